@@ -1,0 +1,5 @@
+exports_files([
+    "plugin.lds",
+    "py_extension.lds",
+    "py_launcher.sh",
+])

@@ -1,0 +1,1 @@
+{ global: tfn_plugin_init; local: *; };
