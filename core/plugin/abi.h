@@ -255,8 +255,9 @@ typedef struct tfn_value {
   // Host memory, or null if the value is no constant. From `compile`, it stays
   // valid and unchanged until the executable is destroyed.
   const void* constant;
-  // The constant's identity: see tfn_argument. Its version is 0.
+  // The constant's identity: see tfn_argument.
   uint64_t weight_id;
+  uint64_t weight_version;
 } tfn_value;
 
 typedef struct tfn_program tfn_program;
@@ -315,8 +316,9 @@ typedef struct tfn_argument {
   tfn_buffer buffer;  // For a tensor.
   tfn_list* list;  // For a list. An output starts empty, unless it is shared.
   // Not zero on a TFN_VALUE_WEIGHT input. An id is never reused, and with the
-  // version it names the bytes. Key packed or uploaded copies by these, never
-  // by address, and drop them in `forget_weight`.
+  // version it names the bytes, which may be seen under several shapes. Key
+  // packed or uploaded copies by these, never by address, and drop them in
+  // `forget_weight`.
   uint64_t weight_id;
   uint64_t weight_version;
 } tfn_argument;

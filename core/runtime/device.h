@@ -1,0 +1,58 @@
+// Something that runs programs.
+
+#ifndef CORE_RUNTIME_DEVICE_H_
+#define CORE_RUNTIME_DEVICE_H_
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "core/compile/program.h"
+#include "core/tensor/tensor.h"
+
+namespace tfn {
+
+// Not zero once a call should stop. Safe to set from a signal handler.
+using CancelFlag = std::atomic<int32_t>;
+
+// A program that a device has compiled. Thread-safe.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+
+  // All tensors are in the device's memory. Each output comes from
+  // AllocateValue, or is the writable input that Compile agreed to share with
+  // it. An error names the instruction at fault.
+  virtual absl::Status Run(absl::Span<const Tensor* const> inputs,
+                           absl::Span<Tensor* const> outputs,
+                           const CancelFlag& cancel) const = 0;
+
+  virtual std::string Describe() const = 0;  // Lines for people; may be empty.
+};
+
+// Thread-safe, and alive for as long as the process.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual const std::string& name() const = 0;  // "/device:CPU:0".
+  virtual const std::string& description() const = 0;
+  virtual Memory* memory() const = 0;
+
+  // For each instruction: null if the device claims it, else the reason why
+  // not, which lives as long as the process. The program may hold strings.
+  virtual std::vector<const char*> Claim(const Program& program) const = 0;
+
+  // Takes claimed instructions only, whose outputs are as the ABI demands. See
+  // tfn_plugin.compile for `sharing`.
+  virtual absl::StatusOr<std::unique_ptr<Kernel>> Compile(
+      Program program, absl::Span<int32_t> sharing) const = 0;
+};
+
+}  // namespace tfn
+
+#endif  // CORE_RUNTIME_DEVICE_H_

@@ -1,0 +1,25 @@
+// Plain kernels for every primitive: the test oracle, the constant folder and
+// the last fallback.
+
+#ifndef CORE_RUNTIME_REFERENCE_REFERENCE_H_
+#define CORE_RUNTIME_REFERENCE_REFERENCE_H_
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "core/compile/program.h"
+#include "core/tensor/tensor.h"
+
+namespace tfn {
+
+// Runs one well-typed instruction other than IF and WHILE, on the host.
+//
+// Each output comes from AllocateValue. The output of SCATTER, LIST_SET and
+// LIST_RESIZE may instead be the same writable tensor as input 0, which is then
+// updated in place. An error does not name the instruction: see At.
+absl::Status RunReference(const Instruction& instruction,
+                          absl::Span<const Tensor* const> inputs,
+                          absl::Span<Tensor* const> outputs);
+
+}  // namespace tfn
+
+#endif  // CORE_RUNTIME_REFERENCE_REFERENCE_H_

@@ -1,0 +1,153 @@
+#include "core/tensor/host_memory.h"
+
+#include <pthread.h>
+
+#include <array>
+#include <bit>
+#include <cstdlib>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "absl/base/config.h"
+
+namespace tfn {
+namespace {
+
+// Reuse would hide a use after free from the sanitizer.
+#ifdef ABSL_HAVE_ADDRESS_SANITIZER
+constexpr bool kReuse = false;
+#else
+constexpr bool kReuse = true;
+#endif
+
+constexpr size_t kSmallStep = 256;
+constexpr size_t kSmallClasses = 16;
+constexpr size_t kSmallLimit = kSmallStep * kSmallClasses;
+constexpr int kSmallBlocksKept = 32;  // For each class and thread.
+constexpr size_t kLargeBlocksKept = 64;
+constexpr size_t kLargeBytesKept = size_t{128} << 20;
+
+void* Fresh(size_t bytes) {
+  void* block = nullptr;
+  return posix_memalign(&block, kHostAlignment, bytes) == 0 ? block : nullptr;
+}
+
+// Has no destructor, so that it is still there for tensors that are freed late
+// in a thread's exit.
+struct SmallBlocks {
+  struct Link {
+    Link* next;
+  };
+  std::array<Link*, kSmallClasses> heads;
+  std::array<int, kSmallClasses> room;
+  bool opened;
+};
+constinit thread_local SmallBlocks small_blocks{};
+
+// Lets this thread keep small blocks until it exits.
+[[gnu::noinline]] void OpenSmallBlocks() {
+  struct Closer {
+    ~Closer() {
+      small_blocks.room.fill(0);
+      for (SmallBlocks::Link*& head : small_blocks.heads) {
+        while (head != nullptr) std::free(std::exchange(head, head->next));
+      }
+    }
+  };
+  thread_local const Closer closer;
+  small_blocks.opened = true;
+  small_blocks.room.fill(kSmallBlocksKept);
+}
+
+class LargeBlocks {
+ public:
+  static LargeBlocks& Get() {
+    static LargeBlocks* const blocks = [] {
+      const auto unlock = [] { Get().mutex_.unlock(); };
+      pthread_atfork([] { Get().mutex_.lock(); }, unlock, unlock);
+      return new LargeBlocks;
+    }();
+    return *blocks;
+  }
+
+  // Eight classes for each doubling, so that near sizes share blocks.
+  static size_t Round(size_t bytes) {
+    const size_t step = std::bit_floor(bytes) / 8;
+    return (bytes + step - 1) / step * step;
+  }
+
+  void* Take(size_t bytes) {
+    const std::scoped_lock lock(mutex_);
+    for (auto it = blocks_.rbegin(); it != blocks_.rend(); ++it) {
+      if (it->bytes != bytes) continue;
+      void* const block = it->start;
+      blocks_.erase(std::next(it).base());
+      bytes_ -= bytes;
+      return block;
+    }
+    if (void* block = Fresh(bytes)) return block;
+    while (!blocks_.empty()) DropOldest();
+    return Fresh(bytes);
+  }
+
+  void Give(void* block, size_t bytes) {
+    if (bytes > kLargeBytesKept) return std::free(block);
+    const std::scoped_lock lock(mutex_);
+    while (blocks_.size() == kLargeBlocksKept ||
+           bytes_ + bytes > kLargeBytesKept) {
+      DropOldest();
+    }
+    blocks_.push_back({block, bytes});
+    bytes_ += bytes;
+  }
+
+ private:
+  struct Block {
+    void* start;
+    size_t bytes;
+  };
+
+  LargeBlocks() { blocks_.reserve(kLargeBlocksKept); }
+
+  void DropOldest() {
+    std::free(blocks_.front().start);
+    bytes_ -= blocks_.front().bytes;
+    blocks_.erase(blocks_.begin());
+  }
+
+  std::mutex mutex_;
+  std::vector<Block> blocks_;
+  size_t bytes_ = 0;
+};
+
+}  // namespace
+
+void* AllocateHostBlock(size_t bytes) {
+  if (!kReuse) return Fresh(bytes);
+  if (bytes > kSmallLimit) {
+    return LargeBlocks::Get().Take(LargeBlocks::Round(bytes));
+  }
+  const size_t index = (bytes - 1) / kSmallStep;
+  SmallBlocks& blocks = small_blocks;
+  SmallBlocks::Link* const block = blocks.heads[index];
+  if (block == nullptr) return Fresh((index + 1) * kSmallStep);
+  blocks.heads[index] = block->next;
+  ++blocks.room[index];
+  return block;
+}
+
+void FreeHostBlock(void* block, size_t bytes) {
+  if (!kReuse) return std::free(block);
+  if (bytes > kSmallLimit) {
+    return LargeBlocks::Get().Give(block, LargeBlocks::Round(bytes));
+  }
+  const size_t index = (bytes - 1) / kSmallStep;
+  SmallBlocks& blocks = small_blocks;
+  if (!blocks.opened) OpenSmallBlocks();
+  if (blocks.room[index] == 0) return std::free(block);
+  --blocks.room[index];
+  blocks.heads[index] = new (block) SmallBlocks::Link{blocks.heads[index]};
+}
+
+}  // namespace tfn

@@ -1,0 +1,194 @@
+#include "core/tensor/tensor.h"
+
+#include <algorithm>
+#include <cstring>
+#include <new>
+#include <string>
+#include <vector>
+
+#include "core/tensor/host_memory.h"
+#include "core/tensor/status.h"
+
+namespace tfn {
+namespace {
+
+constexpr size_t kHeaderBytes = 2 * kHostAlignment;
+constexpr size_t kPaddingBytes = 64;
+
+std::atomic<uint64_t> next_weight_id = 1;
+std::atomic<void (*)(uint64_t)> weight_listener = nullptr;
+
+// Destroys the strings that lie in a tensor's block.
+class Strings : public Tensor::Object {
+ public:
+  Strings(void* start, int64_t count)
+      : start_(static_cast<std::string*>(start)), count_(count) {
+    std::uninitialized_default_construct_n(start_, count_);
+  }
+  ~Strings() override { std::destroy_n(start_, count_); }
+
+ private:
+  std::string* start_;
+  int64_t count_;
+};
+
+char* HostPointer(Address address) {
+  return static_cast<char*>(address.handle) + address.offset;
+}
+
+// For the few bytes of a header, which fail only as any `new` might.
+Tensor Checked(Tensor tensor) {
+  if (!tensor) throw std::bad_alloc();
+  return tensor;
+}
+
+}  // namespace
+
+void SetWeightListener(void (*forget)(uint64_t)) { weight_listener = forget; }
+
+Tensor Tensor::New(DType dtype, DimsView shape, size_t extra_bytes) {
+  static_assert(sizeof(Rep) <= kHeaderBytes);
+  Tensor tensor;
+  void* const block = AllocateHostBlock(kHeaderBytes + extra_bytes);
+  if (block == nullptr) return tensor;
+  tensor.rep_ = new (block) Rep{
+      .dtype = dtype,
+      .shape = Dims(shape.begin(), shape.end()),
+      .num_elements = NumElements(shape),
+      .block_bytes = kHeaderBytes + extra_bytes,
+  };
+  return tensor;
+}
+
+void Tensor::Release(Rep* rep) {
+  if (rep->references.load(std::memory_order_acquire) != 1 &&
+      rep->references.fetch_sub(1, std::memory_order_acq_rel) != 1) {
+    return;
+  }
+  if (const uint64_t id = rep->weight_id.load(std::memory_order_relaxed)) {
+    if (const auto forget = weight_listener.load()) forget(id);
+  }
+  if (rep->base != nullptr) {
+    Release(rep->base);
+  } else if (rep->memory != nullptr) {
+    rep->memory->Free(rep->handle);
+  }
+  const size_t bytes = rep->block_bytes;
+  rep->~Rep();
+  FreeHostBlock(rep, bytes);
+}
+
+absl::StatusOr<Tensor> Tensor::Allocate(DType dtype, DimsView shape,
+                                        Memory* memory) {
+  TFN_RETURN_IF_ERROR(CheckShape(shape));
+  if (!IsIn(dtype, kData)) {
+    return InvalidArgument("cannot make an array of dtype ", dtype);
+  }
+  const size_t bytes = NumElements(shape) * SizeOf(dtype);
+  if (memory != nullptr && IsPlain(dtype)) {
+    Tensor tensor = Checked(New(dtype, shape, 0));
+    TFN_ASSIGN_OR_RETURN(tensor.rep_->handle, memory->Allocate(bytes));
+    tensor.rep_->memory = memory;
+    return tensor;
+  }
+  Tensor tensor = New(dtype, shape, bytes + kPaddingBytes);
+  if (!tensor) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("out of memory for a ", dtype, " tensor of shape ",
+                     ShapeText(shape), " (", bytes, " bytes)"));
+  }
+  Rep& rep = *tensor.rep_;
+  rep.handle = reinterpret_cast<char*>(&rep) + kHeaderBytes;
+  if (dtype == DType::kString) {
+    rep.object = std::make_unique<Strings>(rep.handle, rep.num_elements);
+  }
+  return tensor;
+}
+
+absl::StatusOr<Tensor> Tensor::Zeros(DType dtype, DimsView shape) {
+  TFN_ASSIGN_OR_RETURN(Tensor tensor, Allocate(dtype, shape));
+  if (IsPlain(dtype)) std::memset(tensor.mutable_raw(), 0, tensor.bytes());
+  return tensor;
+}
+
+absl::StatusOr<Tensor> Tensor::Copy(DType dtype, DimsView shape,
+                                    const void* data) {
+  TFN_ASSIGN_OR_RETURN(Tensor tensor, Allocate(dtype, shape));
+  if (dtype == DType::kString) {
+    std::copy_n(static_cast<const std::string*>(data), tensor.num_elements(),
+                tensor.mutable_elements<std::string>().data());
+  } else if (tensor.bytes() > 0) {
+    std::memcpy(tensor.mutable_raw(), data, tensor.bytes());
+  }
+  return tensor;
+}
+
+Tensor Tensor::Holding(DType dtype, std::unique_ptr<Object> object) {
+  Tensor tensor = Checked(New(dtype, {}, 0));
+  tensor.rep_->object = std::move(object);
+  return tensor;
+}
+
+Tensor Tensor::View(DType dtype, DimsView shape) const {
+  Tensor view = Checked(New(dtype, shape, 0));
+  assert(view.bytes() <= bytes());
+  view.rep_->handle = rep_->handle;
+  view.rep_->memory = rep_->memory;
+  view.rep_->base = &owner();
+  owner().references.fetch_add(1, std::memory_order_relaxed);
+  return view;
+}
+
+absl::StatusOr<Tensor> Tensor::In(Memory* memory) const {
+  if (memory == rep_->memory || !IsPlain(dtype())) return *this;
+  TFN_ASSIGN_OR_RETURN(Tensor copy, Allocate(dtype(), shape(), memory));
+  TFN_RETURN_IF_ERROR(
+      CopyBytes(rep_->memory, address(), memory, copy.address(), bytes()));
+  return copy;
+}
+
+bool Tensor::Reclaim() {
+  if (rep_->references.load(std::memory_order_acquire) != 1 ||
+      owner().references.load(std::memory_order_acquire) != 1) {
+    return false;
+  }
+  ++owner().weight_version;
+  return true;
+}
+
+WeightKey Tensor::weight_key() const {
+  // A view of only some of the bytes needs a name of its own.
+  Rep& owner = this->owner();
+  Rep& named =
+      owner.num_elements * SizeOf(owner.dtype) == bytes() ? owner : *rep_;
+  uint64_t id = named.weight_id.load(std::memory_order_relaxed);
+  if (id == 0) {
+    const uint64_t fresh = next_weight_id++;
+    if (named.weight_id.compare_exchange_strong(id, fresh)) id = fresh;
+  }
+  return {id, owner.weight_version};
+}
+
+absl::Status CopyBytes(Memory* from_memory, Address from, Memory* to_memory,
+                       Address to, size_t bytes) {
+  if (bytes == 0) return absl::OkStatus();
+  if (from_memory == nullptr && to_memory == nullptr) {
+    std::memcpy(HostPointer(to), HostPointer(from), bytes);
+    return absl::OkStatus();
+  }
+  if (from_memory == to_memory) return to_memory->Copy(from, to, bytes);
+  if (from_memory == nullptr) {
+    return to_memory->Upload(HostPointer(from), to, bytes);
+  }
+  if (to_memory == nullptr) {
+    return from_memory->Download(from, HostPointer(to), bytes);
+  }
+  TFN_ASSIGN_OR_RETURN(
+      Tensor staging,
+      Tensor::Allocate(DType::kUInt8, {static_cast<int64_t>(bytes)}));
+  TFN_RETURN_IF_ERROR(
+      from_memory->Download(from, staging.mutable_raw(), bytes));
+  return to_memory->Upload(staging.raw(), to, bytes);
+}
+
+}  // namespace tfn
