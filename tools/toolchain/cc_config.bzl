@@ -5,12 +5,13 @@ load("@bazel_tools//tools/cpp:cc_toolchain_config_lib.bzl", "feature", "flag_gro
 
 _TRIPLE = "x86_64-conda-linux-gnu"
 _COMPILES = [ACTION_NAMES.c_compile, ACTION_NAMES.cpp_compile, ACTION_NAMES.preprocess_assemble]
-_LINKS = [ACTION_NAMES.cpp_link_dynamic_library, ACTION_NAMES.cpp_link_executable, ACTION_NAMES.cpp_link_nodeps_dynamic_library]
+_LIBRARY_LINKS = [ACTION_NAMES.cpp_link_dynamic_library, ACTION_NAMES.cpp_link_nodeps_dynamic_library]
+_LINKS = _LIBRARY_LINKS + [ACTION_NAMES.cpp_link_executable]
 
-def _feature(name, compile = [], link = [], enabled = False):
+def _feature(name, compile = [], link = [], link_library = [], enabled = False):
     return feature(name = name, enabled = enabled, flag_sets = [
         flag_set(actions = actions, flag_groups = [flag_group(flags = flags)])
-        for actions, flags in [(_COMPILES, compile), (_LINKS, link)]
+        for actions, flags in [(_COMPILES, compile), (_LINKS, link), (_LIBRARY_LINKS, link_library)]
         if flags
     ])
 
@@ -19,8 +20,9 @@ def _sanitizer(name, checks):
     return _feature(
         name,
         compile = flags + ["-O1", "-gline-tables-only", "-fno-omit-frame-pointer", "-UNDEBUG"],
+        link = flags,
         # A shared library finds the sanitizer's runtime in the program that loads it.
-        link = flags + ["-Wl,-z,undefs"],
+        link_library = ["-Wl,-z,undefs"],
     )
 
 def _cc_config_impl(ctx):
