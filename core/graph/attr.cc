@@ -1,0 +1,118 @@
+#include "core/graph/attr.h"
+
+#include <string>
+#include <utility>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "core/graph/graph.h"
+#include "core/tensor/elements.h"
+
+namespace tfn {
+namespace {
+
+template <typename T>
+void AppendRaw(const T* data, size_t count, std::string& key) {
+  key.append(reinterpret_cast<const char*>(&count), sizeof(count));
+  key.append(reinterpret_cast<const char*>(data), count * sizeof(T));
+}
+
+}  // namespace
+
+AttrValue::AttrValue() = default;
+AttrValue::AttrValue(bool value) : value_(value) {}
+AttrValue::AttrValue(int value) : value_(int64_t{value}) {}
+AttrValue::AttrValue(int64_t value) : value_(value) {}
+AttrValue::AttrValue(double value) : value_(value) {}
+AttrValue::AttrValue(const char* value) : value_(std::string(value)) {}
+AttrValue::AttrValue(std::string_view value) : value_(std::string(value)) {}
+AttrValue::AttrValue(std::string value) : value_(std::move(value)) {}
+AttrValue::AttrValue(DType value) : value_(value) {}
+AttrValue::AttrValue(PartialShape value)
+    : value_(std::in_place_type<PartialShape>, std::move(value)) {}
+AttrValue::AttrValue(Dims value)
+    : value_(std::in_place_type<Dims>, std::move(value)) {}
+AttrValue::AttrValue(Tensor value) : value_(std::move(value)) {}
+AttrValue::AttrValue(GraphPtr value) : value_(std::move(value)) {}
+AttrValue::AttrValue(std::vector<GraphPtr> value) : value_(std::move(value)) {}
+AttrValue::AttrValue(HostFunctionPtr value) : value_(std::move(value)) {}
+AttrValue::AttrValue(const AttrValue& other) = default;
+AttrValue::AttrValue(AttrValue&& other) noexcept = default;
+AttrValue& AttrValue::operator=(AttrValue other) noexcept {
+  value_ = std::move(other.value_);
+  return *this;
+}
+AttrValue::~AttrValue() = default;
+
+absl::Span<const GraphPtr> AttrValue::graphs() const {
+  if (kind() == AttrKind::kGraph)
+    return absl::MakeConstSpan(&as<GraphPtr>(), 1);
+  if (kind() == AttrKind::kGraphs) return as<std::vector<GraphPtr>>();
+  return {};
+}
+
+std::string AttrValue::ToString() const {
+  switch (kind()) {
+    case AttrKind::kNone:
+      return "none";
+    case AttrKind::kBool:
+      return as<bool>() ? "true" : "false";
+    case AttrKind::kInt:
+      return absl::StrCat(as<int64_t>());
+    case AttrKind::kFloat:
+      return absl::StrCat(as<double>());
+    case AttrKind::kString:
+      return absl::StrCat("\"", absl::Utf8SafeCEscape(as<std::string>()), "\"");
+    case AttrKind::kDType:
+      return std::string(NameOf(as<DType>()));
+    case AttrKind::kShape:
+      return as<PartialShape>().ToString();
+    case AttrKind::kInts:
+      return ListText(as<Dims>());
+    case AttrKind::kTensor:
+      return as<Tensor>().rank() <= 1 ? FormatElements(as<Tensor>()) : "[...]";
+    case AttrKind::kGraph:
+    case AttrKind::kGraphs:
+      return absl::StrJoin(graphs(), ", ",
+                           [](std::string* out, const GraphPtr& graph) {
+                             absl::StrAppend(out, "@", graph->name());
+                           });
+    case AttrKind::kHostFunction:
+      return absl::StrCat("<", as<HostFunctionPtr>()->name, ">");
+  }
+  return "";
+}
+
+bool AttrValue::AppendKey(std::string& key) const {
+  key += static_cast<char>(kind());
+  switch (kind()) {
+    case AttrKind::kNone:
+      return true;
+    case AttrKind::kBool:
+      key += static_cast<char>(as<bool>());
+      return true;
+    case AttrKind::kDType:
+      key += static_cast<char>(as<DType>());
+      return true;
+    case AttrKind::kInt:
+      AppendRaw(&as<int64_t>(), 1, key);
+      return true;
+    case AttrKind::kFloat:
+      AppendRaw(&as<double>(), 1, key);
+      return true;
+    case AttrKind::kString:
+      AppendRaw(as<std::string>().data(), as<std::string>().size(), key);
+      return true;
+    case AttrKind::kShape:
+      key += as<PartialShape>().ToString();
+      return true;
+    case AttrKind::kInts:
+      AppendRaw(as<Dims>().data(), as<Dims>().size(), key);
+      return true;
+    default:
+      return false;
+  }
+}
+
+}  // namespace tfn

@@ -1,0 +1,243 @@
+#include "core/graph/graph.h"
+
+#include <algorithm>
+#include <cassert>
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
+#include "core/graph/infer.h"
+#include "core/tensor/status.h"
+
+namespace tfn {
+namespace {
+
+const OpDef& kPlaceholder = RegisterOp({
+    .name = "Placeholder",
+    .signature = "-> output: dtype",
+    .types = {{"dtype", kAnyDType}},
+    .attrs = {{"dtype", AttrKind::kDType}, {"shape", PartialShape()}},
+    .infer =
+        [](InferContext&) {
+          return InvalidArgument("a Placeholder can only be a graph's input");
+        },
+});
+
+absl::StatusOr<std::vector<AttrValue>> BindAttrs(const OpDef& op,
+                                                 NamedAttrs given) {
+  std::vector<AttrValue> attrs(op.attrs.size());
+  for (const NamedAttr& attr : given) {
+    const int index = op.FindAttr(attr.name);
+    if (index < 0) return InvalidArgument("there is no attribute ", attr.name);
+    if (attr.value.kind() != op.attrs[index].kind) {
+      return TypeError("attribute ", attr.name, " cannot be ",
+                       attr.value.ToString());
+    }
+    attrs[index] = attr.value;
+  }
+  for (size_t i = 0; i < attrs.size(); ++i) {
+    if (attrs[i].kind() == AttrKind::kNone) attrs[i] = op.attrs[i].fallback;
+    if (attrs[i].kind() == AttrKind::kNone) {
+      return InvalidArgument("attribute ", op.attrs[i].name, " is missing");
+    }
+  }
+  return attrs;
+}
+
+std::string ValidName(std::string_view wanted) {
+  std::string name(wanted);
+  for (char& c : name) {
+    if (!absl::ascii_isalnum(c) && c != '.' && c != '/' && c != '-') c = '_';
+  }
+  return absl::ascii_isalnum(name[0]) || name[0] == '.' ? name : "n" + name;
+}
+
+void Print(const Graph& graph, absl::flat_hash_set<const Graph*>& seen,
+           std::string& out) {
+  if (!seen.insert(&graph).second) return;
+  const std::vector<std::string> names = UniqueNodeNames(graph);
+  const auto mention = [&](std::string* text, Edge edge) {
+    absl::StrAppend(text, names[edge.node]);
+    if (edge.index > 0) absl::StrAppend(text, ":", edge.index);
+  };
+  const auto declare = [&](std::string* text, Edge edge) {
+    mention(text, edge);
+    absl::StrAppend(text, ": ", graph.info(edge).ToString());
+  };
+  absl::StrAppend(&out, out.empty() ? "" : "\n", "graph ", graph.name(), "(",
+                  absl::StrJoin(graph.inputs(), ", ", declare), ") {\n");
+  for (const Node& node : graph.nodes()) {
+    if (node.op == &kPlaceholder) continue;
+    out += "  ";
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      declare(&out, {node.id, static_cast<int32_t>(i)});
+      out += i + 1 < node.outputs.size() ? ", " : " = ";
+    }
+    std::string arguments = absl::StrJoin(node.inputs, ", ", mention);
+    for (size_t i = 0; i < node.attrs.size(); ++i) {
+      const AttrDef& def = node.op->attrs[i];
+      const std::string value = node.attrs[i].ToString();
+      if (value == def.fallback.ToString() || def.name == "dtype") continue;
+      absl::StrAppend(&arguments, arguments.empty() ? "" : ", ", def.name, "=",
+                      value);
+    }
+    const std::string source = node.origin.source.ToString();
+    absl::StrAppend(&out, node.op->name, "(", arguments, ")",
+                    source.empty() ? "" : "  # ", source, "\n");
+  }
+  absl::StrAppend(&out, "  return ",
+                  absl::StrJoin(graph.outputs(), ", ", mention), "\n}\n");
+  for (const Node& node : graph.nodes()) {
+    for (const GraphPtr& nested : node.graphs()) Print(*nested, seen, out);
+  }
+}
+
+// What a nested graph is to the node that holds it in this attribute.
+std::string RoleOf(std::string_view attr, const Graph& graph) {
+  if (attr == "body") return "a loop body";
+  if (attr == "cond") return "a loop condition";
+  if (attr == "f") return absl::StrCat("`", graph.name(), "`");
+  return "a branch";
+}
+
+// A graph that is called from several places is searched once.
+void FindHostCalls(const Graph& graph, const std::string& path,
+                   absl::flat_hash_set<const Graph*>& seen,
+                   std::vector<HostCall>& calls) {
+  if (!seen.insert(&graph).second) return;
+  for (const Node& node : graph.nodes()) {
+    for (size_t i = 0; i < node.attrs.size(); ++i) {
+      const AttrValue& attr = node.attrs[i];
+      if (attr.kind() == AttrKind::kHostFunction) {
+        calls.push_back({attr.as<HostFunctionPtr>().get(), path});
+      }
+      for (const GraphPtr& nested : attr.graphs()) {
+        const std::string role = RoleOf(node.op->attrs[i].name, *nested);
+        FindHostCalls(*nested, absl::StrCat(role, " in ", path), seen, calls);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+const AttrValue& Node::attr(std::string_view name) const {
+  const int index = op->FindAttr(name);
+  assert(index >= 0);
+  return attrs[index];
+}
+
+std::vector<GraphPtr> Node::graphs() const {
+  std::vector<GraphPtr> all;
+  for (const AttrValue& attr : attrs) {
+    all.insert(all.end(), attr.graphs().begin(), attr.graphs().end());
+  }
+  return all;
+}
+
+Graph::~Graph() {
+  for (const auto& attachment : attachments_) delete attachment.load();
+}
+
+Edge Graph::AddInput(ValueInfo info, std::string name) {
+  Node& node = nodes_.emplace_back();
+  node.op = &kPlaceholder;
+  node.id = static_cast<int32_t>(nodes_.size() - 1);
+  node.attrs = {info.dtype,
+                info.is_handle() ? PartialShape::Scalar() : info.shape};
+  node.outputs.push_back(std::move(info));
+  node.origin = {kPlaceholder.name, std::move(name)};
+  return inputs_.emplace_back(Edge{node.id, 0});
+}
+
+absl::StatusOr<const Node*> Graph::AddNode(const OpDef& op,
+                                           absl::Span<const Edge> inputs,
+                                           NamedAttrs attrs,
+                                           NodeOptions options) {
+  Node node{.op = &op,
+            .id = static_cast<int32_t>(nodes_.size()),
+            .inputs = {inputs.begin(), inputs.end()},
+            .origin = {op.name, std::move(options.name), options.source},
+            .device = options.device,
+            .effect = op.effect};
+  const absl::Status status = [&]() -> absl::Status {
+    TFN_ASSIGN_OR_RETURN(node.attrs, BindAttrs(op, attrs));
+    absl::InlinedVector<const ValueInfo*, 4> infos;
+    for (Edge edge : inputs) infos.push_back(&info(edge));
+    TFN_ASSIGN_OR_RETURN(node.outputs, CheckTypes(node, infos));
+    return InferContext(node, infos, node.outputs).Run();
+  }();
+  if (!status.ok()) {
+    const bool is_value_error =
+        absl::IsInvalidArgument(status) && MistakeOf(status) == Mistake::kNone;
+    return Prefixed(
+        node.origin.ToString(),
+        is_value_error ? WithMistake(status, Mistake::kValue) : status);
+  }
+  for (const GraphPtr& nested : node.graphs()) {
+    node.effect = std::max(node.effect, nested->effect());
+  }
+  effect_ = std::max(effect_, node.effect);
+  return &nodes_.emplace_back(std::move(node));
+}
+
+void Graph::Refine(Edge edge, TensorSpec spec) {
+  static_cast<TensorSpec&>(nodes_[edge.node].outputs[edge.index]) =
+      std::move(spec);
+}
+
+int Graph::InputBehind(Edge edge) const {
+  while (node(edge.node).op->name == "Identity")
+    edge = node(edge.node).inputs[0];
+  if (node(edge.node).op != &kPlaceholder) return -1;
+  return static_cast<int>(std::ranges::find(inputs_, edge) - inputs_.begin());
+}
+
+Graph::Attachment* Graph::Attach(Slot slot,
+                                 std::unique_ptr<Attachment> fresh) const {
+  Attachment* winner = nullptr;
+  return attachments_[slot].compare_exchange_strong(winner, fresh.get())
+             ? fresh.release()
+             : winner;
+}
+
+std::string Graph::ToString() const {
+  absl::flat_hash_set<const Graph*> seen;
+  std::string out;
+  Print(*this, seen, out);
+  return out;
+}
+
+std::vector<std::string> UniqueNodeNames(
+    const Graph& graph, absl::Span<const std::string> reserved) {
+  std::vector<std::string> names(graph.nodes().size());
+  absl::flat_hash_set<std::string> taken(reserved.begin(), reserved.end());
+  absl::flat_hash_map<std::string, int> last_suffix;
+  const auto choose = [&](const Node& node) {
+    if (!names[node.id].empty()) return;
+    const std::string stem =
+        ValidName(node.origin.name.empty() ? node.op->name : node.origin.name);
+    std::string name = stem;
+    while (!taken.insert(name).second) {
+      name = absl::StrCat(stem, "_", ++last_suffix[stem]);
+    }
+    names[node.id] = std::move(name);
+  };
+  for (Edge input : graph.inputs()) choose(graph.node(input.node));
+  for (const Node& node : graph.nodes()) {
+    if (!node.origin.name.empty()) choose(node);
+  }
+  for (const Node& node : graph.nodes()) choose(node);
+  return names;
+}
+
+std::vector<HostCall> FindHostCalls(const Graph& graph) {
+  absl::flat_hash_set<const Graph*> seen;
+  std::vector<HostCall> calls;
+  FindHostCalls(graph, absl::StrCat("`", graph.name(), "`"), seen, calls);
+  return calls;
+}
+
+}  // namespace tfn

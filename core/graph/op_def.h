@@ -1,0 +1,95 @@
+// The one definition of each op, and the registry of them.
+
+#ifndef CORE_GRAPH_OP_DEF_H_
+#define CORE_GRAPH_OP_DEF_H_
+
+#include <cstdint>
+#include <functional>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/graph/attr.h"
+
+namespace tfn {
+
+class InferContext;     // core/graph/infer.h
+class LowerContext;     // core/compile/lower_context.h
+class HostContext;      // core/runtime/runner/host_context.h
+class GradientContext;  // core/autodiff/gradient_context.h
+
+enum class Effect : uint8_t {
+  kNone,
+  kReads,   // Keeps its place among effects, but goes if its result is unused.
+  kWrites,  // Runs on every call, in program order.
+};
+
+struct AttrDef {
+  AttrDef(std::string_view name, AttrKind kind) : name(name), kind(kind) {}
+  AttrDef(std::string_view name, AttrValue value)
+      : name(name), kind(value.kind()), fallback(std::move(value)) {}
+
+  std::string_view name;
+  AttrKind kind;
+  AttrValue
+      fallback;  // TensorFlow's default; kNone if the attribute is needed.
+};
+
+// One named input or output of an op, which stands for one tensor or several.
+struct Port {
+  std::string_view name;
+  DType dtype = DType::kInvalid;  // If it is fixed.
+  std::string_view type;          // Else the attribute that gives it.
+  std::string_view count;  // The attribute that counts the tensors, if any.
+  bool mixed = false;      // `type` is a list, with a dtype for each.
+};
+
+// An op has TensorFlow's name, ports and attributes. The attributes that follow
+// from a node's inputs and outputs, such as T and N, are not among `attrs`, and
+// nodes do not store them.
+struct OpDef {
+  struct TypeRule {
+    std::string_view type;
+    DTypeSet allowed;
+  };
+
+  std::string_view name;
+  // "values: N*T, axis: Tidx -> output: T". After the colon comes a dtype's
+  // name or an attribute's, with "N*" before it for N tensors of that dtype, or
+  // "*" for any number of any dtypes. An attribute that only outputs mention
+  // must be in `attrs`, except one after "*": for that, `infer` adds the
+  // outputs.
+  std::string_view signature;
+  std::vector<TypeRule> types;  // A type with no rule allows kData.
+  std::vector<AttrDef> attrs;
+  Effect effect = Effect::kNone;  // A node also has that of its nested graphs.
+
+  // Checks the inputs and sets the outputs' shapes. It runs on partial shapes
+  // when a node is added, and again on whole ones before `lower`.
+  std::function<absl::Status(InferContext&)> infer;
+  // An op needs one of these two. With both, it runs on the host when lowering
+  // fails. A node that runs on the host ends a compiled segment.
+  std::function<absl::Status(LowerContext&)> lower;
+  std::function<absl::Status(HostContext&)> run_on_host;
+  std::function<void(GradientContext&)> gradient;
+
+  // From `signature`, by RegisterOp.
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+
+  int FindAttr(std::string_view attr) const;  // Its index, or -1.
+};
+
+// For static initialisers only.
+const OpDef& RegisterOp(OpDef op);
+
+const OpDef* FindOp(std::string_view name);  // Null if there is none.
+std::vector<const OpDef*> AllOps();          // By name.
+
+// How many of `total` tensors each port stands for.
+absl::StatusOr<std::vector<int>> PortSizes(absl::Span<const Port> ports,
+                                           int total);
+
+}  // namespace tfn
+
+#endif  // CORE_GRAPH_OP_DEF_H_

@@ -1,0 +1,52 @@
+#include "core/graph/spec.h"
+
+#include <algorithm>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "core/tensor/elements.h"
+#include "core/tensor/tensor_list.h"
+#include "core/tensor/variable.h"
+
+namespace tfn {
+
+TensorSpec TensorSpec::Of(const Tensor& tensor) {
+  if (tensor.dtype() == DType::kResource) {
+    const auto& variable = tensor.object<Variable>();
+    return {DType::kResource, variable.shape(), variable.dtype()};
+  }
+  if (tensor.dtype() == DType::kVariant) {
+    // A later write may change the shape of a list's elements.
+    return {DType::kVariant, {}, tensor.object<TensorList>().dtype()};
+  }
+  return {tensor.dtype(), tensor.shape()};
+}
+
+bool TensorSpec::Covers(const TensorSpec& other) const {
+  return dtype == other.dtype && shape.Covers(other.shape) &&
+         (inner == DType::kInvalid || inner == other.inner);
+}
+
+bool TensorSpec::Covers(const Tensor& tensor) const {
+  if (is_handle()) return Covers(Of(tensor));
+  return dtype == tensor.dtype() && shape.Covers(DimsView(tensor.shape()));
+}
+
+std::string TensorSpec::ToString() const {
+  if (!is_handle()) return absl::StrCat(dtype, shape);
+  const char* const kind = dtype == DType::kResource ? "variable" : "list";
+  if (inner == DType::kInvalid) return kind;
+  return absl::StrCat(kind, "<", inner,
+                      shape.has_rank() ? shape.ToString() : "", ">");
+}
+
+void ValueInfo::SetInts(Dims values) {
+  const size_t unknown = std::ranges::count(values, kNoValue);
+  if (unknown == 0) {
+    constant = TensorOfInts(dtype, shape.dims(), values);
+  } else if (unknown < values.size()) {
+    partial = std::move(values);
+  }
+}
+
+}  // namespace tfn

@@ -1,0 +1,20 @@
+load("//tools/build:defs.bzl", "tfn_library")
+
+package(default_visibility = ["//core:users"])
+
+tfn_library(
+    name = "ops",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    deps = [
+        "//core/graph",
+        "//core/tensor",
+        "//core/trace",
+        "@abseil",
+    ],
+    # The ops register themselves.
+    alwayslink = True,
+)

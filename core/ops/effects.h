@@ -1,0 +1,45 @@
+// Ops with effects, which happen on every call and in program order. See math.h
+// on Builders. One with no result gives null, or an error.
+
+#ifndef CORE_OPS_EFFECTS_H_
+#define CORE_OPS_EFFECTS_H_
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "core/ops/builder.h"
+
+namespace tfn {
+
+// `handle` is from NewVariable. The value must have the variable's dtype.
+Value ReadVariable(const Aux& handle);
+Value AssignVariable(const Aux& handle, const Value& value);
+Value AssignAddVariable(const Aux& handle, const Value& value);
+Value AssignSubVariable(const Aux& handle, const Value& value);
+
+// Writes `format`, with the next of `values` at each `placeholder`, and then
+// `end`. The stream is "stderr", "stdout" or "file://" and a path to append to.
+// `summarize` is as in FormatElements.
+Value Print(std::string_view format, std::string_view placeholder,
+            ValueSpan values, std::string_view output_stream, int64_t summarize,
+            std::string_view end);
+// Fails, showing `data`, unless the bool scalar `condition` holds.
+Value Assert(const Aux& condition, ValueSpan data, int64_t summarize = 3);
+Value CheckNumerics(const Value& x, std::string_view message);
+
+// Starts the process's random numbers again, from `seed` or else from entropy.
+// After it, the same draws in the same order give the same numbers, whether
+// they are traced or not. It is no Builder.
+void SetRandomSeed(std::optional<int64_t> seed);
+// A draw with a `seed` takes from a sequence of that seed's own.
+Value RandomUniform(const Aux& shape, const Value& minval, const Value& maxval,
+                    std::optional<int64_t> seed);
+Value RandomNormal(const Aux& shape, const Value& mean, const Value& stddev,
+                   std::optional<int64_t> seed);
+Value RandomTruncatedNormal(const Aux& shape, const Value& mean,
+                            const Value& stddev, std::optional<int64_t> seed);
+
+}  // namespace tfn
+
+#endif  // CORE_OPS_EFFECTS_H_

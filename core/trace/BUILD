@@ -1,0 +1,18 @@
+load("//tools/build:defs.bzl", "tfn_library")
+
+package(default_visibility = ["//core:users"])
+
+tfn_library(
+    name = "trace",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    deps = [
+        "//core/graph",
+        "//core/runtime/runner",
+        "//core/tensor",
+        "@abseil",
+    ],
+)
