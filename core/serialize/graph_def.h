@@ -1,0 +1,67 @@
+// Functions to and from TensorFlow's GraphDef.
+
+#ifndef CORE_SERIALIZE_GRAPH_DEF_H_
+#define CORE_SERIALIZE_GRAPH_DEF_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/trace/concrete_function.h"
+
+namespace tfn {
+
+struct SerializeOptions {
+  bool text = false;  // The text format of Protocol Buffers, not the binary.
+  // Makes a self-contained graph: what the function captures becomes constants,
+  // and a host callback or a write to a variable is a FAILED_PRECONDITION.
+  // Otherwise the result is for inspection: it shows the graph as it is, with
+  // placeholders for variables, and may not load.
+  bool freeze = true;
+};
+
+// Inputs are named after the function's arguments, and outputs Identity,
+// Identity_1 and so on. The same function and values give the same bytes.
+absl::StatusOr<std::string> SerializeGraphDef(const ConcreteFunction& function,
+                                              SerializeOptions options = {});
+
+// Writes a frozen graph, as text if `path` ends in ".pbtxt". After a failure,
+// a file that was at `path` is as it was.
+absl::Status ExportGraphDef(const ConcreteFunction& function,
+                            std::string_view path);
+
+// Names are like "x:0", or "x" for a node's first output.
+struct LoadOptions {
+  // Any tensors. By default, the placeholders that the outputs need, in the
+  // order of the file.
+  std::optional<std::vector<std::string>> inputs;
+  // By default, Identity, Identity_1 and so on where nothing uses them, or else
+  // all the results that nothing uses.
+  std::optional<std::vector<std::string>> outputs;
+  // A few bytes of a file can declare a constant of any size. This bounds what
+  // those of one file may take, beyond the bytes that the file spells out.
+  int64_t max_expanded_bytes = int64_t{1} << 30;
+  // How deeply functions may call each other.
+  int max_nesting = 100;
+};
+
+struct LoadedGraph {
+  ConcreteFunctionPtr function;     // An argument for each input; no captures.
+  std::vector<std::string> inputs;  // Always with the index: "x:0".
+  std::vector<std::string> outputs;
+};
+
+// Binary and text are told apart by content. Only what the outputs need is
+// read. If that includes a host callback, or ops, dtypes or attributes that
+// tracefn lacks, one UNIMPLEMENTED error lists them all.
+absl::StatusOr<LoadedGraph> ParseGraphDef(std::string_view bytes,
+                                          const LoadOptions& options = {});
+absl::StatusOr<LoadedGraph> LoadGraphDef(std::string_view path,
+                                         const LoadOptions& options = {});
+
+}  // namespace tfn
+
+#endif  // CORE_SERIALIZE_GRAPH_DEF_H_
