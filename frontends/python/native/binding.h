@@ -1,0 +1,92 @@
+// What all parts of the extension share: how values and errors cross between
+// Python and the core. Unless a comment says otherwise, the GIL must be held.
+
+#ifndef FRONTENDS_PYTHON_NATIVE_BINDING_H_
+#define FRONTENDS_PYTHON_NATIVE_BINDING_H_
+
+#include <nanobind/nanobind.h>
+
+#include <exception>
+#include <memory>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "core/trace/value.h"
+
+namespace tfn::python {
+
+namespace nb = nanobind;
+
+// Sets the Python exception for `status`: the very one that it carries, or else
+// one of tracefn.errors. Returns null.
+PyObject* SetError(const absl::Status& status);
+// The same, thrown as nb::python_error.
+[[noreturn]] void Raise(const absl::Status& status);
+
+inline void Check(const absl::Status& status) {
+  if (!status.ok()) [[unlikely]] {
+    Raise(status);
+  }
+}
+template <typename T>
+T Take(absl::StatusOr<T> result) {
+  Check(result.status());
+  return *std::move(result);
+}
+
+// Takes the Python exception that is set, into a Status that carries it.
+absl::Status StatusFromPython();
+// In a catch block, sets the Python exception for the C++ one. Returns null.
+PyObject* SetErrorFromException();
+
+// For code that the core calls: no exception may pass through the core. `call`
+// returns a Status, StatusOr or Value.
+template <typename Call>
+auto Guarded(const Call& call) -> decltype(call()) {
+  try {
+    return call();
+  } catch (...) {
+    SetErrorFromException();
+    return StatusFromPython();
+  }
+}
+
+// A reference that may be copied and dropped without the GIL. The garbage
+// collector cannot see it.
+std::shared_ptr<PyObject> Share(nb::object object);
+
+// An attribute of one of the package's modules, such as ("_shape",
+// "TensorSpec").
+nb::object PackageAttr(const char* module, const char* name);
+
+// What a tf.Tensor holds, or null for any other object.
+const Value* AsValue(PyObject* object);
+// The handle of a tf.Variable, or null for any other object.
+const Value* AsVariableHandle(PyObject* object);
+
+// A tf.Tensor, or None for a null value. For an error, NewTensor sets it and
+// returns null, and the others throw.
+PyObject* NewTensor(Value value);
+nb::object Wrap(Value value);
+nb::list WrapAll(ValueSpan values);
+
+// tf.convert_to_tensor. The result must have `dtype`, and has `hint` if that
+// can hold it; kInvalid leaves either open. Gives an error value and never
+// throws.
+Value ToValue(PyObject* object, DType dtype = DType::kInvalid,
+              DType hint = DType::kInvalid);
+// ToValue of each item of an iterable. Throws.
+Values ToValues(nb::handle objects);
+
+// These take whatever TensorFlow takes for a dtype, a shape or a spec. A
+// TensorSpec of a handle keeps its inner dtype. All throw.
+DType ToDType(nb::handle object);
+PartialShape ToShape(nb::handle object);
+TensorSpec ToSpec(nb::handle object);
+nb::object FromDType(DType dtype);
+nb::object FromShape(const PartialShape& shape);
+nb::object FromSpec(const TensorSpec& spec);
+
+}  // namespace tfn::python
+
+#endif  // FRONTENDS_PYTHON_NATIVE_BINDING_H_
