@@ -4,6 +4,16 @@ package(default_visibility = ["//core:users"])
 
 tfn_library(
     name = "reference",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = [
+            "*_test.cc",
+            "reference.h",
+        ],
+    ),
     hdrs = ["reference.h"],
     deps = [
         "//core/compile:program",

@@ -1,0 +1,53 @@
+#include "core/runtime/reference/reference.h"
+
+#include <array>
+
+#include "core/runtime/reference/kernels.h"
+#include "core/tensor/status.h"
+
+namespace tfn {
+namespace {
+
+using KernelFunction = absl::Status (*)(const reference::Call&);
+
+constexpr auto kKernels = [] {
+  std::array<KernelFunction, kPrimitiveLimit> kernels{};
+  const auto assign = [&](tfn_op first, tfn_op last, KernelFunction kernel) {
+    for (tfn_op op = first; op <= last; ++op) kernels[op] = kernel;
+  };
+  assign(TFN_OP_EXP, TFN_OP_CAST, reference::Unary);
+  assign(TFN_OP_ADD, TFN_OP_LE, reference::Binary);
+  kernels[TFN_OP_SELECT] = reference::Select;
+  kernels[TFN_OP_REDUCE] = reference::Reduce;
+  kernels[TFN_OP_ARG_REDUCE] = reference::ArgReduce;
+  kernels[TFN_OP_SCAN] = reference::Scan;
+  kernels[TFN_OP_ARG_SORT] = reference::ArgSort;
+  kernels[TFN_OP_RESHAPE] = reference::Reshape;
+  kernels[TFN_OP_STRIDED] = reference::Strided;
+  kernels[TFN_OP_CONCAT] = reference::Concat;
+  kernels[TFN_OP_PAD] = reference::Pad;
+  kernels[TFN_OP_IOTA] = reference::Iota;
+  kernels[TFN_OP_GATHER] = reference::Gather;
+  kernels[TFN_OP_SCATTER] = reference::Scatter;
+  kernels[TFN_OP_RANDOM_BITS] = reference::RandomBits;
+  kernels[TFN_OP_MATMUL] = reference::MatMul;
+  assign(TFN_OP_CONV, TFN_OP_CONV_FILTER_GRAD, reference::Convolution);
+  assign(TFN_OP_MAX_POOL, TFN_OP_AVG_POOL_GRAD, reference::Pool);
+  assign(TFN_OP_LIST_NEW, TFN_OP_LIST_SET, reference::List);
+  return kernels;
+}();
+
+}  // namespace
+
+absl::Status RunReference(const Instruction& instruction,
+                          absl::Span<const Tensor* const> inputs,
+                          absl::Span<Tensor* const> outputs) {
+  const tfn_op op = instruction.op;
+  if (op < 0 || op >= kPrimitiveLimit || kKernels[op] == nullptr) {
+    return Unimplemented("primitive ", op, " (", PrimitiveName(op),
+                         ") has no reference kernel");
+  }
+  return kKernels[op]({op, instruction.params, inputs, *outputs[0]});
+}
+
+}  // namespace tfn
