@@ -1,6 +1,6 @@
 load("//tools/build:defs.bzl", "tfn_library", "tfn_test")
 
-# What backends may see. Nothing here depends on the rest of the core.
+# What backends may see. No public target here depends on the rest of the core.
 package(default_visibility = ["//visibility:public"])
 
 tfn_library(
@@ -18,4 +18,32 @@ tfn_test(
     name = "arena_planner_test",
     srcs = ["arena_planner_test.cc"],
     deps = [":arena_planner"],
+)
+
+# The host's side of the ABI, which only the device registry uses.
+tfn_library(
+    name = "loader",
+    srcs = [
+        "abi_program.cc",
+        "abi_program.h",
+        "host.cc",
+        "loader.cc",
+        "plugin_device.cc",
+        "plugin_kernel.cc",
+        "plugin_kernel.h",
+    ],
+    hdrs = [
+        "host.h",
+        "loader.h",
+        "plugin_device.h",
+    ],
+    linkopts = ["-ldl"],
+    visibility = ["//core/runtime:__pkg__"],
+    deps = [
+        ":abi",
+        "//core/compile:program",
+        "//core/runtime:device",
+        "//core/tensor",
+        "@abseil",
+    ],
 )

@@ -11,3 +11,51 @@ tfn_library(
         "@abseil",
     ],
 )
+
+tfn_library(
+    name = "devices",
+    srcs = [
+        "devices.cc",
+        "plugin_search.cc",
+        "plugin_search.h",
+        "thread_count.cc",
+    ],
+    hdrs = [
+        "devices.h",
+        "thread_count.h",
+    ],
+    deps = [
+        ":device",
+        "//core/plugin:loader",
+        "//core/tensor",
+        "@abseil",
+    ],
+)
+
+tfn_library(
+    name = "executable",
+    srcs = [
+        "arena.cc",
+        "direct_call.cc",
+        "direct_call.h",
+        "executable.cc",
+        "frame.cc",
+        "frame.h",
+        "partition.cc",
+        "partition.h",
+        "schedule.cc",
+        "schedule.h",
+        "sharing.cc",
+        "sharing.h",
+    ],
+    hdrs = ["executable.h"],
+    deps = [
+        ":device",
+        ":devices",
+        "//core/compile:program",
+        "//core/plugin:arena_planner",
+        "//core/runtime/reference",
+        "//core/tensor",
+        "@abseil",
+    ],
+)

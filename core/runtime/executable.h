@@ -56,7 +56,8 @@ class Executable {
 
   // The inputs have the program's types, in any memory. If a run fails, the
   // tensors that were given are still there and whole, unless one of the
-  // program's instructions CanFail.
+  // program's instructions CanFail. A Tensor object that is given must not also
+  // be another argument, or one of the outputs.
   absl::Status Run(absl::Span<const Argument> inputs,
                    absl::Span<Tensor> outputs, const CancelFlag& cancel) const;
 

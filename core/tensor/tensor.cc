@@ -139,6 +139,14 @@ Tensor Tensor::View(DType dtype, DimsView shape) const {
   return view;
 }
 
+Tensor Tensor::HostView(size_t offset, DType dtype, DimsView shape) const {
+  Tensor view = View(dtype, shape);
+  assert(memory() == nullptr && offset % kHostAlignment == 0 &&
+         offset + view.bytes() <= bytes());
+  view.rep_->handle = HostPointer({rep_->handle, offset});
+  return view;
+}
+
 absl::StatusOr<Tensor> Tensor::In(Memory* memory) const {
   if (memory == rep_->memory || !IsPlain(dtype())) return *this;
   TFN_ASSIGN_OR_RETURN(Tensor copy, Allocate(dtype(), shape(), memory));

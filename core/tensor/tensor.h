@@ -132,6 +132,8 @@ class Tensor {
 
   // A tensor of its own identity over the same bytes, or the first of them.
   Tensor View(DType dtype, DimsView shape) const;
+  // The same for a host tensor, from a multiple of 64 bytes into it.
+  Tensor HostView(size_t offset, DType dtype, DimsView shape) const;
   // This tensor if it is in `memory` or is not plain, else a copy there.
   absl::StatusOr<Tensor> In(Memory* memory) const;
 
