@@ -1,0 +1,66 @@
+// The conformance suite as a command.
+
+#include <cstdio>
+#include <string_view>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/strip.h"
+#include "core/runtime/devices.h"
+#include "tests/conformance/suite.h"
+
+namespace {
+
+constexpr std::string_view kUsage =
+    R"(Usage: conformance --plugin=PATH [OPTION...]
+Compares each device of a tracefn plugin with the reference kernels.
+
+  --require_float32  fail if the plugin refuses work on float32
+  --filter=TEXT      run only the cases with TEXT in their names, and show
+                     the program and inputs of each that fails
+  --verbose          name each case before it runs
+)";
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  std::string_view plugin;
+  tfn::conformance::Options options;
+  for (std::string_view argument : absl::MakeSpan(argv, argc).subspan(1)) {
+    if (absl::ConsumePrefix(&argument, "--plugin=")) {
+      plugin = argument;
+    } else if (absl::ConsumePrefix(&argument, "--filter=")) {
+      options.filter = argument;
+    } else if (argument == "--require_float32") {
+      options.require_float32 = true;
+    } else if (argument == "--verbose") {
+      options.verbose = true;
+    } else if (argument == "--help") {
+      absl::PrintF("%s", kUsage);
+      return 0;
+    } else {
+      absl::FPrintF(stderr, "unknown argument: %s\n%s", argument, kUsage);
+      return 2;
+    }
+  }
+  if (plugin.empty()) {
+    absl::FPrintF(stderr, "%s", kUsage);
+    return 2;
+  }
+  const auto devices = tfn::LoadPlugin(plugin);
+  if (!devices.ok()) {
+    absl::FPrintF(stderr, "%s\n", devices.status().message());
+    return 1;
+  }
+  bool passed = true;
+  for (const tfn::Device* device : *devices) {
+    const auto report = tfn::conformance::RunSuite(*device, options);
+    absl::PrintF("%s (%s)\n%s", device->name(), device->description(),
+                 report.claims);
+    for (const std::string& failure : report.failures) {
+      absl::PrintF("FAILED %s\n", failure);
+    }
+    absl::PrintF("%d failures\n", report.failures.size());
+    passed &= report.failures.empty();
+  }
+  return passed ? 0 : 1;
+}
