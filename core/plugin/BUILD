@@ -47,3 +47,16 @@ tfn_library(
         "@abseil",
     ],
 )
+
+tfn_library(
+    name = "sdk",
+    srcs = [
+        "sdk.cc",
+        "sdk_program.cc",
+    ],
+    hdrs = [
+        "sdk.h",
+        "sdk_program.h",
+    ],
+    deps = [":abi"],
+)
