@@ -1,0 +1,55 @@
+load("//tools/build:defs.bzl", "tfn_library")
+
+# Planning that any backend can use.
+package(default_visibility = ["//backends:__subpackages__"])
+
+tfn_library(
+    name = "fused_loop",
+    srcs = [
+        "fused_loop.cc",
+        "layout.cc",
+    ],
+    hdrs = [
+        "fused_loop.h",
+        "layout.h",
+    ],
+    deps = [
+        "//core/plugin:abi",
+        "//core/plugin:sdk",
+    ],
+)
+
+tfn_library(
+    name = "fusion",
+    srcs = [
+        "block_plan.cc",
+        "fusion.cc",
+        "view_folding.cc",
+        "view_folding.h",
+    ],
+    hdrs = [
+        "block_plan.h",
+        "fusion.h",
+    ],
+    deps = [
+        ":fused_loop",
+        "//core/plugin:abi",
+        "//core/plugin:sdk",
+    ],
+)
+
+tfn_library(
+    name = "rewrites",
+    srcs = [
+        "epilogue.cc",
+        "rewrites.cc",
+    ],
+    hdrs = [
+        "epilogue.h",
+        "rewrites.h",
+    ],
+    deps = [
+        "//core/plugin:abi",
+        "//core/plugin:sdk",
+    ],
+)

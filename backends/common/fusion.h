@@ -1,0 +1,48 @@
+// Groups the element-wise nodes, views and reductions of a program into loops.
+
+#ifndef BACKENDS_COMMON_FUSION_H_
+#define BACKENDS_COMMON_FUSION_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "backends/common/fused_loop.h"
+#include "backends/common/layout.h"
+#include "core/plugin/sdk_program.h"
+
+namespace tfn::fusion {
+
+struct FusionLimits {
+  int64_t row_length = 1 << 14;  // Of a row-wise loop.
+  int operations = 128;          // In one loop.
+};
+
+// A fused loop, or a node that the backend runs by other means.
+struct Task {
+  bool is_loop() const { return node == nullptr; }
+  // The views that it reads. Those of a node are as in Operation.
+  const std::vector<View>& reads() const {
+    return is_loop() ? loop.loads : operands;
+  }
+  // The values that it writes, each whole.
+  std::vector<int32_t> writes() const;
+
+  FusedLoop loop;
+  const tracefn::sdk::Node* node = nullptr;
+  std::vector<View> operands;
+};
+
+// Only inputs, constants and what the tasks write need memory.
+struct Schedule {
+  std::vector<Task> tasks;
+  std::vector<View> outputs;  // Dense.
+};
+
+// Nothing is computed twice, and the order of a float expression is kept.
+// Regions are left for the caller to plan. The result points into `program`.
+Schedule PlanFusion(const tracefn::sdk::Program& program,
+                    const FusionLimits& limits = {});
+
+}  // namespace tfn::fusion
+
+#endif  // BACKENDS_COMMON_FUSION_H_

@@ -1,0 +1,187 @@
+#include "backends/common/rewrites.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <ranges>
+#include <utility>
+#include <vector>
+
+#include "core/plugin/abi.h"
+#include "core/plugin/sdk_program.h"
+
+namespace tfn::fusion {
+namespace {
+
+namespace sdk = tracefn::sdk;
+
+// Whether an input of a WHILE is the same in each iteration.
+bool IsInvariant(const sdk::Node& loop, size_t input) {
+  const sdk::Program& body = loop.regions[1];
+  return input >= loop.outputs.size() ||
+         body.outputs[input] == body.inputs[input];
+}
+
+bool IsHalf(const sdk::Value& value) {
+  return value.dtype == TFN_FLOAT16 || value.dtype == TFN_BFLOAT16;
+}
+
+bool IsArithmetic(const sdk::Node& node) {
+  if (node.op == TFN_OP_SELECT || node.op == TFN_OP_CAST) return false;
+  return node.op <= TFN_OP_ARG_SORT ||
+         (node.op >= TFN_OP_MATMUL && node.op <= TFN_OP_AVG_POOL_GRAD);
+}
+
+bool NeedsWidening(const sdk::Program& program, const sdk::Node& node) {
+  return IsArithmetic(node) && IsHalf(program.input(node, 0));
+}
+
+bool IsView(const sdk::Node& node) {
+  return node.op == TFN_OP_RESHAPE || node.op == TFN_OP_STRIDED;
+}
+
+// Which nodes of one of the loop's regions to compute before it. A view costs
+// nothing where it is, so it only comes along for the sake of another node.
+std::vector<bool> ChooseHoisted(const sdk::Node& loop,
+                                const sdk::Program& region) {
+  std::vector<bool> invariant(region.values.size());
+  for (size_t v = 0; v < region.values.size(); ++v) {
+    invariant[v] = region.values[v].constant != nullptr;
+  }
+  for (size_t i = 0; i < region.inputs.size(); ++i) {
+    invariant[region.inputs[i]] = IsInvariant(loop, i);
+  }
+  std::vector<bool> hoisted(region.nodes.size());
+  for (size_t n = 0; n < region.nodes.size(); ++n) {
+    const sdk::Node& node = region.nodes[n];
+    hoisted[n] = node.regions.empty() && !sdk::CanFail(region, node) &&
+                 std::ranges::all_of(node.inputs,
+                                     [&](int32_t v) { return invariant[v]; });
+    if (hoisted[n]) invariant[node.outputs[0]] = true;
+  }
+  std::vector<bool> needed(region.values.size());
+  for (size_t n = region.nodes.size(); n-- > 0;) {
+    const sdk::Node& node = region.nodes[n];
+    if (IsView(node) && !needed[node.outputs[0]]) hoisted[n] = false;
+    if (!hoisted[n]) continue;
+    for (int32_t value : node.inputs) needed[value] = true;
+  }
+  return hoisted;
+}
+
+void HoistFromRegion(sdk::Program& program, sdk::Node& loop, size_t index,
+                     std::vector<sdk::Node>& before) {
+  sdk::Program& region = loop.regions[index];
+  const std::vector<bool> hoisted = ChooseHoisted(loop, region);
+  std::vector<int32_t> outside(region.values.size(), -1);
+  for (size_t i = 0; i < region.inputs.size(); ++i) {
+    outside[region.inputs[i]] = loop.inputs[i];
+  }
+  std::vector<sdk::Node> kept;
+  std::vector<int32_t> moved;
+  for (size_t n = 0; n < region.nodes.size(); ++n) {
+    sdk::Node& node = region.nodes[n];
+    if (!hoisted[n] || IsView(node)) kept.push_back(node);
+    if (!hoisted[n]) continue;
+    if (!IsView(node)) moved.push_back(node.outputs[0]);
+    for (auto* values : {&node.inputs, &node.outputs}) {
+      for (int32_t& v : *values) {
+        if (outside[v] < 0) outside[v] = program.AddValue(region.values[v]);
+        v = outside[v];
+      }
+    }
+    node.origin = loop.origin;
+    before.push_back(std::move(node));
+  }
+  region.nodes = std::move(kept);
+
+  std::vector<bool> read(region.values.size());
+  for (int32_t value : region.outputs) read[value] = true;
+  for (const sdk::Node& node : region.nodes | std::views::reverse) {
+    if (IsView(node) && !read[node.outputs[0]]) continue;
+    for (int32_t value : node.inputs) read[value] = true;
+  }
+  std::erase_if(region.nodes, [&](const sdk::Node& node) {
+    return IsView(node) && !read[node.outputs[0]];
+  });
+  sdk::Program& other = loop.regions[1 - index];
+  for (int32_t value : moved) {
+    if (!read[value]) continue;
+    loop.inputs.push_back(outside[value]);
+    region.inputs.push_back(value);
+    other.inputs.push_back(other.AddValue(region.values[value]));
+  }
+}
+
+}  // namespace
+
+void SinkConstants(sdk::Program& program) {
+  for (sdk::Node& node : program.nodes) {
+    const size_t first = node.op == TFN_OP_IF ? 1 : 0;
+    for (sdk::Program& region : node.regions) {
+      for (size_t i = 0; i < region.inputs.size(); ++i) {
+        const sdk::Value& given = program.input(node, first + i);
+        if (given.constant != nullptr &&
+            (node.op == TFN_OP_IF || i >= node.outputs.size())) {
+          region.values[region.inputs[i]] = given;
+        }
+      }
+      SinkConstants(region);
+    }
+  }
+}
+
+void WidenHalfFloats(sdk::Program& program) {
+  bool any = false;
+  for (sdk::Node& node : program.nodes) {
+    for (sdk::Program& region : node.regions) WidenHalfFloats(region);
+    any = any || NeedsWidening(program, node);
+  }
+  if (!any) return;
+
+  std::vector<sdk::Node> nodes;
+  const auto wide_twin = [&](int32_t value) {
+    return program.AddValue({TFN_FLOAT32, program.values[value].dims});
+  };
+  for (sdk::Node& node : program.nodes) {
+    if (!NeedsWidening(program, node)) {
+      nodes.push_back(std::move(node));
+      continue;
+    }
+    sdk::Node cast = {.op = TFN_OP_CAST, .origin = node.origin};
+    for (int32_t& value : node.inputs) {
+      if (!IsHalf(program.values[value])) continue;
+      cast.inputs = {value};
+      value = wide_twin(value);
+      cast.outputs = {value};
+      nodes.push_back(cast);
+    }
+    const bool narrows = IsHalf(program.output(node));
+    if (narrows) {
+      cast.outputs = node.outputs;
+      node.outputs = cast.inputs = {wide_twin(node.outputs[0])};
+    }
+    nodes.push_back(std::move(node));
+    if (narrows) nodes.push_back(std::move(cast));
+  }
+  program.nodes = std::move(nodes);
+}
+
+void HoistInvariants(sdk::Program& program) {
+  if (std::ranges::all_of(program.nodes, [](const sdk::Node& n) {
+        return n.regions.empty();
+      })) {
+    return;
+  }
+  std::vector<sdk::Node> nodes;
+  for (sdk::Node& node : program.nodes) {
+    for (size_t r = 0; r < node.regions.size(); ++r) {
+      HoistInvariants(node.regions[r]);
+      if (node.op == TFN_OP_WHILE) HoistFromRegion(program, node, r, nodes);
+    }
+    nodes.push_back(std::move(node));
+  }
+  program.nodes = std::move(nodes);
+}
+
+}  // namespace tfn::fusion

@@ -1,0 +1,23 @@
+// Rewrites that prepare a program for fusion. Each applies to regions too.
+
+#ifndef BACKENDS_COMMON_REWRITES_H_
+#define BACKENDS_COMMON_REWRITES_H_
+
+#include "core/plugin/sdk_program.h"
+
+namespace tfn::fusion {
+
+// Makes a region's input a constant where its node always passes that constant.
+void SinkConstants(tracefn::sdk::Program& program);
+
+// Makes arithmetic on float16 and bfloat16 compute in float32, between casts.
+// SCATTER stays as it is, since it rounds after each update.
+void WidenHalfFloats(tracefn::sdk::Program& program);
+
+// Moves what is the same in each iteration of a WHILE, and cannot fail, before
+// it.
+void HoistInvariants(tracefn::sdk::Program& program);
+
+}  // namespace tfn::fusion
+
+#endif  // BACKENDS_COMMON_REWRITES_H_
