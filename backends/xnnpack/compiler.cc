@@ -1,0 +1,342 @@
+#include "backends/xnnpack/compiler.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "backends/common/block_plan.h"
+#include "backends/common/fused_loop.h"
+#include "backends/common/fusion.h"
+#include "backends/common/layout.h"
+#include "backends/xnnpack/assembler.h"
+#include "backends/xnnpack/code.h"
+#include "backends/xnnpack/control_steps.h"
+#include "backends/xnnpack/kernels/loop_kernel.h"
+#include "backends/xnnpack/kernels/node_kernels.h"
+#include "backends/xnnpack/kernels/node_spec.h"
+#include "backends/xnnpack/kernels/strided_copy.h"
+#include "backends/xnnpack/kernels/tile_code.h"
+#include "backends/xnnpack/runtime/kernel.h"
+#include "backends/xnnpack/runtime/step.h"
+#include "backends/xnnpack/runtime/weight_cache.h"
+#include "core/plugin/abi.h"
+#include "core/plugin/sdk.h"
+#include "core/plugin/sdk_program.h"
+
+namespace tfn::cpu {
+namespace {
+
+using fusion::BlockPlan;
+using fusion::Task;
+using fusion::View;
+
+// Loop state of more bytes that cannot be updated in place alternates between
+// two buffers.
+constexpr int64_t kLargestCopiedState = 1024;
+
+std::unique_ptr<Kernel> MakeNodeKernel(const NodeSpec& spec) {
+  const tfn_op op = spec.node.op;
+  switch (op) {
+    case TFN_OP_ARG_REDUCE:
+      return MakeArgReduce(spec);
+    case TFN_OP_SCAN:
+      return MakeScan(spec);
+    case TFN_OP_ARG_SORT:
+      return MakeArgSort(spec);
+    case TFN_OP_CONCAT:
+      return MakeConcat(spec);
+    case TFN_OP_PAD:
+      return MakePad(spec);
+    case TFN_OP_GATHER:
+      return MakeGather(spec);
+    case TFN_OP_SCATTER:
+      return MakeScatter(spec);
+    case TFN_OP_RANDOM_BITS:
+      return MakeRandomBits(spec);
+    case TFN_OP_MATMUL:
+      return MakeMatMul(spec);
+    default:
+      break;
+  }
+  if (op >= TFN_OP_CONV && op <= TFN_OP_CONV_FILTER_GRAD)
+    return MakeConvolution(spec);
+  if (op >= TFN_OP_MAX_POOL && op <= TFN_OP_AVG_POOL_GRAD)
+    return MakePool(spec);
+  if (op >= TFN_OP_LIST_NEW && op <= TFN_OP_LIST_SET) return MakeListOp(spec);
+  throw sdk::Error(TFN_UNIMPLEMENTED,
+                   "no kernel for primitive " + std::to_string(op));
+}
+
+// Emits one program or region.
+class BlockCompiler {
+ public:
+  // `path` leads to the region.
+  BlockCompiler(Assembler& assembler, const BlockPlan& plan, sdk::NodePath path)
+      : assembler_(assembler),
+        plan_(plan),
+        program_(plan.program()),
+        path_(std::move(path)),
+        places_(program_.values.size(), kNowhere) {}
+
+  // An output may be the memory of an input where the plan CanOverwrite.
+  void Emit(std::span<const Address> inputs, std::span<const Address> outputs) {
+    outputs_ = outputs;
+    for (size_t i = 0; i < inputs.size(); ++i)
+      places_[program_.inputs[i]] = inputs[i];
+    const fusion::Schedule& schedule = plan_.schedule();
+    for (size_t t = 0; t < schedule.tasks.size(); ++t) EmitTask(t);
+    for (size_t o = 0; o < outputs.size(); ++o) {
+      EmitCopy(outputs[o], PlaceOf(schedule.outputs[o]),
+               program_.values[program_.outputs[o]]);
+    }
+  }
+
+ private:
+  static constexpr Address kNowhere = {-1, 0};
+
+  Address NewPlace(const sdk::Value& type) {
+    return type.is_list() ? assembler_.NewList()
+                          : assembler_.NewTensor(type.bytes());
+  }
+
+  Address PlaceOf(int32_t value) {
+    if (plan_.owner(value) >= 0) value = plan_.owner(value);
+    Address& place = places_[value];
+    if (place != kNowhere) return place;
+    const sdk::Value& type = program_.values[value];
+    if (type.constant != nullptr) {
+      return place = assembler_.NewConstant(
+                 type.constant, {type.weight_id, type.weight_version});
+    }
+    return place = plan_.output_of(value) >= 0
+                       ? outputs_[plan_.output_of(value)]
+                       : NewPlace(type);
+  }
+
+  Address PlaceOf(const View& view) {
+    const Address root = PlaceOf(view.root);
+    return {root.slot, root.offset + view.byte_offset};
+  }
+
+  sdk::NodePath PathTo(const sdk::Node& node) const {
+    sdk::NodePath path = path_;
+    path.push_back(node.origin);
+    return path;
+  }
+
+  int depth() const { return static_cast<int>(path_.size() / 2); }
+
+  void EmitCopy(Address to, Address from, const sdk::Value& type) {
+    if (to == from) return;
+    if (type.is_list())
+      return assembler_.AddKernel(MakeListCopy(type), {from, to}, {});
+    if (type.bytes() > 1 << 16) {
+      return assembler_.AddKernel(
+          MakeCopyKernel(fusion::Layout{{type.bytes(), 1}}, 1), {from, to}, {});
+    }
+    if (type.bytes() > 0) assembler_.Add(CopyStep(to, from, type.bytes()));
+  }
+
+  void EmitTask(size_t index) {
+    const Task& task = plan_.schedule().tasks[index];
+    std::vector<Address> args;
+    args.reserve(task.reads().size() + 2);
+    for (const View& view : task.reads()) args.push_back(PlaceOf(view));
+    for (int32_t value : task.writes()) args.push_back(PlaceOf(value));
+    const auto inputs = std::span(args).first(task.reads().size());
+    const auto outputs = std::span(args).subspan(inputs.size());
+    const tfn_op op = task.is_loop() ? 0 : task.node->op;
+    if (op == TFN_OP_IF) return EmitIf(index, inputs, outputs);
+    if (op == TFN_OP_WHILE) return EmitWhile(index, inputs, outputs);
+    if (!task.is_loop() && program_.output(*task.node).elements() == 0 &&
+        !sdk::CanFail(program_, *task.node)) {
+      return;
+    }
+    std::unique_ptr<Kernel> kernel =
+        task.is_loop() ? EmitLoop(task.loop, args) : MakeKernel(task, inputs);
+    assembler_.code().notes.push_back(
+        {depth(), nullptr, &program_, &task, kernel.get()});
+    if (kernel == nullptr) return;
+    assembler_.AddKernel(std::move(kernel), std::move(args),
+                         task.is_loop() ? path_ : PathTo(*task.node));
+  }
+
+  std::unique_ptr<Kernel> MakeKernel(const Task& task,
+                                     std::span<const Address> inputs) const {
+    std::vector<WeightSource> sources;
+    std::vector<View> views = task.operands;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      sources.push_back(assembler_.SourceOf(inputs[i]));
+      views[i].byte_offset =
+          inputs[i].offset;  // A region's input may be part of a weight.
+    }
+    return MakeNodeKernel({program_, *task.node, views, sources});
+  }
+
+  // A loop of one tile becomes steps of the program itself. Any other needs a
+  // kernel.
+  std::unique_ptr<Kernel> EmitLoop(const fusion::FusedLoop& loop,
+                                   std::span<const Address> args) {
+    std::vector<int32_t> overwritten(loop.stores.size(), -1);
+    for (size_t s = 0; s < loop.stores.size(); ++s) {
+      for (size_t l = 0; l < loop.loads.size(); ++l) {
+        if (assembler_.MayAlias(args[loop.loads.size() + s], args[l]))
+          overwritten[s] = loop.loads[l].root;
+      }
+    }
+    const Tile tile = ChooseTile(loop);
+    if (!IsSingleTile(loop, tile))
+      return MakeLoopKernel(loop, tile, overwritten);
+
+    TileCode code =
+        LowerTile(loop, tile, overwritten, assembler_.code().constants);
+    const Address scratch = assembler_.NewTensor(code.scratch_bytes);
+    const auto place = [&](Address address) -> Address {
+      if (address.slot == TileCode::kScratch)
+        return {scratch.slot, address.offset};
+      if (address.slot == TileCode::kFirstPoint) return {};
+      return address.slot == 0 ? address
+                               : args[address.slot - TileCode::kFirstAccess];
+    };
+    for (std::vector<Step>* steps : {&code.setup, &code.steps}) {
+      for (Step& step : *steps) {
+        for (int i = 0; i < 4; ++i) step.set_operand(i, place(step.operand(i)));
+        const fusion::Instruction& instruction = loop.code[~step.on_false];
+        if (!CanFail(instruction)) {
+          assembler_.Add(step);
+          continue;
+        }
+        sdk::Error failure = FailureOf(instruction);
+        failure.Nest(path_);
+        assembler_.Add(step, std::move(failure));
+      }
+    }
+    return nullptr;
+  }
+
+  void EmitRegion(size_t task, int32_t region, const char* heading,
+                  std::span<const Address> inputs,
+                  std::span<const Address> outputs) {
+    sdk::NodePath path = PathTo(*plan_.schedule().tasks[task].node);
+    path.push_back(region);
+    assembler_.code().notes.push_back({depth(), heading});
+    BlockCompiler(assembler_, plan_.region(task, region), std::move(path))
+        .Emit(inputs, outputs);
+  }
+
+  void EmitIf(size_t task, std::span<const Address> inputs,
+              std::span<const Address> outputs) {
+    const int branch = assembler_.Add(JumpUnlessStep(inputs[0]));
+    EmitRegion(task, 0, "if", inputs.subspan(1), outputs);
+    const int skip = assembler_.Add(JumpStep());
+    assembler_.SetJump(branch, assembler_.here());
+    EmitRegion(task, 1, "else", inputs.subspan(1), outputs);
+    assembler_.SetJump(skip, assembler_.here());
+  }
+
+  // Where one piece of a loop's state is.
+  struct State {
+    Address current, next;
+    Address spare;  // The second buffer, if there is one.
+    bool alternates = false;
+  };
+
+  State PlaceState(const BlockPlan& body, size_t index, Address home,
+                   const sdk::Value& type) {
+    assembler_.Touch(home);
+    if (body.CanOverwrite(index, index)) return {home, home};
+    const Address spare = NewPlace(type);
+    if (type.is_list() || type.bytes() <= kLargestCopiedState)
+      return {home, spare};
+    const State state = {assembler_.NewSlot(), assembler_.NewSlot(), spare,
+                         true};
+    assembler_.Add(PointStep(assembler_.SlotOf(state.current), home));
+    assembler_.Add(PointStep(assembler_.SlotOf(state.next), spare));
+    return state;
+  }
+
+  // The condition comes after the body, so an iteration has one jump.
+  void EmitWhile(size_t task, std::span<const Address> inputs,
+                 std::span<const Address> outputs) {
+    const sdk::Node& node = *plan_.schedule().tasks[task].node;
+    std::vector<State> states;
+    std::vector<Address> current(inputs.begin(), inputs.end());
+    std::vector<Address> next;
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      EmitCopy(outputs[i], inputs[i], program_.output(node, i));
+      states.push_back(PlaceState(plan_.region(task, 1), i, outputs[i],
+                                  program_.output(node, i)));
+      current[i] = states[i].current;
+      next.push_back(states[i].next);
+    }
+    const int entry = assembler_.Add(JumpStep());
+    assembler_.BeginLoop();
+    EmitRegion(task, 1, "loop", current, next);
+    for (size_t i = 0; i < states.size(); ++i) {
+      if (states[i].alternates) {
+        assembler_.Add(SwapStep(assembler_.SlotOf(current[i]),
+                                assembler_.SlotOf(next[i])));
+      } else {
+        EmitCopy(current[i], next[i], program_.output(node, i));
+      }
+    }
+    assembler_.SetJump(entry, assembler_.here());
+    const Address condition[] = {assembler_.NewTensor(1)};
+    EmitRegion(task, 0, "while", current, condition);
+    assembler_.SetJump(
+        assembler_.Add(RepeatStep(condition[0], {Code::kCancelFlag, 0})),
+        entry + 1);
+    assembler_.EndLoop();
+    assembler_.Add(RequireFalseStep(condition[0]),
+                   {TFN_CANCELLED, "the loop was cancelled", PathTo(node)});
+    for (size_t i = 0; i < states.size(); ++i) {
+      assembler_.Touch(states[i].spare);
+      EmitCopy(outputs[i], current[i], program_.output(node, i));
+    }
+  }
+
+  Assembler& assembler_;
+  const BlockPlan& plan_;
+  const sdk::Program& program_;
+  const sdk::NodePath path_;
+  std::span<const Address> outputs_;
+  std::vector<Address> places_;  // For each value.
+};
+
+}  // namespace
+
+Code Compile(const BlockPlan& plan, std::span<int32_t> sharing) {
+  const sdk::Program& program = plan.program();
+  Assembler assembler;
+  std::vector<Address> places;
+  places.reserve(program.inputs.size() + program.outputs.size());
+  std::vector<bool> shared(program.inputs.size());
+  for (size_t o = 0; o < sharing.size(); ++o) {
+    if (sharing[o] < 0) continue;
+    if (shared[sharing[o]] || !plan.CanOverwrite(o, sharing[o])) {
+      sharing[o] = -1;
+    } else {
+      shared[sharing[o]] = true;
+    }
+  }
+  for (size_t i = 0; i < program.inputs.size(); ++i) {
+    const bool weight =
+        (program.values[program.inputs[i]].flags & TFN_VALUE_WEIGHT) != 0;
+    places.push_back(assembler.NewSlot(
+        {.input = weight && !shared[i] ? static_cast<int>(i) : -1}));
+  }
+  for (const int32_t input : sharing) {
+    places.push_back(assembler.NewSlot());
+    if (input >= 0) assembler.Alias(places.back(), places[input]);
+  }
+  BlockCompiler(assembler, plan, {})
+      .Emit(std::span(places).first(program.inputs.size()),
+            std::span(places).subspan(program.inputs.size()));
+  return std::move(assembler).Finish();
+}
+
+}  // namespace tfn::cpu

@@ -1,0 +1,179 @@
+#include "backends/xnnpack/executable.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <iterator>
+#include <memory>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "backends/common/block_plan.h"
+#include "backends/common/epilogue.h"
+#include "backends/common/fused_loop.h"
+#include "backends/common/rewrites.h"
+#include "backends/xnnpack/code.h"
+#include "backends/xnnpack/compiler.h"
+#include "backends/xnnpack/runtime/instance_pool.h"
+#include "backends/xnnpack/runtime/kernel.h"
+#include "backends/xnnpack/runtime/memory.h"
+#include "backends/xnnpack/runtime/step.h"
+#include "core/plugin/abi.h"
+#include "core/plugin/sdk.h"
+#include "core/plugin/sdk_program.h"
+
+namespace tfn::cpu {
+namespace {
+
+// A run that needs no more than this keeps its arena and slots on the stack.
+constexpr int64_t kStackBytes = 8 << 10;
+
+sdk::Program Rewritten(sdk::Program program) {
+  fusion::WidenHalfFloats(program);
+  fusion::SinkConstants(program);
+  fusion::HoistInvariants(program);
+  fusion::FoldEpilogues(program);
+  return program;
+}
+
+std::string Describe(const Note& note) {
+  if (note.heading != nullptr) return std::string(note.heading) + ":";
+  std::string text;
+  if (note.task->is_loop()) {
+    text = "fused " + fusion::Summary(note.task->loop);
+  } else {
+    const sdk::Node& node = *note.task->node;
+    const sdk::Value& result = note.program->output(node);
+    text = std::string(sdk::OpName(node.op)) + " " +
+           sdk::TypeName(result.dtype, result.dims);
+    if (node.op == TFN_OP_MATMUL || node.op == TFN_OP_CONV) {
+      text += fusion::Summary(fusion::EpilogueOf(node));
+    }
+  }
+  const std::string method =
+      note.kernel == nullptr ? "" : note.kernel->Method();
+  return method.empty() ? text : text + " (" + method + ")";
+}
+
+class Executable final : public sdk::Executable {
+ public:
+  Executable(sdk::Program program, std::span<int32_t> sharing)
+      : program_(Rewritten(std::move(program))),
+        plan_(program_),
+        code_(Compile(plan_, sharing)),
+        input_count_(program_.inputs.size()),
+        output_count_(program_.outputs.size()),
+        slot_bytes_(Aligned(code_.slot_count * int64_t{sizeof(intptr_t)})),
+        on_stack_(slot_bytes_ + code_.arena_bytes <= kStackBytes &&
+                  code_.owned_lists == 0),
+        writes_in_place_(std::ranges::any_of(
+            sharing, [](int32_t input) { return input >= 0; })) {
+    int32_t slot = 0;
+    for (const auto* values : {&program_.inputs, &program_.outputs}) {
+      for (const int32_t value : *values) {
+        if (program_.values[value].is_list()) list_arguments_.push_back(slot);
+        ++slot;
+      }
+    }
+  }
+
+  uint64_t Run(const sdk::Call& call) const override {
+    if (on_stack_) {
+      alignas(TFN_ALIGNMENT) std::byte memory[kStackBytes + TFN_PADDING];
+      RunIn(memory, {}, call);
+      return 0;
+    }
+    const auto frame = frames_.Take();
+    if (frame->memory.size() == 0) {
+      frame->lists.resize(code_.owned_lists);
+      frame->memory = Memory(slot_bytes_ + code_.arena_bytes);
+    }
+    RunIn(frame->memory.data(), frame->lists, call);
+    return 0;
+  }
+
+  std::string Describe() const override {
+    std::string text;
+    for (const Note& note : code_.notes) {
+      text += std::string(2 * static_cast<size_t>(note.depth), ' ') +
+              cpu::Describe(note) + "\n";
+    }
+    return text + "arena: " + std::to_string(code_.arena_bytes) + " bytes\n";
+  }
+
+ private:
+  struct Frame {
+    Memory memory;
+    std::vector<OwnedList> lists;
+  };
+
+  // A run that lacks memory must fail before it has changed an input.
+  void PrepareKernels(intptr_t* slots, const Context& context) const {
+    std::fill(slots + Code::kFirstInput + input_count_ + output_count_,
+              slots + code_.slot_count, 0);
+    for (const auto& call : code_.calls) {
+      void* args[Kernel::kMostPreparedArgs];
+      if (call->args.size() > std::size(args)) continue;
+      call->Resolve(slots, args);
+      call->kernel->Prepare(args, context);
+    }
+  }
+
+  void RunIn(std::byte* memory, std::span<OwnedList> lists,
+             const sdk::Call& call) const {
+    const auto number = [](const void* pointer) {
+      return reinterpret_cast<intptr_t>(pointer);
+    };
+    Context context = {call, lists};
+    auto* slots = reinterpret_cast<intptr_t*>(memory);
+    slots[Code::kZero] = 0;
+    slots[Code::kArena] = number(memory + slot_bytes_);
+    slots[Code::kSlotTable] = number(slots);
+    slots[Code::kContext] = number(&context);
+    slots[Code::kCancelFlag] = number(call.cancel_flag());
+    slots[Code::kOwnedLists] = number(lists.data());
+    intptr_t* arguments = slots + Code::kFirstInput;
+#pragma clang loop vectorize(disable) unroll(disable)
+    for (size_t i = 0; i < input_count_; ++i)
+      arguments[i] = number(sdk::HostAddress(call.input(i).buffer));
+#pragma clang loop vectorize(disable) unroll(disable)
+    for (size_t i = 0; i < output_count_; ++i) {
+      arguments[input_count_ + i] =
+          number(sdk::HostAddress(call.output(i).buffer));
+    }
+    for (const size_t i : list_arguments_) {
+      arguments[i] =
+          number(i < input_count_ ? call.input(i).list
+                                  : call.output(i - input_count_).list);
+    }
+    if (!code_.calls.empty()) ProvideThreadScratch();
+    if (writes_in_place_) PrepareKernels(slots, context);
+    if (const Step* failed = RunSteps(code_.steps, slots)) [[unlikely]] {
+      if (context.failure) std::rethrow_exception(context.failure);
+      throw code_.failures[~failed->on_false];
+    }
+  }
+
+  const sdk::Program program_;
+  const fusion::BlockPlan plan_;
+  const Code code_;
+  const size_t input_count_, output_count_;
+  const int64_t slot_bytes_;
+  const bool on_stack_;
+  const bool writes_in_place_;
+  std::vector<size_t>
+      list_arguments_;  // Inputs and then outputs are numbered in one row.
+  mutable InstancePool<Frame> frames_;
+};
+
+}  // namespace
+
+std::unique_ptr<sdk::Executable> MakeExecutable(sdk::Program program,
+                                                std::span<int32_t> sharing) {
+  return std::make_unique<Executable>(std::move(program), sharing);
+}
+
+}  // namespace tfn::cpu

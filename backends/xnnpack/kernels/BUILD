@@ -1,0 +1,89 @@
+load("//tools/build:defs.bzl", "tfn_library")
+
+package(default_visibility = ["//backends/xnnpack:__subpackages__"])
+
+tfn_library(
+    name = "strided_copy",
+    srcs = ["strided_copy.cc"],
+    hdrs = ["strided_copy.h"],
+    copts = ["-fno-strict-aliasing"],
+    deps = [
+        "//backends/common:fused_loop",
+        "//backends/xnnpack/runtime",
+        "//backends/xnnpack/simd:element_fn",
+    ],
+)
+
+tfn_library(
+    name = "loops",
+    srcs = [
+        "loop_kernel.cc",
+        "tile_code.cc",
+    ],
+    hdrs = [
+        "loop_kernel.h",
+        "tile_code.h",
+    ],
+    deps = [
+        ":strided_copy",
+        "//backends/common:fused_loop",
+        "//backends/xnnpack/runtime",
+        "//backends/xnnpack/simd:element_fn",
+        "//core/plugin:abi",
+        "//core/plugin:sdk",
+    ],
+)
+
+tfn_library(
+    name = "gemm",
+    srcs = ["gemm.cc"],
+    hdrs = ["gemm.h"],
+    deps = [
+        "//backends/common:fused_loop",
+        "//backends/xnnpack/runtime",
+        "//backends/xnnpack/simd:linear_fns",
+    ],
+)
+
+tfn_library(
+    name = "node_kernels",
+    srcs = [
+        "along_axis.cc",
+        "convolution.cc",
+        "depthwise.cc",
+        "depthwise.h",
+        "lists.cc",
+        "matmul.cc",
+        "matvec.cc",
+        "movement.cc",
+        "packed_operand.h",
+        "pool.cc",
+        "product.cc",
+        "product.h",
+        "random_bits.cc",
+        "window.cc",
+        "window.h",
+        "xnn_operators.cc",
+        "xnn_operators.h",
+        "xnn_threads.cc",
+        "xnn_threads.h",
+    ],
+    hdrs = [
+        "node_kernels.h",
+        "node_spec.h",
+    ],
+    deps = [
+        ":gemm",
+        ":strided_copy",
+        "//backends/common:fused_loop",
+        "//backends/common:rewrites",
+        "//backends/xnnpack/runtime",
+        "//backends/xnnpack/simd:element_fn",
+        "//backends/xnnpack/simd:isa",
+        "//backends/xnnpack/simd:linear_fns",
+        "//core/plugin:abi",
+        "//core/plugin:sdk",
+        "@pthreadpool",
+        "@xnnpack",
+    ],
+)

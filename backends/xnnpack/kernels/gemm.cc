@@ -1,0 +1,346 @@
+// A block of B, packed into panels, stays in the second-level cache while
+// strips of A pass by it. Each task packs for itself, so threads never wait for
+// each other.
+
+#include "backends/xnnpack/kernels/gemm.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <span>
+#include <string>
+#include <utility>
+
+#include "backends/common/layout.h"
+#include "backends/xnnpack/runtime/memory.h"
+#include "backends/xnnpack/runtime/thread_pool.h"
+#include "backends/xnnpack/simd/gemm_fns.h"
+
+namespace tfn::cpu {
+namespace {
+
+using fusion::Layout;
+using fusion::OffsetAt;
+
+constexpr int64_t kMostDepth = 640;         // Of a block.
+constexpr int64_t kBlockBytes = 256 << 10;  // Of B.
+constexpr int64_t kRowsAtOnce =
+    32 * kStripRows;                 // For which offsets are worked out.
+constexpr int64_t kPackedStrip = 8;  // The padded height of a packed strip.
+
+// The offsets of `count` consecutive indices.
+void FillOffsets(const Layout& layout, int64_t first, int64_t count,
+                 int64_t* offsets) {
+  const fusion::Axis inner = layout.empty() ? fusion::Axis{} : layout.back();
+  for (int64_t done = 0; done < count;) {
+    const int64_t start = OffsetAt(layout, first + done);
+    const int64_t run =
+        layout.size() <= 1
+            ? count
+            : std::min(count - done, inner.size - (first + done) % inner.size);
+#pragma clang loop vectorize(disable) unroll_count(4)
+    for (int64_t i = 0; i < run; ++i)
+      offsets[done + i] = start + i * inner.stride;
+    done += run;
+  }
+}
+
+int64_t InnerStride(const Layout& layout) {
+  return layout.empty() ? 1 : layout.back().stride;
+}
+
+// Where part `i` of `parts` nearly equal ones starts.
+int64_t Boundary(int64_t total, int64_t parts, int64_t i) {
+  return parts == 1 ? total * i : total * i / parts;
+}
+
+// Makes a strip whose rows are adjacent read from a compact copy.
+template <typename T>
+void PackStrip(Strip<T>& strip, const int64_t* compact_depth, T* copy) {
+  static constexpr int64_t kRows[kStripRows] = {0, 1, 2, 3, 4, 5};
+  for (int64_t i = 1; i < strip.rows; ++i) {
+    if (strip.a_rows[i] != strip.a_rows[0] + i) return;
+  }
+  const T* first = strip.a + strip.a_rows[0];
+  for (int64_t k = 0; k < strip.depth; ++k) {
+    std::memcpy(copy + k * kPackedStrip, first + strip.a_depth[k],
+                kPackedStrip * sizeof(T));
+  }
+  strip.a = copy;
+  strip.a_rows = kRows;
+  strip.a_depth = compact_depth;
+}
+
+}  // namespace
+
+template <typename T>
+Gemm<T>::Gemm(GemmShape shape, bool prepacked)
+    : shape_(std::move(shape)),
+      fns_(BestGemmFns<T>()),
+      batches_(shape_.batches()),
+      rows_(shape_.rows()),
+      depth_(shape_.depth()),
+      panels_(CeilDiv(shape_.columns, fns_.panel)) {
+  for (Layout* layout :
+       {&shape_.a_batch, &shape_.a_rows, &shape_.a_depth, &shape_.b_batch,
+        &shape_.b_depth, &shape_.c_batch, &shape_.c_rows}) {
+    *layout = fusion::Coalesce(*layout);
+  }
+  // A copy of B pays if it is used often, unless B is nearly as compact as the
+  // copy.
+  const bool plain = shape_.b_column_stride == 1 && shape_.b_depth.size() <= 1;
+  const bool compact = InnerStride(shape_.b_depth) <= 2 * fns_.panel;
+  access_ = prepacked ? Access::kPrepacked
+            : plain && (compact || rows_ <= 2 * kStripRows)
+                ? Access::kInPlace
+                : Access::kPackedHere;
+  const bool a_is_transposed =
+      InnerStride(shape_.a_depth) != 1 && InnerStride(shape_.a_rows) == 1;
+  packs_strips_ = a_is_transposed && panels_ >= 4;
+  // Rows that are far apart share few cache sets, so fewer of them are walked
+  // at once.
+  const int64_t most = access_ == Access::kInPlace && !compact ? 32
+                       : a_is_transposed && !prepacked         ? 256
+                                                               : kMostDepth;
+  depth_blocks_ = std::max<int64_t>(1, CeilDiv(depth_, most));
+  depth_block_ =
+      std::max<int64_t>(4, RoundUp(CeilDiv(depth_, depth_blocks_), 4));
+  depth_blocks_ = std::max<int64_t>(1, CeilDiv(depth_, depth_block_));
+  cycles_ = static_cast<double>(batches_ * panels_) *
+            static_cast<double>(rows_ + 4) * static_cast<double>(depth_ + 8);
+  PlanBlocks();
+  if (access_ == Access::kPackedHere) RequireThreadScratch(kBlockBytes);
+}
+
+template <typename T>
+void Gemm<T>::PlanBlocks() {
+  // A small result of a long sum has too few blocks for the threads.
+  if (batches_ * rows_ * shape_.columns <= 1 << 16 &&
+      !(rows_ >= 64 && shape_.columns >= 256)) {
+    parts_ = std::clamp<int64_t>(depth_ / 1024, 1, 16);
+  }
+  const int64_t panel_bytes = depth_block_ * fns_.panel * int64_t{sizeof(T)};
+  column_blocks_ =
+      CeilDiv(panels_, std::max<int64_t>(1, kBlockBytes / panel_bytes));
+  if (cycles_ < 2 * kTaskCycles || ThreadCount() == 1) return;
+
+  const auto threads = static_cast<int64_t>(
+      std::min<double>(ThreadCount(), cycles_ / kTaskCycles));
+  const int64_t plenty =
+      cycles_ < 40 * kTaskCycles * static_cast<double>(threads) ? threads
+                                                                : 4 * threads;
+  const auto tasks = [&] {
+    return batches_ * parts_ * row_blocks_ * column_blocks_;
+  };
+  const auto split = [&](int64_t& blocks, int64_t most, int64_t wanted) {
+    const auto uneven = [&] {
+      return tasks() % threads != 0 && tasks() < 16 * threads;
+    };
+    const int64_t before = blocks;
+    while (blocks < most && (tasks() < wanted || uneven())) ++blocks;
+    if (uneven() && tasks() > threads) {
+      while (blocks > before && uneven()) --blocks;
+    }
+  };
+  // Each block of rows repeats the packing of B, and each of columns the
+  // reading of A.
+  const int64_t cheap_rows = access_ == Access::kPackedHere ? 192 : 24;
+  if (rows_ >= shape_.columns) split(row_blocks_, rows_ / cheap_rows, plenty);
+  split(column_blocks_, panels_ / 4, plenty);
+  split(row_blocks_, rows_ / cheap_rows, plenty);
+  split(column_blocks_, panels_ / 2, threads);
+  split(row_blocks_, CeilDiv(rows_, kStripRows), threads);
+}
+
+template <typename T>
+int64_t Gemm<T>::workspace_bytes() const {
+  return parts_ == 1
+             ? 0
+             : parts_ * batches_ * rows_ * shape_.columns * int64_t{sizeof(T)};
+}
+
+template <typename T>
+Memory Gemm<T>::Pack(const T* b) const {
+  const int64_t width = panels_ * fns_.panel;
+  Memory packed(CheckedSize(batches_ * depth_, width * int64_t{sizeof(T)}));
+  ParallelRanges(batches_ * depth_blocks_,
+                 static_cast<double>(depth_block_ * width),
+                 [&](int64_t begin, int64_t end) {
+                   for (int64_t i = begin; i < end; ++i) {
+                     const int64_t batch = i / depth_blocks_;
+                     const int64_t k = i % depth_blocks_ * depth_block_;
+                     const int64_t depth = std::min(depth_block_, depth_ - k);
+                     int64_t offsets[kMostDepth];
+                     FillOffsets(shape_.b_depth, k, depth, offsets);
+                     fns_.pack(b + OffsetAt(shape_.b_batch, batch), offsets,
+                               depth, shape_.b_column_stride, shape_.columns,
+                               packed.data<T>() + (batch * depth_ + k) * width);
+                   }
+                 });
+  return packed;
+}
+
+template <typename T>
+std::string Gemm<T>::PackFormat() const {
+  std::string format = "panels";
+  const auto add = [&](int64_t number) {
+    format += " " + std::to_string(number);
+  };
+  for (int64_t number : {int64_t{sizeof(T)}, fns_.panel, batches_, depth_,
+                         shape_.columns, shape_.b_column_stride}) {
+    add(number);
+  }
+  for (const Layout* layout : {&shape_.b_batch, &shape_.b_depth}) {
+    for (const fusion::Axis& axis : *layout) {
+      add(axis.size);
+      add(axis.stride);
+    }
+  }
+  return format;
+}
+
+template <typename T>
+Finish<T> Gemm<T>::FinishAt(Finish<T> finish, int64_t batch, int64_t row_offset,
+                            int64_t column) const {
+  if (finish.bias != nullptr)
+    finish.bias += batch * shape_.bias_batch_stride + column;
+  if (finish.residual != nullptr) {
+    finish.residual += OffsetAt(shape_.c_batch, batch) + row_offset + column;
+  }
+  return finish;
+}
+
+template <typename T>
+void Gemm<T>::RunBlock(const GemmOperands<T>& operands,
+                       const Block& block) const {
+  const int64_t strips = CeilDiv(rows_, kStripRows);
+  const int64_t first_row =
+      Boundary(strips, row_blocks_, block.row_block) * kStripRows;
+  const int64_t end_row = std::min(
+      rows_, Boundary(strips, row_blocks_, block.row_block + 1) * kStripRows);
+  const int64_t column =
+      Boundary(panels_, column_blocks_, block.column_block) * fns_.panel;
+  const int64_t width =
+      Boundary(panels_, column_blocks_, block.column_block + 1) * fns_.panel -
+      column;
+  const int64_t first_block = Boundary(depth_blocks_, parts_, block.part);
+  const int64_t end_block = Boundary(depth_blocks_, parts_, block.part + 1);
+
+  int64_t a_depth[kMostDepth], b_depth[kMostDepth], a_rows[kRowsAtOnce],
+      c_rows[kRowsAtOnce];
+  alignas(64) T packed_strip[256 * kPackedStrip];
+  const bool packs_strips = packs_strips_ && depth_block_ <= 256;
+  Strip<T> strip = {.columns = std::min(width, shape_.columns - column),
+                    .a = operands.a + OffsetAt(shape_.a_batch, block.batch),
+                    .a_depth = a_depth,
+                    .b_depth_stride = fns_.panel};
+  strip.c =
+      parts_ == 1
+          ? operands.c + OffsetAt(shape_.c_batch, block.batch) + column
+          : static_cast<T*>(operands.workspace) + column +
+                (block.part * batches_ + block.batch) * rows_ * shape_.columns;
+  const T* b = operands.b + (access_ == Access::kPrepacked
+                                 ? block.batch * depth_ * panels_ * fns_.panel
+                                 : OffsetAt(shape_.b_batch, block.batch) +
+                                       column * shape_.b_column_stride);
+
+  for (int64_t depth_block = first_block; depth_block < end_block;
+       ++depth_block) {
+    const int64_t k = depth_block * depth_block_;
+    strip.depth = std::min(depth_block_, depth_ - k);
+    strip.accumulate = depth_block > first_block;
+    if (parts_ == 1 && depth_block + 1 == end_block) {
+      strip.finish = FinishAt(operands.finish, block.batch, 0, column);
+    }
+    FillOffsets(shape_.a_depth, k, strip.depth, a_depth);
+    strip.b_panel_stride = strip.depth * fns_.panel;
+    if (access_ == Access::kPrepacked) {
+      strip.b = b + k * panels_ * fns_.panel + column * strip.depth;
+    } else if (access_ == Access::kInPlace) {
+      strip.b_depth_stride = InnerStride(shape_.b_depth);
+      strip.b_panel_stride = fns_.panel;
+      strip.b = b + k * strip.b_depth_stride;
+    } else {
+      T* panels = reinterpret_cast<T*>(ThreadScratch());
+      FillOffsets(shape_.b_depth, k, strip.depth, b_depth);
+      fns_.pack(b, b_depth, strip.depth, shape_.b_column_stride, strip.columns,
+                panels);
+      strip.b = panels;
+    }
+    int64_t* const compact_depth = b_depth;
+    for (int64_t i = 0; packs_strips && i < strip.depth; ++i)
+      compact_depth[i] = i * kPackedStrip;
+
+    for (int64_t row = first_row; row < end_row; row += kRowsAtOnce) {
+      const int64_t count = std::min(kRowsAtOnce, end_row - row);
+      FillOffsets(shape_.a_rows, row, count, a_rows);
+      if (parts_ == 1) FillOffsets(shape_.c_rows, row, count, c_rows);
+      for (int64_t i = 0; parts_ > 1 && i < count; ++i)
+        c_rows[i] = (row + i) * shape_.columns;
+      for (int64_t i = 0; i < count; i += strip.rows) {
+        // Two last strips of middling height keep more sums in flight than a
+        // short one.
+        const int64_t left = count - i;
+        strip.rows = left > 6 && left < 10
+                         ? left - left / 2
+                         : std::min<int64_t>(kStripRows, left);
+        strip.a_rows = a_rows + i;
+        strip.c_rows = c_rows + i;
+        if (!packs_strips) {
+          fns_.multiply(strip);
+          continue;
+        }
+        Strip<T> compact = strip;
+        PackStrip(compact, compact_depth, packed_strip);
+        fns_.multiply(compact);
+      }
+    }
+  }
+}
+
+template <typename T>
+void Gemm<T>::SumParts(const GemmOperands<T>& operands) const {
+  const int64_t columns = shape_.columns;
+  ParallelRanges(
+      batches_ * rows_, static_cast<double>(parts_ * columns) / 4,
+      [&](int64_t begin, int64_t end) {
+        for (int64_t i = begin; i < end; ++i) {
+          const int64_t batch = i / rows_;
+          const int64_t row = OffsetAt(shape_.c_rows, i % rows_);
+          fns_.finish_sum(
+              static_cast<const T*>(operands.workspace) + i * columns, parts_,
+              batches_ * rows_ * columns, columns,
+              FinishAt(operands.finish, batch, row, 0),
+              operands.c + OffsetAt(shape_.c_batch, batch) + row);
+        }
+      });
+}
+
+template <typename T>
+void Gemm<T>::Run(const GemmOperands<T>& operands) const {
+  const int64_t blocks = row_blocks_ * column_blocks_;
+  const int64_t tasks = batches_ * parts_ * blocks;
+  // Neighbouring tasks go to one thread, so they share the larger operand.
+  const bool by_rows = rows_ >= shape_.columns;
+  const auto run = [&](int64_t task) {
+    const int64_t i = task % blocks;
+    RunBlock(operands, {task / blocks / parts_, task / blocks % parts_,
+                        by_rows ? i / column_blocks_ : i % row_blocks_,
+                        by_rows ? i % column_blocks_ : i / row_blocks_});
+  };
+  const double cycles_each = cycles_ / static_cast<double>(tasks);
+  if (cycles_each >= kTaskCycles) {
+    ParallelTasks(tasks, [&](int64_t task, int) { run(task); });
+  } else {
+    ParallelRanges(tasks, cycles_each, [&](int64_t begin, int64_t end) {
+      for (int64_t task = begin; task < end; ++task) run(task);
+    });
+  }
+  if (parts_ > 1) SumParts(operands);
+}
+
+template class Gemm<float>;
+template class Gemm<double>;
+
+}  // namespace tfn::cpu

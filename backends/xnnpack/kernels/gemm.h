@@ -1,0 +1,85 @@
+// Blocked matrix multiplication of strided operands, for float and double.
+
+#ifndef BACKENDS_XNNPACK_KERNELS_GEMM_H_
+#define BACKENDS_XNNPACK_KERNELS_GEMM_H_
+
+#include <cstdint>
+#include <string>
+
+#include "backends/common/layout.h"
+#include "backends/xnnpack/runtime/memory.h"
+#include "backends/xnnpack/simd/gemm_fns.h"
+
+namespace tfn::cpu {
+
+// C[g, i, j] is the sum over k of A[g, i, k] * B[g, k, j]. An element's offset
+// is the sum of what the layouts of its indices give. A layout may have several
+// axes, so A can be the patches of an image. C's columns are adjacent.
+struct GemmShape {
+  int64_t batches() const { return fusion::ElementCount(c_batch); }
+  int64_t rows() const { return fusion::ElementCount(c_rows); }
+  int64_t depth() const { return fusion::ElementCount(b_depth); }
+
+  fusion::Layout a_batch, a_rows, a_depth;
+  fusion::Layout b_batch, b_depth;
+  fusion::Layout c_batch, c_rows;
+  int64_t columns = 0;
+  int64_t b_column_stride = 1;
+  int64_t bias_batch_stride = 0;
+};
+
+template <typename T>
+struct GemmOperands {
+  const T* a = nullptr;
+  const T* b = nullptr;
+  T* c = nullptr;
+  Finish<T> finish;
+  void* workspace = nullptr;
+};
+
+// The order of its sums depends only on the shape, not on the threads.
+template <typename T>
+class Gemm {
+ public:
+  // C is not empty. With `prepacked`, Run takes as B what Pack made of it.
+  Gemm(GemmShape shape, bool prepacked);
+
+  int64_t workspace_bytes() const;
+
+  Memory Pack(const T* b) const;
+  // All that Pack's result depends on, besides B's bytes. The rows have no part
+  // in it.
+  std::string PackFormat() const;
+
+  void Run(const GemmOperands<T>& operands) const;
+
+ private:
+  enum class Access { kPrepacked, kPackedHere, kInPlace };
+
+  struct Block {
+    int64_t batch, part, row_block, column_block;
+  };
+
+  void PlanBlocks();
+  void RunBlock(const GemmOperands<T>& operands, const Block& block) const;
+  void SumParts(const GemmOperands<T>& operands) const;
+  Finish<T> FinishAt(Finish<T> finish, int64_t batch, int64_t row_offset,
+                     int64_t column) const;
+
+  GemmShape shape_;
+  const GemmFns<T>& fns_;
+  int64_t batches_, rows_, depth_, panels_;
+  Access access_;
+  bool packs_strips_;  // Of A, whose rows are adjacent and whose depth is not.
+  int64_t depth_block_, depth_blocks_;
+  int64_t parts_ = 1;  // Ranges of the depth that are summed apart.
+  int64_t row_blocks_ = 1, column_blocks_ = 1;
+  double cycles_;
+};
+
+extern template class Gemm<float>;
+extern template class Gemm<double>;
+
+}  // namespace tfn::cpu
+
+#endif  // BACKENDS_XNNPACK_KERNELS_GEMM_H_

@@ -1,0 +1,79 @@
+#include "backends/xnnpack/kernels/product.h"
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "backends/xnnpack/kernels/gemm.h"
+#include "backends/xnnpack/kernels/node_spec.h"
+#include "backends/xnnpack/kernels/packed_operand.h"
+#include "backends/xnnpack/kernels/xnn_operators.h"
+#include "backends/xnnpack/runtime/kernel.h"
+#include "backends/xnnpack/runtime/weight_cache.h"
+#include "core/plugin/abi.h"
+
+namespace tfn::cpu {
+namespace {
+
+template <typename T>
+class BlockedProduct : public Kernel {
+ public:
+  BlockedProduct(const NodeSpec& spec, const GemmShape& shape, bool prepacks)
+      : args_(spec), gemm_(shape, prepacks) {
+    AddWorkspace(gemm_.workspace_bytes());
+    if (prepacks) weight_.emplace(spec, 1, gemm_.PackFormat());
+  }
+
+  void Run(void* const* args, const Context& context) const override {
+    GemmOperands<T> operands = args_.Bind<T>(args);
+    if (!weight_) return gemm_.Run(operands);
+    const Packed packed = PackedWeight(args, context);
+    operands.b = packed->data<T>();
+    gemm_.Run(operands);
+  }
+
+  void Prepare(void* const* args, const Context& context) const override {
+    if (weight_) PackedWeight(args, context);
+  }
+
+  std::string Method() const override {
+    return weight_ ? "GEMM, packed weights" : "GEMM";
+  }
+
+ private:
+  Packed PackedWeight(void* const* args, const Context& context) const {
+    return weight_->Get(
+        context, [&] { return gemm_.Pack(static_cast<const T*>(args[1])); });
+  }
+
+  const ProductArgs args_;
+  const Gemm<T> gemm_;
+  std::optional<PackedOperand> weight_;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> MakeBlockedProduct(const NodeSpec& spec,
+                                           const GemmShape& shape) {
+  const bool prepacks =
+      WorthPacking(spec) && spec.node.op != TFN_OP_CONV_FILTER_GRAD;
+  if (spec.output().dtype == TFN_FLOAT32) {
+    return std::make_unique<BlockedProduct<float>>(spec, shape, prepacks);
+  }
+  return std::make_unique<BlockedProduct<double>>(spec, shape, prepacks);
+}
+
+bool WorthPacking(const NodeSpec& spec) {
+  return spec.sources[1].is_weight() && spec.input(0).elements() > 0 &&
+         spec.input(1).elements() >= 64;
+}
+
+std::unique_ptr<Kernel> MakeProduct(const NodeSpec& spec,
+                                    const GemmShape& shape) {
+  if (auto kernel = MakeMatVec(spec, shape)) return kernel;
+  if (auto kernel = MakeXnnFullyConnected(spec, shape)) return kernel;
+  return MakeBlockedProduct(spec, shape);
+}
+
+}  // namespace tfn::cpu

@@ -1,0 +1,63 @@
+// Kernels for a node that comes down to one matrix product and its epilogue: a
+// matmul or a convolution. The first two arguments are A and B.
+
+#ifndef BACKENDS_XNNPACK_KERNELS_PRODUCT_H_
+#define BACKENDS_XNNPACK_KERNELS_PRODUCT_H_
+
+#include <cstddef>
+#include <memory>
+
+#include "backends/common/epilogue.h"
+#include "backends/xnnpack/kernels/gemm.h"
+#include "backends/xnnpack/kernels/node_spec.h"
+#include "backends/xnnpack/runtime/kernel.h"
+#include "backends/xnnpack/simd/gemm_fns.h"
+
+namespace tfn::cpu {
+
+// Finds a product's operands among a kernel's arguments.
+class ProductArgs {
+ public:
+  explicit ProductArgs(const NodeSpec& spec)
+      : epilogue_(fusion::EpilogueOf(spec.node)),
+        output_(spec.node.inputs.size()) {}
+
+  const fusion::Epilogue& epilogue() const { return epilogue_; }
+
+  template <typename T>
+  GemmOperands<T> Bind(void* const* args) const {
+    const auto input = [&](int i) {
+      return i < 0 ? nullptr : static_cast<const T*>(args[i]);
+    };
+    return {input(0),
+            input(1),
+            static_cast<T*>(args[output_]),
+            {input(epilogue_.bias), input(epilogue_.residual),
+             static_cast<T>(epilogue_.low), static_cast<T>(epilogue_.high)},
+            args[output_ + 1]};
+  }
+
+ private:
+  fusion::Epilogue epilogue_;
+  size_t output_;
+};
+
+// Whether B is a weight whose packed copy would pay.
+bool WorthPacking(const NodeSpec& spec);
+
+// Chooses among the kernels below and XNNPACK's.
+std::unique_ptr<Kernel> MakeProduct(const NodeSpec& spec,
+                                    const GemmShape& shape);
+
+// For floats of any shape. If B is a weight, it is packed once.
+std::unique_ptr<Kernel> MakeBlockedProduct(const NodeSpec& spec,
+                                           const GemmShape& shape);
+
+// For floats with one row or one column, and with no packing. Null for other
+// shapes.
+std::unique_ptr<Kernel> MakeMatVec(const NodeSpec& spec,
+                                   const GemmShape& shape);
+
+}  // namespace tfn::cpu
+
+#endif  // BACKENDS_XNNPACK_KERNELS_PRODUCT_H_

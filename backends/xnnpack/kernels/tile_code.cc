@@ -1,0 +1,406 @@
+#include "backends/xnnpack/kernels/tile_code.h"
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <iterator>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "backends/common/fused_loop.h"
+#include "backends/common/layout.h"
+#include "backends/xnnpack/kernels/strided_copy.h"
+#include "backends/xnnpack/runtime/memory.h"
+#include "backends/xnnpack/runtime/step.h"
+#include "backends/xnnpack/simd/element_fn.h"
+#include "core/plugin/abi.h"
+#include "core/plugin/sdk.h"
+#include "core/plugin/sdk_program.h"
+
+namespace tfn::cpu {
+namespace {
+
+using fusion::FusedLoop;
+using fusion::Instruction;
+
+// Several registers of this size fit in the first-level cache.
+constexpr int64_t kTileBytes = 4096;
+// From this many points on, a step's work outweighs its call.
+constexpr int64_t kLongRun = 256;
+
+int64_t WidestElement(const FusedLoop& loop) {
+  int64_t size = 4;
+  for (const Instruction& instruction : loop.code) {
+    size = std::max(size, sdk::DTypeSize(instruction.dtype));
+  }
+  return size;
+}
+
+// Counts from the number that `a` stands for.
+template <typename T>
+bool Iota(void* out, const void* a, const void*, const void*, size_t n) {
+  const auto first = static_cast<T>(reinterpret_cast<uintptr_t>(a));
+  for (size_t i = 0; i < n; ++i)
+    static_cast<T*>(out)[i] = first + static_cast<T>(i);
+  return true;
+}
+
+class Lowering {
+ public:
+  Lowering(const FusedLoop& loop, Tile tile,
+           std::span<const int32_t> overwritten, ConstantPool& pool)
+      : loop_(loop),
+        tile_(tile),
+        overwritten_(overwritten),
+        pool_(pool),
+        last_use_(loop.code.size()),
+        results_(loop.code.size()) {
+    for (size_t d = tile.axis; d < loop.dims.size(); ++d) points_ *= SizeOf(d);
+    rows_ = loop.row_wise ? points_ / loop.row_length() : points_;
+    register_bytes_ = Aligned(points_ * WidestElement(loop));
+    for (int i = 0; i < std::ssize(loop.code); ++i) {
+      last_use_[i] = i;
+      for (int32_t operand : loop.code[i].operands) {
+        if (operand >= 0) last_use_[operand] = i;
+      }
+    }
+  }
+
+  TileCode Run() && {
+    code_.steps.reserve(loop_.code.size());
+    for (now_ = 0; now_ < std::ssize(loop_.code); ++now_) {
+      const Instruction& instruction = loop_.code[now_];
+      if (instruction.op == TFN_OP_REDUCE && !loop_.row_wise) {
+        Accumulate(instruction);
+      } else {
+        results_[now_] = Compute(instruction);
+        StoreResult();
+      }
+      std::erase_if(busy_, [&](const Register& r) {
+        if (r.last_use <= now_) free_.push_back(r.address);
+        return r.last_use <= now_;
+      });
+    }
+    for (const auto& [store, value] : deferred_)
+      Write(value, StoreAddress(store), StoreCount(store));
+    return std::move(code_);
+  }
+
+ private:
+  // A value has one element for the tile, one for each row, or one for each
+  // point.
+  struct Value {
+    Address address;
+    int64_t count = 1;
+    int64_t element_size = 1;
+    bool invariant = false;  // The same in each tile.
+  };
+
+  struct Register {
+    Address address;
+    int last_use;
+  };
+
+  int64_t SizeOf(size_t d) const {
+    return d == tile_.axis ? tile_.extent : loop_.dims[d].size;
+  }
+
+  Address StoreAddress(size_t store) const {
+    return {static_cast<int32_t>(TileCode::kFirstAccess + loop_.loads.size() +
+                                 store),
+            0};
+  }
+
+  int64_t StoreCount(size_t store) const {
+    return loop_.code[loop_.stores[store].instruction].per_row ? rows_
+                                                               : points_;
+  }
+
+  Address NewRegister() {
+    const Address address = {TileCode::kScratch, code_.scratch_bytes};
+    code_.scratch_bytes += register_bytes_;
+    return address;
+  }
+
+  Address TakeRegister(int last_use) {
+    if (free_.empty()) free_.push_back(NewRegister());
+    busy_.push_back({free_.back(), last_use});
+    free_.pop_back();
+    return busy_.back().address;
+  }
+
+  // Whether writing the store now could destroy what a load has yet to give.
+  bool MustWait(size_t store) const {
+    if (overwritten_[store] < 0) return false;
+    const int harmless = loop_.code[now_].op == TFN_OP_CAST ? now_ - 1 : now_;
+    for (size_t i = 0; i < loop_.code.size(); ++i) {
+      const Instruction& load = loop_.code[i];
+      if (load.op == fusion::kLoad && last_use_[i] > harmless &&
+          loop_.loads[load.immediate].root == overwritten_[store]) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  // Where the current instruction writes: if possible, straight to a store.
+  Value Destination(int64_t count) {
+    const int64_t size = sdk::DTypeSize(loop_.code[now_].dtype);
+    for (size_t s = 0; s < loop_.stores.size(); ++s) {
+      if (loop_.stores[s].instruction == now_ && StoreCount(s) == count &&
+          !MustWait(s)) {
+        return {StoreAddress(s), count, size};
+      }
+    }
+    return {TakeRegister(last_use_[now_]), count, size};
+  }
+
+  Step WriteStep(const Value& value, Address to, int64_t count) {
+    if (count == value.count)
+      return CopyStep(to, value.address, count * value.element_size);
+    return {FindRepeatFn(value.element_size), value.count, to, value.address,
+            Address::Absolute(pool_.Add(count / value.count))};
+  }
+
+  void Write(const Value& value, Address to, int64_t count) {
+    if (to != value.address) code_.steps.push_back(WriteStep(value, to, count));
+  }
+
+  // The value with `count` elements, for the current instruction only.
+  Value Spread(const Value& value, int64_t count) {
+    if (value.count == count) return value;
+    const Address to = value.invariant ? NewRegister() : TakeRegister(now_);
+    (value.invariant ? code_.setup : code_.steps)
+        .push_back(WriteStep(value, to, count));
+    return {to, count, value.element_size, value.invariant};
+  }
+
+  void StoreResult() {
+    for (size_t s = 0; s < loop_.stores.size(); ++s) {
+      if (loop_.stores[s].instruction != now_) continue;
+      Value value = results_[now_];
+      if (value.address == StoreAddress(s) || !MustWait(s)) {
+        Write(value, StoreAddress(s), StoreCount(s));
+        continue;
+      }
+      const int end = static_cast<int>(loop_.code.size());
+      const auto held =
+          std::ranges::find(busy_, value.address, &Register::address);
+      if (held != busy_.end()) {
+        held->last_use = end;
+      } else {
+        value.address = TakeRegister(end);
+        Write(results_[now_], value.address, value.count);
+      }
+      deferred_.emplace_back(s, value);
+    }
+  }
+
+  Value Load(const Instruction& instruction) {
+    const fusion::Layout& whole = loop_.loads[instruction.immediate].layout;
+    bool varies = false;
+    bool varies_in_row = !loop_.row_wise;
+    bool invariant = !IsSingleTile(loop_, tile_);
+    for (size_t d = 0; d < whole.size(); ++d) {
+      if (whole[d].stride == 0) continue;
+      if (d < tile_.axis || SizeOf(d) < whole[d].size) invariant = false;
+      if (d >= tile_.axis && SizeOf(d) > 1) varies = true;
+      if (loop_.dims[d].reduced) varies_in_row = true;
+    }
+    fusion::Layout layout;
+    for (size_t d = tile_.axis; varies && d < whole.size(); ++d) {
+      if (varies_in_row || !loop_.dims[d].reduced)
+        layout.push_back({SizeOf(d), whole[d].stride});
+    }
+    const Value source = {
+        {static_cast<int32_t>(TileCode::kFirstAccess + instruction.immediate),
+         0},
+        fusion::ElementCount(layout),
+        sdk::DTypeSize(instruction.dtype),
+        invariant};
+    if (fusion::IsDense(layout)) return source;
+    Value gathered = source;
+    gathered.address =
+        invariant ? NewRegister() : Destination(source.count).address;
+    (invariant ? code_.setup : code_.steps)
+        .push_back(StridedCopy(layout, source.element_size)
+                       .AsStep(source.address, gathered.address, pool_));
+    return gathered;
+  }
+
+  // Lets the result take the register of an operand that is not needed again.
+  void ReleaseForResult(const Value& operand, int64_t count) {
+    if (operand.count != count || loop_.code[now_].op == TFN_OP_CAST ||
+        operand.element_size != sdk::DTypeSize(loop_.code[now_].dtype)) {
+      return;
+    }
+    const auto held =
+        std::ranges::find(busy_, operand.address, &Register::address);
+    if (held == busy_.end() || held->last_use > now_) return;
+    free_.push_back(held->address);
+    busy_.erase(held);
+  }
+
+  Value Map(const Instruction& instruction) {
+    const auto arity = std::ranges::count_if(instruction.operands,
+                                             [](int32_t o) { return o >= 0; });
+    std::array<Value, 3> operands;
+    int64_t count = 1;
+    for (int i = 0; i < arity; ++i) {
+      operands[i] = results_[instruction.operands[i]];
+      count = std::max(count, operands[i].count);
+    }
+    ElementOp op = {
+        .op = instruction.op,
+        .operand = loop_.code[instruction.operands[arity - 1]].dtype,
+        .result = instruction.dtype,
+        .single = count == 1};
+    for (int i = 0; i < arity; ++i) {
+      if (count > 1 && operands[i].count == 1) op.uniform |= 1u << i;
+    }
+    ElementFn fn = FindElementFn(op);
+    if (fn == nullptr) {
+      op.uniform = 0;
+      fn = FindElementFn(op);
+    }
+    if (fn == nullptr) {
+      throw sdk::Error(TFN_INTERNAL,
+                       "no kernel for " + std::string(sdk::OpName(op.op)) +
+                           " of " + std::string(sdk::DTypeName(op.operand)));
+    }
+    for (int i = 0; i < arity; ++i) {
+      if ((op.uniform >> i & 1) == 0) operands[i] = Spread(operands[i], count);
+    }
+    for (int i = 0; i < arity; ++i) ReleaseForResult(operands[i], count);
+    const Value result = Destination(count);
+    code_.steps.emplace_back(fn, count, result.address, operands[0].address,
+                             operands[1].address, operands[2].address);
+    code_.steps.back().on_false = ~now_;
+    return result;
+  }
+
+  Value Compute(const Instruction& instruction) {
+    const int64_t size = sdk::DTypeSize(instruction.dtype);
+    switch (instruction.op) {
+      case fusion::kLoad:
+        return Load(instruction);
+      case fusion::kConstant:
+        return {Address::Absolute(pool_.Add(instruction.immediate)), 1, size,
+                true};
+      case TFN_OP_IOTA: {
+        const Value result = Destination(points_);
+        code_.steps.emplace_back(size == 4 ? Iota<uint32_t> : Iota<uint64_t>,
+                                 points_, result.address,
+                                 Address{TileCode::kFirstPoint, 0});
+        return result;
+      }
+      case TFN_OP_RESHAPE: {
+        const Value operand = results_[instruction.operands[0]];
+        ReleaseForResult(operand, operand.count);
+        const Value result = Destination(operand.count);
+        Write(operand, result.address, operand.count);
+        return result;
+      }
+      case TFN_OP_REDUCE: {
+        const Value operand =
+            Spread(results_[instruction.operands[0]], points_);
+        const Value result = Destination(rows_);
+        code_.steps.emplace_back(
+            FindRowReduceFn(static_cast<tfn_op>(instruction.immediate),
+                            instruction.dtype),
+            rows_, result.address, operand.address,
+            Address::Absolute(pool_.Add(loop_.row_length())));
+        return result;
+      }
+      default:
+        return Map(instruction);
+    }
+  }
+
+  void Accumulate(const Instruction& instruction) {
+    const ElementFn combine =
+        FindElementFn({static_cast<tfn_op>(instruction.immediate),
+                       instruction.dtype, instruction.dtype});
+    const Value operand = Spread(results_[instruction.operands[0]], points_);
+    for (size_t s = 0; s < loop_.stores.size(); ++s) {
+      if (loop_.stores[s].instruction != now_) continue;
+      code_.steps.emplace_back(combine, points_, StoreAddress(s),
+                               StoreAddress(s), operand.address);
+    }
+  }
+
+  const FusedLoop& loop_;
+  const Tile tile_;
+  const std::span<const int32_t> overwritten_;
+  ConstantPool& pool_;
+  int64_t points_ = 1;
+  int64_t rows_ = 1;
+  int64_t register_bytes_ = 0;
+
+  int now_ = 0;  // The instruction being lowered.
+  std::vector<int> last_use_;
+  std::vector<Value> results_;
+  std::vector<Register> busy_;
+  std::vector<Address> free_;
+  std::vector<std::pair<size_t, Value>> deferred_;  // Stores that had to wait.
+  TileCode code_;
+};
+
+}  // namespace
+
+Tile ChooseTile(const FusedLoop& loop) {
+  if (loop.dims.empty()) return {};
+  const int64_t budget = std::max(kTileBytes / WidestElement(loop),
+                                  loop.row_wise ? loop.row_length() : 1);
+  size_t axis = loop.dims.size() - 1;
+  int64_t inner = 1;
+  for (; axis > 0 && inner * loop.dims[axis].size <= budget; --axis) {
+    inner *= loop.dims[axis].size;
+  }
+  const int64_t size = loop.dims[axis].size;
+  if (size * inner <= budget) return {axis, size};
+  // With one long run to a tile, broadcast operands and per-row values need no
+  // copy.
+  const auto breaks_run = [&](const fusion::View& load) {
+    return !fusion::IsDense(std::span(load.layout).subspan(axis));
+  };
+  if (inner >= kLongRun &&
+      (loop.row_wise || std::ranges::any_of(loop.loads, breaks_run))) {
+    return {axis, 1};
+  }
+  return {axis, budget / inner};
+}
+
+bool Accumulates(const FusedLoop& loop) {
+  return !loop.row_wise && loop.row_length() > 1;
+}
+
+bool IsSingleTile(const FusedLoop& loop, Tile tile) {
+  return loop.dims.empty() ||
+         (tile.axis == 0 && tile.extent == loop.dims[0].size &&
+          !Accumulates(loop));
+}
+
+TileCode LowerTile(const FusedLoop& loop, Tile tile,
+                   std::span<const int32_t> overwritten, ConstantPool& pool) {
+  return Lowering(loop, tile, overwritten, pool).Run();
+}
+
+bool CanFail(const Instruction& instruction) {
+  return instruction.op >= TFN_OP_DIV && instruction.op <= TFN_OP_POW &&
+         !sdk::IsFloat(instruction.dtype);
+}
+
+sdk::Error FailureOf(const Instruction& instruction) {
+  return {TFN_INVALID_ARGUMENT,
+          instruction.op == TFN_OP_POW
+              ? "an integer cannot be raised to a negative power; cast it to a "
+                "float first"
+              : "integer division by zero",
+          {instruction.origin}};
+}
+
+}  // namespace tfn::cpu

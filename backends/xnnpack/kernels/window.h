@@ -1,0 +1,123 @@
+// The geometry of convolutions and pools.
+
+#ifndef BACKENDS_XNNPACK_KERNELS_WINDOW_H_
+#define BACKENDS_XNNPACK_KERNELS_WINDOW_H_
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+#include "backends/xnnpack/kernels/node_spec.h"
+#include "backends/xnnpack/runtime/memory.h"
+#include "backends/xnnpack/simd/window_fns.h"
+
+namespace tfn::cpu {
+
+// One spatial axis. Output o's tap t reads input o * stride + t * dilation -
+// before.
+struct WindowAxis {
+  struct Range {
+    bool operator==(const Range&) const = default;
+    int64_t begin, end;
+  };
+
+  // The taps of an output that are not in the padding.
+  Range TapsInside(int64_t o) const {
+    const int64_t start = o * stride - before;
+    const int64_t reach = (taps - 1) * dilation;
+    return {start >= 0 ? 0 : CeilDiv(-start, dilation),
+            start + reach < input
+                ? taps
+                : CeilDiv(std::max<int64_t>(0, input - start), dilation)};
+  }
+
+  int64_t input, output, taps, stride, dilation, before, after;
+};
+
+// Of the forward op, also for a gradient's node.
+struct Window {
+  explicit Window(const NodeSpec& spec);
+
+  bool is_padded() const { return y.before + y.after + x.before + x.after > 0; }
+  bool is_depthwise() const {
+    return groups == channels && groups == filters && groups > 1;
+  }
+
+  int64_t MostTapsInside() const {
+    return std::min(y.taps, y.input) * std::min(x.taps, x.input);
+  }
+  // ForEachRun needs this to have been called: it makes room for two offsets
+  // for each tap.
+  void RequireScratch() const { RequireThreadScratch(16 * MostTapsInside()); }
+
+  // Calls visit(run, input offset, output offset, filter offset of each tap)
+  // for all the pixels of one output row of one image, which `row` counts
+  // through the batch.
+  template <typename Visit>
+  void ForEachRun(int64_t row, Visit visit) const;
+
+  int64_t images, channels, filters, groups;
+  WindowAxis y, x;
+};
+
+template <typename Visit>
+void Window::ForEachRun(int64_t row, Visit visit) const {
+  const int64_t most = MostTapsInside();
+  auto* x_taps = reinterpret_cast<int64_t*>(ThreadScratch());
+  int64_t* w_taps = x_taps + most;
+  const int64_t oy = row % y.output;
+  const int64_t image = row / y.output * y.input * x.input * channels;
+  const WindowAxis::Range rows = y.TapsInside(oy);
+  for (int64_t ox = 0; ox < x.output;) {
+    const WindowAxis::Range columns = x.TapsInside(ox);
+    WindowRun run = {1, channels, 0, x_taps, x.stride * channels, channels};
+    while (ox + run.pixels < x.output &&
+           x.TapsInside(ox + run.pixels) == columns)
+      ++run.pixels;
+    for (int64_t ty = rows.begin; ty < rows.end; ++ty) {
+      for (int64_t tx = columns.begin; tx < columns.end; ++tx, ++run.taps) {
+        const int64_t iy = oy * y.stride + ty * y.dilation - y.before;
+        const int64_t ix = ox * x.stride + tx * x.dilation - x.before;
+        x_taps[run.taps] = (iy * x.input + ix) * channels;
+        w_taps[run.taps] = (ty * x.taps + tx) * channels;
+      }
+    }
+    visit(run, image, (row * x.output + ox) * channels, w_taps);
+    ox += run.pixels;
+  }
+}
+
+// A batch of images with zeros around each.
+struct PaddedImages {
+  int64_t padded_height() const { return top + height + bottom; }
+  int64_t padded_width() const { return left + width + right; }
+  // 0 if there is no padding.
+  int64_t bytes() const;
+  // Gives `from` itself if there is no padding.
+  const void* Pad(const void* from, void* to) const;
+
+  int64_t images, height, width, pixel_bytes;
+  int64_t top, bottom, left, right;
+};
+
+// The window's input with its padding.
+PaddedImages PaddedInput(const Window& window, int64_t element_size);
+
+// The inputs along an axis that are `first` modulo the stride. Their gradient
+// is a plain convolution: input first + i * stride gets, for t < taps, the
+// output i + first_output - t * output_step through the tap first_tap + t *
+// tap_step.
+struct Phase {
+  int64_t first, inputs;
+  int64_t taps, first_tap, tap_step;
+  int64_t first_output, output_step;
+};
+
+std::vector<Phase> PhasesOf(const WindowAxis& axis);
+
+// The window's output with the padding that its phases need.
+PaddedImages PaddedOutput(const Window& window, int64_t element_size);
+
+}  // namespace tfn::cpu
+
+#endif  // BACKENDS_XNNPACK_KERNELS_WINDOW_H_

@@ -1,0 +1,29 @@
+load("//tools/build:defs.bzl", "tfn_library")
+
+# What kernels and executables need while they run.
+package(default_visibility = ["//backends/xnnpack:__subpackages__"])
+
+tfn_library(
+    name = "runtime",
+    srcs = [
+        "kernel.cc",
+        "memory.cc",
+        "step.cc",
+        "thread_pool.cc",
+        "weight_cache.cc",
+    ],
+    hdrs = [
+        "instance_pool.h",
+        "kernel.h",
+        "memory.h",
+        "step.h",
+        "thread_pool.h",
+        "weight_cache.h",
+    ],
+    linkopts = ["-pthread"],
+    deps = [
+        "//backends/xnnpack/simd:element_fn",
+        "//core/plugin:abi",
+        "//core/plugin:sdk",
+    ],
+)

@@ -1,0 +1,240 @@
+#include "backends/xnnpack/runtime/thread_pool.h"
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <new>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "backends/xnnpack/runtime/memory.h"
+#include "core/plugin/sdk.h"
+
+namespace tfn::cpu {
+namespace {
+
+// Long enough to bridge the serial work between two kernels or two calls.
+constexpr std::chrono::microseconds kSpinTime{150};
+
+void Pause() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+// A worker without it leaves its share to the others.
+bool HasScratch() {
+  try {
+    ProvideThreadScratch();
+    return true;
+  } catch (const std::bad_alloc&) {
+    return false;
+  }
+}
+
+// Threads that start in its scope leave all signals to the application's.
+class SignalBlock {
+ public:
+  SignalBlock() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous_);
+  }
+  ~SignalBlock() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
+
+ private:
+  sigset_t previous_;
+};
+
+}  // namespace
+
+class ThreadPool::Team {
+ public:
+  explicit Team(int size) : members_(size) {
+    const SignalBlock block;
+    try {
+      for (int i = 1; i < size; ++i) {
+        members_[i].thread = std::thread([this, i] { Serve(i); });
+      }
+    } catch (const std::exception&) {
+      // The shares of threads that the system refuses go to the others.
+    }
+  }
+
+  ~Team() {
+    stopping_ = true;
+    for (Member& member : members_) {
+      if (!member.thread.joinable()) continue;
+      sem_post(&member.alarm);
+      member.thread.join();
+    }
+  }
+
+  bool TryRun(int64_t count, TaskRef task) {
+    if (busy_.exchange(true, std::memory_order_acquire)) return false;
+    // A thread gets the same share in each job, which is then likely in its
+    // cache.
+    const int64_t width = std::min<int64_t>(count, std::ssize(members_));
+    for (int64_t i = 0; i < width; ++i) {
+      members_[i].next.store(count * i / width, std::memory_order_relaxed);
+      members_[i].end = count * (i + 1) / width;
+    }
+    task_ = task;
+    width_.store(static_cast<int>(width), std::memory_order_relaxed);
+    door_.fetch_add(kTurn);
+    Work(0);
+    uint64_t door = door_.fetch_add(kTurn);
+    for (int spins = 0; door % kTurn != 0;
+         door = door_.load(std::memory_order_acquire)) {
+      if (spins < 4096) {
+        ++spins;
+        Pause();
+      } else {
+        std::this_thread::yield();
+      }
+    }
+    const std::exception_ptr failure = std::exchange(failure_, nullptr);
+    failed_.store(false, std::memory_order_relaxed);
+    busy_.store(false, std::memory_order_release);
+    if (failure) std::rethrow_exception(failure);
+    return true;
+  }
+
+ private:
+  struct Member {
+    Member() { sem_init(&alarm, 0, 0); }
+    ~Member() { sem_destroy(&alarm); }
+
+    alignas(64) std::atomic<int64_t> next = 0;  // In its share of the tasks.
+    int64_t end = 0;
+    alignas(64) std::atomic<bool> asleep = false;
+    sem_t alarm;
+    std::thread thread;
+  };
+
+  // `door_` counts the workers inside a job in its low half, and in its high
+  // half the turns, which are odd while a job is open.
+  static constexpr uint64_t kTurn = uint64_t{1} << 32;
+
+  void Work(int self) {
+    const int width = width_.load(std::memory_order_relaxed);
+    // Waking spreads along a binary tree.
+    for (int child = 2 * self + 1; child < std::min(width, 2 * self + 3);
+         ++child) {
+      Member& member = members_[child];
+      if (member.asleep && member.asleep.exchange(false))
+        sem_post(&member.alarm);
+    }
+    try {
+      for (int i = 0; i < width; ++i) {
+        Member& owner = members_[(self + i) % width];
+        while (owner.next.load(std::memory_order_relaxed) < owner.end) {
+          const int64_t task =
+              owner.next.fetch_add(1, std::memory_order_relaxed);
+          if (task < owner.end) task_(task, self);
+        }
+      }
+    } catch (...) {
+      if (!failed_.exchange(true)) failure_ = std::current_exception();
+    }
+  }
+
+  bool IsWanted(int self, uint64_t last_turn) const {
+    const uint64_t turn = door_.load() / kTurn;
+    return turn % 2 == 1 && turn != last_turn &&
+           self < width_.load(std::memory_order_relaxed);
+  }
+
+  void AwaitJob(int self, uint64_t last_turn) {
+    const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+    do {
+      for (int i = 0; i < 64; ++i, Pause()) {
+        if (IsWanted(self, last_turn)) return;
+      }
+    } while (std::chrono::steady_clock::now() < deadline);
+    Member& member = members_[self];
+    member.asleep = true;
+    if (IsWanted(self, last_turn) && member.asleep.exchange(false)) return;
+    while (sem_wait(&member.alarm) != 0) {
+    }
+  }
+
+  void Serve(int self) {
+    pthread_setname_np(pthread_self(), "tracefn");
+    for (uint64_t last_turn = 0; !stopping_;) {
+      AwaitJob(self, last_turn);
+      if (!IsWanted(self, last_turn)) continue;
+      last_turn = door_.fetch_add(1) / kTurn;
+      if (last_turn % 2 == 1 && HasScratch()) Work(self);
+      door_.fetch_sub(1, std::memory_order_release);
+    }
+  }
+
+  static constexpr auto kNoTask = [](int64_t, int) {};
+
+  std::vector<Member> members_;  // The caller is the first.
+  std::atomic<bool> stopping_ = false;
+  alignas(64) std::atomic<bool> busy_ = false;
+  std::atomic<bool> failed_ = false;
+  std::exception_ptr failure_;
+  alignas(64) std::atomic<uint64_t> door_ = 0;
+  std::atomic<int> width_ = 0;
+  TaskRef task_ = kNoTask;
+};
+
+ThreadPool::ThreadPool(int threads) : team_(std::make_unique<Team>(threads)) {}
+
+ThreadPool::~ThreadPool() = default;
+
+void ThreadPool::Run(int64_t count, TaskRef task) {
+  if (count > 1 && team_->TryRun(count, task)) return;
+  for (int64_t i = 0; i < count; ++i) task(i, 0);
+}
+
+namespace {
+
+// Never destroyed: other threads may compute while the process exits, and in a
+// forked child its workers do not exist.
+std::atomic<ThreadPool*> process_pool = nullptr;
+
+[[maybe_unused]] const int kForkHandler =
+    pthread_atfork(nullptr, nullptr, [] { process_pool = nullptr; });
+
+// Null if there is no memory for it.
+ThreadPool* ProcessPool() {
+  ThreadPool* pool = process_pool.load(std::memory_order_acquire);
+  if (pool != nullptr) return pool;
+  try {
+    auto fresh = std::make_unique<ThreadPool>(ThreadCount());
+    return process_pool.compare_exchange_strong(pool, fresh.get())
+               ? fresh.release()
+               : pool;
+  } catch (const std::bad_alloc&) {
+    return nullptr;
+  }
+}
+
+}  // namespace
+
+int ThreadCount() {
+  static const int count = tracefn::sdk::HostThreadCount();
+  return count;
+}
+
+void ParallelTasks(int64_t count, TaskRef task) {
+  ThreadPool* pool = count > 1 && ThreadCount() > 1 ? ProcessPool() : nullptr;
+  if (pool != nullptr) return pool->Run(count, task);
+  for (int64_t i = 0; i < count; ++i) task(i, 0);
+}
+
+}  // namespace tfn::cpu

@@ -1,0 +1,68 @@
+load("//tools/build:defs.bzl", "tfn_library")
+
+# Inner loops, chosen at run time for the processor. They know nothing of programs or threads.
+package(default_visibility = ["//backends/xnnpack:__subpackages__"])
+
+# Kernels move and reinterpret elements by their size, whatever type last wrote them.
+COPTS = ["-fno-strict-aliasing"]
+
+tfn_library(
+    name = "targets",
+    textual_hdrs = [
+        "lanes-inl.h",
+        "targets.h",
+    ],
+    visibility = ["//visibility:private"],
+    deps = ["@highway"],
+)
+
+tfn_library(
+    name = "isa",
+    srcs = ["isa.cc"],
+    hdrs = ["isa.h"],
+    visibility = [
+        "//backends/xnnpack:__subpackages__",
+        "//plugins/xnnpack:__pkg__",
+    ],
+    deps = [
+        ":targets",
+        "@highway",
+    ],
+)
+
+tfn_library(
+    name = "element_fn",
+    srcs = [
+        "element_fn.cc",
+        "vector_arithmetic.cc",
+        "vector_fns.h",
+        "vector_math.cc",
+    ],
+    hdrs = [
+        "element_fn.h",
+        "scalar_ops.h",
+    ],
+    copts = COPTS,
+    deps = [
+        ":targets",
+        "//core/plugin:abi",
+        "//core/plugin:sdk",
+        "@highway",
+    ],
+)
+
+tfn_library(
+    name = "linear_fns",
+    srcs = [
+        "gemm_fns.cc",
+        "window_fns.cc",
+    ],
+    hdrs = [
+        "gemm_fns.h",
+        "window_fns.h",
+    ],
+    deps = [
+        ":targets",
+        "@highway",
+    ],
+)

@@ -1,0 +1,41 @@
+// Functions that apply one primitive to a run of elements.
+
+#ifndef BACKENDS_XNNPACK_SIMD_ELEMENT_FN_H_
+#define BACKENDS_XNNPACK_SIMD_ELEMENT_FN_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "core/plugin/abi.h"
+
+namespace tfn::cpu {
+
+// Writes exactly `n` elements, n > 0, and may read TFN_PADDING bytes past an
+// operand. `out` may be an operand of its dtype, except in a cast. Gives false
+// where the primitive fails.
+using ElementFn = bool (*)(void* out, const void* a, const void* b,
+                           const void* c, size_t n);
+
+struct ElementOp {
+  tfn_op op = 0;
+  tfn_dtype operand = 0;  // For SELECT, of the last two.
+  tfn_dtype result = 0;
+  // Bit i is set if operand i is one element that stands for all.
+  unsigned uniform = 0;
+  bool single = false;  // The function will only be called with n = 1.
+};
+
+// The best function for this processor. Null if there is none for these uniform
+// operands, and for arithmetic on 16-bit floats.
+ElementFn FindElementFn(const ElementOp& op);
+
+// Reduces each of the `n` rows of `a`, whose length is the int64 at `b`. `out`
+// may be `a`.
+ElementFn FindRowReduceFn(tfn_op combiner, tfn_dtype dtype);
+
+// Repeats each of the `n` elements of `a` as often as the int64 at `b` says.
+ElementFn FindRepeatFn(int64_t element_size);
+
+}  // namespace tfn::cpu
+
+#endif  // BACKENDS_XNNPACK_SIMD_ELEMENT_FN_H_

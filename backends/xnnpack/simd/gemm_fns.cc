@@ -1,0 +1,366 @@
+#include "backends/xnnpack/simd/gemm_fns.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+// clang-format off
+#include "backends/xnnpack/simd/targets.h"
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/xnnpack/simd/gemm_fns.cc"
+#include "hwy/foreach_target.h"  // IWYU pragma: keep
+#include "hwy/cache_control.h"
+#include "hwy/highway.h"
+#include "backends/xnnpack/simd/lanes-inl.h"
+// clang-format on
+
+HWY_BEFORE_NAMESPACE();
+namespace tfn::cpu::HWY_NAMESPACE {
+namespace {
+
+#define TFN_UNROLL _Pragma("clang loop unroll(full)")
+
+template <typename T>
+using Tag = hn::ScalableTag<T>;
+template <typename T>
+using Vec = hn::Vec<Tag<T>>;
+template <typename T>
+constexpr int64_t kLanes = hn::MaxLanes(Tag<T>());
+template <typename T>
+constexpr int64_t kPanel = 2 * kLanes<T>;
+
+template <typename T>
+HWY_INLINE Vec<T> Load(const T* from) {
+  return hn::LoadU(Tag<T>(), from);
+}
+
+// Stores the lanes below `count`, which may exceed a vector.
+template <typename T>
+HWY_INLINE void StoreUpTo(Vec<T> v, T* to, int64_t count) {
+  if (HWY_LIKELY(count >= kLanes<T>)) {
+    hn::StoreU(v, Tag<T>(), to);
+  } else {
+    hn::StoreN(v, Tag<T>(), to, count);
+  }
+}
+
+// One panel of a strip, from `column` on, with all its sums in registers.
+template <typename T, int kRows, int kVectors, bool kWhole>
+HWY_INLINE void MultiplyPanel(const Strip<T>& s, const T* b, int64_t column) {
+  const Tag<T> d;
+  const T* a[kRows];
+  Vec<T> sums[kRows][kVectors];
+  TFN_UNROLL for (int i = 0; i < kRows; ++i) {
+    a[i] = s.a + s.a_rows[i];
+    hwy::Prefetch(s.c + s.c_rows[i] + column + kPanel<T> - 1);
+    TFN_UNROLL for (int v = 0; v < kVectors; ++v) sums[i][v] = hn::Zero(d);
+  }
+  const int64_t b_stride = s.b_depth_stride;
+  const int64_t* const end = s.a_depth + s.depth;
+#pragma clang loop unroll_count(2)
+  for (const int64_t* k = s.a_depth; k != end; ++k, b += b_stride) {
+    Vec<T> row[kVectors];
+    TFN_UNROLL for (int v = 0; v < kVectors; ++v) row[v] =
+        Load(b + v * kLanes<T>);
+    TFN_UNROLL for (int i = 0; i < kRows; ++i) {
+      const Vec<T> factor = hn::Set(d, a[i][*k]);
+      TFN_UNROLL for (int v = 0; v < kVectors; ++v) {
+        sums[i][v] = hn::MulAdd(factor, row[v], sums[i][v]);
+      }
+    }
+  }
+
+  const auto each = [&](auto update) HWY_ATTR {
+    TFN_UNROLL for (int i = 0; i < kRows; ++i) {
+      const int64_t row = s.c_rows[i];
+      TFN_UNROLL for (int v = 0; v < kVectors; ++v) {
+        update(sums[i][v], row, column + v * kLanes<T>);
+      }
+    }
+  };
+  T* const c = s.c;
+  const Finish<T> finish = s.finish;
+  if (s.accumulate) {
+    each([&](Vec<T>& sum, int64_t row, int64_t j)
+             HWY_ATTR { sum = hn::Add(sum, Load(c + row + j)); });
+  }
+  if (finish.bias != nullptr) {
+    each([&](Vec<T>& sum, int64_t, int64_t j)
+             HWY_ATTR { sum = hn::Add(sum, Load(finish.bias + j)); });
+  }
+  if (finish.residual != nullptr) {
+    each([&](Vec<T>& sum, int64_t row, int64_t j)
+             HWY_ATTR { sum = hn::Add(sum, Load(finish.residual + row + j)); });
+  }
+  if (finish.clamps()) {
+    each([&](Vec<T>& sum, int64_t, int64_t) HWY_ATTR {
+      sum =
+          ClampKeepingNaN(sum, hn::Set(d, finish.low), hn::Set(d, finish.high));
+    });
+  }
+  if constexpr (kWhole) {
+    each([&](Vec<T>& sum, int64_t row, int64_t j)
+             HWY_ATTR { hn::StoreU(sum, d, c + row + j); });
+  } else {
+    HWY_ALIGN T tile[kRows][kPanel<T>];
+    TFN_UNROLL for (int i = 0; i < kRows; ++i) {
+      TFN_UNROLL for (int v = 0; v < kVectors; ++v) {
+        hn::Store(sums[i][v], d, tile[i] + v * kLanes<T>);
+      }
+    }
+#pragma clang loop unroll(disable)
+    for (int i = 0; i < kRows; ++i) {
+      TFN_UNROLL for (int v = 0; v < kVectors; ++v) {
+        const int64_t j = column + v * kLanes<T>;
+        StoreUpTo<T>(Load(tile[i] + v * kLanes<T>), c + s.c_rows[i] + j,
+                     s.columns - j);
+      }
+    }
+  }
+}
+
+template <typename T, int kRows>
+HWY_FLATTEN void MultiplyRows(const Strip<T>& s) {
+  const T* b = s.b;
+  int64_t column = 0;
+  for (; column + kPanel<T> <= s.columns;
+       column += kPanel<T>, b += s.b_panel_stride) {
+    MultiplyPanel<T, kRows, 2, true>(s, b, column);
+  }
+  if (s.columns - column > kLanes<T>) {
+    MultiplyPanel<T, kRows, 2, false>(s, b, column);
+  } else if (column < s.columns) {
+    MultiplyPanel<T, kRows, 1, false>(s, b, column);
+  }
+}
+
+template <typename T>
+void Multiply(const Strip<T>& strip) {
+  static constexpr void (*kByRows[kStripRows])(const Strip<T>&) = {
+      &MultiplyRows<T, 1>, &MultiplyRows<T, 2>, &MultiplyRows<T, 3>,
+      &MultiplyRows<T, 4>, &MultiplyRows<T, 5>, &MultiplyRows<T, 6>};
+  kByRows[strip.rows - 1](strip);
+}
+
+// Transposes a square of 128-bit rows.
+template <typename T>
+HWY_INLINE void TransposeSquare(const T* from, int64_t from_stride, T* to,
+                                int64_t to_stride) {
+  const hn::Full128<T> d;
+  const auto row = [&](int i) HWY_ATTR {
+    return hn::LoadU(d, from + i * from_stride);
+  };
+  const auto put = [&](int i, auto x, auto y) HWY_ATTR {
+    hn::StoreU(hn::InterleaveLower(d, x, y), d, to + i * to_stride);
+    hn::StoreU(hn::InterleaveUpper(d, x, y), d, to + (i + 1) * to_stride);
+  };
+  if constexpr (sizeof(T) == 8) {
+    put(0, row(0), row(1));
+  } else {
+    const auto r0 = row(0), r1 = row(1), r2 = row(2), r3 = row(3);
+    put(0, hn::InterleaveLower(d, r0, r2), hn::InterleaveLower(d, r1, r3));
+    put(2, hn::InterleaveUpper(d, r0, r2), hn::InterleaveUpper(d, r1, r3));
+  }
+}
+
+template <typename T>
+void PackStridedPanel(const T* b, const int64_t* offsets, int64_t depth,
+                      int64_t stride, int64_t width, T* panel) {
+  constexpr int64_t kSide = 16 / sizeof(T);
+  for (int64_t k = 0; k < depth;) {
+    bool adjacent = width == kPanel<T> && k + kSide <= depth;
+    for (int64_t i = 1; adjacent && i < kSide; ++i) {
+      adjacent = offsets[k + i] == offsets[k] + i;
+    }
+    const T* from = b + offsets[k];
+    T* to = panel + k * kPanel<T>;
+    if (adjacent) {
+      TFN_UNROLL for (int64_t j = 0; j < kPanel<T>; j += kSide) {
+        TransposeSquare(from + j * stride, stride, to + j, kPanel<T>);
+      }
+      k += kSide;
+    } else {
+      for (int64_t j = 0; j < kPanel<T>; ++j)
+        to[j] = j < width ? from[j * stride] : 0;
+      ++k;
+    }
+  }
+}
+
+template <typename T>
+void Pack(const T* b, const int64_t* offsets, int64_t depth,
+          int64_t column_stride, int64_t columns, T* panels) {
+  const Tag<T> d;
+  if (column_stride != 1) {
+    for (int64_t j = 0; j < columns; j += kPanel<T>) {
+      PackStridedPanel(b + j * column_stride, offsets, depth, column_stride,
+                       std::min(kPanel<T>, columns - j), panels + j * depth);
+    }
+    return;
+  }
+  // A few rows at a time, so that both the reads and the writes are in runs.
+  constexpr int64_t kRun = 8;
+  for (int64_t first = 0; first < depth; first += kRun) {
+    const int64_t last = std::min(depth, first + kRun);
+    for (int64_t j = 0; j < columns; j += kPanel<T>) {
+      const int64_t left = columns - j;
+      for (int64_t k = first; k < last; ++k) {
+        const T* from = b + offsets[k] + j;
+        T* to = panels + j * depth + k * kPanel<T>;
+        Vec<T> low = Load(from);
+        Vec<T> high = left > kLanes<T> ? Load(from + kLanes<T>) : hn::Zero(d);
+        if (HWY_UNLIKELY(left < kLanes<T>)) {
+          low = hn::IfThenElseZero(hn::FirstN(d, left), low);
+        } else if (HWY_UNLIKELY(left < kPanel<T>)) {
+          high = hn::IfThenElseZero(hn::FirstN(d, left - kLanes<T>), high);
+        }
+        hn::StoreU(low, d, to);
+        hn::StoreU(high, d, to + kLanes<T>);
+      }
+    }
+  }
+}
+
+// kVectors vectors of columns of combine_rows, the last of which may be
+// partial.
+template <typename T, int kVectors>
+HWY_INLINE void CombineColumns(const T* x, int64_t x_stride, const T* b,
+                               int64_t b_stride, int64_t depth, int64_t columns,
+                               bool accumulate, T* y) {
+  const Tag<T> d;
+  Vec<T> sums[kVectors];
+  TFN_UNROLL for (int v = 0; v < kVectors; ++v) {
+    sums[v] = accumulate ? Load(y + v * kLanes<T>) : hn::Zero(d);
+  }
+#pragma clang loop unroll(disable)
+  for (int64_t k = 0; k < depth; ++k, x += x_stride, b += b_stride) {
+    const Vec<T> factor = hn::Set(d, *x);
+    TFN_UNROLL for (int v = 0; v < kVectors; ++v) {
+      sums[v] = hn::MulAdd(factor, Load(b + v * kLanes<T>), sums[v]);
+    }
+  }
+  TFN_UNROLL for (int v = 0; v < kVectors; ++v) {
+    StoreUpTo<T>(sums[v], y + v * kLanes<T>,
+                 v + 1 < kVectors ? kLanes<T> : columns - v * kLanes<T>);
+  }
+}
+
+template <typename T>
+void CombineRows(const T* x, int64_t x_stride, const T* b, int64_t b_stride,
+                 int64_t depth, int64_t columns, T* y) {
+  // Few enough rows at a time for the prefetchers to follow each of them.
+  constexpr int64_t kRun = 8;
+  constexpr int64_t kWide = 8 * kLanes<T>;
+  const int64_t run = columns > kWide ? kRun : 4 * kRun;
+  for (int64_t k = 0; k < depth; k += run) {
+    const int64_t rows = std::min(run, depth - k);
+    const T* factors = x + k * x_stride;
+    const T* block = b + k * b_stride;
+    int64_t j = 0;
+    for (; j + kWide <= columns; j += kWide) {
+      CombineColumns<T, 8>(factors, x_stride, block + j, b_stride, rows, kWide,
+                           k > 0, y + j);
+    }
+    for (; j + kLanes<T> < columns; j += 2 * kLanes<T>) {
+      CombineColumns<T, 2>(factors, x_stride, block + j, b_stride, rows,
+                           columns - j, k > 0, y + j);
+    }
+    if (j < columns) {
+      CombineColumns<T, 1>(factors, x_stride, block + j, b_stride, rows,
+                           columns - j, k > 0, y + j);
+    }
+  }
+}
+
+template <typename T, int kRows, int kVectors>
+HWY_INLINE void DotSomeRows(const T* x, const T* b, int64_t b_stride,
+                            int64_t depth, T* y) {
+  const Tag<T> d;
+  Vec<T> sums[kRows][kVectors];
+  TFN_UNROLL for (auto& row : sums) {
+    TFN_UNROLL for (Vec<T>& sum : row) sum = hn::Zero(d);
+  }
+  int64_t k = 0;
+  for (; k + kVectors * kLanes<T> <= depth; k += kVectors * kLanes<T>) {
+    TFN_UNROLL for (int v = 0; v < kVectors; ++v) {
+      const Vec<T> factor = Load(x + k + v * kLanes<T>);
+      TFN_UNROLL for (int i = 0; i < kRows; ++i) {
+        sums[i][v] = hn::MulAdd(
+            factor, Load(b + i * b_stride + k + v * kLanes<T>), sums[i][v]);
+      }
+    }
+  }
+  for (; k < depth; k += kLanes<T>) {
+    const auto inside = hn::FirstN(d, std::min(kLanes<T>, depth - k));
+    const Vec<T> factor = hn::IfThenElseZero(inside, Load(x + k));
+    TFN_UNROLL for (int i = 0; i < kRows; ++i) {
+      const Vec<T> row = hn::IfThenElseZero(inside, Load(b + i * b_stride + k));
+      sums[i][0] = hn::MulAdd(factor, row, sums[i][0]);
+    }
+  }
+  TFN_UNROLL for (int i = 0; i < kRows; ++i) {
+    TFN_UNROLL for (int v = 1; v < kVectors; ++v) sums[i][0] =
+        hn::Add(sums[i][0], sums[i][v]);
+    y[i] = hn::ReduceSum(d, sums[i][0]);
+  }
+}
+
+template <typename T>
+void DotRows(const T* x, const T* b, int64_t b_stride, int64_t depth,
+             int64_t columns, T* y) {
+  int64_t j = 0;
+  for (; j + 4 <= columns; j += 4) {
+    DotSomeRows<T, 4, 2>(x, b + j * b_stride, b_stride, depth, y + j);
+  }
+  for (; j < columns; ++j)
+    DotSomeRows<T, 1, 2>(x, b + j * b_stride, b_stride, depth, y + j);
+}
+
+template <typename T>
+void FinishSum(const T* parts, int64_t count, int64_t stride, int64_t columns,
+               const Finish<T>& given, T* y) {
+  const Tag<T> d;
+  const Finish<T> finish = given;
+  StoreEach<1>(d, y, columns, [&](size_t j) HWY_ATTR {
+    Vec<T> sum = Load(parts + j);
+    for (int64_t i = 1; i < count; ++i)
+      sum = hn::Add(sum, Load(parts + i * stride + j));
+    if (finish.bias != nullptr) sum = hn::Add(sum, Load(finish.bias + j));
+    if (finish.residual != nullptr)
+      sum = hn::Add(sum, Load(finish.residual + j));
+    return ClampKeepingNaN(sum, hn::Set(d, finish.low),
+                           hn::Set(d, finish.high));
+  });
+}
+
+#undef TFN_UNROLL
+
+template <typename T>
+constexpr GemmFns<T> kFns = {kPanel<T>,       &Multiply<T>, &Pack<T>,
+                             &CombineRows<T>, &DotRows<T>,  &FinishSum<T>};
+
+const GemmFns<float>* FloatGemm() { return &kFns<float>; }
+const GemmFns<double>* DoubleGemm() { return &kFns<double>; }
+
+}  // namespace
+}  // namespace tfn::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tfn::cpu {
+
+HWY_EXPORT(FloatGemm);
+HWY_EXPORT(DoubleGemm);
+
+template <>
+const GemmFns<float>& BestGemmFns() {
+  return *HWY_DYNAMIC_DISPATCH(FloatGemm)();
+}
+
+template <>
+const GemmFns<double>& BestGemmFns() {
+  return *HWY_DYNAMIC_DISPATCH(DoubleGemm)();
+}
+
+}  // namespace tfn::cpu
+#endif  // HWY_ONCE

@@ -1,0 +1,78 @@
+// The inner loops of matrix multiplication, for float and double.
+
+#ifndef BACKENDS_XNNPACK_SIMD_GEMM_FNS_H_
+#define BACKENDS_XNNPACK_SIMD_GEMM_FNS_H_
+
+#include <cstdint>
+#include <limits>
+
+namespace tfn::cpu {
+
+// Applied to a finished sum: clamp(sum + bias + residual).
+template <typename T>
+struct Finish {
+  bool clamps() const { return low != Finish().low || high != Finish().high; }
+
+  const T* bias = nullptr;      // One for each column.
+  const T* residual = nullptr;  // Laid out as the result is.
+  T low = -std::numeric_limits<T>::infinity();
+  T high = std::numeric_limits<T>::infinity();
+};
+
+inline constexpr int kStripRows = 6;
+
+// Up to kStripRows rows of a product. A is read through offsets, which is how
+// transposes and the patches of a convolution come without a copy.
+template <typename T>
+struct Strip {
+  int64_t rows = 0;
+  int64_t columns = 0;
+  int64_t depth = 0;
+  // A[i, k] = a[a_rows[i] + a_depth[k]].
+  const T* a = nullptr;
+  const int64_t* a_rows = nullptr;
+  const int64_t* a_depth = nullptr;
+  // B[k, j] = b[j / panel * b_panel_stride + k * b_depth_stride + j % panel].
+  const T* b = nullptr;
+  int64_t b_panel_stride = 0;
+  int64_t b_depth_stride = 0;
+  // C[i, j] = c[c_rows[i] + j].
+  T* c = nullptr;
+  const int64_t* c_rows = nullptr;
+  bool accumulate = false;  // Adds to C.
+  Finish<T> finish;
+};
+
+// Each may read, but not write, a vector past the end of a row.
+template <typename T>
+struct GemmFns {
+  int64_t panel;  // The columns that are multiplied at once.
+
+  void (*multiply)(const Strip<T>& strip);
+
+  // Copies B[k, j] = b[depth_offsets[k] + j * column_stride] into panels of
+  // `depth` rows each, with zeros after the last column.
+  void (*pack)(const T* b, const int64_t* depth_offsets, int64_t depth,
+               int64_t column_stride, int64_t columns, T* panels);
+
+  // y[j] = the sum over k of x[k * x_stride] * b[k * b_stride + j].
+  void (*combine_rows)(const T* x, int64_t x_stride, const T* b,
+                       int64_t b_stride, int64_t depth, int64_t columns, T* y);
+
+  // y[j] = the sum over k of x[k] * b[j * b_stride + k].
+  void (*dot_rows)(const T* x, const T* b, int64_t b_stride, int64_t depth,
+                   int64_t columns, T* y);
+
+  // y = the finished sum of `count` vectors that start `stride` apart at
+  // `parts`.
+  void (*finish_sum)(const T* parts, int64_t count, int64_t stride,
+                     int64_t columns, const Finish<T>& finish, T* y);
+};
+
+// The best for this processor.
+template <typename T>
+const GemmFns<T>& BestGemmFns();
+
+}  // namespace tfn::cpu
+
+#endif  // BACKENDS_XNNPACK_SIMD_GEMM_FNS_H_
