@@ -5,21 +5,26 @@
 namespace tfn::plugin {
 namespace {
 
-bool AllPlain(const Program& program, absl::Span<const ValueId> ids) {
+bool FitsAbi(const Program::Value& value) {
+  return IsPlain(value.type.dtype) && !(value.constant && value.type.is_list());
+}
+
+bool AllFit(const Program& program, absl::Span<const ValueId> ids) {
   return std::ranges::all_of(
-      ids, [&](ValueId id) { return IsPlain(program.type(id).dtype); });
+      ids, [&](ValueId id) { return FitsAbi(program.values[id]); });
 }
 
 }  // namespace
 
 bool IsVisible(const Program& program, const Instruction& instruction) {
   for (const Program& region : instruction.regions) {
+    if (!AllFit(region, region.outputs)) return false;
     for (const Instruction& inner : region.instructions) {
       if (!IsVisible(region, inner)) return false;
     }
   }
-  return AllPlain(program, instruction.inputs) &&
-         AllPlain(program, instruction.outputs);
+  return AllFit(program, instruction.inputs) &&
+         AllFit(program, instruction.outputs);
 }
 
 AbiProgram::AbiProgram(const Program& program)
@@ -35,20 +40,20 @@ AbiProgram::AbiProgram(const Program& program)
   values_.reserve(program.values.size());
   nodes_.reserve(program.instructions.size());
 
-  const auto add_plain = [&](absl::Span<const ValueId> ids, ValueIds& to) {
+  const auto add_visible = [&](absl::Span<const ValueId> ids, ValueIds& to) {
     for (ValueId id : ids) {
-      if (IsPlain(program.type(id).dtype)) to.push_back(Rename(id));
+      if (FitsAbi(program.values[id])) to.push_back(Rename(id));
     }
   };
-  add_plain(program.inputs, inputs_);
+  add_visible(program.inputs, inputs_);
   for (const Instruction& instruction : program.instructions) {
     if (IsVisible(program, instruction)) {
       AddNode(instruction);
     } else {
-      add_plain(instruction.outputs, inputs_);
+      add_visible(instruction.outputs, inputs_);
     }
   }
-  add_plain(program.outputs, outputs_);
+  add_visible(program.outputs, outputs_);
   abi_ = {.struct_size = sizeof(tfn_program),
           .value_count = values_.size(),
           .value_stride = sizeof(tfn_value),

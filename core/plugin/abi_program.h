@@ -14,7 +14,8 @@
 
 namespace tfn::plugin {
 
-// Whether a plugin may see the instruction: no string is in it, at any depth.
+// Whether a plugin may see the instruction: it has no string and no constant
+// list, at any depth.
 bool IsVisible(const Program& program, const Instruction& instruction);
 
 // Borrows from the program. It has a node for each visible instruction, and no

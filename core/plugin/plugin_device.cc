@@ -57,7 +57,7 @@ std::vector<const char*> PluginDevice::Claim(const Program& program) const {
   for (size_t i = refusals.size(); i > nodes; --i) {
     refusals[i - 1] = IsVisible(program, program.instructions[i - 1])
                           ? refusals[--nodes]
-                          : "strings stay on the host";
+                          : "strings and constant lists stay on the host";
   }
   return refusals;
 }
