@@ -1,4 +1,4 @@
-load("//tools/build:defs.bzl", "tfn_library")
+load("//tools/build:defs.bzl", "tfn_library", "tfn_test")
 
 package(default_visibility = ["//core:users"])
 
@@ -57,5 +57,30 @@ tfn_library(
         "//core/runtime/reference",
         "//core/tensor",
         "@abseil",
+    ],
+)
+
+tfn_library(
+    name = "fake_device",
+    testonly = True,
+    srcs = ["fake_device.cc"],
+    hdrs = ["fake_device.h"],
+    deps = [
+        ":device",
+        ":devices",
+        ":executable",
+        "//core/tensor",
+    ],
+)
+
+tfn_test(
+    name = "executable_test",
+    srcs = ["executable_test.cc"],
+    deps = [
+        ":devices",
+        ":executable",
+        ":fake_device",
+        "//core/compile:program_builder",
+        "//core/tensor",
     ],
 )

@@ -1,4 +1,4 @@
-load("//tools/build:defs.bzl", "tfn_library")
+load("//tools/build:defs.bzl", "tfn_library", "tfn_test")
 
 package(default_visibility = ["//core:users"])
 
@@ -10,4 +10,10 @@ tfn_library(
     ),
     hdrs = glob(["*.h"]),
     deps = ["@abseil"],
+)
+
+tfn_test(
+    name = "tensor_test",
+    srcs = ["tensor_test.cc"],
+    deps = [":tensor"],
 )

@@ -57,5 +57,6 @@ tfn_test(
     deps = [
         ":suite",
         "//core/runtime:devices",
+        "//core/runtime:fake_device",
     ],
 )

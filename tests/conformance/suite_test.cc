@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/runtime/devices.h"
+#include "core/runtime/fake_device.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
@@ -13,6 +14,7 @@ namespace tfn::conformance {
 namespace {
 
 using ::testing::Contains;
+using ::testing::Each;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::Not;
@@ -40,6 +42,27 @@ TEST(Suite, PassesASoundDeviceAndReportsItsClaims) {
   EXPECT_THAT(report.failures, IsEmpty());
   EXPECT_THAT(report.claims, HasSubstr("neg               float32 (some)\n"));
   EXPECT_THAT(report.claims, HasSubstr("matmul            refused\n"));
+}
+
+TEST(Suite, PassesADeviceThatClaimsEverything) {
+  const FakeDevice device;
+  EXPECT_THAT(RunSuite(device, {.require_float32 = true}).failures, IsEmpty());
+}
+
+// This is mostly a test of the executor.
+TEST(Suite, PassesADeviceThatClaimsSomeThings) {
+  for (tfn_op parity : {0, 1}) {
+    FakeDevice device;
+    device.own_memory = parity == 0;
+    for (tfn_op op = parity; op < kPrimitiveLimit; op += 2) {
+      device.refused.insert(op);
+    }
+    device.refused.insert(TFN_OP_WHILE);
+    const Options options = {.families = {ControlCases, RandomCases}};
+    EXPECT_THAT(RunSuite(device, options).failures,
+                Each(StartsWith("the suite has no case")));
+    EXPECT_EQ(device.live_blocks, 0);
+  }
 }
 
 TEST(Suite, CatchesEachFault) {

@@ -1,4 +1,4 @@
-load("//tools/build:defs.bzl", "tfn_library")
+load("//tools/build:defs.bzl", "tfn_library", "tfn_test")
 
 package(default_visibility = ["//core:users"])
 
@@ -19,5 +19,14 @@ tfn_library(
         "//core/compile:program",
         "//core/tensor",
         "@abseil",
+    ],
+)
+
+tfn_test(
+    name = "reference_test",
+    srcs = ["reference_test.cc"],
+    deps = [
+        ":reference",
+        "//core/tensor",
     ],
 )
