@@ -57,7 +57,7 @@ struct DeviceName {
 };
 
 absl::StatusOr<DeviceName> ParseDeviceName(std::string_view text) {
-  const absl::Status malformed = InvalidArgument(
+  absl::Status malformed = InvalidArgument(
       "\"", text,
       "\" does not name a device of this process. Write it as /CPU:0 or "
       "/device:NAME:0.");
