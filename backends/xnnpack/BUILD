@@ -1,6 +1,25 @@
 load("//tools/build:defs.bzl", "tfn_library")
 
 tfn_library(
+    name = "native_code",
+    srcs = [
+        "control_steps.cc",
+        "native_code.cc",
+    ],
+    hdrs = [
+        "control_steps.h",
+        "native_code.h",
+    ],
+    deps = [
+        "//backends/xnnpack/runtime",
+        "//backends/xnnpack/simd:element_fn",
+        "//core/plugin:abi",
+        "//core/plugin:sdk",
+        "@xbyak",
+    ],
+)
+
+tfn_library(
     name = "xnnpack",
     srcs = [
         "assembler.cc",
@@ -8,15 +27,16 @@ tfn_library(
         "code.h",
         "compiler.cc",
         "compiler.h",
-        "control_steps.cc",
-        "control_steps.h",
         "device.cc",
         "executable.cc",
         "executable.h",
+        "tiers.cc",
+        "tiers.h",
     ],
     hdrs = ["device.h"],
     visibility = ["//plugins/xnnpack:__pkg__"],
     deps = [
+        ":native_code",
         "//backends/common:fused_loop",
         "//backends/common:fusion",
         "//backends/common:rewrites",

@@ -21,6 +21,7 @@
 #include "backends/xnnpack/runtime/kernel.h"
 #include "backends/xnnpack/runtime/memory.h"
 #include "backends/xnnpack/runtime/step.h"
+#include "backends/xnnpack/tiers.h"
 #include "core/plugin/abi.h"
 #include "core/plugin/sdk.h"
 #include "core/plugin/sdk_program.h"
@@ -64,6 +65,7 @@ class Executable final : public sdk::Executable {
       : program_(Rewritten(std::move(program))),
         plan_(program_),
         code_(Compile(plan_, sharing)),
+        tiers_(code_.steps),
         input_count_(program_.inputs.size()),
         output_count_(program_.outputs.size()),
         slot_bytes_(Aligned(code_.slot_count * int64_t{sizeof(intptr_t)})),
@@ -101,6 +103,7 @@ class Executable final : public sdk::Executable {
       text += std::string(2 * static_cast<size_t>(note.depth), ' ') +
               cpu::Describe(note) + "\n";
     }
+    if (tiers_.is_native()) text += "loops run as native code\n";
     return text + "arena: " + std::to_string(code_.arena_bytes) + " bytes\n";
   }
 
@@ -151,7 +154,7 @@ class Executable final : public sdk::Executable {
     }
     if (!code_.calls.empty()) ProvideThreadScratch();
     if (writes_in_place_) PrepareKernels(slots, context);
-    if (const Step* failed = RunSteps(code_.steps, slots)) [[unlikely]] {
+    if (const Step* failed = tiers_.Run(slots)) [[unlikely]] {
       if (context.failure) std::rethrow_exception(context.failure);
       throw code_.failures[~failed->on_false];
     }
@@ -160,6 +163,7 @@ class Executable final : public sdk::Executable {
   const sdk::Program program_;
   const fusion::BlockPlan plan_;
   const Code code_;
+  const Tiers tiers_;
   const size_t input_count_, output_count_;
   const int64_t slot_bytes_;
   const bool on_stack_;

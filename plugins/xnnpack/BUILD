@@ -1,3 +1,4 @@
+load("//tests/conformance:defs.bzl", "conformance_test")
 load("//tools/build:defs.bzl", "tfn_plugin")
 
 package(default_visibility = ["//visibility:public"])
@@ -22,4 +23,16 @@ tfn_plugin(
         "//core/plugin:abi",
         "//core/plugin:sdk",
     ],
+)
+
+conformance_test(
+    name = "conformance_test",
+    args = ["--require_float32"],
+    plugin = ":tracefn_xnnpack",
+)
+
+conformance_test(
+    name = "portable_conformance_test",
+    args = ["--require_float32"],
+    plugin = ":tracefn_xnnpack_portable",
 )

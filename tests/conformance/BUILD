@@ -6,10 +6,12 @@ tfn_library(
     srcs = glob(["*_cases.cc"]) + [
         "case.cc",
         "compare.cc",
+        "control.cc",
         "suite.cc",
         "watched_device.cc",
     ],
     hdrs = glob(["*.h"]),
+    visibility = ["//tests:__subpackages__"],
     deps = [
         "//core/compile:program",
         "//core/compile:program_builder",

@@ -63,6 +63,8 @@ tfn_library(
         "random_bits.cc",
         "window.cc",
         "window.h",
+        "winograd.cc",
+        "winograd.h",
         "xnn_operators.cc",
         "xnn_operators.h",
         "xnn_threads.cc",

@@ -16,6 +16,7 @@
 #include "backends/xnnpack/kernels/node_spec.h"
 #include "backends/xnnpack/kernels/product.h"
 #include "backends/xnnpack/kernels/window.h"
+#include "backends/xnnpack/kernels/winograd.h"
 #include "backends/xnnpack/kernels/xnn_operators.h"
 #include "backends/xnnpack/runtime/kernel.h"
 #include "core/plugin/abi.h"
@@ -158,32 +159,42 @@ class InputGradient : public Kernel {
   std::vector<PhaseProduct> phases_;
 };
 
-}  // namespace
-
-std::unique_ptr<Kernel> MakeConvolution(const NodeSpec& spec) {
-  const Window window(spec);
-  const tfn_op op = spec.node.op;
+std::unique_ptr<Kernel> MakeDirect(const NodeSpec& spec, const Window& window,
+                                   bool prepacks) {
   const tfn_dtype dtype = spec.output().dtype;
-  const PaddedImages input = PaddedInput(window, sdk::DTypeSize(dtype));
-  if (op == TFN_OP_CONV) {
-    const bool pointwise =
-        window.y.taps * window.x.taps * window.y.stride * window.x.stride == 1;
-    if (pointwise && window.groups == 1 && !window.is_padded()) {
-      return MakeProduct(spec, ForwardShape(window, input));
-    }
-    if (auto kernel = MakeXnnConvolution(spec, window)) return kernel;
-  }
-  if (window.is_depthwise()) return MakeDepthwise(spec, window);
-  if (op == TFN_OP_CONV_INPUT_GRAD) {
+  if (spec.node.op == TFN_OP_CONV_INPUT_GRAD) {
     if (dtype == TFN_FLOAT32)
       return std::make_unique<InputGradient<float>>(window);
     return std::make_unique<InputGradient<double>>(window);
   }
-  const GemmShape shape = op == TFN_OP_CONV
+  const PaddedImages input = PaddedInput(window, sdk::DTypeSize(dtype));
+  const GemmShape shape = spec.node.op == TFN_OP_CONV
                               ? ForwardShape(window, input)
                               : FilterGradientShape(window, input);
-  return std::make_unique<PaddedProduct>(spec, input,
-                                         MakeBlockedProduct(spec, shape));
+  return std::make_unique<PaddedProduct>(
+      spec, input, MakeBlockedProduct(spec, shape, prepacks));
+}
+
+}  // namespace
+
+std::unique_ptr<Kernel> MakeConvolution(const NodeSpec& spec) {
+  const Window window(spec);
+  const bool forward = spec.node.op == TFN_OP_CONV;
+  const bool pointwise = window.y.taps == 1 && window.x.taps == 1 &&
+                         window.y.stride == 1 && window.x.stride == 1 &&
+                         window.groups == 1 && !window.is_padded();
+  if (forward && pointwise) {
+    return MakeProduct(
+        spec,
+        ForwardShape(window,
+                     PaddedInput(window, sdk::DTypeSize(spec.output().dtype))));
+  }
+  if (SuitsWinograd(spec, window))
+    return MakeWinograd(spec, window, MakeDirect(spec, window, false));
+  if (auto kernel = forward ? MakeXnnConvolution(spec, window) : nullptr)
+    return kernel;
+  if (window.is_depthwise()) return MakeDepthwise(spec, window);
+  return MakeDirect(spec, window, forward && WorthPacking(spec));
 }
 
 }  // namespace tfn::cpu

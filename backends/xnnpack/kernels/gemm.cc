@@ -279,12 +279,7 @@ void Gemm<T>::RunBlock(const GemmOperands<T>& operands,
       for (int64_t i = 0; parts_ > 1 && i < count; ++i)
         c_rows[i] = (row + i) * shape_.columns;
       for (int64_t i = 0; i < count; i += strip.rows) {
-        // Two last strips of middling height keep more sums in flight than a
-        // short one.
-        const int64_t left = count - i;
-        strip.rows = left > 6 && left < 10
-                         ? left - left / 2
-                         : std::min<int64_t>(kStripRows, left);
+        strip.rows = NextStripRows(count - i);
         strip.a_rows = a_rows + i;
         strip.c_rows = c_rows + i;
         if (!packs_strips) {

@@ -55,9 +55,8 @@ class BlockedProduct : public Kernel {
 }  // namespace
 
 std::unique_ptr<Kernel> MakeBlockedProduct(const NodeSpec& spec,
-                                           const GemmShape& shape) {
-  const bool prepacks =
-      WorthPacking(spec) && spec.node.op != TFN_OP_CONV_FILTER_GRAD;
+                                           const GemmShape& shape,
+                                           bool prepacks) {
   if (spec.output().dtype == TFN_FLOAT32) {
     return std::make_unique<BlockedProduct<float>>(spec, shape, prepacks);
   }
@@ -73,7 +72,7 @@ std::unique_ptr<Kernel> MakeProduct(const NodeSpec& spec,
                                     const GemmShape& shape) {
   if (auto kernel = MakeMatVec(spec, shape)) return kernel;
   if (auto kernel = MakeXnnFullyConnected(spec, shape)) return kernel;
-  return MakeBlockedProduct(spec, shape);
+  return MakeBlockedProduct(spec, shape, WorthPacking(spec));
 }
 
 }  // namespace tfn::cpu

@@ -49,9 +49,10 @@ bool WorthPacking(const NodeSpec& spec);
 std::unique_ptr<Kernel> MakeProduct(const NodeSpec& spec,
                                     const GemmShape& shape);
 
-// For floats of any shape. If B is a weight, it is packed once.
+// For floats of any shape. With `prepacks`, B is a weight and is packed once.
 std::unique_ptr<Kernel> MakeBlockedProduct(const NodeSpec& spec,
-                                           const GemmShape& shape);
+                                           const GemmShape& shape,
+                                           bool prepacks);
 
 // For floats with one row or one column, and with no packing. Null for other
 // shapes.

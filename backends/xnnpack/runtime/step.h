@@ -54,9 +54,11 @@ struct Step {
   int32_t on_false = -1;
 };
 
-// Gives the step that stopped the run, or null if it reached the end.
-inline const Step* RunSteps(std::span<const Step> steps,
-                            const intptr_t* slots) {
+// Gives the step that stopped the run, or null if it reached the end. A jump
+// stops it too unless `may_jump()`.
+template <typename MayJump>
+const Step* RunSteps(std::span<const Step> steps, const intptr_t* slots,
+                     MayJump may_jump) {
   const Step* const end = steps.data() + steps.size();
   for (const Step* step = steps.data(); step != end;) {
     if (step->fn(step->operand(0).Resolve(slots),
@@ -64,13 +66,18 @@ inline const Step* RunSteps(std::span<const Step> steps,
                  step->operand(2).Resolve(slots),
                  step->operand(3).Resolve(slots), step->n)) [[likely]] {
       ++step;
-    } else if (step->on_false >= 0) {
+    } else if (step->on_false >= 0 && may_jump()) {
       step = steps.data() + step->on_false;
     } else {
       return step;
     }
   }
   return nullptr;
+}
+
+inline const Step* RunSteps(std::span<const Step> steps,
+                            const intptr_t* slots) {
+  return RunSteps(steps, slots, [] { return true; });
 }
 
 // Copies fewer than 2^32 bytes, unless the two addresses turn out to be the

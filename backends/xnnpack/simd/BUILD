@@ -56,10 +56,12 @@ tfn_library(
     srcs = [
         "gemm_fns.cc",
         "window_fns.cc",
+        "winograd_fns.cc",
     ],
     hdrs = [
         "gemm_fns.h",
         "window_fns.h",
+        "winograd_fns.h",
     ],
     deps = [
         ":targets",

@@ -21,6 +21,13 @@ struct Finish {
 
 inline constexpr int kStripRows = 6;
 
+// Two last strips of middling height keep more sums in flight than a short one
+// does.
+constexpr int64_t NextStripRows(int64_t left) {
+  if (left <= kStripRows) return left;
+  return left < kStripRows + 4 ? left - left / 2 : kStripRows;
+}
+
 // Up to kStripRows rows of a product. A is read through offsets, which is how
 // transposes and the patches of a convolution come without a copy.
 template <typename T>

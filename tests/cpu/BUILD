@@ -1,0 +1,25 @@
+load("//tools/build:defs.bzl", "tfn_binary", "tfn_library")
+
+tfn_library(
+    name = "test_programs",
+    testonly = True,
+    srcs = ["test_programs.cc"],
+    hdrs = ["test_programs.h"],
+    data = ["//plugins/xnnpack:tracefn_xnnpack"],
+    deps = [
+        "//core/runtime:device",
+        "//core/runtime:devices",
+        "//tests/conformance:suite",
+        "@abseil",
+    ],
+)
+
+tfn_binary(
+    name = "benchmark",
+    testonly = True,
+    srcs = ["benchmark.cc"],
+    deps = [
+        ":test_programs",
+        "@google_benchmark//:benchmark",
+    ],
+)
