@@ -24,3 +24,27 @@ tfn_library(
         "@abseil",
     ],
 )
+
+tfn_library(
+    name = "lower",
+    srcs = [
+        "lower_context.cc",
+        "lower_control_flow.cc",
+        "schedule.cc",
+        "segment.cc",
+    ],
+    hdrs = [
+        "lower_context.h",
+        "lower_control_flow.h",
+        "schedule.h",
+        "segment.h",
+    ],
+    deps = [
+        ":program",
+        ":program_builder",
+        "//core/compile/passes",
+        "//core/graph",
+        "//core/tensor",
+        "@abseil",
+    ],
+)

@@ -37,6 +37,7 @@ AttrValue::AttrValue(Tensor value) : value_(std::move(value)) {}
 AttrValue::AttrValue(GraphPtr value) : value_(std::move(value)) {}
 AttrValue::AttrValue(std::vector<GraphPtr> value) : value_(std::move(value)) {}
 AttrValue::AttrValue(HostFunctionPtr value) : value_(std::move(value)) {}
+AttrValue::AttrValue(CustomRulePtr value) : value_(std::move(value)) {}
 AttrValue::AttrValue(const AttrValue& other) = default;
 AttrValue::AttrValue(AttrValue&& other) noexcept = default;
 AttrValue& AttrValue::operator=(AttrValue other) noexcept {
@@ -80,6 +81,8 @@ std::string AttrValue::ToString() const {
                            });
     case AttrKind::kHostFunction:
       return absl::StrCat("<", as<HostFunctionPtr>()->name, ">");
+    case AttrKind::kCustomRule:
+      return as<CustomRulePtr>() == nullptr ? "none" : "<custom>";
   }
   return "";
 }

@@ -34,6 +34,9 @@ struct HostFunction {
 };
 using HostFunctionPtr = std::shared_ptr<const HostFunction>;
 
+struct CustomRule;  // core/autodiff/custom_gradient.cc
+using CustomRulePtr = std::shared_ptr<const CustomRule>;
+
 // In the order of AttrValue's alternatives.
 enum class AttrKind : uint8_t {
   kNone,
@@ -48,6 +51,8 @@ enum class AttrKind : uint8_t {
   kGraph,
   kGraphs,
   kHostFunction,
+  kCustomRule,  // Of an attribute whose name starts with "_"; files leave it
+                // out.
 };
 
 class AttrValue {
@@ -68,6 +73,7 @@ class AttrValue {
   AttrValue(GraphPtr value);
   AttrValue(std::vector<GraphPtr> value);
   AttrValue(HostFunctionPtr value);
+  AttrValue(CustomRulePtr value);
   // NOLINTEND(google-explicit-constructor)
   AttrValue(const AttrValue& other);
   AttrValue(AttrValue&& other) noexcept;
@@ -90,7 +96,7 @@ class AttrValue {
  private:
   std::variant<std::monostate, bool, int64_t, double, std::string, DType,
                PartialShape, Dims, Tensor, GraphPtr, std::vector<GraphPtr>,
-               HostFunctionPtr>
+               HostFunctionPtr, CustomRulePtr>
       value_;
 };
 

@@ -129,6 +129,14 @@ const AttrValue& Node::attr(std::string_view name) const {
   return attrs[index];
 }
 
+std::vector<NamedAttr> Node::named_attrs() const {
+  std::vector<NamedAttr> named;
+  named.reserve(attrs.size());
+  for (size_t i = 0; i < attrs.size(); ++i)
+    named.push_back({op->attrs[i].name, attrs[i]});
+  return named;
+}
+
 std::vector<GraphPtr> Node::graphs() const {
   std::vector<GraphPtr> all;
   for (const AttrValue& attr : attrs) {
@@ -189,8 +197,14 @@ void Graph::Refine(Edge edge, TensorSpec spec) {
 }
 
 int Graph::InputBehind(Edge edge) const {
-  while (node(edge.node).op->name == "Identity")
-    edge = node(edge.node).inputs[0];
+  const auto passes_through = [&](const Node& producer) {
+    if (producer.op->FindAttr("body") < 0)
+      return producer.op->name == "Identity";
+    const Graph& body = *producer.attr<GraphPtr>("body");
+    return body.InputBehind(body.outputs()[edge.index]) == edge.index;
+  };
+  while (passes_through(node(edge.node)))
+    edge = node(edge.node).inputs[edge.index];
   if (node(edge.node).op != &kPlaceholder) return -1;
   return static_cast<int>(std::ranges::find(inputs_, edge) - inputs_.begin());
 }

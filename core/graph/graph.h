@@ -53,6 +53,7 @@ struct Node {
   const T& attr(std::string_view name) const {
     return attr(name).as<T>();
   }
+  std::vector<NamedAttr> named_attrs() const;
   std::vector<GraphPtr> graphs() const;  // All nested ones, in attribute order.
 };
 
@@ -73,7 +74,7 @@ class Graph {
    public:
     virtual ~Attachment() = default;
   };
-  enum Slot : uint8_t { kRunnerSlot, kGradientSlot, kSlotCount };
+  enum Slot : uint8_t { kScheduleSlot, kRunnerSlot, kGradientSlot, kSlotCount };
 
   explicit Graph(std::string name) : name_(std::move(name)) {}
   Graph(const Graph&) = delete;
@@ -107,7 +108,8 @@ class Graph {
   const std::vector<Edge>& outputs() const { return outputs_; }
   Effect effect() const { return effect_; }  // The strongest of any node.
 
-  // The input that `edge` is, if need be through Identity nodes; or -1.
+  // The input that `edge` is, if need be through Identity nodes and loops that
+  // leave it as it is; or -1.
   int InputBehind(Edge edge) const;
 
   // Made on first use, as T(graph), in T::kSlot. Thread-safe.

@@ -16,7 +16,7 @@ namespace tfn {
 class InferContext;     // core/graph/infer.h
 class LowerContext;     // core/compile/lower_context.h
 class HostContext;      // core/runtime/runner/host_context.h
-class GradientContext;  // core/autodiff/gradient_context.h
+class GradientContext;  // core/ops/gradient_context.h
 
 enum class Effect : uint8_t {
   kNone,

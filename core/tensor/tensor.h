@@ -134,6 +134,14 @@ class Tensor {
   Tensor View(DType dtype, DimsView shape) const;
   // The same for a host tensor, from a multiple of 64 bytes into it.
   Tensor HostView(size_t offset, DType dtype, DimsView shape) const;
+  // Becomes a view of itself if it has copies, so that it has an identity of
+  // its own. A variable's handle keeps the one that it has.
+  void MakeDistinct() {
+    if (rep_->references.load(std::memory_order_relaxed) != 1 &&
+        dtype() != DType::kResource) {
+      *this = View(dtype(), shape());
+    }
+  }
   // This tensor if it is in `memory` or is not plain, else a copy there.
   absl::StatusOr<Tensor> In(Memory* memory) const;
 

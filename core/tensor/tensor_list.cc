@@ -76,6 +76,12 @@ Tensor TensorList::OfRows(const Tensor& tensor) {
   return Hold(std::move(list));
 }
 
+Tensor TensorList::Carrying(std::shared_ptr<void> token) {
+  TensorList list(DType::kVariant, Layout::kRagged, {}, nullptr);
+  list.token_ = std::move(token);
+  return Hold(std::move(list));
+}
+
 absl::StatusOr<TensorList*> TensorList::Writable(Tensor& list) {
   if (!list.Reclaim()) list = Hold(list.object<TensorList>());
   auto& self = list.object<TensorList>();
@@ -121,6 +127,20 @@ absl::StatusOr<Tensor> TensorList::Get(int64_t index,
         "unknown. Write it first, or give an element shape.");
   }
   return Tensor::Zeros(dtype_, if_unset.dims());
+}
+
+absl::StatusOr<Tensor> TensorList::ZerosLike() const {
+  TensorList zeros(dtype_, layout_, element_shape_, memory_);
+  TFN_RETURN_IF_ERROR(zeros.Resize(length_));
+  for (size_t i = 0; i < ragged_.size(); ++i) {
+    if (const Tensor& element = ragged_[i]) {
+      TFN_ASSIGN_OR_RETURN(zeros.ragged_[i],
+                           dtype_ == DType::kVariant
+                               ? element.object<TensorList>().ZerosLike()
+                               : Tensor::Zeros(dtype_, element.shape()));
+    }
+  }
+  return Hold(std::move(zeros));
 }
 
 absl::StatusOr<Tensor> TensorList::Stack(const PartialShape& if_unset) const {

@@ -4,6 +4,7 @@
 #define CORE_TENSOR_TENSOR_LIST_H_
 
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -28,6 +29,9 @@ class TensorList : public Tensor::Object {
   // The rows of `tensor`, which has rank 1 or more. Shares its bytes.
   static Tensor OfRows(const Tensor& tensor);
 
+  // An empty ragged list that only carries `token` through a graph.
+  static Tensor Carrying(std::shared_ptr<void> token);
+
   // Makes `list` the sole owner of its contents, by a copy if it must.
   static absl::StatusOr<TensorList*> Writable(Tensor& list);
   // `list`, or a copy of it, with dense plain elements in `memory`.
@@ -36,6 +40,7 @@ class TensorList : public Tensor::Object {
   DType dtype() const { return dtype_; }
   Layout layout() const { return layout_; }
   int64_t length() const { return length_; }
+  const std::shared_ptr<void>& token() const { return token_; }
   // Unless the list is ragged.
   const Dims& element_shape() const { return element_shape_; }
 
@@ -43,6 +48,8 @@ class TensorList : public Tensor::Object {
   // list knows none; that must then be fully known.
   absl::StatusOr<Tensor> Get(int64_t index,
                              const PartialShape& if_unset = {}) const;
+  // A list with the same length and shapes, and zeros in every element.
+  absl::StatusOr<Tensor> ZerosLike() const;
   // All elements as one tensor, which shares a dense list's bytes.
   absl::StatusOr<Tensor> Stack(const PartialShape& if_unset = {}) const;
 
@@ -72,6 +79,7 @@ class TensorList : public Tensor::Object {
   int64_t length_ = 0;
   Tensor storage_;              // [capacity, element_shape...], or null.
   std::vector<Tensor> ragged_;  // Null for an element that was never set.
+  std::shared_ptr<void> token_;
 };
 
 }  // namespace tfn

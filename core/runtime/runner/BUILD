@@ -4,10 +4,24 @@ package(default_visibility = ["//core:users"])
 
 tfn_library(
     name = "runner",
-    hdrs = glob(["*.h"]),
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ) + [
+        "compiled_segment.h",
+        "site.h",
+    ],
+    hdrs = [
+        "call_context.h",
+        "host_context.h",
+        "runner.h",
+    ],
     deps = [
+        "//core/compile:lower",
         "//core/graph",
         "//core/runtime:device",
+        "//core/runtime:devices",
+        "//core/runtime:executable",
         "//core/tensor",
         "@abseil",
     ],

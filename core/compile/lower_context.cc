@@ -1,0 +1,174 @@
+#include "core/compile/lower_context.h"
+
+#include <algorithm>
+#include <cassert>
+#include <utility>
+
+#include "absl/container/inlined_vector.h"
+#include "core/compile/schedule.h"
+#include "core/graph/infer.h"
+#include "core/tensor/elements.h"
+#include "core/tensor/variable.h"
+
+namespace tfn {
+
+Lowered Lowered::Of(Term term) {
+  const Type type = term.type();
+  Lowered value{.term = term};
+  if (!type.is_list()) {
+    value.info = {{type.dtype, type.shape}, term.constant()};
+  } else if (type.kind == Type::Kind::kList) {
+    value.info = {{DType::kVariant, type.shape, type.dtype}};
+  } else {
+    value.info = {{DType::kVariant, {}, type.dtype}};
+  }
+  return value;
+}
+
+Term LowerScope::TermOf(const Lowered& value) const {
+  if (!value.term && value.info.constant) {
+    return builder.Constant(value.info.constant);
+  }
+  return value.term;
+}
+
+absl::StatusOr<std::vector<Lowered>> LowerContext::LowerNode(
+    LowerScope& scope, const Node& node, absl::Span<const Lowered> inputs) {
+  LowerContext context(scope, node, inputs);
+  TFN_RETURN_IF_ERROR(context.Infer());
+  const auto is_constant = [](const Lowered& value) {
+    return static_cast<bool>(value.info.constant);
+  };
+  if (node.effect == Effect::kWrites ||
+      !std::ranges::all_of(context.outputs_, is_constant)) {
+    scope.builder.set_origin(&node.origin);
+    absl::Status status = node.op->lower(context);
+    status.Update(scope.builder.TakeStatus());
+    TFN_RETURN_IF_ERROR(status);
+  }
+  return std::move(context.outputs_);
+}
+
+absl::StatusOr<std::vector<Lowered>> LowerContext::LowerGraph(
+    LowerScope& scope, const Graph& graph, absl::Span<const Lowered> inputs) {
+  const Schedule& schedule = Schedule::Of(graph);
+  LoweredValues values(graph);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const int32_t slot = schedule.slot(graph.inputs()[i]);
+    if (slot != Schedule::kNoSlot) values[slot] = inputs[i];
+  }
+  for (const Schedule::Step& step : schedule.steps()) {
+    TFN_RETURN_IF_ERROR(
+        Prefixed(step.node->op->name, values.Lower(scope, *step.node)));
+  }
+  std::vector<Lowered> outputs;
+  outputs.reserve(graph.outputs().size());
+  for (Edge output : graph.outputs()) outputs.push_back(values.Get(output));
+  return outputs;
+}
+
+absl::Status LowerContext::Infer() {
+  absl::InlinedVector<const ValueInfo*, 4> infos;
+  for (const Lowered& input : inputs_) infos.push_back(&input.info);
+  TFN_ASSIGN_OR_RETURN(std::vector<ValueInfo> outputs,
+                       CheckTypes(node_, infos));
+  InferContext rule(node_, infos, outputs);
+  TFN_RETURN_IF_ERROR(rule.Run());
+  const auto lacks_shape = [](const ValueInfo& output) {
+    return !output.is_handle() && !output.shape.is_known();
+  };
+  if (!rule.wanted().empty() && std::ranges::any_of(outputs, lacks_shape)) {
+    return Static(rule.wanted().front()).status();
+  }
+  outputs_.reserve(outputs.size());
+  for (ValueInfo& output : outputs) outputs_.push_back({std::move(output)});
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Term> LowerContext::List(int i) const {
+  if (inputs_[i].term) return inputs_[i].term;
+  return Unimplemented("the list's elements differ in shape");
+}
+
+absl::StatusOr<Tensor> LowerContext::Static(int i) const {
+  if (info(i).constant) return info(i).constant;
+  scope_.segment.wanted = inputs_[i].source;
+  return Unimplemented("a shape depends on the data");
+}
+
+absl::StatusOr<Dims> LowerContext::Ints(int i) const {
+  if (info(i).shape.num_elements() == 0) return Dims();
+  TFN_ASSIGN_OR_RETURN(const Tensor value, Static(i));
+  return IntsOf(value);
+}
+
+absl::StatusOr<int64_t> LowerContext::Int(int i) const {
+  if (info(i).shape.num_elements() != 1) {
+    return InvalidArgument("input ", i, " must be a scalar, but has shape ",
+                           info(i).shape);
+  }
+  TFN_ASSIGN_OR_RETURN(const Tensor value, Static(i));
+  return IntAt(value, 0);
+}
+
+absl::StatusOr<Term> LowerContext::ReadVariable(int i) const {
+  const int32_t source = inputs_[i].source;
+  if (const Term value = scope_.variables[source].value) return value;
+  return scope_.segment.inputs[source]->object<Variable>().NoValueError();
+}
+
+absl::Status LowerContext::WriteVariable(int i, Term value) {
+  // A loop that fails or is cancelled must keep the writes that it has made.
+  if (scope_.is_region) return Unimplemented("it writes a variable");
+  const int32_t source = inputs_[i].source;
+  SegmentState& segment = scope_.segment;
+  TFN_RETURN_IF_ERROR(
+      segment.inputs[source]->object<Variable>().CheckAssignable(
+          value.dtype(), value.shape()));
+  scope_.variables[source] = {value, true};
+  if (segment.first_write < 0) {
+    segment.first_write = std::ssize(builder().program().instructions);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Term> LowerContext::Draw(Type type,
+                                        std::function<Tensor()> make) {
+  if (scope_.is_region) return Unimplemented("it draws random numbers");
+  const Term term = builder().Input(std::move(type));
+  scope_.segment.draws.push_back({std::move(make), term});
+  return term;
+}
+
+void LowerContext::SetOutput(int i, Term term) {
+  Lowered value = Lowered::Of(term);
+  const ValueInfo& inferred = outputs_[i].info;
+  assert(value.info.dtype == inferred.dtype);
+  assert(inferred.is_handle() || inferred.shape.Covers(value.info.shape));
+  if (!value.info.constant) value.info.partial = inferred.partial;
+  outputs_[i] = std::move(value);
+}
+
+LoweredValues::LoweredValues(const Graph& graph) : graph_(graph) {}
+
+Lowered& LoweredValues::operator[](int32_t slot) { return values_[slot]; }
+
+Lowered LoweredValues::Get(Edge edge) {
+  const int32_t slot = Schedule::Of(graph_).slot(edge);
+  return slot == Schedule::kNoSlot ? Lowered{graph_.info(edge)} : values_[slot];
+}
+
+absl::Status LoweredValues::Lower(LowerScope& scope, const Node& node) {
+  absl::InlinedVector<Lowered, 4> inputs;
+  for (Edge input : node.inputs) inputs.push_back(Get(input));
+  TFN_ASSIGN_OR_RETURN(std::vector<Lowered> outputs,
+                       LowerContext::LowerNode(scope, node, inputs));
+  const Schedule& schedule = Schedule::Of(graph_);
+  for (int32_t i = 0; i < std::ssize(outputs); ++i) {
+    const int32_t slot = schedule.slot({node.id, i});
+    if (slot != Schedule::kNoSlot) values_[slot] = std::move(outputs[i]);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace tfn

@@ -1,0 +1,147 @@
+// What an op's lowering works with.
+
+#ifndef CORE_COMPILE_LOWER_CONTEXT_H_
+#define CORE_COMPILE_LOWER_CONTEXT_H_
+
+#include <cstdint>
+#include <functional>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "core/compile/program_builder.h"
+#include "core/graph/graph.h"
+#include "core/tensor/status.h"
+
+namespace tfn {
+
+// A graph's value while the graph is specialised to a call's shapes.
+struct Lowered {
+  static Lowered Of(Term term);
+
+  ValueInfo info;  // With a whole shape, if it is an array.
+  // Null for a variable's handle and for a ragged list, which a program cannot
+  // hold. A constant gets its term when it is first used.
+  Term term;
+  // Which input of the segment this is, unchanged; or -1.
+  int32_t source = -1;
+};
+
+// What all nodes of one segment share.
+struct SegmentState {
+  struct VariableState {
+    Term value;  // Null if it has none.
+    bool written = false;
+  };
+  // An input of the program that the host makes afresh for each run.
+  struct Draw {
+    std::function<Tensor()> make;
+    Term term;
+  };
+
+  absl::Span<const Tensor* const> inputs;  // Those of the call at hand.
+  std::vector<Draw> draws;
+  // How many instructions come before the first write to a variable, or -1.
+  int64_t first_write = -1;
+  // An input whose value a node needed. The segment starts again with it
+  // pinned.
+  int32_t wanted = -1;
+};
+
+// A program that is being built: the segment's own, or a region of it.
+struct LowerScope {
+  SegmentState& segment;
+  ProgramBuilder& builder;
+  bool is_region = false;
+  // By the segment input that holds the handle.
+  std::vector<SegmentState::VariableState> variables;
+
+  Term TermOf(const Lowered& value) const;
+};
+
+// A lowering runs after the op's shape rule has passed on whole shapes. It may
+// fail because a value that decides a shape is not known until run time; it is
+// then tried again at the start of a later segment, where it is.
+class LowerContext {
+ public:
+  // Lowers one node. An error does not name it.
+  static absl::StatusOr<std::vector<Lowered>> LowerNode(
+      LowerScope& scope, const Node& node, absl::Span<const Lowered> inputs);
+  // Lowers all of a graph, in line.
+  static absl::StatusOr<std::vector<Lowered>> LowerGraph(
+      LowerScope& scope, const Graph& graph, absl::Span<const Lowered> inputs);
+
+  const Node& node() const { return node_; }
+  template <typename T>
+  const T& attr(std::string_view name) const {
+    return node_.attr<T>(name);
+  }
+  ProgramBuilder& builder() const { return scope_.builder; }
+  LowerScope& scope() const { return scope_; }
+
+  int num_inputs() const { return static_cast<int>(inputs_.size()); }
+  absl::Span<const Lowered> inputs() const { return inputs_; }
+  const ValueInfo& info(int i) const { return inputs_[i].info; }
+  Term input(int i) const { return scope_.TermOf(inputs_[i]); }  // An array.
+  absl::StatusOr<Term> List(int i) const;
+
+  // The value of an input, for a lowering that cannot do without it.
+  absl::StatusOr<Tensor> Static(int i) const;
+  absl::StatusOr<Dims> Ints(int i) const;
+  absl::StatusOr<int64_t> Int(int i) const;
+
+  // For an input that is a variable's handle.
+  absl::StatusOr<Term> ReadVariable(int i) const;
+  absl::Status WriteVariable(int i, Term value);
+  // A value that `make` gives on the host before each run, in program order.
+  absl::StatusOr<Term> Draw(Type type, std::function<Tensor()> make);
+
+  // As the shape rule gave them. The shape of an array is whole, unless the op
+  // has a nested graph or reads a variable or a list.
+  int num_outputs() const { return static_cast<int>(outputs_.size()); }
+  DType output_dtype(int i = 0) const { return outputs_[i].info.dtype; }
+  const Dims& output_shape(int i = 0) const {
+    return outputs_[i].info.shape.dims();
+  }
+
+  void SetOutput(int i, Term term);
+  void SetOutput(int i, Lowered value) { outputs_[i] = std::move(value); }
+  // Sets the first output.
+  absl::Status Output(Term term) {
+    SetOutput(0, term);
+    return absl::OkStatus();
+  }
+
+ private:
+  LowerContext(LowerScope& scope, const Node& node,
+               absl::Span<const Lowered> inputs)
+      : scope_(scope), node_(node), inputs_(inputs) {}
+
+  absl::Status Infer();
+
+  LowerScope& scope_;
+  const Node& node_;
+  absl::Span<const Lowered> inputs_;
+  std::vector<Lowered> outputs_;
+};
+
+// The values of one graph, by their slots in its schedule.
+class LoweredValues {
+ public:
+  explicit LoweredValues(const Graph& graph);
+
+  Lowered& operator[](int32_t slot);
+  Lowered Get(Edge edge);
+  // Lowers a node on the values of its inputs, and keeps its outputs.
+  absl::Status Lower(LowerScope& scope, const Node& node);
+
+ private:
+  const Graph& graph_;
+  absl::flat_hash_map<int32_t, Lowered> values_;
+};
+
+}  // namespace tfn
+
+#endif  // CORE_COMPILE_LOWER_CONTEXT_H_

@@ -1,0 +1,114 @@
+#include <algorithm>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "core/compile/passes/keys.h"
+#include "core/compile/passes/passes.h"
+#include "core/compile/passes/rewriter.h"
+#include "core/runtime/reference/reference.h"
+
+namespace tfn {
+namespace {
+
+// The results that some program still holds.
+class FoldCache {
+ public:
+  static FoldCache& Get() {
+    static auto* const cache = new FoldCache;
+    return *cache;
+  }
+
+  std::shared_ptr<const Tensor> Find(const std::string& key) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = results_.find(key);
+    return found == results_.end() ? nullptr : found->second.lock();
+  }
+
+  std::shared_ptr<const Tensor> Add(std::string key, Tensor result) {
+    auto shared = std::make_shared<const Tensor>(std::move(result));
+    const std::scoped_lock lock(mutex_);
+    if (results_.size() >= sweep_at_) {
+      absl::erase_if(results_,
+                     [](const auto& entry) { return entry.second.expired(); });
+      sweep_at_ = 2 * results_.size() + 64;
+    }
+    results_[std::move(key)] = shared;
+    return shared;
+  }
+
+ private:
+  std::mutex mutex_;
+  absl::flat_hash_map<std::string, std::weak_ptr<const Tensor>> results_;
+  size_t sweep_at_ = 0;
+};
+
+bool IsWorthFolding(const Program& program, const Instruction& instruction) {
+  // A result much larger than its inputs, such as a broadcast, is cheaper to
+  // make in the kernel that reads it than to load.
+  constexpr int64_t kAlwaysSmall = 1024;
+  // The reference kernels are too slow for large products.
+  constexpr double kMostMultiplies = 1 << 22;
+
+  if (!instruction.regions.empty()) return false;
+  const Type& result = program.type(instruction.outputs[0]);
+  int64_t elements = 0;
+  for (ValueId input : instruction.inputs) {
+    if (!program.values[input].constant) return false;
+    elements += program.type(input).num_elements();
+  }
+  if (result.is_list() ||
+      result.num_elements() > std::max(elements, kAlwaysSmall)) {
+    return false;
+  }
+  if (instruction.op < TFN_OP_MATMUL ||
+      instruction.op > TFN_OP_CONV_FILTER_GRAD) {
+    return true;
+  }
+  // In a product of [M, K] and [K, N], the three sizes multiply to (M K N)^2.
+  auto sizes = static_cast<double>(result.num_elements());
+  for (ValueId input : instruction.inputs) {
+    sizes *= static_cast<double>(program.type(input).num_elements());
+  }
+  return sizes <= kMostMultiplies * kMostMultiplies;
+}
+
+// Null if it fails; it is then left to fail when, and if, it runs.
+Tensor Evaluate(const Program& program, const Instruction& instruction) {
+  absl::InlinedVector<const Tensor*, 4> inputs;
+  for (ValueId id : instruction.inputs)
+    inputs.push_back(&program.values[id].constant);
+  absl::StatusOr<Tensor> result =
+      AllocateValue(program.type(instruction.outputs[0]));
+  return result.ok() && RunReference(instruction, inputs, {&*result}).ok()
+             ? *std::move(result)
+             : Tensor();
+}
+
+}  // namespace
+
+void FoldConstants(Program& program, FoldedConstants& folded) {
+  Rewriter::RunEverywhere(program, [&](Rewriter& r, Instruction& instruction) {
+    if (!IsWorthFolding(r.program(), instruction)) return true;
+    Program::Value& output = r.program().values[instruction.outputs[0]];
+    if (instruction.op == TFN_OP_RESHAPE) {
+      output.constant = r.constant(instruction.inputs[0])
+                            .View(output.type.dtype, output.type.shape);
+      return false;
+    }
+    std::string key = KeyOf(r.program(), instruction);
+    std::shared_ptr<const Tensor> result = FoldCache::Get().Find(key);
+    if (result == nullptr) {
+      Tensor value = Evaluate(r.program(), instruction);
+      if (!value) return true;
+      result = FoldCache::Get().Add(std::move(key), std::move(value));
+    }
+    output.constant = *result;
+    folded.push_back(std::move(result));
+    return false;
+  });
+}
+
+}  // namespace tfn

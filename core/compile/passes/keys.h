@@ -1,0 +1,58 @@
+// Bytes that tell equal work from different work.
+
+#ifndef CORE_COMPILE_PASSES_KEYS_H_
+#define CORE_COMPILE_PASSES_KEYS_H_
+
+#include <cstdint>
+#include <string>
+
+#include "core/compile/program.h"
+#include "core/tensor/elements.h"
+
+namespace tfn {
+
+inline void AppendNumbers(DimsView numbers, std::string& key) {
+  const size_t count = numbers.size();
+  key.append(reinterpret_cast<const char*>(&count), sizeof(count));
+  if (count == 0) return;
+  key.append(reinterpret_cast<const char*>(numbers.data()),
+             count * sizeof(int64_t));
+}
+
+// A small constant is known by its contents, and a large one by its identity.
+inline void AppendConstant(const Tensor& constant, std::string& key) {
+  constexpr size_t kSmallBytes = 64;
+  const bool small = constant.bytes() <= kSmallBytes;
+  key += small ? 's' : 'w';
+  if (small) return AppendBits(constant, key);
+  const WeightKey weight = constant.weight_key();
+  AppendNumbers(
+      {static_cast<int64_t>(weight.id), static_cast<int64_t>(weight.version),
+       static_cast<int64_t>(constant.dtype())},
+      key);
+  AppendNumbers(constant.shape(), key);
+}
+
+// For an instruction with one output and no regions.
+inline std::string KeyOf(const Program& program,
+                         const Instruction& instruction) {
+  const Type& type = program.type(instruction.outputs[0]);
+  std::string key = {static_cast<char>(instruction.op),
+                     static_cast<char>(type.dtype),
+                     static_cast<char>(type.kind)};
+  AppendNumbers(type.shape, key);
+  AppendNumbers(instruction.params, key);
+  for (ValueId input : instruction.inputs) {
+    if (const Tensor& constant = program.values[input].constant) {
+      AppendConstant(constant, key);
+    } else {
+      key += 'v';
+      key.append(reinterpret_cast<const char*>(&input), sizeof(input));
+    }
+  }
+  return key;
+}
+
+}  // namespace tfn
+
+#endif  // CORE_COMPILE_PASSES_KEYS_H_

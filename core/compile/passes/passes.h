@@ -1,0 +1,51 @@
+// Optimisations of programs. None regroups a float expression, except `scale`,
+// and all keep NaN and infinities.
+
+#ifndef CORE_COMPILE_PASSES_PASSES_H_
+#define CORE_COMPILE_PASSES_PASSES_H_
+
+#include <cstddef>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "core/compile/program.h"
+
+namespace tfn {
+
+// While these live, folding the same work again gives the same tensors, so the
+// programs for all shapes of a function share their packed weights.
+using FoldedConstants = std::vector<std::shared_ptr<const Tensor>>;
+
+// Runs all passes but those named in `disabled`, a list with commas, which is
+// TRACEFN_DISABLE_PASSES if it is not given.
+absl::Status Optimize(Program& program, FoldedConstants& folded);
+absl::Status Optimize(Program& program, FoldedConstants& folded,
+                      std::string_view disabled);
+
+// Drops unused inputs and values. Returns the old position of each input left.
+std::vector<size_t> RemoveUnusedInputs(Program& program);
+
+// The passes, by name. Each also works on the regions.
+
+// views: merges chains of reshapes, transposes, slices and broadcasts.
+void MergeViews(Program& program);
+// transpose: has a matmul read a transposed operand where it lies.
+void FoldTransposes(Program& program);
+// pad: has a convolution add the zeros that a pad before it would.
+void FoldPadding(Program& program);
+// fold: does work on constants now, where that is quick and saves memory
+// traffic.
+void FoldConstants(Program& program, FoldedConstants& folded);
+// scale: moves a constant factor for each channel, as in batch norm, into the
+// constant weights and bias before it. Leaves the products for `fold`.
+void FoldScales(Program& program);
+// cse: computes equal instructions once.
+void RemoveCommonSubexpressions(Program& program);
+// dce: drops instructions, loop state and branch results that nothing needs.
+void RemoveDeadCode(Program& program);
+
+}  // namespace tfn
+
+#endif  // CORE_COMPILE_PASSES_PASSES_H_

@@ -1,0 +1,198 @@
+#include "core/compile/segment.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "core/compile/lower_context.h"
+#include "core/compile/schedule.h"
+#include "core/tensor/tensor_list.h"
+#include "core/tensor/variable.h"
+
+namespace tfn {
+namespace {
+
+using Place = Segment::Place;
+
+// One attempt, with a fixed set of pinned inputs.
+class Specializer {
+ public:
+  Specializer(const Stretch& stretch, absl::Span<const Tensor* const> inputs)
+      : stretch_(stretch),
+        schedule_(Schedule::Of(stretch.graph)),
+        state_{.inputs = inputs},
+        scope_{state_, builder_, false,
+               std::vector<SegmentState::VariableState>(inputs.size())},
+        values_(stretch.graph) {}
+
+  int32_t wanted() const { return state_.wanted; }
+
+  absl::Status LowerSteps(const std::vector<bool>& pinned) {
+    for (int32_t i = 0; i < std::ssize(state_.inputs); ++i) {
+      TFN_ASSIGN_OR_RETURN(values_[stretch_.inputs[i]], AddInput(i, pinned[i]));
+    }
+    for (segment_.end = stretch_.begin; segment_.end < stretch_.end;
+         ++segment_.end) {
+      const Node& node = *schedule_.steps()[segment_.end].node;
+      const absl::Status status = LowerStep(node);
+      if (status.ok()) continue;
+      segment_.stop_reason = status.message();
+      const bool may_go_on = wanted() >= 0 || segment_.end > stretch_.begin ||
+                             node.op->run_on_host;
+      return may_go_on ? absl::OkStatus()
+                       : Prefixed(node.origin.ToString(), status);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Segment> Finish() {
+    std::vector<Term> outputs;
+    for (int32_t step = stretch_.begin; step < segment_.end; ++step) {
+      const Node& node = *schedule_.steps()[step].node;
+      for (int32_t i = 0; i < std::ssize(node.outputs); ++i) {
+        const int32_t slot = schedule_.slot({node.id, i});
+        if (slot == Schedule::kNoSlot ||
+            schedule_.last_use(slot) < segment_.end) {
+          continue;
+        }
+        if (const Lowered& value = values_[slot]; value.source >= 0) {
+          segment_.forwards.push_back({stretch_.inputs[value.source], slot});
+        } else {
+          outputs.push_back(scope_.TermOf(value));
+          segment_.outputs.push_back({Place::Kind::kSlot, slot});
+        }
+      }
+    }
+    for (size_t i = 0; i < scope_.variables.size(); ++i) {
+      if (!scope_.variables[i].written) continue;
+      outputs.push_back(scope_.variables[i].value);
+      segment_.outputs.push_back({Place::Kind::kVariable, stretch_.inputs[i]});
+    }
+    for (SegmentState::Draw& draw : state_.draws) {
+      places_[draw.term.id()] = {Place::Kind::kDraw,
+                                 static_cast<int32_t>(segment_.draws.size())};
+      segment_.draws.push_back(std::move(draw.make));
+    }
+
+    Program& program = segment_.program = builder_.Finish(outputs);
+    // A variable that changes on each call is not worth packing.
+    for (size_t i = 0; i < first_values_.size(); ++i) {
+      if (scope_.variables[i].written && first_values_[i]) {
+        program.values[first_values_[i].id()].weight = false;
+      }
+    }
+    const std::vector<ValueId> all_inputs = program.inputs;
+    TFN_RETURN_IF_ERROR(Optimize(program, segment_.folded));
+    for (size_t kept : RemoveUnusedInputs(program)) {
+      segment_.inputs.push_back(places_.at(all_inputs[kept]));
+    }
+    return std::move(segment_);
+  }
+
+ private:
+  absl::StatusOr<Lowered> AddInput(int32_t index, bool pinned) {
+    const Tensor& tensor = *state_.inputs[index];
+    const int32_t slot = stretch_.inputs[index];
+    Lowered value{.info = {TensorSpec::Of(tensor)}, .source = index};
+    first_values_.emplace_back();
+    if (tensor.dtype() == DType::kResource) {
+      auto& variable = tensor.object<Variable>();
+      value.source = handles_.emplace(&variable, index).first->second;
+      if (value.source == index && variable.locked_value()) {
+        const Term term = builder_.Input(TypeOf(variable.locked_value()), true);
+        places_[term.id()] = {Place::Kind::kVariable, slot};
+        first_values_.back() = scope_.variables[index].value = term;
+      }
+    } else if (pinned) {
+      TFN_ASSIGN_OR_RETURN(value.info.constant, tensor.In(nullptr));
+    } else if (tensor.dtype() != DType::kVariant ||
+               tensor.object<TensorList>().layout() !=
+                   TensorList::Layout::kRagged) {
+      value = Lowered::Of(builder_.Input(TypeOf(tensor)));
+      value.source = index;
+      places_[value.term.id()] = {Place::Kind::kSlot, slot};
+    }
+    return value;
+  }
+
+  // Lowers the node wholly or not at all.
+  absl::Status LowerStep(const Node& node) {
+    const size_t instruction_count = builder_.program().instructions.size();
+    const size_t draw_count = state_.draws.size();
+    // Any other node writes as the last thing that it does.
+    const bool may_write_and_fail =
+        node.effect == Effect::kWrites &&
+        (!node.graphs().empty() || state_.first_write >= 0);
+    std::vector<SegmentState::VariableState> variables;
+    if (may_write_and_fail) variables = scope_.variables;
+
+    absl::Status status = values_.Lower(scope_, node);
+    if (status.ok()) status = CheckWritesCannotBeLost(instruction_count);
+    if (!status.ok()) {
+      builder_.Truncate(instruction_count);
+      state_.draws.resize(draw_count);
+      if (may_write_and_fail) scope_.variables = std::move(variables);
+    }
+    return status;
+  }
+
+  // Variables get their new values when the program is done, so nothing that
+  // can fail may follow a write.
+  absl::Status CheckWritesCannotBeLost(size_t from) const {
+    if (state_.first_write < 0) return absl::OkStatus();
+    const Program& program = builder_.program();
+    for (size_t i = std::max<size_t>(from, state_.first_write);
+         i < program.instructions.size(); ++i) {
+      if (CanFail(program, program.instructions[i])) {
+        return Unimplemented("it can fail after a variable is written");
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  const Stretch& stretch_;
+  const Schedule& schedule_;
+  SegmentState state_;
+  ProgramBuilder builder_;
+  LowerScope scope_;
+  LoweredValues values_;
+  absl::flat_hash_map<const Variable*, int32_t> handles_;  // The first of each.
+  std::vector<Term> first_values_;                         // Of variables.
+  absl::flat_hash_map<ValueId, Place> places_;             // Of inputs.
+  Segment segment_;
+};
+
+}  // namespace
+
+Stretch::Stretch(const Graph& graph, int32_t begin)
+    : graph(graph), begin(begin), end(begin) {
+  const Schedule& schedule = Schedule::Of(graph);
+  const std::vector<Schedule::Step>& steps = schedule.steps();
+  absl::flat_hash_set<int32_t> seen;
+  for (; end < std::ssize(steps) && steps[end].host_reason == nullptr &&
+         steps[end].node->device == steps[begin].node->device;
+       ++end) {
+    for (Edge edge : steps[end].node->inputs) {
+      const int32_t slot = schedule.slot(edge);
+      if (slot != Schedule::kNoSlot && schedule.birth(slot) < begin &&
+          seen.insert(slot).second) {
+        inputs.push_back(slot);
+      }
+    }
+  }
+}
+
+absl::StatusOr<std::optional<Segment>> Specialize(
+    const Stretch& stretch, absl::Span<const Tensor* const> inputs,
+    std::vector<bool>& pinned, bool may_pin) {
+  while (true) {
+    Specializer specializer(stretch, inputs);
+    TFN_RETURN_IF_ERROR(specializer.LowerSteps(pinned));
+    if (specializer.wanted() < 0) return specializer.Finish();
+    if (!may_pin) return std::nullopt;
+    pinned[specializer.wanted()] = true;
+  }
+}
+
+}  // namespace tfn

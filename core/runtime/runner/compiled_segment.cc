@@ -1,0 +1,140 @@
+#include "core/runtime/runner/compiled_segment.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <string_view>
+#include <utility>
+
+#include "absl/container/fixed_array.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_join.h"
+#include "core/compile/schedule.h"
+#include "core/runtime/runner/call_context.h"
+#include "core/tensor/status.h"
+#include "core/tensor/variable.h"
+
+namespace tfn {
+namespace {
+
+using Kind = Segment::Place::Kind;
+
+bool StrictPlacement() {
+  static const bool strict = [] {
+    const char* const text = std::getenv("TRACEFN_STRICT_PLACEMENT");
+    return text != nullptr && *text != '\0' && std::string_view(text) != "0";
+  }();
+  return strict;
+}
+
+// Roughly, whether a run takes more than some microseconds.
+bool IsLong(const Program& program) {
+  constexpr int64_t kManyElements = 1 << 15;
+  int64_t elements = 0;
+  for (const Instruction& instruction : program.instructions) {
+    for (ValueId id : instruction.inputs)
+      elements += program.type(id).num_elements();
+    for (ValueId id : instruction.outputs)
+      elements += program.type(id).num_elements();
+    if (elements > kManyElements || instruction.op == TFN_OP_WHILE ||
+        std::ranges::any_of(instruction.regions, IsLong)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+Tensor& ValueOf(const Tensor& handle) {
+  return handle.object<Variable>().locked_value();
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<const CompiledSegment>> CompiledSegment::Compile(
+    const Stretch& stretch, Segment segment, const Device& device) {
+  Program program = std::move(segment.program);
+  const std::shared_ptr<CompiledSegment> self(
+      new CompiledSegment(std::move(segment), device));
+  const Segment& places = self->segment_;
+  const Schedule& schedule = Schedule::Of(stretch.graph);
+  const auto is_finished = [&](int32_t slot) {
+    return schedule.last_use(slot) < places.end;
+  };
+  std::ranges::copy_if(stretch.inputs, std::back_inserter(self->finished_),
+                       is_finished);
+  if (program.outputs.empty()) return self;
+
+  // A variable is overwritten in place only if the run cannot fail half way.
+  const bool can_fail = std::ranges::any_of(
+      program.instructions, [&](const Instruction& instruction) {
+        return CanFail(program, instruction);
+      });
+  absl::flat_hash_map<int32_t, size_t>
+      written;  // From handle's slot to output.
+  for (size_t i = 0; i < places.outputs.size() && !can_fail; ++i) {
+    if (places.outputs[i].kind == Kind::kVariable)
+      written[places.outputs[i].index] = i;
+  }
+  Executable::Options options = {&device, StrictPlacement()};
+  options.sharing.assign(program.outputs.size(), -1);
+  for (size_t i = 0; i < places.inputs.size(); ++i) {
+    const auto [kind, index] = places.inputs[i];
+    const auto output =
+        kind == Kind::kVariable ? written.find(index) : written.end();
+    const bool shares = output != written.end() &&
+                        program.type(program.outputs[output->second]) ==
+                            program.type(program.inputs[i]);
+    if (shares) options.sharing[output->second] = static_cast<int32_t>(i);
+    self->given_.push_back(static_cast<char>(
+        shares || (kind == Kind::kSlot && is_finished(index))));
+  }
+
+  self->is_long_ = IsLong(program);
+  self->signature_ =
+      absl::StrJoin(program.inputs, ", ", [&](std::string* out, ValueId id) {
+        out->append(program.type(id).ToString());
+      });
+  TFN_ASSIGN_OR_RETURN(self->executable_,
+                       Executable::Compile(std::move(program), options));
+  return self;
+}
+
+absl::Status CompiledSegment::Run(Tensor* slots) const {
+  for (const Segment::Move& move : segment_.forwards)
+    slots[move.to] = slots[move.from];
+  absl::FixedArray<Tensor, 4> draws(segment_.draws.size());
+  for (size_t i = 0; i < draws.size(); ++i) draws[i] = segment_.draws[i]();
+
+  if (executable_ != nullptr) {
+    absl::FixedArray<Argument, 16> inputs(segment_.inputs.size());
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const auto [kind, index] = segment_.inputs[i];
+      Tensor* tensor = kind == Kind::kDraw ? &draws[index] : &slots[index];
+      if (kind == Kind::kVariable) {
+        // A variable moves to the device that uses it, and stays there.
+        tensor = &ValueOf(*tensor);
+        if (tensor->memory() != device_.memory()) {
+          TFN_ASSIGN_OR_RETURN(*tensor, tensor->In(device_.memory()));
+        }
+      }
+      inputs[i] =
+          given_[i] != 0 ? Argument::Give(*tensor) : Argument::Lend(*tensor);
+    }
+    absl::FixedArray<Tensor, 16> outputs(segment_.outputs.size());
+    TFN_RETURN_IF_ERROR(
+        executable_->Run(inputs, absl::MakeSpan(outputs), CurrentCancelFlag()));
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const auto [kind, index] = segment_.outputs[i];
+      (kind == Kind::kSlot ? slots[index] : ValueOf(slots[index])) =
+          std::move(outputs[i]);
+    }
+  }
+  for (int32_t slot : finished_) slots[slot] = Tensor();
+  return absl::OkStatus();
+}
+
+std::string CompiledSegment::Explain() const {
+  if (executable_ == nullptr) return "nothing to compute\n";
+  return absl::StrCat("for (", signature_, "):\n", executable_->Explain());
+}
+
+}  // namespace tfn

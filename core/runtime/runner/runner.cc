@@ -1,0 +1,228 @@
+#include "core/runtime/runner/runner.h"
+
+#include <algorithm>
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "absl/container/fixed_array.h"
+#include "absl/strings/str_split.h"
+#include "core/compile/schedule.h"
+#include "core/runtime/runner/call_context.h"
+#include "core/runtime/runner/host_context.h"
+#include "core/runtime/runner/site.h"
+
+namespace tfn {
+namespace {
+
+void AppendIndented(std::string_view text, std::string& out) {
+  for (std::string_view line : absl::StrSplit(text, '\n', absl::SkipEmpty())) {
+    absl::StrAppend(&out, "  ", line, "\n");
+  }
+}
+
+class Runner : public Graph::Attachment {
+ public:
+  static constexpr Graph::Slot kSlot = Graph::kRunnerSlot;
+
+  explicit Runner(const Graph& graph)
+      : graph_(graph),
+        schedule_(Schedule::Of(graph)),
+        sites_(schedule_.steps().size()) {
+    for (Edge input : graph.inputs())
+      input_slots_.push_back(schedule_.slot(input));
+    std::vector<bool> seen(schedule_.slot_count());
+    outputs_.resize(graph.outputs().size());
+    for (size_t i = outputs_.size(); i-- > 0;) {
+      const int32_t slot = schedule_.slot(graph.outputs()[i]);
+      outputs_[i] = {slot, slot != Schedule::kNoSlot && !seen[slot]};
+      if (slot != Schedule::kNoSlot) seen[slot] = true;
+    }
+  }
+
+  ~Runner() override {
+    for (const auto& site : sites_) delete site.load();
+  }
+
+  absl::Status Run(absl::Span<const Argument> inputs,
+                   absl::Span<Tensor> outputs) {
+    absl::FixedArray<Tensor, 32> slots(schedule_.slot_count());
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (input_slots_[i] != Schedule::kNoSlot)
+        slots[input_slots_[i]] = inputs[i].Take();
+    }
+    for (int32_t step = 0; step < std::ssize(sites_);) {
+      int32_t end = step;
+      if (schedule_.steps()[step].host_reason == nullptr) {
+        TFN_ASSIGN_OR_RETURN(end, SiteAt(step).Run(slots.data()));
+      }
+      if (end == step) TFN_RETURN_IF_ERROR(RunOnHost(end++, slots.data()));
+      step = end;
+    }
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const auto [slot, is_last] = outputs_[i];
+      if (is_last) {
+        outputs[i] = std::move(slots[slot]);
+      } else {
+        outputs[i] = slot == Schedule::kNoSlot
+                         ? graph_.info(graph_.outputs()[i]).constant
+                         : slots[slot];
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::string> Explain(absl::Span<const Tensor> inputs) {
+    std::vector<Tensor> slots(schedule_.slot_count());
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (input_slots_[i] != Schedule::kNoSlot)
+        slots[input_slots_[i]] = inputs[i];
+    }
+    std::string out;
+    for (int32_t step = 0; step < std::ssize(sites_);) {
+      const char* const reason = schedule_.steps()[step].host_reason;
+      TFN_ASSIGN_OR_RETURN(step, reason != nullptr
+                                     ? ExplainHostStep(step, reason, slots, out)
+                                     : ExplainSite(step, slots, out));
+    }
+    return out.empty() ? "nothing to compute\n" : out;
+  }
+
+ private:
+  struct Output {
+    int32_t slot;
+    bool is_last;  // Of those that read this slot.
+  };
+
+  Site& SiteAt(int32_t step) {
+    Site* site = sites_[step].load(std::memory_order_acquire);
+    if (site != nullptr) [[likely]]
+      return *site;
+    auto fresh = std::make_unique<Site>(graph_, step);
+    return sites_[step].compare_exchange_strong(site, fresh.get())
+               ? *fresh.release()
+               : *site;
+  }
+
+  absl::Status RunOnHost(int32_t step, Tensor* slots) const {
+    const Node& node = *schedule_.steps()[step].node;
+    absl::FixedArray<Tensor, 8> held(node.inputs.size());
+    absl::FixedArray<Argument, 8> inputs(node.inputs.size());
+    for (size_t i = 0; i < held.size(); ++i) {
+      const int32_t slot = schedule_.slot(node.inputs[i]);
+      held[i] = slot == Schedule::kNoSlot ? graph_.info(node.inputs[i]).constant
+                                          : slots[slot];
+      inputs[i] = Argument::Give(held[i]);
+    }
+    for (Edge input : node.inputs) {
+      const int32_t slot = schedule_.slot(input);
+      if (slot != Schedule::kNoSlot && schedule_.last_use(slot) == step) {
+        slots[slot] = Tensor();
+      }
+    }
+    absl::FixedArray<Tensor, 8> outputs(node.outputs.size());
+    std::optional<DeviceScope> scope;
+    if (node.device != nullptr) scope.emplace(node.device);
+    HostContext context(node, inputs, absl::MakeSpan(outputs));
+    if (absl::Status status = node.op->run_on_host(context); !status.ok()) {
+      // An error in a nested graph names its own node.
+      return node.graphs().empty() ? Prefixed(node.origin.ToString(), status)
+                                   : status;
+    }
+    for (int32_t i = 0; i < std::ssize(outputs); ++i) {
+      const int32_t slot = schedule_.slot({node.id, i});
+      if (slot != Schedule::kNoSlot) slots[slot] = std::move(outputs[i]);
+    }
+    return absl::OkStatus();
+  }
+
+  // These two return the next step.
+  absl::StatusOr<int32_t> ExplainHostStep(int32_t step, std::string_view reason,
+                                          const std::vector<Tensor>& slots,
+                                          std::string& out) const {
+    const Node& node = *schedule_.steps()[step].node;
+    absl::StrAppend(&out, "on the host: ", node.origin.ToString(), " (", reason,
+                    ")\n");
+    for (const GraphPtr& nested : node.graphs()) {
+      // A nested graph takes the node's last inputs; only handles stay the
+      // same.
+      std::vector<Tensor> inputs;
+      for (Edge edge :
+           absl::MakeConstSpan(node.inputs).last(nested->inputs().size())) {
+        const bool is_handle = graph_.info(edge).dtype == DType::kResource;
+        inputs.push_back(is_handle ? slots[schedule_.slot(edge)] : Tensor());
+      }
+      TFN_ASSIGN_OR_RETURN(const std::string text,
+                           ExplainGraph(*nested, inputs));
+      AppendIndented(text, out);
+    }
+    return step + 1;
+  }
+
+  absl::StatusOr<int32_t> ExplainSite(int32_t step, std::vector<Tensor>& slots,
+                                      std::string& out) {
+    Site& site = SiteAt(step);
+    bool has_types = true;
+    for (int32_t slot : site.stretch().inputs) {
+      const ValueInfo& info = graph_.info(schedule_.edge(slot));
+      if (!slots[slot] && !info.is_handle() && info.shape.is_known()) {
+        TFN_ASSIGN_OR_RETURN(slots[slot],
+                             Tensor::Allocate(info.dtype, info.shape.dims()));
+      }
+      has_types &= static_cast<bool>(slots[slot]);
+    }
+    TFN_ASSIGN_OR_RETURN(const std::vector<Site::SegmentPtr> segments,
+                         site.Segments(has_types ? slots.data() : nullptr));
+    const auto count = [](int32_t n) {
+      return absl::StrCat(n, n == 1 ? " op" : " ops");
+    };
+    if (segments.empty()) {
+      absl::StrAppend(&out, "segment of ", count(site.stretch().end - step),
+                      ": compiled when a call gives its shapes\n");
+      return site.stretch().end;
+    }
+    const CompiledSegment& last = *segments.front();
+    if (last.end() == step)
+      return ExplainHostStep(step, last.stop_reason(), slots, out);
+    absl::StrAppend(&out, "segment of ", count(last.end() - step), " ");
+    std::string text;
+    AppendIndented(last.Explain(), text);
+    out += text.substr(2);
+    if (segments.size() > 1) {
+      absl::StrAppend(&out, "  (the last used of ", segments.size(),
+                      " versions)\n");
+    }
+    if (!last.stop_reason().empty()) {
+      absl::StrAppend(&out, "  ends before ",
+                      schedule_.steps()[last.end()].node->origin.ToString(),
+                      " (", last.stop_reason(), ")\n");
+    }
+    return last.end();
+  }
+
+  const Graph& graph_;
+  const Schedule& schedule_;
+  std::vector<int32_t> input_slots_;
+  std::vector<Output> outputs_;
+  std::vector<std::atomic<Site*>>
+      sites_;  // For each step, once one starts there.
+};
+
+}  // namespace
+
+absl::Status RunGraph(const Graph& graph, absl::Span<const Argument> inputs,
+                      absl::Span<Tensor> outputs) {
+  return graph.attachment<Runner>().Run(inputs, outputs);
+}
+
+absl::StatusOr<std::string> ExplainGraph(const Graph& graph,
+                                         absl::Span<const Tensor> inputs) {
+  TFN_ASSIGN_OR_RETURN(const std::string steps,
+                       graph.attachment<Runner>().Explain(inputs));
+  std::string out = absl::StrCat(graph.name(), ":\n");
+  AppendIndented(steps, out);
+  return out;
+}
+
+}  // namespace tfn

@@ -1,0 +1,205 @@
+#include "core/runtime/runner/site.h"
+
+#include <algorithm>
+#include <bit>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "core/compile/schedule.h"
+#include "core/runtime/runner/call_context.h"
+#include "core/tensor/elements.h"
+#include "core/tensor/status.h"
+#include "core/tensor/tensor_list.h"
+#include "core/tensor/variable.h"
+
+namespace tfn {
+namespace {
+
+// Short stretches, such as eager ops, are small and see many shapes.
+size_t CapacityFor(const Stretch& stretch) {
+  return std::clamp(16384 / (stretch.end - stretch.begin), 32, 512);
+}
+
+template <typename Key>
+void AppendType(DType dtype, int64_t tag, DimsView shape, Key& key) {
+  key.push_back(static_cast<int64_t>(dtype) | std::ssize(shape) << 8 |
+                tag << 16);
+  for (int64_t size : shape) key.push_back(size);
+}
+
+template <typename Key>
+absl::Status AppendValue(const Tensor& tensor, Key& key) {
+  TFN_ASSIGN_OR_RETURN(const Tensor value, tensor.In(nullptr));
+  if (IsFloat(value.dtype())) {
+    for (int64_t i = 0; i < value.num_elements(); ++i) {
+      key.push_back(std::bit_cast<int64_t>(DoubleAt(value, i)));
+    }
+  } else if (IsPlain(value.dtype())) {
+    for (int64_t i = 0; i < value.num_elements(); ++i)
+      key.push_back(IntAt(value, i));
+  } else {
+    std::string bits;
+    AppendBits(value, bits);
+    key.insert(key.end(), bits.begin(), bits.end());
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+// Holds the locks of the distinct variables in some slots.
+class Site::VariableLocks {
+ public:
+  VariableLocks(const Tensor* slots, absl::Span<const int32_t> handles,
+                LongWork& waiting) {
+    for (size_t i = 0; i < handles.size(); ++i) {
+      held_.push_back({&slots[handles[i]].object<Variable>(), i});
+    }
+    if (held_.size() > 1) {
+      std::ranges::sort(held_, {}, [](const Held& held) {
+        return std::pair(held.variable->id(), held.position);
+      });
+    }
+    for (size_t i = 0; i < held_.size(); ++i) {
+      if (IsRepeat(i) || held_[i].variable->mutex().try_lock()) continue;
+      waiting.Begin();
+      held_[i].variable->mutex().lock();
+    }
+  }
+  VariableLocks(const VariableLocks&) = delete;
+  VariableLocks& operator=(const VariableLocks&) = delete;
+  ~VariableLocks() {
+    for (size_t i = 0; i < held_.size(); ++i) {
+      if (!IsRepeat(i)) held_[i].variable->mutex().unlock();
+    }
+  }
+
+  // Appends which of the handles are of one variable.
+  void AppendAliases(Key& key) const {
+    for (size_t i = 0; i < held_.size(); ++i) {
+      if (!IsRepeat(i)) continue;
+      key.push_back(static_cast<int64_t>(held_[i - 1].position));
+      key.push_back(static_cast<int64_t>(held_[i].position));
+    }
+  }
+
+ private:
+  struct Held {
+    Variable* variable;
+    size_t position;
+  };
+
+  bool IsRepeat(size_t i) const {
+    return i > 0 && held_[i].variable == held_[i - 1].variable;
+  }
+
+  absl::InlinedVector<Held, 8> held_;
+};
+
+Site::Site(const Graph& graph, int32_t step)
+    : stretch_(graph, step),
+      device_(Schedule::Of(graph).steps()[step].node->device),
+      capacity_(CapacityFor(stretch_)),
+      pinned_(stretch_.inputs.size()) {
+  for (int32_t slot : stretch_.inputs) {
+    if (graph.info(Schedule::Of(graph).edge(slot)).dtype == DType::kResource) {
+      variables_.push_back(slot);
+    }
+  }
+}
+
+absl::StatusOr<int32_t> Site::Run(Tensor* slots) {
+  LongWork work;
+  const VariableLocks locks(slots, variables_, work);
+  TFN_ASSIGN_OR_RETURN(const SegmentPtr segment, Find(slots, locks, true));
+  if (segment->is_long()) work.Begin();
+  TFN_RETURN_IF_ERROR(segment->Run(slots));
+  return segment->end();
+}
+
+absl::StatusOr<std::vector<Site::SegmentPtr>> Site::Segments(Tensor* slots) {
+  std::vector<SegmentPtr> segments;
+  {
+    const std::scoped_lock lock(mutex_);
+    for (const Entry& entry : entries_) segments.push_back(entry.segment);
+  }
+  if (segments.empty() && slots != nullptr) {
+    LongWork waiting;
+    const VariableLocks locks(slots, variables_, waiting);
+    TFN_ASSIGN_OR_RETURN(SegmentPtr segment, Find(slots, locks, false));
+    if (segment != nullptr) segments.push_back(std::move(segment));
+  }
+  return segments;
+}
+
+absl::Status Site::MakeKey(const Device& device, const Tensor* slots,
+                           const VariableLocks& locks, Key& key) const {
+  key.push_back(reinterpret_cast<intptr_t>(&device));
+  for (size_t i = 0; i < stretch_.inputs.size(); ++i) {
+    const Tensor& tensor = slots[stretch_.inputs[i]];
+    if (tensor.dtype() == DType::kResource) {
+      auto& variable = tensor.object<Variable>();
+      const Tensor& value = variable.locked_value();
+      AppendType(variable.dtype(), variable.shape().has_rank() ? 1 : 0,
+                 variable.shape().dims(), key);
+      AppendType(variable.dtype(), value ? 1 : 0,
+                 value ? DimsView(value.shape()) : DimsView(), key);
+    } else if (tensor.dtype() == DType::kVariant) {
+      const auto& list = tensor.object<TensorList>();
+      AppendType(list.dtype(), static_cast<int64_t>(list.layout()),
+                 list.element_shape(), key);
+    } else {
+      AppendType(tensor.dtype(), 0, tensor.shape(), key);
+      if (pinned_[i]) TFN_RETURN_IF_ERROR(AppendValue(tensor, key));
+    }
+  }
+  locks.AppendAliases(key);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Site::SegmentPtr> Site::Find(const Tensor* slots,
+                                            const VariableLocks& locks,
+                                            bool may_pin) {
+  const Device* device = device_;
+  if (device == nullptr) {
+    TFN_ASSIGN_OR_RETURN(device, CurrentDevice());
+  }
+  const std::scoped_lock lock(mutex_);
+  Key key;
+  TFN_RETURN_IF_ERROR(MakeKey(*device, slots, locks, key));
+  if (!entries_.empty() && entries_.front().key == key) [[likely]] {
+    return entries_.front().segment;
+  }
+  if (const auto found = index_.find(DimsView(key)); found != index_.end()) {
+    entries_.splice(entries_.begin(), entries_, found->second);
+    return entries_.front().segment;
+  }
+
+  std::vector<const Tensor*> inputs;
+  inputs.reserve(stretch_.inputs.size());
+  for (int32_t slot : stretch_.inputs) inputs.push_back(&slots[slot]);
+  std::vector<bool> pinned = pinned_;
+  TFN_ASSIGN_OR_RETURN(std::optional<Segment> segment,
+                       Specialize(stretch_, inputs, pinned, may_pin));
+  if (!segment) return nullptr;
+  TFN_ASSIGN_OR_RETURN(
+      SegmentPtr compiled,
+      CompiledSegment::Compile(stretch_, *std::move(segment), *device));
+  if (pinned != pinned_) {  // The old keys lack the new values.
+    pinned_ = std::move(pinned);
+    index_.clear();
+    entries_.clear();
+    key.clear();
+    TFN_RETURN_IF_ERROR(MakeKey(*device, slots, locks, key));
+  }
+  if (entries_.size() == capacity_) {
+    index_.erase(DimsView(entries_.back().key));
+    entries_.pop_back();
+  }
+  entries_.push_front({std::move(key), compiled});
+  index_.emplace(entries_.front().key, entries_.begin());
+  return compiled;
+}
+
+}  // namespace tfn

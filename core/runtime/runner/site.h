@@ -1,0 +1,65 @@
+// A place in a graph where segments start, with those compiled for it so far.
+
+#ifndef CORE_RUNTIME_RUNNER_SITE_H_
+#define CORE_RUNTIME_RUNNER_SITE_H_
+
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
+#include "absl/status/statusor.h"
+#include "core/compile/segment.h"
+#include "core/runtime/runner/compiled_segment.h"
+
+namespace tfn {
+
+// Thread-safe.
+class Site {
+ public:
+  using SegmentPtr = std::shared_ptr<const CompiledSegment>;
+
+  Site(const Graph& graph, int32_t step);
+
+  const Stretch& stretch() const { return stretch_; }
+
+  // Runs the segment that fits the values in `slots`, which is compiled if
+  // there is none, and returns the step after it. That is the site's own step
+  // if it has to run on the host.
+  absl::StatusOr<int32_t> Run(Tensor* slots);
+
+  // The segments that have been compiled, the last used first. If there is none
+  // and `slots` is not null, one for the types there, provided that those alone
+  // decide its shapes.
+  absl::StatusOr<std::vector<SegmentPtr>> Segments(Tensor* slots);
+
+ private:
+  using Key = absl::InlinedVector<int64_t, 32>;
+  struct Entry {
+    Key key;
+    SegmentPtr segment;
+  };
+  class VariableLocks;
+
+  absl::StatusOr<SegmentPtr> Find(const Tensor* slots,
+                                  const VariableLocks& locks, bool may_pin);
+  absl::Status MakeKey(const Device& device, const Tensor* slots,
+                       const VariableLocks& locks, Key& key) const;
+
+  const Stretch stretch_;
+  const Device* const device_;      // Null for the caller's.
+  std::vector<int32_t> variables_;  // The input slots that hold handles.
+  const size_t capacity_;
+
+  std::mutex mutex_;
+  std::vector<bool> pinned_;
+  std::list<Entry> entries_;  // The last used first.
+  absl::flat_hash_map<DimsView, std::list<Entry>::iterator> index_;
+};
+
+}  // namespace tfn
+
+#endif  // CORE_RUNTIME_RUNNER_SITE_H_
