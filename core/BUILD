@@ -1,3 +1,5 @@
+load("//tools/build:defs.bzl", "tfn_library")
+
 # Who may use the core. Backends and plugins may not: they see only the public
 # targets of //core/plugin.
 package_group(
@@ -6,5 +8,20 @@ package_group(
         "//core/...",
         "//frontends/...",
         "//tests/...",
+    ],
+)
+
+# The whole core, with every op.
+tfn_library(
+    name = "core",
+    visibility = [":users"],
+    deps = [
+        "//core/autodiff",
+        "//core/graph",
+        "//core/ops",
+        "//core/runtime:devices",
+        "//core/runtime/runner",
+        "//core/tensor",
+        "//core/trace",
     ],
 )

@@ -10,7 +10,9 @@ tfn_library(
     ),
     hdrs = glob(["*.h"]),
     deps = [
+        "//core/compile:lower",
         "//core/graph",
+        "//core/runtime/runner",
         "//core/tensor",
         "//core/trace",
         "@abseil",

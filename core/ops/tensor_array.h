@@ -50,13 +50,16 @@ class TensorArray {
 
  private:
   struct Traits;
+  struct Contents;
   TensorArray(std::shared_ptr<Traits> traits, Value flow);
 
+  bool has_elements() const;
   absl::Status Admit(DType dtype, const PartialShape& shape) const;
   absl::StatusOr<TensorArray> Update(Value flow);
 
   std::shared_ptr<Traits> traits_;
-  std::shared_ptr<Value> flow_;  // Copies of an array are the same array.
+  std::shared_ptr<Contents>
+      contents_;  // Copies of an array are the same array.
 };
 
 // The loops go over the first axis of all `elements` together.

@@ -1,4 +1,4 @@
-load("//tools/build:defs.bzl", "tfn_library")
+load("//tools/build:defs.bzl", "tfn_library", "tfn_test")
 
 package(default_visibility = ["//core:users"])
 
@@ -8,11 +8,35 @@ tfn_library(
         ["*.cc"],
         exclude = ["*_test.cc"],
     ),
-    hdrs = glob(["*.h"]),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["testing.h"],
+    ),
     deps = [
+        "//core/compile:lower",
         "//core/graph",
         "//core/runtime/runner",
         "//core/tensor",
         "@abseil",
+    ],
+)
+
+tfn_library(
+    name = "testing",
+    testonly = True,
+    hdrs = ["testing.h"],
+    deps = [
+        "//core",
+        "@abseil",
+    ],
+)
+
+tfn_test(
+    name = "trace_test",
+    srcs = ["trace_test.cc"],
+    env = {"TRACEFN_DEVICE": "/device:REFERENCE:0"},
+    deps = [
+        ":testing",
+        "//core",
     ],
 )

@@ -1,0 +1,71 @@
+// Rules that update variables from their gradients, as Keras defines them.
+
+#ifndef CORE_AUTODIFF_OPTIMIZER_H_
+#define CORE_AUTODIFF_OPTIMIZER_H_
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "core/trace/value.h"
+
+namespace tfn {
+
+// Its state is in variables that it makes when it first sees each variable, at
+// once even while tracing, so a traced step may use it from its first call.
+class Optimizer {
+ public:
+  struct Sgd {
+    double momentum = 0;
+    bool nesterov = false;
+  };
+  struct Adam {  // With a weight decay, AdamW.
+    double beta_1 = 0.9;
+    double beta_2 = 0.999;
+    double epsilon = 1e-7;
+    bool amsgrad = false;
+  };
+  struct Options {
+    std::variant<Sgd, Adam> rule;
+    double learning_rate = 0.001;
+    double weight_decay =
+        0;  // Apart from the gradient, times the learning rate.
+    // At most one of these.
+    std::optional<double> clipnorm;
+    std::optional<double> clipvalue;
+    std::optional<double> global_clipnorm;
+  };
+
+  static absl::StatusOr<std::unique_ptr<Optimizer>> New(const Options& options);
+
+  // `variables` are handles, and not symbolic. Those with a null gradient are
+  // left out; it is an error if all are.
+  absl::Status Apply(ValueSpan gradients, ValueSpan variables);
+
+  // Handles: of a float32 scalar that may be assigned, and of an int64 scalar.
+  const Tensor& learning_rate() const { return learning_rate_; }
+  const Tensor& iterations() const { return iterations_; }
+  std::vector<Tensor> variables() const;  // Those two, then all other state.
+
+ private:
+  explicit Optimizer(const Options& options);
+
+  absl::StatusOr<Values> SlotsFor(const Tensor& handle);
+  absl::Status Update(const Value& gradient, const Value& handle,
+                      const Value& rate, const Value& step);
+
+  const Options options_;
+  Tensor learning_rate_;
+  Tensor iterations_;
+  mutable std::mutex mutex_;
+  std::map<uint64_t, Values> slots_;  // By the id of their variable.
+};
+
+}  // namespace tfn
+
+#endif  // CORE_AUTODIFF_OPTIMIZER_H_

@@ -1,0 +1,63 @@
+// Reverse-mode gradients.
+
+#ifndef CORE_AUTODIFF_TAPE_H_
+#define CORE_AUTODIFF_TAPE_H_
+
+#include <memory>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/trace/value.h"
+
+namespace tfn {
+
+// Records the ops that depend on watched values, whether they run at once or
+// are traced. Tapes nest to any order. A tape is used by one thread at a time.
+//
+// A variable is watched, and is a source, by its handle.
+class GradientTape {
+ public:
+  struct Options {
+    bool persistent = false;               // Else it gives gradients once.
+    bool watch_accessed_variables = true;  // The trainable ones.
+  };
+
+  explicit GradientTape(Options options);
+  GradientTape(const GradientTape&) = delete;
+  GradientTape& operator=(const GradientTape&) = delete;
+  ~GradientTape();  // Stops.
+
+  // It records this thread's ops in between, in the trace that it started in.
+  // Tapes may stop in any order, and may start again.
+  absl::Status Start();
+  absl::Status Stop();
+  bool recording() const;
+  void Reset();  // Forgets what it has recorded and watched.
+
+  // Values that are not floats are passed over.
+  absl::Status Watch(const Value& value);
+  Values watched_variables() const;  // Their handles, oldest variable first.
+
+  // The gradient of the sum of `targets` for each source; null for a source
+  // that they do not depend on, unless `zeros`. `seeds` is empty, or has for
+  // each target the gradient to start from, or null for ones.
+  //
+  // A tape that is not persistent is then used up, and records no more.
+  absl::StatusOr<Values> Gradient(ValueSpan targets, ValueSpan sources,
+                                  ValueSpan seeds = {}, bool zeros = false);
+  // For each source, of the target's shape followed by the source's.
+  absl::StatusOr<Values> Jacobian(const Value& target, ValueSpan sources,
+                                  bool zeros = false);
+  // For a target [b, y...] whose row i depends only on row i of a source
+  // [b, x...]: [b, y..., x...], or null.
+  Value BatchJacobian(const Value& target, const Value& source,
+                      bool zeros = false);
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace tfn
+
+#endif  // CORE_AUTODIFF_TAPE_H_

@@ -1,0 +1,384 @@
+// Ops that read and write at indices that are data.
+
+#include <algorithm>
+
+#include "core/ops/op_kit.h"
+
+namespace tfn {
+namespace {
+
+Dims Joined(std::initializer_list<DimsView> parts) {
+  Dims all;
+  for (DimsView part : parts) all.insert(all.end(), part.begin(), part.end());
+  return all;
+}
+
+struct GatherAxes {
+  int64_t batch;
+  int64_t axis;
+};
+
+absl::StatusOr<GatherAxes> ResolveGather(int64_t axis, int64_t batch,
+                                         const PartialShape& params,
+                                         const PartialShape& indices) {
+  TFN_ASSIGN_OR_RETURN(axis, NormalizeAxis(axis, params.rank()));
+  if (batch < 0) batch += indices.rank();
+  if (batch < 0 || batch > indices.rank() || batch > axis) {
+    return InvalidArgument("batch_dims ", batch, " does not fit axis ", axis,
+                           " and indices of shape ", indices);
+  }
+  for (int64_t i = 0; i < batch; ++i) {
+    TFN_RETURN_IF_ERROR(
+        MergeSizes(params.dim(i), indices.dim(i), "batch sizes").status());
+  }
+  return GatherAxes{batch, axis};
+}
+
+absl::Status InferGather(InferContext& c) {
+  TFN_RETURN_IF_ERROR(c.CheckScalar(2));
+  const std::optional<int64_t> given = c.Int(2);
+  if (!given || !c.shape(0).has_rank() || !c.shape(1).has_rank())
+    return absl::OkStatus();
+  TFN_ASSIGN_OR_RETURN(const GatherAxes at,
+                       ResolveGather(*given, c.attr<int64_t>("batch_dims"),
+                                     c.shape(0), c.shape(1)));
+  const DimsView params = c.shape(0).dims();
+  return c.Output(Joined({params.first(at.axis),
+                          DimsView(c.shape(1).dims()).subspan(at.batch),
+                          params.subspan(at.axis + 1)}));
+}
+
+absl::Status LowerGather(LowerContext& c) {
+  TFN_ASSIGN_OR_RETURN(const int64_t given, c.Int(2));
+  TFN_ASSIGN_OR_RETURN(const GatherAxes at,
+                       ResolveGather(given, c.attr<int64_t>("batch_dims"),
+                                     c.info(0).shape, c.info(1).shape));
+  const DimsView params = c.info(0).shape.dims();
+  const int64_t batches = NumElements(params.first(at.batch));
+  const Term x = prim::Reshape(
+      c.input(0),
+      {batches, NumElements(params.subspan(at.batch, at.axis - at.batch)),
+       params[at.axis], NumElements(params.subspan(at.axis + 1))});
+  const Term indices = prim::Reshape(
+      c.input(1),
+      {batches, NumElements(DimsView(c.info(1).shape.dims()).subspan(at.batch)),
+       1});
+  return c.Output(prim::Reshape(prim::Gather(x, indices), c.output_shape()));
+}
+
+void GatherGradient(GradientContext& c) {
+  const int64_t batch_dims = c.attr<int64_t>("batch_dims");
+  const Tensor axis = c.input(2).static_value();
+  if (axis && IntAt(axis, 0) == 0 && batch_dims == 0) {
+    return c.Update(0, [&](const Value& total) {
+      // TensorFlow's op needs indices of rank 2 or more.
+      const Value indices = ExpandDims(ExpandDims(c.input(1), -1), 0);
+      return TensorScatterNdAdd(total, indices, ExpandDims(c.grad(), 0));
+    });
+  }
+  // Gathering the elements' own numbers tells where each result came from.
+  c.Add(0, [&] {
+    const Value shape = c.InputShape(0);
+    const Value count = ReduceProd(shape);
+    const Value sources = Gather(Reshape(Range(0, count, 1), shape), c.input(1),
+                                 c.input(2), batch_dims);
+    return Reshape(UnsortedSegmentSum(c.grad(), sources, count), shape);
+  });
+}
+
+// The shape of what `indices` selects from a tensor of shape `whole`.
+absl::StatusOr<PartialShape> SelectedShape(const PartialShape& whole,
+                                           const PartialShape& indices) {
+  if (indices.rank() == 0)
+    return InvalidArgument("indices need rank 1 or more");
+  const int64_t depth = indices.dim(-1);
+  if (!whole.has_rank() || depth == kUnknown) return PartialShape();
+  if (depth > whole.rank()) {
+    return InvalidArgument("indices of shape ", indices,
+                           " are too long for shape ", whole);
+  }
+  return PartialShape(
+      Joined({DimsView(indices.dims()).first(indices.rank() - 1),
+              DimsView(whole.dims()).subspan(depth)}));
+}
+
+absl::Status InferScatter(InferContext& c, PartialShape whole, int indices,
+                          int updates) {
+  TFN_ASSIGN_OR_RETURN(const PartialShape selected,
+                       SelectedShape(whole, c.shape(indices)));
+  if (!selected.Intersect(c.shape(updates))) {
+    return InvalidArgument("indices of shape ", c.shape(indices), " into ",
+                           whole, " need updates of shape ", selected,
+                           ", but got ", c.shape(updates));
+  }
+  return c.Output(std::move(whole));
+}
+
+// A tensor and its N-d indices, laid out for GATHER and SCATTER.
+std::pair<Term, Term> LayOut(Term x, Term indices) {
+  const Dims shape = x.shape();
+  const Dims index_shape = indices.shape();
+  const int64_t depth = indices.dim(-1);
+  const int64_t count =
+      NumElements(DimsView(index_shape).first(indices.rank() - 1));
+  const int64_t inner = NumElements(DimsView(shape).subspan(depth));
+  if (depth == 0) {  // Each index selects the whole tensor.
+    return {prim::Reshape(x, {1, 1, 1, inner}),
+            prim::Zeros(x.builder(), DType::kInt32, {1, count, 1})};
+  }
+  return {
+      prim::Reshape(x, Joined({{1, 1}, DimsView(shape).first(depth), {inner}})),
+      prim::Reshape(indices, {1, count, depth})};
+}
+
+Term ScatterInto(tfn_op combiner, Term x, Term indices, Term updates) {
+  const auto [base, places] = LayOut(x, indices);
+  updates = prim::Reshape(updates, {1, 1, places.dim(1), base.dim(-1)});
+  return prim::Reshape(prim::Scatter(combiner, base, places, updates),
+                       x.shape());
+}
+
+void DefineTensorScatter(std::string_view name, tfn_op combiner) {
+  RegisterOp({
+      .name = name,
+      .signature = "tensor: T, indices: Tindices, updates: T -> output: T",
+      .types = {{"T", combiner == 0 ? kData : kNumbers},
+                {"Tindices", kIndices}},
+      .infer =
+          [](InferContext& c) { return InferScatter(c, c.shape(0), 1, 2); },
+      .lower =
+          [combiner](LowerContext& c) {
+            return c.Output(
+                ScatterInto(combiner, c.input(0), c.input(1), c.input(2)));
+          },
+      .gradient =
+          [combiner](GradientContext& c) {
+            c.Add(2, [&] { return GatherNd(c.grad(), c.input(1)); });
+            c.Add(0, [&] {
+              if (combiner != 0) return c.grad();
+              return TensorScatterNdUpdate(
+                  c.grad(), c.input(1),
+                  Zeros(c.InputShape(2), c.grad().dtype()));
+            });
+          },
+  });
+}
+
+absl::Status InferSegmentSum(InferContext& c) {
+  TFN_RETURN_IF_ERROR(c.CheckScalar(2));
+  const std::optional<int64_t> count = c.Int(2);
+  if (count && *count < 0)
+    return InvalidArgument("num_segments cannot be ", *count);
+  if (!c.shape(0).has_rank() || !c.shape(1).has_rank()) return absl::OkStatus();
+  const DimsView data = c.shape(0).dims();
+  if (c.shape(1).rank() > c.shape(0).rank() ||
+      !c.shape(1).Intersect(data.first(c.shape(1).rank()))) {
+    return InvalidArgument("the shape of the data, ", c.shape(0),
+                           ", must start with that of the ids, ", c.shape(1));
+  }
+  return c.Output(
+      Joined({{count.value_or(kUnknown)}, data.subspan(c.shape(1).rank())}));
+}
+
+// A negative id drops its data.
+absl::Status LowerSegmentSum(LowerContext& c) {
+  const Term zeros =
+      prim::Zeros(c.builder(), c.output_dtype(), c.output_shape());
+  const Term ids =
+      prim::Reshape(c.input(1), {c.info(1).shape.num_elements(), 1});
+  const Term data = prim::Reshape(
+      c.input(0),
+      {ids.dim(0), NumElements(DimsView(c.output_shape()).subspan(1))});
+  const Term none = prim::Like(ids, 0);
+  return c.Output(ScatterInto(
+      TFN_OP_ADD, zeros, prim::Max(ids, none),
+      prim::Select(prim::Less(ids, none), prim::Like(data, 0), data)));
+}
+
+Value SegmentSumGradient(GradientContext& c) {
+  const Value g = c.grad();
+  const Subscript first = {.stop = int64_t{1}};
+  const Value padded = Concat({ZerosLike(GetItem(g, {first})), g}, 0);
+  return Gather(padded, Apply("Maximum", {c.input(1) + 1, Like(c.input(1), 0)}),
+                0);
+}
+
+absl::Status RunWhere(HostContext& c) {
+  TFN_ASSIGN_OR_RETURN(const Tensor x, c.OnHost(0));
+  std::vector<int64_t> found;
+  VisitDType<kPlain>(x.dtype(), [&]<typename T>() {
+    const absl::Span<const T> elements = x.elements<T>();
+    for (int64_t i = 0; i < x.num_elements(); ++i) {
+      if constexpr (std::is_class_v<T>) {
+        if (static_cast<float>(elements[i]) != 0) found.push_back(i);
+      } else if (elements[i] != T()) {
+        found.push_back(i);
+      }
+    }
+  });
+  TFN_ASSIGN_OR_RETURN(
+      Tensor result,
+      Tensor::Allocate(DType::kInt64, {std::ssize(found), x.rank()}));
+  int64_t* row = result.mutable_elements<int64_t>().data();
+  for (int64_t flat : found) {
+    for (int64_t axis = x.rank() - 1; axis >= 0; --axis) {
+      row[axis] = flat % x.shape()[axis];
+      flat /= x.shape()[axis];
+    }
+    row += x.rank();
+  }
+  return c.Output(std::move(result));
+}
+
+const Registration kRegistration([] {
+  RegisterOp({
+      .name = "GatherV2",
+      .signature =
+          "params: Tparams, indices: Tindices, axis: Taxis -> output: Tparams",
+      .types = {{"Tindices", kIndices}, {"Taxis", kIndices}},
+      .attrs = {{"batch_dims", 0}},
+      .infer = InferGather,
+      .lower = LowerGather,
+      .gradient = GatherGradient,
+  });
+  RegisterOp({
+      .name = "GatherNd",
+      .signature = "params: Tparams, indices: Tindices -> output: Tparams",
+      .types = {{"Tindices", kIndices}},
+      .infer = [](InferContext& c) -> absl::Status {
+        TFN_ASSIGN_OR_RETURN(c.output().shape,
+                             SelectedShape(c.shape(0), c.shape(1)));
+        return absl::OkStatus();
+      },
+      .lower =
+          [](LowerContext& c) {
+            const auto [x, indices] = LayOut(c.input(0), c.input(1));
+            return c.Output(
+                prim::Reshape(prim::Gather(x, indices), c.output_shape()));
+          },
+      .gradient =
+          [](GradientContext& c) {
+            c.Update(0, [&](const Value& total) {
+              return TensorScatterNdAdd(total, c.input(1), c.grad());
+            });
+          },
+  });
+  RegisterOp({
+      .name = "ScatterNd",
+      .signature =
+          "indices: Tindices, updates: T, shape: Tindices -> output: T",
+      .types = {{"T", kNumbers}, {"Tindices", kIndices}},
+      .infer = [](InferContext& c) -> absl::Status {
+        TFN_ASSIGN_OR_RETURN(PartialShape whole, c.AsShape(2));
+        return InferScatter(c, std::move(whole), 0, 1);
+      },
+      .lower =
+          [](LowerContext& c) {
+            const Term zeros =
+                prim::Zeros(c.builder(), c.output_dtype(), c.output_shape());
+            return c.Output(
+                ScatterInto(TFN_OP_ADD, zeros, c.input(0), c.input(1)));
+          },
+      .gradient =
+          [](GradientContext& c) {
+            c.Add(1, [&] { return GatherNd(c.grad(), c.input(0)); });
+          },
+  });
+  DefineTensorScatter("TensorScatterUpdate", 0);
+  DefineTensorScatter("TensorScatterAdd", TFN_OP_ADD);
+  RegisterOp({
+      .name = "UnsortedSegmentSum",
+      .signature = "data: T, segment_ids: Tindices, num_segments: Tnumsegments "
+                   "-> output: T",
+      .types = {{"T", kNumbers},
+                {"Tindices", kIndices},
+                {"Tnumsegments", kIndices}},
+      .infer = InferSegmentSum,
+      .lower = LowerSegmentSum,
+      .gradient =
+          [](GradientContext& c) {
+            c.Add(0, [&] { return SegmentSumGradient(c); });
+          },
+  });
+  RegisterOp({
+      .name = "Where",
+      .signature = "input: T -> index: int64",
+      .types = {{"T", kPlain}},
+      .infer =
+          [](InferContext& c) {
+            return c.Output(Dims{kUnknown, c.shape(0).rank()});
+          },
+      .run_on_host = RunWhere,
+  });
+  RegisterBuilder("gather", Gather);
+  RegisterBuilder("gather_nd", GatherNd);
+  RegisterBuilder("scatter_nd", ScatterNd);
+  RegisterBuilder("tensor_scatter_nd_update", TensorScatterNdUpdate);
+  RegisterBuilder("tensor_scatter_nd_add", TensorScatterNdAdd);
+  RegisterBuilder("unsorted_segment_sum", UnsortedSegmentSum);
+  RegisterBuilder("where", Where);
+  RegisterBuilder("boolean_mask", BooleanMask);
+});
+
+}  // namespace
+
+Value Gather(const Value& x, const Aux& indices, const Aux& axis,
+             int64_t batch_dims) {
+  return Apply("GatherV2", {x, indices, axis}, {{"batch_dims", batch_dims}});
+}
+
+Value GatherNd(const Value& x, const Aux& indices) {
+  return Apply("GatherNd", {x, indices});
+}
+
+Value ScatterNd(const Aux& indices, const Value& updates, const Aux& shape) {
+  const bool casts =
+      IsIn(indices.dtype(), kIndices) && IsIn(shape.dtype(), kIndices);
+  return Apply(
+      "ScatterNd",
+      {indices, updates, casts ? Cast(shape, indices.dtype()) : Value(shape)});
+}
+
+Value TensorScatterNdUpdate(const Value& x, const Aux& indices,
+                            const Value& updates) {
+  return Apply("TensorScatterUpdate", {x, indices, updates});
+}
+
+Value TensorScatterNdAdd(const Value& x, const Aux& indices,
+                         const Value& updates) {
+  return Apply("TensorScatterAdd", {x, indices, updates});
+}
+
+Value UnsortedSegmentSum(const Value& data, const Aux& segment_ids,
+                         const Aux& num_segments) {
+  return Apply("UnsortedSegmentSum", {data, segment_ids, num_segments});
+}
+
+Value Where(const Value& condition) { return Apply("Where", {condition}); }
+
+Value BooleanMask(const Value& x, const Aux& mask, int64_t axis) {
+  TFN_RETURN_IF_ERROR(StatusOf({x, mask}));
+  const int64_t rank = mask.rank();
+  if (rank <= 0)
+    return ValueError("boolean_mask: the mask needs a known rank of 1 or more");
+  if (axis < 0) axis += x.rank();
+  const bool fits =
+      !x.shape().has_rank() ||
+      (axis + rank <= x.rank() &&
+       mask.shape().Intersect(DimsView(x.shape().dims())
+                                  .subspan(std::max<int64_t>(axis, 0), rank)));
+  if (axis < 0 || !fits) {
+    return ValueError("boolean_mask: a mask of shape ", mask.shape(),
+                      " does not fit ", x.shape(), " at axis ", axis);
+  }
+  // Reshaping by the mask's own size fails at run time if it does not fit.
+  const Value shape = Shape(x);
+  const Value merged =
+      Concat({GetItem(shape, {Subscript{.stop = axis}}), Stack({Size(mask)}),
+              GetItem(shape, {Subscript{.start = axis + rank}})},
+             0);
+  return Gather(Reshape(x, merged),
+                Squeeze(Where(Reshape(mask, Dims{-1})), {1}), axis);
+}
+
+}  // namespace tfn

@@ -1,0 +1,307 @@
+// Ops on all elements of a list at once, and sums and zeros, which may be of
+// lists or of tensors.
+
+#include "core/compile/lower_control_flow.h"
+#include "core/ops/list_kit.h"
+#include "core/trace/trace.h"
+
+namespace tfn {
+namespace {
+
+PartialShape WithFirst(int64_t size, const PartialShape& rest) {
+  if (!rest.has_rank()) return {};
+  Dims dims = rest.dims();
+  dims.insert(dims.begin(), size);
+  return dims;
+}
+
+absl::Status RunStack(HostContext& c) {
+  const auto& list = c.input(0).object<TensorList>();
+  TFN_RETURN_IF_ERROR(MergeSizes(list.length(), c.attr<int64_t>("num_elements"),
+                                 "the list's length and the expected one")
+                          .status());
+  TFN_ASSIGN_OR_RETURN(const PartialShape shape, ShapeInput(c, 1));
+  TFN_ASSIGN_OR_RETURN(Tensor all, list.Stack(shape));
+  TFN_RETURN_IF_ERROR(CheckElement(all.dtype(),
+                                   DimsView(all.shape()).subspan(1),
+                                   c.attr<DType>("element_dtype"), shape));
+  return c.Output(std::move(all));
+}
+
+// The host computes with ops, which must not be traced or recorded.
+absl::StatusOr<Tensor> Compute(absl::FunctionRef<Value()> formula) {
+  const Device* const device = ScopedDevice();
+  const Trace::Scope at_once(nullptr);
+  const DeviceScope scope(device);
+  const Value result = formula();
+  TFN_RETURN_IF_ERROR(result.status());
+  return result.tensor();
+}
+
+// The elements' first sizes may differ, so the shape says nothing of those.
+PartialShape WithAnyFirstSize(const PartialShape& shape) {
+  Dims dims = shape.dims();
+  if (dims.empty()) return {};
+  dims[0] = kUnknown;
+  return dims;
+}
+
+absl::Status RunConcat(HostContext& c) {
+  const auto& list = c.input(0).object<TensorList>();
+  const DType dtype = c.attr<DType>("element_dtype");
+  TFN_ASSIGN_OR_RETURN(const PartialShape shape, ShapeInput(c, 1));
+  Values parts;
+  Dims lengths;
+  for (int64_t i = 0; i < list.length(); ++i) {
+    TFN_ASSIGN_OR_RETURN(Tensor part, list.Get(i, shape));
+    if (part.rank() == 0)
+      return InvalidArgument("cannot concatenate scalars. Use stack.");
+    TFN_RETURN_IF_ERROR(CheckElement(part.dtype(), part.shape(), dtype,
+                                     WithAnyFirstSize(shape)));
+    lengths.push_back(part.shape()[0]);
+    parts.emplace_back(std::move(part));
+  }
+  c.outputs()[1] = Tensor::Vector<int64_t>(lengths);
+  if (!parts.empty())
+    return c.Output(Compute([&] { return Concat(parts, 0); }));
+  Dims empty = shape.rank() > 0 ? WithAnyFirstSize(shape).dims() : Dims{0};
+  std::ranges::replace(empty, kUnknown, 0);
+  return c.Output(Tensor::Zeros(dtype, empty));
+}
+
+absl::Status RunSplit(HostContext& c) {
+  TFN_ASSIGN_OR_RETURN(const Tensor lengths, c.OnHost(2));
+  Tensor handle = TensorList::Unshaped(c.input(0).dtype());
+  auto& list = handle.object<TensorList>();
+  TFN_RETURN_IF_ERROR(list.Resize(lengths.num_elements()));
+  int64_t start = 0;
+  for (int64_t i = 0; i < list.length(); ++i) {
+    const int64_t length = IntAt(lengths, i);
+    if (length < 0 || c.input(0).rank() == 0 ||
+        length > c.input(0).shape()[0] - start) {
+      return InvalidArgument("cannot split ", ShapeText(c.input(0).shape()),
+                             " into ", FormatElements(lengths));
+    }
+    const Subscript rows = {.start = start, .stop = start + length};
+    TFN_ASSIGN_OR_RETURN(const Tensor part,
+                         Compute([&] { return GetItem(c.input(0), {rows}); }));
+    TFN_RETURN_IF_ERROR(list.Set(i, part));
+    start += length;
+  }
+  return c.Output(std::move(handle));
+}
+
+absl::StatusOr<Tensor> AddValues(const Tensor& a, const Tensor& b) {
+  if (a.dtype() != DType::kVariant)
+    return Compute([&] { return Value(a) + b; });
+  const auto& x = a.object<TensorList>();
+  const auto& y = b.object<TensorList>();
+  TFN_RETURN_IF_ERROR(
+      MergeSizes(x.length(), y.length(), "the lists' lengths").status());
+  using enum TensorList::Layout;
+  if (x.layout() == kUnshaped || x.length() == 0) return b;
+  if (y.layout() == kUnshaped) return a;
+  if (x.layout() == kDense && y.layout() == kDense) {
+    TFN_ASSIGN_OR_RETURN(const Tensor rows,
+                         Compute([&] { return Value(x.Stack()) + y.Stack(); }));
+    return TensorList::OfRows(rows);
+  }
+  Tensor handle = a;
+  TFN_ASSIGN_OR_RETURN(TensorList * sum, TensorList::Writable(handle));
+  for (int64_t i = 0; i < x.length(); ++i) {
+    // An element that was never set is zeros.
+    const absl::StatusOr<Tensor> first = x.Get(i);
+    absl::StatusOr<Tensor> element = y.Get(i);
+    if (!element.ok()) continue;
+    if (first.ok()) element = AddValues(*first, *element);
+    TFN_RETURN_IF_ERROR(element.status());
+    TFN_RETURN_IF_ERROR(sum->Set(i, *element));
+  }
+  return handle;
+}
+
+absl::Status InferAddN(InferContext& c) {
+  c.output().inner = c.input(0).inner;
+  if (c.output().is_handle()) return absl::OkStatus();
+  for (int i = 0; i < c.num_inputs(); ++i) {
+    std::optional<PartialShape> both = c.output().shape.Intersect(c.shape(i));
+    if (!both)
+      return InvalidArgument("shapes must be equal, but are ", c.output().shape,
+                             " and ", c.shape(i));
+    c.output().shape = *std::move(both);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RunAddN(HostContext& c) {
+  Tensor total = c.input(0);
+  for (int i = 1; i < c.num_inputs(); ++i) {
+    if (total.shape() != c.input(i).shape()) {
+      return InvalidArgument("shapes must be equal, but are ",
+                             ShapeText(total.shape()), " and ",
+                             ShapeText(c.input(i).shape()));
+    }
+    TFN_ASSIGN_OR_RETURN(total, AddValues(total, c.input(i)));
+  }
+  return c.Output(std::move(total));
+}
+
+void DefineListsOrTensors() {
+  RegisterOp({
+      .name = "AddN",
+      .signature = "inputs: N*T -> sum: T",
+      .types = {{"T", kNumbers | SetOf(DType::kVariant)}},
+      .infer = InferAddN,
+      .lower = [](LowerContext& c) -> absl::Status {
+        if (c.info(0).is_handle()) return Unimplemented("it adds lists");
+        Term total = c.input(0);
+        for (int i = 1; i < c.num_inputs(); ++i) total = total + c.input(i);
+        return c.Output(total);
+      },
+      .run_on_host = RunAddN,
+      .gradient =
+          [](GradientContext& c) {
+            for (int i = 0; i < c.num_inputs(); ++i)
+              c.Add(i, [&] { return c.grad(); });
+          },
+  });
+  RegisterOp({
+      .name = "ZerosLike",
+      .signature = "x: T -> y: T",
+      .types = {{"T", kListElements}},
+      .infer =
+          [](InferContext& c) {
+            c.output().inner = c.input(0).inner;
+            return c.Output(c.output().is_handle() ? PartialShape()
+                                                   : c.shape(0));
+          },
+      .lower = [](LowerContext& c) -> absl::Status {
+        if (!c.info(0).is_handle())
+          return c.Output(
+              prim::Zeros(c.builder(), c.output_dtype(), c.output_shape()));
+        TFN_ASSIGN_OR_RETURN(const Term list, c.List(0));
+        return c.Output(list.type().kind == Type::Kind::kList
+                            ? WithElementShape(list, list.shape())
+                            : list);
+      },
+      .run_on_host =
+          [](HostContext& c) {
+            const Tensor& x = c.input(0);
+            return c.Output(x.dtype() == DType::kVariant
+                                ? x.object<TensorList>().ZerosLike()
+                                : Tensor::Zeros(x.dtype(), x.shape()));
+          },
+      .gradient = NoGradient,
+  });
+}
+
+const Registration kRegistration([] {
+  DefineListsOrTensors();
+  RegisterOp({
+      .name = "TensorListStack",
+      .signature = "input_handle: variant, element_shape: int32 -> tensor: "
+                   "element_dtype",
+      .attrs = {{"element_dtype", AttrKind::kDType}, {"num_elements", -1}},
+      .infer = [](InferContext& c) -> absl::Status {
+        TFN_RETURN_IF_ERROR(CheckListDType(c.input(0), c.output().dtype));
+        TFN_ASSIGN_OR_RETURN(const PartialShape shape, c.AsShape(1, true));
+        return c.Output(WithFirst(c.attr<int64_t>("num_elements"), shape));
+      },
+      .run_on_host = RunStack,
+      .gradient =
+          [](GradientContext& c) {
+            c.Add(0, [&] { return ListOfRows(c.grad()); });
+          },
+  });
+  RegisterOp({
+      .name = "TensorListFromTensor",
+      .signature = "tensor: element_dtype, element_shape: shape_type -> "
+                   "output_handle: variant",
+      .types = {{"shape_type", kIndices}},
+      .infer =
+          [](InferContext& c) {
+            c.output().inner = c.input(0).dtype;
+            return absl::OkStatus();
+          },
+      .run_on_host = [](HostContext& c) -> absl::Status {
+        if (c.input(0).rank() == 0)
+          return InvalidArgument("a scalar has no rows");
+        return c.Output(TensorList::OfRows(c.inputs()[0].Take()));
+      },
+      .gradient =
+          [](GradientContext& c) {
+            c.Add(0, [&] {
+              return ListStack(
+                  c.grad(), c.input(0).dtype(),
+                  GetItem(c.InputShape(0), {Subscript{.start = int64_t{1}}}));
+            });
+          },
+  });
+  RegisterOp({
+      .name = "TensorListConcatV2",
+      .signature = "input_handle: variant, element_shape: shape_type, "
+                   "leading_dims: int64 -> "
+                   "tensor: element_dtype, lengths: int64",
+      .types = {{"shape_type", kIndices}},
+      .attrs = {{"element_dtype", AttrKind::kDType}},
+      .infer = [](InferContext& c) -> absl::Status {
+        TFN_RETURN_IF_ERROR(CheckListDType(c.input(0), c.output().dtype));
+        TFN_ASSIGN_OR_RETURN(const PartialShape shape, c.AsShape(1, true));
+        c.output(1).shape = PartialShape::OfRank(1);
+        return c.Output(WithAnyFirstSize(shape));
+      },
+      .run_on_host = RunConcat,
+      .gradient =
+          [](GradientContext& c) {
+            c.Add(0, [&] {
+              return Apply("TensorListSplit",
+                           {c.grad(), ShapeConstant({}), c.output(1)});
+            });
+          },
+  });
+  RegisterOp({
+      .name = "TensorListSplit",
+      .signature = "tensor: element_dtype, element_shape: shape_type, lengths: "
+                   "int64 -> output_handle: variant",
+      .types = {{"shape_type", kIndices}},
+      .infer =
+          [](InferContext& c) {
+            c.output().inner = c.input(0).dtype;
+            return c.ShapeOfRank(2, 1).status();
+          },
+      .run_on_host = RunSplit,
+      .gradient =
+          [](GradientContext& c) {
+            c.Add(0, [&] {
+              return ListConcat(c.grad(), c.input(0).dtype(), c.InputShape(0));
+            });
+          },
+  });
+  RegisterBuilder("add_n", AddN);
+});
+
+}  // namespace
+
+Value AddN(ValueSpan inputs) { return Apply("AddN", inputs); }
+
+Value Sum(const Value& a, const Value& b) {
+  return a.dtype() == DType::kVariant ? AddN({a, b}) : a + b;
+}
+
+Value ListStack(const Value& list, DType dtype, const Value& element_shape,
+                int64_t length) {
+  return Apply("TensorListStack", {list, element_shape},
+               {{"element_dtype", dtype}, {"num_elements", length}});
+}
+
+Value ListConcat(const Value& list, DType dtype, const Value& element_shape) {
+  return Apply("TensorListConcatV2",
+               {list, element_shape, Constant(Tensor::Vector<int64_t>({}))},
+               {{"element_dtype", dtype}});
+}
+
+Value ListOfRows(const Value& tensor) {
+  return Apply("TensorListFromTensor", {tensor, ShapeConstant({})});
+}
+
+}  // namespace tfn

@@ -1,0 +1,54 @@
+// All that a file of op definitions needs.
+
+#ifndef CORE_OPS_OP_KIT_H_
+#define CORE_OPS_OP_KIT_H_
+
+// IWYU pragma: begin_exports
+#include "core/compile/lower_context.h"
+#include "core/graph/infer.h"
+#include "core/ops/array.h"
+#include "core/ops/builder.h"
+#include "core/ops/gradient_context.h"
+#include "core/ops/math.h"
+#include "core/runtime/runner/host_context.h"
+#include "core/tensor/elements.h"
+// IWYU pragma: end_exports
+
+namespace tfn {
+
+// At namespace scope, registers a file's ops and builders before main.
+struct Registration {
+  explicit Registration(void (*define)()) { define(); }
+};
+
+// float16 and bfloat16 as float32, so that a composition rounds only once.
+inline Term Widen(Term x) {
+  return IsFloat(x.dtype()) && SizeOf(x.dtype()) == 2
+             ? prim::Cast(x, DType::kFloat32)
+             : x;
+}
+
+// Lowers an op that only gives its first input the output's shape.
+inline absl::Status LowerAsReshape(LowerContext& c) {
+  return c.Output(prim::Reshape(c.input(0), c.output_shape()));
+}
+
+// Passes the first input on, whatever kind of value it is.
+inline absl::Status LowerAsIdentity(LowerContext& c) {
+  c.SetOutput(0, c.inputs()[0]);
+  return absl::OkStatus();
+}
+
+// Whether an op has channels first, from its data_format.
+inline absl::StatusOr<bool> ChannelsFirst(std::string_view format) {
+  if (format == "NHWC" || format == "NCHW") return format == "NCHW";
+  return InvalidArgument("data_format must be NHWC or NCHW, but is ", format);
+}
+
+inline Value Select(const Aux& condition, const Value& x, double y) {
+  return Select(condition, x, Like(x, y));
+}
+
+}  // namespace tfn
+
+#endif  // CORE_OPS_OP_KIT_H_

@@ -1,0 +1,40 @@
+// What the bounds and masks of a StridedSlice select on each axis.
+
+#ifndef CORE_OPS_SLICE_PLAN_H_
+#define CORE_OPS_SLICE_PLAN_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/graph/graph.h"
+
+namespace tfn {
+
+struct SlicePlan {
+  // Which of the three bounds.
+  enum Bound : int8_t { kNone = -1, kBegin, kEnd, kStrides };
+
+  struct Axis {
+    int64_t start = 0;
+    int64_t size = kUnknown;
+    int64_t step = 1;
+    // For a single index that is known only at run time, its place in `begin`.
+    int64_t index_at = -1;
+  };
+
+  std::vector<Axis>
+      axes;  // One for each axis of the input, if the plan has a rank.
+  PartialShape result;
+  // A bound with an unknown element that more than a single index depends on.
+  Bound missing = kNone;
+};
+
+absl::StatusOr<SlicePlan> PlanSlice(const Node& node, const PartialShape& input,
+                                    const ValueInfo& begin,
+                                    const ValueInfo& end,
+                                    const ValueInfo& strides);
+
+}  // namespace tfn
+
+#endif  // CORE_OPS_SLICE_PLAN_H_

@@ -1,0 +1,246 @@
+// Softmax, and the losses that take logits.
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/ops/nn.h"
+#include "core/ops/op_kit.h"
+
+namespace tfn {
+namespace {
+
+// The pieces of a softmax over the last axis.
+struct SoftmaxTerms {
+  explicit SoftmaxTerms(Term logits) {
+    logits = Widen(logits);
+    const Dims last = {logits.rank() - 1};
+    shifted = logits - prim::Reduce(TFN_OP_MAX, logits, last);
+    exponentials = prim::Exp(shifted);
+    total = prim::Reduce(TFN_OP_ADD, exponentials, last);
+  }
+  Term Probabilities() const { return exponentials / total; }
+  Term Logarithms() const { return shifted - prim::Log(total); }
+
+  Term shifted;
+  Term exponentials;
+  Term total;
+};
+
+absl::Status InferSoftmax(InferContext& c) {
+  if (c.shape(0).rank() == 0)
+    return InvalidArgument("logits need rank 1 or more");
+  return InferSameShape(c);
+}
+
+// The outputs are the loss of each row, and its gradient.
+absl::Status InferCrossEntropy(InferContext& c, bool sparse) {
+  TFN_ASSIGN_OR_RETURN(PartialShape logits, c.ShapeOfRank(0, 2));
+  TFN_ASSIGN_OR_RETURN(const PartialShape labels,
+                       c.ShapeOfRank(1, sparse ? 1 : 2));
+  const std::optional<PartialShape> both = logits.Intersect(
+      sparse ? PartialShape::Of({labels.dim(0), kUnknown}) : labels);
+  if (!both)
+    return InvalidArgument("logits of shape ", logits,
+                           " do not fit labels of shape ", labels);
+  c.output(1).shape = *both;
+  return c.Output(Dims{both->dim(0)});
+}
+
+absl::Status LowerCrossEntropy(LowerContext& c, bool sparse) {
+  const SoftmaxTerms softmax(c.input(0));
+  const int64_t rows = softmax.shifted.dim(0);
+  const int64_t classes = softmax.shifted.dim(1);
+  Term labels = c.input(1);
+  Term loss;
+  if (sparse) {
+    const Term chosen =
+        prim::Gather(prim::Reshape(softmax.shifted, {rows, 1, classes, 1}),
+                     prim::Reshape(labels, {rows, 1, 1}));
+    loss = prim::Log(softmax.total) - prim::Reshape(chosen, {rows, 1});
+    labels = prim::Cast(
+        prim::Equal(prim::Reshape(labels, {rows, 1}),
+                    prim::Iota(c.builder(), labels.dtype(), classes)),
+        loss.dtype());
+  } else {
+    labels = Widen(labels);
+    loss = prim::Reduce(
+        TFN_OP_ADD, labels * (prim::Log(softmax.total) - softmax.shifted), {1});
+  }
+  c.SetOutput(1,
+              prim::Cast(softmax.Probabilities() - labels, c.output_dtype()));
+  return c.Output(prim::Cast(prim::Reshape(loss, {rows}), c.output_dtype()));
+}
+
+Value SoftmaxBackward(const Value& g, const Value& y) {
+  return (g - ReduceSum(g * y, -1, true)) * y;
+}
+
+void CrossEntropyGradient(GradientContext& c) {
+  if (c.has_grad(0)) {
+    const Value g = ExpandDims(c.grad(0), -1);
+    c.Add(0, [&] { return g * c.output(1); });
+    c.Add(1, [&] { return -g * LogSoftmax(c.input(0)); });
+  }
+  if (c.has_grad(1)) {
+    c.Add(0, [&] { return SoftmaxBackward(c.grad(1), Softmax(c.input(0))); });
+    c.Add(1, [&] { return -c.grad(1); });
+  }
+}
+
+// The permutation that moves `axis` to the end, or swaps it with the last one.
+Value ToLast(const Value& x, int64_t axis, bool swap) {
+  if (!x.shape().has_rank()) {
+    const Value rank = Rank(x);
+    const Value all = Range(0, rank, 1);
+    const Value from =
+        axis < 0 ? rank + static_cast<double>(axis) : IntConstant(axis);
+    const Value others =
+        swap ? Select(Apply("Equal", {all, from}), rank - 1, all)
+             : Select(Apply("Less", {all, from}), all, all + 1);
+    return Select(Apply("Equal", {all, rank - 1}), from, others);
+  }
+  const absl::StatusOr<int64_t> from = NormalizeAxis(axis, x.rank());
+  if (!from.ok()) return ValueError(from.status().message());
+  Dims all(x.rank());
+  std::iota(all.begin(), all.end(), 0);
+  if (swap) {
+    std::swap(all[*from], all.back());
+  } else {
+    std::rotate(all.begin() + *from, all.begin() + *from + 1, all.end());
+  }
+  return IntsConstant(all);
+}
+
+bool IsLast(const Value& x, int64_t axis) {
+  return axis == -1 || (axis >= 0 && axis == x.rank() - 1);
+}
+
+Value AlongAxis(std::string_view op, const Value& x, int64_t axis) {
+  if (IsLast(x, axis)) return Apply(op, {x});
+  const Value swapped = ToLast(x, axis, true);
+  return Transpose(Apply(op, {Transpose(x, swapped)}), swapped);
+}
+
+Value AsRows(const Value& x) {
+  if (x.rank() == 2) return x;
+  return Reshape(x,
+                 Stack({IntConstant(-1), GetItem(Shape(x), IntConstant(-1))}));
+}
+
+// `labels` are for the rows of `logits`, whose last axis is the classes.
+Value Loss(std::string_view op, const Value& logits, const Value& labels) {
+  const Value loss = Apply(op, {AsRows(logits), labels});
+  if (logits.rank() == 2) return loss;
+  return Reshape(loss,
+                 GetItem(Shape(logits), {Subscript{.stop = int64_t{-1}}}));
+}
+
+const Registration kRegistration([] {
+  RegisterOp({
+      .name = "Softmax",
+      .signature = "logits: T -> softmax: T",
+      .types = {{"T", kFloats}},
+      .infer = InferSoftmax,
+      .lower =
+          [](LowerContext& c) {
+            return c.Output(prim::Cast(SoftmaxTerms(c.input(0)).Probabilities(),
+                                       c.output_dtype()));
+          },
+      .gradient =
+          [](GradientContext& c) {
+            c.Add(0, [&] { return SoftmaxBackward(c.grad(), c.output()); });
+          },
+  });
+  RegisterOp({
+      .name = "LogSoftmax",
+      .signature = "logits: T -> logsoftmax: T",
+      .types = {{"T", kFloats}},
+      .infer = InferSoftmax,
+      .lower =
+          [](LowerContext& c) {
+            return c.Output(prim::Cast(SoftmaxTerms(c.input(0)).Logarithms(),
+                                       c.output_dtype()));
+          },
+      .gradient =
+          [](GradientContext& c) {
+            c.Add(0, [&] {
+              return c.grad() -
+                     ReduceSum(c.grad(), -1, true) * Apply("Exp", {c.output()});
+            });
+          },
+  });
+  for (const bool sparse : {false, true}) {
+    RegisterOp({
+        .name = sparse ? "SparseSoftmaxCrossEntropyWithLogits"
+                       : "SoftmaxCrossEntropyWithLogits",
+        .signature =
+            sparse ? "features: T, labels: Tlabels -> loss: T, backprop: T"
+                   : "features: T, labels: T -> loss: T, backprop: T",
+        .types = {{"T", kFloats}, {"Tlabels", kIndices}},
+        .infer =
+            [sparse](InferContext& c) { return InferCrossEntropy(c, sparse); },
+        .lower =
+            [sparse](LowerContext& c) { return LowerCrossEntropy(c, sparse); },
+        .gradient = CrossEntropyGradient,
+    });
+  }
+  RegisterBuilder("softmax", Softmax);
+  RegisterBuilder("log_softmax", LogSoftmax);
+  RegisterBuilder("softmax_cross_entropy_with_logits",
+                  SoftmaxCrossEntropyWithLogits);
+  RegisterBuilder("sparse_softmax_cross_entropy_with_logits",
+                  SparseSoftmaxCrossEntropyWithLogits);
+  RegisterBuilder("sigmoid_cross_entropy_with_logits",
+                  SigmoidCrossEntropyWithLogits);
+});
+
+}  // namespace
+
+Value Softmax(const Value& logits, int64_t axis) {
+  return AlongAxis("Softmax", logits, axis);
+}
+Value LogSoftmax(const Value& logits, int64_t axis) {
+  return AlongAxis("LogSoftmax", logits, axis);
+}
+
+Value SoftmaxCrossEntropyWithLogits(const Value& labels, const Value& logits,
+                                    int64_t axis) {
+  Value targets = Cast(labels, logits.dtype());
+  if (!targets.shape().is_known() || targets.shape() != logits.shape()) {
+    targets = BroadcastTo(targets, Shape(logits));
+  }
+  if (IsLast(logits, axis))
+    return Loss("SoftmaxCrossEntropyWithLogits", logits, AsRows(targets));
+  const Value moved = ToLast(logits, axis, false);
+  return SoftmaxCrossEntropyWithLogits(Transpose(targets, moved),
+                                       Transpose(logits, moved), -1);
+}
+
+Value SparseSoftmaxCrossEntropyWithLogits(const Aux& labels,
+                                          const Value& logits) {
+  const PartialShape shape = logits.shape();
+  if (shape.has_rank() &&
+      (shape.rank() == 0 ||
+       !labels.shape().Intersect(
+           DimsView(shape.dims()).first(shape.rank() - 1)))) {
+    return ValueError(
+        "labels must have the shape of the logits without the last axis, but "
+        "have ",
+        labels.shape(), " for ", shape);
+  }
+  return Loss("SparseSoftmaxCrossEntropyWithLogits", logits,
+              labels.rank() == 1 ? Value(labels) : Reshape(labels, Dims{-1}));
+}
+
+Value SigmoidCrossEntropyWithLogits(const Value& labels, const Value& logits) {
+  if (!labels.shape().Intersect(logits.shape())) {
+    return ValueError("logits and labels must have the same shape, but have ",
+                      logits.shape(), " and ", labels.shape());
+  }
+  // Selects, unlike relu and abs, give the right gradient at 0.
+  const Value positive = Apply("GreaterEqual", {logits, Like(logits, 0)});
+  return Select(positive, logits, 0) - logits * labels +
+         Apply("Log1p", {Apply("Exp", {Select(positive, -logits, logits)})});
+}
+
+}  // namespace tfn

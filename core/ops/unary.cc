@@ -1,0 +1,221 @@
+// Element-wise ops of one input, activations included.
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <numbers>
+
+#include "core/ops/nn.h"
+#include "core/ops/op_kit.h"
+
+namespace tfn {
+namespace {
+
+using V = const Value&;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kSeluScale = 1.0507009873554804934;
+constexpr double kSeluScaleAlpha = 1.7580993408473768599;
+constexpr double kErfSlope = 2 * std::numbers::inv_sqrtpi;
+
+struct UnaryOp {
+  std::string_view name;
+  std::string_view builder;
+  DTypeSet dtypes;
+  Term (*lower)(Term x);
+  // The gradient of x, from that of y. Null for an op through which none flows.
+  Value (*gradient)(V g, V x, V y) = nullptr;
+  std::string_view signature = "x: T -> y: T";
+};
+
+constexpr std::string_view kPredicate = "x: T -> y: bool";
+constexpr std::string_view kActivation = "features: T -> activations: T";
+
+template <tfn_op kOp>
+Term Primitive(Term x) {
+  return prim::Unary(kOp, x);
+}
+
+template <tfn_op kOp>
+Term Rounding(Term x) {
+  return IsFloat(x.dtype()) ? prim::Unary(kOp, x) : x;
+}
+
+Term Abs(Term x) { return prim::Unary(TFN_OP_ABS, x); }
+Term IsNegative(Term x) { return prim::Less(x, prim::Like(x, 0)); }
+Term Relu(Term x) { return prim::Max(x, prim::Like(x, 0)); }
+
+Value Op(std::string_view name, V x) { return Apply(name, {x}); }
+Value Above(V x, double bound) { return Apply("Greater", {x, Like(x, bound)}); }
+Value Below(V x, double bound) { return Apply("Less", {x, Like(x, bound)}); }
+
+// clang-format off
+constexpr auto kUnaryOps = std::to_array<UnaryOp>({
+    {"Neg", "negative", kFloats | kSigned, Primitive<TFN_OP_NEG>, [](V g, V, V) { return -g; }},
+    {"Abs", "abs", kFloats | kSigned, Abs, [](V g, V x, V) { return g * Op("Sign", x); }},
+    {"Sign", "sign", kFloats | kSigned, Primitive<TFN_OP_SIGN>, [](V g, V, V) { return ZerosLike(g); }},
+    {"Square", "square", kNumbers, [](Term x) { return x * x; }, [](V g, V x, V) { return g * (x * 2); }},
+    {"Reciprocal", "reciprocal", kFloats, [](Term x) { return 1 / x; }, [](V g, V, V y) { return -g * y * y; }},
+    {"Sqrt", "sqrt", kFloats, Primitive<TFN_OP_SQRT>, [](V g, V, V y) { return g * 0.5 / y; }},
+    {"Rsqrt", "rsqrt", kFloats, Primitive<TFN_OP_RSQRT>, [](V g, V, V y) { return g * -0.5 * y * y * y; }},
+    {"Exp", "exp", kFloats, Primitive<TFN_OP_EXP>, [](V g, V, V y) { return g * y; }},
+    {"Expm1", "expm1", kFloats, Primitive<TFN_OP_EXPM1>, [](V g, V x, V) { return g * Op("Exp", x); }},
+    {"Log", "log", kFloats, Primitive<TFN_OP_LOG>, [](V g, V x, V) { return g / x; }},
+    {"Log1p", "log1p", kFloats, Primitive<TFN_OP_LOG1P>, [](V g, V x, V) { return g / (x + 1); }},
+    {"Sin", "sin", kFloats, Primitive<TFN_OP_SIN>, [](V g, V x, V) { return g * Op("Cos", x); }},
+    {"Cos", "cos", kFloats, Primitive<TFN_OP_COS>, [](V g, V x, V) { return -g * Op("Sin", x); }},
+    {"Tan", "tan", kFloats, Primitive<TFN_OP_TAN>, [](V g, V, V y) { return g * (y * y + 1); }},
+    {"Asin", "asin", kFloats, Primitive<TFN_OP_ASIN>, [](V g, V x, V) { return g * Op("Rsqrt", 1 - x * x); }},
+    {"Acos", "acos", kFloats, Primitive<TFN_OP_ACOS>, [](V g, V x, V) { return -g * Op("Rsqrt", 1 - x * x); }},
+    {"Atan", "atan", kFloats, Primitive<TFN_OP_ATAN>, [](V g, V x, V) { return g / (x * x + 1); }},
+    {"Sinh", "sinh", kFloats, Primitive<TFN_OP_SINH>, [](V g, V x, V) { return g * Op("Cosh", x); }},
+    {"Cosh", "cosh", kFloats, Primitive<TFN_OP_COSH>, [](V g, V x, V) { return g * Op("Sinh", x); }},
+    {"Tanh", "tanh", kFloats, Primitive<TFN_OP_TANH>, [](V g, V, V y) { return g * (1 - y * y); }},
+    {"Asinh", "asinh", kFloats, Primitive<TFN_OP_ASINH>, [](V g, V, V y) { return g / Op("Cosh", y); }},
+    {"Acosh", "acosh", kFloats, Primitive<TFN_OP_ACOSH>, [](V g, V, V y) { return g / Op("Sinh", y); }},
+    {"Atanh", "atanh", kFloats, Primitive<TFN_OP_ATANH>, [](V g, V x, V) { return g / (1 - x * x); }},
+    {"Sigmoid", "sigmoid", kFloats, Primitive<TFN_OP_SIGMOID>, [](V g, V, V y) { return g * y * (1 - y); }},
+    {"Erf", "erf", kFloats, Primitive<TFN_OP_ERF>, [](V g, V x, V) { return g * kErfSlope * Op("Exp", -x * x); }},
+    {"Erfc", "erfc", kFloats, Primitive<TFN_OP_ERFC>, [](V g, V x, V) { return g * -kErfSlope * Op("Exp", -x * x); }},
+    {"Floor", "floor", kFloats, Primitive<TFN_OP_FLOOR>},
+    {"Ceil", "ceil", kFloats, Primitive<TFN_OP_CEIL>},
+    {"Rint", "rint", kFloats, Primitive<TFN_OP_ROUND>},
+    {"Round", "round", kFloats | kSigned, Rounding<TFN_OP_ROUND>},
+    {"Invert", "invert", kIntegers, prim::Not},
+    {"LogicalNot", "logical_not", kBools, prim::Not, nullptr, "x: bool -> y: bool"},
+    {"IsNan", "is_nan", kFloats, [](Term x) { return prim::Binary(TFN_OP_NE, x, x); }, nullptr, kPredicate},
+    {"IsInf", "is_inf", kFloats, [](Term x) { return prim::Equal(Abs(x), prim::Like(x, kInfinity)); }, nullptr, kPredicate},
+    {"IsFinite", "is_finite", kFloats, [](Term x) { return prim::Less(Abs(x), prim::Like(x, kInfinity)); }, nullptr, kPredicate},
+    {"Relu", "relu", kNumbers, Relu,
+     [](V g, V, V y) { return Select(Above(y, 0), g, 0); }, kActivation},
+    {"Relu6", "relu6", kNumbers, [](Term x) { return prim::Min(Relu(x), prim::Like(x, 6)); },
+     [](V g, V, V y) { return Select(Apply("LogicalAnd", {Above(y, 0), Below(y, 6)}), g, 0); }, kActivation},
+    {"Elu", "elu", kFloats,
+     [](Term x) { return prim::Select(IsNegative(x), prim::Unary(TFN_OP_EXPM1, x), x); },
+     [](V g, V, V y) { return g * Select(Below(y, 0), y + 1, 1); }, kActivation},
+    {"Selu", "selu", kFloats,
+     [](Term x) { return prim::Select(IsNegative(x), prim::Unary(TFN_OP_EXPM1, x) * kSeluScaleAlpha, x * kSeluScale); },
+     [](V g, V, V y) { return g * Select(Below(y, 0), y + kSeluScaleAlpha, kSeluScale); }, kActivation},
+    {"Softplus", "softplus", kFloats,
+     [](Term x) { return Relu(x) + prim::Unary(TFN_OP_LOG1P, prim::Exp(-Abs(x))); },
+     [](V g, V x, V) { return g * Op("Sigmoid", x); }, kActivation},
+    {"Softsign", "softsign", kFloats, [](Term x) { return x / (Abs(x) + 1); },
+     [](V g, V x, V) { return g / Op("Square", Op("Abs", x) + 1); }, kActivation},
+});
+// clang-format on
+
+void DefineTable() {
+  for (const UnaryOp& op : kUnaryOps) {
+    RegisterBuilder(op.builder, RegisterOp({
+                                    .name = op.name,
+                                    .signature = op.signature,
+                                    .types = {{"T", op.dtypes}},
+                                    .infer = InferSameShape,
+                                    .lower =
+                                        [&op](LowerContext& c) {
+                                          return c.Output(op.lower(c.input(0)));
+                                        },
+                                    .gradient =
+                                        [&op](GradientContext& c) {
+                                          if (op.gradient == nullptr) return;
+                                          c.Add(0, [&] {
+                                            return op.gradient(c.grad(),
+                                                               c.input(0),
+                                                               c.output());
+                                          });
+                                        },
+                                }));
+  }
+}
+
+absl::Status InferCast(InferContext& c) {
+  if (c.attr<bool>("Truncate"))
+    return Unimplemented("a truncating cast is not supported");
+  c.output().shape = c.shape(0);
+  const std::optional<Dims> values = PartialIntsOf(c.input(0));
+  const auto fits = [](int64_t v) {
+    return v == kNoValue || std::in_range<int32_t>(v);
+  };
+  if (values && IsIn(c.output().dtype, kIndices) &&
+      std::ranges::all_of(*values, fits)) {
+    c.output().SetInts(*values);
+  }
+  return absl::OkStatus();
+}
+
+const Registration kRegistration([] {
+  DefineTable();
+  RegisterOp({
+      .name = "Cast",
+      .signature = "x: SrcT -> y: DstT",
+      .types = {{"SrcT", kPlain}, {"DstT", kPlain}},
+      .attrs = {{"DstT", AttrKind::kDType}, {"Truncate", false}},
+      .infer = InferCast,
+      .lower =
+          [](LowerContext& c) {
+            return c.Output(prim::Cast(c.input(0), c.output_dtype()));
+          },
+      .gradient =
+          [](GradientContext& c) {
+            c.Add(0, [&] { return Cast(c.grad(), c.input(0).dtype()); });
+          },
+  });
+  RegisterOp({
+      .name = "LeakyRelu",
+      .signature = kActivation,
+      .types = {{"T", kFloats}},
+      .attrs = {{"alpha", 0.2}},
+      .infer = InferSameShape,
+      .lower =
+          [](LowerContext& c) {
+            const Term x = c.input(0);
+            return c.Output(prim::Select(prim::Less(prim::Like(x, 0), x), x,
+                                         x * c.attr<double>("alpha")));
+          },
+      .gradient =
+          [](GradientContext& c) {
+            c.Add(0, [&] {
+              return Select(Above(c.input(0), 0), c.grad(),
+                            c.grad() * c.attr<double>("alpha"));
+            });
+          },
+  });
+  RegisterBuilder("cast", Cast);
+  RegisterBuilder("leaky_relu", LeakyRelu);
+  RegisterBuilder("gelu", Gelu);
+  RegisterBuilder("silu", Silu);
+});
+
+}  // namespace
+
+Value operator-(const Value& x) { return Op("Neg", x); }
+
+Value Like(const Value& x, double value) {
+  return x.ok() ? Constant(x.dtype(), value) : x;
+}
+
+Value Cast(const Aux& x, DType dtype) {
+  return x.dtype() == dtype ? Value(x) : Apply("Cast", {x}, {{"DstT", dtype}});
+}
+
+Value LeakyRelu(const Value& x, double alpha) {
+  // A file holds the attribute as a float.
+  return Apply("LeakyRelu",
+               {IsInteger(x.dtype()) ? Cast(x, DType::kFloat32) : x},
+               {{"alpha", double{static_cast<float>(alpha)}}});
+}
+
+Value Gelu(const Value& x, bool approximate) {
+  if (!IsFloat(x.dtype()))
+    return TypeError("gelu needs floats, but got ", x.dtype());
+  if (!approximate)
+    return x * 0.5 * (Op("Erf", x * (std::numbers::sqrt2 / 2)) + 1);
+  const double slope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  return x * 0.5 * (Op("Tanh", (x + x * x * x * 0.044715) * slope) + 1);
+}
+
+Value Silu(const Value& x, double beta) {
+  return x * Op("Sigmoid", beta == 1 ? x : x * beta);
+}
+
+}  // namespace tfn

@@ -1,0 +1,104 @@
+#include "core/trace/concrete_function.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/container/fixed_array.h"
+#include "core/runtime/runner/runner.h"
+#include "core/trace/control_flow.h"
+#include "core/trace/recorder.h"
+
+namespace tfn {
+namespace {
+
+// A symbolic value may still turn out to fit; the call checks it when it runs.
+bool MayFit(const TensorSpec& spec, const Value& value) {
+  if (value.is_eager()) return spec.Covers(value.tensor());
+  if (spec.is_handle()) return spec.Covers(value.spec());
+  return value.dtype() == spec.dtype && spec.shape.Intersect(value.shape());
+}
+
+}  // namespace
+
+ConcreteFunction::ConcreteFunction(Closure closure, std::shared_ptr<void> annex)
+    : closure_(std::move(closure)), annex_(std::move(annex)) {
+  for (size_t i = 0; i + closure_.captures.size() < graph().inputs().size();
+       ++i) {
+    specs_.push_back(graph().info(graph().inputs()[i]));
+  }
+}
+
+const std::string& ConcreteFunction::argument_name(size_t i) const {
+  return graph().node(graph().inputs()[i].node).origin.name;
+}
+
+std::vector<Tensor> ConcreteFunction::variables() const {
+  std::vector<Tensor> handles;
+  for (const Value& capture : closure_.captures) {
+    if (capture.is_eager() && capture.dtype() == DType::kResource) {
+      handles.push_back(capture.tensor());
+    }
+  }
+  return handles;
+}
+
+absl::Status ConcreteFunction::CheckArguments(ValueRefs arguments) const {
+  if (arguments.size() != specs_.size()) {
+    return TypeError("`", name(), "` takes ", specs_.size(),
+                     " tensors, but got ", arguments.size());
+  }
+  for (size_t i = 0; i < specs_.size(); ++i) {
+    if (MayFit(specs_[i], *arguments[i])) continue;
+    TFN_RETURN_IF_ERROR(arguments[i]->status());
+    return TypeError("argument `", argument_name(i), "` of `", name(),
+                     "` must be ", specs_[i].ToString(), ", but is ",
+                     arguments[i]->spec().ToString());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ConcreteFunction::Call(ValueRefs arguments,
+                                    absl::Span<Value> results) const {
+  TFN_RETURN_IF_ERROR(CheckArguments(arguments));
+  if (Trace::Current() != nullptr || Recorder::Current() != nullptr) {
+    Values values;
+    for (const Value* argument : arguments) values.push_back(*argument);
+    TFN_ASSIGN_OR_RETURN(Values outputs, CallClosure(closure_, values));
+    std::ranges::move(outputs, results.begin());
+    return absl::OkStatus();
+  }
+
+  absl::FixedArray<Argument, 16> inputs(arguments.size() +
+                                        closure_.captures.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Value& input = i < arguments.size()
+                             ? *arguments[i]
+                             : closure_.captures[i - arguments.size()];
+    if (!input.is_eager()) return input.ToHost().status();
+    inputs[i] = Argument::Lend(input.tensor());
+  }
+  absl::FixedArray<Tensor, 16> outputs(results.size());
+  TFN_RETURN_IF_ERROR(RunGraph(graph(), inputs, absl::MakeSpan(outputs)));
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    outputs[i].MakeDistinct();
+    results[i] = std::move(outputs[i]);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Values> ConcreteFunction::Call(ValueSpan arguments) const {
+  absl::InlinedVector<const Value*, 8> references;
+  for (const Value& argument : arguments) references.push_back(&argument);
+  Values results(num_results());
+  TFN_RETURN_IF_ERROR(Call(references, absl::MakeSpan(results)));
+  return results;
+}
+
+absl::StatusOr<std::string> ConcreteFunction::Explain() const {
+  std::vector<Tensor> inputs(specs_.size());
+  for (const Value& capture : closure_.captures)
+    inputs.push_back(capture.tensor());
+  return ExplainGraph(graph(), inputs);
+}
+
+}  // namespace tfn

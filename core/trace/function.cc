@@ -1,0 +1,303 @@
+#include "core/trace/function.h"
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/container/flat_hash_map.h"
+
+namespace tfn {
+namespace {
+
+using Specs = std::vector<TensorSpec>;
+using Traces = std::vector<ConcreteFunctionPtr>;
+
+// A Python value that never settles would otherwise overflow the stack.
+constexpr int kMostNestedTraces = 200;
+
+bool Covers(const Specs& general, const Specs& specific) {
+  return std::ranges::equal(
+      general, specific,
+      [](const auto& a, const auto& b) { return a.Covers(b); });
+}
+
+bool Serves(const ConcreteFunction& trace, ValueRefs arguments) {
+  return std::ranges::equal(trace.argument_specs(), arguments,
+                            [](const TensorSpec& spec, const Value* value) {
+                              return value->is_eager()
+                                         ? spec.Covers(value->tensor())
+                                         : spec.Covers(value->spec());
+                            });
+}
+
+bool IsStatic(const Specs& specs) {
+  return std::ranges::all_of(specs, [](const TensorSpec& spec) {
+    return spec.is_handle() || spec.shape.is_known();
+  });
+}
+
+std::string KeyOf(const Specs& specs) {
+  std::string key;
+  for (const TensorSpec& spec : specs) {
+    key += {static_cast<char>(spec.dtype), static_cast<char>(spec.inner),
+            static_cast<char>(spec.shape.rank())};
+    for (int64_t size : spec.shape.dims()) {
+      key.append(reinterpret_cast<const char*>(&size), sizeof(size));
+    }
+  }
+  return key;
+}
+
+// The traces of one structure.
+struct Family {
+  absl::flat_hash_map<std::string, ConcreteFunctionPtr> by_specs;
+  Traces general;  // Those that serve more than one shape.
+
+  ConcreteFunctionPtr Find(const Specs& specs, bool exact) const {
+    if (const auto found = by_specs.find(KeyOf(specs));
+        found != by_specs.end()) {
+      return found->second;
+    }
+    ConcreteFunctionPtr best;
+    for (const ConcreteFunctionPtr& trace : general) {
+      if (!exact && Covers(trace->argument_specs(), specs) &&
+          (best == nullptr ||
+           Covers(best->argument_specs(), trace->argument_specs()))) {
+        best = trace;
+      }
+    }
+    return best;
+  }
+};
+
+absl::Status CheckCompiles(const Graph& graph) {
+  const std::vector<HostCall> calls = FindHostCalls(graph);
+  if (calls.empty()) return absl::OkStatus();
+  const HostFunction& function = *calls[0].function;
+  const std::string place = function.source.ToString();
+  return InvalidArgument("cannot compile `", graph.name(),
+                         "` as a whole, as jit_compile asks: its py_function "
+                         "node calls the host function `",
+                         function.name, "` (", place, place.empty() ? "" : ", ",
+                         "in ", calls[0].path,
+                         "). Express it with tensor ops, or drop jit_compile.");
+}
+
+}  // namespace
+
+class Function::State {
+ public:
+  explicit State(Options options) : options(std::move(options)) {}
+
+  // With `mutex` held.
+  ConcreteFunctionPtr Lookup(std::string_view structure, const Specs& specs,
+                             bool exact) const {
+    const auto family = families.find(structure);
+    return family == families.end() ? nullptr
+                                    : family->second.Find(specs, exact);
+  }
+
+  // With `mutex` held. The specs to trace with, for a call that has `specs`.
+  Specs Relaxed(std::string_view structure, Specs specs) const {
+    const auto family = families.find(structure);
+    if (!options.reduce_retracing || family == families.end()) return specs;
+    for (const auto& [key, trace] : family->second.by_specs) {
+      const Specs& seen = trace->argument_specs();
+      if (!std::ranges::equal(seen, specs, {}, &TensorSpec::dtype,
+                              &TensorSpec::dtype)) {
+        continue;
+      }
+      for (size_t i = 0; i < specs.size(); ++i) {
+        specs[i].shape = specs[i].shape.Union(seen[i].shape);
+      }
+    }
+    return specs;
+  }
+
+  // The signature, if the call may fit it.
+  absl::StatusOr<Specs> Signature(
+      absl::Span<const Parameter> parameters) const {
+    const Specs& signature = *options.input_signature;
+    if (parameters.size() != signature.size()) {
+      return TypeError("the input signature of `", options.name, "` has ",
+                       signature.size(), " tensors, but the call has ",
+                       parameters.size());
+    }
+    for (size_t i = 0; i < signature.size(); ++i) {
+      const TensorSpec& given = parameters[i].spec;
+      if (given.dtype != signature[i].dtype ||
+          !given.shape.Intersect(signature[i].shape)) {
+        return TypeError("argument `", parameters[i].name, "` of `",
+                         options.name, "` is ", given.ToString(),
+                         ", but its input signature has ",
+                         signature[i].ToString());
+      }
+    }
+    return signature;
+  }
+
+  // With `tracing` held.
+  absl::StatusOr<ConcreteFunctionPtr> TraceOnce(
+      const Specs& specs, absl::Span<const Parameter> parameters, Body body,
+      Trace::VariablePolicy& policy) {
+    Trace trace(options.name);
+    trace.set_variable_policy(&policy);
+    trace.graph()->set_implements(options.implements);
+    Values arguments;
+    for (size_t i = 0; i < specs.size(); ++i) {
+      arguments.push_back(
+          trace.AddArgument(specs[i], parameters[i].name, parameters[i].value));
+    }
+    ++tracing_count;
+    const Trace::Scope scope(&trace);
+    TFN_ASSIGN_OR_RETURN(Traced traced, body(arguments));
+    TFN_ASSIGN_OR_RETURN(Closure closure, trace.Finish(traced.results));
+    if (options.jit_compile) TFN_RETURN_IF_ERROR(CheckCompiles(*closure.graph));
+    return std::make_shared<const ConcreteFunction>(std::move(closure),
+                                                    std::move(traced.annex));
+  }
+
+  // With `tracing` held.
+  absl::StatusOr<ConcreteFunctionPtr> MakeTrace(
+      const Specs& specs, absl::Span<const Parameter> parameters, Body body) {
+    const std::string refusal =
+        absl::StrCat("`", options.name,
+                     "` may create a Variable only on its first call, and only "
+                     "once. Create it outside "
+                     "the function, or only if it does not exist yet.");
+    Trace::VariablePolicy policy = {has_traced ? refusal : ""};
+    TFN_ASSIGN_OR_RETURN(ConcreteFunctionPtr trace,
+                         TraceOnce(specs, parameters, body, policy));
+    if (policy.created > 0) {
+      policy.refusal = refusal;
+      TFN_ASSIGN_OR_RETURN(trace, TraceOnce(specs, parameters, body, policy));
+    }
+    has_traced = true;
+    return trace;
+  }
+
+  const Options options;
+  std::atomic<int64_t> tracing_count = 0;
+
+  std::recursive_mutex tracing;
+  bool has_traced = false;
+  std::vector<std::string> in_progress;  // Keys, from the outermost trace in.
+
+  // Never held while a trace is made or destroyed, since both run frontend
+  // code.
+  mutable std::mutex mutex;
+  absl::flat_hash_map<std::string, Family> families;
+  Traces all;
+  // The last trace that was found, if no other can be more specific.
+  mutable std::string last_structure;
+  mutable ConcreteFunctionPtr last;
+};
+
+Function::Function(Options options)
+    : state_(std::make_unique<State>(std::move(options))) {}
+Function::~Function() = default;
+
+const Function::Options& Function::options() const { return state_->options; }
+
+ConcreteFunctionPtr Function::Find(std::string_view structure,
+                                   ValueRefs arguments) const {
+  const State& s = *state_;
+  const std::scoped_lock lock(s.mutex);
+  if (s.last != nullptr && s.last_structure == structure &&
+      Serves(*s.last, arguments)) [[likely]] {
+    return s.last;
+  }
+  Specs specs;
+  specs.reserve(arguments.size());
+  for (const Value* argument : arguments) specs.push_back(argument->spec());
+  ConcreteFunctionPtr trace = s.Lookup(structure, specs, false);
+  if (trace != nullptr && (IsStatic(trace->argument_specs()) ||
+                           s.families.at(structure).by_specs.size() == 1)) {
+    s.last_structure = structure;
+    s.last = trace;
+  }
+  return trace;
+}
+
+absl::StatusOr<ConcreteFunctionPtr> Function::FindOrTrace(
+    std::string_view structure, absl::Span<const Parameter> parameters,
+    Body body, bool exact) {
+  State& s = *state_;
+  Specs specs;
+  for (const Parameter& parameter : parameters) specs.push_back(parameter.spec);
+  if (s.options.input_signature) {
+    TFN_ASSIGN_OR_RETURN(specs, s.Signature(parameters));
+  }
+
+  std::unique_lock tracing(s.tracing, std::try_to_lock);
+  if (!tracing.owns_lock()) {
+    LongWork waiting;
+    waiting.Begin();
+    tracing.lock();
+  }
+  {
+    const std::scoped_lock lock(s.mutex);
+    if (auto found =
+            s.Lookup(structure, specs, exact && !s.options.reduce_retracing)) {
+      return found;
+    }
+    specs = s.Relaxed(structure, std::move(specs));
+  }
+
+  std::string key = absl::StrCat(structure, KeyOf(specs));
+  if (std::ranges::find(s.in_progress, key) != s.in_progress.end() ||
+      s.in_progress.size() == kMostNestedTraces) {
+    return ValueError(
+        "`", s.options.name,
+        "` calls itself without end while it is traced. A recursion must "
+        "stop on a value that is no tensor; else write it as a loop.");
+  }
+  s.in_progress.push_back(std::move(key));
+  const absl::Cleanup done = [&] { s.in_progress.pop_back(); };
+  TFN_ASSIGN_OR_RETURN(ConcreteFunctionPtr trace,
+                       s.MakeTrace(specs, parameters, body));
+
+  if (std::ranges::all_of(trace->closure().captures, &Value::is_eager)) {
+    const std::scoped_lock lock(s.mutex);
+    Family& family = s.families[structure];
+    family.by_specs.emplace(KeyOf(specs), trace);
+    if (!IsStatic(specs) ||
+        std::ranges::any_of(specs, &TensorSpec::is_handle)) {
+      family.general.push_back(trace);
+    }
+    s.all.push_back(trace);
+    s.last = nullptr;
+  }
+  return trace;
+}
+
+Traces Function::traces() const {
+  const std::scoped_lock lock(state_->mutex);
+  return state_->all;
+}
+
+int64_t Function::tracing_count() const { return state_->tracing_count; }
+
+void Function::Forget(std::string_view structure) {
+  Family dropped;
+  const std::scoped_lock lock(state_->mutex);
+  const auto family = state_->families.find(structure);
+  if (family == state_->families.end()) return;
+  dropped = std::move(family->second);
+  state_->families.erase(family);
+  for (const auto& [key, trace] : dropped.by_specs)
+    std::erase(state_->all, trace);
+  state_->last = nullptr;
+}
+
+void Function::Clear() {
+  Traces dropped;
+  const std::scoped_lock lock(state_->mutex);
+  dropped = std::exchange(state_->all, {});
+  state_->families.clear();
+  state_->last = nullptr;
+}
+
+}  // namespace tfn

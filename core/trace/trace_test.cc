@@ -1,0 +1,331 @@
+#include "core/trace/trace.h"
+
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "core/ops/array.h"
+#include "core/ops/effects.h"
+#include "core/ops/math.h"
+#include "core/ops/tensor_array.h"
+#include "core/trace/control_flow.h"
+#include "core/trace/function.h"
+#include "core/trace/testing.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+
+namespace tfn {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+const TensorSpec kFloat = {DType::kFloat32, PartialShape::Scalar()};
+const TensorSpec kInt = {DType::kInt32, PartialShape::Scalar()};
+const TensorSpec kVector = {DType::kFloat32, PartialShape::OfRank(1)};
+
+Value Less(const Value& x, const Value& y) { return Apply("Less", {x, y}); }
+
+// The state after `count` turns of `body`.
+Values Repeat(const Value& count, Values state,
+              const std::function<Values(const Value&, ValueSpan)>& body) {
+  state.insert(state.begin(), IntConstant(0));
+  state = While([&](ValueSpan s) { return Less(s[0], count); },
+                [&](ValueSpan s) {
+                  Values next = body(s[0], s.subspan(1));
+                  next.insert(next.begin(), s[0] + 1);
+                  return next;
+                },
+                state)
+              .value();
+  state.erase(state.begin());
+  return state;
+}
+
+TEST(Eager, RunsOpsAndNamesMistakes) {
+  EXPECT_EQ(Text(Floats({1, 2}) * Floats({3, 4}) + 1), "[4 9]");
+  EXPECT_THAT(Text(Floats({1, 2}) + Floats({1, 2, 3})),
+              HasSubstr("[2] and [3]"));
+  EXPECT_THAT(Text(Floats({1}) + IntConstant(1)),
+              HasSubstr("dtypes must match"));
+}
+
+TEST(Eager, EachResultHasAnIdentityOfItsOwn) {
+  const Value x = Floats({1});
+  EXPECT_NE(StopGradient(x).identity(), x.identity());
+}
+
+TEST(Function, TracesOnceForEachDTypeAndShape) {
+  Function function({.name = "twice"});
+  const auto call = [&](const Value& x) {
+    const auto body = [](ValueSpan a) {
+      return Function::Traced{{a[0] + a[0]}};
+    };
+    return Text(function.FindOrTrace("", {{x.spec(), "x", x}}, body)
+                    .value()
+                    ->Call({x}));
+  };
+  EXPECT_EQ(call(Floats({1, 2})), "[2 4]");
+  EXPECT_EQ(call(Floats({3, 4})), "[6 8]");
+  EXPECT_EQ(function.tracing_count(), 1);
+  EXPECT_EQ(call(Floats({3})), "[6]");
+  EXPECT_EQ(call(IntsConstant({3})), "[6]");
+  EXPECT_EQ(function.tracing_count(), 3);
+}
+
+TEST(Function, FindsTheMostSpecificTrace) {
+  Function function({.name = "f"});
+  const auto trace = [&](const PartialShape& shape) {
+    const auto body = [](ValueSpan a) { return Function::Traced{{a[0]}}; };
+    return function.FindOrTrace("", {{{DType::kFloat32, shape}}}, body, true)
+        .value();
+  };
+  const Value pair = Floats({1, 2});
+  const ConcreteFunctionPtr any = trace({});
+  EXPECT_EQ(function.Find("", {&pair}), any);
+  const ConcreteFunctionPtr vector = trace(PartialShape::OfRank(1));
+  EXPECT_EQ(function.Find("", {&pair}), vector);
+  EXPECT_EQ(function.Find("other", {&pair}), nullptr);
+  function.Forget("");
+  EXPECT_EQ(function.Find("", {&pair}), nullptr);
+}
+
+TEST(Function, ThreadsShareOneTraceAndLoseNoUpdate) {
+  const Value total = NewVariable(IntConstant(0));
+  Function function({.name = "count"});
+  const auto body = [&](ValueSpan) {
+    AssignAddVariable(total, IntConstant(1));
+    return Function::Traced();
+  };
+  {
+    std::vector<std::jthread> threads(8);
+    for (std::jthread& thread : threads) {
+      thread = std::jthread([&] {
+        for (int i = 0; i < 200; ++i) {
+          EXPECT_TRUE(function.FindOrTrace("", {}, body)
+                          .value()
+                          ->Call(ValueSpan())
+                          .ok());
+        }
+      });
+    }
+  }
+  EXPECT_EQ(function.tracing_count(), 1);
+  EXPECT_EQ(Text(ReadVariable(total)), "1600");
+}
+
+TEST(Trace, ASymbolicValueOutsideItsTraceSaysWhereItCameFrom) {
+  Value leaked;
+  Traced({kFloat}, [&](ValueSpan a) {
+    const OriginScope origin({"model.cc", 7});
+    return Values{leaked = -a[0]};
+  });
+  EXPECT_THAT(Text(leaked + 1), HasSubstr("model.cc:7: Neg"));
+}
+
+TEST(Segments, OneTraceServesManyShapes) {
+  const auto f = Traced({kVector}, [](ValueSpan a) {
+    return Values{Reshape(a[0], Stack({Size(a[0]) / 2, IntConstant(2)}))};
+  });
+  EXPECT_EQ(Text(f.Call({Floats({1, 2})})), "[[1 2]]");
+  EXPECT_EQ(Text(f.Call({Floats({1, 2, 3, 4})})), "[[1 2]\n [3 4]]");
+  EXPECT_THAT(Text(f.Call({Floats({1, 2, 3})})),
+              HasSubstr("cannot reshape [3] to [1, 2]"));
+}
+
+TEST(Segments, AShapeMayDependOnAnArgumentOrOnData) {
+  const auto f = Traced({kInt, kVector}, [](ValueSpan a) {
+    return Values{Range(0, a[0], 1), Range(0, a[0] * 2, 1),
+                  BooleanMask(a[1], Less(Like(a[1], 0), a[1])) * 2};
+  });
+  EXPECT_EQ(Text(f.Call({IntConstant(1), Floats({-1, 2})})), "[0]; [0 1]; [4]");
+  EXPECT_EQ(Text(f.Call({IntConstant(2), Floats({1, 2})})),
+            "[0 1]; [0 1 2 3]; [2 4]");
+  EXPECT_EQ(Text(f.Call({IntConstant(1), Floats({-1, -2})})), "[0]; [0 1]; []");
+}
+
+TEST(Segments, MoreShapesThanTheCacheHoldsStayRight) {
+  const auto f = Traced(
+      {kInt}, [](ValueSpan a) { return Values{ReduceSum(Range(0, a[0], 1))}; });
+  for (int round = 0; round < 2; ++round) {
+    for (int n = 0; n < 600; ++n) {
+      ASSERT_EQ(Text(f.Call({IntConstant(n)})),
+                std::to_string(n * (n - 1) / 2));
+    }
+  }
+}
+
+TEST(Variables, AReadIsASnapshot) {
+  const Value v = NewVariable(Floats({1, 2}));
+  const auto f = Traced({}, [&](ValueSpan) {
+    const Value before = ReadVariable(v);
+    AssignAddVariable(v, before);
+    return Values{before, ReadVariable(v)};
+  });
+  const Value held = ReadVariable(v);
+  EXPECT_EQ(Text(f.Call(ValueSpan())), "[1 2]; [2 4]");
+  EXPECT_EQ(Text(f.Call(ValueSpan())), "[2 4]; [4 8]");
+  EXPECT_EQ(Text(held), "[1 2]");
+}
+
+TEST(Variables, TwoHandlesMayBeOfOneVariable) {
+  const Value a = NewVariable(IntConstant(0));
+  const Value b = NewVariable(IntConstant(0));
+  const auto f = Traced({a.spec(), a.spec()}, [](ValueSpan v) {
+    AssignAddVariable(v[0], IntConstant(1));
+    AssignAddVariable(v[1], IntConstant(10));
+    return Values{ReadVariable(v[0])};
+  });
+  EXPECT_EQ(Text(f.Call({a, b})), "1");
+  EXPECT_EQ(Text(f.Call({a, a})), "12");
+  EXPECT_EQ(Text(f.Call({b, a})), "11");
+}
+
+TEST(Variables, AFailedCallKeepsJustTheEarlierWrites) {
+  const Value v = NewVariable(IntConstant(0));
+  const auto inner = Traced({kInt, kVector, kVector}, [&](ValueSpan a) {
+    AssignAddVariable(v, IntConstant(1));
+    const Value quotient = IntConstant(6) / a[0];
+    AssignAddVariable(v, IntConstant(10));
+    const Value sum = a[1] + a[2];
+    AssignAddVariable(v, IntConstant(100));
+    return Values{quotient, sum};
+  });
+  const auto outer = Traced({kInt, kVector, kVector},
+                            [&](ValueSpan a) { return inner.Call(a).value(); });
+  for (const ConcreteFunction* f : {&inner, &outer}) {
+    AssignVariable(v, IntConstant(0));
+    EXPECT_THAT(Text(f->Call({IntConstant(0), Floats({1}), Floats({1})})),
+                HasSubstr("zero"));
+    EXPECT_EQ(Text(ReadVariable(v)), "1");
+    EXPECT_THAT(
+        Text(f->Call({IntConstant(1), Floats({1, 2}), Floats({1, 2, 3})})),
+        HasSubstr("[3]"));
+    EXPECT_EQ(Text(ReadVariable(v)), "12");
+    EXPECT_EQ(Text(f->Call({IntConstant(2), Floats({1}), Floats({1})})),
+              "3; [2]");
+    EXPECT_EQ(Text(ReadVariable(v)), "123");
+  }
+}
+
+TEST(ControlFlow, ABranchThatIsNotTakenMayHaveBadShapes) {
+  const auto f = Traced({kInt, kVector, kVector}, [](ValueSpan a) {
+    return Cond(
+               a[0], [&] { return Values{a[1] + a[2]}; },
+               [&] { return Values{a[1]}; })
+        .value();
+  });
+  EXPECT_EQ(Text(f.Call({IntConstant(0), Floats({1, 2}), Floats({1, 2, 3})})),
+            "[1 2]");
+  EXPECT_THAT(Text(f.Call({IntConstant(1), Floats({1, 2}), Floats({1, 2, 3})})),
+              HasSubstr("[2] and [3]"));
+  EXPECT_EQ(Text(f.Call({IntConstant(1), Floats({1, 2}), Floats({1, 2})})),
+            "[2 4]");
+}
+
+TEST(ControlFlow, ACaseFallsToItsLastBranch) {
+  const auto f = Traced({kInt, kFloat}, [](ValueSpan a) {
+    const auto times = [&](double n) -> Branch {
+      return [&, n] { return Values{a[1] * n}; };
+    };
+    return Case(a[0], {times(1), times(2), times(3)}).value();
+  });
+  for (const auto& [index, want] :
+       {std::pair{0, "5"}, {1, "10"}, {2, "15"}, {-1, "15"}, {9, "15"}}) {
+    EXPECT_EQ(Text(f.Call({IntConstant(index), Tensor::Scalar(5.0f)})), want);
+  }
+}
+
+TEST(ControlFlow, ALoopWithAListAndAVariableIsOneProgram) {
+  const Value rate = NewVariable(Tensor::Scalar(2.0f));
+  const auto f = Traced({kInt}, [&](ValueSpan a) {
+    TensorArray array =
+        TensorArray::New(DType::kFloat32, 0, {.dynamic_size = true}).value();
+    const Values last = Repeat(
+        a[0], {array.flow(), Constant(DType::kFloat32, 1)},
+        [&](const Value& i, ValueSpan s) {
+          return Values{array.WithFlow(s[0]).Write(i, s[1]).value().flow(),
+                        s[1] * ReadVariable(rate)};
+        });
+    return Values{array.WithFlow(last[0]).Stack()};
+  });
+  EXPECT_EQ(Text(f.Call({IntConstant(4)})), "[1 2 4 8]");
+  EXPECT_EQ(Text(f.Call({IntConstant(0)})), "[]");
+  EXPECT_THAT(f.Explain().value(),
+              AllOf(HasSubstr("while"), Not(HasSubstr("on the host: While"))));
+}
+
+TEST(ControlFlow, LoopStateMayGrow) {
+  const auto f = Traced({kInt}, [](ValueSpan a) {
+    return Repeat(a[0], {IntsConstant({7})}, [](const Value& i, ValueSpan s) {
+      return Values{Concat({s[0], Stack({i})}, 0)};
+    });
+  });
+  EXPECT_EQ(f.graph().info(f.graph().outputs()[0]).ToString(), "int32[None]");
+  EXPECT_EQ(Text(f.Call({IntConstant(3)})), "[7 0 1 2]");
+  EXPECT_THAT(f.Explain().value(),
+              HasSubstr("its state changes between int32[1] and int32[2]"));
+}
+
+TEST(ControlFlow, ALoopCanBeCancelled) {
+  const CancelFlag cancelled = 1;
+  const auto f = Traced({kInt}, [](ValueSpan a) {
+    return While([](ValueSpan s) { return Less(s[0], IntConstant(1)); },
+                 [](ValueSpan s) { return Values{s[0] * 2}; }, a)
+        .value();
+  });
+  const CancelScope scope(cancelled);
+  EXPECT_TRUE(absl::IsCancelled(f.Call({IntConstant(0)}).status()));
+}
+
+TEST(HostFunctions, RunInProgramOrderEvenIfUnused) {
+  std::vector<std::string> log;
+  const auto note = [&](const Value& value) {
+    const auto call = [&](absl::Span<const Tensor> inputs) {
+      log.push_back(Text(inputs[0]));
+      return std::vector<Tensor>();
+    };
+    EXPECT_TRUE(CallHost(std::make_shared<HostFunction>(
+                             HostFunction{"note", {}, {}, call}),
+                         {value})
+                    .ok());
+  };
+  const Value v = NewVariable(IntConstant(5));
+  const auto f = Traced({kInt}, [&](ValueSpan a) {
+    note(ReadVariable(v));
+    Repeat(a[0], {}, [&](const Value& i, ValueSpan) {
+      AssignAddVariable(v, IntConstant(1));
+      note(i);
+      return Values();
+    });
+    note(ReadVariable(v));
+    return Values();
+  });
+  EXPECT_EQ(Text(f.Call({IntConstant(2)})), "");
+  EXPECT_THAT(log, ElementsAre("5", "0", "1", "7"));
+  EXPECT_EQ(FindHostCalls(f.graph())[1].path, "a loop body in `f`");
+}
+
+TEST(Random, TracedDrawsAreTheEagerOnes) {
+  const auto draw = [](ValueSpan a) {
+    const auto next = [] {
+      return RandomUniform(Dims{2}, Tensor::Scalar(0.0f), Tensor::Scalar(1.0f),
+                           {});
+    };
+    next();
+    return Repeat(a[0], {next()}, [&](const Value&, ValueSpan s) {
+      return Values{s[0] + next()};
+    });
+  };
+  const auto f = Traced({kInt}, draw);
+  SetRandomSeed(3);
+  const std::string eager = Text(draw({IntConstant(2)}));
+  SetRandomSeed(3);
+  EXPECT_EQ(Text(f.Call({IntConstant(2)})), eager);
+  EXPECT_NE(Text(f.Call({IntConstant(2)})), eager);
+}
+
+}  // namespace
+}  // namespace tfn
