@@ -1,11 +1,56 @@
-load("//tools/build:defs.bzl", "tfn_library")
+load("//tools/build:defs.bzl", "tfn_library", "tfn_proto_library", "tfn_test")
+
+tfn_proto_library(
+    name = "graph_def_proto",
+    srcs = ["graph_def.proto"],
+)
+
+tfn_library(
+    name = "file",
+    srcs = ["file.cc"],
+    hdrs = ["file.h"],
+    visibility = ["//core:users"],
+    deps = [
+        "//core/tensor",
+        "@abseil",
+    ],
+)
 
 tfn_library(
     name = "serialize",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = [
+            "*_test.cc",
+            "file.*",
+            "graph_def.h",
+        ],
+    ),
     hdrs = ["graph_def.h"],
+    # Keeps Protocol Buffers out of the sight of those who use this.
+    implementation_deps = [
+        ":file",
+        ":graph_def_proto",
+        "//core",
+    ],
     visibility = ["//core:users"],
     deps = [
         "//core/trace",
+        "@abseil",
+    ],
+)
+
+tfn_test(
+    name = "serialize_test",
+    srcs = glob(["*_test.cc"]),
+    env = {"TRACEFN_DEVICE": "/device:REFERENCE:0"},
+    deps = [
+        ":file",
+        ":serialize",
+        "//core",
         "@abseil",
     ],
 )

@@ -17,14 +17,14 @@ namespace tfn {
 struct SerializeOptions {
   bool text = false;  // The text format of Protocol Buffers, not the binary.
   // Makes a self-contained graph: what the function captures becomes constants,
-  // and a host callback or a write to a variable is a FAILED_PRECONDITION.
-  // Otherwise the result is for inspection: it shows the graph as it is, with
-  // placeholders for variables, and may not load.
+  // and a write to a variable is a FAILED_PRECONDITION. Otherwise the result is
+  // for inspection: it has placeholders for variables, and may not load.
   bool freeze = true;
 };
 
 // Inputs are named after the function's arguments, and outputs Identity,
-// Identity_1 and so on. The same function and values give the same bytes.
+// Identity_1 and so on. The same function and values give the same bytes. A
+// host callback at any depth is a FAILED_PRECONDITION.
 absl::StatusOr<std::string> SerializeGraphDef(const ConcreteFunction& function,
                                               SerializeOptions options = {});
 
@@ -35,8 +35,8 @@ absl::Status ExportGraphDef(const ConcreteFunction& function,
 
 // Names are like "x:0", or "x" for a node's first output.
 struct LoadOptions {
-  // Any tensors. By default, the placeholders that the outputs need, in the
-  // order of the file.
+  // Any tensors. By default the placeholders, in the order of the file: if
+  // `outputs` are given, just those that they need.
   std::optional<std::vector<std::string>> inputs;
   // By default, Identity, Identity_1 and so on where nothing uses them, or else
   // all the results that nothing uses.
@@ -46,6 +46,8 @@ struct LoadOptions {
   int64_t max_expanded_bytes = int64_t{1} << 30;
   // How deeply functions may call each other.
   int max_nesting = 100;
+  // A function's nodes count each time that it is called or traced.
+  int64_t max_nodes = 2'000'000;
 };
 
 struct LoadedGraph {

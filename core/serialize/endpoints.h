@@ -1,0 +1,37 @@
+// The inputs and outputs of a graph in a file.
+
+#ifndef CORE_SERIALIZE_ENDPOINTS_H_
+#define CORE_SERIALIZE_ENDPOINTS_H_
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "core/graph/spec.h"
+#include "core/serialize/plan.h"
+
+namespace tfn {
+
+// The nodes whose results are the default outputs: see LoadOptions.
+absl::StatusOr<std::vector<std::string>> FindOutputs(const NodeIndex& index);
+std::vector<std::string> FindPlaceholders(const NodeIndex& index);
+
+// Checks that the tensors are in the graph. An error calls one a `role`, such
+// as "input", and offers `suggestions`.
+absl::StatusOr<std::vector<TensorName>> ResolveNames(
+    const NodeIndex& index, absl::Span<const std::string> names,
+    std::string_view role, absl::Span<const std::string> suggestions);
+
+// What may be fed for a tensor. Only a placeholder says anything of the shape.
+absl::StatusOr<TensorSpec> SpecOfFeed(const NodeIndex& index,
+                                      const TensorName& name,
+                                      int producer_version);
+
+// "`a`, `b` and 7 more".
+std::string ListNames(absl::Span<const std::string> names);
+
+}  // namespace tfn
+
+#endif  // CORE_SERIALIZE_ENDPOINTS_H_

@@ -1,0 +1,139 @@
+#include "core/serialize/file_ops.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "core/serialize/attr_proto.h"
+#include "core/serialize/tensor_proto.h"
+
+namespace tfn {
+namespace {
+
+struct Rewrite {
+  OpDef op;
+  absl::StatusOr<Values> (*apply)(ValueSpan inputs, NamedAttrs attrs);
+};
+
+absl::StatusOr<Values> PassOn(ValueSpan inputs, NamedAttrs) {
+  return Values(inputs.begin(), inputs.end());
+}
+
+const std::vector<Rewrite>& Rewrites() {
+  static const auto* const rewrites = new std::vector<Rewrite>{
+      {{.name = "PlaceholderWithDefault",
+        .attrs = {{"shape", PartialShape()}},
+        .inputs = {{.name = "input", .type = "dtype"}},
+        .outputs = {{.name = "output", .type = "dtype"}}},
+       PassOn},
+      {{.name = "ShapeN",
+        .attrs = {{"out_type", DType::kInt32}},
+        .inputs = {{.name = "input", .type = "T", .count = "N"}},
+        .outputs = {{.name = "output", .type = "out_type", .count = "N"}}},
+       [](ValueSpan inputs, NamedAttrs attrs) -> absl::StatusOr<Values> {
+         Values shapes;
+         for (const Value& x : inputs) {
+           shapes.push_back(Apply("Shape", {x}, attrs));
+         }
+         TFN_RETURN_IF_ERROR(StatusOf(shapes));
+         return shapes;
+       }},
+  };
+  return *rewrites;
+}
+
+const Rewrite* FindRewrite(std::string_view name) {
+  for (const Rewrite& rewrite : Rewrites()) {
+    if (rewrite.op.name == name) return &rewrite;
+  }
+  return nullptr;
+}
+
+constexpr std::string_view kCallbackOps[] = {"EagerPyFunc", "PyFunc",
+                                             "PyFuncStateless"};
+
+// Hints to TensorFlow's own runtime, which no result depends on.
+constexpr std::string_view kHints[] = {
+    "config",         "config_proto",     "executor_type",
+    "grad_a",         "grad_b",           "grad_x",
+    "grad_y",         "output_shapes",    "parallel_iterations",
+    "validate_shape", "use_cudnn_on_gpu", "validate_indices",
+};
+
+// Whether an attribute that our op does not have asks for what it does anyway.
+bool IsHarmless(std::string_view key, const wire::AttrValue& value) {
+  if (key == "Truncate") return !value.b();
+  if (key == "incompatible_shape_error") return value.b();
+  if (key == "bad_indices_policy") return value.s() != "IGNORE";
+  return absl::StartsWith(key, "_") || std::ranges::count(kHints, key) != 0;
+}
+
+bool IsPortAttr(const OpDef& op, std::string_view key) {
+  const auto names = [&](const Port& port) {
+    return !key.empty() && (port.type == key || port.count == key);
+  };
+  return std::ranges::any_of(op.inputs, names) ||
+         std::ranges::any_of(op.outputs, names);
+}
+
+void AddDTypeLacks(const OpDef& op, const wire::AttrEntry& attr,
+                   std::vector<std::string>& lacks) {
+  const auto rule =
+      std::ranges::find(op.types, attr.key(), &OpDef::TypeRule::type);
+  const auto check = [&](int number) {
+    const absl::StatusOr<DType> dtype = DecodeDType(number);
+    if (absl::IsUnimplemented(dtype.status())) {
+      lacks.emplace_back(dtype.status().message());
+    } else if (dtype.ok() && rule != op.types.end() &&
+               !IsIn(*dtype, rule->allowed)) {
+      lacks.push_back(absl::StrCat("the op `", op.name, "` with ", attr.key(),
+                                   " = ", *dtype));
+    }
+  };
+  if (attr.value().has_type()) check(attr.value().type());
+  for (int number : attr.value().list().type()) check(number);
+}
+
+}  // namespace
+
+const OpDef* FindFileOp(std::string_view name) {
+  if (const OpDef* const op = FindOp(name)) return op;
+  const Rewrite* const rewrite = FindRewrite(name);
+  return rewrite == nullptr ? nullptr : &rewrite->op;
+}
+
+absl::StatusOr<Values> ApplyFileOp(const OpDef& op, ValueSpan inputs,
+                                   NamedAttrs attrs) {
+  if (op.infer != nullptr) return ApplyN(op, inputs, attrs);
+  return FindRewrite(op.name)->apply(inputs, attrs);
+}
+
+std::vector<std::string> LacksOf(const wire::NodeDef& node, const OpDef* op) {
+  if (std::ranges::count(kCallbackOps, node.op()) != 0) {
+    return {absl::StrCat("the op ", Quoted(node.op()),
+                         ", a call of host code that no file holds")};
+  }
+  if (op == nullptr) return {"the op " + Quoted(node.op())};
+  std::vector<std::string> lacks;
+  for (const wire::AttrEntry& attr : node.attr()) {
+    const std::string& key = attr.key();
+    const bool is_ours = op->FindAttr(key) >= 0 || IsPortAttr(*op, key);
+    if (!is_ours && IsHarmless(key, attr.value())) continue;
+    const auto lack = [&](std::string_view detail) {
+      lacks.push_back(absl::StrCat("the attribute ", Quoted(key), " of `",
+                                   op->name, "`", detail));
+    };
+    if (!is_ours) {
+      lack("");
+    } else if (attr.value().has_placeholder()) {
+      lack(", left open in a generic function");
+    } else if (key == "output_stream" &&
+               absl::StartsWith(attr.value().s(), "file://")) {
+      lack(", naming a file, which a loaded graph may not write");
+    } else {
+      AddDTypeLacks(*op, attr, lacks);
+    }
+  }
+  return lacks;
+}
+
+}  // namespace tfn

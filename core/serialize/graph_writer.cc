@@ -1,0 +1,375 @@
+// To freeze a graph that writes no variable is to let each handle stand for its
+// variable's value: a captured handle becomes a constant, a read becomes an
+// Identity, and whatever passes a handle on takes the value's dtype.
+
+#include "core/serialize/graph_writer.h"
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
+#include "core/serialize/attr_proto.h"
+#include "core/serialize/tensor_proto.h"
+#include "core/tensor/tensor_list.h"
+#include "core/tensor/variable.h"
+
+namespace tfn {
+namespace {
+
+using NodeDefs = google::protobuf::RepeatedPtrField<wire::NodeDef>;
+
+// That of TensorFlow 2.17. Readers use it to tell which defaults were meant.
+constexpr int kProducerVersion = 1882;
+
+struct ControlOp {
+  std::string_view stateful;
+  std::string_view stateless;
+  // Without `output_shapes`, TensorFlow takes a loop to keep its shapes.
+  bool has_output_shapes;
+};
+constexpr ControlOp kControlOps[] = {
+    {"If", "StatelessIf", true},
+    {"Case", "StatelessCase", true},
+    {"While", "StatelessWhile", true},
+    {"StatefulPartitionedCall", "PartitionedCall", false},
+};
+
+const ControlOp* FindControlOp(std::string_view name) {
+  for (const ControlOp& op : kControlOps) {
+    if (name == op.stateful || name == op.stateless) return &op;
+  }
+  return nullptr;
+}
+
+std::vector<std::string> Numbered(std::string_view stem, size_t count) {
+  std::vector<std::string> names;
+  names.reserve(count);
+  for (size_t i = 0; i < count; ++i) {
+    names.push_back(i == 0 ? std::string(stem) : absl::StrCat(stem, "_", i));
+  }
+  return names;
+}
+
+// For each node, whether the outputs or the writes need it.
+std::vector<bool> LiveNodes(const Graph& graph) {
+  std::vector<bool> live(graph.nodes().size());
+  for (Edge output : graph.outputs()) live[output.node] = true;
+  for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend();
+       ++node) {
+    if (node->effect == Effect::kWrites) live[node->id] = true;
+    if (!live[node->id]) continue;
+    for (Edge input : node->inputs) live[input.node] = true;
+  }
+  return live;
+}
+
+absl::Status RefuseHostCalls(const Graph& graph) {
+  const std::vector<HostCall> calls = FindHostCalls(graph);
+  if (calls.empty()) return absl::OkStatus();
+  const auto describe = [](std::string* out, const HostCall& call) {
+    const std::string source = call.function->source.ToString();
+    absl::StrAppend(out, "`", call.function->name, "` (", source,
+                    source.empty() ? "" : ", ", "in ", call.path, ")");
+  };
+  const bool one = calls.size() == 1;
+  return FailedPrecondition("it calls the host function", one ? " " : "s ",
+                            absl::StrJoin(calls, " and ", describe),
+                            ", and a GraphDef cannot hold host code. Express ",
+                            one ? "it" : "them", " with tensor ops, or call ",
+                            one ? "it" : "them", " outside `", graph.name(),
+                            "`.");
+}
+
+wire::NodeDef& AddNode(NodeDefs& nodes, std::string_view name,
+                       std::string_view op,
+                       absl::Span<const std::string> inputs = {},
+                       NamedAttrs attrs = {}) {
+  wire::NodeDef& def = *nodes.Add();
+  def.set_name(name);
+  def.set_op(op);
+  for (const std::string& input : inputs) def.add_input(input);
+  for (const NamedAttr& attr : attrs) {
+    EncodeAttr(attr.value, SetAttr(*def.mutable_attr(), attr.name));
+  }
+  return def;
+}
+
+// Adds nodes that make `value`, the last of which is called `name`. The others
+// have names with a '>', which UniqueNodeNames never gives.
+absl::StatusOr<std::string> AddConstant(NodeDefs& nodes, std::string name,
+                                        Tensor value) {
+  if (value.dtype() == DType::kResource) {
+    TFN_ASSIGN_OR_RETURN(value, value.object<Variable>().Read());
+  }
+  if (value.dtype() != DType::kVariant) {
+    TFN_ASSIGN_OR_RETURN(value, value.In(nullptr));
+    AddNode(nodes, name, "Const", {},
+            {{"dtype", value.dtype()}, {"value", value}});
+    return name;
+  }
+  const auto part = [&] { return absl::StrCat(name, ">part", nodes.size()); };
+  const auto number = [&](int64_t n) {
+    return *AddConstant(nodes, part(), Tensor::Scalar(static_cast<int32_t>(n)));
+  };
+  const TensorList& list = value.object<TensorList>();
+  const NamedAttr types[] = {{"element_dtype", list.dtype()},
+                             {"shape_type", DType::kInt32}};
+  const std::string any_shape = number(kUnknown);
+  if (list.layout() == TensorList::Layout::kDense) {
+    TFN_ASSIGN_OR_RETURN(const Tensor stacked, list.Stack());
+    TFN_ASSIGN_OR_RETURN(const std::string rows,
+                         AddConstant(nodes, part(), stacked));
+    AddNode(nodes, name, "TensorListFromTensor", {rows, any_shape}, types);
+    return name;
+  }
+  const std::string length = number(list.length());
+  wire::NodeDef* last =
+      &AddNode(nodes, part(), "TensorListReserve", {any_shape, length}, types);
+  for (int64_t i = 0; i < list.length(); ++i) {
+    const absl::StatusOr<Tensor> element = list.Get(i);
+    if (!element.ok()) continue;  // It was never set.
+    TFN_ASSIGN_OR_RETURN(const std::string item,
+                         AddConstant(nodes, part(), *element));
+    const std::string index = number(i);
+    last = &AddNode(nodes, part(), "TensorListSetItem",
+                    {last->name(), index, item}, {types[0]});
+  }
+  last->set_name(name);
+  return name;
+}
+
+class Writer {
+ public:
+  Writer(bool freeze, wire::GraphDef& out) : freeze_(freeze), out_(out) {}
+
+  absl::Status WriteMain(const ConcreteFunction& function);
+
+ private:
+  // A graph on its way to being a list of nodes.
+  struct Body {
+    const Graph& graph;
+    NodeDefs& nodes;
+    const bool is_function;
+    const bool frozen;
+    std::vector<std::string> names;
+    const std::vector<bool> live = LiveNodes(graph);
+    // Each node with an effect waits for the one before it.
+    std::string last_effect;
+
+    std::string Mention(Edge edge) const;
+  };
+
+  struct Written {
+    std::string name;
+    bool is_stateful = false;
+  };
+
+  TensorSpec SpecInFile(const TensorSpec& spec) const;
+  absl::Status WriteNode(const Node& node, Body& body);
+  absl::Status WriteNodes(Body& body);
+  absl::StatusOr<Written> WriteFunction(const Graph& graph);
+
+  const bool freeze_;
+  wire::GraphDef& out_;
+  absl::flat_hash_map<const Graph*, Written> functions_;
+};
+
+std::string Writer::Body::Mention(Edge edge) const {
+  const std::string& name = names[edge.node];
+  if (!is_function) {
+    return edge.index == 0 ? name : absl::StrCat(name, ":", edge.index);
+  }
+  const Node& node = graph.node(edge.node);
+  if (node.op->name == "Placeholder") return name;
+  // A read that has become an Identity has that op's port.
+  const std::vector<Port>& ports = node.op->outputs;
+  const std::vector<int> sizes =
+      *PortSizes(ports, static_cast<int>(node.outputs.size()));
+  int port = 0;
+  while (edge.index >= sizes[port]) edge.index -= sizes[port++];
+  const bool is_read = frozen && node.op->name == "ReadVariableOp";
+  return absl::StrCat(name, ":", is_read ? "output" : ports[port].name, ":",
+                      edge.index);
+}
+
+TensorSpec Writer::SpecInFile(const TensorSpec& spec) const {
+  if (freeze_ && spec.dtype == DType::kResource) {
+    return {spec.inner, spec.shape};
+  }
+  return {spec.dtype, spec.is_handle() ? PartialShape::Scalar() : spec.shape};
+}
+
+absl::Status Writer::WriteNode(const Node& node, Body& body) {
+  const OpDef& op = *node.op;
+  std::vector<std::string> inputs;
+  std::vector<DType> input_dtypes;
+  for (Edge input : node.inputs) {
+    inputs.push_back(body.Mention(input));
+    input_dtypes.push_back(SpecInFile(body.graph.info(input)).dtype);
+  }
+  std::vector<DType> output_dtypes;
+  output_dtypes.reserve(node.outputs.size());
+  for (const ValueInfo& output : node.outputs) {
+    output_dtypes.push_back(SpecInFile(output).dtype);
+  }
+
+  const std::string& name = body.names[node.id];
+  if (freeze_ && op.name == "ReadVariableOp") {
+    AddNode(body.nodes, name, "Identity", inputs, {{"T", output_dtypes[0]}});
+    return absl::OkStatus();
+  }
+  if (freeze_ &&
+      std::ranges::count(op.inputs, DType::kResource, &Port::dtype)) {
+    return FailedPrecondition(
+        "it writes to a variable (", node.origin.ToString(),
+        "), and in a GraphDef variables are frozen into constants. Export a "
+        "function that only reads them.");
+  }
+
+  wire::NodeDef& def = AddNode(body.nodes, name, op.name, inputs);
+  AttrEntries& attrs = *def.mutable_attr();
+  bool is_stateful = op.effect != Effect::kNone;
+  for (size_t i = 0; i < node.attrs.size(); ++i) {
+    const AttrValue& attr = node.attrs[i];
+    if (attr.kind() == AttrKind::kCustomRule) continue;
+    wire::AttrValue& proto = SetAttr(attrs, op.attrs[i].name);
+    if (attr.kind() <= AttrKind::kTensor) EncodeAttr(attr, proto);
+    for (const GraphPtr& nested : attr.graphs()) {
+      TFN_ASSIGN_OR_RETURN(const Written function, WriteFunction(*nested));
+      is_stateful |= function.is_stateful;
+      (attr.kind() == AttrKind::kGraph ? proto.mutable_func()
+                                       : proto.mutable_list()->add_func())
+          ->set_name(function.name);
+    }
+  }
+  TFN_RETURN_IF_ERROR(SetPortAttrs(op.inputs, input_dtypes, attrs));
+  TFN_RETURN_IF_ERROR(SetPortAttrs(op.outputs, output_dtypes, attrs));
+
+  if (const ControlOp* const control = FindControlOp(op.name)) {
+    def.set_op(is_stateful ? control->stateful : control->stateless);
+    if (control->has_output_shapes) {
+      auto& shapes = *SetAttr(attrs, "output_shapes").mutable_list();
+      for (const ValueInfo& output : node.outputs) {
+        EncodeShape(SpecInFile(output).shape, *shapes.add_shape());
+      }
+    }
+  }
+  if (is_stateful) {
+    if (!body.last_effect.empty()) def.add_input("^" + body.last_effect);
+    body.last_effect = name;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Writer::WriteNodes(Body& body) {
+  for (const Node& node : body.graph.nodes()) {
+    if (!body.live[node.id] || node.op->name == "Placeholder") continue;
+    TFN_RETURN_IF_ERROR(WriteNode(node, body));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Writer::Written> Writer::WriteFunction(const Graph& graph) {
+  if (const auto found = functions_.find(&graph); found != functions_.end()) {
+    return found->second;
+  }
+  wire::FunctionDefLibrary& library = *out_.mutable_library();
+  std::string name =
+      absl::StrCat("__inference_", graph.name(), "_", library.function_size());
+  std::ranges::replace_if(
+      name, [](char c) { return !absl::ascii_isalnum(c); }, '_');
+  wire::FunctionDef& def = *library.add_function();
+  wire::OpDef& signature = *def.mutable_signature();
+  signature.set_name(name);
+  if (!graph.implements().empty()) {
+    SetAttr(*def.mutable_attr(), "_implements").set_s(graph.implements());
+  }
+
+  const auto declare = [&](wire::OpDef::ArgDef& arg, const std::string& called,
+                           Edge edge) {
+    arg.set_name(called);
+    arg.set_type(EncodeDType(SpecInFile(graph.info(edge)).dtype));
+  };
+  const std::vector<std::string> args = Numbered("arg", graph.inputs().size());
+  Body body{graph, *def.mutable_node_def(), /*is_function=*/true, freeze_,
+            UniqueNodeNames(graph, args)};
+  for (size_t i = 0; i < args.size(); ++i) {
+    body.names[graph.inputs()[i].node] = args[i];
+    declare(*signature.add_input_arg(), args[i], graph.inputs()[i]);
+  }
+  TFN_RETURN_IF_ERROR(WriteNodes(body));
+  const std::vector<std::string> results =
+      Numbered("result", graph.outputs().size());
+  for (size_t i = 0; i < results.size(); ++i) {
+    declare(*signature.add_output_arg(), results[i], graph.outputs()[i]);
+    auto& entry = *def.add_ret();
+    entry.set_key(results[i]);
+    entry.set_value(body.Mention(graph.outputs()[i]));
+  }
+  if (!body.last_effect.empty()) {
+    signature.set_is_stateful(true);
+    signature.add_control_output("effects");
+    auto& entry = *def.add_control_ret();
+    entry.set_key("effects");
+    entry.set_value(body.last_effect);
+  }
+  return functions_[&graph] = {name, signature.is_stateful()};
+}
+
+absl::Status Writer::WriteMain(const ConcreteFunction& function) {
+  const Graph& graph = function.graph();
+  TFN_RETURN_IF_ERROR(RefuseHostCalls(graph));
+  const std::vector<std::string> results =
+      Numbered("Identity", graph.outputs().size());
+  Body body{graph, *out_.mutable_node(), /*is_function=*/false, freeze_,
+            UniqueNodeNames(graph, results)};
+
+  for (size_t i = 0; i < graph.inputs().size(); ++i) {
+    const Edge input = graph.inputs()[i];
+    const std::string& name = body.names[input.node];
+    if (i >= function.num_arguments()) {
+      if (!body.live[input.node]) continue;
+      const Value& value =
+          function.closure().captures[i - function.num_arguments()];
+      if (freeze_ && !value.is_eager()) {
+        return FailedPrecondition(
+            "it uses a symbolic tensor of another trace (",
+            value.node().origin.ToString(), "). Pass that as an argument.");
+      }
+      if (freeze_ || (value.is_eager() && value.dtype() != DType::kResource)) {
+        TFN_RETURN_IF_ERROR(
+            AddConstant(body.nodes, name, value.tensor()).status());
+        continue;
+      }
+    }
+    const TensorSpec spec = SpecInFile(graph.info(input));
+    AddNode(body.nodes, name, "Placeholder", {},
+            {{"dtype", spec.dtype}, {"shape", spec.shape}});
+  }
+  TFN_RETURN_IF_ERROR(WriteNodes(body));
+  for (size_t i = 0; i < results.size(); ++i) {
+    const Edge output = graph.outputs()[i];
+    wire::NodeDef& def =
+        AddNode(body.nodes, results[i], "Identity", {body.Mention(output)},
+                {{"T", SpecInFile(graph.info(output)).dtype}});
+    // So that to fetch any output is to run all effects.
+    if (!body.last_effect.empty()) def.add_input("^" + body.last_effect);
+  }
+  out_.mutable_versions()->set_producer(kProducerVersion);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status WriteGraphDef(const ConcreteFunction& function, bool freeze,
+                           wire::GraphDef& out) {
+  const absl::Status status = Writer(freeze, out).WriteMain(function);
+  if (status.ok()) return status;
+  return Prefixed(absl::StrCat("cannot export `", function.name(), "`"),
+                  status);
+}
+
+}  // namespace tfn

@@ -1,0 +1,32 @@
+// Dtypes, shapes and tensors to and from their messages.
+
+#ifndef CORE_SERIALIZE_TENSOR_PROTO_H_
+#define CORE_SERIALIZE_TENSOR_PROTO_H_
+
+#include <cstdint>
+
+#include "absl/status/statusor.h"
+#include "core/serialize/graph_def.pb.h"
+#include "core/tensor/tensor.h"
+
+namespace tfn {
+
+inline wire::DataType EncodeDType(DType dtype) {
+  return static_cast<wire::DataType>(dtype);
+}
+// UNIMPLEMENTED, with a message like "the dtype complex64", if it is not ours.
+absl::StatusOr<DType> DecodeDType(int dtype);
+
+void EncodeShape(const PartialShape& shape, wire::TensorShapeProto& proto);
+absl::StatusOr<PartialShape> DecodeShape(const wire::TensorShapeProto& proto);
+
+// For a host tensor that is no handle.
+void EncodeTensor(const Tensor& tensor, wire::TensorProto& proto);
+// The bytes of elements that `proto` declares, but does not spell out, are
+// taken from `allowance` before anything is allocated.
+absl::StatusOr<Tensor> DecodeTensor(const wire::TensorProto& proto,
+                                    int64_t& allowance);
+
+}  // namespace tfn
+
+#endif  // CORE_SERIALIZE_TENSOR_PROTO_H_
