@@ -8,6 +8,7 @@
 
 #include <exception>
 #include <memory>
+#include <string_view>
 #include <utility>
 
 #include "absl/status/statusor.h"
@@ -58,6 +59,37 @@ std::shared_ptr<PyObject> Share(nb::object object);
 // An attribute of one of the package's modules, such as ("_shape",
 // "TensorSpec").
 nb::object PackageAttr(const char* module, const char* name);
+
+// The same, looked up on first use and then kept. For static variables, whose
+// own initialisers must not run Python: that could deadlock with the GIL.
+class LazyAttr {
+ public:
+  constexpr LazyAttr(const char* module, const char* name)
+      : module_(module), name_(name) {}
+  nb::handle operator*() {
+    if (found_ == nullptr) found_ = PackageAttr(module_, name_).release().ptr();
+    return found_;
+  }
+
+ private:
+  const char* module_;
+  const char* name_;
+  PyObject* found_ = nullptr;
+};
+
+// Owns the new reference that a CPython function returned. Throws for null.
+inline nb::object Own(PyObject* object) {
+  if (object == nullptr) [[unlikely]] {
+    nb::raise_python_error();
+  }
+  return nb::steal(object);
+}
+
+// What a weak reference refers to, or a null object.
+nb::object Referent(PyObject* weak);
+
+// Bytes that are not UTF-8 are escaped.
+nb::str Text(std::string_view text);
 
 // What a tf.Tensor holds, or null for any other object.
 const Value* AsValue(PyObject* object);

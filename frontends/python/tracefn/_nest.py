@@ -15,6 +15,12 @@ from typing import Any
 Path = tuple[Any, ...]
 
 
+class Opaque:
+    """A leaf, even if its class is also a dataclass: it has an identity that a copy would lose."""
+
+    __slots__ = ()
+
+
 class Composite:
     """A value that is made of tensors and of facts that are fixed while tracing."""
 
@@ -35,6 +41,8 @@ class Composite:
 
 def _field_names(node: Any, expand: bool) -> list[str] | None:
     kind = type(node)
+    if isinstance(node, Opaque):
+        return None
     if hasattr(kind, "__attrs_attrs__"):
         return [field.name for field in kind.__attrs_attrs__]
     if expand and hasattr(kind, "__dataclass_fields__"):
@@ -112,7 +120,8 @@ def path_text(path: Path) -> str:
     return "".join(f"[{key!r}]" for key in path)
 
 
-def _outline(node: Any, parts: dict[Any, Any] | None) -> str:
+def outline(node: Any, parts: dict[Any, Any] | None) -> str:
+    """A few words on the top level of `node`, whose `children` are `parts`."""
     name = type(node).__name__
     if parts is None:
         return f"a single {name}"
@@ -148,5 +157,5 @@ def check_same(
     where = f"at {path_text(path)}, " if path else ""
     raise error(
         f"The two structures don't have the same nested structure: {where}the first is "
-        f"{_outline(first, ours)} and the second is {_outline(second, theirs)}"
+        f"{outline(first, ours)} and the second is {outline(second, theirs)}"
     )

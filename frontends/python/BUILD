@@ -1,0 +1,41 @@
+load("//tools/build:defs.bzl", "tfn_plugins_beside", "tfn_py_extension", "tfn_py_library", "tfn_py_test")
+
+tfn_py_extension(
+    name = "tracefn/_core",
+    srcs = glob([
+        "native/*.cc",
+        "native/*.h",
+    ]),
+    deps = [
+        "//core",
+        "//core/serialize",
+        "@abseil",
+    ],
+)
+
+tfn_plugins_beside(
+    name = "plugins",
+    directory = "tracefn",
+    plugins = ["//plugins/xnnpack:tracefn_xnnpack"],
+)
+
+tfn_py_library(
+    name = "tracefn",
+    srcs = glob(
+        [
+            "tracefn/**/*.py",
+            "tracefn/*.pyi",
+        ],
+        exclude = ["tracefn/**/*_test.py"],
+    ),
+    data = [":plugins"],
+    visibility = ["//visibility:public"],
+    deps = [":tracefn/_core"],
+)
+
+tfn_py_test(
+    name = "tests",
+    size = "medium",
+    srcs = glob(["tracefn/**/*_test.py"]),
+    deps = [":tracefn"],
+)

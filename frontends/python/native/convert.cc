@@ -1,0 +1,108 @@
+#include "frontends/python/native/convert.h"
+
+#include "core/ops/array.h"
+#include "core/ops/effects.h"
+#include "frontends/python/native/literal.h"
+#include "frontends/python/native/numpy.h"
+
+namespace tfn::python {
+namespace {
+
+bool IsListOrTuple(PyObject* object) {
+  return PyList_Check(object) || PyTuple_Check(object);
+}
+
+bool IsLiteral(PyObject* object) {
+  return PyLong_Check(object) || PyFloat_CheckExact(object) ||
+         IsListOrTuple(object) || PyUnicode_Check(object) ||
+         PyBytes_Check(object) || IsArray(object) || IsNumPyScalar(object);
+}
+
+DType FirstTensorDType(PyObject* object, int depth) {
+  if (const Value* value = AsValue(object)) return value->dtype();
+  if (const Value* handle = AsVariableHandle(object)) {
+    return handle->spec().inner;
+  }
+  if (IsListOrTuple(object) && depth < kMaxRank) {
+    for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(object); ++i) {
+      const DType dtype =
+          FirstTensorDType(PySequence_Fast_GET_ITEM(object, i), depth + 1);
+      if (dtype != DType::kInvalid) return dtype;
+    }
+  }
+  return DType::kInvalid;
+}
+
+Value Expect(Value value, DType dtype) {
+  Check(value.status());
+  if (dtype != DType::kInvalid && value.dtype() != dtype) {
+    Raise(ValueError("Tensor conversion requested dtype ", dtype,
+                     " for a tensor of dtype ", value.dtype(),
+                     ". Use tf.cast to change a tensor's dtype."));
+  }
+  return value;
+}
+
+// A sequence that holds tensors.
+Value Pack(PyObject* sequence, DType dtype, DType hint) {
+  if (IsArray(sequence)) {
+    return Pack(nb::handle(sequence).attr("tolist")().ptr(), dtype, hint);
+  }
+  const nb::object items = Own(PySequence_Tuple(sequence));
+  if (dtype == DType::kInvalid) dtype = FirstTensorDType(items.ptr(), 0);
+  Values rows;
+  for (nb::handle item : items) {
+    const DType own =
+        rows.emplace_back(Convert(item.ptr(), dtype, hint)).dtype();
+    // With no tensor to go by, integers yield to floats, as among literals.
+    if (own != rows[0].dtype()) {
+      return Pack(sequence, IsFloat(rows[0].dtype()) ? rows[0].dtype() : own,
+                  hint);
+    }
+  }
+  return Expect(Stack(rows), dtype);
+}
+
+}  // namespace
+
+Value Convert(PyObject* object, DType dtype, DType hint) {
+  if (const Value* value = AsValue(object)) return Expect(*value, dtype);
+  if (const Value* handle = AsVariableHandle(object)) {
+    return Expect(ReadVariable(*handle), dtype);
+  }
+  if (!IsLiteral(object)) {
+    const nb::handle other = object;
+    if (nb::hasattr(other.type(), "__tf_tensor__")) {
+      const nb::object result = other.attr("__tf_tensor__")(
+          FromDType(dtype != DType::kInvalid ? dtype : hint), nb::none());
+      if (const Value* value = AsValue(result.ptr())) {
+        return Expect(*value, dtype);
+      }
+      Raise(TypeError(Py_TYPE(object)->tp_name,
+                      ".__tf_tensor__ must return a tensor"));
+    }
+    if (nb::hasattr(other.type(), "__array__")) {
+      return Convert(AsArray(object).ptr(), dtype, hint);
+    }
+  }
+  Tensor literal = ReadLiteral(object, dtype, hint);
+  return literal ? Expect(Constant(std::move(literal)), dtype)
+                 : Pack(object, dtype, hint);
+}
+
+Value ToValue(PyObject* object, DType dtype, DType hint) {
+  return Guarded([&] { return Convert(object, dtype, hint); });
+}
+
+bool IsTensorLike(PyObject* object) {
+  if (AsValue(object) != nullptr || AsVariableHandle(object) != nullptr ||
+      IsLiteral(object) || PyFloat_Check(object) || PyRange_Check(object)) {
+    return true;
+  }
+  const nb::handle type = nb::handle(object).type();
+  return nb::hasattr(type, "__tf_tensor__") || nb::hasattr(type, "__array__");
+}
+
+DType FirstTensorDType(PyObject* object) { return FirstTensorDType(object, 0); }
+
+}  // namespace tfn::python

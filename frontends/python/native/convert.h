@@ -1,0 +1,23 @@
+// Python values as tensors. ToValue itself is declared in binding.h.
+
+#ifndef FRONTENDS_PYTHON_NATIVE_CONVERT_H_
+#define FRONTENDS_PYTHON_NATIVE_CONVERT_H_
+
+#include "frontends/python/native/binding.h"
+
+namespace tfn::python {
+
+// ToValue, but it throws.
+Value Convert(PyObject* object, DType dtype = DType::kInvalid,
+              DType hint = DType::kInvalid);
+
+// Whether the object's type is one that may convert.
+bool IsTensorLike(PyObject* object);
+
+// The dtype of a tensor or variable, or of the first one in nested lists and
+// tuples. kInvalid if there is none.
+DType FirstTensorDType(PyObject* object);
+
+}  // namespace tfn::python
+
+#endif  // FRONTENDS_PYTHON_NATIVE_CONVERT_H_

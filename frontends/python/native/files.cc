@@ -1,0 +1,46 @@
+// GraphDefs, out and in.
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "core/serialize/graph_def.h"
+#include "frontends/python/native/graph.h"
+#include "frontends/python/native/module.h"
+
+namespace tfn::python {
+namespace {
+
+using Names = std::optional<std::vector<std::string>>;
+
+std::string_view View(const nb::bytes& bytes) {
+  return {bytes.c_str(), bytes.size()};
+}
+
+nb::bytes Serialize(const GraphRef& self, bool text) {
+  // All inputs become placeholders. Only an export refuses a host callback.
+  const ConcreteFunction function(Closure{self.graph, {}});
+  const std::string bytes = Take(SerializeGraphDef(
+      function, {.text = text, .freeze = !FindHostCalls(*self.graph).empty()}));
+  return nb::bytes(bytes.data(), bytes.size());
+}
+
+nb::tuple Load(const nb::bytes& path, Names inputs, Names outputs) {
+  const LoadedGraph loaded =
+      Take(LoadGraphDef(View(path), {std::move(inputs), std::move(outputs)}));
+  return nb::make_tuple(TraceRef{loaded.function}, loaded.inputs);
+}
+
+}  // namespace
+
+void BindFiles(nb::module_& module) {
+  module.def("serialize_graph", Serialize);
+  module.def("export_graph_def",
+             [](const TraceRef& trace, const nb::bytes& path) {
+               Check(ExportGraphDef(*trace.function, View(path)));
+             });
+  module.def("load_graph_def", Load, nb::arg(), nb::arg().none(),
+             nb::arg().none());
+}
+
+}  // namespace tfn::python

@@ -1,0 +1,253 @@
+#include "frontends/python/native/literal.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "absl/container/inlined_vector.h"
+#include "frontends/python/native/numpy.h"
+
+namespace tfn::python {
+namespace {
+
+bool IsString(PyObject* object) {
+  return PyUnicode_Check(object) || PyBytes_Check(object);
+}
+
+std::string Brief(nb::handle object) {
+  constexpr size_t kLimit = 60;
+  const std::string text = nb::repr(object).c_str();
+  return text.size() > kLimit ? text.substr(0, kLimit) + "..." : text;
+}
+
+// The scalars of nested sequences, in order.
+class Scalars {
+ public:
+  explicit Scalars(PyObject* object) { Visit(object, 0); }
+
+  bool met_tensor() const { return met_tensor_; }
+
+  // The dtype that TensorFlow infers.
+  DType NaturalDType() const {
+    using enum DType;
+    if (items_.empty() && numpy_ == kInvalid) return kFloat32;
+    if (met_string_) return kString;
+    if (!met_python_ && !mixed_numpy_) return numpy_;
+    if (met_float_) return IsFloat(numpy_) ? numpy_ : kFloat32;
+    if (!met_integer_) return kBool;
+    return std::ranges::all_of(items_, Fits<int32_t>) ? kInt32 : kInt64;
+  }
+
+  // Null if an item is not a value of `dtype`; see culprit().
+  Tensor Read(DType dtype) {
+    Tensor tensor = Take(Tensor::Allocate(dtype, shape_));
+    culprit_ = nb::handle();
+    VisitDType<kData>(dtype, [&]<typename T>() {
+      T* out = tensor.mutable_elements<T>().data();
+      for (const nb::object& item : items_) {
+        if (!Store(item, *out++)) {
+          culprit_ = item;
+          return;
+        }
+      }
+    });
+    return culprit_ ? Tensor() : tensor;
+  }
+  nb::handle culprit() const { return culprit_; }
+
+ private:
+  template <typename T>
+  static bool Fits(nb::handle item) {
+    T unused;
+    return Store(item, unused);
+  }
+
+  // Items are Python's own bools, ints, floats, strs and bytes.
+  template <typename T>
+  static bool Store(nb::handle item, T& out) {
+    PyObject* const object = item.ptr();
+    if constexpr (std::is_same_v<T, std::string>) {
+      if (!IsString(object)) return false;
+      const auto bytes = nb::borrow<nb::bytes>(
+          PyBytes_Check(object) ? nb::borrow(item)
+                                : Own(PyUnicode_AsUTF8String(object)));
+      out.assign(bytes.c_str(), bytes.size());
+      return true;
+    } else if constexpr (std::is_same_v<T, bool>) {
+      out = object == Py_True;
+      return PyBool_Check(object);
+    } else if constexpr (std::is_integral_v<T>) {
+      if (!PyLong_Check(object)) return false;
+      int overflow = 0;
+      const int64_t number = PyLong_AsLongLongAndOverflow(object, &overflow);
+      out = static_cast<T>(number);
+      if (overflow == 0) return std::in_range<T>(number);
+      if (!std::is_same_v<T, uint64_t>) return false;
+      out = static_cast<T>(PyLong_AsUnsignedLongLong(object));
+      return !TakeError();
+    } else {
+      if (IsString(object)) return false;
+      const double number = PyFloat_AsDouble(object);
+      if constexpr (std::is_same_v<T, double>) {
+        out = number;
+      } else {
+        out = T(static_cast<float>(number));
+      }
+      return number != -1 || !TakeError();
+    }
+  }
+
+  static bool TakeError() {
+    const bool failed = PyErr_Occurred() != nullptr;
+    PyErr_Clear();
+    return failed;
+  }
+
+  [[noreturn]] static void RaiseRagged() {
+    Raise(ValueError(
+        "cannot convert a non-rectangular Python sequence to a tensor"));
+  }
+
+  void Visit(PyObject* object, size_t depth) {
+    const bool is_builtin = PyLong_CheckExact(object) ||
+                            PyFloat_CheckExact(object) ||
+                            PyList_CheckExact(object);
+    if (!is_builtin) {
+      if (AsValue(object) != nullptr || AsVariableHandle(object) != nullptr) {
+        met_tensor_ = true;
+        return;
+      }
+      if (IsArray(object) || IsNumPyScalar(object)) {
+        return VisitNumPy(object, depth);
+      }
+    }
+    if (PyLong_Check(object) || PyFloat_Check(object) || IsString(object)) {
+      return AddScalar(object, depth);
+    }
+    if (!PyList_CheckExact(object) && !PyTuple_CheckExact(object) &&
+        nb::hasattr(nb::handle(object).type(), "__tf_tensor__")) {
+      met_tensor_ = true;
+      return;
+    }
+    // To CPython, a mapping class that is written in Python is a sequence too.
+    if (!PySequence_Check(object) ||
+        PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_MAPPING)) {
+      Raise(ValueError("cannot convert ", Brief(object), ", of type ",
+                       Py_TYPE(object)->tp_name, ", to a tensor"));
+    }
+    const nb::object items = Own(PySequence_Tuple(object));
+    AddAxis(PyTuple_GET_SIZE(items.ptr()), depth);
+    for (nb::handle item : nb::borrow<nb::tuple>(items)) {
+      if (!met_tensor_) Visit(item.ptr(), depth + 1);
+    }
+  }
+
+  void VisitNumPy(PyObject* object, size_t depth) {
+    const DType dtype = DTypeOfNumPy(object);
+    if (dtype == DType::kInvalid) {
+      const nb::object own = nb::handle(object).attr("dtype");
+      Raise(TypeError("tracefn has no dtype for NumPy's ", Brief(own)));
+    }
+    const nb::object array = AsArray(object);
+    size_t axis = depth;
+    for (int64_t size : ShapeOfArray(array.ptr())) AddAxis(size, axis++);
+    const bool met_python = met_python_;
+    const nb::object items = array.attr("ravel")().attr("tolist")();
+    for (nb::handle item : items) {
+      if (IsArray(item.ptr()) || PyList_Check(item.ptr())) RaiseRagged();
+      Visit(item.ptr(), axis);
+    }
+    // An array of objects need not hold strings.
+    if (dtype == DType::kString && nb::len(items) > 0) return;
+    met_python_ = met_python;
+    mixed_numpy_ |= numpy_ != DType::kInvalid && numpy_ != dtype;
+    if (!IsFloat(numpy_)) numpy_ = dtype;
+  }
+
+  void AddAxis(int64_t size, size_t depth) {
+    if (depth == kMaxRank) {
+      Raise(ValueError("cannot convert a sequence that is nested more than ",
+                       kMaxRank, " deep to a tensor"));
+    }
+    if (depth == shape_.size() && items_.empty()) shape_.push_back(size);
+    if (depth >= shape_.size() || shape_[depth] != size) RaiseRagged();
+  }
+
+  void AddScalar(PyObject* object, size_t depth) {
+    if (depth != shape_.size()) RaiseRagged();
+    met_python_ = true;
+    met_float_ |= PyFloat_Check(object);
+    met_integer_ |= PyLong_Check(object) && !PyBool_Check(object);
+    met_string_ |= IsString(object);
+    items_.push_back(nb::borrow(object));
+  }
+
+  Dims shape_;
+  absl::InlinedVector<nb::object, 8> items_;
+  nb::handle culprit_;
+  DType numpy_ = DType::kInvalid;  // Of the first float array, or the last.
+  bool mixed_numpy_ = false;
+  bool met_python_ = false;
+  bool met_float_ = false;
+  bool met_integer_ = false;
+  bool met_string_ = false;
+  bool met_tensor_ = false;
+};
+
+// Whether an array takes a hint. Floats may be rounded; no other value changes.
+bool TakesHint(PyObject* array, DType own, DType hint) {
+  if (own == hint || IsFloat(hint)) return true;
+  if (IsFloat(own) || !IsInteger(hint)) return false;
+  const nb::object cast =
+      ToArray(CopyFromNumPy(array, hint), Access::kReadOnly);
+  return nb::cast<bool>(nb::module_::import_("numpy").attr("array_equal")(
+      cast, nb::handle(array)));
+}
+
+// The plain dtype of all items, if they are arrays of one shape; else kInvalid.
+DType CommonArrayDType(PyObject* object) {
+  if (!PyList_Check(object) && !PyTuple_Check(object)) return DType::kInvalid;
+  DType common = DType::kInvalid;
+  for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(object); ++i) {
+    PyObject* const item = PySequence_Fast_GET_ITEM(object, i);
+    if (!IsArray(item) || (i > 0 && DTypeOfNumPy(item) != common) ||
+        ShapeOfArray(item) !=
+            ShapeOfArray(PySequence_Fast_GET_ITEM(object, 0))) {
+      return DType::kInvalid;
+    }
+    common = DTypeOfNumPy(item);
+  }
+  return IsPlain(common) ? common : DType::kInvalid;
+}
+
+}  // namespace
+
+Tensor ReadLiteral(PyObject* object, DType dtype, DType hint) {
+  if (IsArray(object) || IsNumPyScalar(object)) {
+    const DType own = DTypeOfNumPy(object);
+    if (IsPlain(own) && IsPlain(dtype)) return CopyFromNumPy(object, dtype);
+    if (IsPlain(own) && dtype == DType::kInvalid) {
+      return CopyFromNumPy(object, TakesHint(object, own, hint) ? hint : own);
+    }
+  } else if (CommonArrayDType(object) != DType::kInvalid) {
+    return ReadLiteral(AsArray(object).ptr(), dtype, hint);
+  }
+
+  Scalars scalars(object);
+  if (scalars.met_tensor()) return {};
+  if (dtype == DType::kInvalid && IsIn(hint, kData)) {
+    if (Tensor hinted = scalars.Read(hint)) return hinted;
+  }
+  const DType chosen =
+      dtype != DType::kInvalid ? dtype : scalars.NaturalDType();
+  if (Tensor tensor = scalars.Read(chosen)) return tensor;
+  const std::string problem =
+      absl::StrCat("cannot convert ", Brief(scalars.culprit()),
+                   " to a tensor of dtype ", chosen);
+  if (dtype != DType::kInvalid) Raise(TypeError(problem));
+  Raise(ValueError(problem, chosen == DType::kString
+                                ? ": the sequence mixes strings and numbers"
+                                : ": it is out of range"));
+}
+
+}  // namespace tfn::python

@@ -1,0 +1,234 @@
+#include "frontends/python/native/numpy.h"
+
+#include <array>
+#include <cstring>
+#include <string>
+
+namespace tfn::python {
+namespace {
+
+// The first fields of PyArray_Descr and PyArrayObject.
+struct Descr {
+  PyObject head;
+  PyTypeObject* scalar_type;
+  char kind;
+  char letter;
+  char byte_order;
+  char unused;
+  int number;
+};
+struct Array {
+  PyObject head;
+  char* data;
+  int rank;
+  int64_t* shape;
+  int64_t* strides;
+  PyObject* base;
+  Descr* descr;
+  int flags;
+};
+static_assert(sizeof(Py_intptr_t) == sizeof(int64_t));
+
+constexpr int kContiguous = 0x1;
+constexpr int kForceCast = 0x10;
+constexpr int kEnsureArray = 0x40;
+constexpr int kWritable = 0x400;
+
+// By NumPy's type number.
+constexpr std::array<DType, 24> kDTypes = [] {
+  using enum DType;
+  return std::array{kBool,    kInt8,    kUInt8,   kInt16,   kUInt16,  kInt32,
+                    kUInt32,  kInt64,   kUInt64,  kInt64,   kUInt64,  kFloat32,
+                    kFloat64, kInvalid, kInvalid, kInvalid, kInvalid, kString,
+                    kString,  kString,  kInvalid, kInvalid, kInvalid, kFloat16};
+}();
+
+struct Api {
+  PyTypeObject* array_type;
+  PyTypeObject* scalar_type;
+  PyObject* (*descr_from_number)(int);
+  PyObject* (*descr_from_scalar)(PyObject*);
+  PyObject* (*new_scalar)(const void*, PyObject* descr, PyObject* base);
+  // These two take over the reference to `descr`, and set_base that to `base`.
+  PyObject* (*from_any)(PyObject*, PyObject* descr, int, int, int flags,
+                        PyObject*);
+  PyObject* (*new_array)(PyTypeObject*, PyObject* descr, int rank,
+                         const int64_t* shape, const int64_t* strides,
+                         const void* data, int flags, PyObject*);
+  int (*set_base)(PyObject* array, PyObject* base);
+  std::array<PyObject*, 8 * sizeof(DTypeSet)> descrs;  // By DType.
+} api;
+
+Array* Fields(nb::handle array) {
+  return reinterpret_cast<Array*>(array.ptr());
+}
+
+// Null for bfloat16 if NumPy has not got it.
+PyObject* DescrOf(DType dtype) {
+  static LazyAttr find_bfloat16("_dtypes", "numpy_bfloat16");
+  PyObject*& descr = api.descrs[static_cast<int>(dtype)];
+  if (descr == nullptr) descr = (*find_bfloat16)().release().ptr();
+  return descr == Py_None ? nullptr : descr;
+}
+
+DType DTypeOfDescr(const Descr& descr) {
+  if (static_cast<size_t>(descr.number) < kDTypes.size()) {
+    return kDTypes[descr.number];
+  }
+  if (descr.kind == 'T') return DType::kString;
+  return std::string_view(descr.scalar_type->tp_name).ends_with("bfloat16")
+             ? DType::kBFloat16
+             : DType::kInvalid;
+}
+
+template <typename From, typename To>
+Tensor Converted(const Tensor& tensor) {
+  Tensor result = Take(Tensor::Allocate(kDTypeOf<To>, tensor.shape()));
+  To* out = result.mutable_elements<To>().data();
+  for (From element : tensor.elements<From>()) *out++ = To(element);
+  return result;
+}
+
+nb::object NewArray(const Tensor& like, const void* data, int flags) {
+  return Own(api.new_array(api.array_type, Py_NewRef(DescrOf(like.dtype())),
+                           static_cast<int>(like.rank()), like.shape().data(),
+                           nullptr, data, flags, nullptr));
+}
+
+nb::object Sharing(Tensor tensor, int flags) {
+  nb::object array = NewArray(tensor, tensor.raw(), flags);
+  nb::capsule owner(new Tensor(std::move(tensor)), [](void* held) noexcept {
+    delete static_cast<Tensor*>(held);
+  });
+  if (api.set_base(array.ptr(), owner.release().ptr()) < 0) {
+    nb::raise_python_error();
+  }
+  return array;
+}
+
+nb::bytes Bytes(const std::string& text) {
+  return nb::bytes(text.data(), text.size());
+}
+
+}  // namespace
+
+void ImportNumPy() {
+  const nb::module_ numpy = nb::module_::import_("numpy");
+  const bool is_version_1 =
+      std::string_view(nb::str(numpy.attr("__version__")).c_str())
+          .starts_with("1.");
+  const nb::object capsule =
+      nb::module_::import_(is_version_1 ? "numpy.core.multiarray"
+                                        : "numpy._core.multiarray")
+          .attr("_ARRAY_API");
+  auto* table =
+      static_cast<void**>(PyCapsule_GetPointer(capsule.ptr(), nullptr));
+  if (table == nullptr) nb::raise_python_error();
+  const auto load = [table]<typename T>(T& entry, int index) {
+    entry = reinterpret_cast<T>(table[index]);
+  };
+  load(api.array_type, 2);
+  load(api.scalar_type, 10);
+  load(api.descr_from_number, 45);
+  load(api.descr_from_scalar, 57);
+  load(api.new_scalar, 60);
+  load(api.from_any, 69);
+  load(api.new_array, 94);
+  load(api.set_base, 282);
+  for (int number = 0; number < static_cast<int>(kDTypes.size()); ++number) {
+    PyObject*& descr = api.descrs[static_cast<int>(kDTypes[number])];
+    if (descr == nullptr) descr = api.descr_from_number(number);
+  }
+}
+
+bool IsArray(PyObject* object) {
+  return PyObject_TypeCheck(object, api.array_type);
+}
+
+bool IsNumPyScalar(PyObject* object) {
+  return PyObject_TypeCheck(object, api.scalar_type);
+}
+
+DType DTypeOfNumPy(PyObject* object) {
+  if (IsArray(object)) return DTypeOfDescr(*Fields(object)->descr);
+  const nb::object descr = Own(api.descr_from_scalar(object));
+  return DTypeOfDescr(*reinterpret_cast<Descr*>(descr.ptr()));
+}
+
+DimsView ShapeOfArray(PyObject* array) {
+  return DimsView(Fields(array)->shape, Fields(array)->rank);
+}
+
+nb::object AsArray(PyObject* object) {
+  return Own(api.from_any(object, nullptr, 0, 0, kEnsureArray, nullptr));
+}
+
+Tensor CopyFromNumPy(PyObject* object, DType dtype) {
+  PyObject* const descr = DescrOf(dtype);
+  if (descr == nullptr) {
+    return Converted<float, BFloat16>(CopyFromNumPy(object, DType::kFloat32));
+  }
+  const bool is_ready = IsArray(object) &&
+                        &Fields(object)->descr->head == descr &&
+                        (Fields(object)->flags & kContiguous) != 0;
+  const nb::object dense =
+      is_ready
+          ? nb::borrow(object)
+          : Own(api.from_any(object, Py_NewRef(descr), 0, 0,
+                             kContiguous | kForceCast | kEnsureArray, nullptr));
+  const Array& array = *Fields(dense);
+  Tensor tensor =
+      Take(Tensor::Copy(dtype, DimsView(array.shape, array.rank), array.data));
+  if (dtype == DType::kBool) {
+    // NumPy takes any byte for a bool, and kernels take only 0 and 1.
+    auto* bytes = static_cast<uint8_t*>(tensor.mutable_raw());
+    for (uint8_t& byte : absl::MakeSpan(bytes, tensor.bytes()))
+      byte = byte != 0;
+  }
+  return tensor;
+}
+
+nb::object ToArray(const Tensor& tensor, Access access) {
+  if (!IsIn(tensor.dtype(), kData)) {
+    Raise(TypeError("a ", tensor.dtype(), " tensor has no NumPy value"));
+  }
+  if (DescrOf(tensor.dtype()) == nullptr) {
+    return ToArray(Converted<BFloat16, float>(tensor), Access::kTake);
+  }
+  if (tensor.dtype() == DType::kString) {
+    nb::object array = NewArray(tensor, nullptr, 0);
+    auto* out = reinterpret_cast<PyObject**>(Fields(array)->data);
+    for (const std::string& text : tensor.elements<std::string>()) {
+      Py_XDECREF(std::exchange(*out++, Bytes(text).release().ptr()));
+    }
+    return array;
+  }
+  if (access == Access::kReadOnly) return Sharing(tensor, 0);
+  if (tensor.bytes() > kSmallArrayBytes) {
+    // The core reuses large blocks, where NumPy would fault in fresh pages.
+    return Sharing(
+        access == Access::kTake
+            ? tensor
+            : Take(Tensor::Copy(tensor.dtype(), tensor.shape(), tensor.raw())),
+        kWritable);
+  }
+  nb::object array = NewArray(tensor, nullptr, 0);
+  std::memcpy(Fields(array)->data, tensor.raw(), tensor.bytes());
+  return array;
+}
+
+nb::object ToArrayOrScalar(const Tensor& tensor, Access access) {
+  if (tensor.rank() > 0 || !IsIn(tensor.dtype(), kData)) {
+    return ToArray(tensor, access);
+  }
+  if (tensor.dtype() == DType::kString) {
+    return Bytes(tensor.elements<std::string>()[0]);
+  }
+  PyObject* const descr = DescrOf(tensor.dtype());
+  if (descr == nullptr) {
+    return ToArrayOrScalar(Converted<BFloat16, float>(tensor), access);
+  }
+  return Own(api.new_scalar(tensor.raw(), descr, nullptr));
+}
+
+}  // namespace tfn::python

@@ -1,0 +1,184 @@
+#include "frontends/python/native/operators.h"
+
+#include <algorithm>
+
+#include "core/ops/array.h"
+#include "frontends/python/native/builders.h"
+#include "frontends/python/native/convert.h"
+#include "frontends/python/native/module.h"
+
+namespace tfn::python {
+namespace {
+
+// A builder's name, as a template argument.
+struct Name {
+  template <size_t kSize>
+  // NOLINTNEXTLINE(google-explicit-constructor): written as a literal.
+  constexpr Name(const char (&literal)[kSize]) {
+    std::copy_n(literal, kSize, text);
+  }
+  char text[16] = {};
+};
+
+template <Name kName>
+nb::object Call(std::initializer_list<PyObject*> arguments) {
+  static const Builder* const builder = FindBuilder(kName.text);
+  return CallBuilder(*builder, arguments.begin());
+}
+
+bool AreOperands(PyObject* x, PyObject* y) {
+  return IsTensorLike(x) && IsTensorLike(y);
+}
+
+template <Name kName>
+PyObject* Unary(PyObject* x) {
+  return Entry([&] { return Call<kName>({x}); });
+}
+
+template <Name kName>
+PyObject* Binary(PyObject* x, PyObject* y) {
+  if (!AreOperands(x, y)) Py_RETURN_NOTIMPLEMENTED;
+  return Entry([&] { return Call<kName>({x, y}); });
+}
+
+template <Name kForBools, Name kForIntegers>
+PyObject* Bitwise(PyObject* x, PyObject* y) {
+  const bool on_bools = FirstTensorDType(x) == DType::kBool ||
+                        FirstTensorDType(y) == DType::kBool;
+  return on_bools ? Binary<kForBools>(x, y) : Binary<kForIntegers>(x, y);
+}
+
+PyObject* Invert(PyObject* x) {
+  return FirstTensorDType(x) == DType::kBool ? Unary<"logical_not">(x)
+                                             : Unary<"invert">(x);
+}
+
+PyObject* Positive(PyObject* x) { return NewTensor(ToValue(x)); }
+
+PyObject* Power(PyObject* x, PyObject* y, PyObject* modulus) {
+  if (modulus != Py_None) Py_RETURN_NOTIMPLEMENTED;
+  return Binary<"pow">(x, y);
+}
+
+PyObject* DivMod(PyObject* x, PyObject* y) {
+  if (!AreOperands(x, y)) Py_RETURN_NOTIMPLEMENTED;
+  return Entry([&] {
+    return nb::make_tuple(Call<"floordiv">({x, y}), Call<"floormod">({x, y}));
+  });
+}
+
+PyObject* MatrixProduct(PyObject* x, PyObject* y) {
+  if (!AreOperands(x, y)) Py_RETURN_NOTIMPLEMENTED;
+  return Entry([&] { return Call<"matmul">({x, y, Py_False, Py_False}); });
+}
+
+// Tensors whose shapes cannot be broadcast are unequal, as in TensorFlow.
+PyObject* Equality(PyObject* x, PyObject* y, bool equal) {
+  PyObject* const result =
+      equal ? Binary<"equal">(x, y) : Binary<"not_equal">(x, y);
+  if (result != nullptr) return result;
+  const absl::Status error = StatusFromPython();
+  const Value left = ToValue(x);
+  const Value right = ToValue(y, DType::kInvalid, left.dtype());
+  if (!right.ok() || left.dtype() != right.dtype() ||
+      Broadcast(left.shape(), right.shape()).ok()) {
+    return SetError(error);
+  }
+  return NewTensor(Constant(Tensor::Scalar(!equal)));
+}
+
+PyObject* Compare(PyObject* x, PyObject* y, int comparison) {
+  switch (comparison) {
+    case Py_LT:
+      return Binary<"less">(x, y);
+    case Py_LE:
+      return Binary<"less_equal">(x, y);
+    case Py_GT:
+      return Binary<"greater">(x, y);
+    case Py_GE:
+      return Binary<"greater_equal">(x, y);
+    default:
+      return Equality(x, y, comparison == Py_EQ);
+  }
+}
+
+[[noreturn]] void RaiseBadIndex(PyObject* index) {
+  Raise(TypeError(
+      "only integers, slices (`:`), ellipsis (`...`), tf.newaxis (`None`), "
+      "integer scalar tensors and one boolean mask are valid indices, but got ",
+      nb::repr(index).c_str(),
+      ". Use tf.gather to index with several numbers."));
+}
+
+Subscript::Bound ToBound(PyObject* object) {
+  if (object == Py_None) return {};
+  if (PyLong_Check(object) && !PyBool_Check(object)) {
+    // Clamped, as Python clamps the bounds of a slice.
+    return static_cast<int64_t>(PyNumber_AsSsize_t(object, nullptr));
+  }
+  if (!IsTensorLike(object)) RaiseBadIndex(object);
+  Value value = Convert(object);
+  if (!IsInteger(value.dtype()) || value.rank() > 0) RaiseBadIndex(object);
+  return value;
+}
+
+Subscript ToSubscript(PyObject* object) {
+  using enum Subscript::Kind;
+  if (object == Py_None) return {kNewAxis};
+  if (object == Py_Ellipsis) return {kEllipsis};
+  if (!PySlice_Check(object)) return {kIndex, ToBound(object)};
+  const auto* slice = reinterpret_cast<PySliceObject*>(object);
+  return {kSlice, ToBound(slice->start), ToBound(slice->stop),
+          ToBound(slice->step)};
+}
+
+nb::object Subscripted(PyObject* self, PyObject* key) {
+  const Value x = Convert(self);
+  absl::InlinedVector<Subscript, 3> subscripts;
+  if (PyTuple_Check(key)) {
+    for (nb::handle part : nb::borrow<nb::tuple>(key)) {
+      subscripts.push_back(ToSubscript(part.ptr()));
+    }
+  } else if (!PyLong_CheckExact(key) && IsTensorLike(key)) {
+    const Value index = Convert(key);
+    if (index.dtype() == DType::kBool) return Wrap(BooleanMask(x, index));
+    if (!IsInteger(index.dtype()) || index.rank() > 0) RaiseBadIndex(key);
+    subscripts.push_back({Subscript::Kind::kIndex, index});
+  } else {
+    subscripts.push_back(ToSubscript(key));
+  }
+  return Wrap(GetItem(x, subscripts));
+}
+
+PyObject* GetSubscript(PyObject* self, PyObject* key) {
+  return Entry([&] { return Subscripted(self, key); });
+}
+
+}  // namespace
+
+std::vector<PyType_Slot> OperatorSlots() {
+  return {
+      Slot(Py_nb_add, Binary<"add">),
+      Slot(Py_nb_subtract, Binary<"subtract">),
+      Slot(Py_nb_multiply, Binary<"multiply">),
+      Slot(Py_nb_true_divide, Binary<"divide">),
+      Slot(Py_nb_floor_divide, Binary<"floordiv">),
+      Slot(Py_nb_remainder, Binary<"floormod">),
+      Slot(Py_nb_lshift, Binary<"left_shift">),
+      Slot(Py_nb_rshift, Binary<"right_shift">),
+      Slot(Py_nb_and, Bitwise<"logical_and", "bitwise_and">),
+      Slot(Py_nb_or, Bitwise<"logical_or", "bitwise_or">),
+      Slot(Py_nb_xor, Bitwise<"logical_xor", "bitwise_xor">),
+      Slot(Py_nb_negative, Unary<"negative">),
+      Slot(Py_nb_absolute, Unary<"abs">),
+      Slot(Py_nb_invert, Invert),
+      Slot(Py_nb_positive, Positive),
+      Slot(Py_nb_power, Power),
+      Slot(Py_nb_divmod, DivMod),
+      Slot(Py_nb_matrix_multiply, MatrixProduct),
+      Slot(Py_tp_richcompare, Compare),
+      Slot(Py_mp_subscript, GetSubscript),
+  };
+}
+
+}  // namespace tfn::python

@@ -1,0 +1,363 @@
+// The types behind tf.Tensor and tf.Variable. The package adds the methods for
+// which speed does not matter.
+
+#include "frontends/python/native/tensor_object.h"
+
+#include <nanobind/stl/string.h>
+#include <structmember.h>
+
+#include <cstddef>
+#include <new>
+
+#include "core/ops/array.h"
+#include "core/tensor/elements.h"
+#include "core/tensor/variable.h"
+#include "core/trace/trace.h"
+#include "frontends/python/native/convert.h"
+#include "frontends/python/native/module.h"
+#include "frontends/python/native/numpy.h"
+#include "frontends/python/native/operators.h"
+
+namespace tfn::python {
+
+PyTypeObject* tensor_type = nullptr;
+
+namespace {
+
+PyTypeObject* variable_type = nullptr;
+
+// Makes a subclass's instance around a tensor.
+PyObject* New(PyTypeObject* type, PyObject* arguments, PyObject*) {
+  PyObject* source = nullptr;
+  if (!PyArg_ParseTuple(arguments, "O!", tensor_type, &source)) return nullptr;
+  PyObject* const self = type->tp_alloc(type, 0);
+  if (self != nullptr) new (&HeldBy(self)) Value(HeldBy(source));
+  return self;
+}
+
+// A variable gets its handle in __init__, whose arguments a subclass chooses.
+PyObject* NewVariableObject(PyTypeObject* type, PyObject*, PyObject*) {
+  PyObject* const self = type->tp_alloc(type, 0);
+  if (self != nullptr) new (&HeldBy(self)) Value();
+  return self;
+}
+
+void Delete(PyObject* self) {
+  PyTypeObject* const type = Py_TYPE(self);
+  if (reinterpret_cast<TensorObject*>(self)->weak_references != nullptr) {
+    PyObject_ClearWeakRefs(self);
+  }
+  HeldBy(self).~Value();
+  type->tp_free(self);
+  Py_DECREF(type);
+}
+
+const Value& ValueOf(nb::handle tensor) {
+  const Value* value = AsValue(tensor.ptr());
+  if (value == nullptr) {
+    Raise(TypeError("expected a tensor, but got ", nb::repr(tensor).c_str()));
+  }
+  return *value;
+}
+
+const Value& HandleOf(nb::handle variable) {
+  const Value* handle = AsVariableHandle(variable.ptr());
+  if (handle == nullptr) {
+    Raise(
+        TypeError("this variable has no value: Variable.__init__ has not run"));
+  }
+  return *handle;
+}
+
+// `use` says what a symbolic tensor cannot be used for.
+Tensor HostTensor(PyObject* self, const char* use) {
+  static LazyAttr refuse("_tensor", "refuse_symbolic");
+  const Value value = Convert(self);
+  if (value.is_symbolic()) (*refuse)(Wrap(value), use);
+  return Take(value.ToHost());
+}
+
+PyObject* Numpy(PyObject* self, PyObject*) {
+  return Entry([&] {
+    const Tensor& held = HeldBy(self).tensor();
+    if (Py_IS_TYPE(self, tensor_type) && held && held.memory() == nullptr) {
+      return ToArrayOrScalar(held, Access::kCopy);
+    }
+    Tensor tensor = HostTensor(self, "numpy");
+    return ToArrayOrScalar(tensor,
+                           tensor.Reclaim() ? Access::kTake : Access::kCopy);
+  });
+}
+
+// In `f(x).numpy()` nothing can look at the tensor again, so the array may have
+// its bytes. A count of one shows that only if the reference is the caller's
+// own, and not a bound method's. So this descriptor is called just for that
+// syntax, and gives the ordinary method to anything that would keep one.
+struct NumpyDescriptor {
+  PyObject head;
+  vectorcallfunc call;
+  PyObject* ordinary;
+};
+
+bool IsTemporary(PyObject* object) {
+#if PY_VERSION_HEX >= 0x030E0000
+  return PyUnstable_Object_IsUniqueReferencedTemporary(object);
+#else
+  return Py_REFCNT(object) == 1;
+#endif
+}
+
+PyObject* CallNumpy(PyObject* descriptor, PyObject* const* arguments,
+                    size_t nargsf, PyObject* keywords) {
+  if (PyVectorcall_NARGS(nargsf) != 1 || keywords != nullptr ||
+      !Py_IS_TYPE(arguments[0], tensor_type)) {
+    return PyObject_Vectorcall(
+        reinterpret_cast<NumpyDescriptor*>(descriptor)->ordinary, arguments,
+        nargsf, keywords);
+  }
+  PyObject* const self = arguments[0];
+  // Reclaim changes no element, and only if this is the sole reference.
+  auto& tensor = const_cast<Tensor&>(HeldBy(self).tensor());
+  if (tensor && tensor.bytes() > kSmallArrayBytes &&
+      tensor.memory() == nullptr && IsTemporary(self) &&
+      reinterpret_cast<TensorObject*>(self)->weak_references == nullptr &&
+      tensor.Reclaim()) {
+    return Entry([&] { return ToArrayOrScalar(tensor, Access::kTake); });
+  }
+  return Numpy(self, nullptr);
+}
+
+PyObject* BindNumpy(PyObject* descriptor, PyObject* self, PyObject* type) {
+  PyObject* const ordinary =
+      reinterpret_cast<NumpyDescriptor*>(descriptor)->ordinary;
+  return Py_TYPE(ordinary)->tp_descr_get(ordinary, self, type);
+}
+
+void InstallNumpyDescriptor(nb::module_& module) {
+  static PyMemberDef members[] = {{"__vectorcalloffset__", T_PYSSIZET,
+                                   offsetof(NumpyDescriptor, call), READONLY},
+                                  {}};
+  PyTypeObject* const type =
+      AddType(module, "tracefn._core.NumpyDescriptor", sizeof(NumpyDescriptor),
+              Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_METHOD_DESCRIPTOR |
+                  Py_TPFLAGS_IMMUTABLETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+              {Slot(Py_tp_call, PyVectorcall_Call),
+               Slot(Py_tp_descr_get, BindNumpy), Slot(Py_tp_members, members)});
+  const nb::object descriptor = Own(PyType_GenericAlloc(type, 0));
+  auto* const fields = reinterpret_cast<NumpyDescriptor*>(descriptor.ptr());
+  const nb::handle owner = reinterpret_cast<PyObject*>(tensor_type);
+  fields->call = CallNumpy;
+  fields->ordinary = nb::object(owner.attr("numpy")).release().ptr();
+  owner.attr("numpy") = descriptor;
+}
+
+int Truth(PyObject* self) {
+  try {
+    const Tensor tensor = HostTensor(self, "bool");
+    if (tensor.num_elements() > 1) {
+      Raise(ValueError("the truth value of a tensor of shape ",
+                       ShapeText(tensor.shape()),
+                       " is ambiguous. Use tf.reduce_any or tf.reduce_all."));
+    }
+    if (tensor.num_elements() == 0) return 0;
+    if (IsPlain(tensor.dtype())) return DoubleAt(tensor, 0) != 0;
+    return tensor.dtype() != DType::kString ||
+           !tensor.elements<std::string>()[0].empty();
+  } catch (...) {
+    SetErrorFromException();
+    return -1;
+  }
+}
+
+nb::object OnlyElement(PyObject* self, const char* use) {
+  const Tensor tensor = HostTensor(self, use);
+  if (tensor.num_elements() != 1) {
+    Raise(TypeError("only a tensor with one element converts to a Python ", use,
+                    ", and this one has the shape ",
+                    ShapeText(tensor.shape())));
+  }
+  return ToArrayOrScalar(tensor.View(tensor.dtype(), {}), Access::kCopy);
+}
+
+PyObject* Int(PyObject* self) {
+  return Entry([&] { return nb::int_(OnlyElement(self, "int")); });
+}
+
+PyObject* Float(PyObject* self) {
+  return Entry([&] { return nb::float_(OnlyElement(self, "float")); });
+}
+
+PyObject* Index(PyObject* self) {
+  return Entry([&] {
+    const Tensor tensor = HostTensor(self, "index");
+    if (tensor.rank() != 0 || !IsInteger(tensor.dtype())) {
+      Raise(TypeError(
+          "only an integer scalar can be an index, and this tensor is ",
+          TensorSpec::Of(tensor).ToString()));
+    }
+    return nb::int_(ToArrayOrScalar(tensor, Access::kCopy));
+  });
+}
+
+PyObject* GetDType(PyObject* self, void*) {
+  return Entry([&] {
+    return FromDType(AsValue(self) != nullptr ? HeldBy(self).dtype()
+                                              : HandleOf(self).spec().inner);
+  });
+}
+
+PyObject* GetShape(PyObject* self, void*) {
+  return Entry([&] {
+    if (AsValue(self) == nullptr) return FromShape(HandleOf(self).spec().shape);
+    const TensorSpec spec = HeldBy(self).spec();
+    return FromShape(spec.is_handle() ? PartialShape::Scalar() : spec.shape);
+  });
+}
+
+PyTypeObject* AddOperandType(nb::module_& module, const char* name,
+                             const char* doc, newfunc make) {
+  static PyMemberDef members[] = {
+      {"__weaklistoffset__", T_PYSSIZET,
+       offsetof(TensorObject, weak_references), READONLY},
+      {}};
+  static PyMethodDef methods[] = {
+      {"numpy", Numpy, METH_NOARGS,
+       "The elements as a NumPy array, or for rank 0 a NumPy scalar. Writing "
+       "to it changes no tensor."},
+      {}};
+  static PyGetSetDef properties[] = {
+      {"dtype", GetDType, nullptr, "The type of the elements."},
+      {"shape", GetShape, nullptr, "The shape, as far as it is known."},
+      {}};
+  std::vector<PyType_Slot> slots = OperatorSlots();
+  slots.insert(
+      slots.end(),
+      {Slot(Py_tp_new, make), Slot(Py_tp_dealloc, Delete),
+       Slot(Py_tp_doc, const_cast<char*>(doc)), Slot(Py_tp_members, members),
+       Slot(Py_tp_methods, methods), Slot(Py_tp_getset, properties),
+       Slot(Py_nb_bool, Truth), Slot(Py_nb_int, Int), Slot(Py_nb_float, Float),
+       Slot(Py_nb_index, Index)});
+  return AddType(module, name, sizeof(TensorObject), Py_TPFLAGS_BASETYPE,
+                 std::move(slots));
+}
+
+DType OptionalDType(nb::handle object) {
+  return object.is_none() ? DType::kInvalid : ToDType(object);
+}
+
+void BindVariable(nb::module_& module) {
+  module.def(
+      "new_variable",
+      [](nb::handle initial, std::string name, bool trainable,
+         nb::handle shape) {
+        const PartialShape given = ToShape(shape);
+        return Wrap(
+            Take(NewVariable(ValueOf(initial), std::move(name), trainable,
+                             shape.is_none() ? nullptr : &given)));
+      },
+      nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
+  module.def("set_handle", [](nb::handle variable, nb::handle handle) {
+    const Value& value = ValueOf(handle);
+    if (!PyObject_TypeCheck(variable.ptr(), variable_type) ||
+        !HeldBy(variable.ptr()).is_null() || !value.is_eager() ||
+        value.dtype() != DType::kResource) {
+      Raise(TypeError("a variable gets its handle once"));
+    }
+    HeldBy(variable.ptr()) = value;
+  });
+  module.def("variable_facts", [](nb::handle handle) {
+    const Tensor& tensor = ValueOf(handle).tensor();
+    if (!tensor || tensor.dtype() != DType::kResource) {
+      Raise(TypeError("expected a variable's handle"));
+    }
+    const auto& variable = tensor.object<Variable>();
+    return nb::make_tuple(variable.id(), Text(variable.name()),
+                          variable.trainable());
+  });
+}
+
+}  // namespace
+
+const Value* AsValue(PyObject* object) {
+  // Every subclass is a heap type, and most other objects' types are not.
+  const bool is_tensor =
+      Py_IS_TYPE(object, tensor_type) ||
+      (PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_HEAPTYPE) &&
+       PyType_IsSubtype(Py_TYPE(object), tensor_type));
+  return is_tensor ? &HeldBy(object) : nullptr;
+}
+
+const Value* AsVariableHandle(PyObject* object) {
+  const bool is_variable =
+      PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_HEAPTYPE) &&
+      PyType_IsSubtype(Py_TYPE(object), variable_type) &&
+      !HeldBy(object).is_null();
+  return is_variable ? &HeldBy(object) : nullptr;
+}
+
+PyObject* NewTensor(Value value) {
+  if (!value.ok()) [[unlikely]] {
+    return SetError(value.status());
+  }
+  if (value.is_null()) Py_RETURN_NONE;
+  auto* const self = PyObject_New(TensorObject, tensor_type);
+  if (self == nullptr) return nullptr;
+  self->weak_references = nullptr;
+  new (&self->value) Value(std::move(value));
+  return &self->head;
+}
+
+void BindTensor(nb::module_& module) {
+  tensor_type = AddOperandType(
+      module, "tracefn.Tensor",
+      "An immutable array, or while tracing a symbol that stands for one.",
+      New);
+  variable_type =
+      AddOperandType(module, "tracefn._core.VariableBase",
+                     "The operators of tf.Variable.", NewVariableObject);
+  InstallNumpyDescriptor(module);
+  BindVariable(module);
+
+  module.def(
+      "convert",
+      [](nb::handle object, nb::handle dtype, nb::handle hint) {
+        Value value =
+            Convert(object.ptr(), OptionalDType(dtype), OptionalDType(hint));
+        return AsValue(object.ptr()) != nullptr ? nb::borrow(object)
+                                                : Wrap(std::move(value));
+      },
+      nb::arg().none(), nb::arg().none() = nb::none(),
+      nb::arg().none() = nb::none());
+  module.def(
+      "is_symbolic",
+      [](nb::handle object) {
+        const Value* value = AsValue(object.ptr());
+        return value != nullptr && value->is_symbolic();
+      },
+      nb::arg().none());
+  module.def("static_value", [](nb::handle tensor) {
+    return Wrap(ValueOf(tensor).static_value());
+  });
+  module.def("spec_of", [](nb::handle tensor) {
+    return FromSpec(ValueOf(tensor).spec());
+  });
+  module.def("read_only_array", [](nb::handle tensor) {
+    return ToArray(HostTensor(tensor.ptr(), "array"), Access::kReadOnly);
+  });
+  module.def("memory_of", [](nb::handle tensor) -> nb::object {
+    const Tensor& held = ValueOf(tensor).tensor();
+    if (!held || held.memory() == nullptr) return nb::none();
+    return Text(held.memory()->device_name());
+  });
+  module.def("set_shape", [](nb::handle tensor, nb::handle shape) {
+    const Value& value = ValueOf(tensor);
+    const Trace* trace = Trace::Current();
+    // In a branch or a loop body, the check would not outlive it.
+    if (trace == nullptr || trace->graph() != value.graph()) return;
+    Value checked = EnsureShape(value, ToShape(shape));
+    Check(checked.status());
+    HeldBy(tensor.ptr()) = std::move(checked);
+  });
+}
+
+}  // namespace tfn::python

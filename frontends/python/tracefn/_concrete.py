@@ -1,0 +1,210 @@
+"""One trace of a function."""
+
+from __future__ import annotations
+
+import enum
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tracefn import _arguments, _context, _core, _graph, _nest, _variable
+from tracefn._arguments import Call, Hole, Parameters
+from tracefn._core import Tensor
+from tracefn._shape import TensorSpec
+
+
+class _Packing(enum.IntEnum):
+    """As in native/dispatcher.cc."""
+
+    NEST = 0
+    NONE = 1
+    SINGLE = 2
+    TUPLE = 3
+    LIST = 4
+
+
+def _packing_of(outputs: Any) -> _Packing:
+    if outputs is None:
+        return _Packing.NONE
+    if isinstance(outputs, Tensor):
+        return _Packing.SINGLE
+    if type(outputs) in (tuple, list) and all(isinstance(each, Tensor) for each in outputs):
+        return _Packing.TUPLE if type(outputs) is tuple else _Packing.LIST
+    return _Packing.NEST
+
+
+def _packer(outputs: Any) -> Callable[[Any], Any]:
+    """A function that makes a nest like `outputs` from an iterator over its tensors."""
+    parts = _nest.children(outputs, expand=True)
+    if parts is None:
+        return (lambda _: None) if outputs is None else next
+    packers = [(key, _packer(part)) for key, part in parts.items()]
+    return lambda flat: _nest.rebuild(outputs, {key: pack(flat) for key, pack in packers})
+
+
+def _has_hole(template: Any) -> bool:
+    leaves = _nest.leaves_with_paths(template, expand=True)
+    return any(isinstance(leaf, Hole) for _, leaf in leaves)
+
+
+def _public(template: Any) -> Any:
+    """`template` with specs for its tensors. A composite stays as it is."""
+    parts = _nest.children(template, expand=True)
+    if parts is None:
+        return template.spec if isinstance(template, Hole) else _arguments.strengthen(template)
+    return _nest.rebuild(template, {key: _public(part) for key, part in parts.items()})
+
+
+@_core.keep_vectorcall
+class ConcreteFunction(_core.Dispatcher):
+    """A graph that is called like the function that it was traced from.
+
+    Tensors must fit the specs of the trace. Other arguments may be left out, and must otherwise
+    be the ones that it was traced with.
+    """
+
+    def __init__(
+        self, parameters: Parameters, template: Call, structure: bytes, outputs: Any
+    ) -> None:
+        self._parameters = parameters
+        self._template = template
+        self._structure = structure
+        self._outputs = outputs
+        self._callbacks: Callable[[], Sequence[Any]] = tuple
+        self._trace: Any = None
+
+    def _finish(self, trace: Any) -> None:
+        """Gives it its graph, which does not exist until the traced code has returned."""
+        if self._trace is None:
+            self._parameters.install(self)
+            packing = _packing_of(self._outputs)
+            _core.set_trace(self, trace, self._structure, packing, bool(self._callbacks()))
+            self._trace = trace
+
+    @property
+    def name(self) -> str:
+        return self._parameters.name
+
+    @functools.cached_property
+    def graph(self) -> _graph.Graph:
+        return _graph.view_of(self._trace.graph())
+
+    @property
+    def inputs(self) -> list[Tensor]:
+        """The graph's inputs: the tensor arguments, then one for each captured value."""
+        return self.graph.inputs
+
+    @property
+    def outputs(self) -> list[Tensor]:
+        """The graph's outputs."""
+        return self.graph.outputs
+
+    @property
+    def captured_inputs(self) -> list[Tensor]:
+        """The tensors from outside that it uses, and the handles of its variables."""
+        return self._trace.captures()
+
+    @property
+    def variables(self) -> tuple[_variable.Variable, ...]:
+        """The variables that it reads or writes."""
+        return tuple(map(_variable.from_handle, self._trace.variables()))
+
+    @property
+    def trainable_variables(self) -> tuple[_variable.Variable, ...]:
+        return tuple(variable for variable in self.variables if variable.trainable)
+
+    @property
+    def structured_input_signature(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """The positional and the keyword arguments of the trace, with a spec for each tensor."""
+        return _public(tuple(self._template))
+
+    @property
+    def structured_outputs(self) -> Any:
+        """The result, with symbolic tensors."""
+        return self._pack(self.outputs)
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        return self._parameters.signature
+
+    def explain(self) -> str:
+        """The steps of a call: what was fused, where each runs and why, and the arena's size."""
+        return self._trace.explain()
+
+    def pretty_printed_signature(self, verbose: bool = True) -> str:
+        """What it takes, and if `verbose` what it returns and captures."""
+        call = Call(*self.structured_input_signature)
+        arguments = [f"{name}: {value!r}" for name, value in self._parameters.named(call)]
+        if not verbose:
+            return f"{self.name}({', '.join(arguments)})"
+        outputs = _nest.map_leaves(_spec_or_none, self._outputs, expand=True)
+        captures = [repr(_captured_spec(each)) for each in self.captured_inputs]
+        sections = {
+            "Input Parameters": arguments,
+            "Output Type": [repr(outputs)],
+            "Captures": captures,
+        }
+        return "\n".join(
+            "\n  ".join([f"{title}:", *(lines or ["None"])]) for title, lines in sections.items()
+        )
+
+    def __repr__(self) -> str:
+        return f"<ConcreteFunction {self.pretty_printed_signature(verbose=False)}>"
+
+    def __str__(self) -> str:
+        return f"ConcreteFunction {self.pretty_printed_signature()}"
+
+    @functools.cached_property
+    def _packer(self) -> Callable[[Any], Any]:
+        return _packer(self._outputs)
+
+    def _pack(self, results: Sequence[Tensor]) -> Any:
+        return self._packer(iter(results))
+
+    def _call_flat(self, tensors: Sequence[Any]) -> Any:
+        _context.keep(self._callbacks())
+        return _core.run(self, tensors)
+
+    def _call_slowly(self, /, *args: Any, **kwargs: Any) -> Any:
+        templates = dict(self._parameters.named(self._template))
+        holes = [
+            leaf for _, leaf in self._parameters.leaves(self._template) if isinstance(leaf, Hole)
+        ]
+        # As in TensorFlow, it may also be called with the names of its graph's inputs.
+        if (
+            not args
+            and kwargs.keys() - templates.keys()
+            and kwargs.keys() == {h.spec.name for h in holes}
+        ):
+            tensors = [
+                _arguments.conform(h, kwargs[h.spec.name or ""], (h.spec.name,)) for h in holes
+            ]
+            return self._call_flat(tensors)
+
+        fixed = {name: _public(each) for name, each in templates.items() if not _has_hole(each)}
+        given = fixed | dict(self._parameters.named(self._parameters.bind(args, kwargs, fixed)))
+        if given.keys() != templates.keys():
+            raise TypeError(
+                f"{self.name}() was traced with the arguments {list(templates)}, "
+                f"but is called with {list(given)}"
+            )
+        try:
+            fitted = [_arguments.conform(each, given[n], (n,)) for n, each in templates.items()]
+        except TypeError as error:
+            raise TypeError(f"the concrete function {self.name}(): {error}") from None
+        leaves = _nest.leaves_with_paths(fitted, expand=True, sort=False)
+        return self._call_flat(
+            [leaf for _, leaf in leaves if isinstance(leaf, (Tensor, TensorSpec))]
+        )
+
+
+def _spec_or_none(tensor: Tensor | None) -> TensorSpec | None:
+    return None if tensor is None else _core.spec_of(tensor)
+
+
+def _captured_spec(tensor: Tensor) -> Any:
+    if tensor.dtype != "resource" or _core.is_symbolic(tensor):
+        return _core.spec_of(tensor)
+    variable = _variable.from_handle(tensor)
+    return TensorSpec.from_tensor(variable, variable.name)

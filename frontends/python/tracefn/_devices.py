@@ -1,0 +1,65 @@
+"""Devices and the plugins that bring them."""
+
+from __future__ import annotations
+
+import os
+from typing import NamedTuple
+
+from tracefn import _core, _files, errors
+
+_PREFIX = "/device:"
+_thread_count = 0
+
+
+class PhysicalDevice(NamedTuple):
+    """A device that is present, such as "/physical_device:CPU:0"."""
+
+    name: str
+    device_type: str
+
+
+class LogicalDevice(NamedTuple):
+    """A device that `tf.device` takes, such as "/device:CPU:0"."""
+
+    name: str
+    device_type: str
+
+
+def _logical(names: list[str]) -> list[LogicalDevice]:
+    return [LogicalDevice(name, name.removeprefix(_PREFIX).rpartition(":")[0]) for name in names]
+
+
+def load_plugin(path: str | os.PathLike[str]) -> list[LogicalDevice]:
+    """Loads the backend in a shared library, and returns its devices."""
+    return _logical(_core.load_plugin(_files.path_bytes(path)))
+
+
+def list_logical_devices(device_type: str | None = None) -> list[LogicalDevice]:
+    """The devices of all plugins that can be found, or those of one type, such as "GPU"."""
+    return [
+        each for each in _logical(_core.list_devices()) if device_type in (None, each.device_type)
+    ]
+
+
+def list_physical_devices(device_type: str | None = None) -> list[PhysicalDevice]:
+    """As `list_logical_devices`, without the core's own reference kernels."""
+    return [
+        PhysicalDevice(name.replace(_PREFIX, "/physical_device:"), kind)
+        for name, kind in list_logical_devices(device_type)
+        if kind != "REFERENCE"
+    ]
+
+
+def set_intra_op_parallelism_threads(num_threads: int) -> None:
+    """Sets how many threads an op on the CPU uses, before any has run. 0 is the default."""
+    global _thread_count
+    try:
+        _core.set_thread_count(num_threads)
+    except errors.FailedPreconditionError as error:
+        raise RuntimeError(error.message) from None
+    _thread_count = num_threads
+
+
+def get_intra_op_parallelism_threads() -> int:
+    """What was last set, or 0 if the count is left to tracefn."""
+    return _thread_count

@@ -1,0 +1,79 @@
+"""Concrete functions to and from GraphDef files."""
+
+from __future__ import annotations
+
+import inspect
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from tracefn import _core
+from tracefn._arguments import Call, Hole, Parameters
+from tracefn._concrete import ConcreteFunction
+from tracefn._shape import TensorSpec
+
+
+def path_bytes(path: Any) -> bytes:
+    """A path for the extension."""
+    encoded = os.fsencode(path)
+    if b"\0" in encoded:
+        raise ValueError(f"a path cannot hold a null byte: {path!r}")
+    return encoded
+
+
+def export_graph_def(concrete: ConcreteFunction, path: str | os.PathLike[str]) -> None:
+    """Writes a GraphDef that stands alone, with the present values of variables as constants.
+
+    It is text if `path` ends in ".pbtxt". Inputs are named after the parameters or their specs,
+    and outputs `Identity`, `Identity_1` and so on. A host callback is a FailedPreconditionError.
+    After any error, a file that was at `path` is as it was.
+    """
+    if not isinstance(concrete, ConcreteFunction):
+        raise TypeError(
+            f"export_graph_def needs a concrete function, but got {concrete!r}. "
+            "Use tf.function(f).get_concrete_function(...)."
+        )
+    _core.export_graph_def(concrete._trace, path_bytes(path))
+
+
+def _names(parameter: str, names: Sequence[str] | None) -> list[str] | None:
+    if names is None:
+        return None
+    if isinstance(names, str) or not all(isinstance(name, str) for name in names):
+        raise TypeError(f'`{parameter}` must be a list of names like "x:0", but is {names!r}')
+    return list(names)
+
+
+def load_graph_def(
+    path: str | os.PathLike[str],
+    inputs: Sequence[str] | None = None,
+    outputs: Sequence[str] | None = None,
+) -> ConcreteFunction:
+    """Reads a binary or text GraphDef, as a function of `inputs` that returns a list of `outputs`.
+
+    Names are like "x:0", and any tensor may be an input. By default the outputs are the results
+    that nothing uses, and the inputs the placeholders that they need.
+    """
+    trace, fed = _core.load_graph_def(
+        path_bytes(path), _names("inputs", inputs), _names("outputs", outputs)
+    )
+    graph = trace.graph()
+    symbols = tuple(graph.inputs())
+    holes = tuple(
+        Hole(TensorSpec.from_spec(_core.spec_of(symbol), name))
+        for symbol, name in zip(symbols, fed, strict=True)
+    )
+    signature = inspect.Signature(
+        [
+            inspect.Parameter(f"input_{i}", inspect.Parameter.POSITIONAL_ONLY)
+            for i in range(len(fed))
+        ]
+    )
+    concrete = ConcreteFunction(
+        Parameters(graph.name, signature),
+        Call(holes, {}),
+        Call(symbols, {}).structure(),
+        graph.outputs(),
+    )
+    concrete._finish(trace)
+    return concrete

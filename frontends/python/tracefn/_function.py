@@ -1,0 +1,340 @@
+"""tf.function."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import functools
+import inspect
+import threading
+import types
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from tracefn import _core, _nest, _retracing, _tracing
+from tracefn._arguments import Parameters
+from tracefn._concrete import ConcreteFunction
+from tracefn._shape import TensorSpec
+
+Interceptor = Callable[["Function", tuple[Any, ...], dict[str, Any]], Any]
+
+_run_eagerly = False
+_interceptor: Interceptor | None = None
+_eager_threads: list[int] = []
+
+
+def _update_detour() -> None:
+    _core.set_detour(bool(_run_eagerly or _interceptor or _eager_threads))
+
+
+def run_functions_eagerly(run_eagerly: bool) -> None:
+    """Makes every tf.function call its Python code directly, as for a debugger."""
+    global _run_eagerly
+    _run_eagerly = bool(run_eagerly)
+    _update_detour()
+
+
+def functions_run_eagerly() -> bool:
+    """What `run_functions_eagerly` last set."""
+    return _run_eagerly
+
+
+def intercept_calls(interceptor: Interceptor | None) -> None:
+    """Sends each call of a tf.function from outside a trace to `interceptor`."""
+    global _interceptor
+    _interceptor = interceptor
+    _update_detour()
+
+
+@contextlib.contextmanager
+def eagerly() -> Iterator[None]:
+    """As `run_functions_eagerly`, for this thread alone."""
+    thread = threading.get_ident()
+    _eager_threads.append(thread)
+    _update_detour()
+    try:
+        yield
+    finally:
+        _eager_threads.remove(thread)
+        _update_detour()
+
+
+@dataclasses.dataclass(frozen=True)
+class _Options:
+    input_signature: tuple[Any, ...] | None
+    autograph: bool
+    implements: str
+    autograph_options: Any
+    reduce_retracing: bool
+    jit_compile: bool
+
+
+class _InstanceCallbacks(weakref.WeakKeyDictionary):  # type: ignore[type-arg]
+    """The callbacks of an object's traced methods, kept in the object: they may refer to it."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, ()
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return {}
+
+
+def _name_of(function: Any) -> str:
+    while isinstance(function, functools.partial):
+        function = function.func
+    return str(getattr(function, "__name__", type(function).__name__))
+
+
+@_core.keep_vectorcall
+class Function(_core.Dispatcher):
+    """What `tf.function` returns. As a method, it has traces of its own for each instance."""
+
+    def __init__(
+        self, python_function: Callable[..., Any], options: _Options, instance: Any = None
+    ) -> None:
+        # The attributes of a callable object are its state, and would go stale here.
+        has_own_attributes = isinstance(python_function, types.FunctionType)
+        functools.update_wrapper(self, python_function, updated=["__dict__"] * has_own_attributes)
+        self.__name__ = _name_of(python_function)
+        self._python_function = python_function
+        self._options = options
+        self._instance = instance  # A weak reference, if this serves one instance.
+        self._methods: dict[int, Function] = {}
+        self._monitor = _retracing.Monitor()
+        self._parameters = Parameters.of(self.__name__, self.python_function)
+        self._parameters.install(self)
+        self._cache = _tracing.Cache(
+            _core.TraceCache(
+                self.__name__, options.reduce_retracing, options.jit_compile, options.implements
+            )
+        )
+        _core.set_cache(self, self._cache.native)
+
+    @property
+    def python_function(self) -> Callable[..., Any]:
+        """The function that was decorated."""
+        if self._instance is None:
+            return self._python_function
+        instance = self._instance()
+        if instance is None:
+            raise ReferenceError(f"the object of the method `{self.__name__}` no longer exists")
+        return types.MethodType(self._python_function, instance)
+
+    @property
+    def input_signature(self) -> tuple[Any, ...] | None:
+        return self._options.input_signature
+
+    def get_concrete_function(self, /, *args: Any, **kwargs: Any) -> ConcreteFunction:
+        """The trace for these arguments, in which a TensorSpec may stand for a tensor."""
+        signature = self.input_signature
+        if signature is not None and not args and not kwargs:
+            args = signature
+        return self._find_or_trace(self._request(args, kwargs, True), exact=True)[0]
+
+    def pretty_printed_concrete_signatures(self, verbose: bool = True) -> str:
+        """The signature of each trace so far."""
+        traces = self._cache.concrete_functions()
+        return "\n\n".join(trace.pretty_printed_signature(verbose) for trace in traces)
+
+    def experimental_get_tracing_count(self) -> int:
+        """How many times the Python code has been traced."""
+        return self._cache.native.tracing_count()
+
+    def clear_cache(self) -> None:
+        """Drops all traces, so that the next call reads the Python state afresh."""
+        self._cache.clear()
+        for method in list(self._methods.values()):
+            method.clear_cache()
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        method = self._methods.get(id(instance))
+        if method is None:
+            if instance is None:
+                return self
+            method = self._add_method(instance)
+        return BoundFunction(method, instance)
+
+    def __reduce__(self) -> str:
+        return getattr(self, "__qualname__", self.__name__)
+
+    def __repr__(self) -> str:
+        return f"<tf.function {self.__name__}{self._parameters.signature}>"
+
+    def _add_method(self, instance: Any) -> Function:
+        key, owner = id(instance), weakref.ref(self)
+
+        def forget(_: Any) -> None:
+            if (function := owner()) is not None:
+                function._methods.pop(key, None)
+
+        try:
+            reference = weakref.ref(instance, forget)
+        except TypeError:
+            raise TypeError(
+                f"the tf.function `{self.__name__}` holds its object weakly, which "
+                f"{type(instance).__name__} does not allow. Add '__weakref__' to its __slots__."
+            ) from None
+        method = Function(self._python_function, self._options, reference)
+        return self._methods.setdefault(key, method)
+
+    def _request(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], specs_are_tensors: bool
+    ) -> _tracing.Request:
+        call = self._parameters.bind(args, kwargs)
+        return _tracing.Request(self._parameters, call, self.input_signature, specs_are_tensors)
+
+    def _traceable(self) -> Callable[..., Any]:
+        if not self._options.autograph:
+            return self.python_function
+        from tracefn.autograph._api import convert_for_tracing
+
+        return convert_for_tracing(self.python_function, self._options.autograph_options)
+
+    def _hold(
+        self, concrete: ConcreteFunction, callbacks: list[Any]
+    ) -> Callable[[], Sequence[Any]]:
+        # The class holds a method's traces, so a callback there would keep its object for ever.
+        attributes = getattr(self._instance and self._instance(), "__dict__", None)
+        if not isinstance(attributes, dict):
+            return lambda: callbacks
+        store = attributes.get("_tracefn_callbacks")
+        if not isinstance(store, _InstanceCallbacks):
+            store = attributes["_tracefn_callbacks"] = _InstanceCallbacks()
+        store[concrete] = callbacks
+        references = [weakref.ref(callback) for callback in callbacks]
+        return lambda: [reference() for reference in references]
+
+    def _find_or_trace(
+        self, request: _tracing.Request, exact: bool
+    ) -> tuple[ConcreteFunction, bool]:
+        return self._cache.find_or_trace(
+            self._parameters, request, self._traceable, self._hold, exact
+        )
+
+    def _resolve(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[ConcreteFunction, list[Any]]:
+        """The trace that serves a call, and the tensors to give it."""
+        request = self._request(args, kwargs, False)
+        concrete, is_new = self._find_or_trace(request, exact=self.input_signature is not None)
+        if is_new and not _core.is_tracing():
+            self._monitor.record(self._calls, self._parameters, concrete._template)
+        return concrete, request.tensors()
+
+    def _call_slowly(self, /, *args: Any, **kwargs: Any) -> Any:
+        if not _core.is_tracing():
+            if _run_eagerly or threading.get_ident() in _eager_threads:
+                if self.input_signature is not None:
+                    args, kwargs = self._request(args, kwargs, False).call
+                return self.python_function(*args, **kwargs)
+            if _interceptor is not None:
+                return _interceptor(self, args, kwargs)
+        concrete, tensors = self._resolve(args, kwargs)
+        return concrete._call_flat(tensors)
+
+
+@_core.keep_vectorcall
+class BoundFunction(_core.Bound):
+    """A tf.function that is a method, with its object. It has the attributes of a Function."""
+
+    __slots__ = ("__weakref__",)
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "__wrapped__":
+            return self._function.python_function
+        found = getattr(self._function, name)
+        if isinstance(found, types.MethodType):
+            # Unlike the Function's own method, this keeps the object alive.
+            return functools.wraps(found)(lambda *a, **k: getattr(self._function, name)(*a, **k))
+        return found
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        return self._function._parameters.signature
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, BoundFunction) and self._function is other._function
+
+    def __hash__(self) -> int:
+        return hash(self._function)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return getattr, (self.__self__, self._function.__name__)
+
+    def __repr__(self) -> str:
+        return f"<tf.function {self._function.__name__} of {self.__self__!r}>"
+
+
+def _checked_signature(input_signature: Any) -> tuple[Any, ...] | None:
+    if input_signature is None:
+        return None
+    if not isinstance(input_signature, (list, tuple)):
+        raise TypeError(f"input_signature must be a list or a tuple, but is {input_signature!r}")
+    for path, leaf in _nest.leaves_with_paths(input_signature, expand=True):
+        if not isinstance(leaf, TensorSpec):
+            place = f"input_signature{_nest.path_text(path)}"
+            raise TypeError(f"{place} must be a TensorSpec, but is {leaf!r}")
+    return tuple(input_signature)
+
+
+def _either(name: str, value: bool | None, old_name: str, old_value: bool | None) -> bool:
+    if value is not None and old_value is not None and bool(value) != bool(old_value):
+        raise ValueError(
+            f"`{name}` and `{old_name}` mean the same, but were given different values"
+        )
+    return bool(value or old_value)
+
+
+def function(
+    func: Callable[..., Any] | None = None,
+    input_signature: Sequence[Any] | None = None,
+    autograph: bool = True,
+    experimental_implements: str | None = None,
+    experimental_autograph_options: Any = None,
+    experimental_relax_shapes: bool | None = None,
+    experimental_compile: bool | None = None,
+    *,
+    reduce_retracing: bool | None = None,
+    jit_compile: bool | None = None,
+) -> Any:
+    """Makes a callable that traces `func` into a graph, and runs that on later calls.
+
+    There is a trace for each combination of the tensors' dtypes and shapes and of the other
+    arguments' values. Without `func`, it returns a decorator.
+
+    Args:
+      input_signature: A TensorSpec, or a nest of them, for each of the first arguments. One
+        trace then serves all tensors that fit, and others are an error.
+      autograph: Whether Python's control flow on tensors becomes part of the graph.
+      experimental_implements: The `_implements` attribute of the exported function.
+      experimental_autograph_options: A tf.autograph.experimental.Feature, or several.
+      reduce_retracing: When only shapes change, make a trace with those sizes unknown. Its older
+        name is `experimental_relax_shapes`.
+      jit_compile: Refuse host callbacks, so that all of the function is compiled. Its older name
+        is `experimental_compile`.
+    """
+    if not isinstance(experimental_implements, (str, type(None))):
+        raise TypeError(f"experimental_implements must be a string: {experimental_implements!r}")
+    options = _Options(
+        _checked_signature(input_signature),
+        bool(autograph),
+        experimental_implements or "",
+        experimental_autograph_options,
+        _either(
+            "reduce_retracing",
+            reduce_retracing,
+            "experimental_relax_shapes",
+            experimental_relax_shapes,
+        ),
+        _either("jit_compile", jit_compile, "experimental_compile", experimental_compile),
+    )
+
+    def decorate(python_function: Any) -> Any:
+        if isinstance(python_function, (staticmethod, classmethod)):
+            return type(python_function)(decorate(python_function.__func__))
+        if not callable(python_function):
+            raise TypeError(f"tf.function needs a callable, but got {python_function!r}")
+        return Function(python_function, options)
+
+    return decorate if func is None else decorate(func)

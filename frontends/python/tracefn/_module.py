@@ -1,0 +1,84 @@
+"""Objects that own variables."""
+
+from __future__ import annotations
+
+import collections
+import functools
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from tracefn import _context, _core, _nest
+from tracefn._variable import Variable
+
+
+class Module(_nest.Opaque):
+    """A base class that finds the variables and modules among an object's attributes."""
+
+    def __init__(self, name: str | None = None) -> None:
+        if name is not None and not re.fullmatch(r"[a-zA-Z_]\w*", name):
+            raise ValueError(f"{name!r} is not a valid module name: it must be an identifier")
+        self._name = name
+        self._scope_name = f"{_core.name_prefix()}{self.name}/"
+
+    @property
+    def name(self) -> str:
+        """The given name, or the class's in snake case."""
+        words = r"(?<=[a-z0-9])(?=[A-Z])|(?<=[^_])(?=[A-Z][a-z])"
+        return vars(self).get("_name") or re.sub(words, "_", type(self).__name__).lower()
+
+    @property
+    def name_scope(self) -> _context.name_scope:
+        """A scope that puts the module's name before those of new variables and ops."""
+        return _context.name_scope(vars(self).get("_scope_name", self.name))
+
+    @classmethod
+    def with_name_scope(cls, method: Callable[..., Any]) -> Callable[..., Any]:
+        """Decorates a method so that it runs in `name_scope`."""
+
+        @functools.wraps(method)
+        def scoped(self: Module, *args: Any, **kwargs: Any) -> Any:
+            with self.name_scope:
+                return method(self, *args, **kwargs)
+
+        return scoped
+
+    @property
+    def variables(self) -> tuple[Variable, ...]:
+        """Its own variables by attribute name, then those of its submodules, each once."""
+        return tuple(each for each in _members(self, {id(self)}) if isinstance(each, Variable))
+
+    @property
+    def trainable_variables(self) -> tuple[Variable, ...]:
+        return tuple(variable for variable in self.variables if variable.trainable)
+
+    @property
+    def non_trainable_variables(self) -> tuple[Variable, ...]:
+        return tuple(variable for variable in self.variables if not variable.trainable)
+
+    @property
+    def submodules(self) -> tuple[Module, ...]:
+        """The modules that it holds, at any depth."""
+        return tuple(each for each in _members(self, {id(self)}) if isinstance(each, Module))
+
+
+def _members(module: Module, seen: set[int]) -> Iterator[Variable | Module]:
+    submodules = []
+    waiting = collections.deque(value for _, value in sorted(vars(module).items()))
+    visited = []  # Keeps the ids in `seen` from being reused.
+    while waiting:
+        value = waiting.popleft()
+        if id(value) in seen:
+            continue
+        if isinstance(value, (Variable, Module)):
+            yield value
+            if isinstance(value, Module):
+                submodules.append(value)
+        elif (parts := _nest.children(value, expand=True)) is not None:
+            waiting.extendleft(reversed(parts.values()))
+        else:
+            continue
+        seen.add(id(value))
+        visited.append(value)
+    for submodule in submodules:
+        yield from _members(submodule, seen)

@@ -1,0 +1,20 @@
+"""Settings of the whole process, and its devices."""
+
+from tracefn._devices import (
+    LogicalDevice,
+    PhysicalDevice,
+    list_logical_devices,
+    list_physical_devices,
+)
+from tracefn._function import functions_run_eagerly, run_functions_eagerly
+from tracefn.config import threading
+
+__all__ = [
+    "LogicalDevice",
+    "PhysicalDevice",
+    "functions_run_eagerly",
+    "list_logical_devices",
+    "list_physical_devices",
+    "run_functions_eagerly",
+    "threading",
+]

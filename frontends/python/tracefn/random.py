@@ -1,0 +1,72 @@
+"""Random numbers. A traced function draws new ones on each call.
+
+A draw with a `seed` takes from a sequence that is that seed's own.
+"""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+from tracefn import _core, _dtypes
+from tracefn._core import Tensor
+from tracefn._ops import build
+
+__all__ = ["normal", "set_seed", "truncated_normal", "uniform"]
+
+
+def _wrapped(seed: int | None) -> int | None:
+    return None if seed is None else (operator.index(seed) + 2**63) % 2**64 - 2**63
+
+
+def _draw(
+    op: Any, shape: Any, first: Any, second: Any, dtype: Any, seed: int | None, name: str | None
+) -> Tensor:
+    return op(
+        shape, _core.convert(first, dtype), _core.convert(second, dtype), _wrapped(seed), name
+    )
+
+
+def set_seed(seed: int | None) -> None:
+    """After this, the same draws in the same order give the same numbers. None makes them vary."""
+    _core.set_random_seed(_wrapped(seed))
+
+
+def uniform(
+    shape: Any,
+    minval: Any = 0,
+    maxval: Any = None,
+    dtype: Any = _dtypes.float32,
+    seed: int | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Numbers from `minval` up to but without `maxval`, which for floats is 1 by default."""
+    if maxval is None and not _dtypes.as_dtype(dtype).is_floating:
+        raise ValueError(f"uniform: `maxval` must be given for the dtype {dtype!r}")
+    return _draw(
+        build.random_uniform, shape, minval, 1 if maxval is None else maxval, dtype, seed, name
+    )
+
+
+def normal(
+    shape: Any,
+    mean: Any = 0.0,
+    stddev: Any = 1.0,
+    dtype: Any = _dtypes.float32,
+    seed: int | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Numbers from a normal distribution."""
+    return _draw(build.random_normal, shape, mean, stddev, dtype, seed, name)
+
+
+def truncated_normal(
+    shape: Any,
+    mean: Any = 0.0,
+    stddev: Any = 1.0,
+    dtype: Any = _dtypes.float32,
+    seed: int | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """As `normal`, without the numbers that are more than two deviations from the mean."""
+    return _draw(build.random_truncated_normal, shape, mean, stddev, dtype, seed, name)
