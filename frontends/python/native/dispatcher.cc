@@ -33,6 +33,7 @@ struct Dispatcher {
   PyObject head;
   vectorcallfunc call;
   PyObject* cache_owner;
+  PyObject* methods;  // A dict of the dispatcher for each instance, by its id.
   // Tuples with an item for each named parameter: the positional ones, then the
   // keyword-only ones. A default that is missing is the tuple `names` itself.
   PyObject* names;
@@ -194,6 +195,7 @@ PyObject* NewDispatcher(PyTypeObject* type, PyObject*, PyObject*) {
     nb::object self = Own(type->tp_alloc(type, 0));
     Fields(self.ptr()).call = Call;
     Fields(self.ptr()).target = new Target;
+    Fields(self.ptr()).methods = nb::dict().release().ptr();
     return self;
   });
 }
@@ -201,6 +203,7 @@ PyObject* NewDispatcher(PyTypeObject* type, PyObject*, PyObject*) {
 int TraverseDispatcher(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(Py_TYPE(self));
   Py_VISIT(Fields(self).defaults);
+  Py_VISIT(Fields(self).methods);
   return 0;
 }
 
@@ -216,6 +219,7 @@ void DeleteDispatcher(PyObject* self) {
   ClearDispatcher(self);
   delete Fields(self).target;
   Py_CLEAR(Fields(self).cache_owner);
+  Py_CLEAR(Fields(self).methods);
   type->tp_free(self);
   Py_DECREF(type);
 }
@@ -226,19 +230,27 @@ PyObject* CallBound(PyObject* self, PyObject* const* arguments, size_t nargsf,
               keywords);
 }
 
-PyObject* NewBound(PyTypeObject* type, PyObject* arguments, PyObject*) {
-  PyObject* function = nullptr;
-  PyObject* instance = nullptr;
-  if (!PyArg_ParseTuple(arguments, "O!O", dispatcher_type, &function,
-                        &instance)) {
-    return nullptr;
+// A tf.function in a class binds as a function does.
+PyObject* GetMethod(PyObject* self, PyObject* instance, PyObject*) {
+  if (instance == nullptr || instance == Py_None ||
+      Fields(self).target->cache == nullptr) {
+    return Py_NewRef(self);
   }
-  auto* const self = reinterpret_cast<Bound*>(type->tp_alloc(type, 0));
-  if (self == nullptr) return nullptr;
-  self->call = CallBound;
-  self->function = Py_NewRef(function);
-  self->instance = Py_NewRef(instance);
-  return &self->head;
+  return Entry([&] {
+    static LazyAttr bound_class("_function", "BoundFunction");
+    const nb::object id = Own(PyLong_FromVoidPtr(instance));
+    nb::object method =
+        nb::borrow(PyDict_GetItem(Fields(self).methods, id.ptr()));
+    if (!method)
+      method = nb::handle(self).attr("_add_method")(nb::handle(instance));
+    auto* const type = reinterpret_cast<PyTypeObject*>((*bound_class).ptr());
+    nb::object bound = Own(type->tp_alloc(type, 0));
+    auto* const fields = reinterpret_cast<Bound*>(bound.ptr());
+    fields->call = CallBound;
+    fields->function = method.release().ptr();
+    fields->instance = Py_NewRef(instance);
+    return bound;
+  });
 }
 
 int TraverseBound(PyObject* self, visitproc visit, void* arg) {
@@ -286,11 +298,13 @@ void AddTypes(nb::module_& module) {
   static PyMemberDef members[] = {
       {"__vectorcalloffset__", T_PYSSIZET, offsetof(Dispatcher, call),
        READONLY},
+      {"_methods", T_OBJECT, offsetof(Dispatcher, methods), READONLY},
       {"_calls", T_PYSSIZET, offsetof(Dispatcher, calls), READONLY},
       {}};
   dispatcher_type = AddType(
       module, "tracefn._core.Dispatcher", sizeof(Dispatcher), kFlags,
-      {Slot(Py_tp_new, NewDispatcher), Slot(Py_tp_dealloc, DeleteDispatcher),
+      {Slot(Py_tp_new, NewDispatcher), Slot(Py_tp_descr_get, GetMethod),
+       Slot(Py_tp_dealloc, DeleteDispatcher),
        Slot(Py_tp_traverse, TraverseDispatcher),
        Slot(Py_tp_clear, ClearDispatcher), Slot(Py_tp_call, PyVectorcall_Call),
        Slot(Py_tp_members, members)});
@@ -300,9 +314,10 @@ void AddTypes(nb::module_& module) {
       {"__self__", T_OBJECT, offsetof(Bound, instance), READONLY},
       {}};
   AddType(
-      module, "tracefn._core.Bound", sizeof(Bound), kFlags,
-      {Slot(Py_tp_new, NewBound), Slot(Py_tp_dealloc, DeleteBound),
-       Slot(Py_tp_traverse, TraverseBound), Slot(Py_tp_call, PyVectorcall_Call),
+      module, "tracefn._core.Bound", sizeof(Bound),
+      kFlags | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+      {Slot(Py_tp_dealloc, DeleteBound), Slot(Py_tp_traverse, TraverseBound),
+       Slot(Py_tp_call, PyVectorcall_Call),
        Slot(Py_tp_members, bound_members)});
 }
 

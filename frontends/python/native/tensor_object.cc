@@ -128,6 +128,9 @@ PyObject* CallNumpy(PyObject* descriptor, PyObject* const* arguments,
 }
 
 PyObject* BindNumpy(PyObject* descriptor, PyObject* self, PyObject* type) {
+  // Programs tell a symbolic tensor by `hasattr(x, "numpy")`. This raises.
+  const Value* value = self != nullptr ? AsValue(self) : nullptr;
+  if (value != nullptr && value->is_symbolic()) return Numpy(self, nullptr);
   PyObject* const ordinary =
       reinterpret_cast<NumpyDescriptor*>(descriptor)->ordinary;
   return Py_TYPE(ordinary)->tp_descr_get(ordinary, self, type);

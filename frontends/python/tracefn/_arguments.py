@@ -69,10 +69,8 @@ class Weak:
         if isinstance(value, types.MethodType):
             self.get: Callable[[], Any] = weakref.WeakMethod(value, on_death)
         elif isinstance(value, _core.Bound):
-            kind = type(value)
             function = weakref.ref(value._function, on_death)
-            instance = weakref.ref(value.__self__)
-            self.get = lambda: function() and kind(function(), instance())
+            self.get = lambda: (found := function()) and found._bound()
         else:
             self.get = weakref.ref(value, on_death)
 

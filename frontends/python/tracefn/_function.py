@@ -100,7 +100,7 @@ class Function(_core.Dispatcher):
         self._python_function = python_function
         self._options = options
         self._instance = instance  # A weak reference, if this serves one instance.
-        self._methods: dict[int, Function] = {}
+        self._owner: Any = None  # And then one to the Function in the class.
         self._monitor = _retracing.Monitor()
         self._parameters = Parameters.of(self.__name__, self.python_function)
         self._parameters.install(self)
@@ -147,14 +147,6 @@ class Function(_core.Dispatcher):
         for method in list(self._methods.values()):
             method.clear_cache()
 
-    def __get__(self, instance: Any, owner: type | None = None) -> Any:
-        method = self._methods.get(id(instance))
-        if method is None:
-            if instance is None:
-                return self
-            method = self._add_method(instance)
-        return BoundFunction(method, instance)
-
     def __reduce__(self) -> str:
         return getattr(self, "__qualname__", self.__name__)
 
@@ -176,7 +168,12 @@ class Function(_core.Dispatcher):
                 f"{type(instance).__name__} does not allow. Add '__weakref__' to its __slots__."
             ) from None
         method = Function(self._python_function, self._options, reference)
+        method._owner = owner
         return self._methods.setdefault(key, method)
+
+    def _bound(self) -> Any:
+        """The BoundFunction, if this serves one instance."""
+        return self._owner().__get__(self._instance())
 
     def _request(
         self, args: tuple[Any, ...], kwargs: dict[str, Any], specs_are_tensors: bool

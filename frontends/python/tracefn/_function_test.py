@@ -99,7 +99,10 @@ def test_a_cached_call_runs_no_python():
     f, v = tf.function(lambda x, v, scale=2, *, tag=None: (x[0] * scale, v + 1)), tf.Variable(1)
     concrete = tf.function(lambda x: -x).get_concrete_function(ONE)
 
+    counter = Counter()
+
     def call():
+        counter.add(ONE)
         f([ONE], v, tag="a")[0].numpy()
         concrete(x=ONE)
 
@@ -167,6 +170,15 @@ def test_methods_have_a_cache_for_each_instance_held_weakly():
     gc.collect()
     assert [reference() for reference in references] == [None, None]
     assert int(Counter().add.get_concrete_function()(4)) == 4
+
+
+def test_a_traced_method_may_be_an_argument():
+    counter, apply = Counter(), tf.function(lambda method, x: method(x))
+    counter.add(1)
+    assert values(
+        [apply(counter.add, ONE), apply.get_concrete_function(counter.add, ONE)(x=2)]
+    ) == [2, 4]
+    assert apply.experimental_get_tracing_count() == 1
 
 
 def test_a_dead_argument_takes_its_traces_with_it():

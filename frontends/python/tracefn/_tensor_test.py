@@ -232,6 +232,7 @@ def test_a_symbolic_tensor_has_no_value(use):
 def test_static_values():
     def look(x):
         assert tf.get_static_value(x) is None and tf.is_symbolic_tensor(x)
+        assert not hasattr(x, "numpy")
         assert tf.get_static_value(tf.constant([1, 2])).tolist() == [1, 2]
         assert tf.get_static_value(tf.shape(x), partial=True).tolist() == [None, 3]
         return x

@@ -110,7 +110,7 @@ def one_hot(
 
 def reshape(tensor: Any, shape: Any, name: str | None = None) -> Tensor:
     """The same elements in another shape. One size may be -1, for what is left."""
-    return build.reshape(tensor, _as_vector(shape), name)
+    return build.reshape(tensor, shape if type(shape) is list else _as_vector(shape), name)
 
 
 def expand_dims(input: Any, axis: Any, name: str | None = None) -> Tensor:
