@@ -101,6 +101,13 @@ TensorArray TensorArray::WithFlow(Value flow) const {
   return {traits_, std::move(flow)};
 }
 
+int64_t TensorArray::static_size() const { return traits_->static_size; }
+
+TensorArray TensorArray::Detached(Value flow) const {
+  return {std::make_shared<Traits>(Traits{dtype(), traits_->options, kUnknown}),
+          std::move(flow)};
+}
+
 bool TensorArray::has_elements() const {
   return contents_->elements && Trace::Current() == nullptr;
 }

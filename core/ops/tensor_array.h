@@ -36,7 +36,11 @@ class TensorArray {
   // Shared by all arrays that come from one New, and refined by their writes.
   PartialShape element_shape() const;
   const Value& flow() const;
+  int64_t static_size() const;  // What WithFlow takes on trust, or kUnknown.
   TensorArray WithFlow(Value flow) const;
+  // For a flow that crosses a call: it may have any size, and what its writes
+  // find out is not shared with this array.
+  TensorArray Detached(Value flow) const;
 
   Value Size() const;
   Value Read(const Aux& index) const;
