@@ -1,0 +1,22 @@
+load("//tools/build:defs.bzl", "tfn_binary", "tfn_plugins_beside", "tfn_py_test")
+
+# A program finds the plugins that lie beside it.
+tfn_plugins_beside(
+    name = "plugins",
+    plugins = ["//plugins/xnnpack:tracefn_xnnpack"],
+)
+
+EXAMPLES = ["quickstart"]
+
+[tfn_binary(
+    name = name,
+    srcs = [name + ".cc"],
+    data = [":plugins"],
+    deps = ["//frontends/cpp:tracefn"],
+) for name in EXAMPLES]
+
+tfn_py_test(
+    name = "examples_test",
+    srcs = ["examples_test.py"],
+    data = EXAMPLES,
+)

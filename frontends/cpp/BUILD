@@ -1,0 +1,46 @@
+load("//tools/build:defs.bzl", "tfn_library", "tfn_plugins_beside", "tfn_test")
+
+# A program that uses this needs plugins beside it: see //examples.
+tfn_library(
+    name = "tracefn",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = [
+            "*_test.cc",
+            "test_util.h",
+        ],
+    ),
+    hdrs = glob(["tracefn/*.h"]),
+    # The public headers need only the standard library.
+    implementation_deps = [
+        "//core",
+        "//core/serialize",
+        "@abseil",
+    ],
+    strip_include_prefix = ".",
+    visibility = ["//visibility:public"],
+)
+
+tfn_plugins_beside(
+    name = "plugins",
+    plugins = ["//plugins/xnnpack:tracefn_xnnpack"],
+)
+
+tfn_test(
+    name = "tracefn_test",
+    srcs = glob(["*_test.cc"]) + ["test_util.h"],
+    # These instantiate many templates and compute little.
+    copts = ["-O0"],
+    data = [
+        ":plugins",
+        "//plugins/example",
+    ],
+    env = {"EXAMPLE_PLUGIN": "$(rootpath //plugins/example)"},
+    deps = [
+        ":tracefn",
+        "//core",
+    ],
+)

@@ -1,0 +1,243 @@
+#include "frontends/cpp/bridge.h"
+
+#include <cstdint>
+#include <exception>
+#include <string>
+#include <variant>
+
+#include "absl/strings/cord.h"
+#include "absl/strings/match.h"
+#include "core/tensor/elements.h"
+#include "tracefn/error.h"
+
+namespace tracefn::internal {
+namespace {
+
+constexpr std::string_view kExceptionPayload = "tracefn/cpp-exception";
+
+// The core runs the user's code on the calling thread, so an exception waits
+// here while its status, which holds its number, makes its way out.
+struct Thrown {
+  uint64_t number = 0;
+  std::exception_ptr exception;
+};
+thread_local Thrown thrown;
+
+// Calls `call(builder, arguments)` at the user's line.
+template <typename F>
+auto WithBuilder(std::string_view name, std::initializer_list<Arg> args,
+                 F call) {
+  const tfn::Builder* const builder = tfn::FindBuilder(name);
+  if (builder == nullptr) Throw(tfn::Unimplemented("there is no op ", name));
+  absl::InlinedVector<tfn::BuilderArg, 4> values;
+  Here here;
+  for (const Arg& arg : args) {
+    values.push_back(arg.value);
+    if (here.line() == 0) here = arg.here;
+  }
+  const tfn::OriginScope origin(ToCore(here));
+  return call(*builder, absl::MakeSpan(values));
+}
+
+absl::StatusOr<tfn::Tensor> TensorOf(const tfn::BuilderArg& bare,
+                                     tfn::DType dtype) {
+  if (const auto* const number = std::get_if<int64_t>(&bare)) {
+    return tfn::ScalarFromInt(*number, dtype);
+  }
+  if (const auto* const number = std::get_if<double>(&bare)) {
+    return tfn::ScalarFromDouble(*number, dtype);
+  }
+  if (const auto* const flag = std::get_if<bool>(&bare)) {
+    return tfn::Tensor::Scalar(*flag);
+  }
+  if (const auto* const text = std::get_if<std::string>(&bare)) {
+    return tfn::Tensor::Scalar(*text);
+  }
+  if (const auto* const list = std::get_if<tfn::Dims>(&bare)) {
+    for (int64_t number : *list) {
+      TFN_RETURN_IF_ERROR(tfn::ScalarFromInt(number, dtype).status());
+    }
+    if (!tfn::IsPlain(dtype)) dtype = tfn::DType::kInt32;
+    return tfn::TensorOfInts(dtype, {std::ssize(*list)}, *list);
+  }
+  return tfn::TypeError("expected a tensor, but got `none`");
+}
+
+}  // namespace
+
+void Throw(const absl::Status& status) {
+  if (thrown.exception != nullptr &&
+      status.GetPayload(kExceptionPayload) == std::to_string(thrown.number)) {
+    std::rethrow_exception(std::exchange(thrown.exception, nullptr));
+  }
+  std::string message(status.message());
+  const tfn::SourceLine source = tfn::OriginScope::CurrentSource();
+  if (source.file != nullptr && !absl::StartsWith(message, source.ToString())) {
+    message = absl::StrCat(source.ToString(), ": ", message);
+  }
+  throw Error(static_cast<ErrorCode>(status.code()), message);
+}
+
+absl::Status StatusOfException() {
+  thrown.exception = std::current_exception();
+  // The core may report a failure later, by its code and message alone.
+  absl::Status status;
+  try {
+    throw;
+  } catch (const Error& error) {
+    status = {static_cast<absl::StatusCode>(error.code()), error.what()};
+  } catch (const std::exception& error) {
+    status = absl::UnknownError(error.what());
+  } catch (...) {
+    status = absl::UnknownError("an exception was thrown");
+  }
+  status.SetPayload(kExceptionPayload,
+                    absl::Cord(std::to_string(++thrown.number)));
+  return status;
+}
+
+tfn::PartialShape ToCore(const Shape& shape) {
+  if (shape.rank() == unknown) return {};
+  tfn::Dims smallest(shape.sizes().begin(), shape.sizes().end());
+  std::ranges::replace(smallest, unknown, 1);
+  Check(tfn::CheckShape(smallest));
+  return tfn::DimsView(shape.sizes());
+}
+
+tfn::TensorSpec ToCore(const TensorSpec& spec) {
+  return {ToCore(spec.dtype), ToCore(spec.shape)};
+}
+
+std::vector<tfn::TensorSpec> ToCore(const std::vector<TensorSpec>& specs) {
+  std::vector<tfn::TensorSpec> all;
+  all.reserve(specs.size());
+  for (const TensorSpec& spec : specs) all.push_back(ToCore(spec));
+  return all;
+}
+
+tfn::SourceLine ToCore(Here here) {
+  if (here.line() == 0) return {};
+  return {here.file_name(), static_cast<int>(here.line())};
+}
+
+tfn::Values ToCore(std::vector<Tensor> tensors) {
+  tfn::Values values;
+  values.reserve(tensors.size());
+  for (Tensor& tensor : tensors) {
+    if (tensor.is_null()) Throw(tfn::TypeError("a tensor is null"));
+    values.push_back(std::exchange(Bridge::ValueOf(tensor), {}));
+  }
+  return values;
+}
+
+Shape FromCore(const tfn::PartialShape& shape) {
+  if (!shape.has_rank()) return Shape::of_unknown_rank();
+  return std::vector<int64_t>(shape.dims().begin(), shape.dims().end());
+}
+
+std::vector<Tensor> FromCore(tfn::ValueSpan values) {
+  std::vector<Tensor> tensors;
+  tensors.reserve(values.size());
+  for (const tfn::Value& value : values) tensors.push_back(Bridge::Wrap(value));
+  return tensors;
+}
+
+Tensor Bridge::Wrap(tfn::Value value) {
+  Check(value.status());
+  Tensor tensor;
+  ValueOf(tensor) = std::move(value);
+  return tensor;
+}
+
+tfn::BuilderArg Bridge::ToArg(const Operand& operand) {
+  return std::visit(
+      [&]<typename T>(const T& value) -> tfn::BuilderArg {
+        if constexpr (std::is_same_v<T, Tensor>) {
+          if (!value.is_null()) return ValueOf(value);
+          const tfn::OriginScope origin(ToCore(operand.here_));
+          Throw(tfn::TypeError("a tensor is null"));
+        } else if constexpr (std::is_same_v<T, std::vector<int64_t>>) {
+          return tfn::Dims(value.begin(), value.end());
+        } else {
+          return value;
+        }
+      },
+      operand.value_);
+}
+
+tfn::DType Bridge::DTypeOf(const Operand& operand) {
+  const auto index_type = [](tfn::DimsView numbers) {
+    const auto fits = [](int64_t n) { return std::in_range<int32_t>(n); };
+    return std::ranges::all_of(numbers, fits) ? tfn::DType::kInt32
+                                              : tfn::DType::kInt64;
+  };
+  return std::visit(
+      [&]<typename T>(const T& value) {
+        if constexpr (std::is_same_v<T, Tensor>) {
+          return ValueOf(value).dtype();
+        } else if constexpr (std::is_same_v<T, int64_t>) {
+          return index_type({value});
+        } else if constexpr (std::is_same_v<T, std::vector<int64_t>>) {
+          return index_type(value);
+        } else if constexpr (std::is_same_v<T, double>) {
+          return tfn::DType::kFloat32;
+        } else {
+          return tfn::kDTypeOf<T>;
+        }
+      },
+      operand.value_);
+}
+
+tfn::Value Bridge::ToValue(const Operand& operand,
+                           std::optional<tfn::DType> dtype) {
+  const tfn::OriginScope origin(ToCore(operand.here_));
+  const tfn::BuilderArg arg = ToArg(operand);
+  const auto* const given = std::get_if<tfn::Value>(&arg);
+  tfn::Value value = given != nullptr
+                         ? *given
+                         : tfn::Constant(Take(TensorOf(
+                               arg, dtype.value_or(DTypeOf(operand)))));
+  Check(value.status());
+  if (dtype && value.dtype() != *dtype) {
+    Throw(tfn::TypeError("expected ", *dtype, ", but got ", value.dtype()));
+  }
+  return value;
+}
+
+Operand Bridge::Widest(const Operand& operand) {
+  const auto* const number = std::get_if<double>(&operand.value_);
+  return number == nullptr ? operand
+                           : Operand(constant(*number), operand.here_);
+}
+
+Arg::Arg(const Operands& list) : here(Bridge::HereOf(list)) {
+  // Bare values take the dtype of a tensor, or else of a bare float.
+  const auto is_bare = [](const Operand& x) {
+    return !std::holds_alternative<tfn::Value>(Bridge::ToArg(x));
+  };
+  std::optional<tfn::DType> dtype;
+  for (const Operand& x : Bridge::ListOf(list)) {
+    const tfn::DType own = Bridge::DTypeOf(x);
+    if (!is_bare(x) || tfn::IsFloat(own)) dtype = own;
+    if (!is_bare(x)) break;
+  }
+  tfn::Values& values = value.emplace<tfn::Values>();
+  for (const Operand& x : Bridge::ListOf(list)) {
+    values.push_back(Bridge::ToValue(x, is_bare(x) ? dtype : std::nullopt));
+  }
+}
+
+Tensor Call(std::string_view builder, std::initializer_list<Arg> args) {
+  return WithBuilder(builder, args, [](const tfn::Builder& b, auto values) {
+    return Bridge::Wrap(b.Call(values));
+  });
+}
+
+std::vector<Tensor> CallMany(std::string_view builder,
+                             std::initializer_list<Arg> args) {
+  return WithBuilder(builder, args, [](const tfn::Builder& b, auto values) {
+    return FromCore(Take(b.CallMany(values)));
+  });
+}
+
+}  // namespace tracefn::internal

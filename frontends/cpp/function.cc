@@ -1,0 +1,179 @@
+#include "tracefn/function.h"
+
+#include <string>
+
+#include "core/trace/function.h"
+#include "frontends/cpp/bridge.h"
+
+namespace tracefn {
+namespace {
+
+using internal::Bridge;
+using internal::FromCore;
+using internal::Take;
+using internal::Throw;
+
+TensorSpec SpecOf(const tfn::TensorSpec& spec, std::string name = "") {
+  return {FromCore(spec.shape), FromCore(spec.dtype), std::move(name)};
+}
+
+tfn::ValueRefs ArgumentsOf(const internal::Flat& call) {
+  if (!call.specs().empty()) [[unlikely]] {
+    Throw(tfn::TypeError("only get_concrete_function takes a TensorSpec"));
+  }
+  return {call.values().data(), call.values().size()};
+}
+
+}  // namespace
+
+bool executing_eagerly() { return tfn::Trace::Current() == nullptr; }
+
+struct InitScope::State {
+  tfn::Trace::Scope scope{nullptr};
+};
+InitScope::InitScope() : state_(std::make_unique<State>()) {}
+InitScope::~InitScope() = default;
+
+const std::string& GraphFunction::name() const { return trace_->name(); }
+
+std::vector<TensorSpec> GraphFunction::inputs() const {
+  std::vector<TensorSpec> specs;
+  for (size_t i = 0; i < trace_->num_arguments(); ++i) {
+    specs.push_back(
+        SpecOf(trace_->argument_specs()[i], trace_->argument_name(i)));
+  }
+  return specs;
+}
+
+std::vector<TensorSpec> GraphFunction::outputs() const {
+  std::vector<TensorSpec> specs;
+  for (tfn::Edge edge : trace_->graph().outputs()) {
+    specs.push_back(SpecOf(trace_->graph().info(edge)));
+  }
+  return specs;
+}
+
+std::vector<Variable> GraphFunction::variables() const {
+  std::vector<Variable> variables;
+  for (tfn::Tensor& handle : trace_->variables()) {
+    variables.push_back(Bridge::VariableOf(std::move(handle)));
+  }
+  return variables;
+}
+
+std::vector<Tensor> GraphFunction::call_flat(
+    const std::vector<Tensor>& arguments) const {
+  internal::Flat call;
+  for (const Tensor& argument : arguments) call.Add(argument);
+  std::vector<Tensor> results(trace_->num_results());
+  internal::Run(*trace_, call, results);
+  return results;
+}
+
+std::string GraphFunction::graph() const { return trace_->graph().ToString(); }
+std::string GraphFunction::explain() const { return Take(trace_->Explain()); }
+
+namespace internal {
+
+const tfn::ConcreteFunction& Bridge::CoreOf(const GraphFunction& function) {
+  return *function.trace_;
+}
+
+TraceCache::TraceCache(const FunctionOptions& options)
+    : signature_(options.input_signature) {
+  tfn::Function::Options core = {.name = options.name,
+                                 .reduce_retracing = options.reduce_retracing,
+                                 .jit_compile = options.jit_compile,
+                                 .implements = options.implements};
+  if (signature_) core.input_signature = ToCore(*signature_);
+  function_ = std::make_shared<tfn::Function>(std::move(core));
+}
+
+TracePtr TraceCache::Find(const Flat& call) const {
+  return function_->Find(call.key(), ArgumentsOf(call));
+}
+
+TracePtr TraceCache::FindOrTrace(const Flat& call, const Body& body,
+                                 bool exact) const {
+  std::vector<tfn::Function::Parameter> parameters;
+  auto spec = call.specs().begin();
+  for (const tfn::Value* value : call.values()) {
+    const size_t i = parameters.size();
+    tfn::Function::Parameter& parameter = parameters.emplace_back();
+    if (value == nullptr) {
+      parameter = {ToCore(**spec), (*spec)->name};
+      ++spec;
+    } else if (value->is_null()) {
+      Throw(tfn::TypeError("tensor ", i, " among the arguments of `",
+                           function_->options().name, "` is null"));
+    } else {
+      parameter = {.spec = value->spec(), .value = *value};
+    }
+    if (signature_ && i < signature_->size()) {
+      parameter.name = (*signature_)[i].name;
+    }
+    if (parameter.name.empty()) parameter.name = absl::StrCat("arg", i);
+  }
+
+  using Result = absl::StatusOr<tfn::Function::Traced>;
+  const auto run = [&](tfn::ValueSpan symbols) {
+    return Guarded<Result>([&] {
+      Traced traced = body(FromCore(symbols));
+      return tfn::Function::Traced{ToCore(std::move(traced.results)),
+                                   std::move(traced.pattern)};
+    });
+  };
+  TracePtr trace =
+      Take(function_->FindOrTrace(call.key(), parameters, run, exact));
+  for (const Variable* variable : call.variables()) {
+    Bridge::ForgetWith(*variable, function_, call.key());
+  }
+  return trace;
+}
+
+const std::vector<TensorSpec>& TraceCache::signature(
+    std::optional<size_t> count) const {
+  const std::string& name = function_->options().name;
+  if (!signature_) {
+    Throw(tfn::TypeError("`", name,
+                         "` has no input signature, so get_concrete_function "
+                         "needs arguments or specs"));
+  }
+  if (count && *count != signature_->size()) {
+    Throw(tfn::TypeError("`", name, "` takes ", *count,
+                         " tensors, but its input signature has ",
+                         signature_->size()));
+  }
+  return *signature_;
+}
+
+int64_t TraceCache::tracing_count() const { return function_->tracing_count(); }
+void TraceCache::Clear() const { function_->Clear(); }
+
+size_t ResultCount(const tfn::ConcreteFunction& trace) {
+  return trace.num_results();
+}
+
+const void* PatternOf(const tfn::ConcreteFunction& trace) {
+  return trace.annex().get();
+}
+
+void Run(const tfn::ConcreteFunction& trace, const Flat& call,
+         std::span<Tensor> results) {
+  // A Tensor is a Value and nothing more.
+  Check(trace.Call(ArgumentsOf(call),
+                   absl::MakeSpan(reinterpret_cast<tfn::Value*>(results.data()),
+                                  results.size())));
+}
+
+void CheckSameKey(const tfn::ConcreteFunction& trace, const Flat& call,
+                  std::string_view traced_key) {
+  if (call.key() == traced_key) return;
+  Throw(tfn::TypeError(
+      "this trace of `", trace.name(),
+      "` was made for other arguments: only their tensors may change. Call "
+      "the function itself to trace it again."));
+}
+
+}  // namespace internal
+}  // namespace tracefn

@@ -1,0 +1,226 @@
+#include <set>
+#include <string>
+#include <vector>
+
+#include "frontends/cpp/bridge.h"
+#include "frontends/cpp/test_util.h"
+
+namespace {
+
+using testing::ElementsAre;
+using tf::constant;
+using tf::none;
+using tf::Tensor;
+
+TEST(TensorTest, ConstantsTakeTheDTypeOfTheirValues) {
+  EXPECT_EQ(constant(1).dtype(), tf::int32);
+  EXPECT_EQ(constant(1.0).dtype(), tf::float64);
+  EXPECT_EQ(constant(uint8_t{7}).item<uint8_t>(), 7);
+  EXPECT_EQ(constant("text").item<std::string>(), "text");
+  EXPECT_EQ(constant({{1.f, 2.f, 3.f}, {4.f, 5.f, 6.f}}).shape(),
+            (tf::Shape{2, 3}));
+  EXPECT_EQ(Text(constant(std::vector{1, 2}, {2, 1})), "[[1] [2]]");
+  EXPECT_THAT(constant(std::vector{true, false}).to_vector<bool>(),
+              ElementsAre(true, false));
+  EXPECT_EQ(constant(std::vector<float>()).shape(), tf::Shape{0});
+}
+
+TEST(TensorTest, MisuseIsAnError) {
+  const Tensor x = constant({1.f, 2.f});
+  EXPECT_ERROR(constant({{1, 2}, {3}}), "have 2 and 1 values");
+  EXPECT_ERROR(constant(std::vector{1, 2}, {3}), "2 values cannot have");
+  EXPECT_ERROR(x.item<float>(), "has 2 elements, not 1");
+  EXPECT_ERROR(x.to_vector<int>(), "cannot be read as int32");
+  EXPECT_ERROR((void)bool(x), "one number or bool");
+  EXPECT_ERROR(x.shape()[1], "axis");
+  EXPECT_ERROR(Tensor().dtype(), "null");
+  EXPECT_ERROR(x + Tensor(), THIS_LINE + ": a tensor is null");
+  EXPECT_ERROR(constant(1) + 0.5, THIS_LINE);
+  EXPECT_ERROR(tf::matmul(x, x), THIS_LINE + ": ");
+  EXPECT_ERROR(x[2], THIS_LINE);
+  EXPECT_ERROR(tf::zeros(tf::Shape{tf::unknown}), "not fully known");
+}
+
+TEST(TensorTest, OperatorsMeanWhatTheyDoInPython) {
+  const Tensor i = constant({-3, 4});
+  EXPECT_EQ(Text(1 - i * 2 + -i), "[10 -11]");
+  EXPECT_EQ(Text(i / 2), "[-1.5 2]");
+  EXPECT_EQ(Text(i % 2), "[1 0]");
+  EXPECT_EQ(Text((i & 6) | (~i ^ 1)), "[7 -2]");
+  EXPECT_EQ(
+      Text(tf::cast(tf::stack({i < 4, i <= 4, i > 4, i >= 4, i == 4, i != 4,
+                               ~(i < 0) & (i > 0), (i < 0) | (i > 0)}),
+                    tf::int32)),
+      "[[1 0] [1 1] [0 0] ... [1 0] [0 1] [1 1]]");
+  Tensor x = constant(3.0);
+  const Tensor before = x;
+  x *= 0.1;
+  EXPECT_EQ(x.item<double>(), 3.0 * 0.1);
+  EXPECT_TRUE(before == 3);
+}
+
+TEST(TensorTest, Indexing) {
+  const Tensor x = tf::reshape(tf::range(6), {2, 3});
+  EXPECT_EQ(Text(x[0]), "[0 1 2]");
+  EXPECT_EQ(Text(x[constant(-1)][1]), "4");
+  EXPECT_EQ(Text(x[{tf::all, tf::Slice(none, none, -2)}]), "[[2 0] [5 3]]");
+  EXPECT_EQ(Text(x[{tf::ellipsis, 1, tf::newaxis}]), "[[1] [4]]");
+  EXPECT_EQ(Text(x[tf::Slice(constant(1))]), "[[3 4 5]]");
+  EXPECT_EQ(Text(x[x > 3]), "[4 5]");
+}
+
+std::string Text(const std::vector<Tensor>& parts) {
+  std::string text;
+  for (const Tensor& part : parts) text += ::Text(part);
+  return text;
+}
+using ::Text;
+
+// These note that a Builder has a wrapper, and check that: against the Builder
+// of its name, or against a known result.
+#define SAME(name, ...) \
+  CHECK(#name, tf::name(__VA_ARGS__), Text(Builder(#name, {__VA_ARGS__})))
+#define GIVES(expected, name, ...) CHECK(#name, tf::name(__VA_ARGS__), expected)
+#define CHECK(name, result, expected) Check(seen, name, Text(result), expected)
+
+void Check(std::set<std::string_view>& seen, std::string_view name,
+           const std::string& result, const std::string& expected) {
+  seen.insert(name);
+  EXPECT_EQ(result, expected) << name;
+}
+
+Tensor Builder(std::string_view name, const std::vector<Tensor>& inputs) {
+  std::vector<tfn::BuilderArg> arguments;
+  for (const tfn::Value& value : tf::internal::ToCore(inputs)) {
+    arguments.emplace_back(value);
+  }
+  return tf::internal::Bridge::Wrap(
+      tfn::FindBuilder(name)->Call(absl::MakeSpan(arguments)));
+}
+
+TEST(OpsTest, EveryBuilderHasAWrapperThatWorks) {
+  std::set<std::string_view> seen;
+  const Tensor x = constant({-0.5f, 0.25f, 2.5f, 7.f, 1 / 0.f});
+  const Tensor y = constant({0.f, 0.25f, -3.f, 2.f, 1.f});
+  const Tensor i = constant({12, 5});
+  const Tensor j = constant({1, 3});
+  const Tensor p = constant({true, true, false});
+  const Tensor q = constant({true, false, false});
+  const Tensor m = constant({{1.f, 2.f}, {4.f, 3.f}});
+  const Tensor image = tf::reshape(m, {1, 2, 2, 1});
+  const Tensor rows = constant(std::vector{1, 1}, {2, 1});
+  // clang-format off
+  SAME(abs, x); SAME(acos, x); SAME(acosh, x); SAME(asin, x); SAME(asinh, x);
+  SAME(atan, x); SAME(atanh, x); SAME(ceil, x); SAME(cos, x); SAME(cosh, x);
+  SAME(erf, x); SAME(erfc, x); SAME(exp, x); SAME(expm1, x); SAME(floor, x);
+  SAME(invert, i); SAME(is_finite, x); SAME(is_inf, x); SAME(is_nan, x);
+  SAME(log, x); SAME(log1p, x); SAME(logical_not, p); SAME(negative, x);
+  SAME(reciprocal, x); SAME(rint, x); SAME(round, x); SAME(rsqrt, x);
+  SAME(sigmoid, x); SAME(sign, x); SAME(sin, x); SAME(sinh, x);
+  SAME(softplus, x); SAME(sqrt, x); SAME(square, x); SAME(tan, x);
+  SAME(tanh, x); SAME(elu, x); SAME(relu, x); SAME(relu6, x); SAME(selu, x);
+  SAME(softsign, x); SAME(identity, x); SAME(stop_gradient, x); SAME(rank, x);
+  SAME(add, x, y); SAME(atan2, x, y); SAME(bitwise_and, i, j);
+  SAME(bitwise_or, i, j); SAME(bitwise_xor, i, j); SAME(divide, x, y);
+  SAME(divide_no_nan, x, y); SAME(equal, x, y); SAME(floordiv, x, y);
+  SAME(floormod, x, y); SAME(greater, x, y); SAME(greater_equal, x, y);
+  SAME(left_shift, i, j); SAME(less, x, y); SAME(less_equal, x, y);
+  SAME(logical_and, p, q); SAME(logical_or, p, q); SAME(logical_xor, p, q);
+  SAME(maximum, x, y); SAME(minimum, x, y); SAME(multiply, x, y);
+  SAME(multiply_no_nan, x, y); SAME(not_equal, x, y); SAME(pow, x, y);
+  SAME(right_shift, i, j); SAME(squared_difference, x, y);
+  SAME(subtract, x, y); SAME(xlogy, x, y); SAME(where, p);
+  SAME(sigmoid_cross_entropy_with_logits, y, x);
+  SAME(sparse_softmax_cross_entropy_with_logits, constant({1, 0}), m);
+  // clang-format on
+
+  EXPECT_EQ(tf::cast(0.1, tf::float64).item<double>(), 0.1);
+  GIVES("[[1 2] [4 3]]", cast, m, tf::int8);
+  GIVES("[13 8]", add_n, {i, j});
+  GIVES("[[2 2] [3 3]]", clip_by_value, m, 2, 3);
+  CHECK("select", tf::where(q, 1, 2.5), "[1 2.5 2.5]");
+  GIVES("10", reduce_sum, m);
+  GIVES("[[1.5] [3.5]]", reduce_mean, m, 1, true);
+  GIVES("24", reduce_prod, m, {0, 1});
+  GIVES("[4 3]", reduce_max, m, 0);
+  GIVES("[[1 2] [4 3]]", reduce_min, m, {});
+  GIVES(Text(constant(false)), reduce_all, p);
+  GIVES(Text(constant(true)), reduce_any, p);
+  GIVES("[1 0]", argmax, m, 1);
+  GIVES("[0 0]", argmin, m);
+  GIVES("[0 12]", cumsum, i, 0, true);
+  GIVES("[60 5]", cumprod, i, 0, false, true);
+  GIVES("[[5 10] [10 25]]", matmul, m, m, false, true);
+
+  GIVES("[12 5]", ensure_shape, i, {tf::unknown});
+  GIVES("[2 2]", shape, m);
+  GIVES("4", size, m);
+  GIVES("[7 7]", fill, {2}, 7);
+  GIVES("[[0] [0]]", zeros, {2, 1});
+  GIVES("[1 1]", ones, i.shape(), tf::int8);
+  GIVES("[0 0]", zeros_like, i);
+  GIVES("[1 1 1]", ones_like, p, tf::float32);
+  GIVES("[1 1.5]", range, 1, 2, 0.5);
+  GIVES("[[0 1] [0 0]]", one_hot, j, 2);
+  GIVES("[1 2 4 3]", reshape, m, {-1});
+  GIVES("[[12] [5]]", expand_dims, i, 1);
+  GIVES("[[1 2] [4 3]]", squeeze, image);
+  GIVES("[[1 4] [2 3]]", transpose, m);
+  GIVES("[[1 3] [1 3]]", broadcast_to, j, {2, 2});
+  GIVES("[1 3 1 3]", tile, j, {2});
+  GIVES("[3 1]", reverse, j, {0});
+  GIVES("[9 1 3]", pad, j, constant(std::vector{1, 0}, {1, 2}), 9);
+  GIVES("[12 5 1 3]", concat, {i, j}, 0);
+  GIVES("[4 -1]", stack, {tf::size(m), -1});
+  GIVES("[1 4][2 3]", unstack, m, none, 1);
+  GIVES("[12][5]", split, i, 2);
+  GIVES("[][12 5]", split_sizes, i, {0, 2});
+  GIVES("[[4 3]]", slice, m, {1, 0}, {1, -1});
+  GIVES("[0 -3]", strided_slice, y, {0}, {4}, {2});
+  GIVES("[0.25 2]", gather, y, j);
+  GIVES("[5 5]", gather_nd, i, rows);
+  GIVES("[0 4]", scatter_nd, rows, j, {2});
+  GIVES("[12 3]", tensor_scatter_nd_update, i, rows, constant({3, 3}));
+  GIVES("[12 9]", tensor_scatter_nd_add, i, rows, j);
+  GIVES("[0 17]", unsorted_segment_sum, i, {1, 1}, 2);
+  GIVES("[0 1]", boolean_mask, tf::range(3), p);
+
+  GIVES("-1", leaky_relu, -2.f, 0.5);
+  GIVES("20", gelu, 20.f);
+  GIVES("1", silu, 2.f, 0);
+  GIVES("[0.5 0.5]", softmax, tf::ones({2}));
+  GIVES("[[0 0]]", log_softmax, tf::ones({1, 2}), 0);
+  GIVES("[0 0]", softmax_cross_entropy_with_logits, m * 0, m);
+  GIVES("[[2 4] [5 5]]", bias_add, m, m[0]);
+  GIVES("[[0 1] [3 2]]", batch_normalization, m, 1, 4, none, 2, 0);
+  CHECK("moments", tf::moments(m, {1}).second, "[0.25 0.25]");
+  GIVES("[[[[30]]]]", conv2d, image, tf::reshape(m, {2, 2, 1, 1}), 1, "VALID");
+  GIVES("[[[[0 0]] [[1 1]]]]", depthwise_conv2d,
+        image[{tf::all, tf::Slice(0, 1), tf::Slice(0, 1)}],
+        tf::ones({1, 1, 1, 2}), 1, {0, 0, 1, 0, 0, 0, 0, 0});
+  GIVES("[[[[4]]]]", max_pool2d, image, 2, 2, "SAME");
+  GIVES("[[[[2.5]]]]", avg_pool2d, image, {2, 2}, 1, "VALID");
+
+  GIVES("[[1 2] [4 3]]", check_numerics, m, "m");
+  GIVES("[3 3]", random_uniform, {2}, 3, 4, tf::int64);
+  GIVES("[5]", random_normal, {1}, 5, 0);
+  GIVES("5", random_truncated_normal, {}, 5, 0, tf::float64, 1);
+  EXPECT_ERROR(tf::assert_that(false, {"i is", i}), "12 5");
+  testing::internal::CaptureStderr();
+  tf::print("{} is", i, 0.5);
+  EXPECT_EQ(testing::internal::GetCapturedStderr(), "{} is [12 5] 0.5\n");
+  const tf::Variable v(1.f);
+  v.assign(5);
+  v.assign_add(3);
+  v.assign_sub(1);
+  CHECK("read_variable", v.read(), "7");
+  seen.insert({"assert", "print", "assign_variable", "assign_add_variable",
+               "assign_sub_variable"});
+
+  for (const tfn::Builder* builder : tfn::AllBuilders()) {
+    EXPECT_TRUE(seen.contains(builder->name))
+        << "`" << builder->name << "` needs a wrapper, and a line above";
+  }
+}
+
+}  // namespace

@@ -1,0 +1,30 @@
+// The C++ API of tracefn. Include this header, not its parts.
+//
+//   namespace tf = tracefn;
+//   auto f = tf::function([](tf::Tensor x, tf::Tensor y) { return x * x + y;
+//   }); std::cout << f(tf::constant({2.f, 3.f}), tf::constant({3.f, -2.f}));
+//
+// Names are those of TensorFlow in Python, and mean the same. Nothing in the
+// namespace tracefn::internal is part of the API.
+
+#ifndef TRACEFN_TRACEFN_H_
+#define TRACEFN_TRACEFN_H_
+
+// IWYU pragma: begin_exports
+#include "tracefn/array_ops.h"
+#include "tracefn/control_flow.h"
+#include "tracefn/devices.h"
+#include "tracefn/effects.h"
+#include "tracefn/error.h"
+#include "tracefn/function.h"
+#include "tracefn/graph_def.h"
+#include "tracefn/host_function.h"
+#include "tracefn/math_ops.h"
+#include "tracefn/nn_ops.h"
+#include "tracefn/tensor.h"
+#include "tracefn/tensor_array.h"
+#include "tracefn/types.h"
+#include "tracefn/variable.h"
+// IWYU pragma: end_exports
+
+#endif  // TRACEFN_TRACEFN_H_

@@ -1,0 +1,16 @@
+load("//tools/build:defs.bzl", "tfn_binary", "tfn_plugins_beside")
+
+tfn_plugins_beside(
+    name = "plugins",
+    plugins = ["//plugins/xnnpack:tracefn_xnnpack"],
+)
+
+tfn_binary(
+    name = "call_benchmark",
+    srcs = ["call_benchmark.cc"],
+    data = [":plugins"],
+    deps = [
+        "//frontends/cpp:tracefn",
+        "@google_benchmark//:benchmark",
+    ],
+)
