@@ -1,0 +1,43 @@
+load("//tools/build:defs.bzl", "tfn_binary", "tfn_library", "tfn_plugins_beside", "tfn_py_test")
+
+tfn_library(
+    name = "commands",
+    srcs = [
+        "commands.cc",
+        "npy.cc",
+        "npy.h",
+    ],
+    hdrs = ["commands.h"],
+    implementation_deps = [
+        "//core",
+        "//core/serialize",
+        "//core/serialize:file",
+    ],
+    deps = ["@abseil"],
+)
+
+tfn_plugins_beside(
+    name = "plugins",
+    plugins = ["//plugins/xnnpack:tracefn_xnnpack"],
+)
+
+tfn_binary(
+    name = "tracefn",
+    srcs = ["main.cc"],
+    # Reading arguments needs no speed, and CLI11 is slow to optimise.
+    copts = ["-O0"],
+    data = [":plugins"],
+    local_defines = ["TRACEFN_VERSION='\"0.1.0\"'"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":commands",
+        "@cli11",
+    ],
+)
+
+tfn_py_test(
+    name = "command_test",
+    srcs = ["command_test.py"],
+    data = [":tracefn"],
+    env = {"TRACEFN_COMMAND": "$(rootpath :tracefn)"},
+)

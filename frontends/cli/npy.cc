@@ -1,0 +1,274 @@
+#include "frontends/cli/npy.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+#include "core/tensor/status.h"
+
+namespace tfn::cli {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+constexpr std::string_view kMagic = "\x93NUMPY";
+
+constexpr std::pair<DType, std::string_view> kCodes[] = {
+    {DType::kBool, "b1"},    {DType::kInt8, "i1"},    {DType::kInt16, "i2"},
+    {DType::kInt32, "i4"},   {DType::kInt64, "i8"},   {DType::kUInt8, "u1"},
+    {DType::kUInt16, "u2"},  {DType::kUInt32, "u4"},  {DType::kUInt64, "u8"},
+    {DType::kFloat16, "f2"}, {DType::kFloat32, "f4"}, {DType::kFloat64, "f8"},
+};
+
+struct Header {
+  std::optional<std::string_view> descr;
+  std::optional<bool> fortran_order;
+  std::optional<Dims> shape;
+};
+
+// The header is a Python dict, like
+// {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }
+class HeaderParser {
+ public:
+  explicit HeaderParser(std::string_view text) : rest_(text) {}
+
+  absl::StatusOr<Header> Parse() {
+    const absl::Status damaged = InvalidArgument("its header is damaged");
+    Header header;
+    if (!Skip("{")) return damaged;
+    while (!Skip("}")) {
+      const std::optional<std::string_view> key = String();
+      if (!Skip(":")) return damaged;
+      if (key == "descr") {
+        if (Skip("[")) return Unimplemented("it holds records, not numbers");
+        header.descr = String();
+      } else if (key == "fortran_order") {
+        header.fortran_order = Bool();
+      } else if (key == "shape") {
+        header.shape = Tuple();
+      } else {
+        return damaged;
+      }
+      Skip(",");
+    }
+    if (!header.descr || !header.fortran_order || !header.shape) return damaged;
+    return header;
+  }
+
+ private:
+  bool Skip(std::string_view token) {
+    rest_ = absl::StripLeadingAsciiWhitespace(rest_);
+    return absl::ConsumePrefix(&rest_, token);
+  }
+
+  std::string_view Take(size_t length) {
+    const std::string_view taken = rest_.substr(0, length);
+    rest_.remove_prefix(taken.size());
+    return taken;
+  }
+
+  std::optional<std::string_view> String() {
+    for (std::string_view quote : {"'", "\""}) {
+      if (!Skip(quote)) continue;
+      const std::string_view text = Take(rest_.find(quote));
+      if (Skip(quote)) return text;
+    }
+    return std::nullopt;
+  }
+
+  std::optional<bool> Bool() {
+    if (Skip("True")) return true;
+    if (Skip("False")) return false;
+    return std::nullopt;
+  }
+
+  std::optional<Dims> Tuple() {
+    if (!Skip("(")) return std::nullopt;
+    Dims sizes;
+    while (!Skip(")")) {
+      if (!absl::SimpleAtoi(Take(rest_.find_first_not_of("0123456789")),
+                            &sizes.emplace_back())) {
+        return std::nullopt;
+      }
+      Skip("L");  // From Python 2.
+      Skip(",");
+    }
+    return sizes;
+  }
+
+  std::string_view rest_;
+};
+
+struct Element {
+  DType dtype = DType::kString;
+  size_t bytes = 0;
+  size_t word_bytes = 1;  // The unit that has a byte order.
+  bool is_big_endian = false;
+};
+
+absl::StatusOr<Element> ParseDescr(std::string_view descr) {
+  std::string_view code = descr;
+  const bool is_big_endian = absl::StartsWith(code, ">");
+  if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
+  for (const auto& [dtype, known] : kCodes) {
+    if (code == known) {
+      return Element{dtype, SizeOf(dtype), SizeOf(dtype), is_big_endian};
+    }
+  }
+  uint32_t length = 0;
+  if (code.find_first_of("SU") == 0 &&
+      absl::SimpleAtoi(code.substr(1), &length) && length > 0) {
+    const size_t word_bytes = code[0] == 'U' ? 4 : 1;
+    return Element{DType::kString, length * word_bytes, word_bytes,
+                   is_big_endian};
+  }
+  return Unimplemented("its dtype is '", absl::CHexEscape(descr),
+                       "', which is no bool, integer, float or string");
+}
+
+absl::StatusOr<std::string> Utf8Of(std::string_view utf32) {
+  std::string text;
+  for (size_t i = 0; i < utf32.size(); i += 4) {
+    uint32_t point = 0;
+    std::memcpy(&point, utf32.data() + i, 4);
+    if (point > 0x10ffff) return InvalidArgument("a string is not Unicode");
+    const int more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
+    constexpr uint32_t kLead[] = {0, 0xc0, 0xe0, 0xf0};
+    text += static_cast<char>(kLead[more] | (point >> (6 * more)));
+    for (int k = more; k-- > 0;) {
+      text += static_cast<char>(0x80 | ((point >> (6 * k)) & 0x3f));
+    }
+  }
+  return text;
+}
+
+// The elements in row-major order and our byte order.
+std::string Normalized(std::string_view data, const Header& header,
+                       const Element& element) {
+  std::string result(data);
+  const Dims& shape = *header.shape;
+  if (*header.fortran_order && !data.empty()) {
+    const Dims strides = StridesOf(shape);
+    Dims index(shape.size(), 0);
+    int64_t place = 0;
+    for (size_t from = 0; from < data.size(); from += element.bytes) {
+      data.copy(&result[place * element.bytes], element.bytes, from);
+      for (size_t axis = 0; axis < shape.size(); ++axis) {
+        place += strides[axis];
+        if (++index[axis] < shape[axis]) break;
+        place -= strides[axis] * std::exchange(index[axis], 0);
+      }
+    }
+  }
+  if (element.is_big_endian) {
+    for (size_t i = 0; i < result.size(); i += element.word_bytes) {
+      std::reverse(&result[i], &result[i] + element.word_bytes);
+    }
+  }
+  if (element.dtype == DType::kBool) {
+    for (char& flag : result) flag = static_cast<char>(flag != 0);
+  }
+  return result;
+}
+
+absl::StatusOr<Tensor> StringsOf(std::string_view data, DimsView shape,
+                                 const Element& element) {
+  TFN_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(DType::kString, shape));
+  for (std::string& text : tensor.mutable_elements<std::string>()) {
+    text = data.substr(0, element.bytes);
+    data.remove_prefix(element.bytes);
+    if (element.word_bytes == 4) {
+      TFN_ASSIGN_OR_RETURN(text, Utf8Of(text));
+    }
+    text.erase(text.find_last_not_of('\0') + 1);  // The padding.
+  }
+  return tensor;
+}
+
+}  // namespace
+
+absl::StatusOr<Tensor> ParseNpy(std::string_view bytes) {
+  if (absl::StartsWith(bytes, "PK")) {
+    return InvalidArgument(
+        "it is a ZIP archive, such as an .npz file. Unzip it, and name one of "
+        "the .npy files in it.");
+  }
+  if (!absl::ConsumePrefix(&bytes, kMagic) || bytes.size() < 6) {
+    return InvalidArgument("it is no .npy file");
+  }
+  const int version = static_cast<uint8_t>(bytes[0]);
+  if (version < 1 || version > 3) {
+    return Unimplemented("it has version ", version, " of the .npy format");
+  }
+  const size_t length_bytes = version == 1 ? 2 : 4;
+  uint32_t length = 0;
+  std::memcpy(&length, bytes.data() + 2, length_bytes);
+  bytes.remove_prefix(2 + length_bytes);
+  if (length > bytes.size()) return InvalidArgument("its header is cut short");
+  TFN_ASSIGN_OR_RETURN(const Header header,
+                       HeaderParser(bytes.substr(0, length)).Parse());
+  bytes.remove_prefix(length);
+
+  TFN_ASSIGN_OR_RETURN(const Element element, ParseDescr(*header.descr));
+  const Dims& shape = *header.shape;
+  TFN_RETURN_IF_ERROR(CheckShape(shape));
+  if (bytes.size() % element.bytes != 0 ||
+      std::cmp_not_equal(bytes.size() / element.bytes, NumElements(shape))) {
+    return InvalidArgument("it has ", bytes.size(), " bytes of data, for ",
+                           NumElements(shape), " elements of ", element.bytes,
+                           " bytes");
+  }
+  const std::string data = Normalized(bytes, header, element);
+  return element.dtype == DType::kString
+             ? StringsOf(data, shape, element)
+             : Tensor::Copy(element.dtype, shape, data.data());
+}
+
+absl::StatusOr<std::string> SerializeNpy(const Tensor& tensor) {
+  std::string descr;
+  std::string strings;
+  std::string_view data;
+  if (tensor.dtype() == DType::kString) {
+    size_t width = 1;
+    for (const std::string& text : tensor.elements<std::string>()) {
+      if (text.ends_with('\0')) {
+        return InvalidArgument("NumPy would drop the zero that ends a string");
+      }
+      width = std::max(width, text.size());
+    }
+    for (const std::string& text : tensor.elements<std::string>()) {
+      strings.append(text).append(width - text.size(), '\0');
+    }
+    descr = absl::StrCat("|S", width);
+    data = strings;
+  }
+  for (const auto& [dtype, code] : kCodes) {
+    if (dtype != tensor.dtype()) continue;
+    descr = absl::StrCat(SizeOf(dtype) == 1 ? "|" : "<", code);
+    data = {static_cast<const char*>(tensor.raw()), tensor.bytes()};
+  }
+  if (descr.empty()) {
+    return InvalidArgument("NumPy has no dtype ", tensor.dtype());
+  }
+
+  std::string header = absl::StrCat("{'descr': '", descr,
+                                    "', 'fortran_order': False, 'shape': (",
+                                    absl::StrJoin(tensor.shape(), ", "),
+                                    tensor.rank() == 1 ? "," : "", "), }");
+  // The data start at a multiple of 64, after a line break. At kMaxRank the
+  // header's length still fits the 16 bits of version 1.
+  header.append(63 - (kMagic.size() + 4 + header.size()) % 64, ' ') += '\n';
+  const char preamble[] = {1, 0, static_cast<char>(header.size() & 0xff),
+                           static_cast<char>(header.size() >> 8)};
+  return absl::StrCat(kMagic, std::string_view(preamble, 4), header, data);
+}
+
+}  // namespace tfn::cli
