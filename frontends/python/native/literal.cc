@@ -27,12 +27,13 @@ class Scalars {
 
   bool met_tensor() const { return met_tensor_; }
 
-  // The dtype that TensorFlow infers.
+  // The dtype that TensorFlow infers. In a sequence, NumPy's floats keep their
+  // width and its integers do not.
   DType NaturalDType() const {
     using enum DType;
     if (items_.empty() && numpy_ == kInvalid) return kFloat32;
     if (met_string_) return kString;
-    if (!met_python_ && !mixed_numpy_) return numpy_;
+    if (items_.empty()) return IsInteger(numpy_) ? kInt32 : numpy_;
     if (met_float_) return IsFloat(numpy_) ? numpy_ : kFloat32;
     if (!met_integer_) return kBool;
     return std::ranges::all_of(items_, Fits<int32_t>) ? kInt32 : kInt64;
@@ -151,16 +152,11 @@ class Scalars {
     const nb::object array = AsArray(object);
     size_t axis = depth;
     for (int64_t size : ShapeOfArray(array.ptr())) AddAxis(size, axis++);
-    const bool met_python = met_python_;
     const nb::object items = array.attr("ravel")().attr("tolist")();
     for (nb::handle item : items) {
       if (IsArray(item.ptr()) || PyList_Check(item.ptr())) RaiseRagged();
       Visit(item.ptr(), axis);
     }
-    // An array of objects need not hold strings.
-    if (dtype == DType::kString && nb::len(items) > 0) return;
-    met_python_ = met_python;
-    mixed_numpy_ |= numpy_ != DType::kInvalid && numpy_ != dtype;
     if (!IsFloat(numpy_)) numpy_ = dtype;
   }
 
@@ -175,7 +171,6 @@ class Scalars {
 
   void AddScalar(PyObject* object, size_t depth) {
     if (depth != shape_.size()) RaiseRagged();
-    met_python_ = true;
     met_float_ |= PyFloat_Check(object);
     met_integer_ |= PyLong_Check(object) && !PyBool_Check(object);
     met_string_ |= IsString(object);
@@ -186,8 +181,6 @@ class Scalars {
   absl::InlinedVector<nb::object, 8> items_;
   nb::handle culprit_;
   DType numpy_ = DType::kInvalid;  // Of the first float array, or the last.
-  bool mixed_numpy_ = false;
-  bool met_python_ = false;
   bool met_float_ = false;
   bool met_integer_ = false;
   bool met_string_ = false;
@@ -229,8 +222,15 @@ Tensor ReadLiteral(PyObject* object, DType dtype, DType hint) {
     if (IsPlain(own) && dtype == DType::kInvalid) {
       return CopyFromNumPy(object, TakesHint(object, own, hint) ? hint : own);
     }
-  } else if (CommonArrayDType(object) != DType::kInvalid) {
-    return ReadLiteral(AsArray(object).ptr(), dtype, hint);
+  } else if (const DType own = CommonArrayDType(object); IsPlain(own)) {
+    const nb::object array = AsArray(object);
+    if (!IsInteger(own) || dtype != DType::kInvalid) {
+      return ReadLiteral(array.ptr(), dtype, hint);
+    }
+    for (DType choice : {hint, DType::kInt32, DType::kInt64}) {
+      if (TakesHint(array.ptr(), own, choice))
+        return CopyFromNumPy(array.ptr(), choice);
+    }
   }
 
   Scalars scalars(object);

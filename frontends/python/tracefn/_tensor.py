@@ -119,9 +119,10 @@ class _SharedMethods:
         return (tensor[i] for i in range(tensor.shape[0]))
 
     def __array__(self: Any, dtype: Any = None, copy: bool | None = None) -> Any:
+        name = self.dtype.name
         array = _core.read_only_array(self)
         if copy is False and dtype is not None and array.dtype != dtype:
-            raise ValueError(f"converting a {self.dtype.name} tensor to {dtype} needs a copy")
+            raise ValueError(f"converting a {name} tensor to {dtype} needs a copy")
         return np.array(array, dtype) if copy else np.asarray(array, dtype)
 
     def __format__(self: Any, format_spec: str) -> str:
@@ -173,6 +174,9 @@ class _TensorMethods:
         if shape[0] is None:
             raise TypeError(f"the length of {self!r} is not known yet. Use tf.shape(x)[0].")
         return shape[0]
+
+    def __reversed__(self: Any) -> Iterator[Tensor]:
+        return (self[i] for i in reversed(range(len(self))))
 
     def __copy__(self: Any) -> Any:
         return self

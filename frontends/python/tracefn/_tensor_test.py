@@ -32,6 +32,10 @@ def test_import_is_quiet_and_leaves_autograph_alone():
         (["a", b"b"], "string", (2,)),
         (np.float64(1), "float64", ()),
         ([np.float64(1), 2.0], "float64", (2,)),
+        ([np.int64(1)], "int32", (1,)),
+        ([np.ones(2, np.uint8)], "int32", (1, 2)),
+        ([np.array([2**40])], "int64", (1, 1)),
+        ([np.float16(1)], "float16", (1,)),
         ([np.int8(1), 2.5], "float32", (2,)),
         ([np.ones(2), np.ones(2)], "float64", (2, 2)),
         ([np.ones(2, np.float32), [1, 2]], "float32", (2, 2)),
@@ -207,6 +211,7 @@ def test_subscripts_may_be_tensors():
 def test_python_protocols():
     x = tf.constant([[1, 2], [3, 4]])
     assert len(x) == 2 and [[int(item) for item in row] for row in x] == [[1, 2], [3, 4]]
+    assert [int(item) for item in reversed(x[0])] == [2, 1]
     assert "abc"[x[0, 0]] == "b" and float(x[:1, 1]) == 2.0 and f"{x[1, 1]:03}" == "004"
     assert {x.ref(): 1}[x.ref()] == 1 and copy.deepcopy(x) is x
     assert pickle.loads(pickle.dumps(x)).numpy().tolist() == [[1, 2], [3, 4]]

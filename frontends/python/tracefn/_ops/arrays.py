@@ -163,11 +163,10 @@ def concat(values: Any, axis: Any, name: str = "concat") -> Tensor:
 
 def stack(values: Any, axis: int = 0, name: str = "stack") -> Tensor:
     """Joins tensors of one shape along a new axis."""
-    if axis == 0 and not (isinstance(values, (list, tuple)) and values):
-        return _core.convert(values)
-    if isinstance(values, (list, tuple)) and all(isinstance(v, numbers.Real) for v in values):
-        values = _core.convert(values)
-    return build.stack(values, axis, name)
+    if isinstance(values, (list, tuple)) and any(isinstance(v, Tensor) for v in values):
+        return build.stack(values, axis, name)
+    stacked = _core.convert(values)
+    return stacked if axis == 0 else build.stack(stacked, axis, name)
 
 
 def unstack(
