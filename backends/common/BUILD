@@ -1,4 +1,4 @@
-load("//tools/build:defs.bzl", "tfn_library")
+load("//tools/build:defs.bzl", "tfn_library", "tfn_test")
 
 # Planning that any backend can use.
 package(default_visibility = ["//backends:__subpackages__"])
@@ -49,6 +49,18 @@ tfn_library(
         "rewrites.h",
     ],
     deps = [
+        "//core/plugin:abi",
+        "//core/plugin:sdk",
+    ],
+)
+
+tfn_test(
+    name = "planning_test",
+    srcs = ["planning_test.cc"],
+    deps = [
+        ":fused_loop",
+        ":fusion",
+        ":rewrites",
         "//core/plugin:abi",
         "//core/plugin:sdk",
     ],

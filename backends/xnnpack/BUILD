@@ -1,4 +1,4 @@
-load("//tools/build:defs.bzl", "tfn_library")
+load("//tools/build:defs.bzl", "tfn_library", "tfn_test")
 
 tfn_library(
     name = "native_code",
@@ -47,6 +47,18 @@ tfn_library(
         "//backends/xnnpack/simd:isa",
         "//core/plugin:abi",
         "//core/plugin:arena_planner",
+        "//core/plugin:sdk",
+    ],
+)
+
+tfn_test(
+    name = "native_code_test",
+    srcs = ["native_code_test.cc"],
+    deps = [
+        ":native_code",
+        "//backends/xnnpack/runtime",
+        "//backends/xnnpack/simd:element_fn",
+        "//core/plugin:abi",
         "//core/plugin:sdk",
     ],
 )

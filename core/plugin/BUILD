@@ -60,3 +60,12 @@ tfn_library(
     ],
     deps = [":abi"],
 )
+
+tfn_test(
+    name = "sdk_test",
+    srcs = ["sdk_test.cc"],
+    deps = [
+        ":abi",
+        ":sdk",
+    ],
+)

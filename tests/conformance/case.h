@@ -94,6 +94,7 @@ void ContractionCases(const Check& check);
 void ControlCases(const Check& check);
 void FusionCases(const Check& check);
 void RandomCases(const Check& check);
+void BlockingCases(const Check& check);
 
 }  // namespace tfn::conformance
 

@@ -14,7 +14,7 @@ namespace tfn::conformance {
 struct Options {
   std::vector<Family> families = {
       ElementwiseCases, ReductionCases, MovementCases, ContractionCases,
-      ControlCases,     FusionCases,    RandomCases};
+      ControlCases,     FusionCases,    RandomCases,   BlockingCases};
   // If not empty, only the cases with this in their names run, and a failure
   // shows the program and its inputs.
   std::string filter;

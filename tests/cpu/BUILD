@@ -1,4 +1,4 @@
-load("//tools/build:defs.bzl", "tfn_binary", "tfn_library")
+load("//tools/build:defs.bzl", "tfn_binary", "tfn_library", "tfn_test")
 
 tfn_library(
     name = "test_programs",
@@ -21,5 +21,14 @@ tfn_binary(
     deps = [
         ":test_programs",
         "@google_benchmark//:benchmark",
+    ],
+)
+
+tfn_test(
+    name = "plugin_test",
+    srcs = ["plugin_test.cc"],
+    deps = [
+        ":test_programs",
+        "//core/runtime:devices",
     ],
 )

@@ -1,4 +1,4 @@
-load("//tools/build:defs.bzl", "tfn_library")
+load("//tools/build:defs.bzl", "tfn_library", "tfn_test")
 
 # What kernels and executables need while they run.
 package(default_visibility = ["//backends/xnnpack:__subpackages__"])
@@ -26,4 +26,10 @@ tfn_library(
         "//core/plugin:abi",
         "//core/plugin:sdk",
     ],
+)
+
+tfn_test(
+    name = "runtime_test",
+    srcs = ["runtime_test.cc"],
+    deps = [":runtime"],
 )

@@ -1,4 +1,4 @@
-load("//tools/build:defs.bzl", "tfn_library")
+load("//tools/build:defs.bzl", "tfn_library", "tfn_test")
 
 # Inner loops, chosen at run time for the processor. They know nothing of programs or threads.
 package(default_visibility = ["//backends/xnnpack:__subpackages__"])
@@ -9,6 +9,7 @@ COPTS = ["-fno-strict-aliasing"]
 tfn_library(
     name = "targets",
     textual_hdrs = [
+        "bundle-inl.h",
         "lanes-inl.h",
         "targets.h",
     ],
@@ -66,5 +67,16 @@ tfn_library(
     deps = [
         ":targets",
         "@highway",
+    ],
+)
+
+tfn_test(
+    name = "vector_math_test",
+    srcs = ["vector_math_test.cc"],
+    deps = [
+        ":element_fn",
+        ":isa",
+        "//core/plugin:abi",
+        "//core/plugin:sdk",
     ],
 )

@@ -21,28 +21,7 @@ namespace {
 #define TFN_UNROLL _Pragma("clang loop unroll(full)")
 
 template <typename T>
-using Tag = hn::ScalableTag<T>;
-template <typename T>
-using Vec = hn::Vec<Tag<T>>;
-template <typename T>
-constexpr int64_t kLanes = hn::MaxLanes(Tag<T>());
-template <typename T>
 constexpr int64_t kPanel = 2 * kLanes<T>;
-
-template <typename T>
-HWY_INLINE Vec<T> Load(const T* from) {
-  return hn::LoadU(Tag<T>(), from);
-}
-
-// Stores the lanes below `count`, which may exceed a vector.
-template <typename T>
-HWY_INLINE void StoreUpTo(Vec<T> v, T* to, int64_t count) {
-  if (HWY_LIKELY(count >= kLanes<T>)) {
-    hn::StoreU(v, Tag<T>(), to);
-  } else {
-    hn::StoreN(v, Tag<T>(), to, count);
-  }
-}
 
 // One panel of a strip, from `column` on, with all its sums in registers.
 template <typename T, int kRows, int kVectors, bool kWhole>

@@ -8,6 +8,7 @@
 #endif
 
 #include <cstddef>
+#include <cstdint>
 
 #include "hwy/highway.h"
 
@@ -15,6 +16,28 @@ HWY_BEFORE_NAMESPACE();
 namespace tfn::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
+
+template <typename T>
+using Tag = hn::ScalableTag<T>;
+template <typename T>
+using Vec = hn::Vec<Tag<T>>;
+template <typename T>
+constexpr int64_t kLanes = hn::MaxLanes(Tag<T>());
+
+template <typename T>
+HWY_INLINE Vec<T> Load(const T* from) {
+  return hn::LoadU(Tag<T>(), from);
+}
+
+// Stores the lanes below `count`, which may exceed a vector.
+template <typename T>
+HWY_INLINE void StoreUpTo(Vec<T> v, T* to, int64_t count) {
+  if (HWY_LIKELY(count >= kLanes<T>)) {
+    hn::StoreU(v, Tag<T>(), to);
+  } else {
+    hn::StoreN(v, Tag<T>(), to, count);
+  }
+}
 
 // Stores `compute(i)` at each vector's index `i`, and nothing from `n` on.
 template <int kUnroll, typename D, typename Compute>

@@ -16,7 +16,7 @@
 #define HWY_TARGET_INCLUDE "backends/xnnpack/simd/vector_math.cc"
 #include "hwy/foreach_target.h"  // IWYU pragma: keep
 #include "hwy/highway.h"
-#include "backends/xnnpack/simd/lanes-inl.h"
+#include "backends/xnnpack/simd/bundle-inl.h"
 #include "hwy/contrib/math/math-inl.h"
 // clang-format on
 
@@ -24,21 +24,13 @@ HWY_BEFORE_NAMESPACE();
 namespace tfn::cpu::HWY_NAMESPACE {
 namespace {
 
-template <typename T>
-using Tag = hn::ScalableTag<T>;
-
-template <typename V>
-HWY_INLINE V Splat(double value) {
-  return hn::Set(hn::DFromV<V>(), static_cast<hn::TFromV<V>>(value));
-}
-
 // The highest coefficient comes first.
 template <typename V, typename T, size_t N>
 HWY_INLINE V Polynomial(V x, const T (&coefficients)[N]) {
   V sum = Splat<V>(coefficients[0]);
 #pragma clang loop unroll(full)
   for (size_t i = 1; i < N; ++i)
-    sum = hn::MulAdd(sum, x, Splat<V>(coefficients[i]));
+    sum = MulAdd(sum, x, Splat<V>(coefficients[i]));
   return sum;
 }
 
@@ -77,15 +69,19 @@ struct ExpConstants<double> {
 };
 
 template <typename V>
-using ExpOf = ExpConstants<hn::TFromV<V>>;
+using ExpOf = ExpConstants<typename V::Lane>;
 
 // 2^n, from n + kRounder.
 template <typename V>
 HWY_INLINE V PowerOfTwo(V rounded) {
-  const hn::DFromV<V> d;
-  const auto bits = hn::BitCast(hn::RebindToUnsigned<decltype(d)>(), rounded);
-  return hn::BitCast(d,
-                     hn::ShiftLeft<hwy::MantissaBits<hn::TFromV<V>>()>(bits));
+  return Each(
+      [](auto v) HWY_ATTR {
+        const Tag<typename V::Lane> d;
+        const auto bits = hn::BitCast(hn::RebindToUnsigned<decltype(d)>(), v);
+        return hn::BitCast(
+            d, hn::ShiftLeft<hwy::MantissaBits<typename V::Lane>()>(bits));
+      },
+      rounded);
 }
 
 // exp(x) = 2^n * (1 + excess).
@@ -98,26 +94,25 @@ struct ExpParts {
 template <typename V>
 HWY_INLINE ExpParts<V> SplitExp(V x) {
   const V rounder = Splat<V>(ExpOf<V>::kRounder);
-  const V rounded = hn::MulAdd(x, Splat<V>(1.4426950408889634), rounder);
-  const V n = hn::Sub(rounded, rounder);
-  V r = hn::NegMulAdd(n, Splat<V>(ExpOf<V>::kLn2High), x);
-  r = hn::NegMulAdd(n, Splat<V>(ExpOf<V>::kLn2Low), r);
-  return {rounded,
-          hn::MulAdd(hn::Mul(r, r), Polynomial(r, ExpOf<V>::kTail), r)};
+  const V rounded = MulAdd(x, Splat<V>(1.4426950408889634), rounder);
+  const V n = Sub(rounded, rounder);
+  V r = NegMulAdd(n, Splat<V>(ExpOf<V>::kLn2High), x);
+  r = NegMulAdd(n, Splat<V>(ExpOf<V>::kLn2Low), r);
+  return {rounded, MulAdd(Mul(r, r), Polynomial(r, ExpOf<V>::kTail), r)};
 }
 
 // For |x| <= kNormal.
 template <typename V>
 HWY_INLINE V NormalExp(V x) {
   const auto [rounded, excess] = SplitExp(x);
-  return hn::Mul(hn::Add(excess, Splat<V>(1)), PowerOfTwo(rounded));
+  return Mul(Add(excess, Splat<V>(1)), PowerOfTwo(rounded));
 }
 
 template <typename V>
 HWY_INLINE V NormalExpm1(V x) {
   const auto [rounded, excess] = SplitExp(x);
   const V scale = PowerOfTwo(rounded);
-  return hn::MulAdd(scale, excess, hn::Sub(scale, Splat<V>(1)));
+  return MulAdd(scale, excess, Sub(scale, Splat<V>(1)));
 }
 
 // Scales in two steps, to reach the subnormals and infinity. Elsewhere it gives
@@ -126,35 +121,31 @@ template <typename V>
 HWY_INLINE V AnyExp(V x) {
   const V limit = Splat<V>(ExpOf<V>::kExtreme);
   const V rounder = Splat<V>(ExpOf<V>::kRounder);
-  const auto [rounded, excess] =
-      SplitExp(ClampKeepingNaN(x, hn::Neg(limit), limit));
-  const V half = hn::MulAdd(hn::Sub(rounded, rounder), Splat<V>(0.5), rounder);
-  const V rest = hn::Sub(rounded, hn::Sub(half, rounder));
-  return hn::Mul(hn::Mul(hn::Add(excess, Splat<V>(1)), PowerOfTwo(half)),
-                 PowerOfTwo(rest));
+  const auto [rounded, excess] = SplitExp(Clamp(x, Neg(limit), limit));
+  const V half = MulAdd(Sub(rounded, rounder), Splat<V>(0.5), rounder);
+  const V rest = Sub(rounded, Sub(half, rounder));
+  return Mul(Mul(Add(excess, Splat<V>(1)), PowerOfTwo(half)), PowerOfTwo(rest));
 }
 
 template <typename V>
 HWY_INLINE V Exp(V x) {
-  const auto normal = hn::Le(hn::Abs(x), Splat<V>(ExpOf<V>::kNormal));
-  return HWY_LIKELY(hn::AllTrue(hn::DFromV<V>(), normal)) ? NormalExp(x)
+  return HWY_LIKELY(AllAtMost(Abs(x), ExpOf<V>::kNormal)) ? NormalExp(x)
                                                           : AnyExp(x);
 }
 
 template <typename V>
 HWY_INLINE V Tanh(V x) {
   const V limit = Splat<V>(ExpOf<V>::kTanhIsOne);
-  const V size = ClampKeepingNaN(hn::Abs(x), Splat<V>(0), limit);
-  const V e = NormalExpm1(hn::Mul(size, Splat<V>(-2)));
-  return hn::CopySign(hn::Div(e, hn::Add(e, Splat<V>(2))), x);
+  const V size = Clamp(Abs(x), Splat<V>(0), limit);
+  const V e = NormalExpm1(Mul(size, Splat<V>(-2)));
+  return CopySign(Div(e, Add(e, Splat<V>(2))), x);
 }
 
 template <typename V>
 HWY_INLINE V Sigmoid(V x) {
-  const V e = Exp(hn::Neg(hn::Abs(x)));
+  const V e = Exp(Neg(Abs(x)));
   const V one = Splat<V>(1);
-  return hn::Div(hn::IfThenElse(hn::Lt(x, Splat<V>(0)), e, one),
-                 hn::Add(e, one));
+  return Div(IfLess(x, Splat<V>(0), e, one), Add(e, one));
 }
 
 // For float32.
@@ -168,11 +159,10 @@ HWY_INLINE V Erf(V x) {
   static constexpr float kFar[] = {0.00021451441f, -0.00321939006f,
                                    0.0229043756f,  -0.105284572f,
                                    -0.635700881f,  -1.12851954f};
-  const V size = ClampKeepingNaN(hn::Abs(x), Splat<V>(0), Splat<V>(4));
-  const V near = hn::MulAdd(size, Polynomial(hn::Mul(size, size), kNear), size);
-  const V far = NormalExpm1(hn::Mul(size, Polynomial(size, kFar)));
-  return hn::CopySign(hn::IfThenElse(hn::Lt(size, Splat<V>(0.9)), near, far),
-                      x);
+  const V size = Clamp(Abs(x), Splat<V>(0), Splat<V>(4));
+  const V near = MulAdd(size, Polynomial(Mul(size, size), kNear), size);
+  const V far = NormalExpm1(Mul(size, Polynomial(size, kFar)));
+  return CopySign(IfLess(size, Splat<V>(0.9), near, far), x);
 }
 
 // For float32.
@@ -184,24 +174,17 @@ HWY_INLINE V Erfc(V x) {
       -0.102963366f, -0.172022507f,  0.145743608f,  0.558943033f,
       0.687160909f,  0.510791361f};
   const V two = Splat<V>(2);
-  const V size = ClampKeepingNaN(hn::Abs(x), Splat<V>(0), Splat<V>(10.3));
-  const V t = hn::Div(two, hn::Add(size, two));
-  const V scaled = hn::Mul(t, Polynomial(hn::Sub(t, Splat<V>(0.5)), kScaled));
+  const V size = Clamp(Abs(x), Splat<V>(0), Splat<V>(10.3));
+  const V t = Div(two, Add(size, two));
+  const V scaled = Mul(t, Polynomial(Sub(t, Splat<V>(0.5)), kScaled));
   // The exponential would magnify the rounding of the square, so that is
   // undone.
-  const V square = hn::Mul(size, size);
-  const V high = hn::Sub(hn::Add(size, Splat<V>(0x1p15)), Splat<V>(0x1p15));
-  const V lost = hn::MulAdd(hn::Sub(size, high), hn::Add(size, high),
-                            hn::MulSub(high, high, square));
-  const V tail =
-      hn::Mul(hn::NegMulAdd(scaled, lost, scaled), Exp(hn::Neg(square)));
-  return hn::IfThenElse(hn::Lt(x, Splat<V>(0)), hn::Sub(two, tail), tail);
-}
-
-// Highway's loses the sign of a zero.
-template <typename V>
-HWY_INLINE V Sin(V x) {
-  return hn::IfThenElse(hn::Eq(x, Splat<V>(0)), x, hn::Sin(hn::DFromV<V>(), x));
+  const V square = Mul(size, size);
+  const V high = Sub(Add(size, Splat<V>(0x1p15)), Splat<V>(0x1p15));
+  const V lost =
+      MulAdd(Sub(size, high), Add(size, high), MulSub(high, high, square));
+  const V tail = Mul(NegMulAdd(scaled, lost, scaled), Exp(Neg(square)));
+  return IfLess(x, Splat<V>(0), Sub(two, tail), tail);
 }
 
 template <tfn_op Op, typename T>
@@ -211,73 +194,125 @@ HWY_NOINLINE void RepairLanes(const T* x, T low, T high, T* results) {
   }
 }
 
-// `result` holds where x is in [low, high]. The C library gives the other
-// lanes.
-template <tfn_op Op, typename V, typename T = hn::TFromV<V>>
-HWY_INLINE V Within(V x, double low, double high, V result) {
-  const Tag<T> d;
-  const auto inside =
-      hn::And(hn::Ge(x, Splat<V>(low)), hn::Le(x, Splat<V>(high)));
-  if (HWY_LIKELY(hn::AllTrue(d, inside))) return result;
-  HWY_ALIGN T arguments[hn::MaxLanes(d)];
-  HWY_ALIGN T results[hn::MaxLanes(d)];
-  hn::Store(x, d, arguments);
-  hn::Store(result, d, results);
-  RepairLanes<Op, T>(arguments, static_cast<T>(low), static_cast<T>(high),
-                     results);
-  return hn::Load(d, results);
+// Applies `fast`, which takes one vector, where x is in [low, high]. The C
+// library gives the other lanes.
+template <tfn_op Op, typename V, typename Fast>
+HWY_INLINE V Within(V bundle, double low, double high, Fast fast) {
+  using T = typename V::Lane;
+  return Each(
+      [&](auto x, auto result) HWY_ATTR {
+        const Tag<T> d;
+        const auto inside =
+            hn::And(hn::Ge(x, hn::Set(d, static_cast<T>(low))),
+                    hn::Le(x, hn::Set(d, static_cast<T>(high))));
+        if (HWY_LIKELY(hn::AllTrue(d, inside))) return result;
+        HWY_ALIGN T arguments[hn::MaxLanes(d)];
+        HWY_ALIGN T results[hn::MaxLanes(d)];
+        hn::Store(x, d, arguments);
+        hn::Store(result, d, results);
+        RepairLanes<Op, T>(arguments, static_cast<T>(low), static_cast<T>(high),
+                           results);
+        return hn::Load(d, results);
+      },
+      bundle, Each(fast, bundle));
+}
+
+// Highway's own functions, which hold only in part of the range.
+template <tfn_op Op, typename V>
+HWY_INLINE V Borrowed(V x) {
+  using Limits = std::numeric_limits<typename V::Lane>;
+  constexpr Tag<typename V::Lane> kTag;
+  constexpr double kAngle = 3000;  // Beyond it, the reduction loses accuracy.
+  // Highway's loses the sign of a zero.
+  const auto sin = [&](auto v) HWY_ATTR {
+    return hn::IfThenElse(hn::Eq(v, hn::Zero(kTag)), v, hn::Sin(kTag, v));
+  };
+  const auto cos = [&](auto v) HWY_ATTR { return hn::Cos(kTag, v); };
+  if constexpr (Op == TFN_OP_LOG) {
+    return Within<Op>(x, Limits::min(), Limits::max(),
+                      [&](auto v) HWY_ATTR { return hn::Log(kTag, v); });
+  }
+  if constexpr (Op == TFN_OP_LOG1P) {
+    return Within<Op>(x, -0.9999, 1e30,
+                      [&](auto v) HWY_ATTR { return hn::Log1p(kTag, v); });
+  }
+  if constexpr (Op == TFN_OP_SIN) return Within<Op>(x, -kAngle, kAngle, sin);
+  if constexpr (Op == TFN_OP_COS) return Within<Op>(x, -kAngle, kAngle, cos);
+  if constexpr (Op == TFN_OP_TAN) {
+    return Within<Op>(x, -kAngle, kAngle,
+                      [&](auto v) HWY_ATTR { return hn::Div(sin(v), cos(v)); });
+  }
+}
+
+template <typename V>
+HWY_INLINE V Expm1(V x) {
+  const V limit = Splat<V>(ExpOf<V>::kNormal);
+  const V result = CopySign(NormalExpm1(Clamp(x, Neg(limit), limit)), x);
+  return HWY_LIKELY(AllAtMost(x, ExpOf<V>::kNormal))
+             ? result
+             : IfLess(limit, x, AnyExp(x), result);
 }
 
 template <tfn_op Op, typename V>
 HWY_INLINE V Evaluate(V x) {
-  using Limits = std::numeric_limits<hn::TFromV<V>>;
-  const hn::DFromV<V> d;
-  constexpr double kNormal = ExpOf<V>::kNormal;
-  constexpr double kAngle =
-      3000;  // Beyond it, Highway's reduction loses accuracy.
-  if constexpr (Op == TFN_OP_EXP) return Exp(x);
-  if constexpr (Op == TFN_OP_TANH) return Tanh(x);
-  if constexpr (Op == TFN_OP_SIGMOID) return Sigmoid(x);
-  if constexpr (Op == TFN_OP_ERF) return Erf(x);
-  if constexpr (Op == TFN_OP_ERFC) return Erfc(x);
-  if constexpr (Op == TFN_OP_SQRT) return hn::Sqrt(x);
-  if constexpr (Op == TFN_OP_RSQRT) return hn::Div(Splat<V>(1), hn::Sqrt(x));
+  if constexpr (Op == TFN_OP_EXP)
+    return Exp(x);
+  else if constexpr (Op == TFN_OP_EXPM1)
+    return Expm1(x);
+  else if constexpr (Op == TFN_OP_TANH)
+    return Tanh(x);
+  else if constexpr (Op == TFN_OP_SIGMOID)
+    return Sigmoid(x);
+  else if constexpr (Op == TFN_OP_ERF)
+    return Erf(x);
+  else if constexpr (Op == TFN_OP_ERFC)
+    return Erfc(x);
+  else if constexpr (Op == TFN_OP_SQRT)
+    return Sqrt(x);
+  else if constexpr (Op == TFN_OP_RSQRT)
+    return Div(Splat<V>(1), Sqrt(x));
   // Emulated rounding can lose the sign of a zero.
-  if constexpr (Op == TFN_OP_FLOOR) return hn::CopySign(hn::Floor(x), x);
-  if constexpr (Op == TFN_OP_CEIL) return hn::CopySign(hn::Ceil(x), x);
-  if constexpr (Op == TFN_OP_ROUND) return hn::CopySign(hn::Round(x), x);
-  if constexpr (Op == TFN_OP_EXPM1) {
-    return Within<Op>(x, -kNormal, kNormal, hn::CopySign(NormalExpm1(x), x));
-  }
-  if constexpr (Op == TFN_OP_LOG) {
-    return Within<Op>(x, Limits::min(), Limits::max(), hn::Log(d, x));
-  }
-  if constexpr (Op == TFN_OP_LOG1P)
-    return Within<Op>(x, -0.9999, 1e30, hn::Log1p(d, x));
-  if constexpr (Op == TFN_OP_SIN) return Within<Op>(x, -kAngle, kAngle, Sin(x));
-  if constexpr (Op == TFN_OP_COS)
-    return Within<Op>(x, -kAngle, kAngle, hn::Cos(d, x));
-  if constexpr (Op == TFN_OP_TAN) {
-    return Within<Op>(x, -kAngle, kAngle, hn::Div(Sin(x), hn::Cos(d, x)));
-  }
+  else if constexpr (Op == TFN_OP_FLOOR)
+    return CopySign(Floor(x), x);
+  else if constexpr (Op == TFN_OP_CEIL)
+    return CopySign(Ceil(x), x);
+  else if constexpr (Op == TFN_OP_ROUND)
+    return CopySign(Round(x), x);
+  else
+    return Borrowed<Op>(x);
 }
 
 template <tfn_op Op, typename T>
-bool Map(void* out, const void* a, const void*, const void*, size_t n) {
+HWY_FLATTEN bool Map(void* out, const void* a, const void*, const void*,
+                     size_t n) {
   const Tag<T> d;
   constexpr size_t kLanes = hn::MaxLanes(d);
+  constexpr size_t kWidth = Op == TFN_OP_EXP || Op == TFN_OP_TANH ||
+                                    Op == TFN_OP_SIGMOID || Op == TFN_OP_ERF
+                                ? 4
+                                : 1;
   const T* from = static_cast<const T*>(a);
   T* to = static_cast<T*>(out);
   size_t i = 0;
 #pragma clang loop unroll(disable)
+  for (; kWidth > 1 && i + kWidth * kLanes <= n; i += kWidth * kLanes) {
+    Bundle<T, kWidth> x;
+    for (size_t v = 0; v < kWidth; ++v)
+      x.vectors[v] = hn::LoadU(d, from + i + v * kLanes);
+    x = Evaluate<Op>(x);
+    for (size_t v = 0; v < kWidth; ++v)
+      hn::StoreU(x.vectors[v], d, to + i + v * kLanes);
+  }
+#pragma clang loop unroll(disable)
   for (; i + kLanes <= n; i += kLanes) {
-    hn::StoreU(Evaluate<Op>(hn::LoadU(d, from + i)), d, to + i);
+    hn::StoreU(Evaluate<Op>(Bundle<T, 1>{{hn::LoadU(d, from + i)}}).vectors[0],
+               d, to + i);
   }
   if (i < n) {
     // Whatever lies past the end must not send the vector down a slow path.
     const auto x = hn::IfThenElse(hn::FirstN(d, n - i), hn::LoadU(d, from + i),
                                   hn::Set(d, T{1}));
-    hn::StoreN(Evaluate<Op>(x), d, to + i, n - i);
+    hn::StoreN(Evaluate<Op>(Bundle<T, 1>{{x}}).vectors[0], d, to + i, n - i);
   }
   return true;
 }

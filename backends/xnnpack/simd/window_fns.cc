@@ -19,25 +19,8 @@ namespace tfn::cpu::HWY_NAMESPACE {
 namespace {
 
 template <typename T>
-using Tag = hn::ScalableTag<T>;
-template <typename T>
-using Vec = hn::Vec<Tag<T>>;
-template <typename T>
-constexpr int64_t kLanes = hn::MaxLanes(Tag<T>());
-
-template <typename T>
-HWY_INLINE Vec<T> Load(const T* from) {
-  return hn::LoadU(Tag<T>(), from);
-}
-
-template <typename T>
 HWY_INLINE void AddTo(T* to, Vec<T> more, int64_t count) {
-  const Vec<T> sum = hn::Add(Load(to), more);
-  if (HWY_LIKELY(count >= kLanes<T>)) {
-    hn::StoreU(sum, Tag<T>(), to);
-  } else {
-    hn::StoreN(sum, Tag<T>(), to, count);
-  }
+  StoreUpTo<T>(hn::Add(Load(to), more), to, count);
 }
 
 // kVectors vectors of channels, from `c` on, of one pixel.
