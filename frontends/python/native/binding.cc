@@ -1,5 +1,8 @@
 #include "frontends/python/native/binding.h"
 
+#include <cxxabi.h>
+#include <unistd.h>
+
 #include <array>
 #include <cstring>
 #include <optional>
@@ -92,14 +95,20 @@ PyObject* SetErrorFromException() {
                     error.what());
   } catch (const std::exception& error) {
     PyErr_SetString(PyExc_RuntimeError, error.what());
+  } catch (const abi::__forced_unwind&) {
+    WaitForExit();
   }
   return nullptr;
+}
+
+void WaitForExit() {
+  while (true) pause();
 }
 
 std::shared_ptr<PyObject> Share(nb::object object) {
   return {object.release().ptr(), [](PyObject* held) {
             if (!Py_IsInitialized()) return;
-            const nb::gil_scoped_acquire gil;
+            const Gil gil;
             Py_XDECREF(held);
           }};
 }

@@ -18,7 +18,9 @@ absl::StatusOr<std::vector<Tensor>> Invoke(nb::handle callable,
   nb::list arguments;
   for (const Tensor& input : inputs) arguments.append(Wrap(input));
   std::vector<Tensor> results;
-  for (const Value& result : ToValues(callable(arguments))) {
+  const nb::object returned = Own(UnlessExiting(
+      [&] { return PyObject_CallOneArg(callable.ptr(), arguments.ptr()); }));
+  for (const Value& result : ToValues(returned)) {
     // For a symbolic tensor, the error says where it came from.
     if (!result.is_eager()) return result.ToHost().status();
     results.push_back(result.tensor());
@@ -39,7 +41,7 @@ nb::list CallPython(nb::handle callable, std::string name, nb::handle inputs,
       Share(is_weak ? Own(PyWeakref_NewRef(callable.ptr(), nullptr))
                     : nb::borrow(callable));
   function->call = [held, is_weak](absl::Span<const Tensor> tensors) {
-    const nb::gil_scoped_acquire gil;
+    const Gil gil;
     return Guarded([&]() -> absl::StatusOr<std::vector<Tensor>> {
       const nb::object alive =
           is_weak ? Referent(held.get()) : nb::borrow(held.get());

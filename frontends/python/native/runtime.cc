@@ -48,7 +48,8 @@ void* ReleaseGil() {
 }
 
 void RestoreGil(void* state) {
-  PyEval_RestoreThread(static_cast<PyThreadState*>(state));
+  UnlessExiting(
+      [&] { PyEval_RestoreThread(static_cast<PyThreadState*>(state)); });
 }
 
 nb::list NamesOf(const std::vector<const Device*>& devices) {

@@ -32,7 +32,7 @@ nb::tuple FindOrTrace(Function& cache, const nb::bytes& structure,
                          value != nullptr ? *value : Value()});
   }
   const auto run = [&](ValueSpan arguments) {
-    const nb::gil_scoped_acquire gil;
+    const Gil gil;
     const ScopeFence fence;
     return Guarded([&]() -> absl::StatusOr<Function::Traced> {
       const nb::object traced = body(WrapAll(arguments));

@@ -4,6 +4,7 @@ import enum
 import functools
 import gc
 import inspect
+import subprocess
 import sys
 import threading
 import warnings
@@ -340,6 +341,27 @@ def test_threads_share_one_trace():
     [thread.start() for thread in threads]
     [thread.join() for thread in threads]
     assert results == [128.0**3] * 80 and f.experimental_get_tracing_count() == 1
+
+
+EXIT_WHILE_BUSY = """
+import threading, tracefn as tf
+started, x = threading.Event(), tf.ones([200, 200])
+f = tf.function(lambda: {}, autograph=False)
+def work():
+    while True:
+        f()
+        started.set()
+threading.Thread(target=work, daemon=True).start()
+started.wait()
+"""
+
+
+@pytest.mark.parametrize(
+    "body", ["x @ x", "tf.py_function(lambda: sum(range(10**5)), [], tf.int64)"]
+)
+def test_exit_is_clean_while_a_daemon_thread_computes(body):
+    done = subprocess.run([sys.executable, "-c", EXIT_WHILE_BUSY.format(body)], capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
 
 
 @pytest.mark.parametrize(
