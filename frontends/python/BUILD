@@ -26,7 +26,10 @@ tfn_py_library(
             "tracefn/**/*.py",
             "tracefn/*.pyi",
         ],
-        exclude = ["tracefn/**/*_test.py"],
+        exclude = [
+            "tracefn/**/*_test.py",
+            "tracefn/**/_testing.py",
+        ],
     ),
     data = [":plugins"],
     visibility = ["//visibility:public"],
@@ -36,6 +39,17 @@ tfn_py_library(
 tfn_py_test(
     name = "tests",
     size = "medium",
-    srcs = glob(["tracefn/**/*_test.py"]),
+    srcs = glob(
+        ["tracefn/**/*_test.py"],
+        exclude = ["tracefn/autograph/property_test.py"],
+    ),
+    data = ["tracefn/autograph/_testing.py"],
+    deps = [":tracefn"],
+)
+
+tfn_py_test(
+    name = "property_test",
+    size = "medium",
+    srcs = ["tracefn/autograph/property_test.py"],
     deps = [":tracefn"],
 )

@@ -25,8 +25,7 @@ thread_local std::string name_prefix;
 
 template <typename Scope, typename Argument>
 uint64_t Open(Argument argument) {
-  open_scopes.push_back({next_id, std::make_shared<Scope>(argument)});
-  return next_id++;
+  return KeepOpen(std::make_shared<Scope>(argument));
 }
 
 void CloseFrom(uint64_t id) {
@@ -38,6 +37,17 @@ void CloseFrom(uint64_t id) {
 }  // namespace
 
 const std::string& NamePrefix() { return name_prefix; }
+
+uint64_t KeepOpen(std::shared_ptr<void> scope) {
+  open_scopes.push_back({next_id, std::move(scope)});
+  return next_id++;
+}
+
+void CloseScope(uint64_t id) {
+  for (const OpenScope& open : open_scopes) {
+    if (open.id == id) return CloseFrom(id);
+  }
+}
 
 ScopeFence::ScopeFence()
     : first_(next_id), outer_prefix_(std::exchange(name_prefix, "")) {}
@@ -54,11 +64,7 @@ void BindScopes(nb::module_& module) {
   module.def("open_device_scope", [](std::string_view name) {
     return Open<DeviceScope>(name.empty() ? nullptr : Take(FindDevice(name)));
   });
-  module.def("close_scope", [](uint64_t id) {
-    for (const OpenScope& open : open_scopes) {
-      if (open.id == id) return CloseFrom(id);
-    }
-  });
+  module.def("close_scope", &CloseScope);
   module.def("name_prefix", [] { return name_prefix; });
   module.def("set_name_prefix",
              [](std::string_view text) { name_prefix = text; });

@@ -7,7 +7,19 @@ def f(x, y):
     return x ** 2 + y
 """
 
-from tracefn import bitwise, compat, config, debugging, errors, linalg, math, nest, nn, random
+from tracefn import (
+    autograph,
+    bitwise,
+    compat,
+    config,
+    debugging,
+    errors,
+    linalg,
+    math,
+    nest,
+    nn,
+    random,
+)
 from tracefn._callbacks import numpy_function, py_function
 from tracefn._context import (
     control_dependencies,
@@ -17,6 +29,7 @@ from tracefn._context import (
     inside_function,
     name_scope,
 )
+from tracefn._control_flow import case, cond, foldl, foldr, map_fn, scan, switch_case, while_loop
 from tracefn._core import Tensor
 from tracefn._devices import load_plugin
 from tracefn._dtypes import (
@@ -144,6 +157,7 @@ from tracefn._tensor import (
     is_symbolic_tensor,
     is_tensor,
 )
+from tracefn._tensor_array import TensorArray
 from tracefn._variable import Variable
 from tracefn.debugging import Assert
 
@@ -159,6 +173,7 @@ __all__ = [
     "Module",
     "Operation",
     "Tensor",
+    "TensorArray",
     "TensorShape",
     "TensorSpec",
     "Variable",
@@ -175,15 +190,18 @@ __all__ = [
     "atan",
     "atan2",
     "atanh",
+    "autograph",
     "bfloat16",
     "bitwise",
     "bool",
     "boolean_mask",
     "broadcast_to",
+    "case",
     "cast",
     "clip_by_value",
     "compat",
     "concat",
+    "cond",
     "config",
     "constant",
     "control_dependencies",
@@ -207,6 +225,8 @@ __all__ = [
     "float32",
     "float64",
     "floor",
+    "foldl",
+    "foldr",
     "function",
     "gather",
     "gather_nd",
@@ -231,6 +251,7 @@ __all__ = [
     "logical_and",
     "logical_not",
     "logical_or",
+    "map_fn",
     "math",
     "matmul",
     "maximum",
@@ -264,6 +285,7 @@ __all__ = [
     "resource",
     "reverse",
     "round",
+    "scan",
     "scatter_nd",
     "shape",
     "sigmoid",
@@ -281,6 +303,7 @@ __all__ = [
     "strided_slice",
     "string",
     "subtract",
+    "switch_case",
     "tan",
     "tanh",
     "tensor_scatter_nd_add",
@@ -295,6 +318,7 @@ __all__ = [
     "unstack",
     "variant",
     "where",
+    "while_loop",
     "zeros",
     "zeros_like",
 ]

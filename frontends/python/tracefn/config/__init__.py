@@ -1,5 +1,6 @@
 """Settings of the whole process, and its devices."""
 
+from tracefn._check import check_functions
 from tracefn._devices import (
     LogicalDevice,
     PhysicalDevice,
@@ -12,6 +13,7 @@ from tracefn.config import threading
 __all__ = [
     "LogicalDevice",
     "PhysicalDevice",
+    "check_functions",
     "functions_run_eagerly",
     "list_logical_devices",
     "list_physical_devices",

@@ -1,0 +1,255 @@
+// What Python needs to trace branches and loops itself, and tf.TensorArray.
+
+#include "core/trace/control_flow.h"
+
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "core/ops/effects.h"
+#include "core/ops/tensor_array.h"
+#include "frontends/python/native/module.h"
+#include "frontends/python/native/scopes.h"
+
+namespace tfn::python {
+namespace {
+
+Value Convert(nb::handle object, DType dtype = DType::kInvalid) {
+  Value value = ToValue(object.ptr(), dtype);
+  Check(value.status());
+  return value;
+}
+
+// Indices of any integer dtype. An empty list has no dtype of its own.
+Value ConvertIndices(nb::handle object) {
+  Value value = ToValue(object.ptr(), DType::kInvalid, DType::kInt32);
+  Check(value.status());
+  return value;
+}
+
+// A child of the current trace, which Python may enter several times.
+class ChildTrace {
+ public:
+  explicit ChildTrace(std::string name)
+      : trace_(std::make_shared<Trace>(std::move(name))) {}
+
+  const Trace& trace() const { return *trace_; }
+
+  void Enter() {
+    CheckParentIsCurrent();
+    struct Entered {
+      std::shared_ptr<Trace> trace;
+      Trace::Scope scope{trace.get()};
+    };
+    scope_ = KeepOpen(std::shared_ptr<Entered>(new Entered{trace_}));
+  }
+  void Exit() { CloseScope(scope_); }
+
+  Value AddArgument(const TensorSpec& spec) {
+    if (ended_) {
+      Raise(ValueError(
+          "a number from the body of a tensor loop was used after "
+          "the loop. Assign it to a variable that the loop carries."));
+    }
+    return trace_->AddArgument(spec, "state");
+  }
+
+  // For the function that finishes its graph.
+  Trace& End() {
+    CheckParentIsCurrent();
+    ended_ = true;
+    return *trace_;
+  }
+
+ private:
+  void CheckParentIsCurrent() const {
+    if (ended_ || Trace::Current() == nullptr ||
+        Trace::Current() != trace_->parent()) {
+      Raise(
+          ValueError("a symbolic tensor is used as a condition outside the "
+                     "trace that made it"));
+    }
+  }
+
+  std::shared_ptr<Trace> trace_;
+  uint64_t scope_ = 0;
+  bool ended_ = false;
+};
+
+struct Branches {
+  Branches(nb::handle child_traces, nb::handle all_results) {
+    for (nb::handle each : all_results) results.push_back(ToValues(each));
+    for (nb::handle each : child_traces) {
+      traces.push_back(&nb::cast<ChildTrace&>(each).End());
+    }
+  }
+
+  std::vector<Trace*> traces;
+  std::vector<Values> results;
+};
+
+void BindTraces(nb::module_& module) {
+  nb::class_<ChildTrace>(module, "Trace")
+      .def(nb::init<std::string>())
+      .def("__enter__", &ChildTrace::Enter)
+      .def("__exit__", [](ChildTrace& self, const nb::args&) { self.Exit(); })
+      .def(
+          "add_argument",
+          [](ChildTrace& self, nb::handle dtype, nb::handle shape,
+             bool is_list) {
+            TensorSpec spec{ToDType(dtype), ToShape(shape)};
+            if (is_list)
+              spec.inner = std::exchange(spec.dtype, DType::kVariant);
+            return Wrap(self.AddArgument(spec));
+          },
+          nb::arg(), nb::arg().none(), nb::arg())
+      .def("owns",
+           [](const ChildTrace& self, nb::handle tensor) {
+             const Value* value = AsValue(tensor.ptr());
+             return value != nullptr && value->graph() == self.trace().graph();
+           })
+      .def_prop_ro("has_effects", [](const ChildTrace& self) {
+        return self.trace().graph()->effect() == Effect::kWrites;
+      });
+
+  module.def("emit_cond",
+             [](nb::handle condition, nb::handle traces, nb::handle results) {
+               Branches both(traces, results);
+               return WrapAll(Take(EmitCond(
+                   Convert(condition), *both.traces.at(0), both.results.at(0),
+                   *both.traces.at(1), both.results.at(1))));
+             });
+  module.def(
+      "emit_case", [](nb::handle index, nb::handle traces, nb::handle results) {
+        const Branches all(traces, results);
+        return WrapAll(Take(EmitCase(Convert(index), all.traces, all.results)));
+      });
+  module.def("emit_while", [](nb::handle initial, ChildTrace& condition_trace,
+                              nb::handle condition, ChildTrace& body_trace,
+                              nb::handle next) {
+    return WrapAll(
+        Take(EmitWhile(ToValues(initial), condition_trace.End(),
+                       Convert(condition), body_trace.End(), ToValues(next))));
+  });
+}
+
+void BindQueries(nb::module_& module) {
+  module.def("variables_created", [] {
+    const Trace* trace = Trace::Current();
+    const auto* policy = trace != nullptr ? trace->variable_policy() : nullptr;
+    return policy != nullptr ? policy->created : 0;
+  });
+  // Whether the current trace made the tensor, or one of `levels` parents.
+  module.def("is_within", [](nb::handle tensor, int levels) {
+    const Value value = Convert(tensor);
+    for (const Trace* trace = Trace::Current(); trace != nullptr && levels >= 0;
+         trace = trace->parent(), --levels) {
+      if (trace->graph() == value.graph()) return true;
+    }
+    return false;
+  });
+  // The start, limit and delta of a symbolic range, or None for another tensor.
+  module.def("range_operands", [](nb::handle tensor) -> nb::object {
+    const Value value = Convert(tensor);
+    if (!value.is_symbolic() || value.node().op->name != "Range") {
+      return nb::none();
+    }
+    Values operands;
+    for (Edge edge : value.node().inputs) {
+      operands.emplace_back(value.graph(), edge);
+    }
+    return WrapAll(operands);
+  });
+  module.def("assert_at", [](std::string_view file, int line,
+                             nb::handle condition, nb::handle data) {
+    const OriginScope origin(SourceLine::Interned(file, line));
+    Check(Assert(Convert(condition), ToValues(data)).status());
+  });
+}
+
+void BindTensorArray(nb::module_& module) {
+  using nb::handle;
+  nb::class_<TensorArray>(module, "TensorArray")
+      .def(
+          "__init__",
+          [](TensorArray* self, handle dtype, handle size, bool dynamic_size,
+             bool infer_shape, handle element_shape) {
+            new (self) TensorArray(Take(TensorArray::New(
+                ToDType(dtype), ConvertIndices(size),
+                {dynamic_size, infer_shape, ToShape(element_shape)})));
+          },
+          nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
+      .def_static(
+          "over",
+          [](handle flow, handle dtype, bool dynamic_size, bool infer_shape,
+             handle element_shape) {
+            Value value = Convert(flow, DType::kVariant);
+            const Trace::Scope at_once(nullptr);
+            return Take(TensorArray::New(ToDType(dtype), 0,
+                                         {dynamic_size, infer_shape,
+                                          ToShape(element_shape)}))
+                .Detached(std::move(value));
+          },
+          nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
+      .def_prop_ro("dtype",
+                   [](TensorArray& self) { return FromDType(self.dtype()); })
+      .def_prop_ro("dynamic_size", &TensorArray::dynamic_size)
+      .def_prop_ro("infer_shape", &TensorArray::infer_shape)
+      .def_prop_ro(
+          "element_shape",
+          [](TensorArray& self) { return FromShape(self.element_shape()); })
+      .def_prop_ro("flow", [](TensorArray& self) { return Wrap(self.flow()); })
+      .def_prop_ro(
+          "flow_shape",
+          [](TensorArray& self) { return FromShape(self.flow().shape()); })
+      .def("with_flow",
+           [](TensorArray& self, handle flow) {
+             return self.WithFlow(Convert(flow, DType::kVariant));
+           })
+      // Whether what it takes on trust about a flow also holds for the other's.
+      .def("is_like",
+           [](TensorArray& self, TensorArray& other) {
+             return self.static_size() == other.static_size() &&
+                    self.dynamic_size() == other.dynamic_size() &&
+                    self.infer_shape() == other.infer_shape() &&
+                    self.element_shape() == other.element_shape();
+           })
+      .def("size", [](TensorArray& self) { return Wrap(self.Size()); })
+      .def("stack", [](TensorArray& self) { return Wrap(self.Stack()); })
+      .def("concat", [](TensorArray& self) { return Wrap(self.Concat()); })
+      .def("read",
+           [](TensorArray& self, handle index) {
+             return Wrap(self.Read(ConvertIndices(index)));
+           })
+      .def("gather",
+           [](TensorArray& self, handle indices) {
+             return Wrap(self.Gather(ConvertIndices(indices)));
+           })
+      .def("write",
+           [](TensorArray& self, handle index, handle value) {
+             return Take(self.Write(ConvertIndices(index),
+                                    Convert(value, self.dtype())));
+           })
+      .def("unstack",
+           [](TensorArray& self, handle value) {
+             return Take(self.Unstack(Convert(value, self.dtype())));
+           })
+      .def("scatter", [](TensorArray& self, handle indices, handle value) {
+        return Take(self.Scatter(ConvertIndices(indices),
+                                 Convert(value, self.dtype())));
+      });
+}
+
+}  // namespace
+
+void BindControlFlow(nb::module_& module) {
+  BindTraces(module);
+  BindQueries(module);
+  BindTensorArray(module);
+}
+
+}  // namespace tfn::python

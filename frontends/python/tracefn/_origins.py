@@ -1,0 +1,28 @@
+"""Tells the user's code from that of libraries."""
+
+from __future__ import annotations
+
+import os
+import sys
+import sysconfig
+import types
+from typing import Any
+
+# Their control flow is never on tensors.
+_PACKAGES = frozenset(
+    "IPython PIL _pytest absl attr attrs google h5py ipdb ipykernel jax keras matplotlib "
+    "ml_dtypes numpy pandas pytest scipy sklearn tensorflow torch tqdm".split()
+)
+_OWN_FOLDER = os.path.dirname(__file__) + os.sep
+_STANDARD_FOLDERS = (sysconfig.get_path("stdlib") + os.sep, "<frozen ")
+
+
+def is_library(namespace: dict[str, Any], code: types.CodeType) -> bool:
+    """Whether a function with these globals is of tracefn, Python or a well-known package."""
+    file = code.co_filename
+    if file.startswith(_OWN_FOLDER):
+        return not file.endswith("_test.py")
+    package = str(namespace.get("__name__")).partition(".")[0]
+    if package in sys.stdlib_module_names:
+        return file.startswith(_STANDARD_FOLDERS)
+    return package in _PACKAGES

@@ -1,0 +1,54 @@
+"""Checks on containers and iterators that tensor control flow has changed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from tracefn import _core
+from tracefn._staging.context import Context, Unusable, refuse
+from tracefn._staging.forms import Mismatch, Rows
+
+
+def _unusable_part(value: Any) -> Unusable | None:
+    """Prefers one that is not Rows."""
+    if not isinstance(value, (list, tuple, set, dict)):
+        return None
+    parts = value.values() if isinstance(value, dict) else value
+    found = [part for part in parts if isinstance(part, Unusable)]
+    return min(found, key=lambda part: type(part) is Rows, default=None)
+
+
+def check_whole(value: Any) -> None:
+    """Refuses a container whose members are not known while tracing."""
+    part = _unusable_part(value)
+    if part is not None:
+        part.refuse()
+
+
+def rows_of(value: Any) -> Rows | None:
+    """All of a list whose length is not known, or None for a container whose members are."""
+    part = _unusable_part(value)
+    if part is None:
+        return None
+    if type(part) is not Rows or type(value) is not list:
+        part.refuse()
+    try:
+        return value[0] if len(value) == 1 else Rows.of(value)
+    except Mismatch:
+        refuse("a list of unknown length can hold only numbers and tensors of one dtype")
+
+
+def check_iterator(context: Context, value: Any) -> None:
+    """Call this before `value` is iterated over."""
+    if not isinstance(value, Iterator):
+        return
+    if id(value) in context.spent:
+        refuse(context.spent[id(value)][1])
+    if context.journals and context.birth(value) < context.journals[-1].serial:
+        if _core.is_tracing():
+            refuse(
+                f"this {type(value).__name__} is a Python iterator from outside the tensor "
+                "condition or loop, so it would advance once, while tracing, however often the "
+                "graph comes here. Stack its items in a tensor and index that."
+            )

@@ -1,0 +1,316 @@
+"""How a Python value passes through a branch or a loop as tensors."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import enum
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import tracefn as tf
+from tracefn import _core, _dtypes, _nest, _number
+from tracefn._core import Tensor
+from tracefn._dtypes import DType
+from tracefn._number import Number
+from tracefn._staging.context import Unusable, current
+from tracefn._staging.holders import ABSENT, Marker
+
+Shape = tuple[int | None, ...] | None
+UNUSED = Marker("an unused value")  # What a path gives for a value that it never reads.
+
+
+class Mismatch(Exception):
+    """Two values cannot be one tensor. Its arguments describe them."""
+
+
+class Tree(NamedTuple):
+    """A nest as it was at one moment."""
+
+    value: Any
+    parts: dict[Any, Tree] | None = None
+    shell: Any = None
+
+    @staticmethod
+    def of(value: Any, enclosing: tuple[int, ...] = ()) -> Tree:
+        if type(value) is Tensor or id(value) in enclosing:
+            return Tree(value)
+        parts: dict[Any, Any] | None
+        if isinstance(value, tf.TensorArray):
+            parts = {None: value._array}
+        elif (parts := _nest.children(value, expand=True, sort=False)) is None:
+            return Tree(value)
+        enclosing = (*enclosing, id(value))
+        parts = {key: Tree.of(part, enclosing) for key, part in parts.items()}
+        return Tree(value, parts, copy.copy(value) if isinstance(value, dict) else value)
+
+    def rebuild(self, parts: dict[Any, Any]) -> Any:
+        if isinstance(self.value, tf.TensorArray):
+            result = self.value._holding(parts[None])
+        else:
+            result = _nest.rebuild(self.shell, parts)
+        current().made(result)
+        return result
+
+    def is_like(self, other: Tree) -> bool:
+        """Whether both are containers of one type with the same keys."""
+        if self.parts is None or other.parts is None:
+            return False
+        return type(self.value) is type(other.value) and self.parts.keys() == other.parts.keys()
+
+    def has_rows(self) -> bool:
+        parts = self.parts.values() if self.parts and type(self.value) is list else ()
+        return any(isinstance(part.value, Rows) for part in parts)
+
+    def pile(self) -> Pile:
+        return Pile([part.value for part in (self.parts or {}).values()])
+
+    def __str__(self) -> str:
+        if self.parts is None or isinstance(self.value, tf.TensorArray):
+            return text_of(self.value)
+        name = type(self.value).__name__
+        if isinstance(self.value, (list, tuple)):
+            return f"a {name} of {len(self.parts)}"
+        return f"a {name} with the keys {list(self.parts)}"
+
+
+def text_of(leaf: Any) -> str:
+    if leaf is ABSENT or isinstance(leaf, Unusable) and not isinstance(leaf, Rows):
+        return "not set"
+    if leaf is None:
+        return "None"
+    if isinstance(leaf, Tensor):
+        return f"a tensor of {leaf.dtype.name}"
+    return f"a Python {(_number.kind_of(leaf) or type(leaf)).__name__}"
+
+
+def are_same(first: Any, second: Any) -> bool:
+    """Whether two leaves are one object, or equal constants."""
+    if first is second:
+        return True
+    constants = (int, float, str, bytes, range, frozenset, DType, tf.TensorShape, np.generic)
+    comparable = type(first) is type(second) and isinstance(first, constants)
+    return comparable and repr(first) == repr(second)
+
+
+class Pile(NamedTuple):
+    """The elements of a list whose length is decided when the graph runs."""
+
+    items: Sequence[Any]
+
+
+class Rows(Unusable):
+    """In a list, stands for any number of elements. It never changes."""
+
+    __slots__ = ("element", "flow")
+
+    def __init__(self, flow: Tensor, element: Form) -> None:
+        super().__init__(
+            "the length of this list depends on a tensor condition or loop. Such a list can be "
+            "appended to, indexed, looped over with `for`, and given to len, tf.stack or "
+            "tf.concat. For anything else, use tf.stack of it."
+        )
+        self.flow = flow
+        self.element = element
+        current().has_unusable = True
+
+    @staticmethod
+    def of(items: Sequence[Any]) -> Rows:
+        """All of a list that has Rows in it."""
+        form = Form.of(Pile(items))
+        return form.lift(form.lower(Pile(items)))[0]
+
+    @property
+    def array(self) -> Any:
+        return _array_over(self.flow, self.element)
+
+    def read(self, index: Any) -> Any:
+        return self.element.lift(self.array.read(index))
+
+    def stack(self) -> Tensor:
+        kind = self.element.kind
+        rows = self.array.stack()
+        return tf.cast(rows, _number.DEFAULT[kind]) if kind else rows
+
+
+def _array_over(flow: Tensor, element: Form) -> Any:
+    return _core.TensorArray.over(flow, element.dtype, True, False, element.shape)
+
+
+class Role(enum.Enum):
+    TENSOR = enum.auto()
+    ARRAY = enum.auto()  # The flow of a TensorArray.
+    LIST = enum.auto()  # A Pile.
+
+
+@dataclasses.dataclass(frozen=True)
+class Form:
+    """The tensor for a leaf. For an array or a list, the first fields tell of its elements."""
+
+    dtype: Any  # None for a list that has no element yet.
+    shape: Shape
+    kind: type | None = None  # Of a Python number.
+    was_python: bool = False  # On some path it is a Python bool or string, not a tensor.
+    role: Role = Role.TENSOR
+    array: Any = dataclasses.field(default=None, compare=False)
+    # Where unlike arrays meet: whether any may grow, and the shape of all their elements.
+    mixture: tuple[bool, Shape] | None = None
+
+    @staticmethod
+    def of(leaf: Any) -> Form:
+        if isinstance(leaf, (Tensor, tf.Variable)):
+            return Form(leaf.dtype, _sizes(leaf.shape), None, current().stands_for_python(leaf))
+        if isinstance(leaf, Number):
+            return Form(leaf.storage, (), leaf.kind)
+        if kind := _number.kind_of(leaf):
+            small = kind is int and -(2**31) <= leaf < 2**31
+            return Form(_dtypes.int32 if small else _number.EXACT[kind], (), kind)
+        if isinstance(leaf, (str, bytes)):
+            return Form(_dtypes.string, (), None, True)
+        if isinstance(leaf, (np.ndarray, np.generic)) and leaf.dtype.kind in "biuf":
+            return Form(_dtypes.as_dtype(leaf.dtype), leaf.shape)
+        if isinstance(leaf, _core.TensorArray):
+            return Form(leaf.dtype, _sizes(leaf.flow_shape), role=Role.ARRAY, array=leaf)
+        if isinstance(leaf, Pile):
+            forms = [each.element if type(each) is Rows else Form.of(each) for each in leaf.items]
+            element = functools.reduce(Form.union, forms) if forms else Form(None, None)
+            return dataclasses.replace(element, role=Role.LIST)
+        raise Mismatch
+
+    def union(self, other: Form) -> Form:
+        """The form that holds the values of both."""
+        if self.role is not other.role:
+            raise Mismatch
+        if self.dtype is None or other.dtype is None:
+            return other if self.dtype is None else self
+        kind, dtype = None, other.dtype if self.kind else self.dtype
+        if self.kind and other.kind:
+            kind = _number.wider(self.kind, other.kind)
+            dtype = self.dtype if self.dtype == other.dtype else _number.EXACT[kind]
+        elif self.kind or other.kind:
+            if not _number.fits(self.kind or other.kind, dtype):  # type: ignore[arg-type]
+                raise Mismatch
+        elif self.dtype != other.dtype:
+            raise Mismatch
+        was_python = self.was_python or other.was_python or bool in (self.kind, other.kind)
+        shape = cover(self.shape, other.shape)
+        was_python = was_python and not kind
+        return Form(dtype, shape, kind, was_python, self.role, self.array, self._mixture(other))
+
+    def _mixture(self, other: Form) -> tuple[bool, Shape] | None:
+        if self.array is None or (not self.mixture and self.array.is_like(other.array)):
+            return None
+        (grows, shape), (other_grows, other_shape) = (
+            form.mixture or (form.array.dynamic_size, _sizes(form.array.element_shape))
+            for form in (self, other)
+        )
+        return grows or other_grows, cover(shape, other_shape)
+
+    @property
+    def element(self) -> Form:
+        return dataclasses.replace(self, role=Role.TENSOR)
+
+    def add_argument(self, trace: Any) -> Tensor:
+        return trace.add_argument(self.dtype, self.shape, self.role is not Role.TENSOR)
+
+    def lower(self, leaf: Any) -> Tensor:
+        """The tensor for `leaf`, in the current trace. For UNUSED, any tensor of this form."""
+        if self.role is not Role.TENSOR:
+            if isinstance(leaf, _core.TensorArray):
+                return leaf.flow
+            return self._lower_items(() if leaf is UNUSED else leaf.items)
+        if leaf is UNUSED:
+            return tf.zeros([size or 0 for size in self.shape or ()], self.dtype)
+        if _number.kind_of(leaf):
+            return _number.as_tensor(leaf, self.dtype)
+        return _core.convert(leaf, self.dtype)
+
+    def _lower_items(self, items: Sequence[Any]) -> Tensor:
+        first = items[0] if items else None
+        if type(first) is Rows and first.element.dtype == self.dtype:
+            array, items = _array_over(first.flow, self), items[1:]
+        else:
+            array = _core.TensorArray(self.dtype, 0, True, False, self.shape)
+        for item in items:
+            size = array.size()
+            if type(item) is Rows:
+                rows = tf.cast(item.array.stack(), self.dtype)
+                array = array.scatter(tf.range(size, size + item.array.size()), rows)
+            else:
+                array = array.write(size, self.element.lower(item))
+        return array.flow
+
+    def lift(self, tensor: Tensor) -> Any:
+        """The Python value for a tensor of this form."""
+        if self.mixture:
+            grows, shape = self.mixture
+            return _core.TensorArray.over(tensor, self.dtype, grows, False, shape)
+        if self.role is Role.ARRAY:
+            return self.array.with_flow(tensor)
+        if self.role is Role.LIST:
+            items = [Rows(tensor, self.element)]
+            current().made(items)
+            return items
+        if self.kind:
+            return Number(self.kind, tensor)
+        current().carried[id(tensor)] = tensor, self.was_python
+        return tensor
+
+
+def common_form(leaves: Sequence[Any], known: Form | None = None) -> Form:
+    """The form that holds all `leaves`, and whatever `known` holds."""
+    for index, leaf in enumerate(leaves):
+        try:
+            known = Form.of(leaf) if known is None else known.union(Form.of(leaf))
+        except Mismatch:
+            raise Mismatch(_text_of_leaf(leaves[0]), _text_of_leaf(leaves[index or -1])) from None
+    assert known is not None
+    return known
+
+
+def _text_of_leaf(leaf: Any) -> str:
+    if not isinstance(leaf, Pile):
+        return text_of(leaf)
+    texts = dict.fromkeys(text_of(each) for each in leaf.items if type(each) is not Rows)
+    return f"a list with {' and '.join(texts)} in it" if texts else "a list"
+
+
+def _sizes(shape: Any) -> Shape:
+    return None if shape.rank is None else tuple(shape.as_list())
+
+
+def cover(first: Shape, second: Shape) -> Shape:
+    if first is None or second is None or len(first) != len(second):
+        return None
+    return tuple(a if a == b else None for a, b in zip(first, second, strict=True))
+
+
+def belongs_to(leaf: Any, trace: Any) -> bool:
+    """Whether `leaf` would be of no use outside `trace`."""
+    if isinstance(leaf, Number):
+        return leaf.belongs_to(trace)
+    if isinstance(leaf, _core.TensorArray):
+        leaf = leaf.flow
+    return isinstance(leaf, Tensor) and trace.owns(leaf)
+
+
+Builder = Callable[[], Any]
+
+
+def export(tree: Tree, trace: Any, output: Callable[[Any], Builder]) -> Builder:
+    """Gives `output` each leaf that is of `trace`. The result puts the nest together again."""
+    if tree.has_rows():
+        return output(tree.pile())
+    if tree.parts is None:
+        return output(tree.value) if belongs_to(tree.value, trace) else lambda: tree.value
+    builders = {key: export(part, trace, output) for key, part in tree.parts.items()}
+
+    def build() -> Any:
+        parts = {key: builder() for key, builder in builders.items()}
+        same = all(parts[key] is part.value for key, part in (tree.parts or {}).items())
+        return tree.value if same else tree.rebuild(parts)
+
+    return build

@@ -1,0 +1,180 @@
+"""One view of every kind of mutable Python object: slots that can be read and set."""
+
+from __future__ import annotations
+
+import collections
+import copy
+import types
+from typing import Any
+
+import numpy as np
+
+Slots = dict[Any, Any]
+
+
+class Marker:
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __repr__(self) -> str:
+        return self._name
+
+
+ABSENT = Marker("nothing")  # In a slot that is empty.
+
+
+class Holder:
+    """A mutable object."""
+
+    def __init__(self, target: Any) -> None:
+        self.target = target
+
+    def read(self) -> Slots:
+        raise NotImplementedError
+
+    def set(self, key: Any, value: Any) -> None:
+        raise NotImplementedError
+
+    def describe(self, key: Any) -> str:
+        raise NotImplementedError
+
+    def changed(self, before: Slots, after: Slots) -> list[Any]:
+        return [
+            key for key in before | after if before.get(key, ABSENT) is not after.get(key, ABSENT)
+        ]
+
+    def restore(self, slots: Slots) -> None:
+        for key in self.changed(self.read(), slots):
+            self.set(key, slots.get(key, ABSENT))
+
+
+class Cell(Holder):
+    """A variable of a function."""
+
+    def __init__(self, cell: types.CellType, name: str) -> None:
+        super().__init__(cell)
+        self.name = name
+
+    def read(self) -> Slots:
+        try:
+            return {None: self.target.cell_contents}
+        except ValueError:
+            return {}
+
+    def set(self, key: Any, value: Any) -> None:
+        self.target.cell_contents = value
+        if value is ABSENT:
+            del self.target.cell_contents
+
+    def describe(self, key: Any) -> str:
+        return f"`{self.name}`"
+
+
+class Items(Holder):
+    """A dict."""
+
+    def read(self) -> Slots:
+        return dict(self.target.items())
+
+    def set(self, key: Any, value: Any) -> None:
+        if value is ABSENT:
+            self.target.pop(key, None)
+        else:
+            self.target[key] = value
+
+    def restore(self, slots: Slots) -> None:
+        super().restore(slots)
+        if list(self.target) != list(slots):
+            for key in slots:
+                self.target[key] = self.target.pop(key)
+
+    def describe(self, key: Any) -> str:
+        return f"the global `{key}`" if "__builtins__" in self.target else f"the item {key!r}"
+
+
+class Attributes(Holder):
+    """An instance, a class or a module."""
+
+    def __init__(self, target: Any) -> None:
+        super().__init__(target)
+        self._descriptors = {
+            name: member
+            for kind in type(target).__mro__
+            if "__slots__" in vars(kind)
+            for name, member in vars(kind).items()
+            if isinstance(member, types.MemberDescriptorType)
+        }
+
+    def read(self) -> Slots:
+        slots = dict(getattr(self.target, "__dict__", ()))
+        for name, descriptor in self._descriptors.items():
+            try:
+                slots[name] = descriptor.__get__(self.target)
+            except AttributeError:
+                continue
+        return slots
+
+    def set(self, key: Any, value: Any) -> None:
+        if key in self._descriptors:
+            self._descriptors[key].__set__(self.target, value)
+            if value is ABSENT:
+                self._descriptors[key].__delete__(self.target)
+        elif isinstance(self.target, type):
+            type.__setattr__(self.target, key, value)
+            if value is ABSENT:
+                type.__delattr__(self.target, key)
+        else:
+            Items(vars(self.target)).set(key, value)
+
+    def describe(self, key: Any) -> str:
+        return f"the attribute `{key}` of a {type(self.target).__name__}"
+
+
+class Elements(Holder):
+    """A list or a deque. Its one slot has a list of all its elements."""
+
+    def read(self) -> Slots:
+        return {None: list(self.target)}
+
+    def set(self, key: Any, value: Any) -> None:
+        self.target.clear()
+        self.target.extend(value)
+
+    def changed(self, before: Slots, after: Slots) -> list[Any]:
+        return [] if list(map(id, before[None])) == list(map(id, after[None])) else [None]
+
+    def describe(self, key: Any) -> str:
+        return f"a {type(self.target).__name__}"
+
+
+class Opaque(Holder):
+    """A set, a bytearray or a NumPy array, whose contents cannot be tensors."""
+
+    def read(self) -> Slots:
+        return {None: copy.copy(self.target)}
+
+    def set(self, key: Any, value: Any) -> None:
+        if isinstance(self.target, set):
+            self.target.clear()
+            self.target |= value
+        else:
+            self.target[... if isinstance(value, np.ndarray) else slice(None)] = value
+
+    def changed(self, before: Slots, after: Slots) -> list[Any]:
+        old, new = before[None], after[None]
+        same = old.tobytes() == new.tobytes() if isinstance(old, np.ndarray) else old == new
+        return [] if same else [None]
+
+    def describe(self, key: Any) -> str:
+        return f"a {type(self.target).__name__}"
+
+
+CONTAINERS = (list, dict, set, collections.deque, bytearray, np.ndarray)
+
+
+def holder_of(target: Any) -> Holder:
+    if isinstance(target, dict):
+        return Items(target)
+    if isinstance(target, (list, collections.deque)):
+        return Elements(target)
+    return Opaque(target) if isinstance(target, CONTAINERS) else Attributes(target)

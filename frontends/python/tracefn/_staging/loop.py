@@ -1,0 +1,386 @@
+"""Finds what a loop carries by tracing its body until that settles."""
+
+from __future__ import annotations
+
+import dataclasses
+import enum
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import tracefn as tf
+from tracefn import _core, _number
+from tracefn._core import Tensor
+from tracefn._dtypes import DType
+from tracefn._nest import Path
+from tracefn._number import Number
+from tracefn._staging import flags, forms, holders
+from tracefn._staging.context import Context, Unusable, here, refuse
+from tracefn._staging.forms import UNUSED, Builder, Form, Mismatch, Role, Shape, Tree
+from tracefn._staging.holders import ABSENT
+from tracefn._staging.scope import Scope, Slot, SlotId, is_side_effect
+
+_MAX_PASSES = 100
+
+
+class Use(enum.Enum):
+    """How the value that an iteration leaves in a slot is used."""
+
+    NEVER = enum.auto()
+    AFTER = enum.auto()  # Only after the loop, and only if some iteration has set it.
+    ANYWHERE = enum.auto()
+    STRICTLY = enum.auto()  # And failing to carry it is an error at once.
+
+
+class FirstIterationDiffers(Exception):
+    """The state changes its structure. The loop may be regular from its next iteration on."""
+
+
+class _State:
+    """One tensor that the loop carries, in one pass."""
+
+    def __init__(self, loop: Loop, form: Form, initial: Any) -> None:
+        self._loop = loop
+        self.form = form
+        self.initial = initial
+        self.value: Any = None  # What stands for it in the code that is being traced.
+        self.next: Any = None
+        self.arguments: dict[Any, Tensor] = {}  # By dtype.
+        self.inspected = False
+        self.trace = loop.scope.trace
+
+    def argument(self, dtype: Any) -> Tensor:
+        if dtype not in self.arguments:
+            self.arguments[dtype] = dataclasses.replace(self.form, dtype=dtype).add_argument(
+                self.trace
+            )
+            self._loop.order.append(self)
+        return self.arguments[dtype]
+
+
+class _OpenNumber(Number):
+    """A carried number whose dtype is whichever the body asks for, if it asks for only one.
+
+    That spares a second pass both for `total += tensor` and for `count += 1`.
+    """
+
+    __slots__ = ("_state",)
+
+    def __init__(self, state: _State) -> None:
+        assert state.form.kind is not None
+        self.kind = state.form.kind
+        self._state = state
+
+    @property
+    def storage(self) -> DType:
+        return self._state.form.dtype
+
+    def cast(self, dtype: DType) -> Tensor:
+        return self._state.argument(dtype)
+
+    def belongs_to(self, trace: Any) -> bool:
+        return trace is self._state.trace
+
+    def inspect(self) -> type:
+        self._state.inspected = True
+        return self.kind
+
+
+class _Variable:
+    """A slot, and which leaves of its value the loop carries."""
+
+    def __init__(self, slot: Slot) -> None:
+        self.slot = slot
+        self.initial = self.entry = Tree.of(slot.get())
+        self.forms: dict[Path, Form] = {}
+        self.fixed_dtypes: set[Path] = set()
+        self.uncopied: set[Path] = set()
+        self.states: dict[Path, _State] = {}
+
+    def carries_part_of(self, path: Path) -> bool:
+        return any(each[: len(path)] == path for each in self.forms)
+
+    def leaf(self, path: Path) -> Any:
+        tree = self.initial
+        for key in path:
+            tree = (tree.parts or {})[key]
+        return tree.value if tree.parts is None else tree.pile()
+
+    def build(self) -> Any:
+        """Its value, with the present value of each state."""
+        prefixes = {path[:length] for path in self.states for length in range(len(path))}
+
+        def visit(tree: Tree, path: Path) -> Any:
+            if path in self.states:
+                return self.states[path].value
+            if path not in prefixes or tree.parts is None:
+                return tree.value
+            return tree.rebuild({k: visit(part, (*path, k)) for k, part in tree.parts.items()})
+
+        return visit(self.initial, ())
+
+
+class Loop:
+    """Call `open`, run the body and call `close` until that returns True. Then call `emit`."""
+
+    scope: Scope
+
+    def __init__(self, context: Context, place: str = "") -> None:
+        self._context = context
+        self._place = place or here()
+        self._variables: dict[SlotId, _Variable] = {}
+        self._lost: dict[SlotId, tuple[Slot, str]] = {}
+        self._passes = 0
+        self._settled = True
+        self._may_peel = False
+        self._results: list[tuple[Slot, Builder]] = []  # Of slots that are used only afterwards.
+        self._unread: list[tuple[Slot, str]] = []
+        self._outputs: list[_State] = []
+        self.order: list[_State] = []  # That of the body's arguments.
+
+    def expect(self, slot: Slot, shape: Callable[[Path, Any], Shape] | None = None) -> None:
+        """Guesses that the body changes a slot. `shape` may widen a tensor's from the start."""
+        variable = self._variables[slot.id] = _Variable(slot)
+
+        def visit(tree: Tree, path: Path) -> None:
+            leaf = tree.value
+            if isinstance(leaf, tf.TensorArray) and leaf._changes_in_place():
+                self.expect(Slot(holders.Attributes(leaf), "_array"))
+            elif tree.parts is not None:
+                for key, part in tree.parts.items() if not tree.has_rows() else ():
+                    visit(part, (*path, key))
+            elif _number.kind_of(leaf) or isinstance(leaf, (Tensor, np.ndarray, _core.TensorArray)):
+                try:
+                    form = Form.of(leaf)
+                except Mismatch:
+                    return
+                if shape is not None and form.role is Role.TENSOR and not form.kind:
+                    form = dataclasses.replace(
+                        form, shape=forms.cover(form.shape, shape(path, leaf))
+                    )
+                variable.forms[path] = form
+
+        visit(variable.initial, ())
+
+    def open(self) -> None:
+        self._passes += 1
+        if self._passes > _MAX_PASSES:
+            refuse(f"{self._place}: what this tensor loop changes is different on every pass")
+        self.scope = Scope(self._context, "while_body")
+        self.order, self._results, self._unread, self._outputs = [], [], [], []
+        for slot, reason in self._lost.values():
+            self._context.lose(slot.holder, slot.key, reason)
+        for variable in self._variables.values():
+            variable.states = {}
+            for path, form in variable.forms.items():
+                state = variable.states[path] = _State(self, form, variable.leaf(path))
+                if form.kind and form.role is Role.TENSOR and path not in variable.fixed_dtypes:
+                    state.value = _OpenNumber(state)
+                else:
+                    state.value = form.lift(state.argument(form.dtype))
+            self._write(variable)
+        for variable in self._variables.values():
+            variable.entry = Tree.of(variable.slot.get())
+
+    def abandon(self) -> None:
+        self.scope.discard()
+
+    def close(self, use: Callable[[Slot], Use], may_peel: bool = False) -> bool:
+        """Whether the pass was the last. It may raise FirstIterationDiffers if `may_peel`."""
+        self.scope.close()
+        self._settled, self._may_peel = True, may_peel
+        slots = {key: variable.slot for key, variable in self._variables.items()}
+        slots |= {key: slot for key, slot in self.scope.changed.items() if key not in self._lost}
+        finals = {key: Tree.of(slot.get()) for key, slot in slots.items()}
+        self.scope.undo()
+        try:
+            for key, slot in slots.items():
+                self._account_for(slot, finals[key], use(slot))
+            if self._settled:
+                self._lower_next_values()
+        except BaseException:
+            self.scope.discard()
+            raise
+        if not self._settled:
+            self.scope.discard()
+        return self._settled
+
+    def emit(self, condition: Callable[[], flags.Flag]) -> None:
+        """Adds the loop to the graph, and leaves its results in the slots."""
+        initial = [state.form.lower(state.initial) for state in self.order]
+        scope = Scope(self._context, "while_condition")
+        try:
+            for state in self.order:
+                state.value = state.form.lift(state.form.add_argument(scope.trace))
+            for variable in self._variables.values():
+                self._write(variable)
+            written = {key: variable.slot.get() for key, variable in self._variables.items()}
+            holds = flags.predicate(condition())
+            scope.close()
+            self._check_condition(scope, written)
+        finally:
+            scope.close()
+            scope.undo()
+        next_values = [state.next for state in self.order]
+        tensors = _core.emit_while(initial, scope.trace, holds, self.scope.trace, next_values)
+        for state, tensor in zip(self.order, tensors, strict=True):
+            state.value = state.form.lift(tensor)
+        for variable in self._variables.values():
+            self._write(variable)
+        for slot, build in self._results:
+            self._context.set(slot.holder, slot.key, build())
+        for slot, reason in [*self._lost.values(), *self._unread]:
+            self._context.lose(slot.holder, slot.key, reason)
+
+    def _check_condition(self, scope: Scope, written: dict[SlotId, Any]) -> None:
+        for key, slot in scope.changed.items():
+            if self._context.is_outside(slot.holder):
+                continue
+            is_contents = isinstance(slot.holder, holders.Elements)
+            if key not in written or not (is_contents or slot.get() is written[key]):
+                refuse(f"{self._place}: the loop's condition changes {slot}. Do that in its body.")
+
+    def _write(self, variable: _Variable) -> None:
+        if variable.states:
+            self._context.set(variable.slot.holder, variable.slot.key, variable.build())
+
+    def _account_for(self, slot: Slot, final: Tree, use: Use) -> None:
+        try:
+            if use is Use.NEVER and slot.id not in self._variables:
+                self._unread.append((slot, self._unset_reason(slot)))
+            elif use is Use.AFTER and slot.id not in self._variables:
+                self._results.append((slot, forms.export(final, self.scope.trace, self._output)))
+            elif isinstance(slot.holder, holders.Opaque):
+                raise Mismatch("some contents", "other contents")
+            else:
+                variable = self._variables.setdefault(slot.id, _Variable(slot))
+                self._compare(variable, variable.initial, variable.entry, final, ())
+        except Mismatch as mismatch:
+            self._give_up(slot, final.value, mismatch, use)
+
+    def _give_up(self, slot: Slot, final: Any, mismatch: Mismatch, use: Use) -> None:
+        context, is_cell = self._context, isinstance(slot.holder, holders.Cell)
+        was_lost_inside = isinstance(final, Unusable) or (is_cell and final is ABSENT)
+        if self._may_peel and not was_lost_inside:
+            raise FirstIterationDiffers
+        variable = self._variables.pop(slot.id, None)
+        self._settled &= variable is None or not variable.forms
+        if is_side_effect(context, slot, slot.get(), final):
+            self._results.append((slot, lambda: final))
+            return
+        before, after = mismatch.args
+        reason = (
+            f"{self._place}: {slot} has {before} before an iteration of this tensor loop, and "
+            f"{'another' if after == before else after} after it. What a loop carries must keep "
+            "its structure and dtype, and may change only in tensors, numbers and strings."
+        )
+        if isinstance(final, Unusable):
+            reason = final._reason
+        elif isinstance(slot.holder, holders.Cell) and final is ABSENT:
+            reason = context.missing.get(slot.holder.name, reason)
+        elif slot.get() is ABSENT:
+            reason = self._unset_reason(slot)
+        if use is Use.STRICTLY:
+            refuse(reason)
+        self._lost[slot.id] = slot, reason
+        self._settled = False
+
+    def _unset_reason(self, slot: Slot) -> str:
+        return unset_reason(self._place, slot)
+
+    def _output(self, leaf: Any) -> Builder:
+        state = _State(self, forms.common_form([leaf]), UNUSED)
+        state.next = leaf
+        self._outputs.append(state)
+        return lambda: state.value
+
+    def _compare(self, variable: _Variable, old: Tree, entry: Tree, new: Tree, path: Path) -> None:
+        """Compares one part of a value as it was before the loop, and before and after a pass."""
+        is_contents = not path and isinstance(variable.slot.holder, holders.Elements)
+        is_same = not is_contents and forms.are_same(entry.value, new.value)
+        if path in variable.forms:
+            self._carry(variable, old, new, path)
+        elif is_same and not variable.carries_part_of(path):
+            return
+        elif is_same and path not in variable.uncopied and _has_changed(entry, new):
+            # The body changed a copy in place, so it must be given the original.
+            variable.uncopied.add(path)
+            variable.forms = {k: v for k, v in variable.forms.items() if k[: len(path)] != path}
+            self._settled = False
+        elif (
+            type(old.value) is list
+            and type(new.value) is list
+            and (old.has_rows() or new.has_rows() or (is_contents and not old.is_like(new)))
+        ):
+            variable.forms = {k: v for k, v in variable.forms.items() if k[: len(path)] != path}
+            self._carry(variable, old, new, path)
+        elif old.is_like(new):
+            assert old.parts is not None and entry.parts is not None and new.parts is not None
+            for key, part in old.parts.items():
+                self._compare(variable, part, entry.parts[key], new.parts[key], (*path, key))
+        elif old.parts is None and new.parts is None:
+            self._carry(variable, old, new, path)
+        else:
+            raise Mismatch(str(old), str(new))
+
+    def _carry(self, variable: _Variable, old: Tree, new: Tree, path: Path) -> None:
+        if (old.parts is None) != (new.parts is None) or (
+            new.parts is not None and type(new.value) is not list
+        ):
+            raise Mismatch(str(old), str(new))
+        leaves = [each.value if each.parts is None else each.pile() for each in (old, new)]
+        known = variable.forms.get(path)
+        form = forms.common_form(leaves, known)
+        if self._may_peel and form.role is Role.TENSOR and form.shape is None:
+            if (known or Form.of(leaves[0])).shape is not None:
+                raise FirstIterationDiffers
+        variable.forms[path] = form
+        state = variable.states.get(path)
+        if state is None:
+            self._settled = False
+            return
+        state.next = leaves[1]
+        if isinstance(state.value, _OpenNumber) and form.shape == ():
+            state.inspected &= form.kind is not state.form.kind
+            state.form = form
+        else:
+            self._settled &= form == known
+
+    def _lower_next_values(self) -> None:
+        variables = self._variables.values()
+        states = [state for each in variables for state in each.states.values()]
+        with self.scope.trace:
+            changed = [state for state in states if state.next is not state.value] + self._outputs
+            for state in changed:
+                state.argument(state.form.dtype)
+                state.next = state.form.lower(state.next)
+        for variable in variables:
+            for path, state in list(variable.states.items()):
+                if state.inspected or state.arguments.keys() - {state.form.dtype}:
+                    variable.fixed_dtypes.add(path)
+                    self._settled = False
+                elif state.next is state.value:
+                    state.next = state.arguments.get(state.form.dtype)
+                    del variable.states[path]  # It stays what it was before the loop.
+
+
+def unset_reason(place: str, slot: Slot) -> str:
+    return (
+        f"{place}: {slot} is first set inside this tensor loop, so it has no value until an "
+        "iteration has run, and none may. Give it a value before the loop."
+    )
+
+
+def _has_changed(before: Tree, after: Tree) -> bool:
+    """Whether a container was changed in place. An array's writes are carried either way."""
+    is_container = not isinstance(before.value, (tuple, tf.TensorArray))
+    return is_container and not _has_same_leaves(before, after)
+
+
+def _has_same_leaves(first: Tree, second: Tree) -> bool:
+    if first.parts is None or second.parts is None:
+        return first.value is second.value
+    return first.is_like(second) and all(
+        _has_same_leaves(part, second.parts[key]) for key, part in first.parts.items()
+    )

@@ -1,0 +1,145 @@
+"""One branch, or one pass through a loop's body: a graph, and the changes to Python's state."""
+
+from __future__ import annotations
+
+import dis
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from tracefn import _core, _nest, _origins
+from tracefn._number import Number, kind_of
+from tracefn._staging import holders
+from tracefn._staging.context import Context, Journal, Unusable, refuse
+from tracefn._staging.forms import Rows
+from tracefn._staging.holders import ABSENT, Holder, Slots
+
+SlotId = tuple[int, Any]
+_RAISE = dis.opmap["RAISE_VARARGS"]
+
+
+class Slot(NamedTuple):
+    holder: Holder
+    key: Any
+
+    @property
+    def id(self) -> SlotId:
+        return id(self.holder.target), self.key
+
+    def get(self) -> Any:
+        return self.holder.read().get(self.key, ABSENT)
+
+    def __str__(self) -> str:
+        return self.holder.describe(self.key)
+
+
+def is_symbolic(value: Any) -> bool:
+    """Whether any part of a nest is decided when the graph runs."""
+    return any(
+        _core.is_symbolic(leaf) or isinstance(leaf, (Number, Rows, Unusable, _core.TensorArray))
+        for _, leaf in _nest.leaves_with_paths(value, expand=True, sort=False)
+    )
+
+
+def is_side_effect(context: Context, slot: Slot, old: Any, new: Any) -> bool:
+    """Whether a change that cannot be staged fills in an outside object, as a cache is filled."""
+    if not context.is_outside(slot.holder) or new is ABSENT:
+        return False
+    is_plain = kind_of(new) is not None or isinstance(new, str) or is_symbolic(new)
+    return old is ABSENT or (old is None and not is_plain)
+
+
+class Scope:
+    """It is open from its making until `close`."""
+
+    def __init__(self, context: Context, name: str) -> None:
+        self._context = context
+        context.serial += 1
+        self.serial = context.serial
+        self._journal = Journal(self.serial)
+        self._variables = _core.variables_created()
+        self._changes: list[tuple[Holder, Slots, Slots]] = []
+        self.changed: dict[SlotId, Slot] = {}
+        self.trace = _core.Trace(name)
+        self.trace.__enter__()
+        self._is_open = True
+        context.journals.append(self._journal)
+
+    def close(self) -> None:
+        """Finds what has changed, apart from side effects that happen once, while tracing."""
+        if not self._is_open:
+            return
+        # A function that creates variables is traced again, so what built them must stay.
+        builds = _core.variables_created() != self._variables
+        self._is_open = False
+        self._context.journals.pop()
+        self.trace.__exit__(None, None, None)
+        for holder, before in self._journal.entries.values():
+            after = holder.read()
+            keys = holder.changed(before, after)
+            outside = bool(keys) and self._context.is_outside(holder)
+            if outside and isinstance(holder, holders.Elements):
+                keys = keys if len(before[None]) == len(after[None]) else []
+            for key in list(keys):
+                value = after.get(key, ABSENT)
+                is_local = isinstance(holder, holders.Cell) and not outside
+                if not (outside or builds) or is_local or is_symbolic(value):
+                    continue
+                if builds:
+                    keys.remove(key)
+                    before = {**before, key: value}
+                    self._journal.entries[id(holder.target)] = holder, before
+                elif value is not ABSENT:
+                    self._context.side_effects.setdefault(Slot(holder, key).id, (holder, value))
+            if keys:
+                self._changes.append((holder, before, after))
+                self.changed |= {Slot(holder, key).id: Slot(holder, key) for key in keys}
+
+    def undo(self) -> None:
+        for holder, before, _ in self._changes:
+            holder.restore(before)
+
+    def redo(self) -> None:
+        for holder, _, after in self._changes:
+            holder.restore(after)
+
+    def discard(self) -> None:
+        """Closes it and undoes its side effects too, as its code is going to run again."""
+        self.close()
+        for holder, before in self._journal.entries.values():
+            holder.restore(before)
+
+
+def _traceback(error: BaseException) -> Iterator[Any]:
+    entry = error.__traceback__
+    while entry is not None:
+        yield entry
+        entry = entry.tb_next
+
+
+def is_raised_by_user(error: BaseException) -> bool:
+    """Whether `error` is from a `raise` or an `assert` in the user's code."""
+    if not isinstance(error, Exception) or error.__traceback__ is None:
+        return False
+    *_, last = _traceback(error)
+    code = last.tb_frame.f_code
+    return code.co_code[last.tb_lasti] == _RAISE and not _origins.is_library(
+        last.tb_frame.f_globals, code
+    )
+
+
+def check_uncaught(context: Context, kind: type[BaseException], place: str) -> None:
+    """A graph can stop with an error, but it cannot go on in a handler."""
+    for handled in context.handlers:
+        if any(issubclass(kind, each) for each in handled()):
+            refuse(
+                f"{place}: this {kind.__name__} is raised under a tensor condition and caught "
+                "outside it, but a graph cannot catch exceptions. Test the condition with `if`."
+            )
+
+
+def fail_unless(context: Context, condition: Any, error: BaseException) -> None:
+    """Turns a user's exception into a check in the graph."""
+    *_, last = _traceback(error)
+    file, line = last.tb_frame.f_code.co_filename, last.tb_lineno
+    check_uncaught(context, type(error), f"{file}:{line}")
+    _core.assert_at(file, line, condition, [f"{type(error).__name__}: {error}"])

@@ -1,0 +1,148 @@
+"""The ways into converted code."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import inspect
+import types
+from collections.abc import Callable
+from typing import Any
+
+import tracefn as tf
+from tracefn import _core, _dtypes, _nest
+from tracefn._number import Number
+from tracefn._staging import containers
+from tracefn._staging import context as contexts
+from tracefn._staging.context import Context
+from tracefn.autograph import _conversion
+from tracefn.autograph._source import SourceError
+from tracefn.autograph.experimental import Feature
+
+
+def convert_for_tracing(function: Callable[..., Any], options: Any) -> Callable[..., Any]:
+    """What tf.function traces in place of `function`."""
+    stages_print = _stages_print(options)
+
+    def traced(*args: Any, **kwargs: Any) -> Any:
+        with contexts.opened(fresh=True) as context:
+            context.convert, context.stages_print = _conversion.RECURSIVE.callee, stages_print
+            _note_containers(context, (args, kwargs))
+            try:
+                result = _conversion.RECURSIVE.convert(function)(*args, **kwargs)
+            except Exception as error:
+                _explain(context, error)
+                raise
+            return _as_result(context, result)
+
+    return traced
+
+
+def to_graph(
+    entity: Callable[..., Any], recursive: bool = True, experimental_optional_features: Any = None
+) -> Callable[..., Any]:
+    """A function like `entity` whose control flow on symbolic tensors becomes part of the graph.
+
+    With `recursive`, so does that of the functions that it calls. It traces nothing itself.
+    """
+    stages_print = _stages_print(experimental_optional_features)
+    converter = _conversion.RECURSIVE if recursive else _conversion.SHALLOW
+    if not callable(entity):
+        raise ValueError(f"to_graph needs a callable, but got {entity!r}")
+    converted = converter.convert(entity)
+    code = getattr(entity, "__code__", None)
+    if code is not None and (reason := _conversion.reason_unconverted(code)):
+        raise ValueError(reason)
+
+    @functools.wraps(entity)
+    def run(*args: Any, **kwargs: Any) -> Any:
+        if contexts.thread.context is not None:
+            return converted(*args, **kwargs)
+        with contexts.opened() as context:
+            context.convert, context.stages_print = converter.callee, stages_print
+            try:
+                result = converted(*args, **kwargs)
+            except Exception as error:
+                _explain(context, error)
+                raise
+            return _as_result(context, result)
+
+    return run
+
+
+def to_code(
+    entity: Callable[..., Any], recursive: bool = True, experimental_optional_features: Any = None
+) -> str:
+    """The source of the converted function. Neither option changes the text."""
+    _stages_print(experimental_optional_features)
+    function = getattr(entity, "python_function", entity)
+    function = inspect.unwrap(getattr(function, "__func__", function))
+    if not isinstance(function, types.FunctionType):
+        raise ValueError(f"to_code needs a Python function, but got {entity!r}")
+    try:
+        node = _conversion.converted_source(function).node
+    except SourceError as error:
+        raise ValueError(str(error)) from None
+    if isinstance(node, ast.FunctionDef):
+        node.decorator_list = []
+    return ast.unparse(node) + "\n"
+
+
+def _stages_print(options: Any) -> bool:
+    """Checks the features. All but one are always on."""
+    given = options if isinstance(options, (list, tuple, set, frozenset)) else [options]
+    for feature in given if options is not None else ():
+        if not isinstance(feature, Feature):
+            raise TypeError(f"expected a tf.autograph.experimental.Feature, but got {feature!r}")
+        if feature is Feature.NAME_SCOPES:
+            raise ValueError("Feature.NAME_SCOPES is not supported. Use tf.name_scope.")
+    return Feature.BUILTIN_FUNCTIONS in given or Feature.ALL in given
+
+
+def _note_containers(context: Context, nest: Any) -> None:
+    """The arguments' containers are copies that were made for this trace."""
+    parts = _nest.children(nest, expand=True, sort=False)
+    if parts is not None:
+        context.made(nest)
+        for part in parts.values():
+            _note_containers(context, part)
+
+
+def _as_result(context: Context, value: Any) -> Any:
+    """`value`, with tensors for the numbers and the lists that tensor control flow has made."""
+    if isinstance(value, Number):
+        tensor = value.__tf_tensor__()
+        if value.kind is int and value.storage != _dtypes.int32:
+            advice = "a returned Python int overflows int32. Compute it as an int64 tensor:"
+            exact = value.cast(value.storage)
+            tf.debugging.Assert(tf.cast(tensor, exact.dtype) == exact, [advice, exact])
+        return tensor
+    if isinstance(value, contexts.Unusable):
+        value.refuse()
+    if not context.serial or isinstance(value, (_core.Tensor, _nest.Composite)):
+        return value
+    if (
+        type(value) is list
+        and context.has_unusable
+        and (rows := containers.rows_of(value)) is not None
+    ):
+        return rows.stack()
+    parts = _nest.children(value, expand=True, sort=False)
+    if parts is None:
+        return value
+    results = {key: _as_result(context, part) for key, part in parts.items()}
+    same = all(results[key] is part for key, part in parts.items())
+    return value if same else _nest.rebuild(value, results)
+
+
+def _explain(context: Context, error: Exception) -> None:
+    """Raises a better error, where AutoGraph knows the cause of this one."""
+    context.explain(error)
+    if not isinstance(error, tf.errors.OperatorNotAllowedInGraphError):
+        return
+    reason, entry = None, error.__traceback__
+    while entry is not None:
+        reason = _conversion.reason_unconverted(entry.tb_frame.f_code) or reason
+        entry = entry.tb_next
+    if reason is not None and reason not in str(error):
+        error.args = (f"{reason} {error}",)

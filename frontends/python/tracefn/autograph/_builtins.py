@@ -1,0 +1,261 @@
+"""What converted code calls in place of builtins, so that they take symbolic values."""
+
+from __future__ import annotations
+
+import bisect
+import contextlib
+import functools
+import heapq
+import operator
+import random
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import tracefn as tf
+from tracefn import _core, _dtypes, _number, nest
+from tracefn._core import Tensor
+from tracefn._number import Number
+from tracefn._staging import containers, flags, forms
+from tracefn._staging.context import Unusable, changing, current, refuse
+from tracefn._staging.flags import is_staged, truth
+from tracefn._staging.forms import Mismatch, Rows
+from tracefn.autograph import _expressions, _sequences
+from tracefn.autograph._expressions import unrolled
+
+OVERLOADS: dict[int, Callable[..., Any]] = {id(contextlib.suppress): _expressions.Suppress}
+
+
+def _overloads(*originals: Any) -> Callable[[Callable[..., Any]], None]:
+    """The decorated function is given the original first."""
+
+    def register(function: Callable[..., Any]) -> None:
+        for original in originals:
+            OVERLOADS[id(original)] = functools.partial(function, original)
+
+    return register
+
+
+def _rows(value: Any) -> Rows | None:
+    return containers.rows_of(value) if current().has_unusable else None
+
+
+@_overloads(len)
+def _len(_: Any, value: Any, /) -> Any:
+    sequence = _sequences.sequence_of(value)
+    if sequence is None or isinstance(sequence, _sequences.Adapter):
+        return len(value)
+    known = sequence.known_length
+    return Number(int, sequence.length()) if known is None else known
+
+
+@_overloads(int, float)
+def _number_of(kind: type, /, *args: Any, **kwargs: Any) -> Any:
+    if len(args) != 1 or kwargs or not is_staged(args[0]):
+        return kind(*args, **kwargs)
+    (value,) = args
+    if isinstance(value, Number):
+        if value.inspect() is kind:
+            return value
+        value = value.cast(_number.EXACT[value.kind])
+    tensor = flags.scalar(
+        _core.convert(value), f"the argument of {kind.__name__}()", " Use tf.cast."
+    )
+    is_held = tensor.dtype.is_integer if kind is int else tensor.dtype.is_floating
+    return Number(kind, tensor if is_held else tf.cast(tensor, _number.EXACT[kind]))
+
+
+@_overloads(bool)
+def _bool(_: Any, value: Any = False, /) -> Any:
+    return truth(value)
+
+
+@_overloads(range)
+def _range(_: Any, /, *bounds: Any) -> Any:
+    return _sequences.Range.of(*bounds) if any(map(is_staged, bounds)) else range(*bounds)
+
+
+@_overloads(enumerate)
+def _enumerate(_: Any, /, iterable: Any, start: Any = 0) -> Any:
+    part = _sequences.staged(iterable)
+    if part is not None:
+        return _sequences.Enumerate(part, iterable, start)
+    return enumerate(unrolled(iterable), start)
+
+
+@_overloads(zip)
+def _zip(_: Any, /, *iterables: Any, strict: bool = False) -> Any:
+    if not iterables or any(_sequences.sequence_of(each) is None for each in iterables):
+        return zip(*map(unrolled, iterables), strict=strict)
+    parts: Any = [_sequences.staged(each) for each in iterables]
+    return _sequences.Zip(parts, iterables, strict)
+
+
+@_overloads(reversed)
+def _reversed(_: Any, value: Any, /) -> Any:
+    part = None if isinstance(value, Iterator) else _sequences.sequence_of(value)
+    return reversed(value) if part is None else _sequences.Reversed(part, value)
+
+
+def _select(condition: Number, then: Any, otherwise: Any) -> Any:
+    """`then if condition else otherwise`, with no branch where both are scalars."""
+    with contextlib.suppress(Mismatch):
+        form = forms.common_form([then, otherwise])
+        if form.shape == () and form.role is forms.Role.TENSOR and form.dtype.is_numeric:
+            choice = tf.where(flags.predicate(condition), form.lower(then), form.lower(otherwise))
+            return form.lift(choice)
+    return _expressions.if_else(condition, lambda: then, lambda: otherwise)
+
+
+@_overloads(min, max)
+def _extreme(original: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if len(args) == 1:
+        rows = _rows(args[0])
+        whole = args[0] if rows is None else rows.stack()
+        if is_staged(whole) and not kwargs and whole.shape.rank == 1:
+            if whole.shape[0] in (0, None):
+                tf.debugging.Assert(tf.size(whole) > 0, [f"{original.__name__}() of nothing"])
+            return (tf.reduce_min if original is min else tf.reduce_max)(whole)
+    items = list(unrolled(args[0])) if len(args) == 1 else args
+    if not items or kwargs.keys() - ({"key", "default"} if len(args) == 1 else {"key"}):
+        return original(*([items] if len(args) == 1 else args), **kwargs)
+    key = current().convert(kwargs.get("key") or (lambda item: item))
+    best, best_key = items[0], key(items[0])
+    for item in items[1:]:
+        item_key = key(item)
+        wins = truth(item_key < best_key if original is min else item_key > best_key)
+        if isinstance(wins, Number):
+            is_own_key = best is best_key and item is item_key
+            best = _select(wins, item, best)
+            best_key = best if is_own_key else _select(wins, item_key, best_key)
+        elif wins:
+            best, best_key = item, item_key
+    return best
+
+
+@_overloads(any, all)
+def _quantifier(original: Any, items: Any, /) -> Any:
+    rows = _rows(items)
+    items = items if rows is None else rows.stack()
+    if is_staged(items) and items.shape.rank == 1:
+        reduce = tf.reduce_any if original is any else tf.reduce_all
+        return truth(reduce(tf.cast(items, _dtypes.bool_)))
+    decisive = original is any
+    combine = flags.either if decisive else flags.both
+    result: flags.Flag = not decisive
+    iterator = iter(unrolled(items))
+    for item in iterator:
+        result = combine(result, truth(item))
+        if result is decisive:
+            break
+        if isinstance(result, Number) and iterator is items:
+            # Making the other items may have effects, or fail, so it too must be conditional.
+            def rest() -> Any:
+                return _quantifier_of(original, map(lambda each: each, iterator))
+
+            operator = _expressions.or_test if decisive else _expressions.and_test
+            return operator(result, rest, False)
+    return result
+
+
+def _quantifier_of(original: Any, items: Iterator[Any]) -> Any:
+    current().made(items)
+    return OVERLOADS[id(original)](items)
+
+
+@_overloads(sum)
+def _sum(_: Any, items: Any, /, start: Any = 0) -> Any:
+    rows = _rows(items)
+    if rows is not None:
+        return start + rows.element.lift(tf.reduce_sum(rows.array.stack(), 0))
+    if is_staged(items) and isinstance(items, Tensor) and items.shape.rank != 0:
+        return start + tf.reduce_sum(items, 0)
+    return sum(unrolled(items), start)
+
+
+@_overloads(isinstance)
+def _isinstance(_: Any, value: Any, kinds: Any, /) -> bool:
+    if isinstance(value, Number):
+        return issubclass(value.inspect(), kinds)
+    if isinstance(value, Unusable):
+        value.refuse()
+    return isinstance(value, kinds)
+
+
+@_overloads(next)
+def _next(_: Any, iterator: Any, /, *default: Any) -> Any:
+    return next(unrolled(iterator), *default)
+
+
+@_overloads(list, tuple)
+def _copy(kind: Any, items: Any = (), /) -> Any:
+    return list(items) if kind is list and _rows(items) is not None else kind(unrolled(items))
+
+
+@_overloads(print)
+def _print(_: Any, /, *values: Any, **options: Any) -> None:
+    if not (current().stages_print and _core.is_tracing()):
+        return print(*values, **options)
+    options.pop("flush", None)
+    stream = options.pop("file", None) or sys.stdout
+    return tf.print(*values, output_stream=stream, summarize=-1, **options)
+
+
+@_overloads(map, filter, functools.reduce, nest.map_structure)
+def _applying(original: Any, /, *args: Any, **kwargs: Any) -> Any:
+    converted = [current().convert(function) for function in args[:1]]
+    return original(*converted, *map(unrolled, args[1:]), **kwargs)
+
+
+@_overloads(
+    *(setattr, delattr, object.__setattr__, random.shuffle, bisect.insort, bisect.insort_left),
+    *(heapq.heappush, heapq.heappop, heapq.heapify, heapq.heapreplace, heapq.heappushpop),
+    *(operator.setitem, operator.delitem, operator.iadd, list.append, list.extend, dict.update),
+)
+def _mutating(original: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return original(*map(changing, args[:1]), *args[1:], **kwargs)
+
+
+def is_of_tracefn(function: Any) -> bool:
+    return isinstance(function, (_core.Dispatcher, _core.Bound)) or str(
+        getattr(function, "__module__", "")
+    ).startswith("tracefn.")
+
+
+def call_with_lists_stacked(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Calls an unconverted function, which knows nothing of lists of unknown length."""
+    if not current().has_unusable:
+        return function(*args, **kwargs)
+    values = args[0] if args else kwargs.get("values", kwargs.get("inputs"))
+    if function in (tf.stack, tf.concat, tf.add_n) and (rows := _rows(values)) is not None:
+        axis = args[1] if len(args) > 1 else kwargs.get("axis", 0)
+        return _join(function, rows, axis)
+
+    def stacked(value: Any) -> Any:
+        if not is_of_tracefn(function) or type(value) is not list:
+            containers.check_whole(value)
+        rows = _rows(value)
+        return value if rows is None else rows.stack()
+
+    return function(*map(stacked, args), **{k: stacked(v) for k, v in kwargs.items()})
+
+
+def _join(function: Any, rows: Rows, axis: Any) -> Tensor:
+    if function is tf.add_n:
+        return tf.reduce_sum(rows.stack(), 0)
+    shape = rows.element.shape
+    if axis != 0 and shape is None:
+        refuse("joining a list of unknown length along this axis needs the rank of its elements")
+    rank = len(shape or ()) + (function is tf.stack)
+    if axis != 0 and not -rank <= axis < rank:
+        raise ValueError(f"axis {axis} is out of range for rank {rank}")
+    axis = axis and axis % rank
+    if axis == 0:
+        return rows.stack() if function is tf.stack else rows.array.concat()
+    moved = tf.transpose(
+        rows.stack(), [*range(1, axis + 1), 0, *range(axis + 1, len(shape or ()) + 1)]
+    )
+    if function is tf.stack:
+        return moved
+    sizes = tf.unstack(tf.shape(moved))
+    return tf.reshape(moved, [*sizes[:axis], sizes[axis] * sizes[axis + 1], *sizes[axis + 2 :]])

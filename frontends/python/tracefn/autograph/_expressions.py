@@ -1,0 +1,317 @@
+"""The operators on which Python's own syntax cannot be overloaded."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import operator
+import types
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import tracefn as tf
+from tracefn import _core, _dtypes, _number
+from tracefn._core import Tensor
+from tracefn._number import Number
+from tracefn._staging import containers, flags, holders, scope
+from tracefn._staging import context as contexts
+from tracefn._staging.branches import choose
+from tracefn._staging.context import Unusable, changing, here, refuse, thread
+from tracefn._staging.flags import Flag, is_staged, truth
+from tracefn._staging.forms import Rows
+from tracefn.autograph import _sequences
+from tracefn.autograph._frame import Frame
+from tracefn.autograph._loops import For
+from tracefn.autograph._source import RUNTIME
+
+Deferred = Callable[[], Any]
+
+
+def if_else(test: Any, then: Deferred, otherwise: Deferred) -> Any:
+    condition = truth(test)
+    if isinstance(condition, Number):
+        return choose(contexts.current(), condition, [then, otherwise], "this expression")
+    return then() if condition else otherwise()
+
+
+def not_(value: Any) -> Flag:
+    return flags.negated(truth(value))
+
+
+def and_test(left: Any, right: Deferred, is_harmless: bool) -> Flag:
+    condition = truth(left)
+    if isinstance(condition, bool):
+        return condition and truth(right())
+    if is_harmless:
+        return flags.both(condition, truth(right()))
+    return if_else(condition, lambda: truth(right()), lambda: False)
+
+
+def or_test(left: Any, right: Deferred, is_harmless: bool) -> Flag:
+    condition = truth(left)
+    if isinstance(condition, bool):
+        return condition or truth(right())
+    if is_harmless:
+        return flags.either(condition, truth(right()))
+    return if_else(condition, lambda: True, lambda: truth(right()))
+
+
+def _is_bool_scalar(value: Any) -> bool:
+    return isinstance(value, Tensor) and value.dtype == _dtypes.bool_ and value.shape.rank == 0
+
+
+def and_(left: Any, right: Deferred, is_harmless: bool) -> Any:
+    if is_harmless and is_staged(left) and _is_bool_scalar(left):
+        value = right()
+        return (
+            left & value if _is_bool_scalar(value) else if_else(left, lambda: value, lambda: left)
+        )
+    return if_else(left, right, lambda: left)
+
+
+def or_(left: Any, right: Deferred, is_harmless: bool) -> Any:
+    if is_harmless and is_staged(left) and _is_bool_scalar(left):
+        value = right()
+        return (
+            left | value if _is_bool_scalar(value) else if_else(left, lambda: left, lambda: value)
+        )
+    return if_else(left, lambda: left, right)
+
+
+def is_(first: Any, second: Any) -> Flag:
+    context = thread.context
+    if first is second or context is None or not context.serial:
+        return first is second
+    for this, other in ((first, second), (second, first)):
+        if isinstance(this, Unusable):
+            this.refuse()
+        if isinstance(this, Number) and _number.kind_of(other):
+            kinds = [x.inspect() if isinstance(x, Number) else type(x) for x in (this, other)]
+            return kinds[0] is kinds[1] and this == other
+        if id(this) in context.carried and (
+            isinstance(other, (Tensor, _core.VariableBase))
+            or (context.stands_for_python(this) and isinstance(other, (bool, str, bytes, Number)))
+        ):
+            what = repr(other) if isinstance(other, bool) else "..."
+            refuse(
+                f"`is {what}` asks about the identity of a value that a tensor condition or loop "
+                "has chosen, which a graph does not keep. Use `==`, or test the value itself."
+            )
+    return False
+
+
+def is_not(first: Any, second: Any) -> Flag:
+    return flags.negated(is_(first, second))
+
+
+def in_(item: Any, container: Any) -> Flag:
+    context = thread.context
+    if context is None:
+        return item in container
+    if context.has_unusable:
+        containers.check_whole(container)
+    containers.check_iterator(context, container)
+    if is_staged(container) and isinstance(container, Tensor) and container.shape.rank == 1:
+        return truth(tf.reduce_any(container == item))
+    is_listed = type(container) in (list, tuple) or (
+        isinstance(item, Number) and type(container) in (set, frozenset, dict, range)
+    )
+    if not is_listed or not (is_staged(item) or any(map(is_staged, container))):
+        return item in container
+    found: Flag = False
+    for each in container:
+        found = flags.either(found, each is item or truth(each == item))
+        if found is True:
+            break
+    return found
+
+
+def not_in(item: Any, container: Any) -> Flag:
+    return flags.negated(in_(item, container))
+
+
+def assign(cells: types.FunctionType, value: Any, is_optional: bool) -> Any:
+    """`:=`, from inside a deferred operand."""
+    (cell,) = cells.__closure__ or ()
+    context = thread.context
+    if context is not None:
+        context.record(cell, holders.Cell(cell, cells.__code__.co_freevars[0]))
+        (context.optional.add if is_optional else context.optional.discard)(id(cell))
+    cell.cell_contents = value
+    return value
+
+
+def assertion(test: Any, message: Deferred | None) -> bool:
+    """What a Python `assert` should test in place of `test`."""
+    condition = truth(test)
+    if isinstance(condition, bool):
+        return condition
+    scope.check_uncaught(contexts.current(), AssertionError, here())
+    data = ["AssertionError"]
+    if message is not None:
+        text = message()
+        data = ["AssertionError:", text] if is_staged(text) else [f"AssertionError: {text}"]
+    _core.assert_at(*_core.source_line(), flags.predicate(condition), data)
+    return True
+
+
+def subject(value: Any) -> Any:
+    """The subject of a `match`, whose patterns test types and identities."""
+    context = thread.context
+    for part in value if type(value) in (list, tuple) else [value]:
+        if isinstance(part, (Number, Unusable)) or (context and context.stands_for_python(part)):
+            refuse("`match` cannot look at a value that depends on a tensor. Use `if`.")
+    return unrolled(value) if isinstance(value, (list, dict)) else value
+
+
+def visible(variables: dict[str, Any]) -> dict[str, Any]:
+    """`locals()`, without the variables that conversion has added."""
+    return {name: value for name, value in variables.items() if not name.startswith(RUNTIME)}
+
+
+def made(target: Any) -> None:
+    if thread.context is not None:
+        thread.context.made(target)
+
+
+def changing_item(target: Any) -> Any:
+    """Takes the `target` of `target[key] = ...`."""
+    context = thread.context
+    if context is not None and context.serial:
+        if isinstance(target, list) and context.has_unusable:
+            return _RowsItems.around(changing(target))
+        _changing_in_place(target)
+    return target
+
+
+def _changing_in_place(target: Any) -> None:
+    changing(target)
+    if not isinstance(target, (Tensor, Number)):
+        # Its own methods are not converted, and may change a container that it wraps.
+        for part in getattr(target, "__dict__", {}).values():
+            if isinstance(part, (list, dict, set, collections.deque)):
+                changing(part)
+
+
+class _Updating:
+    """In `a.b += c` and `a[b] += c`, both `a` and its part may change."""
+
+    __slots__ = ("_target",)
+
+    def __init__(self, target: Any) -> None:
+        _TARGET.__set__(self, target)
+
+    def __getattribute__(self, name: str) -> Any:
+        return augmenting(getattr(_TARGET.__get__(self), name))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(changing(_TARGET.__get__(self)), name, value)
+
+    def __getitem__(self, key: Any) -> Any:
+        return augmenting(indexed(_TARGET.__get__(self))[key])
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        changing_item(_TARGET.__get__(self))[key] = value
+
+
+_TARGET = vars(_Updating)["_target"]
+
+
+def augmenting(target: Any) -> Any:
+    """Takes the value of `x` in `x += ...`."""
+    if thread.context is not None and thread.context.serial:
+        _changing_in_place(target)
+    return target
+
+
+def updating(target: Any) -> Any:
+    return _Updating(target) if thread.context is not None and thread.context.serial else target
+
+
+class _RowsItems:
+    """Subscripts a list whose length is decided when the graph runs."""
+
+    def __init__(self, items: list[Any]) -> None:
+        self._items = items
+
+    @staticmethod
+    def around(items: list[Any]) -> Any:
+        return _RowsItems(items) if any(isinstance(x, Unusable) for x in items) else items
+
+    def __getitem__(self, key: Any) -> Any:
+        rows = containers.rows_of(self._items)
+        assert rows is not None
+        if isinstance(key, slice):
+            rows.refuse()
+        if not is_staged(key):
+            index = operator.index(key)
+            return rows.read(index if index >= 0 else rows.array.size() + index)
+        tensor = tf.cast(key, _dtypes.int32)
+        return rows.read(tf.where(tensor < 0, tensor + rows.array.size(), tensor))
+
+    def __setitem__(self, key: Any, value: Any = None) -> None:
+        containers.check_whole(self._items)
+
+    __delitem__ = __setitem__
+
+
+def indexed(target: Any) -> Any:
+    """Takes the `target` of `target[key]`."""
+    if type(target) is list:
+        if thread.context is not None and thread.context.has_unusable:
+            return _RowsItems.around(target)
+    elif type(target) is collections.defaultdict:
+        changing(target)
+    return target
+
+
+def unrolled(items: Any) -> Any:
+    """Takes what Python itself is about to iterate over."""
+    context = thread.context
+    if context is not None and context.serial:
+        if context.has_unusable and not isinstance(items, tuple):
+            containers.check_whole(items)
+        containers.check_iterator(context, items)
+    return items
+
+
+def filtered(test: Any, element: Deferred) -> list[Any]:
+    """What one item adds to a list comprehension that has an `if`."""
+    condition = truth(test)
+    if isinstance(condition, bool):
+        return [element()] if condition else []
+    kept: list[Any] = []
+    made(kept)
+    if_else(condition, lambda: changing(kept).append(element()), lambda: None)
+    if not isinstance(kept[0], Rows):
+        containers.check_whole(kept)
+    return kept
+
+
+def collect(comprehension: Callable[[Iterable[Any]], list[Any]], items: Any) -> list[Any]:
+    """A list comprehension. It is unrolled unless the length of `items` is unknown."""
+    sequence = _sequences.sequence_of(items) if thread.context is not None else None
+    if sequence is None or sequence.known_length is not None:
+        return comprehension(unrolled(items))
+    result: list[Any] = []
+    made(result)
+    no_variables: Any = lambda: None  # noqa: E731
+    with Frame(no_variables, 0, 0, False) as frame:
+        for loop in For(frame, sequence, 0, 0, 0, 0, False, False, None):
+            with loop:
+                changing(result).extend(comprehension([loop.item]))
+    return result
+
+
+class Suppress(contextlib.suppress):
+    """Makes its exceptions known to a `raise` under a tensor condition."""
+
+    def __enter__(self) -> None:
+        self._handlers = thread.context.handlers if thread.context else []
+        self._handlers.append(lambda: self._exceptions)  # type: ignore[attr-defined]
+
+    def __exit__(self, kind: Any, error: Any, traceback: Any) -> bool:
+        self._handlers.pop()
+        if error is not None and thread.context is not None:
+            thread.context.explain(error)
+        return super().__exit__(kind, error, traceback)
