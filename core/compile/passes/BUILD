@@ -1,4 +1,4 @@
-load("//tools/build:defs.bzl", "tfn_library")
+load("//tools/build:defs.bzl", "tfn_library", "tfn_test")
 
 package(default_visibility = ["//core:users"])
 
@@ -18,6 +18,19 @@ tfn_library(
     deps = [
         "//core/compile:program",
         "//core/runtime/reference",
+        "//core/tensor",
+        "@abseil",
+    ],
+)
+
+tfn_test(
+    name = "passes_test",
+    srcs = ["passes_test.cc"],
+    deps = [
+        ":passes",
+        "//core/compile:program_builder",
+        "//core/runtime:devices",
+        "//core/runtime:executable",
         "//core/tensor",
         "@abseil",
     ],

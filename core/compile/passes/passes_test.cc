@@ -1,0 +1,225 @@
+#include "core/compile/passes/passes.h"
+
+#include <algorithm>
+#include <limits>
+#include <numeric>
+#include <random>
+#include <string>
+
+#include "absl/strings/str_join.h"
+#include "core/compile/program_builder.h"
+#include "core/runtime/devices.h"
+#include "core/runtime/executable.h"
+#include "core/tensor/elements.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+
+namespace tfn {
+namespace {
+
+using ::testing::HasSubstr;
+constexpr DType kFloat = DType::kFloat32;
+
+// Distinct small numbers, whose sums and products are exact.
+Tensor Counting(DType dtype, const Dims& shape) {
+  Dims values(NumElements(shape));
+  std::iota(values.begin(), values.end(), 1);
+  return TensorOfInts(dtype, shape, values);
+}
+
+std::string Results(const Program& program) {
+  std::vector<Tensor> inputs;
+  std::vector<Argument> arguments;
+  inputs.reserve(program.inputs.size());
+  for (ValueId id : program.inputs) {
+    arguments.push_back(Argument::Lend(inputs.emplace_back(
+        Counting(program.type(id).dtype, program.type(id).shape))));
+  }
+  std::vector<Tensor> outputs(program.outputs.size());
+  const CancelFlag never = 0;
+  EXPECT_TRUE(Executable::Compile(program, {&ReferenceDevice()})
+                  .value()
+                  ->Run(arguments, absl::MakeSpan(outputs), never)
+                  .ok());
+  return absl::StrJoin(outputs, ";", [](std::string* out, const Tensor& t) {
+    *out += FormatElements(t, -1);
+  });
+}
+
+std::string Ops(const Program& program) {
+  return absl::StrJoin(program.instructions, " ",
+                       [](std::string* out, const Instruction& instruction) {
+                         *out += PrimitiveName(instruction.op);
+                       });
+}
+
+// The ops that are left, once the results are seen to be the same.
+std::string Optimized(Program program, std::string_view disabled = "") {
+  const std::string before = Results(program);
+  FoldedConstants folded;
+  EXPECT_TRUE(Optimize(program, folded, disabled).ok());
+  EXPECT_EQ(Results(program), before) << program.ToString();
+  return Ops(program);
+}
+
+TEST(Views, AChainBecomesOneViewOrNone) {
+  ProgramBuilder b;
+  const Term x = b.Input({kFloat, {2, 3, 4}});
+  const Term back = prim::Transpose(prim::Transpose(x, {1, 2, 0}), {2, 0, 1});
+  const Term part = prim::SliceAxis(
+      prim::Transpose(prim::Reshape(back, {6, 4}), {1, 0}), 1, 2, 3);
+  EXPECT_EQ(Optimized(b.Finish({back, part})), "strided");
+}
+
+TEST(Views, RandomChainsKeepTheirResults) {
+  std::mt19937 random(3);
+  for (int round = 0; round < 500; ++round) {
+    ProgramBuilder b;
+    Term x = b.Input({kFloat, {4, 6, 2}});
+    for (int step = 0; step < 4; ++step) {
+      Dims shape = x.shape();
+      Dims axes = {0, 1, 2};
+      std::ranges::shuffle(axes, random);
+      const int64_t size = shape[axes[0]];
+      Dims start(3, 0);
+      Dims steps(3, 1);
+      switch (random() % 4) {
+        case 0:
+          x = prim::Transpose(x, axes);
+          break;
+        case 1:
+          std::ranges::shuffle(shape, random);
+          x = prim::Reshape(x, shape);
+          break;
+        case 2:
+          x = prim::BroadcastTo(prim::SliceAxis(x, axes[0], size - 1, 1),
+                                shape);
+          break;
+        default:
+          start[axes[0]] = size - 1;
+          steps[axes[0]] = -1 - static_cast<int64_t>(random() % 2);
+          shape[axes[0]] = (size - 1) / -steps[axes[0]] + 1;
+          x = prim::Slice(x, start, shape, steps);
+      }
+    }
+    Optimized(b.Finish({x}));
+  }
+}
+
+TEST(Transpose, GoesIntoTheMatmul) {
+  ProgramBuilder b;
+  const Term x = b.Input({kFloat, {2, 3, 4}});
+  const Program program =
+      b.Finish({prim::MatMul(prim::Transpose(x, {0, 2, 1}), x)});
+  EXPECT_EQ(Optimized(program), "matmul");
+  EXPECT_EQ(Optimized(program, "transpose"), "strided matmul");
+}
+
+TEST(Pad, OnlyZerosGoIntoTheConvolution) {
+  for (const double fill : {0, 1}) {
+    ProgramBuilder b;
+    const Term x = b.Input({kFloat, {1, 2, 2, 1}});
+    const Term padded =
+        prim::Pad(x, prim::Like(x, fill), {0, 0, 0, 1, 0, 0, 0, 2, 0, 0, 0, 0});
+    const Term y = b.Emit(
+        TFN_OP_CONV, {padded, b.Constant(Counting(kFloat, {2, 2, 1, 1}))},
+        {2, 2, 1, 1, 1, 1, 0, 0, 0, 0, 1}, {kFloat, {1, 2, 3, 1}});
+    EXPECT_EQ(Optimized(b.Finish({y})), fill == 0 ? "conv" : "pad conv");
+  }
+}
+
+TEST(Fold, SharesItsResultsAndLeavesBroadcasts) {
+  const Tensor weights = Counting(kFloat, {40});
+  const auto fold = [&](FoldedConstants& folded) {
+    ProgramBuilder b;
+    const Term w = b.Constant(weights);
+    Program program = b.Finish({w * 2 + w, prim::BroadcastTo(w, {100, 40})});
+    EXPECT_EQ(Optimized(program, "fold"), "mul add strided");
+    EXPECT_TRUE(Optimize(program, folded, "").ok());
+    EXPECT_EQ(Ops(program), "strided");
+    return program.values[program.outputs[0]].constant.weight_key().id;
+  };
+  FoldedConstants first;
+  FoldedConstants second;
+  const uint64_t id = fold(first);
+  EXPECT_EQ(fold(second), id);
+}
+
+TEST(Fold, LeavesWhatFailsForTheRun) {
+  ProgramBuilder b;
+  Program program =
+      b.Finish({b.Scalar(DType::kInt32, 1) / b.Scalar(DType::kInt32, 0)});
+  FoldedConstants folded;
+  ASSERT_TRUE(Optimize(program, folded, "").ok());
+  EXPECT_EQ(Ops(program), "div");
+}
+
+TEST(Scale, BatchNormBecomesWeightsAndOneBias) {
+  for (const bool transposed : {false, true}) {
+    ProgramBuilder b;
+    const Term row = b.Constant(Counting(kFloat, {5}));
+    const Term product =
+        prim::MatMul(b.Input({kFloat, {2, 5}}),
+                     b.Constant(Counting(kFloat, {5, 5})), false, transposed);
+    EXPECT_EQ(Optimized(b.Finish({row * (product - row) * 2 + row})),
+              "matmul add");
+  }
+}
+
+TEST(Scale, LeavesOtherExpressionsAsWritten) {
+  const auto after = [](Term (*extend)(Term product, Term row)) {
+    ProgramBuilder b;
+    const Term product = prim::MatMul(b.Input({kFloat, {5, 5}}),
+                                      b.Constant(Counting(kFloat, {5, 5})));
+    return Optimized(
+        b.Finish({extend(product, b.Constant(Counting(kFloat, {5})))}));
+  };
+  EXPECT_EQ(after([](Term y, Term row) { return y + row + row; }),
+            "matmul add add");
+  EXPECT_EQ(after([](Term y, Term row) { return y * row + y; }),
+            "matmul mul add");
+  EXPECT_EQ(
+      after([](Term y, Term row) { return y * prim::Reshape(row, {5, 1}); }),
+      "matmul mul");
+  EXPECT_EQ(after([](Term y, Term) {
+              return y * std::numeric_limits<double>::infinity();
+            }),
+            "matmul mul");
+}
+
+TEST(Cse, TellsSignedZerosApart) {
+  ProgramBuilder b;
+  const Term x = b.Input({kFloat, {2}});
+  EXPECT_EQ(Optimized(b.Finish({x * 0.0, x * 0.0, x * -0.0})), "mul mul");
+}
+
+TEST(Dce, DropsLoopStateThatNothingNeeds) {
+  const Type scalar = {DType::kInt32};
+  const auto region = [&](bool is_body) {
+    ProgramBuilder b;
+    std::vector<Term> in(5);
+    for (Term& term : in) term = b.Input(scalar);
+    if (!is_body) return b.Finish({prim::Less(in[0], prim::Like(in[0], 4))});
+    return b.Finish({in[0] + 1, in[1] + in[2], in[2] * 2, in[3] * in[4]});
+  };
+  ProgramBuilder b;
+  const Term x = b.Input(scalar);
+  const std::vector<Term> last =
+      b.EmitWithRegions(TFN_OP_WHILE, {x, x, x, x, -x},
+                        {region(false), region(true)}, std::vector(4, scalar));
+  Program program = b.Finish({last[1]});
+  EXPECT_EQ(Optimized(program), "while");
+  RemoveDeadCode(program);
+  EXPECT_EQ(Ops(program.instructions[0].regions[1]), "add add mul");
+  EXPECT_EQ(program.instructions[0].inputs.size(), 3);
+}
+
+TEST(Passes, AnUnknownNameIsAnError) {
+  Program program;
+  FoldedConstants folded;
+  EXPECT_THAT(Optimize(program, folded, "fold,flod").message(),
+              HasSubstr("`flod`"));
+}
+
+}  // namespace
+}  // namespace tfn
