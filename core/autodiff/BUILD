@@ -1,20 +1,44 @@
-load("//tools/build:defs.bzl", "tfn_library")
+load("//tools/build:defs.bzl", "tfn_library", "tfn_test")
 
 package(default_visibility = ["//core:users"])
+
+PUBLIC_HEADERS = [
+    "custom_gradient.h",
+    "optimizer.h",
+    "tape.h",
+]
 
 tfn_library(
     name = "autodiff",
     srcs = glob(
-        ["*.cc"],
-        allow_empty = True,
-        exclude = ["*_test.cc"],
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = PUBLIC_HEADERS + [
+            "*_test.cc",
+            "gradient_check.*",
+        ],
     ),
-    hdrs = glob(["*.h"]),
+    hdrs = PUBLIC_HEADERS,
     deps = [
         "//core/graph",
         "//core/ops",
         "//core/tensor",
         "//core/trace",
         "@abseil",
+    ],
+)
+
+tfn_test(
+    name = "autodiff_test",
+    srcs = glob([
+        "*_test.cc",
+        "gradient_check.*",
+    ]),
+    env = {"TRACEFN_DEVICE": "/device:REFERENCE:0"},
+    deps = [
+        "//core",
+        "//core/trace:testing",
     ],
 )

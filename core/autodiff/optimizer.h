@@ -16,20 +16,24 @@
 
 namespace tfn {
 
+struct SgdRule {
+  double momentum = 0;
+  bool nesterov = false;
+};
+
+struct AdamRule {  // With a weight decay, AdamW.
+  double beta_1 = 0.9;
+  double beta_2 = 0.999;
+  double epsilon = 1e-7;
+  bool amsgrad = false;
+};
+
 // Its state is in variables that it makes when it first sees each variable, at
 // once even while tracing, so a traced step may use it from its first call.
 class Optimizer {
  public:
-  struct Sgd {
-    double momentum = 0;
-    bool nesterov = false;
-  };
-  struct Adam {  // With a weight decay, AdamW.
-    double beta_1 = 0.9;
-    double beta_2 = 0.999;
-    double epsilon = 1e-7;
-    bool amsgrad = false;
-  };
+  using Sgd = SgdRule;
+  using Adam = AdamRule;
   struct Options {
     std::variant<Sgd, Adam> rule;
     double learning_rate = 0.001;
@@ -56,6 +60,7 @@ class Optimizer {
   explicit Optimizer(const Options& options);
 
   absl::StatusOr<Values> SlotsFor(const Tensor& handle);
+  // `step` is the learning rate with any correction that the rule makes.
   absl::Status Update(const Value& gradient, const Value& handle,
                       const Value& rate, const Value& step);
 

@@ -1,6 +1,8 @@
 // Ops that hold a graph or a host function. Their gradients rewrite what they
 // hold, and are in core/autodiff.
 
+#include "core/trace/control_flow.h"
+
 #include <algorithm>
 
 #include "absl/container/fixed_array.h"
@@ -129,19 +131,7 @@ absl::Status RunHostFunction(HostContext& c, bool on_host) {
   const Trace::Scope at_once(nullptr);
   const DeviceScope scope(device);
   TFN_ASSIGN_OR_RETURN(std::vector<Tensor> results, function.call(inputs));
-  if (results.size() != function.results.size()) {
-    return InvalidArgument("the host function `", function.name, "` gave ",
-                           results.size(), " results, but must give ",
-                           function.results.size());
-  }
-  for (size_t i = 0; i < results.size(); ++i) {
-    if (!results[i] || !function.results[i].Covers(results[i])) {
-      return InvalidArgument(
-          "result ", i, " of the host function `", function.name, "` is ",
-          results[i] ? TensorSpec::Of(results[i]).ToString() : "missing",
-          ", but must be ", function.results[i].ToString());
-    }
-  }
+  TFN_RETURN_IF_ERROR(CheckResults(function, results));
   std::ranges::move(results, c.outputs().begin());
   return absl::OkStatus();
 }

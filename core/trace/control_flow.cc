@@ -233,6 +233,24 @@ absl::StatusOr<Values> CallClosure(const Closure& closure,
   return ApplyN("StatefulPartitionedCall", inputs, {{"f", closure.graph}});
 }
 
+absl::Status CheckResults(const HostFunction& function,
+                          absl::Span<const Tensor> results) {
+  if (results.size() != function.results.size()) {
+    return InvalidArgument("the host function `", function.name, "` gave ",
+                           results.size(), " results, but must give ",
+                           function.results.size());
+  }
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (!results[i] || !function.results[i].Covers(results[i])) {
+      return InvalidArgument(
+          "result ", i, " of the host function `", function.name, "` is ",
+          results[i] ? TensorSpec::Of(results[i]).ToString() : "missing",
+          ", but must be ", function.results[i].ToString());
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Values> CallHost(HostFunctionPtr function, ValueSpan inputs,
                                 bool differentiable) {
   return ApplyN(differentiable ? "EagerPyFunc" : "PyFunc", inputs,

@@ -57,6 +57,10 @@ absl::StatusOr<Values> CallClosure(const Closure& closure, ValueSpan arguments);
 absl::StatusOr<Values> CallHost(HostFunctionPtr function, ValueSpan inputs,
                                 bool differentiable = true);
 
+// Whether a host function gave what it promised.
+absl::Status CheckResults(const HostFunction& function,
+                          absl::Span<const Tensor> results);
+
 }  // namespace tfn
 
 #endif  // CORE_TRACE_CONTROL_FLOW_H_

@@ -18,6 +18,9 @@ class Recorder {
   virtual absl::StatusOr<Values> Apply(const OpDef& op, ValueSpan inputs,
                                        NamedAttrs attrs) = 0;
 
+  // Called when the Trace::Scope that it was installed in ends.
+  virtual void Abandon() = 0;
+
  protected:
   ~Recorder() = default;
 };

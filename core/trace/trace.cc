@@ -48,7 +48,8 @@ Trace::Scope::Scope(Trace* trace)
 
 Trace::Scope::~Scope() {
   current_trace = outer_;
-  current_recorder = outer_recorder_;
+  if (Recorder* const left = Recorder::Exchange(outer_recorder_))
+    left->Abandon();
 }
 
 Trace* Trace::Current() { return current_trace; }
@@ -67,6 +68,10 @@ Value Trace::AddArgument(const TensorSpec& spec, std::string name,
       arguments_.emplace_back(graph_->AddInput({spec}, std::move(name)));
   if (!first_value.is_null()) outer_values_[edge.node] = std::move(first_value);
   return {graph_, edge};
+}
+
+Value Trace::AddKnownArgument(const ValueInfo& info) {
+  return {graph_, arguments_.emplace_back(graph_->AddInput(info))};
 }
 
 absl::StatusOr<Edge> Trace::Resolve(const Value& value) {

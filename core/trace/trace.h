@@ -58,6 +58,9 @@ class Trace {
   Value AddArgument(const TensorSpec& spec, std::string name = "",
                     Value first_value = {});
 
+  // Adds an argument for which every call passes a value that `info` describes.
+  Value AddKnownArgument(const ValueInfo& info);
+
   // The edge for `value` here. One from outside is captured, once.
   absl::StatusOr<Edge> Resolve(const Value& value);
   const Values& captures() const { return captures_; }

@@ -26,11 +26,12 @@ TensorSpec AnyShape(const Tensor& tensor) {
 
 absl::StatusOr<GraphPtr> Build(const OpDef& op,
                                absl::Span<const Argument> inputs,
-                               NamedAttrs attrs) {
+                               NamedAttrs attrs,
+                               TensorSpec (*spec_of)(const Tensor&)) {
   auto graph = std::make_shared<Graph>(std::string(op.name));
   std::vector<Edge> edges;
   for (const Argument& input : inputs) {
-    edges.push_back(graph->AddInput({AnyShape(input.tensor())}));
+    edges.push_back(graph->AddInput({spec_of(input.tensor())}));
   }
   TFN_ASSIGN_OR_RETURN(const Node* node, graph->AddNode(op, edges, attrs, {}));
   edges.clear();
@@ -45,6 +46,9 @@ absl::StatusOr<GraphPtr> Build(const OpDef& op,
 absl::StatusOr<GraphPtr> OneOpGraph(const OpDef& op,
                                     absl::Span<const Argument> inputs,
                                     NamedAttrs attrs) {
+  // A call needs no graph around the one that it calls.
+  if (attrs.size() == 1 && attrs[0].name == "f")
+    return attrs[0].value.as<GraphPtr>();
   static auto* const cache = new Cache;
   const OpDef* const address = &op;
   std::string key(reinterpret_cast<const char*>(&address), sizeof(void*));
@@ -56,7 +60,8 @@ absl::StatusOr<GraphPtr> OneOpGraph(const OpDef& op,
   }
   for (const NamedAttr& attr : attrs) {
     key += attr.name;
-    if (!attr.value.AppendKey(key)) return Build(op, inputs, attrs);
+    if (!attr.value.AppendKey(key))
+      return Build(op, inputs, attrs, TensorSpec::Of);
   }
 
   const std::scoped_lock lock(cache->mutex);
@@ -64,7 +69,7 @@ absl::StatusOr<GraphPtr> OneOpGraph(const OpDef& op,
       found != cache->graphs.end()) {
     return found->second;
   }
-  TFN_ASSIGN_OR_RETURN(GraphPtr graph, Build(op, inputs, attrs));
+  TFN_ASSIGN_OR_RETURN(GraphPtr graph, Build(op, inputs, attrs, AnyShape));
   if (cache->graphs.size() == kMostGraphs) cache->graphs.clear();
   cache->graphs.emplace(std::move(key), graph);
   return graph;

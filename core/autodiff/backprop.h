@@ -1,0 +1,110 @@
+// One backward pass over a record.
+
+#ifndef CORE_AUTODIFF_BACKPROP_H_
+#define CORE_AUTODIFF_BACKPROP_H_
+
+#include <functional>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "core/autodiff/record.h"
+#include "core/ops/gradient_context.h"
+
+namespace tfn {
+
+// What the gradient of a value of this spec is: for a variable, a tensor.
+TensorSpec GradientSpec(const TensorSpec& spec);
+
+// The int32 shape of a tensor, or of a variable's value.
+Value ShapeOf(const Value& value);
+
+class Backprop {
+ public:
+  struct Options {
+    Values sources;
+    // Variables that host code may read. They are sources too.
+    Values hidden;
+    // For a pass that is traced apart from the ops that it differentiates:
+    // gives the shape of a value without keeping the value.
+    std::function<Value(const Value&)> shape_of;
+    // Likewise: whether the pass can read a value.
+    std::function<bool(const Value&)> is_at_hand;
+    // Goes on past ops whose gradient fails.
+    bool keep_going = false;
+  };
+
+  Backprop(const Record& record, Options options);
+
+  // Adds to the gradient of a value.
+  void Add(const Value& value, const Value& gradient);
+  absl::Status Run();
+
+  Value Total(const Value& value) const;  // Null if it has none.
+  bool Reached(const Value& value) const {
+    return reached_.contains(value.identity());
+  }
+  Value Zeros(const Value& value, const Value& length = {}) const;
+
+ private:
+  friend class Step;
+
+  bool Wants(const Value& value) const {
+    return wanted_.contains(value.identity());
+  }
+  Value Shape(const Value& value) const;
+  Value Take(const Value& value);
+  void Fail(absl::Status error) { status_.Update(std::move(error)); }
+
+  const Options options_;
+  std::vector<std::shared_ptr<const Entry>>
+      entries_;  // Those that depend on a source.
+  absl::flat_hash_set<Value::Identity> sources_;
+  absl::flat_hash_set<Value::Identity> wanted_;
+  absl::flat_hash_set<Value::Identity> reached_;
+  absl::flat_hash_map<Value::Identity, Value> totals_;
+  absl::Status status_;
+};
+
+// The backward pass at one entry. The inputs of an opaque entry are followed by
+// the pass's hidden variables.
+class Step final : public GradientContext {
+ public:
+  Step(Backprop& pass, const Entry& entry);
+
+  bool has_any_grad() const;
+  int num_hidden() const {
+    return num_inputs() - static_cast<int>(entry_.inputs.size());
+  }
+  bool keeps_going() const { return pass_.options_.keep_going; }
+
+  // Removes the gradient that an input has so far, for the caller to add back
+  // with more; null if there is none.
+  Value Take(int i) { return needs(i) ? pass_.Take(input(i)) : Value(); }
+  Value ZerosFor(int i) const;
+
+  const OpDef& op() const override { return *entry_.op; }
+  NamedAttrs attrs() const override { return entry_.attrs; }
+  ValueSpan inputs() const override {
+    return all_inputs_.empty() ? entry_.inputs : all_inputs_;
+  }
+  ValueSpan outputs() const override { return entry_.outputs; }
+  Value InputShape(int i) override;
+  Value grad(int i = 0) override;
+  bool has_grad(int i) const override { return has_grad_[i]; }
+  bool needs(int i) const override { return pass_.Wants(input(i)); }
+  void Add(int i, absl::FunctionRef<Value()> part) override;
+  void Add(int i, const Value& part);  // Null adds nothing.
+  void Update(int i, absl::FunctionRef<Value(const Value&)> update) override;
+  void Fail(absl::Status error) override { pass_.Fail(std::move(error)); }
+
+ private:
+  Backprop& pass_;
+  const Entry& entry_;
+  Values all_inputs_;
+  Values grads_;
+  std::vector<bool> has_grad_;
+};
+
+}  // namespace tfn
+
+#endif  // CORE_AUTODIFF_BACKPROP_H_

@@ -1,0 +1,258 @@
+#include "core/autodiff/differentiated.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/ops/array.h"
+#include "core/ops/list.h"
+#include "core/trace/control_flow.h"
+
+namespace tfn {
+namespace {
+
+std::string KeyOf(const Mask& mask) {
+  std::string key;
+  for (const bool bit : mask) key += bit ? '1' : '0';
+  return key + ';';
+}
+
+struct Cache : Graph::Attachment {
+  static constexpr Graph::Slot kSlot = Graph::kGradientSlot;
+  explicit Cache(const Graph&) {}
+
+  std::mutex mutex;
+  std::map<std::string, std::shared_ptr<Differentiated>> by_tracked;
+};
+
+absl::Status NotSaved(const Value& value) {
+  return Unimplemented("this gradient needs the result of ",
+                       value.node().origin.ToString(),
+                       ", which the forward pass did not save");
+}
+
+Value ShapeInGhost(const Value& ghost) {
+  return GetItem(Shape(ghost), {Subscript{.start = int64_t{1}}});
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<Differentiated>> Differentiated::Of(
+    const Graph& graph, const Mask& tracked) {
+  auto& cache = graph.attachment<Cache>();
+  const std::scoped_lock lock(cache.mutex);
+  std::shared_ptr<Differentiated>& found = cache.by_tracked[KeyOf(tracked)];
+  if (found != nullptr) return found;
+  const Trace::Scope no_parent(nullptr);
+  auto fresh = std::make_shared<Differentiated>(graph.name() + "_forward");
+  TFN_RETURN_IF_ERROR(
+      fresh->Build(graph, tracked, !FindHostCalls(graph).empty()));
+  return found = std::move(fresh);
+}
+
+absl::Status Differentiated::Build(const Graph& graph, const Mask& tracked,
+                                   bool calls_host) {
+  {
+    const Trace::Scope scope(&trace_);
+    for (size_t i = 0; i < tracked.size(); ++i) {
+      inputs_.push_back(trace_.AddKnownArgument(graph.info(graph.inputs()[i])));
+      input_places_[inputs_.back().identity()] = static_cast<int>(i);
+      if (!tracked[i]) continue;
+      record_.Watch(inputs_.back());
+      // Taken later, a length would keep the list from being written in place.
+      if (inputs_[i].dtype() == DType::kVariant)
+        ghosts_[inputs_[i].identity()] = ListLength(inputs_[i]);
+    }
+    record_.Start();
+    absl::StatusOr<Values> outputs = Replay(graph, inputs_);
+    record_.Stop();
+    TFN_ASSIGN_OR_RETURN(outputs_, std::move(outputs));
+  }
+  num_outputs_ = static_cast<int>(outputs_.size());
+  read_inputs_.resize(inputs_.size());
+
+  // A pass from all outputs shows what any pass reads, but for the shapes of
+  // the zeros that stand in for gradients that do not come.
+  const auto save_shape = [&](const Value& value) {
+    if (value.dtype() != DType::kVariant && record_.Tracks(value) &&
+        !value.shape().is_known()) {
+      Save(Ghost(value));
+    }
+  };
+  for (const Value& input : inputs_) {
+    if (record_.Tracks(input) && !input.shape().is_known()) Save(Ghost(input));
+  }
+  for (const auto& entry : record_.entries()) {
+    if (entry->outputs.size() > 1)
+      std::ranges::for_each(entry->outputs, save_shape);
+    if (entry->rule) std::ranges::for_each(entry->inputs, save_shape);
+  }
+  Request request = {.wanted = tracked};
+  if (calls_host) {
+    request.hidden = {
+        {DType::kResource, PartialShape::Scalar(), DType::kFloat32}};
+    request.wanted.push_back(true);
+  }
+  request.continued.resize(request.wanted.size());
+  for (bool is_closed = false; !is_closed;) {
+    request.seeded.clear();
+    for (const Value& output : outputs_)
+      request.seeded.push_back(record_.Tracks(output));
+    Mask reached;
+    TFN_ASSIGN_OR_RETURN(const Backward backward,
+                         TraceBackward(request, true, &reached));
+    is_closed = true;
+    for (size_t i = 0; i < reached.size(); ++i) {
+      const Value& value = backward.closure_.captures[i];
+      const size_t count = outputs_.size();
+      Save(value);
+      if (outputs_.size() > count && record_.Tracks(value) && !reached[i])
+        is_closed = false;
+    }
+  }
+  is_built_ = true;
+  return trace_.Finish(outputs_).status();
+}
+
+void Differentiated::Save(const Value& value) {
+  if (const auto input = input_places_.find(value.identity());
+      input != input_places_.end()) {
+    read_inputs_[input->second] = true;
+  } else if (!value.static_value() || record_.Tracks(value)) {
+    if (saved_places_.emplace(value.identity(), outputs_.size()).second)
+      outputs_.push_back(value);
+  }
+}
+
+// An empty tensor whose shape is 0 and then that of `value`. It costs nothing
+// to save, and unlike a vector of sizes it keeps the shape static in each
+// program. For an input that is a list, its length.
+Value Differentiated::Ghost(const Value& value) {
+  Value& ghost = ghosts_[value.identity()];
+  if (!ghost.is_null()) return ghost;
+  if (is_built_) return NotSaved(value);
+  const Trace::Scope scope(&trace_);
+  return ghost = Zeros(Concat({IntsConstant({0}), ShapeOf(value)}, 0),
+                       DType::kInt32);
+}
+
+Value Differentiated::ZerosForInput(int i, const Kept& kept) const {
+  const TensorSpec spec = GradientSpec(inputs_[i].spec());
+  if (spec.shape.is_known()) return Zeros(spec.shape.dims(), spec.dtype);
+  const Value extent = kept.output(
+      saved_places_.at(ghosts_.at(inputs_[i].identity()).identity()));
+  if (spec.dtype != DType::kVariant)
+    return Zeros(ShapeInGhost(extent), spec.dtype);
+  return ListNew(spec.inner == DType::kInvalid ? DType::kVariant : spec.inner,
+                 extent, ShapeConstant({}));
+}
+
+absl::StatusOr<const Differentiated::Backward*> Differentiated::BackwardFor(
+    Request request, bool keep_going) {
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    if (!record_.Tracks(outputs_[i])) request.seeded[i] = false;
+  }
+  std::string key = absl::StrCat(KeyOf(request.seeded), KeyOf(request.wanted),
+                                 KeyOf(request.continued), keep_going);
+  for (const TensorSpec& spec : request.hidden) key += spec.ToString();
+  const std::scoped_lock lock(mutex_);
+  auto found = backwards_.find(key);
+  if (found == backwards_.end()) {
+    TFN_ASSIGN_OR_RETURN(Backward backward, TraceBackward(request, keep_going));
+    found = backwards_.emplace(std::move(key), std::move(backward)).first;
+  }
+  return &found->second;
+}
+
+absl::StatusOr<Differentiated::Backward> Differentiated::TraceBackward(
+    const Request& request, bool keep_going, Mask* reached) {
+  const Trace::Scope forward_scope(&trace_);
+  Trace trace(trace_.graph()->name() + "_gradient");
+  const Trace::Scope scope(&trace);
+
+  Backprop::Options options = {.keep_going = keep_going};
+  options.shape_of = [&](const Value& value) {
+    if (value.graph() != trace_.graph()) return ShapeOf(value);
+    return ShapeInGhost(Ghost(value));
+  };
+  options.is_at_hand = [&](const Value& value) {
+    return !is_built_ || input_places_.contains(value.identity()) ||
+           saved_places_.contains(value.identity());
+  };
+  Values all = inputs_;
+  for (const TensorSpec& spec : request.hidden) {
+    options.hidden.push_back(all.emplace_back(trace.AddArgument(spec)));
+  }
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (request.wanted[i]) options.sources.push_back(inputs_[i]);
+  }
+  Backprop pass(record_, std::move(options));
+  Backward backward;
+  backward.owner_ = this;
+  Values totals(all.size());
+  for (size_t i = 0; i < all.size(); ++i) {
+    if (!request.continued[i]) continue;
+    totals[i] = trace.AddArgument(GradientSpec(all[i].spec()));
+    pass.Add(all[i], totals[i]);
+  }
+  for (size_t i = 0; i < request.seeded.size(); ++i) {
+    if (request.seeded[i])
+      pass.Add(
+          outputs_[i],
+          trace.AddArgument(GradientSpec(output_spec(static_cast<int>(i)))));
+  }
+  const absl::Status status = pass.Run();
+  if (!keep_going) TFN_RETURN_IF_ERROR(status);
+
+  Values results;
+  for (size_t i = 0; i < all.size(); ++i) {
+    Value total = pass.Total(all[i]);
+    if (total.is_null()) total = totals[i];
+    backward.gives_.push_back(!total.is_null());
+    if (!total.is_null()) results.push_back(std::move(total));
+  }
+  TFN_ASSIGN_OR_RETURN(backward.closure_, trace.Finish(results));
+  backward.seeded_ = request.seeded;
+  if (reached != nullptr) {
+    for (const Value& value : backward.closure_.captures)
+      reached->push_back(pass.Reached(value));
+  }
+  return backward;
+}
+
+absl::StatusOr<Values> Differentiated::Backward::Apply(ValueSpan seeds,
+                                                       ValueSpan totals,
+                                                       ValueSpan hidden,
+                                                       const Kept& kept) const {
+  Values results(gives_.size());
+  if (closure_.graph->outputs().empty() &&
+      closure_.graph->effect() != Effect::kWrites)
+    return results;
+  Values arguments(hidden.begin(), hidden.end());
+  std::ranges::copy_if(totals, std::back_inserter(arguments),
+                       [](const Value& v) { return !v.is_null(); });
+  for (size_t i = 0; i < seeded_.size(); ++i) {
+    if (seeded_[i]) arguments.push_back(seeds[i]);
+  }
+  for (const Value& capture : closure_.captures) {
+    const auto input = owner_->input_places_.find(capture.identity());
+    const auto saved = owner_->saved_places_.find(capture.identity());
+    if (input != owner_->input_places_.end()) {
+      arguments.push_back(kept.input(input->second));
+    } else if (saved != owner_->saved_places_.end()) {
+      arguments.push_back(kept.output(saved->second));
+    } else if (const Tensor constant = capture.static_value()) {
+      arguments.push_back(Constant(constant));
+    } else {
+      return NotSaved(capture);
+    }
+    if (arguments.back().is_null()) return NotSaved(capture);
+  }
+  TFN_ASSIGN_OR_RETURN(Values given, CallClosure({closure_.graph}, arguments));
+  auto next = given.begin();
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (gives_[i]) results[i] = std::move(*next++);
+  }
+  return results;
+}
+
+}  // namespace tfn

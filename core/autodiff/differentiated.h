@@ -1,0 +1,108 @@
+// A graph as a forward graph that saves values, and backward graphs that use
+// them.
+
+#ifndef CORE_AUTODIFF_DIFFERENTIATED_H_
+#define CORE_AUTODIFF_DIFFERENTIATED_H_
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
+#include "core/autodiff/backprop.h"
+#include "core/trace/trace.h"
+
+namespace tfn {
+
+using Mask = std::vector<bool>;
+
+// The saved values are enough for a backward pass from any of the outputs and
+// of the saved values themselves, which is what a gradient of the gradient
+// needs. Thread-safe.
+class Differentiated {
+ public:
+  struct Request {
+    Mask seeded;  // Which of the forward graph's outputs have a gradient.
+    // The next two are for the inputs, and then the hidden variables.
+    Mask wanted;
+    Mask continued;  // Which have a gradient so far, for the pass to add to.
+    std::vector<TensorSpec> hidden;
+  };
+
+  // Gives a forward input or output, in the trace that applies a Backward.
+  struct Kept {
+    absl::FunctionRef<Value(int)> input;
+    absl::FunctionRef<Value(int)> output;
+  };
+
+  class Backward {
+   public:
+    // For the inputs and hidden variables: which get a gradient.
+    const Mask& gives() const { return gives_; }
+    // `seeds` and `totals` have an entry for each output, and for each input
+    // and hidden variable, that is null where the request's mask is false.
+    // Returns the new totals, likewise.
+    absl::StatusOr<Values> Apply(ValueSpan seeds, ValueSpan totals,
+                                 ValueSpan hidden, const Kept& kept) const;
+
+   private:
+    friend class Differentiated;
+    const Differentiated* owner_ = nullptr;
+    Closure closure_;  // Its captures are values of the forward graph.
+    Mask seeded_;
+    Mask gives_;
+  };
+
+  // With respect to the `tracked` inputs. It is kept with the graph.
+  static absl::StatusOr<std::shared_ptr<Differentiated>> Of(
+      const Graph& graph, const Mask& tracked);
+
+  // Takes the graph's inputs; gives its outputs, and then the saved values.
+  Closure forward() const { return {trace_.graph()}; }
+  int num_outputs() const { return num_outputs_; }
+  int num_saved() const {
+    return static_cast<int>(outputs_.size()) - num_outputs_;
+  }
+  TensorSpec output_spec(int i) const { return outputs_[i].spec(); }
+  bool reads_input(int i) const {
+    return read_inputs_[i];
+  }  // In a backward pass.
+
+  absl::StatusOr<const Backward*> BackwardFor(Request request, bool keep_going);
+
+  // A gradient of zeros for a tracked input.
+  Value ZerosForInput(int i, const Kept& kept) const;
+
+  explicit Differentiated(const std::string& name) : trace_(name) {}
+
+ private:
+  absl::Status Build(const Graph& graph, const Mask& tracked, bool calls_host);
+  // Also gives which of the forward outputs it passed through.
+  absl::StatusOr<Backward> TraceBackward(const Request& request,
+                                         bool keep_going,
+                                         Mask* reached = nullptr);
+  Value Ghost(const Value& value);
+  void Save(const Value& value);
+
+  Trace trace_;
+  Record record_{Record::Watching::kNothing};
+  Values inputs_;
+  Values outputs_;
+  int num_outputs_ = 0;
+  Mask read_inputs_;
+  absl::flat_hash_map<Value::Identity, int> input_places_;
+  absl::flat_hash_map<Value::Identity, int>
+      saved_places_;  // Among the outputs.
+  absl::flat_hash_map<Value::Identity, Value> ghosts_;
+  bool is_built_ = false;
+
+  std::mutex mutex_;
+  std::map<std::string, Backward> backwards_;
+};
+
+}  // namespace tfn
+
+#endif  // CORE_AUTODIFF_DIFFERENTIATED_H_

@@ -1,0 +1,125 @@
+// The gradient of a host function in a graph. Each call runs under a tape of
+// its own, which a token carries to a second host function in the backward
+// pass.
+
+#include <memory>
+#include <utility>
+
+#include "core/autodiff/backprop.h"
+#include "core/autodiff/nested.h"
+#include "core/tensor/tensor_list.h"
+#include "core/trace/control_flow.h"
+
+namespace tfn {
+namespace {
+
+using Tensors = std::vector<Tensor>;
+
+struct Call {
+  Record record{Record::Watching::kAllVariables};
+  Values inputs;
+  Tensors results;
+};
+
+HostFunctionPtr WithToken(const HostFunctionPtr& function) {
+  auto recorded = std::make_shared<HostFunction>(*function);
+  recorded->results.push_back({DType::kVariant});
+  recorded->call =
+      [function](absl::Span<const Tensor> inputs) -> absl::StatusOr<Tensors> {
+    const auto call = std::make_shared<Call>();
+    for (const Tensor& input : inputs)
+      call->record.Watch(call->inputs.emplace_back(input));
+    call->record.Start();
+    absl::StatusOr<Tensors> results = function->call(inputs);
+    call->record.Stop();
+    TFN_ASSIGN_OR_RETURN(call->results, results);
+    TFN_RETURN_IF_ERROR(CheckResults(*function, call->results));
+    results->push_back(TensorList::Carrying(call));
+    return results;
+  };
+  return recorded;
+}
+
+// Takes the token, the gradients of the `seeded` results and the hidden
+// variables. Gives the gradients of the `wanted` among the inputs and those
+// variables.
+absl::StatusOr<Tensors> RunBackward(const std::vector<int>& seeded,
+                                    const std::vector<int>& wanted,
+                                    absl::Span<const Tensor> arguments) {
+  const auto& call = *static_cast<const Call*>(
+      arguments[0].object<TensorList>().token().get());
+  Values all = call.inputs;
+  all.insert(all.end(), arguments.begin() + 1 + std::ssize(seeded),
+             arguments.end());
+  Backprop::Options options;
+  for (const int i : wanted)
+    (i < std::ssize(call.inputs) ? options.sources : options.hidden)
+        .push_back(all[i]);
+  Backprop pass(call.record, std::move(options));
+  for (size_t s = 0; s < seeded.size(); ++s)
+    pass.Add(call.results[seeded[s]], arguments[1 + s]);
+  TFN_RETURN_IF_ERROR(pass.Run());
+  Tensors gradients;
+  for (const int i : wanted) {
+    Value total = pass.Total(all[i]);
+    if (total.is_null()) total = pass.Zeros(all[i]);
+    TFN_RETURN_IF_ERROR(total.status());
+    gradients.push_back(total.tensor());
+  }
+  return gradients;
+}
+
+absl::Status Backward(const HostFunction& function, Step& step) {
+  const int token = step.num_outputs() - 1;
+  auto backward = std::make_shared<HostFunction>(
+      HostFunction{"the gradient of " + function.name, function.source});
+  Values arguments = {step.output(token)};
+  std::vector<int> seeded;
+  for (int i = 0; i < token; ++i) {
+    if (!step.has_grad(i)) continue;
+    seeded.push_back(i);
+    arguments.push_back(step.grad(i));
+  }
+  // A variable that is an input is among the hidden ones too, and counts once.
+  std::vector<int> wanted;
+  const int first_hidden = step.num_inputs() - step.num_hidden();
+  for (int i = 0; i < step.num_inputs(); ++i) {
+    if (i >= first_hidden) arguments.push_back(step.input(i));
+    if (!step.needs(i) ||
+        (i < first_hidden && step.input(i).dtype() == DType::kResource))
+      continue;
+    wanted.push_back(i);
+    backward->results.push_back(GradientSpec(step.input(i).spec()));
+  }
+  if (seeded.empty() || wanted.empty()) return absl::OkStatus();
+  backward->call = [seeded, wanted](absl::Span<const Tensor> given) {
+    return RunBackward(seeded, wanted, given);
+  };
+
+  TFN_ASSIGN_OR_RETURN(Values gradients, CallHost(backward, arguments, false));
+  // The token depends on all that the call did.
+  TFN_ASSIGN_OR_RETURN(
+      gradients,
+      ForbidGradient(
+          gradients, ValueSpan(arguments).first(1 + seeded.size()),
+          Prefixed(
+              function.source.ToString(),
+              Unimplemented(
+                  "the py_function `", function.name,
+                  "` can be differentiated only once inside a traced function. "
+                  "Express it with tensor ops, or call it eagerly."))));
+  for (size_t w = 0; w < wanted.size(); ++w) step.Add(wanted[w], gradients[w]);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Values> ApplyHostFunction(Entry& entry) {
+  const HostFunctionPtr function = AttrOf(entry, "token").as<HostFunctionPtr>();
+  TFN_ASSIGN_OR_RETURN(entry.outputs,
+                       CallHost(WithToken(function), entry.inputs));
+  entry.rule = [function](Step& step) { step.Fail(Backward(*function, step)); };
+  return Values(entry.outputs.begin(), entry.outputs.end() - 1);
+}
+
+}  // namespace tfn

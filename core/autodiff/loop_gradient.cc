@@ -1,0 +1,258 @@
+// The gradient of While. The forward loop counts its iterations and appends
+// what the body's gradient reads to lists; the backward loop walks them from
+// the end.
+
+#include <algorithm>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "core/autodiff/differentiated.h"
+#include "core/autodiff/nested.h"
+#include "core/ops/array.h"
+#include "core/ops/list.h"
+#include "core/ops/math.h"
+#include "core/trace/control_flow.h"
+
+namespace tfn {
+namespace {
+
+using Invariants = std::vector<std::optional<PartialShape>>;
+
+// Adds the state that tracked state flows into, in any number of iterations.
+Mask Spread(const Graph& body, Mask tracked) {
+  for (bool grew = true; grew;) {
+    Mask depends(body.nodes().size());
+    for (size_t i = 0; i < tracked.size(); ++i)
+      depends[body.inputs()[i].node] = tracked[i];
+    const auto carries = [&](Edge edge) {
+      return depends[edge.node] && IsDifferentiable(body.info(edge));
+    };
+    for (const Node& node : body.nodes()) {
+      // Host code may read a variable that is not among its inputs.
+      const bool may_call_host =
+          node.effect == Effect::kWrites &&
+          (node.op->name == "EagerPyFunc" || !node.graphs().empty());
+      if (may_call_host || std::ranges::any_of(node.inputs, carries))
+        depends[node.id] = true;
+    }
+    grew = false;
+    for (size_t i = 0; i < tracked.size(); ++i) {
+      if (!tracked[i] && carries(body.outputs()[i])) grew = tracked[i] = true;
+    }
+  }
+  return tracked;
+}
+
+// The entry's outputs are the count, the carried state, and then the lists.
+class Loop {
+ public:
+  static absl::StatusOr<Loop> For(const Entry& entry, const Mask& tracked) {
+    Loop self;
+    self.condition_ = AttrOf(entry, "cond").as<GraphPtr>();
+    const Graph& body = *AttrOf(entry, "body").as<GraphPtr>();
+    self.tracked_ = Spread(body, tracked);
+    TFN_ASSIGN_OR_RETURN(self.body_, Differentiated::Of(body, self.tracked_));
+    const int count = self.body_->num_outputs();
+    for (int i = 0; i < count; ++i) {
+      self.specs_.push_back(body.info(body.inputs()[i]));
+      self.is_carried_.push_back(body.InputBehind(body.outputs()[i]) != i);
+      if (!self.is_carried_.back()) continue;
+      self.carried_.push_back(i);
+      if (self.body_->reads_input(i))
+        self.stored_.push_back({true, i, self.specs_.back()});
+    }
+    for (int i = count; i < count + self.body_->num_saved(); ++i) {
+      self.stored_.push_back({false, i, self.body_->output_spec(i)});
+    }
+    return self;
+  }
+
+  absl::StatusOr<Values> Forward(ValueSpan inputs) const {
+    Values state = {IntConstant(0)};
+    Invariants invariants(1);
+    for (const int i : carried_) {
+      state.push_back(inputs[i]);
+      invariants.emplace_back(specs_[i].shape);
+    }
+    for (const Stored& stored : stored_)
+      state.push_back(ListNew(stored.spec.dtype, 0, ShapeConstant({})));
+    invariants.resize(state.size());
+
+    const auto condition = [&](ValueSpan now) -> Value {
+      TFN_ASSIGN_OR_RETURN(Values holds,
+                           CallClosure({condition_}, WithState(inputs, now)));
+      return holds[0];
+    };
+    const auto body = [&](ValueSpan now) -> absl::StatusOr<Values> {
+      const Values arguments = WithState(inputs, now);
+      TFN_ASSIGN_OR_RETURN(const Values outputs,
+                           CallClosure(body_->forward(), arguments));
+      Values next = {now[0] + 1};
+      for (const int i : carried_) next.push_back(outputs[i]);
+      for (const Stored& stored : stored_) {
+        next.push_back(ListSet(
+            now[next.size()], now[0],
+            (stored.is_input ? arguments : outputs)[stored.index], true));
+      }
+      return next;
+    };
+    return While(condition, body, state, invariants);
+  }
+
+  // The op's inputs or outputs, with the carried ones from `state`.
+  Values WithState(ValueSpan inputs, ValueSpan state) const {
+    Values all(inputs.begin(), inputs.begin() + std::ssize(specs_));
+    for (size_t c = 0; c < carried_.size(); ++c)
+      all[carried_[c]] = state[1 + c];
+    return all;
+  }
+
+  absl::Status Backward(Step& step) const {
+    TFN_ASSIGN_OR_RETURN(const Differentiated::Request request, Settle(step));
+    TFN_ASSIGN_OR_RETURN(const Differentiated::Backward* pass,
+                         body_->BackwardFor(request, step.keeps_going()));
+
+    // The state: the count, then a gradient for each input in `flowing`.
+    std::vector<int> flowing;
+    Values state = {step.output(0)};
+    Invariants invariants(1);
+    for (int i = 0; i < step.num_inputs(); ++i) {
+      if (IsCarried(i) ? !request.seeded[i] : !request.continued[i]) continue;
+      flowing.push_back(i);
+      Value initial = IsCarried(i) ? step.grad(OutputOf(i)) : step.Take(i);
+      state.push_back(initial.is_null() ? step.ZerosFor(i)
+                                        : std::move(initial));
+      invariants.emplace_back(IsCarried(i) ? specs_[i].shape
+                                           : step.input(i).shape());
+    }
+    if (flowing.empty()) return absl::OkStatus();
+
+    const auto condition = [](ValueSpan now) {
+      return Apply("Greater", {now[0], IntConstant(0)});
+    };
+    const auto body = [&](ValueSpan now) {
+      return BackwardTurn(step, request, *pass, flowing, now);
+    };
+    TFN_ASSIGN_OR_RETURN(state, While(condition, body, state, invariants));
+    for (size_t f = 0; f < flowing.size(); ++f)
+      step.Add(flowing[f], state[1 + f]);
+    return absl::OkStatus();
+  }
+
+ private:
+  // An input or an output of the forward body that each iteration appends to a
+  // list.
+  struct Stored {
+    bool is_input;
+    int index;
+    TensorSpec spec;
+  };
+
+  bool IsCarried(int i) const {
+    return i < std::ssize(is_carried_) && is_carried_[i];
+  }
+  int OutputOf(int input) const {
+    return 1 + static_cast<int>(std::ranges::lower_bound(carried_, input) -
+                                carried_.begin());
+  }
+  int ListOutput(size_t stored) const {
+    return static_cast<int>(1 + carried_.size() + stored);
+  }
+
+  // Finds which state has a gradient in some iteration, and which other inputs
+  // gather one.
+  absl::StatusOr<Differentiated::Request> Settle(Step& step) const {
+    Differentiated::Request request = {
+        .seeded = Mask(specs_.size() + body_->num_saved()),
+        .continued = Mask(step.num_inputs())};
+    for (int i = 0; i < step.num_inputs(); ++i) {
+      request.wanted.push_back(IsCarried(i) ? tracked_[i] : step.needs(i));
+      if (IsCarried(i))
+        request.seeded[i] = tracked_[i] && step.has_grad(OutputOf(i));
+      if (i >= std::ssize(specs_))
+        request.hidden.push_back(step.input(i).spec());
+    }
+    for (size_t s = 0; s < stored_.size(); ++s) {
+      const Stored& stored = stored_[s];
+      if (!step.has_grad(ListOutput(s)) ||
+          (stored.is_input && !tracked_[stored.index]))
+        continue;
+      (stored.is_input ? request.continued : request.seeded)[stored.index] =
+          true;
+    }
+    for (bool grew = true; grew;) {
+      TFN_ASSIGN_OR_RETURN(const Differentiated::Backward* pass,
+                           body_->BackwardFor(request, true));
+      grew = false;
+      for (int i = 0; i < step.num_inputs(); ++i) {
+        Mask& mask = IsCarried(i) ? request.seeded : request.continued;
+        if (pass->gives()[i] && !mask[i]) grew = mask[i] = true;
+      }
+    }
+    return request;
+  }
+
+  absl::StatusOr<Values> BackwardTurn(Step& step,
+                                      const Differentiated::Request& request,
+                                      const Differentiated::Backward& pass,
+                                      const std::vector<int>& flowing,
+                                      ValueSpan now) const {
+    const Value turn = now[0] - 1;
+    Values inputs(step.inputs().begin(), step.inputs().end());
+    for (const int i : carried_) inputs[i] = Value();
+    Values outputs(request.seeded.size());
+    Values seeds(request.seeded.size());
+    Values totals(inputs.size());
+    for (size_t s = 0; s < stored_.size(); ++s) {
+      const auto& [is_input, index, spec] = stored_[s];
+      const Value value = ListGet(step.output(ListOutput(s)), turn, spec.dtype,
+                                  ShapeConstant(spec.shape));
+      (is_input ? inputs : outputs)[index] = value;
+      if (!(is_input ? request.continued : request.seeded)[index]) continue;
+      (is_input ? totals : seeds)[index] =
+          ListGet(step.grad(ListOutput(s)), turn, spec.dtype,
+                  spec.is_handle() ? ShapeConstant({}) : Shape(value));
+    }
+    for (size_t f = 0; f < flowing.size(); ++f)
+      (IsCarried(flowing[f]) ? seeds : totals)[flowing[f]] = now[1 + f];
+
+    const auto input = [&](int i) { return inputs[i]; };
+    const auto output = [&](int i) { return outputs[i]; };
+    TFN_ASSIGN_OR_RETURN(
+        const Values results,
+        pass.Apply(seeds, totals, step.inputs().last(step.num_hidden()),
+                   {input, output}));
+    Values next = {turn};
+    for (const int i : flowing) {
+      // State that the body overwrites without reading passes no gradient on.
+      next.push_back(results[i].is_null()
+                         ? body_->ZerosForInput(i, {input, output})
+                         : results[i]);
+    }
+    return next;
+  }
+
+  GraphPtr condition_;
+  std::shared_ptr<Differentiated> body_;
+  std::vector<TensorSpec> specs_;  // Of the op's inputs, in any iteration.
+  Mask tracked_;
+  Mask is_carried_;
+  std::vector<int> carried_;
+  std::vector<Stored> stored_;
+};
+
+}  // namespace
+
+absl::StatusOr<Values> ApplyLoop(Entry& entry,
+                                 const std::vector<bool>& tracked) {
+  TFN_ASSIGN_OR_RETURN(Loop loop, Loop::For(entry, tracked));
+  TFN_ASSIGN_OR_RETURN(entry.outputs, loop.Forward(entry.inputs));
+  Values results = loop.WithState(entry.inputs, entry.outputs);
+  entry.rule = [loop = std::move(loop)](Step& step) {
+    step.Fail(loop.Backward(step));
+  };
+  return results;
+}
+
+}  // namespace tfn

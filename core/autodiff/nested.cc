@@ -1,0 +1,28 @@
+#include "core/autodiff/nested.h"
+
+#include <algorithm>
+
+namespace tfn {
+
+const AttrValue& AttrOf(const Entry& entry, std::string_view name) {
+  return std::ranges::find(entry.attrs, name, &NamedAttr::name)->value;
+}
+
+absl::StatusOr<Values> ApplyForGradient(Entry& entry,
+                                        const std::vector<bool>& tracked) {
+  for (const auto& [name, value] : entry.attrs) {
+    if (name == "body") return ApplyLoop(entry, tracked);
+    if (name == "f" || name == "then_branch" || name == "branches")
+      return ApplyBranches(entry, tracked);
+    if (name == "token" && entry.opaque) return ApplyHostFunction(entry);
+    if (value.kind() == AttrKind::kCustomRule &&
+        value.as<CustomRulePtr>() != nullptr) {
+      return ApplyCustomRule(entry, value.as<CustomRulePtr>());
+    }
+  }
+  TFN_ASSIGN_OR_RETURN(entry.outputs,
+                       ApplyUnrecorded(*entry.op, entry.inputs, entry.attrs));
+  return entry.outputs;
+}
+
+}  // namespace tfn

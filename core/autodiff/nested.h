@@ -1,0 +1,37 @@
+// The ops whose gradient needs more from the forward pass than their inputs and
+// outputs: those that hold a graph, a host function or a rule of the user's.
+
+#ifndef CORE_AUTODIFF_NESTED_H_
+#define CORE_AUTODIFF_NESTED_H_
+
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/autodiff/record.h"
+
+namespace tfn {
+
+// Applies the entry's op, or one that also saves what its gradient reads, and
+// fills in the entry's outputs and rule. Returns the op's own results.
+absl::StatusOr<Values> ApplyForGradient(Entry& entry,
+                                        const std::vector<bool>& tracked);
+
+// The cases of that.
+absl::StatusOr<Values> ApplyBranches(Entry& entry,
+                                     const std::vector<bool>& tracked);
+absl::StatusOr<Values> ApplyLoop(Entry& entry,
+                                 const std::vector<bool>& tracked);
+absl::StatusOr<Values> ApplyHostFunction(Entry& entry);
+absl::StatusOr<Values> ApplyCustomRule(Entry& entry, const CustomRulePtr& rule);
+
+// Gives `results`, and makes it an `error` to take their gradient with respect
+// to anything that one of `inputs` depends on.
+absl::StatusOr<Values> ForbidGradient(ValueSpan results, ValueSpan inputs,
+                                      absl::Status error);
+
+// An attribute that the entry was given.
+const AttrValue& AttrOf(const Entry& entry, std::string_view name);
+
+}  // namespace tfn
+
+#endif  // CORE_AUTODIFF_NESTED_H_

@@ -1,0 +1,446 @@
+// Each op's gradient against finite differences. An op that can give floats
+// needs a row here.
+
+#include <algorithm>
+
+#include "core/autodiff/gradient_check.h"
+#include "core/ops/array.h"
+#include "core/ops/effects.h"
+#include "core/ops/list.h"
+#include "core/ops/math.h"
+#include "core/ops/nn.h"
+#include "core/ops/tensor_array.h"
+#include "core/trace/control_flow.h"
+#include "gtest/gtest.h"
+
+namespace tfn {
+namespace {
+
+using X = ValueSpan;
+using Cases = std::vector<GradientCase>;
+constexpr DType kReal = DType::kFloat64;
+
+Value Ints(DimsView shape, absl::Span<const int32_t> elements) {
+  return Constant(Tensor::Of(shape, elements));
+}
+Value Nth(const absl::StatusOr<Values>& values, int i) {
+  return values.ok() ? (*values)[i] : values.status();
+}
+Value Less(const Value& x, const Value& y) { return Apply("Less", {x, y}); }
+// A number that is not known while tracing.
+Value Late(const Value& x, int number) {
+  return Cast(StopGradient(ReduceSum(x)) * 0, DType::kInt32) + number;
+}
+
+GradientCase Op(std::string_view op, std::vector<Dims> shapes, double low = -2,
+                double high = 2, std::vector<NamedAttr> attrs = {}) {
+  return {std::string(op), std::move(shapes),
+          [=](X x) { return Apply(op, x, attrs); }, low, high};
+}
+
+void AddElementwise(Cases& cases) {
+  for (const char* op :
+       {"Neg",       "Abs",       "Sign",     "Square",    "Reciprocal",
+        "Exp",       "Expm1",     "Sin",      "Cos",       "Atan",
+        "Sinh",      "Cosh",      "Tanh",     "Asinh",     "Sigmoid",
+        "Erf",       "Erfc",      "Floor",    "Ceil",      "Rint",
+        "Round",     "Relu",      "Elu",      "Selu",      "Softplus",
+        "Softsign",  "LeakyRelu", "Identity", "ZerosLike", "Softmax",
+        "LogSoftmax"}) {
+    cases.push_back(Op(op, {{2, 3}}));
+  }
+  for (const char* op : {"Tan", "Asin", "Acos", "Atanh"})
+    cases.push_back(Op(op, {{4}}, -0.9, 0.9));
+  for (const char* op : {"Sqrt", "Rsqrt", "Log", "Log1p", "Acosh"})
+    cases.push_back(Op(op, {{4}}, 1.2, 3));
+  cases.push_back(Op("Relu6", {{5}}, -3, 9));
+  for (const char* op :
+       {"Add", "AddV2", "Sub", "Mul", "RealDiv", "Div", "FloorDiv", "FloorMod",
+        "Pow", "Maximum", "Minimum", "SquaredDifference", "Atan2", "DivNoNan",
+        "MulNoNan", "Xlogy"}) {
+    cases.push_back(Op(op, {{2, 1}, {3}}, 0.5, 3));
+  }
+  cases.push_back(Op("Mul", {{}, {2, 2}}));
+  cases.push_back(Op("AddN", {{3}, {3}, {3}}));
+  cases.push_back(Op("CheckNumerics", {{3}}, -2, 2, {{"message", "x"}}));
+  cases.push_back(
+      Op("EnsureShape", {{3}}, -2, 2, {{"shape", PartialShape::Of({3})}}));
+  cases.push_back({"select", {{2, 3}, {3}}, [](X x) {
+                     return Select(Less(x[0], x[1]), x[0] * 2, x[1]);
+                   }});
+  cases.push_back(
+      {"cast", {{3}}, [](X x) { return Apply("Cast", x, {{"DstT", kReal}}); }});
+  cases.push_back({"square by pow", {{3}}, [](X x) {
+                     return Apply("Pow", {x[0], Like(x[0], 2)});
+                   }});
+  cases.push_back({"gelu", {{3}}, [](X x) {
+                     return Gelu(x[0], false) + Gelu(x[0], true) +
+                            Silu(x[0], 2);
+                   }});
+  cases.push_back({"identities", {{2}, {2}}, [](X x) {
+                     return Nth(ApplyN("IdentityN", x), 1);
+                   }});
+}
+
+void AddReductions(Cases& cases) {
+  for (const auto reduce :
+       {ReduceSum, ReduceMean, ReduceProd, ReduceMax, ReduceMin}) {
+    const std::string name = absl::StrCat("reduction ", cases.size());
+    cases.push_back({name, {{2, 3, 2}}, [=](X x) {
+                       return reduce(x[0], Dims{0, -1}, false);
+                     }});
+    cases.push_back({name, {{2, 3}}, [=](X x) {
+                       return reduce(x[0], 1, true) * reduce(x[0], {}, false);
+                     }});
+  }
+  for (const bool flag : {false, true}) {
+    cases.push_back({"cumsum", {{2, 3}}, [=](X x) {
+                       return Cumsum(x[0], 1, flag, !flag);
+                     }});
+    cases.push_back({"cumprod", {{3, 2}}, [=](X x) {
+                       return Cumprod(x[0], 0, flag, flag);
+                     }});
+    for (const bool other : {false, true}) {
+      cases.push_back(Op("MatMul", {{2, 2}, {2, 2}}, -2, 2,
+                         {{"transpose_a", flag}, {"transpose_b", other}}));
+      cases.push_back({"batched", {{2, 1, 2, 2}, {3, 2, 2}}, [=](X x) {
+                         return Matmul(x[0], x[1], flag, other);
+                       }});
+    }
+    cases.push_back({"batch by matrix", {{2, 3, 3}, {3, 3}}, [=](X x) {
+                       return Matmul(x[0], x[1], flag, !flag);
+                     }});
+    cases.push_back({"matrix by batch", {{3, 3}, {2, 3, 3}}, [=](X x) {
+                       return Matmul(x[0], x[1], flag, flag);
+                     }});
+  }
+  cases.push_back(Op("BatchMatMul", {{2, 1, 2}, {2, 2, 3}}));
+}
+
+void AddMovement(Cases& cases) {
+  using S = Subscript;
+  const auto n = [](int64_t number) { return number; };
+  const Cases more = {
+      {"reshape",
+       {{2, 3}},
+       [](X x) {
+         return Squeeze(ExpandDims(Reshape(x[0], Dims{3, -1}), 1), {1});
+       }},
+      {"transpose",
+       {{2, 3, 2}},
+       [](X x) {
+         return Transpose(x[0], Dims{1, 2, 0}) *
+                Sum(ReduceSum(Transpose(x[0])), Like(x[0], 1));
+       }},
+      {"broadcast",
+       {{3, 1}},
+       [](X x) { return BroadcastTo(x[0], Dims{2, 3, 2}); }},
+      {"tile",
+       {{2, 2}},
+       [](X x) { return Reverse(Tile(x[0], Dims{2, 3}), Dims{-1}); }},
+      {"fill", {{}}, [](X x) { return Fill(Dims{2, 2}, x[0]); }},
+      {"pad",
+       {{2, 2}, {}},
+       [](X x) {
+         return Pad(Pad(x[0], Ints({2, 2}, {1, 0, 0, 2})),
+                    Ints({2, 2}, {0, 1, 1, 0}), x[1]);
+       }},
+      {"concat",
+       {{2, 1}, {2, 3}},
+       [](X x) {
+         return Concat({x[0], x[1], Zeros(Dims{2, 1}, kReal), x[0]}, -1);
+       }},
+      {"stack",
+       {{3}, {3}},
+       [](X x) { return Nth(Unstack(Stack(x, 1), 3, 0), 1); }},
+      {"split",
+       {{2, 4}},
+       [](X x) {
+         return Nth(Split(x[0], 2, 1), 1) *
+                Nth(SplitSizes(x[0], Dims{1, -1}, 1, {}), 0);
+       }},
+      {"slice",
+       {{3, 4}},
+       [](X x) {
+         return Slice(x[0], Stack({Late(x[0], 1), IntConstant(1)}),
+                      Dims{2, -1});
+       }},
+      {"steps",
+       {{4, 5}},
+       [=](X x) {
+         return GetItem(x[0], {S{.step = n(-2)}, S{S::Kind::kNewAxis},
+                               S{.start = n(1), .step = n(2)}});
+       }},
+      {"late index",
+       {{3, 2, 4}},
+       [=](X x) {
+         return GetItem(
+             x[0], {S{S::Kind::kIndex, Late(x[0], -1)}, S{S::Kind::kEllipsis},
+                    S{.stop = n(0), .step = n(-2)}});
+       }},
+      {"late bound",
+       {{5}},
+       [](X x) { return GetItem(x[0], {S{.start = Late(x[0], 2)}}); }},
+      {"gather rows",
+       {{3, 2}},
+       [](X x) {
+         return Gather(x[0], Ints({2, 2}, {2, 0, 2, 2}), 0) *
+                Gather(x[0], 1, 0);
+       }},
+      {"gather batch",
+       {{2, 2, 3}},
+       [](X x) { return Gather(x[0], Ints({2, 2}, {2, 0, 1, 1}), 2, 1); }},
+      {"gather_nd",
+       {{2, 3}},
+       [](X x) { return GatherNd(x[0], Ints({3, 2}, {1, 2, 0, 0, 1, 2})); }},
+      {"scatter_nd",
+       {{3}},
+       [](X x) { return ScatterNd(Ints({3, 1}, {1, 3, 1}), x[0], Dims{4}); }},
+      {"scatter update",
+       {{3, 2}, {2, 2}},
+       [](X x) {
+         return TensorScatterNdUpdate(x[0], Ints({2, 1}, {2, 0}), x[1]);
+       }},
+      {"scatter add",
+       {{3, 2}, {2, 2}},
+       [](X x) {
+         return TensorScatterNdAdd(x[0], Ints({2, 1}, {2, 2}), x[1]);
+       }},
+      {"segments",
+       {{4, 2}},
+       [](X x) { return UnsortedSegmentSum(x[0], Dims{1, -1, 0, 1}, 3); }},
+      {"mask",
+       {{5}},
+       [](X x) {
+         return BooleanMask(x[0], EnsureShape(Less(x[0], Like(x[0], 0)),
+                                              PartialShape::OfRank(1)));
+       }},
+  };
+  cases.insert(cases.end(), more.begin(), more.end());
+}
+
+void AddNetworks(Cases& cases) {
+  for (const char* format : {"NHWC", "NCHW"}) {
+    const bool first = format[1] == 'C';
+    const Dims image = first ? Dims{1, 2, 4, 3} : Dims{1, 4, 3, 2};
+    const Cases more = {
+        {"conv",
+         {image, {2, 2, 2, 2}},
+         [=](X x) {
+           return Conv2d(x[0], x[1], {2, 1}, "SAME", {}, format, {1});
+         }},
+        {"grouped",
+         {image, {2, 1, 1, 2}},
+         [=](X x) {
+           return Conv2d(x[0], x[1], {1}, "VALID", {}, format, {2});
+         }},
+        {"depthwise",
+         {image, {2, 2, 2, 2}},
+         [=](X x) {
+           return DepthwiseConv2d(x[0], x[1], {1}, "SAME", {}, format, {1});
+         }},
+        {.name = "max pool",
+         .shapes = {image},
+         .function =
+             [=](X x) {
+               return MaxPool2d(x[0], {2}, {1, 2}, "SAME", {}, format);
+             },
+         .order = 3},
+        {"average pool",
+         {image},
+         [=](X x) { return AvgPool2d(x[0], {3}, {2}, "SAME", format); }},
+        {"bias",
+         {image, {2}},
+         [=](X x) { return BiasAdd(x[0], x[1], format); }},
+    };
+    cases.insert(cases.end(), more.begin(), more.end());
+    for (const char* op :
+         {"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"}) {
+      cases.push_back({op, {image, {2}, {2}}, [=](X x) {
+                         const Value moment = Ones(Dims{2}, kReal);
+                         return Apply(op, {x[0], x[1], x[2], moment, moment},
+                                      {{"data_format", format},
+                                       {"is_training", op[14] == 'V'}});
+                       }});
+    }
+  }
+  const Cases more = {
+      {"softmax axis", {{2, 3, 2}}, [](X x) { return Softmax(x[0], 1); }},
+      {"sparse loss",
+       {{3, 3}},
+       [](X x) {
+         return SparseSoftmaxCrossEntropyWithLogits(Dims{2, 0, 2}, x[0]);
+       }},
+      {"dense loss",
+       {{2, 3}, {2, 3}},
+       [](X x) {
+         return SoftmaxCrossEntropyWithLogits(Softmax(x[1]), x[0], -1);
+       }},
+      {"sigmoid loss",
+       {{3}, {3}},
+       [](X x) { return SigmoidCrossEntropyWithLogits(x[1], x[0]); }},
+      {"moments",
+       {{3, 2}},
+       [](X x) {
+         const absl::StatusOr<Values> moments = Moments(x[0], 0, false);
+         return BatchNormalization(x[0], Nth(moments, 0), Nth(moments, 1), {},
+                                   {}, Like(x[0], 0.1));
+       }},
+  };
+  cases.insert(cases.end(), more.begin(), more.end());
+}
+
+Value Repeat(const Value& count, const Value& first,
+             const std::function<Value(const Value&, const Value&)>& next) {
+  return Nth(While([&](X s) { return Less(s[0], count); },
+                   [&](X s) { return Values{s[0] + 1, next(s[0], s[1])}; },
+                   {IntConstant(0), first}),
+             1);
+}
+
+void AddControlFlow(Cases& cases) {
+  const auto sine = [](const Value& x) { return Apply("Sin", {x}); };
+  const Cases more = {
+      {"cond",
+       {{2}, {2}},
+       [=](X x) {
+         const auto choose = [&](const Value& holds) {
+           return Nth(Cond(
+                          holds, [&] { return Values{sine(x[0] * x[1])}; },
+                          [&] { return Values{x[0] * x[0]}; }),
+                      0);
+         };
+         return choose(Late(x[0], 0)) * choose(Late(x[0], 1));
+       }},
+      {"case",
+       {{2}},
+       [=](X x) {
+         return Nth(
+             Case(Late(x[0], 1), {[&] { return Values{x[0]}; },
+                                  [&] { return Values{sine(x[0] * x[0])}; },
+                                  [&] { return Values{ZerosLike(x[0])}; }}),
+             0);
+       }},
+      {.name = "loop",
+       .shapes = {{2}, {2}},
+       .function =
+           [=](X x) {
+             return Repeat(
+                 Late(x[0], 3), x[0],
+                 [&](const Value&, const Value& y) { return sine(y * x[1]); });
+           },
+       .order = 3},
+      {"loop of no turns",
+       {{2}, {2}},
+       [=](X x) {
+         return Repeat(Late(x[0], 0), x[0],
+                       [&](const Value&, const Value& y) { return y * x[1]; });
+       }},
+      {"state that is overwritten",
+       {{2}, {2}},
+       [=](X x) {
+         return Repeat(Late(x[0], 2), x[0],
+                       [&](const Value&, const Value&) { return sine(x[1]); });
+       }},
+      {"branch in nested loops",
+       {{3, 2}},
+       [=](X x) {
+         return Repeat(
+             Late(x[0], 3), GetItem(x[0], IntConstant(0)),
+             [&](const Value& i, const Value& outer) {
+               return Repeat(i, outer, [&](const Value& j, const Value& y) {
+                 return Nth(
+                     Cond(
+                         j, [&] { return Values{sine(y) * GetItem(x[0], j)}; },
+                         [&] { return Values{y * y}; }),
+                     0);
+               });
+             });
+       }},
+      {"growing state",
+       {{2}},
+       [=](X x) {
+         return Repeat(Late(x[0], 2), x[0], [&](const Value&, const Value& y) {
+           return Concat({y, sine(y * y)}, 0);
+         });
+       }},
+      {"scan",
+       {{3, 2}},
+       [=](X x) {
+         return Nth(Scan([&](X total,
+                             X row) { return Values{sine(total[0]) * row[0]}; },
+                         x, {}, true),
+                    0);
+       }},
+      {"recurrence in an array",
+       {{2}},
+       [=](X x) -> Value {
+         TFN_ASSIGN_OR_RETURN(
+             TensorArray array,
+             TensorArray::New(kReal, 0, {.dynamic_size = true}));
+         TFN_ASSIGN_OR_RETURN(array, array.Write(0, x[0]));
+         const Value flow =
+             Repeat(Late(x[0], 2), array.flow(),
+                    [&](const Value& i, const Value& now) {
+                      TensorArray inner = array.WithFlow(now);
+                      return inner.Write(i + 1, sine(inner.Read(i)) * x[0])
+                          .value()
+                          .flow();
+                    });
+         return array.WithFlow(flow).Stack() * array.WithFlow(flow).Read(1);
+       }},
+      {"ragged list",
+       {{2}, {3}},
+       [](X x) {
+         const Value list = ListSet(
+             ListSet(ListNew(kReal, 2, ShapeConstant({})), 0, x[0]), 1, x[1]);
+         return ListConcat(ListResize(list, 2), kReal, ShapeConstant({})) *
+                ReduceSum(ListGet(list, 1, kReal, ShapeConstant({})));
+       }},
+  };
+  cases.insert(cases.end(), more.begin(), more.end());
+}
+
+const Cases& AllCases() {
+  static const Cases* const cases = [] {
+    auto* const all = new Cases;
+    for (const auto add : {AddElementwise, AddReductions, AddMovement,
+                           AddNetworks, AddControlFlow})
+      add(*all);
+    return all;
+  }();
+  return *cases;
+}
+
+TEST(OpGradients, AgreeWithFiniteDifferences) {
+  for (const GradientCase& c : AllCases()) CheckGradients(c);
+}
+
+bool CanGiveFloats(const OpDef& op) {
+  return std::ranges::any_of(op.outputs, [&](const Port& port) {
+    const auto rule =
+        std::ranges::find(op.types, port.type, &OpDef::TypeRule::type);
+    DTypeSet allowed = rule == op.types.end() ? kData : rule->allowed;
+    if (port.type.empty()) allowed = SetOf(port.dtype);
+    return (allowed & (kFloats | SetOf(DType::kVariant))) != 0;
+  });
+}
+
+TEST(OpGradients, EveryOpHasARow) {
+  std::set<std::string_view> covered = {
+      // No gradient flows through these.
+      "Const", "Placeholder", "StopGradient", "PyFunc", "Range", "OneHot",
+      "RandomUniform", "RandomStandardNormal", "TruncatedNormal",
+      // Other names for ops that have rows.
+      "StatelessIf", "StatelessCase", "StatelessWhile", "PartitionedCall",
+      // Their inputs are no tensors of floats; see tape_test.cc.
+      "ReadVariableOp", "EagerPyFunc"};
+  for (const GradientCase& c : AllCases()) CollectOps(c, covered);
+  for (const OpDef* op : AllOps()) {
+    EXPECT_TRUE(!CanGiveFloats(*op) || covered.contains(op->name))
+        << op->name << " has no row";
+  }
+}
+
+}  // namespace
+}  // namespace tfn

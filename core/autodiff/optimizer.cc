@@ -1,0 +1,211 @@
+#include "core/autodiff/optimizer.h"
+
+#include <utility>
+
+#include "core/autodiff/record.h"
+#include "core/ops/array.h"
+#include "core/ops/effects.h"
+#include "core/ops/math.h"
+#include "core/tensor/variable.h"
+#include "core/trace/trace.h"
+
+namespace tfn {
+namespace {
+
+Value Sqrt(const Value& x) { return Apply("Sqrt", {x}); }
+Value SquaredNorm(const Value& x) { return ReduceSum(x * x); }
+
+// The factor that brings a norm down to `limit`, and leaves a smaller one.
+Value ClipFactor(const Value& squared_norm, double limit) {
+  return limit /
+         Apply("Maximum", {Sqrt(squared_norm), Like(squared_norm, limit)});
+}
+
+void Clip(const Optimizer::Options& options, Values& gradients) {
+  Value global;
+  if (options.global_clipnorm) {
+    Values squares;
+    for (const Value& g : gradients)
+      squares.push_back(Cast(SquaredNorm(g), DType::kFloat64));
+    global = ClipFactor(AddN(squares), *options.global_clipnorm);
+  }
+  for (Value& g : gradients) {
+    if (options.global_clipnorm) g = g * Cast(global, g.dtype());
+    if (options.clipnorm) g = g * ClipFactor(SquaredNorm(g), *options.clipnorm);
+    if (options.clipvalue)
+      g = ClipByValue(g, Like(g, -*options.clipvalue),
+                      Like(g, *options.clipvalue));
+  }
+}
+
+absl::Status CheckOptions(const Optimizer::Options& options) {
+  int clips = 0;
+  for (const auto& limit :
+       {options.clipnorm, options.clipvalue, options.global_clipnorm}) {
+    if (limit && !(*limit > 0))
+      return ValueError("a clipping limit must be above 0, but is ", *limit);
+    clips += limit ? 1 : 0;
+  }
+  if (clips > 1)
+    return ValueError(
+        "give only one of clipnorm, clipvalue and global_clipnorm");
+  if (const auto* sgd = std::get_if<Optimizer::Sgd>(&options.rule)) {
+    if (sgd->momentum >= 0 && sgd->momentum <= 1) return absl::OkStatus();
+    return ValueError("momentum must be in [0, 1], but is ", sgd->momentum);
+  }
+  const auto& adam = std::get<Optimizer::Adam>(options.rule);
+  for (const double beta : {adam.beta_1, adam.beta_2}) {
+    if (!(beta >= 0 && beta < 1))
+      return ValueError("beta_1 and beta_2 must be in [0, 1), but one is ",
+                        beta);
+  }
+  return absl::OkStatus();
+}
+
+std::vector<std::string_view> SlotNames(const Optimizer::Options& options) {
+  if (const auto* adam = std::get_if<Optimizer::Adam>(&options.rule)) {
+    if (adam->amsgrad) return {"momentum", "velocity", "velocity_hat"};
+    return {"momentum", "velocity"};
+  }
+  if (std::get<Optimizer::Sgd>(options.rule).momentum != 0) return {"momentum"};
+  return {};
+}
+
+// Assigns, and gives the new value or the error.
+Value Assigned(const Value& handle, const Value& value) {
+  const Value done = AssignVariable(handle, value);
+  return done.ok() ? value : done;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Optimizer>> Optimizer::New(
+    const Options& options) {
+  TFN_RETURN_IF_ERROR(CheckOptions(options));
+  std::unique_ptr<Optimizer> self(new Optimizer(options));
+  // Like any variable, these may be made in a function's first trace only.
+  TFN_ASSIGN_OR_RETURN(
+      self->learning_rate_,
+      NewVariable(Tensor::Scalar(static_cast<float>(options.learning_rate)),
+                  "learning_rate", false));
+  TFN_ASSIGN_OR_RETURN(
+      self->iterations_,
+      NewVariable(Tensor::Scalar<int64_t>(0), "iteration", false));
+  return self;
+}
+
+Optimizer::Optimizer(const Options& options) : options_(options) {}
+
+std::vector<Tensor> Optimizer::variables() const {
+  std::vector<Tensor> all = {learning_rate_, iterations_};
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [id, slots] : slots_) {
+    for (const Value& slot : slots) all.push_back(slot.tensor());
+  }
+  return all;
+}
+
+absl::StatusOr<Values> Optimizer::SlotsFor(const Tensor& handle) {
+  const auto& variable = handle.object<Variable>();
+  const std::scoped_lock lock(mutex_);
+  if (const auto found = slots_.find(variable.id()); found != slots_.end())
+    return found->second;
+  TFN_ASSIGN_OR_RETURN(const Tensor value, variable.Read());
+  const Trace::Scope at_once(nullptr);
+  Values slots;
+  for (const std::string_view name : SlotNames(options_)) {
+    TFN_ASSIGN_OR_RETURN(
+        Tensor slot,
+        NewVariable(Tensor::Zeros(value.dtype(), value.shape()),
+                    absl::StrCat(variable.name(), "_", name), false));
+    slots.emplace_back(std::move(slot));
+  }
+  return slots_[variable.id()] = std::move(slots);
+}
+
+absl::Status Optimizer::Apply(ValueSpan gradients, ValueSpan variables) {
+  if (gradients.size() != variables.size()) {
+    return ValueError("there are ", gradients.size(), " gradients for ",
+                      variables.size(), " variables");
+  }
+  Values given;
+  Values handles;
+  for (size_t i = 0; i < gradients.size(); ++i) {
+    TFN_RETURN_IF_ERROR(gradients[i].status());
+    const TensorSpec spec = variables[i].spec();
+    if (spec.dtype != DType::kResource || !variables[i].is_eager() ||
+        !IsFloat(spec.inner)) {
+      return TypeError("an optimizer updates variables of floats, but got ",
+                       spec.ToString());
+    }
+    if (gradients[i].is_null()) continue;
+    if (!IsFloat(gradients[i].dtype()) ||
+        !spec.shape.Intersect(gradients[i].shape())) {
+      return ValueError("the gradient for variable `",
+                        variables[i].tensor().object<Variable>().name(),
+                        "` is ", gradients[i].spec().ToString(),
+                        ", but the variable is ", spec.inner, spec.shape);
+    }
+    given.push_back(gradients[i]);
+    handles.push_back(variables[i]);
+  }
+  if (given.empty()) {
+    return ValueError(
+        "no gradients were provided for any variable. Check that the loss is "
+        "computed "
+        "from the variables while the tape records.");
+  }
+
+  const Unrecorded unrecorded;
+  Clip(options_, given);
+  TFN_RETURN_IF_ERROR(StatusOf(given));
+  const Value step = ReadVariable(Value(iterations_)) + 1;
+  const Value rate = ReadVariable(Value(learning_rate_));
+  Value corrected = rate;
+  if (const auto* adam = std::get_if<Adam>(&options_.rule)) {
+    const Value t = Cast(step, DType::kFloat64);
+    const auto remaining = [&](double beta) {
+      return 1 - tfn::Apply("Pow", {Like(t, beta), t});
+    };
+    corrected = Cast(rate, DType::kFloat64) * Sqrt(remaining(adam->beta_2)) /
+                remaining(adam->beta_1);
+  }
+  for (size_t i = 0; i < given.size(); ++i) {
+    const DType dtype = handles[i].spec().inner;
+    TFN_RETURN_IF_ERROR(Update(Cast(given[i], dtype), handles[i],
+                               Cast(rate, dtype), Cast(corrected, dtype)));
+  }
+  return AssignVariable(Value(iterations_), step).status();
+}
+
+absl::Status Optimizer::Update(const Value& g, const Value& handle,
+                               const Value& rate, const Value& step) {
+  TFN_ASSIGN_OR_RETURN(const Values slots, SlotsFor(handle.tensor()));
+  if (options_.weight_decay != 0) {
+    TFN_RETURN_IF_ERROR(
+        AssignSubVariable(handle,
+                          ReadVariable(handle) * options_.weight_decay * rate)
+            .status());
+  }
+  if (const auto* sgd = std::get_if<Sgd>(&options_.rule)) {
+    if (slots.empty()) return AssignSubVariable(handle, g * step).status();
+    const Value m =
+        Assigned(slots[0], ReadVariable(slots[0]) * sgd->momentum - g * step);
+    return AssignAddVariable(handle,
+                             sgd->nesterov ? m * sgd->momentum - g * step : m)
+        .status();
+  }
+  const auto& adam = std::get<Adam>(options_.rule);
+  const auto average = [](const Value& slot, const Value& sample, double beta) {
+    const Value old = ReadVariable(slot);
+    return Assigned(slot, old + (sample - old) * (1 - beta));
+  };
+  const Value m = average(slots[0], g, adam.beta_1);
+  Value v = average(slots[1], g * g, adam.beta_2);
+  if (adam.amsgrad)
+    v = Assigned(slots[2], tfn::Apply("Maximum", {ReadVariable(slots[2]), v}));
+  return AssignSubVariable(handle, m * step / (Sqrt(v) + adam.epsilon))
+      .status();
+}
+
+}  // namespace tfn

@@ -1,0 +1,253 @@
+#include "core/autodiff/tape.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "core/autodiff/backprop.h"
+#include "core/ops/array.h"
+#include "core/ops/math.h"
+#include "core/ops/tensor_array.h"
+#include "core/tensor/variable.h"
+#include "core/trace/trace.h"
+
+namespace tfn {
+namespace {
+
+Value Seed(const Value& target, const Value& given) {
+  const TensorSpec spec = GradientSpec(target.spec());
+  if (given.is_null()) return Ones(ShapeOf(target), spec.dtype);
+  if (given.dtype() != spec.dtype ||
+      (given.rank() != 0 && !spec.shape.Intersect(given.shape()))) {
+    return ValueError("an output gradient is ", given.spec().ToString(),
+                      ", but its target is ", spec.ToString());
+  }
+  const bool fits = spec.shape.is_known() && given.shape() == spec.shape;
+  return fits ? given : BroadcastTo(given, ShapeOf(target));
+}
+
+Value Rest(const Value& shape) {
+  return GetItem(shape, {Subscript{.start = int64_t{1}}});
+}
+
+// Element `index` of `count` is 1, and the others 0.
+Value Unit(const Value& index, const Value& count, DType dtype) {
+  return OneHot(index, count, Constant(dtype, 1), Constant(dtype, 0), -1);
+}
+
+}  // namespace
+
+class GradientTape::State {
+ public:
+  explicit State(Options options)
+      : options(options),
+        record(options.watch_accessed_variables
+                   ? Record::Watching::kTrainableVariables
+                   : Record::Watching::kNothing) {}
+
+  // Runs `use`, which may make any number of passes, as one use of the tape.
+  absl::StatusOr<Values> Use(ValueSpan targets, ValueSpan sources,
+                             absl::FunctionRef<absl::StatusOr<Values>()> use) {
+    TFN_RETURN_IF_ERROR(StatusOf(targets));
+    TFN_RETURN_IF_ERROR(StatusOf(sources));
+    if (is_used_up) {
+      return FailedPrecondition(
+          "a tape that is not persistent gives gradients only once. "
+          "Make it with persistent set, or record again.");
+    }
+    if (options.persistent) return use();
+    record.Stop();
+    is_used_up = true;
+    const absl::Cleanup forget = [&] {
+      const Values variables = record.variables();
+      record.Clear();
+      for (const Value& handle : variables) record.Watch(handle);
+    };
+    return use();
+  }
+
+  absl::StatusOr<Values> Pass(ValueSpan targets, ValueSpan sources,
+                              ValueSpan seeds, bool zeros) const {
+    Backprop::Options wanted;
+    for (const Value& source : sources) {
+      if (record.Tracks(source)) wanted.sources.push_back(source);
+      const auto is_source = [&](const Value& other) {
+        return other.identity() == source.identity();
+      };
+      if (source.dtype() == DType::kResource &&
+          IsDifferentiable(source.spec()) && has_opaque_entry() &&
+          (record.Tracks(source) || record.WouldTrack(source)) &&
+          std::ranges::none_of(wanted.hidden, is_source)) {
+        wanted.hidden.push_back(source);
+      }
+    }
+    Backprop pass(record, std::move(wanted));
+    for (size_t i = 0; i < targets.size(); ++i) {
+      if (!IsFloat(GradientSpec(targets[i].spec()).dtype) ||
+          !record.Tracks(targets[i]))
+        continue;
+      pass.Add(targets[i],
+               Seed(targets[i], seeds.empty() ? Value() : seeds[i]));
+    }
+    TFN_RETURN_IF_ERROR(pass.Run());
+    Values gradients;
+    for (const Value& source : sources) {
+      const Value total = pass.Total(source);
+      gradients.push_back(total.is_null() && zeros ? pass.Zeros(source)
+                                                   : total);
+    }
+    TFN_RETURN_IF_ERROR(StatusOf(gradients));
+    return gradients;
+  }
+
+  // For each source, the gradients from each of `count` seeds, stacked; or
+  // null.
+  absl::StatusOr<Values> Rows(const Value& target, ValueSpan sources,
+                              const Value& count,
+                              absl::FunctionRef<Value(const Value& index)> seed,
+                              bool zeros) const {
+    if (!IsFloat(target.dtype()))
+      return TypeError("a Jacobian needs a target of floats, but got ",
+                       target.dtype());
+    std::vector<TensorSpec> specs;
+    for (const Value& source : sources)
+      specs.push_back(GradientSpec(source.spec()));
+    std::vector<bool> connected(sources.size(), true);
+    const auto row = [&](ValueSpan index) -> absl::StatusOr<Values> {
+      TFN_ASSIGN_OR_RETURN(Values gradients,
+                           Pass({target}, sources, {seed(index[0])}, zeros));
+      for (size_t i = 0; i < sources.size(); ++i) {
+        connected[i] = !gradients[i].is_null();
+        if (!connected[i])
+          gradients[i] = Zeros(ShapeOf(sources[i]), specs[i].dtype);
+      }
+      return gradients;
+    };
+    TFN_ASSIGN_OR_RETURN(Values rows, MapFn(row, {Range(0, count, 1)}, specs));
+    for (size_t i = 0; i < sources.size(); ++i) {
+      if (!connected[i]) rows[i] = Value();
+    }
+    return rows;
+  }
+
+  bool has_opaque_entry() const {
+    return std::ranges::any_of(record.entries(),
+                               [](const auto& entry) { return entry->opaque; });
+  }
+
+  const Options options;
+  Record record;
+  bool is_recording =
+      false;  // As the user sees it: a tape that is used up is idle.
+  bool is_used_up = false;
+};
+
+GradientTape::GradientTape(Options options)
+    : state_(std::make_unique<State>(options)) {}
+GradientTape::~GradientTape() = default;
+
+absl::Status GradientTape::Start() {
+  if (recording()) return ValueError("the tape is recording already");
+  if (state_->is_used_up) Reset();
+  state_->is_recording = true;
+  state_->record.Start();
+  return absl::OkStatus();
+}
+
+absl::Status GradientTape::Stop() {
+  if (!recording()) return ValueError("the tape is not recording");
+  state_->is_recording = false;
+  state_->record.Stop();
+  return absl::OkStatus();
+}
+
+bool GradientTape::recording() const { return state_->is_recording; }
+
+void GradientTape::Reset() {
+  state_->record.Clear();
+  state_->is_used_up = false;
+  if (recording()) state_->record.Start();
+}
+
+absl::Status GradientTape::Watch(const Value& value) {
+  TFN_RETURN_IF_ERROR(value.status());
+  state_->record.Watch(value);
+  return absl::OkStatus();
+}
+
+Values GradientTape::watched_variables() const {
+  Values variables = state_->record.variables();
+  std::ranges::stable_sort(variables, {}, [](const Value& handle) {
+    return handle.is_eager() ? handle.tensor().object<Variable>().id() : 0;
+  });
+  return variables;
+}
+
+absl::StatusOr<Values> GradientTape::Gradient(ValueSpan targets,
+                                              ValueSpan sources,
+                                              ValueSpan seeds, bool zeros) {
+  TFN_RETURN_IF_ERROR(StatusOf(seeds));
+  if (!seeds.empty() && seeds.size() != targets.size()) {
+    return ValueError("there are ", seeds.size(), " output gradients for ",
+                      targets.size(), " targets");
+  }
+  return state_->Use(targets, sources, [&] {
+    return state_->Pass(targets, sources, seeds, zeros);
+  });
+}
+
+absl::StatusOr<Values> GradientTape::Jacobian(const Value& target,
+                                              ValueSpan sources, bool zeros) {
+  return state_->Use({target}, sources, [&]() -> absl::StatusOr<Values> {
+    const Value shape = Shape(target);
+    const Value count = Size(target);
+    const auto seed = [&](const Value& index) {
+      return Reshape(Unit(index, count, target.dtype()), shape);
+    };
+    TFN_ASSIGN_OR_RETURN(Values rows,
+                         state_->Rows(target, sources, count, seed, zeros));
+    for (size_t i = 0; i < rows.size(); ++i) {
+      if (!rows[i].is_null())
+        rows[i] = Reshape(rows[i], Concat({shape, ShapeOf(sources[i])}, 0));
+    }
+    TFN_RETURN_IF_ERROR(StatusOf(rows));
+    return rows;
+  });
+}
+
+Value GradientTape::BatchJacobian(const Value& target, const Value& source,
+                                  bool zeros) {
+  const PartialShape y = target.shape();
+  const PartialShape x = source.shape();
+  if ((y.has_rank() && y.rank() < 2) || (x.has_rank() && x.rank() < 2) ||
+      (y.dim(0) != kUnknown && x.dim(0) != kUnknown && y.dim(0) != x.dim(0))) {
+    return ValueError(
+        "a batch Jacobian needs a target and a source of rank 2 or more with "
+        "the same "
+        "first size, but got ",
+        y, " and ", x);
+  }
+  TFN_ASSIGN_OR_RETURN(
+      const Values results,
+      state_->Use({target}, {source}, [&]() -> absl::StatusOr<Values> {
+        const Value shape = Shape(target);
+        const Value count = ReduceProd(Rest(shape));
+        const auto seed = [&](const Value& index) {
+          return BroadcastTo(
+              Reshape(Unit(index, count, target.dtype()), Rest(shape)), shape);
+        };
+        TFN_ASSIGN_OR_RETURN(
+            const Values rows,
+            state_->Rows(target, {source}, count, seed, zeros));
+        if (rows[0].is_null()) return rows;
+        const Value inner = Rest(ShapeOf(source));
+        const Value flat = Reshape(
+            rows[0],
+            Stack({count, GetItem(shape, IntConstant(0)), ReduceProd(inner)}));
+        return Values{
+            Reshape(Transpose(flat, Dims{1, 0, 2}), Concat({shape, inner}, 0))};
+      }));
+  return results[0];
+}
+
+}  // namespace tfn
