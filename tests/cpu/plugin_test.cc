@@ -198,19 +198,19 @@ int64_t HeapInUse() {
 }
 
 TEST(CpuPlugin, DropsAPackedCopyWithItsWeight) {
-  // With two columns, the padded copy is several times the size of the weight.
-  constexpr int64_t kDepth = 1 << 16;
+  // Winograd's copy is four times the size of the weight itself.
+  const Window w = SameWindow({1, 12, 12, 64}, 64, 3);
   std::optional<Tensor> weight =
-      CaseBuilder("weight").Fill(DType::kFloat32, {kDepth, 2});
+      CaseBuilder("weight").Fill(DType::kFloat32, w.filter());
   {
-    CaseBuilder c("dense");
+    CaseBuilder c("convolution");
     Compiled compiled(c.Finish(
-        {prim::MatMul(c.Floats({2, kDepth}), c.builder().Constant(*weight))}));
+        {Convolve(c.Floats(w.image), c.builder().Constant(*weight), w)}));
     ASSERT_TRUE(compiled.Run().ok());
   }
   const int64_t before = HeapInUse();
   weight.reset();
-  EXPECT_GE(before - HeapInUse(), 3 * kDepth * 2 * 4);
+  EXPECT_GE(before - HeapInUse(), 3 * NumElements(w.filter()) * 4);
 }
 
 TEST(CpuPlugin, ReportsAnArenaThatCannotBeHad) {
