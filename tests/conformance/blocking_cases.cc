@@ -87,9 +87,10 @@ Case AnyWindowCase(int seed) {
   CaseBuilder c("any window", seed);
   const int64_t groups = OneOf(c, {1, 1, 2, 9, 37});
   const int64_t most = groups > 2 ? 1 + c.Below(2) : 13;
+  const int64_t extra_filters = groups <= 2 && c.Below(2) == 0 ? 31 : 0;
   Window w = {{1 + c.Below(2), 1 + c.Below(14), 1 + c.Below(14),
                groups * (1 + c.Below(most))},
-              groups * (1 + c.Below(most))};
+              groups * (1 + c.Below(most) + extra_filters)};
   for (int64_t limit : {5, 5, 3, 3, 3, 3})
     w.params.push_back(1 + c.Below(limit));
   for (int side = 0; side < 4; ++side) w.params.push_back(c.Below(4));

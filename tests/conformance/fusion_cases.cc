@@ -67,7 +67,8 @@ std::vector<Term> Epilogue(CaseBuilder& c, Term product, int kind) {
 }
 
 void EpilogueCases(int kind, Data data, const Check& check) {
-  for (const Dims& size : {Dims{1, 23, 35}, Dims{18, 9, 18}}) {
+  for (const Dims& size :
+       {Dims{1, 23, 35}, Dims{18, 9, 18}, Dims{18, 9, 10}, Dims{18, 9, 37}}) {
     CaseBuilder c("dense", ListText(size), kind, static_cast<int>(data));
     const Term x = c.Input(kFloat, {size[0], size[1]}, data);
     const Term product = prim::MatMul(x, c.Floats({size[1], size[2]}));

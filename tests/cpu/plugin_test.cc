@@ -74,7 +74,7 @@ TEST(CpuPlugin, ChoosesAKernelForEachKindOfProduct) {
 
   const auto convolution = [](int64_t stride) {
     CaseBuilder c("convolution");
-    const Window w = SameWindow({1, 16, 16, 16}, 16, 3, stride);
+    const Window w = SameWindow({1, 16, 16, 16}, 32, 3, stride);
     return Plan(c, {Convolve(c.Floats(w.image), Weights(c, w.filter()), w)});
   };
   EXPECT_THAT(convolution(1), HasSubstr("(Winograd)"));

@@ -40,6 +40,10 @@ void Check(xnn_status status) {
   }
 }
 
+// For fewer columns than its main kernel takes, XNNPACK turns to an SSE kernel,
+// which loses NaN.
+constexpr int64_t kFewestColumns = 32;
+
 bool Suits(const NodeSpec& spec) {
   const fusion::Epilogue epilogue = fusion::EpilogueOf(spec.node);
   // The clamp in XNNPACK's kernels for older processors turns NaN into a bound.
@@ -285,7 +289,8 @@ std::unique_ptr<Kernel> MakeXnnFullyConnected(const NodeSpec& spec,
   const fusion::Axis k = shape.b_depth[0];
   const fusion::Axis n = {shape.columns, shape.b_column_stride};
   const bool depth_first = fusion::IsDense(fusion::Layout{k, n});
-  if (shape.batches() != 1 || rows.size() != 1 || rows[0].stride < depth ||
+  if (shape.columns < kFewestColumns || shape.batches() != 1 ||
+      rows.size() != 1 || rows[0].stride < depth ||
       !fusion::IsDense(shape.a_depth) ||
       !(depth_first || fusion::IsDense(fusion::Layout{n, k})) || !Suits(spec)) {
     return nullptr;
@@ -300,8 +305,8 @@ std::unique_ptr<Kernel> MakeXnnConvolution(const NodeSpec& spec,
   // A depthwise kernel with more taps than the filter multiplies real inputs by
   // zero, which would spread an infinity as NaN.
   const int64_t taps = w.y.taps * w.x.taps;
-  const bool one_to_one = w.channels == w.groups && w.filters == w.groups;
-  if (one_to_one && !(w.is_depthwise() && (taps == 9 || taps == 25)))
+  if (w.is_depthwise() ? taps != 9 && taps != 25
+                       : w.filters / w.groups < kFewestColumns)
     return nullptr;
   const int64_t largest =
       std::max({w.y.before, w.y.after, w.x.before, w.x.after, w.y.stride,
