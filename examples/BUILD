@@ -20,3 +20,10 @@ tfn_py_test(
     srcs = ["examples_test.py"],
     data = EXAMPLES,
 )
+
+tfn_py_test(
+    name = "train_classifier_test",
+    srcs = ["train_classifier_test.py"],
+    data = ["train_classifier.py"],
+    deps = ["//frontends/python:tracefn"],
+)

@@ -25,6 +25,20 @@ PyObject* CarriedException(const absl::Status& status) {
   return exception;
 }
 
+// What is left of an exception where the core keeps an error but no payload.
+absl::Status Summary(PyObject* exception) {
+  const nb::object text = nb::steal(PyObject_Str(exception));
+  const char* const utf8 = text ? PyUnicode_AsUTF8(text.ptr()) : nullptr;
+  PyErr_Clear();
+  const std::string message = absl::StrCat(Py_TYPE(exception)->tp_name, ": ",
+                                           utf8 != nullptr ? utf8 : "");
+  if (PyErr_GivenExceptionMatches(exception, PyExc_TypeError))
+    return TypeError(message);
+  if (PyErr_GivenExceptionMatches(exception, PyExc_ValueError))
+    return ValueError(message);
+  return absl::UnknownError(message);
+}
+
 }  // namespace
 
 PyObject* SetError(const absl::Status& status) {
@@ -72,8 +86,7 @@ absl::Status StatusFromPython() {
       Carried{exception, Share(nb::steal(exception))});
   const std::string_view bytes(reinterpret_cast<const char*>(&carried->pointer),
                                sizeof(void*));
-  absl::Status status = absl::UnknownError(
-      absl::StrCat("Python raised ", Py_TYPE(exception)->tp_name));
+  absl::Status status = Summary(exception);
   status.SetPayload(kExceptionKey,
                     absl::MakeCordFromExternal(bytes, [carried] {}));
   return status;

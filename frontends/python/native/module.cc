@@ -30,6 +30,7 @@ NB_MODULE(_core, module) {
   BindTraceCache(module);
   BindDispatcher(module);
   BindHostCall(module);
+  BindGradients(module);
   BindControlFlow(module);
 }
 

@@ -18,6 +18,7 @@ void BindFiles(nb::module_& module);
 void BindTraceCache(nb::module_& module);
 void BindDispatcher(nb::module_& module);
 void BindHostCall(nb::module_& module);
+void BindGradients(nb::module_& module);
 void BindControlFlow(nb::module_& module);
 
 // For a slot of a hand-written type: `call` returns an nb::object or throws.

@@ -18,6 +18,7 @@ from tracefn import (
     math,
     nest,
     nn,
+    optimizers,
     random,
 )
 from tracefn._callbacks import numpy_function, py_function
@@ -54,6 +55,7 @@ from tracefn._dtypes import (
 from tracefn._dtypes import bool_ as bool
 from tracefn._files import export_graph_def, load_graph_def
 from tracefn._function import function
+from tracefn._gradients import GradientTape, UnconnectedGradients, custom_gradient
 from tracefn._graph import Graph, Operation
 from tracefn._module import Module
 from tracefn._ops.arrays import (
@@ -169,6 +171,7 @@ truediv = divide
 __all__ = [
     "Assert",
     "DType",
+    "GradientTape",
     "Graph",
     "Module",
     "Operation",
@@ -176,6 +179,7 @@ __all__ = [
     "TensorArray",
     "TensorShape",
     "TensorSpec",
+    "UnconnectedGradients",
     "Variable",
     "abs",
     "acos",
@@ -209,6 +213,7 @@ __all__ = [
     "cos",
     "cosh",
     "cumsum",
+    "custom_gradient",
     "debugging",
     "device",
     "divide",
@@ -267,6 +272,7 @@ __all__ = [
     "one_hot",
     "ones",
     "ones_like",
+    "optimizers",
     "pad",
     "pow",
     "print",

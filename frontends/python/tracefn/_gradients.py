@@ -1,0 +1,267 @@
+"""Gradient tapes and custom gradients."""
+
+from __future__ import annotations
+
+import contextlib
+import enum
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from tracefn import _context, _core, _nest, _variable, errors, nest
+from tracefn._core import Tensor
+from tracefn._staging import context as contexts
+from tracefn._variable import Variable
+
+
+class UnconnectedGradients(enum.Enum):
+    """What a tape gives for a source that the target does not depend on."""
+
+    NONE = "none"
+    ZERO = "zero"
+
+
+def _flatten(structure: Any) -> list[Any]:
+    return nest.flatten(structure, expand_composites=True)
+
+
+def _pack(structure: Any, leaves: list[Any]) -> Any:
+    return nest.pack_sequence_as(structure, leaves, expand_composites=True)
+
+
+def _source(value: Any, role: str) -> Tensor:
+    if isinstance(value, Variable):
+        return value.handle
+    if not isinstance(value, Tensor):
+        raise _NotATensorError(f"{role} must be a tensor or a variable, but is {value!r}")
+    return value
+
+
+class _NotATensorError(TypeError, ValueError):
+    """TensorFlow raises one or the other, depending on the method."""
+
+
+def _wants_zeros(unconnected_gradients: Any) -> bool:
+    return UnconnectedGradients(unconnected_gradients) is UnconnectedGradients.ZERO
+
+
+class GradientTape:
+    """Records the ops inside its `with` block, so as to differentiate them afterwards.
+
+    It follows the tensors passed to `watch`, and unless `watch_accessed_variables` is false the
+    trainable variables that are read. It gives gradients once, unless it is `persistent`. Tapes
+    nest, for higher derivatives.
+    """
+
+    def __init__(self, persistent: bool = False, watch_accessed_variables: bool = True) -> None:
+        self._tape = _core.Tape(bool(persistent), bool(watch_accessed_variables))
+        self._persistent = persistent
+        self._is_used_up = False
+        self._callbacks: list[Any] = []
+        self._exits = contextlib.ExitStack()
+
+    def __enter__(self) -> GradientTape:
+        if self._tape.recording():
+            raise ValueError("the tape is already recording: use a second one for a nested block")
+        if self._is_used_up:
+            self._tape.reset()
+            self._is_used_up = False
+        self._tape.start()
+        self._exits.enter_context(_context.keeping(self._callbacks))
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._exits.close()
+        if self._tape.recording():
+            self._tape.stop()
+
+    def watch(self, tensor: Any) -> None:
+        """Follows a tensor or a variable, or a nest of them."""
+        self._tape.watch([_source(each, "what a tape watches") for each in _flatten(tensor)])
+
+    def watched_variables(self) -> tuple[Variable, ...]:
+        """Oldest first."""
+        return tuple(map(_variable.from_handle, self._tape.watched_variables()))
+
+    @contextlib.contextmanager
+    def stop_recording(self) -> Iterator[None]:
+        """Hides the ops inside it from this tape."""
+        if not self._tape.recording():
+            raise RuntimeError("the tape cannot stop recording, as it is not recording")
+        self._tape.stop()
+        try:
+            yield
+        finally:
+            self._tape.start()
+
+    def reset(self) -> None:
+        """Forgets all that it has recorded and watched."""
+        self._tape.reset()
+        self._callbacks.clear()
+        self._is_used_up = False
+
+    def _use(self, method: Callable[..., Any], *arguments: Any) -> Any:
+        if self._is_used_up:
+            raise RuntimeError(
+                "A non-persistent GradientTape can only be used to compute one set of gradients "
+                "(or jacobians). Pass persistent=True."
+            )
+        # Gradient graphs may call the callbacks, and outer tapes and traces may keep those.
+        _context.keep(self._callbacks)
+        made: list[Any] = []
+        with _context.keeping(made):
+            result = method(*arguments)
+        self._is_used_up = not self._persistent
+        return result
+
+    def gradient(
+        self,
+        target: Any,
+        sources: Any,
+        output_gradients: Any = None,
+        unconnected_gradients: Any = UnconnectedGradients.NONE,
+    ) -> Any:
+        """The gradient of the sum of `target` for each of `sources`, in their structure.
+
+        `output_gradients` has a weight, or None, for each tensor of `target`.
+        """
+        targets = _flatten(target)
+        if any(each is None for each in targets):
+            raise TypeError("the `target` of a gradient must be tensors, but holds None")
+        seeds: list[Any] = []
+        if output_gradients is not None:
+            given = _flatten(output_gradients)
+            if len(given) != len(targets):
+                raise ValueError(f"{len(given)} `output_gradients` for {len(targets)} targets")
+            seeds = [
+                None if seed is None else _core.convert(seed, each.dtype)
+                for seed, each in zip(given, targets, strict=True)
+            ]
+        flat = [_source(each, "a source of a gradient") for each in _flatten(sources)]
+        zeros = _wants_zeros(unconnected_gradients)
+        return _pack(
+            sources, self._use(self._tape.gradient, self._read(targets), flat, seeds, zeros)
+        )
+
+    def _read(self, targets: list[Any]) -> list[Any]:
+        """A target that is a variable must be read while the tape records."""
+        if (
+            self._is_used_up
+            or self._tape.recording()
+            or not any(isinstance(t, Variable) for t in targets)
+        ):
+            return targets
+        with self:
+            return [_core.convert(target) for target in targets]
+
+    def jacobian(
+        self,
+        target: Any,
+        sources: Any,
+        unconnected_gradients: Any = UnconnectedGradients.NONE,
+        parallel_iterations: int | None = None,
+        experimental_use_pfor: bool = True,
+    ) -> Any:
+        """For each source, the derivative of each element of `target` by each of its own.
+
+        The last two arguments tune TensorFlow's method, and change no result.
+        """
+        flat = [_source(each, "a source of a jacobian") for each in _flatten(sources)]
+        zeros = _wants_zeros(unconnected_gradients)
+        return _pack(sources, self._use(self._tape.jacobian, *self._read([target]), flat, zeros))
+
+    def batch_jacobian(
+        self,
+        target: Any,
+        source: Any,
+        unconnected_gradients: Any = UnconnectedGradients.NONE,
+        parallel_iterations: int | None = None,
+        experimental_use_pfor: bool = True,
+    ) -> Tensor | None:
+        """The jacobian of each row of `target` by the same row of `source`, stacked."""
+        zeros = _wants_zeros(unconnected_gradients)
+        source = _source(source, "the source of a jacobian")
+        return self._use(self._tape.batch_jacobian, *self._read([target]), source, zeros)
+
+
+def _takes_variables(grad_fn: Callable[..., Any]) -> bool:
+    parameters = inspect.signature(grad_fn).parameters
+    return "variables" in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+
+
+def _backward(name: str, grad_fn: Callable[..., Any], inputs: list[Tensor]) -> Any:
+    dtypes = [each.dtype for each in inputs]
+
+    def backward(gradients: list[Tensor], handles: list[Tensor]) -> list[Any]:
+        variables = list(map(_variable.from_handle, handles))
+        for_variables: list[Any] = []
+        if not variables:
+            for_inputs = grad_fn(*gradients)
+        elif _takes_variables(grad_fn):
+            for_inputs, for_variables = grad_fn(*gradients, variables=variables)
+        else:
+            raise TypeError(
+                f"`{name}` reads the variables {[v.name for v in variables]}, so its gradient "
+                "function must take the keyword `variables` and return their gradients too"
+            )
+        flat = _flatten(for_inputs) if dtypes or for_inputs is not None else []
+        if len(flat) != len(dtypes) or len(for_variables) != len(variables):
+            raise ValueError(
+                f"the gradient function of `{name}` must return {len(dtypes)} gradients for inputs "
+                f"and {len(variables)} for variables, but returned {len(flat)} and {len(for_variables)}"
+            )
+        hints = dtypes + [variable.dtype for variable in variables]
+        pairs = zip([*flat, *for_variables], hints, strict=True)
+        return [None if each is None else _core.convert(each, None, hint) for each, hint in pairs]
+
+    return backward
+
+
+def _traceable(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`function`, converted if AutoGraph is converting its caller."""
+    context = contexts.thread.context
+    if context is None or not _core.is_tracing():
+        return function
+    return context.convert(function)
+
+
+def custom_gradient(f: Callable[..., Any] | None = None) -> Any:
+    """Decorates a function that returns its result and the function for its gradient.
+
+    That function takes a gradient for each tensor of the result, and returns one for each tensor
+    of the positional arguments. If `f` reads trainable variables, it also gets them as the keyword
+    `variables`, and returns a pair: the inputs' gradients, and a list of the variables'.
+    """
+    if f is None:
+        return custom_gradient
+    name = str(getattr(f, "__name__", type(f).__name__))
+
+    @functools.wraps(f)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        args = _nest.map_leaves(_as_tensor_if_it_can_be, args, expand=True)
+        inputs = [leaf for leaf in _flatten(args) if isinstance(leaf, Tensor)]
+        structure = None
+
+        def forward() -> tuple[list[Any], Any]:
+            nonlocal structure
+            returned = _traceable(f)(*args, **kwargs)
+            if not (
+                isinstance(returned, (tuple, list)) and len(returned) == 2 and callable(returned[1])
+            ):
+                raise TypeError(f"`{name}` must return its result and a gradient function")
+            structure = returned[0]
+            return _flatten(structure), _backward(name, _traceable(returned[1]), inputs)
+
+        results = _core.with_gradient(forward, inputs)
+        return _pack(structure, results)
+
+    return call
+
+
+def _as_tensor_if_it_can_be(value: Any) -> Any:
+    """What cannot, such as the `self` of a method, has no gradient."""
+    try:
+        return _core.convert(value)
+    except errors.InvalidArgumentError:
+        return value
