@@ -97,13 +97,20 @@ class Number:
     def __tf_tensor__(self, dtype: DType | None = None, name: str | None = None) -> Tensor:
         if dtype is None or not fits(self.kind, dtype):
             dtype = DEFAULT[self.kind]
+            if self.kind is int and self.storage.size > dtype.size:
+                from tracefn._staging.context import require_fit
+
+                # A Python int would become an int64 if need be, which a graph cannot do.
+                narrow = self.cast(dtype)
+                require_fit(Number(bool, tf.cast(narrow, self.storage) == self.cast(self.storage)))
+                return narrow
         return self.cast(dtype)
 
     def __getattr__(self, name: str) -> Any:
         # In TensorFlow it is a tensor, so programs ask it for `dtype` and `shape`.
         if name.startswith("_"):
             raise AttributeError(name)
-        return getattr(self.__tf_tensor__(), name)
+        return getattr(self.cast(DEFAULT[self.kind]), name)
 
     def __getitem__(self, key: Any) -> Tensor:
         return self.__tf_tensor__()[key]
@@ -127,13 +134,39 @@ class Number:
     __truediv__, __rtruediv__ = _both(operator.truediv, float)
     __floordiv__, __rfloordiv__ = _both(operator.floordiv, int)
     __mod__, __rmod__ = _both(operator.mod, int)
-    __pow__, __rpow__ = _both(operator.pow, int)
+    _power, __rpow__ = _both(operator.pow, int)
     __and__, __rand__ = _both(operator.and_, bool)
     __or__, __ror__ = _both(operator.or_, bool)
     __xor__, __rxor__ = _both(operator.xor, bool)
     __lt__, __gt__ = _binary(operator.lt, int), _binary(operator.gt, int)
     __le__, __ge__ = _binary(operator.le, int), _binary(operator.ge, int)
     __eq__, __ne__ = _binary(operator.eq, bool), _binary(operator.ne, bool)
+
+    def __pow__(self, other: Any) -> Any:
+        return self._power(float(other) if type(other) is int and other < 0 else other)
+
+    def __divmod__(self, other: Any) -> Any:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> Any:
+        return other // self, other % self
+
+    def __lshift__(self, other: Any) -> Any:
+        return self * 2**other
+
+    def __rlshift__(self, other: Any) -> Any:
+        return other * 2**self
+
+    def __rshift__(self, other: Any) -> Any:
+        return self // 2**other
+
+    def __rrshift__(self, other: Any) -> Any:
+        return other // 2**self
+
+    def __round__(self) -> Number:
+        if self.inspect() is not float:
+            return +self
+        return Number(int, tf.cast(tf.round(self.cast(EXACT[float])), EXACT[int]))
 
     def _unary(self, function: Callable[[Tensor], Tensor]) -> Number:
         kind = wider(int, self.kind)

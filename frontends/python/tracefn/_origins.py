@@ -19,10 +19,9 @@ _STANDARD_FOLDERS = (sysconfig.get_path("stdlib") + os.sep, "<frozen ")
 
 def is_library(namespace: dict[str, Any], code: types.CodeType) -> bool:
     """Whether a function with these globals is of tracefn, Python or a well-known package."""
-    file = code.co_filename
-    if file.startswith(_OWN_FOLDER):
-        return not file.endswith("_test.py")
+    if code.co_filename.startswith(_OWN_FOLDER):
+        return not code.co_filename.endswith("_test.py")
     package = str(namespace.get("__name__")).partition(".")[0]
     if package in sys.stdlib_module_names:
-        return file.startswith(_STANDARD_FOLDERS)
+        return code.co_filename.startswith(_STANDARD_FOLDERS)
     return package in _PACKAGES

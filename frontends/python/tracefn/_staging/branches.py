@@ -147,20 +147,14 @@ class Branches:
             for key in used[0].parts or ()
         }
         context, serial = self._context, self._scopes[0].serial
-        is_alias = not isinstance(used[0].value, tuple) and all(
-            id(tree.value) in context.births and context.birth(tree.value) < serial for tree in used
-        )
+        originals = [tree.value for tree in used if context.birth(tree.value) < serial]
 
         def build() -> Any:
             result = used[0].rebuild({key: builder() for key, builder in builders.items()})
-            if is_alias:
-                reason = (
-                    f"the tensor condition at {self.place} chose between two existing "
-                    f"{type(result).__name__}s, so a change here cannot reach the right one. "
-                    "Make the change inside the branches."
-                )
-                for each in (result, *(tree.value for tree in used)):
-                    context.ambiguous[id(each)] = each, reason
+            if originals and not isinstance(result, tuple):
+                context.originals[id(result)] = originals
+                if len(originals) > 1 and all(id(each) in context.births for each in originals):
+                    context.forbid_changes(result, self.place)
             return result
 
         return build

@@ -78,14 +78,19 @@ class Context:
         self.optional: set[int] = set()  # Cells that are read only on the path that sets them.
         # The results of branches and loops, and whether each may stand for a Python value.
         self.carried: dict[int, tuple[Any, bool]] = {}
-        self.ambiguous: dict[int, tuple[Any, str]] = {}  # Copies of one of two containers.
+        # The containers that a merged one may be on some path, and those that must not change.
+        self.originals: dict[int, list[Any]] = {}
+        self.ambiguous: dict[int, tuple[Any, str]] = {}
         self.has_unusable = False  # Whether any container may hold an Unusable.
+        self.checks: dict[str, Any] = {"fits": True}  # See require_fit.
+        self.check_line = "", 0
         self.spent: dict[int, tuple[Any, str]] = {}  # Iterators that were advanced too far.
         # The first Python values that branches and loops gave to slots of outside objects.
         self.side_effects: dict[tuple[int, Any], tuple[Holder, Any]] = {}
         # An error that must end the trace, even if the user's code catches it.
         self.failure: BaseException | None = None
         self.births: dict[int, tuple[Any, int]] = {}
+        self._watched: dict[int, Any] = {}
         self._factories: list[collections.defaultdict[Any, Any]] = []
 
     def made(self, target: Any) -> None:
@@ -93,6 +98,8 @@ class Context:
         self.births.setdefault(id(target), (target, self.serial))
         if isinstance(target, collections.defaultdict):
             self._factories.append(target)
+        elif holders.has_implicit_methods(type(target)):
+            self._watched[id(target)] = target
 
     def made_with_parts(self, target: Any) -> None:
         """The same for `target` and all that only it refers to."""
@@ -131,6 +138,21 @@ class Context:
                 entry = holder, holder.read()
             journal.entries[id(target)] = entry
 
+    def record_with_parts(self, target: Any) -> None:
+        """The same for code that is not converted, and may also change what `target` owns."""
+        self.record(target)
+        for part in getattr(target, "__dict__", {}).values():
+            is_owned = id(part) in self.births and not isinstance(part, tuple)
+            if is_owned or isinstance(part, (list, dict, collections.deque)):
+                self.record(part)
+
+    def open_journal(self) -> Journal:
+        self.serial += 1
+        self.journals.append(Journal(self.serial))
+        for target in self._watched.values():
+            self.record_with_parts(target)
+        return self.journals[-1]
+
     def set(self, holder: Holder, key: Any, value: Any) -> None:
         self.record(holder.target, holder)
         holder.set(key, value)
@@ -148,6 +170,16 @@ class Context:
             self.set(holder, key, type(holder.read()[None])([Unusable(reason)]))
         else:
             refuse(reason)
+
+    def forbid_changes(self, copy: Any, place: str) -> None:
+        """A change to `copy` or to one of its originals would not reach the other."""
+        reason = (
+            f"after the tensor condition or loop at {place}, whether this {type(copy).__name__} "
+            "is the same object as another depends on the path, so it cannot be changed. Change "
+            "a copy of it."
+        )
+        for each in (copy, *self.originals[id(copy)]):
+            self.ambiguous[id(each)] = each, reason
 
     def explain(self, error: BaseException) -> None:
         """Raises a better error, if this one is from reading a variable that was lost."""
@@ -189,11 +221,15 @@ def opened(fresh: bool = False) -> Iterator[Context]:
     context = thread.context = Context()
     try:
         yield context
+        if isinstance(context.checks["fits"], Number):
+            _assert_fits(context.checks["fits"], context.check_line)
     finally:
         thread.context = outer
+        failure = context.failure
         context._settle_side_effects()
-    if context.failure is not None:
-        raise context.failure
+        vars(context).update(vars(Context()))  # Frees what it holds, whatever cycles it is in.
+    if failure is not None:
+        raise failure
 
 
 def current() -> Context:
@@ -209,6 +245,25 @@ def refuse(reason: str) -> NoReturn:
     if thread.context is not None:
         thread.context.failure = thread.context.failure or error
     raise error
+
+
+def require_fit(fits: Number) -> None:
+    """Makes the call fail unless a Python int `fits` in an int32.
+
+    Inside a loop the check waits for the end of the call, so that the loop can be compiled whole.
+    """
+    context = thread.context
+    if context is not None and context.journals:
+        earlier = context.checks["fits"]
+        changing(context.checks)["fits"] = fits if earlier is True else earlier & fits
+        context.check_line = _core.source_line() if earlier is True else context.check_line
+    else:
+        _assert_fits(fits, _core.source_line())
+
+
+def _assert_fits(fits: Number, line: tuple[str, int]) -> None:
+    advice = "a Python int overflows int32 as a tensor, here or below. Use an int64 tensor."
+    _core.assert_at(*line, fits.cast(fits.storage), [advice])
 
 
 def new(value: Any) -> Any:

@@ -153,7 +153,7 @@ class Form:
     dtype: Any  # None for a list that has no element yet.
     shape: Shape
     kind: type | None = None  # Of a Python number.
-    was_python: bool = False  # On some path it is a Python bool or string, not a tensor.
+    is_mixed: bool = False  # On some path it is a Python value of another type.
     role: Role = Role.TENSOR
     array: Any = dataclasses.field(default=None, compare=False)
     # Where unlike arrays meet: whether any may grow, and the shape of all their elements.
@@ -164,7 +164,7 @@ class Form:
         if isinstance(leaf, (Tensor, tf.Variable)):
             return Form(leaf.dtype, _sizes(leaf.shape), None, current().stands_for_python(leaf))
         if isinstance(leaf, Number):
-            return Form(leaf.storage, (), leaf.kind)
+            return Form(leaf.storage, (), leaf.kind, current().stands_for_python(leaf))
         if kind := _number.kind_of(leaf):
             small = kind is int and -(2**31) <= leaf < 2**31
             return Form(_dtypes.int32 if small else _number.EXACT[kind], (), kind)
@@ -195,10 +195,9 @@ class Form:
                 raise Mismatch
         elif self.dtype != other.dtype:
             raise Mismatch
-        was_python = self.was_python or other.was_python or bool in (self.kind, other.kind)
+        is_mixed = self.is_mixed or other.is_mixed or self.kind is not other.kind
         shape = cover(self.shape, other.shape)
-        was_python = was_python and not kind
-        return Form(dtype, shape, kind, was_python, self.role, self.array, self._mixture(other))
+        return Form(dtype, shape, kind, is_mixed, self.role, self.array, self._mixture(other))
 
     def _mixture(self, other: Form) -> tuple[bool, Shape] | None:
         if self.array is None or (not self.mixture and self.array.is_like(other.array)):
@@ -254,10 +253,9 @@ class Form:
             items = [Rows(tensor, self.element)]
             current().made(items)
             return items
-        if self.kind:
-            return Number(self.kind, tensor)
-        current().carried[id(tensor)] = tensor, self.was_python
-        return tensor
+        value = Number(self.kind, tensor) if self.kind else tensor
+        current().carried[id(value)] = value, self.is_mixed
+        return value
 
 
 def common_form(leaves: Sequence[Any], known: Form | None = None) -> Form:

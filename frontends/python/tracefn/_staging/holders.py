@@ -5,9 +5,12 @@ from __future__ import annotations
 import collections
 import copy
 import types
+import weakref
 from typing import Any
 
 import numpy as np
+
+from tracefn import _origins
 
 Slots = dict[Any, Any]
 
@@ -178,3 +181,27 @@ def holder_of(target: Any) -> Holder:
     if isinstance(target, (list, collections.deque)):
         return Elements(target)
     return Opaque(target) if isinstance(target, CONTAINERS) else Attributes(target)
+
+
+_EXPLICIT = frozenset(
+    "__init__ __new__ __post_init__ __call__ __repr__ __str__ __eq__ __hash__ __del__".split()
+)
+_implicit: weakref.WeakKeyDictionary[type, bool] = weakref.WeakKeyDictionary()
+
+
+def _is_of_library(kind: type) -> bool:
+    functions = [each for each in vars(kind).values() if type(each) is types.FunctionType]
+    return any(_origins.is_library(each.__globals__, each.__code__) for each in functions)
+
+
+def has_implicit_methods(kind: type) -> bool:
+    """Whether Python runs code of this class with no call in the source, as for a property."""
+    if kind not in _implicit:
+        _implicit[kind] = not issubclass(kind, tuple) and any(
+            isinstance(member, property)
+            or (type(member) is types.FunctionType and name[:2] == "__" and name not in _EXPLICIT)
+            for base in kind.__mro__
+            if base.__module__ == "collections" or not _is_of_library(base)
+            for name, member in vars(base).items()
+        )
+    return _implicit[kind]

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 import tracefn as tf
-from tracefn import _core, _number
+from tracefn import _core, _dtypes, _number
 from tracefn._core import Tensor
 from tracefn._dtypes import DType
 from tracefn._nest import Path
 from tracefn._number import Number
 from tracefn._staging import flags, forms, holders
-from tracefn._staging.context import Context, Unusable, here, refuse
+from tracefn._staging.context import Context, Unusable, current, here, refuse
 from tracefn._staging.forms import UNUSED, Builder, Form, Mismatch, Role, Shape, Tree
 from tracefn._staging.holders import ABSENT
 from tracefn._staging.scope import Scope, Slot, SlotId, is_side_effect
@@ -116,7 +116,10 @@ class _Variable:
                 return self.states[path].value
             if path not in prefixes or tree.parts is None:
                 return tree.value
-            return tree.rebuild({k: visit(part, (*path, k)) for k, part in tree.parts.items()})
+            result = tree.rebuild({k: visit(part, (*path, k)) for k, part in tree.parts.items()})
+            if not isinstance(result, tuple):
+                current().originals[id(result)] = [tree.value]
+            return result
 
         return visit(self.initial, ())
 
@@ -342,10 +345,12 @@ class Loop:
             return
         state.next = leaves[1]
         if isinstance(state.value, _OpenNumber) and form.shape == ():
-            state.inspected &= form.kind is not state.form.kind
-            state.form = form
-        else:
+            state.inspected &= form.is_mixed
+        elif form.dtype == _dtypes.bool_:  # `is True` must be refused in the body too.
             self._settled &= form == known
+        else:
+            self._settled &= dataclasses.replace(form, is_mixed=state.form.is_mixed) == known
+        state.form = form
 
     def _lower_next_values(self) -> None:
         variables = self._variables.values()

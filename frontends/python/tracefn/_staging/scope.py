@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from tracefn import _core, _nest, _origins
 from tracefn._number import Number, kind_of
 from tracefn._staging import holders
-from tracefn._staging.context import Context, Journal, Unusable, refuse
+from tracefn._staging.context import Context, Unusable, refuse
 from tracefn._staging.forms import Rows
 from tracefn._staging.holders import ABSENT, Holder, Slots
 
@@ -53,16 +53,14 @@ class Scope:
 
     def __init__(self, context: Context, name: str) -> None:
         self._context = context
-        context.serial += 1
-        self.serial = context.serial
-        self._journal = Journal(self.serial)
         self._variables = _core.variables_created()
         self._changes: list[tuple[Holder, Slots, Slots]] = []
         self.changed: dict[SlotId, Slot] = {}
         self.trace = _core.Trace(name)
         self.trace.__enter__()
         self._is_open = True
-        context.journals.append(self._journal)
+        self._journal = context.open_journal()
+        self.serial = self._journal.serial
 
     def close(self) -> None:
         """Finds what has changed, apart from side effects that happen once, while tracing."""

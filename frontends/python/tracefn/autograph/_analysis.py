@@ -120,7 +120,7 @@ class Names:
         inner = Usage()
         for part in ast.iter_child_nodes(node):
             if part is node.generators[0]:
-                for each in (part.target, *part.ifs):  # type: ignore[attr-defined]
+                for each in (part.target, *part.ifs):
                     self._scan(each, inner)
             else:
                 self._scan(part, inner)

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 import tracefn as tf
-from tracefn import _core, _dtypes, _nest
+from tracefn import _core, _nest
 from tracefn._number import Number
 from tracefn._staging import containers
 from tracefn._staging import context as contexts
@@ -18,6 +18,8 @@ from tracefn._staging.context import Context
 from tracefn.autograph import _conversion
 from tracefn.autograph._source import SourceError
 from tracefn.autograph.experimental import Feature
+
+_DEEP = 20  # Branches that suggest a recursion through them.
 
 
 def convert_for_tracing(function: Callable[..., Any], options: Any) -> Callable[..., Any]:
@@ -111,12 +113,7 @@ def _note_containers(context: Context, nest: Any) -> None:
 def _as_result(context: Context, value: Any) -> Any:
     """`value`, with tensors for the numbers and the lists that tensor control flow has made."""
     if isinstance(value, Number):
-        tensor = value.__tf_tensor__()
-        if value.kind is int and value.storage != _dtypes.int32:
-            advice = "a returned Python int overflows int32. Compute it as an int64 tensor:"
-            exact = value.cast(value.storage)
-            tf.debugging.Assert(tf.cast(tensor, exact.dtype) == exact, [advice, exact])
-        return tensor
+        return value.__tf_tensor__()
     if isinstance(value, contexts.Unusable):
         value.refuse()
     if not context.serial or isinstance(value, (_core.Tensor, _nest.Composite)):
@@ -138,6 +135,11 @@ def _as_result(context: Context, value: Any) -> Any:
 def _explain(context: Context, error: Exception) -> None:
     """Raises a better error, where AutoGraph knows the cause of this one."""
     context.explain(error)
+    if isinstance(error, RecursionError) and context.serial > _DEEP:
+        error.args = (
+            f"{error}. Both branches of a tensor condition are traced, so a recursion that ends "
+            "on one never ends. Use a loop.",
+        )
     if not isinstance(error, tf.errors.OperatorNotAllowedInGraphError):
         return
     reason, entry = None, error.__traceback__

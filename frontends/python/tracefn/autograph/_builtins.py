@@ -6,6 +6,7 @@ import bisect
 import contextlib
 import functools
 import heapq
+import itertools
 import operator
 import random
 import sys
@@ -16,14 +17,18 @@ import tracefn as tf
 from tracefn import _core, _dtypes, _number, nest
 from tracefn._core import Tensor
 from tracefn._number import Number
+from tracefn._ops import elementwise
 from tracefn._staging import containers, flags, forms
 from tracefn._staging.context import Unusable, changing, current, refuse
 from tracefn._staging.flags import is_staged, truth
 from tracefn._staging.forms import Mismatch, Rows
+from tracefn._staging.holders import ABSENT
 from tracefn.autograph import _expressions, _sequences
 from tracefn.autograph._expressions import unrolled
 
 OVERLOADS: dict[int, Callable[..., Any]] = {id(contextlib.suppress): _expressions.Suppress}
+
+_ANY_TENSOR = _core.convert(0)
 
 
 def _overloads(*originals: Any) -> Callable[[Callable[..., Any]], None]:
@@ -38,6 +43,11 @@ def _overloads(*originals: Any) -> Callable[[Callable[..., Any]], None]:
 
 def _rows(value: Any) -> Rows | None:
     return containers.rows_of(value) if current().has_unusable else None
+
+
+def _stacked(value: Any) -> Any:
+    rows = _rows(value)
+    return value if rows is None else rows.stack()
 
 
 @_overloads(len)
@@ -110,8 +120,7 @@ def _select(condition: Number, then: Any, otherwise: Any) -> Any:
 @_overloads(min, max)
 def _extreme(original: Any, /, *args: Any, **kwargs: Any) -> Any:
     if len(args) == 1:
-        rows = _rows(args[0])
-        whole = args[0] if rows is None else rows.stack()
+        whole = _stacked(args[0])
         if is_staged(whole) and not kwargs and whole.shape.rank == 1:
             if whole.shape[0] in (0, None):
                 tf.debugging.Assert(tf.size(whole) > 0, [f"{original.__name__}() of nothing"])
@@ -135,8 +144,7 @@ def _extreme(original: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 @_overloads(any, all)
 def _quantifier(original: Any, items: Any, /) -> Any:
-    rows = _rows(items)
-    items = items if rows is None else rows.stack()
+    items = _stacked(items)
     if is_staged(items) and items.shape.rank == 1:
         reduce = tf.reduce_any if original is any else tf.reduce_all
         return truth(reduce(tf.cast(items, _dtypes.bool_)))
@@ -151,7 +159,7 @@ def _quantifier(original: Any, items: Any, /) -> Any:
         if isinstance(result, Number) and iterator is items:
             # Making the other items may have effects, or fail, so it too must be conditional.
             def rest() -> Any:
-                return _quantifier_of(original, map(lambda each: each, iterator))
+                return _quantifier_of(original, itertools.chain(iterator))
 
             operator = _expressions.or_test if decisive else _expressions.and_test
             return operator(result, rest, False)
@@ -175,11 +183,26 @@ def _sum(_: Any, items: Any, /, start: Any = 0) -> Any:
 
 @_overloads(isinstance)
 def _isinstance(_: Any, value: Any, kinds: Any, /) -> bool:
-    if isinstance(value, Number):
-        return issubclass(value.inspect(), kinds)
+    answer = isinstance(value, kinds)
+    if isinstance(value, (Number, Unusable)) or current().stands_for_python(value):
+        possible = (False, 0, 0.0, "", _ANY_TENSOR)
+        if isinstance(value, Unusable) or len({isinstance(x, kinds) for x in possible}) > 1:
+            return isinstance(_expressions.typed(value), kinds)
+    return answer
+
+
+@_overloads(hasattr)
+def _hasattr(_: Any, target: Any, name: str, /) -> bool:
+    value = getattr(target, name, ABSENT)
     if isinstance(value, Unusable):
         value.refuse()
-    return isinstance(value, kinds)
+    return value is not ABSENT
+
+
+@_overloads(elementwise.cast)
+def _cast(original: Any, /, x: Any, dtype: Any, name: str | None = None) -> Any:
+    is_int = isinstance(x, Number) and x.kind is int  # It need not fit in an int32.
+    return x.cast(_dtypes.as_dtype(dtype)) if is_int else original(_stacked(x), dtype, name)
 
 
 @_overloads(next)
@@ -234,8 +257,7 @@ def call_with_lists_stacked(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     def stacked(value: Any) -> Any:
         if not is_of_tracefn(function) or type(value) is not list:
             containers.check_whole(value)
-        rows = _rows(value)
-        return value if rows is None else rows.stack()
+        return _stacked(value)
 
     return function(*map(stacked, args), **{k: stacked(v) for k, v in kwargs.items()})
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dis
 import functools
 import inspect
@@ -25,7 +26,7 @@ _OF_INTEREST = frozenset(
     code
     for name, code in dis.opmap.items()
     if any(word in name for word in ("JUMP", "CALL", "ITER", "NOT", "IS_OP", "CONTAINS", "SUBSCR"))
-    or name.startswith(("MAKE_FUNCTION", "DELETE_", "UNPACK_", "BINARY_SLICE"))
+    or name.startswith(("MAKE_FUNCTION", "BUILD_LIST", "DELETE_", "UNPACK_", "BINARY_SLICE"))
     or (name.startswith("STORE_") and "FAST" not in name)
 )
 _MUTATORS = frozenset(
@@ -33,6 +34,7 @@ _MUTATORS = frozenset(
     "intersection_update move_to_end pop popitem popleft put remove reverse rotate setdefault "
     "sort symmetric_difference_update update __setitem__ __delitem__ __iadd__".split()
 )
+_CONTEXT_MANAGER = contextlib.contextmanager(lambda: iter(())).__code__
 _SAFE_FOR_ROWS = frozenset({"append", "extend", "copy", "clear"})
 
 # By the id of a code object: a weak reference to it, and its conversion, or why there is none.
@@ -147,15 +149,18 @@ class Converter:
         if type(call) is types.FunctionType:
             function = self._convert_function(call)
             return target if function is call else types.MethodType(function, target)
-        if isinstance(target, type) and type(target.__init__) is types.FunctionType:  # type: ignore[misc]
+        if isinstance(target, type) and kind.__call__ is type.__call__:
+            initializer = inspect.getattr_static(target, "__init__")
             if (
-                kind.__call__ is type.__call__
-                and self.convert(target.__init__) is not target.__init__
-            ):  # type: ignore[misc]
+                type(initializer) is types.FunctionType
+                and self.convert(initializer) is not initializer
+            ):
                 return functools.partial(self._construct, target)
         return target
 
     def _convert_function(self, function: types.FunctionType) -> Any:
+        if function.__code__ is _CONTEXT_MANAGER:
+            return contextlib.contextmanager(self.convert(vars(function)["__wrapped__"]))
         code = _code_for(function)
         if not isinstance(code, types.CodeType):
             if code is not None:

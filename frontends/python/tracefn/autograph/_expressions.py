@@ -86,10 +86,9 @@ def is_(first: Any, second: Any) -> Flag:
         if isinstance(this, Unusable):
             this.refuse()
         if isinstance(this, Number) and _number.kind_of(other):
-            kinds = [x.inspect() if isinstance(x, Number) else type(x) for x in (this, other)]
-            return kinds[0] is kinds[1] and this == other
+            return type(typed(this)) is type(typed(other)) and this == other
         if id(this) in context.carried and (
-            isinstance(other, (Tensor, _core.VariableBase))
+            (isinstance(other, (Tensor, _core.VariableBase)) and not isinstance(this, Number))
             or (context.stands_for_python(this) and isinstance(other, (bool, str, bytes, Number)))
         ):
             what = repr(other) if isinstance(other, bool) else "..."
@@ -155,6 +154,20 @@ def assertion(test: Any, message: Deferred | None) -> bool:
     return True
 
 
+def typed(value: Any) -> Any:
+    """Something of the type that `value` would have in an eager call."""
+    if isinstance(value, Unusable):
+        value.refuse()
+    # A number that has met a tensor counts as one, as in TensorFlow.
+    if thread.context is not None and thread.context.stands_for_python(value):
+        if isinstance(value, Number) or not value.dtype.is_numeric:
+            refuse(
+                "the type of this value depends on a tensor condition or loop. Give it the same "
+                "type on all paths."
+            )
+    return value.inspect()() if isinstance(value, Number) else value
+
+
 def subject(value: Any) -> Any:
     """The subject of a `match`, whose patterns test types and identities."""
     context = thread.context
@@ -186,11 +199,9 @@ def changing_item(target: Any) -> Any:
 
 def _changing_in_place(target: Any) -> None:
     changing(target)
-    if not isinstance(target, (Tensor, Number)):
-        # Its own methods are not converted, and may change a container that it wraps.
-        for part in getattr(target, "__dict__", {}).values():
-            if isinstance(part, (list, dict, set, collections.deque)):
-                changing(part)
+    context = contexts.current()
+    if context.journals and holders.has_implicit_methods(type(target)) and _core.is_tracing():
+        context.record_with_parts(target)
 
 
 class _Updating:
@@ -283,7 +294,7 @@ def filtered(test: Any, element: Deferred) -> list[Any]:
     kept: list[Any] = []
     made(kept)
     if_else(condition, lambda: changing(kept).append(element()), lambda: None)
-    if not isinstance(kept[0], Rows):
+    if kept and not isinstance(kept[0], Rows):
         containers.check_whole(kept)
     return kept
 

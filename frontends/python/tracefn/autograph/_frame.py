@@ -106,6 +106,15 @@ class Frame:
         if self._writes_globals:
             context.record(self._cells.__globals__)
 
+    def check_aliases(self, live: int, place: str) -> None:
+        """Call this when variables may have been given copies of containers."""
+        context = contexts.current()
+        if context.originals:
+            values = {id(value): value for value in (slot.get() for slot in self.selected(live))}
+            for key, value in values.items():
+                if any(id(each) in values for each in context.originals.get(key, ())):
+                    context.forbid_changes(value, place)
+
     def __enter__(self) -> Frame:
         return self
 
@@ -132,6 +141,7 @@ class Frame:
 
     def break_(self, live: int) -> None:
         if len(self.open) > self.loops[-1].depth:
+            self.loops[-1].has_broken = True
             self.jumps = Jumps(True, True, on_break=live)
             raise Jump
 
@@ -208,11 +218,14 @@ class Frame:
         kept = {
             name: getattr(entry.guarded, name)
             for name in wanted
-            if entry.guarded is not None and getattr(second, name) is False
+            if entry.guarded is not None and not failed and getattr(second, name) is False
         }
+        if "skipping" not in wanted:  # The next merge must still know if no path goes on.
+            kept["skipping"] = first.skipping is True and (failed or second.skipping is True)
         names = [name for name in wanted if name not in kept] + ["value"]
         pairs = [(getattr(first, x), UNUSED if failed else getattr(second, x)) for x in names]
         merged = entry.construct.merge(pairs, needs, "the returned value")
+        self.check_aliases(live, entry.construct.place)
         self.jumps = Jumps(
             **kept,
             **dict(zip(names, merged, strict=True)),

@@ -61,6 +61,7 @@ class _Statement:
         self._frame = frame
         self._site = site
         self.depth = len(frame.open)
+        self.has_broken = False  # On any path that was traced.
         self._error: BaseException | None = None  # What the user's code has just raised.
         self._options = LoopOptions()
         self._control: dict[str, Any] = {"count": 0}
@@ -86,13 +87,13 @@ class _Statement:
         except Exception as error:
             frame.abandon(self.depth, error)
             raise
-        wanted = ("returned", "leaving") if self._site.has_else else ("returned",)
+        may_skip_else = self._site.has_else and self.has_broken
+        wanted = ("returned", "leaving") if may_skip_else else ("returned",)
         raised = frame.close(self.depth, self._site.live_at_end, self._error, wanted)
         if raised is not None:
             raise raised
         jumps, frame.jumps = frame.jumps, NO_JUMPS
-        if self._site.has_else:
-            frame.completed = flags.negated(jumps.leaving)
+        frame.completed = flags.negated(jumps.leaving) if may_skip_else else True
         if jumps.returned is not False:
             returned = jumps.returned
             frame.jumps = Jumps(
@@ -174,11 +175,11 @@ class _Statement:
         for key in control:
             loop.expect(Slot(steering, key))
         assigned = site.assigned & ~frame.outer
-        unset = 0
+        unset, owners = 0, [id(slot.get()) for slot in frame.selected(self._live_between)]
         for slot in frame.selected(assigned & self._live_between):
             if slot.get() is ABSENT:
                 unset |= frame.bits[id(slot.holder.target)]
-            else:
+            elif not isinstance(slot.get(), (list, dict)) or owners.count(id(slot.get())) == 1:
                 loop.expect(slot, self._options.shape)
         jumps = NO_JUMPS
 
@@ -196,6 +197,7 @@ class _Statement:
             loop.open()
             frame.open.append(Open(loop))
             frame.record(site.assigned)
+            frame.check_aliases(self._live_between, place)
             for slot in frame.selected(assigned & (unset | ~self._live_between)):
                 context.lose(slot.holder, None, unset_reason(place, slot))
             yield from self._step()
@@ -208,6 +210,7 @@ class _Statement:
             if loop.close(use, may_peel):
                 break
         loop.emit(self._proceeds)
+        frame.check_aliases(site.live_at_end, place)
         leaving = control["leaving"]
         returned = leaving if jumps.returned is jumps.leaving else control["returned"]
         value = control.get("value", UNUSED)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Iterator
 from typing import Any
@@ -73,7 +74,7 @@ class Range(Sequence):
     def __init__(self, start: Tensor, limit: Tensor, delta: Tensor, gives_numbers: bool) -> None:
         self._start, self._limit, self._delta = start, limit, delta
         self._gives_numbers = gives_numbers
-        known = [_core.static_value(each) for each in (start, limit, delta)]
+        known: list[Any] = [_core.static_value(each) for each in (start, limit, delta)]
         self._step = None if known[2] is None else int(known[2])
         if self._step == 0:
             raise ValueError("range() arg 3 must not be zero")
@@ -140,7 +141,7 @@ class Adapter(Sequence):
 
     def __init__(self, parts: list[Sequence], builtin: Any, *args: Any, **kwargs: Any) -> None:
         self._parts = parts
-        self._make = lambda: builtin(*args, **kwargs)
+        self._make = functools.partial(builtin, *args, **kwargs)
         self.iterator: Iterator[Any] | None = None
         lengths = [part.known_length for part in parts]
         self.known_length = None if None in lengths else min(length or 0 for length in lengths)

@@ -335,6 +335,8 @@ class _FunctionRewriter(ExpressionRewriter):
 
     def visit_FunctionDef(self, node: Any) -> ast.stmt:
         _rewrite_definition(node, self.scopes, self._class_name)
+        if not isinstance(node, ast.ClassDef):
+            self.visit_defaults(node.args)
         return node
 
     visit_AsyncFunctionDef = visit_ClassDef = visit_FunctionDef

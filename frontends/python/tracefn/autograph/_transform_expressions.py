@@ -151,6 +151,10 @@ class ExpressionRewriter(ast.NodeTransformer):
         if len(node.ops) > 1:
             return self._chain(node, False)
         self.generic_visit(node)
+        if isinstance(node.ops[0], ast.Eq | ast.NotEq) and isinstance(
+            node.comparators[0], ast.List
+        ):
+            node.left = At(node).operator("unrolled", node.left)
         name = _COMPARISONS.get(type(node.ops[0]))
         return At(node).operator(name, node.left, node.comparators[0]) if name else node
 
@@ -190,12 +194,16 @@ class ExpressionRewriter(ast.NodeTransformer):
                 if self._depth and positional:
                     node.args = [at.load("__class__"), at.load(positional[0].arg)]
                 return node
+        is_type = isinstance(node.func, ast.Name) and node.func.id == "type"
+        is_type = is_type and len(node.args) == 1 and not isinstance(node.args[0], ast.Starred)
         values = [*node.args, *(keyword.value for keyword in node.keywords)]
         may_grow_lists = [True] * any(isinstance(x, (ast.Call, ast.ListComp)) for x in values)
         node.func = at.operator("callee", self.visit(node.func), *may_grow_lists)
         node.args = [self.kept(each) for each in node.args]
         for keyword in node.keywords:
             keyword.value = self.kept(keyword.value)
+        if is_type:
+            node.args = [at.operator("typed", node.args[0])]
         return node
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.expr:

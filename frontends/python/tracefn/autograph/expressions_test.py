@@ -135,3 +135,35 @@ def test_match_refuses_a_staged_number():
 
     with pytest.raises(ValueError, match="`match`"):
         tf.function(f)(tf.constant(1))
+
+
+def test_arithmetic_on_numbers_is_pythons():
+    def f(x):
+        k = 7 if x > 0 else -(2**40) - 5
+        small = k % 16
+        wide = tf.cast(k, tf.int64)
+        return wide, k >> 20, small << 2, divmod(small, -3), small**-1, round(small / 2), ~small
+
+    agree(f, 1, -1)
+
+
+def test_the_type_of_a_number():
+    def known(x):
+        k = 1 if x > 0 else 2
+        return type(k) is int, isinstance(k, (str, float)), isinstance(k, list)
+
+    def unknown(x):
+        return isinstance(1 if x > 0 else 2.5, int)
+
+    agree(known, 1)
+    with pytest.raises(ValueError, match="type of this value depends"):
+        tf.function(unknown)(tf.constant(1))
+
+
+def test_a_recursion_on_a_tensor_is_explained():
+    def factorial(n):
+        return 1 if n < 1 else n * factorial(n - 1)
+
+    with pytest.raises(RecursionError, match="Use a loop"):
+        tf.function(factorial)(tf.constant(3))
+    assert tf.executing_eagerly()

@@ -1,7 +1,10 @@
 """Python objects that change under a tensor condition or loop."""
 
 import collections
+import contextlib
+import gc
 import heapq
+import weakref
 
 import numpy as np
 import pytest
@@ -216,7 +219,15 @@ def test_a_list_from_a_default_dict_or_an_argument_grows():
 
 
 @pytest.mark.parametrize(
-    "use", [sorted, lambda xs: xs[1:], lambda xs: xs.pop(), lambda xs: 1 in xs, lambda xs: (*xs,)]
+    "use",
+    [
+        sorted,
+        lambda xs: xs == [],
+        lambda xs: xs[1:],
+        lambda xs: xs.pop(),
+        lambda xs: 1 in xs,
+        lambda xs: (*xs,),
+    ],
 )
 def test_other_uses_of_a_grown_list_are_refused(use):
     def f(n):
@@ -234,6 +245,12 @@ def test_changes_that_a_graph_cannot_hold_are_refused():
         if x > 0:
             table["k"] = x
         return "k" in table
+
+    def new_attribute(x):
+        box = Slotted()
+        if x > 0:
+            box.value = x
+        return hasattr(box, "value")
 
     def members(x):
         names = set()
@@ -254,6 +271,7 @@ def test_changes_that_a_graph_cannot_hold_are_refused():
         return counts
 
     refused(new_key, "the item 'k' is set in only one branch", 1)
+    refused(new_attribute, "the attribute `value`", 1)
     refused(members, "a set", 1)
     refused(objects, "a list", 1)
     refused(array, "a ndarray", 1)
@@ -278,7 +296,7 @@ def test_a_choice_between_two_lists_cannot_be_changed():
         chosen[0] = x * 5
         return first[0]
 
-    refused(f, "chose between two existing lists", 1)
+    refused(f, "same object as another", 1)
 
 
 def test_iterators_from_outside_are_refused():
@@ -304,3 +322,106 @@ def test_iterators_from_outside_are_refused():
     refused(in_branch, "Python iterator from outside", 1)
     refused(in_loop, "Python iterator from outside", 1)
     refused(left_early, "position is not known", 1)
+
+
+class Implicit:
+    """Changes itself in methods that no call in the source names."""
+
+    def __init__(self):
+        self.count = 0
+
+    @property
+    def ticket(self):
+        self.count += 1
+        return self.count
+
+    def __enter__(self):
+        self.count += 10
+
+    def __exit__(self, *error):
+        self.count += 100
+
+
+@contextlib.contextmanager
+def adding(table):
+    yield
+    table["n"] += 1
+
+
+def test_properties_and_managers():
+    def f(n):
+        state, table, wrapped, total = Implicit(), {"n": 0}, collections.UserDict(n=0), 0
+        for i in tf.range(n):
+            if i != 1:
+                with state, adding(table):
+                    total += state.ticket
+                wrapped.update(n=total)
+        return state.count, table["n"], wrapped["n"]
+
+    agree(f, 0, 3)
+
+
+def test_a_default_argument_is_made_inside_the_function():
+    def f(x):
+        def count(seen=[]):  # noqa: B006
+            seen.append(1)
+            return len(seen)
+
+        if x > 0:
+            count()
+        return count()
+
+    agree(f, 1, -1)
+
+
+def test_an_alias_that_depends_on_the_path_cannot_be_changed():
+    def branch(x):
+        first = second = [1]
+        if x > 0:
+            first = [3]
+        first[0] = 9
+        return second[0]
+
+    def loop(n):
+        first = second = {"n": 1}
+        for _ in tf.range(n):
+            first["n"] += 1
+            first = dict(first)
+        return second["n"]
+
+    def in_place(n):
+        first = second = [n]
+        for i in tf.range(n):
+            first += [i]
+        return len(second)
+
+    def alone(n):
+        table = {"n": 1}
+        for _ in tf.range(n):
+            table = {"n": table["n"] * 2}
+        table["more"] = 3
+        return table
+
+    refused(branch, "same object as another", 1)
+    refused(loop, "same object as another", 1)
+    agree(in_place, 0, 2)
+    agree(alone, 0, 2)
+
+
+def test_tracing_keeps_no_argument_alive():
+    @tf.function
+    def f(meter, n):
+        for i in tf.range(n):
+            if i > meter.total:
+                return i
+        return n
+
+    meter = Meter()
+    f(meter, tf.constant(3))
+    gc.disable()
+    try:
+        reference = weakref.ref(meter)
+        del meter
+        assert reference() is None
+    finally:
+        gc.enable()

@@ -123,6 +123,23 @@ def test_a_returned_int_that_overflows_is_an_error():
         f(tf.constant(31))
 
 
+def test_an_int_that_overflows_in_a_loop_is_an_error_after_it():
+    @tf.function
+    def f(n):
+        power, last = 1, tf.constant([0])
+        for _ in tf.range(n):
+            power *= 2
+            last = tf.stack([power])
+        return last
+
+    assert plain(f(tf.constant(30))) == [2**30]
+    assert (
+        "holds an op that runs on the host" not in f.get_concrete_function(tf.constant(1)).explain()
+    )
+    with pytest.raises(tf.errors.InvalidArgumentError, match="overflows int32"):
+        f(tf.constant(31))
+
+
 def test_common_loops_are_traced_once(capsys):
     def f(xs):
         total, count = 0.0, 0
@@ -453,3 +470,33 @@ def test_loop_options():
     assert plain(f(tf.ones([1]))) == 8
     assert shapes == [[None]]
     refused(misplaced, "first statement", 1)
+
+
+def test_code_after_an_else_that_always_returns_is_not_traced():
+    def f(xs):
+        flag = True
+        for x in xs:
+            if x > 1:
+                return x
+            flag = x > 0
+        else:
+            return -xs[0]
+        return flag
+
+    agree(f, [1, 1], [0, 2])
+
+
+def test_a_raise_after_a_branch_that_may_have_returned():
+    @tf.function
+    def f(x, y):
+        if x > 0:
+            if y > 0:
+                x = x + 1
+                if y > 5:
+                    return y
+            raise ValueError("small")
+        return x
+
+    assert [plain(f(*map(tf.constant, each))) for each in ((1, 6), (-1, 0))] == [6, -1]
+    with pytest.raises(tf.errors.InvalidArgumentError, match="small"):
+        f(tf.constant(1), tf.constant(1))
