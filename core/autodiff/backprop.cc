@@ -57,6 +57,7 @@ absl::Status Backprop::Run() {
     if (!options_.keep_going) TFN_RETURN_IF_ERROR(status_);
     Step step(*this, *entry);
     if (!step.has_any_grad()) continue;
+    TellAlternatives(*entry);
     const OriginScope origin(entry->source);
     std::optional<DeviceScope> device;
     if (entry->device != nullptr) device.emplace(entry->device);
@@ -84,6 +85,25 @@ Value Backprop::Total(const Value& value) const {
 Value Backprop::Take(const Value& value) {
   auto node = totals_.extract(value.identity());
   return node.empty() ? Value() : std::move(node.mapped());
+}
+
+void Backprop::MayNeedZeros(const Entry& entry, const Value& value) const {
+  if (!options_.may_read || !Wants(value)) return;
+  if (value.dtype() != DType::kVariant) return options_.may_read_shape(value);
+  const Value length = entry.LengthOf(value);
+  if (!length.is_null())
+    options_.may_read(IsFloat(value.spec().inner) ? length : value);
+}
+
+void Backprop::TellAlternatives(const Entry& entry) const {
+  if (!options_.may_read) return;
+  std::ranges::for_each(entry.kept, options_.may_read);
+  if (entry.rule) {
+    for (const Value& input : entry.inputs) MayNeedZeros(entry, input);
+  }
+  if (entry.outputs.size() > 1) {
+    for (const Value& output : entry.outputs) MayNeedZeros(entry, output);
+  }
 }
 
 Value Backprop::Shape(const Value& value) const {
@@ -131,17 +151,17 @@ bool Step::has_any_grad() const {
 }
 
 Value Step::ZerosFor(int i) const {
-  return pass_.Zeros(
-      input(i), i < std::ssize(entry_.lengths) ? entry_.lengths[i] : Value());
+  return pass_.Zeros(input(i), entry_.LengthOf(input(i)));
 }
 
 Value Step::InputShape(int i) {
-  return input(i).dtype() == DType::kVariant ? entry_.lengths[i]
+  return input(i).dtype() == DType::kVariant ? entry_.LengthOf(input(i))
                                              : pass_.Shape(input(i));
 }
 
 Value Step::grad(int i) {
-  if (grads_[i].is_null()) grads_[i] = pass_.Zeros(output(i));
+  if (grads_[i].is_null())
+    grads_[i] = pass_.Zeros(output(i), entry_.LengthOf(output(i)));
   return grads_[i];
 }
 
@@ -153,6 +173,7 @@ void Step::Add(int i, const Value& part) { pass_.Add(input(i), part); }
 
 void Step::Update(int i, absl::FunctionRef<Value(const Value&)> update) {
   if (!needs(i)) return;
+  pass_.MayNeedZeros(entry_, input(i));
   const Value total = Take(i);
   Add(i, update(total.is_null() ? ZerosFor(i) : total));
 }

@@ -29,6 +29,10 @@ class Backprop {
     std::function<Value(const Value&)> shape_of;
     // Likewise: whether the pass can read a value.
     std::function<bool(const Value&)> is_at_hand;
+    // Likewise: are told what a pass from fewer outputs might read, beyond what
+    // this one does.
+    std::function<void(const Value&)> may_read;
+    std::function<void(const Value&)> may_read_shape;
     // Goes on past ops whose gradient fails.
     bool keep_going = false;
   };
@@ -53,6 +57,8 @@ class Backprop {
   }
   Value Shape(const Value& value) const;
   Value Take(const Value& value);
+  void MayNeedZeros(const Entry& entry, const Value& value) const;
+  void TellAlternatives(const Entry& entry) const;
   void Fail(absl::Status error) { status_.Update(std::move(error)); }
 
   const Options options_;

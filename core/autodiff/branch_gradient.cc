@@ -61,6 +61,18 @@ class Branches {
     });
   }
 
+  Values Kept(const Entry& entry) const {
+    Values kept(entry.outputs.begin() + num_results(), entry.outputs.end());
+    for (int i = 0; i < std::ssize(entry.inputs); ++i) {
+      const auto reads = [&](const auto& part) {
+        return part->reads_input(i - first_);
+      };
+      if (i < first_ || std::ranges::any_of(parts_, reads))
+        kept.push_back(entry.inputs[i]);
+    }
+    return kept;
+  }
+
   absl::Status Backward(Step& step) const {
     const ValueSpan inputs = step.inputs().subspan(first_);
     const ValueSpan hidden = inputs.last(step.num_hidden());
@@ -143,6 +155,7 @@ absl::StatusOr<Values> ApplyBranches(Entry& entry,
   TFN_ASSIGN_OR_RETURN(entry.outputs, branches.Forward(entry.inputs));
   Values results(entry.outputs.begin(),
                  entry.outputs.begin() + branches.num_results());
+  entry.kept = branches.Kept(entry);
   entry.rule = [branches = std::move(branches)](Step& step) {
     step.Fail(branches.Backward(step));
   };

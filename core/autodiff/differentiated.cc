@@ -70,22 +70,10 @@ absl::Status Differentiated::Build(const Graph& graph, const Mask& tracked,
   num_outputs_ = static_cast<int>(outputs_.size());
   read_inputs_.resize(inputs_.size());
 
-  // A pass from all outputs shows what any pass reads, but for the shapes of
-  // the zeros that stand in for gradients that do not come.
-  const auto save_shape = [&](const Value& value) {
-    if (value.dtype() != DType::kVariant && record_.Tracks(value) &&
-        !value.shape().is_known()) {
-      Save(Ghost(value));
-    }
-  };
-  for (const Value& input : inputs_) {
+  for (const Value& input : inputs_) {  // For ZerosForInput.
     if (record_.Tracks(input) && !input.shape().is_known()) Save(Ghost(input));
   }
-  for (const auto& entry : record_.entries()) {
-    if (entry->outputs.size() > 1)
-      std::ranges::for_each(entry->outputs, save_shape);
-    if (entry->rule) std::ranges::for_each(entry->inputs, save_shape);
-  }
+  // A pass from all outputs shows what any pass may read.
   Request request = {.wanted = tracked};
   if (calls_host) {
     request.hidden = {
@@ -97,17 +85,13 @@ absl::Status Differentiated::Build(const Graph& graph, const Mask& tracked,
     request.seeded.clear();
     for (const Value& output : outputs_)
       request.seeded.push_back(record_.Tracks(output));
-    Mask reached;
-    TFN_ASSIGN_OR_RETURN(const Backward backward,
-                         TraceBackward(request, true, &reached));
-    is_closed = true;
-    for (size_t i = 0; i < reached.size(); ++i) {
-      const Value& value = backward.closure_.captures[i];
-      const size_t count = outputs_.size();
-      Save(value);
-      if (outputs_.size() > count && record_.Tracks(value) && !reached[i])
-        is_closed = false;
-    }
+    const auto count = std::ssize(outputs_);
+    TFN_RETURN_IF_ERROR(TraceBackward(request, true).status());
+    // A saved value that the pass did not go through may start another.
+    is_closed = std::all_of(
+        outputs_.begin() + count, outputs_.end(), [&](const Value& saved) {
+          return !record_.Tracks(saved) || reached_.contains(saved.identity());
+        });
   }
   is_built_ = true;
   return trace_.Finish(outputs_).status();
@@ -164,7 +148,7 @@ absl::StatusOr<const Differentiated::Backward*> Differentiated::BackwardFor(
 }
 
 absl::StatusOr<Differentiated::Backward> Differentiated::TraceBackward(
-    const Request& request, bool keep_going, Mask* reached) {
+    const Request& request, bool keep_going) {
   const Trace::Scope forward_scope(&trace_);
   Trace trace(trace_.graph()->name() + "_gradient");
   const Trace::Scope scope(&trace);
@@ -178,6 +162,12 @@ absl::StatusOr<Differentiated::Backward> Differentiated::TraceBackward(
     return !is_built_ || input_places_.contains(value.identity()) ||
            saved_places_.contains(value.identity());
   };
+  if (!is_built_) {
+    options.may_read = [&](const Value& value) { Save(value); };
+    options.may_read_shape = [&](const Value& value) {
+      if (!value.shape().is_known()) Save(Ghost(value));
+    };
+  }
   Values all = inputs_;
   for (const TensorSpec& spec : request.hidden) {
     options.hidden.push_back(all.emplace_back(trace.AddArgument(spec)));
@@ -212,9 +202,10 @@ absl::StatusOr<Differentiated::Backward> Differentiated::TraceBackward(
   }
   TFN_ASSIGN_OR_RETURN(backward.closure_, trace.Finish(results));
   backward.seeded_ = request.seeded;
-  if (reached != nullptr) {
-    for (const Value& value : backward.closure_.captures)
-      reached->push_back(pass.Reached(value));
+  if (is_built_) return backward;
+  for (const Value& value : backward.closure_.captures) Save(value);
+  for (const Value& value : outputs_) {
+    if (pass.Reached(value)) reached_.insert(value.identity());
   }
   return backward;
 }

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/functional/function_ref.h"
 #include "core/autodiff/backprop.h"
 #include "core/trace/trace.h"
@@ -80,10 +81,10 @@ class Differentiated {
 
  private:
   absl::Status Build(const Graph& graph, const Mask& tracked, bool calls_host);
-  // Also gives which of the forward outputs it passed through.
+  // While the forward graph is being built, this also saves what the pass
+  // reads.
   absl::StatusOr<Backward> TraceBackward(const Request& request,
-                                         bool keep_going,
-                                         Mask* reached = nullptr);
+                                         bool keep_going);
   Value Ghost(const Value& value);
   void Save(const Value& value);
 
@@ -97,6 +98,8 @@ class Differentiated {
   absl::flat_hash_map<Value::Identity, int>
       saved_places_;  // Among the outputs.
   absl::flat_hash_map<Value::Identity, Value> ghosts_;
+  absl::flat_hash_set<Value::Identity>
+      reached_;  // By a pass, among the outputs.
   bool is_built_ = false;
 
   std::mutex mutex_;

@@ -108,6 +108,18 @@ class Loop {
     return all;
   }
 
+  // The count, the lists, and what the body's gradient reads that never
+  // changes.
+  Values Kept(const Entry& entry) const {
+    Values kept(entry.outputs.begin() + ListOutput(0), entry.outputs.end());
+    kept.push_back(entry.outputs[0]);
+    for (int i = 0; i < std::ssize(specs_); ++i) {
+      if (!is_carried_[i] && body_->reads_input(i))
+        kept.push_back(entry.inputs[i]);
+    }
+    return kept;
+  }
+
   absl::Status Backward(Step& step) const {
     TFN_ASSIGN_OR_RETURN(const Differentiated::Request request, Settle(step));
     TFN_ASSIGN_OR_RETURN(const Differentiated::Backward* pass,
@@ -249,6 +261,7 @@ absl::StatusOr<Values> ApplyLoop(Entry& entry,
   TFN_ASSIGN_OR_RETURN(Loop loop, Loop::For(entry, tracked));
   TFN_ASSIGN_OR_RETURN(entry.outputs, loop.Forward(entry.inputs));
   Values results = loop.WithState(entry.inputs, entry.outputs);
+  entry.kept = loop.Kept(entry);
   entry.rule = [loop = std::move(loop)](Step& step) {
     step.Fail(loop.Backward(step));
   };

@@ -26,7 +26,22 @@ bool IsOpaque(const OpDef& op, NamedAttrs attrs) {
          });
 }
 
+void MeasureLists(ValueSpan values, Entry& entry) {
+  for (const Value& value : values) {
+    if (value.dtype() != DType::kVariant || !entry.LengthOf(value).is_null())
+      continue;
+    entry.lengths.emplace_back(value.identity(), ListLength(value));
+  }
+}
+
 }  // namespace
+
+Value Entry::LengthOf(const Value& list) const {
+  for (const auto& [identity, length] : lengths) {
+    if (identity == list.identity()) return length;
+  }
+  return {};
+}
 
 bool IsDifferentiable(const TensorSpec& spec) {
   if (!spec.is_handle()) return IsFloat(spec.dtype);
@@ -92,12 +107,9 @@ class Record::Stack final : public Recorder {
         .opaque = opaque,
     });
     const Unrecorded unrecorded;
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      if (!tracked[i] || inputs[i].dtype() != DType::kVariant) continue;
-      entry->lengths.resize(inputs.size());
-      entry->lengths[i] = ListLength(inputs[i]);
-    }
+    MeasureLists(inputs, *entry);
     TFN_ASSIGN_OR_RETURN(Values results, ApplyForGradient(*entry, tracked));
+    if (entry->outputs.size() > 1) MeasureLists(results, *entry);
     for (Record* record : interested) Keep(*record, entry);
     return results;
   }

@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -25,13 +26,17 @@ struct Entry {
   std::vector<NamedAttr> attrs;
   Values inputs;
   Values outputs;
-  Values
-      lengths;  // Of the inputs that are lists, from before the op; or empty.
+  // The lengths of the lists among those, taken at once: a later look at a list
+  // would keep it from being written in place.
+  std::vector<std::pair<Value::Identity, Value>> lengths;
+  Values kept;  // What `rule` may read, though one pass need not.
   SourceLine source;
   const Device* device = nullptr;
   std::function<void(Step&)> rule;  // Stands in for the op's gradient.
   // It calls host code, which may read any variable.
   bool opaque = false;
+
+  Value LengthOf(const Value& list) const;  // Null for any other value.
 };
 
 class Record {
