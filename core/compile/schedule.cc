@@ -1,5 +1,6 @@
 #include "core/compile/schedule.h"
 
+#include <algorithm>
 #include <ranges>
 
 namespace tfn {
@@ -7,8 +8,13 @@ namespace {
 
 const char* HostReason(const Node& node) {
   if (!node.op->lower) {
-    return node.effect == Effect::kWrites ? "it has an effect on the host"
-                                          : "its shapes depend on the data";
+    if (node.effect == Effect::kWrites) return "it has an effect on the host";
+    const auto has_shape = [](const ValueInfo& info) {
+      return info.is_handle() || info.shape.is_known();
+    };
+    return std::ranges::all_of(node.outputs, has_shape)
+               ? "it has no compiled form"
+               : "its shapes depend on the data";
   }
   for (const GraphPtr& nested : node.graphs()) {
     if (const char* reason = Schedule::Of(*nested).host_reason()) return reason;

@@ -152,7 +152,7 @@ void DefineEquality(std::string_view name, std::string_view builder,
           .attrs = {{"incompatible_shape_error", true}},
           .infer =
               [](InferContext& c) {
-                const absl::Status status = InferBroadcast(c);
+                absl::Status status = InferBroadcast(c);
                 if (c.attr<bool>("incompatible_shape_error")) return status;
                 if (!status.ok()) return c.Output(PartialShape::Scalar());
                 const bool is_sure =

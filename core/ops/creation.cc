@@ -23,10 +23,9 @@ absl::StatusOr<int64_t> RangeLength(const Tensor& start, const Tensor& limit,
   } else {
     const __int128 span = __int128{IntAt(limit, 0)} - IntAt(start, 0);
     const __int128 step = IntAt(delta, 0);
+    const __int128 steps = span / step + (span % step != 0 ? 1 : 0);
     length =
-        span != 0 && (span < 0) != (step < 0)
-            ? -1
-            : static_cast<double>(span / step + (span % step != 0 ? 1 : 0));
+        span != 0 && (span < 0) != (step < 0) ? -1 : static_cast<double>(steps);
   }
   if (!(length >= 0 && length < 0x1p53)) {
     return InvalidArgument("cannot go from ", FormatElements(start), " to ",

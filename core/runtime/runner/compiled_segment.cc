@@ -52,7 +52,7 @@ Tensor& ValueOf(const Tensor& handle) {
 absl::StatusOr<std::shared_ptr<const CompiledSegment>> CompiledSegment::Compile(
     const Stretch& stretch, Segment segment, const Device& device) {
   Program program = std::move(segment.program);
-  const std::shared_ptr<CompiledSegment> self(
+  std::shared_ptr<CompiledSegment> self(
       new CompiledSegment(std::move(segment), device));
   const Segment& places = self->segment_;
   const Schedule& schedule = Schedule::Of(stretch.graph);
