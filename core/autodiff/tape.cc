@@ -237,8 +237,7 @@ Value GradientTape::BatchJacobian(const Value& target, const Value& source,
               Reshape(Unit(index, count, target.dtype()), Rest(shape)), shape);
         };
         TFN_ASSIGN_OR_RETURN(
-            const Values rows,
-            state_->Rows(target, {source}, count, seed, zeros));
+            Values rows, state_->Rows(target, {source}, count, seed, zeros));
         if (rows[0].is_null()) return rows;
         const Value inner = Rest(ShapeOf(source));
         const Value flat = Reshape(

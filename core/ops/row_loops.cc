@@ -27,8 +27,7 @@ Value CountRows(ValueSpan elements) {
   const auto rows_of = [](const Value& element) {
     return GetItem(Shape(element), IntConstant(0));
   };
-  Value count =
-      rows != kUnknown ? IntConstant(rows) : rows_of(elements[0]);
+  Value count = rows != kUnknown ? IntConstant(rows) : rows_of(elements[0]);
   for (const Value& element : elements) {
     if (elements.size() == 1 || element.shape().dim(0) != kUnknown) continue;
     const Value message =

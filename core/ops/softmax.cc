@@ -129,7 +129,7 @@ Value AsRows(const Value& x) {
 
 // `labels` are for the rows of `logits`, whose last axis is the classes.
 Value Loss(std::string_view op, const Value& logits, const Value& labels) {
-  const Value loss = Apply(op, {AsRows(logits), labels});
+  Value loss = Apply(op, {AsRows(logits), labels});
   if (logits.rank() == 2) return loss;
   return Reshape(loss,
                  GetItem(Shape(logits), {Subscript{.stop = int64_t{-1}}}));

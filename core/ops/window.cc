@@ -21,7 +21,7 @@ absl::StatusOr<Dims> Spatial(const Node& node, std::string_view attr,
   if (std::ssize(given) == 4 * per_axis) {
     const auto* const first =
         given.begin() + (channels_first ? 2 : 1) * per_axis;
-    const Dims spatial(first, first + 2 * per_axis);
+    Dims spatial(first, first + 2 * per_axis);
     const auto is_valid = [&](int64_t n) {
       return n >= neutral && n <= kLargest;
     };

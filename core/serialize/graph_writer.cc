@@ -366,7 +366,7 @@ absl::Status Writer::WriteMain(const ConcreteFunction& function) {
 
 absl::Status WriteGraphDef(const ConcreteFunction& function, bool freeze,
                            wire::GraphDef& out) {
-  const absl::Status status = Writer(freeze, out).WriteMain(function);
+  absl::Status status = Writer(freeze, out).WriteMain(function);
   if (status.ok()) return status;
   return Prefixed(absl::StrCat("cannot export `", function.name(), "`"),
                   status);

@@ -28,7 +28,7 @@ std::vector<DType> DTypesOf(ValueSpan values) {
 // In a file, a condition that is no scalar holds if it has any elements.
 Value AsCondition(const Value& x) {
   if (x.rank() == 0 || !x.ok()) return x;
-  const Value filled = Apply("Greater", {Size(x), IntConstant(0)});
+  Value filled = Apply("Greater", {Size(x), IntConstant(0)});
   if (x.rank() > 0) return filled;
   const Value is_array = Apply("Greater", {Rank(x), IntConstant(0)});
   return Select(is_array, filled, ReduceAny(Cast(x, DType::kBool)));
