@@ -235,6 +235,11 @@ void Gemm<T>::RunBlock(const GemmOperands<T>& operands,
                     .a = operands.a + OffsetAt(shape_.a_batch, block.batch),
                     .a_depth = a_depth,
                     .b_depth_stride = fns_.panel};
+  // Rows that follow each other closely are one long run, which needs no help.
+  if (shape_.a_rows.size() == 1 && fusion::IsDense(shape_.a_depth) &&
+      shape_.a_rows[0].stride > 256) {
+    strip.a_ahead = kStripRows * shape_.a_rows[0].stride;
+  }
   strip.c =
       parts_ == 1
           ? operands.c + OffsetAt(shape_.c_batch, block.batch) + column

@@ -244,6 +244,29 @@ class Lowering {
     busy_.erase(held);
   }
 
+  // The next tile of a dense load or store that no step prefetches yet, or
+  // null.
+  Address NextStream(int64_t element_size) {
+    const size_t loads = loop_.loads.size();
+    while (!IsSingleTile(loop_, tile_) &&
+           streams_ < loads + loop_.stores.size()) {
+      const size_t access = streams_++;
+      const Instruction* stored =
+          access < loads
+              ? nullptr
+              : &loop_.code[loop_.stores[access - loads].instruction];
+      const bool dense = stored ? !stored->per_row
+                                : fusion::IsDense(loop_.loads[access].layout);
+      if (dense &&
+          sdk::DTypeSize(stored ? stored->dtype : loop_.loads[access].dtype) ==
+              element_size) {
+        return {static_cast<int32_t>(TileCode::kFirstAccess + access),
+                points_ * element_size};
+      }
+    }
+    return {};
+  }
+
   Value Map(const Instruction& instruction) {
     const auto arity = std::ranges::count_if(instruction.operands,
                                              [](int32_t o) { return o >= 0; });
@@ -275,6 +298,10 @@ class Lowering {
       if ((op.uniform >> i & 1) == 0) operands[i] = Spread(operands[i], count);
     }
     for (int i = 0; i < arity; ++i) ReleaseForResult(operands[i], count);
+    if (Prefetches(op.op) && count == points_) {
+      for (int i : {1, 2})
+        operands[i].address = NextStream(operands[0].element_size);
+    }
     const Value result = Destination(count);
     code_.steps.emplace_back(fn, count, result.address, operands[0].address,
                              operands[1].address, operands[2].address);
@@ -340,7 +367,8 @@ class Lowering {
   int64_t rows_ = 1;
   int64_t register_bytes_ = 0;
 
-  int now_ = 0;  // The instruction being lowered.
+  int now_ = 0;         // The instruction being lowered.
+  size_t streams_ = 0;  // The accesses that NextStream has been through.
   std::vector<int> last_use_;
   std::vector<Value> results_;
   std::vector<Register> busy_;

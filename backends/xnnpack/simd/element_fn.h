@@ -16,6 +16,13 @@ namespace tfn::cpu {
 using ElementFn = bool (*)(void* out, const void* a, const void* b,
                            const void* c, size_t n);
 
+// These functions compute for long enough to hide a wait for memory. Unless
+// they are null, `b` and `c` are runs of `n` elements for one to prefetch,
+// which need not exist.
+constexpr bool Prefetches(tfn_op op) {
+  return op >= TFN_OP_EXP && op <= TFN_OP_ERFC;
+}
+
 struct ElementOp {
   tfn_op op = 0;
   tfn_dtype operand = 0;  // For SELECT, of the last two.

@@ -100,10 +100,18 @@ HWY_INLINE void MultiplyPanel(const Strip<T>& s, const T* b, int64_t column) {
 
 template <typename T, int kRows>
 HWY_FLATTEN void MultiplyRows(const Strip<T>& s) {
+  constexpr int64_t kLine = 64 / sizeof(T);
   const T* b = s.b;
   int64_t column = 0;
+  int64_t fetched = s.a_ahead != 0 ? 0 : s.depth;
   for (; column + kPanel<T> <= s.columns;
        column += kPanel<T>, b += s.b_panel_stride) {
+    for (const int64_t end = std::min(s.depth, fetched + 4 * kLine);
+         fetched < end; fetched += kLine) {
+      TFN_UNROLL for (int i = 0; i < kRows; ++i) {
+        hwy::Prefetch(s.a + s.a_rows[i] + s.a_depth[fetched] + s.a_ahead);
+      }
+    }
     MultiplyPanel<T, kRows, 2, true>(s, b, column);
   }
   if (s.columns - column > kLanes<T>) {

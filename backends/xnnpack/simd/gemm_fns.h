@@ -39,6 +39,9 @@ struct Strip {
   const T* a = nullptr;
   const int64_t* a_rows = nullptr;
   const int64_t* a_depth = nullptr;
+  // If not 0, A's depth is contiguous and the next strip lies this far on. Its
+  // start is too short a run for the processor to fetch in time by itself.
+  int64_t a_ahead = 0;
   // B[k, j] = b[j / panel * b_panel_stride + k * b_depth_stride + j % panel].
   const T* b = nullptr;
   int64_t b_panel_stride = 0;

@@ -15,6 +15,7 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/xnnpack/simd/vector_math.cc"
 #include "hwy/foreach_target.h"  // IWYU pragma: keep
+#include "hwy/cache_control.h"
 #include "hwy/highway.h"
 #include "backends/xnnpack/simd/bundle-inl.h"
 #include "hwy/contrib/math/math-inl.h"
@@ -283,7 +284,7 @@ HWY_INLINE V Evaluate(V x) {
 }
 
 template <tfn_op Op, typename T>
-HWY_FLATTEN bool Map(void* out, const void* a, const void*, const void*,
+HWY_FLATTEN bool Map(void* out, const void* a, const void* b, const void* c,
                      size_t n) {
   const Tag<T> d;
   constexpr size_t kLanes = hn::MaxLanes(d);
@@ -293,9 +294,17 @@ HWY_FLATTEN bool Map(void* out, const void* a, const void*, const void*,
                                 : 1;
   const T* from = static_cast<const T*>(a);
   T* to = static_cast<T*>(out);
+  const T* const ahead[] = {b != nullptr ? static_cast<const T*>(b) : from,
+                            c != nullptr ? static_cast<const T*>(c) : from};
+  const auto prefetch = [&](size_t first, size_t count) HWY_ATTR {
+    for (size_t k = 0; k < count; k += TFN_ALIGNMENT / sizeof(T)) {
+      for (const T* stream : ahead) hwy::Prefetch(stream + first + k);
+    }
+  };
   size_t i = 0;
 #pragma clang loop unroll(disable)
   for (; kWidth > 1 && i + kWidth * kLanes <= n; i += kWidth * kLanes) {
+    prefetch(i, kWidth * kLanes);
     Bundle<T, kWidth> x;
     for (size_t v = 0; v < kWidth; ++v)
       x.vectors[v] = hn::LoadU(d, from + i + v * kLanes);
@@ -305,6 +314,7 @@ HWY_FLATTEN bool Map(void* out, const void* a, const void*, const void*,
   }
 #pragma clang loop unroll(disable)
   for (; i + kLanes <= n; i += kLanes) {
+    prefetch(i, kLanes);
     hn::StoreU(Evaluate<Op>(Bundle<T, 1>{{hn::LoadU(d, from + i)}}).vectors[0],
                d, to + i);
   }
