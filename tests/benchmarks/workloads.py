@@ -4,6 +4,8 @@ Each takes the module, and returns a function for `tf.function` and its argument
 inputs are seeded.
 """
 
+import itertools
+
 import numpy as np
 
 WORKLOADS = {}
@@ -40,7 +42,7 @@ def _adam_step(tf, weights, loss_of):
             loss = tf.reduce_mean(
                 tf.nn.sparse_softmax_cross_entropy_with_logits(labels=labels, logits=loss_of(x))
             )
-        for w, g, (m, v) in zip(weights, tape.gradient(loss, weights), moments):
+        for w, g, (m, v) in zip(weights, tape.gradient(loss, weights), moments, strict=True):
             m.assign(0.9 * m + 0.1 * g)
             v.assign(0.999 * v + 0.001 * g * g)
             w.assign_sub(1e-5 * m / (tf.sqrt(v) + 1e-4))
@@ -143,7 +145,7 @@ def norm_softmax(tf, rows=2048, columns=512):
 @workload
 def mlp(tf, batch=1, sizes=(784, 512, 512, 10)):
     sample = _sampler(tf)
-    layers = [(sample(a, b), sample(b)) for a, b in zip(sizes, sizes[1:])]
+    layers = [(sample(a, b), sample(b)) for a, b in itertools.pairwise(sizes)]
 
     def f(x):
         for w, b in layers[:-1]:
@@ -210,17 +212,17 @@ def resnet_blocks(tf, side=56, width=64, depth=4):
 def transformer(tf, tokens=128, width=384, heads=12, depth=6):
     sample = _sampler(tf)
     layers = [
-        dict(
-            q=sample(width, width),
-            k=sample(width, width),
-            v=sample(width, width),
-            o=sample(width, width),
-            up=sample(width, 4 * width),
-            up_bias=sample(4 * width),
-            down=sample(4 * width, width),
-            gain=sample(width, scale=1),
-            bias=sample(width),
-        )
+        {
+            "q": sample(width, width),
+            "k": sample(width, width),
+            "v": sample(width, width),
+            "o": sample(width, width),
+            "up": sample(width, 4 * width),
+            "up_bias": sample(4 * width),
+            "down": sample(4 * width, width),
+            "gain": sample(width, scale=1),
+            "bias": sample(width),
+        }
         for _ in range(depth)
     ]
 
@@ -243,7 +245,7 @@ def transformer(tf, tokens=128, width=384, heads=12, depth=6):
 @workload
 def mlp_train(tf, batch=128, sizes=(784, 256, 256, 10)):
     variable = _sampler(tf, tf.Variable)
-    layers = [(variable(a, b), variable(b)) for a, b in zip(sizes, sizes[1:])]
+    layers = [(variable(a, b), variable(b)) for a, b in itertools.pairwise(sizes)]
 
     def logits(x):
         for w, b in layers[:-1]:
@@ -258,7 +260,7 @@ def mlp_train(tf, batch=128, sizes=(784, 256, 256, 10)):
 @workload
 def cnn_train(tf, batch=32, side=32, widths=(3, 32, 64, 64)):
     variable = _sampler(tf, tf.Variable)
-    layers = [(variable(3, 3, a, b), variable(b)) for a, b in zip(widths, widths[1:])]
+    layers = [(variable(3, 3, a, b), variable(b)) for a, b in itertools.pairwise(widths)]
     head = variable((side >> len(layers)) ** 2 * widths[-1], 10)
 
     def logits(x):
