@@ -1,4 +1,4 @@
-load("//tools/build:defs.bzl", "tfn_binary", "tfn_plugin", "tfn_plugins_beside", "tfn_test")
+load("//tools/build:defs.bzl", "tfn_binary", "tfn_plugin", "tfn_plugins_beside", "tfn_py_test", "tfn_test")
 
 VARIANTS = [
     "Sound",
@@ -46,4 +46,11 @@ tfn_test(
         "//core/runtime:executable",
         "//core/tensor",
     ],
+)
+
+tfn_py_test(
+    name = "placement_test",
+    srcs = ["placement_test.py"],
+    data = ["//plugins/example:tracefn_example"],
+    deps = ["//frontends/python:tracefn"],
 )
