@@ -1,5 +1,6 @@
 #include "frontends/python/native/builders.h"
 
+#include <Python.h>
 #include <nanobind/stl/string_view.h>
 #include <structmember.h>
 

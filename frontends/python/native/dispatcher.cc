@@ -1,6 +1,7 @@
 // The call of a traced function. When a trace is ready for the arguments, no
 // Python code runs; all else goes to the subclass's `_call_slowly`.
 
+#include <Python.h>
 #include <structmember.h>
 
 #include <cstddef>

@@ -3,6 +3,7 @@
 
 #include "frontends/python/native/tensor_object.h"
 
+#include <Python.h>
 #include <nanobind/stl/string.h>
 #include <structmember.h>
 

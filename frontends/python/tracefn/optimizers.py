@@ -33,7 +33,7 @@ class Optimizer:
         is_live = callable(learning_rate) or isinstance(learning_rate, Variable)
         self._rate_source = learning_rate if is_live else None
         limits = {"clipnorm": clipnorm, "clipvalue": clipvalue, "global_clipnorm": global_clipnorm}
-        numbers = (
+        numbers: dict[str, Any] = (
             rule
             | limits
             | {"weight_decay": weight_decay or 0, "learning_rate": self._rate(learning_rate)}

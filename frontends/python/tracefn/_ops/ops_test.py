@@ -18,12 +18,17 @@ def test_every_builder_has_a_python_function():
     assert set(used) == set(_core.builder_names())
 
 
+def assert_same(got, want):
+    assert (got.dtype, got.shape) == (want.dtype, want.shape)
+    np.testing.assert_allclose(got, want, rtol=1e-5)
+
+
 def both_ways(op, *arguments, **keywords):
     """The eager result, after checking that tracing gives the same."""
     eager = op(*arguments, **keywords)
     traced = tf.function(lambda *given: op(*given, **keywords), autograph=False)(*arguments)
     for ours, theirs in zip(tf.nest.flatten(eager), tf.nest.flatten(traced), strict=True):
-        np.testing.assert_allclose(ours.numpy(), theirs.numpy(), rtol=1e-5, strict=True)
+        assert_same(ours.numpy(), theirs.numpy())
     return (
         np.array([t.numpy() for t in eager]) if isinstance(eager, (list, tuple)) else eager.numpy()
     )
@@ -51,7 +56,7 @@ def test_elementwise_ops_agree_with_numpy(name):
     operands = (X,) if name in UNARY.split() else (X, X[0])
     want = getattr(np, NUMPY_NAMES.get(name, name))(*operands)
     got = both_ways(getattr(tf.math, name), *operands)
-    np.testing.assert_allclose(got, want, rtol=1e-5, strict=True)
+    assert_same(got, want)
 
 
 CASES = [
