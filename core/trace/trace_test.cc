@@ -257,6 +257,24 @@ TEST(ControlFlow, ALoopWithAListAndAVariableIsOneProgram) {
               AllOf(HasSubstr("while"), Not(HasSubstr("on the host: While"))));
 }
 
+TEST(Calls, TheFirstDecidesNothingForLaterOnes) {
+  const TensorSpec any = {DType::kInt32};
+  const Value pair = IntsConstant({1, 2});
+  const auto f = Traced({any, any, any}, [](ValueSpan a) {
+    const Value sum = a[2] + a[2];
+    return Values{sum * Size(a[0]), sum};
+  });
+  for (int pass = 0; pass < 2; ++pass) {
+    EXPECT_EQ(Text(f.Call({pair, pair, IntConstant(3)})), "12; 6");
+    EXPECT_EQ(Text(f.Call({IntConstant(0), pair, IntConstant(3)})), "6; 6");
+    EXPECT_EQ(Text(f.Call({pair, pair, pair})), "[4 8]; [2 4]");
+  }
+  const auto fill =
+      Traced({kInt}, [](ValueSpan a) { return Values{Fill(Stack(a), a[0])}; });
+  EXPECT_EQ(Text(fill.Call({IntConstant(1)})), "[1]");
+  EXPECT_EQ(Text(fill.Call({IntConstant(2)})), "[2 2]");
+}
+
 TEST(ControlFlow, LoopStateMayGrow) {
   const auto f = Traced({kInt}, [](ValueSpan a) {
     return Repeat(a[0], {IntsConstant({7})}, [](const Value& i, ValueSpan s) {

@@ -219,9 +219,10 @@ TEST(DevicesTest, RunsOnALoadedPlugin) {
   const std::string name = tf::load_plugin(getenv("EXAMPLE_PLUGIN")).at(0).name;
   EXPECT_THAT(tf::list_devices(),
               testing::Contains(testing::Field(&tf::Device::name, name)));
-  const tf::DeviceScope scope(name);
   const Tensor x = tf::ones({100});
   const auto concrete = tf::function(Twice).get_concrete_function(x);
+  concrete(x);
+  const tf::DeviceScope scope(name);
   EXPECT_EQ(Text(tf::reduce_sum(concrete(x))), "200");
   EXPECT_THAT(concrete.explain(), HasSubstr(name));
   EXPECT_ERROR(tf::DeviceScope("/device:ABACUS:0"), "ABACUS");

@@ -9,6 +9,7 @@ tfn_library(
         exclude = ["*_test.cc"],
     ) + [
         "compiled_segment.h",
+        "shortcut.h",
         "site.h",
     ],
     hdrs = [

@@ -22,6 +22,11 @@ class CompiledSegment {
   int32_t end() const { return segment_.end; }
   const std::string& stop_reason() const { return segment_.stop_reason; }
   bool is_long() const { return is_long_; }  // See LongWork.
+  const Device& device() const { return device_; }
+  const Segment& places() const { return segment_; }
+  const Executable& executable() const {
+    return *executable_;
+  }  // If it has outputs.
 
   // The stretch's variables are locked.
   absl::Status Run(Tensor* slots) const;

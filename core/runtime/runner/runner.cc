@@ -11,6 +11,7 @@
 #include "core/compile/schedule.h"
 #include "core/runtime/runner/call_context.h"
 #include "core/runtime/runner/host_context.h"
+#include "core/runtime/runner/shortcut.h"
 #include "core/runtime/runner/site.h"
 
 namespace tfn {
@@ -43,14 +44,27 @@ class Runner : public Graph::Attachment {
 
   ~Runner() override {
     for (const auto& site : sites_) delete site.load();
+    delete shortcut_.load();
   }
 
   absl::Status Run(absl::Span<const Argument> inputs,
                    absl::Span<Tensor> outputs) {
+    const Shortcut* const shortcut = shortcut_.load(std::memory_order_acquire);
+    return shortcut != nullptr && shortcut->Serves(inputs)
+               ? shortcut->Run(inputs, outputs)
+               : RunSteps(inputs, outputs);
+  }
+
+  [[gnu::noinline]] absl::Status RunSteps(absl::Span<const Argument> inputs,
+                                          absl::Span<Tensor> outputs) {
     absl::FixedArray<Tensor, 32> slots(schedule_.slot_count());
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (input_slots_[i] != Schedule::kNoSlot)
         slots[input_slots_[i]] = inputs[i].Take();
+    }
+    if (!has_run_.load(std::memory_order_relaxed) && !has_run_.exchange(true) &&
+        !sites_.empty() && schedule_.steps()[0].host_reason == nullptr) {
+      shortcut_ = Shortcut::Make(SiteAt(0), slots.data()).release();
     }
     for (int32_t step = 0; step < std::ssize(sites_);) {
       int32_t end = step;
@@ -207,6 +221,9 @@ class Runner : public Graph::Attachment {
   std::vector<Output> outputs_;
   std::vector<std::atomic<Site*>>
       sites_;  // For each step, once one starts there.
+  std::atomic<bool> has_run_ = false;
+  std::atomic<const Shortcut*> shortcut_ =
+      nullptr;  // For the first call's types.
 };
 
 }  // namespace

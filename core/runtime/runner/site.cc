@@ -118,6 +118,15 @@ absl::StatusOr<int32_t> Site::Run(Tensor* slots) {
   return segment->end();
 }
 
+Site::SegmentPtr Site::FindByTypes(const Tensor* slots) {
+  LongWork waiting;
+  const VariableLocks none(slots, {}, waiting);
+  SegmentPtr segment = Find(slots, none, true).value_or(nullptr);
+  // No pin is ever undone, so without one now the segment was made without.
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::count(pinned_, true) == 0 ? segment : nullptr;
+}
+
 absl::StatusOr<std::vector<Site::SegmentPtr>> Site::Segments(Tensor* slots) {
   std::vector<SegmentPtr> segments;
   {

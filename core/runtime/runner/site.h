@@ -31,6 +31,10 @@ class Site {
   // if it has to run on the host.
   absl::StatusOr<int32_t> Run(Tensor* slots);
 
+  // For a stretch without variables: the segment that fits `slots`, if it fits
+  // all values of their types too. Otherwise, or after an error, null.
+  SegmentPtr FindByTypes(const Tensor* slots);
+
   // The segments that have been compiled, the last used first. If there is none
   // and `slots` is not null, one for the types there, provided that those alone
   // decide its shapes.
