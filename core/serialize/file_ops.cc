@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "absl/strings/match.h"
+#include "core/ops/array.h"
+#include "core/ops/math.h"
 #include "core/serialize/attr_proto.h"
 #include "core/serialize/tensor_proto.h"
 
@@ -18,6 +20,22 @@ absl::StatusOr<Values> PassOn(ValueSpan inputs, NamedAttrs) {
   return Values(inputs.begin(), inputs.end());
 }
 
+absl::StatusOr<Values> One(const Value& value) {
+  TFN_RETURN_IF_ERROR(value.status());
+  return Values{value};
+}
+
+// Unlike SelectV2's, its condition lines up with the first axes of the rest.
+absl::StatusOr<Values> SelectRows(ValueSpan inputs, NamedAttrs) {
+  Value condition = inputs[0];
+  if (condition.rank() == kUnknown || condition.rank() != inputs[1].rank()) {
+    const Value more = Reshape(Rank(inputs[1]) - Rank(condition), Dims{1});
+    condition = Reshape(
+        condition, Concat({Shape(condition), Ones(more, DType::kInt32)}, 0));
+  }
+  return One(Select(condition, inputs[1], inputs[2]));
+}
+
 const std::vector<Rewrite>& Rewrites() {
   static const auto* const rewrites = new std::vector<Rewrite>{
       {{.name = "PlaceholderWithDefault",
@@ -25,6 +43,16 @@ const std::vector<Rewrite>& Rewrites() {
         .inputs = {{.name = "input", .type = "dtype"}},
         .outputs = {{.name = "output", .type = "dtype"}}},
        PassOn},
+      {{.name = "OnesLike",
+        .inputs = {{.name = "x", .type = "T"}},
+        .outputs = {{.name = "y", .type = "T"}}},
+       [](ValueSpan inputs, NamedAttrs) { return One(OnesLike(inputs[0])); }},
+      {{.name = "Select",
+        .inputs = {{.name = "condition", .dtype = DType::kBool},
+                   {.name = "t", .type = "T"},
+                   {.name = "e", .type = "T"}},
+        .outputs = {{.name = "output", .type = "T"}}},
+       SelectRows},
       {{.name = "ShapeN",
         .attrs = {{"out_type", DType::kInt32}},
         .inputs = {{.name = "input", .type = "T", .count = "N"}},

@@ -104,6 +104,19 @@ TEST(ImportTest, APlaceholderWithADefaultMayBeFed) {
   EXPECT_EQ(Outcome(text, {.inputs = Names{"rate"}}), "3");
 }
 
+TEST(ImportTest, OldOpsBecomeOthers) {
+  const std::string text =
+      Const("rows", "DT_BOOL",
+            "tensor_shape { dim { size: 2 } } bool_val: [true, false]") +
+      Const("m", "DT_INT32",
+            "tensor_shape { dim { size: 2 } dim { size: 2 } } int_val: 7") +
+      Def("ones", "OnesLike", {"m"}) +
+      Def("s", "Select", {"rows", "m", "ones"}) +
+      Def("n", "ShapeN", {"rows", "m"});
+  EXPECT_EQ(Outcome(text, {.outputs = Names{"s", "n:1"}}),
+            "[[7 7]\n [1 1]] [2 2]");
+}
+
 TEST(ImportTest, ListsAllThatIsMissingOnThePathOnly) {
   const std::string text =
       Input("x") + Def("a", "Frobnicate", {"x"}) +
