@@ -6,7 +6,10 @@ tfn_plugins_beside(
     plugins = ["//plugins/xnnpack:tracefn_xnnpack"],
 )
 
-EXAMPLES = ["quickstart"]
+EXAMPLES = [
+    "quickstart",
+    "train_classifier",
+]
 
 [tfn_binary(
     name = name,
