@@ -1,0 +1,14 @@
+load("//tools/build:defs.bzl", "tfn_py_test")
+
+# Needs an interpreter with TensorFlow, as in .ci/run: --test_env=PEER_PYTHON=...
+tfn_py_test(
+    name = "tensorflow_test",
+    size = "medium",
+    srcs = ["tensorflow_test.py"],
+    data = [
+        "cases.py",
+        "tensorflow_peer.py",
+    ],
+    tags = ["manual"],
+    deps = ["//frontends/python:tracefn"],
+)
