@@ -4,10 +4,14 @@ load("//tools/build:defs.bzl", "tfn_py_test")
 tfn_py_test(
     name = "tensorflow_test",
     size = "medium",
-    srcs = ["tensorflow_test.py"],
+    srcs = [
+        "tensorflow_test.py",
+        "training_test.py",
+    ],
     data = [
         "cases.py",
         "tensorflow_peer.py",
+        "training.py",
     ],
     tags = ["manual"],
     deps = ["//frontends/python:tracefn"],
