@@ -41,7 +41,7 @@ class HeaderParser {
   explicit HeaderParser(std::string_view text) : rest_(text) {}
 
   absl::StatusOr<Header> Parse() {
-    const absl::Status damaged = InvalidArgument("its header is damaged");
+    absl::Status damaged = InvalidArgument("its header is damaged");
     Header header;
     if (!Skip("{")) return damaged;
     while (!Skip("}")) {
