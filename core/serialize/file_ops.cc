@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "core/ops/array.h"
 #include "core/ops/math.h"
+#include "core/ops/tensor_array.h"
 #include "core/serialize/attr_proto.h"
 #include "core/serialize/tensor_proto.h"
 
@@ -36,6 +37,23 @@ absl::StatusOr<Values> SelectRows(ValueSpan inputs, NamedAttrs) {
   return One(Select(condition, inputs[1], inputs[2]));
 }
 
+absl::StatusOr<Values> GatherFromList(ValueSpan inputs, NamedAttrs attrs) {
+  if (attrs.empty())
+    return InvalidArgument("attribute element_dtype is missing");
+  const auto read = [&](ValueSpan index) {
+    return ApplyN("TensorListGetItem", {inputs[0], index[0], inputs[2]}, attrs);
+  };
+  return MapFn(read, {inputs[1]}, {{attrs[0].value.as<DType>()}});
+}
+
+absl::StatusOr<Values> ScatterIntoList(ValueSpan inputs, NamedAttrs) {
+  const auto write = [](ValueSpan list, ValueSpan row) {
+    return ApplyN("TensorListSetItem", {list[0], row[1], row[0]},
+                  {{"resize_if_index_out_of_bounds", true}});
+  };
+  return Fold(write, inputs.subspan(1), Values{inputs[0]}, /*reverse=*/false);
+}
+
 const std::vector<Rewrite>& Rewrites() {
   static const auto* const rewrites = new std::vector<Rewrite>{
       {{.name = "PlaceholderWithDefault",
@@ -53,6 +71,19 @@ const std::vector<Rewrite>& Rewrites() {
                    {.name = "e", .type = "T"}},
         .outputs = {{.name = "output", .type = "T"}}},
        SelectRows},
+      {{.name = "TensorListGather",
+        .attrs = {{"element_dtype", AttrKind::kDType}},
+        .inputs = {{.name = "input_handle", .dtype = DType::kVariant},
+                   {.name = "indices", .dtype = DType::kInt32},
+                   {.name = "element_shape", .dtype = DType::kInt32}},
+        .outputs = {{.name = "values", .type = "element_dtype"}}},
+       GatherFromList},
+      {{.name = "TensorListScatterIntoExistingList",
+        .inputs = {{.name = "input_handle", .dtype = DType::kVariant},
+                   {.name = "tensor", .type = "element_dtype"},
+                   {.name = "indices", .dtype = DType::kInt32}},
+        .outputs = {{.name = "output_handle", .dtype = DType::kVariant}}},
+       ScatterIntoList},
       {{.name = "ShapeN",
         .attrs = {{"out_type", DType::kInt32}},
         .inputs = {{.name = "input", .type = "T", .count = "N"}},

@@ -122,7 +122,9 @@ def _control_flow(tf: Any) -> dict[str, Program]:
     rate = tf.Variable(1.5)
     table = tf.constant(ARRAYS["w"])
 
-    @tf.function(autograph=False, experimental_implements="acme.scale")
+    double = tf.function(lambda t: t + t, autograph=False, experimental_implements="acme.double")
+
+    @tf.function(autograph=False)
     def scale(t: Any) -> Any:
         return t * rate
 
@@ -170,9 +172,9 @@ def _control_flow(tf: Any) -> dict[str, Program]:
         effects,
     ]
     return {program.__name__: program for program in programs} | {
-        "captures": lambda x: scale(x @ table) + rate,
+        "captures": lambda x: scale(x @ table) + double(x[:, :2]) + rate,
         "switch_case": lambda n, y: tf.switch_case(
-            n - 4, [lambda: y, lambda: y[:2] * rate, lambda: -y]
+            n - 4, [lambda: y, lambda: y[:2] * 2, lambda: -y]
         ),
         "map_fn": lambda x: tf.map_fn(lambda row: tf.foldl(lambda a, b: a * 2 + b, row), x),
         "scan": lambda x, y: tf.scan(lambda state, row: tf.tanh(state + row), x, y),
