@@ -280,6 +280,7 @@ typedef struct tfn_node {
 //
 // A region sees only its own values, and its outputs may be any of them. The
 // outputs of a program given to `compile` are distinct outputs of its nodes.
+// There may be none, and its nodes must then still fail on bad data.
 struct tfn_program {
   size_t struct_size;
   size_t value_count;
@@ -418,8 +419,10 @@ typedef struct tfn_plugin {
   void (*destroy_executable)(tfn_executable* executable);
 
   // Runs the program, or puts it on the device's one in-order queue and sets
-  // `*ticket`, which starts as 0 for "done". A run that can fail on its data or
-  // that has a list output must be done when it returns.
+  // `*ticket`, which starts as 0 for "done". Tickets rise in queue order. A run
+  // that can fail on its data or that has a list output must be done when it
+  // returns. One that fails for a reason other than its data or `cancel` must
+  // do so before it writes to a shared buffer, so that variables stay whole.
   tfn_status (*run)(tfn_executable* executable, const tfn_call* call,
                     uint64_t* ticket, tfn_error* error);
 
