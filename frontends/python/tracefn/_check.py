@@ -51,7 +51,8 @@ def _checked_call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
     with tf.init_scope():
         variables = list(_variable._by_id.values())
         before = [variable.read_value() for variable in variables]
-        draws = "Random" in str(concrete.graph)
+        listing = str(concrete.graph)
+        draws = "Random" in listing or "TruncatedNormal" in listing
         seed = int(tf.random.uniform([], 0, 2**31 - 1, tf.int32)) if draws else None
         eager, eager_error = None, None
         if draws:

@@ -79,3 +79,9 @@ def test_the_environment_variable():
     environment = {**os.environ, "TRACEFN_CHECK": "1"}
     result = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True)
     assert b"`n` was 1 and is now 2" in result.stderr
+
+
+@pytest.mark.parametrize("draw", [tf.random.uniform, tf.random.normal, tf.random.truncated_normal])
+def test_each_kind_of_draw_is_the_same_in_both_runs(draw):
+    f = tf.function(lambda: draw([4]))
+    assert plain(f()) != plain(f())
