@@ -53,6 +53,21 @@ Tensors Case(const Operand& index, const std::vector<Branch>& branches) {
   return FromCore(Take(tfn::Case(Bridge::ToValue(index), all)));
 }
 
+Tensor FirstThatHolds(const Operands& conditions, size_t branch_count) {
+  const tfn::OriginScope origin(ToCore(Bridge::HereOf(conditions)));
+  const std::vector<Operand>& list = Bridge::ListOf(conditions);
+  if (branch_count != list.size() + 1) {
+    Throw(tfn::ValueError("case_of has ", list.size(),
+                          " conditions, so it needs ", list.size() + 1,
+                          " branches, not ", branch_count));
+  }
+  tfn::Value index = tfn::IntConstant(std::ssize(list));
+  for (int64_t i = std::ssize(list) - 1; i >= 0; --i) {
+    index = tfn::Select(Bridge::ToValue(list[i]), tfn::IntConstant(i), index);
+  }
+  return Bridge::Wrap(std::move(index));
+}
+
 Tensors While(const std::function<Operand(Tensors)>& condition,
               const Step& body, Tensors initial, const LoopOptions& options,
               Here here) {

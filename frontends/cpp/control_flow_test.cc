@@ -174,4 +174,19 @@ TEST(HostFunctionTest, IsNamedWhereItCannotBeUsed) {
                "`echo` (" __FILE__);
 }
 
+TEST(CaseOfTest, RunsTheFirstBranchWhoseConditionHolds) {
+  const auto classify = [](tf::Tensor x) {
+    return tf::case_of(
+        {x < 0, x < 10}, [&] { return -x; }, [&] { return x * 2; },
+        [&] { return x + 100; });
+  };
+  auto traced = tf::function(classify);
+  for (const auto& [x, want] : {std::pair{-3, "3"}, {4, "8"}, {10, "110"}}) {
+    EXPECT_EQ(Text(classify(tf::constant(x))), want);
+    EXPECT_EQ(Text(traced(tf::constant(x))), want);
+  }
+  EXPECT_EQ(traced.tracing_count(), 1);
+  EXPECT_ERROR(tf::case_of({tf::constant(true)}, [] {}), "needs 2 branches");
+}
+
 }  // namespace

@@ -1,9 +1,13 @@
 #include "tracefn/function.h"
 
+#include <atomic>
+#include <cstdlib>
 #include <string>
 
 #include "core/trace/function.h"
 #include "frontends/cpp/bridge.h"
+#include "frontends/cpp/check.h"
+#include "frontends/cpp/retracing.h"
 
 namespace tracefn {
 namespace {
@@ -12,6 +16,14 @@ using internal::Bridge;
 using internal::FromCore;
 using internal::Take;
 using internal::Throw;
+
+bool IsSet(const char* variable) {
+  const char* const text = std::getenv(variable);
+  return text != nullptr && *text != '\0' && std::string_view(text) != "0";
+}
+
+constinit std::atomic<bool> runs_eagerly = false;
+std::atomic<bool> checks = IsSet("TRACEFN_CHECK");
 
 TensorSpec SpecOf(const tfn::TensorSpec& spec, std::string name = "") {
   return {FromCore(spec.shape), FromCore(spec.dtype), std::move(name)};
@@ -27,6 +39,9 @@ tfn::ValueRefs ArgumentsOf(const internal::Flat& call) {
 }  // namespace
 
 bool executing_eagerly() { return tfn::Trace::Current() == nullptr; }
+
+void run_functions_eagerly(bool eagerly) { runs_eagerly = eagerly; }
+void check_functions(bool check) { checks = check; }
 
 struct InitScope::State {
   tfn::Trace::Scope scope{nullptr};
@@ -80,7 +95,8 @@ const tfn::ConcreteFunction& Bridge::CoreOf(const GraphFunction& function) {
 }
 
 TraceCache::TraceCache(const FunctionOptions& options)
-    : signature_(options.input_signature) {
+    : monitor_(std::make_shared<RetracingMonitor>()),
+      signature_(options.input_signature) {
   tfn::Function::Options core = {.name = options.name,
                                  .reduce_retracing = options.reduce_retracing,
                                  .jit_compile = options.jit_compile,
@@ -90,7 +106,35 @@ TraceCache::TraceCache(const FunctionOptions& options)
 }
 
 TracePtr TraceCache::Find(const Flat& call) const {
-  return function_->Find(call.key(), ArgumentsOf(call));
+  const tfn::ValueRefs arguments = ArgumentsOf(call);
+  monitor_->CountCall();
+  if (runs_eagerly.load(std::memory_order_relaxed) ||
+      checks.load(std::memory_order_relaxed)) [[unlikely]] {
+    return nullptr;
+  }
+  return function_->Find(call.key(), arguments);
+}
+
+TraceCache::Traced TraceCache::CallSlowly(
+    const Flat& call, const Body& body,
+    std::vector<ArgumentNote> arguments) const {
+  const bool is_outermost = executing_eagerly();
+  if (is_outermost && (runs_eagerly || IsChecking()))
+    return body(call.CopyTensors());
+  const int64_t count = tracing_count();
+  const TracePtr trace = FindOrTrace(call, body, /*exact=*/false);
+  if (is_outermost && tracing_count() != count) {
+    monitor_->NoteTrace(trace->name(), std::move(arguments));
+  }
+  const auto traced = [&] {
+    Tensors results(trace->num_results());
+    Run(*trace, call, results);
+    return results;
+  };
+  const auto eager = [&] { return body(call.CopyTensors()).results; };
+  return {
+      is_outermost && checks ? CheckedCall(*trace, eager, traced) : traced(),
+      trace->annex()};
 }
 
 TracePtr TraceCache::FindOrTrace(const Flat& call, const Body& body,

@@ -246,4 +246,74 @@ TEST(GraphDefTest, ExportsAndLoads) {
                   &tf::Error::code, tf::ErrorCode::kNotFound)));
 }
 
+// Keeps a mode on while it lives.
+template <void (*kSwitch)(bool)>
+struct Mode {
+  Mode() { kSwitch(true); }
+  ~Mode() { kSwitch(false); }
+};
+
+TEST(FunctionTest, RunsEagerlyWhenAsked) {
+  auto f = tf::function([](Tensor x) { return constant(x.item<int>() + 1); });
+  const Mode<tf::run_functions_eagerly> mode;
+  EXPECT_EQ(Text(f(constant(1))), "2");
+  EXPECT_EQ(Text(f(constant(5))), "6");
+  EXPECT_EQ(f.tracing_count(), 0);
+}
+
+TEST(FunctionTest, RepeatedRetracingWarnsOnce) {
+  auto f = tf::function([](Tensor x, double rate) { return x * rate; },
+                        {.name = "step"});
+  testing::internal::CaptureStderr();
+  for (int i = 1; i < 9; ++i) f(constant(1.f), i / 4.0);
+  EXPECT_EQ(testing::internal::GetCapturedStderr(),
+            "tracefn: `step` was traced 5 times in 5 calls: argument 1 is no "
+            "tensor, and changed from 1 to "
+            "1.25. Pass a tensor instead.\n");
+
+  auto often = tf::function(Twice);
+  auto seldom = tf::function(Twice);
+  testing::internal::CaptureStderr();
+  for (int i = 0; i < 30; ++i) seldom(tf::zeros({i / 3}));
+  EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
+  testing::internal::CaptureStderr();
+  for (int i = 0; i < 5; ++i) often(tf::zeros({i}));
+  EXPECT_THAT(testing::internal::GetCapturedStderr(),
+              HasSubstr("from float32[3] to float32[4]"));
+}
+
+TEST(CheckModeTest, ARightFunctionPassesAndWritesOnce) {
+  const tf::Variable total(0.f);
+  auto inner = tf::function([&](Tensor x) { total.assign_add(x); });
+  auto f = tf::function([&](Tensor x) {
+    inner(x);
+    return tf::random_truncated_normal({3}) + total;
+  });
+  const Mode<tf::check_functions> mode;
+  f(constant(2.f));
+  f(constant(3.f));
+  EXPECT_EQ(Text(total.read()), "5");
+}
+
+TEST(CheckModeTest, FindsStaleState) {
+  const tf::Variable first(0, {.name = "first"});
+  const tf::Variable second(0, {.name = "second"});
+  int rate = 2;
+  bool both = false;
+  auto f = tf::function([&](Tensor x) {
+    first.assign_add(1);
+    if (both) second.assign_add(1);
+    return x * rate;
+  });
+  const Mode<tf::check_functions> mode;
+  EXPECT_EQ(Text(f(constant(5))), "10");
+  rate = 3;
+  EXPECT_ERROR(f(constant(5)), "result 0 is 15 eagerly but 10 when traced");
+  rate = 2;
+  both = true;
+  EXPECT_ERROR(f(constant(5)),
+               "the variable `second` is 1 eagerly but 0 when traced");
+  EXPECT_EQ(Text(tf::stack({first, second})), "[3 0]");
+}
+
 }  // namespace

@@ -8,6 +8,7 @@
 #include "core/tensor/variable.h"
 #include "core/trace/function.h"
 #include "frontends/cpp/bridge.h"
+#include "frontends/cpp/check.h"
 
 namespace tracefn {
 
@@ -81,6 +82,7 @@ void Variable::assign_sub(const Operand& delta) const {
 }
 
 void Variable::Update(std::string_view builder, const Operand& value) const {
+  internal::NoteWrite(Bridge::HandleOf(*this));
   Call(builder,
        {Operand(state_->handle(), Bridge::HereOf(value)),
         Operand(Bridge::Wrap(Bridge::ToValue(value, state_->core().dtype())))});

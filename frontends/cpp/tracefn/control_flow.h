@@ -32,6 +32,7 @@ enum class FoldKind : uint8_t { kLeft, kRight, kScan, kReverseScan };
 
 Tensors Cond(const Operand& condition, const Branch& yes, const Branch& no);
 Tensors Case(const Operand& index, const std::vector<Branch>& branches);
+Tensor FirstThatHolds(const Operands& conditions, size_t branch_count);
 Tensors While(const std::function<Operand(Tensors)>& condition,
               const Step& body, Tensors initial, const LoopOptions& options,
               Here here);
@@ -141,6 +142,16 @@ internal::ResultOf<First> switch_case(const Operand& index, First first,
   return static_cast<internal::ResultOf<First>>(layout.Join(
       internal::Case(index, {internal::AsBranch(layout, first),
                              internal::AsBranch(layout, rest)...})));
+}
+
+// Runs the branch of the first condition that holds, or else the last branch,
+// which has none. It is tf.case.
+//
+//   case_of({x < 0, x > 1}, [] { ... }, [] { ... }, [] { ... });
+template <typename... Branches>
+auto case_of(const Operands& conditions, Branches... branches) {
+  return switch_case(internal::FirstThatHolds(conditions, sizeof...(branches)),
+                     std::move(branches)...);
 }
 
 // Applies `body` to the state while `condition` holds of it. Both take the

@@ -37,6 +37,13 @@ struct FunctionOptions {
 // False while this thread traces.
 bool executing_eagerly();
 
+// Makes every Function call its callable directly, as for a debugger.
+void run_functions_eagerly(bool eagerly);
+// Makes each call of a Function run eagerly too, from the same variables and
+// random state, and throw at the first result or variable that differs. That
+// finds stale captured state. TRACEFN_CHECK=1 does the same.
+void check_functions(bool check);
+
 // While one lives, this thread's ops run at once, even during a trace.
 class InitScope {
  public:
@@ -52,6 +59,30 @@ namespace internal {
 
 using TracePtr = std::shared_ptr<const tfn::ConcreteFunction>;
 
+class RetracingMonitor;
+
+// Enough of an argument to tell the user how it changed.
+struct ArgumentNote {
+  std::string key;
+  std::string specs;
+  std::string value;  // Of a number or a string.
+};
+ArgumentNote NoteOf(const Flat& argument, std::string value);
+std::string NumberText(double number);
+
+template <typename T>
+ArgumentNote NoteOf(const T& argument) {
+  Flat flat(/*is_call=*/true);
+  Flatten(argument, flat);
+  if constexpr (std::is_arithmetic_v<T>) {
+    return NoteOf(flat, NumberText(static_cast<double>(argument)));
+  } else if constexpr (Text<T>) {
+    return NoteOf(flat, '"' + std::string(argument) + '"');
+  } else {
+    return NoteOf(flat, "");
+  }
+}
+
 // The part of Function that is the same for all callables.
 class TraceCache {
  public:
@@ -63,7 +94,11 @@ class TraceCache {
 
   explicit TraceCache(const FunctionOptions& options);
 
-  TracePtr Find(const Flat& call) const;  // Null if no trace serves it.
+  // Null if the call has to go through CallSlowly.
+  TracePtr Find(const Flat& call) const;
+  // Traces if need be, or runs eagerly, or both to check the trace.
+  Traced CallSlowly(const Flat& call, const Body& body,
+                    std::vector<ArgumentNote> arguments) const;
   TracePtr FindOrTrace(const Flat& call, const Body& body, bool exact) const;
   // Throws unless there is one, of `count` specs if that is given.
   const std::vector<TensorSpec>& signature(
@@ -73,6 +108,7 @@ class TraceCache {
 
  private:
   std::shared_ptr<tfn::Function> function_;
+  std::shared_ptr<RetracingMonitor> monitor_;
   std::optional<std::vector<TensorSpec>> signature_;
 };
 
@@ -184,9 +220,13 @@ class Function {
   Result<Args...> operator()(const Args&... args) const {
     internal::Flat call(/*is_call=*/true);
     internal::FlattenCall(call, args...);
-    internal::TracePtr trace = cache_.Find(call);
+    const internal::TracePtr trace = cache_.Find(call);
     if (trace == nullptr) [[unlikely]] {
-      trace = FindOrTrace(call, /*exact=*/false, args...);
+      auto done = cache_.CallSlowly(call, BodyFor(args...),
+                                    {internal::NoteOf(args)...});
+      internal::Source source(done.results, /*is_call=*/true);
+      return static_cast<Result<Args...>>(internal::Rebuild(
+          *static_cast<const Nest<Args...>*>(done.pattern.get()), source));
     }
     return static_cast<Result<Args...>>(
         internal::Run<Nest<Args...>>(*trace, call));
@@ -208,10 +248,10 @@ class Function {
  private:
   static constexpr size_t kMostParameters = 32;
 
+  // The arguments must outlive it.
   template <typename... Args>
-  internal::TracePtr FindOrTrace(const internal::Flat& call, bool exact,
-                                 const Args&... args) const {
-    const auto run = [&](internal::Tensors symbols) {
+  internal::TraceCache::Body BodyFor(const Args&... args) const {
+    return [&](internal::Tensors symbols) {
       internal::Source source(symbols, /*is_call=*/true);
       const auto result = internal::InvokeWith(
           *body_, internal::Rebuild(std::tie(args...), source));
@@ -219,14 +259,14 @@ class Function {
           internal::TensorsOf(result),
           std::make_shared<Nest<Args...>>(internal::Fill(result, {}))};
     };
-    return cache_.FindOrTrace(call, run, exact);
   }
 
   template <typename... Args>
   ConcreteFunction<Result<Args...>> Concrete(const Args&... args) const {
     internal::Flat call(/*is_call=*/true);
     internal::FlattenCall(call, args...);
-    return {FindOrTrace(call, /*exact=*/true, args...), call.key()};
+    return {cache_.FindOrTrace(call, BodyFor(args...), /*exact=*/true),
+            call.key()};
   }
 
   // Adds tensors until the body can be called with them.

@@ -1,8 +1,8 @@
 // The C++ API of tracefn. Include this header, not its parts.
 //
 //   namespace tf = tracefn;
-//   auto f = tf::function([](tf::Tensor x, tf::Tensor y) { return x * x + y;
-//   }); std::cout << f(tf::constant({2.f, 3.f}), tf::constant({3.f, -2.f}));
+//   auto f = tf::function([](tf::Tensor x) { return x * x + 1; });
+//   std::cout << f(tf::constant({2.f, 3.f}));
 //
 // Names are those of TensorFlow in Python, and mean the same. Nothing in the
 // namespace tracefn::internal is part of the API.
