@@ -7,7 +7,7 @@ import enum
 import functools
 import inspect
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from tracefn import _context, _core, _nest, _variable, errors, nest
 from tracefn._core import Tensor
@@ -46,6 +46,24 @@ def _wants_zeros(unconnected_gradients: Any) -> bool:
     return UnconnectedGradients(unconnected_gradients) is UnconnectedGradients.ZERO
 
 
+class _Place(NamedTuple):
+    """A traced function's own code, or one branch or loop body in it. A tape records in one."""
+
+    context: contexts.Context | None
+    body: contexts.Journal | None
+
+    @staticmethod
+    def current() -> _Place | None:
+        """None in eager code."""
+        if not _core.is_tracing():
+            return None
+        context = contexts.thread.context
+        return _Place(context, context.journals[-1] if context and context.journals else None)
+
+    def has_ended(self) -> bool:
+        return bool(self.context and self.body and self.body not in self.context.journals)
+
+
 class GradientTape:
     """Records the ops inside its `with` block, so as to differentiate them afterwards.
 
@@ -60,13 +78,21 @@ class GradientTape:
         self._is_used_up = False
         self._callbacks: list[Any] = []
         self._exits = contextlib.ExitStack()
+        self._place: _Place | None = None  # Where it last began to record.
+        self._has_lost_ops = False
 
     def __enter__(self) -> GradientTape:
         if self._tape.recording():
             raise ValueError("the tape is already recording: use a second one for a nested block")
         if self._is_used_up:
             self._tape.reset()
-            self._is_used_up = False
+            self._is_used_up = self._has_lost_ops = False
+            self._place = None
+        place = _Place.current()
+        # A loop's body may be traced again, and then records the same ops anew.
+        if self._place and self._place.has_ended() and not (place and place.body):
+            self._has_lost_ops = True
+        self._place = place
         self._tape.start()
         self._exits.enter_context(_context.keeping(self._callbacks))
         return self
@@ -89,6 +115,11 @@ class GradientTape:
         """Hides the ops inside it from this tape."""
         if not self._tape.recording():
             raise RuntimeError("the tape cannot stop recording, as it is not recording")
+        if _Place.current() not in (None, self._place):
+            contexts.refuse(
+                "a tape cannot stop recording inside a tensor condition, a tensor loop or a "
+                "tf.function that began after the tape did. Use tf.stop_gradient."
+            )
         self._tape.stop()
         try:
             yield
@@ -99,19 +130,37 @@ class GradientTape:
         """Forgets all that it has recorded and watched."""
         self._tape.reset()
         self._callbacks.clear()
-        self._is_used_up = False
+        self._is_used_up = self._has_lost_ops = False
+        if not self._tape.recording():
+            self._place = None
 
-    def _use(self, method: Callable[..., Any], *arguments: Any) -> Any:
+    def _check_recorded(self, targets: list[Any]) -> None:
+        """Refuses a gradient that would silently lack the ops of a branch or a loop."""
+        if self._has_lost_ops or (self._place and self._place.has_ended()):
+            contexts.refuse(
+                "this tape recorded inside a tensor condition or loop that has ended. Put its "
+                "`with` around the whole condition or loop, or take the gradient inside."
+            )
+        place = _Place.current()
+        if place and place.body and place != self._place and self._tape.recording():
+            if any(_core.is_symbolic(each) and _core.is_within(each, 0) for each in targets):
+                contexts.refuse(
+                    "this target was made in a tensor condition or loop, which a tape from outside "
+                    "sees only once it has ended. Use a new tape inside, or `output_gradients`."
+                )
+
+    def _use(self, method: Callable[..., Any], target: Any, *arguments: Any) -> Any:
         if self._is_used_up:
             raise RuntimeError(
                 "A non-persistent GradientTape can only be used to compute one set of gradients "
                 "(or jacobians). Pass persistent=True."
             )
+        self._check_recorded(_flatten(target))
         # Gradient graphs may call the callbacks, and outer tapes and traces may keep those.
         _context.keep(self._callbacks)
         made: list[Any] = []
         with _context.keeping(made):
-            result = method(*arguments)
+            result = method(target, *arguments)
         self._is_used_up = not self._persistent
         return result
 
@@ -218,14 +267,6 @@ def _backward(name: str, grad_fn: Callable[..., Any], inputs: list[Tensor]) -> A
     return backward
 
 
-def _traceable(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`function`, converted if AutoGraph is converting its caller."""
-    context = contexts.thread.context
-    if context is None or not _core.is_tracing():
-        return function
-    return context.convert(function)
-
-
 def custom_gradient(f: Callable[..., Any] | None = None) -> Any:
     """Decorates a function that returns its result and the function for its gradient.
 
@@ -245,13 +286,13 @@ def custom_gradient(f: Callable[..., Any] | None = None) -> Any:
 
         def forward() -> tuple[list[Any], Any]:
             nonlocal structure
-            returned = _traceable(f)(*args, **kwargs)
+            returned = contexts.traceable(f)(*args, **kwargs)
             if not (
                 isinstance(returned, (tuple, list)) and len(returned) == 2 and callable(returned[1])
             ):
                 raise TypeError(f"`{name}` must return its result and a gradient function")
             structure = returned[0]
-            return _flatten(structure), _backward(name, _traceable(returned[1]), inputs)
+            return _flatten(structure), _backward(name, contexts.traceable(returned[1]), inputs)
 
         results = _core.with_gradient(forward, inputs)
         return _pack(structure, results)

@@ -130,3 +130,68 @@ def test_a_custom_gradient_must_cover_its_variables(mode, grad, text):
 
     with pytest.raises((TypeError, ValueError), match=text):
         mode(f)(tf.constant(1.0))
+
+
+def test_a_tape_cannot_pause_in_a_branch_that_it_surrounds():
+    @tf.function
+    def f(x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            if x > 0:
+                with tape.stop_recording():
+                    x = x * x
+        return x
+
+    with pytest.raises(ValueError, match="Use tf.stop_gradient"):
+        f(tf.constant(1.0))
+
+
+@pytest.mark.parametrize("records_again", [False, True])
+def test_a_tape_that_recorded_in_a_finished_loop_is_refused(records_again):
+    w = tf.Variable(2.0)
+
+    @tf.function
+    def f(y):
+        tape = tf.GradientTape()
+        for _ in tf.range(3):
+            with tape:
+                y = y * w
+        if records_again:
+            with tape:
+                y = y * w
+        return tape.gradient(y, w)
+
+    with pytest.raises(ValueError, match="loop that has ended"):
+        f(tf.constant(1.0))
+
+
+def test_a_target_from_an_unfinished_branch_is_refused():
+    @tf.function
+    def f(x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            if x > 0:
+                tape.gradient(x * x, x)
+
+    with pytest.raises(ValueError, match="Use a new tape inside"):
+        f(tf.constant(1.0))
+
+
+def test_a_tape_may_pause_in_its_own_loop_body_and_after_a_jump(mode):
+    @mode
+    def f(xs):
+        total = 0.0
+        for x in xs:
+            if x < 0:
+                continue
+            with tf.GradientTape() as tape:
+                tape.watch(x)
+                with tape.stop_recording():
+                    scale = x * x
+                y = scale * x
+            if x > 4:
+                break
+            total += tape.gradient(y, x)
+        return total
+
+    assert float(f(tf.constant([2.0, -1.0, 3.0, 5.0, 1.0]))) == 13

@@ -11,6 +11,7 @@ from typing import Any
 
 from tracefn import _core, _variable
 from tracefn._ops import build
+from tracefn._staging.context import traceable
 from tracefn._variable import Variable
 
 __all__ = ["SGD", "Adam", "AdamW", "Optimizer"]
@@ -49,7 +50,7 @@ class Optimizer:
 
     @staticmethod
     def _rate(source: Any) -> Any:
-        return source() if callable(source) else source
+        return traceable(source)() if callable(source) else source
 
     @property
     def learning_rate(self) -> Variable:

@@ -58,3 +58,16 @@ def test_bad_arguments():
         optimizers.SGD().apply_gradients([(1.0, tf.constant(1.0))])
     with pytest.raises(TypeError, match="use_ema"):
         optimizers.Adam(use_ema=True)
+
+
+def test_a_rate_function_may_branch_on_a_tensor():
+    count, w = tf.Variable(0), tf.Variable(0.0)
+    optimizer = optimizers.SGD(lambda: 1.0 if count < 2 else 0.25)
+
+    @tf.function
+    def step():
+        count.assign_add(1)
+        optimizer.apply_gradients([(-1.0, w)])
+        return w
+
+    assert [float(step()) for _ in range(3)] == [1.0, 1.25, 1.5]

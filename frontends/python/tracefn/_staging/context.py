@@ -239,6 +239,14 @@ def current() -> Context:
     return thread.context
 
 
+def traceable(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`function`, converted if AutoGraph is converting its caller."""
+    context = thread.context
+    if context is None or not _core.is_tracing():
+        return function
+    return context.convert(function)
+
+
 def refuse(reason: str) -> NoReturn:
     """Stops the trace. A `reason` that names no place gets the user's current line."""
     error = StagingError(reason if re.match(r".+?:\d+: ", reason) else f"{here()}: {reason}")
