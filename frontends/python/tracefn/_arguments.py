@@ -143,7 +143,10 @@ class Parameters:
     def of(cls, name: str, function: Callable[..., Any]) -> Parameters:
         """Those of `function`. One that does not tell takes anything."""
         try:
-            return cls(name, inspect.signature(function))
+            own = inspect.signature(function, follow_wrapped=False)
+            # Only a wrapper that takes `*args` can be assumed to pass its arguments on.
+            forwards = any(p.kind is p.VAR_POSITIONAL for p in own.parameters.values())
+            return cls(name, inspect.signature(function) if forwards else own)
         except ValueError:
             return cls(name, inspect.signature(lambda *args, **kwargs: None))
 

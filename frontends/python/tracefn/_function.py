@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import dataclasses
 import functools
 import inspect
@@ -149,6 +150,13 @@ class Function(_core.Dispatcher):
 
     def __reduce__(self) -> str:
         return getattr(self, "__qualname__", self.__name__)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Function:
+        # A bound method, a partial or a callable object has state, which the copy must not share.
+        copied = copy.deepcopy(self._python_function, memo)
+        if copied is self._python_function:
+            return self
+        return memo.get(id(self)) or Function(copied, self._options)
 
     def __repr__(self) -> str:
         return f"<tf.function {self.__name__}{self._parameters.signature}>"

@@ -1,4 +1,5 @@
 import collections
+import copy
 import dataclasses
 import enum
 import functools
@@ -376,3 +377,57 @@ def test_exit_is_clean_while_a_daemon_thread_computes(body):
 def test_bad_options(options, error):
     with pytest.raises(error):
         tf.function(**options)
+
+
+@dataclasses.dataclass
+class Derived:
+    x: object
+
+    def __post_init__(self):
+        self.twice = self.x * 2
+
+    @functools.cached_property
+    def square(self):
+        return self.x * self.x
+
+
+def test_attributes_of_a_dataclass_that_are_not_fields_are_never_stale():
+    @tf.function
+    def f(value):
+        total = value.square
+        for _ in tf.range(2):
+            value = Derived(value.twice + 1)
+        return Derived(total + value.square)
+
+    for x in (1, 5):
+        value = Derived(tf.constant(x))
+        assert int(value.square) == x * x
+        assert int(f(value).twice) == 2 * (x * x + (4 * x + 3) ** 2)
+    assert f.experimental_get_tracing_count() == 1
+
+
+def test_a_deep_copy_traces_its_own_object():
+    class Model(tf.Module):
+        def __init__(self):
+            self.w = tf.Variable(1)
+            self.scale = tf.function(self._scale)
+
+        def _scale(self, x):
+            return self.w * x
+
+    model = Model()
+    model.scale(ONE)
+    target = copy.deepcopy(model)
+    target.w.assign(3)
+    assert (int(model.scale(ONE)), int(target.scale(ONE))) == (1, 3)
+
+
+def test_a_wrapper_with_parameters_of_its_own_binds_by_those():
+    def scale(x, factor):
+        return x * factor
+
+    @functools.wraps(scale)
+    def double(x):
+        return scale(x, 2)
+
+    assert int(tf.function(double)(ONE)) == 2

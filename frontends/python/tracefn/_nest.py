@@ -9,6 +9,7 @@ from __future__ import annotations
 import collections
 import copy
 import dataclasses
+import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -46,8 +47,20 @@ def _field_names(node: Any, expand: bool) -> list[str] | None:
     if hasattr(kind, "__attrs_attrs__"):
         return [field.name for field in kind.__attrs_attrs__]
     if expand and hasattr(kind, "__dataclass_fields__"):
-        return [field.name for field in dataclasses.fields(node) if hasattr(node, field.name)]
+        names = [field.name for field in dataclasses.fields(node) if hasattr(node, field.name)]
+        # What `__post_init__` sets is as much a part of the value as the fields are.
+        others = getattr(node, "__dict__", {}).keys() - {*names, *_cached_names(node)}
+        return names + sorted(name for name in others if not name.startswith(("__", "_tracefn_")))
     return None
+
+
+def _cached_names(node: Any) -> list[str]:
+    """The attributes that `node` computes again if they are missing."""
+    return [
+        name
+        for name in getattr(node, "__dict__", ())
+        if isinstance(getattr(type(node), name, None), functools.cached_property)
+    ]
 
 
 def _sorted_keys(mapping: Mapping[Any, Any]) -> list[Any]:
@@ -86,6 +99,8 @@ def rebuild(node: Any, parts: dict[Any, Any]) -> Any:
         return node._with_components(list(parts.values()))
     # A constructor may check or compute, and has already run on the real values.
     result = copy.copy(node)
+    for name in _cached_names(result):
+        del vars(result)[name]
     for name, part in parts.items():
         object.__setattr__(result, name, part)
     return result
