@@ -67,7 +67,10 @@ class _Callback:
             if not isinstance(returned, (list, tuple)):
                 returned = [returned]
         elif type(specs) is TensorSpec and type(returned) in (list, tuple) and len(returned) == 1:
-            returned = returned[0]
+            # It is a list of the one result, unless the spec shows that it is the result.
+            rank = specs.shape.rank
+            if not rank or self._convert(returned[0], specs.dtype, "its result").shape.rank == rank:
+                returned = returned[0]
         return list(self._flatten(specs, returned, ()))
 
     def _flatten(self, specs: Any, returned: Any, path: _nest.Path) -> Any:

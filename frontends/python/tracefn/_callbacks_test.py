@@ -167,3 +167,10 @@ def test_a_symbolic_result_is_refused():
 def test_bad_arguments(arguments):
     with pytest.raises(TypeError):
         tf.py_function(*arguments)
+
+
+@pytest.mark.parametrize("items", [[], [2.0], [2.0, 1.0]])
+@pytest.mark.parametrize("body", [lambda x: list(x.numpy()), lambda x: [x]])
+def test_a_list_of_one_element_may_be_the_result_itself(mode, items, body):
+    f = mode(lambda x: tf.py_function(body, [x], tf.TensorSpec([None], tf.float32)))
+    assert f(tf.constant(items, tf.float32)).numpy().tolist() == items
