@@ -6,6 +6,8 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 import tracefn as tf
 from tracefn import _core, _dtypes
 from tracefn._core import Tensor
@@ -47,6 +49,8 @@ def _binary(function: Callable[[Any, Any], Any], least: type, reflected: bool = 
     compares = function.__name__ in ("lt", "le", "gt", "ge", "eq", "ne")
 
     def method(self: Number, other: Any) -> Any:
+        if isinstance(other, (np.float64, np.int64)):  # As `np.sqrt(2)`: it has no dtype to keep.
+            other = other.item()
         kind = kind_of(other)
         if kind is not None:
             kind = wider(least, self.kind, kind)

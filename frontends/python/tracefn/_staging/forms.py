@@ -110,7 +110,7 @@ class Rows(Unusable):
     def __init__(self, flow: Tensor, element: Form) -> None:
         super().__init__(
             "the length of this list depends on a tensor condition or loop. Such a list can be "
-            "appended to, indexed, looped over with `for`, and given to len, tf.stack or "
+            "appended to, indexed, sliced, looped over with `for`, and given to len, tf.stack or "
             "tf.concat. For anything else, use tf.stack of it."
         )
         self.flow = flow
@@ -129,6 +129,12 @@ class Rows(Unusable):
 
     def read(self, index: Any) -> Any:
         return self.element.lift(self.array.read(index))
+
+    def slice(self, key: Any) -> list[Any]:
+        """A new list. The elements must have one shape."""
+        chosen = self.array.gather(tf.range(self.array.size())[key])
+        array = _core.TensorArray(self.element.dtype, 0, True, False, self.element.shape)
+        return dataclasses.replace(self.element, role=Role.LIST).lift(array.unstack(chosen).flow)
 
     def stack(self) -> Tensor:
         kind = self.element.kind

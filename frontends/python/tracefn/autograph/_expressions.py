@@ -253,7 +253,7 @@ class _RowsItems:
         rows = containers.rows_of(self._items)
         assert rows is not None
         if isinstance(key, slice):
-            rows.refuse()
+            return rows.slice(key)
         if not is_staged(key):
             index = operator.index(key)
             return rows.read(index if index >= 0 else rows.array.size() + index)

@@ -1,5 +1,6 @@
 """Tensors in boolean operators, comprehensions and builtins."""
 
+import numpy as np
 import pytest
 
 import tracefn as tf
@@ -167,3 +168,25 @@ def test_a_recursion_on_a_tensor_is_explained():
     with pytest.raises(RecursionError, match="Use a loop"):
         tf.function(factorial)(tf.constant(3))
     assert tf.executing_eagerly()
+
+
+def test_a_list_of_unknown_length_can_be_sliced():
+    def f(xs):
+        states = [xs[0]]
+        for x in xs:
+            states.append(states[-1] * x)
+        steps = [b - a for a, b in zip(states, states[1:], strict=False)]
+        rest = states[9:]
+        rest.append(xs[0])
+        return tf.stack(states[::-1]), tf.stack(states[-2:]), tf.stack(steps), tf.stack(rest)
+
+    agree(f, [2.0], [[2.0, 1.0], [3.0, 4.0], [5.0, 6.0]])
+
+
+def test_a_counter_stays_a_number_beside_a_numpy_scalar():
+    def f(xs):
+        for i, _ in enumerate(xs):
+            xs = xs * (np.sqrt(2) * i + 1) + i / np.sqrt(3)
+        return xs
+
+    agree(f, [1.0, 2.0, 3.0])

@@ -223,7 +223,7 @@ def test_a_list_from_a_default_dict_or_an_argument_grows():
     [
         sorted,
         lambda xs: xs == [],
-        lambda xs: xs[1:],
+        lambda xs: xs.index(0),
         lambda xs: xs.pop(),
         lambda xs: 1 in xs,
         lambda xs: (*xs,),
