@@ -371,14 +371,14 @@ Value BooleanMask(const Value& x, const Aux& mask, int64_t axis) {
     return ValueError("boolean_mask: a mask of shape ", mask.shape(),
                       " does not fit ", x.shape(), " at axis ", axis);
   }
-  // Reshaping by the mask's own size fails at run time if it does not fit.
   const Value shape = Shape(x);
+  const Value flat = FlattenChecked(
+      mask, GetItem(shape, {Subscript{.start = axis, .stop = axis + rank}}));
   const Value merged =
       Concat({GetItem(shape, {Subscript{.stop = axis}}), Stack({Size(mask)}),
               GetItem(shape, {Subscript{.start = axis + rank}})},
              0);
-  return Gather(Reshape(x, merged),
-                Squeeze(Where(Reshape(mask, Dims{-1})), {1}), axis);
+  return Gather(Reshape(x, merged), Squeeze(Where(flat), {1}), axis);
 }
 
 }  // namespace tfn

@@ -49,6 +49,16 @@ inline Value Select(const Aux& condition, const Value& x, double y) {
   return Select(condition, x, Like(x, y));
 }
 
+// `x` as a vector. It fails at run time unless `x` has this shape, which a
+// count of the elements would not show.
+inline Value FlattenChecked(const Value& x, const Value& shape) {
+  if (x.shape().is_known() && shape.static_value()) {
+    return Reshape(EnsureShape(x, IntsOf(shape.static_value())), Dims{-1});
+  }
+  return Reshape(GetItem(Stack({x, Zeros(shape, x.dtype())}), IntConstant(0)),
+                 Dims{-1});
+}
+
 }  // namespace tfn
 
 #endif  // CORE_OPS_OP_KIT_H_

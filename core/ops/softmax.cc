@@ -127,12 +127,16 @@ Value AsRows(const Value& x) {
                  Stack({IntConstant(-1), GetItem(Shape(x), IntConstant(-1))}));
 }
 
+// The shape without its last axis.
+Value RowsShape(const Value& x) {
+  return GetItem(Shape(x), {Subscript{.stop = int64_t{-1}}});
+}
+
 // `labels` are for the rows of `logits`, whose last axis is the classes.
 Value Loss(std::string_view op, const Value& logits, const Value& labels) {
   Value loss = Apply(op, {AsRows(logits), labels});
   if (logits.rank() == 2) return loss;
-  return Reshape(loss,
-                 GetItem(Shape(logits), {Subscript{.stop = int64_t{-1}}}));
+  return Reshape(loss, RowsShape(logits));
 }
 
 const Registration kRegistration([] {
@@ -229,7 +233,8 @@ Value SparseSoftmaxCrossEntropyWithLogits(const Aux& labels,
         labels.shape(), " for ", shape);
   }
   return Loss("SparseSoftmaxCrossEntropyWithLogits", logits,
-              labels.rank() == 1 ? Value(labels) : Reshape(labels, Dims{-1}));
+              shape.rank() == 2 ? Value(labels)
+                                : FlattenChecked(labels, RowsShape(logits)));
 }
 
 Value SigmoidCrossEntropyWithLogits(const Value& labels, const Value& logits) {

@@ -7,6 +7,7 @@
 #include "core/ops/array.h"
 #include "core/ops/effects.h"
 #include "core/ops/math.h"
+#include "core/ops/nn.h"
 #include "core/ops/tensor_array.h"
 #include "core/trace/control_flow.h"
 #include "core/trace/function.h"
@@ -154,6 +155,23 @@ TEST(Segments, MoreShapesThanTheCacheHoldsStayRight) {
       ASSERT_EQ(Text(f.Call({IntConstant(n)})),
                 std::to_string(n * (n - 1) / 2));
     }
+  }
+}
+
+TEST(Segments, ShapesThatTheTraceCouldNotCompareAreComparedLater) {
+  const TensorSpec matrix = {DType::kFloat32, PartialShape::OfRank(2)};
+  const auto mask = Traced({matrix, matrix}, [](ValueSpan a) {
+    return Values{BooleanMask(a[0], Cast(a[1], DType::kBool))};
+  });
+  const auto loss = Traced({matrix, matrix}, [](ValueSpan a) {
+    return Values{SparseSoftmaxCrossEntropyWithLogits(
+        Cast(a[1], DType::kInt32) - 1, ExpandDims(a[0], -1))};
+  });
+  const Value wide = Ones(Dims{2, 3}, DType::kFloat32);
+  for (const ConcreteFunction* f : {&mask, &loss}) {
+    EXPECT_TRUE(f->Call({wide, wide}).ok());
+    EXPECT_THAT(Text(f->Call({wide, Transpose(wide)})),
+                HasSubstr("[3, 2] and [2, 3]"));
   }
 }
 
