@@ -111,6 +111,11 @@ absl::StatusOr<int64_t> LowerContext::Int(int i) const {
   return IntAt(value, 0);
 }
 
+absl::StatusOr<int64_t> LowerContext::Axis(int i, int of) const {
+  TFN_ASSIGN_OR_RETURN(const int64_t axis, Int(i));
+  return NormalizeAxis(axis, info(of).shape.rank());
+}
+
 absl::StatusOr<Term> LowerContext::ReadVariable(int i) const {
   const int32_t source = inputs_[i].source;
   if (const Term value = scope_.variables[source].value) return value;

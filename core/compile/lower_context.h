@@ -91,6 +91,8 @@ class LowerContext {
   absl::StatusOr<Tensor> Static(int i) const;
   absl::StatusOr<Dims> Ints(int i) const;
   absl::StatusOr<int64_t> Int(int i) const;
+  // Input `i` as an axis of input `of`, counted from the front.
+  absl::StatusOr<int64_t> Axis(int i, int of = 0) const;
 
   // For an input that is a variable's handle.
   absl::StatusOr<Term> ReadVariable(int i) const;

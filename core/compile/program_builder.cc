@@ -102,17 +102,11 @@ std::vector<Term> ProgramBuilder::EmitWithRegions(
 Tensor ProgramBuilder::FoldShapeWork(const Instruction& instruction,
                                      const Type& output) const {
   if (!fold_shape_work_ || !status_.ok() || !IsShapeWork(output)) return {};
-  absl::InlinedVector<const Tensor*, 4> inputs;
   for (ValueId id : instruction.inputs) {
     const Program::Value& value = program_.values[id];
     if (!value.constant || !IsShapeWork(value.type)) return {};
-    inputs.push_back(&value.constant);
   }
-  // What fails here is left to fail when, and if, it runs.
-  absl::StatusOr<Tensor> result = AllocateValue(output);
-  return result.ok() && RunReference(instruction, inputs, {&*result}).ok()
-             ? *std::move(result)
-             : Tensor();
+  return EvaluateOnConstants(program_, instruction, output);
 }
 
 absl::Status ProgramBuilder::TakeStatus() {

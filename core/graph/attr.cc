@@ -8,17 +8,9 @@
 #include "absl/strings/str_join.h"
 #include "core/graph/graph.h"
 #include "core/tensor/elements.h"
+#include "core/tensor/key_bytes.h"
 
 namespace tfn {
-namespace {
-
-template <typename T>
-void AppendRaw(const T* data, size_t count, std::string& key) {
-  key.append(reinterpret_cast<const char*>(&count), sizeof(count));
-  key.append(reinterpret_cast<const char*>(data), count * sizeof(T));
-}
-
-}  // namespace
 
 AttrValue::AttrValue() = default;
 AttrValue::AttrValue(bool value) : value_(value) {}

@@ -126,10 +126,7 @@ absl::Status RunHostFunction(HostContext& c, bool on_host) {
                          on_host ? c.OnHost(i) : c.inputs()[i].Take());
     inputs[i].MakeDistinct();
   }
-  // No tape of the caller's sees inside, but its device scope holds.
-  const Device* const device = ScopedDevice();
-  const Trace::Scope at_once(nullptr);
-  const DeviceScope scope(device);
+  const UnrecordedScope unrecorded;
   TFN_ASSIGN_OR_RETURN(std::vector<Tensor> results, function.call(inputs));
   TFN_RETURN_IF_ERROR(CheckResults(function, results));
   std::ranges::move(results, c.outputs().begin());

@@ -55,15 +55,9 @@ absl::Status InferConcat(InferContext& c) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<int64_t> AxisOf(LowerContext& c, int input, int64_t rank) {
-  TFN_ASSIGN_OR_RETURN(const int64_t axis, c.Int(input));
-  return NormalizeAxis(axis, rank);
-}
-
 absl::Status LowerConcat(LowerContext& c) {
   const int count = c.num_inputs() - 1;
-  TFN_ASSIGN_OR_RETURN(const int64_t axis,
-                       AxisOf(c, count, c.info(0).shape.rank()));
+  TFN_ASSIGN_OR_RETURN(const int64_t axis, c.Axis(count));
   std::vector<Term> parts(count);
   for (int i = 0; i < count; ++i) parts[i] = c.input(i);
   return c.Output(prim::Concat(parts, axis));
@@ -224,8 +218,7 @@ void DefineSplit(std::string_view name, std::string_view signature, int value,
       .infer =
           [=](InferContext& c) { return InferSplit(c, value, axis, sizes); },
       .lower = [=](LowerContext& c) -> absl::Status {
-        TFN_ASSIGN_OR_RETURN(const int64_t along,
-                             AxisOf(c, axis, c.info(value).shape.rank()));
+        TFN_ASSIGN_OR_RETURN(const int64_t along, c.Axis(axis, value));
         return LowerPieces(c, value, along);
       },
       .gradient =

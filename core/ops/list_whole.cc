@@ -30,9 +30,7 @@ absl::Status RunStack(HostContext& c) {
 
 // The host computes with ops, which must not be traced or recorded.
 absl::StatusOr<Tensor> Compute(absl::FunctionRef<Value()> formula) {
-  const Device* const device = ScopedDevice();
-  const Trace::Scope at_once(nullptr);
-  const DeviceScope scope(device);
+  const UnrecordedScope unrecorded;
   const Value result = formula();
   TFN_RETURN_IF_ERROR(result.status());
   return result.tensor();

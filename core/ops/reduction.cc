@@ -148,11 +148,6 @@ void DefineReduction(std::string_view name, DTypeSet dtypes,
   RegisterOp(std::move(op));
 }
 
-absl::StatusOr<int64_t> AxisOf(LowerContext& c) {
-  TFN_ASSIGN_OR_RETURN(const int64_t axis, c.Int(1));
-  return NormalizeAxis(axis, c.info(0).shape.rank());
-}
-
 void DefineArgReduction(std::string_view name, tfn_op combiner) {
   RegisterOp({
       .name = name,
@@ -164,7 +159,7 @@ void DefineArgReduction(std::string_view name, tfn_op combiner) {
       .attrs = {{"output_type", DType::kInt64}},
       .infer = [](InferContext& c) { return InferReduced(c, false); },
       .lower = [combiner](LowerContext& c) -> absl::Status {
-        TFN_ASSIGN_OR_RETURN(const int64_t axis, AxisOf(c));
+        TFN_ASSIGN_OR_RETURN(const int64_t axis, c.Axis(1));
         Term x = c.input(0);
         if (x.dtype() == DType::kBool) x = prim::Cast(x, DType::kInt32);
         Dims shape = x.shape();
@@ -188,7 +183,7 @@ void DefineScan(std::string_view name, tfn_op combiner) {
       .attrs = {{"exclusive", false}, {"reverse", false}},
       .infer = InferSameShape,
       .lower = [combiner](LowerContext& c) -> absl::Status {
-        TFN_ASSIGN_OR_RETURN(const int64_t axis, AxisOf(c));
+        TFN_ASSIGN_OR_RETURN(const int64_t axis, c.Axis(1));
         const Term x = c.input(0);
         return c.Output(
             c.builder().Emit(TFN_OP_SCAN, {x},

@@ -9,6 +9,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "core/tensor/key_bytes.h"
 
 namespace tfn {
 namespace {
@@ -74,11 +75,6 @@ void FormatAxis(const Tensor& tensor, int64_t axis, int64_t start,
     }
   }
   out += ']';
-}
-
-template <typename T>
-void AppendRaw(const T& value, std::string& out) {
-  out.append(reinterpret_cast<const char*>(&value), sizeof(value));
 }
 
 }  // namespace

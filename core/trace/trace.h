@@ -104,6 +104,20 @@ class Trace {
   VariablePolicy* variable_policy_;
 };
 
+// While one lives, this thread's ops run at once and no tape from outside sees
+// them, but its device scope still holds.
+class UnrecordedScope {
+ public:
+  UnrecordedScope() : UnrecordedScope(ScopedDevice()) {}
+
+ private:
+  explicit UnrecordedScope(const Device* device)
+      : at_once_(nullptr), device_(device) {}
+
+  Trace::Scope at_once_;
+  DeviceScope device_;
+};
+
 // Nodes that this thread adds get this source line, and this name if there is
 // one. Without a line from any scope, they get the one that the hook finds.
 class OriginScope {

@@ -127,9 +127,7 @@ Tensors CheckedCall(const tfn::ConcreteFunction& trace,
   Tensors want;
   {
     // No tape sees the run that is undone.
-    const tfn::Device* const device = tfn::ScopedDevice();
-    const tfn::Trace::Scope unrecorded(nullptr);
-    const tfn::DeviceScope scope(device);
+    const tfn::UnrecordedScope unrecorded;
     journal = &watched;
     const absl::Cleanup undo = [&] {
       journal = nullptr;

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <string>
 
+#include "core/tensor/environment.h"
 #include "core/trace/function.h"
 #include "frontends/cpp/bridge.h"
 #include "frontends/cpp/check.h"
@@ -17,13 +18,8 @@ using internal::FromCore;
 using internal::Take;
 using internal::Throw;
 
-bool IsSet(const char* variable) {
-  const char* const text = std::getenv(variable);
-  return text != nullptr && *text != '\0' && std::string_view(text) != "0";
-}
-
 constinit std::atomic<bool> runs_eagerly = false;
-std::atomic<bool> checks = IsSet("TRACEFN_CHECK");
+std::atomic<bool> checks = tfn::IsSwitchedOn("TRACEFN_CHECK");
 
 TensorSpec SpecOf(const tfn::TensorSpec& spec, std::string name = "") {
   return {FromCore(spec.shape), FromCore(spec.dtype), std::move(name)};

@@ -76,17 +76,6 @@ bool IsWorthFolding(const Program& program, const Instruction& instruction) {
 }
 
 // Null if it fails; it is then left to fail when, and if, it runs.
-Tensor Evaluate(const Program& program, const Instruction& instruction) {
-  absl::InlinedVector<const Tensor*, 4> inputs;
-  for (ValueId id : instruction.inputs)
-    inputs.push_back(&program.values[id].constant);
-  absl::StatusOr<Tensor> result =
-      AllocateValue(program.type(instruction.outputs[0]));
-  return result.ok() && RunReference(instruction, inputs, {&*result}).ok()
-             ? *std::move(result)
-             : Tensor();
-}
-
 }  // namespace
 
 void FoldConstants(Program& program, FoldedConstants& folded) {
@@ -101,7 +90,7 @@ void FoldConstants(Program& program, FoldedConstants& folded) {
     std::string key = KeyOf(r.program(), instruction);
     std::shared_ptr<const Tensor> result = FoldCache::Get().Find(key);
     if (result == nullptr) {
-      Tensor value = Evaluate(r.program(), instruction);
+      Tensor value = EvaluateOnConstants(r.program(), instruction, output.type);
       if (!value) return true;
       result = FoldCache::Get().Add(std::move(key), std::move(value));
     }

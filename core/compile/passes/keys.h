@@ -8,15 +8,12 @@
 
 #include "core/compile/program.h"
 #include "core/tensor/elements.h"
+#include "core/tensor/key_bytes.h"
 
 namespace tfn {
 
 inline void AppendNumbers(DimsView numbers, std::string& key) {
-  const size_t count = numbers.size();
-  key.append(reinterpret_cast<const char*>(&count), sizeof(count));
-  if (count == 0) return;
-  key.append(reinterpret_cast<const char*>(numbers.data()),
-             count * sizeof(int64_t));
+  AppendRaw(numbers.data(), numbers.size(), key);
 }
 
 // A small constant is known by its contents, and a large one by its identity.
@@ -47,7 +44,7 @@ inline std::string KeyOf(const Program& program,
       AppendConstant(constant, key);
     } else {
       key += 'v';
-      key.append(reinterpret_cast<const char*>(&input), sizeof(input));
+      AppendRaw(input, key);
     }
   }
   return key;

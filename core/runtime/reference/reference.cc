@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "absl/container/inlined_vector.h"
 #include "core/runtime/reference/kernels.h"
 #include "core/tensor/status.h"
 
@@ -48,6 +49,17 @@ absl::Status RunReference(const Instruction& instruction,
                          ") has no reference kernel");
   }
   return kKernels[op]({op, instruction.params, inputs, *outputs[0]});
+}
+
+Tensor EvaluateOnConstants(const Program& program,
+                           const Instruction& instruction, const Type& output) {
+  absl::InlinedVector<const Tensor*, 4> inputs;
+  for (ValueId id : instruction.inputs)
+    inputs.push_back(&program.values[id].constant);
+  absl::StatusOr<Tensor> result = AllocateValue(output);
+  return result.ok() && RunReference(instruction, inputs, {&*result}).ok()
+             ? *std::move(result)
+             : Tensor();
 }
 
 }  // namespace tfn

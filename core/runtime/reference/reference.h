@@ -20,6 +20,11 @@ absl::Status RunReference(const Instruction& instruction,
                           absl::Span<const Tensor* const> inputs,
                           absl::Span<Tensor* const> outputs);
 
+// The result of an instruction whose inputs are all constants of `program`.
+// Null if it fails: that is left to happen when, and if, the program runs.
+Tensor EvaluateOnConstants(const Program& program,
+                           const Instruction& instruction, const Type& output);
+
 }  // namespace tfn
 
 #endif  // CORE_RUNTIME_REFERENCE_REFERENCE_H_

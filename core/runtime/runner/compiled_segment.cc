@@ -10,6 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "core/compile/schedule.h"
 #include "core/runtime/runner/call_context.h"
+#include "core/tensor/environment.h"
 #include "core/tensor/status.h"
 #include "core/tensor/variable.h"
 
@@ -19,10 +20,7 @@ namespace {
 using Kind = Segment::Place::Kind;
 
 bool StrictPlacement() {
-  static const bool strict = [] {
-    const char* const text = std::getenv("TRACEFN_STRICT_PLACEMENT");
-    return text != nullptr && *text != '\0' && std::string_view(text) != "0";
-  }();
+  static const bool strict = IsSwitchedOn("TRACEFN_STRICT_PLACEMENT");
   return strict;
 }
 
