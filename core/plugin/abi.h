@@ -143,12 +143,10 @@ enum {
   TFN_OP_SELECT,
 
   // (x; combiner, axes...). The axes ascend, and stay in the output with
-  // size 1.
-  // The combiner is TFN_OP_ADD, MUL, MAX, MIN, AND or OR, and gives its
-  // identity
-  // over no elements (an infinity for the MAX or MIN of floats). float16 and
-  // bfloat16 accumulate in float32. The order of a sum is free, but is the same
-  // in every run.
+  // size 1. The combiner is TFN_OP_ADD, MUL, MAX, MIN, AND or OR, and gives its
+  // identity over no elements (an infinity for the MAX or MIN of floats).
+  // float16 and bfloat16 accumulate in float32. The order of a sum is free, but
+  // is the same in every run.
   TFN_OP_REDUCE,
   // (x; TFN_OP_MAX or TFN_OP_MIN, axis). The int64 index of the first extreme
   // along a non-empty axis, which stays with size 1. NaN is the most extreme.
@@ -163,8 +161,7 @@ enum {
   TFN_OP_RESHAPE,
   // (x; offset, a stride for each output axis). With x read as flat,
   // out[i, j, ...] = x[offset + i * stride0 + j * stride1 + ...]. Strides may
-  // be
-  // zero or negative, so this is transpose, slice, broadcast and reverse.
+  // be zero or negative, so this is transpose, slice, broadcast and reverse.
   TFN_OP_STRIDED,
   // (x...; axis).
   TFN_OP_CONCAT,
@@ -324,6 +321,9 @@ typedef struct tfn_argument {
   uint64_t weight_version;
 } tfn_argument;
 
+// Where a run's timings go. The host owns it.
+typedef struct tfn_profile tfn_profile;
+
 // The host allocates all outputs. They overlap nothing, except as
 // tfn_plugin.compile agreed. The memory stays valid until the run is done.
 typedef struct tfn_call {
@@ -334,6 +334,9 @@ typedef struct tfn_call {
   // Never null. Another thread or a signal handler may set it; a loop reads it
   // atomically from time to time, and gives TFN_CANCELLED if it is not zero.
   const int32_t* cancel;
+  // Null unless the host wants to know what each kernel took. A plugin that can
+  // tell finishes the run, then calls tfn_host.add_timing for each.
+  tfn_profile* profile;
 } tfn_call;
 
 // ------------------------------------------------------------------ The host
@@ -341,6 +344,13 @@ typedef struct tfn_call {
 // Places for text, owned by the host.
 typedef struct tfn_error tfn_error;
 typedef struct tfn_text tfn_text;
+// Named numbers about a device, owned by the host.
+typedef struct tfn_figures tfn_figures;
+
+enum {
+  TFN_FIGURE_LIMIT = 1,    // Fixed, such as the size of the largest buffer.
+  TFN_FIGURE_COUNTER = 2,  // A running total, such as of bytes uploaded.
+};
 
 // Valid for the life of the process. Strings are UTF-8, and are copied.
 typedef struct tfn_host {
@@ -360,6 +370,14 @@ typedef struct tfn_host {
                              tfn_error* error);
   // How many threads, the caller's included, a device should compute with.
   int32_t (*thread_count)(void);
+  // `kind` is a TFN_FIGURE_*, and `name` is in snake_case.
+  void (*add_figure)(tfn_figures* figures, int32_t kind, const char* name,
+                     int64_t value);
+  // One kernel of a run. `node_path` is as for set_error, and `start_ns` counts
+  // from the start of the run.
+  void (*add_timing)(tfn_profile* profile, const char* kernel,
+                     const int32_t* node_path, size_t path_length,
+                     int64_t start_ns, int64_t duration_ns);
 } tfn_host;
 
 // ---------------------------------------------------------------- The plugin
@@ -451,6 +469,9 @@ typedef struct tfn_plugin {
 
   // Lines for people: the kernels, what each fuses, and the memory they use.
   void (*describe)(tfn_executable* executable, tfn_text* text);
+
+  // Gives the device's limits and counters, through tfn_host.add_figure.
+  void (*report)(tfn_device* device, tfn_figures* figures);
 } tfn_plugin;
 
 // Called once. Returns the plugin's table even if the host's version is one it

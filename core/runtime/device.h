@@ -34,6 +34,13 @@ class Kernel {
   virtual std::string Describe() const = 0;  // Lines for people; may be empty.
 };
 
+// A number about a device: see tfn_plugin.report.
+struct Figure {
+  bool is_counter;  // Else it is a limit.
+  std::string name;
+  int64_t value;
+};
+
 // Thread-safe, and alive for as long as the process.
 class Device {
  public:
@@ -42,6 +49,7 @@ class Device {
   virtual const std::string& name() const = 0;  // "/device:CPU:0".
   virtual const std::string& description() const = 0;
   virtual Memory* memory() const = 0;
+  virtual std::vector<Figure> Figures() const { return {}; }
 
   // For each instruction: null if the device claims it, else the reason why
   // not, which lives as long as the process. The program may hold strings.
