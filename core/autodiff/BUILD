@@ -18,6 +18,7 @@ tfn_library(
         exclude = PUBLIC_HEADERS + [
             "*_test.cc",
             "gradient_check.*",
+            "gradient_rows*",
         ],
     ),
     hdrs = PUBLIC_HEADERS,
@@ -35,6 +36,7 @@ tfn_test(
     srcs = glob([
         "*_test.cc",
         "gradient_check.*",
+        "gradient_rows*",
     ]),
     env = {"TRACEFN_DEVICE": "/device:REFERENCE:0"},
     deps = [

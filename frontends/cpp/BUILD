@@ -10,7 +10,7 @@ tfn_library(
         ],
         exclude = [
             "*_test.cc",
-            "test_util.h",
+            "test_*.h",
         ],
     ),
     hdrs = glob(["tracefn/*.h"]),
@@ -31,7 +31,10 @@ tfn_plugins_beside(
 
 tfn_test(
     name = "tracefn_test",
-    srcs = glob(["*_test.cc"]) + ["test_util.h"],
+    srcs = glob([
+        "*_test.cc",
+        "test_*.h",
+    ]),
     # These instantiate many templates and compute little.
     copts = ["-O0"],
     data = [

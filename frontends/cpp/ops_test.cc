@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "frontends/cpp/bridge.h"
-#include "frontends/cpp/test_util.h"
+#include "frontends/cpp/test_wrappers.h"
 
 namespace {
 
@@ -76,18 +76,9 @@ std::string Text(const std::vector<Tensor>& parts) {
 }
 using ::Text;
 
-// These note that a Builder has a wrapper, and check that: against the Builder
-// of its name, or against a known result.
+// Checks a wrapper against the Builder of its name.
 #define SAME(name, ...) \
   CHECK(#name, tf::name(__VA_ARGS__), Text(Builder(#name, {__VA_ARGS__})))
-#define GIVES(expected, name, ...) CHECK(#name, tf::name(__VA_ARGS__), expected)
-#define CHECK(name, result, expected) Check(seen, name, Text(result), expected)
-
-void Check(std::set<std::string_view>& seen, std::string_view name,
-           const std::string& result, const std::string& expected) {
-  seen.insert(name);
-  EXPECT_EQ(result, expected) << name;
-}
 
 Tensor Builder(std::string_view name, const std::vector<Tensor>& inputs) {
   std::vector<tfn::BuilderArg> arguments;
@@ -185,21 +176,7 @@ TEST(OpsTest, EveryBuilderHasAWrapperThatWorks) {
   GIVES("[0 17]", unsorted_segment_sum, i, {1, 1}, 2);
   GIVES("[0 1]", boolean_mask, tf::range(3), p);
 
-  GIVES("-1", leaky_relu, -2.f, 0.5);
-  GIVES("20", gelu, 20.f);
-  GIVES("1", silu, 2.f, 0);
-  GIVES("[0.5 0.5]", softmax, tf::ones({2}));
-  GIVES("[[0 0]]", log_softmax, tf::ones({1, 2}), 0);
-  GIVES("[0 0]", softmax_cross_entropy_with_logits, m * 0, m);
-  GIVES("[[2 4] [5 5]]", bias_add, m, m[0]);
-  GIVES("[[0 1] [3 2]]", batch_normalization, m, 1, 4, none, 2, 0);
-  CHECK("moments", tf::moments(m, {1}).second, "[0.25 0.25]");
-  GIVES("[[[[30]]]]", conv2d, image, tf::reshape(m, {2, 2, 1, 1}), 1, "VALID");
-  GIVES("[[[[0 0]] [[1 1]]]]", depthwise_conv2d,
-        image[{tf::all, tf::Slice(0, 1), tf::Slice(0, 1)}],
-        tf::ones({1, 1, 1, 2}), 1, {0, 0, 1, 0, 0, 0, 0, 0});
-  GIVES("[[[[4]]]]", max_pool2d, image, 2, 2, "SAME");
-  GIVES("[[[[2.5]]]]", avg_pool2d, image, {2, 2}, 1, "VALID");
+  CheckNetworkWrappers(seen);
 
   GIVES("[[1 2] [4 3]]", check_numerics, m, "m");
   GIVES("[3 3]", random_uniform, {2}, 3, 4, tf::int64);

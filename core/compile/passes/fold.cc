@@ -75,7 +75,6 @@ bool IsWorthFolding(const Program& program, const Instruction& instruction) {
   return sizes <= kMostMultiplies * kMostMultiplies;
 }
 
-// Null if it fails; it is then left to fail when, and if, it runs.
 }  // namespace
 
 void FoldConstants(Program& program, FoldedConstants& folded) {

@@ -14,12 +14,15 @@ from tracefn import (
     config,
     debugging,
     errors,
+    image,
     linalg,
     math,
     nest,
     nn,
     optimizers,
     random,
+    saved_model,
+    train,
 )
 from tracefn._callbacks import numpy_function, py_function
 from tracefn._context import (
@@ -240,6 +243,9 @@ __all__ = [
     "greater_equal",
     "half",
     "identity",
+    "image",
+    "saved_model",
+    "train",
     "init_scope",
     "inside_function",
     "int16",

@@ -1,0 +1,1 @@
+"""Saves and loads TensorFlow's SavedModels."""
