@@ -16,3 +16,16 @@ tfn_py_test(
     tags = ["manual"],
     deps = ["//frontends/python:tracefn"],
 )
+
+tfn_py_test(
+    name = "ops_test",
+    size = "medium",
+    srcs = ["ops_test.py"],
+    data = [
+        "ops_peer.py",
+        "rows.py",
+        "signatures.py",
+    ] + glob(["tables/*.py"]),
+    tags = ["manual"],
+    deps = ["//frontends/python:tracefn"],
+)

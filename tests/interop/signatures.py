@@ -1,0 +1,41 @@
+"""Describes a package's public functions, in a form that can be compared with another's."""
+
+import enum
+import functools
+import inspect
+from typing import Any
+
+MODULES = ["", "bitwise", "debugging", "image", "linalg", "math", "nest", "nn", "random"]
+CLASSES = ["GradientTape", "TensorArray"]
+
+
+def resolve(tf: Any, path: str) -> Any:
+    """What `tf` has at a path like "math.add", or None."""
+    return functools.reduce(lambda at, word: getattr(at, word, None), path.split("."), tf)
+
+
+def functions(tf: Any) -> list[str]:
+    """The paths of tracefn's public functions and methods."""
+    paths = [
+        f"{module}.{name}".lstrip(".")
+        for module in MODULES
+        for name in (resolve(tf, module) if module else tf).__all__
+    ]
+    paths += [f"{c}.{name}" for c in CLASSES for name in vars(resolve(tf, c)) if name[0] != "_"]
+    return [path for path in paths if inspect.isfunction(resolve(tf, path))]
+
+
+def parameters(function: Any) -> list[str]:
+    """Each with its default, as "axis=None"."""
+    described = []
+    for each in inspect.signature(function).parameters.values():
+        default = each.default.value if isinstance(each.default, enum.Enum) else each.default
+        stars = {each.VAR_POSITIONAL: "*", each.VAR_KEYWORD: "**"}.get(each.kind, "")
+        described.append(stars + each.name + ("" if default is each.empty else f"={default!r}"))
+    return described
+
+
+def aliases(tf: Any, path: str) -> list[str]:
+    """The paths in MODULES at which the same function has the same name."""
+    others = [f"{module}.{path.split('.')[-1]}".lstrip(".") for module in MODULES]
+    return [other for other in others if resolve(tf, other) is resolve(tf, path)]
