@@ -19,7 +19,7 @@ def functions(tf: Any) -> list[str]:
     paths = [
         f"{module}.{name}".lstrip(".")
         for module in MODULES
-        for name in (resolve(tf, module) if module else tf).__all__
+        for name in getattr(resolve(tf, module) if module else tf, "__all__", [])
     ]
     paths += [f"{c}.{name}" for c in CLASSES for name in vars(resolve(tf, c)) if name[0] != "_"]
     return [path for path in paths if inspect.isfunction(resolve(tf, path))]

@@ -1,6 +1,5 @@
 """Ops on each element."""
 
-import numpy as np
 
 from tests.interop.rows import Row
 
@@ -10,7 +9,6 @@ OF_POSITIVES = "acos asin atanh log log1p reciprocal rsqrt sqrt tan"
 BINARY = """add equal greater greater_equal less less_equal maximum minimum multiply multiply_no_nan
     not_equal squared_difference subtract"""
 DIVISIONS = "atan2 divide divide_no_nan floordiv floormod truediv xlogy"
-SPECIAL = np.float32([0, -0.0, 0.5, -1.5, 2.5, np.inf, -np.inf, np.nan])
 
 ROWS = [
     *(Row(f"tf.math.{op}(x23)") for op in UNARY.split()),
