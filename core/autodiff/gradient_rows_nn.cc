@@ -76,12 +76,4 @@ void AddNetworks(Cases& cases) {
   cases.insert(cases.end(), more.begin(), more.end());
 }
 
-Value Repeat(const Value& count, const Value& first,
-             const std::function<Value(const Value&, const Value&)>& next) {
-  return Nth(While([&](X s) { return Less(s[0], count); },
-                   [&](X s) { return Values{s[0] + 1, next(s[0], s[1])}; },
-                   {IntConstant(0), first}),
-             1);
-}
-
 }  // namespace tfn::gradient_rows
