@@ -19,6 +19,7 @@ tfn_library(
         "//core/autodiff",
         "//core/graph",
         "//core/ops",
+        "//core/plugin:profile",
         "//core/runtime:devices",
         "//core/runtime/runner",
         "//core/tensor",

@@ -33,6 +33,24 @@ tfn_status ReserveList(tfn_list* abi, int64_t capacity,
   return TFN_OK;
 }
 
+void AddFigure(tfn_figures* figures, int32_t kind, const char* name,
+               int64_t value) noexcept {
+  if (name == nullptr ||
+      (kind != TFN_FIGURE_LIMIT && kind != TFN_FIGURE_COUNTER)) {
+    return;
+  }
+  figures->figures.push_back({kind == TFN_FIGURE_COUNTER, name, value});
+}
+
+void AddTiming(tfn_profile* profile, const char* kernel,
+               const int32_t* node_path, size_t path_length, int64_t start_ns,
+               int64_t duration_ns) noexcept {
+  profile->timings.push_back({kernel != nullptr ? kernel : "",
+                              {node_path, node_path + path_length},
+                              start_ns,
+                              duration_ns});
+}
+
 }  // namespace
 
 void BoundList::Bind(TensorList& to) {
@@ -50,7 +68,9 @@ tfn_host MakeHost(int32_t (*thread_count)()) {
           .set_error = SetError,
           .append_text = AppendText,
           .reserve_list = ReserveList,
-          .thread_count = thread_count};
+          .thread_count = thread_count,
+          .add_figure = AddFigure,
+          .add_timing = AddTiming};
 }
 
 absl::Status ToStatus(tfn_status code, const tfn_error& error) {

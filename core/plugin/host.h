@@ -10,6 +10,7 @@
 
 #include "absl/status/status.h"
 #include "core/plugin/abi.h"
+#include "core/runtime/device.h"
 #include "core/tensor/tensor_list.h"
 
 // NOLINTBEGIN(readability-identifier-naming): the ABI names these.
@@ -25,6 +26,20 @@ struct tfn_error {
 
 struct tfn_text {
   std::string text;
+};
+
+struct tfn_figures {
+  std::vector<tfn::Figure> figures;
+};
+
+struct tfn_profile {
+  struct Timing {
+    std::string kernel;
+    std::vector<int32_t> node_path;
+    int64_t start_ns;
+    int64_t duration_ns;
+  };
+  std::vector<Timing> timings;
 };
 
 // NOLINTEND(readability-identifier-naming)

@@ -48,6 +48,12 @@ void PluginDevice::ForgetWeight(uint64_t id) {
   }
 }
 
+std::vector<Figure> PluginDevice::Figures() const {
+  tfn_figures figures;
+  if (table_.report != nullptr) table_.report(device_, &figures);
+  return std::move(figures.figures);
+}
+
 std::vector<const char*> PluginDevice::Claim(const Program& program) const {
   const AbiProgram abi(program);
   std::vector<const char*> refusals(program.instructions.size(), nullptr);

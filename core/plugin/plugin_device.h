@@ -22,6 +22,7 @@ class PluginDevice final : public Device, private Memory {
   const std::string& name() const override { return name_; }
   const std::string& description() const override { return description_; }
   Memory* memory() const override { return memory_; }
+  std::vector<Figure> Figures() const override;
   std::vector<const char*> Claim(const Program& program) const override;
   absl::StatusOr<std::unique_ptr<Kernel>> Compile(
       Program program, absl::Span<int32_t> sharing) const override;

@@ -5,6 +5,7 @@
 #include "absl/container/fixed_array.h"
 #include "core/plugin/abi_program.h"
 #include "core/plugin/host.h"
+#include "core/plugin/profile.h"
 #include "core/tensor/status.h"
 
 namespace tfn::plugin {
@@ -67,6 +68,33 @@ inline absl::Status PluginKernel::Call(const tfn_argument* arguments,
                          .inputs = arguments,
                          .outputs = arguments + input_count,
                          .cancel = reinterpret_cast<const int32_t*>(&cancel)};
+  if (ProfileScope::AnyAlive()) [[unlikely]]
+    return StartProfiled(call);
+  return Start(call);
+}
+
+[[gnu::noinline]] absl::Status PluginKernel::StartProfiled(
+    tfn_call call) const {
+  const std::shared_ptr<ProfileScope::Log> log = ProfileScope::CurrentLog();
+  if (log == nullptr) return Start(call);
+  tfn_profile profile;
+  call.profile = &profile;
+  TFN_RETURN_IF_ERROR(Start(call));
+  for (tfn_profile::Timing& timing : profile.timings) {
+    const Instruction* const at = FollowPath(program_, timing.node_path);
+    const bool known = at != nullptr && at->origin != nullptr;
+    log->timings.push_back({.device = device_.name(),
+                            .kernel = std::move(timing.kernel),
+                            .origin = known ? at->origin->ToString() : "",
+                            .run = log->runs,
+                            .start_ns = timing.start_ns,
+                            .duration_ns = timing.duration_ns});
+  }
+  ++log->runs;
+  return absl::OkStatus();
+}
+
+inline absl::Status PluginKernel::Start(const tfn_call& call) const {
   uint64_t ticket = 0;
   tfn_error error;
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): Compile succeeded.

@@ -32,6 +32,8 @@ class PluginKernel final : public Kernel {
   // `arguments` has the inputs, and then the outputs.
   absl::Status Call(const tfn_argument* arguments, size_t input_count,
                     const CancelFlag& cancel) const;
+  absl::Status Start(const tfn_call& call) const;
+  absl::Status StartProfiled(tfn_call call) const;
   absl::Status CallWithLists(absl::Span<const Tensor* const> inputs,
                              absl::Span<Tensor* const> outputs,
                              tfn_argument* arguments,

@@ -176,6 +176,16 @@ void Describe(tfn_executable* executable, tfn_text* text) noexcept {
   }
 }
 
+void Report(tfn_device* device, tfn_figures* figures) noexcept {
+  try {
+    for (const Device::Figure& figure : Unwrap(device).Figures()) {
+      the_host->add_figure(figures, figure.kind, figure.name.c_str(),
+                           figure.value);
+    }
+  } catch (...) {  // NOLINT(bugprone-empty-catch): a report cannot fail.
+  }
+}
+
 [[noreturn]] void ThrowNoMemoryFunctions() {
   throw Error(TFN_UNIMPLEMENTED, "the device has no memory of its own");
 }
@@ -185,6 +195,13 @@ void Describe(tfn_executable* executable, tfn_text* text) noexcept {
 void Call::ReserveList(tfn_list* list, int64_t capacity) const {
   const tfn_status status = the_host->reserve_list(list, capacity, error_);
   if (status != TFN_OK) throw HostFailure{status};
+}
+
+void Call::AddTiming(const std::string& kernel, std::span<const int32_t> path,
+                     int64_t start_ns, int64_t duration_ns) const {
+  if (!profiling()) return;
+  the_host->add_timing(call_.profile, kernel.c_str(), path.data(), path.size(),
+                       start_ns, duration_ns);
 }
 
 void* Device::Allocate(size_t) { ThrowNoMemoryFunctions(); }
@@ -217,6 +234,7 @@ const tfn_plugin* MakePlugin(const tfn_host* host, const char* name,
       .wait = Wait,
       .forget_weight = ForgetWeight,
       .describe = Describe,
+      .report = Report,
   };
   return &table;
 }

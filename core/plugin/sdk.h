@@ -63,6 +63,15 @@ class Call {
   // Read it atomically.
   const int32_t* cancel_flag() const { return call_.cancel; }
 
+  // Whether the host wants timings. If so, finish the run and add them.
+  bool profiling() const {
+    return call_.struct_size > offsetof(tfn_call, profile) &&
+           call_.profile != nullptr;
+  }
+  // See tfn_host.add_timing. Does nothing unless profiling.
+  void AddTiming(const std::string& kernel, std::span<const int32_t> path,
+                 int64_t start_ns, int64_t duration_ns) const;
+
   // See tfn_host.reserve_list. Throws if the host cannot.
   void ReserveList(tfn_list* list, int64_t capacity) const;
 
@@ -99,6 +108,13 @@ class Device {
     uint32_t flags = 0;
   };
 
+  // See tfn_host.add_figure.
+  struct Figure {
+    int32_t kind = TFN_FIGURE_LIMIT;
+    std::string name;
+    int64_t value = 0;
+  };
+
   explicit Device(Info info) : info_(std::move(info)) {}
   virtual ~Device() = default;
 
@@ -112,6 +128,7 @@ class Device {
   virtual std::unique_ptr<Executable> Compile(Program program,
                                               std::span<int32_t> sharing) = 0;
 
+  virtual std::vector<Figure> Figures() const { return {}; }
   virtual void Wait(uint64_t ticket) {}
   virtual void ForgetWeight(uint64_t weight_id) noexcept {}
 

@@ -1,5 +1,6 @@
 #include "tracefn/devices.h"
 
+#include "core/plugin/profile.h"
 #include "core/runtime/devices.h"
 #include "core/runtime/runner/call_context.h"
 #include "frontends/cpp/bridge.h"
@@ -18,12 +19,41 @@ std::vector<Device> Describe(const std::vector<const tfn::Device*>& devices) {
   return described;
 }
 
+std::map<std::string, int64_t> FiguresOf(std::string_view name, bool counters) {
+  std::map<std::string, int64_t> figures;
+  for (const tfn::Figure& figure : Take(tfn::FindDevice(name))->Figures()) {
+    if (figure.is_counter == counters) figures[figure.name] = figure.value;
+  }
+  return figures;
+}
+
 }  // namespace
 
 std::vector<Device> list_devices() { return Describe(tfn::ListDevices()); }
 
 std::vector<Device> load_plugin(std::string_view path) {
   return Describe(Take(tfn::LoadPlugin(path)));
+}
+
+std::map<std::string, int64_t> device_limits(std::string_view name) {
+  return FiguresOf(name, /*counters=*/false);
+}
+
+std::map<std::string, int64_t> device_counters(std::string_view name) {
+  return FiguresOf(name, /*counters=*/true);
+}
+
+struct ProfileScope::State : tfn::ProfileScope {};
+ProfileScope::ProfileScope() : state_(std::make_unique<State>()) {}
+ProfileScope::~ProfileScope() = default;
+
+std::vector<KernelTiming> ProfileScope::timings() const {
+  std::vector<KernelTiming> timings;
+  for (const tfn::KernelTiming& each : state_->timings()) {
+    timings.push_back({each.device, each.kernel, each.origin, each.run,
+                       each.start_ns, each.duration_ns});
+  }
+  return timings;
 }
 
 struct DeviceScope::State : tfn::DeviceScope {

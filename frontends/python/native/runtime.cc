@@ -4,10 +4,12 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "core/ops/effects.h"
+#include "core/plugin/profile.h"
 #include "core/runtime/devices.h"
 #include "core/runtime/runner/call_context.h"
 #include "core/trace/trace.h"
@@ -58,6 +60,34 @@ nb::list NamesOf(const std::vector<const Device*>& devices) {
   return names;
 }
 
+// The description, the limits and the counters.
+nb::tuple FiguresOf(std::string_view name) {
+  const Device* const device = Take(FindDevice(name));
+  nb::dict limits;
+  nb::dict counters;
+  for (const Figure& figure : device->Figures()) {
+    (figure.is_counter ? counters : limits)[Text(figure.name)] = figure.value;
+  }
+  return nb::make_tuple(Text(device->description()), limits, counters);
+}
+
+// The timings of the kernels that ran since it was made, when it is stopped.
+struct Profile {
+  nb::list Stop() {
+    nb::list rows;
+    if (!scope) return rows;
+    for (const KernelTiming& each : scope->timings()) {
+      rows.append(nb::make_tuple(Text(each.device), Text(each.kernel),
+                                 Text(each.origin), each.run, each.start_ns,
+                                 each.duration_ns));
+    }
+    scope.reset();
+    return rows;
+  }
+
+  std::optional<ProfileScope> scope{std::in_place};
+};
+
 }  // namespace
 
 void BindRuntime(nb::module_& module) {
@@ -76,6 +106,10 @@ void BindRuntime(nb::module_& module) {
     return NamesOf(Take(LoadPlugin({path.c_str(), path.size()})));
   });
   module.def("list_devices", [] { return NamesOf(ListDevices()); });
+  module.def("device_figures", FiguresOf);
+  nb::class_<Profile>(module, "Profile")
+      .def(nb::init<>())
+      .def("stop", &Profile::Stop);
   module.def("current_device", [] { return Take(CurrentDevice())->name(); });
   module.def("set_thread_count",
              [](int count) { Check(SetThreadCount(count)); });

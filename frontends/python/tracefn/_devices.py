@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from tracefn import _core, _files, errors
 
 _PREFIX = "/device:"
 _thread_count = 0
+_memory_growth: dict[PhysicalDevice, bool] = {}
 
 
 class PhysicalDevice(NamedTuple):
@@ -23,6 +26,17 @@ class LogicalDevice(NamedTuple):
 
     name: str
     device_type: str
+
+
+class KernelTiming(NamedTuple):
+    """What a device measured for one kernel. `start_ns` counts from the start of its `run`."""
+
+    device: str
+    kernel: str
+    origin: str
+    run: int
+    start_ns: int
+    duration_ns: int
 
 
 def _logical(names: list[str]) -> list[LogicalDevice]:
@@ -48,6 +62,64 @@ def list_physical_devices(device_type: str | None = None) -> list[PhysicalDevice
         for name, kind in list_logical_devices(device_type)
         if kind != "REFERENCE"
     ]
+
+
+def _figures(
+    device: str | PhysicalDevice | LogicalDevice,
+) -> tuple[str, dict[str, int], dict[str, int]]:
+    if isinstance(device, PhysicalDevice | LogicalDevice):
+        device = device.name.replace("/physical_device:", _PREFIX)
+    if not isinstance(device, str):
+        raise TypeError(f'expected a device or its name, such as "/GPU:0", but got {device!r}')
+    figures: tuple[str, dict[str, int], dict[str, int]] = _core.device_figures(device)
+    return figures
+
+
+def get_device_details(device: str | PhysicalDevice | LogicalDevice) -> dict[str, str | int]:
+    """The device's description, as "device_name", and its limits."""
+    description, limits, _ = _figures(device)
+    return {"device_name": description, **limits}
+
+
+def get_device_counters(device: str | PhysicalDevice | LogicalDevice) -> dict[str, int]:
+    """The device's running totals, such as "submits" and "bytes_uploaded"."""
+    return _figures(device)[2]
+
+
+def get_memory_info(device: str | PhysicalDevice | LogicalDevice) -> dict[str, int]:
+    """The bytes of the device's memory that are in use, as "current", and their "peak"."""
+    counters = get_device_counters(device)
+    if "bytes_in_use" not in counters:
+        raise ValueError(f"{device!r} does not count its memory")
+    return {"current": counters["bytes_in_use"], "peak": counters["peak_bytes_in_use"]}
+
+
+def _check_gpu(device: PhysicalDevice) -> None:
+    if device not in list_physical_devices("GPU"):
+        raise ValueError(f'{device!r} is not among list_physical_devices("GPU")')
+
+
+def set_memory_growth(device: PhysicalDevice, enable: bool) -> None:
+    """Changes nothing but what `get_memory_growth` says: memory is always taken as needed."""
+    _check_gpu(device)
+    _memory_growth[device] = bool(enable)
+
+
+def get_memory_growth(device: PhysicalDevice) -> bool | None:
+    """What was last set, or None."""
+    _check_gpu(device)
+    return _memory_growth.get(device)
+
+
+@contextlib.contextmanager
+def profile_kernels() -> Iterator[list[KernelTiming]]:
+    """Times the kernels that this thread runs in the block. The list is filled when it ends."""
+    timings: list[KernelTiming] = []
+    profile = _core.Profile()
+    try:
+        yield timings
+    finally:
+        timings.extend(KernelTiming(*row) for row in profile.stop())
 
 
 def set_intra_op_parallelism_threads(num_threads: int) -> None:

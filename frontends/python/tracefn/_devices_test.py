@@ -33,3 +33,15 @@ def test_the_thread_count_is_fixed_once_it_is_used():
     with pytest.raises(RuntimeError):
         tf.config.threading.set_intra_op_parallelism_threads(997)
     assert tf.config.threading.get_intra_op_parallelism_threads() == 0
+
+
+def test_a_device_describes_itself():
+    cpu = tf.config.list_physical_devices("CPU")[0]
+    assert "XNNPACK" in tf.config.experimental.get_device_details(cpu)["device_name"]
+    assert tf.config.experimental.get_device_counters("/device:REFERENCE:0") == {}
+    with pytest.raises(ValueError, match="does not count"):
+        tf.config.experimental.get_memory_info("REFERENCE:0")
+    with pytest.raises(TypeError, match="its name"):
+        tf.config.experimental.get_device_counters(0)
+    with pytest.raises(ValueError, match="not among"):
+        tf.config.experimental.set_memory_growth(cpu, True)

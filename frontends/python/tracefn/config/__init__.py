@@ -8,12 +8,13 @@ from tracefn._devices import (
     list_physical_devices,
 )
 from tracefn._function import functions_run_eagerly, run_functions_eagerly
-from tracefn.config import threading
+from tracefn.config import experimental, threading
 
 __all__ = [
     "LogicalDevice",
     "PhysicalDevice",
     "check_functions",
+    "experimental",
     "functions_run_eagerly",
     "list_logical_devices",
     "list_physical_devices",
