@@ -26,16 +26,30 @@ tfn_library(
 )
 
 tfn_library(
+    name = "checks",
+    srcs = ["checks.cc"],
+    hdrs = ["checks.h"],
+    deps = [
+        ":program",
+        "//core/tensor",
+    ],
+)
+
+tfn_library(
     name = "lower",
     srcs = [
+        "inspect.cc",
         "lower_context.cc",
         "lower_control_flow.cc",
+        "lower_scope.cc",
         "schedule.cc",
         "segment.cc",
     ],
     hdrs = [
+        "inspect.h",
         "lower_context.h",
         "lower_control_flow.h",
+        "lower_scope.h",
         "schedule.h",
         "segment.h",
     ],

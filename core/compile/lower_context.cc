@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
+#include "core/compile/lower_scope.h"
 #include "core/compile/schedule.h"
 #include "core/graph/infer.h"
 #include "core/tensor/elements.h"
@@ -25,13 +26,6 @@ Lowered Lowered::Of(Term term) {
   return value;
 }
 
-Term LowerScope::TermOf(const Lowered& value) const {
-  if (!value.term && value.info.constant) {
-    return builder.Constant(value.info.constant);
-  }
-  return value.term;
-}
-
 absl::StatusOr<std::vector<Lowered>> LowerContext::LowerNode(
     LowerScope& scope, const Node& node, absl::Span<const Lowered> inputs) {
   LowerContext context(scope, node, inputs);
@@ -41,9 +35,9 @@ absl::StatusOr<std::vector<Lowered>> LowerContext::LowerNode(
   };
   if (node.effect == Effect::kWrites ||
       !std::ranges::all_of(context.outputs_, is_constant)) {
-    scope.builder.set_origin(&node.origin);
+    scope.builder().set_origin(&node.origin);
     absl::Status status = node.op->lower(context);
-    status.Update(scope.builder.TakeStatus());
+    status.Update(scope.builder().TakeStatus());
     TFN_RETURN_IF_ERROR(status);
   }
   return std::move(context.outputs_);
@@ -85,6 +79,10 @@ absl::Status LowerContext::Infer() {
   return absl::OkStatus();
 }
 
+ProgramBuilder& LowerContext::builder() const { return scope_.builder(); }
+bool LowerContext::in_region() const { return scope_.is_region(); }
+Term LowerContext::input(int i) const { return scope_.TermOf(inputs_[i]); }
+
 absl::StatusOr<Term> LowerContext::List(int i) const {
   if (inputs_[i].term) return inputs_[i].term;
   return Unimplemented("the list's elements differ in shape");
@@ -92,7 +90,11 @@ absl::StatusOr<Term> LowerContext::List(int i) const {
 
 absl::StatusOr<Tensor> LowerContext::Static(int i) const {
   if (info(i).constant) return info(i).constant;
-  scope_.segment.wanted = inputs_[i].source;
+  int32_t& wanted = scope_.segment().wanted = inputs_[i].source;
+  // Outside a region, it costs little to end the segment here.
+  if (wanted < 0 && in_region() && inputs_[i].term) {
+    wanted = scope_.DecidingInput(inputs_[i].term);
+  }
   return Unimplemented("a shape depends on the data");
 }
 
@@ -118,31 +120,63 @@ absl::StatusOr<int64_t> LowerContext::Axis(int i, int of) const {
 
 absl::StatusOr<Term> LowerContext::ReadVariable(int i) const {
   const int32_t source = inputs_[i].source;
-  if (const Term value = scope_.variables[source].value) return value;
-  return scope_.segment.inputs[source]->object<Variable>().NoValueError();
+  const Term value = scope_.cell({CellId::Kind::kVariable, source}).value;
+  if (value) return value;
+  return scope_.segment().inputs[source]->object<Variable>().NoValueError();
 }
 
 absl::Status LowerContext::WriteVariable(int i, Term value) {
+  const SegmentState& segment = scope_.segment();
   // A loop that fails or is cancelled must keep the writes that it has made.
-  if (scope_.is_region) return Unimplemented("it writes a variable");
+  if (in_region() && !segment.is_burst) {
+    return Unimplemented("it writes a variable");
+  }
   const int32_t source = inputs_[i].source;
-  SegmentState& segment = scope_.segment;
   TFN_RETURN_IF_ERROR(
       segment.inputs[source]->object<Variable>().CheckAssignable(
           value.dtype(), value.shape()));
-  scope_.variables[source] = {value, true};
-  if (segment.first_write < 0) {
-    segment.first_write = std::ssize(builder().program().instructions);
-  }
+  scope_.Write({CellId::Kind::kVariable, source}, value);
   return absl::OkStatus();
 }
 
-absl::StatusOr<Term> LowerContext::Draw(Type type,
-                                        std::function<Tensor()> make) {
-  if (scope_.is_region) return Unimplemented("it draws random numbers");
-  const Term term = builder().Input(std::move(type));
-  scope_.segment.draws.push_back({std::move(make), term});
-  return term;
+std::pair<Term, Term> LowerContext::Draw(int64_t seed, int64_t seed2) {
+  using enum CellId::Kind;
+  const StreamId stream = {seed, seed2};
+  std::vector<SegmentState::Draw>& draws = scope_.segment().draws;
+  const auto run = std::ranges::find_if(draws, [&](const auto& draw) {
+    return draw.is_run && draw.stream == stream;
+  });
+  const auto index = static_cast<int32_t>(run - draws.begin());
+  if (run == draws.end()) {
+    LowerScope& top = scope_.outermost();
+    const Term words = top.builder().Input({DType::kUInt32, {6}});
+    draws.push_back({stream, words, in_region()});
+    if (!in_region()) {
+      return {prim::SliceAxis(words, 0, 0, 2), prim::SliceAxis(words, 0, 2, 4)};
+    }
+    top.Define({kFirstDraw, index}, words);
+    top.Define({kDrawCount, index}, top.builder().Scalar(DType::kInt64, 0));
+  }
+  const Term first = scope_.cell({kFirstDraw, index}).value;
+  const Term count = scope_.cell({kDrawCount, index}).value;
+  scope_.Write({kDrawCount, index}, count + 1);
+  const auto as = [&](Term x, DType dtype, int64_t size) {
+    return builder().Emit(TFN_OP_RESHAPE, {x}, {}, {dtype, {size}});
+  };
+  const Term counter =
+      as(prim::SliceAxis(first, 0, 2, 4), DType::kInt64, 2) +
+      count * builder().Constant(Tensor::Vector<int64_t>({0, 1}));
+  return {prim::SliceAxis(first, 0, 0, 2), as(counter, DType::kUInt32, 4)};
+}
+
+bool LowerContext::may_assume() const { return scope_.segment().is_burst; }
+
+void LowerContext::Assume(Term holds) {
+  assert(may_assume());
+  if (holds.constant() && IntAt(holds.constant(), 0) != 0) return;
+  const CellId id = {CellId::Kind::kAssumption};
+  scope_.segment().assumes = true;
+  scope_.Write(id, scope_.cell(id).value / prim::Cast(holds, DType::kInt32));
 }
 
 void LowerContext::SetOutput(int i, Term term) {

@@ -4,8 +4,8 @@
 #define CORE_COMPILE_LOWER_CONTEXT_H_
 
 #include <cstdint>
-#include <functional>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -29,37 +29,7 @@ struct Lowered {
   int32_t source = -1;
 };
 
-// What all nodes of one segment share.
-struct SegmentState {
-  struct VariableState {
-    Term value;  // Null if it has none.
-    bool written = false;
-  };
-  // An input of the program that the host makes afresh for each run.
-  struct Draw {
-    std::function<Tensor()> make;
-    Term term;
-  };
-
-  absl::Span<const Tensor* const> inputs;  // Those of the call at hand.
-  std::vector<Draw> draws;
-  // How many instructions come before the first write to a variable, or -1.
-  int64_t first_write = -1;
-  // An input whose value a node needed. The segment starts again with it
-  // pinned.
-  int32_t wanted = -1;
-};
-
-// A program that is being built: the segment's own, or a region of it.
-struct LowerScope {
-  SegmentState& segment;
-  ProgramBuilder& builder;
-  bool is_region = false;
-  // By the segment input that holds the handle.
-  std::vector<SegmentState::VariableState> variables;
-
-  Term TermOf(const Lowered& value) const;
-};
+class LowerScope;  // core/compile/lower_scope.h
 
 // A lowering runs after the op's shape rule has passed on whole shapes. It may
 // fail because a value that decides a shape is not known until run time; it is
@@ -78,13 +48,15 @@ class LowerContext {
   const T& attr(std::string_view name) const {
     return node_.attr<T>(name);
   }
-  ProgramBuilder& builder() const { return scope_.builder; }
+  ProgramBuilder& builder() const;
   LowerScope& scope() const { return scope_; }
+  // Whether the node is in a branch or loop of the program.
+  bool in_region() const;
 
   int num_inputs() const { return static_cast<int>(inputs_.size()); }
   absl::Span<const Lowered> inputs() const { return inputs_; }
   const ValueInfo& info(int i) const { return inputs_[i].info; }
-  Term input(int i) const { return scope_.TermOf(inputs_[i]); }  // An array.
+  Term input(int i) const;  // An array.
   absl::StatusOr<Term> List(int i) const;
 
   // The value of an input, for a lowering that cannot do without it.
@@ -97,8 +69,15 @@ class LowerContext {
   // For an input that is a variable's handle.
   absl::StatusOr<Term> ReadVariable(int i) const;
   absl::Status WriteVariable(int i, Term value);
-  // A value that `make` gives on the host before each run, in program order.
-  absl::StatusOr<Term> Draw(Type type, std::function<Tensor()> make);
+  // The key and the counter for RANDOM_BITS of the next draw from the stream
+  // that these two seeds name.
+  std::pair<Term, Term> Draw(int64_t seed, int64_t seed2);
+
+  // Whether the node is in a loop that the host can take over (see LowerBurst).
+  // A lowering may then Assume that a bool scalar holds, and be wrong if it
+  // does not: the host does that iteration instead.
+  bool may_assume() const;
+  void Assume(Term holds);
 
   // As the shape rule gave them. The shape of an array is whole, unless the op
   // has a nested graph or reads a variable or a list.

@@ -24,6 +24,16 @@ absl::Status LowerBranches(LowerContext& c, Term index,
 absl::Status LowerLoop(LowerContext& c, const Graph& condition,
                        const Graph& body);
 
+// Lowers a burst: at most as many iterations of a loop as the node's first
+// input says. Its first output is how many of them were not needed; the other
+// inputs and outputs are the loop's. The node must be alone in its graph.
+//
+// A burst that fails changes nothing, and the host then finds the iteration at
+// fault and runs it. So unlike any other loop in a program, it may write
+// variables, and rest on assumptions.
+absl::Status LowerBurst(LowerContext& c, const Graph& condition,
+                        const Graph& body);
+
 // Whether a value of one element is not zero, as a bool scalar.
 absl::StatusOr<Term> TruthOf(Term value);
 absl::StatusOr<bool> TruthOf(const Tensor& value);

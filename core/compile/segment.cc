@@ -1,11 +1,13 @@
 #include "core/compile/segment.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "core/compile/lower_context.h"
+#include "core/compile/lower_scope.h"
 #include "core/compile/schedule.h"
 #include "core/tensor/tensor_list.h"
 #include "core/tensor/variable.h"
@@ -22,8 +24,7 @@ class Specializer {
       : stretch_(stretch),
         schedule_(Schedule::Of(stretch.graph)),
         state_{.inputs = inputs},
-        scope_{state_, builder_, false,
-               std::vector<SegmentState::VariableState>(inputs.size())},
+        scope_(state_, builder_),
         values_(stretch.graph) {}
 
   int32_t wanted() const { return state_.wanted; }
@@ -64,22 +65,26 @@ class Specializer {
         }
       }
     }
-    for (size_t i = 0; i < scope_.variables.size(); ++i) {
-      if (!scope_.variables[i].written) continue;
-      outputs.push_back(scope_.variables[i].value);
-      segment_.outputs.push_back({Place::Kind::kVariable, stretch_.inputs[i]});
+    for (const auto& [id, cell] : scope_.cells()) {
+      if (!cell.written || id.kind == CellId::Kind::kAssumption) continue;
+      outputs.push_back(cell.value);
+      segment_.outputs.push_back(
+          id.kind == CellId::Kind::kVariable
+              ? Place{Place::Kind::kVariable, stretch_.inputs[id.index]}
+              : Place{Place::Kind::kDraw, id.index});
     }
-    for (SegmentState::Draw& draw : state_.draws) {
+    for (const SegmentState::Draw& draw : state_.draws) {
       places_[draw.term.id()] = {Place::Kind::kDraw,
                                  static_cast<int32_t>(segment_.draws.size())};
-      segment_.draws.push_back(std::move(draw.make));
+      segment_.draws.push_back({draw.stream, draw.is_run});
     }
+    segment_.is_burst = state_.is_burst;
 
     Program& program = segment_.program = builder_.Finish(outputs);
     // A variable that changes on each call is not worth packing.
-    for (size_t i = 0; i < first_values_.size(); ++i) {
-      if (scope_.variables[i].written && first_values_[i]) {
-        program.values[first_values_[i].id()].weight = false;
+    for (const auto& [id, cell] : scope_.cells()) {
+      if (cell.written && cell.entry) {
+        program.values[cell.entry.id()].weight = false;
       }
     }
     const std::vector<ValueId> all_inputs = program.inputs;
@@ -95,14 +100,13 @@ class Specializer {
     const Tensor& tensor = *state_.inputs[index];
     const int32_t slot = stretch_.inputs[index];
     Lowered value{.info = {TensorSpec::Of(tensor)}, .source = index};
-    first_values_.emplace_back();
     if (tensor.dtype() == DType::kResource) {
       auto& variable = tensor.object<Variable>();
       value.source = handles_.emplace(&variable, index).first->second;
       if (value.source == index && variable.locked_value()) {
         const Term term = builder_.Input(TypeOf(variable.locked_value()), true);
         places_[term.id()] = {Place::Kind::kVariable, slot};
-        first_values_.back() = scope_.variables[index].value = term;
+        scope_.Define({CellId::Kind::kVariable, index}, term);
       }
     } else if (pinned) {
       TFN_ASSIGN_OR_RETURN(value.info.constant, tensor.In(nullptr));
@@ -111,6 +115,7 @@ class Specializer {
                    TensorList::Layout::kRagged) {
       value = Lowered::Of(builder_.Input(TypeOf(tensor)));
       value.source = index;
+      scope_.SetSource(value.term, index);
       places_[value.term.id()] = {Place::Kind::kSlot, slot};
     }
     return value;
@@ -123,16 +128,17 @@ class Specializer {
     // Any other node writes as the last thing that it does.
     const bool may_write_and_fail =
         node.effect == Effect::kWrites &&
-        (!node.graphs().empty() || state_.first_write >= 0);
-    std::vector<SegmentState::VariableState> variables;
-    if (may_write_and_fail) variables = scope_.variables;
+        (!node.graphs().empty() || state_.first_write >= 0 ||
+         !state_.draws.empty());
+    std::map<CellId, LowerScope::Cell> cells;
+    if (may_write_and_fail) cells = scope_.cells();
 
     absl::Status status = values_.Lower(scope_, node);
     if (status.ok()) status = CheckWritesCannotBeLost(instruction_count);
     if (!status.ok()) {
       builder_.Truncate(instruction_count);
       state_.draws.resize(draw_count);
-      if (may_write_and_fail) scope_.variables = std::move(variables);
+      if (may_write_and_fail) scope_.cells() = std::move(cells);
     }
     return status;
   }
@@ -158,7 +164,6 @@ class Specializer {
   LowerScope scope_;
   LoweredValues values_;
   absl::flat_hash_map<const Variable*, int32_t> handles_;  // The first of each.
-  std::vector<Term> first_values_;                         // Of variables.
   absl::flat_hash_map<ValueId, Place> places_;             // Of inputs.
   Segment segment_;
 };

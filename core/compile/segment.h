@@ -4,7 +4,6 @@
 #define CORE_COMPILE_SEGMENT_H_
 
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,6 +13,7 @@
 #include "core/compile/passes/passes.h"
 #include "core/compile/program.h"
 #include "core/graph/graph.h"
+#include "core/tensor/random_streams.h"
 
 namespace tfn {
 
@@ -35,10 +35,14 @@ struct Segment {
     enum class Kind : uint8_t {
       kSlot,
       kVariable,  // The one whose handle is in the slot `index`.
-      kDraw,
+      kDraw,      // As an output, how many draws were taken of that run.
     };
     Kind kind;
     int32_t index;
+  };
+  struct Draw {
+    StreamId stream;
+    bool is_run;  // See BeginDraws.
   };
   struct Move {
     int32_t from;
@@ -53,9 +57,10 @@ struct Segment {
   Program program;
   std::vector<Place> inputs;
   std::vector<Place> outputs;
-  std::vector<std::function<Tensor()>> draws;  // All are called, in order.
+  std::vector<Draw> draws;     // All are taken, in order.
   std::vector<Move> forwards;  // Slots that get an input as it is.
   FoldedConstants folded;
+  bool is_burst = false;  // See LowerBurst.
 };
 
 // `inputs` are the values of the stretch's inputs, with their variables locked.

@@ -3,6 +3,7 @@
 
 #include "core/compile/lower_control_flow.h"
 #include "core/ops/list_kit.h"
+#include "core/ops/list_rows.h"
 #include "core/trace/trace.h"
 
 namespace tfn {
@@ -205,6 +206,7 @@ const Registration kRegistration([] {
         TFN_ASSIGN_OR_RETURN(const PartialShape shape, c.AsShape(1, true));
         return c.Output(WithFirst(c.attr<int64_t>("num_elements"), shape));
       },
+      .lower = LowerListStack,
       .run_on_host = RunStack,
       .gradient =
           [](GradientContext& c) {
@@ -221,6 +223,7 @@ const Registration kRegistration([] {
             c.output().inner = c.input(0).dtype;
             return absl::OkStatus();
           },
+      .lower = LowerListOfRows,
       .run_on_host = [](HostContext& c) -> absl::Status {
         if (c.input(0).rank() == 0)
           return InvalidArgument("a scalar has no rows");

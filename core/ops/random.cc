@@ -1,78 +1,26 @@
-// Random draws. The host hands each draw a Philox key and counter of its own,
-// so the numbers are the same on every device, traced or not.
+// Random draws, from the streams of core/tensor/random_streams.h.
 
-#include <array>
-#include <bit>
 #include <cmath>
-#include <mutex>
 #include <numbers>
-#include <random>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
 #include "core/ops/effects.h"
 #include "core/ops/op_kit.h"
+#include "core/tensor/random_streams.h"
 
 namespace tfn {
 namespace {
 
-// An op's seed and seed2; both 0 for a draw with no seed of its own.
-using OpSeed = std::pair<int64_t, int64_t>;
 // What TensorFlow writes for `seed` when only the op has one.
 constexpr int64_t kDefaultGraphSeed = 87654321;
 
-// SplitMix64's finaliser: near seeds give unrelated keys.
-uint64_t Mix(uint64_t x) {
-  x += 0x9e3779b97f4a7c15;
-  x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
-  x = (x ^ (x >> 27)) * 0x94d049bb133111eb;
-  return x ^ (x >> 31);
-}
-
-class Streams {
- public:
-  static Streams& Get() {
-    static auto* const streams = new Streams;
-    return *streams;
-  }
-
-  void Reset(std::optional<int64_t> seed) {
-    std::random_device source;
-    const std::scoped_lock lock(mutex_);
-    seed_ = seed;
-    entropy_ = uint64_t{source()} << 32 | source();
-    draws_.clear();
-  }
-
-  // The key, then the counter, whose upper half numbers the draw.
-  Tensor Next(OpSeed op) {
-    const std::scoped_lock lock(mutex_);
-    const uint64_t root = seed_ ? Mix(*seed_) : op == OpSeed() ? entropy_ : 0;
-    const uint64_t key = Mix(Mix(root ^ op.first) ^ op.second);
-    const auto words = std::bit_cast<std::array<uint32_t, 6>>(
-        std::array<uint64_t, 3>{key, 0, draws_[op]++});
-    return Tensor::Vector<uint32_t>(words);
-  }
-
- private:
-  Streams() { Reset(std::nullopt); }
-
-  std::mutex mutex_;
-  std::optional<int64_t> seed_;
-  uint64_t entropy_ = 0;
-  absl::flat_hash_map<OpSeed, uint64_t> draws_;
-};
-
 // `count` random words of 32 or 64 bits.
 absl::StatusOr<Term> DrawWords(LowerContext& c, int64_t count, bool wide) {
-  const OpSeed seed = {c.attr<int64_t>("seed"), c.attr<int64_t>("seed2")};
-  TFN_ASSIGN_OR_RETURN(const Term state, c.Draw({DType::kUInt32, {6}}, [seed] {
-    return Streams::Get().Next(seed);
-  }));
-  const Term bits = c.builder().Emit(
-      TFN_OP_RANDOM_BITS,
-      {prim::SliceAxis(state, 0, 0, 2), prim::SliceAxis(state, 0, 2, 4)}, {},
-      {DType::kUInt32, {wide ? 2 * count : count}});
+  const auto [key, counter] =
+      c.Draw(c.attr<int64_t>("seed"), c.attr<int64_t>("seed2"));
+  const Term bits =
+      c.builder().Emit(TFN_OP_RANDOM_BITS, {key, counter}, {},
+                       {DType::kUInt32, {wide ? 2 * count : count}});
   return wide ? c.builder().Emit(TFN_OP_RESHAPE, {bits}, {},
                                  {DType::kUInt64, {count}})
               : bits;
@@ -183,7 +131,7 @@ const Registration kRegistration([] {
 
 }  // namespace
 
-void SetRandomSeed(std::optional<int64_t> seed) { Streams::Get().Reset(seed); }
+void SetRandomSeed(std::optional<int64_t> seed) { ResetStreams(seed); }
 
 Value RandomUniform(const Aux& shape, const Value& minval, const Value& maxval,
                     std::optional<int64_t> seed) {

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "core/compile/inspect.h"
 #include "core/ops/op_kit.h"
+#include "core/ops/slice_host.h"
 #include "core/ops/slice_plan.h"
 
 namespace tfn {
@@ -84,10 +86,7 @@ Value SliceGradient(GradientContext& c) {
 // The strided ops all have the bounds as inputs 1 to 3.
 absl::StatusOr<SlicePlan> InferPlan(InferContext& c,
                                     const PartialShape& whole) {
-  TFN_ASSIGN_OR_RETURN(SlicePlan plan, PlanSlice(c.node(), whole, c.input(1),
-                                                 c.input(2), c.input(3)));
-  if (plan.missing != SlicePlan::kNone) c.Constant(1 + plan.missing);
-  return plan;
+  return PlanSlice(c.node(), whole, c.input(1), c.input(2), c.input(3));
 }
 
 absl::Status InferStridedSlice(InferContext& c) {
@@ -115,20 +114,59 @@ absl::Status InferPlacement(InferContext& c, PartialShape whole) {
   return c.Output(std::move(whole));
 }
 
+// Gives the plan a size for each window such as `i:i + 3`, which holds as long
+// as the window lies inside its axis. Returns whether the plan is then whole.
+bool AssumeWindows(LowerContext& c, DimsView whole, SlicePlan& plan) {
+  if (!c.may_assume()) return false;
+  Dims result = plan.result.dims();
+  for (size_t i = 0; i < whole.size(); ++i) {
+    SlicePlan::Axis& axis = plan.axes[i];
+    if (axis.size != kUnknown) continue;
+    if (axis.window_at < 0 || !std::in_range<int32_t>(whole[i])) return false;
+    axis.size =
+        LikelyDistance(c.input(1), c.input(2), axis.window_at).value_or(0);
+    if (axis.size <= 0 || axis.size > whole[i]) return false;
+    *std::ranges::find(result, kUnknown) = axis.size;
+    const Term first = prim::SliceAxis(c.input(1), 0, axis.window_at, 1);
+    const Term stop = prim::SliceAxis(c.input(2), 0, axis.window_at, 1);
+    const auto size = static_cast<double>(axis.size);
+    const Term latest = prim::Like(first, static_cast<double>(whole[i]) - size);
+    const Term inside = prim::And(prim::LessEqual(prim::Like(first, 0), first),
+                                  prim::LessEqual(first, latest));
+    c.Assume(
+        prim::Reshape(prim::And(inside, prim::Equal(first + size, stop)), {}));
+  }
+  plan.result = std::move(result);
+  return true;
+}
+
 // A plan for whole shapes, applied to terms.
 class Slicer {
  public:
-  static absl::StatusOr<Slicer> For(LowerContext& c, DimsView whole) {
+  // `reads` says that the op is StridedSlice, which the host can run too.
+  static absl::StatusOr<Slicer> For(LowerContext& c, DimsView whole,
+                                    bool reads = false) {
     TFN_ASSIGN_OR_RETURN(SlicePlan plan, PlanSlice(c.node(), whole, c.info(1),
                                                    c.info(2), c.info(3)));
-    if (plan.missing != SlicePlan::kNone)
-      return c.Static(1 + plan.missing).status();
+    if (plan.missing != SlicePlan::kNone &&
+        !(reads && AssumeWindows(c, whole, plan))) {
+      return reads && !c.in_region()
+                 ? Unimplemented("its bounds depend on the data")
+                 : c.Static(1 + plan.missing).status();
+    }
     Slicer slicer;
+    slicer.result_ = plan.result.dims();
     for (size_t i = 0; i < plan.axes.size(); ++i) {
       const SlicePlan::Axis& axis = plan.axes[i];
       slicer.start_.push_back(axis.start);
       slicer.sizes_.push_back(axis.size);
       slicer.steps_.push_back(axis.step);
+      if (axis.window_at >= 0) {
+        const Term first = prim::SliceAxis(c.input(1), 0, axis.window_at, 1);
+        slicer.indices_.push_back(
+            {static_cast<int64_t>(i),
+             first + prim::Iota(c.builder(), first.dtype(), axis.size)});
+      }
       if (axis.index_at < 0) continue;
       const Term index = prim::SliceAxis(c.input(1), 0, axis.index_at, 1);
       // One that is too low stays as it is, for the error to show.
@@ -146,7 +184,7 @@ class Slicer {
 
   Term Take(Term x) const {
     for (const auto& [axis, index] : indices_) x = TakeAlong(x, axis, index);
-    return prim::Slice(x, start_, sizes_, steps_);
+    return prim::Reshape(prim::Slice(x, start_, sizes_, steps_), result_);
   }
 
   // `x` with the slice replaced by `value`.
@@ -199,6 +237,7 @@ class Slicer {
     return prim::Slice(value, start, sizes_, steps);
   }
 
+  Dims result_;
   Dims start_;
   Dims sizes_;
   Dims steps_;
@@ -263,10 +302,10 @@ const Registration kRegistration([] {
       .infer = InferStridedSlice,
       .lower = [](LowerContext& c) -> absl::Status {
         TFN_ASSIGN_OR_RETURN(const Slicer slicer,
-                             Slicer::For(c, c.info(0).shape.dims()));
-        return c.Output(
-            prim::Reshape(slicer.Take(c.input(0)), c.output_shape()));
+                             Slicer::For(c, c.info(0).shape.dims(), true));
+        return c.Output(slicer.Take(c.input(0)));
       },
+      .run_on_host = RunStridedSlice,
       .gradient = StridedSliceGradient,
   });
   RegisterOp({
@@ -354,6 +393,7 @@ Value StridedSlice(const Value& x, const Aux& begin, const Aux& end,
 Value GetItem(const Value& x, absl::Span<const Subscript> subscripts) {
   if (subscripts.size() >= 32)
     return ValueError("a subscript has too many parts");
+  if (Tensor part = SubscriptAtOnce(x.tensor(), subscripts)) return part;
   DType dtype = DType::kInt32;
   for (const Subscript& subscript : subscripts) {
     for (const Subscript::Bound* bound :

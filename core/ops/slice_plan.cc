@@ -8,11 +8,11 @@
 #include "core/graph/infer.h"
 
 namespace tfn {
-namespace {
 
-// As Python slices a sequence of length `size`. A bound may be left out.
-SlicePlan::Axis Clamp(std::optional<int64_t> begin, std::optional<int64_t> end,
-                      int64_t step, int64_t size) {
+SlicePlan::Axis SliceOfAxis(std::optional<int64_t> begin,
+                            std::optional<int64_t> end, int64_t step,
+                            int64_t size) {
+  step = std::max(step, kNoValue + 1);
   const int64_t low = step > 0 ? 0 : -1;
   const int64_t high = step > 0 ? size : size - 1;
   const auto place = [&](std::optional<int64_t> bound, int64_t fallback) {
@@ -24,8 +24,6 @@ SlicePlan::Axis Clamp(std::optional<int64_t> begin, std::optional<int64_t> end,
   const int64_t span = step > 0 ? stop - first : first - stop;
   return {first, span <= 0 ? 0 : (span - 1) / std::abs(step) + 1, step};
 }
-
-}  // namespace
 
 absl::StatusOr<SlicePlan> PlanSlice(const Node& node, const PartialShape& input,
                                     const ValueInfo& begin,
@@ -108,10 +106,12 @@ absl::StatusOr<SlicePlan> PlanSlice(const Node& node, const PartialShape& input,
     if (from == kNoValue && !begin.constant) missing = SlicePlan::kBegin;
     if (step == kNoValue && !strides.constant) missing = SlicePlan::kStrides;
     if (missing != SlicePlan::kNone) plan.missing = missing;
-    plan.axes.push_back(
-        missing == SlicePlan::kNone && size != kUnknown
-            ? Clamp(from, to, std::max(step, kNoValue + 1), size)
-            : SlicePlan::Axis());
+    plan.axes.push_back(missing == SlicePlan::kNone && size != kUnknown
+                            ? SliceOfAxis(from, to, step, size)
+                            : SlicePlan::Axis());
+    if (missing != SlicePlan::kNone && from && to && step == 1) {
+      plan.axes.back().window_at = i;
+    }
     result.push_back(plan.axes.back().size);
   }
   take_whole(input.rank() - std::ssize(plan.axes));

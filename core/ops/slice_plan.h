@@ -4,6 +4,7 @@
 #define CORE_OPS_SLICE_PLAN_H_
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -21,6 +22,8 @@ struct SlicePlan {
     int64_t step = 1;
     // For a single index that is known only at run time, its place in `begin`.
     int64_t index_at = -1;
+    // Likewise for steps of 1 between two bounds that are not both known.
+    int64_t window_at = -1;
   };
 
   std::vector<Axis>
@@ -29,6 +32,11 @@ struct SlicePlan {
   // A bound with an unknown element that more than a single index depends on.
   Bound missing = kNone;
 };
+
+// As Python slices a sequence of length `size`. A bound may be left out.
+SlicePlan::Axis SliceOfAxis(std::optional<int64_t> begin,
+                            std::optional<int64_t> end, int64_t step,
+                            int64_t size);
 
 absl::StatusOr<SlicePlan> PlanSlice(const Node& node, const PartialShape& input,
                                     const ValueInfo& begin,

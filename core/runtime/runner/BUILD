@@ -8,6 +8,8 @@ tfn_library(
         ["*.cc"],
         exclude = ["*_test.cc"],
     ) + [
+        "bursts.h",
+        "checked_call.h",
         "compiled_segment.h",
         "shortcut.h",
         "site.h",
@@ -18,7 +20,9 @@ tfn_library(
         "runner.h",
     ],
     deps = [
+        "//core/compile:checks",
         "//core/compile:lower",
+        "//core/compile/passes",
         "//core/graph",
         "//core/runtime:device",
         "//core/runtime:devices",

@@ -19,6 +19,8 @@ namespace {
 
 using Kind = Segment::Place::Kind;
 
+constexpr size_t kInputsOnStack = 256;
+
 bool StrictPlacement() {
   static const bool strict = IsSwitchedOn("TRACEFN_STRICT_PLACEMENT");
   return strict;
@@ -61,14 +63,9 @@ absl::StatusOr<std::shared_ptr<const CompiledSegment>> CompiledSegment::Compile(
                        is_finished);
   if (program.outputs.empty()) return self;
 
-  // A variable is overwritten in place only if the run cannot fail half way.
-  const bool can_fail = std::ranges::any_of(
-      program.instructions, [&](const Instruction& instruction) {
-        return CanFail(program, instruction);
-      });
   absl::flat_hash_map<int32_t, size_t>
       written;  // From handle's slot to output.
-  for (size_t i = 0; i < places.outputs.size() && !can_fail; ++i) {
+  for (size_t i = 0; i < places.outputs.size(); ++i) {
     if (places.outputs[i].kind == Kind::kVariable)
       written[places.outputs[i].index] = i;
   }
@@ -91,6 +88,18 @@ absl::StatusOr<std::shared_ptr<const CompiledSegment>> CompiledSegment::Compile(
       absl::StrJoin(program.inputs, ", ", [&](std::string* out, ValueId id) {
         out->append(program.type(id).ToString());
       });
+  // A variable is overwritten only by a run that cannot fail half way.
+  const auto can_fail = [&](const Instruction& instruction) {
+    return CanFail(program, instruction);
+  };
+  if (!written.empty() && std::ranges::any_of(program.instructions, can_fail)) {
+    TFN_ASSIGN_OR_RETURN(self->checked_,
+                         CheckedCall::Compile(program, options));
+    if (self->checked_ != nullptr) return self;
+    for (int32_t& input : options.sharing) {
+      if (input >= 0) self->given_[std::exchange(input, -1)] = 0;
+    }
+  }
   TFN_ASSIGN_OR_RETURN(self->executable_,
                        Executable::Compile(std::move(program), options));
   return self;
@@ -100,39 +109,62 @@ absl::Status CompiledSegment::Run(Tensor* slots) const {
   for (const Segment::Move& move : segment_.forwards)
     slots[move.to] = slots[move.from];
   absl::FixedArray<Tensor, 4> draws(segment_.draws.size());
-  for (size_t i = 0; i < draws.size(); ++i) draws[i] = segment_.draws[i]();
-
-  if (executable_ != nullptr) {
-    absl::FixedArray<Argument, 16> inputs(segment_.inputs.size());
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      const auto [kind, index] = segment_.inputs[i];
-      Tensor* tensor = kind == Kind::kDraw ? &draws[index] : &slots[index];
-      if (kind == Kind::kVariable) {
-        // A variable moves to the device that uses it, and stays there.
-        tensor = &ValueOf(*tensor);
-        if (tensor->memory() != device_.memory()) {
-          TFN_ASSIGN_OR_RETURN(*tensor, tensor->In(device_.memory()));
-        }
-      }
-      inputs[i] =
-          given_[i] != 0 ? Argument::Give(*tensor) : Argument::Lend(*tensor);
+  for (size_t i = 0; i < draws.size(); ++i) {
+    const auto [stream, is_run] = segment_.draws[i];
+    draws[i] = is_run ? BeginDraws(stream) : TakeDraw(stream);
+  }
+  if (absl::Status status = Compute(slots, draws.data()); !status.ok()) {
+    // What takes a burst's place must get the same numbers.
+    for (size_t i = 0; i < draws.size() && segment_.is_burst; ++i) {
+      EndDraws(segment_.draws[i].stream, draws[i], 0);
     }
-    absl::FixedArray<Tensor, 16> outputs(segment_.outputs.size());
-    TFN_RETURN_IF_ERROR(
-        executable_->Run(inputs, absl::MakeSpan(outputs), CurrentCancelFlag()));
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      const auto [kind, index] = segment_.outputs[i];
-      (kind == Kind::kSlot ? slots[index] : ValueOf(slots[index])) =
-          std::move(outputs[i]);
-    }
+    return status;
   }
   for (int32_t slot : finished_) slots[slot] = Tensor();
   return absl::OkStatus();
 }
 
+absl::Status CompiledSegment::Compute(Tensor* slots, Tensor* draws) const {
+  if (segment_.outputs.empty()) return absl::OkStatus();
+  absl::FixedArray<Argument, kInputsOnStack> inputs(segment_.inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const auto [kind, index] = segment_.inputs[i];
+    Tensor* tensor = kind == Kind::kDraw ? &draws[index] : &slots[index];
+    if (kind == Kind::kVariable) {
+      // A variable moves to the device that uses it, and stays there.
+      tensor = &ValueOf(*tensor);
+      if (tensor->memory() != memory_) {
+        TFN_ASSIGN_OR_RETURN(*tensor, tensor->In(memory_));
+      }
+    }
+    inputs[i] =
+        given_[i] != 0 ? Argument::Give(*tensor) : Argument::Lend(*tensor);
+  }
+  absl::FixedArray<Tensor, kInputsOnStack> outputs(segment_.outputs.size());
+  const CancelFlag& cancel = CurrentCancelFlag();
+  TFN_RETURN_IF_ERROR(
+      checked_ != nullptr
+          ? checked_->Run(inputs, absl::MakeSpan(outputs), cancel)
+          : executable_->Run(inputs, absl::MakeSpan(outputs), cancel));
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const auto [kind, index] = segment_.outputs[i];
+    if (kind == Kind::kDraw) {
+      TFN_ASSIGN_OR_RETURN(const Tensor count, outputs[i].In(nullptr));
+      EndDraws(segment_.draws[index].stream, draws[index],
+               count.elements<int64_t>()[0]);
+    } else {
+      (kind == Kind::kSlot ? slots[index] : ValueOf(slots[index])) =
+          std::move(outputs[i]);
+    }
+  }
+  return absl::OkStatus();
+}
+
 std::string CompiledSegment::Explain() const {
-  if (executable_ == nullptr) return "nothing to compute\n";
-  return absl::StrCat("for (", signature_, "):\n", executable_->Explain());
+  if (segment_.outputs.empty()) return "nothing to compute\n";
+  return absl::StrCat(
+      "for (", signature_, "):\n",
+      checked_ != nullptr ? checked_->Explain() : executable_->Explain());
 }
 
 }  // namespace tfn

@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "core/compile/segment.h"
 #include "core/runtime/executable.h"
+#include "core/runtime/runner/checked_call.h"
 
 namespace tfn {
 
@@ -24,9 +25,8 @@ class CompiledSegment {
   bool is_long() const { return is_long_; }  // See LongWork.
   const Device& device() const { return device_; }
   const Segment& places() const { return segment_; }
-  const Executable& executable() const {
-    return *executable_;
-  }  // If it has outputs.
+  // Null if there is nothing to compute, or it takes more than one.
+  const Executable* executable() const { return executable_.get(); }
 
   // The stretch's variables are locked.
   absl::Status Run(Tensor* slots) const;
@@ -35,12 +35,18 @@ class CompiledSegment {
 
  private:
   CompiledSegment(Segment segment, const Device& device)
-      : segment_(std::move(segment)), device_(device) {}
+      : segment_(std::move(segment)),
+        device_(device),
+        memory_(device.memory()) {}
+
+  absl::Status Compute(Tensor* slots, Tensor* draws) const;
 
   Segment segment_;  // Without its program.
   const Device& device_;
-  std::unique_ptr<Executable>
-      executable_;                 // Null if there is nothing to compute.
+  Memory* const memory_;
+  // At most one of these is set.
+  std::unique_ptr<Executable> executable_;
+  std::unique_ptr<CheckedCall> checked_;
   std::vector<char> given_;        // For each input.
   std::vector<int32_t> finished_;  // Slots that no later step reads.
   std::string signature_;

@@ -9,6 +9,7 @@
 #include "absl/container/fixed_array.h"
 #include "absl/strings/str_split.h"
 #include "core/compile/schedule.h"
+#include "core/runtime/runner/bursts.h"
 #include "core/runtime/runner/call_context.h"
 #include "core/runtime/runner/host_context.h"
 #include "core/runtime/runner/shortcut.h"
@@ -23,6 +24,16 @@ void AppendIndented(std::string_view text, std::string& out) {
   }
 }
 
+template <typename T, typename... Args>
+T& MadeOnce(std::atomic<T*>& place, const Args&... args) {
+  T* made = place.load(std::memory_order_acquire);
+  if (made != nullptr) [[likely]]
+    return *made;
+  auto fresh = std::make_unique<T>(args...);
+  return place.compare_exchange_strong(made, fresh.get()) ? *fresh.release()
+                                                          : *made;
+}
+
 class Runner : public Graph::Attachment {
  public:
   static constexpr Graph::Slot kSlot = Graph::kRunnerSlot;
@@ -30,7 +41,8 @@ class Runner : public Graph::Attachment {
   explicit Runner(const Graph& graph)
       : graph_(graph),
         schedule_(Schedule::Of(graph)),
-        sites_(schedule_.steps().size()) {
+        sites_(schedule_.steps().size()),
+        bursts_(schedule_.steps().size()) {
     for (Edge input : graph.inputs())
       input_slots_.push_back(schedule_.slot(input));
     std::vector<bool> seen(schedule_.slot_count());
@@ -44,6 +56,7 @@ class Runner : public Graph::Attachment {
 
   ~Runner() override {
     for (const auto& site : sites_) delete site.load();
+    for (const auto& bursts : bursts_) delete bursts.load();
     delete shortcut_.load();
   }
 
@@ -109,17 +122,17 @@ class Runner : public Graph::Attachment {
     bool is_last;  // Of those that read this slot.
   };
 
-  Site& SiteAt(int32_t step) {
-    Site* site = sites_[step].load(std::memory_order_acquire);
-    if (site != nullptr) [[likely]]
-      return *site;
-    auto fresh = std::make_unique<Site>(graph_, step);
-    return sites_[step].compare_exchange_strong(site, fresh.get())
-               ? *fresh.release()
-               : *site;
+  Site& SiteAt(int32_t step) { return MadeOnce(sites_[step], graph_, step); }
+
+  // Null unless the step is a loop that might run in bursts.
+  Bursts* BurstsAt(int32_t step) {
+    const auto [node, host_reason] = schedule_.steps()[step];
+    return host_reason == nullptr && Bursts::Suits(*node)
+               ? &MadeOnce(bursts_[step], graph_, *node)
+               : nullptr;
   }
 
-  absl::Status RunOnHost(int32_t step, Tensor* slots) const {
+  absl::Status RunOnHost(int32_t step, Tensor* slots) {
     const Node& node = *schedule_.steps()[step].node;
     absl::FixedArray<Tensor, 8> held(node.inputs.size());
     absl::FixedArray<Argument, 8> inputs(node.inputs.size());
@@ -138,8 +151,15 @@ class Runner : public Graph::Attachment {
     absl::FixedArray<Tensor, 8> outputs(node.outputs.size());
     std::optional<DeviceScope> scope;
     if (node.device != nullptr) scope.emplace(node.device);
+    bool is_done = false;
+    if (Bursts* const bursts = BurstsAt(step)) {
+      TFN_ASSIGN_OR_RETURN(is_done, bursts->Run(absl::MakeSpan(held)));
+    }
     HostContext context(node, inputs, absl::MakeSpan(outputs));
-    if (absl::Status status = node.op->run_on_host(context); !status.ok()) {
+    if (is_done) {
+      std::ranges::move(held, outputs.begin());
+    } else if (absl::Status status = node.op->run_on_host(context);
+               !status.ok()) {
       // An error in a nested graph names its own node.
       return node.graphs().empty() ? Prefixed(node.origin.ToString(), status)
                                    : status;
@@ -154,19 +174,30 @@ class Runner : public Graph::Attachment {
   // These two return the next step.
   absl::StatusOr<int32_t> ExplainHostStep(int32_t step, std::string_view reason,
                                           const std::vector<Tensor>& slots,
-                                          std::string& out) const {
+                                          std::string& out) {
     const Node& node = *schedule_.steps()[step].node;
-    absl::StrAppend(&out, "on the host: ", node.origin.ToString(), " (", reason,
-                    ")\n");
+    // Of the node's inputs, only handles stay the same in its graphs.
+    std::vector<Tensor> handles;
+    for (Edge edge : node.inputs) {
+      const bool is_handle = graph_.info(edge).dtype == DType::kResource;
+      handles.push_back(is_handle ? slots[schedule_.slot(edge)] : Tensor());
+    }
+    Site::SegmentPtr burst;
+    if (Bursts* const bursts = BurstsAt(step)) {
+      TFN_ASSIGN_OR_RETURN(burst, bursts->LastUsed(handles));
+    }
+    const bool has_bursts = burst != nullptr && burst->end() > 0;
+    if (burst != nullptr && !has_bursts) reason = burst->stop_reason();
+    absl::StrAppend(&out, has_bursts ? "in bursts: " : "on the host: ",
+                    node.origin.ToString(), " (", reason, ")\n");
+    if (has_bursts) {
+      AppendIndented(burst->Explain(), out);
+      return step + 1;
+    }
     for (const GraphPtr& nested : node.graphs()) {
-      // A nested graph takes the node's last inputs; only handles stay the
-      // same.
-      std::vector<Tensor> inputs;
-      for (Edge edge :
-           absl::MakeConstSpan(node.inputs).last(nested->inputs().size())) {
-        const bool is_handle = graph_.info(edge).dtype == DType::kResource;
-        inputs.push_back(is_handle ? slots[schedule_.slot(edge)] : Tensor());
-      }
+      // A nested graph takes the node's last inputs.
+      const auto inputs =
+          absl::MakeConstSpan(handles).last(nested->inputs().size());
       TFN_ASSIGN_OR_RETURN(const std::string text,
                            ExplainGraph(*nested, inputs));
       AppendIndented(text, out);
@@ -177,17 +208,8 @@ class Runner : public Graph::Attachment {
   absl::StatusOr<int32_t> ExplainSite(int32_t step, std::vector<Tensor>& slots,
                                       std::string& out) {
     Site& site = SiteAt(step);
-    bool has_types = true;
-    for (int32_t slot : site.stretch().inputs) {
-      const ValueInfo& info = graph_.info(schedule_.edge(slot));
-      if (!slots[slot] && !info.is_handle() && info.shape.is_known()) {
-        TFN_ASSIGN_OR_RETURN(slots[slot],
-                             Tensor::Allocate(info.dtype, info.shape.dims()));
-      }
-      has_types &= static_cast<bool>(slots[slot]);
-    }
     TFN_ASSIGN_OR_RETURN(const std::vector<Site::SegmentPtr> segments,
-                         site.Segments(has_types ? slots.data() : nullptr));
+                         site.Segments(slots.data()));
     const auto count = [](int32_t n) {
       return absl::StrCat(n, n == 1 ? " op" : " ops");
     };
@@ -221,6 +243,7 @@ class Runner : public Graph::Attachment {
   std::vector<Output> outputs_;
   std::vector<std::atomic<Site*>>
       sites_;  // For each step, once one starts there.
+  std::vector<std::atomic<Bursts*>> bursts_;
   std::atomic<bool> has_run_ = false;
   std::atomic<const Shortcut*> shortcut_ =
       nullptr;  // For the first call's types.

@@ -79,7 +79,7 @@ absl::Status Shortcut::Run(absl::Span<const Argument> inputs,
     arguments[i] = inputs[arguments_[i]];
   }
   absl::FixedArray<Tensor, 16> results(results_.size());
-  TFN_RETURN_IF_ERROR(segment_->executable().Run(
+  TFN_RETURN_IF_ERROR(segment_->executable()->Run(
       arguments, absl::MakeSpan(results), CurrentCancelFlag()));
   // An output may be a view of a given input, and should be its sole owner.
   for (const Input& input : inputs_) {

@@ -133,7 +133,17 @@ absl::StatusOr<std::vector<Site::SegmentPtr>> Site::Segments(Tensor* slots) {
     const std::scoped_lock lock(mutex_);
     for (const Entry& entry : entries_) segments.push_back(entry.segment);
   }
-  if (segments.empty() && slots != nullptr) {
+  bool has_types = true;
+  for (int32_t slot : stretch_.inputs) {
+    const ValueInfo& info =
+        stretch_.graph.info(Schedule::Of(stretch_.graph).edge(slot));
+    if (!slots[slot] && !info.is_handle() && info.shape.is_known()) {
+      TFN_ASSIGN_OR_RETURN(slots[slot],
+                           Tensor::Allocate(info.dtype, info.shape.dims()));
+    }
+    has_types &= static_cast<bool>(slots[slot]);
+  }
+  if (segments.empty() && has_types) {
     LongWork waiting;
     const VariableLocks locks(slots, variables_, waiting);
     TFN_ASSIGN_OR_RETURN(SegmentPtr segment, Find(slots, locks, false));

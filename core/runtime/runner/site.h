@@ -35,9 +35,9 @@ class Site {
   // all values of their types too. Otherwise, or after an error, null.
   SegmentPtr FindByTypes(const Tensor* slots);
 
-  // The segments that have been compiled, the last used first. If there is none
-  // and `slots` is not null, one for the types there, provided that those alone
-  // decide its shapes.
+  // The segments that have been compiled, the last used first. If there is
+  // none, one for the types in `slots`, or else in the graph, provided that
+  // those alone decide its shapes.
   absl::StatusOr<std::vector<SegmentPtr>> Segments(Tensor* slots);
 
  private:

@@ -3,12 +3,9 @@
 #include <algorithm>
 
 #include "core/ops/array.h"
-#include "core/trace/recorder.h"
-#include "core/trace/trace.h"
 #include "frontends/python/native/builders.h"
 #include "frontends/python/native/convert.h"
 #include "frontends/python/native/module.h"
-#include "frontends/python/native/numpy.h"
 
 namespace tfn::python {
 namespace {
@@ -135,27 +132,8 @@ Subscript ToSubscript(PyObject* object) {
           ToBound(slice->step)};
 }
 
-// `x[i]` is most often a loop's step through a few numbers on the host, where
-// running a program would cost ten times the copy. Null if that is not so.
-Tensor SmallRow(const Tensor& x, PyObject* key) {
-  if (!PyLong_CheckExact(key) || !x || x.rank() == 0 || !IsPlain(x.dtype()) ||
-      x.memory() != nullptr || Trace::Current() != nullptr ||
-      Recorder::Current() != nullptr || ScopedDevice() != nullptr) {
-    return {};
-  }
-  const int64_t rows = x.shape()[0];
-  const int64_t index = PyNumber_AsSsize_t(key, nullptr);
-  if (index < -rows || index >= rows) return {};
-  const size_t bytes = x.bytes() / rows;
-  if (bytes > kSmallArrayBytes) return {};
-  const size_t offset = (index < 0 ? index + rows : index) * bytes;
-  return Take(Tensor::Copy(x.dtype(), DimsView(x.shape()).subspan(1),
-                           static_cast<const char*>(x.raw()) + offset));
-}
-
 nb::object Subscripted(PyObject* self, PyObject* key) {
   const Value x = Convert(self);
-  if (Tensor row = SmallRow(x.tensor(), key)) return Wrap(std::move(row));
   absl::InlinedVector<Subscript, 3> subscripts;
   if (PyTuple_Check(key)) {
     for (nb::handle part : nb::borrow<nb::tuple>(key)) {

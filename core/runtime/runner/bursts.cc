@@ -1,0 +1,161 @@
+#include "core/runtime/runner/bursts.h"
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "absl/container/fixed_array.h"
+#include "core/compile/lower_control_flow.h"
+#include "core/compile/schedule.h"
+#include "core/graph/infer.h"
+#include "core/runtime/runner/call_context.h"
+#include "core/tensor/status.h"
+#include "core/tensor/tensor_list.h"
+
+namespace tfn {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr double kBurstSeconds = 0.02;
+// A burst copies the state that it changes, which must stay a small part of it.
+constexpr double kSecondsPerByte = 4e-9;
+constexpr int64_t kMostGrowth = 256;
+constexpr int64_t kMostTurns = 1 << 30;
+
+// While, with the count of turns before its inputs and outputs. No file and no
+// trace holds it, so it is not registered.
+const OpDef& BurstOp() {
+  static const OpDef* const op = [] {
+    auto* const burst = new OpDef(*FindOp("While"));
+    burst->infer = [](InferContext& c) {
+      for (int i = 0; i < c.num_inputs(); ++i) {
+        c.output(i) = {static_cast<const TensorSpec&>(c.input(i))};
+      }
+      return absl::OkStatus();
+    };
+    burst->lower = [](LowerContext& c) {
+      return LowerBurst(c, *c.attr<GraphPtr>("cond"),
+                        *c.attr<GraphPtr>("body"));
+    };
+    return burst;
+  }();
+  return *op;
+}
+
+// Its outputs are those of its one node that the loop changes.
+std::unique_ptr<Graph> BurstGraph(const Graph& outer, const Node& loop) {
+  const Graph& body = *loop.attr<GraphPtr>("body");
+  auto graph = std::make_unique<Graph>(outer.name());
+  graph->AddInput({{DType::kInt32, PartialShape::Scalar()}});
+  std::vector<Edge> outputs(1);
+  for (int32_t i = 0; i < std::ssize(loop.inputs); ++i) {
+    if (body.InputBehind(body.outputs()[i]) == i) {
+      graph->AddInput(outer.info(loop.inputs[i]));
+    } else {
+      graph->AddInput({static_cast<const TensorSpec&>(loop.outputs[i])});
+      outputs.push_back({.index = i + 1});
+    }
+  }
+  const Node* const node =
+      graph
+          ->AddNode(BurstOp(), graph->inputs(), loop.named_attrs(),
+                    {loop.origin.name, loop.origin.source, loop.device})
+          .value();
+  for (Edge& output : outputs) output.node = node->id;
+  graph->SetOutputs(std::move(outputs));
+  return graph;
+}
+
+double BytesOf(const Tensor& value) {
+  if (value.dtype() != DType::kVariant)
+    return static_cast<double>(value.bytes());
+  const auto& list = value.object<TensorList>();
+  return static_cast<double>(list.length() * NumElements(list.element_shape()) *
+                             SizeOf(list.dtype()));
+}
+
+}  // namespace
+
+bool Bursts::Suits(const Node& node) { return node.op->FindAttr("body") >= 0; }
+
+Bursts::Bursts(const Graph& outer, const Node& loop)
+    : graph_(BurstGraph(outer, loop)), site_(*graph_, 0) {}
+
+absl::StatusOr<bool> Bursts::Run(absl::Span<Tensor> state) {
+  LongWork work;
+  work.Begin();
+  const int64_t expected_failure =
+      last_failure_.load(std::memory_order_relaxed);
+  int64_t done = 0;
+  int64_t turns = 1;
+  // How long a burst is may vary from run to run, but which iterations are left
+  // to the host must not, since their last bits may differ.
+  for (int64_t growth = kMostGrowth;;) {
+    if (done <= expected_failure) {
+      turns = std::clamp<int64_t>(expected_failure - done, 1, turns);
+    }
+    const Clock::time_point start = Clock::now();
+    const absl::StatusOr<int64_t> left = RunOne(turns, state);
+    if (!left.ok()) {
+      // Any other error is not the data's, and would not come again.
+      if (!absl::IsInvalidArgument(left.status())) return left.status();
+      if (turns == 1) {
+        last_failure_.store(done, std::memory_order_relaxed);
+        return false;
+      }
+      turns = 1;
+      growth = 2;
+      continue;
+    }
+    if (*left != 0) return *left > 0;
+    done += turns;
+    double seconds = kBurstSeconds;
+    for (Edge output : absl::MakeConstSpan(graph_->outputs()).subspan(1)) {
+      seconds += BytesOf(state[output.index - 1]) * kSecondsPerByte;
+    }
+    const std::chrono::duration<double> took = Clock::now() - start;
+    const double factor =
+        std::min(seconds / took.count(), static_cast<double>(growth));
+    turns = std::clamp<int64_t>(
+        static_cast<int64_t>(static_cast<double>(turns) * factor), 1,
+        kMostTurns);
+  }
+}
+
+absl::StatusOr<int64_t> Bursts::RunOne(int64_t turns,
+                                       absl::Span<Tensor> state) {
+  const Schedule& schedule = Schedule::Of(*graph_);
+  absl::FixedArray<Tensor, 64> slots(schedule.slot_count());
+  slots[schedule.slot(graph_->inputs()[0])] =
+      Tensor::Scalar(static_cast<int32_t>(turns));
+  Fill(state, slots.data());
+  TFN_ASSIGN_OR_RETURN(const int32_t end, site_.Run(slots.data()));
+  if (end == 0) return -1;
+  const absl::Span<const Edge> outputs = graph_->outputs();
+  for (Edge output : outputs.subspan(1)) {
+    state[output.index - 1] = std::move(slots[schedule.slot(output)]);
+  }
+  TFN_ASSIGN_OR_RETURN(const Tensor left,
+                       slots[schedule.slot(outputs[0])].In(nullptr));
+  return left.elements<int32_t>()[0];
+}
+
+void Bursts::Fill(absl::Span<const Tensor> state, Tensor* slots) const {
+  const Schedule& schedule = Schedule::Of(*graph_);
+  for (size_t i = 0; i < state.size(); ++i) {
+    const int32_t slot = schedule.slot(graph_->inputs()[i + 1]);
+    if (slot != Schedule::kNoSlot) slots[slot] = state[i];
+  }
+}
+
+absl::StatusOr<Site::SegmentPtr> Bursts::LastUsed(
+    absl::Span<const Tensor> known) {
+  std::vector<Tensor> slots(Schedule::Of(*graph_).slot_count());
+  Fill(known, slots.data());
+  TFN_ASSIGN_OR_RETURN(const std::vector<Site::SegmentPtr> segments,
+                       site_.Segments(slots.data()));
+  return segments.empty() ? nullptr : segments.front();
+}
+
+}  // namespace tfn

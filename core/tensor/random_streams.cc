@@ -1,0 +1,80 @@
+#include "core/tensor/random_streams.h"
+
+#include <array>
+#include <bit>
+#include <mutex>
+#include <random>
+
+#include "absl/container/flat_hash_map.h"
+
+namespace tfn {
+namespace {
+
+// 2^64 over the golden ratio, whose multiples stay as far apart as any can.
+constexpr uint64_t kLeap = 0x9e3779b97f4a7c15;
+
+// SplitMix64's finaliser: near seeds give unrelated keys.
+uint64_t Mix(uint64_t x) {
+  x += kLeap;
+  x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
+  x = (x ^ (x >> 27)) * 0x94d049bb133111eb;
+  return x ^ (x >> 31);
+}
+
+class Streams {
+ public:
+  static Streams& Get() {
+    static auto* const streams = new Streams;
+    return *streams;
+  }
+
+  void Reset(std::optional<int64_t> seed) {
+    std::random_device source;
+    const std::scoped_lock lock(mutex_);
+    seed_ = seed;
+    entropy_ = uint64_t{source()} << 32 | source();
+    positions_.clear();
+  }
+
+  Tensor Take(StreamId id, uint64_t count) {
+    const std::scoped_lock lock(mutex_);
+    const uint64_t root = seed_ ? Mix(*seed_) : id == StreamId() ? entropy_ : 0;
+    const uint64_t key = Mix(Mix(root ^ id.first) ^ id.second);
+    uint64_t& position = positions_[id];
+    const auto words = std::bit_cast<std::array<uint32_t, 6>>(
+        std::array<uint64_t, 3>{key, 0, position});
+    position += count;
+    return Tensor::Vector<uint32_t>(words);
+  }
+
+  void MoveIfAt(StreamId id, uint64_t from, uint64_t to) {
+    const std::scoped_lock lock(mutex_);
+    if (uint64_t& position = positions_[id]; position == from) position = to;
+  }
+
+ private:
+  Streams() { Reset(std::nullopt); }
+
+  std::mutex mutex_;
+  std::optional<int64_t> seed_;
+  uint64_t entropy_ = 0;
+  absl::flat_hash_map<StreamId, uint64_t> positions_;
+};
+
+}  // namespace
+
+void ResetStreams(std::optional<int64_t> seed) { Streams::Get().Reset(seed); }
+
+Tensor TakeDraw(StreamId stream) { return Streams::Get().Take(stream, 1); }
+
+Tensor BeginDraws(StreamId stream) {
+  return Streams::Get().Take(stream, kLeap);
+}
+
+void EndDraws(StreamId stream, const Tensor& first, uint64_t count) {
+  const auto words = first.elements<uint32_t>();
+  const uint64_t start = uint64_t{words[5]} << 32 | words[4];
+  Streams::Get().MoveIfAt(stream, start + kLeap, start + count);
+}
+
+}  // namespace tfn
