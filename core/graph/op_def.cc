@@ -7,6 +7,7 @@
 #include "absl/container/node_hash_map.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
+#include "core/graph/ports.h"
 #include "core/tensor/status.h"
 
 namespace tfn {
@@ -49,11 +50,16 @@ int OpDef::FindAttr(std::string_view attr) const {
   return found == attrs.end() ? -1 : static_cast<int>(found - attrs.begin());
 }
 
-const OpDef& RegisterOp(OpDef op) {
+void ParseSignature(OpDef& op) {
   const size_t arrow = op.signature.find("->");
-  assert(arrow != std::string_view::npos && FindOp(op.name) == nullptr);
+  assert(arrow != std::string_view::npos);
   op.inputs = ParsePorts(op.signature.substr(0, arrow));
   op.outputs = ParsePorts(op.signature.substr(arrow + 2));
+}
+
+const OpDef& RegisterOp(OpDef op) {
+  assert(FindOp(op.name) == nullptr);
+  ParseSignature(op);
   const std::string_view name = op.name;
   return Registry().emplace(name, std::move(op)).first->second;
 }

@@ -46,6 +46,54 @@ int ExpectedDType(const NodeIndex& index, const TensorName& tensor) {
   return wire::DT_INVALID;
 }
 
+absl::StatusOr<std::vector<TensorName>> ResolveNames(
+    const NodeIndex& index, absl::Span<const std::string> names,
+    bool are_outputs) {
+  std::vector<TensorName> tensors;
+  for (const std::string& text : names) {
+    const auto refuse = [&](std::string_view reason) {
+      const std::string_view role = are_outputs ? "output" : "input";
+      const std::vector<std::string> suggestions =
+          are_outputs ? FindOutputs(index).value_or(std::vector<std::string>())
+                      : FindPlaceholders(index);
+      return InvalidArgument(
+          "the ", role, " ", Quoted(text), " ", reason, ".",
+          suggestions.empty()
+              ? ""
+              : absl::StrCat(" The graph's own ", role, "s are ",
+                             ListNames(suggestions), "."));
+    };
+    const absl::StatusOr<TensorName> name = TensorName::Parse(text);
+    if (!name.ok() || (name->is_control && !are_outputs) ||
+        !name->port.empty()) {
+      return refuse("is no name of a tensor, like `x` or `x:0`");
+    }
+    const int place = index.Find(name->node);
+    if (place < 0) return refuse("is not in the graph");
+    const wire::NodeDef& node = index.nodes()[place];
+    const OpDef* const op = FindFileOp(node.op());
+    if (op != nullptr && !name->is_control &&
+        !DeclaredDType(op->outputs, node.attr(), name->index)) {
+      return refuse(absl::StrCat("is not among the results of its ", op->name));
+    }
+    tensors.push_back(*name);
+  }
+  return tensors;
+}
+
+bool IsPlaceholder(const wire::NodeDef& node) {
+  return node.op() == "Placeholder" || node.op() == "PlaceholderV2";
+}
+
+// TensorFlow 1 makes nodes that mark each arm of a branch, used or not.
+bool MarksArm(const NodeIndex& index, const wire::NodeDef& node) {
+  if (RoleOf(node.op()) == Role::kSwitch) return true;
+  if (node.op() != "Identity" || node.input().empty()) return false;
+  const absl::StatusOr<TensorName> name = TensorName::Parse(node.input(0));
+  const int place = name.ok() ? index.Find(name->node) : -1;
+  return place >= 0 && RoleOf(index.nodes()[place].op()) == Role::kSwitch;
+}
+
 }  // namespace
 
 std::string ListNames(absl::Span<const std::string> names) {
@@ -62,7 +110,7 @@ std::string ListNames(absl::Span<const std::string> names) {
 std::vector<std::string> FindPlaceholders(const NodeIndex& index) {
   std::vector<std::string> names;
   for (const wire::NodeDef& node : index.nodes()) {
-    if (node.op() == "Placeholder") names.push_back(node.name());
+    if (IsPlaceholder(node)) names.push_back(node.name());
   }
   return names;
 }
@@ -78,20 +126,30 @@ absl::StatusOr<std::vector<std::string>> FindOutputs(const NodeIndex& index) {
   }
   if (!names.empty()) return names;
 
+  std::vector<std::string> exits;
   bool has_unknown_op = false;
   bool has_several_results = false;
   for (int i = 0; i < index.nodes().size(); ++i) {
     const wire::NodeDef& node = index.nodes()[i];
-    if (used[i] || node.op() == "Const" || node.op() == "Placeholder") continue;
+    if (used[i] || node.op() == "Const" || IsPlaceholder(node) ||
+        MarksArm(index, node))
+      continue;
+    // A loop has an Exit for each of its variables, wanted or not.
+    if (RoleOf(node.op()) == Role::kExit) {
+      exits.push_back(node.name());
+      continue;
+    }
     if (const OpDef* const op = FindFileOp(node.op())) {
       if (!DeclaredDType(op->outputs, node.attr(), 0)) continue;
       has_several_results |=
+          RoleOf(node.op()) != Role::kMerge &&
           DeclaredDType(op->outputs, node.attr(), 1).has_value();
     } else {
       has_unknown_op = true;
     }
     names.push_back(node.name());
   }
+  if (names.empty()) names = std::move(exits);
   if (names.empty()) {
     return InvalidArgument("name the outputs: no result is left unused");
   }
@@ -103,34 +161,14 @@ absl::StatusOr<std::vector<std::string>> FindOutputs(const NodeIndex& index) {
   return names;
 }
 
-absl::StatusOr<std::vector<TensorName>> ResolveNames(
-    const NodeIndex& index, absl::Span<const std::string> names,
-    std::string_view role, absl::Span<const std::string> suggestions) {
-  std::vector<TensorName> tensors;
-  for (const std::string& text : names) {
-    const auto refuse = [&](std::string_view reason) {
-      return InvalidArgument(
-          "the ", role, " ", Quoted(text), " ", reason, ".",
-          suggestions.empty()
-              ? ""
-              : absl::StrCat(" The graph's own ", role, "s are ",
-                             ListNames(suggestions), "."));
-    };
-    const absl::StatusOr<TensorName> name = TensorName::Parse(text);
-    if (!name.ok() || name->is_control || !name->port.empty()) {
-      return refuse("is no name of a tensor, like `x` or `x:0`");
-    }
-    const int place = index.Find(name->node);
-    if (place < 0) return refuse("is not in the graph");
-    const wire::NodeDef& node = index.nodes()[place];
-    const OpDef* const op = FindFileOp(node.op());
-    if (op != nullptr &&
-        !DeclaredDType(op->outputs, node.attr(), name->index)) {
-      return refuse(absl::StrCat("is not among the results of its ", op->name));
-    }
-    tensors.push_back(*name);
-  }
-  return tensors;
+absl::StatusOr<std::vector<TensorName>> ResolveInputs(
+    const NodeIndex& index, absl::Span<const std::string> names) {
+  return ResolveNames(index, names, /*are_outputs=*/false);
+}
+
+absl::StatusOr<std::vector<TensorName>> ResolveOutputs(
+    const NodeIndex& index, absl::Span<const std::string> names) {
+  return ResolveNames(index, names, /*are_outputs=*/true);
 }
 
 absl::StatusOr<TensorSpec> SpecOfFeed(const NodeIndex& index,

@@ -18,11 +18,12 @@ namespace tfn {
 absl::StatusOr<std::vector<std::string>> FindOutputs(const NodeIndex& index);
 std::vector<std::string> FindPlaceholders(const NodeIndex& index);
 
-// Checks that the tensors are in the graph. An error calls one a `role`, such
-// as "input", and offers `suggestions`.
-absl::StatusOr<std::vector<TensorName>> ResolveNames(
-    const NodeIndex& index, absl::Span<const std::string> names,
-    std::string_view role, absl::Span<const std::string> suggestions);
+// Check that the tensors are in the graph, and offer the graph's own if not. An
+// output may be "^node".
+absl::StatusOr<std::vector<TensorName>> ResolveInputs(
+    const NodeIndex& index, absl::Span<const std::string> names);
+absl::StatusOr<std::vector<TensorName>> ResolveOutputs(
+    const NodeIndex& index, absl::Span<const std::string> names);
 
 // What may be fed for a tensor. Only a placeholder says anything of the shape.
 absl::StatusOr<TensorSpec> SpecOfFeed(const NodeIndex& index,

@@ -2,109 +2,34 @@
 
 #include <algorithm>
 
+#include "absl/container/node_hash_map.h"
 #include "absl/strings/match.h"
-#include "core/ops/array.h"
-#include "core/ops/math.h"
-#include "core/ops/tensor_array.h"
+#include "core/graph/infer.h"
+#include "core/graph/ports.h"
 #include "core/serialize/attr_proto.h"
+#include "core/serialize/file_op_kit.h"
 #include "core/serialize/tensor_proto.h"
 
 namespace tfn {
 namespace {
 
-struct Rewrite {
-  OpDef op;
-  absl::StatusOr<Values> (*apply)(ValueSpan inputs, NamedAttrs attrs);
+constexpr std::vector<FileOp> (*kTables[])() = {
+    ArrayFileOps, FlowFileOps, ListFileOps, TensorArrayFileOps, VariableFileOps,
 };
 
-absl::StatusOr<Values> PassOn(ValueSpan inputs, NamedAttrs) {
-  return Values(inputs.begin(), inputs.end());
-}
-
-absl::StatusOr<Values> One(const Value& value) {
-  TFN_RETURN_IF_ERROR(value.status());
-  return Values{value};
-}
-
-// Unlike SelectV2's, its condition lines up with the first axes of the rest.
-absl::StatusOr<Values> SelectRows(ValueSpan inputs, NamedAttrs) {
-  Value condition = inputs[0];
-  if (condition.rank() == kUnknown || condition.rank() != inputs[1].rank()) {
-    const Value more = Reshape(Rank(inputs[1]) - Rank(condition), Dims{1});
-    condition = Reshape(
-        condition, Concat({Shape(condition), Ones(more, DType::kInt32)}, 0));
-  }
-  return One(Select(condition, inputs[1], inputs[2]));
-}
-
-absl::StatusOr<Values> GatherFromList(ValueSpan inputs, NamedAttrs attrs) {
-  if (attrs.empty())
-    return InvalidArgument("attribute element_dtype is missing");
-  const auto read = [&](ValueSpan index) {
-    return ApplyN("TensorListGetItem", {inputs[0], index[0], inputs[2]}, attrs);
-  };
-  return MapFn(read, {inputs[1]}, {{attrs[0].value.as<DType>()}});
-}
-
-absl::StatusOr<Values> ScatterIntoList(ValueSpan inputs, NamedAttrs) {
-  const auto write = [](ValueSpan list, ValueSpan row) {
-    return ApplyN("TensorListSetItem", {list[0], row[1], row[0]},
-                  {{"resize_if_index_out_of_bounds", true}});
-  };
-  return Fold(write, inputs.subspan(1), Values{inputs[0]}, /*reverse=*/false);
-}
-
-const std::vector<Rewrite>& Rewrites() {
-  static const auto* const rewrites = new std::vector<Rewrite>{
-      {{.name = "PlaceholderWithDefault",
-        .attrs = {{"shape", PartialShape()}},
-        .inputs = {{.name = "input", .type = "dtype"}},
-        .outputs = {{.name = "output", .type = "dtype"}}},
-       PassOn},
-      {{.name = "OnesLike",
-        .inputs = {{.name = "x", .type = "T"}},
-        .outputs = {{.name = "y", .type = "T"}}},
-       [](ValueSpan inputs, NamedAttrs) { return One(OnesLike(inputs[0])); }},
-      {{.name = "Select",
-        .inputs = {{.name = "condition", .dtype = DType::kBool},
-                   {.name = "t", .type = "T"},
-                   {.name = "e", .type = "T"}},
-        .outputs = {{.name = "output", .type = "T"}}},
-       SelectRows},
-      {{.name = "TensorListGather",
-        .attrs = {{"element_dtype", AttrKind::kDType}},
-        .inputs = {{.name = "input_handle", .dtype = DType::kVariant},
-                   {.name = "indices", .dtype = DType::kInt32},
-                   {.name = "element_shape", .dtype = DType::kInt32}},
-        .outputs = {{.name = "values", .type = "element_dtype"}}},
-       GatherFromList},
-      {{.name = "TensorListScatterIntoExistingList",
-        .inputs = {{.name = "input_handle", .dtype = DType::kVariant},
-                   {.name = "tensor", .type = "element_dtype"},
-                   {.name = "indices", .dtype = DType::kInt32}},
-        .outputs = {{.name = "output_handle", .dtype = DType::kVariant}}},
-       ScatterIntoList},
-      {{.name = "ShapeN",
-        .attrs = {{"out_type", DType::kInt32}},
-        .inputs = {{.name = "input", .type = "T", .count = "N"}},
-        .outputs = {{.name = "output", .type = "out_type", .count = "N"}}},
-       [](ValueSpan inputs, NamedAttrs attrs) -> absl::StatusOr<Values> {
-         Values shapes;
-         for (const Value& x : inputs) {
-           shapes.push_back(Apply("Shape", {x}, attrs));
-         }
-         TFN_RETURN_IF_ERROR(StatusOf(shapes));
-         return shapes;
-       }},
-  };
-  return *rewrites;
-}
-
-const Rewrite* FindRewrite(std::string_view name) {
-  for (const Rewrite& rewrite : Rewrites()) {
-    if (rewrite.op.name == name) return &rewrite;
-  }
-  return nullptr;
+const auto& FileOnlyOps() {
+  static const auto* const ops = [] {
+    auto* const all = new absl::node_hash_map<std::string_view, FileOp>;
+    for (const auto table : kTables) {
+      for (FileOp& each : table()) {
+        ParseSignature(each.op);
+        const std::string_view name = each.op.name;
+        all->emplace(name, std::move(each));
+      }
+    }
+    return all;
+  }();
+  return *ops;
 }
 
 constexpr std::string_view kCallbackOps[] = {"EagerPyFunc", "PyFunc",
@@ -156,18 +81,44 @@ void AddDTypeLacks(const OpDef& op, const wire::AttrEntry& attr,
 
 const OpDef* FindFileOp(std::string_view name) {
   if (const OpDef* const op = FindOp(name)) return op;
-  const Rewrite* const rewrite = FindRewrite(name);
-  return rewrite == nullptr ? nullptr : &rewrite->op;
+  const auto found = FileOnlyOps().find(name);
+  return found == FileOnlyOps().end() ? nullptr : &found->second.op;
+}
+
+std::vector<const OpDef*> AllFileOps() {
+  std::vector<const OpDef*> ops = AllOps();
+  for (const auto& [name, each] : FileOnlyOps()) ops.push_back(&each.op);
+  std::ranges::sort(ops, {}, &OpDef::name);
+  return ops;
+}
+
+bool IsCallbackOp(std::string_view name) {
+  return std::ranges::count(kCallbackOps, name) != 0;
 }
 
 absl::StatusOr<Values> ApplyFileOp(const OpDef& op, ValueSpan inputs,
                                    NamedAttrs attrs) {
   if (op.infer != nullptr) return ApplyN(op, inputs, attrs);
-  return FindRewrite(op.name)->apply(inputs, attrs);
+  Node node{.op = &op};
+  for (const AttrDef& def : op.attrs) {
+    const auto given = std::ranges::find(attrs, def.name, &NamedAttr::name);
+    node.attrs.push_back(given != attrs.end() ? given->value : def.fallback);
+    if (node.attrs.back().kind() != def.kind) {
+      return InvalidArgument("attribute ", def.name, " is missing");
+    }
+  }
+  std::vector<ValueInfo> infos;
+  std::vector<const ValueInfo*> pointers;
+  infos.reserve(inputs.size());
+  for (const Value& input : inputs) {
+    pointers.push_back(&infos.emplace_back(ValueInfo{input.spec()}));
+  }
+  TFN_RETURN_IF_ERROR(CheckTypes(node, pointers).status());
+  return FileOnlyOps().at(op.name).apply({node, inputs});
 }
 
 std::vector<std::string> LacksOf(const wire::NodeDef& node, const OpDef* op) {
-  if (std::ranges::count(kCallbackOps, node.op()) != 0) {
+  if (IsCallbackOp(node.op())) {
     return {absl::StrCat("the op ", Quoted(node.op()),
                          ", a call of host code that no file holds")};
   }

@@ -17,6 +17,10 @@ namespace tfn {
 
 const OpDef* FindFileOp(std::string_view name);  // Null if there is none.
 
+std::vector<const OpDef*> AllFileOps();  // By name.
+// Whether the op calls host code, and so is never read.
+bool IsCallbackOp(std::string_view name);
+
 // Adds an op that holds no graph to the current trace.
 absl::StatusOr<Values> ApplyFileOp(const OpDef& op, ValueSpan inputs,
                                    NamedAttrs attrs);

@@ -44,14 +44,14 @@ struct LoadOptions {
   // A few bytes of a file can declare a constant of any size. This bounds what
   // those of one file may take, beyond the bytes that the file spells out.
   int64_t max_expanded_bytes = int64_t{1} << 30;
-  // How deeply functions may call each other.
+  // How deeply calls, branches and loops may be nested.
   int max_nesting = 100;
   // A function's nodes count each time that it is called or traced.
   int64_t max_nodes = 2'000'000;
 };
 
 struct LoadedGraph {
-  ConcreteFunctionPtr function;     // An argument for each input; no captures.
+  ConcreteFunctionPtr function;     // An argument for each input.
   std::vector<std::string> inputs;  // Always with the index: "x:0".
   std::vector<std::string> outputs;
 };

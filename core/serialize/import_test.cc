@@ -83,7 +83,7 @@ TEST(ImportTest, FindsInputsAndOutputsInAnyOrderOfNodes) {
 
 TEST(ImportTest, AsksForOutputsThatAreNotClear) {
   EXPECT_THAT(Outcome(Input("x") + Def("y", "Neg", {"x"}) +
-                      Def("train", "ApplyAdam", {"x"})),
+                      Def("train", "ApplyFtrl", {"x"})),
               AllOf(HasSubstr("name the outputs"), HasSubstr("`y`, `train`")));
 }
 
@@ -112,7 +112,7 @@ TEST(ImportTest, OldOpsBecomeOthers) {
             "tensor_shape { dim { size: 2 } dim { size: 2 } } int_val: 7") +
       Def("ones", "OnesLike", {"m"}) +
       Def("s", "Select", {"rows", "m", "ones"}) +
-      Def("n", "ShapeN", {"rows", "m"});
+      Def("n", "ShapeN", {"ones", "m"});
   EXPECT_EQ(Outcome(text, {.outputs = Names{"s", "n:1"}}),
             "[[7 7]\n [1 1]] [2 2]");
 }

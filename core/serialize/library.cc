@@ -1,14 +1,19 @@
 #include "core/serialize/library.h"
 
 #include <algorithm>
+#include <map>
+#include <string>
 #include <vector>
 
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "core/serialize/attr_proto.h"
 #include "core/serialize/file_ops.h"
 
 namespace tfn {
 namespace {
+
+constexpr std::string_view kLackIndent = "\n  ";
 
 // The functions that the attributes of `op` name.
 std::vector<std::string_view> CalleesOf(const wire::NodeDef& node,
@@ -24,18 +29,120 @@ std::vector<std::string_view> CalleesOf(const wire::NodeDef& node,
   return names;
 }
 
-absl::Status TooDeepError(const LoadOptions& options) {
-  return absl::ResourceExhaustedError(
-      absl::StrCat("its functions are nested more than ", options.max_nesting,
-                   " deep, which is the limit (max_nesting)"));
-}
-
 }  // namespace
 
-absl::Status TooManyNodesError(const LoadOptions& options) {
-  return absl::ResourceExhaustedError(absl::StrCat(
-      "with its calls written out it has more than ", options.max_nodes,
-      " nodes, which is the limit (max_nodes)"));
+class Library::Survey {
+ public:
+  // Of a plan with all its calls written out.
+  struct Extent {
+    int64_t nodes = 0;
+    int depth = 0;
+  };
+
+  explicit Survey(Library& library)
+      : library_(library), options_(library.options_) {}
+
+  absl::StatusOr<Extent> OfPlan(const Plan& plan, std::string_view function,
+                                int depth);
+  absl::StatusOr<Extent> OfCall(std::string_view name, int depth);
+  absl::Status Verdict() const;
+
+ private:
+  struct Users {
+    std::string first;
+    int64_t count = 0;
+  };
+
+  Library& library_;
+  const LoadOptions& options_;
+  // Nothing for a function whose survey is under way.
+  absl::flat_hash_map<std::string_view, std::optional<Extent>> extents_;
+  std::map<std::string, Users> lacks_;
+  absl::Status fault_;
+};
+
+absl::StatusOr<Library::Survey::Extent> Library::Survey::OfCall(
+    std::string_view name, int depth) {
+  const auto found = library_.functions_.find(name);
+  if (found == library_.functions_.end()) {
+    return InvalidArgument("there is no function ", Quoted(name));
+  }
+  if (const auto [seen, is_new] = extents_.try_emplace(name); !is_new) {
+    if (seen->second) return *seen->second;
+    return InvalidArgument("the function ", Quoted(name),
+                           " calls itself, directly or through others");
+  }
+  if (depth > options_.max_nesting) return TooDeepError(options_);
+  Function& function = found->second;
+  if (!function.plan) {
+    absl::StatusOr<Plan> plan = MakePlan(*function.def, options_);
+    if (!plan.ok()) return Prefixed("function " + Quoted(name), plan.status());
+    function.plan = *std::move(plan);
+  }
+  TFN_ASSIGN_OR_RETURN(const Extent extent,
+                       OfPlan(*function.plan, name, depth));
+  extents_[name] = extent;
+  return extent;
+}
+
+absl::StatusOr<Library::Survey::Extent> Library::Survey::OfPlan(
+    const Plan& plan, std::string_view function, int depth) {
+  fault_.Update(plan.fault);
+  Extent extent;
+  for (const Plan::Step& step : plan.steps) {
+    if (!step.runs) continue;
+    const wire::NodeDef& node = *step.node;
+    const OpDef* const op = FindFileOp(node.op());
+    std::vector<std::string_view> callees;
+    if (op == nullptr && library_.Find(node.op()) != nullptr) {
+      callees = {node.op()};
+    } else {
+      if (op != nullptr) callees = CalleesOf(node, *op);
+      for (const std::string& lack : LacksOf(node, op)) {
+        Users& users = lacks_[lack];
+        if (users.count++ > 0) continue;
+        users.first = Quoted(node.name());
+        if (depth > 0) absl::StrAppend(&users.first, " in ", Quoted(function));
+      }
+    }
+    ++extent.nodes;
+    for (std::string_view callee : callees) {
+      TFN_ASSIGN_OR_RETURN(const Extent inner, OfCall(callee, depth + 1));
+      extent.depth = std::max(extent.depth, inner.depth + 1);
+      extent.nodes += inner.nodes;
+      if (extent.nodes > options_.max_nodes) break;
+    }
+    if (extent.nodes > options_.max_nodes) return TooManyNodesError(options_);
+  }
+  extent.depth += plan.depth;
+  if (extent.depth > options_.max_nesting) return TooDeepError(options_);
+  return extent;
+}
+
+absl::Status Library::Survey::Verdict() const {
+  // These come first, as an op that we lack may well explain a fault.
+  if (lacks_.empty()) return fault_;
+  const auto describe = [](std::string* out, const auto& lack) {
+    const Users& users = lack.second;
+    absl::StrAppend(out, kLackIndent, lack.first, " (node ", users.first);
+    if (users.count > 1) {
+      absl::StrAppend(out, " and ", users.count - 1, " more");
+    }
+    *out += ")";
+  };
+  return Unimplemented("the outputs need what tracefn does not support:",
+                       absl::StrJoin(lacks_, "", describe),
+                       "\nTo leave a node out, feed its results as inputs, "
+                       "or choose other outputs.");
+}
+
+std::vector<std::string> LacksListedIn(const absl::Status& status) {
+  if (!absl::IsUnimplemented(status)) return {};
+  std::vector<std::string> lacks =
+      absl::StrSplit(status.message(), kLackIndent);
+  lacks.erase(lacks.begin());
+  for (std::string& lack : lacks) lack = lack.substr(0, lack.find('\n'));
+  return lacks;
 }
 
 Library::Library(const wire::FunctionDefLibrary& functions,
@@ -51,82 +158,18 @@ const Library::Function* Library::Find(std::string_view name) const {
   return found == functions_.end() ? nullptr : &found->second;
 }
 
-absl::StatusOr<Library::Extent> Library::SurveyCall(std::string_view name,
-                                                    int depth) {
-  const auto found = functions_.find(name);
-  if (found == functions_.end()) {
-    return InvalidArgument("there is no function ", Quoted(name));
-  }
-  Entry& entry = found->second;
-  if (entry.extent) return *entry.extent;
-  if (entry.is_open) {
-    return InvalidArgument("the function ", Quoted(name),
-                           " calls itself, directly or through others");
-  }
-  if (depth > options_.max_nesting) return TooDeepError(options_);
-  entry.is_open = true;
-  absl::StatusOr<Plan> plan = MakePlan(*entry.def);
-  if (!plan.ok()) return Prefixed("function " + Quoted(name), plan.status());
-  entry.plan = *std::move(plan);
-  TFN_ASSIGN_OR_RETURN(entry.extent, Survey(entry.plan, name, depth));
-  return *entry.extent;
-}
-
-absl::StatusOr<Library::Extent> Library::Survey(const Plan& plan,
-                                                std::string_view function,
-                                                int depth) {
-  if (plan.cycle != nullptr) cycle_ = plan.cycle;
-  Extent extent;
-  for (const Plan::Step& step : plan.steps) {
-    const wire::NodeDef& node = *step.node;
-    const OpDef* const op = FindFileOp(node.op());
-    std::vector<std::string_view> callees;
-    if (op == nullptr && Find(node.op()) != nullptr) {
-      callees = {node.op()};
-    } else {
-      if (op != nullptr) callees = CalleesOf(node, *op);
-      for (const std::string& lack : LacksOf(node, op)) {
-        Users& users = lacks_[lack];
-        if (users.count++ > 0) continue;
-        users.first = Quoted(node.name());
-        if (depth > 0) absl::StrAppend(&users.first, " in ", Quoted(function));
-      }
-    }
-    ++extent.nodes;
-    for (std::string_view callee : callees) {
-      TFN_ASSIGN_OR_RETURN(const Extent inner, SurveyCall(callee, depth + 1));
-      extent.depth = std::max(extent.depth, inner.depth + 1);
-      extent.nodes += inner.nodes;
-      if (extent.nodes > options_.max_nodes) break;
-    }
-    if (extent.nodes > options_.max_nodes) return TooManyNodesError(options_);
-  }
-  if (extent.depth > options_.max_nesting) return TooDeepError(options_);
-  return extent;
-}
-
 absl::Status Library::Admit(const Plan& plan) {
-  TFN_RETURN_IF_ERROR(Survey(plan, "", 0).status());
-  // These come first, as an op that we lack may well allow a cycle.
-  if (!lacks_.empty()) {
-    const auto describe = [](std::string* out, const auto& lack) {
-      const Users& users = lack.second;
-      absl::StrAppend(out, "\n  ", lack.first, " (node ", users.first);
-      if (users.count > 1) {
-        absl::StrAppend(out, " and ", users.count - 1, " more");
-      }
-      *out += ")";
-    };
-    return Unimplemented("the outputs need what tracefn does not support:",
-                         absl::StrJoin(lacks_, "", describe),
-                         "\nTo leave a node out, feed its results as inputs, "
-                         "or choose other outputs.");
-  }
-  if (cycle_ != nullptr) {
-    return InvalidArgument("node ", Quoted(cycle_->name()),
-                           " depends on itself");
-  }
-  return absl::OkStatus();
+  const std::lock_guard lock(mutex_);
+  Survey survey(*this);
+  TFN_RETURN_IF_ERROR(survey.OfPlan(plan, "", 0).status());
+  return survey.Verdict();
+}
+
+absl::Status Library::Admit(std::string_view function) {
+  const std::lock_guard lock(mutex_);
+  Survey survey(*this);
+  TFN_RETURN_IF_ERROR(survey.OfCall(function, 1).status());
+  return survey.Verdict();
 }
 
 }  // namespace tfn

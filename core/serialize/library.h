@@ -3,11 +3,11 @@
 #ifndef CORE_SERIALIZE_LIBRARY_H_
 #define CORE_SERIALIZE_LIBRARY_H_
 
-#include <cstdint>
-#include <map>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/container/node_hash_map.h"
 #include "absl/status/statusor.h"
@@ -17,49 +17,36 @@
 
 namespace tfn {
 
+// Thread-safe.
 class Library {
  public:
   struct Function {
     const wire::FunctionDef* def = nullptr;
-    Plan plan;  // Once Admit has reached it.
+    std::optional<Plan> plan;  // Once Admit has reached it.
   };
 
   // Both must outlive this.
   Library(const wire::FunctionDefLibrary& functions,
           const LoadOptions& options);
 
-  // Follows `plan` into all the functions that it calls. Refuses recursion,
-  // cycles and what passes the limits, and lists all that tracefn lacks.
+  // Follows a plan or a function into all the functions that it calls. Refuses
+  // recursion, cycles and what passes the limits, and lists all that tracefn
+  // lacks.
   absl::Status Admit(const Plan& plan);
+  absl::Status Admit(std::string_view function);
 
   const Function* Find(std::string_view name) const;  // Null if there is none.
 
  private:
-  // Of a plan with all its calls written out.
-  struct Extent {
-    int64_t nodes = 0;
-    int depth = 0;
-  };
-  struct Entry : Function {
-    bool is_open = false;
-    std::optional<Extent> extent;
-  };
-  struct Users {
-    std::string first;
-    int64_t count = 0;
-  };
-
-  absl::StatusOr<Extent> Survey(const Plan& plan, std::string_view function,
-                                int depth);
-  absl::StatusOr<Extent> SurveyCall(std::string_view name, int depth);
+  class Survey;
 
   const LoadOptions& options_;
-  absl::node_hash_map<std::string_view, Entry> functions_;
-  std::map<std::string, Users> lacks_;
-  const wire::NodeDef* cycle_ = nullptr;
+  std::mutex mutex_;
+  absl::node_hash_map<std::string_view, Function> functions_;
 };
 
-absl::Status TooManyNodesError(const LoadOptions& options);
+// The lines of an error of Admit that each name something not supported.
+std::vector<std::string> LacksListedIn(const absl::Status& status);
 
 }  // namespace tfn
 

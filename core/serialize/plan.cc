@@ -8,6 +8,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "core/serialize/attr_proto.h"
+#include "core/serialize/structure.h"
 #include "core/tensor/status.h"
 
 namespace tfn {
@@ -29,7 +30,9 @@ class Planner {
   // Until the order is known, a Source's `step` is a place in the file.
   struct Links {
     bool needed = false;
-    std::vector<Plan::Source> inputs;
+    Role role = Role::kPlain;
+    std::vector<Source> inputs;
+    std::vector<int32_t> after;   // By control edges.
     std::vector<int32_t> before;  // By data and control edges.
   };
 
@@ -63,7 +66,11 @@ absl::Status Planner::Link(const TensorName& name, Links& from) const {
                            name.index, "`");
   }
   from.before.push_back(place);
-  if (!name.is_control) from.inputs.push_back({place, name.port, name.index});
+  if (name.is_control) {
+    from.after.push_back(place);
+  } else {
+    from.inputs.push_back({place, name.port, name.index});
+  }
   return absl::OkStatus();
 }
 
@@ -73,6 +80,7 @@ absl::Status Planner::MarkNeeded(std::vector<int32_t> pending) {
     Links& links = links_[pending.back()];
     pending.pop_back();
     if (std::exchange(links.needed, true)) continue;
+    links.role = RoleOf(node.op());
     for (const std::string& input : node.input()) {
       const absl::StatusOr<TensorName> name = TensorName::Parse(input);
       const absl::Status status =
@@ -92,7 +100,10 @@ std::vector<int32_t> Planner::Order(Plan& plan) const {
   std::vector<int32_t> order;
   std::vector<std::pair<int32_t, size_t>> stack;  // A node, and its next edge.
   const auto visit = [&](int32_t place) {
-    if (states[place] == kOpen) plan.cycle = &index_.nodes()[place];
+    if (states[place] == kOpen && plan.fault.ok()) {
+      plan.fault = InvalidArgument(
+          "node ", Quoted(index_.nodes()[place].name()), " depends on itself");
+    }
     if (states[place] != kNew) return;
     states[place] = kOpen;
     stack.emplace_back(place, 0);
@@ -102,7 +113,11 @@ std::vector<int32_t> Planner::Order(Plan& plan) const {
     while (!stack.empty()) {
       auto& [place, next] = stack.back();
       if (next < links_[place].before.size()) {
-        visit(links_[place].before[next++]);
+        const int32_t earlier = links_[place].before[next++];
+        if (links_[place].role != Role::kMerge ||
+            links_[earlier].role != Role::kNextIteration) {
+          visit(earlier);
+        }
         continue;
       }
       states[place] = kDone;
@@ -122,17 +137,21 @@ absl::StatusOr<Plan> Planner::Make(absl::Span<const TensorName> goals) {
   const std::vector<int32_t> order = Order(plan);
   std::vector<int32_t> step_of(links_.size());
   for (int32_t i = 0; i < std::ssize(order); ++i) step_of[order[i]] = i;
-  const auto renumbered = [&](std::vector<Plan::Source> sources) {
-    for (Plan::Source& source : sources) {
+  const auto renumber = [&](Links& links) {
+    for (Source& source : links.inputs) {
       if (source.step >= 0) source.step = step_of[source.step];
     }
-    return sources;
+    for (int32_t& step : links.after) step = step_of[step];
   };
   for (int32_t place : order) {
-    plan.steps.push_back(
-        {&index_.nodes()[place], renumbered(std::move(links_[place].inputs))});
+    Links& links = links_[place];
+    renumber(links);
+    plan.steps.push_back({&index_.nodes()[place], links.role,
+                          std::move(links.inputs), std::move(links.after)});
   }
-  plan.results = renumbered(std::move(end.inputs));
+  renumber(end);
+  plan.results = std::move(end.inputs);
+  plan.targets = std::move(end.after);
   return plan;
 }
 
@@ -173,11 +192,18 @@ int NodeIndex::Find(std::string_view name) const {
 
 absl::StatusOr<Plan> MakePlan(const NodeIndex& index,
                               absl::Span<const TensorName> arguments,
-                              absl::Span<const TensorName> goals) {
-  return Planner(index, arguments).Make(goals);
+                              absl::Span<const TensorName> goals,
+                              const LoadOptions& options) {
+  TFN_ASSIGN_OR_RETURN(Plan plan, Planner(index, arguments).Make(goals));
+  if (plan.fault.ok()) plan.fault = Structure(plan, options);
+  if (!plan.fault.ok()) {
+    for (Plan::Step& step : plan.steps) step.runs = true;
+  }
+  return plan;
 }
 
-absl::StatusOr<Plan> MakePlan(const wire::FunctionDef& function) {
+absl::StatusOr<Plan> MakePlan(const wire::FunctionDef& function,
+                              const LoadOptions& options) {
   TFN_ASSIGN_OR_RETURN(const NodeIndex index,
                        NodeIndex::Of(function.node_def()));
   std::vector<TensorName> arguments;
@@ -200,7 +226,34 @@ absl::StatusOr<Plan> MakePlan(const wire::FunctionDef& function) {
   for (const auto& entry : function.control_ret()) {
     goals.push_back({.node = entry.value(), .is_control = true});
   }
-  return MakePlan(index, arguments, goals);
+  return MakePlan(index, arguments, goals, options);
+}
+
+Role RoleOf(std::string_view op) {
+  using enum Role;
+  static constexpr std::pair<std::string_view, Role> kRoles[] = {
+      {"Switch", kSwitch},     {"_SwitchN", kSwitch},
+      {"Merge", kMerge},       {"Enter", kEnter},
+      {"Exit", kExit},         {"NextIteration", kNextIteration},
+      {"LoopCond", kLoopCond},
+  };
+  absl::ConsumePrefix(&op, "Ref");
+  for (const auto& [name, role] : kRoles) {
+    if (op == name) return role;
+  }
+  return kPlain;
+}
+
+absl::Status TooDeepError(const LoadOptions& options) {
+  return absl::ResourceExhaustedError(absl::StrCat(
+      "its calls, branches and loops are nested more than ",
+      options.max_nesting, " deep, which is the limit (max_nesting)"));
+}
+
+absl::Status TooManyNodesError(const LoadOptions& options) {
+  return absl::ResourceExhaustedError(absl::StrCat(
+      "with its calls written out it has more than ", options.max_nodes,
+      " nodes, which is the limit (max_nodes)"));
 }
 
 }  // namespace tfn

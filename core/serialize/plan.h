@@ -1,5 +1,5 @@
 // Works out which nodes of a graph or function in a file must run, and in what
-// order. Nothing here recurses, so a chain of nodes may have any length.
+// order. A chain of nodes may have any length, as only nesting recurses.
 
 #ifndef CORE_SERIALIZE_PLAN_H_
 #define CORE_SERIALIZE_PLAN_H_
@@ -11,6 +11,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "core/serialize/block.h"
+#include "core/serialize/graph_def.h"
 #include "core/serialize/graph_def.pb.h"
 
 namespace tfn {
@@ -40,33 +42,50 @@ class NodeIndex {
   absl::flat_hash_map<std::string_view, int> places_;
 };
 
-struct Plan {
-  // A tensor: an output of an earlier step, or else argument `index`.
-  struct Source {
-    static constexpr int32_t kArgument = -1;
+// The part that a node plays in TensorFlow 1's control flow. Those from kExit
+// on are only found in loops.
+enum class Role : uint8_t {
+  kPlain,
+  kSwitch,
+  kMerge,
+  kEnter,
+  kExit,
+  kNextIteration,
+  kLoopCond,
+};
+Role RoleOf(std::string_view op);
 
-    int32_t step = kArgument;
-    std::string_view port;
-    int32_t index = 0;
-  };
+struct Plan {
   struct Step {
     const wire::NodeDef* node;
+    Role role;
     std::vector<Source> inputs;
+    std::vector<int32_t> after;  // The steps of its control edges.
+    bool runs = true;            // Whether it is in `block`, at any depth.
   };
 
-  // In the order of the file, as far as data and control edges allow.
+  // In the order of the file, as far as data and control edges allow, other
+  // than those from a NextIteration to a Merge.
   std::vector<Step> steps;
   std::vector<Source> results;
-  // If not null, a node that depends on itself: the steps then cannot be run.
-  const wire::NodeDef* cycle = nullptr;
+  std::vector<int32_t> targets;  // Steps that must run, and give no result.
+  Block block;
+  int depth = 0;  // Of the blocks inside `block`.
+  // Why the steps cannot be run, such as a cycle. There is then no `block`.
+  absl::Status fault;
 };
 
 // What it takes to get from `arguments` to `goals`, of which those that are no
 // control edges are the results.
 absl::StatusOr<Plan> MakePlan(const NodeIndex& index,
                               absl::Span<const TensorName> arguments,
-                              absl::Span<const TensorName> goals);
-absl::StatusOr<Plan> MakePlan(const wire::FunctionDef& function);
+                              absl::Span<const TensorName> goals,
+                              const LoadOptions& options);
+absl::StatusOr<Plan> MakePlan(const wire::FunctionDef& function,
+                              const LoadOptions& options);
+
+absl::Status TooDeepError(const LoadOptions& options);
+absl::Status TooManyNodesError(const LoadOptions& options);
 
 }  // namespace tfn
 

@@ -4,9 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/escaping.h"
 #include "core/ops/array.h"
+#include "core/ops/effects.h"
+#include "core/ops/list.h"
 #include "core/ops/math.h"
 #include "core/serialize/attr_proto.h"
 #include "core/serialize/file_ops.h"
@@ -36,8 +37,8 @@ Value AsCondition(const Value& x) {
 
 // Whether a loop's body returns its argument `i` as it is.
 bool LeavesUnchanged(const Plan& body, int32_t i) {
-  Plan::Source source = body.results[i];
-  while (source.step != Plan::Source::kArgument) {
+  Source source = body.results[i];
+  while (source.step != Source::kArgument) {
     const Plan::Step& step = body.steps[source.step];
     if (step.node->op() != "Identity" || step.inputs.size() != 1) return false;
     source = step.inputs[0];
@@ -45,43 +46,49 @@ bool LeavesUnchanged(const Plan& body, int32_t i) {
   return source.index == i;
 }
 
-class Replayer {
- public:
-  Replayer(const Library& library, const LoadOptions& options)
-      : library_(library),
-        options_(options),
-        allowance_(options.max_expanded_bytes) {}
+absl::StatusOr<Values> OpenOptional(const wire::NodeDef& node,
+                                    const Value& optional) {
+  const wire::AttrValue* const types = FindAttr(node.attr(), "output_types");
+  if (types == nullptr || types->list().type_size() != 1) {
+    return Unimplemented("an optional must hold one tensor");
+  }
+  TFN_ASSIGN_OR_RETURN(const DType dtype, DecodeDType(types->list().type(0)));
+  PartialShape shape;
+  const wire::AttrValue* const shapes = FindAttr(node.attr(), "output_shapes");
+  if (shapes != nullptr && shapes->list().shape_size() == 1) {
+    TFN_ASSIGN_OR_RETURN(shape, DecodeShape(shapes->list().shape(0)));
+  }
+  const Value value = ListGet(optional, 0, dtype, ShapeConstant(shape));
+  TFN_RETURN_IF_ERROR(value.status());
+  return Values{value};
+}
 
-  absl::StatusOr<Values> Run(const Plan& plan, ValueSpan arguments);
+// Whether a node only passes its first input on, and adds nothing to the trace.
+bool PassesOn(const Plan::Step& step, ValueSpan inputs) {
+  if (step.role != Role::kPlain) return true;
+  const std::string_view op = step.node->op();
+  return inputs.size() == 1 && !IsIn(inputs[0].dtype(), kData) &&
+         (op == "Identity" || op == "RefIdentity");
+}
 
- private:
-  absl::StatusOr<Value> Pick(const wire::NodeDef& node, ValueSpan outputs,
-                             const Plan::Source& source) const;
-  absl::StatusOr<Values> RunNode(const wire::NodeDef& node, ValueSpan inputs);
-  absl::StatusOr<Values> Dispatch(const wire::NodeDef& node, const OpDef& op,
-                                  ValueSpan inputs);
-  absl::StatusOr<std::vector<NamedAttr>> DecodeAttrs(const wire::NodeDef& node,
-                                                     const OpDef& op);
-  absl::StatusOr<const Function*> Callee(const wire::NodeDef& node,
-                                         std::string_view attr) const;
-  absl::StatusOr<Values> Inline(const Function& function, ValueSpan arguments);
-  absl::StatusOr<Values> Call(const Function& function, ValueSpan arguments);
-  absl::StatusOr<Values> RunIf(const wire::NodeDef& node, ValueSpan inputs);
-  absl::StatusOr<Values> RunCase(const wire::NodeDef& node, ValueSpan inputs);
-  absl::StatusOr<Values> RunWhile(const wire::NodeDef& node, ValueSpan inputs);
+}  // namespace
 
-  const Library& library_;
-  const LoadOptions& options_;
-  const SourceLine source_ = OriginScope::CurrentSource();
-  int64_t allowance_;
-  int64_t nodes_ = 0;
-  // A function may be traced many times, but its constants are kept once.
-  absl::flat_hash_map<const wire::AttrValue*, AttrValue> tensors_;
-};
+Value Decided(const Value& predicate) {
+  Tensor known = predicate.static_value();
+  return known ? Value(std::move(known)) : predicate;
+}
 
-absl::StatusOr<Value> Replayer::Pick(const wire::NodeDef& node,
-                                     ValueSpan outputs,
-                                     const Plan::Source& source) const {
+Value AsDeclared(const Value& value, std::optional<int> declared) {
+  const bool is_reference = value.dtype() == DType::kResource && declared &&
+                            *declared != wire::DT_RESOURCE &&
+                            *declared != wire::DT_INVALID;
+  return is_reference ? ReadVariable(value) : value;
+}
+
+absl::StatusOr<Value> Replayer::Pick(const Plan::Step& step, ValueSpan outputs,
+                                     const Source& source) const {
+  const wire::NodeDef& node = *step.node;
+  if (step.role == Role::kSwitch) return outputs[0];
   if (source.port.empty()) {
     if (source.index < std::ssize(outputs)) return outputs[source.index];
   } else if (const OpDef* const op = FindFileOp(node.op())) {
@@ -96,7 +103,7 @@ absl::StatusOr<Value> Replayer::Pick(const wire::NodeDef& node,
     }
   } else {
     const auto& results =
-        library_.Find(node.op())->def->signature().output_arg();
+        state_.library.Find(node.op())->def->signature().output_arg();
     for (int i = 0; i < results.size() && source.index == 0; ++i) {
       if (results[i].name() == source.port) return outputs[i];
     }
@@ -107,57 +114,42 @@ absl::StatusOr<Value> Replayer::Pick(const wire::NodeDef& node,
       Quoted(absl::StrCat(source.port, colon, source.index)));
 }
 
-absl::StatusOr<Values> Replayer::Run(const Plan& plan, ValueSpan arguments) {
+absl::StatusOr<Values> Replayer::RunNode(const Plan::Step& step,
+                                         Values inputs) {
   // The library has counted each function once for each call, but loops are
   // traced until their shapes settle.
-  nodes_ += std::ssize(plan.steps);
-  if (nodes_ > options_.max_nodes) return TooManyNodesError(options_);
-
-  std::vector<Values> outputs;
-  outputs.reserve(plan.steps.size());
-  const auto gather = [&](const auto& sources) -> absl::StatusOr<Values> {
-    Values values;
-    for (const Plan::Source& source : sources) {
-      if (source.step == Plan::Source::kArgument) {
-        values.push_back(arguments[source.index]);
-        continue;
-      }
-      TFN_ASSIGN_OR_RETURN(
-          values.emplace_back(),
-          Pick(*plan.steps[source.step].node, outputs[source.step], source));
-    }
-    return values;
-  };
-  for (const Plan::Step& step : plan.steps) {
-    TFN_ASSIGN_OR_RETURN(const Values inputs, gather(step.inputs));
-    const std::string name = absl::CHexEscape(step.node->name());
-    const OriginScope origin(source_, name);
-    absl::StatusOr<Values> made = RunNode(*step.node, inputs);
-    if (!made.ok()) {
-      const std::string quoted = Quoted(step.node->name());
-      return made.status().message().find(quoted) != std::string_view::npos
-                 ? made.status()
-                 : Prefixed("node " + quoted, made.status());
-    }
-    outputs.push_back(*std::move(made));
+  if (++nodes_ > state_.options.max_nodes) {
+    return TooManyNodesError(state_.options);
   }
-  return gather(plan.results);
-}
-
-absl::StatusOr<Values> Replayer::RunNode(const wire::NodeDef& node,
-                                         ValueSpan inputs) {
+  const wire::NodeDef& node = *step.node;
   const OpDef* const op = FindFileOp(node.op());
-  if (op == nullptr) return Call(*library_.Find(node.op()), inputs);
+  if (op == nullptr) return Call(*state_.library.Find(node.op()), inputs);
+  if (IsVariableOp(node.op())) {
+    TFN_ASSIGN_OR_RETURN(Tensor handle, state_.VariableOf(node));
+    return Values{std::move(handle)};
+  }
+  for (int i = 0; i < std::ssize(inputs); ++i) {
+    if (inputs[i].dtype() != DType::kResource) continue;
+    inputs[i] =
+        AsDeclared(inputs[i], DeclaredDType(op->inputs, node.attr(), i));
+  }
+  TFN_RETURN_IF_ERROR(StatusOf(inputs));
+  if (PassesOn(step, inputs)) return Values{inputs[0]};
   TFN_RETURN_IF_ERROR(
       CheckPortAttrs(op->inputs, DTypesOf(inputs), node.attr()));
   TFN_ASSIGN_OR_RETURN(Values outputs, Dispatch(node, *op, inputs));
-  TFN_RETURN_IF_ERROR(
-      CheckPortAttrs(op->outputs, DTypesOf(outputs), node.attr()));
+  // An op that assigns through a reference gives the reference back.
+  if (op->infer != nullptr || outputs.empty() ||
+      outputs[0].dtype() != DType::kResource) {
+    TFN_RETURN_IF_ERROR(
+        CheckPortAttrs(op->outputs, DTypesOf(outputs), node.attr()));
+  }
   return outputs;
 }
 
 absl::StatusOr<Values> Replayer::Dispatch(const wire::NodeDef& node,
                                           const OpDef& op, ValueSpan inputs) {
+  if (op.name == "OptionalGetValue") return OpenOptional(node, inputs[0]);
   if (op.FindAttr("then_branch") >= 0) return RunIf(node, inputs);
   if (op.FindAttr("branches") >= 0) return RunCase(node, inputs);
   if (op.FindAttr("body") >= 0) return RunWhile(node, inputs);
@@ -180,14 +172,10 @@ absl::StatusOr<std::vector<NamedAttr>> Replayer::DecodeAttrs(
     }
     const wire::AttrValue* const proto = FindAttr(node.attr(), def.name);
     if (proto == nullptr) continue;
-    const auto kept = tensors_.find(proto);
-    absl::StatusOr<AttrValue> value =
-        kept != tensors_.end() ? kept->second
-                               : DecodeAttr(*proto, def.kind, allowance_);
+    absl::StatusOr<AttrValue> value = state_.Decode(*proto, def.kind);
     if (!value.ok()) {
       return Prefixed(absl::StrCat("attribute ", def.name), value.status());
     }
-    if (def.kind == AttrKind::kTensor) tensors_.emplace(proto, *value);
     attrs.push_back({def.name, *std::move(value)});
   }
   return attrs;
@@ -199,21 +187,26 @@ absl::StatusOr<const Function*> Replayer::Callee(const wire::NodeDef& node,
   if (value == nullptr || !value->has_func()) {
     return InvalidArgument("attribute ", attr, " must name a function");
   }
-  return library_.Find(value->func().name());
+  return state_.library.Find(value->func().name());
 }
 
 absl::StatusOr<Values> Replayer::Inline(const Function& function,
                                         ValueSpan arguments) {
   const wire::OpDef& signature = function.def->signature();
+  Values given(arguments.begin(), arguments.end());
+  for (int i = 0; i < signature.input_arg_size() && i < std::ssize(given);
+       ++i) {
+    given[i] = AsDeclared(given[i], signature.input_arg(i).type());
+  }
   const auto fits = [](const wire::OpDef::ArgDef& arg, const Value& value) {
     return arg.type() == wire::DT_INVALID ||
            arg.type() == EncodeDType(value.dtype());
   };
-  if (!std::ranges::equal(signature.input_arg(), arguments, fits)) {
+  if (!std::ranges::equal(signature.input_arg(), given, fits)) {
     return InvalidArgument("the function ", Quoted(signature.name()),
                            " takes another number of tensors, or other dtypes");
   }
-  return Run(function.plan, arguments);
+  return Run(*function.plan, given);
 }
 
 absl::StatusOr<Values> Replayer::Call(const Function& function,
@@ -243,7 +236,8 @@ absl::StatusOr<Values> Replayer::RunIf(const wire::NodeDef& node,
   TFN_ASSIGN_OR_RETURN(const Function* const yes, Callee(node, "then_branch"));
   TFN_ASSIGN_OR_RETURN(const Function* const no, Callee(node, "else_branch"));
   return Cond(
-      AsCondition(inputs[0]), [&] { return Inline(*yes, inputs.subspan(1)); },
+      Decided(AsCondition(inputs[0])),
+      [&] { return Inline(*yes, inputs.subspan(1)); },
       [&] { return Inline(*no, inputs.subspan(1)); });
 }
 
@@ -255,25 +249,25 @@ absl::StatusOr<Values> Replayer::RunCase(const wire::NodeDef& node,
   }
   std::vector<Branch> branches;
   for (const wire::NameAttrList& func : attr->list().func()) {
-    branches.emplace_back([&, function = library_.Find(func.name())] {
+    branches.emplace_back([&, function = state_.library.Find(func.name())] {
       return Inline(*function, inputs.subspan(1));
     });
   }
-  return Case(inputs[0], branches);
+  return Case(Decided(inputs[0]), branches);
 }
 
 absl::StatusOr<Values> Replayer::RunWhile(const wire::NodeDef& node,
                                           ValueSpan inputs) {
   TFN_ASSIGN_OR_RETURN(const Function* const cond, Callee(node, "cond"));
   TFN_ASSIGN_OR_RETURN(const Function* const body, Callee(node, "body"));
-  if (cond->plan.results.size() != 1 ||
-      body->plan.results.size() != inputs.size()) {
+  if (cond->plan->results.size() != 1 ||
+      body->plan->results.size() != inputs.size()) {
     return InvalidArgument("its condition must give one tensor, and its body ",
                            inputs.size());
   }
   std::vector<int32_t> changing;
   for (int32_t i = 0; i < std::ssize(inputs); ++i) {
-    if (!LeavesUnchanged(body->plan, i)) changing.push_back(i);
+    if (!LeavesUnchanged(*body->plan, i)) changing.push_back(i);
   }
   const auto state_of = [&](ValueSpan all) {
     Values state;
@@ -295,14 +289,6 @@ absl::StatusOr<Values> Replayer::RunWhile(const wire::NodeDef& node,
   };
   TFN_ASSIGN_OR_RETURN(const Values last, While(test, step, state_of(inputs)));
   return all_of(last);
-}
-
-}  // namespace
-
-absl::StatusOr<Values> Replay(const Plan& plan, ValueSpan arguments,
-                              const Library& library,
-                              const LoadOptions& options) {
-  return Replayer(library, options).Run(plan, arguments);
 }
 
 }  // namespace tfn

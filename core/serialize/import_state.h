@@ -1,0 +1,49 @@
+// What all the functions that are built from one file share.
+
+#ifndef CORE_SERIALIZE_IMPORT_STATE_H_
+#define CORE_SERIALIZE_IMPORT_STATE_H_
+
+#include <cstdint>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "core/graph/attr.h"
+#include "core/serialize/library.h"
+#include "core/serialize/plan.h"
+
+namespace tfn {
+
+// Whether nodes of this op stand for a variable.
+bool IsVariableOp(std::string_view op);
+
+// Thread-safe.
+struct ImportState {
+ public:
+  ImportState(const wire::GraphDef& def, NodeIndex index, LoadOptions options);
+
+  // A node may be traced many times, but its tensors are decoded and kept once.
+  absl::StatusOr<AttrValue> Decode(const wire::AttrValue& proto, AttrKind kind);
+
+  // For a node of which IsVariableOp holds.
+  absl::Status Bind(const wire::NodeDef& node, Tensor handle);
+  absl::StatusOr<Tensor> VariableOf(const wire::NodeDef& node);
+
+  const wire::GraphDef& def;
+  const NodeIndex index;
+  const LoadOptions options;
+  Library library;
+
+ private:
+  std::mutex mutex_;
+  int64_t allowance_;
+  absl::flat_hash_map<const wire::AttrValue*, AttrValue> tensors_;
+  absl::flat_hash_map<const wire::NodeDef*, Tensor> variables_;
+  absl::flat_hash_map<std::string, Tensor> shared_variables_;
+};
+
+}  // namespace tfn
+
+#endif  // CORE_SERIALIZE_IMPORT_STATE_H_
