@@ -112,7 +112,7 @@ std::vector<std::string> Importer::Placeholders() const {
 absl::StatusOr<TensorSpec> Importer::SpecOfInput(
     const std::string& name) const {
   TFN_ASSIGN_OR_RETURN(const std::vector<TensorName> input,
-                       ResolveInputs(state_->index, {name}));
+                       ResolveInputs(state_->index, {&name, 1}));
   absl::StatusOr<TensorSpec> spec =
       SpecOfFeed(state_->index, input[0], state_->def.versions().producer());
   if (spec.ok()) return spec;
