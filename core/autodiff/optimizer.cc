@@ -105,6 +105,13 @@ std::vector<Tensor> Optimizer::variables() const {
   return all;
 }
 
+size_t Optimizer::num_slots() const { return SlotNames(options_).size(); }
+
+std::vector<Tensor> Optimizer::seen() const {
+  const std::scoped_lock lock(mutex_);
+  return seen_;
+}
+
 absl::StatusOr<Values> Optimizer::SlotsFor(const Tensor& handle) {
   const auto& variable = handle.object<Variable>();
   const std::scoped_lock lock(mutex_);
@@ -120,6 +127,7 @@ absl::StatusOr<Values> Optimizer::SlotsFor(const Tensor& handle) {
                     absl::StrCat(variable.name(), "_", name), false));
     slots.emplace_back(std::move(slot));
   }
+  seen_.push_back(handle);
   return slots_[variable.id()] = std::move(slots);
 }
 

@@ -56,10 +56,15 @@ class Optimizer {
   const Tensor& iterations() const { return iterations_; }
   std::vector<Tensor> variables() const;  // Those two, then all other state.
 
+  // For checkpoints. It keeps as many slots for each variable that it has seen.
+  const Options& options() const { return options_; }
+  size_t num_slots() const;
+  std::vector<Tensor> seen() const;  // In the order in which it met them.
+  absl::StatusOr<Values> SlotsFor(const Tensor& handle);
+
  private:
   explicit Optimizer(const Options& options);
 
-  absl::StatusOr<Values> SlotsFor(const Tensor& handle);
   // `step` is the learning rate with any correction that the rule makes.
   absl::Status Update(const Value& gradient, const Value& handle,
                       const Value& rate, const Value& step);
@@ -69,6 +74,7 @@ class Optimizer {
   Tensor iterations_;
   mutable std::mutex mutex_;
   std::map<uint64_t, Values> slots_;  // By the id of their variable.
+  std::vector<Tensor> seen_;
 };
 
 }  // namespace tfn

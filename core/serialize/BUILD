@@ -1,14 +1,32 @@
 load("//tools/build:defs.bzl", "tfn_library", "tfn_proto_library", "tfn_test")
 
+_PUBLIC_HEADERS = [
+    "bundle.h",
+    "checkpoint.h",
+    "graph_def.h",
+    "object_graph.h",
+    "optimizer_state.h",
+    "saved_model.h",
+]
+
 tfn_proto_library(
     name = "graph_def_proto",
-    srcs = ["graph_def.proto"],
+    srcs = [
+        "graph_def.proto",
+        "saved_model.proto",
+    ],
 )
 
 tfn_library(
     name = "file",
-    srcs = ["file.cc"],
-    hdrs = ["file.h"],
+    srcs = [
+        "file.cc",
+        "folder.cc",
+    ],
+    hdrs = [
+        "file.h",
+        "folder.h",
+    ],
     visibility = ["//core:users"],
     deps = [
         "//core/tensor",
@@ -26,10 +44,10 @@ tfn_library(
         exclude = [
             "*_test.cc",
             "file.*",
-            "graph_def.h",
-        ],
+            "folder.*",
+        ] + _PUBLIC_HEADERS,
     ),
-    hdrs = ["graph_def.h"],
+    hdrs = _PUBLIC_HEADERS,
     # Keeps Protocol Buffers out of the sight of those who use this.
     implementation_deps = [
         ":file",
@@ -51,6 +69,7 @@ tfn_test(
         ":file",
         ":serialize",
         "//core",
+        "//core/trace:testing",
         "@abseil",
     ],
 )

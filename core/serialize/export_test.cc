@@ -185,7 +185,9 @@ TEST(ExportTest, RefusesAWriteToAVariable) {
   });
   const absl::Status status = SerializeGraphDef(function).status();
   EXPECT_TRUE(absl::IsFailedPrecondition(status));
-  EXPECT_THAT(status.message(), HasSubstr("writes to a variable (train.py:7"));
+  EXPECT_THAT(status.message(),
+              AllOf(HasSubstr("writes to a variable (train.py:7"),
+                    HasSubstr("SavedModel")));
   EXPECT_TRUE(SerializeGraphDef(function, {.freeze = false}).ok());
 }
 

@@ -35,27 +35,116 @@ class Descriptor {
 };
 
 absl::Status SystemError(std::string_view verb, std::string_view path) {
-  const int number = errno;
-  return absl::ErrnoToStatus(number, absl::StrCat("cannot ", verb, " ", path));
+  return FileError(verb, path, {errno, std::generic_category()});
 }
 
-// The system would cut such a path short, and find another file.
+absl::Status TooLargeError(std::string_view path, size_t max_bytes) {
+  return absl::ResourceExhaustedError(absl::StrCat(
+      "cannot read ", path, ": it has more than ", max_bytes, " bytes"));
+}
+
+bool WriteAll(const Descriptor& file,
+              absl::Span<const std::string_view> pieces) {
+  for (std::string_view bytes : pieces) {
+    while (!bytes.empty()) {
+      const ssize_t written = write(file.get(), bytes.data(), bytes.size());
+      if (written < 0 && errno != EINTR) return false;
+      if (written > 0) bytes.remove_prefix(written);
+    }
+  }
+  return true;
+}
+
+class RegularFile : public InputFile {
+ public:
+  explicit RegularFile(std::string_view path)
+      : path_(path), file_(path_.c_str(), O_RDONLY | O_NONBLOCK) {}
+
+  absl::Status Measure() {
+    struct stat about = {};
+    if (!file_.ok() || fstat(file_.get(), &about) != 0) {
+      return SystemError("read", path_);
+    }
+    size_ = about.st_size;
+    if (S_ISREG(about.st_mode)) return absl::OkStatus();
+    return FailedPrecondition("cannot read ", path_,
+                              ": it is not a regular file");
+  }
+
+  int64_t size() const override { return size_; }
+
+  absl::Status Read(int64_t offset, int64_t count, char* to) const override {
+    for (int64_t done = 0; done < count;) {
+      const ssize_t got =
+          pread(file_.get(), to + done, count - done, offset + done);
+      if (got == 0) return absl::DataLossError(path_ + " is cut short");
+      if (got < 0 && errno != EINTR) return SystemError("read", path_);
+      if (got > 0) done += got;
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  const std::string path_;
+  const Descriptor file_;
+  int64_t size_ = 0;
+};
+
+}  // namespace
+
 absl::Status CheckPath(std::string_view path) {
   if (path.empty()) return InvalidArgument("the path is empty");
   if (path.find('\0') == std::string_view::npos) return absl::OkStatus();
   return InvalidArgument("a path cannot hold a zero byte");
 }
 
-bool WriteAll(const Descriptor& file, std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = write(file.get(), bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) return false;
-    if (written > 0) bytes.remove_prefix(written);
-  }
-  return true;
+absl::Status FileError(std::string_view verb, std::string_view path,
+                       std::error_code error) {
+  return absl::ErrnoToStatus(error.value(),
+                             absl::StrCat("cannot ", verb, " ", path));
 }
 
-}  // namespace
+std::string DraftName() {
+  static std::atomic<uint64_t> counter = 0;
+  return absl::StrCat(".tracefn-", getpid(), "-", counter++, ".tmp");
+}
+
+bool IsDraftName(std::string_view name) {
+  return name.starts_with(".tracefn-") && name.ends_with(".tmp");
+}
+
+absl::Status MakeParentFolders(std::string_view path) {
+  TFN_RETURN_IF_ERROR(CheckPath(path));
+  const std::filesystem::path parent =
+      std::filesystem::path(path).parent_path();
+  std::error_code error;
+  if (!parent.empty()) std::filesystem::create_directories(parent, error);
+  return error ? FileError("make", parent.native(), error) : absl::OkStatus();
+}
+
+void SyncFolder(const std::string& path) {
+  const Descriptor folder(path.c_str(), O_RDONLY | O_DIRECTORY);
+  if (folder.ok()) fsync(folder.get());
+}
+
+absl::StatusOr<std::unique_ptr<InputFile>> InputFile::Open(
+    std::string_view path) {
+  TFN_RETURN_IF_ERROR(CheckPath(path));
+  auto file = std::make_unique<RegularFile>(path);
+  TFN_RETURN_IF_ERROR(file->Measure());
+  return file;
+}
+
+absl::StatusOr<std::string> ReadRegularFile(std::string_view path,
+                                            size_t max_bytes) {
+  TFN_ASSIGN_OR_RETURN(const auto file, InputFile::Open(path));
+  if (static_cast<size_t>(file->size()) > max_bytes) {
+    return TooLargeError(path, max_bytes);
+  }
+  std::string contents(file->size(), '\0');
+  TFN_RETURN_IF_ERROR(file->Read(0, file->size(), contents.data()));
+  return contents;
+}
 
 absl::StatusOr<std::string> ReadFile(std::string_view path, size_t max_bytes) {
   TFN_RETURN_IF_ERROR(CheckPath(path));
@@ -64,11 +153,8 @@ absl::StatusOr<std::string> ReadFile(std::string_view path, size_t max_bytes) {
   if (!file.ok() || fstat(file.get(), &about) != 0) {
     return SystemError("read", path);
   }
-  const auto too_large = [&] {
-    return absl::ResourceExhaustedError(absl::StrCat(
-        "cannot read ", path, ": it has more than ", max_bytes, " bytes"));
-  };
-  if (static_cast<size_t>(about.st_size) > max_bytes) return too_large();
+  if (static_cast<size_t>(about.st_size) > max_bytes)
+    return TooLargeError(path, max_bytes);
 
   // A pipe has no size. The spare byte lets a plain file end without growing.
   std::string contents(about.st_size + 1, '\0');
@@ -80,7 +166,7 @@ absl::StatusOr<std::string> ReadFile(std::string_view path, size_t max_bytes) {
     if (got == 0) break;
     if (got < 0 && errno != EINTR) return SystemError("read", path);
     if (got > 0) filled += got;
-    if (filled > max_bytes) return too_large();
+    if (filled > max_bytes) return TooLargeError(path, max_bytes);
   }
   contents.resize(filled);
   return contents;
@@ -88,43 +174,42 @@ absl::StatusOr<std::string> ReadFile(std::string_view path, size_t max_bytes) {
 
 absl::Status WriteFileAtomically(std::string_view path,
                                  std::string_view contents) {
+  return WritePiecesAtomically(path, {contents});
+}
+
+absl::Status WritePiecesAtomically(std::string_view path,
+                                   absl::Span<const std::string_view> pieces) {
   TFN_RETURN_IF_ERROR(CheckPath(path));
   std::filesystem::path target(path);
   struct stat old = {};
   const bool exists = stat(target.c_str(), &old) == 0;
   if (exists && !S_ISREG(old.st_mode)) {
     const Descriptor stream(target.c_str(), O_WRONLY);
-    return stream.ok() && WriteAll(stream, contents)
-               ? absl::OkStatus()
-               : SystemError("write", path);
+    return stream.ok() && WriteAll(stream, pieces) ? absl::OkStatus()
+                                                   : SystemError("write", path);
   }
   if (exists) {
     std::error_code error;
     target = std::filesystem::canonical(target, error);
-    errno = error.value();
-    if (error) return SystemError("write", path);
+    if (error) return FileError("write", path, error);
   }
   const std::filesystem::path folder =
       target.has_parent_path() ? target.parent_path() : ".";
 
-  static std::atomic<uint64_t> counter = 0;
   while (true) {
-    const std::filesystem::path draft =
-        folder / absl::StrCat(".tracefn-", getpid(), "-", counter++, ".tmp");
+    const std::filesystem::path draft = folder / DraftName();
     const Descriptor file(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL);
     if (!file.ok() && errno == EEXIST) continue;
     if (!file.ok()) return SystemError("write", path);
     absl::Cleanup discard = [&] { unlink(draft.c_str()); };
     // Some file systems have no permissions, so a failure here is no error.
     if (exists) fchmod(file.get(), old.st_mode & 0777);
-    if (!WriteAll(file, contents) || fsync(file.get()) != 0 ||
+    if (!WriteAll(file, pieces) || fsync(file.get()) != 0 ||
         std::rename(draft.c_str(), target.c_str()) != 0) {
       return SystemError("write", path);
     }
     std::move(discard).Cancel();
-    // Makes the new name last through a power cut, where that is possible.
-    const Descriptor parent(folder.c_str(), O_RDONLY | O_DIRECTORY);
-    if (parent.ok()) fsync(parent.get());
+    SyncFolder(folder);
     return absl::OkStatus();
   }
 }

@@ -19,8 +19,6 @@
 namespace tfn {
 namespace {
 
-using NodeDefs = google::protobuf::RepeatedPtrField<wire::NodeDef>;
-
 // That of TensorFlow 2.17. Readers use it to tell which defaults were meant.
 constexpr int kProducerVersion = 1882;
 
@@ -83,36 +81,29 @@ absl::Status RefuseHostCalls(const Graph& graph) {
                             "`.");
 }
 
-wire::NodeDef& AddNode(NodeDefs& nodes, std::string_view name,
-                       std::string_view op,
-                       absl::Span<const std::string> inputs = {},
-                       NamedAttrs attrs = {}) {
-  wire::NodeDef& def = *nodes.Add();
-  def.set_name(name);
-  def.set_op(op);
-  for (const std::string& input : inputs) def.add_input(input);
-  for (const NamedAttr& attr : attrs) {
-    EncodeAttr(attr.value, SetAttr(*def.mutable_attr(), attr.name));
-  }
-  return def;
-}
-
-// Adds nodes that make `value`, the last of which is called `name`. The others
-// have names with a '>', which UniqueNodeNames never gives.
-absl::StatusOr<std::string> AddConstant(NodeDefs& nodes, std::string name,
-                                        Tensor value) {
+// Adds nodes that make `value`, the last of which is called `name`, and returns
+// what to mention it by. The others have names with a '>', which
+// UniqueNodeNames never gives.
+absl::StatusOr<std::string> AddConstant(NodeList& nodes, bool is_function,
+                                        const std::string& name, Tensor value) {
+  const auto mention = [&](const wire::NodeDef& def, std::string_view port) {
+    return is_function ? absl::StrCat(def.name(), ":", port, ":0") : def.name();
+  };
   if (value.dtype() == DType::kResource) {
     TFN_ASSIGN_OR_RETURN(value, value.object<Variable>().Read());
   }
   if (value.dtype() != DType::kVariant) {
     TFN_ASSIGN_OR_RETURN(value, value.In(nullptr));
-    AddNode(nodes, name, "Const", {},
-            {{"dtype", value.dtype()}, {"value", value}});
-    return name;
+    return mention(AddNode(nodes, name, "Const", {},
+                           {{"dtype", value.dtype()}, {"value", value}}),
+                   "output");
   }
   const auto part = [&] { return absl::StrCat(name, ">part", nodes.size()); };
+  const auto constant = [&](const Tensor& tensor) {
+    return AddConstant(nodes, is_function, part(), tensor);
+  };
   const auto number = [&](int64_t n) {
-    return *AddConstant(nodes, part(), Tensor::Scalar(static_cast<int32_t>(n)));
+    return *constant(Tensor::Scalar(static_cast<int32_t>(n)));
   };
   const TensorList& list = value.object<TensorList>();
   const NamedAttr types[] = {{"element_dtype", list.dtype()},
@@ -120,38 +111,48 @@ absl::StatusOr<std::string> AddConstant(NodeDefs& nodes, std::string name,
   const std::string any_shape = number(kUnknown);
   if (list.layout() == TensorList::Layout::kDense) {
     TFN_ASSIGN_OR_RETURN(const Tensor stacked, list.Stack());
-    TFN_ASSIGN_OR_RETURN(const std::string rows,
-                         AddConstant(nodes, part(), stacked));
-    AddNode(nodes, name, "TensorListFromTensor", {rows, any_shape}, types);
-    return name;
+    TFN_ASSIGN_OR_RETURN(const std::string rows, constant(stacked));
+    return mention(
+        AddNode(nodes, name, "TensorListFromTensor", {rows, any_shape}, types),
+        "output_handle");
   }
   const std::string length = number(list.length());
   wire::NodeDef* last =
       &AddNode(nodes, part(), "TensorListReserve", {any_shape, length}, types);
+  std::string_view port = "handle";
   for (int64_t i = 0; i < list.length(); ++i) {
     const absl::StatusOr<Tensor> element = list.Get(i);
     if (!element.ok()) continue;  // It was never set.
-    TFN_ASSIGN_OR_RETURN(const std::string item,
-                         AddConstant(nodes, part(), *element));
+    TFN_ASSIGN_OR_RETURN(const std::string item, constant(*element));
     const std::string index = number(i);
     last = &AddNode(nodes, part(), "TensorListSetItem",
-                    {last->name(), index, item}, {types[0]});
+                    {mention(*last, port), index, item}, {types[0]});
+    port = "output_handle";
   }
   last->set_name(name);
-  return name;
+  return mention(*last, port);
+}
+
+absl::Status SymbolicCaptureError(const Value& value) {
+  return FailedPrecondition("it uses a symbolic tensor of another trace (",
+                            value.node().origin.ToString(),
+                            "). Pass that as an argument.");
 }
 
 class Writer {
  public:
-  Writer(bool freeze, wire::GraphDef& out) : freeze_(freeze), out_(out) {}
+  Writer(bool freeze, wire::GraphDef& out) : freeze_(freeze), out_(out) {
+    out_.mutable_versions()->set_producer(kProducerVersion);
+  }
 
   absl::Status WriteMain(const ConcreteFunction& function);
+  absl::StatusOr<std::string> WriteEntryPoint(const ConcreteFunction& function);
 
  private:
   // A graph on its way to being a list of nodes.
   struct Body {
     const Graph& graph;
-    NodeDefs& nodes;
+    NodeList& nodes;
     const bool is_function;
     const bool frozen;
     std::vector<std::string> names;
@@ -171,6 +172,10 @@ class Writer {
   absl::Status WriteNode(const Node& node, Body& body);
   absl::Status WriteNodes(Body& body);
   absl::StatusOr<Written> WriteFunction(const Graph& graph);
+  // Of the `captures`, which are the graph's last inputs, the lists are made
+  // inside the function.
+  absl::StatusOr<Written> WriteNewFunction(const Graph& graph,
+                                           ValueSpan captures);
 
   const bool freeze_;
   wire::GraphDef& out_;
@@ -225,8 +230,9 @@ absl::Status Writer::WriteNode(const Node& node, Body& body) {
       std::ranges::count(op.inputs, DType::kResource, &Port::dtype)) {
     return FailedPrecondition(
         "it writes to a variable (", node.origin.ToString(),
-        "), and in a GraphDef variables are frozen into constants. Export a "
-        "function that only reads them.");
+        "), and in a GraphDef variables are frozen into constants. Save it as "
+        "a "
+        "SavedModel, or export a function that only reads them.");
   }
 
   wire::NodeDef& def = AddNode(body.nodes, name, op.name, inputs);
@@ -234,7 +240,13 @@ absl::Status Writer::WriteNode(const Node& node, Body& body) {
   bool is_stateful = op.effect != Effect::kNone;
   for (size_t i = 0; i < node.attrs.size(); ++i) {
     const AttrValue& attr = node.attrs[i];
-    if (attr.kind() == AttrKind::kCustomRule) continue;
+    if (attr.kind() == AttrKind::kCustomRule) {
+      // Readers then refuse the gradient, and do not give that of the ops.
+      if (!freeze_ && attr.as<CustomRulePtr>() != nullptr) {
+        SetAttr(attrs, "_gradient_op_type").set_s("CustomGradient-unsaved");
+      }
+      continue;
+    }
     wire::AttrValue& proto = SetAttr(attrs, op.attrs[i].name);
     if (attr.kind() <= AttrKind::kTensor) EncodeAttr(attr, proto);
     for (const GraphPtr& nested : attr.graphs()) {
@@ -250,8 +262,13 @@ absl::Status Writer::WriteNode(const Node& node, Body& body) {
 
   if (const ControlOp* const control = FindControlOp(op.name)) {
     def.set_op(is_stateful ? control->stateful : control->stateless);
-    if (control->has_output_shapes) {
-      auto& shapes = *SetAttr(attrs, "output_shapes").mutable_list();
+    // TensorFlow loads a SavedModel's functions one by one, and so cannot work
+    // out what a call gives.
+    if (control->has_output_shapes || !freeze_) {
+      auto& shapes =
+          *SetAttr(attrs, control->has_output_shapes ? "output_shapes"
+                                                     : "_output_shapes")
+               .mutable_list();
       for (const ValueInfo& output : node.outputs) {
         EncodeShape(SpecInFile(output).shape, *shapes.add_shape());
       }
@@ -276,6 +293,27 @@ absl::StatusOr<Writer::Written> Writer::WriteFunction(const Graph& graph) {
   if (const auto found = functions_.find(&graph); found != functions_.end()) {
     return found->second;
   }
+  TFN_ASSIGN_OR_RETURN(const Written written, WriteNewFunction(graph, {}));
+  return functions_[&graph] = written;
+}
+
+absl::StatusOr<std::string> Writer::WriteEntryPoint(
+    const ConcreteFunction& function) {
+  TFN_RETURN_IF_ERROR(RefuseHostCalls(function.graph()));
+  const Values& captures = function.closure().captures;
+  for (const Value& capture : captures) {
+    if (!capture.is_eager()) return SymbolicCaptureError(capture);
+  }
+  TFN_ASSIGN_OR_RETURN(
+      Written written,
+      std::ranges::count(captures, DType::kVariant, &Value::dtype) == 0
+          ? WriteFunction(function.graph())
+          : WriteNewFunction(function.graph(), captures));
+  return std::move(written.name);
+}
+
+absl::StatusOr<Writer::Written> Writer::WriteNewFunction(const Graph& graph,
+                                                         ValueSpan captures) {
   wire::FunctionDefLibrary& library = *out_.mutable_library();
   std::string name =
       absl::StrCat("__inference_", graph.name(), "_", library.function_size());
@@ -291,14 +329,33 @@ absl::StatusOr<Writer::Written> Writer::WriteFunction(const Graph& graph) {
   const auto declare = [&](wire::OpDef::ArgDef& arg, const std::string& called,
                            Edge edge) {
     arg.set_name(called);
-    arg.set_type(EncodeDType(SpecInFile(graph.info(edge)).dtype));
+    const TensorSpec& spec = graph.info(edge);
+    arg.set_type(EncodeDType(SpecInFile(spec).dtype));
+    if (arg.type() == wire::DT_RESOURCE && spec.inner != DType::kInvalid) {
+      wire::OpDef::HandleData& held = *arg.add_handle_data();
+      held.set_dtype(EncodeDType(spec.inner));
+      EncodeShape(spec.shape, *held.mutable_shape());
+    }
   };
   const std::vector<std::string> args = Numbered("arg", graph.inputs().size());
   Body body{graph, *def.mutable_node_def(), /*is_function=*/true, freeze_,
             UniqueNodeNames(graph, args)};
+  wire::AttrValue::ListValue shapes;
+  const size_t first_capture = args.size() - captures.size();
   for (size_t i = 0; i < args.size(); ++i) {
-    body.names[graph.inputs()[i].node] = args[i];
-    declare(*signature.add_input_arg(), args[i], graph.inputs()[i]);
+    const Edge input = graph.inputs()[i];
+    if (i >= first_capture && graph.info(input).dtype == DType::kVariant) {
+      TFN_ASSIGN_OR_RETURN(body.names[input.node],
+                           AddConstant(body.nodes, body.is_function, args[i],
+                                       captures[i - first_capture].tensor()));
+      continue;
+    }
+    body.names[input.node] = args[i];
+    declare(*signature.add_input_arg(), args[i], input);
+    EncodeShape(SpecInFile(graph.info(input)).shape, *shapes.add_shape());
+  }
+  if (!freeze_) {
+    *SetAttr(*def.mutable_attr(), "_input_shapes").mutable_list() = shapes;
   }
   TFN_RETURN_IF_ERROR(WriteNodes(body));
   const std::vector<std::string> results =
@@ -316,7 +373,7 @@ absl::StatusOr<Writer::Written> Writer::WriteFunction(const Graph& graph) {
     entry.set_key("effects");
     entry.set_value(body.last_effect);
   }
-  return functions_[&graph] = {name, signature.is_stateful()};
+  return Written{name, signature.is_stateful()};
 }
 
 absl::Status Writer::WriteMain(const ConcreteFunction& function) {
@@ -334,14 +391,11 @@ absl::Status Writer::WriteMain(const ConcreteFunction& function) {
       if (!body.live[input.node]) continue;
       const Value& value =
           function.closure().captures[i - function.num_arguments()];
-      if (freeze_ && !value.is_eager()) {
-        return FailedPrecondition(
-            "it uses a symbolic tensor of another trace (",
-            value.node().origin.ToString(), "). Pass that as an argument.");
-      }
+      if (freeze_ && !value.is_eager()) return SymbolicCaptureError(value);
       if (freeze_ || (value.is_eager() && value.dtype() != DType::kResource)) {
         TFN_RETURN_IF_ERROR(
-            AddConstant(body.nodes, name, value.tensor()).status());
+            AddConstant(body.nodes, body.is_function, name, value.tensor())
+                .status());
         continue;
       }
     }
@@ -358,11 +412,38 @@ absl::Status Writer::WriteMain(const ConcreteFunction& function) {
     // So that to fetch any output is to run all effects.
     if (!body.last_effect.empty()) def.add_input("^" + body.last_effect);
   }
-  out_.mutable_versions()->set_producer(kProducerVersion);
   return absl::OkStatus();
 }
 
 }  // namespace
+
+wire::NodeDef& AddNode(NodeList& nodes, std::string_view name,
+                       std::string_view op,
+                       absl::Span<const std::string> inputs, NamedAttrs attrs) {
+  wire::NodeDef& def = *nodes.Add();
+  def.set_name(name);
+  def.set_op(op);
+  for (const std::string& input : inputs) def.add_input(input);
+  for (const NamedAttr& attr : attrs) {
+    EncodeAttr(attr.value, SetAttr(*def.mutable_attr(), attr.name));
+  }
+  return def;
+}
+
+absl::StatusOr<std::vector<std::string>> WriteFunctions(
+    absl::Span<const ConcreteFunctionPtr> functions, wire::GraphDef& out) {
+  Writer writer(/*freeze=*/false, out);
+  std::vector<std::string> names;
+  for (const ConcreteFunctionPtr& function : functions) {
+    absl::StatusOr<std::string> name = writer.WriteEntryPoint(*function);
+    if (!name.ok()) {
+      return Prefixed(absl::StrCat("cannot save `", function->name(), "`"),
+                      name.status());
+    }
+    names.push_back(*std::move(name));
+  }
+  return names;
+}
 
 absl::Status WriteGraphDef(const ConcreteFunction& function, bool freeze,
                            wire::GraphDef& out) {

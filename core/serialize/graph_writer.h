@@ -3,7 +3,12 @@
 #ifndef CORE_SERIALIZE_GRAPH_WRITER_H_
 #define CORE_SERIALIZE_GRAPH_WRITER_H_
 
-#include "absl/status/status.h"
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "core/serialize/graph_def.pb.h"
 #include "core/trace/concrete_function.h"
 
@@ -12,6 +17,18 @@ namespace tfn {
 // See SerializeGraphDef. `out` must be empty.
 absl::Status WriteGraphDef(const ConcreteFunction& function, bool freeze,
                            wire::GraphDef& out);
+
+// Adds them to the library of `out`, and returns their names there. Each takes
+// its arguments, and then its captures other than lists.
+absl::StatusOr<std::vector<std::string>> WriteFunctions(
+    absl::Span<const ConcreteFunctionPtr> functions, wire::GraphDef& out);
+
+using NodeList = google::protobuf::RepeatedPtrField<wire::NodeDef>;
+
+wire::NodeDef& AddNode(NodeList& nodes, std::string_view name,
+                       std::string_view op,
+                       absl::Span<const std::string> inputs = {},
+                       NamedAttrs attrs = {});
 
 }  // namespace tfn
 

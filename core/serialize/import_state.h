@@ -11,6 +11,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "core/graph/attr.h"
+#include "core/serialize/file_gradient.h"
 #include "core/serialize/library.h"
 #include "core/serialize/plan.h"
 
@@ -35,6 +36,9 @@ struct ImportState {
   const NodeIndex index;
   const LoadOptions options;
   Library library;
+  // Not changed once a function has been built.
+  absl::flat_hash_map<const wire::NodeDef*, absl::StatusOr<FileGradient>>
+      gradients;
 
  private:
   std::mutex mutex_;

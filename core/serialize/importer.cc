@@ -87,6 +87,11 @@ absl::Status Importer::BindVariable(std::string_view node, Tensor handle) {
   return state_->Bind(state_->def.node(place), std::move(handle));
 }
 
+void Importer::BindGradient(const wire::NodeDef& node,
+                            absl::StatusOr<FileGradient> gradient) {
+  state_->gradients[&node] = std::move(gradient);
+}
+
 absl::StatusOr<Importer::Endpoints> Importer::FindEndpoints(
     const LoadOptions& options) const {
   const NodeIndex& index = state_->index;

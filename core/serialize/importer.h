@@ -10,6 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "core/serialize/file_gradient.h"
 #include "core/serialize/graph_def.h"
 #include "core/serialize/graph_def.pb.h"
 
@@ -31,6 +32,11 @@ class Importer {
   // `handle`, and so those with its shared_name. A node that is not bound gets
   // a variable with no value when it is first needed.
   absl::Status BindVariable(std::string_view node, Tensor handle);
+
+  // Gives a node a gradient, or the error for whoever asks for one. Only before
+  // anything is built.
+  void BindGradient(const wire::NodeDef& node,
+                    absl::StatusOr<FileGradient> gradient);
 
   // A function from some tensors of the graph to others. An output may also be
   // "^node", which runs the node and gives no result. The function captures the

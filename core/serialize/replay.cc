@@ -149,6 +149,10 @@ absl::StatusOr<Values> Replayer::RunNode(const Plan::Step& step,
 
 absl::StatusOr<Values> Replayer::Dispatch(const wire::NodeDef& node,
                                           const OpDef& op, ValueSpan inputs) {
+  if (const auto found = state_.gradients.find(&node);
+      found != state_.gradients.end()) {
+    return RunWithGradient(node, found->second, inputs);
+  }
   if (op.name == "OptionalGetValue") return OpenOptional(node, inputs[0]);
   if (op.FindAttr("then_branch") >= 0) return RunIf(node, inputs);
   if (op.FindAttr("branches") >= 0) return RunCase(node, inputs);

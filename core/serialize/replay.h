@@ -45,7 +45,11 @@ class Replayer {
   absl::StatusOr<Values> RunIf(const wire::NodeDef& node, ValueSpan inputs);
   absl::StatusOr<Values> RunCase(const wire::NodeDef& node, ValueSpan inputs);
   absl::StatusOr<Values> RunWhile(const wire::NodeDef& node, ValueSpan inputs);
+  absl::StatusOr<Values> RunWithGradient(
+      const wire::NodeDef& node, const absl::StatusOr<FileGradient>& gradient,
+      ValueSpan inputs);
 
+  bool in_gradient_ = false;
   ImportState& state_;
   const SourceLine source_ = OriginScope::CurrentSource();
   int64_t nodes_ = 0;

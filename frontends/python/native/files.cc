@@ -7,6 +7,7 @@
 #include "core/serialize/graph_def.h"
 #include "frontends/python/native/graph.h"
 #include "frontends/python/native/module.h"
+#include "frontends/python/native/saving.h"
 
 namespace tfn::python {
 namespace {
@@ -34,6 +35,7 @@ nb::tuple Load(const nb::bytes& path, Names inputs, Names outputs) {
 }  // namespace
 
 void BindFiles(nb::module_& module) {
+  BindSaving(module);
   module.def("serialize_graph", Serialize);
   module.def("export_graph_def",
              [](const TraceRef& trace, const nb::bytes& path) {

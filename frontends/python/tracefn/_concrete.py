@@ -77,10 +77,13 @@ class ConcreteFunction(_core.Dispatcher):
     def _finish(self, trace: Any) -> None:
         """Gives it its graph, which does not exist until the traced code has returned."""
         if self._trace is None:
-            self._parameters.install(self)
-            packing = _packing_of(self._outputs)
-            _core.set_trace(self, trace, self._structure, packing, bool(self._callbacks()))
+            self._install(trace)
             self._trace = trace
+
+    def _install(self, trace: Any) -> None:
+        self._parameters.install(self)
+        packing = _packing_of(self._outputs)
+        _core.set_trace(self, trace, self._structure, packing, bool(self._callbacks()))
 
     @property
     def name(self) -> str:
@@ -125,6 +128,16 @@ class ConcreteFunction(_core.Dispatcher):
         return self._pack(self.outputs)
 
     @property
+    def output_dtypes(self) -> Any:
+        """The result, with a dtype for each tensor."""
+        return self._pack([each.dtype for each in self.outputs])
+
+    @property
+    def output_shapes(self) -> Any:
+        """The result, with a shape for each tensor."""
+        return self._pack([each.shape for each in self.outputs])
+
+    @property
     def __signature__(self) -> inspect.Signature:
         return self._parameters.signature
 
@@ -159,7 +172,7 @@ class ConcreteFunction(_core.Dispatcher):
     def _packer(self) -> Callable[[Any], Any]:
         return _packer(self._outputs)
 
-    def _pack(self, results: Sequence[Tensor]) -> Any:
+    def _pack(self, results: Sequence[Any]) -> Any:
         return self._packer(iter(results))
 
     def _call_flat(self, tensors: Sequence[Any]) -> Any:

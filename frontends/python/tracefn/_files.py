@@ -57,8 +57,13 @@ def load_graph_def(
     trace, fed = _core.load_graph_def(
         path_bytes(path), _names("inputs", inputs), _names("outputs", outputs)
     )
+    return function_of(trace, fed, trace.graph().outputs())
+
+
+def function_of(trace: Any, fed: Sequence[str], outputs: Any) -> ConcreteFunction:
+    """A part of a file's graph, which takes the tensors named `fed` by position."""
     graph = trace.graph()
-    symbols = tuple(graph.inputs())
+    symbols = tuple(graph.inputs()[: len(fed)])
     holes = tuple(
         Hole(TensorSpec.from_spec(_core.spec_of(symbol), name))
         for symbol, name in zip(symbols, fed, strict=True)
@@ -73,7 +78,7 @@ def load_graph_def(
         Parameters(graph.name, signature),
         Call(holes, {}),
         Call(symbols, {}).structure(),
-        graph.outputs(),
+        outputs,
     )
     concrete._finish(trace)
     return concrete

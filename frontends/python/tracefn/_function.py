@@ -161,6 +161,9 @@ class Function(_core.Dispatcher):
     def __repr__(self) -> str:
         return f"<tf.function {self.__name__}{self._parameters.signature}>"
 
+    def _traces_to_save(self) -> Sequence[ConcreteFunction]:
+        return self._cache.concrete_functions()
+
     def _add_method(self, instance: Any) -> Function:
         key, owner = id(instance), weakref.ref(self)
 

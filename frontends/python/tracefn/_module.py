@@ -12,7 +12,36 @@ from tracefn import _context, _core, _nest
 from tracefn._variable import Variable
 
 
-class Module(_nest.Opaque):
+class Pending(dict[str, Callable[[Any], tuple[Any, bool]]]):
+    """What a checkpoint has for an object's attributes or items that are not there yet.
+
+    For each name, a function restores a value. It returns what is to be stored in its place, and
+    whether that was all for the name.
+    """
+
+    def adopt(self, name: str, value: Any) -> Any:
+        """Returns what is to be stored."""
+        if name not in self:
+            return value
+        value, is_done = self[name](value)
+        if is_done:
+            self.pop(name, None)
+        return value
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        return Pending, ()
+
+
+class Trackable(_nest.Opaque):
+    """An object whose attributes are saved with it, and restored as they are set."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if pending := self.__dict__.get("_tracefn_pending"):
+            value = pending.adopt(name, value)
+        super().__setattr__(name, value)
+
+
+class Module(Trackable):
     """A base class that finds the variables and modules among an object's attributes."""
 
     def __init__(self, name: str | None = None) -> None:

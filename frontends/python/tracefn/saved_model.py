@@ -1,1 +1,107 @@
 """Saves and loads TensorFlow's SavedModels."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Iterable
+from typing import Any
+
+from tracefn import _core, errors
+from tracefn._files import path_bytes
+from tracefn._saving import load as _load
+from tracefn._saving import save as _save
+from tracefn._saving import tracking as _tracking
+from tracefn._saving.tracking import Asset
+
+__all__ = [
+    "DEFAULT_SERVING_SIGNATURE_DEF_KEY",
+    "SERVING",
+    "TRAINING",
+    "Asset",
+    "LoadOptions",
+    "SaveOptions",
+    "contains_saved_model",
+    "load",
+    "save",
+]
+
+DEFAULT_SERVING_SIGNATURE_DEF_KEY = _save.DEFAULT_SIGNATURE
+SERVING = "serve"
+TRAINING = "train"
+
+
+@dataclasses.dataclass
+class LoadOptions:
+    """Variables that a partial or skipped checkpoint leaves out have no value until assigned."""
+
+    allow_partial_checkpoint: bool = False
+    experimental_io_device: str | None = None
+    experimental_skip_checkpoint: bool = False
+
+
+@dataclasses.dataclass(kw_only=True)
+class SaveOptions:
+    """`experimental_io_device` may only name this host."""
+
+    experimental_io_device: str | None = None
+
+
+def save(
+    obj: Any,
+    export_dir: str | os.PathLike[str],
+    signatures: Any = None,
+    options: SaveOptions | None = None,
+) -> None:
+    """Writes `obj`, with the variables, modules and traced functions among its attributes.
+
+    A tf.function is saved with the traces that it has, and that of its input_signature. A host
+    callback is a FailedPreconditionError. After any error, a model that was there is whole.
+
+    Args:
+      signatures: The functions for other languages and for servers to call: a dict of concrete
+        functions or tf.functions with an input_signature, or one, which is "serving_default". By
+        default, those that `obj` was loaded with, or its only function that could be one.
+    """
+    _tracking.check_options(options, SaveOptions)
+    _tracking.refuse_while_tracing("save a model")
+    _save.save(obj, path_bytes(export_dir), signatures)
+
+
+def load(
+    export_dir: str | os.PathLike[str],
+    tags: str | Iterable[str] | None = None,
+    options: LoadOptions | None = None,
+) -> Any:
+    """Reads a model of TensorFlow 1 or 2, as an object with `signatures` and its saved attributes.
+
+    A function is built when it is first called. If it needs what tracefn lacks, that call raises
+    one UnimplementedError that lists it all, and the other functions still work.
+
+    Args:
+      export_dir: The model's folder, its saved_model.pb or saved_model.pbtxt, or a folder of
+        numbered versions, of which the highest is read.
+      tags: All the tags of the graph to read. Needed if the model has several graphs.
+    """
+    _tracking.check_options(options, LoadOptions)
+    options = options or LoadOptions()
+    names = None if tags is None else [tags] if isinstance(tags, str) else list(tags)
+    if not all(isinstance(name, str) for name in names or ()):
+        raise TypeError(f"`tags` must be a string or several, but is {tags!r}")
+    try:
+        native = _core.load_model(
+            path_bytes(export_dir),
+            names,
+            bool(options.allow_partial_checkpoint),
+            bool(options.experimental_skip_checkpoint),
+        )
+    except errors.NotFoundError as error:
+        # TensorFlow raises an OSError for a missing model, and a NotFoundError for a part of one.
+        raise errors._class_for(error.error_code, OSError)(None, None, error.message) from None
+    return _load.load(native)
+
+
+def contains_saved_model(export_dir: str | os.PathLike[str]) -> bool:
+    """Whether the folder has a saved_model.pb or a saved_model.pbtxt."""
+    names = "saved_model.pb", "saved_model.pbtxt"
+    return any(os.path.exists(os.path.join(export_dir, name)) for name in names)

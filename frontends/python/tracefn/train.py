@@ -1,1 +1,252 @@
-"""Checkpoints."""
+"""Checkpoints: the values of variables, in files that TensorFlow reads and writes too."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import operator
+import os
+from collections.abc import Callable
+from typing import Any
+
+from tracefn import _context, _core, _dtypes, errors
+from tracefn._files import path_bytes
+from tracefn._module import Trackable
+from tracefn._saving import tracking as _tracking
+from tracefn._saving.restore import Restore, Status
+from tracefn._variable import Variable
+
+__all__ = [
+    "Checkpoint",
+    "CheckpointManager",
+    "CheckpointOptions",
+    "latest_checkpoint",
+    "list_variables",
+    "load_checkpoint",
+    "load_variable",
+]
+
+_Path = str | os.PathLike[str]
+
+
+@dataclasses.dataclass
+class CheckpointOptions:
+    """`experimental_io_device` may only name this host."""
+
+    experimental_io_device: str | None = None
+
+
+class Checkpoint(Trackable):
+    """Saves and restores the variables that its attributes reach.
+
+    Each keyword becomes an attribute: a variable, a module, an optimizer, or a list, tuple or dict
+    of them. Values are matched by those names, and not by the variables' own. The attributes of
+    `root` count as the checkpoint's.
+    """
+
+    def __init__(self, root: Any = None, **kwargs: Any) -> None:
+        self._tracefn_root = root
+        if root is not None:
+            taken = _tracking.parts_of(root)
+            for name, value in kwargs.items():
+                if _tracking.kind_of(taken.get(name)) is not None and taken[name] is not value:
+                    raise ValueError(f"`root` has another attribute `{name}` than the one given")
+            kwargs["root"] = root
+        for name, value in sorted(kwargs.items()):
+            if _tracking.kind_of(value) is None:
+                raise ValueError(
+                    f"`{name}` must be a variable, a tf.Module, an optimizer, or a list or dict "
+                    f"of them, but is {value!r}"
+                )
+            setattr(self, name, value)
+
+    @functools.cached_property
+    def save_counter(self) -> Variable:
+        """How many times `save` has been called."""
+        with _context.init_scope(), _context.name_scope(""):
+            counter = Variable(0, trainable=False, name="save_counter", dtype=_dtypes.int64)
+        self.save_counter = counter
+        return counter
+
+    def _walk(self) -> _tracking.Walk:
+        if self._tracefn_root is None:
+            return _tracking.Walk(self, for_model=False)
+        return _tracking.Walk(self._tracefn_root, False, replaced=_tracking.attributes(self))
+
+    def _named_variables(self) -> list[tuple[str, Variable]]:
+        walk, counter = self._walk(), vars(self).get("save_counter")
+        return [(walk.path(n), each) for n, each in walk.variables() if each is not counter]
+
+    def write(self, file_prefix: _Path, options: CheckpointOptions | None = None) -> str:
+        """Writes `file_prefix`.index and one more file, and returns the prefix.
+
+        After any error, a checkpoint that was there is whole.
+        """
+        _tracking.check_options(options, CheckpointOptions)
+        _tracking.refuse_while_tracing("write a checkpoint")
+        walk = self._walk()
+        records = [walk.record(number) for number in range(len(walk.objects))]
+        _core.write_checkpoint(records, path_bytes(file_prefix))
+        return os.fsdecode(file_prefix)
+
+    def _write_next(self, prefix_for: Callable[[int], str], options: Any) -> str:
+        _tracking.refuse_while_tracing("save a checkpoint")
+        counter = self.save_counter
+        counter.assign_add(1)
+        try:
+            return self.write(prefix_for(int(counter)), options)
+        except BaseException:
+            counter.assign_sub(1)
+            raise
+
+    def save(self, file_prefix: _Path, options: CheckpointOptions | None = None) -> str:
+        """As `write`, with "-1", "-2" and so on after the prefix. It becomes the folder's latest."""
+        prefix = self._write_next(lambda count: f"{os.fsdecode(file_prefix)}-{count}", options)
+        _write_state(os.path.dirname(prefix), [prefix])
+        return prefix
+
+    def read(self, save_path: _Path | None, options: CheckpointOptions | None = None) -> Status:
+        """Restores from a prefix, or from a SavedModel's folder. None restores nothing.
+
+        A variable that does not exist yet gets its value when it is made an attribute of a
+        module, or an item of its lists or dicts. If a dtype or shape does not fit, a ValueError
+        lists the differences, and nothing changes.
+        """
+        _tracking.check_options(options, CheckpointOptions)
+        _tracking.refuse_while_tracing("restore a checkpoint")
+        if save_path is None:
+            return Status(None, self._named_variables)
+        restore = Restore(_core.open_checkpoint(path_bytes(save_path)), os.fsdecode(save_path))
+        restore.expects_partial = True
+        if restore.native.has_own_objects():
+            restore.attach(0, *(each for each in (self, self._tracefn_root) if each is not None))
+            restore.expects_partial = False
+        else:
+            restore.by_name(variable for _, variable in self._named_variables())
+        return Status(restore, self._named_variables)
+
+    def restore(self, save_path: _Path | None, options: CheckpointOptions | None = None) -> Status:
+        """As `read`, with `save_counter` too."""
+        status = self.read(save_path, options)
+        _ = self.save_counter
+        return status
+
+
+def _write_state(folder: str, prefixes: list[str]) -> None:
+    _core.write_checkpoint_state(
+        path_bytes(folder), path_bytes(prefixes[-1]), list(map(path_bytes, prefixes))
+    )
+
+
+def _exists(prefix: str) -> bool:
+    return os.path.exists(f"{prefix}.index")
+
+
+def latest_checkpoint(checkpoint_dir: _Path) -> str | None:
+    """The prefix that was last saved in the folder, or None."""
+    latest = os.fsdecode(_core.read_checkpoint_state(path_bytes(checkpoint_dir))[0])
+    return latest if latest and _exists(latest) else None
+
+
+class CheckpointManager:
+    """Saves numbered checkpoints in a folder, and keeps the last `max_to_keep`, or all for None."""
+
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        directory: _Path,
+        max_to_keep: int | None,
+        *,
+        checkpoint_name: str = "ckpt",
+    ) -> None:
+        if max_to_keep is not None and operator.index(max_to_keep) <= 0:
+            raise ValueError(f"`max_to_keep` must be above 0, or None, but is {max_to_keep}")
+        self.checkpoint = checkpoint
+        self.directory = os.fsdecode(directory)
+        self._max_to_keep = max_to_keep
+        self._prefix = os.path.join(self.directory, checkpoint_name)
+        latest, kept = _core.read_checkpoint_state(path_bytes(directory))
+        older = [each for each in dict.fromkeys(kept) if each != latest]
+        self._kept = [os.fsdecode(each) for each in (*older, latest) if each]
+
+    @property
+    def checkpoints(self) -> list[str]:
+        """The prefixes that it keeps, oldest first."""
+        return list(self._kept)
+
+    @property
+    def latest_checkpoint(self) -> str | None:
+        """The last of them, or None."""
+        return self._kept[-1] if self._kept else None
+
+    def save(
+        self, checkpoint_number: Any = None, *, options: CheckpointOptions | None = None
+    ) -> str:
+        """Saves one more, numbered by `save_counter` unless a number is given."""
+        number = None if checkpoint_number is None else operator.index(checkpoint_number)
+        prefix = self.checkpoint._write_next(
+            lambda count: f"{self._prefix}-{count if number is None else number}", options
+        )
+        place = os.path.realpath(prefix)
+        every = [*(each for each in self._kept if os.path.realpath(each) != place), prefix]
+        kept = every[-(self._max_to_keep or 0) :]
+        _write_state(self.directory, kept)
+        self._kept = kept
+        # A folder's list may name any path, and a copied folder's names those of the original.
+        folder = os.path.dirname(place)
+        for dropped in every[: -len(kept)]:
+            if os.path.realpath(os.path.dirname(dropped)) == folder:
+                _core.remove_checkpoint(path_bytes(dropped))
+        return prefix
+
+    def restore_or_initialize(self) -> str | None:
+        """Restores the latest checkpoint if there is one, and returns its prefix."""
+        if self._kept:
+            self.checkpoint.restore(self._kept[-1])
+        return self.latest_checkpoint
+
+
+class _Reader:
+    """The tensors of a checkpoint, by their keys."""
+
+    def __init__(self, native: Any) -> None:
+        self._native = native
+        self._entries = {key: (shape, dtype) for key, shape, dtype in native.entries()}
+
+    def has_tensor(self, name: str) -> bool:
+        """Whether there is this key."""
+        return name in self._entries
+
+    def get_tensor(self, name: str) -> Any:
+        """The value, as NumPy has it."""
+        return self._native.read(name).numpy()
+
+    def get_variable_to_shape_map(self) -> dict[str, list[int]]:
+        """The shape for each key."""
+        return {key: shape.as_list() for key, (shape, _) in self._entries.items()}
+
+    def get_variable_to_dtype_map(self) -> dict[str, _dtypes.DType]:
+        """The dtype for each key."""
+        return {key: _dtypes.as_dtype(dtype) for key, (_, dtype) in self._entries.items()}
+
+
+def load_checkpoint(ckpt_dir_or_file: _Path) -> _Reader:
+    """A reader of the tensors at a prefix, in a folder's latest checkpoint, or in a SavedModel."""
+    path = os.fsdecode(ckpt_dir_or_file)
+    latest = latest_checkpoint(path) if os.path.isdir(path) else None
+    try:
+        return _Reader(_core.open_bundle(path_bytes(latest or path)))
+    except errors.NotFoundError:
+        if os.path.isdir(path):
+            raise ValueError(f"there is no checkpoint in the folder {path}") from None
+        raise
+
+
+def list_variables(ckpt_dir_or_file: _Path) -> list[tuple[str, list[int]]]:
+    """Each key of a checkpoint, with its tensor's shape."""
+    return sorted(load_checkpoint(ckpt_dir_or_file).get_variable_to_shape_map().items())
+
+
+def load_variable(ckpt_dir_or_file: _Path, name: str) -> Any:
+    """One tensor of a checkpoint, as NumPy has it."""
+    return load_checkpoint(ckpt_dir_or_file).get_tensor(name.removesuffix(":0"))

@@ -1,0 +1,309 @@
+// The core's structs cross as tuples with the same fields, which
+// tracefn/_saving/records.py names. Paths are bytes.
+
+#include "frontends/python/native/saving.h"
+
+#include <nanobind/stl/unique_ptr.h>
+
+#include <string>
+#include <vector>
+
+#include "core/autodiff/optimizer.h"
+#include "core/serialize/checkpoint.h"
+#include "core/serialize/optimizer_state.h"
+#include "core/serialize/saved_model.h"
+#include "frontends/python/native/graph.h"
+
+namespace tfn::python {
+namespace {
+
+nb::bytes Bytes(std::string_view bytes) {
+  return nb::bytes(bytes.data(), bytes.size());
+}
+
+// From bytes or a str.
+std::string ToString(nb::handle object) {
+  const nb::bytes bytes =
+      PyBytes_Check(object.ptr())
+          ? nb::borrow<nb::bytes>(object)
+          : nb::bytes(Own(PyUnicode_AsUTF8String(object.ptr())));
+  return {bytes.c_str(), bytes.size()};
+}
+
+int ToInt(nb::handle object) { return nb::cast<int>(object); }
+
+Tensor ToTensor(nb::handle object) {
+  const Value* const value = AsValue(object.ptr());
+  if (value == nullptr || !value->is_eager()) {
+    Raise(TypeError("only a tensor that has a value can be saved"));
+  }
+  return value->tensor();
+}
+
+Tensor ToHandle(nb::handle object) {
+  Tensor handle = ToTensor(object);
+  if (handle.dtype() != DType::kResource) Raise(TypeError("expected a handle"));
+  return handle;
+}
+
+template <typename Convert>
+auto ToVector(nb::handle objects, const Convert& convert) {
+  std::vector<decltype(convert(objects))> all;
+  for (nb::handle object : objects) all.push_back(convert(object));
+  return all;
+}
+
+template <typename Range, typename Convert>
+nb::list ToList(const Range& all, const Convert& convert) {
+  nb::list list;
+  for (const auto& each : all) list.append(convert(each));
+  return list;
+}
+
+// (kind, value, keys, parts). The value of a spec is (spec, name, place).
+SavedNest ToNest(nb::handle record) {
+  using enum SavedNest::Kind;
+  SavedNest nest = {static_cast<SavedNest::Kind>(ToInt(record[0]))};
+  const nb::object value = record[1];
+  if (nest.kind == kBool || nest.kind == kInt) {
+    nest.integer = nb::cast<int64_t>(nb::int_(value));
+  } else if (nest.kind == kFloat) {
+    nest.real = nb::cast<double>(value);
+  } else if (nest.kind == kShape) {
+    nest.spec.shape = ToShape(value);
+  } else if (nest.kind == kDType) {
+    nest.spec.dtype = ToDType(value);
+  } else if (nest.kind == kSpec) {
+    nest.spec = ToSpec(value[0]);
+    nest.text = ToString(value[1]);
+    nest.integer = ToInt(value[2]);
+  } else if (nest.kind == kTensor) {
+    nest.tensor = ToTensor(value);
+  } else if (!value.is_none()) {
+    nest.text = ToString(value);
+  }
+  nest.keys = ToVector(record[2], ToString);
+  nest.parts = ToVector(record[3], ToNest);
+  return nest;
+}
+
+nb::object ValueOf(const SavedNest& nest) {
+  using enum SavedNest::Kind;
+  switch (nest.kind) {
+    case kNone:
+      return nb::none();
+    case kBool:
+      return nb::bool_(nest.integer != 0);
+    case kInt:
+      return nb::int_(nest.integer);
+    case kFloat:
+      return nb::float_(nest.real);
+    case kShape:
+      return FromShape(nest.spec.shape);
+    case kDType:
+      return FromDType(nest.spec.dtype);
+    case kSpec:
+      return nb::make_tuple(FromSpec(nest.spec), Text(nest.text), nest.integer);
+    case kTensor:
+      return Wrap(nest.tensor);
+    default:
+      return Text(nest.text);
+  }
+}
+
+nb::object FromNest(const SavedNest& nest) {
+  return nb::make_tuple(static_cast<int>(nest.kind), ValueOf(nest),
+                        ToList(nest.keys, Text), ToList(nest.parts, FromNest));
+}
+
+SavedObject ToObject(nb::handle record) {
+  SavedObject object = {
+      static_cast<SavedObject::Kind>(ToInt(record.attr("kind")))};
+  object.children = ToVector(record.attr("children"), [](nb::handle child) {
+    return SavedObject::Child{ToString(child[0]), ToInt(child[1])};
+  });
+  if (object.kind == SavedObject::Kind::kVariable) {
+    object.value = ToHandle(record.attr("value"));
+  }
+  object.text = ToString(record.attr("text"));
+  object.traces = ToVector(record.attr("traces"), ToInt);
+  if (const nb::object all = record.attr("parameters"); !all.is_none()) {
+    object.parameters = {ToVector(all[0], ToString),
+                         ToString(all[1]),
+                         ToVector(all[2], ToString),
+                         ToString(all[3]),
+                         ToNest(all[4]),
+                         ToNest(all[5])};
+  }
+  object.keywords = ToVector(record.attr("keywords"), ToString);
+  object.max_positional = ToInt(record.attr("max_positional"));
+  return object;
+}
+
+nb::object FromObject(const SavedObject& object) {
+  nb::object parameters = nb::none();
+  if (const auto& all = object.parameters) {
+    parameters = nb::make_tuple(
+        ToList(all->positional, Text), Text(all->more_positional),
+        ToList(all->keyword_only, Text), Text(all->more_keywords),
+        FromNest(all->defaults), FromNest(all->input_signature));
+  }
+  return nb::make_tuple(
+      static_cast<int>(object.kind),
+      ToList(object.children,
+             [](const SavedObject::Child& child) {
+               return nb::make_tuple(Text(child.name), child.object);
+             }),
+      ToList(object.slots,
+             [](const SavedObject::Slot& slot) {
+               return nb::make_tuple(slot.variable, Text(slot.name),
+                                     slot.object);
+             }),
+      object.value ? Wrap(object.value) : nb::none(), Bytes(object.text),
+      ToList(object.traces, [](int trace) { return trace; }), parameters,
+      ToList(object.keywords, Text), object.max_positional);
+}
+
+ConcreteFunctionPtr ToFunction(nb::handle trace) {
+  return nb::cast<const TraceRef&>(trace).function;
+}
+
+void Save(nb::handle objects, nb::handle traces, nb::handle signatures,
+          nb::handle folder) {
+  const auto to_trace = [](nb::handle record) {
+    return SavedTrace{"", ToNest(record[0]), ToNest(record[1]),
+                      ToFunction(record[2])};
+  };
+  const auto to_signature = [](nb::handle record) {
+    return NamedSignature{ToString(record[0]), ToFunction(record[1]),
+                          ToVector(record[2], ToString),
+                          ToVector(record[3], ToString)};
+  };
+  Check(SaveModel({ToVector(objects, ToObject), ToVector(traces, to_trace)},
+                  ToVector(signatures, to_signature), ToString(folder)));
+}
+
+std::unique_ptr<SavedModel> Load(nb::handle path, nb::handle tags,
+                                 bool allow_partial, bool skip) {
+  SavedModelOptions options = {.allow_partial_checkpoint = allow_partial,
+                               .skip_checkpoint = skip};
+  if (!tags.is_none()) options.tags = ToVector(tags, ToString);
+  std::unique_ptr<SavedModel> model =
+      Take(SavedModel::Open(ToString(path), std::move(options)));
+  Check(model->Restore());
+  return model;
+}
+
+void BindModel(nb::module_& module) {
+  module.def("save_model", Save);
+  module.def("load_model", Load, nb::arg(), nb::arg().none(), nb::arg(),
+             nb::arg());
+  nb::class_<SavedModel>(module, "SavedModel")
+      .def("producer",
+           [](const SavedModel& self) { return Text(self.producer()); })
+      .def("has_own_objects", &SavedModel::has_own_objects)
+      .def("objects",
+           [](const SavedModel& self) {
+             return ToList(self.objects().objects, FromObject);
+           })
+      .def("traces",
+           [](const SavedModel& self) {
+             return ToList(self.objects().traces, [](const SavedTrace& trace) {
+               return nb::make_tuple(Text(trace.name), FromNest(trace.inputs),
+                                     FromNest(trace.outputs));
+             });
+           })
+      .def("build",
+           [](SavedModel& self, int trace) {
+             return TraceRef{Take(self.BuildTrace(trace))};
+           })
+      .def("prune",
+           [](SavedModel& self, nb::handle inputs, nb::handle outputs) {
+             return TraceRef{Take(self.Prune(ToVector(inputs, ToString),
+                                             ToVector(outputs, ToString)))
+                                 .function};
+           });
+}
+
+void Restore(Restoration& self, nb::handle variables, nb::handle optimizers) {
+  const auto number = [&](nb::handle match) {
+    const int object = ToInt(match[0]);
+    if (object < 0 || object >= std::ssize(self.objects()))
+      throw nb::index_error();
+    return object;
+  };
+  Check(self.Restore(ToVector(variables,
+                              [&](nb::handle match) {
+                                return Restoration::Match{number(match),
+                                                          ToHandle(match[1])};
+                              }),
+                     ToVector(optimizers, [&](nb::handle match) {
+                       return Restoration::OptimizerMatch{
+                           number(match), &nb::cast<Optimizer&>(match[1])};
+                     })));
+}
+
+void BindCheckpoints(nb::module_& module) {
+  module.def("write_checkpoint", [](nb::handle objects, nb::handle prefix) {
+    Check(WriteCheckpoint({ToVector(objects, ToObject)}, ToString(prefix)));
+  });
+  module.def("remove_checkpoint",
+             [](nb::handle prefix) { Check(RemoveBundle(ToString(prefix))); });
+  module.def("optimizer_variables", [](Optimizer& optimizer) {
+    return ToList(Take(VariablesToSave(optimizer)),
+                  [](const NamedVariable& each) {
+                    return nb::make_tuple(Text(each.path), Wrap(each.handle));
+                  });
+  });
+  module.def("read_checkpoint_state", [](nb::handle folder) {
+    const CheckpointState state = Take(ReadCheckpointState(ToString(folder)));
+    return nb::make_tuple(Bytes(state.latest), ToList(state.all, Bytes));
+  });
+  module.def("write_checkpoint_state", [](nb::handle folder, nb::handle latest,
+                                          nb::handle all) {
+    Check(WriteCheckpointState(ToString(folder),
+                               {ToString(latest), ToVector(all, ToString)}));
+  });
+
+  module.def("open_checkpoint", [](nb::handle path) {
+    return Take(Restoration::Open(ToString(path)));
+  });
+  nb::class_<Restoration>(module, "Restoration")
+      .def("has_own_objects", &Restoration::has_own_objects)
+      .def("objects",
+           [](const Restoration& self) {
+             return ToList(self.objects(), FromObject);
+           })
+      .def("restore", Restore)
+      .def("has_restored",
+           [](const Restoration& self, nb::handle handle) {
+             return self.HasRestored(ToHandle(handle));
+           })
+      .def("unused",
+           [](const Restoration& self) { return ToList(self.Unused(), Text); });
+
+  module.def("open_bundle", [](nb::handle path) {
+    return Take(Bundle::Open(CheckpointPrefix(ToString(path))));
+  });
+  nb::class_<Bundle>(module, "Bundle")
+      .def("entries",
+           [](const Bundle& self) {
+             return ToList(self.entries(), [](const auto& entry) {
+               return nb::make_tuple(Text(entry.first),
+                                     FromShape(entry.second.shape),
+                                     entry.second.dtype);
+             });
+           })
+      .def("read", [](Bundle& self, nb::handle key) {
+        return Wrap(Take(self.Read(ToString(key))));
+      });
+}
+
+}  // namespace
+
+void BindSaving(nb::module_& module) {
+  BindModel(module);
+  BindCheckpoints(module);
+}
+
+}  // namespace tfn::python

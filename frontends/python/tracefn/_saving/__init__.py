@@ -1,0 +1,1 @@
+"""Turns Python objects into what SavedModels and checkpoints hold, and back."""

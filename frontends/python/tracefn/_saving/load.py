@@ -1,0 +1,165 @@
+"""Makes Python objects of a SavedModel."""
+
+from __future__ import annotations
+
+import functools
+import os
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+from tracefn import _files, _nest, _variable
+from tracefn._concrete import ConcreteFunction
+from tracefn._module import Trackable
+from tracefn._saving.functions import LoadedConcreteFunction, LoadedFunction, SavedTrace
+from tracefn._saving.records import Kind, SavedObject, SavedParameters, Unsupported
+from tracefn._saving.tracking import Asset, SignatureMap, attributes
+from tracefn._variable import Variable
+
+
+class LoadedObject(Trackable):
+    """What a module, a Keras model or a layer is loaded as. It has their saved attributes."""
+
+    def __repr__(self) -> str:
+        names = [name for name in attributes(self) if not name.startswith("_")]
+        return f"<loaded object with {', '.join(names) or 'no attributes'}>"
+
+
+class _CallableObject(LoadedObject):
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return vars(self)["__call__"](*args, **kwargs)
+
+
+class _LoadedOptimizer(LoadedObject):
+    """One of TensorFlow's older optimizers: its state, without its rule."""
+
+    _tracefn_slots: dict[tuple[int, str], Variable]
+
+    def get_slot_names(self) -> list[str]:
+        """Such as "m" and "v"."""
+        return list(dict.fromkeys(name for _, name in self._tracefn_slots))
+
+    def get_slot(self, var: Variable, slot_name: str) -> Variable:
+        """What it keeps under that name for a variable."""
+        return self._tracefn_slots[var._id, slot_name]
+
+
+class _LoadedGraph(LoadedObject):
+    """A model of TensorFlow 1."""
+
+    _tracefn_model: _Model
+
+    def prune(self, feeds: Any, fetches: Any) -> ConcreteFunction:
+        """A function between any tensors, given as nests of names like "x:0".
+
+        It takes one argument for each leaf of `feeds`, and returns a nest like `fetches`. A name
+        without a colon is of an op to run, for which the result is None.
+        """
+        inputs, outputs = ([x for _, x in _nest.leaves_with_paths(n)] for n in (feeds, fetches))
+        for name in inputs + outputs:
+            if not isinstance(name, str):
+                raise TypeError(f'prune takes names like "x:0", but got {name!r}')
+        trace = self._tracefn_model.prune(inputs, [x if ":" in x else f"^{x}" for x in outputs])
+        symbols = iter(trace.graph().outputs())
+        results = _nest.map_leaves(lambda name: next(symbols) if ":" in name else None, fetches)
+        return _files.function_of(trace, inputs, results)
+
+
+class _Model:
+    """The core's model, for one thread at a time: one that waited there would hold the GIL."""
+
+    def __init__(self, native: Any) -> None:
+        self._native = native
+        self._lock = threading.RLock()
+
+    def build(self, trace: int) -> Any:
+        with self._lock:
+            return self._native.build(trace)
+
+    def prune(self, inputs: list[str], outputs: list[str]) -> Any:
+        with self._lock:
+            return self._native.prune(inputs, outputs)
+
+
+def _new(record: SavedObject, traces: Sequence[SavedTrace]) -> Any:
+    """The object, without its children."""
+    kind = record.kind
+    if kind == Kind.OBJECT:
+        if record.slots:
+            return _LoadedOptimizer()
+        return _CallableObject() if "__call__" in dict(record.children) else LoadedObject()
+    if kind in (Kind.LIST, Kind.TUPLE):
+        return [None] * max((int(name) + 1 for name, _ in record.children), default=0)
+    if kind in (Kind.DICT, Kind.SIGNATURES):
+        return {} if kind == Kind.DICT else SignatureMap()
+    if record.value is not None:
+        return _variable.from_handle(record.value) if kind == Kind.VARIABLE else record.value
+    if kind == Kind.ASSET:
+        return Asset(os.fsdecode(record.text))
+    if kind == Kind.UNSUPPORTED:
+        return Unsupported(record.text.decode(errors="replace"))
+    own = [traces[number] for number in record.traces]
+    parameters = SavedParameters(*record.parameters) if record.parameters else None
+    if kind == Kind.FUNCTION:
+        return LoadedFunction(own, parameters)
+    return LoadedConcreteFunction(own[0], parameters, record.keywords, record.max_positional)
+
+
+def _link(value: Any, record: SavedObject, objects: Sequence[Any]) -> None:
+    children = {name: objects[number] for name, number in record.children}
+    if isinstance(value, list):
+        for name, child in children.items():
+            value[int(name)] = child
+    elif isinstance(value, dict):
+        value.update(children)
+    elif isinstance(value, SignatureMap):
+        value._functions.update(children)
+    elif isinstance(value, LoadedObject):
+        vars(value).update((k, v) for k, v in children.items() if not k.startswith("_tracefn_"))
+    if isinstance(value, _LoadedOptimizer):
+        value._tracefn_slots = {
+            (objects[variable]._id, name): objects[slot]
+            for variable, name, slot in record.slots
+            if isinstance(objects[variable], Variable)
+        }
+        # As an attribute, they are saved again with the rest.
+        vars(value).setdefault("_slot_variables", list(value._tracefn_slots.values()))
+
+
+def _wanted(records: Sequence[SavedObject]) -> list[bool]:
+    """Which objects Python can reach. A function's children are only the file's bookkeeping."""
+    wanted = [False] * len(records)
+    waiting = [0]
+    while waiting:
+        number = waiting.pop()
+        record = records[number]
+        if not wanted[number] and (number == 0 or record.kind <= Kind.SIGNATURES):
+            waiting += [child for _, child in record.children]
+            waiting += [each for variable, _, slot in record.slots for each in (variable, slot)]
+        wanted[number] = True
+    return wanted
+
+
+def load(native: Any) -> Any:
+    """The root object of the core's model."""
+    model = _Model(native)
+    traces = [
+        SavedTrace(name, inputs, outputs, functools.partial(model.build, number))
+        for number, (name, inputs, outputs) in enumerate(native.traces())
+    ]
+    records = [SavedObject(*fields) for fields in native.objects()]
+    pairs = zip(records, _wanted(records), strict=True)
+    objects: list[Any] = [
+        _new(record, traces) if is_wanted else None for record, is_wanted in pairs
+    ]
+    if not native.has_own_objects():
+        objects[0] = _LoadedGraph()
+        objects[0]._tracefn_model = model
+    for value, record in zip(objects, records, strict=True):
+        _link(value, record, objects)
+    root = objects[0]
+    if hasattr(root, "__dict__"):
+        signatures = dict(records[0].children).get("signatures")
+        root.signatures = SignatureMap() if signatures is None else objects[signatures]
+        root.tensorflow_version = native.producer()
+    return root

@@ -1,0 +1,126 @@
+"""The structs of core/serialize/object_graph.h, as they cross to and from the extension."""
+
+from __future__ import annotations
+
+import collections
+import enum
+import functools
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tracefn import _core, _nest
+from tracefn._arguments import Hole, strengthen
+from tracefn._core import Tensor
+from tracefn._dtypes import DType
+from tracefn._shape import TensorShape, TensorSpec
+
+Kind = enum.IntEnum(
+    "Kind",
+    "OBJECT LIST TUPLE DICT SIGNATURES VARIABLE CONSTANT ASSET FUNCTION CONCRETE UNSUPPORTED",
+    start=0,
+)
+_Nest = enum.IntEnum(
+    "_Nest",
+    "NONE BOOL INT FLOAT STRING SHAPE DTYPE SPEC TENSOR LIST TUPLE DICT NAMED UNSUPPORTED",
+    start=0,
+)
+_PLAIN = {
+    type(None): _Nest.NONE,
+    bool: _Nest.BOOL,
+    int: _Nest.INT,
+    float: _Nest.FLOAT,
+    str: _Nest.STRING,
+    TensorShape: _Nest.SHAPE,
+    DType: _Nest.DTYPE,
+}
+
+Structure = tuple[int, Any, Sequence[str], Sequence[Any]]
+
+
+class SavedParameters(NamedTuple):
+    """Those of a Python function. A name is empty if there is no such parameter."""
+
+    positional: Sequence[str]
+    more_positional: str
+    keyword_only: Sequence[str]
+    more_keywords: str
+    defaults: Structure
+    input_signature: Structure
+
+
+class SavedObject(NamedTuple):
+    """Refers to other objects, and to traces, by their numbers."""
+
+    kind: int
+    children: Sequence[tuple[str, int]] = ()
+    slots: Sequence[tuple[int, str, int]] = ()
+    value: Tensor | None = None
+    text: bytes = b""
+    traces: Sequence[int] = ()
+    parameters: Sequence[Any] | None = None
+    keywords: Sequence[str] = ()
+    max_positional: int = 0
+
+
+class Unsupported:
+    """Stands for a part of a loaded model that tracefn lacks."""
+
+    def __init__(self, what: str) -> None:
+        self.what = what
+
+    def __repr__(self) -> str:
+        return f"<unsupported: {self.what}>"
+
+
+class UnsavableError(TypeError):
+    """A value has no form in a SavedModel."""
+
+
+def encode(nest: Any, places: Iterator[int] | None = None) -> Structure:
+    """A Hole becomes a spec, numbered in the order in which the extension meets tensors."""
+    places = itertools.count() if places is None else places
+    nest = strengthen(nest)
+    if isinstance(nest, Hole):
+        return _Nest.SPEC, (nest.spec, nest.spec.name or "", next(places)), (), ()
+    if type(nest) in _PLAIN and not (type(nest) is int and not -(2**63) <= nest < 2**63):
+        return _PLAIN[type(nest)], nest, (), ()
+    if isinstance(nest, (Tensor, np.ndarray, np.generic)):
+        return _Nest.TENSOR, _core.convert(nest), (), ()
+    parts = _nest.children(nest, expand=True, sort=False)
+    if parts is None or isinstance(nest, _nest.Composite):
+        raise UnsavableError(f"a SavedModel cannot hold {nest!r}")
+    encoded = [encode(part, places) for part in parts.values()]
+    if isinstance(nest, (list, tuple)) and not hasattr(nest, "_fields"):
+        return _Nest.LIST if isinstance(nest, list) else _Nest.TUPLE, None, (), encoded
+    if not all(isinstance(key, str) for key in parts):
+        raise UnsavableError(f"a SavedModel cannot hold a dict with the keys {list(parts)}")
+    if isinstance(nest, Mapping):
+        return _Nest.DICT, None, list(parts), encoded
+    return _Nest.NAMED, type(nest).__name__, list(parts), encoded
+
+
+@functools.lru_cache(maxsize=256)
+def _named_tuple(name: str, fields: tuple[str, ...]) -> Any:
+    try:
+        return collections.namedtuple(name, fields)
+    except ValueError:
+        return collections.namedtuple("Fields", fields, rename=True)
+
+
+def decode(structure: Structure, on_spec: Callable[[TensorSpec, int], Any] | None = None) -> Any:
+    """The nest, with dicts in the order of their keys. `on_spec` gets a spec and its number."""
+    kind, value, keys, encoded = structure
+    parts = [decode(part, on_spec) for part in encoded]
+    if kind == _Nest.SPEC:
+        spec = TensorSpec.from_spec(value[0], value[1] or None)
+        return spec if on_spec is None else on_spec(spec, value[2])
+    if kind in (_Nest.LIST, _Nest.TUPLE):
+        return parts if kind == _Nest.LIST else tuple(parts)
+    if kind == _Nest.DICT:
+        return dict(sorted(zip(keys, parts, strict=True), key=lambda item: item[0]))
+    if kind == _Nest.NAMED:
+        return _named_tuple(value, tuple(keys))(*parts)
+    return Unsupported(value) if kind == _Nest.UNSUPPORTED else value

@@ -1,0 +1,217 @@
+"""Writes a SavedModel."""
+
+from __future__ import annotations
+
+import inspect
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tracefn import _core, _nest
+from tracefn._arguments import Hole, Parameters
+from tracefn._concrete import ConcreteFunction
+from tracefn._core import Tensor
+from tracefn._function import BoundFunction, Function
+from tracefn._saving import records, tracking
+from tracefn._saving.records import SavedObject, SavedParameters, Structure, UnsavableError
+from tracefn._saving.tracking import SignatureMap, Walk
+
+DEFAULT_SIGNATURE = "serving_default"
+
+_Parameter = inspect.Parameter
+
+
+def _holes(concrete: ConcreteFunction) -> list[Hole]:
+    leaves = concrete._parameters.leaves(concrete._template)
+    return [leaf for _, leaf in leaves if isinstance(leaf, Hole)]
+
+
+def _input_names(concrete: ConcreteFunction) -> list[str]:
+    return getattr(concrete, "_keywords", None) or [h.spec.name or "" for h in _holes(concrete)]
+
+
+def _output_names(concrete: ConcreteFunction) -> list[str] | None:
+    """None unless the result is a tensor, or a flat nest of them."""
+    outputs = concrete._outputs
+    parts = _nest.children(outputs, expand=True)
+    if parts is None:
+        parts = {0: outputs}
+    if not parts or not all(isinstance(part, Tensor) for part in parts.values()):
+        return None
+    return [key if isinstance(key, str) else f"output_{i}" for i, key in enumerate(parts)]
+
+
+def _as_concrete(name: str, function: Any) -> ConcreteFunction:
+    if isinstance(function, ConcreteFunction):
+        return function
+    if isinstance(function, (Function, BoundFunction)) and function.input_signature is not None:
+        return function.get_concrete_function()
+    raise ValueError(
+        f"the signature {name!r} must be a concrete function, or a tf.function with an "
+        f"input_signature, but is {function!r}"
+    )
+
+
+def _given_signatures(root: Any, signatures: Any) -> dict[str, ConcreteFunction] | None:
+    if signatures is None:
+        signatures = getattr(root, "signatures", None)
+        if not isinstance(signatures, SignatureMap):
+            return None
+    if not isinstance(signatures, Mapping):
+        signatures = {DEFAULT_SIGNATURE: signatures}
+    for name in signatures:
+        if not isinstance(name, str):
+            raise TypeError(f"the name of a signature must be a string, but is {name!r}")
+    return {name: _as_concrete(name, signatures[name]) for name in sorted(signatures)}
+
+
+def _default_signatures(walk: Walk) -> dict[str, ConcreteFunction]:
+    """The root's one function that could be a signature, if it has just one."""
+    candidates = []
+    for name, number in walk.children[0]:
+        function = walk.objects[number]
+        if isinstance(function, ConcreteFunction) or (
+            isinstance(function, Function) and function.input_signature is not None
+        ):
+            concrete = _as_concrete(name, function)
+            if name == "_default_save_signature":
+                return {DEFAULT_SIGNATURE: concrete}
+            names = _input_names(concrete)
+            if _output_names(concrete) and len(set(names)) == len(names):
+                candidates.append(concrete)
+    return {DEFAULT_SIGNATURE: candidates[0]} if len(candidates) == 1 else {}
+
+
+def _walk_and_trace(root: Any) -> Walk:
+    """A first trace may make variables, and even more functions."""
+    has_own = isinstance(getattr(root, "signatures", None), SignatureMap)
+    traced: dict[int, Function] = {}
+    while True:
+        walk = Walk(root, for_model=True, replaced={"signatures": None} if has_own else {})
+        fresh = {
+            id(each): each
+            for each in walk.objects
+            if type(each) is Function and each.input_signature is not None
+            if id(each) not in traced
+        }
+        if not fresh:
+            return walk
+        traced |= fresh
+        for function in fresh.values():
+            function.get_concrete_function()
+
+
+def _default(value: Any) -> Any:
+    try:
+        records.encode(value)
+    except UnsavableError:
+        return f"<a {type(value).__name__}, which was not saved>"
+    return value
+
+
+def _parameters(parameters: Parameters, specs: Sequence[Any] | None) -> SavedParameters:
+    every = parameters.signature.parameters
+    defaults = {name: _default(p.default) for name, p in every.items() if p.default is not p.empty}
+    keyword_only = parameters._names(_Parameter.KEYWORD_ONLY)
+    if specs is not None:
+        # TensorFlow takes no input_signature that leaves a required parameter open.
+        is_whole = defaults.keys() >= {*parameters.positional[len(specs) :], *keyword_only}
+        specs = _nest.map_leaves(Hole, tuple(specs), expand=True) if is_whole else None
+    return SavedParameters(
+        parameters.positional,
+        "".join(parameters.more_positional),
+        keyword_only,
+        "".join(parameters._names(_Parameter.VAR_KEYWORD)),
+        records.encode(defaults),
+        records.encode(specs),
+    )
+
+
+class _Saver:
+    def __init__(self, walk: Walk) -> None:
+        self.walk = walk
+        self.traces: list[tuple[Structure, Structure, Any]] = []
+        self._numbers: dict[int, int] = {}
+        self._tracked = {variable._id for _, variable in walk.variables()}
+
+    def _check_variables(self, concrete: ConcreteFunction) -> None:
+        names = [each.name for each in concrete.variables if each._id not in self._tracked]
+        if names:
+            raise AssertionError(
+                f"`{concrete.name}` uses untracked variables: {', '.join(names)}. Make each an "
+                "attribute of the object that is saved, or of a module, list or dict in it."
+            )
+
+    def _add_trace(self, concrete: ConcreteFunction) -> int:
+        if id(concrete) not in self._numbers:
+            inputs = records.encode(tuple(concrete._template))
+            outputs = records.encode(_with_holes(concrete._outputs))
+            self._check_variables(concrete)
+            self._numbers[id(concrete)] = len(self.traces)
+            self.traces.append((inputs, outputs, concrete._trace))
+        return self._numbers[id(concrete)]
+
+    def _add_traces(self, function: Function, path: str) -> list[int]:
+        numbers = []
+        for concrete in function._traces_to_save():
+            try:
+                numbers.append(self._add_trace(concrete))
+            except UnsavableError as error:
+                warnings.warn(f"a trace of `{path}` is not saved: {error}", stacklevel=2)
+        return numbers
+
+    def record(self, number: int) -> SavedObject:
+        value, record = self.walk.objects[number], self.walk.record(number)
+        if isinstance(value, Function):
+            return record._replace(
+                traces=self._add_traces(value, self.walk.path(number)),
+                parameters=_parameters(value._parameters, value.input_signature),
+            )
+        if isinstance(value, ConcreteFunction):
+            names = _input_names(value)
+            takes_any = value._parameters.more_positional or value._parameters._names(
+                _Parameter.VAR_KEYWORD
+            )
+            return record._replace(
+                traces=[self._add_trace(value)],
+                parameters=None if takes_any else _parameters(value._parameters, None),
+                keywords=names,
+                max_positional=getattr(value, "_max_positional", len(names)),
+            )
+        return record
+
+    def signature(self, name: str, concrete: ConcreteFunction) -> tuple[Any, ...]:
+        outputs = _output_names(concrete)
+        if outputs is None:
+            raise ValueError(
+                f"the signature {name!r} must return a tensor, or a flat list or dict of tensors, "
+                f"but returns {concrete.structured_outputs!r}"
+            )
+        self._check_variables(concrete)
+        return name, concrete._trace, _input_names(concrete), outputs
+
+
+def _with_holes(outputs: Any) -> Any:
+    parts = _nest.children(outputs, expand=True)
+    if parts is None:
+        return None if outputs is None else Hole(_core.spec_of(outputs))
+    if isinstance(outputs, _nest.Composite):
+        raise UnsavableError(f"a SavedModel cannot hold a {type(outputs).__name__}")
+    return _nest.rebuild(outputs, {key: _with_holes(part) for key, part in parts.items()})
+
+
+def save(root: Any, folder: bytes, signatures: Any) -> None:
+    """See tf.saved_model.save."""
+    if tracking.is_container(root):
+        raise ValueError(
+            f"only a tf.Module, a Checkpoint, a variable or a function can be saved, not {root!r}"
+        )
+    given = _given_signatures(root, signatures)
+    walk = _walk_and_trace(root._function if isinstance(root, BoundFunction) else root)
+    saver = _Saver(walk)
+    named = [
+        saver.signature(*each)
+        for each in (_default_signatures(walk) if given is None else given).items()
+    ]
+    objects = [saver.record(number) for number in range(len(walk.objects))]
+    _core.save_model(objects, saver.traces, named, folder)

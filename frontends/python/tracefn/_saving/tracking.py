@@ -1,0 +1,220 @@
+"""Which objects are saved with another, and by what names."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from tracefn import _core, _nest, _variable
+from tracefn._concrete import ConcreteFunction
+from tracefn._core import Tensor
+from tracefn._function import BoundFunction, Function
+from tracefn._module import Trackable
+from tracefn._saving.records import Kind, SavedObject, Unsupported
+from tracefn._variable import Variable
+from tracefn.optimizers import Optimizer
+
+
+class Asset:
+    """A file that is copied into a SavedModel. Once that is loaded, it names the copy."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._path = os.fsencode(path)
+
+    @property
+    def asset_path(self) -> Tensor:
+        """The path, as a string tensor."""
+        return _core.convert(self._path)
+
+    def __repr__(self) -> str:
+        return f"Asset({os.fsdecode(self._path)!r})"
+
+
+class SignatureMap(Mapping[str, ConcreteFunction]):
+    """The signatures of a loaded model."""
+
+    def __init__(self) -> None:
+        self._functions: dict[str, ConcreteFunction] = {}
+
+    def __getitem__(self, name: str) -> ConcreteFunction:
+        if name not in self._functions:
+            raise KeyError(f"the model has no signature {name!r}, but has {list(self)}")
+        return self._functions[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._functions)
+
+    def __len__(self) -> int:
+        return len(self._functions)
+
+    def __repr__(self) -> str:
+        return f"SignatureMap({self._functions})"
+
+
+_KINDS: tuple[tuple[Any, Kind], ...] = (
+    (Variable, Kind.VARIABLE),
+    ((Trackable, Optimizer), Kind.OBJECT),
+    ((Function, BoundFunction), Kind.FUNCTION),
+    (ConcreteFunction, Kind.CONCRETE),
+    (SignatureMap, Kind.SIGNATURES),
+    (Asset, Kind.ASSET),
+    (Unsupported, Kind.UNSUPPORTED),
+    (list, Kind.LIST),
+    (tuple, Kind.TUPLE),
+    (Mapping, Kind.DICT),
+)
+_TRACKED = tuple(classes for classes, kind in _KINDS[:-3])
+
+
+def kind_of(value: Any) -> Kind | None:
+    """None for what is never saved, such as a number or an object of another class."""
+    for classes, kind in _KINDS:
+        if isinstance(value, classes):
+            return kind
+    is_record = not isinstance(value, _nest.Composite) and _nest.children(value, True) is not None
+    return Kind.OBJECT if is_record else None
+
+
+def is_container(value: Any) -> bool:
+    """Whether it is saved only for the sake of what it holds."""
+    return not isinstance(value, _TRACKED)
+
+
+def attributes(value: Trackable) -> dict[str, Any]:
+    """Those that the user has set."""
+    return {name: each for name, each in vars(value).items() if not name.startswith("_tracefn_")}
+
+
+def parts_of(value: Any) -> dict[Any, Any]:
+    """All that `value` holds, by attribute, index or key."""
+    if isinstance(value, Trackable):
+        return attributes(value)
+    if isinstance(value, Optimizer):
+        named: dict[str, Any] = {}
+        for path, handle in _core.optimizer_variables(value._native):
+            name, _, index = path.partition("/")
+            variable = _variable.from_handle(handle)
+            if index:
+                named.setdefault(name, []).append(variable)
+            else:
+                named[name] = variable
+        return named
+    if isinstance(value, (list, tuple)):
+        return {str(index): part for index, part in enumerate(value)}
+    return _nest.children(value, expand=True) or {}
+
+
+def _holds_state(container: Any) -> bool:
+    waiting, seen = [container], {id(container)}
+    while waiting:
+        for part in parts_of(waiting.pop()).values():
+            if isinstance(part, _TRACKED):
+                return True
+            if id(part) not in seen and kind_of(part) is not None:
+                seen.add(id(part))
+                waiting.append(part)
+    return False
+
+
+def _is_saved(value: Any) -> bool:
+    if not is_container(value):
+        return True
+    kind = kind_of(value)
+    return kind is not None and (
+        (kind in (Kind.LIST, Kind.DICT) and not value) or _holds_state(value)
+    )
+
+
+def _methods(value: Any) -> dict[str, Any]:
+    members = {name: m for kind in reversed(type(value).__mro__) for name, m in vars(kind).items()}
+    return {
+        name: getattr(value, name)
+        for name, member in sorted(members.items())
+        if isinstance(getattr(member, "__func__", member), Function)
+    }
+
+
+class Walk:
+    """The objects that `root` reaches, breadth first.
+
+    `replaced` has other children for the root, with None to leave one out. Without `for_model`,
+    only what a checkpoint needs is kept.
+    """
+
+    def __init__(
+        self, root: Any, for_model: bool, replaced: Mapping[str, Any] | None = None
+    ) -> None:
+        self.objects = [root]
+        self.children: list[list[tuple[str, int]]] = []
+        self._first_met: list[tuple[int, str]] = [(0, "")]
+        self._bound = []  # Keeps the objects of methods alive.
+        numbers = {id(root): 0}
+        for number, value in enumerate(self.objects):
+            parts = parts_of(value)
+            if for_model and isinstance(value, Trackable):
+                parts = _methods(value) | parts
+            if number == 0:
+                parts |= replaced or {}
+            if check := getattr(type(value), "_check_before_saving", None):
+                check(value, self.path(number))
+            self.children.append([])
+            for name, part in parts.items():
+                if not _is_saved(part) or (not for_model and kind_of(part) in _NOT_STATE):
+                    continue
+                if not isinstance(name, str):
+                    raise ValueError(
+                        f"cannot save the dict at `{self.path(number)}`: its key {name!r} holds "
+                        "state, and so must be a string"
+                    )
+                if isinstance(part, BoundFunction):
+                    self._bound.append(part)
+                    part = part._function
+                if numbers.setdefault(id(part), len(self.objects)) == len(self.objects):
+                    self.objects.append(part)
+                    self._first_met.append((number, name))
+                self.children[number].append((name, numbers[id(part)]))
+
+    def path(self, number: int) -> str:
+        """Like "layers/0/kernel"."""
+        names = []
+        while number != 0:
+            number, name = self._first_met[number]
+            names.append(name)
+        return "/".join(reversed(names))
+
+    def variables(self) -> Iterator[tuple[int, Variable]]:
+        """Each after its number."""
+        return ((n, each) for n, each in enumerate(self.objects) if isinstance(each, Variable))
+
+    def record(self, number: int) -> SavedObject:
+        """All but what only a function has."""
+        value = self.objects[number]
+        record = SavedObject(kind_of(value) or Kind.OBJECT, self.children[number])
+        if isinstance(value, Variable):
+            return record._replace(value=value.handle)
+        if isinstance(value, Asset):
+            return record._replace(text=value._path)
+        if isinstance(value, Unsupported):
+            return record._replace(text=value.what.encode())
+        return record
+
+
+_NOT_STATE = (Kind.FUNCTION, Kind.CONCRETE, Kind.SIGNATURES, Kind.ASSET, Kind.UNSUPPORTED)
+
+
+def refuse_while_tracing(what: str) -> None:
+    """It would happen once, and not on each call."""
+    if _core.is_tracing():
+        raise RuntimeError(
+            f"cannot {what} inside a tf.function. Do it outside, or in a tf.py_function."
+        )
+
+
+def check_options(options: Any, kind: type) -> None:
+    """Raises unless they are None, or of this class and for this host."""
+    if options is not None and not isinstance(options, kind):
+        raise TypeError(f"`options` must be a {kind.__name__}, but is {options!r}")
+    device = getattr(options, "experimental_io_device", None)
+    if device is not None and "/job:" in device and "/job:localhost" not in device:
+        raise ValueError(f"files are read and written on this host, not on {device!r}")
