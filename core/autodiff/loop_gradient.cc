@@ -10,6 +10,7 @@
 #include "core/autodiff/differentiated.h"
 #include "core/autodiff/nested.h"
 #include "core/ops/array.h"
+#include "core/ops/effects.h"
 #include "core/ops/list.h"
 #include "core/ops/math.h"
 #include "core/trace/control_flow.h"
@@ -44,6 +45,41 @@ Mask Spread(const Graph& body, Mask tracked) {
   return tracked;
 }
 
+bool MayWriteVariables(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes(), [&](const Node& node) {
+    if (node.effect != Effect::kWrites) return false;
+    if (const std::vector<GraphPtr> nested = node.graphs(); !nested.empty()) {
+      return std::ranges::any_of(nested, [](const GraphPtr& each) {
+        return MayWriteVariables(*each);
+      });
+    }
+    return node.op->FindAttr("token") >= 0 ||
+           std::ranges::any_of(node.inputs, [&](Edge edge) {
+             return graph.info(edge).dtype == DType::kResource;
+           });
+  });
+}
+
+// The input whose variable `edge` is a reading of, or -1.
+int VariableBehind(const Graph& graph, Edge edge) {
+  const Node& node = graph.node(edge.node);
+  if (node.op->name == "ReadVariableOp")
+    return graph.InputBehind(node.inputs[0]);
+  if (node.op->name == "Identity") return VariableBehind(graph, node.inputs[0]);
+  if (node.op->FindAttr("f") >= 0) {
+    const Graph& callee = *node.attr<GraphPtr>("f");
+    const int input = VariableBehind(callee, callee.outputs()[edge.index]);
+    return input < 0 ? -1 : graph.InputBehind(node.inputs[input]);
+  }
+  if (node.op->FindAttr("body") >= 0) {
+    const Graph& body = *node.attr<GraphPtr>("body");
+    if (body.InputBehind(body.outputs()[edge.index]) == edge.index) {
+      return VariableBehind(graph, node.inputs[edge.index]);
+    }
+  }
+  return -1;
+}
+
 // The entry's outputs are the count, the carried state, and then the lists.
 class Loop {
  public:
@@ -62,8 +98,14 @@ class Loop {
       if (self.body_->reads_input(i))
         self.stored_.push_back({true, i, self.specs_.back()});
     }
+    const Graph& forward = *self.body_->forward().graph;
+    const bool writes =
+        MayWriteVariables(body) || MayWriteVariables(*self.condition_);
     for (int i = count; i < count + self.body_->num_saved(); ++i) {
-      self.stored_.push_back({false, i, self.body_->output_spec(i)});
+      int variable =
+          writes ? -1 : VariableBehind(forward, forward.outputs()[i]);
+      if (variable >= 0 && self.is_carried_[variable]) variable = -1;
+      self.stored_.push_back({false, i, self.body_->output_spec(i), variable});
     }
     return self;
   }
@@ -75,8 +117,11 @@ class Loop {
       state.push_back(inputs[i]);
       invariants.emplace_back(specs_[i].shape);
     }
-    for (const Stored& stored : stored_)
-      state.push_back(ListNew(stored.spec.dtype, 0, ShapeConstant({})));
+    for (const Stored& stored : stored_) {
+      state.push_back(stored.variable >= 0
+                          ? ReadVariable(inputs[stored.variable])
+                          : ListNew(stored.spec.dtype, 0, ShapeConstant({})));
+    }
     invariants.resize(state.size());
 
     const auto condition = [&](ValueSpan now) -> Value {
@@ -91,9 +136,12 @@ class Loop {
       Values next = {now[0] + 1};
       for (const int i : carried_) next.push_back(outputs[i]);
       for (const Stored& stored : stored_) {
-        next.push_back(ListSet(
-            now[next.size()], now[0],
-            (stored.is_input ? arguments : outputs)[stored.index], true));
+        const Value& so_far = now[next.size()];
+        const Value& value =
+            (stored.is_input ? arguments : outputs)[stored.index];
+        next.push_back(stored.variable >= 0
+                           ? so_far
+                           : ListSet(so_far, now[0], value, true));
       }
       return next;
     };
@@ -121,6 +169,10 @@ class Loop {
   }
 
   absl::Status Backward(Step& step) const {
+    for (size_t s = 0; s < stored_.size(); ++s) {
+      if (stored_[s].variable < 0 || !step.has_grad(ListOutput(s))) continue;
+      step.Add(stored_[s].variable, [&] { return step.grad(ListOutput(s)); });
+    }
     TFN_ASSIGN_OR_RETURN(const Differentiated::Request request, Settle(step));
     TFN_ASSIGN_OR_RETURN(const Differentiated::Backward* pass,
                          body_->BackwardFor(request, step.keeps_going()));
@@ -159,6 +211,9 @@ class Loop {
     bool is_input;
     int index;
     TensorSpec spec;
+    // If the value is that of a variable which the loop leaves as it is, the
+    // input with the handle. One reading then takes the place of the list.
+    int variable = -1;
   };
 
   bool IsCarried(int i) const {
@@ -187,7 +242,7 @@ class Loop {
     }
     for (size_t s = 0; s < stored_.size(); ++s) {
       const Stored& stored = stored_[s];
-      if (!step.has_grad(ListOutput(s)) ||
+      if (!step.has_grad(ListOutput(s)) || stored.variable >= 0 ||
           (stored.is_input && !tracked_[stored.index]))
         continue;
       (stored.is_input ? request.continued : request.seeded)[stored.index] =
@@ -217,7 +272,11 @@ class Loop {
     Values seeds(request.seeded.size());
     Values totals(inputs.size());
     for (size_t s = 0; s < stored_.size(); ++s) {
-      const auto& [is_input, index, spec] = stored_[s];
+      const auto& [is_input, index, spec, variable] = stored_[s];
+      if (variable >= 0) {
+        outputs[index] = step.output(ListOutput(s));
+        continue;
+      }
       const Value value = ListGet(step.output(ListOutput(s)), turn, spec.dtype,
                                   ShapeConstant(spec.shape));
       (is_input ? inputs : outputs)[index] = value;
