@@ -29,7 +29,15 @@ bool TensorSpec::Covers(const TensorSpec& other) const {
 
 bool TensorSpec::Covers(const Tensor& tensor) const {
   if (is_handle()) return Covers(Of(tensor));
-  return dtype == tensor.dtype() && shape.Covers(DimsView(tensor.shape()));
+  // Each call of a function comes here twice for each argument.
+  if (dtype != tensor.dtype()) return false;
+  if (!shape.has_rank()) return true;
+  if (shape.rank() != tensor.rank()) return false;
+  for (const int64_t* given = tensor.shape().data();
+       const int64_t size : shape.dims()) {
+    if (size != *given++ && size != kUnknown) return false;
+  }
+  return true;
 }
 
 std::string TensorSpec::ToString() const {

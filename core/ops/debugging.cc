@@ -78,6 +78,19 @@ std::string Summary(const Tensor& value, int64_t limit) {
   return text;
 }
 
+// Only an assertion that fails needs the host.
+absl::Status LowerAssert(LowerContext& c) {
+  if (c.info(0).shape.num_elements() == 1) {
+    const Tensor& known = c.info(0).constant;
+    if (known && IntAt(known, 0) != 0) return absl::OkStatus();
+    if (c.may_assume()) {
+      c.Assume(prim::Reshape(c.input(0), {}));
+      return absl::OkStatus();
+    }
+  }
+  return Unimplemented("it checks an assertion");
+}
+
 absl::Status RunAssert(HostContext& c) {
   TFN_ASSIGN_OR_RETURN(const int64_t holds, c.Int(0));
   if (holds != 0) return absl::OkStatus();
@@ -132,6 +145,7 @@ const Registration kRegistration([] {
       .attrs = {{"summarize", 3}},
       .effect = Effect::kWrites,
       .infer = InferScalars,
+      .lower = LowerAssert,
       .run_on_host = RunAssert,
   });
   RegisterOp({

@@ -42,13 +42,15 @@ tfn_library(
         "frame.cc",
         "frame.h",
         "partition.cc",
-        "partition.h",
         "schedule.cc",
         "schedule.h",
         "sharing.cc",
         "sharing.h",
     ],
-    hdrs = ["executable.h"],
+    hdrs = [
+        "executable.h",
+        "partition.h",
+    ],
     deps = [
         ":device",
         ":devices",

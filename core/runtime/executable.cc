@@ -1,6 +1,7 @@
 #include "core/runtime/executable.h"
 
 #include <cassert>
+#include <optional>
 #include <utility>
 
 #include "core/runtime/devices.h"
@@ -45,6 +46,8 @@ class Executable::Plan {
  public:
   runtime::DirectCall direct;
   std::unique_ptr<ScheduledCall> scheduled;  // Null if the call is direct.
+  // The type of the output, if that is just the input seen anew.
+  std::optional<Type> view;
 };
 
 Executable::Executable(std::unique_ptr<Plan> plan) : plan_(std::move(plan)) {}
@@ -65,6 +68,14 @@ absl::StatusOr<std::unique_ptr<Executable>> Executable::Compile(
   if (runtime::DirectCall::Suits(program, device, refusals)) {
     TFN_RETURN_IF_ERROR(plan->direct.Compile(std::move(program), options));
   } else {
+    if (program.instructions.size() == 1 && program.inputs.size() == 1 &&
+        program.outputs.size() == 1) {
+      const Instruction& only = program.instructions[0];
+      if (only.op == TFN_OP_RESHAPE && only.inputs[0] == program.inputs[0] &&
+          only.outputs[0] == program.outputs[0]) {
+        plan->view = program.type(only.outputs[0]);
+      }
+    }
     TFN_ASSIGN_OR_RETURN(
         runtime::Schedule schedule,
         runtime::MakeSchedule(std::move(program), refusals, options));
@@ -76,9 +87,14 @@ absl::StatusOr<std::unique_ptr<Executable>> Executable::Compile(
 absl::Status Executable::Run(absl::Span<const Argument> inputs,
                              absl::Span<Tensor> outputs,
                              const CancelFlag& cancel) const {
-  return plan_->scheduled == nullptr
-             ? plan_->direct.Run(inputs, outputs, cancel)
-             : plan_->scheduled->Run(inputs, outputs, cancel);
+  if (plan_->scheduled == nullptr) {
+    return plan_->direct.Run(inputs, outputs, cancel);
+  }
+  if (const std::optional<Type>& view = plan_->view) {
+    outputs[0] = inputs[0].Take().View(view->dtype, view->shape);
+    return absl::OkStatus();
+  }
+  return plan_->scheduled->Run(inputs, outputs, cancel);
 }
 
 std::string Executable::Explain() const {

@@ -16,6 +16,18 @@ bool IsCheapToDelay(const Program& program, const Instruction& instruction) {
               program.type(instruction.inputs[0]).num_elements());
 }
 
+// Whether the regions compute nothing but counters, indices and predicates.
+bool HasScalarRegions(const Instruction& instruction) {
+  return std::ranges::all_of(instruction.regions, [](const Program& region) {
+    return std::ranges::all_of(region.instructions, [&](const auto& inner) {
+      return HasScalarRegions(inner) &&
+             std::ranges::all_of(inner.outputs, [&](ValueId id) {
+               return IsIndexScalar(region.type(id));
+             });
+    });
+  });
+}
+
 // The earliest stage of each instruction. Odd stages are the device's.
 std::vector<int> EarliestStages(const Program& program,
                                 const Refusals& refusals) {
@@ -68,7 +80,7 @@ Refusals Place(const Program& program, const Device& device) {
   };
   for (size_t i = 0; i < refusals.size(); ++i) {
     const Instruction& instruction = program.instructions[i];
-    if (instruction.regions.empty() &&
+    if (HasScalarRegions(instruction) &&
         std::ranges::all_of(instruction.inputs, is_host_scalar) &&
         std::ranges::all_of(instruction.outputs, is_host_scalar)) {
       refusals[i] = "scalar work stays on the host";

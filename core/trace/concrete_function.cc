@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/container/fixed_array.h"
 #include "core/runtime/runner/runner.h"
+#include "core/runtime/runner/scratch.h"
 #include "core/trace/control_flow.h"
 #include "core/trace/recorder.h"
 
@@ -59,8 +59,10 @@ absl::Status ConcreteFunction::CheckArguments(ValueRefs arguments) const {
 
 absl::Status ConcreteFunction::Call(ValueRefs arguments,
                                     absl::Span<Value> results) const {
-  TFN_RETURN_IF_ERROR(CheckArguments(arguments));
+  const auto check = [&] { return CheckArguments(arguments); };
+  if (arguments.size() != specs_.size()) return check();
   if (Trace::Current() != nullptr || Recorder::Current() != nullptr) {
+    TFN_RETURN_IF_ERROR(check());
     Values values;
     for (const Value* argument : arguments) values.push_back(*argument);
     TFN_ASSIGN_OR_RETURN(Values outputs, CallClosure(closure_, values));
@@ -68,17 +70,20 @@ absl::Status ConcreteFunction::Call(ValueRefs arguments,
     return absl::OkStatus();
   }
 
-  absl::FixedArray<Argument, 16> inputs(arguments.size() +
-                                        closure_.captures.size());
+  Scratch<Argument> inputs(arguments.size() + closure_.captures.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Value& input = i < arguments.size()
                              ? *arguments[i]
                              : closure_.captures[i - arguments.size()];
-    if (!input.is_eager()) return input.ToHost().status();
+    if (!input.is_eager()) {
+      TFN_RETURN_IF_ERROR(check());
+      return input.ToHost().status();
+    }
     inputs[i] = Argument::Lend(input.tensor());
   }
-  absl::FixedArray<Tensor, 16> outputs(results.size());
-  TFN_RETURN_IF_ERROR(RunGraph(graph(), inputs, absl::MakeSpan(outputs)));
+  Scratch<Tensor> outputs(results.size());
+  TFN_RETURN_IF_ERROR(
+      RunGraph(graph(), inputs, absl::MakeSpan(outputs), check));
   for (size_t i = 0; i < outputs.size(); ++i) {
     outputs[i].MakeDistinct();
     results[i] = std::move(outputs[i]);

@@ -38,8 +38,7 @@ bool IsStatic(const Specs& specs) {
   });
 }
 
-std::string KeyOf(const Specs& specs) {
-  std::string key;
+void AppendKey(const Specs& specs, std::string& key) {
   for (const TensorSpec& spec : specs) {
     key += {static_cast<char>(spec.dtype), static_cast<char>(spec.inner),
             static_cast<char>(spec.shape.rank())};
@@ -47,6 +46,11 @@ std::string KeyOf(const Specs& specs) {
       key.append(reinterpret_cast<const char*>(&size), sizeof(size));
     }
   }
+}
+
+std::string KeyOf(const Specs& specs) {
+  std::string key;
+  AppendKey(specs, key);
   return key;
 }
 
@@ -55,9 +59,9 @@ struct Family {
   absl::flat_hash_map<std::string, ConcreteFunctionPtr> by_specs;
   Traces general;  // Those that serve more than one shape.
 
-  ConcreteFunctionPtr Find(const Specs& specs, bool exact) const {
-    if (const auto found = by_specs.find(KeyOf(specs));
-        found != by_specs.end()) {
+  ConcreteFunctionPtr Find(const Specs& specs, std::string_view key,
+                           bool exact) const {
+    if (const auto found = by_specs.find(key); found != by_specs.end()) {
       return found->second;
     }
     ConcreteFunctionPtr best;
@@ -95,8 +99,10 @@ class Function::State {
   ConcreteFunctionPtr Lookup(std::string_view structure, const Specs& specs,
                              bool exact) const {
     const auto family = families.find(structure);
-    return family == families.end() ? nullptr
-                                    : family->second.Find(specs, exact);
+    if (family == families.end()) return nullptr;
+    spare_key.clear();
+    AppendKey(specs, spare_key);
+    return family->second.Find(specs, spare_key, exact);
   }
 
   // With `mutex` held. The specs to trace with, for a call that has `specs`.
@@ -193,6 +199,9 @@ class Function::State {
   // The last trace that was found, if no other can be more specific.
   mutable std::string last_structure;
   mutable ConcreteFunctionPtr last;
+  // Kept for their memory, so that a lookup allocates nothing.
+  mutable Specs spare_specs;
+  mutable std::string spare_key;
 };
 
 Function::Function(Options options)
@@ -209,8 +218,8 @@ ConcreteFunctionPtr Function::Find(std::string_view structure,
       Serves(*s.last, arguments)) [[likely]] {
     return s.last;
   }
-  Specs specs;
-  specs.reserve(arguments.size());
+  Specs& specs = s.spare_specs;
+  specs.clear();
   for (const Value* argument : arguments) specs.push_back(argument->spec());
   ConcreteFunctionPtr trace = s.Lookup(structure, specs, false);
   if (trace != nullptr && (IsStatic(trace->argument_specs()) ||

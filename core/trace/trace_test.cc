@@ -316,6 +316,34 @@ TEST(ControlFlow, ALoopCanBeCancelled) {
   EXPECT_TRUE(absl::IsCancelled(f.Call({IntConstant(0)}).status()));
 }
 
+TEST(ControlFlow, ACancelledLoopKeepsItsWrites) {
+  const Value up = NewVariable(Tensor::Scalar<int64_t>(0));
+  const Value down = NewVariable(Tensor::Scalar<int64_t>(0));
+  const auto f = Traced({kInt}, [&](ValueSpan a) {
+    return While([](ValueSpan s) { return Less(s[0], IntConstant(1)); },
+                 [&](ValueSpan s) {
+                   AssignAddVariable(up, Constant(DType::kInt64, 1));
+                   AssignSubVariable(down, Constant(DType::kInt64, 1));
+                   return Values{s[0] * 2};
+                 },
+                 a)
+        .value();
+  });
+  const auto now = [](const Value& v) {
+    return IntAt(ReadVariable(v).tensor(), 0);
+  };
+  CancelFlag cancelled = 0;
+  const std::jthread watcher([&] {
+    while (now(up) < 100) std::this_thread::yield();
+    cancelled = 1;
+  });
+  const CancelScope scope(cancelled);
+  EXPECT_TRUE(absl::IsCancelled(f.Call({IntConstant(0)}).status()));
+  EXPECT_GE(now(up), 100);
+  EXPECT_EQ(now(down), -now(up));
+  EXPECT_THAT(f.Explain().value(), HasSubstr("in bursts"));
+}
+
 TEST(HostFunctions, RunInProgramOrderEvenIfUnused) {
   std::vector<std::string> log;
   const auto note = [&](const Value& value) {

@@ -31,7 +31,9 @@ absl::Status RunAtOnce(const OpDef& op, ValueSpan inputs, NamedAttrs attrs,
     if (!inputs[i].is_eager()) return inputs[i].ToHost().status();
     arguments[i] = Argument::Lend(inputs[i].tensor());
   }
-  TFN_ASSIGN_OR_RETURN(const GraphPtr graph, OneOpGraph(op, arguments, attrs));
+  GraphPtr owner;
+  TFN_ASSIGN_OR_RETURN(const Graph* const graph,
+                       OneOpGraph(op, arguments, attrs, owner));
   absl::FixedArray<Tensor, 4> outputs(graph->outputs().size());
   TFN_RETURN_IF_ERROR(RunGraph(*graph, arguments, absl::MakeSpan(outputs)));
   for (Tensor& output : outputs) {
@@ -61,7 +63,10 @@ TensorSpec Value::spec() const {
   return is_symbolic() ? static_cast<const TensorSpec&>(info()) : TensorSpec();
 }
 
-PartialShape Value::shape() const { return spec().shape; }
+PartialShape Value::shape() const {
+  if (is_symbolic()) return info().shape;
+  return IsIn(dtype(), kData) ? PartialShape(tensor_.shape()) : spec().shape;
+}
 
 Tensor Value::static_value() const {
   if (is_symbolic()) return info().constant;

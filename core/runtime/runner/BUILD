@@ -18,6 +18,7 @@ tfn_library(
         "call_context.h",
         "host_context.h",
         "runner.h",
+        "scratch.h",
     ],
     deps = [
         "//core/compile:checks",

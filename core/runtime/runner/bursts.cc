@@ -4,11 +4,11 @@
 #include <chrono>
 #include <utility>
 
-#include "absl/container/fixed_array.h"
 #include "core/compile/lower_control_flow.h"
 #include "core/compile/schedule.h"
 #include "core/graph/infer.h"
 #include "core/runtime/runner/call_context.h"
+#include "core/runtime/runner/scratch.h"
 #include "core/tensor/status.h"
 #include "core/tensor/tensor_list.h"
 
@@ -126,7 +126,7 @@ absl::StatusOr<bool> Bursts::Run(absl::Span<Tensor> state) {
 absl::StatusOr<int64_t> Bursts::RunOne(int64_t turns,
                                        absl::Span<Tensor> state) {
   const Schedule& schedule = Schedule::Of(*graph_);
-  absl::FixedArray<Tensor, 64> slots(schedule.slot_count());
+  Scratch<Tensor> slots(schedule.slot_count());
   slots[schedule.slot(graph_->inputs()[0])] =
       Tensor::Scalar(static_cast<int32_t>(turns));
   Fill(state, slots.data());

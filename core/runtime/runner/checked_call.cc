@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/container/fixed_array.h"
 #include "absl/container/flat_hash_map.h"
 #include "core/compile/checks.h"
 #include "core/compile/passes/passes.h"
+#include "core/runtime/runner/scratch.h"
 #include "core/tensor/status.h"
 
 namespace tfn {
@@ -14,7 +14,6 @@ namespace {
 
 // Fewer bytes than this are written sooner than a second program starts.
 constexpr size_t kLeastGain = 32 << 10;
-constexpr size_t kOperandsOnStack = 256;
 
 // For each output of `rest`, the input of the whole that it might overwrite.
 std::vector<int32_t> SharingOfRest(const Program& whole, const Program& rest,
@@ -110,11 +109,10 @@ absl::StatusOr<std::unique_ptr<CheckedCall>> CheckedCall::Compile(
 absl::Status CheckedCall::Run(absl::Span<const Argument> inputs,
                               absl::Span<Tensor> outputs,
                               const CancelFlag& cancel) const {
-  absl::FixedArray<Tensor, kOperandsOnStack> results(parts_[0].output_count +
-                                                     parts_[1].output_count);
+  Scratch<Tensor> results(parts_[0].output_count + parts_[1].output_count);
   Tensor* next = results.data();
   for (const Part& part : parts_) {
-    absl::FixedArray<Argument, kOperandsOnStack> arguments(part.inputs.size());
+    Scratch<Argument> arguments(part.inputs.size());
     for (size_t i = 0; i < arguments.size(); ++i) {
       const auto [number, is_last_use] = part.inputs[i];
       arguments[i] = number < std::ssize(inputs)

@@ -5,11 +5,11 @@
 #include <string_view>
 #include <utility>
 
-#include "absl/container/fixed_array.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_join.h"
 #include "core/compile/schedule.h"
-#include "core/runtime/runner/call_context.h"
+#include "core/runtime/partition.h"
+#include "core/runtime/runner/scratch.h"
 #include "core/tensor/environment.h"
 #include "core/tensor/status.h"
 #include "core/tensor/variable.h"
@@ -18,8 +18,6 @@ namespace tfn {
 namespace {
 
 using Kind = Segment::Place::Kind;
-
-constexpr size_t kInputsOnStack = 256;
 
 bool StrictPlacement() {
   static const bool strict = IsSwitchedOn("TRACEFN_STRICT_PLACEMENT");
@@ -41,6 +39,23 @@ bool IsLong(const Program& program) {
     }
   }
   return false;
+}
+
+// The kernels, and an arena of about two of the largest results.
+size_t FootprintOf(const Program& program) {
+  constexpr size_t kBytesPerInstruction = 1024;
+  size_t bytes = kBytesPerInstruction * (4 + program.instructions.size());
+  size_t largest = 0;
+  for (const Instruction& instruction : program.instructions) {
+    for (const Program& region : instruction.regions)
+      bytes += FootprintOf(region);
+    if (instruction.op == TFN_OP_RESHAPE) continue;
+    for (ValueId id : instruction.outputs) {
+      if (program.outputs.size() == 1 && program.outputs[0] == id) continue;
+      largest = std::max(largest, program.type(id).bytes());
+    }
+  }
+  return bytes + 2 * largest;
 }
 
 Tensor& ValueOf(const Tensor& handle) {
@@ -79,10 +94,15 @@ absl::StatusOr<std::shared_ptr<const CompiledSegment>> CompiledSegment::Compile(
                         program.type(program.outputs[output->second]) ==
                             program.type(program.inputs[i]);
     if (shares) options.sharing[output->second] = static_cast<int32_t>(i);
+    self->homes_.push_back(
+        runtime::IsIndexScalar(program.type(program.inputs[i]))
+            ? nullptr
+            : device.memory());
     self->given_.push_back(static_cast<char>(
         shares || (kind == Kind::kSlot && is_finished(index))));
   }
 
+  self->footprint_ = FootprintOf(program);
   self->is_long_ = IsLong(program);
   self->signature_ =
       absl::StrJoin(program.inputs, ", ", [&](std::string* out, ValueId id) {
@@ -108,7 +128,7 @@ absl::StatusOr<std::shared_ptr<const CompiledSegment>> CompiledSegment::Compile(
 absl::Status CompiledSegment::Run(Tensor* slots) const {
   for (const Segment::Move& move : segment_.forwards)
     slots[move.to] = slots[move.from];
-  absl::FixedArray<Tensor, 4> draws(segment_.draws.size());
+  Scratch<Tensor> draws(segment_.draws.size());
   for (size_t i = 0; i < draws.size(); ++i) {
     const auto [stream, is_run] = segment_.draws[i];
     draws[i] = is_run ? BeginDraws(stream) : TakeDraw(stream);
@@ -126,26 +146,19 @@ absl::Status CompiledSegment::Run(Tensor* slots) const {
 
 absl::Status CompiledSegment::Compute(Tensor* slots, Tensor* draws) const {
   if (segment_.outputs.empty()) return absl::OkStatus();
-  absl::FixedArray<Argument, kInputsOnStack> inputs(segment_.inputs.size());
+  Scratch<Argument> inputs(segment_.inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     const auto [kind, index] = segment_.inputs[i];
     Tensor* tensor = kind == Kind::kDraw ? &draws[index] : &slots[index];
     if (kind == Kind::kVariable) {
-      // A variable moves to the device that uses it, and stays there.
       tensor = &ValueOf(*tensor);
-      if (tensor->memory() != memory_) {
-        TFN_ASSIGN_OR_RETURN(*tensor, tensor->In(memory_));
-      }
+      TFN_RETURN_IF_ERROR(Settle(i, *tensor));
     }
     inputs[i] =
         given_[i] != 0 ? Argument::Give(*tensor) : Argument::Lend(*tensor);
   }
-  absl::FixedArray<Tensor, kInputsOnStack> outputs(segment_.outputs.size());
-  const CancelFlag& cancel = CurrentCancelFlag();
-  TFN_RETURN_IF_ERROR(
-      checked_ != nullptr
-          ? checked_->Run(inputs, absl::MakeSpan(outputs), cancel)
-          : executable_->Run(inputs, absl::MakeSpan(outputs), cancel));
+  Scratch<Tensor> outputs(segment_.outputs.size());
+  TFN_RETURN_IF_ERROR(RunProgram(inputs, absl::MakeSpan(outputs)));
   for (size_t i = 0; i < outputs.size(); ++i) {
     const auto [kind, index] = segment_.outputs[i];
     if (kind == Kind::kDraw) {

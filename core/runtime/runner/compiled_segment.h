@@ -11,7 +11,9 @@
 #include "absl/status/statusor.h"
 #include "core/compile/segment.h"
 #include "core/runtime/executable.h"
+#include "core/runtime/runner/call_context.h"
 #include "core/runtime/runner/checked_call.h"
+#include "core/tensor/status.h"
 
 namespace tfn {
 
@@ -23,34 +25,51 @@ class CompiledSegment {
   int32_t end() const { return segment_.end; }
   const std::string& stop_reason() const { return segment_.stop_reason; }
   bool is_long() const { return is_long_; }  // See LongWork.
+  // Roughly, the memory that it keeps.
+  size_t footprint() const { return footprint_; }
   const Device& device() const { return device_; }
   const Segment& places() const { return segment_; }
-  // Null if there is nothing to compute, or it takes more than one.
-  const Executable* executable() const { return executable_.get(); }
 
   // The stretch's variables are locked.
   absl::Status Run(Tensor* slots) const;
+
+  // The parts of Run, for a segment with no draws. Whether the program's input
+  // may be given to it:
+  bool takes(size_t input) const { return given_[input] != 0; }
+  // Moves a variable's value to where that input is used, to stay there.
+  absl::Status Settle(size_t input, Tensor& value) const {
+    if (value.memory() == homes_[input]) return absl::OkStatus();
+    TFN_ASSIGN_OR_RETURN(value, value.In(homes_[input]));
+    return absl::OkStatus();
+  }
+  absl::Status RunProgram(absl::Span<const Argument> inputs,
+                          absl::Span<Tensor> outputs) const {
+    const CancelFlag& cancel = CurrentCancelFlag();
+    if (executable_ != nullptr)
+      return executable_->Run(inputs, outputs, cancel);
+    return checked_ != nullptr ? checked_->Run(inputs, outputs, cancel)
+                               : absl::OkStatus();
+  }
 
   std::string Explain() const;
 
  private:
   CompiledSegment(Segment segment, const Device& device)
-      : segment_(std::move(segment)),
-        device_(device),
-        memory_(device.memory()) {}
+      : segment_(std::move(segment)), device_(device) {}
 
   absl::Status Compute(Tensor* slots, Tensor* draws) const;
 
   Segment segment_;  // Without its program.
   const Device& device_;
-  Memory* const memory_;
   // At most one of these is set.
   std::unique_ptr<Executable> executable_;
   std::unique_ptr<CheckedCall> checked_;
   std::vector<char> given_;        // For each input.
+  std::vector<Memory*> homes_;     // Likewise.
   std::vector<int32_t> finished_;  // Slots that no later step reads.
   std::string signature_;
   bool is_long_ = false;
+  size_t footprint_ = 0;
 };
 
 }  // namespace tfn

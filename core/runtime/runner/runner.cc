@@ -6,12 +6,12 @@
 #include <optional>
 #include <utility>
 
-#include "absl/container/fixed_array.h"
 #include "absl/strings/str_split.h"
 #include "core/compile/schedule.h"
 #include "core/runtime/runner/bursts.h"
 #include "core/runtime/runner/call_context.h"
 #include "core/runtime/runner/host_context.h"
+#include "core/runtime/runner/scratch.h"
 #include "core/runtime/runner/shortcut.h"
 #include "core/runtime/runner/site.h"
 
@@ -45,6 +45,9 @@ class Runner : public Graph::Attachment {
         bursts_(schedule_.steps().size()) {
     for (Edge input : graph.inputs())
       input_slots_.push_back(schedule_.slot(input));
+    if (sites_.empty() || schedule_.steps()[0].host_reason != nullptr) {
+      shortcuts_.GiveUp();
+    }
     std::vector<bool> seen(schedule_.slot_count());
     outputs_.resize(graph.outputs().size());
     for (size_t i = outputs_.size(); i-- > 0;) {
@@ -57,27 +60,34 @@ class Runner : public Graph::Attachment {
   ~Runner() override {
     for (const auto& site : sites_) delete site.load();
     for (const auto& bursts : bursts_) delete bursts.load();
-    delete shortcut_.load();
   }
 
+  template <typename Check>
   absl::Status Run(absl::Span<const Argument> inputs,
-                   absl::Span<Tensor> outputs) {
-    const Shortcut* const shortcut = shortcut_.load(std::memory_order_acquire);
-    return shortcut != nullptr && shortcut->Serves(inputs)
-               ? shortcut->Run(inputs, outputs)
-               : RunSteps(inputs, outputs);
+                   absl::Span<Tensor> outputs, const Check& check) {
+    const Shortcut* const shortcut = shortcuts_.Find(inputs);
+    if (shortcut == nullptr || !shortcut->sees_all_inputs()) {
+      TFN_RETURN_IF_ERROR(check());
+    }
+    if (shortcut != nullptr) [[likely]] {
+      std::optional<absl::Status> status = shortcut->Run(inputs, outputs);
+      if (status) return *std::move(status);
+    }
+    return RunSteps(inputs, outputs);
   }
 
   [[gnu::noinline]] absl::Status RunSteps(absl::Span<const Argument> inputs,
                                           absl::Span<Tensor> outputs) {
-    absl::FixedArray<Tensor, 32> slots(schedule_.slot_count());
+    Scratch<Tensor> slots(schedule_.slot_count());
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (input_slots_[i] != Schedule::kNoSlot)
-        slots[input_slots_[i]] = inputs[i].Take();
+        slots[input_slots_[i]] = inputs[i].tensor();
     }
-    if (!has_run_.load(std::memory_order_relaxed) && !has_run_.exchange(true) &&
-        !sites_.empty() && schedule_.steps()[0].host_reason == nullptr) {
-      shortcut_ = Shortcut::Make(SiteAt(0), slots.data()).release();
+    if (shortcuts_.may_learn()) {
+      shortcuts_.Learn(SiteAt(0), inputs, slots.data());
+    }
+    for (const Argument& input : inputs) {
+      if (input.given()) input.Take();
     }
     for (int32_t step = 0; step < std::ssize(sites_);) {
       int32_t end = step;
@@ -134,8 +144,8 @@ class Runner : public Graph::Attachment {
 
   absl::Status RunOnHost(int32_t step, Tensor* slots) {
     const Node& node = *schedule_.steps()[step].node;
-    absl::FixedArray<Tensor, 8> held(node.inputs.size());
-    absl::FixedArray<Argument, 8> inputs(node.inputs.size());
+    Scratch<Tensor> held(node.inputs.size());
+    Scratch<Argument> inputs(node.inputs.size());
     for (size_t i = 0; i < held.size(); ++i) {
       const int32_t slot = schedule_.slot(node.inputs[i]);
       held[i] = slot == Schedule::kNoSlot ? graph_.info(node.inputs[i]).constant
@@ -148,7 +158,7 @@ class Runner : public Graph::Attachment {
         slots[slot] = Tensor();
       }
     }
-    absl::FixedArray<Tensor, 8> outputs(node.outputs.size());
+    Scratch<Tensor> outputs(node.outputs.size());
     std::optional<DeviceScope> scope;
     if (node.device != nullptr) scope.emplace(node.device);
     bool is_done = false;
@@ -244,16 +254,20 @@ class Runner : public Graph::Attachment {
   std::vector<std::atomic<Site*>>
       sites_;  // For each step, once one starts there.
   std::vector<std::atomic<Bursts*>> bursts_;
-  std::atomic<bool> has_run_ = false;
-  std::atomic<const Shortcut*> shortcut_ =
-      nullptr;  // For the first call's types.
+  Shortcuts shortcuts_;
 };
 
 }  // namespace
 
 absl::Status RunGraph(const Graph& graph, absl::Span<const Argument> inputs,
                       absl::Span<Tensor> outputs) {
-  return graph.attachment<Runner>().Run(inputs, outputs);
+  return graph.attachment<Runner>().Run(inputs, outputs, absl::OkStatus);
+}
+
+absl::Status RunGraph(const Graph& graph, absl::Span<const Argument> inputs,
+                      absl::Span<Tensor> outputs,
+                      absl::FunctionRef<absl::Status()> check) {
+  return graph.attachment<Runner>().Run(inputs, outputs, check);
 }
 
 absl::StatusOr<std::string> ExplainGraph(const Graph& graph,

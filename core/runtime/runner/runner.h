@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "core/graph/graph.h"
@@ -17,6 +18,11 @@ namespace tfn {
 // output may be an input, a constant or a variable's value. Thread-safe.
 absl::Status RunGraph(const Graph& graph, absl::Span<const Argument> inputs,
                       absl::Span<Tensor> outputs);
+// For inputs that may not fit. It calls `check` first, unless it knows them to
+// have the types of an earlier call's.
+absl::Status RunGraph(const Graph& graph, absl::Span<const Argument> inputs,
+                      absl::Span<Tensor> outputs,
+                      absl::FunctionRef<absl::Status()> check);
 
 // See ConcreteFunction::Explain. `inputs` has a tensor for each input that is
 // at hand, and null for the others.
@@ -24,10 +30,11 @@ absl::StatusOr<std::string> ExplainGraph(const Graph& graph,
                                          absl::Span<const Tensor> inputs);
 
 // A graph of one node, for running an op at once. Those for the same op,
-// attributes and dtypes are shared, and with them what they have compiled.
-absl::StatusOr<GraphPtr> OneOpGraph(const OpDef& op,
-                                    absl::Span<const Argument> inputs,
-                                    NamedAttrs attrs);
+// attributes and dtypes are shared, and with them what they have compiled. It
+// lives at least as long as `owner`, which is set only if need be.
+absl::StatusOr<const Graph*> OneOpGraph(const OpDef& op,
+                                        absl::Span<const Argument> inputs,
+                                        NamedAttrs attrs, GraphPtr& owner);
 
 }  // namespace tfn
 

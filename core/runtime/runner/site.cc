@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/hash/hash.h"
 #include "core/compile/schedule.h"
 #include "core/runtime/runner/call_context.h"
 #include "core/tensor/elements.h"
@@ -16,9 +17,13 @@
 namespace tfn {
 namespace {
 
+constexpr int kLeastCapacity = 32;
+constexpr size_t kMostFootprint = size_t{256} << 20;
+constexpr size_t kMostDropped = 8192;
+
 // Short stretches, such as eager ops, are small and see many shapes.
 size_t CapacityFor(const Stretch& stretch) {
-  return std::clamp(16384 / (stretch.end - stretch.begin), 32, 512);
+  return std::clamp(16384 / (stretch.end - stretch.begin), kLeastCapacity, 512);
 }
 
 template <typename Key>
@@ -94,14 +99,14 @@ class Site::VariableLocks {
     return i > 0 && held_[i].variable == held_[i - 1].variable;
   }
 
-  absl::InlinedVector<Held, 8> held_;
+  absl::InlinedVector<Held, 64> held_;
 };
 
 Site::Site(const Graph& graph, int32_t step)
     : stretch_(graph, step),
       device_(Schedule::Of(graph).steps()[step].node->device),
-      capacity_(CapacityFor(stretch_)),
-      pinned_(stretch_.inputs.size()) {
+      pinned_(stretch_.inputs.size()),
+      capacity_(CapacityFor(stretch_)) {
   for (int32_t slot : stretch_.inputs) {
     if (graph.info(Schedule::Of(graph).edge(slot)).dtype == DType::kResource) {
       variables_.push_back(slot);
@@ -118,13 +123,15 @@ absl::StatusOr<int32_t> Site::Run(Tensor* slots) {
   return segment->end();
 }
 
-Site::SegmentPtr Site::FindByTypes(const Tensor* slots) {
+Site::SegmentPtr Site::FindForShortcut(const Tensor* slots,
+                                       std::vector<bool>& pinned) {
   LongWork waiting;
-  const VariableLocks none(slots, {}, waiting);
-  SegmentPtr segment = Find(slots, none, true).value_or(nullptr);
-  // No pin is ever undone, so without one now the segment was made without.
+  const VariableLocks locks(slots, variables_, waiting);
+  SegmentPtr segment = Find(slots, locks, true).value_or(nullptr);
+  // No pin is ever undone, so these include all that the segment was made with.
   const std::scoped_lock lock(mutex_);
-  return std::ranges::count(pinned_, true) == 0 ? segment : nullptr;
+  pinned = pinned_;
+  return segment;
 }
 
 absl::StatusOr<std::vector<Site::SegmentPtr>> Site::Segments(Tensor* slots) {
@@ -187,7 +194,8 @@ absl::StatusOr<Site::SegmentPtr> Site::Find(const Tensor* slots,
   const std::scoped_lock lock(mutex_);
   Key key;
   TFN_RETURN_IF_ERROR(MakeKey(*device, slots, locks, key));
-  if (!entries_.empty() && entries_.front().key == key) [[likely]] {
+  if (!entries_.empty() && DimsView(entries_.front().key) == DimsView(key))
+      [[likely]] {
     return entries_.front().segment;
   }
   if (const auto found = index_.find(DimsView(key)); found != index_.end()) {
@@ -209,16 +217,32 @@ absl::StatusOr<Site::SegmentPtr> Site::Find(const Tensor* slots,
     pinned_ = std::move(pinned);
     index_.clear();
     entries_.clear();
+    footprint_ = 0;
     key.clear();
     TFN_RETURN_IF_ERROR(MakeKey(*device, slots, locks, key));
   }
-  if (entries_.size() == capacity_) {
-    index_.erase(DimsView(entries_.back().key));
+  Add(key, compiled);
+  return compiled;
+}
+
+// A key that comes back after it was dropped shows that the cache is too small,
+// as for a loop over `x[:i]`. Shapes that are seen once never make it grow.
+void Site::Add(DimsView key, SegmentPtr segment) {
+  footprint_ += segment->footprint();
+  if (dropped_.erase(absl::HashOf(key)) > 0 && footprint_ < kMostFootprint) {
+    ++capacity_;
+  }
+  entries_.push_front({{key.begin(), key.end()}, std::move(segment)});
+  index_.emplace(entries_.front().key, entries_.begin());
+  while (entries_.size() > capacity_ ||
+         (entries_.size() > kLeastCapacity && footprint_ > kMostFootprint)) {
+    const DimsView oldest = entries_.back().key;
+    if (dropped_.size() == kMostDropped) dropped_.clear();
+    dropped_.insert(absl::HashOf(oldest));
+    footprint_ -= entries_.back().segment->footprint();
+    index_.erase(oldest);
     entries_.pop_back();
   }
-  entries_.push_front({std::move(key), compiled});
-  index_.emplace(entries_.front().key, entries_.begin());
-  return compiled;
 }
 
 }  // namespace tfn

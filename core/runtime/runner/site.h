@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
 #include "core/compile/segment.h"
@@ -31,9 +32,9 @@ class Site {
   // if it has to run on the host.
   absl::StatusOr<int32_t> Run(Tensor* slots);
 
-  // For a stretch without variables: the segment that fits `slots`, if it fits
-  // all values of their types too. Otherwise, or after an error, null.
-  SegmentPtr FindByTypes(const Tensor* slots);
+  // The segment that fits `slots`, or null after an error. It fits other values
+  // of their types too, except for the stretch's inputs that are `pinned`.
+  SegmentPtr FindForShortcut(const Tensor* slots, std::vector<bool>& pinned);
 
   // The segments that have been compiled, the last used first. If there is
   // none, one for the types in `slots`, or else in the graph, provided that
@@ -41,26 +42,29 @@ class Site {
   absl::StatusOr<std::vector<SegmentPtr>> Segments(Tensor* slots);
 
  private:
-  using Key = absl::InlinedVector<int64_t, 32>;
+  using Key = absl::InlinedVector<int64_t, 512>;
   struct Entry {
-    Key key;
+    std::vector<int64_t> key;
     SegmentPtr segment;
   };
   class VariableLocks;
 
   absl::StatusOr<SegmentPtr> Find(const Tensor* slots,
                                   const VariableLocks& locks, bool may_pin);
+  void Add(DimsView key, SegmentPtr segment);
   absl::Status MakeKey(const Device& device, const Tensor* slots,
                        const VariableLocks& locks, Key& key) const;
 
   const Stretch stretch_;
   const Device* const device_;      // Null for the caller's.
   std::vector<int32_t> variables_;  // The input slots that hold handles.
-  const size_t capacity_;
 
   std::mutex mutex_;
   std::vector<bool> pinned_;
-  std::list<Entry> entries_;  // The last used first.
+  size_t capacity_;
+  size_t footprint_ = 0;                 // Of the entries.
+  absl::flat_hash_set<size_t> dropped_;  // The hashes of some earlier keys.
+  std::list<Entry> entries_;             // The last used first.
   absl::flat_hash_map<DimsView, std::list<Entry>::iterator> index_;
 };
 

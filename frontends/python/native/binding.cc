@@ -13,6 +13,9 @@
 namespace tfn::python {
 namespace {
 
+// By number, those that FromDType has given.
+std::array<PyObject*, 8 * sizeof(DTypeSet)> dtype_objects = {};
+
 // The payload is a pointer to the exception, and keeps it alive.
 constexpr std::string_view kExceptionKey = "tracefn/python_exception";
 
@@ -165,10 +168,12 @@ Values ToValues(nb::handle objects) {
 
 DType ToDType(nb::handle object) {
   static LazyAttr number_of("_dtypes", "number_of");
-  for (DType dtype : AllDTypes()) {
-    if (FromDType(dtype).is(object)) return dtype;
+  for (size_t i = 0; i < dtype_objects.size(); ++i) {
+    if (dtype_objects[i] == object.ptr()) return static_cast<DType>(i);
   }
-  return static_cast<DType>(nb::cast<int>((*number_of)(object)));
+  const auto dtype = static_cast<DType>(nb::cast<int>((*number_of)(object)));
+  FromDType(dtype);  // So that its object is found above from now on.
+  return dtype;
 }
 
 PartialShape ToShape(nb::handle object) {
@@ -195,9 +200,8 @@ TensorSpec ToSpec(nb::handle object) {
 
 nb::object FromDType(DType dtype) {
   static LazyAttr by_number("_dtypes", "BY_NUMBER");
-  static std::array<PyObject*, 8 * sizeof(DTypeSet)> known = {};
   if (dtype == DType::kInvalid) return nb::none();
-  PyObject*& entry = known[static_cast<int>(dtype)];
+  PyObject*& entry = dtype_objects[static_cast<int>(dtype)];
   if (entry == nullptr) {
     entry = nb::object((*by_number)[nb::int_(static_cast<int>(dtype))])
                 .release()

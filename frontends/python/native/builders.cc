@@ -8,7 +8,7 @@
 #include <optional>
 #include <string>
 
-#include "absl/container/inlined_vector.h"
+#include "absl/container/fixed_array.h"
 #include "core/trace/trace.h"
 #include "frontends/python/native/convert.h"
 #include "frontends/python/native/module.h"
@@ -72,6 +72,18 @@ bool ReadBare(PyObject* object, BuilderArg& out) {
   return true;
 }
 
+// Returns false unless the object is a list or a tuple of nothing but tensors.
+bool ReadTensors(PyObject* object, Values& values) {
+  if (!PyList_Check(object) && !PyTuple_Check(object)) return false;
+  values.reserve(PySequence_Fast_GET_SIZE(object));
+  for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(object); ++i) {
+    const Value* const value = AsValue(PySequence_Fast_GET_ITEM(object, i));
+    if (value == nullptr) return false;
+    values.push_back(*value);
+  }
+  return true;
+}
+
 Values ReadOperands(PyObject* object, DType hint) {
   const nb::object items = Own(PySequence_Tuple(object));
   for (nb::handle item : items) {
@@ -101,14 +113,18 @@ void ReadArgument(const Builder& builder, PyObject* const* arguments, size_t i,
       }
       return;
     case Kind::kAux:
-      if (std::optional<Dims> numbers = SmallInts(object)) {
+      if (const Value* value = AsValue(object)) {
+        out.emplace<Value>(*value);
+      } else if (std::optional<Dims> numbers = SmallInts(object)) {
         out = *std::move(numbers);
       } else if (!ReadBare(object, out)) {
         out = Convert(object);
       }
       return;
     case Kind::kOperands:
-      out = ReadOperands(object, OperandDType(builder, arguments));
+      if (!ReadTensors(object, out.emplace<Values>())) {
+        out = ReadOperands(object, OperandDType(builder, arguments));
+      }
       return;
     case Kind::kBool:
       out.emplace<bool>(nb::bool_(handle));
@@ -172,7 +188,7 @@ PyObject* CallObject(PyObject* self, PyObject* const* arguments, size_t nargsf,
 
 nb::object CallBuilder(const Builder& builder, PyObject* const* arguments,
                        PyObject* name) {
-  absl::InlinedVector<BuilderArg, 4> converted(builder.parameters.size());
+  absl::FixedArray<BuilderArg, 12> converted(builder.parameters.size());
   for (size_t i = 0; i < converted.size(); ++i) {
     ReadArgument(builder, arguments, i, converted[i]);
   }

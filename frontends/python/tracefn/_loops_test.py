@@ -230,3 +230,43 @@ def test_a_step_that_can_fail_updates_in_place_only_after_its_checks():
         with pytest.raises(tf.errors.InvalidArgumentError, match=message):
             step(tf.constant(ids), tf.constant(scale))
     assert [np.unique(v).tolist() for v in (snapshot, weights, moments)] == [[1], [4], [3]]
+
+
+def test_an_assertion_stays_in_the_loop_until_it_fails():
+    passed = tf.Variable(0)
+
+    def check(limit):
+        for i in tf.range(300):
+            tf.debugging.assert_less(i, limit, "too far")
+            passed.assign_add(1)
+        return passed + 0
+
+    result, steps = run(check, 300)
+    assert result == 300 and "on the host" not in steps
+    with pytest.raises(tf.errors.InvalidArgumentError, match="too far"):
+        run(check, 280)
+    assert passed.numpy() == 580
+
+
+@pytest.mark.parametrize("writes", [False, True])
+def test_a_gradient_keeps_a_weight_once_unless_the_loop_writes_it(writes):
+    start = np.linspace(-1, 1, 25).reshape(5, 5)
+    weights = tf.Variable(start)
+    layer = tf.function(lambda h: tf.tanh(h @ weights))
+
+    def curvature(h, steps):
+        weights.assign(start)
+        with tf.GradientTape() as outer:
+            with tf.GradientTape() as inner:
+                for _ in tf.range(steps):
+                    h = layer(h @ weights)
+                    if writes:
+                        weights.assign(weights * 0.5)
+            weights.assign(weights + 1)
+            slope = inner.gradient(h, weights)
+            size = tf.reduce_sum(slope * slope)
+        return tf.stack([slope, outer.gradient(size, weights)])
+
+    result, steps = run(curvature, np.ones((1, 5)), 3)
+    np.testing.assert_allclose(result, curvature(tf.ones((1, 5), tf.float64), 3), atol=1e-9)
+    assert ("list_set float64[5, 5]" in steps) == writes
