@@ -1,4 +1,4 @@
-load("//tools/build:defs.bzl", "tfn_binary", "tfn_plugins_beside")
+load("//tools/build:defs.bzl", "tfn_binary", "tfn_plugins_beside", "tfn_test")
 
 tfn_plugins_beside(
     name = "plugins",
@@ -12,5 +12,20 @@ tfn_binary(
     deps = [
         "//frontends/cpp:tracefn",
         "@google_benchmark//:benchmark",
+    ],
+)
+
+tfn_binary(
+    name = "peak",
+    srcs = ["peak.cc"],
+)
+
+tfn_test(
+    name = "allocation_test",
+    srcs = ["allocation_test.cc"],
+    data = [":plugins"],
+    deps = [
+        "//frontends/cpp:tracefn",
+        "@abseil",
     ],
 )

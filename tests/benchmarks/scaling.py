@@ -1,16 +1,25 @@
-"""Shows that loops cost the same for each iteration, however many there are.
+"""Shows how the time grows with a loop's iterations, and how it falls with threads.
 
 tools/python tests/benchmarks/scaling.py
 """
 
+import pathlib
+import tempfile
+
 import numpy as np
-from side_by_side import median_seconds
+from engines import CORES
+from side_by_side import Worker
+from timing import figure, median_seconds, table
 
 import tracefn as tf
 
 WIDTH = 16
 ROWS = tf.TensorSpec([None, WIDTH])
 MIX = tf.constant(np.eye(WIDTH, dtype=np.float32) / 2)
+AVERAGE = tf.Variable(tf.zeros([WIDTH]))
+LARGE = (
+    "elementwise_chain norm_softmax matmul mobilenet resnet_blocks transformer mlp_train cnn_train"
+)
 
 
 def growing_array(rows):
@@ -36,19 +45,44 @@ def recurrence_gradient(rows):
     return tape.gradient(outputs, rows)
 
 
-def main():
+def sliding_window(rows):
+    total = tf.zeros([WIDTH])
+    for t in tf.range(tf.shape(rows)[0] - 2):
+        total += tf.reduce_max(rows[t : t + 3], 0)
+    return total
+
+
+def written_variable(rows):
+    for row in rows:
+        AVERAGE.assign(0.9 * AVERAGE + 0.1 * row)
+
+
+def loops():
     counts = (1_000, 10_000, 100_000)
-    print(f"| ns an iteration | {' | '.join(f'{n:,}' for n in counts)} |")
-    print("|---|" + "--:|" * len(counts))
-    for body in (growing_array, recurrence, recurrence_gradient):
+    lines = []
+    for body in (growing_array, recurrence, recurrence_gradient, sliding_window, written_variable):
         function = tf.function(body, input_signature=[ROWS])
-        cells = []
+        lines.append([f"`{body.__name__}`"])
         for count in counts:
             rows = tf.random.normal([count, WIDTH])
-            seconds = median_seconds(lambda f=function, x=rows: f(x))
-            cells.append(f"{seconds / count * 1e9:,.0f}")
-        print(f"| `{body.__name__}` | {' | '.join(cells)} |")
+            seconds = median_seconds(lambda f=function, x=rows: f(x), 0.1)
+            lines[-1].append(figure(seconds / count, 1e9))
+    return table(["ns an iteration", *(f"{n:,}" for n in counts)], lines)
+
+
+def threads(folder):
+    workers = [Worker("tracefn", folder, TRACEFN_NUM_THREADS=str(n)) for n in (1, CORES)]
+    lines = []
+    for name in LARGE.split():
+        for worker in workers:
+            worker.ask(name)
+        times = np.min([[each.ask(0.08)["seconds"] for each in workers] for _ in range(3)], 0)
+        lines.append([f"`{name}`", *(figure(t, 1e6) for t in times), figure(times[0] / times[1])])
+    for worker in workers:
+        worker.close()
+    return table(["µs a call", "1 thread", f"{CORES} threads", "Ratio"], lines)
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as scratch:
+        print(loops(), threads(pathlib.Path(scratch)), sep="\n\n")

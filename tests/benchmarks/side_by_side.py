@@ -1,113 +1,204 @@
-"""Times the workloads under tracefn, TensorFlow and XLA, and prints a Markdown table.
+"""Times the same programs under tracefn, TensorFlow, XLA, LiteRT and ONNX Runtime.
 
-    tools/python tests/benchmarks/side_by_side.py [WORKLOAD ...]
-
-Each engine has a process of its own and all cores, and they take turns for two rounds. A time is
-the better round's median for one call, with its result read as a NumPy array. An engine whose first
-result differs from TensorFlow's gets no time.
+Each engine has a process of its own and all cores. They take turns on one program after another,
+so that all see the machine in the same state. A time is the best round's median for one call, with
+its result read as a NumPy array. It counts only if the results of the first call and of a later one
+agree with TensorFlow's. The exit status is 1 if tracefn's do not.
 """
 
-import importlib
+import argparse
+import contextlib
 import json
+import math
 import os
 import pathlib
-import statistics
+import select
+import signal
 import subprocess
 import sys
+import tempfile
 import time
 
-import numpy as np
-from workloads import WORKLOADS
+import report
+from engines import ALL, ENGINES, stem
+from timing import agree
 
-PEER_PYTHON = pathlib.Path(__file__).resolve().parents[2] / "tools" / "peer_python"
-ROUNDS = 2
-SECONDS = 0.5  # Of timing, for a workload in a round.
-
-# The column, the module, the options of tf.function and the environment. A column shows the best
-# of its engines.
-ENGINES = [
-    ("TensorFlow", "tensorflow", {}, {"TF_ENABLE_ONEDNN_OPTS": "0"}),
-    ("TensorFlow", "tensorflow", {}, {"TF_ENABLE_ONEDNN_OPTS": "1"}),
-    ("XLA", "tensorflow", {"jit_compile": True}, {}),
-    ("tracefn", "tracefn", {}, {}),
-]
+HERE = pathlib.Path(__file__).resolve().parent
+ROOT = HERE.parents[1]
+PEAK = "tests/benchmarks/peak"
+PATIENCE = 60  # Seconds, for an engine that never finishes compiling.
+REST = 0.04  # Seconds, in which an engine's threads stop spinning.
 
 
-def median_seconds(call):
-    def mean_of(count):
-        start = time.perf_counter()
-        for _ in range(count):
-            call()
-        return (time.perf_counter() - start) / count
-
-    batch = max(1, int(2e-3 / mean_of(2)))
-    deadline = time.perf_counter() + SECONDS
-    samples = []
-    while len(samples) < 3 or time.perf_counter() < deadline:
-        samples.append(mean_of(batch))
-    return statistics.median(samples)
+def python_command(engine, *arguments):
+    python = sys.executable if engine == "tracefn" else ROOT / "tools" / "peer_python"
+    return [python, "-B", *map(str, arguments)]
 
 
-def measure(tf, options, name):
-    body, arguments = WORKLOADS[name](tf)
-    function = tf.function(body, **options)
-    try:
-        first = function(*arguments).numpy().ravel()
-    except tf.errors.InvalidArgumentError:
-        if not options:
-            raise
-        return None  # XLA cannot compile a callback.
-    sample = first[:: max(1, first.size // 1000)].tolist()
-    return sample, median_seconds(lambda: function(*arguments).numpy())
-
-
-def run_engine(index, names):
-    _, module, _, environment = ENGINES[index]
-    python = sys.executable if module == "tracefn" else PEER_PYTHON
+def run_python(engine, *arguments, environment=()):
+    """Runs a script of this folder with the Python that has the engine. Returns what it prints."""
     done = subprocess.run(
-        [python, "-B", __file__, "--engine", str(index), *names],
-        env=os.environ | environment,
+        python_command(engine, *arguments),
+        env=os.environ | dict(environment),
         capture_output=True,
         text=True,
         check=False,
     )
     if done.returncode:
-        sys.exit(f"{module} failed:\n{done.stderr}")
-    return json.loads(done.stdout)
+        sys.exit(f"{engine} failed:\n{done.stderr[-3000:]}")
+    return done.stdout
 
 
-def agree(got, want):
-    scale = np.sqrt(np.mean(np.square(want)))
-    return len(got) == len(want) and np.allclose(got, want, rtol=1e-3, atol=1e-3 * scale)
+class Worker:
+    """An engine's process, which starts when it is needed."""
+
+    def __init__(self, engine, folder, **environment):
+        self.environment = os.environ | dict(ENGINES[engine].environment) | environment
+        self.engine, self.folder, self.process = engine, folder, None
+
+    def ask(self, request):
+        log = self.folder / f"{self.engine}.log"
+        if self.process is None:
+            with log.open("w") as errors:
+                self.process = subprocess.Popen(
+                    python_command(self.engine, HERE / "engines.py", self.engine, self.folder),
+                    env=self.environment,
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=errors,
+                    start_new_session=True,
+                )
+        with contextlib.suppress(BrokenPipeError):
+            os.write(self.process.stdin.fileno(), f"{json.dumps(request)}\n".encode())
+        is_ready = select.select([self.process.stdout], [], [], PATIENCE)[0]
+        if is_ready and (answer := self.process.stdout.readline()):
+            return json.loads(answer)
+        self.close()
+        why = f"it died: {log.read_text()[-160:]}" if is_ready else f"no answer in {PATIENCE} s"
+        return {"error": why}
+
+    def close(self):
+        if self.process is not None:
+            os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.communicate()
+        self.process = None
 
 
-def microseconds(seconds):
-    return "–" if seconds is None else f"{seconds * 1e6:,.{0 if seconds >= 1e-5 else 2}f}"
+def needs_peak(options):
+    return len(options.engines) == len(ENGINES) or not (options.keep / "peak").exists()
 
 
-def main(names):
-    if unknown := set(names) - set(WORKLOADS):
-        sys.exit(f"there is no workload {unknown.pop()}; there are: {', '.join(WORKLOADS)}")
-    runs = [
-        (ENGINES[i][0], run_engine(i, names)) for _ in range(ROUNDS) for i in range(len(ENGINES))
+def prepare(options):
+    """Does what is slow but needs no quiet machine, unless it has been done."""
+    if needs_peak(options) and not (ROOT / "bazel-bin" / PEAK).exists():
+        target = "//" + ":".join(PEAK.rsplit("/", 1))
+        subprocess.run(["tools/bazel", "build", "--config=quiet", target], cwd=ROOT, check=True)
+    names = [
+        name
+        for name in options.names
+        if ALL[name].converts and not stem(options.keep, name).with_suffix(".npz").exists()
     ]
-    columns = list(dict.fromkeys(column for column, _ in runs))
-    print(f"| Workload, µs a call | {' | '.join(columns)} | Best peer / tracefn |")
-    print("|---|" + "--:|" * (len(columns) + 1))
-    for name in names:
-        want = runs[0][1][name][0]
-        right = [(c, run[name][1]) for c, run in runs if run[name] and agree(run[name][0], want)]
-        times = [min((t for c, t in right if c == column), default=None) for column in columns]
-        if times[-1] is None:
-            sys.exit(f"tracefn's result for {name} differs from TensorFlow's")
-        ratio = min(filter(None, times[:-1])) / times[-1]
-        print(f"| `{name}` | {' | '.join(map(microseconds, times))} | {ratio:,.2f} |")
+    if names and any(ENGINES[engine].suffix for engine in options.engines):
+        print(f"converting {len(names)} programs for LiteRT and ONNX Runtime", file=sys.stderr)
+        run_python("convert", HERE / "engines.py", "convert", options.keep, *names)
+
+
+def result_file(options, name, engine):
+    return stem(options.keep, name).with_suffix(f".{engine}.json")
+
+
+def measure(options, workers, name):
+    """Leaves each engine's figures in its file."""
+
+    def ask(worker, request):
+        time.sleep(REST if len(workers) > 1 else 0)
+        return worker.ask(request)
+
+    rows = {worker: ask(worker, name) for worker in workers}
+    for _ in range(options.rounds):
+        for worker, row in rows.items():
+            if "error" not in row:
+                answer = ask(worker, options.seconds)
+                best = min(each.get("seconds", math.inf) for each in (row, answer))
+                rows[worker] = answer if "error" in answer else row | {"seconds": best}
+    for worker, row in rows.items():
+        result_file(options, name, worker.engine).write_text(json.dumps(row))
+
+
+def checked_rows(options, name):
+    """For each engine that has been run, its figures or else an error."""
+    paths = {engine: result_file(options, name, engine) for engine in ENGINES}
+    rows = {engine: json.loads(path.read_text()) for engine, path in paths.items() if path.exists()}
+    right = [row for row in rows.values() if "results" in row]
+    for row in right:
+        if not agree(row["results"], right[0]["results"], ALL[name].tolerance):
+            row["error"] = "its result is wrong"
+            del row["seconds"], row["first"]
+    return rows
+
+
+def peak_flops(options):
+    path = options.keep / "peak"
+    if needs_peak(options):
+        path.write_bytes(subprocess.check_output([ROOT / "bazel-bin" / PEAK]))
+    return float(path.read_text())
+
+
+def parse(scratch):
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("names", nargs="*", metavar="PROGRAM", help=f"by default all: {', '.join(ALL)}")
+    add(
+        "--engines",
+        type=lambda text: [engine for engine in text.split(",") if engine],
+        default=list(ENGINES),
+        help=f"those to time, with commas: {','.join(ENGINES)}. Others' times come from --keep",
+    )
+    add("--keep", type=pathlib.Path, default=scratch, help="a folder for conversions and times")
+    add("--prepare", action="store_true", help="only convert, into the folder of --keep")
+    add("--rounds", type=int, default=4)
+    add("--seconds", type=float, default=0.08, help="of timing, for a program in a round")
+    add("--docs", action="store_true", help="rewrite the tables and the chart of docs/")
+    options = parser.parse_args()
+    if options.prepare and options.keep == scratch:
+        parser.error("--prepare needs --keep")
+    if options.docs and options.names:
+        parser.error("--docs needs all programs")
+    if options.rounds < 1:
+        parser.error("--rounds must be 1 or more")
+    options.names = options.names or list(ALL)
+    for unknown in (set(options.names) - set(ALL)) | (set(options.engines) - set(ENGINES)):
+        parser.error(f"there is no program or engine `{unknown}`; see --help")
+    return options
+
+
+def main(scratch):
+    options = parse(scratch)
+    options.keep.mkdir(parents=True, exist_ok=True)
+    prepare(options)
+    if options.prepare:
+        return 0
+    peak = peak_flops(options)
+    with contextlib.ExitStack() as stack:
+        workers = [Worker(engine, options.keep) for engine in options.engines]
+        for worker in workers:
+            stack.callback(worker.close)
+        for number, name in enumerate(options.names, 1):
+            if sys.stderr.isatty():
+                print(f"\r{number} of {len(options.names)}: {name:20}", end="\r", file=sys.stderr)
+            measure(options, workers, name)
+    results = {name: checked_rows(options, name) for name in options.names}
+    sections = report.sections(results, peak)
+    print("\n\n".join(sections.values()), *report.problems(results), sep="\n")
+    picture = ROOT / "docs" if options.docs else options.keep
+    if picture != scratch:
+        (picture / "performance.svg").write_text(report.chart(results))
+        print(f"the chart is {picture / 'performance.svg'}", file=sys.stderr)
+    if options.docs:
+        report.rewrite(ROOT / "docs" / "performance.md", sections)
+    return int(any("error" in rows.get("tracefn", {}) for rows in results.values()))
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] == ["--engine"]:
-        _, module, options, _ = ENGINES[int(sys.argv[2])]
-        tf = importlib.import_module(module)
-        json.dump({name: measure(tf, options, name) for name in sys.argv[3:]}, sys.stdout)
-    else:
-        main(sys.argv[1:] or list(WORKLOADS))
+    with tempfile.TemporaryDirectory() as folder:
+        sys.exit(main(pathlib.Path(folder)))

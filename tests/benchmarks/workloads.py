@@ -4,19 +4,33 @@ Each takes the module, and returns a function for `tf.function` and its argument
 inputs are seeded.
 """
 
+import dataclasses
+import functools
 import itertools
+from collections.abc import Callable
 
 import numpy as np
+
+
+@dataclasses.dataclass(frozen=True)
+class Workload:
+    build: Callable
+    flops: float = 0  # In its products, done directly.
+    converts: bool = True  # To LiteRT and ONNX, which hold no training and no callback.
+    tolerance: float = 1e-3  # Relative to an element's size plus the root mean square.
+
 
 WORKLOADS = {}
 
 
-def workload(build):
-    WORKLOADS[build.__name__] = build
+def workload(build=None, *, into=WORKLOADS, **facts):
+    if build is None:
+        return functools.partial(workload, into=into, **facts)
+    into[build.__name__] = Workload(build, **facts)
     return build
 
 
-def _sampler(tf, wrap=None):
+def sampler(tf, wrap=None):
     rng = np.random.default_rng(0)
     wrap = wrap or tf.constant
 
@@ -34,7 +48,7 @@ def _layer_norm(tf, x, gain, bias):
     return (x - mean) * tf.math.rsqrt(variance + 1e-5) * gain + bias
 
 
-def _adam_step(tf, weights, loss_of):
+def adam_step(tf, weights, loss_of):
     moments = [(tf.Variable(tf.zeros_like(w)), tf.Variable(tf.zeros_like(w))) for w in weights]
 
     def step(x, labels):
@@ -59,7 +73,7 @@ def tiny_call(tf):
     return f, (tf.constant([2.0, 3.0]), tf.constant([3.0, -2.0]))
 
 
-@workload
+@workload(converts=False)
 def host_callback(tf):
     def f(x):
         return tf.py_function(lambda t: t + 1.0, [x * 2.0], tf.float32) * 3.0
@@ -99,13 +113,13 @@ def oscillators_rk4(tf, count=16):
             q, p = q + h / 6 * (a + 2 * c + 2 * e + u), p + h / 6 * (b + 2 * d + 2 * g + v)
         return q
 
-    sample = _sampler(tf)
+    sample = sampler(tf)
     return f, (sample(count, scale=1), sample(count), tf.constant(1000))
 
 
-@workload
+@workload(flops=2 * 200 * 168 * 512)
 def lstm(tf, steps=200, batch=1, features=40, hidden=128):
-    sample = _sampler(tf)
+    sample = sampler(tf)
     w, b = sample(features + hidden, 4 * hidden), sample(4 * hidden)
 
     def f(xs):
@@ -127,13 +141,13 @@ def elementwise_chain(tf, size=1 << 20):
         gelu = 0.5 * x * (1.0 + tf.tanh(0.7978846 * (x + 0.044715 * x * x * x)))
         return tf.where(y > 0.0, gelu * y, tf.exp(y) - 1.0)
 
-    sample = _sampler(tf)
+    sample = sampler(tf)
     return f, (sample(size, scale=1), sample(size, scale=1))
 
 
 @workload
 def norm_softmax(tf, rows=2048, columns=512):
-    sample = _sampler(tf)
+    sample = sampler(tf)
     gain, bias = sample(columns, scale=1), sample(columns)
 
     def f(x):
@@ -142,9 +156,9 @@ def norm_softmax(tf, rows=2048, columns=512):
     return f, (sample(rows, columns, scale=1),)
 
 
-@workload
+@workload(flops=2 * 512 * (784 + 512 + 10))
 def mlp(tf, batch=1, sizes=(784, 512, 512, 10)):
-    sample = _sampler(tf)
+    sample = sampler(tf)
     layers = [(sample(a, b), sample(b)) for a, b in itertools.pairwise(sizes)]
 
     def f(x):
@@ -155,18 +169,18 @@ def mlp(tf, batch=1, sizes=(784, 512, 512, 10)):
     return f, (sample(batch, sizes[0], scale=1),)
 
 
-@workload
+@workload(flops=2 * 1024**3)
 def matmul(tf, m=1024, k=1024, n=1024):
     def f(a, b):
         return tf.matmul(a, b)
 
-    sample = _sampler(tf)
+    sample = sampler(tf)
     return f, (sample(m, k), sample(k, n))
 
 
-@workload
+@workload(flops=2 * 569e6)
 def mobilenet(tf, side=224):
-    sample = _sampler(tf)
+    sample = sampler(tf)
     plan = [(64, 1), (128, 2), (128, 1), (256, 2), (256, 1), (512, 2)]
     plan += [(512, 1)] * 5 + [(1024, 2), (1024, 1)]
     stem, blocks, width = sample(3, 3, 3, 32), [], 32
@@ -194,9 +208,9 @@ def mobilenet(tf, side=224):
     return f, (sample(1, side, side, 3, scale=1),)
 
 
-@workload
+@workload(flops=2 * 8 * 56**2 * 9 * 64**2)
 def resnet_blocks(tf, side=56, width=64, depth=4):
-    sample = _sampler(tf)
+    sample = sampler(tf)
     blocks = [[(sample(3, 3, width, width), sample(width)) for _ in range(2)] for _ in range(depth)]
 
     def f(x):
@@ -208,9 +222,9 @@ def resnet_blocks(tf, side=56, width=64, depth=4):
     return f, (sample(1, side, side, width, scale=1),)
 
 
-@workload
+@workload(flops=2 * 6 * 128 * 384 * (12 * 384 + 2 * 128))
 def transformer(tf, tokens=128, width=384, heads=12, depth=6):
-    sample = _sampler(tf)
+    sample = sampler(tf)
     layers = [
         {
             "q": sample(width, width),
@@ -242,9 +256,9 @@ def transformer(tf, tokens=128, width=384, heads=12, depth=6):
     return f, (sample(tokens, width, scale=1),)
 
 
-@workload
+@workload(flops=2 * 128 * 256 * (2 * 784 + 3 * 256 + 3 * 10), converts=False)
 def mlp_train(tf, batch=128, sizes=(784, 256, 256, 10)):
-    variable = _sampler(tf, tf.Variable)
+    variable = sampler(tf, tf.Variable)
     layers = [(variable(a, b), variable(b)) for a, b in itertools.pairwise(sizes)]
 
     def logits(x):
@@ -253,13 +267,15 @@ def mlp_train(tf, batch=128, sizes=(784, 256, 256, 10)):
         return tf.matmul(x, layers[-1][0]) + layers[-1][1]
 
     labels = tf.constant(np.arange(batch, dtype=np.int32) % sizes[-1])
-    step = _adam_step(tf, [w for layer in layers for w in layer], logits)
-    return step, (_sampler(tf)(batch, sizes[0], scale=1), labels)
+    step = adam_step(tf, [w for layer in layers for w in layer], logits)
+    return step, (sampler(tf)(batch, sizes[0], scale=1), labels)
 
 
-@workload
+@workload(
+    flops=2 * 32 * 9 * (2 * 32**3 * 3 + 3 * 16**2 * 32 * 64 + 3 * 8**2 * 64**2), converts=False
+)
 def cnn_train(tf, batch=32, side=32, widths=(3, 32, 64, 64)):
-    variable = _sampler(tf, tf.Variable)
+    variable = sampler(tf, tf.Variable)
     layers = [(variable(3, 3, a, b), variable(b)) for a, b in itertools.pairwise(widths)]
     head = variable((side >> len(layers)) ** 2 * widths[-1], 10)
 
@@ -270,5 +286,5 @@ def cnn_train(tf, batch=32, side=32, widths=(3, 32, 64, 64)):
         return tf.matmul(tf.reshape(x, [batch, -1]), head)
 
     labels = tf.constant(np.arange(batch, dtype=np.int32) % 10)
-    step = _adam_step(tf, [w for layer in layers for w in layer] + [head], logits)
-    return step, (_sampler(tf)(batch, side, side, widths[0], scale=1), labels)
+    step = adam_step(tf, [w for layer in layers for w in layer] + [head], logits)
+    return step, (sampler(tf)(batch, side, side, widths[0], scale=1), labels)
