@@ -245,5 +245,124 @@ TEST(ImportTest, BoundsNestingAndCallsThatMultiply) {
               HasSubstr("max_nodes"));
 }
 
+std::string Float(std::string_view name, std::string_view value) {
+  return Const(name, "DT_FLOAT", StrCat("float_val: ", value));
+}
+
+// `p` is x > `bound`; `s` switches x on it.
+std::string SwitchOnX(std::string_view bound) {
+  return Input("x") + Float("bound", bound) +
+         Def("p", "Greater", {"x", "bound"}) + Def("s", "Switch", {"x", "p"});
+}
+
+// Squares x until it passes 50, with the result at `exit`.
+std::string SquaringLoop() {
+  const std::string frame = Attr("frame_name", "s: 'f'");
+  return Input("x") + Float("fifty", "50") +
+         Def("enter", "Enter", {"x"}, frame) +
+         Def("limit", "Enter", {"fifty"}, frame) +
+         Def("merge", "Merge", {"enter", "next"}) +
+         Def("less", "Less", {"merge", "limit"}) +
+         Def("holds", "LoopCond", {"less"}) +
+         Def("switch", "Switch", {"merge", "holds"}) +
+         Def("square", "Square", {"switch:1"}) +
+         Def("next", "NextIteration", {"square"}) +
+         Def("exit", "Exit", {"switch"});
+}
+
+Names OpsOf(std::string_view text) {
+  const LoadedGraph loaded = ParseGraphDef(text).value();
+  Names ops;
+  for (const Node& node : loaded.function->graph().nodes()) {
+    if (node.op->name != "Const") ops.emplace_back(node.op->name);
+  }
+  return ops;
+}
+
+TEST(DataflowTest, ASwitchAndAMergeBecomeABranch) {
+  const std::string arms = Def("no", "Neg", {"s"}) +
+                           Def("yes", "Square", {"s:1"}) +
+                           Def("m", "Merge", {"no", "yes"});
+  EXPECT_EQ(Outcome(SwitchOnX("0") + arms, {.outputs = Names{"m", "m:1"}}),
+            "9 1");
+  EXPECT_EQ(Outcome(SwitchOnX("5") + arms), "-3");
+  EXPECT_THAT(OpsOf(SwitchOnX("5") + arms),
+              AllOf(testing::Contains("If"), Not(testing::Contains("Square"))));
+}
+
+TEST(DataflowTest, AFrameBecomesALoop) {
+  EXPECT_EQ(Outcome(SquaringLoop()), "81");
+  EXPECT_THAT(OpsOf(SquaringLoop()), ElementsAre("Placeholder", "While"));
+}
+
+TEST(DataflowTest, AResultWithNoValueFailsTheCall) {
+  EXPECT_EQ(Outcome(SwitchOnX("0"), {.outputs = Names{"s:1"}}), "3");
+  EXPECT_THAT(Outcome(SwitchOnX("5"), {.outputs = Names{"s:1"}}),
+              HasSubstr("output 1 of this Switch is needed"));
+}
+
+TEST(DataflowTest, NamesEachFault) {
+  const std::string loop = SquaringLoop();
+  const std::string draws_twice =
+      SwitchOnX("0") + Def("shape", "Shape", {"s:1"}) +
+      Def("draw", "RandomUniform", {"shape"}, Attr("dtype", "type: DT_FLOAT")) +
+      Def("m", "Merge", {"s", "draw"}) + Def("t", "Switch", {"m", "p"}) +
+      Def("sum", "AddV2", {"t:1", "draw"}) + Def("y", "Merge", {"t", "sum"});
+  const std::pair<std::string, std::string_view> cases[] = {
+      {Input("x") + Def("y", "Switch", {"x"}), "wrong number of inputs"},
+      {Input("x") + Def("y", "Exit", {"x"}), "`y` is in no loop"},
+      {Input("x") + Def("y", "Enter", {"x"}), "no frame_name"},
+      {SwitchOnX("0") + Def("y", "Neg", {"s:2"}), "`s` has no output 2"},
+      {SwitchOnX("0") + Def("y", "AddV2", {"s", "s:1"}), "leaves it no value"},
+      {loop + Def("y", "Neg", {"square"}), "`y` is inside a loop"},
+      {loop + Def("y", "AddV2", {"square", "x"}), "inside and outside a loop"},
+      {loop + Def("y", "Neg", {"next"}), "follows a NextIteration"},
+      {loop + Def("again", "Enter", {"exit"}, Attr("frame_name", "s: 'f'")) +
+           Def("y", "Exit", {"again"}),
+       "depends on itself"},
+      {draws_twice, "`draw` has an effect"},
+  };
+  for (const auto& [text, message] : cases) {
+    EXPECT_THAT(Outcome(text, {.outputs = Names{"y"}}), HasSubstr(message))
+        << text;
+  }
+}
+
+TEST(DataflowTest, BoundsBranchesInBranches) {
+  std::string text = Input("v0") + Float("zero", "0");
+  for (int i = 0; i < 200; ++i) {
+    const std::string value = i == 0 ? "v0" : StrCat("v", i, ":1");
+    text += Def(StrCat("p", i), "Greater", {value, "zero"}) +
+            Def(StrCat("v", i + 1), "Switch", {value, StrCat("p", i)});
+  }
+  EXPECT_EQ(Outcome(text, {.outputs = Names{"v9:1"}}), "3");
+  EXPECT_THAT(Outcome(text, {.outputs = Names{"v200:1"}}),
+              HasSubstr("max_nesting"));
+}
+
+TEST(DataflowTest, AnOldFlowSeesALaterWrite) {
+  const std::string dtype = Attr("dtype", "type: DT_FLOAT");
+  EXPECT_EQ(
+      Outcome(Input("x") + Const("zero", "DT_INT32", "") +
+              Const("one", "DT_INT32", "int_val: 1") +
+              Def("a", "TensorArrayV3", {"one"}, dtype) +
+              Def("w", "TensorArrayWriteV3", {"a", "zero", "x", "a:1"}) +
+              Def("y", "TensorArrayReadV3", {"a", "zero", "a:1", "^w"}, dtype)),
+      "3");
+}
+
+TEST(ImportTest, AVariableMustBeWrittenBeforeItIsRead) {
+  const std::string type = Attr("T", "type: DT_FLOAT");
+  const std::string text =
+      Input("x") + Def("v", "VariableV2", {}, Attr("dtype", "type: DT_FLOAT")) +
+      Def("read", "Identity", {"v"}, type) +
+      Def("set", "Assign", {"v", "x"}, type) +
+      Def("add", "AssignAdd", {"set", "x"}, type);
+  EXPECT_EQ(Outcome(text, {.outputs = Names{"add"}}), "6");
+  EXPECT_EQ(Outcome(text, {Names{"v"}, Names{"read"}}), "3");
+  EXPECT_THAT(Outcome(text, {.outputs = Names{"read"}}),
+              HasSubstr("no GraphDef holds: `v`"));
+}
+
 }  // namespace
 }  // namespace tfn

@@ -63,6 +63,15 @@ absl::StatusOr<Values> OpenOptional(const wire::NodeDef& node,
   return Values{value};
 }
 
+// Whether the program that wrote a node replaced its gradient. TensorFlow also
+// names the gradients of calls, which are the usual ones.
+bool HasOwnGradient(const wire::NodeDef& node) {
+  const wire::AttrValue* const rule =
+      FindAttr(node.attr(), "_gradient_op_type");
+  return rule != nullptr && rule->s() != node.op() &&
+         !rule->s().starts_with("PartitionedCall");
+}
+
 // Whether a node only passes its first input on, and adds nothing to the trace.
 bool PassesOn(const Plan::Step& step, ValueSpan inputs) {
   if (step.role != Role::kPlain) return true;
@@ -144,7 +153,13 @@ absl::StatusOr<Values> Replayer::RunNode(const Plan::Step& step,
     TFN_RETURN_IF_ERROR(
         CheckPortAttrs(op->outputs, DTypesOf(outputs), node.attr()));
   }
-  return outputs;
+  if (state_.gradients.contains(&node) || Trace::Current() == nullptr ||
+      !HasOwnGradient(node)) {
+    return outputs;
+  }
+  // The gradient of its ops would be a wrong one.
+  return RunWithGradient(node, Unimplemented("the file does not hold it"),
+                         outputs);
 }
 
 absl::StatusOr<Values> Replayer::Dispatch(const wire::NodeDef& node,

@@ -29,3 +29,15 @@ tfn_py_test(
     tags = ["manual"],
     deps = ["//frontends/python:tracefn"],
 )
+
+tfn_py_test(
+    name = "dataflow_test",
+    size = "medium",
+    srcs = ["dataflow_test.py"],
+    data = [
+        "dataflow_peer.py",
+        "dataflow_programs.py",
+    ],
+    tags = ["manual"],
+    deps = ["//frontends/python:tracefn"],
+)

@@ -1,6 +1,5 @@
 """Ops on each element."""
 
-
 from tests.interop.rows import Row
 
 UNARY = """abs asinh atan ceil cos cosh erf erfc exp expm1 floor is_finite is_inf is_nan negative
