@@ -1,9 +1,10 @@
-load("//tools/build:defs.bzl", "tfn_library", "tfn_proto_library", "tfn_test")
+load("//tools/build:defs.bzl", "tfn_binary", "tfn_library", "tfn_proto_library", "tfn_py_test", "tfn_test")
 
 _PUBLIC_HEADERS = [
     "bundle.h",
     "checkpoint.h",
     "graph_def.h",
+    "model_file.h",
     "object_graph.h",
     "optimizer_state.h",
     "saved_model.h",
@@ -45,6 +46,7 @@ tfn_library(
             "*_test.cc",
             "file.*",
             "folder.*",
+            "ops_page.cc",
         ] + _PUBLIC_HEADERS,
     ),
     hdrs = _PUBLIC_HEADERS,
@@ -72,4 +74,28 @@ tfn_test(
         "//core/trace:testing",
         "@abseil",
     ],
+)
+
+tfn_binary(
+    name = "ops_page",
+    srcs = [
+        "file_ops.h",
+        "ops_page.cc",
+    ],
+    deps = [
+        ":graph_def_proto",
+        ":serialize",
+        "//core",
+        "@abseil",
+    ],
+)
+
+tfn_py_test(
+    name = "ops_page_test",
+    srcs = ["ops_page_test.py"],
+    data = [
+        ":ops_page",
+        "//:docs/ops.md",
+    ],
+    env = {"OPS_PAGE": "$(rootpath :ops_page)"},
 )

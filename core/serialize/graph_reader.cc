@@ -5,6 +5,7 @@
 
 #include "core/serialize/endpoints.h"
 #include "core/serialize/importer.h"
+#include "core/serialize/message.h"
 #include "core/tensor/variable.h"
 
 namespace tfn {
@@ -25,6 +26,17 @@ absl::Status CheckVariables(const ConcreteFunction& function) {
 }
 
 }  // namespace
+
+absl::Status ParseGraphDefMessage(std::string_view bytes, wire::GraphDef& def) {
+  if (bytes.starts_with("\x08\x01\x12")) {
+    return InvalidArgument("it is a SavedModel, not a GraphDef");
+  }
+  // Its first field is a number, where a GraphDef's is a node.
+  if (bytes.starts_with('\x08') && ForeignFormat(bytes).empty()) {
+    return InvalidArgument("it is not a GraphDef, but may be an ONNX model");
+  }
+  return ParseMessage(bytes, "a GraphDef", def);
+}
 
 absl::StatusOr<LoadedGraph> ReadGraphDef(const wire::GraphDef& def,
                                          std::string name,

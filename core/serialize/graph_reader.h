@@ -4,12 +4,16 @@
 #define CORE_SERIALIZE_GRAPH_READER_H_
 
 #include <string>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "core/serialize/graph_def.h"
 #include "core/serialize/graph_def.pb.h"
 
 namespace tfn {
+
+// Takes either form. If the bytes are another kind of model, it says which.
+absl::Status ParseGraphDefMessage(std::string_view bytes, wire::GraphDef& def);
 
 // See ParseGraphDef. The function is called `name`.
 absl::StatusOr<LoadedGraph> ReadGraphDef(const wire::GraphDef& def,

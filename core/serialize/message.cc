@@ -79,4 +79,9 @@ absl::Status ParseMessage(std::string_view bytes, std::string_view what,
                          error.text());
 }
 
+absl::Status InFile(std::string_view context, const absl::Status& status) {
+  if (status.ok()) return status;
+  return {status.code(), absl::StrCat(context, ": ", status.message())};
+}
+
 }  // namespace tfn

@@ -26,6 +26,9 @@ bool IsText(std::string_view bytes);
 absl::Status ParseMessage(std::string_view bytes, std::string_view what,
                           google::protobuf::Message& message);
 
+// `status` after `context`, and as no mistake of the caller's code.
+absl::Status InFile(std::string_view context, const absl::Status& status);
+
 }  // namespace tfn
 
 #endif  // CORE_SERIALIZE_MESSAGE_H_

@@ -110,12 +110,6 @@ absl::StatusOr<wire::MetaGraphDef*> ChooseGraph(
                     ". Choose by `tags` from ", absl::StrJoin(offered, ", "));
 }
 
-// A fault in a file is no mistake of the caller's code.
-absl::Status InFile(std::string_view context, const absl::Status& status) {
-  if (status.ok()) return status;
-  return {status.code(), absl::StrCat(context, ": ", status.message())};
-}
-
 }  // namespace
 
 absl::StatusOr<std::string> AssetPath(const ModelSource& source,

@@ -2,16 +2,22 @@ load("//tools/build:defs.bzl", "tfn_binary", "tfn_library", "tfn_plugins_beside"
 
 tfn_library(
     name = "commands",
-    srcs = [
-        "commands.cc",
-        "npy.cc",
-        "npy.h",
-    ],
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = [
+            "commands.h",
+            "main.cc",
+        ],
+    ),
     hdrs = ["commands.h"],
     implementation_deps = [
         "//core",
         "//core/serialize",
         "//core/serialize:file",
+        "@zlib",
     ],
     deps = ["@abseil"],
 )
@@ -37,7 +43,11 @@ tfn_binary(
 
 tfn_py_test(
     name = "command_test",
-    srcs = ["command_test.py"],
-    data = [":tracefn"],
+    srcs = glob(["*_test.py"]),
+    data = [
+        "testing.py",
+        ":tracefn",
+    ],
     env = {"TRACEFN_COMMAND": "$(rootpath :tracefn)"},
+    deps = ["//frontends/python:tracefn"],
 )

@@ -1,30 +1,14 @@
-"""Runs the command as a user would, with NumPy as the oracle for .npy files."""
+"""Each subcommand, on a GraphDef and on a SavedModel."""
 
-import io
-import os
+import json
 import pathlib
 import re
-import subprocess
 
 import numpy as np
 import pytest
 
-COMMAND = pathlib.Path(os.environ["TRACEFN_COMMAND"]).absolute()
-
-DTYPES = {
-    "?": "BOOL",
-    "i1": "INT8",
-    "i2": "INT16",
-    "i4": "INT32",
-    "i8": "INT64",
-    "u1": "UINT8",
-    "u2": "UINT16",
-    "u4": "UINT32",
-    "u8": "UINT64",
-    "f2": "HALF",
-    "f4": "FLOAT",
-    "f8": "DOUBLE",
-}
+import tracefn as tf
+from frontends.cli.testing import tracefn
 
 PRODUCT = """
 node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } }
@@ -42,31 +26,6 @@ def folder(tmp_path, monkeypatch):
     pathlib.Path("model.pbtxt").write_text(PRODUCT)
     np.save("x.npy", np.float32([[1, 2]]))
     np.save("w.npy", np.float32([[1, -1], [2, -2]]))
-
-
-def tracefn(*arguments, code=0):
-    """Returns standard output, or standard error for a failure."""
-    done = subprocess.run([COMMAND, *arguments], capture_output=True, text=True, check=False)
-    assert done.returncode == code, done.stderr
-    shown, silent = (done.stderr, done.stdout) if code else (done.stdout, done.stderr)
-    assert not silent
-    return shown
-
-
-def npy(array, version=None):
-    stream = io.BytesIO()
-    np.lib.format.write_array(stream, array, version)
-    return stream.getvalue()
-
-
-def copy(data, dtype="FLOAT", code=0):
-    """Passes the bytes of a .npy file through a model that does nothing."""
-    pathlib.Path("in.npy").write_bytes(data)
-    pathlib.Path("copy.pbtxt").write_text(
-        f'node {{ name: "x" op: "Placeholder" attr {{ key: "dtype" value {{ type: DT_{dtype} }} }} }}'
-    )
-    text = tracefn("run", "copy.pbtxt", "-i", "x=in.npy", "-o", "x=out.npy", code=code)
-    return text if code else np.load("out.npy")
 
 
 def test_prints_the_results_that_it_finds():
@@ -92,7 +51,7 @@ def test_lists_devices():
 
 def test_help_and_version():
     assert "devices" in tracefn("--help")
-    assert "NAME=FILE.npy" in tracefn("run", "--help")
+    assert "FILE.npz" in tracefn("run", "--help")
     assert re.fullmatch(r"tracefn \d+\.\d+\.\d+\n", tracefn("--version"))
 
 
@@ -106,7 +65,10 @@ def test_a_usage_error_gives_2(arguments):
     [
         (["-i", "z=x.npy"], "`z` is not in the graph. The graph's own inputs are `x`, `w`"),
         (["-i", "x=x.npy"], "need more inputs: `w`"),
-        (["-i", "x.npy"], "expected NAME=FILE.npy"),
+        (["-i", "x="], "expected a file or value"),
+        ([*FEEDS, "-i", "1"], "no input is left for 1"),
+        (["-i", "x=[1, 2]", "-i", "w=w.npy"], "must be float32[None, 2], but is float32[2]"),
+        ([*FEEDS, "--signature", "main"], "has no signatures"),
         (["-i", "x=absent.npy", "-i", "w=w.npy"], "cannot read absent.npy: No such file"),
         ([*FEEDS, "-o", "z"], "own outputs are `y`"),
         ([*FEEDS, "-o", "y=absent/y.npy"], "cannot write absent/y.npy"),
@@ -126,49 +88,91 @@ def test_names_the_file_of_an_input_that_does_not_fit():
     assert "`x:0` must be float32[None, 2], but x.npy holds float64[1, 2]" in text
 
 
-@pytest.mark.parametrize("code", DTYPES)
-@pytest.mark.parametrize(("byte_order", "order"), ["<C", ">F"])
-def test_every_dtype_in_every_order(code, byte_order, order):
-    array = np.arange(24).reshape(2, 3, 4).astype(byte_order + code, order=order)
-    result = copy(npy(array), DTYPES[code])
-    assert result.dtype == np.dtype(code)
-    assert result.tolist() == array.tolist()
+def test_inputs_without_names_go_in_order():
+    np.savez("named.npz", w=np.load("w.npy"), x=np.load("x.npy"))
+    np.savez("numbered.npz", np.load("x.npy"), np.load("w.npy"))
+    for feeds in (["named.npz"], ["numbered.npz"], ["w.npy", "x=[[1,2]]"], ["x.npy", "w.npy"]):
+        assert "[[5 0]]" in tracefn("run", "model.pbtxt", *(f"--input={each}" for each in feeds))
 
 
-@pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
-@pytest.mark.parametrize("shape", [(), (3,), (2, 0, 3)])
-def test_every_version_and_odd_shapes(version, shape):
-    array = np.full(shape, 1.5, np.float32)
-    result = copy(npy(array, version))
-    assert (result.shape, result.tolist()) == (shape, array.tolist())
+def test_saves_the_outputs_together():
+    tracefn("run", "model.pbtxt", *FEEDS, "-o", "y", "-o", "product", "--save", "all.npz")
+    saved = {name: array.tolist() for name, array in np.load("all.npz").items()}
+    assert saved == {"y:0": [[5, 0]], "product:0": [[5, -5]]}
 
 
-@pytest.mark.parametrize("dtype", ["<U5", ">U5"])
-def test_text_becomes_utf8(dtype):
-    words = ["", "a", "é€😀"]
-    assert copy(npy(np.array(words, dtype)), "STRING").tolist() == [w.encode() for w in words]
+def test_inspects_a_graph():
+    text = tracefn("inspect", "model.pbtxt")
+    assert "input   x:0  float32[None, 2]" in text
+    assert "2  Placeholder" in text
+    report = json.loads(tracefn("inspect", "model.pbtxt", "--json", "-o", "product"))
+    [function] = report["functions"]
+    assert function["inputs"][1] == {"name": "w:0", "dtype": "float32", "shape": None}
+    assert function["outputs"] == [{"name": "product:0", "dtype": "float32", "shape": [None, None]}]
+    assert (function["error"], report["ops"]) == (None, {"MatMul": 1, "Placeholder": 2, "Relu": 1})
 
 
-GOOD = npy(np.zeros(4, np.float32))
+def test_inspects_what_it_cannot_run():
+    pathlib.Path("model.pbtxt").write_text(PRODUCT.replace("Relu", "Mfcc"))
+    assert "unsupported: the op `Mfcc` (node `y`)" in tracefn("inspect", "model.pbtxt")
+    report = json.loads(tracefn("inspect", "model.pbtxt", "--json"))
+    assert report["unsupported_ops"] == ["Mfcc"]
+    assert [port["name"] for port in report["functions"][0]["inputs"]] == ["x", "w"]
 
 
-@pytest.mark.parametrize(
-    ("data", "message"),
-    [
-        (b"", "no .npy file"),
-        (b"PK\x03\x04", "ZIP archive"),
-        (GOOD[:40], "header is cut short"),
-        (GOOD[:-1], "15 bytes of data, for 4 elements"),
-        (GOOD.replace(b"\x01\x00", b"\x09\x00", 1), "version 9"),
-        (GOOD.replace(b"(4,)", b"(-4)"), "header is damaged"),
-        (GOOD.replace(b"(4,), }" + b" " * 10, b"(40000000000,), }"), "for 40000000000 elements"),
-        (npy(np.zeros(1, np.complex64)), "'<c8'"),
-        (npy(np.array([None])), "'|O'"),
-        (npy(np.zeros(1, [("a", "f4")])), "records"),
-    ],
-    ids=lambda value: value if isinstance(value, str) else "",
-)
-def test_a_bad_npy_file_is_named(data, message):
-    text = copy(data, code=1)
-    assert "cannot read in.npy" in text
-    assert message in text
+def test_times_a_model_on_inputs_that_it_makes_up():
+    bench = ["bench", "model.pbtxt", "--seconds", "0"]
+    assert "median" in tracefn(*bench, "-i", "w=w.npy")
+    report = json.loads(tracefn(*bench, "--shape", "w=2,7", "--json"))
+    assert report["calls"] == 1
+    assert report["median_seconds"] > 0
+    assert "does not give the shape of `w:0`" in tracefn(*bench, code=1)
+    assert "inner sizes" in tracefn(*bench, "--shape", "w=3,7", code=1)
+
+
+@pytest.fixture
+def saved():
+    model = tf.Module()
+    model.scale = tf.Variable(2.0)
+    spec = tf.TensorSpec([None], tf.float32)
+
+    @tf.function(input_signature=[spec, spec])
+    def serve(a, b):
+        return {"sum": a + b, "größe": a * model.scale - b}
+
+    @tf.function(input_signature=[])
+    def grow():
+        return model.scale.assign_add(1.0)
+
+    tf.saved_model.save(model, "model/1", signatures={"serving_default": serve, "grow": grow})
+
+
+@pytest.mark.usefixtures("saved")
+@pytest.mark.parametrize("path", ["model", "model/1", "model/1/saved_model.pb"])
+def test_runs_a_signature(path):
+    text = tracefn("run", path, "-i", "b=[1]", "-i", "a=[5]", "-o", "größe")
+    assert text == "größe float32[1]\n[9]\n"
+
+
+@pytest.mark.usefixtures("saved")
+def test_chooses_among_signatures():
+    assert tracefn("run", "model", "--signature", "grow", "--tags", "serve").endswith("\n3\n")
+    assert "grow" in tracefn("run", "model", "--signature", "train", code=1)
+    assert "Its inputs are `a`, `b`" in tracefn("run", "model", "-i", "c=1", code=1)
+    assert "more inputs: `b`" in tracefn("run", "model", "-i", "a=[1]", code=1)
+    report = json.loads(tracefn("inspect", "model", "--json"))
+    assert [each["signature"] for each in report["functions"]] == ["grow", "serving_default"]
+    assert {port["name"] for port in report["functions"][1]["outputs"]} == {"sum", "größe"}
+
+
+@pytest.mark.usefixtures("saved")
+@pytest.mark.parametrize("graph", ["frozen.pb", "frozen.pbtxt"])
+def test_freezes_a_signature(graph):
+    assert "größe is Identity:0" in tracefn("freeze", "model", graph, "-o", "größe")
+    assert tracefn("run", graph, "-i", "a=[5]", "-i", "b=[1]").endswith("[9]\n")
+
+
+@pytest.mark.usefixtures("saved")
+def test_does_not_freeze_a_write():
+    assert "SavedModel" in tracefn("freeze", "model", "out.pb", "--signature", "grow", code=1)
+    assert not pathlib.Path("out.pb").exists()

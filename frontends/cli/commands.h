@@ -11,20 +11,28 @@
 
 namespace tfn::cli {
 
-struct RunOptions {
+// The flags of all subcommands. An empty one was not given.
+struct Options {
   std::string model;
-  std::vector<std::string> inputs;   // "NAME=FILE.npy".
-  std::vector<std::string> outputs;  // "NAME", or "NAME=FILE.npy" to save it.
+  std::string signature;
+  std::vector<std::string> tags;
+  std::vector<std::string> inputs;
+  std::vector<std::string> shapes;
+  std::vector<std::string> outputs;
+  std::string destination;
   std::vector<std::string> plugins;
-  std::string device;  // Empty for the default.
+  std::string device;
+  double seconds = 2;
   bool explain = false;
+  bool json = false;
 };
 
-absl::Status Run(const RunOptions& options, std::ostream& out);
-
+absl::Status Run(const Options& options, std::ostream& out);
+absl::Status Bench(const Options& options, std::ostream& out);
+absl::Status Inspect(const Options& options, std::ostream& out);
+absl::Status Freeze(const Options& options, std::ostream& out);
 // Fails, once it has listed the rest, if a plugin could not be loaded.
-absl::Status Devices(const std::vector<std::string>& plugins,
-                     std::ostream& out);
+absl::Status Devices(const Options& options, std::ostream& out);
 
 }  // namespace tfn::cli
 

@@ -1,6 +1,7 @@
 // The `tracefn` command.
 
 #include <iostream>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -20,42 +21,114 @@ void AddList(CLI::App& command, const char* flag, const char* value,
       ->allow_extra_args(false);
 }
 
+using Options = tfn::cli::Options;
+
+CLI::App& AddModelCommand(CLI::App& app, const char* name, const char* help,
+                          Options& options) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  command
+      .add_option("MODEL", options.model,
+                  "A GraphDef, binary or text, or a SavedModel")
+      ->required();
+  command
+      .add_option("--signature", options.signature,
+                  "That of a SavedModel, if not serving_default")
+      ->option_text("NAME");
+  command.add_option("--tags", options.tags, "Those of a SavedModel's graph")
+      ->option_text("TAG,TAG")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  return command;
+}
+
+void AddPlugins(CLI::App& command, Options& options) {
+  AddList(command, "--plugin", "FILE", options.plugins, "Load this plugin");
+}
+
+void AddFeedsAndDevice(CLI::App& command, Options& options) {
+  AddList(command, "-i,--input", "[NAME=]VALUE", options.inputs,
+          "Feed FILE.npy, FILE.npz, FILE.npz[ARRAY] or a literal like [1,2]");
+  command.add_option("--device", options.device, "Run there, not on /CPU:0")
+      ->option_text("NAME");
+  AddPlugins(command, options);
+}
+
+void AddInputNames(CLI::App& command, Options& options) {
+  AddList(command, "-i,--input", "NAME", options.inputs,
+          "Start at this tensor, not at the model's own inputs");
+}
+
+void AddOutputNames(CLI::App& command, Options& options) {
+  AddList(command, "-o,--output", "NAME", options.outputs,
+          "End at this tensor, not at the model's own outputs");
+}
+
+using Action = absl::Status (*)(const Options&, std::ostream&);
+
+std::map<const CLI::App*, Action> AddCommands(CLI::App& app, Options& options) {
+  CLI::App& run = AddModelCommand(app, "run", "Run a model once", options);
+  AddFeedsAndDevice(run, options);
+  AddList(run, "-o,--output", "NAME[=FILE.npy]", options.outputs,
+          "Print or save a tensor; by default, the model's own outputs");
+  run.add_option("--save", options.destination,
+                 "Save the outputs together, and do not print them")
+      ->option_text("FILE.npz");
+  run.add_flag("--explain", options.explain, "Show what ran where, and why");
+
+  CLI::App& inspect = AddModelCommand(
+      app, "inspect", "Show a model's inputs, outputs and ops", options);
+  AddInputNames(inspect, options);
+  AddOutputNames(inspect, options);
+  inspect.add_flag("--json", options.json, "Write JSON");
+
+  CLI::App& bench = AddModelCommand(
+      app, "bench", "Time a model, on made-up inputs if need be", options);
+  AddFeedsAndDevice(bench, options);
+  AddList(bench, "--shape", "NAME=SIZE,SIZE", options.shapes,
+          "Make up an input of this shape");
+  AddOutputNames(bench, options);
+  bench.add_option("--seconds", options.seconds, "Time calls for so long (2)")
+      ->option_text("NUMBER")
+      ->check(CLI::NonNegativeNumber);
+  bench.add_flag("--json", options.json, "Write JSON");
+
+  CLI::App& freeze = AddModelCommand(
+      app, "freeze", "Write a GraphDef with the variables as constants",
+      options);
+  freeze.add_option("GRAPH", options.destination, "Text if it ends in .pbtxt")
+      ->required();
+  AddInputNames(freeze, options);
+  AddOutputNames(freeze, options);
+
+  CLI::App& devices = *app.add_subcommand("devices", "List the devices");
+  AddPlugins(devices, options);
+  return {{&run, tfn::cli::Run},
+          {&inspect, tfn::cli::Inspect},
+          {&bench, tfn::cli::Bench},
+          {&freeze, tfn::cli::Freeze},
+          {&devices, tfn::cli::Devices}};
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
-  CLI::App app("Runs TensorFlow graphs without TensorFlow.", "tracefn");
+  CLI::App app("Runs TensorFlow models without TensorFlow.", "tracefn");
   app.set_version_flag("--version", "tracefn " TRACEFN_VERSION);
   app.require_subcommand(0, 1);
-
-  tfn::cli::RunOptions options;
-  CLI::App& run = *app.add_subcommand("run", "Run a model once");
-  run.add_option("MODEL", options.model, "A GraphDef, binary or text")
-      ->required();
-  AddList(run, "-i,--input", "NAME=FILE.npy", options.inputs,
-          "Feed a tensor; repeat for each input");
-  AddList(run, "-o,--output", "NAME[=FILE.npy]", options.outputs,
-          "Print or save a tensor; by default, print the model's results");
-  run.add_option("--device", options.device, "Run there, not on /CPU:0")
-      ->option_text("NAME");
-  run.add_flag("--explain", options.explain, "Show what ran where, and why");
-  CLI::App& devices = *app.add_subcommand("devices", "List the devices");
-  for (CLI::App* command : {&run, &devices}) {
-    AddList(*command, "--plugin", "FILE", options.plugins, "Load this plugin");
-  }
-
+  Options options;
+  const std::map<const CLI::App*, Action> actions = AddCommands(app, options);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kUsageError;
   }
-  if (!run.parsed() && !devices.parsed()) {
+  if (app.get_subcommands().empty()) {
     std::cerr << app.help();
     return kUsageError;
   }
 
-  absl::Status status = run.parsed()
-                            ? tfn::cli::Run(options, std::cout)
-                            : tfn::cli::Devices(options.plugins, std::cout);
+  absl::Status status =
+      actions.at(app.get_subcommands()[0])(options, std::cout);
   if (!std::cout.flush()) {
     status.Update(absl::DataLossError("cannot write to standard output"));
   }

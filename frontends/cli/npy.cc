@@ -196,11 +196,6 @@ absl::StatusOr<Tensor> StringsOf(std::string_view data, DimsView shape,
 }  // namespace
 
 absl::StatusOr<Tensor> ParseNpy(std::string_view bytes) {
-  if (absl::StartsWith(bytes, "PK")) {
-    return InvalidArgument(
-        "it is a ZIP archive, such as an .npz file. Unzip it, and name one of "
-        "the .npy files in it.");
-  }
   if (!absl::ConsumePrefix(&bytes, kMagic) || bytes.size() < 6) {
     return InvalidArgument("it is no .npy file");
   }

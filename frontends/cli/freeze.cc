@@ -1,0 +1,29 @@
+// `tracefn freeze`.
+
+#include <ostream>
+
+#include "frontends/cli/setup.h"
+
+namespace tfn::cli {
+
+absl::Status Freeze(const Options& options, std::ostream& out) {
+  TFN_ASSIGN_OR_RETURN(const std::unique_ptr<ModelFile> model,
+                       OpenModel(options));
+  TFN_ASSIGN_OR_RETURN(
+      const LoadedGraph graph,
+      model->Build(UnlessEmpty(options.inputs), UnlessEmpty(options.outputs)));
+  TFN_RETURN_IF_ERROR(ExportGraphDef(*graph.function, options.destination));
+  TFN_ASSIGN_OR_RETURN(const LoadedGraph names,
+                       LoadGraphDef(options.destination));
+  out << "Wrote " << options.destination << "\n";
+  for (size_t i = 0; i < graph.inputs.size(); ++i) {
+    out << "  input   " << graph.inputs[i] << " is " << names.inputs[i] << "\n";
+  }
+  for (size_t i = 0; i < graph.outputs.size(); ++i) {
+    out << "  output  " << graph.outputs[i] << " is " << names.outputs[i]
+        << "\n";
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace tfn::cli

@@ -1,0 +1,49 @@
+// NumPy's .npz format: a ZIP archive of .npy files.
+
+#ifndef FRONTENDS_CLI_NPZ_H_
+#define FRONTENDS_CLI_NPZ_H_
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "core/tensor/tensor.h"
+
+namespace tfn::cli {
+
+struct NamedTensor {
+  std::string name;
+  Tensor tensor;
+};
+
+inline bool IsNpz(std::string_view bytes) { return bytes.starts_with("PK"); }
+
+// Lists an archive, compressed or not, and reads its arrays one by one.
+class NpzReader {
+ public:
+  // `bytes` must outlive the reader.
+  static absl::StatusOr<NpzReader> Open(std::string_view bytes);
+
+  const std::vector<std::string>& names() const { return names_; }
+  absl::StatusOr<Tensor> Read(size_t index) const;
+
+ private:
+  struct Member {
+    uint64_t method;
+    uint64_t checksum;
+    uint64_t size;
+    std::string_view data;
+  };
+
+  std::vector<std::string> names_;
+  std::vector<Member> members_;
+};
+
+// For host tensors, of less than 4 GiB in all. Nothing is compressed.
+absl::StatusOr<std::string> SerializeNpz(absl::Span<const NamedTensor> arrays);
+
+}  // namespace tfn::cli
+
+#endif  // FRONTENDS_CLI_NPZ_H_
