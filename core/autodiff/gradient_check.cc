@@ -60,8 +60,8 @@ Scalar Slope(Scalar f) {
   };
 }
 
-std::vector<double> FiniteDifferences(const Scalar& f, const Values& inputs) {
-  constexpr double kStep = 1e-6;
+std::vector<double> FiniteDifferences(const Scalar& f, const Values& inputs,
+                                      double length) {
   std::vector<double> slopes;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Tensor& x = inputs[i].tensor();
@@ -73,14 +73,14 @@ std::vector<double> FiniteDifferences(const Scalar& f, const Values& inputs) {
       return DoubleAt(f(arguments).ToHost().value(), 0);
     };
     for (int64_t j = 0; j < x.num_elements(); ++j) {
-      slopes.push_back((moved(j, kStep) - moved(j, -kStep)) / (2 * kStep));
+      slopes.push_back((moved(j, length) - moved(j, -length)) / (2 * length));
     }
   }
   return slopes;
 }
 
 void ExpectNear(const absl::StatusOr<Values>& got, const Values& inputs,
-                const std::vector<double>& want) {
+                const std::vector<double>& want, double tolerance) {
   ASSERT_TRUE(got.ok()) << got.status();
   auto slope = want.begin();
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -88,7 +88,7 @@ void ExpectNear(const absl::StatusOr<Values>& got, const Values& inputs,
     ASSERT_TRUE(gradient.ok()) << gradient.status();
     ASSERT_EQ(gradient->shape(), inputs[i].tensor().shape());
     for (const double element : gradient->elements<double>()) {
-      ASSERT_NEAR(element, *slope, 1e-6 + 1e-5 * std::abs(*slope))
+      ASSERT_NEAR(element, *slope, tolerance * (0.1 + std::abs(*slope)))
           << "input " << i;
       ++slope;
     }
@@ -155,8 +155,12 @@ void CheckGradients(const GradientCase& c) {
     SCOPED_TRACE(absl::StrCat(c.name, ", derivative ", order));
     const Scalar top = Derived(f, order);
     ASSERT_TRUE(top(inputs).ok()) << top(inputs).status();
-    const std::vector<double> want = FiniteDifferences(top, inputs);
-    ExpectNear(GradientOf(top, inputs), inputs, want);
+    const std::vector<double> want =
+        FiniteDifferences(top, inputs, c.is_coarse ? 2e-2 : 1e-6);
+    const auto expect_near = [&](const absl::StatusOr<Values>& got) {
+      ExpectNear(got, inputs, want, c.is_coarse ? 1e-3 : 1e-5);
+    };
+    expect_near(GradientOf(top, inputs));
 
     for (const Known known : {Known::kShape, Known::kRank, Known::kNothing}) {
       if (known == Known::kNothing && c.needs_rank) continue;
@@ -167,8 +171,7 @@ void CheckGradients(const GradientCase& c) {
         const auto inside = TraceFor(inputs, known, [&](ValueSpan x) {
           return GradientOf(Derived(in_loop ? InLoop(f) : f, order), x);
         });
-        ExpectNear(inside.ok() ? inside->Call(inputs) : inside.status(), inputs,
-                   want);
+        expect_near(inside.ok() ? inside->Call(inputs) : inside.status());
       }
       SCOPED_TRACE("around");
       const auto traced =
@@ -178,7 +181,7 @@ void CheckGradients(const GradientCase& c) {
         TFN_ASSIGN_OR_RETURN(const Values results, traced->Call(x));
         return results[0];
       };
-      ExpectNear(GradientOf(Derived(call, order), inputs), inputs, want);
+      expect_near(GradientOf(Derived(call, order), inputs));
     }
   }
 }

@@ -23,6 +23,8 @@ struct GradientCase {
   double high = 2;
   int order = 2;  // Of the highest derivative to check.
   bool needs_rank = false;
+  // The function rounds to float32 inside, so its differences take long steps.
+  bool is_coarse = false;
 };
 
 // Eagerly; inside a trace with whole shapes, unknown sizes and unknown ranks;

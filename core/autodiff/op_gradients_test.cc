@@ -53,7 +53,7 @@ void AddElementwise(Cases& cases) {
                    }});
   cases.push_back({"gelu", {{3}}, [](X x) {
                      return Gelu(x[0], false) + Gelu(x[0], true) +
-                            Silu(x[0], 2);
+                            Silu(x[0], Like(x[0], 2));
                    }});
   cases.push_back({"identities", {{2}, {2}}, [](X x) {
                      return Nth(ApplyN("IdentityN", x), 1);
@@ -338,6 +338,7 @@ TEST(OpGradients, EveryOpHasARow) {
       // No gradient flows through these.
       "Const", "Placeholder", "StopGradient", "PyFunc", "Range", "OneHot",
       "RandomUniform", "RandomStandardNormal", "TruncatedNormal",
+      "CropAndResizeGradBoxes", "NonMaxSuppressionV5",
       // Other names for ops that have rows.
       "StatelessIf", "StatelessCase", "StatelessWhile", "PartitionedCall",
       // Their inputs are no tensors of floats; see tape_test.cc.

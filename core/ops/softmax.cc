@@ -32,13 +32,18 @@ absl::Status InferSoftmax(InferContext& c) {
   return InferSameShape(c);
 }
 
-// The outputs are the loss of each row, and its gradient.
+// The outputs are the loss of each row, and its gradient. One row of dense
+// labels may serve all rows of the logits, and the other way round.
 absl::Status InferCrossEntropy(InferContext& c, bool sparse) {
-  TFN_ASSIGN_OR_RETURN(PartialShape logits, c.ShapeOfRank(0, 2));
+  TFN_ASSIGN_OR_RETURN(const PartialShape logits, c.ShapeOfRank(0, 2));
   TFN_ASSIGN_OR_RETURN(const PartialShape labels,
                        c.ShapeOfRank(1, sparse ? 1 : 2));
-  const std::optional<PartialShape> both = logits.Intersect(
-      sparse ? PartialShape::Of({labels.dim(0), kUnknown}) : labels);
+  std::optional<PartialShape> both;
+  if (sparse) {
+    both = logits.Intersect(Dims{labels.dim(0), kUnknown});
+  } else if (const auto wide = Broadcast(logits, labels); wide.ok()) {
+    both = wide->Intersect(Dims{kUnknown, logits.dim(1)});
+  }
   if (!both)
     return InvalidArgument("logits of shape ", logits,
                            " do not fit labels of shape ", labels);
@@ -47,7 +52,7 @@ absl::Status InferCrossEntropy(InferContext& c, bool sparse) {
 }
 
 absl::Status LowerCrossEntropy(LowerContext& c, bool sparse) {
-  const SoftmaxTerms softmax(c.input(0));
+  const SoftmaxTerms softmax(prim::BroadcastTo(c.input(0), c.output_shape(1)));
   const int64_t rows = softmax.shifted.dim(0);
   const int64_t classes = softmax.shifted.dim(1);
   Term labels = c.input(1);
@@ -78,12 +83,18 @@ Value SoftmaxBackward(const Value& g, const Value& y) {
 void CrossEntropyGradient(GradientContext& c) {
   if (c.has_grad(0)) {
     const Value g = ExpandDims(c.grad(0), -1);
-    c.Add(0, [&] { return g * c.output(1); });
-    c.Add(1, [&] { return -g * LogSoftmax(c.input(0)); });
+    const auto of_logits = [&] { return g * c.output(1); };
+    if (IsInteger(c.input(1).dtype())) {
+      c.Add(0, of_logits);
+    } else {
+      c.AddBroadcast(0, of_logits);
+      c.AddBroadcast(1, [&] { return -g * LogSoftmax(c.input(0)); });
+    }
   }
   if (c.has_grad(1)) {
-    c.Add(0, [&] { return SoftmaxBackward(c.grad(1), Softmax(c.input(0))); });
-    c.Add(1, [&] { return -c.grad(1); });
+    c.AddBroadcast(
+        0, [&] { return SoftmaxBackward(c.grad(1), Softmax(c.input(0))); });
+    c.AddBroadcast(1, [&] { return -c.grad(1); });
   }
 }
 
@@ -100,7 +111,7 @@ Value ToLast(const Value& x, int64_t axis, bool swap) {
     return Select(Apply("Equal", {all, rank - 1}), from, others);
   }
   const absl::StatusOr<int64_t> from = NormalizeAxis(axis, x.rank());
-  if (!from.ok()) return ValueError(from.status().message());
+  if (!from.ok()) return from.status();
   Dims all(x.rank());
   std::iota(all.begin(), all.end(), 0);
   if (swap) {
@@ -207,8 +218,13 @@ Value LogSoftmax(const Value& logits, int64_t axis) {
   return AlongAxis("LogSoftmax", logits, axis);
 }
 
-Value SoftmaxCrossEntropyWithLogits(const Value& labels, const Value& logits,
+Value SoftmaxCrossEntropyWithLogits(const Aux& labels, const Value& logits,
                                     int64_t axis) {
+  if (IsFloat(logits.dtype()) && SizeOf(logits.dtype()) == 2) {
+    return Cast(SoftmaxCrossEntropyWithLogits(
+                    labels, Cast(logits, DType::kFloat32), axis),
+                logits.dtype());
+  }
   Value targets = Cast(labels, logits.dtype());
   if (!targets.shape().is_known() || targets.shape() != logits.shape()) {
     targets = BroadcastTo(targets, Shape(logits));
@@ -232,9 +248,13 @@ Value SparseSoftmaxCrossEntropyWithLogits(const Aux& labels,
         "have ",
         labels.shape(), " for ", shape);
   }
-  return Loss("SparseSoftmaxCrossEntropyWithLogits", logits,
-              shape.rank() == 2 ? Value(labels)
-                                : FlattenChecked(labels, RowsShape(logits)));
+  constexpr std::string_view kOp = "SparseSoftmaxCrossEntropyWithLogits";
+  if (shape.rank() == 2) return Apply(kOp, {logits, labels});
+  const Value loss =
+      Loss(kOp, logits, FlattenChecked(labels, RowsShape(logits)));
+  return loss.shape().Covers(labels.shape()) && loss.shape() != labels.shape()
+             ? Reshape(loss, Shape(labels))
+             : loss;
 }
 
 Value SigmoidCrossEntropyWithLogits(const Value& labels, const Value& logits) {

@@ -182,8 +182,6 @@ const Registration kRegistration([] {
   });
   RegisterBuilder("cast", Cast);
   RegisterBuilder("leaky_relu", LeakyRelu);
-  RegisterBuilder("gelu", Gelu);
-  RegisterBuilder("silu", Silu);
 });
 
 }  // namespace
@@ -203,19 +201,6 @@ Value LeakyRelu(const Value& x, double alpha) {
   return Apply("LeakyRelu",
                {IsInteger(x.dtype()) ? Cast(x, DType::kFloat32) : x},
                {{"alpha", double{static_cast<float>(alpha)}}});
-}
-
-Value Gelu(const Value& x, bool approximate) {
-  if (!IsFloat(x.dtype()))
-    return TypeError("gelu needs floats, but got ", x.dtype());
-  if (!approximate)
-    return x * 0.5 * (Op("Erf", x * (std::numbers::sqrt2 / 2)) + 1);
-  const double slope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  return x * 0.5 * (Op("Tanh", (x + x * x * x * 0.044715) * slope) + 1);
-}
-
-Value Silu(const Value& x, double beta) {
-  return x * Op("Sigmoid", beta == 1 ? x : x * beta);
 }
 
 }  // namespace tfn

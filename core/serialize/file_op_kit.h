@@ -47,6 +47,7 @@ inline absl::StatusOr<Values> One(const Value& value) {
 std::vector<FileOp> ArrayFileOps();
 std::vector<FileOp> FlowFileOps();
 std::vector<FileOp> ListFileOps();
+std::vector<FileOp> NnFileOps();
 std::vector<FileOp> TensorArrayFileOps();
 std::vector<FileOp> VariableFileOps();
 

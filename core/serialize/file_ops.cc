@@ -14,7 +14,8 @@ namespace tfn {
 namespace {
 
 constexpr std::vector<FileOp> (*kTables[])() = {
-    ArrayFileOps, FlowFileOps, ListFileOps, TensorArrayFileOps, VariableFileOps,
+    ArrayFileOps, FlowFileOps,        ListFileOps,
+    NnFileOps,    TensorArrayFileOps, VariableFileOps,
 };
 
 const auto& FileOnlyOps() {

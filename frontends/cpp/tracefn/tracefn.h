@@ -20,6 +20,7 @@
 #include "tracefn/gradients.h"
 #include "tracefn/graph_def.h"
 #include "tracefn/host_function.h"
+#include "tracefn/image_ops.h"
 #include "tracefn/math_ops.h"
 #include "tracefn/nn_ops.h"
 #include "tracefn/optimizers.h"

@@ -1,16 +1,18 @@
 """The ops of neural networks.
 
-Window sizes, strides and dilations are 1, 2 or 4 numbers. `padding` is "SAME", "VALID", or a
-pair of counts for each of the four axes. `data_format` is "NHWC" or "NCHW".
+Window sizes, strides and dilations are one number, one for each spatial axis, or one for each axis.
+`padding` is "SAME" or "VALID"; 2-D convolutions and max pools also take a pair of counts for each
+axis. `data_format` is "NWC", "NHWC" or "NDHWC", or one of those with the C second.
 """
 
 from __future__ import annotations
 
+import numbers
 from typing import Any
 
-from tracefn import _core
+from tracefn import _core, _dtypes
 from tracefn._core import Tensor
-from tracefn._ops import build, require
+from tracefn._ops import build
 from tracefn._ops.elementwise import sigmoid, tanh
 
 __all__ = [
@@ -18,10 +20,16 @@ __all__ = [
     "avg_pool2d",
     "batch_normalization",
     "bias_add",
+    "conv1d",
     "conv2d",
+    "conv2d_transpose",
+    "depth_to_space",
     "depthwise_conv2d",
+    "dropout",
     "elu",
+    "embedding_lookup",
     "gelu",
+    "l2_loss",
     "leaky_relu",
     "log_softmax",
     "max_pool",
@@ -37,6 +45,7 @@ __all__ = [
     "softmax_cross_entropy_with_logits",
     "softplus",
     "softsign",
+    "space_to_depth",
     "sparse_softmax_cross_entropy_with_logits",
     "swish",
     "tanh",
@@ -73,9 +82,9 @@ def gelu(features: Any, approximate: bool = False, name: str | None = None) -> T
     return build.gelu(features, approximate, name)
 
 
-def silu(features: Any, beta: float = 1.0) -> Tensor:
+def silu(features: Any, beta: Any = 1.0) -> Tensor:
     """`features * sigmoid(beta * features)`."""
-    return build.silu(features, beta)
+    return build.silu(features, None if type(beta) is float and beta == 1 else beta)
 
 
 swish = silu
@@ -102,12 +111,15 @@ def log_softmax(logits: Any, axis: int | None = None, name: str | None = None) -
 
 
 def softmax_cross_entropy_with_logits(
-    labels: Any, logits: Any, axis: int = -1, name: str | None = None
+    labels: Any, logits: Any, axis: int | None = -1, name: str | None = None
 ) -> Tensor:
     """The loss of each row of `logits`, against a distribution over its classes."""
-    logits = _core.convert(logits)
-    labels = build.cast(_core.convert(labels, None, logits.dtype), logits.dtype)
-    return build.softmax_cross_entropy_with_logits(labels, logits, axis, name)
+    if type(labels) is not Tensor:
+        logits = _core.convert(logits)
+        labels = _core.convert(labels, None, logits.dtype)
+    return build.softmax_cross_entropy_with_logits(
+        labels, logits, -1 if axis is None else axis, name
+    )
 
 
 def sparse_softmax_cross_entropy_with_logits(
@@ -117,20 +129,77 @@ def sparse_softmax_cross_entropy_with_logits(
     return build.sparse_softmax_cross_entropy_with_logits(labels, logits, name)
 
 
-def sigmoid_cross_entropy_with_logits(labels: Any, logits: Any, name: str | None = None) -> Tensor:
+def sigmoid_cross_entropy_with_logits(
+    labels: Any = None, logits: Any = None, name: str | None = None
+) -> Tensor:
     """The loss of each element of `logits`, against a probability."""
     return build.sigmoid_cross_entropy_with_logits(labels, logits, name)
+
+
+def l2_loss(t: Any, name: str | None = None) -> Tensor:
+    """Half the sum of the squares."""
+    return build.l2_loss(t, name)
+
+
+def _precise(number: Any) -> Any:
+    """A Python float as a float64, for a builder that casts it."""
+    return _core.convert(number, _dtypes.float64) if type(number) is float else number
+
+
+def dropout(
+    x: Any, rate: Any, noise_shape: Any = None, seed: int | None = None, name: str | None = None
+) -> Tensor:
+    """Zeroes each element with the probability `rate`, and divides the rest by `1 - rate`.
+
+    The draws have `noise_shape` and are broadcast; a None in it is the size that `x` has there.
+    """
+    if isinstance(rate, numbers.Real):
+        rate = float(rate)
+        if not 0 <= rate < 1:
+            raise ValueError(f"dropout: `rate` must be in [0, 1), but is {rate}")
+        if rate == 0 and (x := _core.convert(x)).dtype.is_floating:
+            return x
+    elif not isinstance(rate, (Tensor, _core.VariableBase)):
+        raise ValueError(f"dropout: `rate` must be a number or a scalar tensor, but is {rate!r}")
+    if noise_shape is not None and not isinstance(noise_shape, Tensor):
+        sizes = list(noise_shape)
+        noise_shape = [
+            build.shape(x, _dtypes.int32)[axis] if size is None else size
+            for axis, size in enumerate(sizes, -len(sizes))
+        ]
+    return build.dropout(x, _precise(rate), noise_shape, seed, name)
+
+
+def embedding_lookup(
+    params: Any, ids: Any, max_norm: Any = None, name: str | None = None
+) -> Tensor:
+    """The rows of `params` at `ids`, each scaled down to a length of at most `max_norm`.
+
+    A list of tensors is one table, whose rows they hold in turn.
+    """
+    shards = params if isinstance(params, list) else [params]
+    return build.embedding_lookup(shards, ids, _precise(max_norm), name)
+
+
+def depth_to_space(
+    input: Any, block_size: int, data_format: str = "NHWC", name: str | None = None
+) -> Tensor:
+    """Spreads each pixel's channels over a square block of pixels."""
+    return build.depth_to_space(input, block_size, data_format or "NHWC", name)
+
+
+def space_to_depth(
+    input: Any, block_size: int, data_format: str = "NHWC", name: str | None = None
+) -> Tensor:
+    """Makes each square block of pixels into the channels of one."""
+    return build.space_to_depth(input, block_size, data_format or "NHWC", name)
 
 
 def bias_add(
     value: Any, bias: Any, data_format: str | None = None, name: str | None = None
 ) -> Tensor:
     """Adds a vector along the channels: the last axis, or for "NC..." the second."""
-    if data_format is None or (data_format.startswith("N") and data_format.endswith("C")):
-        data_format = "NHWC"
-    elif data_format.startswith("NC"):
-        data_format = "NCHW"
-    return build.bias_add(value, bias, data_format, name)
+    return build.bias_add(value, bias, "NHWC" if data_format is None else data_format, name)
 
 
 def batch_normalization(
@@ -143,6 +212,8 @@ def batch_normalization(
     name: str | None = None,
 ) -> Tensor:
     """`(x - mean) / sqrt(variance + variance_epsilon) * scale + offset`. The last two may be None."""
+    if type(variance_epsilon) is float and isinstance(variance, (Tensor, _core.VariableBase)):
+        variance_epsilon = _core.convert(variance_epsilon, variance.dtype)  # `x` may be narrower.
     return build.batch_normalization(x, mean, variance, offset, scale, variance_epsilon, name)
 
 
@@ -157,13 +228,30 @@ def moments(
 def _padding(padding: Any) -> tuple[str, list[int]]:
     if isinstance(padding, str):
         return padding, []
-    if len(padding) != 4 or any(len(pair) != 2 for pair in padding):
-        raise ValueError(f'`padding` must be "SAME", "VALID" or four pairs, but is {padding!r}')
+    if not isinstance(padding, (list, tuple)):
+        raise TypeError(f"`padding` must be a string or a list, but is {padding!r}")
+    if any(not isinstance(pair, (list, tuple)) or len(pair) != 2 for pair in padding):
+        raise ValueError(f"`padding` must have a pair of counts for each axis, but is {padding!r}")
     return "EXPLICIT", [count for pair in padding for count in pair]
 
 
-def _or_one(numbers: Any) -> Any:
-    return 1 if numbers is None else numbers
+def _or_one(sizes: Any) -> Any:
+    return 1 if sizes is None else sizes
+
+
+def conv1d(
+    input: Any,
+    filters: Any,
+    stride: Any,
+    padding: str,
+    data_format: str = "NWC",
+    dilations: Any = None,
+    name: str | None = None,
+) -> Tensor:
+    """Correlates sequences with `filters` of the shape [width, in, out]."""
+    return build.conv1d(
+        input, filters, _or_one(stride), padding, data_format or "NWC", _or_one(dilations), name
+    )
 
 
 def conv2d(
@@ -175,9 +263,29 @@ def conv2d(
     dilations: Any = None,
     name: str | None = None,
 ) -> Tensor:
-    """Correlates images with `filters` of the shape [height, width, in, out]."""
+    """Correlates images with `filters` of the shape [height, width, in, out].
+
+    If the images have a multiple of `in` channels, each group of them has its share of the filters.
+    """
     layout = *_padding(padding), data_format or "NHWC"
     return build.conv2d(input, filters, _or_one(strides), *layout, _or_one(dilations), name)
+
+
+def conv2d_transpose(
+    input: Any,
+    filters: Any,
+    output_shape: Any,
+    strides: Any,
+    padding: Any = "SAME",
+    data_format: str = "NHWC",
+    dilations: Any = None,
+    name: str | None = None,
+) -> Tensor:
+    """The gradient of `conv2d` for images of `output_shape`. `filters` is [height, width, out, in]."""
+    layout = *_padding(padding), data_format or "NHWC"
+    return build.conv2d_transpose(
+        input, filters, output_shape, _or_one(strides), *layout, _or_one(dilations), name
+    )
 
 
 def depthwise_conv2d(
@@ -206,7 +314,7 @@ def max_pool2d(
 ) -> Tensor:
     """The greatest element of each window."""
     layout = *_padding(padding), data_format or "NHWC"
-    return build.max_pool2d(input, ksize, _or_one(strides), *layout, name)
+    return build.max_pool2d(input, _or_one(ksize), _or_one(strides), *layout, name)
 
 
 def avg_pool2d(
@@ -218,14 +326,9 @@ def avg_pool2d(
     name: str | None = None,
 ) -> Tensor:
     """The mean of each window, without its padding."""
-    return build.avg_pool2d(input, ksize, _or_one(strides), padding, data_format or "NHWC", name)
-
-
-def _images(op: str, input: Any) -> Tensor:
-    images = _core.convert(input)
-    if images.shape.rank is not None:
-        require(op, "input.shape.rank", images.shape.rank, 4)
-    return images
+    return build.avg_pool2d(
+        input, _or_one(ksize), _or_one(strides), padding, data_format or "NHWC", name
+    )
 
 
 def max_pool(
@@ -236,10 +339,9 @@ def max_pool(
     data_format: str | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """`max_pool2d`: only images are supported."""
-    return max_pool2d(
-        _images("max_pool", input), ksize, strides, padding, data_format or "NHWC", name
-    )
+    """The greatest element of each window, over 1, 2 or 3 spatial axes."""
+    layout = *_padding(padding), data_format or ""
+    return build.max_pool(input, _or_one(ksize), _or_one(strides), *layout, name)
 
 
 def avg_pool(
@@ -250,7 +352,5 @@ def avg_pool(
     data_format: str | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """`avg_pool2d`: only images are supported."""
-    return avg_pool2d(
-        _images("avg_pool", input), ksize, strides, padding, data_format or "NHWC", name
-    )
+    """The mean of each window without its padding, over 1, 2 or 3 spatial axes."""
+    return build.avg_pool(input, _or_one(ksize), _or_one(strides), padding, data_format or "", name)

@@ -1,0 +1,93 @@
+// The functions of tf.nn that are formulas in other ops.
+
+#include "core/ops/nn.h"
+
+#include <numbers>
+
+#include "core/ops/effects.h"
+#include "core/ops/op_kit.h"
+
+namespace tfn {
+namespace {
+
+const Registration kRegistration([] {
+  RegisterBuilder("gelu", Gelu);
+  RegisterBuilder("silu", Silu);
+  RegisterBuilder("l2_loss", L2Loss);
+  RegisterBuilder("dropout", Dropout);
+  RegisterBuilder("embedding_lookup", EmbeddingLookup);
+});
+
+}  // namespace
+
+Value Gelu(const Value& x, bool approximate) {
+  TFN_RETURN_IF_ERROR(x.status());
+  if (!IsFloat(x.dtype()))
+    return ValueError("gelu needs floats, but got ", x.dtype());
+  // Unlike 1 + erf, erfc keeps its digits far below 0.
+  if (!approximate)
+    return x * 0.5 * Apply("Erfc", {x * (-std::numbers::sqrt2 / 2)});
+  const double slope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  return x * 0.5 * (Apply("Tanh", {(x + x * x * x * 0.044715) * slope}) + 1);
+}
+
+Value Silu(const Value& x, const std::optional<Value>& beta) {
+  return x * Apply("Sigmoid", {beta ? x * Cast(*beta, x.dtype()) : x});
+}
+
+Value L2Loss(const Value& x) {
+  if (x.ok() && !IsFloat(x.dtype()))
+    return InvalidArgument("l2_loss needs floats, but got ", x.dtype());
+  // Halving first keeps a float16 sum in range for longer.
+  if (SizeOf(x.dtype()) == 2) return ReduceSum(x * 0.5 * x);
+  return ReduceSum(Apply("Square", {x})) * 0.5;
+}
+
+Value Dropout(const Value& x, const Aux& rate,
+              const std::optional<Aux>& noise_shape,
+              std::optional<int64_t> seed) {
+  TFN_RETURN_IF_ERROR(StatusOf({x, rate}));
+  if (!IsFloat(x.dtype()))
+    return ValueError("dropout needs floats, but got ", x.dtype());
+  if (!IsIn(rate.dtype(), kNumbers) || rate.rank() > 0) {
+    return ValueError("dropout: rate must be a scalar number, but is ",
+                      rate.spec().ToString());
+  }
+  if (const Tensor known = rate.static_value()) {
+    const double share = DoubleAt(known, 0);
+    if (!(share >= 0 && share <= 1))
+      return ValueError("dropout: rate must be in [0, 1), but is ", share);
+  }
+  // Draws of 16 bits would be too coarse for a small rate.
+  const DType wide = SizeOf(x.dtype()) == 2 ? DType::kFloat32 : x.dtype();
+  const Value draws = RandomUniform(noise_shape ? *noise_shape : Aux(Shape(x)),
+                                    Constant(wide, 0), Constant(wide, 1), seed);
+  const Value kept = Apply("GreaterEqual", {draws, Cast(rate, wide)});
+  const Value share = IsFloat(rate.dtype()) ? Value(rate) : Cast(rate, wide);
+  return Select(kept, x * Cast(1 / (1 - share), x.dtype()), 0);
+}
+
+Value EmbeddingLookup(ValueSpan shards, const Aux& ids,
+                      const std::optional<Aux>& max_norm) {
+  if (shards.empty())
+    return ValueError("embedding_lookup: params must hold a tensor");
+  Value rows =
+      Gather(shards.size() == 1 ? shards[0] : Concat(shards, 0), ids, 0);
+  if (!max_norm) return rows;
+  const Value limit =
+      Apply("Maximum", {Cast(*max_norm, rows.dtype()), Like(rows, 0)});
+  Dims axes;
+  for (int64_t axis = ids.rank(); axis < rows.rank(); ++axis)
+    axes.push_back(axis);
+  const Value squares =
+      ReduceSum(rows * rows,
+                rows.shape().has_rank() ? Aux(axes)
+                                        : Aux(Range(Rank(ids), Rank(rows), 1)),
+                true);
+  // A row of zeros must not meet the root's infinite slope.
+  const Value some = Apply("Greater", {squares, Like(rows, 0)});
+  const Value norm = Select(some, Apply("Sqrt", {Select(some, squares, 1)}), 0);
+  return rows * limit / Apply("Maximum", {norm, limit});
+}
+
+}  // namespace tfn
