@@ -1,7 +1,14 @@
 // Ops that read and write variables.
 
+#include "core/tensor/variable.h"
+
+#include <mutex>
+
 #include "core/ops/effects.h"
 #include "core/ops/op_kit.h"
+#include "core/runtime/runner/call_context.h"
+#include "core/trace/recorder.h"
+#include "core/trace/trace.h"
 
 namespace tfn {
 namespace {
@@ -41,6 +48,23 @@ void DefineAssignment(std::string_view name, tfn_op combiner) {
   });
 }
 
+// An eager reading that needs no op, as nothing records it and the value is
+// where it will be used. Null otherwise, or if it would have to wait.
+Tensor ReadAtOnce(const Value& handle) {
+  if (!handle.is_eager() || handle.dtype() != DType::kResource ||
+      Trace::Current() != nullptr || Recorder::Current() != nullptr) {
+    return {};
+  }
+  const Device* const device = CurrentDevice().value_or(nullptr);
+  auto& variable = handle.tensor().object<Variable>();
+  const std::unique_lock lock(variable.mutex(), std::try_to_lock);
+  if (!lock || device == nullptr) return {};
+  const Tensor& value = variable.locked_value();
+  return value && value.memory() == device->memory()
+             ? value.View(value.dtype(), value.shape())
+             : Tensor();
+}
+
 const Registration kRegistration([] {
   RegisterOp({
       .name = "ReadVariableOp",
@@ -70,6 +94,7 @@ const Registration kRegistration([] {
 }  // namespace
 
 Value ReadVariable(const Aux& handle) {
+  if (Tensor value = ReadAtOnce(handle)) return value;
   return Apply("ReadVariableOp", {handle}, {{"dtype", handle.spec().inner}});
 }
 Value AssignVariable(const Aux& handle, const Value& value) {

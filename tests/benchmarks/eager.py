@@ -36,6 +36,8 @@ CASES = [
     ("x[1]", None),
     ("x[1, 2]", None),
     ("x[1:3, ::2]", None),
+    ("x[1:3]", None),
+    ("v + x", None),
     ("v.assign_add(x)", "np.add(v, x, v)"),
 ]
 

@@ -33,7 +33,7 @@ class CompiledSegment {
   // The stretch's variables are locked.
   absl::Status Run(Tensor* slots) const;
 
-  // The parts of Run, for a segment with no draws. Whether the program's input
+  // The parts of Run, for a shortcut. Whether the program's input
   // may be given to it:
   bool takes(size_t input) const { return given_[input] != 0; }
   // Moves a variable's value to where that input is used, to stay there.

@@ -71,8 +71,9 @@ std::unique_ptr<Shortcut> Shortcut::Make(const Stretch& stretch,
     self->variables_.push_back(std::move(variables[i].second));
   }
   for (size_t i = 0; const auto [kind, slot] : segment->places().inputs) {
-    self->arguments_.push_back({PositionOf(graph, slot),
-                                kind == Kind::kVariable, segment->takes(i++)});
+    self->arguments_.push_back(
+        {kind == Kind::kDraw ? slot : PositionOf(graph, slot), kind,
+         segment->takes(i++)});
   }
   self->segment_ = std::move(segment);
   self->MapOutputs(graph);
@@ -167,7 +168,9 @@ std::optional<absl::Status> Shortcut::Run(absl::Span<const Argument> inputs,
       have_values &= static_cast<bool>(variable.locked_value());
     }
     if (!have_values) return status;
-    status = Compute(inputs, outputs);
+    status = segment_->places().draws.empty()
+                 ? Compute(inputs, outputs, nullptr)
+                 : DrawAndCompute(inputs, outputs);
   }
   // An output may be a view of a given input, and should be its sole owner.
   for (const Argument& input : inputs) {
@@ -176,12 +179,27 @@ std::optional<absl::Status> Shortcut::Run(absl::Span<const Argument> inputs,
   return status;
 }
 
-inline absl::Status Shortcut::Compute(absl::Span<const Argument> inputs,
+absl::Status Shortcut::DrawAndCompute(absl::Span<const Argument> inputs,
                                       absl::Span<Tensor> outputs) const {
+  const std::vector<Segment::Draw>& streams = segment_->places().draws;
+  Scratch<Tensor> draws(streams.size());
+  for (size_t i = 0; i < draws.size(); ++i) {
+    draws[i] = TakeDraw(streams[i].stream);
+  }
+  return Compute(inputs, outputs, draws.data());
+}
+
+absl::Status Shortcut::Compute(absl::Span<const Argument> inputs,
+                               absl::Span<Tensor> outputs,
+                               const Tensor* draws) const {
   Scratch<Argument> arguments(arguments_.size());
   for (size_t i = 0; i < arguments.size(); ++i) {
-    const auto [position, is_variable, given] = arguments_[i];
-    if (!is_variable) {
+    const auto [position, kind, given] = arguments_[i];
+    if (kind == Kind::kDraw) {
+      arguments[i] = Argument::Lend(draws[position]);
+      continue;
+    }
+    if (kind == Kind::kSlot) {
       arguments[i] =
           given ? inputs[position] : Argument::Lend(inputs[position].tensor());
       continue;
@@ -266,7 +284,8 @@ void Shortcuts::Learn(Site& site, absl::Span<const Argument> inputs,
   if (segment == nullptr || (segment->is_long() && last_.load() != nullptr)) {
     return;
   }
-  if (segment->end() != stretch.end || !segment->places().draws.empty()) {
+  if (segment->end() != stretch.end ||
+      std::ranges::any_of(segment->places().draws, &Segment::Draw::is_run)) {
     return GiveUp();
   }
   std::unique_ptr<Shortcut> shortcut =

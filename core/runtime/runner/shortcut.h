@@ -43,10 +43,9 @@ class Shortcut {
     Dims shape;
     Tensor pinned;  // Null if any value will do.
   };
-  // What the program reads, or writes other than the graph's outputs.
   struct Operand {
-    int32_t position;
-    bool is_variable;
+    int32_t position;  // Among the graph's inputs, or the segment's draws.
+    Segment::Place::Kind kind;
     bool given;
   };
   struct Output {
@@ -58,7 +57,9 @@ class Shortcut {
 
   void MapOutputs(const Graph& graph);
   absl::Status Compute(absl::Span<const Argument> inputs,
-                       absl::Span<Tensor> outputs) const;
+                       absl::Span<Tensor> outputs, const Tensor* draws) const;
+  absl::Status DrawAndCompute(absl::Span<const Argument> inputs,
+                              absl::Span<Tensor> outputs) const;
 
   Site::SegmentPtr segment_;
   bool sees_all_inputs_ = false;

@@ -210,7 +210,9 @@ nb::object FromDType(DType dtype) {
   return nb::borrow(entry);
 }
 
-nb::object FromShape(const PartialShape& shape) {
+namespace {
+
+nb::object NewShape(const PartialShape& shape) {
   static LazyAttr make("_shape", "trusted_shape");
   if (!shape.has_rank()) return (*make)(nb::none());
   nb::object sizes = Own(PyTuple_New(shape.rank()));
@@ -220,6 +222,29 @@ nb::object FromShape(const PartialShape& shape) {
     PyTuple_SET_ITEM(sizes.ptr(), i, item.release().ptr());
   }
   return (*make)(sizes);
+}
+
+}  // namespace
+
+// A TensorShape never changes, so recent ones are given out again.
+nb::object FromShape(const PartialShape& shape) {
+  struct Recent {
+    PartialShape shape;
+    PyObject* object = nullptr;
+  };
+  static auto* const recent = new std::array<Recent, 256>;
+  uint64_t hash = 0;
+  for (const int64_t size : shape.dims()) {
+    hash = (hash + size + 2) * 0x9e3779b97f4a7c15;
+  }
+  Recent& entry = (*recent)[hash >> 56];
+  if (entry.object != nullptr && entry.shape == shape) {
+    return nb::borrow(entry.object);
+  }
+  nb::object made = NewShape(shape);
+  entry.shape = shape;
+  Py_XDECREF(std::exchange(entry.object, Py_NewRef(made.ptr())));
+  return made;
 }
 
 nb::object FromSpec(const TensorSpec& spec) {

@@ -139,7 +139,8 @@ nb::object Subscripted(PyObject* self, PyObject* key) {
     for (nb::handle part : nb::borrow<nb::tuple>(key)) {
       subscripts.push_back(ToSubscript(part.ptr()));
     }
-  } else if (!PyLong_CheckExact(key) && IsTensorLike(key)) {
+  } else if (!PyLong_CheckExact(key) && !PySlice_Check(key) && key != Py_None &&
+             IsTensorLike(key)) {
     const Value index = Convert(key);
     if (index.dtype() == DType::kBool) return Wrap(BooleanMask(x, index));
     if (!IsInteger(index.dtype()) || index.rank() > 0) RaiseBadIndex(key);

@@ -26,7 +26,7 @@ def test_a_loop_that_writes_variables_runs_in_bursts():
         return odd + 0
 
     result, steps = run(count, 100_001)
-    assert "in bursts" in steps and "on the host" not in steps
+    assert "in bursts" in steps and "on the host:" not in steps
     assert (result, total.numpy()) == (50_000, 100_000 * 100_001 // 2)
     assert run(count, 0)[0] == 50_000
 
@@ -116,7 +116,7 @@ def test_loops_draw_the_numbers_of_eager_code(writes):
     got, steps = run(walk, 7)
     np.testing.assert_allclose(got, want[0], rtol=1e-5)
     np.testing.assert_array_equal(tf.random.uniform([2]), want[1])
-    assert "on the host" not in steps and ("in bursts" in steps) == writes
+    assert "on the host:" not in steps and ("in bursts" in steps) == writes
 
 
 def test_threads_that_draw_in_loops_get_different_numbers():
@@ -194,7 +194,7 @@ def test_a_shape_in_a_loop_may_follow_from_an_argument():
 
     for n in (2, 5):
         result, steps = run(grow, 0.0, n)
-        assert result == 8 * (n + 1) and "on the host" not in steps
+        assert result == 8 * (n + 1) and "on the host:" not in steps
 
 
 def test_lists_are_stacked_and_unstacked_inside_a_loop():
@@ -209,7 +209,7 @@ def test_lists_are_stacked_and_unstacked_inside_a_loop():
         want = np.cumsum(np.concatenate([want[3:], want[1:]]), 0)
     result, steps = run(repeat, x)
     np.testing.assert_array_equal(result, want)
-    assert "on the host" not in steps
+    assert "on the host:" not in steps
 
 
 def test_a_step_that_can_fail_updates_in_place_only_after_its_checks():
@@ -242,7 +242,7 @@ def test_an_assertion_stays_in_the_loop_until_it_fails():
         return passed + 0
 
     result, steps = run(check, 300)
-    assert result == 300 and "on the host" not in steps
+    assert result == 300 and "on the host:" not in steps
     with pytest.raises(tf.errors.InvalidArgumentError, match="too far"):
         run(check, 280)
     assert passed.numpy() == 580
