@@ -1,4 +1,4 @@
-load("//tools/build:defs.bzl", "tfn_binary", "tfn_plugins_beside", "tfn_test")
+load("//tools/build:defs.bzl", "tfn_binary", "tfn_plugins_beside", "tfn_py_test", "tfn_test")
 
 tfn_plugins_beside(
     name = "plugins",
@@ -28,4 +28,11 @@ tfn_test(
         "//frontends/cpp:tracefn",
         "@abseil",
     ],
+)
+
+tfn_py_test(
+    name = "side_by_side_test",
+    srcs = ["side_by_side_test.py"],
+    data = glob(["*.py"]),
+    deps = ["//frontends/python:tracefn"],
 )

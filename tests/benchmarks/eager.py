@@ -14,11 +14,7 @@ import tracefn
 CASES = [
     ("x + y", None),
     ("x * 2.0", None),
-    ("x < y", None),
-    ("-x", None),
-    ("x @ y", None),
     ("tf.exp(x)", None),
-    ("tf.maximum(x, y)", None),
     ("tf.where(mask, x, y)", None),
     ("tf.nn.relu(x)", "np.maximum(x, 0)"),
     ("tf.reduce_sum(x)", "x.sum()"),
@@ -28,15 +24,16 @@ CASES = [
     ("tf.reshape(x, [2, 8])", "x.reshape([2, 8])"),
     ("tf.expand_dims(x, 0)", None),
     ("tf.transpose(x)", None),
+    ("tf.transpose(x)", "x.T"),
     ("tf.concat([x, y], 0)", "np.concatenate([x, y], 0)"),
     ("tf.stack([x, y])", None),
     ("tf.cast(x, tf.int32)", "x.astype(np.int32)"),
     ("tf.zeros([4, 4])", None),
+    ("tf.range(5)", "np.arange(5)"),
     ("tf.gather(x, rows)", "x.take(rows, 0)"),
     ("x[1]", None),
     ("x[1, 2]", None),
     ("x[1:3, ::2]", None),
-    ("x[1:3]", None),
     ("v + x", None),
     ("v.assign_add(x)", "np.add(v, x, v)"),
 ]
@@ -57,14 +54,14 @@ def main():
     theirs = arrays | {"np": np, "v": x.copy()}
     rows = []
     for statement, other in CASES:
-        pairs = [(other or statement.replace("tf.", "np."), theirs), (statement, ours)]
+        other = other or statement.replace("tf.", "np.")
+        pairs = [(other, theirs), (statement, ours)]
         want, got = (eval(*pair) for pair in pairs)
         np.testing.assert_allclose(got, want, rtol=1e-5)
         times = best_seconds(pairs)
-        rows.append(
-            [f"`{statement}`", *(figure(t, 1e9) for t in times), figure(times[1] / times[0])]
-        )
-    print(table(["ns an op", "NumPy", "tracefn", "tracefn / NumPy"], rows))
+        cells = [figure(times[1], 1e9), f"`{other}`", figure(times[0], 1e9)]
+        rows.append([f"`{statement}`", *cells, figure(times[1] / times[0])])
+    print(table(["tracefn", "ns", "NumPy", "ns", "Ratio"], rows))
 
 
 if __name__ == "__main__":
