@@ -82,6 +82,17 @@ bool PassesOn(const Plan::Step& step, ValueSpan inputs) {
 
 }  // namespace
 
+absl::StatusOr<Values> WhileOfFile(LoopCondition condition, LoopBody body,
+                                   ValueSpan initial) {
+  absl::StatusOr<Values> last = While(condition, body, initial);
+  if (!absl::IsInvalidArgument(last.status()) || Trace::Current() == nullptr) {
+    return last;
+  }
+  const std::vector<std::optional<PartialShape>> any(initial.size(),
+                                                     PartialShape());
+  return While(condition, body, initial, any);
+}
+
 Value Decided(const Value& predicate) {
   Tensor known = predicate.static_value();
   return known ? Value(std::move(known)) : predicate;
@@ -306,7 +317,8 @@ absl::StatusOr<Values> Replayer::RunWhile(const wire::NodeDef& node,
     TFN_ASSIGN_OR_RETURN(const Values next, Inline(*body, all_of(state)));
     return state_of(next);
   };
-  TFN_ASSIGN_OR_RETURN(const Values last, While(test, step, state_of(inputs)));
+  TFN_ASSIGN_OR_RETURN(const Values last,
+                       WhileOfFile(test, step, state_of(inputs)));
   return all_of(last);
 }
 

@@ -15,6 +15,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/serialize/import_state.h"
+#include "core/trace/control_flow.h"
 #include "core/trace/trace.h"
 
 namespace tfn {
@@ -54,6 +55,12 @@ class Replayer {
   const SourceLine source_ = OriginScope::CurrentSource();
   int64_t nodes_ = 0;
 };
+
+// While, for a body that may not fit the shapes that its state starts with: a
+// branch that waits for a later iteration may index state that is empty at
+// first.
+absl::StatusOr<Values> WhileOfFile(LoopCondition condition, LoopBody body,
+                                   ValueSpan initial);
 
 // Eager if its value is known, so that only the arm which it takes is traced.
 Value Decided(const Value& predicate);

@@ -162,7 +162,7 @@ class Replayer::Walk {
       return next;
     };
     return As(loop.condition, [&]() -> absl::Status {
-      TFN_ASSIGN_OR_RETURN(const Values last, While(test, body, initial));
+      TFN_ASSIGN_OR_RETURN(const Values last, WhileOfFile(test, body, initial));
       return run_part(kExit, last);
     });
   }

@@ -46,6 +46,14 @@ def growing_state(tf, x, n):
     return tf.while_loop(lambda _, i: i < n, grow, (x[:1], tf.constant(0)), shapes)
 
 
+def state_that_starts_empty(tf, x, n):
+    def grow(y, i):
+        return tf.concat([y, [tf.cond(i > 0, lambda: y[-1] * 2, lambda: x[0])]], 0), i + 1
+
+    shapes = (tf.TensorShape([None, 3]), tf.TensorShape([]))
+    return tf.while_loop(lambda _, i: i < n, grow, (tf.zeros([0, 3]), tf.constant(0)), shapes)
+
+
 def rows(tf, x, n):
     mapped = tf.map_fn(lambda row: tf.foldl(lambda a, b: a * b + 1, row), x)
     return tf.scan(lambda a, b: tf.tanh(a + b), x) * mapped[:, None]
@@ -180,7 +188,7 @@ def _updates(resource):
 DIFFERENTIATED = [branch, branches_on_one_predicate, loop, nested_loops, loop_in_branch, rows]
 _ANY_VERSION = [
     *DIFFERENTIATED,
-    *[cases, growing_state, growing_array, scattered_array, checked],
+    *[cases, growing_state, state_that_starts_empty, growing_array, scattered_array, checked],
     *map(_with_gradient, [branch, branches_on_one_predicate]),
     *map(_random_program, range(12)),
 ]

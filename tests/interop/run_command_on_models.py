@@ -20,6 +20,8 @@ def check(command: str, folder: pathlib.Path, scratch: pathlib.Path) -> None:
     case = json.loads((folder / "case.json").read_text())
     values = np.load(folder / "io.npz")
     arguments = [command, "run", str(folder / case["model"]), "--device", "/CPU:0"]
+    if "signature" in case:
+        arguments += ["--signature", case["signature"]]
     for i, name in enumerate(case["inputs"]):
         np.save(scratch / f"in{i}.npy", values[f"in{i}"])
         arguments += ["--input", f"{name}={scratch}/in{i}.npy"]
