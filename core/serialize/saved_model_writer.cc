@@ -14,6 +14,7 @@
 #include "core/serialize/file.h"
 #include "core/serialize/folder.h"
 #include "core/serialize/graph_writer.h"
+#include "core/serialize/loop_counters.h"
 #include "core/serialize/message.h"
 #include "core/serialize/nest_proto.h"
 #include "core/serialize/object_proto.h"
@@ -217,6 +218,7 @@ absl::Status ModelWriter::WriteFunctionsAndObjects() {
   }
   TFN_ASSIGN_OR_RETURN(functions_,
                        WriteFunctions(functions, *meta_.mutable_graph_def()));
+  AddLoopCounters(*meta_.mutable_graph_def()->mutable_library());
   TFN_RETURN_IF_ERROR(BindCaptures());
 
   wire::SavedObjectGraph& proto = *meta_.mutable_object_graph_def();
