@@ -71,9 +71,7 @@ class GraphModel : public ModelContents {
 
   absl::Status Read();
   absl::Status Restore(std::unique_ptr<Bundle> bundle) override;
-  bool NeedsCheckpoint() const override {
-    return !variables_.empty() && source_.meta.has_saver_def();
-  }
+  bool NeedsCheckpoint() const override { return !variables_.empty(); }
   absl::StatusOr<ConcreteFunctionPtr> Build(int trace) override;
 
  private:

@@ -124,11 +124,18 @@ absl::Status CheckReferences(const ObjectGraph& graph) {
 ObjectPaths::ObjectPaths(absl::Span<const SavedObject> objects)
     : steps_(objects.size()) {
   std::vector<int> queue = {0};
-  for (size_t next = 0; next < queue.size(); ++next) {
-    for (const SavedObject::Child& child : objects[queue[next]].children) {
-      if (Reaches(child.object)) continue;
-      steps_[child.object] = {queue[next], child.name};
-      queue.push_back(child.object);
+  // An optimizer's list is often the shortest way to a variable, but not the
+  // one that people know it by.
+  for (const bool takes_any : {false, true}) {
+    for (size_t next = 0; next < queue.size(); ++next) {
+      for (const SavedObject::Child& child : objects[queue[next]].children) {
+        if (Reaches(child.object) ||
+            (!takes_any && child.name == "_trainable_variables")) {
+          continue;
+        }
+        steps_[child.object] = {queue[next], child.name};
+        queue.push_back(child.object);
+      }
     }
   }
 }

@@ -10,10 +10,12 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "core/serialize/attr_proto.h"
 #include "core/serialize/checkpoint.h"
 #include "core/serialize/coding.h"
+#include "core/serialize/library.h"
 #include "core/serialize/model_contents.h"
 #include "core/serialize/nest_proto.h"
 #include "core/serialize/object_proto.h"
@@ -224,6 +226,8 @@ absl::Status ObjectModel::ReadObject(const ObjectDef& node,
       const ObjectDef::BareFunction& def = node.bare_concrete_function();
       object.kind = kConcreteFunction;
       TFN_RETURN_IF_ERROR(AddTrace(def.concrete_function_name(), object));
+      TFN_RETURN_IF_ERROR(
+          Spend(std::ssize(graph.traces[object.traces[0]].inputs.Leaves())));
       object.keywords.assign(def.argument_keywords().begin(),
                              def.argument_keywords().end());
       object.max_positional = def.allowed_positional_arguments();
@@ -373,30 +377,29 @@ absl::Status ObjectModel::CheckBuildable(int trace) {
   const auto& entry = proto_.concrete_functions(trace);
   const absl::Status checked = source_.importer.Check(entry.key());
   if (!checked.ok() && !absl::IsUnimplemented(checked)) return checked;
-  std::set<std::string> lacks;
+  const std::vector<std::string> listed = LacksListedIn(checked);
+  std::set<std::string> lacks(listed.begin(), listed.end());
   for (const SavedNest* leaf : graph.traces[trace].inputs.Leaves()) {
-    if (leaf->kind == Nest::kUnsupported) lacks.insert("takes " + leaf->text);
+    if (leaf->kind == Nest::kUnsupported) {
+      lacks.insert(leaf->text + " (an argument)");
+    }
   }
   for (const SavedNest* leaf : graph.traces[trace].outputs.Leaves()) {
     if (leaf->kind == Nest::kSpec || leaf->kind == Nest::kNone) continue;
-    lacks.insert("gives " + (leaf->kind == Nest::kUnsupported
-                                 ? leaf->text
-                                 : "a value that is no tensor"));
+    lacks.insert(
+        (leaf->kind == Nest::kUnsupported ? leaf->text : "a Python value") +
+        " (a result)");
   }
   for (const int bound : entry.value().bound_inputs()) {
     const SavedObject& object = graph.objects[bound];
     if (object.value || object.kind == kAsset) continue;
-    lacks.insert("uses " + (object.kind == kUnsupported
-                                ? object.text
-                                : "an object that is no tensor"));
+    lacks.insert((object.kind == kUnsupported ? object.text
+                                              : "an object that is no tensor") +
+                 " (captured)");
   }
   if (lacks.empty()) return checked;
-  std::string message(checked.ok() ? "it needs what tracefn does not support."
-                                   : checked.message());
-  for (const std::string& lack : lacks) {
-    absl::StrAppend(&message, "\nIt ", lack, ".");
-  }
-  return Unimplemented(message);
+  return Unimplemented("it needs what tracefn does not support:\n  ",
+                       absl::StrJoin(lacks, "\n  "));
 }
 
 absl::StatusOr<ConcreteFunctionPtr> ObjectModel::Build(int number) {

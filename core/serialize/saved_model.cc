@@ -186,7 +186,12 @@ class SavedModel::State {
   absl::Status RestoreOnce() {
     std::unique_ptr<Bundle> bundle;
     if (!options.skip_checkpoint && contents->NeedsCheckpoint()) {
-      TFN_ASSIGN_OR_RETURN(bundle, open_bundle());
+      absl::StatusOr<std::unique_ptr<Bundle>> opened = open_bundle();
+      // A graph without a saver may leave all its variables to its init op.
+      if (!absl::IsNotFound(opened.status()) || meta->has_saver_def() ||
+          meta->has_object_graph_def()) {
+        TFN_ASSIGN_OR_RETURN(bundle, std::move(opened));
+      }
     }
     return contents->Restore(std::move(bundle));
   }
