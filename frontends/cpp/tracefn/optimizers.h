@@ -16,6 +16,9 @@ class Optimizer;
 }  // namespace tfn
 
 namespace tracefn {
+namespace internal {
+struct Saving;
+}  // namespace internal
 
 // At most one of these may be set.
 struct Clipping {
@@ -41,6 +44,8 @@ class Optimizer {
       : core_(std::move(core)) {}
 
  private:
+  friend struct internal::Saving;
+
   std::shared_ptr<tfn::Optimizer> core_;
 };
 

@@ -24,6 +24,7 @@
 #include "tracefn/math_ops.h"
 #include "tracefn/nn_ops.h"
 #include "tracefn/optimizers.h"
+#include "tracefn/saving.h"
 #include "tracefn/tensor.h"
 #include "tracefn/tensor_array.h"
 #include "tracefn/types.h"

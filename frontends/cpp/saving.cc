@@ -1,0 +1,195 @@
+#include "tracefn/saving.h"
+
+#include <set>
+
+#include "absl/strings/str_join.h"
+#include "core/serialize/checkpoint.h"
+#include "core/serialize/optimizer_state.h"
+#include "core/serialize/saved_model.h"
+#include "frontends/cpp/bridge.h"
+
+namespace tracefn {
+
+using internal::Bridge;
+using internal::Check;
+using internal::Take;
+
+struct internal::Saving {
+  static tfn::Optimizer& CoreOf(const Optimizer& optimizer) {
+    return *optimizer.core_;
+  }
+
+  static std::vector<tfn::NamedVariable> VariablesOf(
+      const train::Checkpoint& checkpoint) {
+    std::vector<tfn::NamedVariable> named;
+    for (const auto& [path, variable] : checkpoint.variables_) {
+      named.push_back({path, Bridge::HandleOf(variable)});
+    }
+    for (const auto& [path, optimizer] : checkpoint.optimizers_) {
+      for (const auto& each : Take(tfn::VariablesToSave(CoreOf(optimizer)))) {
+        named.push_back({absl::StrCat(path, "/", each.path), each.handle});
+      }
+    }
+    return named;
+  }
+};
+
+namespace {
+
+// It would happen once, and not on each call.
+void RefuseWhileTracing(std::string_view what) {
+  if (executing_eagerly()) return;
+  Check(tfn::FailedPrecondition("cannot ", what,
+                                " while a function is traced. Do it outside."));
+}
+
+}  // namespace
+
+namespace train {
+
+Checkpoint& Checkpoint::add(std::string path, Variable variable) {
+  variables_.emplace_back(std::move(path), std::move(variable));
+  return *this;
+}
+
+Checkpoint& Checkpoint::add(std::string path, Optimizer optimizer) {
+  optimizers_.emplace_back(std::move(path), std::move(optimizer));
+  return *this;
+}
+
+void Checkpoint::write(std::string_view prefix) const {
+  RefuseWhileTracing("write a checkpoint");
+  Check(tfn::WriteCheckpoint(
+      Take(tfn::GraphOfVariables(internal::Saving::VariablesOf(*this))),
+      prefix));
+}
+
+std::vector<std::string> Checkpoint::read(std::string_view prefix) const {
+  RefuseWhileTracing("read a checkpoint");
+  const auto restoration = Take(tfn::Restoration::Open(prefix));
+  std::vector<std::string_view> missing;
+  const auto find = [&](const std::string& path) {
+    const int object = restoration->Find(path);
+    if (object < 0) missing.push_back(path);
+    return object;
+  };
+  std::vector<tfn::Restoration::Match> variables;
+  for (const auto& [path, variable] : variables_) {
+    variables.push_back({find(path), Bridge::HandleOf(variable)});
+  }
+  std::vector<tfn::Restoration::OptimizerMatch> optimizers;
+  for (const auto& [path, optimizer] : optimizers_) {
+    optimizers.push_back({find(path), &internal::Saving::CoreOf(optimizer)});
+  }
+  if (!missing.empty()) {
+    Check(absl::NotFoundError(absl::StrCat(
+        "the checkpoint ", prefix, " has nothing at `",
+        absl::StrJoin(missing, "`, `"), "`, and nothing was restored")));
+  }
+  Check(restoration->Restore(variables, optimizers));
+  return restoration->Unused();
+}
+
+}  // namespace train
+
+namespace saved_model {
+
+void save(const std::map<std::string, Signature>& signatures,
+          std::string_view folder, const train::Checkpoint& state) {
+  RefuseWhileTracing("save a model");
+  std::vector<tfn::NamedVariable> variables =
+      internal::Saving::VariablesOf(state);
+  std::set<const void*> known;
+  std::set<std::string> paths;
+  for (const auto& [path, handle] : variables) {
+    known.insert(handle.identity());
+    paths.insert(path);
+  }
+  int count = 0;
+  std::vector<tfn::NamedSignature> named;
+  for (const auto& [name, signature] : signatures) {
+    const tfn::ConcreteFunction& function = Bridge::CoreOf(signature.function);
+    tfn::NamedSignature& added = named.emplace_back(tfn::NamedSignature{
+        name,
+        std::make_shared<const tfn::ConcreteFunction>(function),
+        {},
+        signature.outputs});
+    for (size_t i = 0; i < function.num_arguments(); ++i) {
+      added.inputs.push_back(function.argument_name(i));
+    }
+    for (size_t i = 0; signature.outputs.empty() && i < function.num_results();
+         ++i) {
+      added.outputs.push_back(absl::StrCat("output_", i));
+    }
+    for (const tfn::Tensor& handle : function.variables()) {
+      if (!known.insert(handle.identity()).second) continue;
+      while (paths.contains(absl::StrCat("variables/", count))) ++count;
+      variables.push_back({absl::StrCat("variables/", count++), handle});
+    }
+  }
+  Check(tfn::SaveModel(Take(tfn::GraphOfVariables(variables)), named, folder));
+}
+
+std::map<std::string, Tensor> LoadedSignature::operator()(
+    const std::map<std::string, Tensor>& inputs) const {
+  std::vector<Tensor> arguments;
+  for (const std::string& key : inputs_) {
+    if (inputs.contains(key)) arguments.push_back(inputs.at(key));
+  }
+  if (arguments.size() != inputs_.size() || inputs.size() != inputs_.size()) {
+    const auto key_of = [](std::string* out, const auto& input) {
+      *out += input.first;
+    };
+    Check(tfn::TypeError("`", name(), "` takes {", absl::StrJoin(inputs_, ", "),
+                         "}, but got {", absl::StrJoin(inputs, ", ", key_of),
+                         "}"));
+  }
+  std::vector<Tensor> results = call_flat(arguments);
+  std::map<std::string, Tensor> outputs;
+  for (size_t i = 0; i < results.size(); ++i) {
+    outputs.emplace(outputs_[i], std::move(results[i]));
+  }
+  return outputs;
+}
+
+std::vector<std::string> Model::signature_names() const {
+  std::vector<std::string> names;
+  for (const tfn::SignatureInfo& info : core_->signatures()) {
+    names.push_back(info.name);
+  }
+  return names;
+}
+
+LoadedSignature Model::signature(std::string_view name) const {
+  const tfn::SignatureInfo& info = *Take(core_->FindSignature(name));
+  LoadedSignature loaded(Take(core_->BuildTrace(info.trace)));
+  for (const auto& port : info.inputs) loaded.inputs_.push_back(port.key);
+  for (const auto& port : info.outputs) loaded.outputs_.push_back(port.key);
+  return loaded;
+}
+
+std::map<std::string, Variable> Model::variables() const {
+  const std::vector<tfn::SavedObject>& objects = core_->objects().objects;
+  const tfn::ObjectPaths paths(objects);
+  std::map<std::string, Variable> variables;
+  for (int i = 0; i < std::ssize(objects); ++i) {
+    if (objects[i].kind != tfn::SavedObject::Kind::kVariable ||
+        !paths.Reaches(i)) {
+      continue;
+    }
+    const Variable variable = Bridge::VariableOf(objects[i].value);
+    variables.emplace(core_->has_own_objects() ? paths.Of(i) : variable.name(),
+                      variable);
+  }
+  return variables;
+}
+
+Model load(std::string_view path, const LoadOptions& options) {
+  std::shared_ptr<tfn::SavedModel> core =
+      Take(tfn::SavedModel::Open(path, {options.tags}));
+  Check(core->Restore());
+  return Model(std::move(core));
+}
+
+}  // namespace saved_model
+}  // namespace tracefn

@@ -1,0 +1,53 @@
+#include "frontends/cpp/test_util.h"
+
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+TEST(SavingTest, ALoadedSignatureRunsAndTrains) {
+  const tf::Variable w(2.f);
+  const tf::Variable b(1.f);
+  const auto f = tf::function([=](tf::Tensor x) { return x * w + b; });
+  const std::string folder = testing::TempDir() + "/model";
+  tf::saved_model::save({{"serving_default",
+                          {f.get_concrete_function(tf::constant(0.f)), {"y"}}}},
+                        folder, tf::train::Checkpoint().add("layer/w", w));
+
+  const tf::saved_model::Model model = tf::saved_model::load(folder);
+  EXPECT_THAT(model.signature_names(), ElementsAre("serving_default"));
+  const tf::saved_model::LoadedSignature signature = model.signature();
+  EXPECT_EQ(Text(signature({{"arg0", tf::constant(3.f)}}).at("y")), "7");
+  model.variables().at("layer/w").assign(10.f);
+  model.variables().at("variables/0").assign(0.f);
+  EXPECT_EQ(Text(signature({{"arg0", tf::constant(3.f)}}).at("y")), "30");
+  EXPECT_ERROR(signature({{"x", tf::constant(3.f)}}),
+               "takes {arg0}, but got {x}");
+  EXPECT_ERROR(tf::saved_model::load(folder, {{{"train"}}}), "`serve`");
+}
+
+TEST(SavingTest, TrainingGoesOnFromACheckpoint) {
+  const std::string prefix = testing::TempDir() + "/checkpoint/c";
+  const auto step = [](const tf::Optimizer& optimizer, const tf::Variable& w) {
+    const tf::Tensor gradients[] = {w.read()};
+    optimizer.apply_gradients(gradients, {w});
+    return Text(w.read());
+  };
+  const tf::Variable w(1.f);
+  const tf::SGD sgd({.learning_rate = 0.5, .momentum = 0.25});
+  step(sgd, w);
+  tf::train::Checkpoint().add("w", w).add("sgd", sgd).write(prefix);
+
+  const tf::Variable other(0.f);
+  const tf::SGD fresh({.momentum = 0.25});
+  tf::train::Checkpoint checkpoint;
+  checkpoint.add("w", other).add("sgd", fresh);
+  EXPECT_ERROR(tf::train::Checkpoint(checkpoint).add("v", w).read(prefix),
+               "has nothing at `v`");
+  EXPECT_EQ(Text(other.read()), "0");
+  EXPECT_THAT(checkpoint.read(prefix), IsEmpty());
+  EXPECT_EQ(step(fresh, other), step(sgd, w));
+  EXPECT_ERROR(checkpoint.add("w/x", w).write(prefix), "clashes");
+}
+
+}  // namespace

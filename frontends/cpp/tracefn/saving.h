@@ -1,0 +1,114 @@
+// TensorFlow's checkpoints and SavedModels.
+
+#ifndef TRACEFN_SAVING_H_
+#define TRACEFN_SAVING_H_
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "tracefn/function.h"
+#include "tracefn/optimizers.h"
+#include "tracefn/variable.h"
+
+namespace tfn {
+class SavedModel;
+}  // namespace tfn
+
+namespace tracefn {
+namespace train {
+
+// Variables and optimizers, each at a path. "model/layers/0/kernel" is what
+// Python has as `checkpoint.model.layers[0].kernel`.
+class Checkpoint {
+ public:
+  Checkpoint& add(std::string path, Variable variable);
+  Checkpoint& add(std::string path, Optimizer optimizer);
+
+  // Writes `prefix`.index and one more file. After any failure, a checkpoint
+  // that was there is whole.
+  void write(std::string_view prefix) const;
+  // Also takes a SavedModel's folder. If a path is missing, or a dtype or shape
+  // does not fit, nothing changes. Returns the keys of the values that it has
+  // no use for.
+  std::vector<std::string> read(std::string_view prefix) const;
+
+ private:
+  friend struct internal::Saving;
+
+  std::vector<std::pair<std::string, Variable>> variables_;
+  std::vector<std::pair<std::string, Optimizer>> optimizers_;
+};
+
+}  // namespace train
+
+namespace saved_model {
+
+// Its inputs are named as the function's are.
+struct Signature {
+  GraphFunction function;
+  // By default output_0, output_1 and so on.
+  std::vector<std::string> outputs = {};
+};
+
+// The functions' variables that `state` lacks are at "variables/0" and so on.
+// A host function is refused, with kFailedPrecondition. After any failure, a
+// model that was in `folder` is whole.
+void save(const std::map<std::string, Signature>& signatures,
+          std::string_view folder, const train::Checkpoint& state = {});
+
+// `call_flat` takes and gives tensors in the order of the names.
+class LoadedSignature : public GraphFunction {
+ public:
+  std::map<std::string, Tensor> operator()(
+      const std::map<std::string, Tensor>& inputs) const;
+
+  const std::vector<std::string>& input_names() const { return inputs_; }
+  const std::vector<std::string>& output_names() const { return outputs_; }
+
+ private:
+  friend class Model;
+
+  explicit LoadedSignature(internal::TracePtr trace)
+      : GraphFunction(std::move(trace)) {}
+
+  std::vector<std::string> inputs_;
+  std::vector<std::string> outputs_;
+};
+
+struct LoadOptions {
+  // All the tags of the graph to load. Needed if the model has several.
+  std::optional<std::vector<std::string>> tags = none;
+};
+
+// Copies are the same model. Thread-safe.
+class Model {
+ public:
+  std::vector<std::string> signature_names() const;
+  // It may outlive the model. If it needs what tracefn lacks, one
+  // kUnimplemented error lists it all.
+  LoadedSignature signature(std::string_view name = "serving_default") const;
+  // By their paths, or in a model of TensorFlow 1 by their names.
+  std::map<std::string, Variable> variables() const;
+
+ private:
+  friend Model load(std::string_view, const LoadOptions&);
+
+  explicit Model(std::shared_ptr<tfn::SavedModel> core)
+      : core_(std::move(core)) {}
+
+  std::shared_ptr<tfn::SavedModel> core_;
+};
+
+// `path` is a model's folder, its saved_model.pb or saved_model.pbtxt, or a
+// folder of numbered versions, of which the highest is loaded.
+Model load(std::string_view path, const LoadOptions& options = {});
+
+}  // namespace saved_model
+}  // namespace tracefn
+
+#endif  // TRACEFN_SAVING_H_
