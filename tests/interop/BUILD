@@ -41,3 +41,15 @@ tfn_py_test(
     tags = ["manual"],
     deps = ["//frontends/python:tracefn"],
 )
+
+tfn_py_test(
+    name = "saving_test",
+    size = "medium",
+    srcs = ["saving_test.py"],
+    data = [
+        "saving_cases.py",
+        "saving_peer.py",
+    ],
+    tags = ["manual"],
+    deps = ["//frontends/python:tracefn"],
+)
