@@ -10,7 +10,9 @@ tfn_library(
     name = "targets",
     textual_hdrs = [
         "bundle-inl.h",
+        "exp_log-inl.h",
         "lanes-inl.h",
+        "map-inl.h",
         "targets.h",
     ],
     visibility = ["//visibility:private"],
@@ -35,9 +37,12 @@ tfn_library(
     name = "element_fn",
     srcs = [
         "element_fn.cc",
+        "vector_angles.cc",
         "vector_arithmetic.cc",
         "vector_fns.h",
         "vector_math.cc",
+        "vector_powers.cc",
+        "vector_reductions.cc",
     ],
     hdrs = [
         "element_fn.h",
@@ -64,6 +69,17 @@ tfn_library(
         "window_fns.h",
         "winograd_fns.h",
     ],
+    deps = [
+        ":targets",
+        "@highway",
+    ],
+)
+
+tfn_library(
+    name = "philox",
+    srcs = ["philox.cc"],
+    hdrs = ["philox.h"],
+    copts = COPTS,
     deps = [
         ":targets",
         "@highway",

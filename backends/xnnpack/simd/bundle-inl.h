@@ -20,8 +20,25 @@ namespace tfn::cpu::HWY_NAMESPACE {
 template <typename T, size_t kCount>
 struct Bundle {
   using Lane = T;
+  static constexpr size_t kSize = kCount;
   Vec<T> vectors[kCount];
 };
+
+template <size_t kCount, typename T>
+HWY_INLINE Bundle<T, kCount> LoadBundle(const T* from) {
+  Bundle<T, kCount> bundle;
+#pragma clang loop unroll(full)
+  for (size_t i = 0; i < kCount; ++i)
+    bundle.vectors[i] = Load(from + i * kLanes<T>);
+  return bundle;
+}
+
+template <typename T, size_t kCount>
+HWY_INLINE void StoreBundle(Bundle<T, kCount> bundle, T* to) {
+#pragma clang loop unroll(full)
+  for (size_t i = 0; i < kCount; ++i)
+    hn::StoreU(bundle.vectors[i], Tag<T>(), to + i * kLanes<T>);
+}
 
 // Applies a function of vectors to each vector of the bundles.
 template <typename F, typename T, size_t kCount, typename... More>

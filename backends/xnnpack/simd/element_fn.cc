@@ -27,7 +27,6 @@ constexpr bool kIsCommon =
 
 template <tfn_op Op, typename T>
 constexpr bool IsDefined() {
-  if (Op <= TFN_OP_ROUND || Op == TFN_OP_ATAN2) return kIsFloat<T>;
   if (Op == TFN_OP_NOT || (Op >= TFN_OP_AND && Op <= TFN_OP_XOR))
     return !kIsFloat<T>;
   if (Op == TFN_OP_SHL || Op == TFN_OP_SHR) return !kIsFloat<T> && !kIsBool<T>;
@@ -116,22 +115,20 @@ ElementFn FindCast(tfn_dtype from, tfn_dtype to) {
 
 template <typename T>
 ElementFn FindUnary(tfn_op op) {
-  return VisitOp<ElementFn, TFN_OP_ASIN, TFN_OP_ACOS, TFN_OP_ATAN, TFN_OP_SINH,
-                 TFN_OP_COSH, TFN_OP_ASINH, TFN_OP_ACOSH, TFN_OP_ATANH,
-                 TFN_OP_ERF, TFN_OP_ERFC, TFN_OP_NEG, TFN_OP_ABS, TFN_OP_SIGN,
-                 TFN_OP_NOT>(op, [](auto kOp) -> ElementFn {
-    if constexpr (IsDefined<kOp, T>()) return &Unary<kOp, T>;
-    return nullptr;
-  });
+  return VisitOp<ElementFn, TFN_OP_NEG, TFN_OP_ABS, TFN_OP_SIGN, TFN_OP_NOT>(
+      op, [](auto kOp) -> ElementFn {
+        if constexpr (IsDefined<kOp, T>()) return &Unary<kOp, T>;
+        return nullptr;
+      });
 }
 
 template <typename T, bool kSingle>
 ElementFn FindBinary(tfn_op op) {
   return VisitOp<ElementFn, TFN_OP_ADD, TFN_OP_SUB, TFN_OP_MUL, TFN_OP_DIV,
                  TFN_OP_REM, TFN_OP_FLOOR_DIV, TFN_OP_FLOOR_MOD, TFN_OP_POW,
-                 TFN_OP_ATAN2, TFN_OP_MAX, TFN_OP_MIN, TFN_OP_AND, TFN_OP_OR,
-                 TFN_OP_XOR, TFN_OP_SHL, TFN_OP_SHR, TFN_OP_EQ, TFN_OP_NE,
-                 TFN_OP_LT, TFN_OP_LE>(op, [](auto kOp) -> ElementFn {
+                 TFN_OP_MAX, TFN_OP_MIN, TFN_OP_AND, TFN_OP_OR, TFN_OP_XOR,
+                 TFN_OP_SHL, TFN_OP_SHR, TFN_OP_EQ, TFN_OP_NE, TFN_OP_LT,
+                 TFN_OP_LE>(op, [](auto kOp) -> ElementFn {
     if constexpr (IsDefined<kOp, T>()) return &Binary<kOp, T, kSingle>;
     return nullptr;
   });
@@ -155,10 +152,11 @@ ElementFn FindPlainFn(const ElementOp& op) {
 ElementFn FindElementFn(const ElementOp& op) {
   // These come first, so that a result does not depend on the size of its
   // tensor.
-  if (op.op <= TFN_OP_ROUND) {
-    if (op.uniform != 0) return nullptr;
-    if (ElementFn fn = FindVectorMathFn(op)) return fn;
-  } else if (!op.single) {
+  for (const auto find :
+       {FindVectorMathFn, FindVectorAngleFn, FindVectorPowerFn}) {
+    if (ElementFn fn = find(op)) return op.uniform == 0 ? fn : nullptr;
+  }
+  if (!op.single) {
     ElementFn fn = op.op != TFN_OP_CAST ? FindVectorArithmeticFn(op)
                    : op.uniform == 0 ? FindVectorCastFn(op.operand, op.result)
                                      : nullptr;

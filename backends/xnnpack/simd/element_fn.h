@@ -40,6 +40,9 @@ ElementFn FindElementFn(const ElementOp& op);
 // may be `a`.
 ElementFn FindRowReduceFn(tfn_op combiner, tfn_dtype dtype);
 
+// Rows of up to this many elements are written several at a time.
+inline constexpr int64_t kLongestShortRow = 15;
+
 // Repeats each of the `n` elements of `a` as often as the int64 at `b` says.
 ElementFn FindRepeatFn(int64_t element_size);
 

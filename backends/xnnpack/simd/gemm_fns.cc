@@ -35,19 +35,35 @@ HWY_INLINE void MultiplyPanel(const Strip<T>& s, const T* b, int64_t column) {
     TFN_UNROLL for (int v = 0; v < kVectors; ++v) sums[i][v] = hn::Zero(d);
   }
   const int64_t b_stride = s.b_depth_stride;
-  const int64_t* const end = s.a_depth + s.depth;
-#pragma clang loop unroll_count(2)
-  for (const int64_t* k = s.a_depth; k != end; ++k, b += b_stride) {
+  const auto add_products = [&](int64_t at) HWY_ATTR {
     Vec<T> row[kVectors];
     TFN_UNROLL for (int v = 0; v < kVectors; ++v) row[v] =
         Load(b + v * kLanes<T>);
     TFN_UNROLL for (int i = 0; i < kRows; ++i) {
-      const Vec<T> factor = hn::Set(d, a[i][*k]);
+      const Vec<T> factor = hn::Set(d, a[i][at]);
       TFN_UNROLL for (int v = 0; v < kVectors; ++v) {
         sums[i][v] = hn::MulAdd(factor, row[v], sums[i][v]);
+        Settle(sums[i][v]);
       }
     }
+    b += b_stride;
+  };
+  const int64_t* k = s.a_depth;
+  uintptr_t ahead = s.ahead;
+  const int64_t ahead_step = s.ahead_step;
+#pragma clang loop unroll(disable)
+  for (const int64_t* end = k + s.depth / 4 * 4; k != end; k += 4) {
+    TFN_UNROLL for (int i = 0; i < 4; ++i) {
+      if (i % kAheadDepth == 0) {
+        __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);
+        ahead += ahead_step;
+      }
+      add_products(k[i]);
+    }
   }
+  s.ahead = ahead;
+#pragma clang loop unroll(disable)
+  for (; k != s.a_depth + s.depth; ++k) add_products(*k);
 
   const auto each = [&](auto update) HWY_ATTR {
     TFN_UNROLL for (int i = 0; i < kRows; ++i) {
@@ -63,15 +79,15 @@ HWY_INLINE void MultiplyPanel(const Strip<T>& s, const T* b, int64_t column) {
     each([&](Vec<T>& sum, int64_t row, int64_t j)
              HWY_ATTR { sum = hn::Add(sum, Load(c + row + j)); });
   }
-  if (finish.bias != nullptr) {
+  if (hwy::IsFloat<T>() && finish.bias != nullptr) {
     each([&](Vec<T>& sum, int64_t, int64_t j)
              HWY_ATTR { sum = hn::Add(sum, Load(finish.bias + j)); });
   }
-  if (finish.residual != nullptr) {
+  if (hwy::IsFloat<T>() && finish.residual != nullptr) {
     each([&](Vec<T>& sum, int64_t row, int64_t j)
              HWY_ATTR { sum = hn::Add(sum, Load(finish.residual + row + j)); });
   }
-  if (finish.clamps()) {
+  if (hwy::IsFloat<T>() && finish.clamps()) {
     each([&](Vec<T>& sum, int64_t, int64_t) HWY_ATTR {
       sum =
           ClampKeepingNaN(sum, hn::Set(d, finish.low), hn::Set(d, finish.high));
@@ -127,6 +143,18 @@ void Multiply(const Strip<T>& strip) {
       &MultiplyRows<T, 1>, &MultiplyRows<T, 2>, &MultiplyRows<T, 3>,
       &MultiplyRows<T, 4>, &MultiplyRows<T, 5>, &MultiplyRows<T, 6>};
   kByRows[strip.rows - 1](strip);
+}
+
+// Integers are rare enough to do with one height, which keeps the code small.
+template <typename T>
+void MultiplyIntegers(const Strip<T>& strip) {
+  Strip<T> part = strip;
+  for (int64_t i = 0; i < strip.rows; i += part.rows) {
+    part.rows = strip.rows - i >= 3 ? 3 : 1;
+    part.a_rows = strip.a_rows + i;
+    part.c_rows = strip.c_rows + i;
+    part.rows == 3 ? MultiplyRows<T, 3>(part) : MultiplyRows<T, 1>(part);
+  }
 }
 
 // Transposes a square of 128-bit rows.
@@ -315,6 +343,7 @@ void FinishSum(const T* parts, int64_t count, int64_t stride, int64_t columns,
     if (finish.bias != nullptr) sum = hn::Add(sum, Load(finish.bias + j));
     if (finish.residual != nullptr)
       sum = hn::Add(sum, Load(finish.residual + j));
+    if (!hwy::IsFloat<T>()) return sum;
     return ClampKeepingNaN(sum, hn::Set(d, finish.low),
                            hn::Set(d, finish.high));
   });
@@ -326,6 +355,12 @@ template <typename T>
 constexpr GemmFns<T> kFns = {kPanel<T>,       &Multiply<T>, &Pack<T>,
                              &CombineRows<T>, &DotRows<T>,  &FinishSum<T>};
 
+template <typename T>
+constexpr GemmFns<T> kIntegerFns = {
+    kPanel<T>, &MultiplyIntegers<T>, &Pack<T>, nullptr, nullptr, &FinishSum<T>};
+
+const GemmFns<uint32_t>* Int32Gemm() { return &kIntegerFns<uint32_t>; }
+const GemmFns<uint64_t>* Int64Gemm() { return &kIntegerFns<uint64_t>; }
 const GemmFns<float>* FloatGemm() { return &kFns<float>; }
 const GemmFns<double>* DoubleGemm() { return &kFns<double>; }
 
@@ -338,6 +373,18 @@ namespace tfn::cpu {
 
 HWY_EXPORT(FloatGemm);
 HWY_EXPORT(DoubleGemm);
+HWY_EXPORT(Int32Gemm);
+HWY_EXPORT(Int64Gemm);
+
+template <>
+const GemmFns<uint32_t>& BestGemmFns() {
+  return *HWY_DYNAMIC_DISPATCH(Int32Gemm)();
+}
+
+template <>
+const GemmFns<uint64_t>& BestGemmFns() {
+  return *HWY_DYNAMIC_DISPATCH(Int64Gemm)();
+}
 
 template <>
 const GemmFns<float>& BestGemmFns() {

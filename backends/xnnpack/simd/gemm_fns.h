@@ -1,4 +1,5 @@
-// The inner loops of matrix multiplication, for float and double.
+// The inner loops of matrix multiplication, for float and double. uint32_t and
+// uint64_t have all but the mat-vecs, and ignore a Finish.
 
 #ifndef BACKENDS_XNNPACK_SIMD_GEMM_FNS_H_
 #define BACKENDS_XNNPACK_SIMD_GEMM_FNS_H_
@@ -20,6 +21,7 @@ struct Finish {
 };
 
 inline constexpr int kStripRows = 6;
+inline constexpr int kAheadDepth = 2;
 
 // Two last strips of middling height keep more sums in flight than a short one
 // does.
@@ -46,6 +48,10 @@ struct Strip {
   const T* b = nullptr;
   int64_t b_panel_stride = 0;
   int64_t b_depth_stride = 0;
+  // The strip prefetches from here on, and moves this on by `ahead_step` bytes
+  // for each kAheadDepth of depth in each panel. The memory need not exist.
+  mutable uintptr_t ahead = reinterpret_cast<uintptr_t>(&kAheadDepth);
+  int64_t ahead_step = 0;
   // C[i, j] = c[c_rows[i] + j].
   T* c = nullptr;
   const int64_t* c_rows = nullptr;

@@ -60,6 +60,15 @@ HWY_INLINE void StoreEach(D d, hn::TFromD<D>* out, size_t n, Compute compute) {
   if (i < n) hn::StoreN(compute(i), d, out + i, n - i);
 }
 
+// Keeps the compiler from moving later loads before this sum. It would run out
+// of registers.
+template <typename V>
+HWY_INLINE void Settle(V& sum) {
+#if HWY_ARCH_X86 && HWY_TARGET != HWY_EMU128
+  asm volatile("" : "+v"(sum.raw) : : "memory");
+#endif
+}
+
 // NaN if either is, whatever the target's own Max and Min do.
 template <typename V>
 HWY_INLINE V KeepNaN(V result, V x, V y) {

@@ -81,26 +81,12 @@ using Wrapping = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
 template <tfn_op Op, typename T>
 T FloatFunction(T x) {
   switch (Op) {
-    case TFN_OP_EXP:
-      return std::exp(x);
-    case TFN_OP_EXPM1:
-      return std::expm1(x);
-    case TFN_OP_LOG:
-      return std::log(x);
-    case TFN_OP_LOG1P:
-      return std::log1p(x);
     case TFN_OP_SIN:
       return std::sin(x);
     case TFN_OP_COS:
       return std::cos(x);
     case TFN_OP_TAN:
       return std::tan(x);
-    case TFN_OP_ASIN:
-      return std::asin(x);
-    case TFN_OP_ACOS:
-      return std::acos(x);
-    case TFN_OP_ATAN:
-      return std::atan(x);
     case TFN_OP_SINH:
       return std::sinh(x);
     case TFN_OP_COSH:
@@ -109,12 +95,6 @@ T FloatFunction(T x) {
       return std::asinh(x);
     case TFN_OP_ACOSH:
       return std::acosh(x);
-    case TFN_OP_ATANH:
-      return std::atanh(x);
-    case TFN_OP_ERF:
-      return std::erf(x);
-    case TFN_OP_ERFC:
-      return std::erfc(x);
   }
 }
 

@@ -1,8 +1,7 @@
-// Arithmetic, comparisons, selects, casts and reductions on vectors.
+// Arithmetic, comparisons, selects and casts on vectors.
 
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <type_traits>
 
 #include "backends/xnnpack/simd/element_fn.h"
@@ -225,76 +224,6 @@ ElementFn FindCast(tfn_dtype from, tfn_dtype to) {
   return nullptr;
 }
 
-template <tfn_op Op, typename T>
-constexpr T Identity() {
-  using Limits = std::numeric_limits<T>;
-  if (Op == TFN_OP_ADD) return 0;
-  if (Op == TFN_OP_MIN)
-    return Limits::has_infinity ? Limits::infinity() : Limits::max();
-  return Limits::has_infinity ? -Limits::infinity() : Limits::min();
-}
-
-template <tfn_op Op, typename T>
-bool RowReduce(void* out, const void* a, const void* b, const void*, size_t n) {
-  const hn::ScalableTag<T> d;
-  constexpr size_t kLanes = hn::MaxLanes(d);
-  const auto length = static_cast<size_t>(*static_cast<const int64_t*>(b));
-  const auto identity = hn::Set(d, Identity<Op, T>());
-  const auto tail = hn::FirstN(d, length % kLanes);
-  const T* row = static_cast<const T*>(a);
-  for (size_t r = 0; r < n; ++r, row += length) {
-    auto total = identity;
-    size_t i = 0;
-    if (length >= 4 * kLanes) {
-      hn::Vec<decltype(d)> parts[4] = {identity, identity, identity, identity};
-#pragma clang loop unroll(disable)
-      for (; i + 4 * kLanes <= length; i += 4 * kLanes) {
-        for (size_t u = 0; u < 4; ++u) {
-          parts[u] = Combine<Op>(parts[u], hn::LoadU(d, row + i + u * kLanes));
-        }
-      }
-      total = Combine<Op>(Combine<Op>(parts[0], parts[1]),
-                          Combine<Op>(parts[2], parts[3]));
-    }
-#pragma clang loop unroll(disable)
-    for (; i + kLanes <= length; i += kLanes) {
-      total = Combine<Op>(total, hn::LoadU(d, row + i));
-    }
-    if (i < length) {
-      total = Combine<Op>(
-          total, hn::IfThenElse(tail, hn::LoadU(d, row + i), identity));
-    }
-    T result = Op == TFN_OP_ADD   ? hn::ReduceSum(d, total)
-               : Op == TFN_OP_MAX ? hn::ReduceMax(d, total)
-                                  : hn::ReduceMin(d, total);
-    if constexpr (std::is_floating_point_v<T> && Op != TFN_OP_ADD) {
-      if (!hn::AllFalse(d, hn::IsNaN(total)))
-        result = std::numeric_limits<T>::quiet_NaN();
-    }
-    static_cast<T*>(out)[r] = result;
-  }
-  return true;
-}
-
-template <typename T>
-ElementFn FindRowReduceOf(tfn_op combiner) {
-  return VisitOp<ElementFn, TFN_OP_ADD, TFN_OP_MAX, TFN_OP_MIN>(
-      combiner, [](auto kOp) -> ElementFn { return &RowReduce<kOp, T>; });
-}
-
-ElementFn FindRowReduce(tfn_op combiner, tfn_dtype dtype) {
-  switch (dtype) {
-    case TFN_FLOAT32:
-      return FindRowReduceOf<float>(combiner);
-    case TFN_FLOAT64:
-      return FindRowReduceOf<double>(combiner);
-    case TFN_INT32:
-      return FindRowReduceOf<int32_t>(combiner);
-    default:
-      return nullptr;
-  }
-}
-
 template <typename T>
 bool Repeat(void* out, const void* a, const void* b, const void*, size_t n) {
   const hn::ScalableTag<T> d;
@@ -302,7 +231,34 @@ bool Repeat(void* out, const void* a, const void* b, const void*, size_t n) {
   const size_t rounded = hwy::RoundUpTo(times, hn::MaxLanes(d));
   T* row = static_cast<T*>(out);
   const T* const end = row + n * times;
-  for (size_t r = 0; r < n; ++r, row += times) {
+  size_t r = 0;
+  if constexpr (sizeof(T) >= 4 && HWY_TARGET <= HWY_AVX2) {
+    // A vector of elements gives `times` whole vectors, each by a shuffle.
+    constexpr size_t kStep = kLanes<T>;
+    const hn::Rebind<uint32_t, decltype(d)> narrow;
+    const size_t whole = times <= kLongestShortRow ? n / kStep * kStep : 0;
+    for (size_t v = 0; whole > 0 && v < times; ++v) {
+      const auto lanes = hn::ShiftRight<16>(
+          hn::Mul(hn::Iota(narrow, v * kStep),
+                  hn::Set(narrow, 65536 / static_cast<uint32_t>(times) + 1)));
+      Vec<T> wide;
+      if constexpr (sizeof(T) == 8) {
+        wide = hn::PromoteTo(d, lanes);
+      } else {
+        wide = lanes;
+      }
+      const auto indices = hn::IndicesFromVec(d, wide);
+#pragma clang loop unroll(disable)
+      for (size_t i = 0; i < whole; i += kStep) {
+        hn::StoreU(
+            hn::TableLookupLanes(Load(static_cast<const T*>(a) + i), indices),
+            d, row + i * times + v * kStep);
+      }
+    }
+    r = whole;
+    row += whole * times;
+  }
+  for (; r < n; ++r, row += times) {
     const auto value = hn::Set(d, static_cast<const T*>(a)[r]);
     // A whole vector may spill into the rows that are yet to be written.
     const size_t count =
@@ -326,7 +282,6 @@ namespace tfn::cpu {
 
 HWY_EXPORT(FindArithmetic);
 HWY_EXPORT(FindCast);
-HWY_EXPORT(FindRowReduce);
 HWY_EXPORT(FindRepeat);
 
 ElementFn FindVectorArithmeticFn(const ElementOp& op) {
@@ -335,10 +290,6 @@ ElementFn FindVectorArithmeticFn(const ElementOp& op) {
 
 ElementFn FindVectorCastFn(tfn_dtype from, tfn_dtype to) {
   return HWY_DYNAMIC_DISPATCH(FindCast)(from, to);
-}
-
-ElementFn FindVectorRowReduceFn(tfn_op combiner, tfn_dtype dtype) {
-  return HWY_DYNAMIC_DISPATCH(FindRowReduce)(combiner, dtype);
 }
 
 ElementFn FindRepeatFn(int64_t element_size) {

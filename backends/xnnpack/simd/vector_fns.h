@@ -9,7 +9,10 @@
 namespace tfn::cpu {
 
 ElementFn FindVectorArithmeticFn(const ElementOp& op);
+// These three take no uniform operand.
 ElementFn FindVectorMathFn(const ElementOp& op);
+ElementFn FindVectorAngleFn(const ElementOp& op);
+ElementFn FindVectorPowerFn(const ElementOp& op);
 ElementFn FindVectorCastFn(tfn_dtype from, tfn_dtype to);
 ElementFn FindVectorRowReduceFn(tfn_op combiner, tfn_dtype dtype);
 

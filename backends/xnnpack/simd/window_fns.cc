@@ -1,5 +1,6 @@
 #include "backends/xnnpack/simd/window_fns.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -23,55 +24,147 @@ HWY_INLINE void AddTo(T* to, Vec<T> more, int64_t count) {
   StoreUpTo<T>(hn::Add(Load(to), more), to, count);
 }
 
-// kVectors vectors of channels, from `c` on, of one pixel.
-template <int kVectors, typename T>
+#define TFN_UNROLL _Pragma("clang loop unroll(full)")
+
+// The taps in a row of a window, or 0 for any, and the stride.
+template <int kTaps = 0, int kStep = 0>
+struct Sliding {
+  static constexpr int kAcross = kTaps;
+  static constexpr int kStride = kStep;
+};
+
+// kVectors vectors of channels, from `c` on, of kPixels pixels, which share the
+// loads of the weights. Given a Slide, they share those of their inputs too.
+template <typename Slide, int kPixels, int kVectors, typename T>
 HWY_INLINE void WeighChannels(const WindowRun& run, const T* x, const T* w,
                               const int64_t* w_taps, const Finish<T>& finish,
                               int64_t pixel, int64_t c, T* y) {
   const Tag<T> d;
-  Vec<T> sums[kVectors];
-  for (Vec<T>& sum : sums) sum = hn::Zero(d);
+  Vec<T> sums[kPixels][kVectors];
+  TFN_UNROLL for (auto& row : sums) {
+    TFN_UNROLL for (Vec<T>& sum : row) sum = hn::Zero(d);
+  }
   x += pixel * run.x_step + c;
+  constexpr int kAcross = std::max(1, Slide::kAcross);
+  constexpr int kStride = std::max(1, Slide::kStride);
+  const int64_t step = Slide::kAcross == 0 ? run.x_step : run.channels;
 #pragma clang loop unroll(disable)
-  for (int64_t t = 0; t < run.taps; ++t) {
+  for (int64_t t = 0; t < run.taps; t += kAcross) {
     const T* tap = x + run.x_taps[t];
-    const T* weights = w + w_taps[t] + c;
-    for (int v = 0; v < kVectors; ++v) {
-      sums[v] = hn::MulAdd(Load(tap + v * kLanes<T>),
-                           Load(weights + v * kLanes<T>), sums[v]);
+    const T* row = w + w_taps[t] + c;
+    TFN_UNROLL for (int v = 0; v < kVectors; ++v) {
+      Vec<T> weights[kAcross];
+      TFN_UNROLL for (int k = 0; k < kAcross; ++k) weights[k] =
+          Load(row + k * step + v * kLanes<T>);
+      TFN_UNROLL for (int i = 0; i < (kPixels - 1) * kStride + kAcross; ++i) {
+        const Vec<T> input = Load(tap + i * step + v * kLanes<T>);
+        TFN_UNROLL for (int p = 0; p < kPixels; ++p) {
+          const int k = i - p * kStride;
+          if (k < 0 || k >= kAcross) continue;
+          sums[p][v] = hn::MulAdd(input, weights[k], sums[p][v]);
+          Settle(sums[p][v]);
+        }
+      }
     }
   }
-#pragma clang loop unroll(full)
-  for (int v = 0; v < kVectors; ++v, c += kLanes<T>) {
-    const int64_t at = pixel * run.y_step + c;
-    Vec<T> sum = sums[v];
-    if (finish.bias != nullptr) sum = hn::Add(sum, Load(finish.bias + c));
-    if (finish.residual != nullptr)
-      sum = hn::Add(sum, Load(finish.residual + at));
-    sum = ClampKeepingNaN(sum, hn::Set(d, finish.low), hn::Set(d, finish.high));
-    if (kVectors > 1 || c + kLanes<T> <= run.channels) {
-      hn::StoreU(sum, d, y + at);
-    } else {
-      hn::StoreN(sum, d, y + at, run.channels - c);
+  TFN_UNROLL for (int p = 0; p < kPixels; ++p) {
+    TFN_UNROLL for (int v = 0; v < kVectors; ++v) {
+      const int64_t channel = c + v * kLanes<T>;
+      const int64_t at = (pixel + p) * run.y_step + channel;
+      Vec<T> sum = sums[p][v];
+      if (finish.bias != nullptr)
+        sum = hn::Add(sum, Load(finish.bias + channel));
+      if (finish.residual != nullptr)
+        sum = hn::Add(sum, Load(finish.residual + at));
+      sum =
+          ClampKeepingNaN(sum, hn::Set(d, finish.low), hn::Set(d, finish.high));
+      StoreUpTo<T>(sum, y + at,
+                   kVectors > 1 ? kLanes<T> : run.channels - channel);
     }
   }
 }
 
-template <typename T>
-void Weigh(const WindowRun& given_run, const T* x, const T* w,
-           const int64_t* w_taps, const Finish<T>& given_finish, T* y) {
-  const WindowRun run = given_run;
-  const Finish<T> finish = given_finish;
-  for (int64_t p = 0; p < run.pixels; ++p) {
-    int64_t c = 0;
-    for (; c + 4 * kLanes<T> <= run.channels; c += 4 * kLanes<T>) {
-      WeighChannels<4>(run, x, w, w_taps, finish, p, c, y);
-    }
-    for (; c < run.channels; c += kLanes<T>) {
-      WeighChannels<1>(run, x, w, w_taps, finish, p, c, y);
-    }
+template <typename Slide, int kPixels, int kVectors, typename T>
+HWY_INLINE void WeighPixels(const WindowRun& run, const T* x, const T* w,
+                            const int64_t* w_taps, const Finish<T>& finish,
+                            int64_t pixel, T* y) {
+  int64_t c = 0;
+  for (; c + kVectors * kLanes<T> <= run.channels; c += kVectors * kLanes<T>)
+    WeighChannels<Slide, kPixels, kVectors>(run, x, w, w_taps, finish, pixel, c,
+                                            y);
+#pragma clang loop unroll(disable)
+  for (; c < run.channels; c += kLanes<T>)
+    WeighChannels<Slide, kPixels, 1>(run, x, w, w_taps, finish, pixel, c, y);
+}
+
+// The last few pixels may be done twice.
+template <typename Slide, int kPixels, int kVectors, typename T>
+HWY_NOINLINE void WeighRun(const WindowRun run, const T* x, const T* w,
+                           const int64_t* w_taps, const Finish<T> finish,
+                           T* y) {
+  for (int64_t p = 0; p < run.pixels; p += kPixels) {
+    WeighPixels<Slide, kPixels, kVectors>(run, x, w, w_taps, finish,
+                                          std::min(p, run.pixels - kPixels), y);
   }
 }
+
+template <typename T>
+void Weigh(const WindowRun& run, const T* x, const T* w, const int64_t* w_taps,
+           const Finish<T>& finish, T* y) {
+  auto* weigh = &WeighRun<Sliding<>, 4, 2, T>;
+  if constexpr (sizeof(T) == 4 && HWY_NATIVE_FMA) {
+    const auto is = [&](int64_t across, int64_t stride) {
+      return run.across == across && run.x_step == stride * run.channels;
+    };
+    if (is(3, 1)) weigh = &WeighRun<Sliding<3, 1>, 4, 2, T>;
+    if (is(3, 2)) weigh = &WeighRun<Sliding<3, 2>, 4, 2, T>;
+    if (is(5, 1)) weigh = &WeighRun<Sliding<5, 1>, 4, 2, T>;
+    if (is(7, 1)) weigh = &WeighRun<Sliding<7, 1>, 4, 2, T>;
+  }
+  if (run.pixels < 4) weigh = &WeighRun<Sliding<>, 1, 4, T>;
+  weigh(run, x, w, w_taps, finish, y);
+}
+
+template <int kVectors, typename T>
+HWY_INLINE void WeighStretch(const WindowRun& run, const T* x, const T* w,
+                             int64_t w_stride, int64_t count, T* y) {
+  Vec<T> sums[kVectors];
+  TFN_UNROLL for (Vec<T>& sum : sums) sum = hn::Zero(Tag<T>());
+#pragma clang loop unroll(disable)
+  for (int64_t t = 0; t < run.taps; ++t, w += w_stride) {
+    const Vec<T> weight = hn::Set(Tag<T>(), *w);
+    const T* tap = x + run.x_taps[t];
+    TFN_UNROLL for (int v = 0; v < kVectors; ++v) sums[v] =
+        hn::MulAdd(Load(tap + v * kLanes<T>), weight, sums[v]);
+  }
+  TFN_UNROLL for (int v = 0; v < kVectors; ++v)
+      StoreUpTo<T>(sums[v], y + v * kLanes<T>, count);
+}
+
+// The last stretch goes over some pixels again, if the row has that many.
+template <int kVectors, typename T>
+HWY_INLINE void WeighStretches(const WindowRun& run, const T* x, const T* w,
+                               int64_t w_stride, T* y) {
+  const int64_t count = std::min(kVectors * kLanes<T>, run.pixels);
+  for (int64_t p = 0; p < run.pixels; p += count) {
+    const int64_t first = std::min(p, run.pixels - count);
+    WeighStretch<kVectors>(run, x + first, w, w_stride,
+                           kVectors > 1 ? kLanes<T> : count, y + first);
+  }
+}
+
+template <typename T>
+void WeighPlane(const WindowRun& given, const T* x, const T* w,
+                int64_t w_stride, T* y) {
+  const WindowRun run = given;
+  if (run.pixels >= 8 * kLanes<T>)
+    return WeighStretches<8>(run, x, w, w_stride, y);
+  if (run.pixels >= 3 * kLanes<T>)
+    return WeighStretches<3>(run, x, w, w_stride, y);
+  WeighStretches<1>(run, x, w, w_stride, y);
+}
+
+#undef TFN_UNROLL
 
 template <typename T>
 void Correlate(const WindowRun& run, const T* x, const T* y,
@@ -158,9 +251,9 @@ void AveragePoolGradient(const WindowRun& given, const T* dy, T* dx) {
 }
 
 template <typename T>
-constexpr WindowFns<T> kFns = {&Weigh<T>,           &Correlate<T>,
-                               &MaxPool<T>,         &AveragePool<T>,
-                               &MaxPoolGradient<T>, &AveragePoolGradient<T>};
+constexpr WindowFns<T> kFns = {
+    &Weigh<T>,       &WeighPlane<T>,      &Correlate<T>,          &MaxPool<T>,
+    &AveragePool<T>, &MaxPoolGradient<T>, &AveragePoolGradient<T>};
 
 const WindowFns<float>* FloatWindows() { return &kFns<float>; }
 const WindowFns<double>* DoubleWindows() { return &kFns<double>; }

@@ -18,6 +18,9 @@ struct WindowRun {
   const int64_t* x_taps = nullptr;
   int64_t x_step = 0;
   int64_t y_step = 0;
+  // If not 0, the taps come in rows of this many neighbouring pixels, whose
+  // weights are neighbours too.
+  int64_t across = 0;
 };
 
 template <typename T>
@@ -25,6 +28,10 @@ struct WindowFns {
   // y = the finished sum over the taps of x times the weights at w + w_taps[t].
   void (*weigh)(const WindowRun& run, const T* x, const T* w,
                 const int64_t* w_taps, const Finish<T>& finish, T* y);
+  // For one channel: y[p] = the sum over the taps of x[x_taps[t] + p] times
+  // w[t * w_stride].
+  void (*weigh_plane)(const WindowRun& run, const T* x, const T* w,
+                      int64_t w_stride, T* y);
   // The weights at w + w_taps[t] grow by the sum over the pixels of x times y.
   void (*correlate)(const WindowRun& run, const T* x, const T* y,
                     const int64_t* w_taps, T* w);
