@@ -51,8 +51,12 @@ bool Absorb(const sdk::Program& program, const sdk::Node& next, int32_t value,
   const sdk::Value& other = program.values[other_id];
   if (next.op != TFN_OP_ADD) {
     const std::optional<double> bound = ScalarOf(other);
-    if (!bound || !(epilogue.low < *bound && *bound < epilogue.high))
-      return false;
+    if (!bound) return false;
+    // One that changes nothing, as in relu6(relu(x)).
+    if (next.op == TFN_OP_MAX ? *bound <= epilogue.low
+                              : *bound >= epilogue.high)
+      return true;
+    if (!(epilogue.low < *bound && *bound < epilogue.high)) return false;
     (next.op == TFN_OP_MAX ? epilogue.low : epilogue.high) = *bound;
     return true;
   }

@@ -88,7 +88,7 @@ class Planner {
   Planner(const sdk::Program& program, const FusionLimits& limits)
       : program_(program),
         limits_(limits),
-        folded_(FoldViews(program)),
+        folded_(FoldViews(program, limits.strided_placement)),
         reads_(program.values.size()),
         reduced_row_(program.values.size()),
         instruction_of_(program.values.size(), -1) {}
@@ -181,6 +181,11 @@ class Planner {
   bool Join(Operation& operation, int g) {
     Group& group = groups_[g];
     if (group.points == 0 || std::ssize(group.members) >= limits_.operations) {
+      return false;
+    }
+    if (limits_.transposes_apart && !group.members.empty() &&
+        (operation.is_large_transpose ||
+         group.members[0].operation->is_large_transpose)) {
       return false;
     }
     const bool reduces = operation.op == TFN_OP_REDUCE;

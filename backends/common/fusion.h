@@ -15,6 +15,11 @@ namespace tfn::fusion {
 struct FusionLimits {
   int64_t row_length = 1 << 14;  // Of a row-wise loop.
   int operations = 128;          // In one loop.
+  // Whether CONCAT and PAD take their inputs as they lie, as MATMUL does.
+  bool strided_placement = false;
+  // Whether a large transpose is a loop of its own, which can go block by
+  // block.
+  bool transposes_apart = false;
 };
 
 // A fused loop, or a node that the backend runs by other means.

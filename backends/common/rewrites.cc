@@ -113,7 +113,99 @@ void HoistFromRegion(sdk::Program& program, sdk::Node& loop, size_t index,
   }
 }
 
+// The filters for each channel of a depthwise convolution, or else 0.
+int64_t MultiplierOf(const sdk::Program& program, const sdk::Node& node) {
+  if (node.op < TFN_OP_CONV || node.op > TFN_OP_CONV_FILTER_GRAD) return 0;
+  const std::vector<int64_t>& filter =
+      (node.op == TFN_OP_CONV_FILTER_GRAD ? program.output(node)
+                                          : program.input(node, 1))
+          .dims;
+  const int64_t groups = node.params[TFN_WINDOW_GROUPS];
+  return filter[2] == 1 && groups > 1 ? filter[3] / groups : 0;
+}
+
+// Appends the nodes that stand for `node`.
+void Spread(sdk::Program& program, sdk::Node node, int64_t multiplier,
+            std::vector<sdk::Node>& nodes) {
+  const bool backward = node.op == TFN_OP_CONV_INPUT_GRAD;
+  const int32_t images = backward ? node.outputs[0] : node.inputs[0];
+  const tfn_dtype dtype = program.values[images].dtype;
+  const int64_t elements = program.values[images].elements();
+  std::vector<int64_t> dims = program.values[images].dims;
+  dims[3] *= multiplier;
+  const int32_t wide = program.AddValue({dtype, dims});
+  const int32_t repeats = program.AddValue({dtype, {elements, multiplier}});
+  const auto add = [&, origin = node.origin](tfn_op op, int32_t from,
+                                             int32_t to,
+                                             std::vector<int64_t> params) {
+    nodes.push_back({op, {from}, {to}, std::move(params), {}, origin});
+  };
+  node.params[TFN_WINDOW_GROUPS] *= multiplier;
+  (backward ? node.outputs : node.inputs)[0] = wide;
+  if (!backward) {
+    add(TFN_OP_STRIDED, images, repeats, {0, 1, 0});
+    add(TFN_OP_RESHAPE, repeats, wide, {});
+  }
+  nodes.push_back(std::move(node));
+  if (backward) {
+    const int32_t sums = program.AddValue({dtype, {elements, 1}});
+    add(TFN_OP_RESHAPE, wide, repeats, {});
+    add(TFN_OP_REDUCE, repeats, sums, {TFN_OP_ADD, 1});
+    add(TFN_OP_RESHAPE, sums, images, {});
+  }
+}
+
+// How far into a row of this length a STRIDED node reads.
+int64_t ReachOf(const sdk::Program& program, const sdk::Node& view,
+                int64_t length) {
+  const std::vector<int64_t>& dims = program.output(view).dims;
+  int64_t reach = view.params[0] % length + 1;
+  for (size_t d = 0; d < dims.size(); ++d) {
+    const int64_t stride = view.params[d + 1];
+    if (dims[d] < 2 || stride % length == 0) continue;
+    if (stride < 0) return length;
+    reach += stride * (dims[d] - 1);
+  }
+  return std::min(reach, length);
+}
+
 }  // namespace
+
+void SpreadMultipliers(sdk::Program& program) {
+  // From this many filters on, a product for each channel fills its vectors.
+  constexpr int64_t kWideMultiplier = 16;
+  const auto applies = [&](const sdk::Node& node) {
+    const int64_t multiplier = MultiplierOf(program, node);
+    return multiplier > 1 && multiplier < kWideMultiplier;
+  };
+  for (sdk::Node& node : program.nodes) {
+    for (sdk::Program& region : node.regions) SpreadMultipliers(region);
+  }
+  if (std::ranges::none_of(program.nodes, applies)) return;
+  std::vector<sdk::Node> nodes;
+  for (sdk::Node& node : program.nodes) {
+    if (applies(node)) {
+      Spread(program, node, MultiplierOf(program, node), nodes);
+    } else {
+      nodes.push_back(std::move(node));
+    }
+  }
+  program.nodes = std::move(nodes);
+}
+
+int64_t SortedPrefixOf(const sdk::Program& program, const sdk::Node& sort) {
+  const int64_t length = program.output(sort).dims.back();
+  if (length == 0 || std::ranges::count(program.outputs, sort.outputs[0]) > 0)
+    return length;
+  int64_t prefix = 0;
+  for (const sdk::Node& node : program.nodes) {
+    if (std::ranges::count(node.inputs, sort.outputs[0]) == 0) continue;
+    if (node.op != TFN_OP_STRIDED) return length;
+    if (program.output(node).elements() > 0)
+      prefix = std::max(prefix, ReachOf(program, node, length));
+  }
+  return prefix;
+}
 
 void SinkConstants(sdk::Program& program) {
   for (sdk::Node& node : program.nodes) {

@@ -28,8 +28,10 @@ bool IsLargeTranspose(const Layout& layout) {
 
 class Folder {
  public:
-  explicit Folder(const sdk::Program& program)
-      : program_(program), makers_(program.values.size()) {
+  Folder(const sdk::Program& program, bool strided_placement)
+      : program_(program),
+        strided_placement_(strided_placement),
+        makers_(program.values.size()) {
     views_.reserve(program.values.size());
     for (size_t v = 0; v < program.values.size(); ++v) {
       views_.push_back(Whole(static_cast<int32_t>(v)));
@@ -55,11 +57,13 @@ class Folder {
     View& view = views_[value];
     if (!IsDense(view.layout)) {
       view.layout = Coalesce(view.layout);
-      folded_.operations.push_back({.node = makers_[value],
-                                    .operands = {view},
-                                    .points = ElementCount(view.layout),
-                                    .op = TFN_OP_STRIDED,
-                                    .result = value});
+      folded_.operations.push_back(
+          {.node = makers_[value],
+           .operands = {view},
+           .points = ElementCount(view.layout),
+           .op = TFN_OP_STRIDED,
+           .result = value,
+           .is_large_transpose = IsLargeTranspose(view.layout)});
       view = Whole(value);
     }
     return view;
@@ -142,7 +146,11 @@ class Folder {
     Operation operation = {.node = &node};
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const int32_t input = node.inputs[i];
-      const bool takes_strides = node.op == TFN_OP_MATMUL && i < 2;
+      const bool takes_strides =
+          node.op == TFN_OP_MATMUL
+              ? i < 2
+              : strided_placement_ &&
+                    (node.op == TFN_OP_CONCAT || node.op == TFN_OP_PAD);
       operation.operands.push_back(takes_strides ? views_[input]
                                                  : Dense(input));
     }
@@ -150,6 +158,7 @@ class Folder {
   }
 
   const sdk::Program& program_;
+  const bool strided_placement_;
   std::vector<View> views_;
   std::vector<const sdk::Node*> makers_;  // Of the values that are views.
   FoldedProgram folded_;
@@ -157,8 +166,8 @@ class Folder {
 
 }  // namespace
 
-FoldedProgram FoldViews(const sdk::Program& program) {
-  return Folder(program).Run();
+FoldedProgram FoldViews(const sdk::Program& program, bool strided_placement) {
+  return Folder(program, strided_placement).Run();
 }
 
 }  // namespace tfn::fusion

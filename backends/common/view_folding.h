@@ -21,7 +21,8 @@ struct Operation {
   const tracefn::sdk::Node* node = nullptr;
   // If fusible, each is coalesced and has `points` elements, and one with no
   // root stands for the constant `bits`. If not, each has the axes of the
-  // node's input and is dense, except for the first two of a MATMUL.
+  // node's input and is dense, except for the first two of a MATMUL, and as
+  // FusionLimits::strided_placement says.
   std::vector<View> operands;
 
   int64_t points = 0;
@@ -29,6 +30,7 @@ struct Operation {
   tfn_op op = 0;
   int32_t result = -1;
   int64_t bits = 0;
+  bool is_large_transpose = false;
   // For a REDUCE: where in the result each point goes. Coalesced.
   Layout reduction;
 };
@@ -39,7 +41,8 @@ struct FoldedProgram {
 };
 
 // The result points into `program`. Fusible nodes with empty results are gone.
-FoldedProgram FoldViews(const tracefn::sdk::Program& program);
+FoldedProgram FoldViews(const tracefn::sdk::Program& program,
+                        bool strided_placement = false);
 
 }  // namespace tfn::fusion
 
