@@ -56,6 +56,7 @@ class Assembler {
   // A buffer that is older than a loop and used in it lasts for all of it.
   void BeginLoop() { loops_.push_back({here(), {}}); }
   void EndLoop();
+  bool in_loop() const { return !loops_.empty(); }
 
   Code& code() { return code_; }
   Code Finish() &&;

@@ -7,9 +7,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "backends/common/fusion.h"
+#include "backends/xnnpack/native/chain.h"
 #include "backends/xnnpack/runtime/kernel.h"
 #include "backends/xnnpack/runtime/memory.h"
 #include "backends/xnnpack/runtime/step.h"
@@ -38,7 +40,12 @@ struct Note {
   const sdk::Program* program = nullptr;
   const fusion::Task* task = nullptr;
   const Kernel* kernel = nullptr;
+  sdk::NodePath path;
+  int first_step = 0, end_step = 0;
 };
+
+// Such as "matmul float32[8, 48] + bias (GEMM)".
+std::string Describe(const Note& note);
 
 struct Code {
   // The slots that each run fills. Those of its inputs follow, then those of
@@ -57,6 +64,7 @@ struct Code {
   // `on_false`, unless it is a kernel's: that leaves its failure in the
   // context.
   std::vector<Step> steps;
+  std::vector<Chain> chains;  // Those inside loops, in order.
   std::vector<sdk::Error> failures;
   int32_t slot_count = kFirstInput;
   int64_t arena_bytes = 0;

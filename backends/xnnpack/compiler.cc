@@ -14,12 +14,13 @@
 #include "backends/common/layout.h"
 #include "backends/xnnpack/assembler.h"
 #include "backends/xnnpack/code.h"
-#include "backends/xnnpack/control_steps.h"
 #include "backends/xnnpack/kernels/loop_kernel.h"
 #include "backends/xnnpack/kernels/node_kernels.h"
 #include "backends/xnnpack/kernels/node_spec.h"
 #include "backends/xnnpack/kernels/strided_copy.h"
 #include "backends/xnnpack/kernels/tile_code.h"
+#include "backends/xnnpack/native/chain.h"
+#include "backends/xnnpack/runtime/control_steps.h"
 #include "backends/xnnpack/runtime/kernel.h"
 #include "backends/xnnpack/runtime/step.h"
 #include "backends/xnnpack/runtime/weight_cache.h"
@@ -156,13 +157,27 @@ class BlockCompiler {
         !sdk::CanFail(program_, *task.node)) {
       return;
     }
+    Note note = {.depth = depth(),
+                 .program = &program_,
+                 .task = &task,
+                 .path = path_,
+                 .first_step = assembler_.here()};
+    const int32_t origin =
+        task.is_loop() ? task.loop.code.back().origin : task.node->origin;
+    if (origin >= 0) {
+      note.path.push_back(origin);
+    } else if (!note.path.empty()) {
+      note.path.pop_back();  // A mere copy goes by the node around its region.
+    }
     std::unique_ptr<Kernel> kernel =
         task.is_loop() ? EmitLoop(task.loop, args) : MakeKernel(task, inputs);
-    assembler_.code().notes.push_back(
-        {depth(), nullptr, &program_, &task, kernel.get()});
-    if (kernel == nullptr) return;
-    assembler_.AddKernel(std::move(kernel), std::move(args),
-                         task.is_loop() ? path_ : PathTo(*task.node));
+    note.kernel = kernel.get();
+    if (kernel != nullptr) {
+      assembler_.AddKernel(std::move(kernel), std::move(args),
+                           task.is_loop() ? path_ : note.path);
+    }
+    note.end_step = assembler_.here();
+    assembler_.code().notes.push_back(std::move(note));
   }
 
   std::unique_ptr<Kernel> MakeKernel(const Task& task,
@@ -195,6 +210,21 @@ class BlockCompiler {
     TileCode code =
         LowerTile(loop, tile, overwritten, assembler_.code().constants);
     const Address scratch = assembler_.NewTensor(code.scratch_bytes);
+    // A chain runs its steps side by side, so none of their buffers may share
+    // memory.
+    const auto hold_buffers = [&] {
+      for (const Address buffer : args) assembler_.Touch(buffer);
+      assembler_.Touch(scratch);
+    };
+    if (assembler_.in_loop()) {
+      hold_buffers();
+      for (Chain& chain :
+           FindChains(code.steps, code.links, TileCode::kScratch)) {
+        chain.first_step +=
+            assembler_.here() + static_cast<int>(code.setup.size());
+        assembler_.code().chains.push_back(std::move(chain));
+      }
+    }
     const auto place = [&](Address address) -> Address {
       if (address.slot == TileCode::kScratch)
         return {scratch.slot, address.offset};
@@ -215,6 +245,7 @@ class BlockCompiler {
         assembler_.Add(step, std::move(failure));
       }
     }
+    if (assembler_.in_loop()) hold_buffers();
     return nullptr;
   }
 

@@ -13,10 +13,10 @@
 
 #include "backends/common/block_plan.h"
 #include "backends/common/epilogue.h"
-#include "backends/common/fused_loop.h"
 #include "backends/common/rewrites.h"
 #include "backends/xnnpack/code.h"
 #include "backends/xnnpack/compiler.h"
+#include "backends/xnnpack/profile.h"
 #include "backends/xnnpack/runtime/instance_pool.h"
 #include "backends/xnnpack/runtime/kernel.h"
 #include "backends/xnnpack/runtime/memory.h"
@@ -34,38 +34,20 @@ constexpr int64_t kStackBytes = 8 << 10;
 
 sdk::Program Rewritten(sdk::Program program) {
   fusion::WidenHalfFloats(program);
+  fusion::SpreadMultipliers(program);
   fusion::SinkConstants(program);
   fusion::HoistInvariants(program);
   fusion::FoldEpilogues(program);
   return program;
 }
 
-std::string Describe(const Note& note) {
-  if (note.heading != nullptr) return std::string(note.heading) + ":";
-  std::string text;
-  if (note.task->is_loop()) {
-    text = "fused " + fusion::Summary(note.task->loop);
-  } else {
-    const sdk::Node& node = *note.task->node;
-    const sdk::Value& result = note.program->output(node);
-    text = std::string(sdk::OpName(node.op)) + " " +
-           sdk::TypeName(result.dtype, result.dims);
-    if (node.op == TFN_OP_MATMUL || node.op == TFN_OP_CONV) {
-      text += fusion::Summary(fusion::EpilogueOf(node));
-    }
-  }
-  const std::string method =
-      note.kernel == nullptr ? "" : note.kernel->Method();
-  return method.empty() ? text : text + " (" + method + ")";
-}
-
 class Executable final : public sdk::Executable {
  public:
   Executable(sdk::Program program, std::span<int32_t> sharing)
       : program_(Rewritten(std::move(program))),
-        plan_(program_),
+        plan_(program_, {.strided_placement = true, .transposes_apart = true}),
         code_(Compile(plan_, sharing)),
-        tiers_(code_.steps),
+        tiers_(code_),
         input_count_(program_.inputs.size()),
         output_count_(program_.outputs.size()),
         slot_bytes_(Aligned(code_.slot_count * int64_t{sizeof(intptr_t)})),
@@ -154,7 +136,9 @@ class Executable final : public sdk::Executable {
     }
     if (!code_.calls.empty()) ProvideThreadScratch();
     if (writes_in_place_) PrepareKernels(slots, context);
-    if (const Step* failed = tiers_.Run(slots)) [[unlikely]] {
+    const Step* failed =
+        call.profiling() ? RunProfiled(code_, slots, call) : tiers_.Run(slots);
+    if (failed != nullptr) [[unlikely]] {
       if (context.failure) std::rethrow_exception(context.failure);
       throw code_.failures[~failed->on_false];
     }

@@ -29,6 +29,19 @@ tfn_test(
     srcs = ["plugin_test.cc"],
     deps = [
         ":test_programs",
+        "//core/plugin:profile",
+        "//core/runtime:devices",
+    ],
+)
+
+tfn_test(
+    name = "kernels_test",
+    srcs = [
+        "kernels_test.cc",
+        "native_test.cc",
+    ],
+    deps = [
+        ":test_programs",
         "//core/runtime:devices",
     ],
 )

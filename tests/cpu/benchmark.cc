@@ -67,11 +67,14 @@ void Function(State& state) {
   const auto op = static_cast<tfn_op>(state.range(0));
   state.SetLabel(std::string(PrimitiveName(op)));
   const Tensor x = Tensor::Vector<float>(std::vector<float>(8000, 0.75f));
-  Time(state, c.Finish({Unary(op, c.Input(x))}));
+  const Term input = c.Input(x);
+  Time(state, c.Finish({op < TFN_OP_ADD ? Unary(op, input)
+                                        : prim::Binary(op, input, input)}));
 }
 BENCHMARK(Function)->ArgsProduct({{TFN_OP_EXP, TFN_OP_LOG, TFN_OP_SIN,
                                    TFN_OP_TANH, TFN_OP_SIGMOID, TFN_OP_ERF,
-                                   TFN_OP_NEG}});
+                                   TFN_OP_ASIN, TFN_OP_ATAN, TFN_OP_SINH,
+                                   TFN_OP_ASINH, TFN_OP_POW, TFN_OP_NEG}});
 
 void NormSoftmax(State& state) {
   CaseBuilder c("norm");
@@ -102,6 +105,62 @@ void Transpose(State& state) {
                   c.Floats({state.range(0), state.range(1)}), {1, 0})}));
 }
 BENCHMARK(Transpose)->Args({1024, 1024})->Args({1000, 1001});
+
+void Stencil(State& state) {
+  CaseBuilder c("stencil");
+  const int64_t n = state.range(0);
+  const Term x = c.Floats({n, n});
+  const Term padded = prim::Pad(x, prim::Like(x, 0), {1, 1, 0, 1, 1, 0});
+  const auto at = [&](int64_t i, int64_t j) {
+    return prim::Slice(padded, {i, j}, {n, n});
+  };
+  Time(state,
+       c.Finish({(at(0, 1) + at(2, 1) + at(1, 0) + at(1, 2)) * 0.25 - x}));
+}
+BENCHMARK(Stencil)->Arg(64)->Arg(512);
+
+void PairwiseDistances(State& state) {
+  CaseBuilder c("distances");
+  const Term apart =
+      c.Floats({700, 1, state.range(0)}) - c.Floats({700, state.range(0)});
+  Time(state, c.Finish({prim::Reduce(TFN_OP_ADD, apart * apart, {2})}));
+}
+BENCHMARK(PairwiseDistances)->Arg(3)->Arg(16);
+
+// The arguments are the elements of a slice, and 1 for a scatter.
+void Indexing(State& state) {
+  CaseBuilder c("indexing");
+  const int64_t slice = state.range(0), count = (1 << 18) / slice;
+  const Term table = c.Floats({1, 1, 71, slice});
+  const Term picks = c.Input(DType::kInt32, {1, count, 1}, Data::kCounts);
+  Time(state, c.Finish({state.range(1) == 0
+                            ? prim::Gather(table, picks)
+                            : prim::Scatter(TFN_OP_ADD, table, picks,
+                                            c.Floats({1, 1, count, slice}))}));
+}
+BENCHMARK(Indexing)->ArgsProduct({{1, 128}, {0, 1}});
+
+// The arguments are the rows, their length and how many indices are read.
+void Sort(State& state) {
+  CaseBuilder c("sort");
+  const Term x = c.Floats({state.range(0), state.range(1)});
+  const Term order =
+      c.builder().Emit(TFN_OP_ARG_SORT, {x}, {1}, {DType::kInt32, x.shape()});
+  Time(state, c.Finish({prim::SliceAxis(order, 1, 0, state.range(2))}));
+}
+BENCHMARK(Sort)
+    ->Args({1, 100000, 100000})
+    ->Args({1000, 100, 100})
+    ->Args({8, 50000, 5});
+
+void RandomBits(State& state) {
+  CaseBuilder c("random");
+  Time(state, c.Finish({c.builder().Emit(
+                  TFN_OP_RANDOM_BITS,
+                  {c.Input(DType::kUInt32, {2}), c.Input(DType::kUInt32, {4})},
+                  {}, {DType::kUInt32, {state.range(0)}})}));
+}
+BENCHMARK(RandomBits)->Arg(4)->Arg(1 << 18);
 
 // The last argument is 0 for two operands, 1 or 2 to transpose one, and 3 for
 // weights.
@@ -150,6 +209,7 @@ void Convolution(State& state) {
        18.0 * static_cast<double>(NumElements(w.result()) * w.filter()[2]));
 }
 BENCHMARK(Convolution)
+    ->Args({1, 512, 1, 1, 1, 3})
     ->Args({1, 224, 3, 32, 2, 0})
     ->Args({1, 224, 3, 32, 2, 3})
     ->ArgsProduct({{1}, {112}, {32}, {0}, {1}, {0, 3}})

@@ -13,6 +13,7 @@
 #include <thread>
 #include <vector>
 
+#include "core/plugin/profile.h"
 #include "core/runtime/devices.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
@@ -52,11 +53,14 @@ std::vector<float> ResultOf(Compiled& compiled) {
 
 TEST(CpuPlugin, FusesLayerNormAndSoftmaxIntoOneLoopWithNoTemporaries) {
   CaseBuilder c("norm");
+  const std::string tile =
+      Cpu().description().ends_with("portable") ? "512" : "1024";
   EXPECT_EQ(
       Plan(c, {Softmax(LayerNorm(c.Floats({64, 512})) * Weights(c, {512}))}),
       "fused [64, (512)] reduce_add div sub mul reduce_add div add rsqrt mul "
       "mul "
-      "reduce_max sub exp reduce_add div (tiles of 512)\narena: 64 bytes\n");
+      "reduce_max sub exp reduce_add div (tiles of " +
+          tile + ")\narena: 64 bytes\n");
 }
 
 TEST(CpuPlugin, ChoosesAKernelForEachKindOfProduct) {
@@ -68,7 +72,7 @@ TEST(CpuPlugin, ChoosesAKernelForEachKindOfProduct) {
   };
   EXPECT_THAT(
       dense(8, true),
-      HasSubstr("matmul float32[8, 48] + bias + clamp " + WeightedMethod()));
+      HasSubstr("matmul float32[8, 48] + bias + clamp (GEMM, packed weights)"));
   EXPECT_THAT(dense(8, false), HasSubstr("+ bias + clamp (GEMM)"));
   EXPECT_THAT(dense(1, true), HasSubstr("+ bias + clamp (mat-vec)"));
 
@@ -146,6 +150,27 @@ TEST(CpuPlugin, GeneratesCodeOnlyOnceALoopIsHot) {
     ASSERT_EQ(*static_cast<const int32_t*>(compiled.output().raw()), 300);
   }
   EXPECT_THAT(compiled.Describe(), HasSubstr("native"));
+}
+
+TEST(CpuPlugin, TimesEachTaskOnceForAllIterations) {
+  CaseBuilder c("timed");
+  Compiled compiled(c.Finish(
+      Counted({c.Int(0), c.Floats({8, 8}), c.Int(5)}, [](const Terms& v) {
+        return Terms{prim::Exp(prim::MatMul(v[1], v[1]) * 0.01)};
+      })));
+  ASSERT_TRUE(compiled.Run().ok());
+  const std::vector<float> want = FloatsOf(compiled.TakeOutput(1));
+  const ProfileScope scope;
+  ASSERT_TRUE(compiled.Run().ok());
+  EXPECT_EQ(FloatsOf(compiled.output(1)), want);
+  std::vector<std::string> names;
+  for (const KernelTiming& timing : scope.timings()) {
+    names.push_back(timing.kernel);
+    EXPECT_GT(timing.duration_ns, 0);
+  }
+  EXPECT_THAT(names, testing::UnorderedElementsAre(
+                         "matmul float32[8, 8] (GEMM)", "fused [64] mul exp",
+                         "fused [] add", "fused [] lt"));
 }
 
 TEST(CpuPlugin, CancelsAnEndlessLoopInEitherTier) {

@@ -25,6 +25,12 @@ Compiled::Compiled(Case given, std::vector<int32_t> sharing)
   for (Tensor& output : outputs_) output_pointers_.push_back(&output);
 }
 
+Tensor Compiled::TakeOutput(size_t i) {
+  const Program& program = case_.program;
+  return std::exchange(outputs_[i],
+                       AllocateValue(program.type(program.outputs[i])).value());
+}
+
 Term Weights(CaseBuilder& c, const Dims& shape) {
   return c.builder().Constant(c.Fill(DType::kFloat32, shape));
 }

@@ -31,6 +31,8 @@ class Compiled {
   std::string Describe() const { return kernel_->Describe(); }
   const std::vector<int32_t>& sharing() const { return sharing_; }
   const Tensor& output(size_t i = 0) const { return outputs_[i]; }
+  // Later runs write to new memory.
+  Tensor TakeOutput(size_t i);
 
  private:
   static constinit inline const CancelFlag kNotCancelled = 0;

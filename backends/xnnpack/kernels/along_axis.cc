@@ -1,4 +1,4 @@
-// Kernels that walk one axis in order: arg-reductions, scans and sorts.
+// Kernels that walk one axis in order: arg-reductions and scans.
 
 #include <algorithm>
 #include <bit>
@@ -6,14 +6,13 @@
 #include <cstdint>
 #include <memory>
 #include <span>
-#include <type_traits>
-#include <utility>
 
 #include "backends/xnnpack/kernels/node_kernels.h"
 #include "backends/xnnpack/kernels/node_spec.h"
 #include "backends/xnnpack/runtime/kernel.h"
 #include "backends/xnnpack/runtime/memory.h"
 #include "backends/xnnpack/runtime/thread_pool.h"
+#include "backends/xnnpack/simd/element_fn.h"
 #include "backends/xnnpack/simd/scalar_ops.h"
 #include "core/plugin/abi.h"
 #include "core/plugin/sdk_program.h"
@@ -53,17 +52,23 @@ template <typename T, bool kMax>
 class ArgReduce : public Kernel {
  public:
   explicit ArgReduce(const NodeSpec& spec)
-      : lines_(spec.input(0).dims, spec.node.params[1]) {}
+      : lines_(spec.input(0).dims, spec.node.params[1]),
+        extreme_(FindRowReduceFn(kMax ? TFN_OP_MAX : TFN_OP_MIN,
+                                 spec.input(0).dtype)) {}
 
   void Run(void* const* args, const Context&) const override {
     const auto [outer, length, inner] = lines_;
+    if (inner == 1) {
+      return ParallelRanges(
+          outer, 10 + static_cast<double>(length) / 2,
+          [&](int64_t begin, int64_t end) {
+            FindInRows(static_cast<const T*>(args[0]) + begin * length,
+                       end - begin, static_cast<int64_t*>(args[1]) + begin);
+          });
+    }
     lines_.ForEachBundle([&](int64_t o, int64_t first, int64_t width) {
       const T* x = static_cast<const T*>(args[0]) + o * length * inner + first;
       int64_t* where = static_cast<int64_t*>(args[1]) + o * inner + first;
-      if (inner == 1) {
-        *where = FindInLine(x, length);
-        return;
-      }
       T best[Lines::kBundle];
       std::copy_n(x, width, best);
       std::fill_n(where, width, 0);
@@ -84,17 +89,41 @@ class ArgReduce : public Kernel {
     return !(kMax ? x <= best : x >= best) && best == best;
   }
 
-  static int64_t FindInLine(const T* x, int64_t length) {
-    int64_t where = 0;
-    T best = x[0];
-    for (int64_t i = 1; i < length; ++i) {
-      if (Beats(x[i], best)) [[unlikely]]
-        best = x[where = i];
+  // First the extreme of each row, then its place, so that no branch depends on
+  // the order of the elements.
+  void FindInRows(const T* x, int64_t rows, int64_t* where) const {
+    const int64_t length = lines_.length;
+    const int64_t most = std::clamp<int64_t>(4096 / length, 1, Lines::kBundle);
+    T extremes[Lines::kBundle];
+    for (int64_t first = 0; first < rows; first += most) {
+      const int64_t count = std::min(most, rows - first);
+      extreme_(extremes, x + first * length, &length, nullptr, count);
+      for (int64_t r = 0; r < count; ++r)
+        where[first + r] = Find(x + (first + r) * length, length, extremes[r]);
     }
-    return where;
+  }
+
+  static int64_t Find(const T* x, int64_t length, T wanted) {
+    constexpr int64_t kRun = 32;
+    if (wanted != wanted)
+      return std::find_if(x, x + length, [](T y) { return y != y; }) - x;
+    int64_t first = 0;
+    for (; first + kRun < length; first += kRun) {
+      int32_t found = 0;
+#pragma clang loop unroll(disable)
+      for (int64_t i = 0; i < kRun; ++i)
+        found |= x[first + i] == wanted ? -1 : 0;
+      if (found != 0) break;
+    }
+    uint32_t places = 0;
+#pragma clang loop vectorize(disable) unroll(disable)
+    for (int64_t i = std::min(kRun, length - first); i-- > 0;)
+      places = 2 * places + (x[first + i] == wanted ? 1 : 0);
+    return first + std::countr_zero(places);
   }
 
   Lines lines_;
+  ElementFn extreme_;
 };
 
 template <typename T, tfn_op Op>
@@ -111,14 +140,37 @@ class Scan : public Kernel {
     const bool exclusive = exclusive_;
     const T* x = static_cast<const T*>(args[0]);
     T* y = static_cast<T*>(args[1]);
-    const auto advance = [&](T& total, int64_t at) {
+    const auto advance = [x, y, exclusive](T& total, int64_t at) {
       const T next = Apply<Op>(total, x[at]);
       y[at] = exclusive ? total : next;
       total = next;
     };
+    constexpr T kIdentity = Op == TFN_OP_MUL;
+    const int64_t start = reverse_ ? length - 1 : 0;
+    // Each sum waits for the one before it, so a few rows go side by side.
+    constexpr int64_t kRows = 4;
+    if (inner == 1 && outer >= kRows) {
+      return ParallelRanges(
+          CeilDiv(outer, kRows), static_cast<double>(kRows * length),
+          [&](int64_t begin, int64_t end) {
+            for (int64_t group = begin; group < end; ++group) {
+              T totals[kRows];
+              int64_t rows[kRows];
+              for (int64_t r = 0; r < kRows; ++r) {
+                totals[r] = kIdentity;
+                rows[r] =
+                    std::min(group * kRows + r, outer - 1) * length + start;
+              }
+#pragma clang loop unroll(disable) vectorize(disable)
+              for (int64_t i = 0; i < length; ++i) {
+                for (int64_t r = 0; r < kRows; ++r)
+                  advance(totals[r], rows[r] + i * step);
+              }
+            }
+          });
+    }
     lines_.ForEachBundle([&](int64_t o, int64_t first, int64_t width) {
-      constexpr T kIdentity = Op == TFN_OP_MUL;
-      int64_t at = (o * length + (reverse_ ? length - 1 : 0)) * inner + first;
+      int64_t at = (o * length + start) * inner + first;
       if (width == 1) {
         T total = kIdentity;
         for (int64_t i = 0; i < length; ++i, at += step) advance(total, at);
@@ -137,57 +189,6 @@ class Scan : public Kernel {
   Lines lines_;
   bool exclusive_;
   bool reverse_;
-};
-
-// A number that sorts as element `i` does.
-template <typename T>
-uint64_t SortKey(const void* data, int64_t i) {
-  constexpr uint64_t kSign = uint64_t{1} << 63;
-  const T x = static_cast<const T*>(data)[i];
-  if constexpr (std::is_floating_point_v<T>) {
-    if (x != x) return UINT64_MAX;
-    const auto bits =
-        std::bit_cast<uint64_t>(double{x} + 0.0);  // -0 becomes +0.
-    return bits >= kSign ? ~bits : bits + kSign;
-  } else {
-    return static_cast<uint64_t>(x) + (std::is_signed_v<T> ? kSign : 0);
-  }
-}
-
-class ArgSort : public Kernel {
- public:
-  explicit ArgSort(const NodeSpec& spec)
-      : lines_(spec.input(0).dims, spec.input(0).dims.size() - 1),
-        flip_(spec.node.params[0] != 0 ? UINT64_MAX : 0),
-        key_(VisitType(spec.input(0).dtype,
-                       []<typename T>(T) { return &SortKey<T>; })) {
-    AddWorkspace(CheckedSize(spec.input(0).elements(), sizeof(Entry)));
-  }
-
-  void Run(void* const* args, const Context&) const override {
-    const int64_t length = lines_.length;
-    ParallelRanges(
-        lines_.outer, 100.0 * static_cast<double>(length),
-        [&](int64_t begin, int64_t end) {
-          const std::span order(static_cast<Entry*>(args[2]) + begin * length,
-                                length);
-          for (int64_t at = begin * length; at < end * length; at += length) {
-            for (int32_t i = 0; i < length; ++i)
-              order[i] = {key_(args[0], at + i) ^ flip_, i};
-            std::sort(order.begin(), order.end());
-            for (int64_t i = 0; i < length; ++i)
-              static_cast<int32_t*>(args[1])[at + i] = order[i].second;
-          }
-        });
-  }
-
- private:
-  // Ties fall to the index, which makes the sort stable.
-  using Entry = std::pair<uint64_t, int32_t>;
-
-  Lines lines_;
-  uint64_t flip_;
-  uint64_t (*key_)(const void*, int64_t);
 };
 
 }  // namespace
@@ -212,10 +213,6 @@ std::unique_ptr<Kernel> MakeScan(const NodeSpec& spec) {
   if (dtype == TFN_FLOAT64) return make(double{});
   return VisitSize(sdk::DTypeSize(dtype),
                    make);  // Wrapping sums do not care for signs.
-}
-
-std::unique_ptr<Kernel> MakeArgSort(const NodeSpec& spec) {
-  return std::make_unique<ArgSort>(spec);
 }
 
 }  // namespace tfn::cpu

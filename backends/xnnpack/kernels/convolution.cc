@@ -14,6 +14,7 @@
 #include "backends/xnnpack/kernels/gemm.h"
 #include "backends/xnnpack/kernels/node_kernels.h"
 #include "backends/xnnpack/kernels/node_spec.h"
+#include "backends/xnnpack/kernels/planar.h"
 #include "backends/xnnpack/kernels/product.h"
 #include "backends/xnnpack/kernels/window.h"
 #include "backends/xnnpack/kernels/winograd.h"
@@ -189,11 +190,12 @@ std::unique_ptr<Kernel> MakeConvolution(const NodeSpec& spec) {
         ForwardShape(window,
                      PaddedInput(window, sdk::DTypeSize(spec.output().dtype))));
   }
+  if (auto kernel = MakePlanar(spec, window)) return kernel;
+  if (window.is_depthwise()) return MakeDepthwise(spec, window);
   if (SuitsWinograd(spec, window))
     return MakeWinograd(spec, window, MakeDirect(spec, window, false));
   if (auto kernel = forward ? MakeXnnConvolution(spec, window) : nullptr)
     return kernel;
-  if (window.is_depthwise()) return MakeDepthwise(spec, window);
   return MakeDirect(spec, window, forward && WorthPacking(spec));
 }
 

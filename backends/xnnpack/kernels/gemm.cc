@@ -16,6 +16,7 @@
 #include "backends/xnnpack/runtime/memory.h"
 #include "backends/xnnpack/runtime/thread_pool.h"
 #include "backends/xnnpack/simd/gemm_fns.h"
+#include "core/plugin/abi.h"
 
 namespace tfn::cpu {
 namespace {
@@ -27,6 +28,7 @@ constexpr int64_t kMostDepth = 640;         // Of a block.
 constexpr int64_t kBlockBytes = 256 << 10;  // Of B.
 constexpr int64_t kRowsAtOnce =
     32 * kStripRows;                 // For which offsets are worked out.
+constexpr int64_t kSmall = 64;       // Rows and depth.
 constexpr int64_t kPackedStrip = 8;  // The padded height of a packed strip.
 
 // The offsets of `count` consecutive indices.
@@ -120,9 +122,12 @@ void Gemm<T>::PlanBlocks() {
       !(rows_ >= 64 && shape_.columns >= 256)) {
     parts_ = std::clamp<int64_t>(depth_ / 1024, 1, 16);
   }
+  // A block of weights shares the cache with the next one.
+  const int64_t block_bytes =
+      access_ == Access::kPrepacked ? kBlockBytes / 2 : kBlockBytes;
   const int64_t panel_bytes = depth_block_ * fns_.panel * int64_t{sizeof(T)};
   column_blocks_ =
-      CeilDiv(panels_, std::max<int64_t>(1, kBlockBytes / panel_bytes));
+      CeilDiv(panels_, std::max<int64_t>(1, block_bytes / panel_bytes));
   if (cycles_ < 2 * kTaskCycles || ThreadCount() == 1) return;
 
   const auto threads = static_cast<int64_t>(
@@ -144,10 +149,13 @@ void Gemm<T>::PlanBlocks() {
     }
   };
   // Each block of rows repeats the packing of B, and each of columns the
-  // reading of A.
-  const int64_t cheap_rows = access_ == Access::kPackedHere ? 192 : 24;
-  if (rows_ >= shape_.columns) split(row_blocks_, rows_ / cheap_rows, plenty);
-  split(column_blocks_, panels_ / 4, plenty);
+  // reading or packing of A.
+  const int64_t cheap_rows = access_ != Access::kPackedHere ? 24
+                             : packs_strips_                ? 64
+                                                            : 192;
+  if (rows_ >= shape_.columns || packs_strips_)
+    split(row_blocks_, rows_ / cheap_rows, plenty);
+  split(column_blocks_, panels_ / (packs_strips_ ? 16 : 4), plenty);
   split(row_blocks_, rows_ / cheap_rows, plenty);
   split(column_blocks_, panels_ / 2, threads);
   split(row_blocks_, CeilDiv(rows_, kStripRows), threads);
@@ -212,8 +220,17 @@ Finish<T> Gemm<T>::FinishAt(Finish<T> finish, int64_t batch, int64_t row_offset,
 }
 
 template <typename T>
-void Gemm<T>::RunBlock(const GemmOperands<T>& operands,
-                       const Block& block) const {
+const T* Gemm<T>::PackedBlock(const T* packed, const Block& block,
+                              int64_t depth_block) const {
+  const int64_t k = depth_block * depth_block_;
+  const int64_t panel = Boundary(panels_, column_blocks_, block.column_block);
+  return packed + fns_.panel * ((block.batch * depth_ + k) * panels_ +
+                                panel * std::min(depth_block_, depth_ - k));
+}
+
+template <typename T>
+void Gemm<T>::RunBlock(const GemmOperands<T>& operands, const Block& block,
+                       const Block& next) const {
   const int64_t strips = CeilDiv(rows_, kStripRows);
   const int64_t first_row =
       Boundary(strips, row_blocks_, block.row_block) * kStripRows;
@@ -235,9 +252,13 @@ void Gemm<T>::RunBlock(const GemmOperands<T>& operands,
                     .a = operands.a + OffsetAt(shape_.a_batch, block.batch),
                     .a_depth = a_depth,
                     .b_depth_stride = fns_.panel};
+  // With no other block of B to come, the strips fetch the next one of A.
+  const bool streams_a =
+      column_blocks_ * depth_blocks_ == 1 && shape_.a_rows.size() == 1 &&
+      shape_.a_rows[0].stride == depth_ && fusion::IsDense(shape_.a_depth);
   // Rows that follow each other closely are one long run, which needs no help.
-  if (shape_.a_rows.size() == 1 && fusion::IsDense(shape_.a_depth) &&
-      shape_.a_rows[0].stride > 256) {
+  if (!streams_a && shape_.a_rows.size() == 1 &&
+      fusion::IsDense(shape_.a_depth) && shape_.a_rows[0].stride > 256) {
     strip.a_ahead = kStripRows * shape_.a_rows[0].stride;
   }
   strip.c =
@@ -245,10 +266,8 @@ void Gemm<T>::RunBlock(const GemmOperands<T>& operands,
           ? operands.c + OffsetAt(shape_.c_batch, block.batch) + column
           : static_cast<T*>(operands.workspace) + column +
                 (block.part * batches_ + block.batch) * rows_ * shape_.columns;
-  const T* b = operands.b + (access_ == Access::kPrepacked
-                                 ? block.batch * depth_ * panels_ * fns_.panel
-                                 : OffsetAt(shape_.b_batch, block.batch) +
-                                       column * shape_.b_column_stride);
+  const T* b = operands.b + OffsetAt(shape_.b_batch, block.batch) +
+               column * shape_.b_column_stride;
 
   for (int64_t depth_block = first_block; depth_block < end_block;
        ++depth_block) {
@@ -261,7 +280,18 @@ void Gemm<T>::RunBlock(const GemmOperands<T>& operands,
     FillOffsets(shape_.a_depth, k, strip.depth, a_depth);
     strip.b_panel_stride = strip.depth * fns_.panel;
     if (access_ == Access::kPrepacked) {
-      strip.b = b + k * panels_ * fns_.panel + column * strip.depth;
+      strip.b = PackedBlock(operands.b, block, depth_block);
+      // Weights tend to come from far, so the strips fetch the next block.
+      strip.ahead = reinterpret_cast<uintptr_t>(
+          depth_block + 1 < end_block
+              ? PackedBlock(operands.b, block, depth_block + 1)
+              : PackedBlock(operands.b, next,
+                            Boundary(depth_blocks_, parts_, next.part)));
+      const int64_t row_bytes = fns_.panel * int64_t{sizeof(T)};
+      strip.ahead_step = std::min<int64_t>(
+          TFN_ALIGNMENT * 2,
+          kAheadDepth * row_bytes / CeilDiv(end_row - first_row, kStripRows) +
+              1);
     } else if (access_ == Access::kInPlace) {
       strip.b_depth_stride = InnerStride(shape_.b_depth);
       strip.b_panel_stride = fns_.panel;
@@ -287,6 +317,13 @@ void Gemm<T>::RunBlock(const GemmOperands<T>& operands,
         strip.rows = NextStripRows(count - i);
         strip.a_rows = a_rows + i;
         strip.c_rows = c_rows + i;
+        if (streams_a) {
+          strip.ahead = reinterpret_cast<uintptr_t>(strip.a + a_rows[i] +
+                                                    kStripRows * depth_);
+          strip.ahead_step =
+              CeilDiv(int64_t{sizeof(T)} * kAheadDepth * kStripRows,
+                      CeilDiv(strip.columns, fns_.panel));
+        }
         if (!packs_strips) {
           fns_.multiply(strip);
           continue;
@@ -294,6 +331,40 @@ void Gemm<T>::RunBlock(const GemmOperands<T>& operands,
         Strip<T> compact = strip;
         PackStrip(compact, compact_depth, packed_strip);
         fns_.multiply(compact);
+      }
+    }
+  }
+}
+
+// They share the work of setting up, which would outweigh their own.
+template <typename T>
+void Gemm<T>::RunSmallBatches(const GemmOperands<T>& operands, int64_t begin,
+                              int64_t end) const {
+  int64_t a_depth[kSmall], a_rows[kSmall], c_rows[kSmall];
+  int64_t as[kSmall], bs[kSmall], cs[kSmall];
+  FillOffsets(shape_.a_depth, 0, depth_, a_depth);
+  FillOffsets(shape_.a_rows, 0, rows_, a_rows);
+  FillOffsets(shape_.c_rows, 0, rows_, c_rows);
+  Strip<T> strip = {.columns = shape_.columns,
+                    .depth = depth_,
+                    .a_depth = a_depth,
+                    .b_panel_stride = fns_.panel,
+                    .b_depth_stride = InnerStride(shape_.b_depth)};
+  for (int64_t first = begin; first < end; first += kSmall) {
+    const int64_t count = std::min(kSmall, end - first);
+    FillOffsets(shape_.a_batch, first, count, as);
+    FillOffsets(shape_.b_batch, first, count, bs);
+    FillOffsets(shape_.c_batch, first, count, cs);
+    for (int64_t batch = 0; batch < count; ++batch) {
+      strip.a = operands.a + as[batch];
+      strip.b = operands.b + bs[batch];
+      strip.c = operands.c + cs[batch];
+      strip.finish = FinishAt(operands.finish, first + batch, 0, 0);
+      for (int64_t i = 0; i < rows_; i += strip.rows) {
+        strip.rows = NextStripRows(rows_ - i);
+        strip.a_rows = a_rows + i;
+        strip.c_rows = c_rows + i;
+        fns_.multiply(strip);
       }
     }
   }
@@ -320,14 +391,24 @@ void Gemm<T>::SumParts(const GemmOperands<T>& operands) const {
 template <typename T>
 void Gemm<T>::Run(const GemmOperands<T>& operands) const {
   const int64_t blocks = row_blocks_ * column_blocks_;
+  if (access_ == Access::kInPlace && blocks == 1 && depth_blocks_ == 1 &&
+      std::max(rows_, depth_) <= kSmall) {
+    return ParallelRanges(batches_, cycles_ / static_cast<double>(batches_),
+                          [&](int64_t begin, int64_t end) {
+                            RunSmallBatches(operands, begin, end);
+                          });
+  }
   const int64_t tasks = batches_ * parts_ * blocks;
   // Neighbouring tasks go to one thread, so they share the larger operand.
   const bool by_rows = rows_ >= shape_.columns;
-  const auto run = [&](int64_t task) {
+  const auto block_of = [&](int64_t task) -> Block {
     const int64_t i = task % blocks;
-    RunBlock(operands, {task / blocks / parts_, task / blocks % parts_,
-                        by_rows ? i / column_blocks_ : i % row_blocks_,
-                        by_rows ? i % column_blocks_ : i / row_blocks_});
+    return {task / blocks / parts_, task / blocks % parts_,
+            by_rows ? i / column_blocks_ : i % row_blocks_,
+            by_rows ? i % column_blocks_ : i / row_blocks_};
+  };
+  const auto run = [&](int64_t task) {
+    RunBlock(operands, block_of(task), block_of(std::min(task + 1, tasks - 1)));
   };
   const double cycles_each = cycles_ / static_cast<double>(tasks);
   if (cycles_each >= kTaskCycles) {
@@ -342,5 +423,7 @@ void Gemm<T>::Run(const GemmOperands<T>& operands) const {
 
 template class Gemm<float>;
 template class Gemm<double>;
+template class Gemm<uint32_t>;
+template class Gemm<uint64_t>;
 
 }  // namespace tfn::cpu

@@ -1,4 +1,4 @@
-// Blocked matrix multiplication of strided operands, for float and double.
+// Blocked matrix multiplication of strided operands.
 
 #ifndef BACKENDS_XNNPACK_KERNELS_GEMM_H_
 #define BACKENDS_XNNPACK_KERNELS_GEMM_H_
@@ -61,7 +61,13 @@ class Gemm {
   };
 
   void PlanBlocks();
-  void RunBlock(const GemmOperands<T>& operands, const Block& block) const;
+  // `next` is the block that this thread is likely to run next.
+  void RunBlock(const GemmOperands<T>& operands, const Block& block,
+                const Block& next) const;
+  const T* PackedBlock(const T* packed, const Block& block,
+                       int64_t depth_block) const;
+  void RunSmallBatches(const GemmOperands<T>& operands, int64_t begin,
+                       int64_t end) const;
   void SumParts(const GemmOperands<T>& operands) const;
   Finish<T> FinishAt(Finish<T> finish, int64_t batch, int64_t row_offset,
                      int64_t column) const;
@@ -79,6 +85,8 @@ class Gemm {
 
 extern template class Gemm<float>;
 extern template class Gemm<double>;
+extern template class Gemm<uint32_t>;
+extern template class Gemm<uint64_t>;
 
 }  // namespace tfn::cpu
 

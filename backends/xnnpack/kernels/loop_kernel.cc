@@ -1,11 +1,13 @@
 #include "backends/xnnpack/kernels/loop_kernel.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <iterator>
 #include <memory>
+#include <new>
 #include <span>
 #include <string>
 #include <utility>
@@ -15,6 +17,8 @@
 #include "backends/common/layout.h"
 #include "backends/xnnpack/kernels/strided_copy.h"
 #include "backends/xnnpack/kernels/tile_code.h"
+#include "backends/xnnpack/native/chain.h"
+#include "backends/xnnpack/native/native_code.h"
 #include "backends/xnnpack/runtime/kernel.h"
 #include "backends/xnnpack/runtime/memory.h"
 #include "backends/xnnpack/runtime/step.h"
@@ -27,6 +31,10 @@ namespace tfn::cpu {
 namespace {
 
 using fusion::FusedLoop;
+
+// A loop that takes this long repays native code in its first run. Any other
+// gets it in its second.
+constexpr double kCyclesOfALongLoop = 1e6;
 
 // A rough guess, for deciding on threads.
 double CyclesPerPoint(const FusedLoop& loop) {
@@ -89,6 +97,12 @@ class LoopKernel : public Kernel {
   }
 
   void Run(void* const* args, const Context&) const override {
+    if (has_run_.load(std::memory_order_relaxed) || has_run_.exchange(true) ||
+        cycles_per_part_ * static_cast<double>(runs_ * parts_) >
+            kCyclesOfALongLoop) {
+      for (int i : {0, 1})
+        native_[i].GetOrMake([&] { return Generate(code_[i]); });
+    }
     ParallelRanges(
         runs_ * parts_, cycles_per_part_,
         [&](int64_t begin, int64_t end) { RunParts(args, begin, end); });
@@ -102,7 +116,8 @@ class LoopKernel : public Kernel {
   }
 
   std::string Method() const override {
-    return "tiles of " + std::to_string(tile_.extent * inner_);
+    return "tiles of " + std::to_string(tile_.extent * inner_) +
+           (native_[0].get() != nullptr ? ", native" : "");
   }
 
  private:
@@ -113,6 +128,16 @@ class LoopKernel : public Kernel {
     std::vector<int64_t>
         moves;  // Of the slots from kFirstPoint on, for each tile.
   };
+
+  // Null if there is nothing to gain, or no memory.
+  static std::unique_ptr<NativeCode> Generate(const TileCode& code) try {
+    const std::vector<Chain> chains =
+        FindChains(code.steps, code.links, TileCode::kScratch);
+    if (chains.empty()) return nullptr;
+    return NativeCode::Generate(code.steps, TileCode::kScratch, chains);
+  } catch (const std::bad_alloc&) {
+    return nullptr;
+  }
 
   void PlanOuterAxes() {
     std::vector<int64_t> dims, kept;
@@ -227,7 +252,10 @@ class LoopKernel : public Kernel {
       const intptr_t* slots = kernel_.totals_.empty() ? slots_ : WithTotals();
       if (!is_set_up_[is_short]) RunSteps(code.setup, slots);
       is_set_up_[is_short] = true;
-      if (const Step* failed = RunSteps(code.steps, slots)) {
+      const NativeCode* native = kernel_.native_[is_short].get();
+      if (const Step* failed = native != nullptr
+                                   ? native->Run(0, slots)
+                                   : RunSteps(code.steps, slots)) {
         throw FailureOf(kernel_.loop_.code[~failed->on_false]);
       }
       for (size_t a = kernel_.outer_.size(); a-- > 0;) {
@@ -311,7 +339,9 @@ class LoopKernel : public Kernel {
   const Tile tile_;
   const size_t accesses_;
   ConstantPool pool_;
-  TileCode code_[2];   // For a whole tile, and for a short one.
+  TileCode code_[2];  // For a whole tile, and for a short one.
+  LazyNativeCode native_[2];
+  mutable std::atomic<bool> has_run_ = false;
   int64_t inner_ = 1;  // Points for each index of the split axis.
   int64_t last_extent_ =
       0;  // Of the short tile that ends the split axis, if any.

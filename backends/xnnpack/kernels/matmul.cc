@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -62,7 +64,28 @@ GemmShape ShapeOf(const NodeSpec& spec) {
 template <typename T>
 class IntegerMatMul : public Kernel {
  public:
-  explicit IntegerMatMul(GemmShape shape) : shape_(std::move(shape)) {}
+  explicit IntegerMatMul(GemmShape shape) : gemm_(std::move(shape), false) {
+    AddWorkspace(gemm_.workspace_bytes());
+  }
+
+  void Run(void* const* args, const Context&) const override {
+    gemm_.Run({.a = static_cast<const T*>(args[0]),
+               .b = static_cast<const T*>(args[1]),
+               .c = static_cast<T*>(args[2]),
+               .workspace = args[3]});
+  }
+
+  std::string Method() const override { return "GEMM"; }
+
+ private:
+  const Gemm<T> gemm_;
+};
+
+// For integers of one or two bytes.
+template <typename T>
+class NarrowMatMul : public Kernel {
+ public:
+  explicit NarrowMatMul(GemmShape shape) : shape_(std::move(shape)) {}
 
   void Run(void* const* args, const Context&) const override {
     const int64_t rows = shape_.rows();
@@ -99,10 +122,12 @@ class IntegerMatMul : public Kernel {
 std::unique_ptr<Kernel> MakeMatMul(const NodeSpec& spec) {
   const tfn_dtype dtype = spec.output().dtype;
   if (sdk::IsFloat(dtype)) return MakeProduct(spec, ShapeOf(spec));
-  return VisitSize(sdk::DTypeSize(dtype),
-                   [&]<typename T>(T) -> std::unique_ptr<Kernel> {
-                     return std::make_unique<IntegerMatMul<T>>(ShapeOf(spec));
-                   });
+  return VisitSize(
+      sdk::DTypeSize(dtype), [&]<typename T>(T) -> std::unique_ptr<Kernel> {
+        using Kind = std::conditional_t<sizeof(T) >= 4, IntegerMatMul<T>,
+                                        NarrowMatMul<T>>;
+        return std::make_unique<Kind>(ShapeOf(spec));
+      });
 }
 
 }  // namespace tfn::cpu

@@ -12,17 +12,19 @@
 
 namespace tfn::cpu {
 
-// In movement.cc.
+// In placement.cc. These take strided inputs.
 std::unique_ptr<Kernel> MakeConcat(const NodeSpec& spec);
 std::unique_ptr<Kernel> MakePad(const NodeSpec& spec);
+
+// In indexing.cc.
 std::unique_ptr<Kernel> MakeGather(const NodeSpec& spec);
 std::unique_ptr<Kernel> MakeScatter(const NodeSpec& spec);
 
 // In along_axis.cc.
 std::unique_ptr<Kernel> MakeArgReduce(const NodeSpec& spec);
 std::unique_ptr<Kernel> MakeScan(const NodeSpec& spec);
-std::unique_ptr<Kernel> MakeArgSort(const NodeSpec& spec);
 
+std::unique_ptr<Kernel> MakeArgSort(const NodeSpec& spec);
 std::unique_ptr<Kernel> MakeRandomBits(const NodeSpec& spec);
 std::unique_ptr<Kernel> MakeMatMul(const NodeSpec& spec);
 

@@ -8,7 +8,6 @@
 #include "backends/xnnpack/kernels/gemm.h"
 #include "backends/xnnpack/kernels/node_spec.h"
 #include "backends/xnnpack/kernels/packed_operand.h"
-#include "backends/xnnpack/kernels/xnn_operators.h"
 #include "backends/xnnpack/runtime/kernel.h"
 #include "backends/xnnpack/runtime/weight_cache.h"
 #include "core/plugin/abi.h"
@@ -71,7 +70,6 @@ bool WorthPacking(const NodeSpec& spec) {
 std::unique_ptr<Kernel> MakeProduct(const NodeSpec& spec,
                                     const GemmShape& shape) {
   if (auto kernel = MakeMatVec(spec, shape)) return kernel;
-  if (auto kernel = MakeXnnFullyConnected(spec, shape)) return kernel;
   return MakeBlockedProduct(spec, shape, WorthPacking(spec));
 }
 

@@ -45,7 +45,7 @@ class ProductArgs {
 // Whether B is a weight whose packed copy would pay.
 bool WorthPacking(const NodeSpec& spec);
 
-// Chooses among the kernels below and XNNPACK's.
+// Chooses among the kernels below.
 std::unique_ptr<Kernel> MakeProduct(const NodeSpec& spec,
                                     const GemmShape& shape);
 

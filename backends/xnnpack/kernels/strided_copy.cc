@@ -62,6 +62,18 @@ void Transpose(Axis rows, Axis columns, const T* from, T* to) {
       const T* source = from + i + j * columns.from;
       T* target = to + i * rows.to + j;
       if constexpr (sizeof(T) == 4) {
+        // Lines that share a cache set would evict each other between uses.
+        if (height == kBlock && width == kBlock && columns.from % 256 == 0) {
+          T block[kBlock][kBlock];
+          for (int64_t x = 0; x < kBlock; ++x)
+            std::memcpy(block[x], source + x * columns.from, sizeof block[x]);
+          for (int64_t y = 0; y < kBlock; y += 4) {
+            for (int64_t x = 0; x < kBlock; x += 4)
+              TransposeFourByFour(&block[x][y], kBlock,
+                                  target + y * rows.to + x, rows.to);
+          }
+          continue;
+        }
         if (height % 4 == 0 && width % 4 == 0) {
           for (int64_t y = 0; y < height; y += 4) {
             for (int64_t x = 0; x < width; x += 4) {
@@ -80,7 +92,17 @@ void Transpose(Axis rows, Axis columns, const T* from, T* to) {
 
 template <typename T>
 void CopyMatrix(Axis rows, Axis columns, const T* from, T* to) {
-  if (columns.size < 8 && rows.size > columns.size) {
+  if (rows.from == 0 && rows.size >= 8 && columns.to == 1 &&
+      rows.to == columns.size && columns.size <= kLongestShortRow) {
+    // One short row over and over: each copy doubles what is there.
+    constexpr int64_t kMostRows = 512;
+    CopyElements({1, 0, 0}, columns, from, to);
+    for (int64_t done = 1; done < rows.size;) {
+      const int64_t more = std::min({done, rows.size - done, kMostRows});
+      std::memcpy(to + done * rows.to, to, more * rows.to * sizeof(T));
+      done += more;
+    }
+  } else if (columns.size < 8 && rows.size > columns.size) {
     for (int64_t i = 0; i < rows.size; i += 256) {
       CopyElements(columns,
                    {std::min<int64_t>(256, rows.size - i), rows.from, rows.to},
@@ -162,42 +184,54 @@ StridedCopy::StridedCopy(std::span<const fusion::Axis> from,
   if (axes_.back().from != 0 && contiguous < axes_.end() - 1) {
     std::rotate(contiguous, contiguous + 1, axes_.end() - 1);
   }
+  auto split =
+      std::ranges::find_if(axes_, [](Axis axis) { return axis.size >= 32; });
+  if (split == axes_.end())
+    split = std::ranges::max_element(axes_, {}, &Axis::size);
+  split_ = split - axes_.begin();
 }
 
 StridedCopy::StridedCopy(std::span<const fusion::Axis> from,
                          int64_t element_size)
     : StridedCopy(from, DenseLike(from), element_size) {}
 
-void StridedCopy::Run(const void* from, void* to) const {
-  if (elements_ == 0) return;
+double StridedCopy::cycles() const {
+  const Axis& last = axes_.back();
+  const bool in_runs = last.from == 1 && last.to == 1 && last.size >= 8;
+  return static_cast<double>(elements_) *
+         (in_runs ? static_cast<double>(element_size_) / 16 : 1);
+}
+
+void StridedCopy::RunPart(const void* from, void* to, int64_t part,
+                          int64_t parts) const {
   const ElementFn copy = FindCopyFn(element_size_);
-  const double cycles =
-      static_cast<double>(elements_) *
-      (axes_.back().from == 1 ? static_cast<double>(element_size_) / 16 : 1);
-  if (cycles < 2 * kTaskCycles) {
+  if (parts == 1) {
     copy(to, from, axes_.data(), nullptr, axes_.size());
     return;
   }
-  // Threads share the first long axis, in whole blocks of a transpose.
-  auto split =
-      std::ranges::find_if(axes_, [](Axis axis) { return axis.size >= 32; });
-  if (split == axes_.end())
-    split = std::ranges::max_element(axes_, {}, &Axis::size);
-  const int64_t unit = split->from == 1 ? 16 : 1;
-  const int64_t units = CeilDiv(split->size, unit);
-  ParallelRanges(
-      units, cycles / static_cast<double>(units),
-      [&](int64_t begin, int64_t end) {
-        Axis
-            part[64];  // Each axis but a padding one doubles the element count.
-        std::ranges::copy(axes_, part);
-        part[split - axes_.begin()].size =
-            std::min(end * unit, split->size) - begin * unit;
-        const int64_t skip = begin * unit * element_size_;
-        copy(static_cast<std::byte*>(to) + skip * split->to,
-             static_cast<const std::byte*>(from) + skip * split->from, part,
-             nullptr, axes_.size());
-      });
+  // Parts hold whole blocks of a transpose.
+  const Axis& split = axes_[split_];
+  const int64_t unit = split.from == 1 ? 16 : 1;
+  const auto boundary = [&](int64_t i) {
+    const auto units = static_cast<__int128>(CeilDiv(split.size, unit));
+    return std::min(static_cast<int64_t>(units * i / parts) * unit, split.size);
+  };
+  const int64_t first = boundary(part);
+  Axis axes[64];  // Each axis but a padding one doubles the element count.
+  std::ranges::copy(axes_, axes);
+  axes[split_].size = boundary(part + 1) - first;
+  if (axes[split_].size == 0) return;
+  const int64_t skip = first * element_size_;
+  copy(static_cast<std::byte*>(to) + skip * split.to,
+       static_cast<const std::byte*>(from) + skip * split.from, axes, nullptr,
+       axes_.size());
+}
+
+void StridedCopy::Run(const void* from, void* to) const {
+  if (elements_ == 0) return;
+  const int64_t parts = TaskCount(cycles());
+  ParallelTasks(parts,
+                [&](int64_t part, int) { RunPart(from, to, part, parts); });
 }
 
 Step StridedCopy::AsStep(Address from, Address to, ConstantPool& pool) const {
@@ -217,17 +251,6 @@ void CopyBytes(const void* from, void* to, int64_t bytes) {
     std::memcpy(static_cast<std::byte*>(to) + begin,
                 static_cast<const std::byte*>(from) + begin, end - begin);
   });
-}
-
-void FillElements(const void* element, int64_t element_size, int64_t count,
-                  void* to) {
-  const ElementFn repeat = FindRepeatFn(element_size);
-  ParallelRanges(count, static_cast<double>(element_size) / 32,
-                 [&](int64_t begin, int64_t end) {
-                   const int64_t times = end - begin;
-                   repeat(static_cast<std::byte*>(to) + begin * element_size,
-                          element, &times, nullptr, 1);
-                 });
 }
 
 }  // namespace tfn::cpu

@@ -31,6 +31,10 @@ class StridedCopy {
   // Uses threads if it is large.
   void Run(const void* from, void* to) const;
 
+  // One of `parts` shares of the copy, on this thread.
+  void RunPart(const void* from, void* to, int64_t part, int64_t parts) const;
+  double cycles() const;
+
   // The same copy, on one thread.
   Step AsStep(Address from, Address to, ConstantPool& pool) const;
 
@@ -39,16 +43,15 @@ class StridedCopy {
       axes_;  // Two or more, in the order in which they are walked.
   int64_t element_size_;
   int64_t elements_;
+  size_t split_;  // The axis along which threads share it.
 };
 
 // From its one input to its one dense output.
 std::unique_ptr<Kernel> MakeCopyKernel(std::span<const fusion::Axis> from,
                                        int64_t element_size);
 
-// These use threads if they are large.
+// Uses threads if it is large.
 void CopyBytes(const void* from, void* to, int64_t bytes);
-void FillElements(const void* element, int64_t element_size, int64_t count,
-                  void* to);
 
 }  // namespace tfn::cpu
 

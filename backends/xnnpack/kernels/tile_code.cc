@@ -13,6 +13,7 @@
 #include "backends/common/fused_loop.h"
 #include "backends/common/layout.h"
 #include "backends/xnnpack/kernels/strided_copy.h"
+#include "backends/xnnpack/native/chain.h"
 #include "backends/xnnpack/runtime/memory.h"
 #include "backends/xnnpack/runtime/step.h"
 #include "backends/xnnpack/simd/element_fn.h"
@@ -48,6 +49,27 @@ bool Iota(void* out, const void* a, const void*, const void*, size_t n) {
   return true;
 }
 
+ElementOp CopyOf(tfn_op op, int64_t element_size, bool uniform) {
+  if (element_size < 4) return {};
+  const tfn_dtype dtype = element_size == 4 ? TFN_UINT32 : TFN_UINT64;
+  return {op, dtype, dtype, uniform ? 1u : 0u};
+}
+
+// Whether a broadcast over such rows is better written out than done by a
+// chain, which would leave part of each vector empty.
+bool IsShortAndRagged(int64_t length, int64_t element_size) {
+  return length <= kLongestShortRow && length * element_size % 32 != 0;
+}
+
+Link GatherLink(const fusion::Layout& layout, int64_t element_size) {
+  if (layout.size() != 2 || (layout[1].stride != 0 && layout[1].stride != 1))
+    return {};
+  if (layout[0].stride == 0 && IsShortAndRagged(layout[1].size, element_size))
+    return {};
+  return {CopyOf(TFN_OP_STRIDED, element_size, layout[1].stride == 0),
+          fusion::ElementCount(layout), layout[1].size, layout[0].stride};
+}
+
 class Lowering {
  public:
   Lowering(const FusedLoop& loop, Tile tile,
@@ -60,7 +82,6 @@ class Lowering {
         results_(loop.code.size()) {
     for (size_t d = tile.axis; d < loop.dims.size(); ++d) points_ *= SizeOf(d);
     rows_ = loop.row_wise ? points_ / loop.row_length() : points_;
-    register_bytes_ = Aligned(points_ * WidestElement(loop));
     for (int i = 0; i < std::ssize(loop.code); ++i) {
       last_use_[i] = i;
       for (int32_t operand : loop.code[i].operands) {
@@ -71,6 +92,7 @@ class Lowering {
 
   TileCode Run() && {
     code_.steps.reserve(loop_.code.size());
+    code_.links.reserve(loop_.code.size());
     for (now_ = 0; now_ < std::ssize(loop_.code); ++now_) {
       const Instruction& instruction = loop_.code[now_];
       if (instruction.op == TFN_OP_REDUCE && !loop_.row_wise) {
@@ -80,7 +102,7 @@ class Lowering {
         StoreResult();
       }
       std::erase_if(busy_, [&](const Register& r) {
-        if (r.last_use <= now_) free_.push_back(r.address);
+        if (r.last_use <= now_) free_.push_back(r);
         return r.last_use <= now_;
       });
     }
@@ -99,8 +121,10 @@ class Lowering {
     bool invariant = false;  // The same in each tile.
   };
 
+  // It keeps to one shape, so that the steps of a chain can run side by side.
   struct Register {
     Address address;
+    int64_t count, element_size;
     int last_use;
   };
 
@@ -119,17 +143,28 @@ class Lowering {
                                                                : points_;
   }
 
-  Address NewRegister() {
+  Address NewRegister(int64_t count, int64_t element_size) {
     const Address address = {TileCode::kScratch, code_.scratch_bytes};
-    code_.scratch_bytes += register_bytes_;
+    code_.scratch_bytes += Aligned(count * element_size);
     return address;
   }
 
-  Address TakeRegister(int last_use) {
-    if (free_.empty()) free_.push_back(NewRegister());
-    busy_.push_back({free_.back(), last_use});
-    free_.pop_back();
+  Address TakeRegister(int64_t count, int64_t element_size, int last_use) {
+    for (size_t i = free_.size(); i-- > 0;) {
+      if (free_[i].count != count || free_[i].element_size != element_size)
+        continue;
+      busy_.push_back({free_[i].address, count, element_size, last_use});
+      free_.erase(free_.begin() + static_cast<ptrdiff_t>(i));
+      return busy_.back().address;
+    }
+    busy_.push_back(
+        {NewRegister(count, element_size), count, element_size, last_use});
     return busy_.back().address;
+  }
+
+  void Add(const Step& step, const Link& link = {}) {
+    code_.steps.push_back(step);
+    code_.links.push_back(link);
   }
 
   // Whether writing the store now could destroy what a load has yet to give.
@@ -155,7 +190,7 @@ class Lowering {
         return {StoreAddress(s), count, size};
       }
     }
-    return {TakeRegister(last_use_[now_]), count, size};
+    return {TakeRegister(count, size, last_use_[now_]), count, size};
   }
 
   Step WriteStep(const Value& value, Address to, int64_t count) {
@@ -166,15 +201,27 @@ class Lowering {
   }
 
   void Write(const Value& value, Address to, int64_t count) {
-    if (to != value.address) code_.steps.push_back(WriteStep(value, to, count));
+    if (to == value.address) return;
+    const bool per_row = value.count != 1 && value.count != count;
+    if (per_row && IsShortAndRagged(count / value.count, value.element_size))
+      return Add(WriteStep(value, to, count));
+    Add(WriteStep(value, to, count),
+        {CopyOf(per_row ? TFN_OP_STRIDED : TFN_OP_RESHAPE, value.element_size,
+                value.count != count),
+         count, count / value.count, 1});
   }
 
   // The value with `count` elements, for the current instruction only.
   Value Spread(const Value& value, int64_t count) {
     if (value.count == count) return value;
-    const Address to = value.invariant ? NewRegister() : TakeRegister(now_);
-    (value.invariant ? code_.setup : code_.steps)
-        .push_back(WriteStep(value, to, count));
+    const Address to = value.invariant
+                           ? NewRegister(count, value.element_size)
+                           : TakeRegister(count, value.element_size, now_);
+    if (value.invariant) {
+      code_.setup.push_back(WriteStep(value, to, count));
+    } else {
+      Write(value, to, count);
+    }
     return {to, count, value.element_size, value.invariant};
   }
 
@@ -192,7 +239,7 @@ class Lowering {
       if (held != busy_.end()) {
         held->last_use = end;
       } else {
-        value.address = TakeRegister(end);
+        value.address = TakeRegister(value.count, value.element_size, end);
         Write(results_[now_], value.address, value.count);
       }
       deferred_.emplace_back(s, value);
@@ -223,11 +270,16 @@ class Lowering {
         invariant};
     if (fusion::IsDense(layout)) return source;
     Value gathered = source;
-    gathered.address =
-        invariant ? NewRegister() : Destination(source.count).address;
-    (invariant ? code_.setup : code_.steps)
-        .push_back(StridedCopy(layout, source.element_size)
-                       .AsStep(source.address, gathered.address, pool_));
+    gathered.address = invariant
+                           ? NewRegister(source.count, source.element_size)
+                           : Destination(source.count).address;
+    const Step step = StridedCopy(layout, source.element_size)
+                          .AsStep(source.address, gathered.address, pool_);
+    if (invariant) {
+      code_.setup.push_back(step);
+    } else {
+      Add(step, GatherLink(fusion::Coalesce(layout), source.element_size));
+    }
     return gathered;
   }
 
@@ -240,7 +292,7 @@ class Lowering {
     const auto held =
         std::ranges::find(busy_, operand.address, &Register::address);
     if (held == busy_.end() || held->last_use > now_) return;
-    free_.push_back(held->address);
+    free_.push_back(*held);
     busy_.erase(held);
   }
 
@@ -303,8 +355,9 @@ class Lowering {
         operands[i].address = NextStream(operands[0].element_size);
     }
     const Value result = Destination(count);
-    code_.steps.emplace_back(fn, count, result.address, operands[0].address,
-                             operands[1].address, operands[2].address);
+    Add({fn, count, result.address, operands[0].address, operands[1].address,
+         operands[2].address},
+        {op, count});
     code_.steps.back().on_false = ~now_;
     return result;
   }
@@ -319,9 +372,8 @@ class Lowering {
                 true};
       case TFN_OP_IOTA: {
         const Value result = Destination(points_);
-        code_.steps.emplace_back(size == 4 ? Iota<uint32_t> : Iota<uint64_t>,
-                                 points_, result.address,
-                                 Address{TileCode::kFirstPoint, 0});
+        Add({size == 4 ? Iota<uint32_t> : Iota<uint64_t>, points_,
+             result.address, Address{TileCode::kFirstPoint, 0}});
         return result;
       }
       case TFN_OP_RESHAPE: {
@@ -335,11 +387,10 @@ class Lowering {
         const Value operand =
             Spread(results_[instruction.operands[0]], points_);
         const Value result = Destination(rows_);
-        code_.steps.emplace_back(
-            FindRowReduceFn(static_cast<tfn_op>(instruction.immediate),
-                            instruction.dtype),
-            rows_, result.address, operand.address,
-            Address::Absolute(pool_.Add(loop_.row_length())));
+        Add({FindRowReduceFn(static_cast<tfn_op>(instruction.immediate),
+                             instruction.dtype),
+             rows_, result.address, operand.address,
+             Address::Absolute(pool_.Add(loop_.row_length()))});
         return result;
       }
       default:
@@ -348,14 +399,14 @@ class Lowering {
   }
 
   void Accumulate(const Instruction& instruction) {
-    const ElementFn combine =
-        FindElementFn({static_cast<tfn_op>(instruction.immediate),
-                       instruction.dtype, instruction.dtype});
+    const ElementOp combine = {static_cast<tfn_op>(instruction.immediate),
+                               instruction.dtype, instruction.dtype};
     const Value operand = Spread(results_[instruction.operands[0]], points_);
     for (size_t s = 0; s < loop_.stores.size(); ++s) {
       if (loop_.stores[s].instruction != now_) continue;
-      code_.steps.emplace_back(combine, points_, StoreAddress(s),
-                               StoreAddress(s), operand.address);
+      Add({FindElementFn(combine), points_, StoreAddress(s), StoreAddress(s),
+           operand.address},
+          {combine, points_});
     }
   }
 
@@ -365,14 +416,13 @@ class Lowering {
   ConstantPool& pool_;
   int64_t points_ = 1;
   int64_t rows_ = 1;
-  int64_t register_bytes_ = 0;
 
   int now_ = 0;         // The instruction being lowered.
   size_t streams_ = 0;  // The accesses that NextStream has been through.
   std::vector<int> last_use_;
   std::vector<Value> results_;
   std::vector<Register> busy_;
-  std::vector<Address> free_;
+  std::vector<Register> free_;
   std::vector<std::pair<size_t, Value>> deferred_;  // Stores that had to wait.
   TileCode code_;
 };
@@ -391,12 +441,16 @@ Tile ChooseTile(const FusedLoop& loop) {
   const int64_t size = loop.dims[axis].size;
   if (size * inner <= budget) return {axis, size};
   // With one long run to a tile, broadcast operands and per-row values need no
-  // copy.
-  const auto breaks_run = [&](const fusion::View& load) {
-    return !fusion::IsDense(std::span(load.layout).subspan(axis));
+  // copy. A chain needs none for several runs either.
+  const auto needs_copy = [&](const fusion::View& load) {
+    const fusion::Layout runs =
+        fusion::Coalesce(std::span(load.layout).subspan(axis));
+    return !fusion::IsDense(runs) &&
+           !(HasChains() &&
+             GatherLink(runs, sdk::DTypeSize(load.dtype)).op.op != 0);
   };
-  if (inner >= kLongRun &&
-      (loop.row_wise || std::ranges::any_of(loop.loads, breaks_run))) {
+  if (inner >= kLongRun && ((loop.row_wise && !HasChains()) ||
+                            std::ranges::any_of(loop.loads, needs_copy))) {
     return {axis, 1};
   }
   return {axis, budget / inner};

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "backends/common/fused_loop.h"
+#include "backends/xnnpack/native/chain.h"
 #include "backends/xnnpack/runtime/memory.h"
 #include "backends/xnnpack/runtime/step.h"
 #include "core/plugin/sdk.h"
@@ -47,6 +48,7 @@ struct TileCode {
   // One that can fail has the complement of its instruction's index in
   // `on_false`.
   std::vector<Step> steps;
+  std::vector<Link> links;  // What each of `steps` computes.
   int64_t scratch_bytes = 0;
 };
 

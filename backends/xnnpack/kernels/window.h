@@ -17,7 +17,6 @@ namespace tfn::cpu {
 // before.
 struct WindowAxis {
   struct Range {
-    bool operator==(const Range&) const = default;
     int64_t begin, end;
   };
 
@@ -71,9 +70,12 @@ void Window::ForEachRun(int64_t row, Visit visit) const {
   for (int64_t ox = 0; ox < x.output;) {
     const WindowAxis::Range columns = x.TapsInside(ox);
     WindowRun run = {1, channels, 0, x_taps, x.stride * channels, channels};
-    while (ox + run.pixels < x.output &&
-           x.TapsInside(ox + run.pixels) == columns)
-      ++run.pixels;
+    if (columns.end - columns.begin == x.taps) {
+      const int64_t last_start = x.input - 1 - (x.taps - 1) * x.dilation;
+      run.pixels =
+          std::min(x.output, (last_start + x.before) / x.stride + 1) - ox;
+      if (x.dilation == 1) run.across = x.taps;
+    }
     for (int64_t ty = rows.begin; ty < rows.end; ++ty) {
       for (int64_t tx = columns.begin; tx < columns.end; ++tx, ++run.taps) {
         const int64_t iy = oy * y.stride + ty * y.dilation - y.before;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <initializer_list>
 #include <memory>
 #include <new>
 #include <string>
@@ -87,49 +86,46 @@ struct WeightSlot {
 
 // An operator is not re-entrant, so each concurrent run has one of its own. It
 // is made at the first run, and again when a weight has changed.
-class XnnKernel : public Kernel {
+class Convolution : public Kernel {
  public:
-  void Run(void* const* args, const Context& context) const final {
-    const Operands operands = args_.Bind<float>(args);
-    const auto instance = instances_.Take();
-    const Packed packed = Refresh(*instance, operands, context);
-    Check(Setup(instance->op.get(), instance->workspace.data(), operands));
-    Check(xnn_run_operator(instance->op.get(), threads_));
-  }
-
-  void Prepare(void* const* args, const Context& context) const final {
-    Refresh(*instances_.Take(), args_.Bind<float>(args), context);
-  }
-
-  std::string Method() const final { return "XNNPACK"; }
-
- protected:
-  // `format` is all that the packing depends on, besides the bytes of weight
-  // and bias.
-  XnnKernel(const NodeSpec& spec, double multiplications,
-            std::initializer_list<int64_t> format)
+  Convolution(const NodeSpec& spec, const Window& w)
       : args_(spec),
+        window_(w),
         weight_(spec.sources[1]),
-        threads_(multiplications / 16 < 2 * kTaskCycles ? nullptr
-                                                        : XnnThreads()),
-        format_("xnnpack " + std::to_string(spec.views[1].byte_offset)) {
-    for (int64_t number : format) format_ += " " + std::to_string(number);
+        threads_(static_cast<double>(w.images * w.y.output * w.x.output) *
+                             static_cast<double>(spec.input(1).elements()) /
+                             16 <
+                         2 * kTaskCycles
+                     ? nullptr
+                     : XnnThreads()),
+        format_("xnnpack") {
+    // All that the packing depends on, besides the bytes of weight and bias.
+    for (const int64_t number :
+         {spec.views[1].byte_offset, w.y.taps, w.x.taps, w.channels, w.filters,
+          w.groups, w.y.stride, w.x.stride, int64_t{w.is_padded()}}) {
+      format_ += " " + std::to_string(number);
+    }
     if (const int bias = args_.epilogue().bias; bias >= 0) {
       bias_ = spec.sources[bias];
       bias_bytes_ = spec.input(bias).bytes();
     }
   }
 
-  pthreadpool_t threads() const { return threads_; }
+  void Run(void* const* args, const Context& context) const override {
+    const Operands operands = args_.Bind<float>(args);
+    const auto instance = instances_.Take();
+    const Packed packed = Refresh(*instance, operands, context);
+    Check(xnn_setup_convolution2d_nhwc_f32(instance->op.get(),
+                                           instance->workspace.data(),
+                                           operands.a, operands.c));
+    Check(xnn_run_operator(instance->op.get(), threads_));
+  }
 
-  // Unless it `packs`, the operator finds its weights in the cache.
-  virtual xnn_status Create(const Operands& operands, bool packs,
-                            xnn_weights_cache_t cache,
-                            xnn_operator_t* op) const = 0;
-  virtual xnn_status Reshape(xnn_operator_t op,
-                             size_t* workspace_bytes) const = 0;
-  virtual xnn_status Setup(xnn_operator_t op, void* workspace,
-                           const Operands& operands) const = 0;
+  void Prepare(void* const* args, const Context& context) const override {
+    Refresh(*instances_.Take(), args_.Bind<float>(args), context);
+  }
+
+  std::string Method() const override { return "XNNPACK"; }
 
  private:
   struct Delete {
@@ -143,6 +139,26 @@ class XnnKernel : public Kernel {
     PackedRef packed;
     WeightName bias_name;
   };
+
+  // Unless it `packs`, the operator finds its weights in the cache.
+  xnn_status Create(const Operands& o, bool packs, xnn_weights_cache_t cache,
+                    xnn_operator_t* op) const {
+    const Window& w = window_;
+    // XNNPACK wants the filter's output channels first.
+    Memory transposed;
+    if (packs) {
+      const int64_t depth = w.y.taps * w.x.taps * w.channels / w.groups;
+      transposed = Memory(depth * w.filters * 4);
+      StridedCopy(fusion::Layout{{w.filters, 1}, {depth, w.filters}}, 4)
+          .Run(o.b, transposed.data());
+    }
+    return xnn_create_convolution2d_nhwc_f32(
+        w.y.before, w.x.after, w.y.after, w.x.before, w.y.taps, w.x.taps,
+        w.y.stride, w.x.stride, w.y.dilation, w.x.dilation, w.groups,
+        w.channels / w.groups, w.filters / w.groups, w.channels, w.filters,
+        packs ? transposed.data<float>() : o.b, o.finish.bias, o.finish.low,
+        o.finish.high, 0, nullptr, cache, op);
+  }
 
   // Gives the packed weights, which must be held while the operator runs.
   Packed Refresh(Instance& instance, const Operands& operands,
@@ -179,14 +195,17 @@ class XnnKernel : public Kernel {
     Packed packed = FindOrPack(name, format, [&] { return create(nullptr); });
     if (instance.op == nullptr) create(packed->data());
     instance.slot.packed = packed->data();
-    size_t workspace_bytes = 0;
-    Check(Reshape(instance.op.get(), &workspace_bytes));
+    size_t workspace_bytes = 0, alignment = 0;
+    Check(xnn_reshape_convolution2d_nhwc_f32(
+        instance.op.get(), window_.images, window_.y.input, window_.x.input,
+        &workspace_bytes, &alignment, nullptr, nullptr, threads_));
     if (workspace_bytes > 0)
       instance.workspace = Memory(static_cast<int64_t>(workspace_bytes));
     return packed;
   }
 
   const ProductArgs args_;
+  const Window window_;
   const WeightSource weight_;
   WeightSource bias_ = {.constant = true};
   int64_t bias_bytes_ = 0;
@@ -195,119 +214,12 @@ class XnnKernel : public Kernel {
   mutable InstancePool<Instance> instances_;
 };
 
-class FullyConnected : public XnnKernel {
- public:
-  struct Shape {
-    int64_t rows, row_stride, depth, columns;
-    bool depth_first;  // The weights are [depth, columns], and not the reverse.
-  };
-
-  FullyConnected(const NodeSpec& spec, const Shape& s)
-      : XnnKernel(spec,
-                  static_cast<double>(s.rows) *
-                      static_cast<double>(s.depth * s.columns),
-                  {s.depth, s.columns, s.depth_first}),
-        shape_(s) {}
-
- private:
-  xnn_status Create(const Operands& o, bool, xnn_weights_cache_t cache,
-                    xnn_operator_t* op) const override {
-    return xnn_create_fully_connected_nc_f32(
-        shape_.depth, shape_.columns, shape_.row_stride, shape_.columns, o.b,
-        o.finish.bias, o.finish.low, o.finish.high,
-        shape_.depth_first ? XNN_FLAG_TRANSPOSE_WEIGHTS : 0, nullptr, cache,
-        op);
-  }
-
-  xnn_status Reshape(xnn_operator_t op, size_t*) const override {
-    return xnn_reshape_fully_connected_nc_f32(op, shape_.rows, threads());
-  }
-
-  xnn_status Setup(xnn_operator_t op, void*, const Operands& o) const override {
-    return xnn_setup_fully_connected_nc_f32(op, o.a, o.c);
-  }
-
-  const Shape shape_;
-};
-
-class Convolution : public XnnKernel {
- public:
-  Convolution(const NodeSpec& spec, const Window& w)
-      : XnnKernel(spec,
-                  static_cast<double>(w.images * w.y.output * w.x.output) *
-                      static_cast<double>(spec.input(1).elements()) *
-                      (w.is_depthwise() ? 2 : 1),
-                  {w.y.taps, w.x.taps, w.channels, w.filters, w.groups,
-                   w.y.stride, w.x.stride, w.is_padded()}),
-        window_(w) {}
-
- private:
-  xnn_status Create(const Operands& o, bool packs, xnn_weights_cache_t cache,
-                    xnn_operator_t* op) const override {
-    const Window& w = window_;
-    // Except for a depthwise one, XNNPACK wants the filter's output channels
-    // first.
-    Memory transposed;
-    if (packs && !w.is_depthwise()) {
-      const int64_t depth = w.y.taps * w.x.taps * w.channels / w.groups;
-      transposed = Memory(depth * w.filters * 4);
-      StridedCopy(fusion::Layout{{w.filters, 1}, {depth, w.filters}}, 4)
-          .Run(o.b, transposed.data());
-    }
-    return xnn_create_convolution2d_nhwc_f32(
-        w.y.before, w.x.after, w.y.after, w.x.before, w.y.taps, w.x.taps,
-        w.y.stride, w.x.stride, w.y.dilation, w.x.dilation, w.groups,
-        w.channels / w.groups, w.filters / w.groups, w.channels, w.filters,
-        transposed.size() > 0 ? transposed.data<float>() : o.b, o.finish.bias,
-        o.finish.low, o.finish.high,
-        w.is_depthwise() ? XNN_FLAG_DEPTHWISE_CONVOLUTION : 0, nullptr, cache,
-        op);
-  }
-
-  xnn_status Reshape(xnn_operator_t op,
-                     size_t* workspace_bytes) const override {
-    size_t alignment = 0;
-    return xnn_reshape_convolution2d_nhwc_f32(
-        op, window_.images, window_.y.input, window_.x.input, workspace_bytes,
-        &alignment, nullptr, nullptr, threads());
-  }
-
-  xnn_status Setup(xnn_operator_t op, void* workspace,
-                   const Operands& o) const override {
-    return xnn_setup_convolution2d_nhwc_f32(op, workspace, o.a, o.c);
-  }
-
-  const Window window_;
-};
-
 }  // namespace
-
-std::unique_ptr<Kernel> MakeXnnFullyConnected(const NodeSpec& spec,
-                                              const GemmShape& shape) {
-  const int64_t depth = shape.depth();
-  const fusion::Layout rows = fusion::Coalesce(shape.a_rows);
-  const fusion::Axis k = shape.b_depth[0];
-  const fusion::Axis n = {shape.columns, shape.b_column_stride};
-  const bool depth_first = fusion::IsDense(fusion::Layout{k, n});
-  if (shape.columns < kFewestColumns || shape.batches() != 1 ||
-      rows.size() != 1 || rows[0].stride < depth ||
-      !fusion::IsDense(shape.a_depth) ||
-      !(depth_first || fusion::IsDense(fusion::Layout{n, k})) || !Suits(spec)) {
-    return nullptr;
-  }
-  return std::make_unique<FullyConnected>(
-      spec, FullyConnected::Shape{rows[0].size, rows[0].stride, depth,
-                                  shape.columns, depth_first});
-}
 
 std::unique_ptr<Kernel> MakeXnnConvolution(const NodeSpec& spec,
                                            const Window& w) {
-  // A depthwise kernel with more taps than the filter multiplies real inputs by
-  // zero, which would spread an infinity as NaN.
   const int64_t taps = w.y.taps * w.x.taps;
-  if (w.is_depthwise() ? taps != 9 && taps != 25
-                       : w.filters / w.groups < kFewestColumns)
-    return nullptr;
+  if (w.filters / w.groups < kFewestColumns) return nullptr;
   const int64_t largest =
       std::max({w.y.before, w.y.after, w.x.before, w.x.after, w.y.stride,
                 w.x.stride, w.y.dilation, w.x.dilation, taps, w.groups});

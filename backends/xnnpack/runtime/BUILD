@@ -6,6 +6,7 @@ package(default_visibility = ["//backends/xnnpack:__subpackages__"])
 tfn_library(
     name = "runtime",
     srcs = [
+        "control_steps.cc",
         "kernel.cc",
         "memory.cc",
         "step.cc",
@@ -13,6 +14,7 @@ tfn_library(
         "weight_cache.cc",
     ],
     hdrs = [
+        "control_steps.h",
         "instance_pool.h",
         "kernel.h",
         "memory.h",

@@ -90,19 +90,12 @@ class ThreadPool::Team {
       members_[i].end = count * (i + 1) / width;
     }
     task_ = task;
-    width_.store(static_cast<int>(width), std::memory_order_relaxed);
-    door_.fetch_add(kTurn);
+    width_.store(static_cast<int>(width), std::memory_order_release);
+    const uint64_t turn = turn_.load(std::memory_order_relaxed);
+    turn_.store(turn + 1);
     Work(0);
-    uint64_t door = door_.fetch_add(kTurn);
-    for (int spins = 0; door % kTurn != 0;
-         door = door_.load(std::memory_order_acquire)) {
-      if (spins < 4096) {
-        ++spins;
-        Pause();
-      } else {
-        std::this_thread::yield();
-      }
-    }
+    turn_.store(turn + 2);
+    for (int64_t i = 1; i < width; ++i) AwaitLeaving(members_[i]);
     const std::exception_ptr failure = std::exchange(failure_, nullptr);
     failed_.store(false, std::memory_order_relaxed);
     busy_.store(false, std::memory_order_release);
@@ -117,14 +110,22 @@ class ThreadPool::Team {
 
     alignas(64) std::atomic<int64_t> next = 0;  // In its share of the tasks.
     int64_t end = 0;
+    alignas(64) std::atomic<bool> inside = false;  // A job.
     alignas(64) std::atomic<bool> asleep = false;
     sem_t alarm;
     std::thread thread;
   };
 
-  // `door_` counts the workers inside a job in its low half, and in its high
-  // half the turns, which are odd while a job is open.
-  static constexpr uint64_t kTurn = uint64_t{1} << 32;
+  static void AwaitLeaving(const Member& member) {
+    for (int spins = 0; member.inside.load();) {
+      if (spins < 4096) {
+        ++spins;
+        Pause();
+      } else {
+        std::this_thread::yield();
+      }
+    }
+  }
 
   void Work(int self) {
     const int width = width_.load(std::memory_order_relaxed);
@@ -136,7 +137,9 @@ class ThreadPool::Team {
         sem_post(&member.alarm);
     }
     try {
-      for (int i = 0; i < width; ++i) {
+      // The caller sees to it that every share is done. A worker helps with a
+      // few, so that the threads do not all read each other's counters.
+      for (int i = 0; i < width; i += self == 0 ? 1 : std::max(i, 1)) {
         Member& owner = members_[(self + i) % width];
         while (owner.next.load(std::memory_order_relaxed) < owner.end) {
           const int64_t task =
@@ -150,7 +153,7 @@ class ThreadPool::Team {
   }
 
   bool IsWanted(int self, uint64_t last_turn) const {
-    const uint64_t turn = door_.load() / kTurn;
+    const uint64_t turn = turn_.load();
     return turn % 2 == 1 && turn != last_turn &&
            self < width_.load(std::memory_order_relaxed);
   }
@@ -174,9 +177,15 @@ class ThreadPool::Team {
     for (uint64_t last_turn = 0; !stopping_;) {
       AwaitJob(self, last_turn);
       if (!IsWanted(self, last_turn)) continue;
-      last_turn = door_.fetch_add(1) / kTurn;
-      if (last_turn % 2 == 1 && HasScratch()) Work(self);
-      door_.fetch_sub(1, std::memory_order_release);
+      // Either the caller sees this, or this thread sees that the job is over.
+      std::atomic<bool>& inside = members_[self].inside;
+      inside.store(true);
+      last_turn = turn_.load();
+      if (last_turn % 2 == 1 && self < width_.load() &&
+          turn_.load() == last_turn && HasScratch()) {
+        Work(self);
+      }
+      inside.store(false, std::memory_order_release);
     }
   }
 
@@ -187,7 +196,8 @@ class ThreadPool::Team {
   alignas(64) std::atomic<bool> busy_ = false;
   std::atomic<bool> failed_ = false;
   std::exception_ptr failure_;
-  alignas(64) std::atomic<uint64_t> door_ = 0;
+  // Odd while a job is open. Only the caller writes the line that all watch.
+  alignas(64) std::atomic<uint64_t> turn_ = 0;
   std::atomic<int> width_ = 0;
   TaskRef task_ = kNoTask;
 };

@@ -54,20 +54,25 @@ void ParallelTasks(int64_t count, TaskRef task);
 // Work of fewer processor cycles than this is not worth handing to a thread.
 inline constexpr double kTaskCycles = 10'000;
 
+// Into how many equal tasks to cut this much work.
+inline int64_t TaskCount(double cycles) {
+  if (cycles < 2 * kTaskCycles || ThreadCount() == 1) return 1;
+  const int64_t threads = ThreadCount();
+  const auto tasks = static_cast<int64_t>(
+      std::min(cycles / kTaskCycles, 8.0 * static_cast<double>(threads)));
+  return tasks > threads ? tasks - tasks % threads : tasks;
+}
+
 // Calls body(begin, end) on ranges that cover [0, count), in parallel if the
 // work is worth it.
 template <typename Body>
 void ParallelRanges(int64_t count, double cycles_each, const Body& body) {
-  const double worth = static_cast<double>(count) * cycles_each / kTaskCycles;
-  if (worth < 2 || count < 2 || ThreadCount() == 1) {
+  const int64_t tasks =
+      std::min(count, TaskCount(static_cast<double>(count) * cycles_each));
+  if (tasks < 2) {
     if (count > 0) body(int64_t{0}, count);
     return;
   }
-  const int64_t threads = ThreadCount();
-  auto tasks =
-      static_cast<int64_t>(std::min(worth, 8.0 * static_cast<double>(threads)));
-  if (tasks > threads) tasks -= tasks % threads;
-  tasks = std::min(tasks, count);
   ParallelTasks(tasks, [&](int64_t task, int) {
     body(count * task / tasks, count * (task + 1) / tasks);
   });

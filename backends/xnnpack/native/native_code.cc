@@ -1,4 +1,4 @@
-#include "backends/xnnpack/native_code.h"
+#include "backends/xnnpack/native/native_code.h"
 
 #include <algorithm>
 #include <cstddef>
@@ -9,7 +9,10 @@
 #include <utility>
 #include <vector>
 
-#include "backends/xnnpack/control_steps.h"
+#include "backends/xnnpack/native/chain.h"
+#include "backends/xnnpack/native/chain_code.h"
+#include "backends/xnnpack/native/emitter.h"
+#include "backends/xnnpack/runtime/control_steps.h"
 #include "backends/xnnpack/runtime/step.h"
 #include "backends/xnnpack/simd/element_fn.h"
 #include "backends/xnnpack/simd/scalar_ops.h"
@@ -23,6 +26,13 @@ namespace {
 namespace sdk = tracefn::sdk;
 
 constexpr size_t kMostBytesOfAStep = 128;
+
+size_t MostBytes(std::span<const Step> steps, std::span<const Chain> chains) {
+  size_t bytes = (steps.size() + 1) * kMostBytesOfAStep;
+  for (const Chain& chain : chains)
+    bytes += chain.links.size() * kMostBytesOfALink;
+  return bytes;
+}
 
 // The primitives that get instructions of their own, with the functions that
 // they replace.
@@ -43,34 +53,42 @@ std::vector<std::pair<ElementFn, ElementOp>> InlinedFunctions() {
   return table;
 }
 
-// rbx holds the slots and rbp the fixed one. Within a run of steps that nothing
-// jumps into, rax or xmm0 may still hold the last result, and the flags the
-// last comparison.
-class Generator final : public NativeCode, private Xbyak::CodeGenerator {
+// Within a run of steps that nothing jumps into, rax or xmm0 may still hold the
+// last result, and the flags the last comparison.
+class Generator final : public NativeCode, private Emitter {
  public:
-  Generator(std::span<const Step> steps, int32_t fixed_slot)
-      : CodeGenerator((steps.size() + 1) * kMostBytesOfAStep,
-                      Xbyak::DontSetProtectRWE),
-        fixed_slot_(fixed_slot),
+  Generator(std::span<const Step> steps, int32_t fixed_slot,
+            std::span<const Chain> chains)
+      : Emitter(MostBytes(steps, chains), fixed_slot),
         inlined_(InlinedFunctions()),
         labels_(steps.size() + 1),
         is_target_(steps.size() + 1) {
     for (const Step& step : steps) {
       if (step.on_false >= 0) is_target_[step.on_false] = true;
     }
-    // The way out comes first. Three pushes leave the stack aligned for calls.
+    // The way out comes first. Seven pushes leave the stack aligned for calls.
     L(leave_);
-    for (const Xbyak::Reg64& saved : {rbx, rbp, r12}) pop(saved);
+    for (const Xbyak::Reg64& saved : {rbx, rbp, r12, r13, r14, r15, rdx})
+      pop(saved);
     ret();
     align(16);
     enter_ = getCurr<Entry>();
-    for (const Xbyak::Reg64& saved : {r12, rbp, rbx}) push(saved);
+    for (const Xbyak::Reg64& saved : {rdx, r15, r14, r13, r12, rbp, rbx})
+      push(saved);
     mov(rbx, rdi);
     mov(rbp, ptr[rbx + 8 * static_cast<size_t>(fixed_slot)]);
     jmp(rsi);
-    for (size_t i = 0; i < steps.size(); ++i) {
+    for (size_t i = 0; i < steps.size();) {
       L(labels_[i]);
-      Emit(steps[i], is_target_[i] ? Held{} : held_);
+      if (chains.empty() || std::cmp_not_equal(chains[0].first_step, i)) {
+        Emit(steps[i], is_target_[i] ? Held{} : held_);
+        ++i;
+        continue;
+      }
+      EmitChain(*this, chains[0], steps.subspan(i));
+      held_ = {};
+      i += chains[0].links.size();
+      chains = chains.subspan(1);
     }
     L(labels_.back());
     xor_(eax, eax);
@@ -91,20 +109,6 @@ class Generator final : public NativeCode, private Xbyak::CodeGenerator {
     tfn_dtype dtype = 0;
     tfn_op comparison = 0;  // Whose flags are set, if the dtype is bool.
   };
-
-  // May load `spare`. Leaves the flags alone.
-  Xbyak::RegExp Locate(Address address, const Xbyak::Reg64& spare) {
-    if (address.slot == 0) {
-      mov(spare, address.offset);
-      return spare;
-    }
-    const bool near = address.offset == static_cast<int32_t>(address.offset);
-    if (near && address.slot == fixed_slot_) return rbp + address.offset;
-    mov(spare, ptr[rbx + 8 * static_cast<size_t>(address.slot)]);
-    if (near) return spare + address.offset;
-    mov(r11, address.offset);
-    return spare + r11;
-  }
 
   static int64_t ConstantAt(Address address, int64_t size) {
     const void* place = reinterpret_cast<const void*>(address.offset);
@@ -215,10 +219,7 @@ class Generator final : public NativeCode, private Xbyak::CodeGenerator {
   // false.
   void EmitCall(const Step& step) {
     const Xbyak::Reg64 arguments[] = {rdi, rsi, rdx, rcx};
-    for (int i = 0; i < 4; ++i) {
-      const Xbyak::RegExp place = Locate(step.operand(i), arguments[i]);
-      if (step.operand(i).slot != 0) lea(arguments[i], ptr[place]);
-    }
+    for (int i = 0; i < 4; ++i) LoadAddress(arguments[i], step.operand(i));
     mov(r8d, step.n);
     mov(rax, reinterpret_cast<uintptr_t>(step.fn));
     call(rax);
@@ -228,7 +229,6 @@ class Generator final : public NativeCode, private Xbyak::CodeGenerator {
     jz(leave_, T_NEAR);
   }
 
-  const int32_t fixed_slot_;
   const std::vector<std::pair<ElementFn, ElementOp>> inlined_;
   std::vector<Xbyak::Label> labels_;  // Of each step, and of the end.
   std::vector<bool> is_target_;
@@ -239,10 +239,11 @@ class Generator final : public NativeCode, private Xbyak::CodeGenerator {
 
 }  // namespace
 
-std::unique_ptr<NativeCode> NativeCode::Generate(std::span<const Step> steps,
-                                                 int32_t fixed_slot) {
+std::unique_ptr<NativeCode> NativeCode::Generate(
+    std::span<const Step> steps, int32_t fixed_slot,
+    std::span<const Chain> chains) {
   try {
-    return std::make_unique<Generator>(steps, fixed_slot);
+    return std::make_unique<Generator>(steps, fixed_slot, chains);
   } catch (const std::exception&) {
     return nullptr;
   }

@@ -1,4 +1,4 @@
-#include "backends/xnnpack/control_steps.h"
+#include "backends/xnnpack/runtime/control_steps.h"
 
 #include <cstddef>
 #include <cstdint>

@@ -1,4 +1,4 @@
-#include "backends/xnnpack/native_code.h"
+#include "backends/xnnpack/native/native_code.h"
 
 #include <algorithm>
 #include <array>
@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "backends/xnnpack/control_steps.h"
+#include "backends/xnnpack/runtime/control_steps.h"
 #include "backends/xnnpack/runtime/step.h"
 #include "backends/xnnpack/simd/element_fn.h"
 #include "backends/xnnpack/simd/scalar_ops.h"

@@ -1,7 +1,7 @@
 // The steps of branches and loops. One that jumps does so by giving false.
 
-#ifndef BACKENDS_XNNPACK_CONTROL_STEPS_H_
-#define BACKENDS_XNNPACK_CONTROL_STEPS_H_
+#ifndef BACKENDS_XNNPACK_RUNTIME_CONTROL_STEPS_H_
+#define BACKENDS_XNNPACK_RUNTIME_CONTROL_STEPS_H_
 
 #include "backends/xnnpack/runtime/step.h"
 
@@ -19,4 +19,4 @@ Step SwapStep(Address slot, Address other);
 
 }  // namespace tfn::cpu
 
-#endif  // BACKENDS_XNNPACK_CONTROL_STEPS_H_
+#endif  // BACKENDS_XNNPACK_RUNTIME_CONTROL_STEPS_H_

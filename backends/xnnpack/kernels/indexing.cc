@@ -1,0 +1,274 @@
+// Gather and scatter. All indices are checked first, so a failure changes
+// nothing.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <limits>
+#include <memory>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "backends/xnnpack/kernels/node_kernels.h"
+#include "backends/xnnpack/kernels/node_spec.h"
+#include "backends/xnnpack/kernels/strided_copy.h"
+#include "backends/xnnpack/runtime/kernel.h"
+#include "backends/xnnpack/runtime/memory.h"
+#include "backends/xnnpack/runtime/thread_pool.h"
+#include "backends/xnnpack/simd/element_fn.h"
+#include "core/plugin/abi.h"
+#include "core/plugin/sdk.h"
+#include "core/plugin/sdk_program.h"
+
+namespace tfn::cpu {
+namespace {
+
+template <size_t kBytes>
+struct CopyOne {
+  void operator()(std::byte* to, const std::byte* from) const {
+    std::memcpy(to, from, kBytes);
+  }
+};
+
+template <typename T>
+struct AddOne {
+  void operator()(std::byte* to, const std::byte* from) const {
+    *reinterpret_cast<T*>(to) += *reinterpret_cast<const T*>(from);
+  }
+};
+
+// What gather and scatter share.
+template <typename Index>
+class Indexed : public Kernel {
+ protected:
+  // The number of a slice in its table.
+  using Pick = std::make_unsigned_t<Index>;
+
+  explicit Indexed(const NodeSpec& spec)
+      : batches_(spec.input(0).dims[0]),
+        outer_(spec.input(0).dims[1]),
+        picks_(spec.input(1).dims[1]),
+        slice_bytes_(spec.input(0).dims.back() *
+                     sdk::DTypeSize(spec.input(0).dtype)),
+        bounds_(spec.input(0).dims.begin() + 2, spec.input(0).dims.end() - 1),
+        table_slices_(sdk::Product(bounds_)) {
+    if (bounds_.size() != 1)
+      AddWorkspace(CheckedSize(batches_ * picks_, sizeof(uint64_t)));
+  }
+
+  // Checks the indices, and calls use(picks) unless there is nothing to move.
+  template <typename Use>
+  void WithPicks(const void* given, void* workspace, Use use) const {
+    const auto* indices = static_cast<const Index*>(given);
+    if (bounds_.size() == 1) {
+      CheckAll(indices);
+      if (slice_bytes_ > 0) use(reinterpret_cast<const Pick*>(indices));
+      return;
+    }
+    auto* picks = static_cast<uint64_t*>(workspace);
+    for (int64_t i = 0; i < batches_ * picks_; ++i) {
+      uint64_t slice = 0;
+      for (const int64_t bound : bounds_)
+        slice = slice * bound + Checked(*indices++, bound);
+      picks[i] = slice;
+    }
+    if (slice_bytes_ > 0) use(static_cast<const uint64_t*>(picks));
+  }
+
+  // Calls move(offset in the tables, offset in the slices) for slices [begin,
+  // end).
+  template <typename AnyPick, typename Move>
+  void ForEachSlice(const AnyPick* all, int64_t begin, int64_t end,
+                    Move move) const {
+    const int64_t bytes = slice_bytes_;
+    int64_t table = begin == 0 ? 0 : begin / picks_;
+    for (int64_t slice = begin; slice < end; ++table) {
+      const AnyPick* pick = all +
+                            (batches_ == 1 ? 0 : table / outer_ * picks_) +
+                            (slice - table * picks_);
+      const int64_t first = table * table_slices_;
+#pragma clang loop vectorize(disable) unroll(disable)
+      for (const int64_t last = std::min(end, (table + 1) * picks_);
+           slice < last; ++slice, ++pick) {
+        move((first + static_cast<int64_t>(*pick)) * bytes, slice * bytes);
+      }
+    }
+  }
+
+  // Calls use(a function that copies one slice). The fixed sizes are those of
+  // numbers and of pixels.
+  template <typename Use>
+  void WithCopy(Use use) const {
+    if (slice_bytes_ == 4) return use(CopyOne<4>());
+    if (slice_bytes_ == 8) return use(CopyOne<8>());
+    if (slice_bytes_ == 12) return use(CopyOne<12>());
+    if (slice_bytes_ == 16) return use(CopyOne<16>());
+    if (slice_bytes_ == 3) return use(CopyOne<3>());
+    use([bytes = slice_bytes_](std::byte* to, const std::byte* from) {
+      std::memcpy(to, from, bytes);
+    });
+  }
+
+  double cycles_per_slice() const {
+    return 2 + static_cast<double>(slice_bytes_) / 12;
+  }
+
+  const int64_t batches_, outer_, picks_, slice_bytes_;
+  const std::vector<int64_t> bounds_;
+  const int64_t table_slices_;
+
+ private:
+  static int64_t Checked(int64_t index, int64_t bound) {
+    if (index >= 0 && index < bound) return index;
+    throw sdk::Error(TFN_INVALID_ARGUMENT, "index " + std::to_string(index) +
+                                               " is not in [0, " +
+                                               std::to_string(bound) + ")");
+  }
+
+  // An index is bad if it, or its distance to the last good one, is negative.
+  void CheckAll(const Index* indices) const {
+    const int64_t count = batches_ * picks_;
+    const auto last = static_cast<Pick>(
+        std::min<int64_t>(bounds_[0] - 1, std::numeric_limits<Index>::max()));
+    Pick signs = 0;
+    for (int64_t i = 0; i < count; ++i)
+      signs |= indices[i] | (last - indices[i]);
+    if (static_cast<Index>(signs) >= 0) return;
+    for (int64_t i = 0; i < count; ++i) Checked(indices[i], bounds_[0]);
+  }
+};
+
+template <typename Index>
+class Gather : public Indexed<Index> {
+ public:
+  explicit Gather(const NodeSpec& spec) : Indexed<Index>(spec) {}
+
+  void Run(void* const* args, const Context&) const override {
+    const auto* tables = static_cast<const std::byte*>(args[0]);
+    auto* slices = static_cast<std::byte*>(args[2]);
+    this->WithPicks(args[1], args[3], [&](const auto* picks) {
+      ParallelRanges(this->batches_ * this->outer_ * this->picks_,
+                     this->cycles_per_slice(), [&](int64_t begin, int64_t end) {
+                       this->WithCopy([&](auto copy) {
+                         this->ForEachSlice(picks, begin, end,
+                                            [=](int64_t from, int64_t to) {
+                                              copy(slices + to, tables + from);
+                                            });
+                       });
+                     });
+    });
+  }
+};
+
+template <typename Index>
+class Scatter : public Indexed<Index> {
+ public:
+  explicit Scatter(const NodeSpec& spec)
+      : Indexed<Index>(spec), slice_elements_(spec.input(0).dims.back()) {
+    const auto combiner = static_cast<tfn_op>(spec.node.params[0]);
+    const tfn_dtype dtype = spec.output().dtype;
+    if (combiner == 0) return;
+    if (combiner == TFN_OP_ADD && slice_elements_ == 1) counts_in_ = dtype;
+    const bool half = dtype == TFN_FLOAT16 || dtype == TFN_BFLOAT16;
+    const tfn_dtype wide = half ? TFN_FLOAT32 : dtype;
+    combine_ = FindElementFn({combiner, wide, wide, 0, slice_elements_ == 1});
+    if (!half) return;
+    widen_ = FindElementFn({TFN_OP_CAST, dtype, wide});
+    narrow_ = FindElementFn({TFN_OP_CAST, wide, dtype});
+  }
+
+  void Run(void* const* args, const Context&) const override {
+    const auto* updates = static_cast<const std::byte*>(args[2]);
+    auto* tables = static_cast<std::byte*>(args[3]);
+    const int64_t count = this->batches_ * this->outer_;
+    const int64_t bytes = count * this->table_slices_ * this->slice_bytes_;
+    const int64_t each = this->picks_;
+    const double cycles = static_cast<double>(each) * this->cycles_per_slice();
+    this->WithPicks(args[1], args[4], [&](const auto* picks) {
+      if (tables != args[0]) CopyBytes(args[0], tables, bytes);
+      if (count == 1 && this->slice_bytes_ >= kWideSlice) {
+        // Each task looks at all the picks, and takes those in its stretch.
+        const int64_t owners = std::clamp<int64_t>(
+            static_cast<int64_t>(cycles / kTaskCycles), 1, ThreadCount());
+        return ParallelTasks(owners, [&](int64_t owner, int) {
+          const int64_t low = bytes / owners * owner;
+          const int64_t high =
+              owner + 1 == owners ? bytes : low + bytes / owners;
+          this->ForEachSlice(picks, 0, each, [&](int64_t to, int64_t from) {
+            if (to >= low && to < high) Update(tables + to, updates + from);
+          });
+        });
+      }
+      ParallelRanges(count, cycles, [&](int64_t begin, int64_t end) {
+        WithUpdate([&](auto update) {
+          this->ForEachSlice(picks, begin * each, end * each,
+                             [=](int64_t to, int64_t from) {
+                               update(tables + to, updates + from);
+                             });
+        });
+      });
+    });
+  }
+
+ private:
+  static constexpr int64_t kWideSlice = 256;  // Bytes.
+
+  template <typename Use>
+  void WithUpdate(Use use) const {
+    if (combine_ == nullptr) return this->WithCopy(use);
+    if (counts_in_ == TFN_FLOAT32) return use(AddOne<float>());
+    if (counts_in_ == TFN_FLOAT64) return use(AddOne<double>());
+    if (counts_in_ == TFN_INT32) return use(AddOne<uint32_t>());
+    if (counts_in_ == TFN_INT64) return use(AddOne<uint64_t>());
+    use([this](std::byte* to, const std::byte* from) { Update(to, from); });
+  }
+
+  void Update(std::byte* slice, const std::byte* update) const {
+    if (combine_ == nullptr) {
+      std::memcpy(slice, update, this->slice_bytes_);
+    } else if (widen_ == nullptr) {
+      combine_(slice, slice, update, nullptr, slice_elements_);
+    } else {
+      CombineHalves(slice, update);
+    }
+  }
+
+  void CombineHalves(std::byte* slice, const std::byte* update) const {
+    constexpr int64_t kRun = 256;
+    float x[kRun], y[kRun];
+    for (int64_t i = 0; i < slice_elements_; i += kRun) {
+      const int64_t n = std::min(kRun, slice_elements_ - i);
+      widen_(x, slice + 2 * i, nullptr, nullptr, n);
+      widen_(y, update + 2 * i, nullptr, nullptr, n);
+      combine_(x, x, y, nullptr, n);
+      narrow_(slice + 2 * i, x, nullptr, nullptr, n);
+    }
+  }
+
+  int64_t slice_elements_;
+  tfn_dtype counts_in_ =
+      0;  // Set if it adds single numbers, as a histogram does.
+  ElementFn combine_ = nullptr;
+  ElementFn widen_ = nullptr;  // These two are for 16-bit floats.
+  ElementFn narrow_ = nullptr;
+};
+
+template <template <typename> class Kind>
+std::unique_ptr<Kernel> Make(const NodeSpec& spec) {
+  if (spec.input(1).dtype == TFN_INT32)
+    return std::make_unique<Kind<int32_t>>(spec);
+  return std::make_unique<Kind<int64_t>>(spec);
+}
+
+}  // namespace
+
+std::unique_ptr<Kernel> MakeGather(const NodeSpec& spec) {
+  return Make<Gather>(spec);
+}
+std::unique_ptr<Kernel> MakeScatter(const NodeSpec& spec) {
+  return Make<Scatter>(spec);
+}
+
+}  // namespace tfn::cpu

@@ -1,0 +1,130 @@
+// Concatenation and padding, which copy strided inputs to blocks of the output.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "backends/common/layout.h"
+#include "backends/xnnpack/kernels/node_kernels.h"
+#include "backends/xnnpack/kernels/node_spec.h"
+#include "backends/xnnpack/kernels/strided_copy.h"
+#include "backends/xnnpack/runtime/kernel.h"
+#include "backends/xnnpack/runtime/thread_pool.h"
+#include "core/plugin/sdk_program.h"
+
+namespace tfn::cpu {
+namespace {
+
+using fusion::Layout;
+
+// Threads take a part of each block at a time, so that blocks which interleave
+// meet in one cache.
+class Placement : public Kernel {
+ public:
+  explicit Placement(const NodeSpec& spec)
+      : output_(spec.node.inputs.size()),
+        whole_(fusion::DenseLayout(spec.output().dims)),
+        element_size_(sdk::DTypeSize(spec.output().dtype)),
+        parts_(std::max<int64_t>(1, spec.output().bytes() / kPartBytes)) {}
+
+  const Layout& whole() const { return whole_; }
+
+  // `to` is a layout in the output, from its element `start`.
+  void Add(size_t input, const Layout& from, const Layout& to, int64_t start) {
+    if (fusion::ElementCount(from) == 0) return;
+    blocks_.push_back(
+        {StridedCopy(from, to, element_size_), input, start * element_size_});
+    cycles_ += blocks_.back().copy.cycles();
+  }
+
+  void Run(void* const* args, const Context&) const override {
+    auto* output = static_cast<std::byte*>(args[output_]);
+    ParallelRanges(parts_, cycles_ / static_cast<double>(parts_),
+                   [&](int64_t begin, int64_t end) {
+                     for (int64_t part = begin; part < end; ++part) {
+                       for (const Block& block : blocks_)
+                         block.copy.RunPart(args[block.input],
+                                            output + block.byte_offset, part,
+                                            parts_);
+                     }
+                   });
+  }
+
+ private:
+  static constexpr int64_t kPartBytes = 32 << 10;
+
+  struct Block {
+    StridedCopy copy;
+    size_t input;
+    int64_t byte_offset;
+  };
+
+  const size_t output_;
+  const Layout whole_;
+  const int64_t element_size_;
+  const int64_t parts_;
+  std::vector<Block> blocks_;
+  double cycles_ = 0;
+};
+
+// Fills `count` indices of one axis of a block, from `first` on.
+void AddFill(Placement& kernel, Layout block, int64_t start, size_t axis,
+             int64_t first, int64_t count) {
+  if (count == 0) return;
+  start += first * block[axis].stride;
+  block[axis].size = count;
+  Layout from = block;
+  for (fusion::Axis& each : from) each.stride = 0;
+  kernel.Add(1, from, block, start);
+}
+
+}  // namespace
+
+std::unique_ptr<Kernel> MakeConcat(const NodeSpec& spec) {
+  auto kernel = std::make_unique<Placement>(spec);
+  const size_t axis = spec.node.params[0];
+  Layout block = kernel->whole();
+  int64_t start = 0;
+  for (size_t i = 0; i < spec.views.size(); ++i) {
+    block[axis].size = spec.input(i).dims[axis];
+    kernel->Add(i, spec.views[i].layout, block, start);
+    start += block[axis].size * block[axis].stride;
+  }
+  return kernel;
+}
+
+// No two blocks overlap: each axis in turn has its padding filled, and is then
+// narrowed to the input's indices.
+std::unique_ptr<Kernel> MakePad(const NodeSpec& spec) {
+  auto kernel = std::make_unique<Placement>(spec);
+  Layout block = kernel->whole();
+  int64_t start = 0;
+  if (spec.input(0).elements() == 0) {
+    AddFill(*kernel, block, 0, 0, 0, block[0].size);
+    return kernel;
+  }
+  for (size_t d = 0; d < block.size(); ++d) {
+    const int64_t size = spec.input(0).dims[d];
+    const int64_t before = spec.node.params[3 * d];
+    const int64_t after = spec.node.params[3 * d + 1];
+    const int64_t between = size > 1 ? spec.node.params[3 * d + 2] : 0;
+    AddFill(*kernel, block, start, d, 0, before);
+    AddFill(*kernel, block, start, d, block[d].size - after, after);
+    if (between > 0) {
+      Layout gaps = block;
+      gaps.insert(gaps.begin() + static_cast<ptrdiff_t>(d),
+                  {size - 1, block[d].stride * (between + 1)});
+      AddFill(*kernel, std::move(gaps), start, d + 1, before + 1, between);
+    }
+    start += before * block[d].stride;
+    block[d] = {size, block[d].stride * (between + 1)};
+  }
+  kernel->Add(0, spec.views[0].layout, block, start);
+  return kernel;
+}
+
+}  // namespace tfn::cpu
