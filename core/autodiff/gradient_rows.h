@@ -39,6 +39,7 @@ inline GradientCase Op(std::string_view op, std::vector<Dims> shapes,
 }
 
 void AddNetworks(Cases& cases);
+void AddStructured(Cases& cases);
 
 }  // namespace tfn::gradient_rows
 

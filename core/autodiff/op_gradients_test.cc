@@ -33,9 +33,12 @@ void AddElementwise(Cases& cases) {
     cases.push_back(Op(op, {{4}}, 1.2, 3));
   cases.push_back(Op("Relu6", {{5}}, -3, 9));
   for (const char* op :
-       {"Add", "AddV2", "Sub", "Mul", "RealDiv", "Div", "FloorDiv", "FloorMod",
-        "Pow", "Maximum", "Minimum", "SquaredDifference", "Atan2", "DivNoNan",
-        "MulNoNan", "Xlogy"}) {
+       {"Add",        "AddV2",    "Sub",      "Mul",
+        "RealDiv",    "Div",      "FloorDiv", "FloorMod",
+        "Pow",        "Maximum",  "Minimum",  "SquaredDifference",
+        "Atan2",      "DivNoNan", "MulNoNan", "Xlogy",
+        "Xdivy",      "Xlog1py",  "Mod",      "TruncateMod",
+        "TruncateDiv"}) {
     cases.push_back(Op(op, {{2, 1}, {3}}, 0.5, 3));
   }
   cases.push_back(Op("Mul", {{}, {2, 2}}));
@@ -312,7 +315,7 @@ const Cases& AllCases() {
   static const Cases* const cases = [] {
     auto* const all = new Cases;
     for (const auto add : {AddElementwise, AddReductions, AddMovement,
-                           AddNetworks, AddControlFlow})
+                           AddStructured, AddNetworks, AddControlFlow})
       add(*all);
     return all;
   }();
@@ -338,7 +341,9 @@ TEST(OpGradients, EveryOpHasARow) {
       // No gradient flows through these.
       "Const", "Placeholder", "StopGradient", "PyFunc", "Range", "OneHot",
       "RandomUniform", "RandomStandardNormal", "TruncatedNormal",
-      "CropAndResizeGradBoxes", "NonMaxSuppressionV5",
+      "CropAndResizeGradBoxes", "NonMaxSuppressionV5", "RandomShuffle",
+      "StatelessRandomUniformV2", "StatelessRandomNormalV2", "Bitcast",
+      "DenseBincount", "ListDiff", "Unique",
       // Other names for ops that have rows.
       "StatelessIf", "StatelessCase", "StatelessWhile", "PartitionedCall",
       // Their inputs are no tensors of floats; see tape_test.cc.

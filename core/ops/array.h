@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string_view>
 #include <variant>
 
 #include "core/ops/builder.h"
@@ -28,8 +29,15 @@ Value OnesLike(const Value& x, std::optional<DType> dtype = {});
 // Without `dtype`, the widest of the three dtypes.
 Value Range(const Aux& start, const Aux& limit, const Aux& delta,
             std::optional<DType> dtype = {});
+Value Linspace(const Value& start, const Value& stop, const Aux& num,
+               int64_t axis);
 Value OneHot(const Aux& indices, const Aux& depth, const Value& on_value,
              const Value& off_value, int64_t axis);
+
+// The op StatelessRandom<kind>V2, from a seed of two integers. It is no
+// Builder.
+Value StatelessDraw(std::string_view kind, const Value& shape,
+                    const Value& seed, DType dtype, ValueSpan bounds = {});
 
 Value Reshape(const Value& x, const Aux& shape);
 Value ExpandDims(const Value& x, const Aux& axis);
@@ -58,7 +66,7 @@ Value StridedSlice(const Value& x, const Aux& begin, const Aux& end,
 
 Value Gather(const Value& x, const Aux& indices, const Aux& axis,
              int64_t batch_dims = 0);
-Value GatherNd(const Value& x, const Aux& indices);
+Value GatherNd(const Value& x, const Aux& indices, int64_t batch_dims = 0);
 Value ScatterNd(const Aux& indices, const Value& updates, const Aux& shape);
 Value TensorScatterNdUpdate(const Value& x, const Aux& indices,
                             const Value& updates);
@@ -66,6 +74,9 @@ Value TensorScatterNdAdd(const Value& x, const Aux& indices,
                          const Value& updates);
 Value UnsortedSegmentSum(const Value& data, const Aux& segment_ids,
                          const Aux& num_segments);
+// The op Segment<reduction>: Sum, Mean, Prod, Max or Min. It is no Builder.
+Value ReduceSortedSegments(std::string_view reduction, const Value& data,
+                           const Value& segment_ids);
 Value Where(const Value& condition);  // The coordinates of what is not zero.
 Value BooleanMask(const Value& x, const Aux& mask, int64_t axis = 0);
 

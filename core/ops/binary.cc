@@ -50,10 +50,29 @@ Term Power(Term x, Term y) {
   return prim::Binary(TFN_OP_POW, x, y);
 }
 
+Term TruncatedQuotient(Term x, Term y) {
+  const Term q = x / y;
+  if (IsInteger(q.dtype())) return q;
+  return prim::Select(prim::Less(q, prim::Like(q, 0)),
+                      prim::Unary(TFN_OP_CEIL, q),
+                      prim::Unary(TFN_OP_FLOOR, q));
+}
+
 Value Op(std::string_view name, V x, V y) { return Apply(name, {x, y}); }
 Value Same(V g, V, V, V) { return g; }
 Value OverY(V g, V, V y, V) { return g / y; }
 Value Quotient(V g, V, V y, V z) { return -g * z / y; }
+
+Value Remainder(V g, V x, V y, V) { return -g * Op("TruncateDiv", x, y); }
+Value IsNotZero(V x) { return Cast(Op("NotEqual", x, Like(x, 0)), x.dtype()); }
+
+// Integers are divided as floats.
+Value TrueDivision(std::string_view op, V x, V y) {
+  if (!IsInteger(x.dtype()) || x.dtype() != y.dtype()) return Op(op, x, y);
+  const DType dtype =
+      SizeOf(x.dtype()) <= 2 ? DType::kFloat32 : DType::kFloat64;
+  return Op(op, Cast(x, dtype), Cast(y, dtype));
+}
 
 Value PowerBase(V g, V x, V y, V) {
   // x^0 is flat even at 0, where x^-1 is not finite.
@@ -79,6 +98,9 @@ constexpr auto kBinaryOps = std::to_array<BinaryOp>({
     {"FloorDiv", "floordiv", kNumbers, Primitive<TFN_OP_FLOOR_DIV>},
     {"FloorMod", "floormod", kNumbers, Primitive<TFN_OP_FLOOR_MOD>,
      Same, [](V g, V x, V y, V) { return -g * Op("FloorDiv", x, y); }},
+    {"Mod", "", kFloats | kIndices, Primitive<TFN_OP_REM>, Same, Remainder},
+    {"TruncateMod", "", kFloats | kIndices, Primitive<TFN_OP_REM>, Same, Remainder},
+    {"TruncateDiv", "", kNumbers, TruncatedQuotient},
     {"Pow", "pow", kFloats | kSigned, Power, PowerBase, PowerExponent},
     {"Maximum", "maximum", kNumbers, prim::Max,
      [](V g, V x, V y, V) { return Select(Op("GreaterEqual", x, y), g, 0); },
@@ -92,15 +114,21 @@ constexpr auto kBinaryOps = std::to_array<BinaryOp>({
     {"Atan2", "atan2", kFloats, Primitive<TFN_OP_ATAN2>,
      [](V g, V y, V x, V) { return g * x / (x * x + y * y); },
      [](V g, V y, V x, V) { return -g * y / (x * x + y * y); }, "y: T, x: T -> z: T"},
-    {"DivNoNan", "divide_no_nan", kFloats, [](Term x, Term y) { return ZeroWhereZero(y, x / y); },
+    {"DivNoNan", "", kFloats, [](Term x, Term y) { return ZeroWhereZero(y, x / y); },
      [](V g, V, V y, V) { return Op("DivNoNan", g, y); },
      [](V g, V, V y, V z) { return -g * Op("DivNoNan", z, y); }},
     {"MulNoNan", "multiply_no_nan", kFloats, [](Term x, Term y) { return ZeroWhereZero(y, x * y); },
      [](V g, V, V y, V) { return Op("MulNoNan", g, y); },
      [](V g, V x, V, V) { return Op("MulNoNan", x, g); }},
     {"Xlogy", "xlogy", kFloats, [](Term x, Term y) { return ZeroWhereZero(x, x * prim::Log(y)); },
-     [](V g, V x, V y, V) { return g * Op("Xlogy", Cast(Op("NotEqual", x, Like(x, 0)), x.dtype()), y); },
-     [](V g, V x, V y, V) { return g * (x / Select(Op("NotEqual", x, Like(x, 0)), y, 1)); }},
+     [](V g, V x, V y, V) { return g * Op("Xlogy", IsNotZero(x), y); },
+     [](V g, V x, V y, V) { return g * Op("Xdivy", x, y); }},
+    {"Xdivy", "", kFloats, [](Term x, Term y) { return ZeroWhereZero(x, x / y); },
+     [](V g, V x, V y, V) { return g * Op("Xdivy", IsNotZero(x), y); },
+     [](V g, V, V y, V z) { return -g * Op("Xdivy", z, y); }},
+    {"Xlog1py", "", kFloats, [](Term x, Term y) { return ZeroWhereZero(x, x * prim::Unary(TFN_OP_LOG1P, y)); },
+     [](V g, V x, V y, V) { return g * Op("Xlog1py", IsNotZero(x), y); },
+     [](V g, V x, V y, V) { return g * Op("Xdivy", x, y + 1); }},
     {"BitwiseAnd", "bitwise_and", kIntegers, Primitive<TFN_OP_AND>},
     {"BitwiseOr", "bitwise_or", kIntegers, Primitive<TFN_OP_OR>},
     {"BitwiseXor", "bitwise_xor", kIntegers, Primitive<TFN_OP_XOR>},
@@ -192,6 +220,9 @@ const Registration kRegistration([] {
   });
   RegisterBuilder("add", +[](const Value& x, const Value& y) { return x + y; });
   RegisterBuilder("divide", Divide);
+  RegisterBuilder(
+      "divide_no_nan",
+      +[](V x, V y) { return TrueDivision("DivNoNan", x, y); });
   RegisterBuilder("logical_xor", LogicalXor);
   RegisterBuilder("clip_by_value", ClipByValue);
   RegisterBuilder("select", static_cast<Value (*)(const Aux&, V, V)>(Select));
@@ -209,11 +240,7 @@ Value operator/(const Value& x, const Value& y) {
 }
 
 Value Divide(const Value& x, const Value& y) {
-  if (!IsInteger(x.dtype()) || x.dtype() != y.dtype())
-    return Op("RealDiv", x, y);
-  const DType dtype =
-      SizeOf(x.dtype()) <= 2 ? DType::kFloat32 : DType::kFloat64;
-  return Cast(x, dtype) / Cast(y, dtype);
+  return TrueDivision("RealDiv", x, y);
 }
 
 Value LogicalXor(const Value& x, const Value& y) {
@@ -222,7 +249,11 @@ Value LogicalXor(const Value& x, const Value& y) {
 }
 
 Value ClipByValue(const Value& x, const Value& low, const Value& high) {
-  return Op("Maximum", Op("Minimum", x, high), low);
+  const Value clipped = Op("Maximum", Op("Minimum", x, high), low);
+  if (!clipped.ok() || x.shape().Intersect(clipped.shape())) return clipped;
+  return ValueError("clip_by_value: bounds of the shapes ", low.shape(),
+                    " and ", high.shape(), " do not fit a tensor of shape ",
+                    x.shape());
 }
 
 Value Select(const Aux& condition, const Value& x, const Value& y) {

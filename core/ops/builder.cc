@@ -28,6 +28,8 @@ DType OperandDType(const Builder& builder,
                    absl::Span<const BuilderArg> arguments) {
   DType bare = DType::kInvalid;
   for (size_t i = 0; i < arguments.size(); ++i) {
+    const auto* const list = std::get_if<Values>(&arguments[i]);
+    if (list != nullptr && !list->empty()) return list->front().dtype();
     if (builder.parameters[i].kind != Kind::kOperand) continue;
     if (const auto* value = std::get_if<Value>(&arguments[i]))
       return value->dtype();

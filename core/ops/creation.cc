@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "core/ops/axes.h"
 #include "core/ops/op_kit.h"
 
 namespace tfn {
@@ -90,6 +91,59 @@ absl::Status LowerOneHot(LowerContext& c) {
                                c.input(2), c.input(3)));
 }
 
+Value Eye(const Aux& rows, const std::optional<Aux>& columns,
+          const std::optional<Aux>& batch_shape, DType dtype) {
+  const Value sizes =
+      Stack({rows, columns ? Cast(*columns, rows.dtype()) : Value(rows)});
+  if (!IsInteger(rows.dtype()) || (columns && !IsInteger(columns->dtype())))
+    return TypeError("eye: the numbers of rows and columns must be integers");
+  const Value i = ExpandDims(Range(0, rows, 1, DType::kInt32), 1);
+  const Value j = Range(0, columns.value_or(rows), 1, DType::kInt32);
+  const Value eye = Cast(Apply("Equal", {i, j}), dtype);
+  if (!batch_shape) return eye;
+  return BroadcastTo(eye, Concat({Cast(*batch_shape, rows.dtype()), sizes}, 0));
+}
+
+absl::StatusOr<Values> Meshgrid(ValueSpan vectors, std::string_view indexing) {
+  if (indexing != "xy" && indexing != "ij")
+    return ValueError("meshgrid: indexing must be xy or ij, but is ", indexing);
+  const size_t count = vectors.size();
+  const auto axis_of = [&](size_t i) {
+    return indexing == "xy" && count > 1 && i < 2 ? 1 - i : i;
+  };
+  Values sizes(count);
+  for (size_t i = 0; i < count; ++i) sizes[axis_of(i)] = Size(vectors[i]);
+  Values grids;
+  for (size_t i = 0; i < count; ++i) {
+    Dims shape(count, 1);
+    shape[axis_of(i)] = -1;
+    grids.push_back(BroadcastTo(Reshape(vectors[i], shape), Stack(sizes)));
+  }
+  return grids;
+}
+
+// A constant if the lengths are, so that a mask then has a static shape.
+Value GreatestLength(const Value& lengths) {
+  const Tensor known =
+      IsIn(lengths.dtype(), kIndices) ? lengths.static_value() : Tensor();
+  if (known) return IntConstant(std::ranges::max(Joined({{0}, IntsOf(known)})));
+  return Apply("Maximum", {ReduceMax(lengths), Like(lengths, 0)});
+}
+
+Value SequenceMask(const Aux& lengths, const std::optional<Aux>& maxlen,
+                   DType dtype) {
+  if (maxlen && maxlen->rank() > 0) {
+    return ValueError(
+        "sequence_mask: maxlen must be a scalar, but has the shape ",
+        maxlen->shape());
+  }
+  const Value most = maxlen ? Value(*maxlen) : GreatestLength(lengths);
+  const Value steps = Range(Like(most, 0), most, Like(most, 1));
+  return Cast(
+      Apply("Less", {steps, Cast(ExpandDims(lengths, -1), most.dtype())}),
+      dtype);
+}
+
 const Registration kRegistration([] {
   RegisterOp({
       .name = "Fill",
@@ -98,6 +152,9 @@ const Registration kRegistration([] {
       .infer = [](InferContext& c) -> absl::Status {
         TFN_RETURN_IF_ERROR(c.CheckScalar(1));
         TFN_ASSIGN_OR_RETURN(c.output().shape, c.AsShape(0));
+        const std::optional<Dims> all = PartialIntsOf(c.output());
+        if (all && c.input(1).constant)
+          c.output().SetInts(Dims(all->size(), IntAt(c.input(1).constant, 0)));
         return absl::OkStatus();
       },
       .lower =
@@ -133,6 +190,10 @@ const Registration kRegistration([] {
   RegisterBuilder("zeros_like", ZerosLike);
   RegisterBuilder("ones_like", OnesLike);
   RegisterBuilder("range", Range);
+  RegisterBuilder("linspace", Linspace);
+  RegisterBuilder("eye", Eye);
+  RegisterBuilder("meshgrid", Meshgrid);
+  RegisterBuilder("sequence_mask", SequenceMask);
   RegisterBuilder("one_hot", OneHot);
 });
 
@@ -172,8 +233,34 @@ Value Range(const Aux& start, const Aux& limit, const Aux& delta,
         {start.dtype(), limit.dtype(), delta.dtype()}, {},
         [&](DType each) { return std::ranges::find(kWidening, each); });
   }
-  return Apply("Range",
-               {Cast(start, *dtype), Cast(limit, *dtype), Cast(delta, *dtype)});
+  // A bound that is known stays so, and with it the length.
+  const auto bound = [&](const Value& x) {
+    if (x.dtype() == dtype) return x;
+    const Tensor known =
+        IsFloat(*dtype) && IsPlain(x.dtype()) ? x.static_value() : Tensor();
+    return known && known.rank() == 0 ? Constant(*dtype, DoubleAt(known, 0))
+                                      : Cast(x, *dtype);
+  };
+  return Apply("Range", {bound(start), bound(limit), bound(delta)});
+}
+
+Value Linspace(const Value& start, const Value& stop, const Aux& num,
+               int64_t axis) {
+  const Value span = ExpandDims(stop - start, axis);
+  const Value count =
+      Cast(num.rank() == 0 ? Value(num) : Reshape(num, Dims()), DType::kInt32);
+  const Value gaps = Apply("Maximum", {count - 1, IntConstant(1)});
+  const Value step = Divide(span, Cast(gaps, span.dtype()));
+  const auto end = [&](const Value& x) {
+    const Value all =
+        x.rank() == 0 ? x
+                      : ExpandDims(BroadcastTo(x, Shape(stop - start)), axis);
+    return Cast(all, step.dtype());
+  };
+  const Value places = AlongAxis(Range(0, count, 1), axis, span);
+  // Both ends are exact.
+  return Select(Apply("Equal", {places, gaps}), end(stop),
+                end(start) + step * Cast(places, step.dtype()));
 }
 
 Value OneHot(const Aux& indices, const Aux& depth, const Value& on_value,

@@ -2,16 +2,11 @@
 
 #include <algorithm>
 
+#include "core/ops/axes.h"
 #include "core/ops/op_kit.h"
 
 namespace tfn {
 namespace {
-
-Dims Joined(std::initializer_list<DimsView> parts) {
-  Dims all;
-  for (DimsView part : parts) all.insert(all.end(), part.begin(), part.end());
-  return all;
-}
 
 struct GatherAxes {
   int64_t batch;
@@ -37,8 +32,12 @@ absl::StatusOr<GatherAxes> ResolveGather(int64_t axis, int64_t batch,
 absl::Status InferGather(InferContext& c) {
   TFN_RETURN_IF_ERROR(c.CheckScalar(2));
   const std::optional<int64_t> given = c.Int(2);
-  if (!given || !c.shape(0).has_rank() || !c.shape(1).has_rank())
-    return absl::OkStatus();
+  if (!c.shape(0).has_rank() || !c.shape(1).has_rank()) return absl::OkStatus();
+  if (!given) {
+    if (c.attr<int64_t>("batch_dims") != 0) return absl::OkStatus();
+    return c.Output(
+        PartialShape::OfRank(c.shape(0).rank() + c.shape(1).rank() - 1));
+  }
   TFN_ASSIGN_OR_RETURN(const GatherAxes at,
                        ResolveGather(*given, c.attr<int64_t>("batch_dims"),
                                      c.shape(0), c.shape(1)));
@@ -74,6 +73,22 @@ void GatherGradient(GradientContext& c) {
       // TensorFlow's op needs indices of rank 2 or more.
       const Value indices = ExpandDims(ExpandDims(c.input(1), -1), 0);
       return TensorScatterNdAdd(total, indices, ExpandDims(c.grad(), 0));
+    });
+  }
+  if (const int64_t rank = c.input(0).rank();
+      axis && batch_dims == 0 && rank != kUnknown) {
+    // With the axis in front, whole slices are added at a time.
+    return c.Add(0, [&] {
+      const int64_t along = *NormalizeAxis(IntAt(axis, 0), rank);
+      const Value shape = c.InputShape(0);
+      const Value indices = Reshape(c.input(1), Dims{-1});
+      const Value lines = Reshape(
+          c.grad(),
+          Concat({Before(shape, along), Shape(indices), From(shape, along + 1)},
+                 0));
+      return SwapAxes(UnsortedSegmentSum(SwapAxes(lines, 0, along), indices,
+                                         GetItem(shape, IntConstant(along))),
+                      0, along);
     });
   }
   // Gathering the elements' own numbers tells where each result came from.
@@ -164,45 +179,6 @@ void DefineTensorScatter(std::string_view name, tfn_op combiner) {
   });
 }
 
-absl::Status InferSegmentSum(InferContext& c) {
-  TFN_RETURN_IF_ERROR(c.CheckScalar(2));
-  const std::optional<int64_t> count = c.Int(2);
-  if (count && *count < 0)
-    return InvalidArgument("num_segments cannot be ", *count);
-  if (!c.shape(0).has_rank() || !c.shape(1).has_rank()) return absl::OkStatus();
-  const DimsView data = c.shape(0).dims();
-  if (c.shape(1).rank() > c.shape(0).rank() ||
-      !c.shape(1).Intersect(data.first(c.shape(1).rank()))) {
-    return InvalidArgument("the shape of the data, ", c.shape(0),
-                           ", must start with that of the ids, ", c.shape(1));
-  }
-  return c.Output(
-      Joined({{count.value_or(kUnknown)}, data.subspan(c.shape(1).rank())}));
-}
-
-// A negative id drops its data.
-absl::Status LowerSegmentSum(LowerContext& c) {
-  const Term zeros =
-      prim::Zeros(c.builder(), c.output_dtype(), c.output_shape());
-  const Term ids =
-      prim::Reshape(c.input(1), {c.info(1).shape.num_elements(), 1});
-  const Term data = prim::Reshape(
-      c.input(0),
-      {ids.dim(0), NumElements(DimsView(c.output_shape()).subspan(1))});
-  const Term none = prim::Like(ids, 0);
-  return c.Output(ScatterInto(
-      TFN_OP_ADD, zeros, prim::Max(ids, none),
-      prim::Select(prim::Less(ids, none), prim::Like(data, 0), data)));
-}
-
-Value SegmentSumGradient(GradientContext& c) {
-  const Value g = c.grad();
-  const Subscript first = {.stop = int64_t{1}};
-  const Value padded = Concat({ZerosLike(GetItem(g, {first})), g}, 0);
-  return Gather(padded, Apply("Maximum", {c.input(1) + 1, Like(c.input(1), 0)}),
-                0);
-}
-
 absl::Status RunWhere(HostContext& c) {
   TFN_ASSIGN_OR_RETURN(const Tensor x, c.OnHost(0));
   std::vector<int64_t> found;
@@ -228,6 +204,12 @@ absl::Status RunWhere(HostContext& c) {
     row += x.rank();
   }
   return c.Output(std::move(result));
+}
+
+// TensorFlow also gathers at int16 indices.
+Value AsIndices(const Value& indices) {
+  return indices.dtype() == DType::kInt16 ? Cast(indices, DType::kInt32)
+                                          : indices;
 }
 
 const Registration kRegistration([] {
@@ -267,17 +249,21 @@ const Registration kRegistration([] {
       .name = "ScatterNd",
       .signature =
           "indices: Tindices, updates: T, shape: Tindices -> output: T",
-      .types = {{"T", kNumbers}, {"Tindices", kIndices}},
+      .types = {{"T", kPlain}, {"Tindices", kIndices}},
       .infer = [](InferContext& c) -> absl::Status {
         TFN_ASSIGN_OR_RETURN(PartialShape whole, c.AsShape(2));
         return InferScatter(c, std::move(whole), 0, 1);
       },
       .lower =
           [](LowerContext& c) {
+            Term updates = c.input(1);
+            if (updates.dtype() == DType::kBool)
+              updates = prim::Cast(updates, DType::kInt32);
             const Term zeros =
-                prim::Zeros(c.builder(), c.output_dtype(), c.output_shape());
+                prim::Zeros(c.builder(), updates.dtype(), c.output_shape());
             return c.Output(
-                ScatterInto(TFN_OP_ADD, zeros, c.input(0), c.input(1)));
+                prim::Cast(ScatterInto(TFN_OP_ADD, zeros, c.input(0), updates),
+                           c.output_dtype()));
           },
       .gradient =
           [](GradientContext& c) {
@@ -286,20 +272,6 @@ const Registration kRegistration([] {
   });
   DefineTensorScatter("TensorScatterUpdate", 0);
   DefineTensorScatter("TensorScatterAdd", TFN_OP_ADD);
-  RegisterOp({
-      .name = "UnsortedSegmentSum",
-      .signature = "data: T, segment_ids: Tindices, num_segments: Tnumsegments "
-                   "-> output: T",
-      .types = {{"T", kNumbers},
-                {"Tindices", kIndices},
-                {"Tnumsegments", kIndices}},
-      .infer = InferSegmentSum,
-      .lower = LowerSegmentSum,
-      .gradient =
-          [](GradientContext& c) {
-            c.Add(0, [&] { return SegmentSumGradient(c); });
-          },
-  });
   RegisterOp({
       .name = "Where",
       .signature = "input: T -> index: int64",
@@ -315,7 +287,7 @@ const Registration kRegistration([] {
   RegisterBuilder("scatter_nd", ScatterNd);
   RegisterBuilder("tensor_scatter_nd_update", TensorScatterNdUpdate);
   RegisterBuilder("tensor_scatter_nd_add", TensorScatterNdAdd);
-  RegisterBuilder("unsorted_segment_sum", UnsortedSegmentSum);
+
   RegisterBuilder("where", Where);
   RegisterBuilder("boolean_mask", BooleanMask);
 });
@@ -324,11 +296,36 @@ const Registration kRegistration([] {
 
 Value Gather(const Value& x, const Aux& indices, const Aux& axis,
              int64_t batch_dims) {
-  return Apply("GatherV2", {x, indices, axis}, {{"batch_dims", batch_dims}});
+  return Apply("GatherV2", {x, AsIndices(indices), axis},
+               {{"batch_dims", batch_dims}});
 }
 
-Value GatherNd(const Value& x, const Aux& indices) {
-  return Apply("GatherNd", {x, indices});
+Value GatherNd(const Value& x, const Aux& given, int64_t batch_dims) {
+  const Value indices = AsIndices(given);
+  if (batch_dims == 0) return Apply("GatherNd", {x, indices});
+  TFN_RETURN_IF_ERROR(StatusOf({x, indices}));
+  const auto fits = [&](const Value& value) {
+    return !value.shape().has_rank() || batch_dims < value.rank();
+  };
+  if (batch_dims < 0 || batch_dims > kMaxRank || !fits(x) || !fits(indices)) {
+    return ValueError("gather_nd: batch_dims ", batch_dims, " does not fit ",
+                      x.shape(), " and indices of shape ", indices.shape());
+  }
+  // Each index gets the coordinates of its place in the batch before it.
+  const Value column =
+      Concat({Before(Shape(indices), -1), IntsConstant({1})}, 0);
+  Values coordinates;
+  for (int64_t axis = 0; axis < batch_dims; ++axis) {
+    TFN_RETURN_IF_ERROR(MergeSizes(x.shape().dim(axis),
+                                   indices.shape().dim(axis),
+                                   "gather_nd: batch sizes")
+                            .status());
+    const Value places = Range(0, SizeAlong(x, axis), 1, indices.dtype());
+    coordinates.push_back(
+        BroadcastTo(AlongAxis(places, axis, indices), column));
+  }
+  coordinates.push_back(indices);
+  return GatherNd(x, Concat(coordinates, -1));
 }
 
 Value ScatterNd(const Aux& indices, const Value& updates, const Aux& shape) {
@@ -347,11 +344,6 @@ Value TensorScatterNdUpdate(const Value& x, const Aux& indices,
 Value TensorScatterNdAdd(const Value& x, const Aux& indices,
                          const Value& updates) {
   return Apply("TensorScatterAdd", {x, indices, updates});
-}
-
-Value UnsortedSegmentSum(const Value& data, const Aux& segment_ids,
-                         const Aux& num_segments) {
-  return Apply("UnsortedSegmentSum", {data, segment_ids, num_segments});
 }
 
 Value Where(const Value& condition) { return Apply("Where", {condition}); }

@@ -7,14 +7,16 @@
 namespace tfn {
 namespace {
 
-// Gives the output the known elements of its first `count` inputs, in order.
-void JoinInts(InferContext& c, int count) {
-  if (c.output().shape.rank() != 1 || !PartialIntsOf(c.output())) return;
+// Gives the output the known elements of its first `count` inputs, which are
+// joined along its first axis. `each` is their size, where they all have one.
+void JoinInts(InferContext& c, int count, int64_t each = kUnknown) {
+  if (!PartialIntsOf(c.output())) return;
   Dims all;
   for (int i = 0; i < count; ++i) {
     const std::optional<Dims> values = PartialIntsOf(c.input(i));
-    if (!values) return;
-    all.insert(all.end(), values->begin(), values->end());
+    if (!values && each == kUnknown) return;
+    const Dims part = values ? *values : Dims(each, kNoValue);
+    all.insert(all.end(), part.begin(), part.end());
   }
   c.output().SetInts(std::move(all));
 }
@@ -51,7 +53,7 @@ absl::Status InferConcat(InferContext& c) {
     }
   }
   c.output().shape = std::move(dims);
-  JoinInts(c, count);
+  if (axis == 0) JoinInts(c, count);
   return absl::OkStatus();
 }
 
@@ -88,13 +90,14 @@ absl::Status InferPack(InferContext& c) {
     shape = *std::move(both);
   }
   if (!shape.has_rank()) return absl::OkStatus();
-  TFN_ASSIGN_OR_RETURN(
-      const int64_t axis,
-      NormalizeAxis(c.attr<int64_t>("axis"), shape.rank() + 1));
+  const absl::StatusOr<int64_t> place =
+      NormalizeAxis(c.attr<int64_t>("axis"), shape.rank() + 1);
+  if (!place.ok()) return WithMistake(place.status(), Mistake::kValue);
+  const int64_t axis = *place;
   Dims dims = shape.dims();
   dims.insert(dims.begin() + axis, c.num_inputs());
   c.output().shape = std::move(dims);
-  JoinInts(c, c.num_inputs());
+  if (axis == 0) JoinInts(c, c.num_inputs(), shape.num_elements());
   return absl::OkStatus();
 }
 
@@ -318,6 +321,10 @@ absl::StatusOr<Values> Split(const Value& x, int64_t num, const Aux& axis) {
 absl::StatusOr<Values> SplitSizes(const Value& x, const Aux& sizes,
                                   const Aux& axis, std::optional<int64_t> num) {
   TFN_RETURN_IF_ERROR(sizes.status());
+  if (sizes.rank() == 0) {
+    return ValueError(
+        "split: a number of parts must be an integer, not a tensor");
+  }
   if (!num) num = sizes.shape().num_elements();
   if (*num == kUnknown) {
     return ValueError(

@@ -1,4 +1,4 @@
-// Ops that reorder, repeat or pad the elements of one tensor.
+// Ops that reorder or repeat the elements of one tensor.
 
 #include <algorithm>
 
@@ -111,53 +111,6 @@ absl::Status LowerReverse(LowerContext& c) {
   return c.Output(prim::Slice(x, start, x.shape(), steps));
 }
 
-absl::Status InferPad(InferContext& c) {
-  if (c.num_inputs() == 3) TFN_RETURN_IF_ERROR(c.CheckScalar(2));
-  const auto layout =
-      c.shape(1).Intersect(PartialShape::Of({c.shape(0).rank(), 2}));
-  if (!layout) {
-    return InvalidArgument("paddings of shape ", c.shape(1),
-                           " do not fit an input of shape ", c.shape(0),
-                           ": each axis needs two");
-  }
-  const std::optional<Dims> paddings = c.Ints(1);
-  if (!paddings) return c.Output(PartialShape::OfRank(layout->dim(0)));
-  Dims dims(paddings->size() / 2);
-  for (int64_t i = 0; i < std::ssize(dims); ++i) {
-    const Dims edges = {(*paddings)[2 * i], (*paddings)[2 * i + 1]};
-    if (!CheckShape({edges[0]}).ok() || !CheckShape({edges[1]}).ok()) {
-      return InvalidArgument("cannot pad by ", ListText(edges));
-    }
-    const int64_t size = c.shape(0).dim(i);
-    dims[i] = size == kUnknown ? size : size + edges[0] + edges[1];
-  }
-  return c.Output(std::move(dims));
-}
-
-absl::Status LowerPad(LowerContext& c) {
-  TFN_ASSIGN_OR_RETURN(const Dims paddings, c.Ints(1));
-  Dims params;
-  for (size_t i = 0; i < paddings.size(); i += 2) {
-    params.insert(params.end(), {paddings[i], paddings[i + 1], 0});
-  }
-  const Term fill = c.num_inputs() == 3
-                        ? c.input(2)
-                        : prim::Zeros(c.builder(), c.output_dtype(), {});
-  return c.Output(prim::Pad(c.input(0), fill, params));
-}
-
-void PadGradient(GradientContext& c) {
-  c.Add(0, [&] {
-    const Value before = Gather(Cast(c.input(1), DType::kInt32), 0, 1);
-    return Slice(c.grad(), before, c.InputShape(0));
-  });
-  if (c.num_inputs() < 3) return;
-  c.Add(2, [&] {
-    const Value inside = Pad(OnesLike(c.input(0), DType::kBool), c.input(1));
-    return ReduceSum(Select(inside, Like(c.grad(), 0), c.grad()));
-  });
-}
-
 const Registration kRegistration([] {
   RegisterOp({
       .name = "Transpose",
@@ -212,30 +165,20 @@ const Registration kRegistration([] {
       .name = "ReverseV2",
       .signature = "tensor: T, axis: Tidx -> output: T",
       .types = {{"Tidx", kIndices}},
-      .infer = InferSameShape,
+      .infer = [](InferContext& c) -> absl::Status {
+        TFN_RETURN_IF_ERROR(c.ShapeOfRank(1, 1).status());
+        return InferSameShape(c);
+      },
       .lower = LowerReverse,
       .gradient =
           [](GradientContext& c) {
             c.Add(0, [&] { return Reverse(c.grad(), c.input(1)); });
           },
   });
-  for (const bool has_fill : {false, true}) {
-    RegisterOp({
-        .name = has_fill ? "PadV2" : "Pad",
-        .signature = has_fill ? "input: T, paddings: Tpaddings, "
-                                "constant_values: T -> output: T"
-                              : "input: T, paddings: Tpaddings -> output: T",
-        .types = {{"Tpaddings", kIndices}},
-        .infer = InferPad,
-        .lower = LowerPad,
-        .gradient = PadGradient,
-    });
-  }
   RegisterBuilder("transpose", Transpose);
   RegisterBuilder("broadcast_to", BroadcastTo);
   RegisterBuilder("tile", Tile);
   RegisterBuilder("reverse", Reverse);
-  RegisterBuilder("pad", Pad);
 });
 
 }  // namespace
@@ -256,12 +199,6 @@ Value Tile(const Value& x, const Aux& multiples) {
 }
 Value Reverse(const Value& x, const Aux& axes) {
   return Apply("ReverseV2", {x, axes});
-}
-
-Value Pad(const Value& x, const Aux& paddings,
-          const std::optional<Value>& constant_values) {
-  return constant_values ? Apply("PadV2", {x, paddings, *constant_values})
-                         : Apply("Pad", {x, paddings});
 }
 
 }  // namespace tfn

@@ -4,16 +4,8 @@
 // its name in TensorFlow's Python API, which is its own name in snake case
 // unless a comment gives another. It means what it means there.
 //
-// These Builders have no C++ function, since Apply serves as well:
-//   (x)     abs acos acosh asin asinh atan atanh ceil cos cosh erf erfc exp
-//   expm1
-//           floor invert is_finite is_inf is_nan log log1p logical_not negative
-//           reciprocal rint round rsqrt sigmoid sign sin sinh softplus sqrt
-//           square tan tanh
-//   (x, y)  add atan2 bitwise_and bitwise_or bitwise_xor divide_no_nan equal
-//           floordiv floormod greater greater_equal left_shift less less_equal
-//           logical_and logical_or maximum minimum multiply multiply_no_nan
-//           not_equal pow right_shift squared_difference subtract xlogy
+// A Builder that no other file calls is not declared in a header: see the
+// RegisterBuilder lines of its family. For one op, Apply serves as well.
 
 #ifndef CORE_OPS_MATH_H_
 #define CORE_OPS_MATH_H_

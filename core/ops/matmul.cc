@@ -1,5 +1,8 @@
 // Matrix products.
 
+#include <algorithm>
+
+#include "core/ops/axes.h"
 #include "core/ops/op_kit.h"
 
 namespace tfn {
@@ -106,6 +109,61 @@ void DefineProduct(std::string_view name, std::string_view signature,
   });
 }
 
+Value Matvec(const Value& a, const Value& b, bool transpose_a) {
+  return Squeeze(Matmul(a, ExpandDims(b, -1), transpose_a), {-1});
+}
+
+Value MatrixTranspose(const Value& x) {
+  if (!x.shape().has_rank() || x.rank() >= 2) return SwapAxes(x, -2, -1);
+  return ValueError("matrix_transpose: the input needs rank 2 or more, but is ",
+                    x.shape());
+}
+
+// `x` with `axes` last, or with `in_front` first, and the others in their
+// order.
+Value WithAxesMoved(const Value& x, Dims axes, bool in_front) {
+  if (!x.shape().has_rank()) {
+    const Value moved = Apply("FloorMod", {IntsConstant(axes), Rank(x)});
+    const Value rest = Apply("ListDiff", {Range(0, Rank(x), 1), moved});
+    return Transpose(
+        x, in_front ? Concat({moved, rest}, 0) : Concat({rest, moved}, 0));
+  }
+  for (int64_t& axis : axes) {
+    const absl::StatusOr<int64_t> along = NormalizeAxis(axis, x.rank());
+    if (!along.ok()) return ValueError("tensordot: ", along.status().message());
+    axis = *along;
+  }
+  Dims rest;
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    if (std::ranges::count(axes, axis) == 0) rest.push_back(axis);
+  }
+  return Transpose(x, in_front ? Joined({axes, rest}) : Joined({rest, axes}));
+}
+
+Value Tensordot(const Value& a, const Value& b, DimsView a_axes,
+                DimsView b_axes) {
+  const int64_t count = std::ssize(a_axes);
+  const Value left = WithAxesMoved(a, Joined({a_axes}), false);
+  const Value right = WithAxesMoved(b, Joined({b_axes}), true);
+  TFN_RETURN_IF_ERROR(StatusOf({left, right}));
+  bool fits = count == std::ssize(b_axes);
+  for (int64_t i = 0; fits && i < count; ++i)
+    fits =
+        MergeSizes(left.shape().dim(i - count), right.shape().dim(i), "").ok();
+  if (!fits) {
+    return ValueError("tensordot: the axes ", ListText(a_axes), " of ",
+                      a.shape(), " do not fit the axes ", ListText(b_axes),
+                      " of ", b.shape());
+  }
+  const Value rows = count == 0 ? Shape(left) : Before(Shape(left), -count);
+  const Value columns = From(Shape(right), count);
+  const Value inner = ReduceProd(Before(Shape(right), count));
+  const Value product =
+      Matmul(Reshape(left, Stack({ReduceProd(rows), inner})),
+             Reshape(right, Stack({inner, ReduceProd(columns)})));
+  return Reshape(product, Concat({rows, columns}, 0));
+}
+
 const Registration kRegistration([] {
   DefineProduct("MatMul", "a: T, b: T -> product: T",
                 {"transpose_a", "transpose_b"}, false);
@@ -113,6 +171,9 @@ const Registration kRegistration([] {
     DefineProduct(name, "x: T, y: T -> output: T", {"adj_x", "adj_y"}, true);
   }
   RegisterBuilder("matmul", Matmul);
+  RegisterBuilder("matvec", Matvec);
+  RegisterBuilder("matrix_transpose", MatrixTranspose);
+  RegisterBuilder("tensordot", Tensordot);
 });
 
 }  // namespace

@@ -4,9 +4,12 @@
 #include <numbers>
 #include <utility>
 
+#include "core/ops/axes.h"
 #include "core/ops/effects.h"
 #include "core/ops/op_kit.h"
 #include "core/tensor/random_streams.h"
+#include "core/trace/recorder.h"
+#include "core/trace/trace.h"
 
 namespace tfn {
 namespace {
@@ -96,6 +99,7 @@ void DefineDraw(std::string_view name,
       .infer = [](InferContext& c) -> absl::Status {
         for (int i = 1; i < c.num_inputs(); ++i)
           TFN_RETURN_IF_ERROR(c.CheckScalar(i));
+        TFN_RETURN_IF_ERROR(c.ShapeOfRank(0, 1).status());
         TFN_ASSIGN_OR_RETURN(c.output().shape, c.AsShape(0));
         return absl::OkStatus();
       },
@@ -111,12 +115,79 @@ void DefineDraw(std::string_view name,
   RegisterOp(std::move(op));
 }
 
+absl::Status InferMultinomial(InferContext& c) {
+  TFN_ASSIGN_OR_RETURN(const PartialShape logits, c.ShapeOfRank(0, 2));
+  TFN_RETURN_IF_ERROR(c.CheckScalar(1));
+  const std::optional<int64_t> count = c.Int(1);
+  if (logits.dim(1) == 0 || logits.dim(1) > INT32_MAX ||
+      count.value_or(0) < 0) {
+    return InvalidArgument("cannot draw ", count.value_or(1),
+                           " samples from logits of shape ", logits);
+  }
+  return c.Output(Dims{logits.dim(0), count.value_or(kUnknown)});
+}
+
+// Finds uniform numbers in the running sum of the classes' weights. A class
+// whose logit is not finite has none.
+absl::Status LowerMultinomial(LowerContext& c) {
+  const Dims shape = c.output_shape();
+  Term logits = prim::Cast(c.input(0), WorkingType(c.info(0).dtype));
+  const Term infinity = prim::Like(logits, INFINITY);
+  logits = prim::Select(prim::Less(logits, infinity), logits, -infinity);
+  const Term weights =
+      prim::Exp(logits - prim::Reduce(TFN_OP_MAX, logits, {1}));
+  const Term sums = c.builder().Emit(TFN_OP_SCAN, {weights},
+                                     {TFN_OP_ADD, 1, 0, 0}, weights.type());
+  TFN_ASSIGN_OR_RETURN(const Term uniform,
+                       DrawUniform(c, NumElements(shape), sums.dtype()));
+  const Term total = prim::SliceAxis(sums, 1, sums.dim(1) - 1, 1);
+  return c.Output(
+      prim::Cast(CountBelow(sums, prim::Reshape(uniform, shape) * total, true),
+                 c.output_dtype()));
+}
+
+// Sorts by random keys, which have too many bits for ties to matter.
+absl::Status LowerShuffle(LowerContext& c) {
+  const Term x = c.input(0);
+  if (x.rank() == 0 || x.num_elements() == 0) return c.Output(x);
+  if (x.dim(0) > INT32_MAX) return InvalidArgument("there are too many rows");
+  TFN_ASSIGN_OR_RETURN(const Term keys, DrawWords(c, x.dim(0), true));
+  return c.Output(LinesAt(x, 0,
+                          c.builder().Emit(TFN_OP_ARG_SORT, {keys}, {0},
+                                           {DType::kInt32, keys.shape()})));
+}
+
+std::vector<NamedAttr> SeedAttrs(std::optional<int64_t> seed) {
+  return {{"seed", seed ? kDefaultGraphSeed : 0}, {"seed2", seed.value_or(0)}};
+}
+
+Value Categorical(const Value& logits, const Aux& count, DType dtype,
+                  std::optional<int64_t> seed) {
+  if (!IsIn(dtype, kIndices))
+    return ValueError("categorical: the dtype must be int32 or int64, not ",
+                      dtype);
+  std::vector<NamedAttr> attrs = SeedAttrs(seed);
+  attrs.push_back({"output_dtype", dtype});
+  return Apply("Multinomial", {logits, count}, attrs);
+}
+
 Value Draw(std::string_view op, ValueSpan inputs, DType dtype,
            std::optional<int64_t> seed) {
-  std::vector<NamedAttr> attrs = {{"seed", seed ? kDefaultGraphSeed : 0},
-                                  {"seed2", seed.value_or(0)}};
+  std::vector<NamedAttr> attrs = SeedAttrs(seed);
   if (inputs.size() == 1) attrs.push_back({"dtype", dtype});
   return Apply(op, inputs, attrs);
+}
+
+// Whether an eager draw with these two parameters needs no scaling.
+bool IsStandard(const Value& zero, const Value& one) {
+  const auto is = [&](const Value& x, double number) {
+    const Tensor& value = x.tensor();
+    return value && value.rank() == 0 && value.memory() == nullptr &&
+           value.dtype() == zero.dtype() && IsFloat(value.dtype()) &&
+           DoubleAt(value, 0) == number;
+  };
+  return Recorder::Current() == nullptr && Trace::Current() == nullptr &&
+         is(zero, 0) && is(one, 1);
 }
 
 const Registration kRegistration([] {
@@ -124,6 +195,28 @@ const Registration kRegistration([] {
   DefineDraw("RandomStandardNormal", DrawNormal);
   DefineDraw("TruncatedNormal", DrawTruncatedNormal);
   DefineDraw("RandomUniformInt", DrawIntegers);
+  RegisterOp({
+      .name = "Multinomial",
+      .signature = "logits: T, num_samples: int32 -> output: output_dtype",
+      .types = {{"T", kNumbers}, {"output_dtype", kIndices}},
+      .attrs = {{"seed", 0}, {"seed2", 0}, {"output_dtype", DType::kInt64}},
+      .effect = Effect::kWrites,
+      .infer = InferMultinomial,
+      .lower = LowerMultinomial,
+  });
+  RegisterOp({
+      .name = "RandomShuffle",
+      .signature = "value: T -> output: T",
+      .attrs = {{"seed", 0}, {"seed2", 0}},
+      .effect = Effect::kWrites,
+      .infer = InferSameShape,
+      .lower = LowerShuffle,
+  });
+  RegisterBuilder("random_categorical", Categorical);
+  RegisterBuilder(
+      "random_shuffle", +[](const Value& x, std::optional<int64_t> seed) {
+        return Apply("RandomShuffle", {x}, SeedAttrs(seed));
+      });
   RegisterBuilder("random_uniform", RandomUniform);
   RegisterBuilder("random_normal", RandomNormal);
   RegisterBuilder("random_truncated_normal", RandomTruncatedNormal);
@@ -136,9 +229,15 @@ void SetRandomSeed(std::optional<int64_t> seed) { ResetStreams(seed); }
 Value RandomUniform(const Aux& shape, const Value& minval, const Value& maxval,
                     std::optional<int64_t> seed) {
   const DType dtype = minval.dtype();
-  if (!IsInteger(dtype))
-    return Draw("RandomUniform", {shape}, dtype, seed) * (maxval - minval) +
-           minval;
+  if (!IsIn(dtype, kFloats | kIndices)) {
+    TFN_RETURN_IF_ERROR(minval.status());
+    return ValueError("uniform: the dtype cannot be ", dtype);
+  }
+  if (!IsInteger(dtype)) {
+    const Value unit = Draw("RandomUniform", {shape}, dtype, seed);
+    return IsStandard(minval, maxval) ? unit
+                                      : unit * (maxval - minval) + minval;
+  }
   const Tensor low = minval.static_value();
   const Tensor high = maxval.static_value();
   if (low && high && low.rank() + high.rank() == 0 &&
@@ -152,13 +251,14 @@ Value RandomUniform(const Aux& shape, const Value& minval, const Value& maxval,
 
 Value RandomNormal(const Aux& shape, const Value& mean, const Value& stddev,
                    std::optional<int64_t> seed) {
-  return Draw("RandomStandardNormal", {shape}, mean.dtype(), seed) * stddev +
-         mean;
+  const Value unit = Draw("RandomStandardNormal", {shape}, mean.dtype(), seed);
+  return IsStandard(mean, stddev) ? unit : unit * stddev + mean;
 }
 
 Value RandomTruncatedNormal(const Aux& shape, const Value& mean,
                             const Value& stddev, std::optional<int64_t> seed) {
-  return Draw("TruncatedNormal", {shape}, mean.dtype(), seed) * stddev + mean;
+  const Value unit = Draw("TruncatedNormal", {shape}, mean.dtype(), seed);
+  return IsStandard(mean, stddev) ? unit : unit * stddev + mean;
 }
 
 }  // namespace tfn

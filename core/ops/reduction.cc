@@ -105,8 +105,20 @@ Value ProductGradient(GradientContext& c) {
   const Value axes = Reshape(c.input(1), Dims{-1});
   const int64_t count = axes.shape().dim(0);
   if (count == kUnknown) {
-    return Unimplemented(
-        "the gradient of a product needs to know how many axes it is over");
+    // As a matrix, whose columns are the elements of one product.
+    const Value shape = c.InputShape(0);
+    const Value over =
+        Apply("FloorMod", {Cast(axes, DType::kInt32), Size(shape)});
+    const Value rest = Apply("ListDiff", {Range(0, Size(shape), 1), over});
+    const Value order = Concat({over, rest}, 0);
+    const Value turned = Transpose(c.input(0), order);
+    const Value matrix =
+        Reshape(turned, Stack({ReduceProd(Gather(shape, over, 0)),
+                               ReduceProd(Gather(shape, rest, 0))}));
+    const Value others =
+        Cumprod(matrix, 0, true, false) * Cumprod(matrix, 0, true, true);
+    return SumGradient(c) * Transpose(Reshape(others, Shape(turned)),
+                                      Apply("InvertPermutation", {order}));
   }
   Value others = SumGradient(c);
   Value partial = c.input(0);

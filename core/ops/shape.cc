@@ -299,6 +299,8 @@ const Registration kRegistration([] {
 Value Identity(const Value& x) { return Apply("Identity", {x}); }
 Value StopGradient(const Value& x) { return Apply("StopGradient", {x}); }
 Value EnsureShape(const Value& x, const PartialShape& shape) {
+  // TensorFlow cannot import its op with no rank.
+  if (!shape.has_rank()) return Identity(x);
   return Apply("EnsureShape", {x}, {{"shape", shape}});
 }
 

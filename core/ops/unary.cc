@@ -20,7 +20,7 @@ constexpr double kErfSlope = 2 * std::numbers::inv_sqrtpi;
 
 struct UnaryOp {
   std::string_view name;
-  std::string_view builder;
+  std::string_view builder;  // Empty if it has none, or one of its own.
   DTypeSet dtypes;
   Term (*lower)(Term x);
   // The gradient of x, from that of y. Null for an op through which none flows.
@@ -80,7 +80,7 @@ constexpr auto kUnaryOps = std::to_array<UnaryOp>({
     {"Floor", "floor", kFloats, Primitive<TFN_OP_FLOOR>},
     {"Ceil", "ceil", kFloats, Primitive<TFN_OP_CEIL>},
     {"Rint", "rint", kFloats, Primitive<TFN_OP_ROUND>},
-    {"Round", "round", kFloats | kSigned, Rounding<TFN_OP_ROUND>},
+    {"Round", "", kFloats | kSigned, Rounding<TFN_OP_ROUND>},
     {"Invert", "invert", kIntegers, prim::Not},
     {"LogicalNot", "logical_not", kBools, prim::Not, nullptr, "x: bool -> y: bool"},
     {"IsNan", "is_nan", kFloats, [](Term x) { return prim::Binary(TFN_OP_NE, x, x); }, nullptr, kPredicate},
@@ -106,25 +106,22 @@ constexpr auto kUnaryOps = std::to_array<UnaryOp>({
 
 void DefineTable() {
   for (const UnaryOp& op : kUnaryOps) {
-    RegisterBuilder(op.builder, RegisterOp({
-                                    .name = op.name,
-                                    .signature = op.signature,
-                                    .types = {{"T", op.dtypes}},
-                                    .infer = InferSameShape,
-                                    .lower =
-                                        [&op](LowerContext& c) {
-                                          return c.Output(op.lower(c.input(0)));
-                                        },
-                                    .gradient =
-                                        [&op](GradientContext& c) {
-                                          if (op.gradient == nullptr) return;
-                                          c.Add(0, [&] {
-                                            return op.gradient(c.grad(),
-                                                               c.input(0),
-                                                               c.output());
-                                          });
-                                        },
-                                }));
+    const OpDef& def = RegisterOp({
+        .name = op.name,
+        .signature = op.signature,
+        .types = {{"T", op.dtypes}},
+        .infer = InferSameShape,
+        .lower =
+            [&op](LowerContext& c) { return c.Output(op.lower(c.input(0))); },
+        .gradient =
+            [&op](GradientContext& c) {
+              if (op.gradient == nullptr) return;
+              c.Add(0, [&] {
+                return op.gradient(c.grad(), c.input(0), c.output());
+              });
+            },
+    });
+    if (!op.builder.empty()) RegisterBuilder(op.builder, def);
   }
 }
 
@@ -141,6 +138,25 @@ absl::Status InferCast(InferContext& c) {
     c.output().SetInts(*values);
   }
   return absl::OkStatus();
+}
+
+// A wider dtype takes up the last axis, and a narrower one adds an axis.
+absl::Status InferBitcast(InferContext& c) {
+  const auto from = static_cast<int64_t>(SizeOf(c.input(0).dtype));
+  const auto to = static_cast<int64_t>(SizeOf(c.output().dtype));
+  const PartialShape& shape = c.shape(0);
+  if (from == to || !shape.has_rank()) return InferSameShape(c);
+  Dims dims = shape.dims();
+  if (from > to) {
+    dims.push_back(from / to);
+  } else if (!dims.empty() && MergeSizes(dims.back(), to / from, "").ok()) {
+    dims.pop_back();
+  } else {
+    return InvalidArgument("to read ", c.input(0).ToString(), " as ",
+                           c.output().dtype, ", its last axis must have size ",
+                           to / from);
+  }
+  return c.Output(std::move(dims));
 }
 
 const Registration kRegistration([] {
@@ -180,6 +196,26 @@ const Registration kRegistration([] {
             });
           },
   });
+  RegisterOp({
+      .name = "Bitcast",
+      .signature = "input: T -> output: type",
+      .types = {{"T", kNumbers}, {"type", kNumbers}},
+      .attrs = {{"type", AttrKind::kDType}},
+      .infer = InferBitcast,
+      .lower =
+          [](LowerContext& c) {
+            return c.Output(
+                c.builder().Emit(TFN_OP_RESHAPE, {c.input(0)}, {},
+                                 {c.output_dtype(), c.output_shape()}));
+          },
+  });
+  RegisterBuilder(
+      "bitcast", +[](V x, DType dtype) {
+        return Apply("Bitcast", {x}, {{"type", dtype}});
+      });
+  RegisterBuilder(
+      "round", +[](V x) { return IsInteger(x.dtype()) ? x : Op("Round", x); });
+  RegisterBuilder("log_sigmoid", +[](V x) { return -Op("Softplus", -x); });
   RegisterBuilder("cast", Cast);
   RegisterBuilder("leaky_relu", LeakyRelu);
 });
@@ -193,7 +229,10 @@ Value Like(const Value& x, double value) {
 }
 
 Value Cast(const Aux& x, DType dtype) {
-  return x.dtype() == dtype ? Value(x) : Apply("Cast", {x}, {{"DstT", dtype}});
+  if (x.dtype() == dtype) return Value(x);
+  if (x.dtype() == DType::kString || (x.ok() && dtype == DType::kString))
+    return Unimplemented("cast: cannot cast ", x.dtype(), " to ", dtype);
+  return Apply("Cast", {x}, {{"DstT", dtype}});
 }
 
 Value LeakyRelu(const Value& x, double alpha) {

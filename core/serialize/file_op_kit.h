@@ -6,6 +6,7 @@
 
 // IWYU pragma: begin_exports
 #include <algorithm>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -36,7 +37,7 @@ class FileCall {
 
 struct FileOp {
   OpDef op;  // With no functions.
-  absl::StatusOr<Values> (*apply)(const FileCall& c) = nullptr;
+  std::function<absl::StatusOr<Values>(const FileCall& c)> apply;
 };
 
 inline absl::StatusOr<Values> One(const Value& value) {
@@ -47,6 +48,7 @@ inline absl::StatusOr<Values> One(const Value& value) {
 std::vector<FileOp> ArrayFileOps();
 std::vector<FileOp> FlowFileOps();
 std::vector<FileOp> ListFileOps();
+std::vector<FileOp> MathFileOps();
 std::vector<FileOp> NnFileOps();
 std::vector<FileOp> TensorArrayFileOps();
 std::vector<FileOp> VariableFileOps();

@@ -14,7 +14,7 @@ namespace tfn {
 namespace {
 
 constexpr std::vector<FileOp> (*kTables[])() = {
-    ArrayFileOps, FlowFileOps,        ListFileOps,
+    ArrayFileOps, FlowFileOps,        ListFileOps,     MathFileOps,
     NnFileOps,    TensorArrayFileOps, VariableFileOps,
 };
 
@@ -115,7 +115,10 @@ absl::StatusOr<Values> ApplyFileOp(const OpDef& op, ValueSpan inputs,
     pointers.push_back(&infos.emplace_back(ValueInfo{input.spec()}));
   }
   TFN_RETURN_IF_ERROR(CheckTypes(node, pointers).status());
-  return FileOnlyOps().at(op.name).apply({node, inputs});
+  TFN_ASSIGN_OR_RETURN(Values results,
+                       FileOnlyOps().at(op.name).apply({node, inputs}));
+  TFN_RETURN_IF_ERROR(StatusOf(results));
+  return results;
 }
 
 std::vector<std::string> LacksOf(const wire::NodeDef& node, const OpDef* op) {

@@ -16,6 +16,7 @@
 namespace tfn {
 
 const OpDef* FindFileOp(std::string_view name);  // Null if there is none.
+std::vector<const OpDef*> AllFileOps();          // By name.
 
 std::vector<const OpDef*> AllFileOps();  // By name.
 // Whether the op calls host code, and so is never read.

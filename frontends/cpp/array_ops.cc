@@ -107,8 +107,8 @@ Tensor gather(const Operand& x, const Operand& indices, const Operand& axis,
               {x, indices, Bridge::IsNone(axis) ? Operand(batch_dims) : axis,
                batch_dims});
 }
-Tensor gather_nd(const Operand& x, const Operand& indices) {
-  return Call("gather_nd", {x, indices});
+Tensor gather_nd(const Operand& x, const Operand& indices, int64_t batch_dims) {
+  return Call("gather_nd", {x, indices, batch_dims});
 }
 Tensor scatter_nd(const Operand& indices, const Operand& updates,
                   const Operand& shape) {
@@ -129,6 +129,66 @@ Tensor unsorted_segment_sum(const Operand& data, const Operand& segment_ids,
 Tensor where(const Operand& condition) { return Call("where", {condition}); }
 Tensor boolean_mask(const Operand& x, const Operand& mask, int64_t axis) {
   return Call("boolean_mask", {x, mask, axis});
+}
+Tensor linspace(const Operand& start, const Operand& stop, const Operand& num,
+                int64_t axis) {
+  return Call("linspace", {start, stop, num, axis});
+}
+Tensor eye(const Operand& num_rows, const Operand& num_columns,
+           const Operand& batch_shape, DType dtype) {
+  return Call("eye", {num_rows, num_columns, batch_shape, dtype});
+}
+std::vector<Tensor> meshgrid(const Operands& vectors,
+                             std::string_view indexing) {
+  return CallMany("meshgrid", {vectors, indexing});
+}
+Tensor sequence_mask(const Operand& lengths, const Operand& maxlen,
+                     DType dtype) {
+  return Call("sequence_mask", {lengths, maxlen, dtype});
+}
+Tensor mirror_pad(const Operand& x, const Operand& paddings,
+                  std::string_view mode) {
+  return Call("mirror_pad", {x, paddings, mode});
+}
+Tensor repeat(const Operand& x, const Operand& repeats,
+              std::optional<int64_t> axis) {
+  return Call("repeat", {x, repeats, axis});
+}
+Tensor roll(const Operand& x, const Operand& shift, const Operand& axis) {
+  return Call("roll", {x, shift, axis});
+}
+Tensor reverse_sequence(const Operand& x, const Operand& seq_lengths,
+                        int64_t seq_axis, int64_t batch_axis) {
+  return Call("reverse_sequence", {x, seq_lengths, seq_axis, batch_axis});
+}
+Tensor space_to_batch(const Operand& x, const Operand& block_shape,
+                      const Operand& paddings) {
+  return Call("space_to_batch", {x, block_shape, paddings});
+}
+Tensor batch_to_space(const Operand& x, const Operand& block_shape,
+                      const Operand& crops) {
+  return Call("batch_to_space", {x, block_shape, crops});
+}
+Tensor unsorted_segment_max(const Operand& data, const Operand& segment_ids,
+                            const Operand& num_segments) {
+  return Call("unsorted_segment_max", {data, segment_ids, num_segments});
+}
+Tensor segment_sum(const Operand& data, const Operand& segment_ids) {
+  return Call("segment_sum", {data, segment_ids});
+}
+Tensor bincount(const Operand& x, const Operand& weights,
+                const Operand& minlength, const Operand& maxlength, DType dtype,
+                std::optional<int64_t> axis, bool binary_output) {
+  return Call("bincount",
+              {x, weights, minlength, maxlength, dtype, axis, binary_output});
+}
+std::vector<Tensor> dynamic_partition(const Operand& data,
+                                      const Operand& partitions,
+                                      int64_t num_partitions) {
+  return CallMany("dynamic_partition", {data, partitions, num_partitions});
+}
+Tensor dynamic_stitch(const Operands& indices, const Operands& data) {
+  return Call("dynamic_stitch", {indices, data});
 }
 
 }  // namespace tracefn

@@ -208,5 +208,22 @@ Tensor matmul(const Operand& a, const Operand& b, bool transpose_a,
               bool transpose_b) {
   return Call("matmul", {a, b, transpose_a, transpose_b});
 }
+Tensor log_sigmoid(const Operand& x) { return Call("log_sigmoid", {x}); }
+Tensor bitcast(const Operand& x, DType dtype) {
+  return Call("bitcast", {x, dtype});
+}
+Tensor reduce_logsumexp(const Operand& x, const Operand& axes, bool keepdims) {
+  return Call("reduce_logsumexp", {x, axes, keepdims});
+}
+Tensor reduce_variance(const Operand& x, const Operand& axes, bool keepdims) {
+  return Call("reduce_variance", {x, axes, keepdims});
+}
+Tensor reduce_std(const Operand& x, const Operand& axes, bool keepdims) {
+  return Call("reduce_std", {x, axes, keepdims});
+}
+Tensor count_nonzero(const Operand& x, const Operand& axes, bool keepdims,
+                     DType dtype) {
+  return Call("count_nonzero", {x, axes, keepdims, dtype});
+}
 
 }  // namespace tracefn

@@ -120,7 +120,7 @@ TEST(OpsTest, EveryBuilderHasAWrapperThatWorks) {
   SAME(maximum, x, y); SAME(minimum, x, y); SAME(multiply, x, y);
   SAME(multiply_no_nan, x, y); SAME(not_equal, x, y); SAME(pow, x, y);
   SAME(right_shift, i, j); SAME(squared_difference, x, y);
-  SAME(subtract, x, y); SAME(xlogy, x, y); SAME(where, p);
+  SAME(subtract, x, y); SAME(xlogy, x, y); SAME(where, p); SAME(log_sigmoid, x);
   SAME(sigmoid_cross_entropy_with_logits, y, x);
   SAME(sparse_softmax_cross_entropy_with_logits, constant({1, 0}), m);
   // clang-format on
@@ -176,12 +176,64 @@ TEST(OpsTest, EveryBuilderHasAWrapperThatWorks) {
   GIVES("[0 17]", unsorted_segment_sum, i, {1, 1}, 2);
   GIVES("[0 1]", boolean_mask, tf::range(3), p);
 
+  const Tensor edges = constant(std::vector{1, 1}, {1, 2});
+  GIVES("[0 0.5 1]", linspace, 0.0, 1, 3);
+  GIVES("[[1 0 0] [0 1 0]]", eye, 2, 3);
+  GIVES("[[12 5] [12 5]][[1 1] [3 3]]", meshgrid, {i, j});
+  GIVES("[[1 0 0] [1 1 1]]", sequence_mask, j, none, tf::int32);
+  GIVES("[3 1 3 1]", mirror_pad, j, edges, "REFLECT");
+  GIVES("[12 5 5 5]", repeat, i, j);
+  GIVES("[[2 1] [3 4]]", roll, m, 1, 1);
+  GIVES("[[1 2] [3 4]]", reverse_sequence, m, {1, 2}, 1);
+  GIVES("[[0 2] [0 3] [1 0] [4 0]]", space_to_batch, m, {2}, edges);
+  GIVES("[[4 2]]", batch_to_space, m, {2}, edges);
+  GIVES("[2 4]", gather_nd, m, constant(std::vector{1, 0}, {2, 1}), 1);
+  GIVES("[12]", unsorted_segment_max, i, {0, 0}, 1);
+  GIVES("[0 12 0 5]", segment_sum, i, j);
+  GIVES("[0 12 0 5 0]", bincount, j, i, 5);
+  GIVES("[5][12]", dynamic_partition, i, {1, 0}, 2);
+  GIVES("[0 12 0 5]", dynamic_stitch, {j}, {i});
+  GIVES("[1 0 0 0]", bitcast, 1, tf::uint8);
+  GIVES("[12 5]", reduce_logsumexp, tf::cast(i, tf::float32), {});
+  GIVES("1.25", reduce_variance, m);
+  GIVES("[0.5 0.5]", reduce_std, m, 1);
+  GIVES("4", count_nonzero, y);
+
+  const auto [greatest, places] = tf::top_k(y, 2);
+  CHECK("top_k", tf::concat({greatest, tf::cast(places, tf::float32)}, 0),
+        "[2 1 3 4]");
+  const auto [distinct, numbers] = tf::unique({7, 5, 7});
+  CHECK("unique", tf::concat({distinct, numbers}, 0), "[7 5 0 1 0]");
+  GIVES("[[1 2] [3 4]]", sort, m);
+  GIVES("[[1 1] [0 0]]", argsort, m, 0, "DESCENDING");
+  GIVES("[1 2]", searchsorted, j, j, "right");
+
+  GIVES("[12 5]", matvec, tf::eye(2, none, none, tf::int32), i);
+  GIVES("[[1 4] [2 3]]", matrix_transpose, m);
+  GIVES("[9 17]", einsum, "ij,ji->i", {m, m});
+  GIVES("30", tensordot, m, m, {0, 1}, {0, 1});
+  GIVES("[[1 0] [4 3]]", band_part, m, -1, 0);
+  GIVES("[[1 0] [0 3]]", diag, j);
+  GIVES("[4]", diag_part, m, -1);
+  GIVES("4", trace, m);
+  GIVES("[3 7]", norm, m, 1, 1);
+  GIVES("[0 -1]", l2_normalize, constant({0.f, -4.f}));
+  GIVES("[2 1.5]", clip_by_norm, m[1], 2.5);
+  GIVES("5", global_norm, {m[1][0], m[1][1]});
+  const auto [clipped, norm] = tf::clip_by_global_norm({m}, 2, 4);
+  CHECK("clip_by_global_norm", clipped[0] + norm, "[[4.5 5] [6 5.5]]");
+
   CheckNetworkWrappers(seen);
 
   GIVES("[[1 2] [4 3]]", check_numerics, m, "m");
   GIVES("[3 3]", random_uniform, {2}, 3, 4, tf::int64);
   GIVES("[5]", random_normal, {1}, 5, 0);
   GIVES("5", random_truncated_normal, {}, 5, 0, tf::float64, 1);
+  GIVES("[[1 1]]", random_categorical,
+        constant({{0.f, 99.f}, {0.f, 0.f}})[tf::Slice(0, 1)], 2);
+  GIVES("[[1] [1]]", random_shuffle, rows);
+  GIVES("[3 3]", stateless_uniform, {2}, j, 3, 4, tf::int32);
+  GIVES("[5]", stateless_normal, {1}, j, 5, 0);
   EXPECT_ERROR(tf::assert_that(false, {"i is", i}), "12 5");
   testing::internal::CaptureStderr();
   tf::print("{} is", i, 0.5);

@@ -11,6 +11,7 @@ or sizes between underscores (`x_12_5`).
     p q       bool
 
 Other inputs are keywords of the row: a NumPy array keeps its dtype, and a list takes the row's.
+A keyword may also give a function of the table's, for what needs statements.
 """
 
 from __future__ import annotations
@@ -43,6 +44,7 @@ SKIPPABLE = {
     "static",  # That a trace knows as much of its results' shapes as TensorFlow's does.
     "import",
     "export",
+    "export-ranks",  # The export knows the sizes, for an op that TensorFlow cannot import without.
 }
 
 Array = tuple[str, Any]  # The name of a dtype, and a NumPy array: float32 for bfloat16.
@@ -60,7 +62,9 @@ class Row:
     def __init__(
         self, code: str, dtypes: str = "float32", skip: str = "", tolerance: float = 1, **given: Any
     ) -> None:
-        self.code, self.dtypes, self.tolerance, self.given = code, dtypes.split(), tolerance, given
+        self.code, self.dtypes, self.tolerance = code, dtypes.split(), tolerance
+        self.functions = {name: each for name, each in given.items() if callable(each)}
+        self.given = {name: each for name, each in given.items() if not callable(each)}
         self.skip = set(skip.split())
         assert self.skip <= SKIPPABLE, skip
         self.only_imported = "tf.raw_ops." in code or "tf.compat.v1." in code
@@ -134,7 +138,7 @@ class Case:
         """
         inputs = dict(zip(self.inputs, tensors, strict=True))
         if order == 0:
-            results = eval(self.row.code, {"tf": tf, "np": np, **inputs})
+            results = eval(self.row.code, {"tf": tf, "np": np, **self.row.functions, **inputs})
             return [[each for each in tf.nest.flatten(results) if tf.is_tensor(each)]]
         sources = [inputs[name] for name in self.sources]
         with tf.GradientTape() as tape:

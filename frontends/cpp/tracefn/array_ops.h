@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "tracefn/tensor.h"
@@ -32,6 +33,15 @@ Tensor one_hot(const Operand& indices, const Operand& depth,
                const Operand& on_value = 1.f, const Operand& off_value = 0.f,
                int64_t axis = -1);
 
+Tensor linspace(const Operand& start, const Operand& stop, const Operand& num,
+                int64_t axis = 0);
+Tensor eye(const Operand& num_rows, const Operand& num_columns = none,
+           const Operand& batch_shape = none, DType dtype = float32);
+std::vector<Tensor> meshgrid(const Operands& vectors,
+                             std::string_view indexing = "xy");
+Tensor sequence_mask(const Operand& lengths, const Operand& maxlen = none,
+                     DType dtype = bool_);
+
 Tensor reshape(const Operand& x, const Operand& shape);
 Tensor expand_dims(const Operand& x, const Operand& axis);
 // Without `axes`, removes all axes of size 1.
@@ -42,6 +52,19 @@ Tensor tile(const Operand& x, const Operand& multiples);
 Tensor reverse(const Operand& x, const Operand& axes);
 Tensor pad(const Operand& x, const Operand& paddings,
            const Operand& constant_values = none);
+
+// `mode` is "REFLECT" or "SYMMETRIC", as for tf.pad.
+Tensor mirror_pad(const Operand& x, const Operand& paddings,
+                  std::string_view mode);
+Tensor repeat(const Operand& x, const Operand& repeats,
+              std::optional<int64_t> axis = none);
+Tensor roll(const Operand& x, const Operand& shift, const Operand& axis);
+Tensor reverse_sequence(const Operand& x, const Operand& seq_lengths,
+                        int64_t seq_axis, int64_t batch_axis = 0);
+Tensor space_to_batch(const Operand& x, const Operand& block_shape,
+                      const Operand& paddings);
+Tensor batch_to_space(const Operand& x, const Operand& block_shape,
+                      const Operand& crops);
 
 Tensor concat(const Operands& values, const Operand& axis);
 Tensor stack(const Operands& values, int64_t axis = 0);
@@ -62,7 +85,8 @@ Tensor strided_slice(const Operand& x, const Operand& begin, const Operand& end,
 
 Tensor gather(const Operand& x, const Operand& indices,
               const Operand& axis = none, int64_t batch_dims = 0);
-Tensor gather_nd(const Operand& x, const Operand& indices);
+Tensor gather_nd(const Operand& x, const Operand& indices,
+                 int64_t batch_dims = 0);
 Tensor scatter_nd(const Operand& indices, const Operand& updates,
                   const Operand& shape);
 Tensor tensor_scatter_nd_update(const Operand& x, const Operand& indices,
@@ -71,6 +95,18 @@ Tensor tensor_scatter_nd_add(const Operand& x, const Operand& indices,
                              const Operand& updates);
 Tensor unsorted_segment_sum(const Operand& data, const Operand& segment_ids,
                             const Operand& num_segments);
+Tensor unsorted_segment_max(const Operand& data, const Operand& segment_ids,
+                            const Operand& num_segments);
+Tensor segment_sum(const Operand& data, const Operand& segment_ids);
+Tensor bincount(const Operand& x, const Operand& weights = none,
+                const Operand& minlength = none,
+                const Operand& maxlength = none, DType dtype = int32,
+                std::optional<int64_t> axis = none, bool binary_output = false);
+std::vector<Tensor> dynamic_partition(const Operand& data,
+                                      const Operand& partitions,
+                                      int64_t num_partitions);
+Tensor dynamic_stitch(const Operands& indices, const Operands& data);
+
 // The coordinates of the elements that are not zero.
 Tensor where(const Operand& condition);
 Tensor boolean_mask(const Operand& x, const Operand& mask, int64_t axis = 0);

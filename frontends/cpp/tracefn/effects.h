@@ -31,6 +31,20 @@ Tensor random_truncated_normal(const Operand& shape, const Operand& mean = 0,
                                const Operand& stddev = 1, DType dtype = float32,
                                std::optional<int64_t> seed = none);
 
+Tensor random_categorical(const Operand& logits, const Operand& num_samples,
+                          DType dtype = int64,
+                          std::optional<int64_t> seed = none);
+Tensor random_shuffle(const Operand& x, std::optional<int64_t> seed = none);
+
+// These have no effect: they give TensorFlow's numbers for a `seed` of two
+// integers. Integers with both bounds `none` take any value.
+Tensor stateless_uniform(const Operand& shape, const Operand& seed,
+                         const Operand& minval = 0,
+                         const Operand& maxval = none, DType dtype = float32);
+Tensor stateless_normal(const Operand& shape, const Operand& seed,
+                        const Operand& mean = 0, const Operand& stddev = 1,
+                        DType dtype = float32);
+
 struct PrintOptions {
   // Or "stdout", or "file://" and a path to append to.
   std::string output_stream = "stderr";

@@ -66,6 +66,8 @@ Tensor square(const Operand& x);
 Tensor tan(const Operand& x);
 Tensor tanh(const Operand& x);
 
+Tensor log_sigmoid(const Operand& x);
+
 Tensor add(const Operand& x, const Operand& y);
 Tensor atan2(const Operand& x, const Operand& y);
 Tensor bitwise_and(const Operand& x, const Operand& y);
@@ -96,6 +98,8 @@ Tensor subtract(const Operand& x, const Operand& y);
 Tensor xlogy(const Operand& x, const Operand& y);
 
 Tensor cast(const Operand& x, DType dtype);
+Tensor bitcast(const Operand& x, DType dtype);
+
 Tensor add_n(const Operands& inputs);
 Tensor clip_by_value(const Operand& x, const Operand& low, const Operand& high);
 Tensor where(const Operand& condition, const Operand& x, const Operand& y);
@@ -115,6 +119,15 @@ Tensor reduce_all(const Operand& x, const Operand& axes = none,
                   bool keepdims = false);
 Tensor reduce_any(const Operand& x, const Operand& axes = none,
                   bool keepdims = false);
+Tensor reduce_logsumexp(const Operand& x, const Operand& axes = none,
+                        bool keepdims = false);
+Tensor reduce_variance(const Operand& x, const Operand& axes = none,
+                       bool keepdims = false);
+Tensor reduce_std(const Operand& x, const Operand& axes = none,
+                  bool keepdims = false);
+Tensor count_nonzero(const Operand& x, const Operand& axes = none,
+                     bool keepdims = false, DType dtype = int64);
+
 Tensor argmax(const Operand& x, const Operand& axis = 0,
               DType output_type = int64);
 Tensor argmin(const Operand& x, const Operand& axis = 0,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from tracefn import _core, _nest
+from tracefn import _core, _nest, errors
 from tracefn._core import Tensor
 from tracefn._dtypes import DType
 from tracefn._shape import TensorShape
@@ -20,6 +20,10 @@ class _Outline(NamedTuple):
     dynamic_size: bool
     infer_shape: bool
     element_shape: TensorShape
+
+
+class _IndexError(errors.OutOfRangeError, errors.InvalidArgumentError):
+    """TensorFlow raises the first class in eager code, and the second in a graph."""
 
 
 class TensorArray(_nest.Composite):
@@ -80,7 +84,11 @@ class TensorArray(_nest.Composite):
 
     def read(self, index: Any, name: str | None = None) -> Tensor:
         """The element at `index`."""
-        return self._array.read(index)
+        try:
+            return self._array.read(index)
+        except errors.InvalidArgumentError as error:
+            self._blame_index(index, error)
+            raise
 
     def stack(self, name: str | None = None) -> Tensor:
         """All elements, along a new first axis."""
@@ -96,7 +104,11 @@ class TensorArray(_nest.Composite):
 
     def write(self, index: Any, value: Any, name: str | None = None) -> TensorArray:
         """Sets the element at `index`."""
-        return self._update(lambda array: array.write(index, value))
+        try:
+            return self._update(lambda array: array.write(index, value))
+        except errors.InvalidArgumentError as error:
+            self._blame_index(index, error)
+            raise
 
     def unstack(self, value: Any, name: str | None = None) -> TensorArray:
         """Sets the elements to the rows of `value`."""
@@ -118,6 +130,12 @@ class TensorArray(_nest.Composite):
 
     def __repr__(self) -> str:
         return f"<tf.TensorArray dtype={self.dtype.name} element_shape={self.element_shape}>"
+
+    def _blame_index(self, index: Any, error: errors.OpError) -> None:
+        if _core.is_tracing() or isinstance(error, (TypeError, ValueError)):
+            return
+        if not 0 <= index < int(self.size()):
+            raise _IndexError(None, None, error.message) from None
 
     def _hold(self, array: Any) -> None:
         self._array = array

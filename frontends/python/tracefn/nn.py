@@ -14,6 +14,9 @@ from tracefn import _core, _dtypes
 from tracefn._core import Tensor
 from tracefn._ops import build
 from tracefn._ops.elementwise import sigmoid, tanh
+from tracefn._ops.layout import space_to_batch
+from tracefn._ops.norms import l2_normalize
+from tracefn._ops.sorting import top_k
 
 __all__ = [
     "avg_pool",
@@ -30,6 +33,7 @@ __all__ = [
     "embedding_lookup",
     "gelu",
     "l2_loss",
+    "l2_normalize",
     "leaky_relu",
     "log_softmax",
     "max_pool",
@@ -45,10 +49,12 @@ __all__ = [
     "softmax_cross_entropy_with_logits",
     "softplus",
     "softsign",
+    "space_to_batch",
     "space_to_depth",
     "sparse_softmax_cross_entropy_with_logits",
     "swish",
     "tanh",
+    "top_k",
 ]
 
 

@@ -1,6 +1,7 @@
 """Random numbers. A traced function draws new ones on each call.
 
 A draw with a `seed` takes from a sequence that is that seed's own.
+The stateless functions give the numbers that TensorFlow gives for their `seed` of two integers.
 """
 
 from __future__ import annotations
@@ -12,7 +13,16 @@ from tracefn import _core, _dtypes
 from tracefn._core import Tensor
 from tracefn._ops import build
 
-__all__ = ["normal", "set_seed", "truncated_normal", "uniform"]
+__all__ = [
+    "categorical",
+    "normal",
+    "set_seed",
+    "shuffle",
+    "stateless_normal",
+    "stateless_uniform",
+    "truncated_normal",
+    "uniform",
+]
 
 
 def _wrapped(seed: int | None) -> int | None:
@@ -70,3 +80,58 @@ def truncated_normal(
 ) -> Tensor:
     """As `normal`, without the numbers that are more than two deviations from the mean."""
     return _draw(build.random_truncated_normal, shape, mean, stddev, dtype, seed, name)
+
+
+def categorical(
+    logits: Any,
+    num_samples: Any,
+    dtype: Any = None,
+    seed: int | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """For each row of `logits`, classes drawn with the chances `softmax(row)`; int64 by default."""
+    dtype = _dtypes.int64 if dtype is None else dtype
+    return build.random_categorical(logits, num_samples, dtype, _wrapped(seed), name)
+
+
+def shuffle(value: Any, seed: int | None = None, name: str | None = None) -> Tensor:
+    """The slices along the first axis, in a random order."""
+    return build.random_shuffle(value, _wrapped(seed), name)
+
+
+def _check_algorithm(alg: Any) -> None:
+    word = alg.lower().replace("_", "").replace("-", "") if isinstance(alg, str) else alg
+    if word in ("threefry", 2):
+        raise NotImplementedError('the algorithm ThreeFry is not supported. Use "philox".')
+    if word not in (None, "autoselect", "philox", 1, 3):
+        raise ValueError(f'`alg` must be "auto_select" or "philox", but is {alg!r}')
+
+
+def stateless_uniform(
+    shape: Any,
+    seed: Any,
+    minval: Any = 0,
+    maxval: Any = None,
+    dtype: Any = _dtypes.float32,
+    name: str | None = None,
+    alg: Any = "auto_select",
+) -> Tensor:
+    """As `uniform`, from `seed` alone. Integers with both bounds None take any value."""
+    _check_algorithm(alg)
+    bounds = (None if each is None else _core.convert(each, dtype) for each in (minval, maxval))
+    return build.stateless_uniform(shape, seed, *bounds, dtype, name)
+
+
+def stateless_normal(
+    shape: Any,
+    seed: Any,
+    mean: Any = 0.0,
+    stddev: Any = 1.0,
+    dtype: Any = _dtypes.float32,
+    name: str | None = None,
+    alg: Any = "auto_select",
+) -> Tensor:
+    """As `normal`, from `seed` alone."""
+    _check_algorithm(alg)
+    moments = _core.convert(mean, dtype), _core.convert(stddev, dtype)
+    return build.stateless_normal(shape, seed, *moments, name)

@@ -48,6 +48,7 @@ is_inf = _unary("is_inf", "Whether it is infinite")
 is_nan = _unary("is_nan", "Whether it is NaN")
 log = _unary("log", "The natural logarithm")
 log1p = _unary("log1p", "`log(1 + x)`, accurate near 0")
+log_sigmoid = _unary("log_sigmoid", "`log(sigmoid(x))`, with no overflow")
 logical_not = _unary("logical_not", "`not x`")
 negative = _unary("negative", "`-x`")
 reciprocal = _unary("reciprocal", "`1 / x`")
@@ -79,7 +80,6 @@ less = _binary("less", "`x < y`")
 less_equal = _binary("less_equal", "`x <= y`")
 logical_and = _binary("logical_and", "`x and y`")
 logical_or = _binary("logical_or", "`x or y`")
-logical_xor = _binary("logical_xor", "Whether just one holds")
 maximum = _binary("maximum", "The greater; NaN if either is")
 minimum = _binary("minimum", "The lesser; NaN if either is")
 multiply = _binary("multiply", "`x * y`")
@@ -97,14 +97,27 @@ def atan2(y: Any, x: Any, name: str | None = None) -> Tensor:
     return build.atan2(y, x, name)
 
 
+def logical_xor(x: Any, y: Any, name: str = "LogicalXor") -> Tensor:
+    """Whether just one holds (for each pair of elements)."""
+    return build.logical_xor(x, y, name)
+
+
 def add_n(inputs: Any, name: str | None = None) -> Tensor:
     """The sum of a list of tensors of one shape."""
+    inputs = tuple(inputs)
+    if not inputs:
+        raise ValueError("add_n needs at least one tensor")
     return build.add_n(inputs, name)
 
 
 def cast(x: Any, dtype: Any, name: str | None = None) -> Tensor:
     """`x` as another dtype. Floats become integers by rounding towards 0."""
     return build.cast(x, dtype, name)
+
+
+def bitcast(input: Any, type: Any, name: str | None = None) -> Tensor:
+    """The same bytes as another dtype. A wider one takes up the last axis; a narrower adds one."""
+    return build.bitcast(input, type, name)
 
 
 def clip_by_value(

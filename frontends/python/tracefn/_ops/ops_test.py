@@ -147,10 +147,14 @@ def test_a_float64_range_keeps_its_digits():
 
 
 def test_what_is_unsupported_is_refused():
-    with pytest.raises(NotImplementedError, match="REFLECT"):
-        tf.pad(N, [[1, 1], [1, 1]], "REFLECT")
-    with pytest.raises(NotImplementedError, match="output_type"):
-        tf.matmul(N, N.T, output_type=tf.int64)
+    with pytest.raises(NotImplementedError, match="IGNORE"):
+        tf.gather_nd(N, [[9]], bad_indices_policy="IGNORE")
+    with pytest.raises(NotImplementedError, match="layout"):
+        tf.zeros([1], layout="sharded")
+    with pytest.raises(NotImplementedError, match="ThreeFry"):
+        tf.random.stateless_normal([1], [1, 2], alg="threefry")
+    with pytest.raises(tf.errors.UnimplementedError, match="spectral"):
+        tf.norm(X, 2, (0, 1))
 
 
 def test_print(tmp_path, capfd):
@@ -203,3 +207,43 @@ def test_uniform_integers_need_a_bound():
     assert set(tf.random.uniform([200], 2, 5, tf.int64).numpy()) == {2, 3, 4}
     with pytest.raises(ValueError, match="maxval"):
         tf.random.uniform([1], dtype=tf.int32)
+
+
+def test_categorical_draws_each_class_as_often_as_its_chance():
+    chances = np.array([[0.5, 0, 0.125, 0.375], [0.01, 0.9, 0.09, 0]])
+    with np.errstate(divide="ignore"):
+        drawn = tf.random.categorical(np.log(chances) + 1000, 20000, seed=1)
+    shares = tf.math.bincount(drawn, minlength=4, axis=-1).numpy() / 20000
+    np.testing.assert_allclose(shares, chances, atol=0.02)
+    assert (shares[chances == 0] == 0).all()
+
+
+def test_shuffle_gives_each_order_as_often():
+    shuffle = tf.function(lambda: tf.random.shuffle([0, 1, 2], seed=1))
+    _, counts = np.unique([shuffle().numpy() for _ in range(1800)], axis=0, return_counts=True)
+    np.testing.assert_allclose(counts, [300] * 6, atol=90)
+
+
+def test_einsum_of_many_starts_with_the_smallest_product():
+    specs = [tf.TensorSpec(shape) for shape in ([90, 80], [80, 70], [70])]
+    graph = tf.function(lambda *x: tf.einsum("ab,bc,c->a", *x)).get_concrete_function(*specs).graph
+    shapes = [op.outputs[0].shape for op in graph.get_operations() if op.type == "Einsum"]
+    assert shapes == [[80], [90]]
+
+
+@pytest.mark.parametrize(
+    ("op", "attribute", "count", "want"),
+    [
+        ("TopK", 'attr { key: "k" value { i: 2 } }', 1, [[7, 5], [6, 3]]),
+        ("AccumulateNV2", "", 3, 3 * N),
+        ("ParallelConcat", "", 2, np.tile(N, [2, 1])),
+    ],
+)
+def test_ops_of_old_files_that_tensorflow_cannot_run_eagerly(tmp_path, op, attribute, count, want):
+    inputs = 'input: "x" ' * count
+    (tmp_path / "old.pbtxt").write_text(
+        'node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_INT32 } } }'
+        f'node {{ name: "y" op: "{op}" {inputs} {attribute} }}'
+    )
+    [result] = tf.load_graph_def(tmp_path / "old.pbtxt", ["x"], ["y"])(N)
+    np.testing.assert_array_equal(result, want)

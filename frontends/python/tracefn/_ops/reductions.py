@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from tracefn import _core, _dtypes
 from tracefn._core import Tensor
-from tracefn._ops import build, named, require
+from tracefn._ops import build, named
 
 
 class Reduction(Protocol):
@@ -29,11 +29,14 @@ def _reduction(op: str, doc: str) -> Reduction:
 
 reduce_all = _reduction("reduce_all", "Whether all elements hold")
 reduce_any = _reduction("reduce_any", "Whether any element holds")
+reduce_logsumexp = _reduction("reduce_logsumexp", "`log(sum(exp(x)))`, with no overflow,")
 reduce_max = _reduction("reduce_max", "The greatest element")
 reduce_mean = _reduction("reduce_mean", "The mean, in the dtype of the input,")
 reduce_min = _reduction("reduce_min", "The least element")
 reduce_prod = _reduction("reduce_prod", "The product")
+reduce_std = _reduction("reduce_std", "The root of the variance")
 reduce_sum = _reduction("reduce_sum", "The sum")
+reduce_variance = _reduction("reduce_variance", "The mean square distance from the mean")
 
 
 def argmax(
@@ -64,32 +67,12 @@ def cumprod(
     return build.cumprod(x, axis, exclusive, reverse, name)
 
 
-def unsorted_segment_sum(
-    data: Any, segment_ids: Any, num_segments: Any, name: str | None = None
-) -> Tensor:
-    """The sum of the slices of `data` that have each id. Negative ids are left out."""
-    return build.unsorted_segment_sum(data, segment_ids, num_segments, name)
-
-
-def matmul(
-    a: Any,
-    b: Any,
-    transpose_a: bool = False,
-    transpose_b: bool = False,
-    adjoint_a: bool = False,
-    adjoint_b: bool = False,
-    a_is_sparse: bool = False,
-    b_is_sparse: bool = False,
-    output_type: Any = None,
+def count_nonzero(
+    input: Any,
+    axis: Any = None,
+    keepdims: bool | None = None,
+    dtype: Any = _dtypes.int64,
     name: str | None = None,
 ) -> Tensor:
-    """The matrix product over the last two axes. The others are broadcast.
-
-    For real numbers, an adjoint is a transpose. The hints about sparsity change no result.
-    """
-    if (transpose_a and adjoint_a) or (transpose_b and adjoint_b):
-        raise ValueError("matmul: an operand may be transposed or adjoint, but not both")
-    result = build.matmul(a, b, transpose_a or adjoint_a, transpose_b or adjoint_b, name)
-    if output_type is not None:
-        require("matmul", "output_type", output_type, result.dtype)
-    return result
+    """How many elements along `axis` are not zero, false or empty."""
+    return build.count_nonzero(input, axis, keepdims, dtype, name)
