@@ -287,6 +287,37 @@ Value Convolve(const Value& x, const Value& filter, int64_t spatial_rank,
                   GetItem(Shape(x), {Subscript{.stop = -spatial_rank - 1}}));
 }
 
+// A dilated depthwise convolution with strides of 1, in ops that TensorFlow's
+// CPU kernels can run: a plain one for each phase of the pixels.
+Value DepthwiseByPhases(const Value& images, const Value& filter,
+                        const Node& node) {
+  const auto pair = [](const Value& shape, int64_t start) {
+    return GetItem(shape, {Subscript{.start = start, .stop = start + 2}});
+  };
+  const Dims& dilations = node.attr<Dims>("dilations");
+  const Value rates = IntsConstant({dilations[1], dilations[2]});
+  const Value none = IntsConstant({0, 0});
+  Value before = none;
+  Value after = none;
+  if (const auto& padding = node.attr<std::string>("padding");
+      padding == "SAME") {
+    const Value total = (pair(Shape(filter), 0) - 1) * rates;
+    before = Apply("FloorDiv", {total, Like(total, 2)});
+    after = total - before;
+  } else if (padding == "EXPLICIT") {
+    const Dims& counts = node.attr<Dims>("explicit_paddings");
+    before = IntsConstant({counts[2], counts[4]});
+    after = IntsConstant({counts[3], counts[5]});
+  }
+  const Value extra =
+      Apply("FloorMod", {-(before + pair(Shape(images), 1) + after), rates});
+  const Value phases = Apply(
+      "SpaceToBatchND", {images, rates, Stack({before, after + extra}, 1)});
+  const Value results = Apply(node.op->name, {phases, filter},
+                              {{"strides", Dims(4, 1)}, {"padding", "VALID"}});
+  return Apply("BatchToSpaceND", {results, rates, Stack({none, extra}, 1)});
+}
+
 const Registration kRegistration([] {
   for (const Family& family : kFamilies) {
     for (const Role role : {kImage, kFilter, kResult}) {
@@ -353,7 +384,15 @@ Value DepthwiseConv2d(const Value& x, const Value& filter, DimsView strides,
   return SlideWindow(
       x, 2, {{}, strides, padding, explicit_paddings, data_format, dilations},
       [&](const Value& images, NamedAttrs attrs) {
-        return Apply("DepthwiseConv2dNative", {images, filter}, attrs);
+        Value y = Apply("DepthwiseConv2dNative", {images, filter}, attrs);
+        const auto is_plain = [&](std::string_view attr) {
+          return y.node().attr<Dims>(attr) == Dims(4, 1);
+        };
+        if (!y.is_symbolic() || is_plain("dilations") || !is_plain("strides"))
+          return y;
+        // A trace may be exported. The unused node has checked the arguments.
+        return EnsureShape(DepthwiseByPhases(images, filter, y.node()),
+                           y.shape());
       });
 }
 

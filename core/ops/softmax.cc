@@ -18,7 +18,7 @@ struct SoftmaxTerms {
     exponentials = prim::Exp(shifted);
     total = prim::Reduce(TFN_OP_ADD, exponentials, last);
   }
-  Term Probabilities() const { return exponentials / total; }
+  Term Probabilities() const { return exponentials * (1 / total); }
   Term Logarithms() const { return shifted - prim::Log(total); }
 
   Term shifted;
