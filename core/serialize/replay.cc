@@ -66,6 +66,7 @@ absl::StatusOr<Values> OpenOptional(const wire::NodeDef& node,
 // Whether the program that wrote a node replaced its gradient. TensorFlow also
 // names the gradients of calls, which are the usual ones.
 bool HasOwnGradient(const wire::NodeDef& node) {
+  if (node.op() == "PreventGradient") return true;
   const wire::AttrValue* const rule =
       FindAttr(node.attr(), "_gradient_op_type");
   return rule != nullptr && rule->s() != node.op() &&
