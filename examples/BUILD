@@ -3,7 +3,10 @@ load("//tools/build:defs.bzl", "tfn_binary", "tfn_plugins_beside", "tfn_py_test"
 # A program finds the plugins that lie beside it.
 tfn_plugins_beside(
     name = "plugins",
-    plugins = ["//plugins/xnnpack:tracefn_xnnpack"],
+    plugins = [
+        "//plugins/vulkan:tracefn_vulkan",
+        "//plugins/xnnpack:tracefn_xnnpack",
+    ],
 )
 
 EXAMPLES = [

@@ -24,7 +24,10 @@ tfn_library(
 
 tfn_plugins_beside(
     name = "plugins",
-    plugins = ["//plugins/xnnpack:tracefn_xnnpack"],
+    plugins = [
+        "//plugins/vulkan:tracefn_vulkan",
+        "//plugins/xnnpack:tracefn_xnnpack",
+    ],
 )
 
 tfn_binary(

@@ -20,6 +20,12 @@ absl::Status Devices(const Options& options, std::ostream& out) {
       out << absl::StrFormat("    %-32s %d\n", figure.name, figure.value);
     }
   }
+  // A plugin that finds no hardware on this machine is not at fault.
+  for (const absl::Status& problem : problems) {
+    if (absl::IsUnavailable(problem))
+      out << "note: " << problem.message() << "\n";
+  }
+  std::erase_if(problems, absl::IsUnavailable);
   if (problems.empty()) return absl::OkStatus();
   return FailedPrecondition(absl::StrJoin(
       problems, "\n", [](std::string* text, const absl::Status& problem) {

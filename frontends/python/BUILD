@@ -16,7 +16,10 @@ tfn_py_extension(
 tfn_plugins_beside(
     name = "plugins",
     directory = "tracefn",
-    plugins = ["//plugins/xnnpack:tracefn_xnnpack"],
+    plugins = [
+        "//plugins/vulkan:tracefn_vulkan",
+        "//plugins/xnnpack:tracefn_xnnpack",
+    ],
 )
 
 tfn_py_library(

@@ -36,3 +36,5 @@ tfn_py_test(
     data = glob(["*.py"]),
     deps = ["//frontends/python:tracefn"],
 )
+
+exports_files(["workloads.py"])

@@ -37,6 +37,7 @@ tfn_library(
 
 tfn_binary(
     name = "conformance",
+    visibility = ["//tests:__subpackages__"],
     deps = [":main"],
 )
 

@@ -1,8 +1,11 @@
 #include "tests/conformance/suite.h"
 
+#include <pmmintrin.h>
+
 #include <algorithm>
 #include <array>
 #include <bitset>
+#include <chrono>
 #include <cstdio>
 #include <cstring>
 #include <thread>
@@ -16,12 +19,15 @@
 #include "core/tensor/status.h"
 #include "core/tensor/tensor_list.h"
 #include "tests/conformance/compare.h"
+#include "tests/conformance/control.h"
 #include "tests/conformance/watched_device.h"
 
 namespace tfn::conformance {
 namespace {
 
 using Tensors = std::vector<Tensor>;
+
+constexpr const char* kCancelling = "an endless loop is cancelled";
 
 // Gives the inputs if `give`, and else lends them.
 Outcome Run(const Executable& executable, size_t output_count, Tensors& inputs,
@@ -40,7 +46,20 @@ Outcome Run(const Executable& executable, size_t output_count, Tensors& inputs,
   return outputs;
 }
 
-Outcome RunOnReference(const Program& program, Tensors inputs) {
+// While one lives, this thread's subnormal operands and results are zeros.
+class FlushScope {
+ public:
+  explicit FlushScope(bool flushes) {
+    if (flushes) _mm_setcsr(old_ | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
+  }
+  ~FlushScope() { _mm_setcsr(old_); }
+
+ private:
+  const unsigned old_ = _mm_getcsr();
+};
+
+Outcome RunOnReference(const Program& program, Tensors inputs, bool flushes) {
+  const FlushScope scope(flushes);
   TFN_ASSIGN_OR_RETURN(
       const auto executable,
       Executable::Compile(program, {.device = &ReferenceDevice()}));
@@ -63,8 +82,14 @@ Tensor Reversed(const Tensor& tensor) {
 // One case, in each of the ways that a plugin may meet it.
 class Trial {
  public:
-  Trial(const Case& given, const Device& device, const Tally& tally)
-      : case_(given), device_(device), tally_(tally) {}
+  // With `flushes`, the reference computes without subnormal numbers.
+  Trial(const Case& given, const Device& device, const Tally& tally,
+        bool strict, bool flushes)
+      : case_(given),
+        device_(device),
+        tally_(tally),
+        strict_(strict),
+        flushes_(flushes) {}
 
   bool reached_device() const { return reached_device_; }
 
@@ -73,7 +98,7 @@ class Trial {
     TFN_ASSIGN_OR_RETURN(const auto executable, Compile(case_.program));
     reached_device_ = tally_.kernels > kernels;
     if (!reached_device_) return absl::OkStatus();
-    want_ = RunOnReference(case_.program, case_.inputs);
+    want_ = RunOnReference(case_.program, case_.inputs, flushes_);
     if (want_.ok() == case_.fails) {
       return InvalidArgument("the case is at fault: the reference gives ",
                              want_.status().ToString());
@@ -90,7 +115,7 @@ class Trial {
       Program program, std::vector<int32_t> sharing = {}) const {
     return Executable::Compile(
         std::move(program),
-        {.device = &device_, .sharing = std::move(sharing)});
+        {.device = &device_, .strict = strict_, .sharing = std::move(sharing)});
   }
 
   Outcome Lend(const Executable& executable, Tensors inputs) const {
@@ -185,7 +210,7 @@ class Trial {
                                     inputs[i].memory(), inputs[i].address(),
                                     inputs[i].bytes()));
     }
-    const Outcome want = RunOnReference(case_.program, changed);
+    const Outcome want = RunOnReference(case_.program, changed, flushes_);
     TFN_RETURN_IF_ERROR(
         Prefixed("after they were rewritten in place",
                  Compare(Lend(*executable, inputs), want, case_.tolerance)));
@@ -226,6 +251,8 @@ class Trial {
   const Case& case_;
   const Device& device_;
   const Tally& tally_;
+  const bool strict_;
+  const bool flushes_;
   Outcome want_;
   bool reached_device_ = false;
 };
@@ -237,6 +264,44 @@ void NotePrimitives(const Program& program,
     for (const Program& region : instruction.regions)
       NotePrimitives(region, seen);
   }
+}
+
+// If the device takes a loop that has no end, it must stop when it is told to.
+absl::Status CheckCancelling(const Device& device) {
+  CaseBuilder c(kCancelling);
+  Case loop = c.Finish(While(
+      {c.Int(0), c.Floats({8})},
+      [](const Terms& v) { return Terms{prim::Equal(v[0], v[0])}; },
+      [](const Terms& v) { return Terms{v[0] + 1, v[1] + 1}; }));
+  if (device.Claim(loop.program).back() != nullptr) return absl::OkStatus();
+  TFN_ASSIGN_OR_RETURN(const auto executable,
+                       Executable::Compile(loop.program, {.device = &device}));
+  CancelFlag cancel = 0;
+  std::thread canceller([&] {
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    cancel = 1;
+  });
+  Tensors outputs(2);
+  const absl::Status status = executable->Run(
+      {Argument::Lend(loop.inputs[0]), Argument::Lend(loop.inputs[1])},
+      absl::MakeSpan(outputs), cancel);
+  canceller.join();
+  return absl::IsCancelled(status)
+             ? absl::OkStatus()
+             : InvalidArgument("the run gave \"", status.ToString(), "\"");
+}
+
+bool IsSampled(const Case& each, const Options& options) {
+  uint32_t hash = 2166136261;  // FNV-1a.
+  for (const unsigned char letter : each.name)
+    hash = (hash ^ letter) * 16777619;
+  return (hash >> 8) % options.sample == options.offset;
+}
+
+bool MayFlush(const Device& device) {
+  return std::ranges::any_of(device.Figures(), [](const Figure& figure) {
+    return figure.name == "keeps_subnormals" && figure.value == 0;
+  });
 }
 
 std::string Details(const Case& failed) {
@@ -276,23 +341,44 @@ Report RunSuite(const Device& device, const Options& options) {
   std::bitset<kPrimitiveLimit> seen;
   int64_t cases = 0;
   int64_t on_device = 0;
+  int64_t flushed = 0;
   const Check check = [&](const Case& each) {
     NotePrimitives(each.program, seen);
-    if (!absl::StrContains(each.name, options.filter)) return;
+    if (!absl::StrContains(each.name, options.filter) ||
+        !IsSampled(each, options))
+      return;
     if (options.verbose) absl::FPrintF(stderr, "%s\n", each.name);
-    Trial trial(each, watched, tally);
-    if (const absl::Status status = trial.Check(); !status.ok()) {
+    Trial trial(each, watched, tally, options.strict, /*flushes=*/false);
+    absl::Status status = trial.Check();
+    if (absl::StrContains(status.message(), " differ)") && MayFlush(device) &&
+        !absl::StrContains(status.message(), "run differs")) {
+      ++flushed;
+      status =
+          Trial(each, watched, tally, options.strict, /*flushes=*/true).Check();
+    }
+    if (!status.ok()) {
       report.failures.push_back(
           absl::StrCat(each.name, ": ", status.message(),
                        options.filter.empty() ? "" : Details(each)));
+    }
+    if (options.verbose && !status.ok()) {
+      absl::FPrintF(stderr, "  failed: %s\n", status.message());
     }
     ++cases;
     on_device += trial.reached_device() ? 1 : 0;
   };
   for (Family family : options.families) family(check);
+  if (absl::StrContains(kCancelling, options.filter)) {
+    if (options.verbose) absl::FPrintF(stderr, "%s\n", kCancelling);
+    if (const absl::Status status = CheckCancelling(device); !status.ok()) {
+      report.failures.push_back(
+          absl::StrCat(kCancelling, ": ", status.message()));
+    }
+  }
 
   for (tfn_op op = 1; op < kPrimitiveLimit; ++op) {
-    if (seen[op]) continue;
+    if (seen[op] || options.families == std::vector<Family>{LargeCases})
+      continue;
     report.failures.push_back(
         absl::StrCat("the suite has no case for ", PrimitiveName(op)));
   }
@@ -306,6 +392,11 @@ Report RunSuite(const Device& device, const Options& options) {
   report.claims = absl::StrCat(DescribeClaims(tally), on_device, " of ", cases,
                                " cases ran on the plugin, in ",
                                tally.runs.load(), " runs\n");
+  if (flushed > 0) {
+    absl::StrAppend(
+        &report.claims, flushed,
+        " were compared with a reference that flushes subnormals\n");
+  }
   return report;
 }
 

@@ -3,6 +3,7 @@
 #ifndef TESTS_CONFORMANCE_SUITE_H_
 #define TESTS_CONFORMANCE_SUITE_H_
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,9 @@
 #include "tests/conformance/case.h"
 
 namespace tfn::conformance {
+
+// Cases of over ten million elements, which are not among the default ones.
+void LargeCases(const Check& check);
 
 struct Options {
   std::vector<Family> families = {
@@ -20,6 +24,12 @@ struct Options {
   std::string filter;
   // Makes it a failure to refuse work on float32.
   bool require_float32 = false;
+  // Makes it a failure for work on an array of any floats to fall back.
+  bool strict = false;
+  // Runs about one case in this many, chosen by its name and by `offset`. The
+  // offsets below `sample` cover all cases between them.
+  uint32_t sample = 1;
+  uint32_t offset = 0;
   // Names each case before it runs, to find one that crashes.
   bool verbose = false;
 };

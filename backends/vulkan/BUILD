@@ -1,0 +1,22 @@
+load("//tools/build:defs.bzl", "tfn_library")
+
+tfn_library(
+    name = "vulkan",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = ["device.h"],
+    ),
+    hdrs = ["device.h"],
+    visibility = ["//plugins/vulkan:__pkg__"],
+    deps = [
+        "//backends/common:fusion",
+        "//backends/common:rewrites",
+        "//backends/vulkan/kernels",
+        "//backends/vulkan/runtime",
+        "//core/plugin:arena_planner",
+        "//core/plugin:sdk",
+    ],
+)

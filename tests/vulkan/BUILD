@@ -1,0 +1,92 @@
+load("@tracefn_python//:interpreter.bzl", "INTERPRETER")
+load("//tools/build:defs.bzl", "tfn_binary", "tfn_plugins_beside", "tfn_py_test")
+
+LOADER = "@vulkan//:lib/libvulkan.so.1"
+
+tfn_binary(
+    name = "libmock_loader.so",
+    testonly = True,
+    srcs = ["mock_loader.cc"],
+    linkopts = ["-ldl"],
+    linkshared = True,
+    deps = [
+        "@vulkan//:headers",
+        "@vulkan//:spirv_headers",
+    ],
+)
+
+tfn_plugins_beside(
+    name = "plugins",
+    plugins = [
+        "//plugins/vulkan:tracefn_vulkan",
+        "//plugins/xnnpack:tracefn_xnnpack",
+    ],
+)
+
+tfn_binary(
+    name = "benchmark",
+    srcs = ["benchmark.cc"],
+    # It only builds graphs.
+    copts = ["-O0"],
+    data = [":plugins"],
+    deps = ["//frontends/cpp:tracefn"],
+)
+
+BUNDLED = [
+    LOADER,
+    "run_bundle.sh",
+    ":benchmark",
+    ":plugins",
+    "//tests/conformance",
+]
+
+genrule(
+    name = "bundle",
+    srcs = ["make_bundle.py"] + BUNDLED,
+    outs = ["tracefn-vulkan.tar.gz"],
+    cmd = "%s $(location make_bundle.py) $@ %s" % (
+        INTERPRETER,
+        " ".join(["$(locations %s)" % label for label in BUNDLED]),
+    ),
+    tags = ["python"],
+)
+
+[tfn_py_test(
+    name = name,
+    size = "medium",
+    srcs = [name + ".py"],
+    data = data + [
+        "lavapipe.py",
+        ":libmock_loader.so",
+        LOADER,
+    ],
+    env = {
+        "MOCK_LOADER": "$(rootpath :libmock_loader.so)",
+        "VULKAN_LOADER": "$(rootpath %s)" % LOADER,
+    },
+    deps = deps,
+) for name, data, deps in [
+    (
+        "bundle_test",
+        [":bundle"],
+        [],
+    ),
+    (
+        "conformance_test",
+        [
+            "//plugins/vulkan",
+            "//tests/conformance",
+        ],
+        [],
+    ),
+    (
+        "faults_test",
+        [],
+        ["//frontends/python:tracefn"],
+    ),
+    (
+        "programs_test",
+        ["//tests/benchmarks:workloads.py"],
+        ["//frontends/python:tracefn"],
+    ),
+]]
