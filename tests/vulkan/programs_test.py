@@ -74,6 +74,21 @@ def test_a_counted_loop_is_queued_without_waiting(name, iterations):
     assert added["submits"] <= iterations / 25
 
 
+def test_a_loop_that_writes_a_variable_uploads_its_data_once():
+    total = tf.Variable(tf.zeros([32]))
+
+    @tf.function
+    def f(rows):
+        for row in rows:
+            total.assign_add(row)
+
+    rows = np.ones([400, 32], np.float32)
+    with counted() as added:
+        f(rows)
+    assert total.numpy().tolist() == [400] * 32
+    assert rows.nbytes <= added["bytes_uploaded"] < 1.5 * rows.nbytes
+
+
 def test_a_limit_that_the_device_computes_is_read_once():
     @tf.function
     def f(x):

@@ -85,6 +85,7 @@ Bursts::Bursts(const Graph& outer, const Node& loop)
 absl::StatusOr<bool> Bursts::Run(absl::Span<Tensor> state) {
   LongWork work;
   work.Begin();
+  TFN_RETURN_IF_ERROR(Upload(state));
   const int64_t expected_failure =
       last_failure_.load(std::memory_order_relaxed);
   int64_t done = 0;
@@ -121,6 +122,20 @@ absl::StatusOr<bool> Bursts::Run(absl::Span<Tensor> state) {
         static_cast<int64_t>(static_cast<double>(turns) * factor), 1,
         kMostTurns);
   }
+}
+
+absl::Status Bursts::Upload(absl::Span<Tensor> state) const {
+  TFN_ASSIGN_OR_RETURN(const Device* const device, CurrentDevice());
+  Memory* const memory = device->memory();
+  for (size_t i = 0; memory != nullptr && i < state.size(); ++i) {
+    // A few integers may be counters or decide shapes, which the host needs.
+    if (graph_->info(graph_->inputs()[i + 1]).constant ||
+        (!IsFloat(state[i].dtype()) && state[i].num_elements() <= kMaxRank)) {
+      continue;
+    }
+    TFN_ASSIGN_OR_RETURN(state[i], state[i].In(memory));
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<int64_t> Bursts::RunOne(int64_t turns,

@@ -37,6 +37,8 @@ class Bursts {
   absl::StatusOr<Site::SegmentPtr> LastUsed(absl::Span<const Tensor> known);
 
  private:
+  // Copies the state to the device once, and not in each burst.
+  absl::Status Upload(absl::Span<Tensor> state) const;
   // Returns how many of the turns were not needed, or -1 if a burst cannot hold
   // the loop.
   absl::StatusOr<int64_t> RunOne(int64_t turns, absl::Span<Tensor> state);
