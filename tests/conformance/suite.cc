@@ -370,7 +370,7 @@ Report RunSuite(const Device& device, const Options& options) {
   for (Family family : options.families) family(check);
   if (absl::StrContains(kCancelling, options.filter)) {
     if (options.verbose) absl::FPrintF(stderr, "%s\n", kCancelling);
-    if (const absl::Status status = CheckCancelling(device); !status.ok()) {
+    if (const absl::Status status = CheckCancelling(watched); !status.ok()) {
       report.failures.push_back(
           absl::StrCat(kCancelling, ": ", status.message()));
     }

@@ -146,7 +146,7 @@ def test_commands_are_replayed_on_other_buffers():
 
 
 def test_one_pipeline_serves_many_sizes():
-    f = tf.function(lambda x: tf.cos(x) * 3.5)
+    f = tf.function(lambda x: tf.cos(x) * 3.5, input_signature=[tf.TensorSpec([None])])
     with counted() as added:
         for size in range(2, 12):
             np.testing.assert_array_equal(f(np.zeros(size, np.float32)), np.full(size, 3.5))
@@ -226,3 +226,25 @@ def test_the_device_says_what_it_is_and_holds():
     with tf.device(GPU):
         kept = tf.exp(np.zeros(1 << 18, np.float32))
     assert tf.config.experimental.get_memory_info(GPU)["current"] - before == kept.numpy().nbytes
+
+
+def test_a_loop_trains_with_an_optimizer():
+    def train(device):
+        w = tf.Variable(np.zeros([4, 1], np.float32))
+        optimizer = tf.optimizers.Adam(0.1)
+
+        @tf.function
+        def epoch(batches):
+            for i in tf.range(40):
+                with tf.GradientTape() as tape:
+                    loss = tf.reduce_mean(tf.square(batches[i] @ w - 1.0))
+                optimizer.apply_gradients([(tape.gradient(loss, w), w)])
+
+        with tf.device(device):
+            epoch(np.random.default_rng(0).random([40, 8, 4], np.float32))
+        return w.numpy()
+
+    with counted() as added:
+        got = train(GPU)
+    assert added["dispatches"] >= 40
+    np.testing.assert_allclose(got, train("/CPU:0"), rtol=1e-3)
