@@ -67,6 +67,11 @@ genrule(
     deps = deps,
 ) for name, data, deps in [
     (
+        "accuracy_test",
+        [],
+        ["//frontends/python:tracefn"],
+    ),
+    (
         "bundle_test",
         [":bundle"],
         [],

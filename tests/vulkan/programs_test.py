@@ -248,3 +248,23 @@ def test_a_loop_trains_with_an_optimizer():
         got = train(GPU)
     assert added["dispatches"] >= 40
     np.testing.assert_allclose(got, train("/CPU:0"), rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("tile", "m", "k", "n"),
+    [
+        ("128x128", 2041, 37, 1021),
+        ("128x64", 70001, 20, 60),
+        ("64x64", 1021, 37, 509),
+        ("32x32", 90, 37, 30),
+        ("64x16", 20001, 36, 12),
+        ("16x64", 13, 301, 8190),
+    ],
+)
+def test_each_tile_of_the_gemm_with_ragged_edges(tile, m, k, n):
+    rng = np.random.default_rng(0)
+    a, b, bias = (rng.integers(-3, 4, s).astype(np.float32) for s in [(m, k), (n, k), n])
+    f = tf.function(lambda a, b: tf.nn.relu(tf.matmul(a, b, transpose_b=True) + bias))
+    with tf.device(GPU):
+        np.testing.assert_array_equal(f(a, b), np.maximum(a @ b.T + bias, 0))
+        assert f"bias + clamp in tiles of {tile}" in f.get_concrete_function(a, b).explain()

@@ -34,6 +34,7 @@ constexpr Tile kTiles[] = {{128, 128, 8, 8, 8, 1.0}, {128, 64, 8, 8, 8, 1.1},
 
 // What it takes to keep a large GPU busy.
 constexpr int64_t kManyThreads = 1 << 15;
+constexpr int64_t kLanesOfCore = 128;
 constexpr int64_t kShortestPart = 128;
 constexpr int64_t kMostParts = 128;
 // Workgroups that run together cover this many rows of tiles, and so find more
@@ -61,12 +62,12 @@ Tile ChooseTile(const Contraction& c, const Capabilities& can) {
     const int64_t threads = GroupsFor(c, tile) * tile.threads() * parts;
     // A part pays for writing its sums, and for their being read again.
     const int64_t steps = CeilDiv(c.depth, parts) + (parts > 1 ? 64 : 8);
+    // However idle the GPU is, one workgroup has only the lanes of one core.
+    const int64_t least =
+        kManyThreads / 2 * CeilDiv(tile.threads(), kLanesOfCore);
     return tile.cost * tile.block_rows * tile.block_columns *
            static_cast<double>(steps) *
-           static_cast<double>(std::max(threads, kManyThreads)) *
-           // Of equally idle tiles, the one that wastes least.
-           (1 + 0.5 * static_cast<double>(std::min(threads, kManyThreads)) /
-                    kManyThreads);
+           static_cast<double>(std::max(threads, least));
   };
   Tile tile = *std::ranges::min_element(kTiles, {}, time);
   const int64_t element = std::max<int64_t>(sdk::DTypeSize(c.dtype), 4);
