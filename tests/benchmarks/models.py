@@ -30,6 +30,14 @@ def load_session(tf, path, inputs, outputs):
         return session.make_callable(outputs, inputs)
 
 
+def load_signature(tf, path, name, inputs, outputs):
+    with tf.Graph().as_default():
+        session = tf.compat.v1.Session()
+        signature = tf.compat.v1.saved_model.load(session, ["serve"], str(path)).signature_def[name]
+        feeds = [signature.inputs[key].name for key in inputs]
+        return session.make_callable([signature.outputs[key].name for key in outputs], feeds)
+
+
 def load(tf, folder):
     """A call that gives the model's results as NumPy arrays."""
     case = json.loads((folder / "case.json").read_text())
@@ -37,7 +45,11 @@ def load(tf, folder):
     with np.load(folder / "io.npz") as stored:
         arrays = [stored[f"in{i}"] for i in range(len(inputs))]
     if "signature" in case:
-        model = tf.saved_model.load(str(path))
+        try:
+            model = tf.saved_model.load(str(path))
+        except AttributeError:  # TensorFlow cannot revive an optimizer of Keras 2.
+            run = load_signature(tf, path, case["signature"], inputs, outputs)
+            return lambda: run(*arrays)
         feeds = dict(zip(inputs, map(tf.constant, arrays), strict=True))
 
         def call():
@@ -70,6 +82,8 @@ def compare(folders, seconds):
         runs.append(json.loads(printed.splitlines()[-1]))
     rows, problems = [], []
     for folder, (*peers, ours) in zip(folders, zip(*runs, strict=True), strict=True):
+        if all("error" in peer for peer in peers):
+            problems.append(f"TensorFlow has no time for {folder.name}: {peers[0]['error']}")
         peers = [peer for peer in peers if "error" not in peer]
         if "error" not in ours and peers and not agree(ours["results"], peers[0]["results"]):
             ours = {"error": "its result is wrong"}

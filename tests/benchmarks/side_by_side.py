@@ -157,7 +157,7 @@ def parse(scratch):
     add("--keep", type=pathlib.Path, default=scratch, help="a folder for conversions and times")
     add("--prepare", action="store_true", help="only convert, into the folder of --keep")
     add("--rounds", type=int, default=4)
-    add("--seconds", type=float, default=0.08, help="of timing, for a program in a round")
+    add("--seconds", type=float, default=0.06, help="of timing, for a program in a round")
     add("--docs", action="store_true", help="rewrite the tables and the chart of docs/")
     options = parser.parse_args()
     if options.prepare and options.keep == scratch:
