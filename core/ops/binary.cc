@@ -249,7 +249,7 @@ Value LogicalXor(const Value& x, const Value& y) {
 }
 
 Value ClipByValue(const Value& x, const Value& low, const Value& high) {
-  const Value clipped = Op("Maximum", Op("Minimum", x, high), low);
+  Value clipped = Op("Maximum", Op("Minimum", x, high), low);
   if (!clipped.ok() || x.shape().Intersect(clipped.shape())) return clipped;
   return ValueError("clip_by_value: bounds of the shapes ", low.shape(),
                     " and ", high.shape(), " do not fit a tensor of shape ",

@@ -99,7 +99,7 @@ Value Eye(const Aux& rows, const std::optional<Aux>& columns,
     return TypeError("eye: the numbers of rows and columns must be integers");
   const Value i = ExpandDims(Range(0, rows, 1, DType::kInt32), 1);
   const Value j = Range(0, columns.value_or(rows), 1, DType::kInt32);
-  const Value eye = Cast(Apply("Equal", {i, j}), dtype);
+  Value eye = Cast(Apply("Equal", {i, j}), dtype);
   if (!batch_shape) return eye;
   return BroadcastTo(eye, Concat({Cast(*batch_shape, rows.dtype()), sizes}, 0));
 }

@@ -27,7 +27,7 @@ absl::StatusOr<PartialShape> CropsShape(InferContext& c, int first,
     return InvalidArgument("each box needs 4 numbers and an index, but the ",
                            "shapes are ", boxes, " and ", indices);
   }
-  const PartialShape crops = Dims{both->dim(0), height, width, image.dim(3)};
+  PartialShape crops = Dims{both->dim(0), height, width, image.dim(3)};
   if (image.dim(1) == 0 || image.dim(2) == 0 || height == 0 || width == 0) {
     return InvalidArgument("images and crops need a row and a column, but ",
                            "their shapes are ", image, " and ", crops);

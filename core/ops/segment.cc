@@ -249,7 +249,7 @@ Value ReduceSortedSegments(std::string_view reduction, const Value& data,
   TFN_RETURN_IF_ERROR(ids.status());
   const Value count = CountOfSegments(ids);
   const bool is_mean = reduction == "Mean";
-  const Value result =
+  Value result =
       Apply(absl::StrCat("UnsortedSegment", is_mean ? "Sum" : reduction),
             {data, ids, count});
   if (reduction == "Sum" || reduction == "Prod") return result;

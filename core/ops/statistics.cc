@@ -86,7 +86,7 @@ Value ClipByNorm(const Value& x, const Value& clip_norm, Axes axes) {
   const Value is_positive = Apply("Greater", {squares, Like(x, 0)});
   const Value norm =
       Select(is_positive, Op("Sqrt", Select(is_positive, squares, 1)), squares);
-  const Value clipped = x * limit / AtLeast(norm, limit);
+  Value clipped = x * limit / AtLeast(norm, limit);
   if (!clipped.ok() || x.shape().Intersect(clipped.shape())) return clipped;
   return ValueError("clip_by_norm: a clip_norm of shape ", limit.shape(),
                     " does not fit a tensor of shape ", x.shape());

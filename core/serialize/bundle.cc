@@ -101,7 +101,7 @@ absl::Status WrongChecksum() {
 // checksums are of the lengths at their full width.
 absl::StatusOr<Tensor> DecodeStrings(std::string_view bytes,
                                      const Bundle::Entry& entry) {
-  const absl::Status misfit = DataLoss("its strings do not fit its size");
+  absl::Status misfit = DataLoss("its strings do not fit its size");
   if (NumElements(entry.shape) > std::ssize(bytes)) return misfit;
   std::vector<uint64_t> lengths(NumElements(entry.shape));
   absl::crc32c_t crc{0};
@@ -299,7 +299,7 @@ absl::StatusOr<Tensor> Bundle::ReadWhole(const Entry& entry) {
 
 absl::StatusOr<Tensor> Bundle::ReadBlocks(std::string_view key,
                                           const Entry& entry) {
-  const absl::Status misfit =
+  absl::Status misfit =
       DataLoss("its parts do not make up its shape ", ShapeText(entry.shape));
   std::vector<Tensor> parts;
   std::set<const Entry*> seen;

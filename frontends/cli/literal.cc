@@ -48,7 +48,7 @@ class Parser {
   }
 
   absl::Status Item(size_t depth) {
-    const absl::Status ragged = InvalidArgument("its lists differ in shape");
+    absl::Status ragged = InvalidArgument("its lists differ in shape");
     if (!Skip("[")) return depth == shape.size() ? Word() : ragged;
     if (depth == shape.size()) {
       if (!words.empty() || depth == kMaxRank) return ragged;
