@@ -32,6 +32,19 @@ def test_prints_the_results_that_it_finds():
     assert tracefn("run", "model.pbtxt", *FEEDS) == "y:0 float32[1, 2]\n[[5 0]]\n"
 
 
+@pytest.mark.parametrize("flag", [["-i", ""], ["-i"], ["--input="]])
+@pytest.mark.parametrize(("w", "y"), [("[[1, 2], [3, 4]]", "[[7 10]]"), ("[[11],[1]]", "[[13]]")])
+def test_takes_literals_without_names(flag, w, y):
+    def given(value):
+        return [*flag[:-1], flag[-1] + value]
+
+    assert tracefn("run", "model.pbtxt", *given("[[1,2]]"), *given(w)).endswith(f"\n{y}\n")
+
+
+def test_keeps_the_doubled_digits_of_a_literal():
+    assert tracefn("run", "model.pbtxt", "-o", "w", "-i", "[[11]]").endswith("\n[[11]]\n")
+
+
 def test_saves_any_tensor_and_takes_the_model_last():
     tracefn("run", *FEEDS, "--output", "product=größe = 1.npy", "model.pbtxt")
     assert np.load("größe = 1.npy").tolist() == [[5, -5]]
@@ -176,3 +189,19 @@ def test_freezes_a_signature(graph):
 def test_does_not_freeze_a_write():
     assert "SavedModel" in tracefn("freeze", "model", "out.pb", "--signature", "grow", code=1)
     assert not pathlib.Path("out.pb").exists()
+
+
+@pytest.mark.usefixtures("saved")
+@pytest.mark.parametrize("model", ["model", "model/1/", "model/1/saved_model.pb"])
+@pytest.mark.parametrize("part", ["saved_model.pb", "variables/../variables/variables.index"])
+def test_does_not_freeze_over_the_model(model, part):
+    before = (path := pathlib.Path("model/1", part)).read_bytes()
+    assert "would destroy the model" in tracefn("freeze", model, str(path), code=1)
+    assert path.read_bytes() == before
+    tracefn("freeze", model, "model/1/frozen.pb")
+
+
+@pytest.mark.parametrize("flag", ["--save=./model.pbtxt", "--output=y=model.pbtxt"])
+def test_does_not_save_over_the_model(flag):
+    assert "would destroy the model" in tracefn("run", "model.pbtxt", *FEEDS, flag, code=1)
+    assert pathlib.Path("model.pbtxt").read_text() == PRODUCT

@@ -7,6 +7,7 @@
 namespace tfn::cli {
 
 absl::Status Freeze(const Options& options, std::ostream& out) {
+  TFN_RETURN_IF_ERROR(CheckSparesModel(options, options.destination));
   TFN_ASSIGN_OR_RETURN(const std::unique_ptr<ModelFile> model,
                        OpenModel(options));
   TFN_ASSIGN_OR_RETURN(

@@ -109,6 +109,25 @@ std::map<const CLI::App*, Action> AddCommands(CLI::App& app, Options& options) {
           {&devices, tfn::cli::Devices}};
 }
 
+// CLI11 reads a value in brackets as a list of values, and `[[11]]` as `[1]`.
+// So it sees each with a last character that no argument can hold.
+void ParseVerbatim(CLI::App& app, int argc, char** argv) {
+  const auto unmark = [](std::string value) {
+    std::erase(value, '\0');
+    return value;
+  };
+  for (CLI::App* command : app.get_subcommands({})) {
+    for (CLI::Option* option : command->get_options())
+      option->transform(unmark);
+  }
+  std::vector<std::string> last_first;
+  for (int i = argc - 1; i > 0; --i) {
+    std::string& argument = last_first.emplace_back(argv[i]);
+    if (argument.ends_with(']')) argument += '\0';
+  }
+  app.parse(last_first);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -118,7 +137,7 @@ int main(int argc, char** argv) {
   Options options;
   const std::map<const CLI::App*, Action> actions = AddCommands(app, options);
   try {
-    app.parse(argc, argv);
+    ParseVerbatim(app, argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kUsageError;
   }

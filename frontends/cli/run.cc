@@ -22,6 +22,7 @@ struct Outputs {
 };
 
 absl::StatusOr<Outputs> OutputsOf(const Options& options) {
+  TFN_RETURN_IF_ERROR(CheckSparesModel(options, options.destination));
   Outputs outputs;
   for (const std::string& argument : options.outputs) {
     const size_t equals = argument.find('=');
@@ -34,6 +35,7 @@ absl::StatusOr<Outputs> OutputsOf(const Options& options) {
                      std::ranges::count(outputs.files, file) > 0)) {
       return InvalidArgument("two outputs cannot both be saved as ", file);
     }
+    TFN_RETURN_IF_ERROR(CheckSparesModel(options, file));
     outputs.names.push_back(argument.substr(0, equals));
     outputs.files.push_back(file);
   }

@@ -1,5 +1,8 @@
 #include "frontends/cli/setup.h"
 
+#include <filesystem>
+#include <system_error>
+
 #include "core/runtime/devices.h"
 
 namespace tfn::cli {
@@ -19,6 +22,37 @@ absl::StatusOr<const Device*> ChooseDevice(const Options& options) {
 absl::StatusOr<std::unique_ptr<ModelFile>> OpenModel(const Options& options) {
   return ModelFile::Open(options.model,
                          {options.signature, UnlessEmpty(options.tags)});
+}
+
+absl::Status CheckSparesModel(const Options& options, const std::string& path) {
+  namespace fs = std::filesystem;
+  if (path.empty()) return absl::OkStatus();
+  std::error_code ignored;  // Reading or writing reports a bad path.
+  const auto is_same = [&](const fs::path& a, const fs::path& b) {
+    return fs::equivalent(a, b, ignored);
+  };
+  const fs::path model = fs::absolute(options.model, ignored);
+  const fs::path file =
+      fs::weakly_canonical(fs::absolute(path, ignored), ignored);
+  // The SavedModel whose own file has such a path.
+  fs::path owner;
+  if (file.filename() == "saved_model.pb" ||
+      file.filename() == "saved_model.pbtxt") {
+    owner = file.parent_path();
+  } else if (file.parent_path().filename() == "variables" &&
+             file.stem() == "variables") {
+    owner = file.parent_path().parent_path();
+  }
+  const fs::path folder =
+      model.stem() == "saved_model" && !fs::is_directory(model, ignored)
+          ? model.parent_path()
+          : model;
+  if (is_same(file, model) || is_same(owner, folder) ||
+      is_same(owner.parent_path(), folder)) {
+    return InvalidArgument("to write ", path, " would destroy the model ",
+                           options.model, ". Choose another path.");
+  }
+  return absl::OkStatus();
 }
 
 ModelFile::Names UnlessEmpty(const std::vector<std::string>& names) {

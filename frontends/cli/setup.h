@@ -19,6 +19,8 @@ absl::Status LoadPlugins(const Options& options);
 absl::StatusOr<const Device*> ChooseDevice(const Options& options);
 
 absl::StatusOr<std::unique_ptr<ModelFile>> OpenModel(const Options& options);
+// Fails if a file written at `path` would replace the model, or a part of it.
+absl::Status CheckSparesModel(const Options& options, const std::string& path);
 ModelFile::Names UnlessEmpty(const std::vector<std::string>& names);
 
 absl::StatusOr<std::vector<Feed>> FeedsOf(const Options& options,
