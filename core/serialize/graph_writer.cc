@@ -5,6 +5,7 @@
 #include "core/serialize/graph_writer.h"
 
 #include <algorithm>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,7 @@
 #include "absl/strings/str_join.h"
 #include "core/serialize/attr_proto.h"
 #include "core/serialize/tensor_proto.h"
+#include "core/tensor/elements.h"
 #include "core/tensor/tensor_list.h"
 #include "core/tensor/variable.h"
 
@@ -133,6 +135,27 @@ absl::StatusOr<std::string> AddConstant(NodeList& nodes, bool is_function,
   return mention(*last, port);
 }
 
+// Given unknown sizes, TensorFlow's shape rules for the ops on diagonals refuse
+// all but the main one of a square. They give up if they cannot see `k`. This
+// is the input to hide from them, if any.
+std::optional<size_t> InputToHide(const Graph& graph, const Node& node) {
+  const OpDef& op = *node.op;
+  if (!op.name.starts_with("Matrix") || !op.name.ends_with("V3")) return {};
+  std::optional<size_t> k;
+  bool has_sizes = true;
+  bool is_main = true;
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    const ValueInfo& input = graph.info(node.inputs[i]);
+    has_sizes &= input.shape.is_known();
+    if (op.inputs[i].dtype != DType::kInt32) continue;
+    const bool is_k = op.inputs[i].name == "k";
+    if (is_k) k = i;
+    is_main &= input.constant && input.constant.num_elements() == 1 &&
+               IntAt(input.constant, 0) == (is_k ? 0 : kUnknown);
+  }
+  return has_sizes || is_main ? std::nullopt : k;
+}
+
 absl::Status SymbolicCaptureError(const Value& value) {
   return FailedPrecondition("it uses a symbolic tensor of another trace (",
                             value.node().origin.ToString(),
@@ -231,10 +254,15 @@ absl::Status Writer::WriteNode(const Node& node, Body& body) {
     return FailedPrecondition(
         "it writes to a variable (", node.origin.ToString(),
         "), and in a GraphDef variables are frozen into constants. Save it as "
-        "a "
-        "SavedModel, or export a function that only reads them.");
+        "a SavedModel, or export a function that only reads them.");
   }
 
+  if (const std::optional<size_t> i = InputToHide(body.graph, node)) {
+    const std::string hidden = name + ">hidden";
+    AddNode(body.nodes, hidden, "PlaceholderWithDefault", {inputs[*i]},
+            {{"dtype", input_dtypes[*i]}, {"shape", PartialShape()}});
+    inputs[*i] = body.is_function ? hidden + ":output:0" : hidden;
+  }
   wire::NodeDef& def = AddNode(body.nodes, name, op.name, inputs);
   AttrEntries& attrs = *def.mutable_attr();
   bool is_stateful = op.effect != Effect::kNone;

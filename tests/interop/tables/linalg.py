@@ -77,23 +77,16 @@ ROWS = [
     Bad("tf.linalg.band_part(x33, 4, 0)"),
     Row("tf.linalg.diag(x23)", "float32 int64 bool"),
     Row(
-        "tf.linalg.diag(x3, k=1), tf.linalg.diag(x3, k=-2, padding_value=9), tf.linalg.diag([1, 2])",
-        skip="export-ranks",
+        "tf.linalg.diag(x3, k=1), tf.linalg.diag(x3, k=-2, padding_value=9), tf.linalg.diag([1, 2])"
     ),
-    Row(
-        "tf.linalg.diag(x2, k=-1, num_rows=3, num_cols=4), tf.linalg.diag(x2, num_rows=4)",
-        skip="export-ranks",
-    ),
+    Row("tf.linalg.diag(x2, k=-1, num_rows=3, num_cols=4), tf.linalg.diag(x2, num_rows=4)"),
     Row("tf.linalg.diag(x2, k=1, num_cols=5), tf.linalg.diag(y0)"),
     *(
         row
         for align in ("RIGHT_LEFT", "LEFT_RIGHT", "LEFT_LEFT", "RIGHT_RIGHT")
         for row in (
-            Row(f"tf.linalg.diag(x243, k=(-2, 1), align='{align}')", skip="export-ranks"),
-            Row(
-                f"tf.linalg.diag_part(x234, k=(-2, 3), padding_value=7, align='{align}')",
-                skip="export-ranks",
-            ),
+            Row(f"tf.linalg.diag(x243, k=(-2, 1), align='{align}')"),
+            Row(f"tf.linalg.diag_part(x234, k=(-2, 3), padding_value=7, align='{align}')"),
         )
     ),
     Bad("tf.linalg.diag(x)"),
@@ -104,8 +97,7 @@ ROWS = [
     Bad("tf.linalg.diag(x3, align='UP')"),
     Row("tf.linalg.diag_part(x234)", "float32 int64 bool"),
     Row(
-        "tf.linalg.diag_part(x43, k=-2), tf.linalg.diag_part(x43, k=(1, 2)), tf.linalg.diag_part(y03)",
-        skip="export-ranks",
+        "tf.linalg.diag_part(x43, k=-2), tf.linalg.diag_part(x43, k=(1, 2)), tf.linalg.diag_part(y03)"
     ),
     Row("tf.linalg.diag_part(x33, k=i), tf.linalg.diag(y2, k=i)", skip="gradient"),
     Bad("tf.linalg.diag_part(x3)"),
