@@ -1,6 +1,7 @@
 // Ops that combine elements along axes.
 
 #include <algorithm>
+#include <limits>
 #include <numeric>
 
 #include "core/ops/op_kit.h"
@@ -160,6 +161,14 @@ void DefineReduction(std::string_view name, DTypeSet dtypes,
   RegisterOp(std::move(op));
 }
 
+// TensorFlow passes over a NaN, which the primitive would choose.
+Term WithNanLast(Term x, tfn_op combiner) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  return prim::Select(
+      prim::Equal(x, x), x,
+      prim::Like(x, combiner == TFN_OP_MAX ? -kInfinity : kInfinity));
+}
+
 void DefineArgReduction(std::string_view name, tfn_op combiner) {
   RegisterOp({
       .name = name,
@@ -174,6 +183,7 @@ void DefineArgReduction(std::string_view name, tfn_op combiner) {
         TFN_ASSIGN_OR_RETURN(const int64_t axis, c.Axis(1));
         Term x = c.input(0);
         if (x.dtype() == DType::kBool) x = prim::Cast(x, DType::kInt32);
+        if (IsIn(x.dtype(), kFloats)) x = WithNanLast(x, combiner);
         Dims shape = x.shape();
         if (std::exchange(shape[axis], 1) == 0) {
           return InvalidArgument("axis ", axis, " is empty in shape ",

@@ -10,6 +10,7 @@ REDUCTIONS = """reduce_sum reduce_mean reduce_prod reduce_max reduce_min reduce_
 IDS = np.int32([0, 0, 2, 2, 3])
 LOOSE_IDS = np.int64([[3, -1], [0, 3]])
 TIES = [[1, 3, 3, 0, 1], [2, 2, 2, 5, 0]]
+GAPS = [[1, np.nan, 3], [np.nan, 1, 0], [np.nan] * 3, [np.nan, np.inf, -np.inf]]
 
 ROWS = [
     *(
@@ -40,6 +41,7 @@ ROWS = [
     Bad("tf.reduce_sum(x23, [0, 0])"),
     Row("tf.argmax(x234, 1), tf.argmin(x234, -1, tf.int32)", f"{NUMBERS} bool"),
     Row("tf.argmax(a), tf.argmax(a, 1), tf.argmin(a, 1), tf.argmax(x03, 1)", a=TIES),
+    Row("tf.argmax(b, 1), tf.argmin(b, 1), tf.argmax(b[0])", FLOATS, b=GAPS),
     Bad("tf.argmax(x03, 0)"),
     Bad("tf.argmax(x)"),
     Bad("tf.argmax(x23, [0, 1])"),
