@@ -63,6 +63,11 @@ Value SwapAxes(const Value& x, int64_t first, int64_t second) {
   return Transpose(x, axes);
 }
 
+Value AsIndices(const Value& indices) {
+  return indices.dtype() == DType::kInt16 ? Cast(indices, DType::kInt32)
+                                          : indices;
+}
+
 absl::Status Require(const Value& holds, std::string_view message) {
   const Value text = Constant(Tensor::Scalar(std::string(message)));
   return Assert(ReduceAll(holds), {text}).status();

@@ -24,6 +24,9 @@ Value From(const Value& shape, int64_t axis);
 Value AlongAxis(const Value& vector, int64_t axis, const Value& like);
 Value SwapAxes(const Value& x, int64_t first, int64_t second);
 
+// TensorFlow also takes int16 indices, which become int32.
+Value AsIndices(const Value& indices);
+
 // Fails the call unless all elements of `holds` are true. This is a host step,
 // so it suits an op whose shape depends on the same data.
 absl::Status Require(const Value& holds, std::string_view message);

@@ -206,12 +206,6 @@ absl::Status RunWhere(HostContext& c) {
   return c.Output(std::move(result));
 }
 
-// TensorFlow also gathers at int16 indices.
-Value AsIndices(const Value& indices) {
-  return indices.dtype() == DType::kInt16 ? Cast(indices, DType::kInt32)
-                                          : indices;
-}
-
 const Registration kRegistration([] {
   RegisterOp({
       .name = "GatherV2",

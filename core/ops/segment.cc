@@ -233,7 +233,8 @@ const Registration kRegistration([] {
 
 Value UnsortedSegmentSum(const Value& data, const Aux& segment_ids,
                          const Aux& num_segments) {
-  return Apply("UnsortedSegmentSum", {data, segment_ids, num_segments});
+  return Apply("UnsortedSegmentSum",
+               {data, AsIndices(segment_ids), num_segments});
 }
 
 Value ReduceSortedSegments(std::string_view reduction, const Value& data,

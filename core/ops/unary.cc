@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <limits>
 #include <numbers>
 
@@ -126,8 +127,6 @@ void DefineTable() {
 }
 
 absl::Status InferCast(InferContext& c) {
-  if (c.attr<bool>("Truncate"))
-    return Unimplemented("a truncating cast is not supported");
   c.output().shape = c.shape(0);
   const std::optional<Dims> values = PartialIntsOf(c.input(0));
   const auto fits = [](int64_t v) {
@@ -138,6 +137,36 @@ absl::Status InferCast(InferContext& c) {
     c.output().SetInts(*values);
   }
   return absl::OkStatus();
+}
+
+// `x` without the bits of its fractions that the float dtype `to` lacks, so
+// that a cast to that has nothing to round.
+Term Truncated(Term x, DType to) {
+  struct Narrowing {
+    DType from;
+    DType to;
+    int lost_bits;
+  };
+  // TensorFlow rounds all other casts, whatever their attribute says.
+  constexpr Narrowing kNarrowings[] = {
+      {DType::kFloat64, DType::kFloat32, 29},
+      {DType::kFloat64, DType::kFloat16, 42},
+      {DType::kFloat32, DType::kFloat16, 13},
+      {DType::kFloat32, DType::kBFloat16, 16},
+  };
+  const auto read_as = [](Term term, DType dtype) {
+    return term.builder().Emit(TFN_OP_RESHAPE, {term}, {},
+                               {dtype, term.shape()});
+  };
+  for (const Narrowing& each : kNarrowings) {
+    if (each.from != x.dtype() || each.to != to) continue;
+    const Term bits = read_as(
+        x, each.from == DType::kFloat64 ? DType::kInt64 : DType::kInt32);
+    const Term mask = prim::Like(bits, -std::ldexp(1.0, each.lost_bits));
+    return prim::Select(prim::Equal(x, x),
+                        read_as(prim::And(bits, mask), each.from), x);
+  }
+  return x;
 }
 
 // A wider dtype takes up the last axis, and a narrower one adds an axis.
@@ -169,7 +198,10 @@ const Registration kRegistration([] {
       .infer = InferCast,
       .lower =
           [](LowerContext& c) {
-            return c.Output(prim::Cast(c.input(0), c.output_dtype()));
+            const DType to = c.output_dtype();
+            const Term x = c.input(0);
+            return c.Output(prim::Cast(
+                c.attr<bool>("Truncate") ? Truncated(x, to) : x, to));
           },
       .gradient =
           [](GradientContext& c) {

@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "core/graph/infer.h"
 #include "core/graph/ports.h"
+#include "core/ops/axes.h"
 #include "core/serialize/attr_proto.h"
 #include "core/serialize/file_op_kit.h"
 #include "core/serialize/tensor_proto.h"
@@ -46,7 +47,6 @@ constexpr std::string_view kHints[] = {
 
 // Whether an attribute that our op does not have asks for what it does anyway.
 bool IsHarmless(std::string_view key, const wire::AttrValue& value) {
-  if (key == "Truncate") return !value.b();
   if (key == "incompatible_shape_error") return value.b();
   if (key == "bad_indices_policy") return value.s() != "IGNORE";
   return absl::StartsWith(key, "_") || std::ranges::count(kHints, key) != 0;
@@ -60,11 +60,26 @@ bool IsPortAttr(const OpDef& op, std::string_view key) {
          std::ranges::any_of(op.outputs, names);
 }
 
+// Whether the inputs of this type go through AsIndices.
+bool IsIndexType(std::string_view type) {
+  return type == "Tindices" || type == "Index";
+}
+
+Values WithWideIndices(const OpDef& op, ValueSpan inputs) {
+  Values wide(inputs.begin(), inputs.end());
+  // No op with such a type has a list among its inputs.
+  for (size_t i = 0; i < std::min(wide.size(), op.inputs.size()); ++i) {
+    if (IsIndexType(op.inputs[i].type)) wide[i] = AsIndices(wide[i]);
+  }
+  return wide;
+}
+
 void AddDTypeLacks(const OpDef& op, const wire::AttrEntry& attr,
                    std::vector<std::string>& lacks) {
   const auto rule =
       std::ranges::find(op.types, attr.key(), &OpDef::TypeRule::type);
   const auto check = [&](int number) {
+    if (number == wire::DT_INT16 && IsIndexType(attr.key())) return;
     const absl::StatusOr<DType> dtype = DecodeDType(number);
     if (absl::IsUnimplemented(dtype.status())) {
       lacks.emplace_back(dtype.status().message());
@@ -99,6 +114,8 @@ bool IsCallbackOp(std::string_view name) {
 
 absl::StatusOr<Values> ApplyFileOp(const OpDef& op, ValueSpan inputs,
                                    NamedAttrs attrs) {
+  const Values wide = WithWideIndices(op, inputs);
+  inputs = wide;
   if (op.infer != nullptr) return ApplyN(op, inputs, attrs);
   Node node{.op = &op};
   for (const AttrDef& def : op.attrs) {

@@ -70,6 +70,16 @@ OF_RESULTS = "Inv Reciprocal Rsqrt Sigmoid Sqrt Tanh"
 
 ROWS = [
     *(Row(f"tf.raw_ops.{call.strip()}") for call in CALLS.strip().splitlines()),
+    *(
+        Row(
+            f"tf.raw_ops.Cast(x=tf.concat([x_40, a], 0), DstT=tf.{to}, Truncate=True)",
+            "float32 float64 float16",
+            skip="gradient",
+            tolerance=0,
+            a=[0, 1] if to == "int32" else [np.nan, -np.inf],
+        )
+        for to in ("float32", "float16", "bfloat16", "int32")
+    ),
     *(Row(f"tf.raw_ops.{op}Grad(y=u3, dy=y3)") for op in OF_RESULTS.split()),
     *(
         Row(f"tf.raw_ops.{op}Grad(gradients=x9, {second}=y9 * 4)")

@@ -4,7 +4,11 @@ import numpy as np
 
 from tests.interop.rows import SOME, Bad, Row
 
+SHORT = np.int16([[2], [0]])
+
 ROWS = [
+    Row("tf.gather(x34, s), tf.gather_nd(x34, s)", skip="gradient", s=SHORT),
+    Row("tf.math.unsorted_segment_sum(x21, s, 3)", skip="gradient", s=SHORT),
     Row("tf.gather(x34, i22), tf.gather(x34, k5, axis=-1)", SOME),
     Row(
         "tf.gather(x34, 1), tf.gather(x34, i0), tf.gather([4, 5, 6], [2, 0]), tf.gather(y333, i2, axis=j)"
