@@ -9,6 +9,7 @@ tfn_py_test(
         "training_test.py",
     ],
     data = [
+        "agreement.py",
         "cases.py",
         "tensorflow_peer.py",
         "training.py",
@@ -47,6 +48,7 @@ tfn_py_test(
     size = "medium",
     srcs = ["saving_test.py"],
     data = [
+        "agreement.py",
         "saving_cases.py",
         "saving_peer.py",
     ],

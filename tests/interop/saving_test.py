@@ -10,6 +10,7 @@ import pytest
 
 import tracefn as tf
 from tests.interop import saving_cases as cases
+from tests.interop.agreement import assert_same
 
 
 @pytest.fixture(scope="module")
@@ -35,15 +36,6 @@ def peer(folder):
         return results[task]
 
     return result
-
-
-def assert_same(results, expected):
-    for result, wanted in zip(map(np.asarray, results), map(np.asarray, expected), strict=True):
-        assert (result.dtype, result.shape) == (wanted.dtype, wanted.shape)
-        if wanted.dtype.kind == "f":
-            np.testing.assert_allclose(result, wanted, rtol=1e-5, atol=1e-5)
-        else:
-            assert result.tolist() == wanted.tolist()
 
 
 def served():

@@ -8,11 +8,11 @@ import pathlib
 import pickle
 import subprocess
 
-import numpy as np
 import pytest
 
 import tracefn as tf
 from tests.interop import cases
+from tests.interop.agreement import assert_same
 
 PROGRAMS = cases.programs(tf)
 FILES = [name + suffix for name in PROGRAMS for suffix in (".pb", ".pbtxt")]
@@ -38,16 +38,6 @@ def peer(folder):
     subprocess.run([os.environ["PEER_PYTHON"], "-B", "-E", script, folder], check=True)
     results = pickle.loads((folder / "results.pickle").read_bytes())
     return {os.path.relpath(path, folder): value for path, value in results.items()}
-
-
-def assert_same(results, expected):
-    assert not isinstance(results, str), results
-    for result, wanted in zip(map(np.asarray, results), map(np.asarray, expected), strict=True):
-        assert (result.dtype, result.shape) == (wanted.dtype, wanted.shape)
-        if wanted.dtype.kind == "f":
-            np.testing.assert_allclose(result, wanted, rtol=1e-5, atol=1e-5)
-        else:
-            assert result.tolist() == wanted.tolist()
 
 
 @pytest.mark.parametrize("name", FILES)
