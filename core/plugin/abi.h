@@ -438,9 +438,10 @@ typedef struct tfn_plugin {
 
   // Runs the program, or puts it on the device's one in-order queue and sets
   // `*ticket`, which starts as 0 for "done". Tickets rise in queue order. A run
-  // that can fail on its data or that has a list output must be done when it
-  // returns. One that fails for a reason other than its data or `cancel` must
-  // do so before it writes to a shared buffer, so that variables stay whole.
+  // that can fail on its data gives a ticket only once it knows that it will
+  // not, and one with a list output only once it has set the list's length. One
+  // that fails for a reason other than its data or `cancel` must do so before
+  // it writes to a shared buffer, so that variables stay whole.
   tfn_status (*run)(tfn_executable* executable, const tfn_call* call,
                     uint64_t* ticket, tfn_error* error);
 
