@@ -375,7 +375,7 @@ absl::Status ObjectModel::Restore(std::unique_ptr<Bundle> bundle) {
 
 absl::Status ObjectModel::CheckBuildable(int trace) {
   const auto& entry = proto_.concrete_functions(trace);
-  const absl::Status checked = source_.importer.Check(entry.key());
+  absl::Status checked = source_.importer.Check(entry.key());
   if (!checked.ok() && !absl::IsUnimplemented(checked)) return checked;
   const std::vector<std::string> listed = LacksListedIn(checked);
   std::set<std::string> lacks(listed.begin(), listed.end());
