@@ -3,6 +3,7 @@
 
 #include <malloc.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <cstddef>
@@ -55,15 +56,21 @@ class SteadyCall : public testing::Test {
 #endif
   }
 
-  // Of 20 calls, after those that compile and make native code.
+  // Of 20 calls, after those that compile and make native code. It is the least
+  // of several such runs: on a busy machine, a worker thread may get its first
+  // task, and so make what it keeps, at any time.
   template <typename F>
   static int64_t Allocations(const F& call) {
     const int64_t cold = allocations;
     for (int i = 0; i < 50; ++i) call();
-    const int64_t warm = allocations;
-    EXPECT_GT(warm, cold);
-    for (int i = 0; i < 20; ++i) call();
-    return allocations - warm;
+    EXPECT_GT(allocations, cold);
+    int64_t least = INT64_MAX;
+    for (int run = 0; run < 5; ++run) {
+      const int64_t before = allocations;
+      for (int i = 0; i < 20; ++i) call();
+      least = std::min(least, allocations - before);
+    }
+    return least;
   }
 };
 
