@@ -76,7 +76,7 @@ def threads(folder):
     for name in LARGE.split():
         for worker in workers:
             worker.ask(name)
-        times = np.min([[each.ask(0.08)["seconds"] for each in workers] for _ in range(3)], 0)
+        times = np.min([[each.ask(0.08)["seconds"] for each in workers] for _ in range(20)], 0)
         lines.append([f"`{name}`", *(figure(t, 1e6) for t in times), figure(times[0] / times[1])])
     for worker in workers:
         worker.close()
