@@ -56,6 +56,7 @@ tfn_library(
         ":graph_def_proto",
         "//core",
     ],
+    precompiled = "protobuf",
     visibility = ["//core:users"],
     deps = [
         "//core/trace",
@@ -82,6 +83,7 @@ tfn_binary(
         "file_ops.h",
         "ops_page.cc",
     ],
+    precompiled = "protobuf",
     deps = [
         ":graph_def_proto",
         ":serialize",

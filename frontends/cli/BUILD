@@ -37,6 +37,7 @@ tfn_binary(
     copts = ["-O0"],
     data = [":plugins"],
     local_defines = ["TRACEFN_VERSION='\"0.1.0\"'"],
+    precompiled = None,
     visibility = ["//visibility:public"],
     deps = [
         ":commands",

@@ -38,8 +38,6 @@ tfn_test(
         "*_test.cc",
         "test_*.h",
     ]),
-    # These instantiate many templates and compute little.
-    copts = ["-O0"],
     data = [
         ":plugins",
         "//plugins/example",

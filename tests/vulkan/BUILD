@@ -29,6 +29,7 @@ tfn_binary(
     # It only builds graphs.
     copts = ["-O0"],
     data = [":plugins"],
+    precompiled = None,
     deps = ["//frontends/cpp:tracefn"],
 )
 

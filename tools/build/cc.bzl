@@ -1,39 +1,55 @@
-"""C and C++ rules. The flags are here, not in .bazelrc, so that they hold in any workspace."""
+"""C and C++ rules."""
 
-_COPTS = [
-    "-Wall",
-    "-Wextra",
-    "-Werror",
-    "-Wno-missing-designated-field-initializers",
-    "-Wno-missing-field-initializers",
-    "-Wno-unused-parameter",
-    "-fvisibility=hidden",
-    # Results must not depend on where the compiler chooses to fuse a multiply and an add.
-    "-ffp-contract=off",
-]
+load(":flags.bzl", "COPTS", "CXXOPTS")
+load(":precompiled.bzl", "use_precompiled")
 
-def _cc(rule, copts = [], **kwargs):
-    rule(
-        conlyopts = ["-std=c11"],
-        copts = _COPTS + copts,
-        cxxopts = ["-std=c++20", "-fvisibility-inlines-hidden"],
-        linkstatic = True,
-        **kwargs
-    )
+def _names(labels, label):
+    return Label(label) in [native.package_relative_label(each) for each in labels]
+
+def _cc(rule, private_deps, copts = [], precompiled = "auto", **kwargs):
+    if precompiled == "auto":
+        all_deps = kwargs.get("deps", []) + kwargs.get("implementation_deps", [])
+        precompiled = "abseil" if _names(all_deps, "@abseil") else "standard"
+    cxxopts = CXXOPTS
+    if precompiled:
+        flags, deps = use_precompiled(precompiled)
+        cxxopts += flags
+        kwargs[private_deps] = kwargs.get(private_deps, []) + deps
+    rule(conlyopts = ["-std=c11"], copts = COPTS + copts, cxxopts = cxxopts, linkstatic = True, **kwargs)
 
 def tfn_library(name, **kwargs):
-    """A cc_library with the project's flags."""
-    _cc(native.cc_library, name = name, **kwargs)
+    """A cc_library with the project's flags.
+
+    `precompiled` names a header of //tools/build/precompiled, or is None where `copts` would not agree with one.
+    """
+    _cc(native.cc_library, "implementation_deps", name = name, **kwargs)
 
 def tfn_binary(name, **kwargs):
     """A cc_binary with the project's flags."""
-    _cc(native.cc_binary, name = name, **kwargs)
+    _cc(native.cc_binary, "deps", name = name, **kwargs)
 
-def tfn_test(name, deps = [], size = "small", **kwargs):
-    """A cc_test with the project's flags, GoogleTest, GoogleMock and, unless it has its own, main()."""
+def tfn_test(name, deps = [], size = "small", copts = [], optimized = False, **kwargs):
+    """A cc_test with the project's flags, GoogleTest, GoogleMock and, unless it has its own, main().
+
+    Args:
+      name: the test's name.
+      deps: what it tests.
+      size: as for cc_test.
+      copts: more flags.
+      optimized: whether the test's own code computes enough to be worth optimising.
+      **kwargs: the other attributes of cc_test.
+    """
     gtest = Label("@googletest//:gtest_main")
-    deps = [dep for dep in deps if native.package_relative_label(dep) != gtest]
-    _cc(native.cc_test, name = name, deps = deps + [gtest], size = size, **kwargs)
+    _cc(
+        native.cc_test,
+        "deps",
+        name = name,
+        copts = copts + ([] if optimized else ["-O0"]),
+        deps = [dep for dep in deps if native.package_relative_label(dep) != gtest] + [gtest],
+        precompiled = None if optimized else "googletest",
+        size = size,
+        **kwargs
+    )
 
 def shared_object(name, exports, linkopts = [], **kwargs):
     """A library for dlopen that exports only what the version script `exports` lists."""
@@ -69,6 +85,7 @@ def tfn_proto_library(name, srcs, **kwargs):
         srcs = sources,
         hdrs = headers,
         copts = ["-w"],
+        precompiled = "protobuf",
         deps = [Label("@protobuf")],
         **kwargs
     )

@@ -11,6 +11,7 @@ def tfn_py_extension(name, deps = [], tags = [], **kwargs):
     shared_object(
         name = name + ".so",
         exports = Label(":py_extension.lds"),
+        precompiled = "nanobind",
         tags = tags + ["python"],
         deps = [dep for dep in deps if native.package_relative_label(dep) != nanobind] + [nanobind],
         **kwargs

@@ -15,11 +15,11 @@ def _feature(name, compile = [], link = [], link_library = [], enabled = False):
         if flags
     ])
 
-def _sanitizer(name, checks):
+def _sanitizer(name, checks, optimization):
     flags = ["-fsanitize=" + checks, "-fno-sanitize-recover=all"]
     return _feature(
         name,
-        compile = flags + ["-O1", "-gline-tables-only", "-fno-omit-frame-pointer", "-UNDEBUG"],
+        compile = flags + [optimization, "-gline-tables-only", "-fno-omit-frame-pointer", "-UNDEBUG"],
         link = flags,
         # A shared library finds the sanitizer's runtime in the program that loads it.
         link_library = ["-Wl,-z,undefs"],
@@ -37,7 +37,8 @@ def _cc_config_impl(ctx):
         target_libc = "glibc",
         target_system_name = _TRIPLE,
         builtin_sysroot = "%s/%s/sysroot" % (prefix, _TRIPLE),
-        cxx_builtin_include_directories = [prefix],
+        # The second is how a precompiled header names the headers in it.
+        cxx_builtin_include_directories = [prefix, "/proc/self/cwd"],
         tool_paths = [
             tool_path(name = name, path = "%s/bin/%s-%s" % (prefix, _TRIPLE, program))
             for name, program in tools.items()
@@ -66,8 +67,10 @@ def _cc_config_impl(ctx):
             _feature("opt", compile = ["-O2", "-DNDEBUG"]),
             _feature("dbg", compile = ["-g"]),
             _feature("debug", compile = ["-O0", "-g", "-UNDEBUG"]),
-            _sanitizer("asan", "address,undefined"),
-            _sanitizer("tsan", "thread"),
+            # Unoptimised, this builds in a third of the time and sees every access.
+            _sanitizer("asan", "address,undefined", "-O0"),
+            _sanitizer("fuzz", "address,undefined,fuzzer-no-link", "-O1"),
+            _sanitizer("tsan", "thread", "-O1"),
         ],
     )
 

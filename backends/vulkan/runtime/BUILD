@@ -8,6 +8,7 @@ tfn_library(
         "-O1",
         "-w",
     ],
+    precompiled = None,
     deps = ["@vulkan//:memory_allocator"],
 )
 

@@ -1,0 +1,34 @@
+load("//tools/build:precompiled.bzl", "precompiled_header")
+
+package(default_visibility = ["//visibility:public"])
+
+config_setting(
+    name = "clang",
+    flag_values = {"@bazel_tools//tools/cpp:compiler": "clang"},
+)
+
+precompiled_header(
+    name = "standard",
+    header = "standard.h",
+    tags = ["manual"],
+)
+
+[
+    precompiled_header(
+        name = name,
+        copts = copts,
+        header = name + ".h",
+        includes = [
+            "abseil.h",
+            "standard.h",
+        ],
+        tags = ["manual"],
+        deps = ["@abseil"] + deps,
+    )
+    for name, deps, copts in [
+        ("abseil", [], []),
+        ("googletest", ["@googletest//:gtest"], ["-O0"]),
+        ("nanobind", ["@nanobind"], []),
+        ("protobuf", ["@protobuf"], []),
+    ]
+]
