@@ -23,6 +23,7 @@ tfn_library(
         "//core/runtime:devices",
         "//core/runtime/runner",
         "//core/tensor",
+        "//core/threads",
         "//core/trace",
     ],
 )

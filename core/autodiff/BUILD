@@ -26,6 +26,7 @@ tfn_library(
         "//core/graph",
         "//core/ops",
         "//core/tensor",
+        "//core/threads",
         "//core/trace",
         "@abseil",
     ],

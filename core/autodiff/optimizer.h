@@ -6,12 +6,12 @@
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <variant>
 #include <vector>
 
 #include "absl/status/status.h"
+#include "core/threads/mutex.h"
 #include "core/trace/value.h"
 
 namespace tfn {
@@ -72,7 +72,7 @@ class Optimizer {
   const Options options_;
   Tensor learning_rate_;
   Tensor iterations_;
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   std::map<uint64_t, Values> slots_;  // By the id of their variable.
   std::vector<Tensor> seen_;
 };

@@ -14,6 +14,9 @@
 namespace tfn {
 namespace {
 
+// Graphs are printed, searched and freed by recursion.
+constexpr int kMostDepth = 500;
+
 const OpDef& kPlaceholder = RegisterOp({
     .name = "Placeholder",
     .signature = "-> output: dtype",
@@ -24,27 +27,6 @@ const OpDef& kPlaceholder = RegisterOp({
           return InvalidArgument("a Placeholder can only be a graph's input");
         },
 });
-
-absl::StatusOr<std::vector<AttrValue>> BindAttrs(const OpDef& op,
-                                                 NamedAttrs given) {
-  std::vector<AttrValue> attrs(op.attrs.size());
-  for (const NamedAttr& attr : given) {
-    const int index = op.FindAttr(attr.name);
-    if (index < 0) return InvalidArgument("there is no attribute ", attr.name);
-    if (attr.value.kind() != op.attrs[index].kind) {
-      return TypeError("attribute ", attr.name, " cannot be ",
-                       attr.value.ToString());
-    }
-    attrs[index] = attr.value;
-  }
-  for (size_t i = 0; i < attrs.size(); ++i) {
-    if (attrs[i].kind() == AttrKind::kNone) attrs[i] = op.attrs[i].fallback;
-    if (attrs[i].kind() == AttrKind::kNone) {
-      return InvalidArgument("attribute ", op.attrs[i].name, " is missing");
-    }
-  }
-  return attrs;
-}
 
 std::string ValidName(std::string_view wanted) {
   std::string name(wanted);
@@ -123,6 +105,27 @@ void FindHostCalls(const Graph& graph, const std::string& path,
 
 }  // namespace
 
+absl::StatusOr<std::vector<AttrValue>> BindAttrs(const OpDef& op,
+                                                 NamedAttrs given) {
+  std::vector<AttrValue> attrs(op.attrs.size());
+  for (const NamedAttr& attr : given) {
+    const int index = op.FindAttr(attr.name);
+    if (index < 0) return InvalidArgument("there is no attribute ", attr.name);
+    if (attr.value.kind() != op.attrs[index].kind) {
+      return TypeError("attribute ", attr.name, " cannot be ",
+                       attr.value.ToString());
+    }
+    attrs[index] = attr.value;
+  }
+  for (size_t i = 0; i < attrs.size(); ++i) {
+    if (attrs[i].kind() == AttrKind::kNone) attrs[i] = op.attrs[i].fallback;
+    if (attrs[i].kind() == AttrKind::kNone) {
+      return InvalidArgument("attribute ", op.attrs[i].name, " is missing");
+    }
+  }
+  return attrs;
+}
+
 const AttrValue& Node::attr(std::string_view name) const {
   const int index = op->FindAttr(name);
   assert(index >= 0);
@@ -185,7 +188,17 @@ absl::StatusOr<const Node*> Graph::AddNode(const OpDef& op,
         is_value_error ? WithMistake(status, Mistake::kValue) : status);
   }
   for (const GraphPtr& nested : node.graphs()) {
+    if (nested->depth_ == kMostDepth) {
+      return Prefixed(node.origin.ToString(),
+                      ValueError("calls, branches and loops are nested more "
+                                 "than ",
+                                 kMostDepth,
+                                 " deep. Use a loop, or "
+                                 "call the functions one after another."));
+    }
     node.effect = std::max(node.effect, nested->effect());
+    depth_ = std::max(depth_, nested->depth_ + 1);
+    has_loop_ |= nested->has_loop_ || op.FindAttr("body") >= 0;
   }
   effect_ = std::max(effect_, node.effect);
   return &nodes_.emplace_back(std::move(node));

@@ -57,6 +57,10 @@ struct Node {
   std::vector<GraphPtr> graphs() const;  // All nested ones, in attribute order.
 };
 
+// One value for each of the op's attributes: the given one, or its default.
+absl::StatusOr<std::vector<AttrValue>> BindAttrs(const OpDef& op,
+                                                 NamedAttrs given);
+
 // Nodes are in program order, which is the order of their effects, and each
 // comes after its inputs. Nested graphs see only their own inputs.
 //
@@ -107,6 +111,8 @@ class Graph {
   const std::vector<Edge>& inputs() const { return inputs_; }
   const std::vector<Edge>& outputs() const { return outputs_; }
   Effect effect() const { return effect_; }  // The strongest of any node.
+  int depth() const { return depth_; }  // Of its nested graphs; 0 without any.
+  bool has_loop() const { return has_loop_; }  // At any depth.
 
   // The input that `edge` is, if need be through Identity nodes and loops that
   // leave it as it is; or -1.
@@ -132,6 +138,8 @@ class Graph {
   std::vector<Edge> inputs_;
   std::vector<Edge> outputs_;
   Effect effect_ = Effect::kNone;
+  bool has_loop_ = false;
+  int depth_ = 0;
   mutable std::array<std::atomic<Attachment*>, kSlotCount> attachments_{};
 };
 

@@ -14,6 +14,7 @@ tfn_library(
         "//core/graph",
         "//core/runtime/runner",
         "//core/tensor",
+        "//core/threads",
         "//core/trace",
         "@abseil",
     ],

@@ -9,6 +9,8 @@
 #include "core/compile/lower_control_flow.h"
 #include "core/ops/op_kit.h"
 #include "core/runtime/runner/runner.h"
+#include "core/threads/cancel.h"
+#include "core/threads/long_work.h"
 #include "core/trace/trace.h"
 
 namespace tfn {

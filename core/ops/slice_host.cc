@@ -5,9 +5,9 @@
 
 #include "absl/container/inlined_vector.h"
 #include "core/ops/slice_plan.h"
-#include "core/runtime/runner/call_context.h"
 #include "core/tensor/elements.h"
 #include "core/tensor/strided.h"
+#include "core/threads/long_work.h"
 #include "core/trace/recorder.h"
 #include "core/trace/trace.h"
 

@@ -8,6 +8,7 @@ tfn_library(
     deps = [
         "//core/compile:program",
         "//core/tensor",
+        "//core/threads",
         "@abseil",
     ],
 )
@@ -28,6 +29,7 @@ tfn_library(
         ":device",
         "//core/plugin:loader",
         "//core/tensor",
+        "//core/threads",
         "@abseil",
     ],
 )

@@ -3,7 +3,6 @@
 #ifndef CORE_RUNTIME_DEVICE_H_
 #define CORE_RUNTIME_DEVICE_H_
 
-#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -13,11 +12,9 @@
 #include "absl/types/span.h"
 #include "core/compile/program.h"
 #include "core/tensor/tensor.h"
+#include "core/threads/cancel_flag.h"
 
 namespace tfn {
-
-// Not zero once a call should stop. Safe to set from a signal handler.
-using CancelFlag = std::atomic<int32_t>;
 
 // A program that a device has compiled. Thread-safe.
 class Kernel {

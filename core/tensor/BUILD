@@ -9,7 +9,10 @@ tfn_library(
         exclude = ["*_test.cc"],
     ),
     hdrs = glob(["*.h"]),
-    deps = ["@abseil"],
+    deps = [
+        "//core/threads",
+        "@abseil",
+    ],
 )
 
 tfn_test(

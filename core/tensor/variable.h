@@ -4,11 +4,11 @@
 #define CORE_TENSOR_VARIABLE_H_
 
 #include <cstdint>
-#include <mutex>
 #include <string>
 
 #include "absl/status/status.h"
 #include "core/tensor/tensor.h"
+#include "core/threads/mutex.h"
 
 namespace tfn {
 
@@ -38,7 +38,7 @@ class Variable : public Tensor::Object {
 
   // For the executor, which locks several variables in order of id. The value
   // is null until the first write.
-  std::mutex& mutex() const { return mutex_; }
+  Mutex& mutex() const { return mutex_; }
   Tensor& locked_value() { return value_; }
 
  private:
@@ -48,7 +48,7 @@ class Variable : public Tensor::Object {
   const DType dtype_;
   const PartialShape shape_;
   const Options options_;
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   Tensor value_;
 };
 

@@ -17,6 +17,7 @@ tfn_library(
         "//core/graph",
         "//core/runtime/runner",
         "//core/tensor",
+        "//core/threads",
         "@abseil",
     ],
 )

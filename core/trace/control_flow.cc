@@ -6,6 +6,7 @@
 
 #include "core/compile/lower_control_flow.h"
 #include "core/tensor/elements.h"
+#include "core/threads/cancel.h"
 
 namespace tfn {
 namespace {

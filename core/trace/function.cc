@@ -7,6 +7,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_map.h"
+#include "core/threads/long_work.h"
 
 namespace tfn {
 namespace {

@@ -9,6 +9,7 @@
 #include "core/ops/math.h"
 #include "core/ops/nn.h"
 #include "core/ops/tensor_array.h"
+#include "core/threads/cancel.h"
 #include "core/trace/control_flow.h"
 #include "core/trace/function.h"
 #include "core/trace/testing.h"
@@ -306,13 +307,13 @@ TEST(ControlFlow, LoopStateMayGrow) {
 }
 
 TEST(ControlFlow, ALoopCanBeCancelled) {
-  const CancelFlag cancelled = 1;
   const auto f = Traced({kInt}, [](ValueSpan a) {
     return While([](ValueSpan s) { return Less(s[0], IntConstant(1)); },
                  [](ValueSpan s) { return Values{s[0] * 2}; }, a)
         .value();
   });
-  const CancelScope scope(cancelled);
+  CancelScope scope;
+  scope.Cancel();
   EXPECT_TRUE(absl::IsCancelled(f.Call({IntConstant(0)}).status()));
 }
 
@@ -332,12 +333,11 @@ TEST(ControlFlow, ACancelledLoopKeepsItsWrites) {
   const auto now = [](const Value& v) {
     return IntAt(ReadVariable(v).tensor(), 0);
   };
-  CancelFlag cancelled = 0;
+  CancelScope scope;
   const std::jthread watcher([&] {
     while (now(up) < 100) std::this_thread::yield();
-    cancelled = 1;
+    scope.Cancel();
   });
-  const CancelScope scope(cancelled);
   EXPECT_TRUE(absl::IsCancelled(f.Call({IntConstant(0)}).status()));
   EXPECT_GE(now(up), 100);
   EXPECT_EQ(now(down), -now(up));

@@ -29,6 +29,7 @@ tfn_library(
         "//core/runtime:devices",
         "//core/runtime:executable",
         "//core/tensor",
+        "//core/threads",
         "@abseil",
     ],
 )

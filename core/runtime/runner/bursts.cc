@@ -11,6 +11,7 @@
 #include "core/runtime/runner/scratch.h"
 #include "core/tensor/status.h"
 #include "core/tensor/tensor_list.h"
+#include "core/threads/long_work.h"
 
 namespace tfn {
 namespace {

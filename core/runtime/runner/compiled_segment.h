@@ -14,6 +14,7 @@
 #include "core/runtime/runner/call_context.h"
 #include "core/runtime/runner/checked_call.h"
 #include "core/tensor/status.h"
+#include "core/threads/cancel.h"
 
 namespace tfn {
 

@@ -10,6 +10,7 @@
 #include "core/runtime/runner/scratch.h"
 #include "core/tensor/status.h"
 #include "core/tensor/variable.h"
+#include "core/threads/long_work.h"
 
 namespace tfn {
 namespace {

@@ -13,6 +13,7 @@
 #include "core/tensor/status.h"
 #include "core/tensor/tensor_list.h"
 #include "core/tensor/variable.h"
+#include "core/threads/long_work.h"
 
 namespace tfn {
 namespace {

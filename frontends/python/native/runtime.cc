@@ -12,6 +12,7 @@
 #include "core/plugin/profile.h"
 #include "core/runtime/devices.h"
 #include "core/runtime/runner/call_context.h"
+#include "core/threads/long_work.h"
 #include "core/trace/trace.h"
 #include "frontends/python/native/module.h"
 
