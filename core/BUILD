@@ -1,4 +1,5 @@
 load("//tools/build:defs.bzl", "tfn_library")
+load("//tools/build:version.bzl", "VERSION")
 
 # Who may use the core. Backends and plugins may not: they see only the public
 # targets of //core/plugin.
@@ -26,4 +27,12 @@ tfn_library(
         "//core/threads",
         "//core/trace",
     ],
+)
+
+tfn_library(
+    name = "version",
+    srcs = ["version.cc"],
+    hdrs = ["version.h"],
+    local_defines = ["TRACEFN_VERSION='\"%s\"'" % VERSION],
+    visibility = [":users"],
 )

@@ -1,13 +1,7 @@
 load("//tools/build:defs.bzl", "tfn_binary", "tfn_plugins_beside", "tfn_py_test")
 
 # A program finds the plugins that lie beside it.
-tfn_plugins_beside(
-    name = "plugins",
-    plugins = [
-        "//plugins/vulkan:tracefn_vulkan",
-        "//plugins/xnnpack:tracefn_xnnpack",
-    ],
-)
+tfn_plugins_beside(name = "plugins")
 
 EXAMPLES = [
     "quickstart",

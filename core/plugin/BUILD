@@ -3,6 +3,16 @@ load("//tools/build:defs.bzl", "tfn_library", "tfn_test")
 # What backends may see. No public target here depends on the rest of the core.
 package(default_visibility = ["//visibility:public"])
 
+# What the archive gives to the authors of plugins.
+filegroup(
+    name = "public_headers",
+    srcs = [
+        "abi.h",
+        "sdk.h",
+        "sdk_program.h",
+    ],
+)
+
 tfn_library(
     name = "abi",
     hdrs = ["abi.h"],

@@ -22,13 +22,7 @@ tfn_library(
     deps = ["@abseil"],
 )
 
-tfn_plugins_beside(
-    name = "plugins",
-    plugins = [
-        "//plugins/vulkan:tracefn_vulkan",
-        "//plugins/xnnpack:tracefn_xnnpack",
-    ],
-)
+tfn_plugins_beside(name = "plugins")
 
 tfn_binary(
     name = "tracefn",
@@ -36,11 +30,11 @@ tfn_binary(
     # Reading arguments needs no speed, and CLI11 is slow to optimise.
     copts = ["-O0"],
     data = [":plugins"],
-    local_defines = ["TRACEFN_VERSION='\"0.1.0\"'"],
     precompiled = None,
     visibility = ["//visibility:public"],
     deps = [
         ":commands",
+        "//core:version",
         "@cli11",
     ],
 )

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "CLI/CLI.hpp"
+#include "core/version.h"
 #include "frontends/cli/commands.h"
 
 namespace {
@@ -132,7 +133,7 @@ void ParseVerbatim(CLI::App& app, int argc, char** argv) {
 
 int main(int argc, char** argv) {
   CLI::App app("Runs TensorFlow models without TensorFlow.", "tracefn");
-  app.set_version_flag("--version", "tracefn " TRACEFN_VERSION);
+  app.set_version_flag("--version", std::string("tracefn ") + tfn::Version());
   app.require_subcommand(0, 1);
   Options options;
   const std::map<const CLI::App*, Action> actions = AddCommands(app, options);

@@ -1,5 +1,11 @@
 load("//tools/build:defs.bzl", "tfn_library", "tfn_plugins_beside", "tfn_test")
 
+filegroup(
+    name = "headers",
+    srcs = glob(["tracefn/*.h"]),
+    visibility = ["//tools/packaging:__pkg__"],
+)
+
 # A program that uses this needs plugins beside it: see //examples.
 tfn_library(
     name = "tracefn",
@@ -13,7 +19,9 @@ tfn_library(
             "test_*.h",
         ],
     ),
-    hdrs = glob(["tracefn/*.h"]),
+    hdrs = [":headers"],
+    # So that a shared library can export the API.
+    copts = ["-fvisibility=default"],
     # The public headers need only the standard library.
     implementation_deps = [
         "//core",
@@ -22,15 +30,10 @@ tfn_library(
     ],
     strip_include_prefix = ".",
     visibility = ["//visibility:public"],
+    alwayslink = True,
 )
 
-tfn_plugins_beside(
-    name = "plugins",
-    plugins = [
-        "//plugins/vulkan:tracefn_vulkan",
-        "//plugins/xnnpack:tracefn_xnnpack",
-    ],
-)
+tfn_plugins_beside(name = "plugins")
 
 tfn_test(
     name = "tracefn_test",

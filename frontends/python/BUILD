@@ -8,6 +8,7 @@ tfn_py_extension(
     ]),
     deps = [
         "//core",
+        "//core:version",
         "//core/serialize",
         "@abseil",
     ],
@@ -16,24 +17,34 @@ tfn_py_extension(
 tfn_plugins_beside(
     name = "plugins",
     directory = "tracefn",
-    plugins = [
-        "//plugins/vulkan:tracefn_vulkan",
-        "//plugins/xnnpack:tracefn_xnnpack",
+)
+
+SOURCES = glob(
+    [
+        "tracefn/**/*.py",
+        "tracefn/*.pyi",
     ],
+    exclude = [
+        "tracefn/**/*_test.py",
+        "tracefn/**/_testing.py",
+    ],
+)
+
+# What the wheel installs.
+filegroup(
+    name = "package_files",
+    srcs = SOURCES + [
+        "tracefn/py.typed",
+        ":plugins",
+        ":tracefn/_core",
+    ],
+    tags = ["python"],
+    visibility = ["//tools/packaging:__pkg__"],
 )
 
 tfn_py_library(
     name = "tracefn",
-    srcs = glob(
-        [
-            "tracefn/**/*.py",
-            "tracefn/*.pyi",
-        ],
-        exclude = [
-            "tracefn/**/*_test.py",
-            "tracefn/**/_testing.py",
-        ],
-    ),
+    srcs = SOURCES,
     data = [":plugins"],
     visibility = ["//visibility:public"],
     deps = [":tracefn/_core"],

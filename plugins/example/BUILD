@@ -1,5 +1,7 @@
 load("//tools/build:defs.bzl", "tfn_plugin")
 
+exports_files(["example.c"])
+
 tfn_plugin(
     name = "tracefn_example",
     srcs = ["example.c"],

@@ -37,7 +37,10 @@ tfn_library(
 
 tfn_binary(
     name = "conformance",
-    visibility = ["//tests:__subpackages__"],
+    visibility = [
+        "//tests:__subpackages__",
+        "//tools/packaging:__pkg__",
+    ],
     deps = [":main"],
 )
 

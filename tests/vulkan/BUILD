@@ -1,5 +1,5 @@
-load("@tracefn_python//:interpreter.bzl", "INTERPRETER")
 load("//tools/build:defs.bzl", "tfn_binary", "tfn_plugins_beside", "tfn_py_test")
+load("//tools/packaging:archive.bzl", "tfn_archive")
 
 LOADER = "@vulkan//:lib/libvulkan.so.1"
 
@@ -15,13 +15,7 @@ tfn_binary(
     ],
 )
 
-tfn_plugins_beside(
-    name = "plugins",
-    plugins = [
-        "//plugins/vulkan:tracefn_vulkan",
-        "//plugins/xnnpack:tracefn_xnnpack",
-    ],
-)
+tfn_plugins_beside(name = "plugins")
 
 tfn_binary(
     name = "benchmark",
@@ -33,23 +27,16 @@ tfn_binary(
     deps = ["//frontends/cpp:tracefn"],
 )
 
-BUNDLED = [
-    LOADER,
-    "run_bundle.sh",
-    ":benchmark",
-    ":plugins",
-    "//tests/conformance",
-]
-
-genrule(
+tfn_archive(
     name = "bundle",
-    srcs = ["make_bundle.py"] + BUNDLED,
-    outs = ["tracefn-vulkan.tar.gz"],
-    cmd = "%s $(location make_bundle.py) $@ %s" % (
-        INTERPRETER,
-        " ".join(["$(locations %s)" % label for label in BUNDLED]),
-    ),
-    tags = ["python"],
+    out = "tracefn-vulkan.tar.gz",
+    contents = {
+        "run_bundle.sh": "run",
+        ":benchmark": "./",
+        ":plugins": "./",
+        "//tests/conformance": "./",
+    },
+    folder = "tracefn-vulkan",
 )
 
 [tfn_py_test(
@@ -74,7 +61,7 @@ genrule(
     ),
     (
         "bundle_test",
-        [":bundle"],
+        [":tracefn-vulkan.tar.gz"],
         [],
     ),
     (

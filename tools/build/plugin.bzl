@@ -52,6 +52,10 @@ tfn_plugins_beside = rule(
     doc = "Links plugins into this package's output folder. List it in the `data` of a program there.",
     attrs = {
         "directory": attr.string(doc = "A subfolder to put them in instead."),
-        "plugins": attr.label_list(providers = [_PluginInfo], doc = "tfn_plugin targets."),
+        "plugins": attr.label_list(
+            default = ["//plugins/vulkan:tracefn_vulkan", "//plugins/xnnpack:tracefn_xnnpack"],
+            providers = [_PluginInfo],
+            doc = "tfn_plugin targets.",
+        ),
     },
 )

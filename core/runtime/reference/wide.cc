@@ -8,7 +8,7 @@ namespace {
 
 template <typename W>
 constexpr DTypeSet kWidenedTo = std::is_floating_point_v<W> ? kFloats
-                                : std::is_signed_v<W>       ? kSigned
+                                : std::is_signed_v<W> ? kSigned
                                                       : kUnsigned | kBools;
 
 template <typename To, typename From>

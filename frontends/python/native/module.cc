@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "core/version.h"
 #include "frontends/python/native/numpy.h"
 
 namespace tfn::python {
@@ -20,6 +21,7 @@ PyTypeObject* AddType(nb::module_& module, const char* name, size_t size,
 NB_MODULE(_core, module) {
   // Users keep functions and graphs in globals until the process ends.
   nb::set_leak_warnings(false);
+  module.attr("VERSION") = Version();
   ImportNumPy();
   BindTensor(module);
   BindBuilders(module);

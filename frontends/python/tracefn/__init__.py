@@ -34,6 +34,7 @@ from tracefn._context import (
     name_scope,
 )
 from tracefn._control_flow import case, cond, foldl, foldr, map_fn, scan, switch_case, while_loop
+from tracefn._core import VERSION as __version__
 from tracefn._core import Tensor
 from tracefn._devices import load_plugin
 from tracefn._dtypes import (
@@ -193,6 +194,7 @@ newaxis = None
 truediv = divide
 
 __all__ = [
+    "__version__",
     "Assert",
     "DType",
     "GradientTape",

@@ -8,6 +8,8 @@ from tracefn._shape import TensorShape, TensorSpec
 
 _Class = TypeVar("_Class", bound=type)
 
+VERSION: str
+
 class _Operand:
     @property
     def dtype(self) -> DType: ...

@@ -27,8 +27,20 @@ precompiled_header(
     )
     for name, deps, copts in [
         ("abseil", [], []),
-        ("googletest", ["@googletest//:gtest"], ["-O0"]),
-        ("nanobind", ["@nanobind"], []),
-        ("protobuf", ["@protobuf"], []),
+        (
+            "googletest",
+            ["@googletest//:gtest"],
+            ["-O0"],
+        ),
+        (
+            "nanobind",
+            ["@nanobind"],
+            [],
+        ),
+        (
+            "protobuf",
+            ["@protobuf"],
+            [],
+        ),
     ]
 ]

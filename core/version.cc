@@ -1,0 +1,7 @@
+#include "core/version.h"
+
+namespace tfn {
+
+const char* Version() { return TRACEFN_VERSION; }
+
+}  // namespace tfn
