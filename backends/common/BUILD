@@ -6,10 +6,12 @@ package(default_visibility = ["//backends:__subpackages__"])
 tfn_library(
     name = "fused_loop",
     srcs = [
+        "failures.cc",
         "fused_loop.cc",
         "layout.cc",
     ],
     hdrs = [
+        "failures.h",
         "fused_loop.h",
         "layout.h",
     ],
@@ -33,6 +35,7 @@ tfn_library(
     ],
     deps = [
         ":fused_loop",
+        ":rewrites",
         "//core/plugin:abi",
         "//core/plugin:sdk",
     ],
@@ -43,10 +46,12 @@ tfn_library(
     srcs = [
         "epilogue.cc",
         "rewrites.cc",
+        "sorted_prefix.cc",
     ],
     hdrs = [
         "epilogue.h",
         "rewrites.h",
+        "sorted_prefix.h",
     ],
     deps = [
         "//core/plugin:abi",

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
+#include <span>
 #include <vector>
 
 #include "backends/common/fusion.h"
@@ -143,6 +144,20 @@ bool BlockPlan::CanOverwrite(size_t output, size_t input) const {
     return CanWriteOver(home, victim);
   }
   return uses_[victim].last_reader < std::ssize(schedule_.tasks);
+}
+
+std::vector<bool> BlockPlan::SettleSharing(std::span<int32_t> sharing) const {
+  std::vector<bool> shared(program_->inputs.size());
+  for (size_t o = 0; o < sharing.size(); ++o) {
+    int32_t& input = sharing[o];
+    if (input < 0) continue;
+    if (shared[input] || !CanOverwrite(o, input)) {
+      input = -1;
+    } else {
+      shared[input] = true;
+    }
+  }
+  return shared;
 }
 
 }  // namespace tfn::fusion

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "backends/common/fusion.h"
@@ -15,11 +16,10 @@ namespace tfn::fusion {
 
 // The plan assumes that a backend runs
 // - the tasks in order, and then copies to each output that is not yet in
-// place;
+//   place;
 // - a loop as if, at each point, all loads came before all stores;
 // - SCATTER, LIST_SET and LIST_RESIZE by copying the first operand to the
-// result,
-//   unless they are the same memory, and then updating the result;
+//   result, unless they are the same memory, and then updating the result;
 // - WHILE by copying likewise to its results, which then hold the state;
 // - IF with its results as the outputs of either region.
 class BlockPlan {
@@ -43,6 +43,10 @@ class BlockPlan {
   // Whether the block is right if this output and this input are the same
   // memory.
   bool CanOverwrite(size_t output, size_t input) const;
+
+  // Declines those of the host's offers (see tfn_plugin.compile) that are not
+  // safe. Gives for each input whether an output shares it.
+  std::vector<bool> SettleSharing(std::span<int32_t> sharing) const;
 
  private:
   struct Use {

@@ -11,9 +11,11 @@
 #include <cstring>
 #include <iterator>
 #include <ranges>
+#include <string>
 #include <utility>
 #include <vector>
 
+#include "backends/common/epilogue.h"
 #include "backends/common/fused_loop.h"
 #include "backends/common/layout.h"
 #include "backends/common/view_folding.h"
@@ -152,8 +154,8 @@ class Planner {
     groups_.push_back({.points = operation.points});
     const int group = static_cast<int>(groups_.size()) - 1;
     if (operation.fusible()) {
-      Join(operation,
-           group);  // Its layouts all come from one shape, so they nest.
+      // Its layouts all come from one shape, so they nest.
+      Join(operation, group);
     } else {
       Enter(operation, group, false);
     }
@@ -343,6 +345,16 @@ std::vector<int32_t> Task::writes() const {
   values.reserve(loop.stores.size());
   for (const Store& store : loop.stores) values.push_back(store.value);
   return values;
+}
+
+std::string Summary(const sdk::Program& program, const Task& task) {
+  if (task.is_loop()) return "fused " + Summary(task.loop);
+  const sdk::Node& node = *task.node;
+  const sdk::Value& result = program.output(node);
+  const bool has_epilogue = node.op == TFN_OP_MATMUL || node.op == TFN_OP_CONV;
+  return std::string(sdk::OpName(node.op)) + " " +
+         sdk::TypeName(result.dtype, result.dims) +
+         (has_epilogue ? Summary(EpilogueOf(node)) : "");
 }
 
 Schedule PlanFusion(const sdk::Program& program, const FusionLimits& limits) {

@@ -4,6 +4,7 @@
 #define BACKENDS_COMMON_FUSION_H_
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "backends/common/fused_loop.h"
@@ -31,11 +32,19 @@ struct Task {
   }
   // The values that it writes, each whole.
   std::vector<int32_t> writes() const;
+  // That of its node, or of its last instruction. See sdk::Node.
+  int32_t origin() const {
+    return is_loop() ? loop.code.back().origin : node->origin;
+  }
 
   FusedLoop loop;
   const tracefn::sdk::Node* node = nullptr;
   std::vector<View> operands;
 };
+
+// Its name in explanations and profiles, such as "matmul float32[8, 48] +
+// bias".
+std::string Summary(const tracefn::sdk::Program& program, const Task& task);
 
 // Only inputs, constants and what the tasks write need memory.
 struct Schedule {

@@ -209,5 +209,19 @@ TEST(Rewrites, HoistsInvariantsUnlessTheyCanFail) {
   EXPECT_EQ(rewritten.values[in[1]].constant, &kSeven);
 }
 
+TEST(BlockPlan, DeclinesSharingThatWouldLoseAnInput) {
+  Builder b;
+  const int32_t x = b.Input({4});
+  const int32_t y = b.Input({4});
+  const int32_t reversed = b.Op(TFN_OP_STRIDED, {y}, {3, -1});
+  const BlockPlan plan(b.Finish({b.Op(TFN_OP_EXP, {x}), b.Op(TFN_OP_NEG, {x}),
+                                 b.Op(TFN_OP_TANH, {reversed})}));
+  Ids sharing = {0, 0, 1};
+  EXPECT_THAT(plan.SettleSharing(sharing), ElementsAre(true, false));
+  // An input goes to one output at most, and not to one that reads it
+  // backwards.
+  EXPECT_THAT(sharing, ElementsAre(0, -1, -1));
+}
+
 }  // namespace
 }  // namespace tfn::fusion

@@ -3,8 +3,6 @@
 #ifndef BACKENDS_COMMON_REWRITES_H_
 #define BACKENDS_COMMON_REWRITES_H_
 
-#include <cstdint>
-
 #include "core/plugin/sdk_program.h"
 
 namespace tfn::fusion {
@@ -23,11 +21,6 @@ void HoistInvariants(tracefn::sdk::Program& program);
 // Makes a depthwise convolution with a small channel multiplier, or a gradient
 // of one, a plain depthwise one on an input whose channels are repeated.
 void SpreadMultipliers(tracefn::sdk::Program& program);
-
-// How many of the first indices in each row of an ARG_SORT anything reads, as
-// far as is plain to see. No rewrite: a backend may leave the others unset.
-int64_t SortedPrefixOf(const tracefn::sdk::Program& program,
-                       const tracefn::sdk::Node& sort);
 
 }  // namespace tfn::fusion
 

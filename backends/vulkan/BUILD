@@ -12,6 +12,7 @@ tfn_library(
     hdrs = ["device.h"],
     visibility = ["//plugins/vulkan:__pkg__"],
     deps = [
+        "//backends/common:fused_loop",
         "//backends/common:fusion",
         "//backends/common:rewrites",
         "//backends/vulkan/kernels",

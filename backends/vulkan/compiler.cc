@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 #include <ranges>
-#include <string>
 #include <utility>
 
 #include "backends/common/block_plan.h"
@@ -40,14 +39,6 @@ constexpr Emitter kEmitters[] = {{TFN_OP_ARG_REDUCE, EmitArgReduce},
                                  {TFN_OP_MAX_POOL, EmitPool}};
 
 bool IsOnHost(const sdk::Node& node) { return node.op >= TFN_OP_IF; }
-
-std::string NameOf(const sdk::Program& program, const sdk::Node& node) {
-  const sdk::Value& result = program.output(node);
-  const bool has_epilogue = node.op == TFN_OP_MATMUL || node.op == TFN_OP_CONV;
-  return std::string(sdk::OpName(node.op)) + " " +
-         sdk::TypeName(result.dtype, result.dims) +
-         (has_epilogue ? fusion::Summary(fusion::EpilogueOf(node)) : "");
-}
 
 // Where a value is, for the device and for the host.
 struct Home {
@@ -181,19 +172,18 @@ class BlockCompiler {
 
   void EmitTask(size_t index) {
     const Task& task = plan_.schedule().tasks[index];
-    assembler_.set_path(PathTo(task.is_loop() ? task.loop.code.back().origin
-                                              : task.node->origin));
+    assembler_.set_path(PathTo(task.origin()));
     std::vector<Place> inputs, outputs;
     for (const View& view : task.reads()) inputs.push_back(PlaceOf(view));
     for (const int32_t value : task.writes()) outputs.push_back(PlaceOf(value));
     if (task.is_loop()) {
-      return EmitLoop(assembler_, {"fused " + fusion::Summary(task.loop),
-                                   task.loop, inputs, outputs});
+      return EmitLoop(assembler_, {fusion::Summary(program_, task), task.loop,
+                                   inputs, outputs});
     }
     const sdk::Node& node = *task.node;
     if (!IsOnHost(node)) {
-      return EmitNode({NameOf(program_, node), program_, node, task.operands,
-                       inputs, outputs[0]});
+      return EmitNode({fusion::Summary(program_, task), program_, node,
+                       task.operands, inputs, outputs[0]});
     }
     ForeseeUpTo(&node - program_.nodes.data());
     const auto homes = [&](const std::vector<Place>& places,
@@ -361,15 +351,11 @@ Plan Compile(sdk::Program program, std::span<int32_t> sharing,
     assembler.plan().scalar_inputs.push_back(
         {home.slot, program.values[value].dtype, home.place});
   }
-  std::vector<bool> shared(inputs.size());
+  plan.SettleSharing(sharing);
   for (size_t o = 0; o < sharing.size(); ++o) {
     outputs.push_back({{static_cast<int32_t>(inputs.size() + o)}});
-    int32_t& input = sharing[o];
-    if (input >= 0 && (shared[input] || !plan.CanOverwrite(o, input)))
-      input = -1;
-    if (input < 0) continue;
-    shared[input] = true;
-    assembler.Alias(outputs[o].place, inputs[input].place);
+    if (sharing[o] < 0) continue;
+    assembler.Alias(outputs[o].place, inputs[sharing[o]].place);
   }
   BlockCompiler(assembler, plan, {}, foresees).Emit(inputs, outputs);
   return std::move(assembler).Finish();

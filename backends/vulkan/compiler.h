@@ -10,11 +10,6 @@
 
 namespace tfn::vulkan {
 
-// Null if Compile can take the node, or else the reason.
-const char* RefusalOf(const Capabilities& capabilities,
-                      const tracefn::sdk::Program& program,
-                      const tracefn::sdk::Node& node);
-
 // See tfn_plugin.compile for `sharing`.
 Plan Compile(tracefn::sdk::Program program, std::span<int32_t> sharing,
              const Capabilities& capabilities, Pipelines& pipelines);

@@ -5,9 +5,10 @@
 #include <mutex>
 #include <utility>
 
+#include "backends/vulkan/arguments.h"
 #include "backends/vulkan/compiler.h"
 #include "backends/vulkan/executable.h"
-#include "backends/vulkan/lists.h"
+#include "backends/vulkan/refusals.h"
 #include "backends/vulkan/runtime/gpu.h"
 
 namespace tfn::vulkan {

@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "backends/vulkan/arguments.h"
 #include "backends/vulkan/frame.h"
-#include "backends/vulkan/lists.h"
 #include "backends/vulkan/run.h"
 
 namespace tfn::vulkan {

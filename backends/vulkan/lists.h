@@ -6,22 +6,11 @@
 #include <cstdint>
 #include <vector>
 
+#include "backends/vulkan/arguments.h"
 #include "backends/vulkan/plan.h"
 #include "backends/vulkan/runtime/gpu.h"
 
 namespace tfn::vulkan {
-
-inline Location LocationOf(tfn_buffer buffer) {
-  return {static_cast<Buffer*>(buffer.handle),
-          static_cast<int64_t>(buffer.offset)};
-}
-
-inline const tfn_argument& ArgumentOf(const Plan& plan,
-                                      const tracefn::sdk::Call& call,
-                                      size_t index) {
-  return index < plan.input_count ? call.input(index)
-                                  : call.output(index - plan.input_count);
-}
 
 class Lists {
  public:

@@ -1,6 +1,6 @@
-#include <algorithm>
+#include "backends/vulkan/refusals.h"
 
-#include "backends/vulkan/compiler.h"
+#include <algorithm>
 
 namespace tfn::vulkan {
 namespace {

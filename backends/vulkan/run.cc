@@ -6,6 +6,7 @@
 #include <utility>
 #include <variant>
 
+#include "backends/common/failures.h"
 #include "backends/vulkan/lists.h"
 #include "backends/vulkan/profiler.h"
 #include "backends/vulkan/scalars.h"
@@ -21,11 +22,6 @@ constexpr int64_t kStepsInSubmit = 256;
 constexpr int64_t kGroupsInSubmit = 1 << 18;
 constexpr int64_t kGroupsInSoftwareSubmit = 1 << 14;
 constexpr size_t kSubmitsAhead = 3;
-
-std::string OutOfRange(int64_t index, int64_t bound) {
-  return "index " + std::to_string(index) + " is not in [0, " +
-         std::to_string(bound) + ")";
-}
 
 class Run {
  public:
@@ -106,14 +102,13 @@ class Run {
     const int64_t number = Know(step.number);
     if (step.op == TFN_OP_LIST_NEW || step.op == TFN_OP_LIST_RESIZE) {
       if (number < 0) {
-        Fail("a list cannot have the negative length " + std::to_string(number),
-             step.path);
+        Fail(fusion::ListLengthFailure(number), step.path);
       }
       return lists_.Assign(step.from, step.to, number, bytes);
     }
     const int64_t length = lists_.Length(step.from);
     if (number < 0 || number >= length) {
-      Fail("list " + OutOfRange(number, length), step.path);
+      Fail(fusion::ListIndexFailure(number, length), step.path);
     }
     if (step.op == TFN_OP_LIST_GET) {
       return gpu_.transfers.Copy(lists_.Element(step.from, number, bytes),
@@ -131,7 +126,7 @@ class Run {
   void operator()(const step::While& step) {
     while (Holds(step)) {
       if (__atomic_load_n(call_.cancel_flag(), __ATOMIC_RELAXED) != 0) {
-        throw sdk::Error(TFN_CANCELLED, "the loop was cancelled", step.path);
+        throw sdk::Error(TFN_CANCELLED, fusion::kLoopCancelled, step.path);
       }
       Take(step.body);
       Pace();
@@ -220,7 +215,7 @@ class Run {
         TFN_INVALID_ARGUMENT,
         check.bounds.empty()
             ? check.message
-            : OutOfRange(
+            : fusion::IndexFailure(
                   index,
                   check.bounds[words[kStatusPosition] % check.bounds.size()]),
         path);

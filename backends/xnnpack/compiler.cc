@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "backends/common/block_plan.h"
+#include "backends/common/failures.h"
 #include "backends/common/fused_loop.h"
 #include "backends/common/fusion.h"
 #include "backends/common/layout.h"
@@ -162,10 +163,8 @@ class BlockCompiler {
                  .task = &task,
                  .path = path_,
                  .first_step = assembler_.here()};
-    const int32_t origin =
-        task.is_loop() ? task.loop.code.back().origin : task.node->origin;
-    if (origin >= 0) {
-      note.path.push_back(origin);
+    if (task.origin() >= 0) {
+      note.path.push_back(task.origin());
     } else if (!note.path.empty()) {
       note.path.pop_back();  // A mere copy goes by the node around its region.
     }
@@ -186,8 +185,8 @@ class BlockCompiler {
     std::vector<View> views = task.operands;
     for (size_t i = 0; i < inputs.size(); ++i) {
       sources.push_back(assembler_.SourceOf(inputs[i]));
-      views[i].byte_offset =
-          inputs[i].offset;  // A region's input may be part of a weight.
+      // A region's input may be part of a weight.
+      views[i].byte_offset = inputs[i].offset;
     }
     return MakeNodeKernel({program_, *task.node, views, sources});
   }
@@ -236,7 +235,7 @@ class BlockCompiler {
       for (Step& step : *steps) {
         for (int i = 0; i < 4; ++i) step.set_operand(i, place(step.operand(i)));
         const fusion::Instruction& instruction = loop.code[~step.on_false];
-        if (!CanFail(instruction)) {
+        if (!fusion::CanFail(instruction)) {
           assembler_.Add(step);
           continue;
         }
@@ -323,7 +322,7 @@ class BlockCompiler {
         entry + 1);
     assembler_.EndLoop();
     assembler_.Add(RequireFalseStep(condition[0]),
-                   {TFN_CANCELLED, "the loop was cancelled", PathTo(node)});
+                   {TFN_CANCELLED, fusion::kLoopCancelled, PathTo(node)});
     for (size_t i = 0; i < states.size(); ++i) {
       assembler_.Touch(states[i].spare);
       EmitCopy(outputs[i], current[i], program_.output(node, i));
@@ -345,15 +344,7 @@ Code Compile(const BlockPlan& plan, std::span<int32_t> sharing) {
   Assembler assembler;
   std::vector<Address> places;
   places.reserve(program.inputs.size() + program.outputs.size());
-  std::vector<bool> shared(program.inputs.size());
-  for (size_t o = 0; o < sharing.size(); ++o) {
-    if (sharing[o] < 0) continue;
-    if (shared[sharing[o]] || !plan.CanOverwrite(o, sharing[o])) {
-      sharing[o] = -1;
-    } else {
-      shared[sharing[o]] = true;
-    }
-  }
+  const std::vector<bool> shared = plan.SettleSharing(sharing);
   for (size_t i = 0; i < program.inputs.size(); ++i) {
     const bool weight =
         (program.values[program.inputs[i]].flags & TFN_VALUE_WEIGHT) != 0;

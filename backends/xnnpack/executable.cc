@@ -152,8 +152,8 @@ class Executable final : public sdk::Executable {
   const int64_t slot_bytes_;
   const bool on_stack_;
   const bool writes_in_place_;
-  std::vector<size_t>
-      list_arguments_;  // Inputs and then outputs are numbered in one row.
+  // Inputs and then outputs are numbered in one row.
+  std::vector<size_t> list_arguments_;
   mutable InstancePool<Frame> frames_;
 };
 

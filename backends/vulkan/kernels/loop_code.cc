@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "backends/common/failures.h"
 #include "core/plugin/sdk_program.h"
 
 namespace tfn::vulkan {
@@ -30,25 +31,23 @@ bool IsSquare(const fusion::FusedLoop& loop, const Instruction& instruction) {
          OwnBits(power) == std::bit_cast<uint32_t>(2.0F);
 }
 
+// Whether the instruction can fail, given what is known of its operands.
+bool NeedsCheck(const fusion::FusedLoop& loop, int32_t instruction) {
+  const Instruction& each = loop.code[instruction];
+  if (!fusion::CanFail(each)) return false;
+  const Instruction& y = loop.code[each.operands[1]];
+  const bool known = y.op == fusion::kConstant;
+  if (each.op != TFN_OP_POW) return !known || OwnBits(y) == 0;
+  return IsSigned(RegisterType(each.dtype)) &&
+         (!known || OwnBits(y) >> (8 * sdk::DTypeSize(y.dtype) - 1) != 0);
+}
+
 }  // namespace
 
 Sizes StridesOf(const fusion::Layout& layout) {
   Sizes strides;
   for (const fusion::Axis& axis : layout) strides.push_back(axis.stride);
   return strides;
-}
-
-bool NeedsCheck(const fusion::FusedLoop& loop, int32_t instruction) {
-  const Instruction& each = loop.code[instruction];
-  if (each.op < TFN_OP_DIV || each.op > TFN_OP_POW ||
-      sdk::IsFloat(each.dtype)) {
-    return false;
-  }
-  const Instruction& y = loop.code[each.operands[1]];
-  const bool known = y.op == fusion::kConstant;
-  if (each.op != TFN_OP_POW) return !known || OwnBits(y) == 0;
-  return IsSigned(RegisterType(each.dtype)) &&
-         (!known || OwnBits(y) >> (8 * sdk::DTypeSize(y.dtype) - 1) != 0);
 }
 
 LoopCode::LoopCode(Target& target, Kernel& kernel, const PlacedLoop& placed,
@@ -71,11 +70,8 @@ LoopCode::LoopCode(Target& target, Kernel& kernel, const PlacedLoop& placed,
     const Instruction& each = loop_.code[i];
     if (each.op == fusion::kConstant) constants_[i] = Constant(i);
     if (!NeedsCheck(loop_, i)) continue;
-    checks_[i] = target.AddCheck(
-        {each.origin, each.op == TFN_OP_POW
-                          ? "an integer cannot be raised to a negative power; "
-                            "cast it to a float first"
-                          : "integer division by zero"});
+    checks_[i] =
+        target.AddCheck({each.origin, fusion::ArithmeticFailure(each)});
   }
 }
 

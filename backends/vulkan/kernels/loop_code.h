@@ -16,17 +16,14 @@
 namespace tfn::vulkan {
 
 Sizes StridesOf(const fusion::Layout& layout);
-// Whether the instruction can fail on its data.
-bool NeedsCheck(const fusion::FusedLoop& loop, int32_t instruction);
-
 class LoopCode {
  public:
   // The results at one row, or at `width` points in a row along the last axis.
   struct Scope {
     std::function<Val(const Sizes& strides)> offset;  // Of the first point.
-    Scope* row =
-        nullptr;  // If given, it has the per-row results that are used.
-    Val valid;    // If given, nothing fails unless it holds.
+    // If given, it has the per-row results that are used.
+    Scope* row = nullptr;
+    Val valid;  // If given, nothing fails unless it holds.
     std::map<int32_t, Vals> results;
   };
 

@@ -7,10 +7,10 @@
 #include <cstring>
 #include <limits>
 #include <memory>
-#include <string>
 #include <type_traits>
 #include <vector>
 
+#include "backends/common/failures.h"
 #include "backends/xnnpack/kernels/node_kernels.h"
 #include "backends/xnnpack/kernels/node_spec.h"
 #include "backends/xnnpack/kernels/strided_copy.h"
@@ -122,9 +122,7 @@ class Indexed : public Kernel {
  private:
   static int64_t Checked(int64_t index, int64_t bound) {
     if (index >= 0 && index < bound) return index;
-    throw sdk::Error(TFN_INVALID_ARGUMENT, "index " + std::to_string(index) +
-                                               " is not in [0, " +
-                                               std::to_string(bound) + ")");
+    throw sdk::Error(TFN_INVALID_ARGUMENT, fusion::IndexFailure(index, bound));
   }
 
   // An index is bad if it, or its distance to the last good one, is negative.
@@ -248,8 +246,8 @@ class Scatter : public Indexed<Index> {
   }
 
   int64_t slice_elements_;
-  tfn_dtype counts_in_ =
-      0;  // Set if it adds single numbers, as a histogram does.
+  // Set if it adds single numbers, as a histogram does.
+  tfn_dtype counts_in_ = 0;
   ElementFn combine_ = nullptr;
   ElementFn widen_ = nullptr;  // These two are for 16-bit floats.
   ElementFn narrow_ = nullptr;

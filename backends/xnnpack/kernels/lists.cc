@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <cstring>
 #include <memory>
-#include <string>
 
+#include "backends/common/failures.h"
 #include "backends/xnnpack/kernels/node_kernels.h"
 #include "backends/xnnpack/kernels/node_spec.h"
 #include "backends/xnnpack/kernels/strided_copy.h"
@@ -26,9 +26,7 @@ tfn_list& AsList(void* arg) { return *static_cast<tfn_list*>(arg); }
 int64_t CheckedLength(const void* arg) {
   const int32_t length = *static_cast<const int32_t*>(arg);
   if (length < 0) {
-    throw sdk::Error(
-        TFN_INVALID_ARGUMENT,
-        "a list cannot have the negative length " + std::to_string(length));
+    throw sdk::Error(TFN_INVALID_ARGUMENT, fusion::ListLengthFailure(length));
   }
   return length;
 }
@@ -37,8 +35,7 @@ int64_t CheckedIndex(const void* arg, const tfn_list& list) {
   const int32_t index = *static_cast<const int32_t*>(arg);
   if (index < 0 || index >= list.length) {
     throw sdk::Error(TFN_INVALID_ARGUMENT,
-                     "list index " + std::to_string(index) + " is not in [0, " +
-                         std::to_string(list.length) + ")");
+                     fusion::ListIndexFailure(index, list.length));
   }
   return index;
 }

@@ -125,8 +125,8 @@ class LoopKernel : public Kernel {
   struct OuterAxis {
     int64_t count;
     bool is_split;
-    std::vector<int64_t>
-        moves;  // Of the slots from kFirstPoint on, for each tile.
+    // Of the slots from kFirstPoint on, for each tile.
+    std::vector<int64_t> moves;
   };
 
   // Null if there is nothing to gain, or no memory.
@@ -343,8 +343,8 @@ class LoopKernel : public Kernel {
   LazyNativeCode native_[2];
   mutable std::atomic<bool> has_run_ = false;
   int64_t inner_ = 1;  // Points for each index of the split axis.
-  int64_t last_extent_ =
-      0;  // Of the short tile that ends the split axis, if any.
+  // Of the short tile that ends the split axis, if any.
+  int64_t last_extent_ = 0;
   int64_t scratch_bytes_ = 0;
   std::vector<OuterAxis> outer_;
   int64_t runs_ = 1;

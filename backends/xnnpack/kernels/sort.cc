@@ -9,7 +9,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "backends/common/rewrites.h"
+#include "backends/common/sorted_prefix.h"
 #include "backends/xnnpack/kernels/node_kernels.h"
 #include "backends/xnnpack/kernels/node_spec.h"
 #include "backends/xnnpack/runtime/kernel.h"

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "backends/common/failures.h"
 #include "backends/common/fused_loop.h"
 #include "backends/common/layout.h"
 #include "backends/xnnpack/kernels/strided_copy.h"
@@ -471,17 +472,9 @@ TileCode LowerTile(const FusedLoop& loop, Tile tile,
   return Lowering(loop, tile, overwritten, pool).Run();
 }
 
-bool CanFail(const Instruction& instruction) {
-  return instruction.op >= TFN_OP_DIV && instruction.op <= TFN_OP_POW &&
-         !sdk::IsFloat(instruction.dtype);
-}
-
 sdk::Error FailureOf(const Instruction& instruction) {
   return {TFN_INVALID_ARGUMENT,
-          instruction.op == TFN_OP_POW
-              ? "an integer cannot be raised to a negative power; cast it to a "
-                "float first"
-              : "integer division by zero",
+          fusion::ArithmeticFailure(instruction),
           {instruction.origin}};
 }
 

@@ -57,7 +57,6 @@ struct TileCode {
 TileCode LowerTile(const fusion::FusedLoop& loop, Tile tile,
                    std::span<const int32_t> overwritten, ConstantPool& pool);
 
-bool CanFail(const fusion::Instruction& instruction);
 // Why an instruction failed, with its origin as the path.
 tracefn::sdk::Error FailureOf(const fusion::Instruction& instruction);
 

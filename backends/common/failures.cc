@@ -1,0 +1,37 @@
+#include "backends/common/failures.h"
+
+#include <cstdint>
+#include <string>
+
+#include "backends/common/fused_loop.h"
+#include "core/plugin/abi.h"
+#include "core/plugin/sdk_program.h"
+
+namespace tfn::fusion {
+
+bool CanFail(const Instruction& instruction) {
+  return instruction.op >= TFN_OP_DIV && instruction.op <= TFN_OP_POW &&
+         !tracefn::sdk::IsFloat(instruction.dtype);
+}
+
+const char* ArithmeticFailure(const Instruction& instruction) {
+  return instruction.op == TFN_OP_POW
+             ? "an integer cannot be raised to a negative power; cast it to a "
+               "float first"
+             : "integer division by zero";
+}
+
+std::string IndexFailure(int64_t index, int64_t bound) {
+  return "index " + std::to_string(index) + " is not in [0, " +
+         std::to_string(bound) + ")";
+}
+
+std::string ListIndexFailure(int64_t index, int64_t length) {
+  return "list " + IndexFailure(index, length);
+}
+
+std::string ListLengthFailure(int64_t length) {
+  return "a list cannot have the negative length " + std::to_string(length);
+}
+
+}  // namespace tfn::fusion
