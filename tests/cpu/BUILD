@@ -34,14 +34,34 @@ tfn_test(
     ],
 )
 
-tfn_test(
-    name = "kernels_test",
+tfn_library(
+    name = "kernel_tests",
+    testonly = True,
     srcs = [
         "kernels_test.cc",
         "native_test.cc",
     ],
+    copts = ["-O0"],
+    precompiled = "googletest",
     deps = [
         ":test_programs",
         "//core/runtime:devices",
+        "@googletest//:gtest",
     ],
+    alwayslink = True,
 )
+
+tfn_test(
+    name = "kernels_test",
+    deps = [":kernel_tests"],
+)
+
+[tfn_test(
+    name = isa + "_kernels_test",
+    data = ["//plugins/xnnpack:tracefn_xnnpack_" + isa],
+    env = {"LIMITED_ISA": isa},
+    deps = [":kernel_tests"],
+) for isa in [
+    "avx2",
+    "portable",
+]]

@@ -52,6 +52,16 @@ Case WindowCase(CaseBuilder& c, const Window& w, tfn_op op = TFN_OP_CONV) {
   return c.Finish({c.Below(2) == 0 ? Relu(y) : y}, kEitherZero);
 }
 
+TEST(CpuKernels, AreThoseOfTheBestInstructionSetAllowed) {
+  const bool avx2 =
+      __builtin_cpu_supports("avx2") && LimitedIsa() != "portable";
+  const bool avx512 =
+      __builtin_cpu_supports("avx512vl") && LimitedIsa().empty();
+  EXPECT_THAT(Cpu().description(), testing::EndsWith(avx512 ? "AVX-512"
+                                                     : avx2 ? "AVX2"
+                                                            : "portable"));
+}
+
 TEST(CpuKernels, PlanarConvolution) {
   ExpectConforms([](const Check& check) {
     for (int seed = 0; seed < 30; ++seed) {

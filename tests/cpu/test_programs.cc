@@ -1,16 +1,26 @@
 #include "tests/cpu/test_programs.h"
 
 #include <algorithm>
+#include <cstdlib>
+#include <string>
 #include <utility>
 
 #include "core/runtime/devices.h"
 
 namespace tfn::conformance {
 
+std::string LimitedIsa() {
+  const char* const isa = secure_getenv("LIMITED_ISA");
+  return isa != nullptr ? isa : "";
+}
+
 const Device& Cpu() {
   // Bazel runs tests and binaries at the root of their data files.
   static const Device* const device =
-      LoadPlugin("plugins/xnnpack/libtracefn_xnnpack.so").value().front();
+      LoadPlugin("plugins/xnnpack/libtracefn_xnnpack" +
+                 (LimitedIsa().empty() ? "" : "_" + LimitedIsa()) + ".so")
+          .value()
+          .front();
   return *device;
 }
 

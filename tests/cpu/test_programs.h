@@ -16,6 +16,9 @@
 
 namespace tfn::conformance {
 
+// "avx2" or "portable" if the test is for that instruction set, or else "".
+std::string LimitedIsa();
+
 // The device of the plugin that was built with this program.
 const Device& Cpu();
 
