@@ -1,7 +1,8 @@
-load("//tools/build:defs.bzl", "tfn_binary", "tfn_plugins_beside", "tfn_py_test")
+load("//tools/build:defs.bzl", "tfn_binary", "tfn_plugins_beside")
 load("//tools/packaging:archive.bzl", "tfn_archive")
+load(":defs.bzl", "lavapipe_test")
 
-LOADER = "@vulkan//:lib/libvulkan.so.1"
+exports_files(["lavapipe.py"])
 
 tfn_binary(
     name = "libmock_loader.so",
@@ -9,6 +10,7 @@ tfn_binary(
     srcs = ["mock_loader.cc"],
     linkopts = ["-ldl"],
     linkshared = True,
+    visibility = ["//tests:__subpackages__"],
     deps = [
         "@vulkan//:headers",
         "@vulkan//:spirv_headers",
@@ -39,19 +41,9 @@ tfn_archive(
     folder = "tracefn-vulkan",
 )
 
-[tfn_py_test(
+[lavapipe_test(
     name = name,
-    size = "medium",
-    srcs = [name + ".py"],
-    data = data + [
-        "lavapipe.py",
-        ":libmock_loader.so",
-        LOADER,
-    ],
-    env = {
-        "MOCK_LOADER": "$(rootpath :libmock_loader.so)",
-        "VULKAN_LOADER": "$(rootpath %s)" % LOADER,
-    },
+    data = data,
     deps = deps,
 ) for name, data, deps in [
     (

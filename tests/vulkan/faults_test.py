@@ -35,9 +35,16 @@ def test_real_gpus_come_before_software():
     assert "discrete GPU" in first and "software" in second
 
 
-@pytest.mark.parametrize("settings", [{"TRACEFN_VULKAN_MEMORY_MB": "64"}, lavapipe.mock("")])
-def test_out_of_memory_is_an_error_that_leaves_variables_whole(settings):
-    code = """
+@pytest.mark.parametrize(
+    ("settings", "word"),
+    [
+        ({"TRACEFN_VULKAN_MEMORY_MB": "64"}, ""),
+        (lavapipe.mock(""), "full"),
+        (lavapipe.mock(""), "crowded"),
+    ],
+)
+def test_out_of_memory_is_an_error_that_leaves_variables_whole(settings, word):
+    code = f"""
         v = tf.Variable([1.0, 2.0])
 
         @tf.function(input_signature=[tf.TensorSpec([None])])
@@ -46,7 +53,7 @@ def test_out_of_memory_is_an_error_that_leaves_variables_whole(settings):
             return x[:, None] * x + v[0]
 
         step(tf.ones([4])).numpy()
-        os.environ["MOCK_VULKAN"] = "full"
+        os.environ["MOCK_VULKAN"] = "{word}"
         with pytest.raises(tf.errors.ResourceExhaustedError, match="GPU:0: out of memory"):
             step(tf.ones([5000]))
         assert v.numpy().tolist() == [2, 3]
@@ -75,6 +82,31 @@ def test_a_lost_device_is_an_error_from_then_on(moment):
     """
     # The layer knows that the device is not really lost.
     lavapipe.run_python(code, **lavapipe.mock(""), TRACEFN_VULKAN_VALIDATE="0")
+
+
+def test_work_that_runs_on_after_a_failed_submit_keeps_its_commands():
+    code = """
+        def step(i, x):
+            return i + 1, tf.tanh(x @ x)
+
+        f = tf.function(lambda x: tf.while_loop(lambda i, _: i < 1000, step, [0, x])[1])
+        os.environ["MOCK_VULKAN"] = "one_submit"
+        with pytest.raises(tf.errors.UnavailableError, match="OUT_OF_HOST_MEMORY"):
+            f(np.eye(32, dtype=np.float32))
+        del f
+        __import__("gc").collect()
+    """
+    lavapipe.run_python(code, **lavapipe.mock(""), TRACEFN_DEVICE="/GPU:0")
+
+
+def test_no_buffer_is_larger_than_the_device_allows():
+    code = """
+        assert tf.config.experimental.get_device_details("GPU")["max_allocation_bytes"] == 2**20
+        x = np.arange(300_000, dtype=np.float32)
+        np.testing.assert_array_equal(tf.negative(x), -x)
+        assert tf.config.experimental.get_device_counters("GPU")["peak_bytes_in_use"] < 2**20
+    """
+    lavapipe.run_python(code, **lavapipe.mock("small_buffers"), TRACEFN_DEVICE="/GPU:0")
 
 
 def test_a_tensor_beyond_the_buffer_range_falls_back_visibly():

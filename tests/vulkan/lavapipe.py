@@ -1,4 +1,4 @@
-"""Selects the toolchain's software driver, with validation on, for the tests beside this file."""
+"""Selects the toolchain's software driver, with validation on, for tests."""
 
 import os
 import pathlib
@@ -17,6 +17,7 @@ SETTINGS = {
     "VK_LAYER_PATH": str(TOOLCHAIN / "share/vulkan/explicit_layer.d"),
     # The tests compile much and compute little.
     "GALLIVM_PERF": "nopt",
+    "LP_NATIVE_VECTOR_WIDTH": "128",
     "MESA_SHADER_CACHE_DIR": os.environ.get("TEST_TMPDIR", tempfile.gettempdir()),
     # The driver needs a newer C++ library than a program may have loaded.
     "LD_PRELOAD": str(TOOLCHAIN / "lib/libstdc++.so.6"),

@@ -64,6 +64,10 @@ void GetPhysicalDeviceProperties2(VkPhysicalDevice device,
   }
   auto* const p12 = FindIn<VkPhysicalDeviceVulkan12Properties>(
       properties, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES);
+  auto* const buffers = FindIn<VkPhysicalDeviceMaintenance4Properties>(
+      properties, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES);
+  if (buffers != nullptr && Has("small_buffers"))
+    buffers->maxBufferSize = 1 << 20;
   if (p12 != nullptr && Has("discrete")) p12->driverID = VK_DRIVER_ID_MESA_RADV;
 }
 
@@ -114,14 +118,24 @@ std::vector<uint32_t> Loosened(std::span<const uint32_t> code) {
   return out;
 }
 
+// Adds wherever it should subtract floats.
+std::vector<uint32_t> Confused(std::span<const uint32_t> code) {
+  std::vector<uint32_t> out(code.begin(), code.end());
+  for (size_t at = 5; at < out.size(); at += out[at] >> 16) {
+    if (static_cast<spv::Op>(out[at] & 0xffff) != spv::Op::OpFSub) continue;
+    out[at] = (out[at] & ~0xffff) | static_cast<uint32_t>(spv::Op::OpFAdd);
+  }
+  return out;
+}
+
 VkResult CreateShaderModule(VkDevice device,
                             const VkShaderModuleCreateInfo* info,
                             const VkAllocationCallbacks* callbacks,
                             VkShaderModule* module) {
-  if (!Has("loose"))
+  if (!Has("loose") && !Has("confused"))
     return real<CreateShaderModule>(device, info, callbacks, module);
   const std::vector<uint32_t> code =
-      Loosened({info->pCode, info->codeSize / 4});
+      (Has("loose") ? Loosened : Confused)({info->pCode, info->codeSize / 4});
   const VkShaderModuleCreateInfo changed = {info->sType, nullptr, 0,
                                             4 * code.size(), code.data()};
   return real<CreateShaderModule>(device, &changed, callbacks, module);
@@ -146,8 +160,20 @@ VkResult AllocateMemory(VkDevice device, const VkMemoryAllocateInfo* info,
                      : real<AllocateMemory>(device, info, callbacks, memory);
 }
 
+VkResult CreateDescriptorPool(VkDevice device,
+                              const VkDescriptorPoolCreateInfo* info,
+                              const VkAllocationCallbacks* callbacks,
+                              VkDescriptorPool* pool) {
+  return Has("crowded")
+             ? VK_ERROR_FRAGMENTATION
+             : real<CreateDescriptorPool>(device, info, callbacks, pool);
+}
+
 VkResult QueueSubmit(VkQueue queue, uint32_t count, const VkSubmitInfo* submits,
                      VkFence fence) {
+  static int submits_seen = 0;
+  if (Has("one_submit") && ++submits_seen > 1)
+    return VK_ERROR_OUT_OF_HOST_MEMORY;
   return Has("lost_at_submit")
              ? VK_ERROR_DEVICE_LOST
              : real<QueueSubmit>(queue, count, submits, fence);
@@ -173,6 +199,7 @@ PFN_vkVoidFunction Mocked(std::string_view name, PFN_vkVoidFunction function) {
   return Interpose<mock>(function)
   TFN_MOCK(AllocateMemory);
   TFN_MOCK(CmdPipelineBarrier);
+  TFN_MOCK(CreateDescriptorPool);
   TFN_MOCK(CreateShaderModule);
   TFN_MOCK(EnumeratePhysicalDevices);
   TFN_MOCK(GetDeviceProcAddr);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <span>
+#include <string_view>
 
 #include "backends/vulkan/runtime/instance.h"
 #include "core/plugin/sdk.h"
@@ -96,11 +97,30 @@ bool ChooseQueue(const Instance& vk, Adapter& adapter) {
   return found;
 }
 
+bool HasExtension(const Instance& vk, const Adapter& adapter,
+                  std::string_view name) {
+  uint32_t count = 0;
+  vk.EnumerateDeviceExtensionProperties(adapter.handle, nullptr, &count,
+                                        nullptr);
+  std::vector<VkExtensionProperties> extensions(count);
+  vk.EnumerateDeviceExtensionProperties(adapter.handle, nullptr, &count,
+                                        extensions.data());
+  return std::ranges::any_of(
+      extensions, [&](const auto& each) { return each.extensionName == name; });
+}
+
 // Gives what the device lacks, or null.
 const char* Examine(const Instance& vk, Adapter& adapter) {
   if (adapter.properties.apiVersion < VK_API_VERSION_1_2) return "Vulkan 1.2";
   VkPhysicalDeviceVulkan12Properties p12 = {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES};
+  // Some devices allow a buffer less than they allow its memory.
+  VkPhysicalDeviceMaintenance4Properties buffers = {
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES, nullptr,
+      INT64_MAX};
+  if (HasExtension(vk, adapter, VK_KHR_MAINTENANCE_4_EXTENSION_NAME)) {
+    p12.pNext = &buffers;
+  }
   VkPhysicalDeviceVulkan11Properties p11 = {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES, &p12};
   VkPhysicalDeviceProperties2 p10 = {
@@ -119,8 +139,8 @@ const char* Examine(const Instance& vk, Adapter& adapter) {
                         KindOf(adapter)->name + ", Vulkan driver " +
                         p12.driverName + " " + p12.driverInfo;
   adapter.rebinds = f12.descriptorBindingStorageBufferUpdateAfterBind != 0;
-  adapter.allocation_bytes = static_cast<int64_t>(
-      std::min<uint64_t>(p11.maxMemoryAllocationSize, INT64_MAX));
+  adapter.allocation_bytes = static_cast<int64_t>(std::min<uint64_t>(
+      {p11.maxMemoryAllocationSize, buffers.maxBufferSize, INT64_MAX}));
   ReadMemory(vk, adapter);
 
   Capabilities& can = adapter.capabilities;

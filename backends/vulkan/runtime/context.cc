@@ -66,8 +66,7 @@ Context::Context(const Adapter& adapter, Counters& counters)
 void Context::Check(VkResult result, const char* what) const {
   if (result >= VK_SUCCESS) return;
   if (result == VK_ERROR_DEVICE_LOST) CheckOrLose(result, what);
-  const bool memory = result == VK_ERROR_OUT_OF_HOST_MEMORY ||
-                      result == VK_ERROR_OUT_OF_DEVICE_MEMORY;
+  const bool memory = IsExhaustion(result);
   throw sdk::Error(memory ? TFN_RESOURCE_EXHAUSTED : TFN_INTERNAL,
                    std::string(memory ? "out of memory: " : "") + "cannot " +
                        what + " (" + ResultName(result) + ")");

@@ -71,12 +71,29 @@ std::string ResultName(VkResult result) {
       TFN_NAME(VK_ERROR_INCOMPATIBLE_DRIVER),
       TFN_NAME(VK_ERROR_TOO_MANY_OBJECTS),
       TFN_NAME(VK_ERROR_OUT_OF_POOL_MEMORY),
+      TFN_NAME(VK_ERROR_FRAGMENTED_POOL),
+      TFN_NAME(VK_ERROR_FRAGMENTATION),
       TFN_NAME(VK_ERROR_UNKNOWN)};
 #undef TFN_NAME
   for (const auto& [known, name] : kNames) {
     if (known == result) return name;
   }
   return "VkResult " + std::to_string(result);
+}
+
+bool IsExhaustion(VkResult result) {
+  switch (result) {
+    case VK_ERROR_OUT_OF_HOST_MEMORY:
+    case VK_ERROR_OUT_OF_DEVICE_MEMORY:
+    case VK_ERROR_MEMORY_MAP_FAILED:
+    case VK_ERROR_TOO_MANY_OBJECTS:
+    case VK_ERROR_OUT_OF_POOL_MEMORY:
+    case VK_ERROR_FRAGMENTED_POOL:
+    case VK_ERROR_FRAGMENTATION:
+      return true;
+    default:
+      return false;
+  }
 }
 
 Instance& Instance::Get() {

@@ -12,14 +12,15 @@
 
 namespace tfn::vulkan {
 
-#define TFN_INSTANCE_FUNCTIONS(X)      \
-  X(CreateDevice)                      \
-  X(EnumeratePhysicalDevices)          \
-  X(GetDeviceProcAddr)                 \
-  X(GetPhysicalDeviceFeatures2)        \
-  X(GetPhysicalDeviceMemoryProperties) \
-  X(GetPhysicalDeviceProperties)       \
-  X(GetPhysicalDeviceProperties2)      \
+#define TFN_INSTANCE_FUNCTIONS(X)       \
+  X(CreateDevice)                       \
+  X(EnumerateDeviceExtensionProperties) \
+  X(EnumeratePhysicalDevices)           \
+  X(GetDeviceProcAddr)                  \
+  X(GetPhysicalDeviceFeatures2)         \
+  X(GetPhysicalDeviceMemoryProperties)  \
+  X(GetPhysicalDeviceProperties)        \
+  X(GetPhysicalDeviceProperties2)       \
   X(GetPhysicalDeviceQueueFamilyProperties)
 
 #define TFN_DECLARE_FUNCTION(name) PFN_vk##name name = nullptr;
@@ -31,6 +32,8 @@ bool IsSwitchedOn(const char* name);
 
 // "VK_ERROR_DEVICE_LOST".
 std::string ResultName(VkResult result);
+// Whether it says that memory, or the room for some kind of object, ran out.
+bool IsExhaustion(VkResult result);
 
 class Instance {
  public:

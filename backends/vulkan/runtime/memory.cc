@@ -90,10 +90,7 @@ std::unique_ptr<Buffer> Memory::Create(int64_t bytes, Usage usage) {
   const VkResult result =
       vmaCreateBuffer(allocator_.get(), &info, &placement, &buffer->handle,
                       &buffer->allocation, &made);
-  if (result == VK_ERROR_OUT_OF_DEVICE_MEMORY ||
-      result == VK_ERROR_OUT_OF_HOST_MEMORY) {
-    return nullptr;
-  }
+  if (IsExhaustion(result)) return nullptr;
   vk_.Check(result, "allocate memory");
   buffer->id = next_id_++;
   buffer->usage = usage;

@@ -170,6 +170,17 @@ bool Queue::IsDone(Ticket ticket) {
   return ticket <= reached;
 }
 
+VkResult Queue::Block(Ticket submitted) const {
+  VkSemaphore timeline = timeline_.get();
+  const VkSemaphoreWaitInfo info = {VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO,
+                                    nullptr,
+                                    0,
+                                    1,
+                                    &timeline,
+                                    &submitted};
+  return vk_.WaitSemaphores(vk_.device(), &info, UINT64_MAX);
+}
+
 void Queue::Wait(Ticket ticket, Counter& reason) {
   if (Raise(awaited_, ticket)) ++reason;
   if (ticket > done_.load()) {
@@ -177,16 +188,8 @@ void Queue::Wait(Ticket ticket, Counter& reason) {
       const std::scoped_lock lock(mutex_);
       if (ticket > submitted_) FlushLocked();
     }
-    VkSemaphore timeline = timeline_.get();
-    const VkSemaphoreWaitInfo info = {VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO,
-                                      nullptr,
-                                      0,
-                                      1,
-                                      &timeline,
-                                      &ticket};
     do {
-      vk_.CheckOrLose(vk_.WaitSemaphores(vk_.device(), &info, UINT64_MAX),
-                      "finish its work");
+      vk_.CheckOrLose(Block(ticket), "finish its work");
     } while (!IsDone(ticket));
   }
   vk_.CheckUsable();
@@ -196,7 +199,13 @@ void Queue::WaitQuietly(Ticket ticket) noexcept {
   if (IsForkedChild()) return;
   try {
     if (!IsDone(ticket)) Wait(ticket, vk_.counters().throttles);
-  } catch (...) {  // NOLINT(bugprone-empty-catch): the next use reports it.
+  } catch (...) {
+    // The next use reports the failure. A submit that lacked memory leaves the
+    // earlier ones running, and on a lost device this wait ends by itself.
+    std::unique_lock lock(mutex_);
+    ticket = std::min(ticket, submitted_);
+    lock.unlock();
+    Block(ticket);
   }
 }
 

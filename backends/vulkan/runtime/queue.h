@@ -49,7 +49,7 @@ class Queue {
   // Flushes if need be. It is counted in `reason` unless the ticket has been
   // waited for before, so that counts do not depend on the device's speed.
   void Wait(Ticket ticket, Counter& reason);
-  // For destructors: a lost device runs nothing either.
+  // For destructors. It returns once no work up to the ticket can still run.
   void WaitQuietly(Ticket ticket) noexcept;
 
  private:
@@ -63,6 +63,7 @@ class Queue {
   void FullBarrier(VkCommandBuffer buffer);
   void CloseOpenBuffer();
   void FlushLocked();
+  VkResult Block(Ticket submitted) const;
 
   const Context& vk_;
   VkQueue queue_ = VK_NULL_HANDLE;
