@@ -232,6 +232,27 @@ def test_a_step_that_can_fail_updates_in_place_only_after_its_checks():
     assert [np.unique(v).tolist() for v in (snapshot, weights, moments)] == [[1], [4], [3]]
 
 
+@pytest.mark.parametrize("size", [1, 5])
+def test_a_loop_with_a_break_is_compiled_though_its_state_has_unknown_sizes(size):
+    @tf.function(input_signature=[tf.TensorSpec([None, 2])])
+    def double(x):
+        state, total = {"pair": (x, -x)}, 0.0
+        for _ in tf.range(10):
+            total += tf.reduce_mean(state["pair"][0] - state["pair"][1])
+            if total > 20:
+                break
+            state = {"pair": tuple(2 * part for part in state["pair"])}
+        return total
+
+    x = tf.ones([size, 2])
+    assert double(x) == 30
+    assert "on the host:" not in double.get_concrete_function().explain()
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        total = double(x)
+    np.testing.assert_allclose(tape.gradient(total, x), np.full([size, 2], 15 / size))
+
+
 def test_an_assertion_stays_in_the_loop_until_it_fails():
     passed = tf.Variable(0)
 

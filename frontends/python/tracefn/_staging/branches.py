@@ -8,6 +8,7 @@ from typing import Any
 from tracefn import _core
 from tracefn._core import Tensor
 from tracefn._number import Number
+from tracefn._ops import arrays
 from tracefn._staging import flags, forms, holders
 from tracefn._staging import scope as scopes
 from tracefn._staging.context import Context, here, refuse
@@ -31,6 +32,7 @@ class Branches:
         self._scopes = [Scope(context, "then_branch" if isinstance(selector, Number) else "branch")]
         self._outputs: dict[tuple[int, ...], tuple[Form, Sequence[Any]]] = {}
         self._merged: dict[tuple[int, ...], Any] = {}
+        self._replaced: dict[int, Tensor] = {}  # By the id of a leaf, what was in its place.
 
     def next(self) -> None:
         """Starts another branch from the same state as the first."""
@@ -98,6 +100,9 @@ class Branches:
             reason = f"{self.place}: {slot} is set under this tensor condition, and is not kept"
             return lambda: context.lose(holder, slot.key, reason)
         outputs = len(self._outputs)
+        if isinstance(holder, holders.Cell) and any(tree.value is UNUSED for tree in trees):
+            for tree in trees:
+                self._pair(tree, Tree.of(slot.get()))
         try:
             if isinstance(holder, holders.Opaque) and all(t.value is not UNUSED for t in trees):
                 raise Mismatch("some contents", "other contents")
@@ -118,6 +123,28 @@ class Branches:
                 reason = context.missing.get(holder.name, reason)
             return lambda: context.lose(holder, slot.key, reason)
         return lambda: context.set(holder, slot.key, build())
+
+    def _pair(self, new: Tree, old: Tree) -> None:
+        if new.parts and old.parts and new.is_like(old):
+            for key, part in new.parts.items():
+                self._pair(part, old.parts[key])
+        elif type(new.value) is Tensor and type(old.value) is Tensor:
+            self._replaced[id(new.value)] = old.value
+
+    def _filled(self, form: Form, leaves: Sequence[Any]) -> Sequence[Any]:
+        """With sizes for the unused leaves, where the form lacks some.
+
+        They are those of the value before the condition. A branch or loop is compiled only if its
+        shapes are the same on all paths, as those of a loop's state are likely to be.
+        """
+        old = next((self._replaced[id(x)] for x in leaves if id(x) in self._replaced), None)
+        if old is None or None not in (form.shape or ()) or old.shape.rank != len(form.shape or ()):
+            return leaves
+        sizes = arrays.shape(old)
+        shape = [
+            sizes[axis] if size is None else size for axis, size in enumerate(form.shape or ())
+        ]
+        return [forms.Filler(shape) if leaf is UNUSED else leaf for leaf in leaves]
 
     def _join(self, trees: list[Tree], is_contents: bool = False) -> Builder:
         used = [tree for tree in trees if tree.value is not UNUSED]
@@ -174,10 +201,11 @@ class Branches:
         traces = [scope.trace for scope in self._scopes]
         if not self._outputs and not any(trace.has_effects for trace in traces):
             return
+        outputs = [(form, self._filled(form, leaves)) for form, leaves in self._outputs.values()]
         results = []
         for index, trace in enumerate(traces):
             with trace:
-                results.append([form.lower(each[index]) for form, each in self._outputs.values()])
+                results.append([form.lower(each[index]) for form, each in outputs])
         emit = _core.emit_cond if isinstance(self._selector, Number) else _core.emit_case
         tensors = emit(self._input, traces, results)
         for (key, (form, _)), tensor in zip(self._outputs.items(), tensors, strict=True):

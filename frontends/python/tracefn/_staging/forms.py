@@ -23,6 +23,12 @@ Shape = tuple[int | None, ...] | None
 UNUSED = Marker("an unused value")  # What a path gives for a value that it never reads.
 
 
+class Filler(NamedTuple):
+    """An unused tensor that is to have these sizes."""
+
+    sizes: list[int | Tensor]
+
+
 class Mismatch(Exception):
     """Two values cannot be one tensor. Its arguments describe them."""
 
@@ -229,6 +235,8 @@ class Form:
             return self._lower_items(() if leaf is UNUSED else leaf.items)
         if leaf is UNUSED:
             return tf.zeros([size or 0 for size in self.shape or ()], self.dtype)
+        if type(leaf) is Filler:
+            return tf.zeros(leaf.sizes, self.dtype)
         if _number.kind_of(leaf):
             return _number.as_tensor(leaf, self.dtype)
         return _core.convert(leaf, self.dtype)
