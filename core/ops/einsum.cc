@@ -225,8 +225,9 @@ Labelled Contract(const Sized& sized, Labelled a, Labelled b) {
   };
   const auto matrices = [&](const Labelled& x, const Labels& first,
                             const Labels& second) {
-    Dims shape = {count(first), count(second)};
-    if (!batch.empty()) shape.insert(shape.begin(), count(batch));
+    // Batch axes stay apart, since merging them could take a copy.
+    Dims shape = sized.ShapeOf(batch);
+    shape.insert(shape.end(), {count(first), count(second)});
     return prim::Reshape(x.View(batch + first + second), shape);
   };
   // An operand that lies transposed is read where it lies.

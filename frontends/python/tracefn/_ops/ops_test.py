@@ -224,6 +224,14 @@ def test_shuffle_gives_each_order_as_often():
     np.testing.assert_allclose(counts, [300] * 6, atol=90)
 
 
+def test_einsum_reads_the_heads_of_a_batch_in_place():
+    x = np.arange(120, dtype=np.float32).reshape(2, 5, 3, 4)
+    scores = tf.function(lambda x: tf.einsum("bqhd,bkhd->bhqk", x, x))
+    np.testing.assert_array_equal(scores(x), np.einsum("bqhd,bkhd->bhqk", x, x))
+    steps = scores.get_concrete_function(x).explain()
+    assert "matmul" in steps and "copy" not in steps
+
+
 def test_einsum_of_many_starts_with_the_smallest_product():
     specs = [tf.TensorSpec(shape) for shape in ([90, 80], [80, 70], [70])]
     graph = tf.function(lambda *x: tf.einsum("ab,bc,c->a", *x)).get_concrete_function(*specs).graph
