@@ -5,6 +5,8 @@
 
 #include "core/ops/array.h"
 #include "core/ops/list.h"
+#include "core/threads/stack.h"
+#include "core/threads/turn.h"
 #include "core/trace/control_flow.h"
 
 namespace tfn {
@@ -20,7 +22,6 @@ struct Cache : Graph::Attachment {
   static constexpr Graph::Slot kSlot = Graph::kGradientSlot;
   explicit Cache(const Graph&) {}
 
-  std::mutex mutex;
   std::map<std::string, std::shared_ptr<Differentiated>> by_tracked;
 };
 
@@ -39,7 +40,9 @@ Value ShapeInGhost(const Value& ghost) {
 absl::StatusOr<std::shared_ptr<Differentiated>> Differentiated::Of(
     const Graph& graph, const Mask& tracked) {
   auto& cache = graph.attachment<Cache>();
-  const std::scoped_lock lock(cache.mutex);
+  TFN_RETURN_IF_ERROR(CheckStack());
+  Turn turn;  // A custom gradient is the user's code.
+  TFN_RETURN_IF_ERROR(turn.Take(&cache));
   std::shared_ptr<Differentiated>& found = cache.by_tracked[KeyOf(tracked)];
   if (found != nullptr) return found;
   const Trace::Scope no_parent(nullptr);
@@ -138,7 +141,9 @@ absl::StatusOr<const Differentiated::Backward*> Differentiated::BackwardFor(
   std::string key = absl::StrCat(KeyOf(request.seeded), KeyOf(request.wanted),
                                  KeyOf(request.continued), keep_going);
   for (const TensorSpec& spec : request.hidden) key += spec.ToString();
-  const std::scoped_lock lock(mutex_);
+  TFN_RETURN_IF_ERROR(CheckStack());
+  Turn turn;
+  TFN_RETURN_IF_ERROR(turn.Take(this));
   auto found = backwards_.find(key);
   if (found == backwards_.end()) {
     TFN_ASSIGN_OR_RETURN(Backward backward, TraceBackward(request, keep_going));
@@ -191,7 +196,11 @@ absl::StatusOr<Differentiated::Backward> Differentiated::TraceBackward(
           trace.AddArgument(GradientSpec(output_spec(static_cast<int>(i)))));
   }
   const absl::Status status = pass.Run();
-  if (!keep_going) TFN_RETURN_IF_ERROR(status);
+  // What this pass lacks for a passing reason must not be kept.
+  if (!keep_going || absl::IsResourceExhausted(status) ||
+      absl::IsCancelled(status) || absl::IsDeadlineExceeded(status)) {
+    TFN_RETURN_IF_ERROR(status);
+  }
 
   Values results;
   for (size_t i = 0; i < all.size(); ++i) {

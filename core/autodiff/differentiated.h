@@ -6,7 +6,6 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
@@ -102,7 +101,6 @@ class Differentiated {
       reached_;  // By a pass, among the outputs.
   bool is_built_ = false;
 
-  std::mutex mutex_;
   std::map<std::string, Backward> backwards_;
 };
 

@@ -183,7 +183,7 @@ absl::Status Optimizer::Apply(ValueSpan gradients, ValueSpan variables) {
     TFN_RETURN_IF_ERROR(Update(Cast(given[i], dtype), handles[i],
                                Cast(rate, dtype), Cast(corrected, dtype)));
   }
-  return AssignVariable(Value(iterations_), step).status();
+  return AssignAddVariable(Value(iterations_), Like(step, 1)).status();
 }
 
 absl::Status Optimizer::Update(const Value& g, const Value& handle,

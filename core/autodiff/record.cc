@@ -8,6 +8,7 @@
 #include "core/autodiff/nested.h"
 #include "core/ops/list.h"
 #include "core/tensor/variable.h"
+#include "core/threads/stack.h"
 #include "core/trace/trace.h"
 
 namespace tfn {
@@ -191,6 +192,7 @@ bool Record::WouldTrack(const Value& handle) const {
 }
 
 absl::StatusOr<Values> Replay(const Graph& graph, ValueSpan inputs) {
+  TFN_RETURN_IF_ERROR(CheckStack());
   std::vector<Values> values(graph.nodes().size());
   for (size_t i = 0; i < inputs.size(); ++i)
     values[graph.inputs()[i].node] = {inputs[i]};

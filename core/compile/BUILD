@@ -59,6 +59,7 @@ tfn_library(
         "//core/compile/passes",
         "//core/graph",
         "//core/tensor",
+        "//core/threads",
         "@abseil",
     ],
 )

@@ -10,6 +10,8 @@
 #include "core/graph/infer.h"
 #include "core/tensor/elements.h"
 #include "core/tensor/variable.h"
+#include "core/threads/cancel.h"
+#include "core/threads/stack.h"
 
 namespace tfn {
 
@@ -28,6 +30,7 @@ Lowered Lowered::Of(Term term) {
 
 absl::StatusOr<std::vector<Lowered>> LowerContext::LowerNode(
     LowerScope& scope, const Node& node, absl::Span<const Lowered> inputs) {
+  if (CurrentCancelFlag() != 0) return Postponed();
   LowerContext context(scope, node, inputs);
   TFN_RETURN_IF_ERROR(context.Infer());
   const auto is_constant = [](const Lowered& value) {
@@ -45,6 +48,7 @@ absl::StatusOr<std::vector<Lowered>> LowerContext::LowerNode(
 
 absl::StatusOr<std::vector<Lowered>> LowerContext::LowerGraph(
     LowerScope& scope, const Graph& graph, absl::Span<const Lowered> inputs) {
+  TFN_RETURN_IF_ERROR(CheckStack());
   const Schedule& schedule = Schedule::Of(graph);
   LoweredValues values(graph);
   for (size_t i = 0; i < inputs.size(); ++i) {

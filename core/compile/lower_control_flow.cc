@@ -17,6 +17,10 @@ namespace {
 // the loop, and they are updated in place.
 constexpr size_t kMostBurstBytes = 256 << 10;
 
+// Each further branch is a region inside the last, and regions are walked by
+// recursion.
+constexpr size_t kMostBranches = 128;
+
 // The values that an instruction with regions takes from the program around it.
 class Operands {
  public:
@@ -384,6 +388,9 @@ absl::Status LowerBranches(LowerContext& c, Term index,
                            absl::Span<const GraphPtr> branches) {
   if (const Tensor known = index.constant()) {
     return LowerInline(c, *branches[ChosenBranch(known, branches.size())], 1);
+  }
+  if (branches.size() > kMostBranches) {
+    return Unimplemented("it has many branches");
   }
   return SetOutputs(
       c, Choose(c.scope(), {c.inputs().begin() + 1, c.inputs().end()}, index,

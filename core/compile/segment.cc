@@ -38,6 +38,7 @@ class Specializer {
       const Node& node = *schedule_.steps()[segment_.end].node;
       const absl::Status status = LowerStep(node);
       if (status.ok()) continue;
+      if (absl::IsCancelled(status)) return status;
       segment_.stop_reason = status.message();
       const bool may_go_on = wanted() >= 0 || segment_.end > stretch_.begin ||
                              node.op->run_on_host;

@@ -9,7 +9,6 @@
 #include "core/compile/lower_control_flow.h"
 #include "core/ops/op_kit.h"
 #include "core/runtime/runner/runner.h"
-#include "core/threads/cancel.h"
 #include "core/threads/long_work.h"
 #include "core/trace/trace.h"
 
@@ -107,8 +106,7 @@ absl::Status RunWhile(HostContext& c) {
   }
   LongWork work;
   work.Begin();
-  const CancelFlag& cancel = CurrentCancelFlag();
-  while (cancel.load(std::memory_order_relaxed) == 0) {
+  while (true) {  // RunGraph looks for a cancel.
     Tensor holds;
     TFN_RETURN_IF_ERROR(RunGraph(condition, lent, absl::MakeSpan(&holds, 1)));
     TFN_ASSIGN_OR_RETURN(const bool goes_on, TruthOf(holds));
@@ -116,8 +114,6 @@ absl::Status RunWhile(HostContext& c) {
     TFN_RETURN_IF_ERROR(RunGraph(body, given, absl::MakeSpan(next)));
     std::ranges::move(next, state.begin());
   }
-  return Prefixed(c.node().origin.ToString(),
-                  absl::CancelledError("the loop was cancelled"));
 }
 
 absl::Status RunHostFunction(HostContext& c, bool on_host) {

@@ -17,6 +17,10 @@ Value ReadVariable(const Aux& handle);
 Value AssignVariable(const Aux& handle, const Value& value);
 Value AssignAddVariable(const Aux& handle, const Value& value);
 Value AssignSubVariable(const Aux& handle, const Value& value);
+Value ScatterNdUpdateVariable(const Aux& handle, const Aux& indices,
+                              const Value& updates);
+Value ScatterNdAddVariable(const Aux& handle, const Aux& indices,
+                           const Value& updates);
 
 // Writes `format`, with the next of `values` at each `placeholder`, and then
 // `end`. The stream is "stderr", "stdout" or "file://" and a path to append to.

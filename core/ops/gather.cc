@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/ops/axes.h"
+#include "core/ops/effects.h"
 #include "core/ops/op_kit.h"
 
 namespace tfn {
@@ -117,15 +118,20 @@ absl::StatusOr<PartialShape> SelectedShape(const PartialShape& whole,
               DimsView(whole.dims()).subspan(depth)}));
 }
 
+absl::Status CheckUpdates(const PartialShape& whole,
+                          const PartialShape& indices,
+                          const PartialShape& updates) {
+  TFN_ASSIGN_OR_RETURN(const PartialShape selected,
+                       SelectedShape(whole, indices));
+  if (selected.Intersect(updates)) return absl::OkStatus();
+  return InvalidArgument("indices of shape ", indices, " into ", whole,
+                         " need updates of shape ", selected, ", but got ",
+                         updates);
+}
+
 absl::Status InferScatter(InferContext& c, PartialShape whole, int indices,
                           int updates) {
-  TFN_ASSIGN_OR_RETURN(const PartialShape selected,
-                       SelectedShape(whole, c.shape(indices)));
-  if (!selected.Intersect(c.shape(updates))) {
-    return InvalidArgument("indices of shape ", c.shape(indices), " into ",
-                           whole, " need updates of shape ", selected,
-                           ", but got ", c.shape(updates));
-  }
+  TFN_RETURN_IF_ERROR(CheckUpdates(whole, c.shape(indices), c.shape(updates)));
   return c.Output(std::move(whole));
 }
 
@@ -151,6 +157,32 @@ Term ScatterInto(tfn_op combiner, Term x, Term indices, Term updates) {
   updates = prim::Reshape(updates, {1, 1, places.dim(1), base.dim(-1)});
   return prim::Reshape(prim::Scatter(combiner, base, places, updates),
                        x.shape());
+}
+
+// One op, so that no other thread's write comes between its read and its write.
+void DefineVariableScatter(std::string_view name, tfn_op combiner) {
+  RegisterOp({
+      .name = name,
+      .signature = "ref: resource, indices: Tindices, updates: T ->",
+      .types = {{"T", combiner == 0 ? kData : kNumbers},
+                {"Tindices", kIndices}},
+      .effect = Effect::kWrites,
+      .infer = [](InferContext& c) -> absl::Status {
+        const DType held = c.input(0).inner;
+        if (held != DType::kInvalid && held != c.input(2).dtype) {
+          return TypeError("the variable is ", held, ", but the updates are ",
+                           c.input(2).dtype);
+        }
+        return CheckUpdates(c.shape(0), c.shape(1), c.shape(2));
+      },
+      .lower = [combiner](LowerContext& c) -> absl::Status {
+        TFN_ASSIGN_OR_RETURN(const Term old, c.ReadVariable(0));
+        TFN_RETURN_IF_ERROR(
+            CheckUpdates(old.shape(), c.info(1).shape, c.info(2).shape));
+        return c.WriteVariable(
+            0, ScatterInto(combiner, old, c.input(1), c.input(2)));
+      },
+  });
 }
 
 void DefineTensorScatter(std::string_view name, tfn_op combiner) {
@@ -266,6 +298,8 @@ const Registration kRegistration([] {
   });
   DefineTensorScatter("TensorScatterUpdate", 0);
   DefineTensorScatter("TensorScatterAdd", TFN_OP_ADD);
+  DefineVariableScatter("ResourceScatterNdUpdate", 0);
+  DefineVariableScatter("ResourceScatterNdAdd", TFN_OP_ADD);
   RegisterOp({
       .name = "Where",
       .signature = "input: T -> index: int64",
@@ -281,6 +315,8 @@ const Registration kRegistration([] {
   RegisterBuilder("scatter_nd", ScatterNd);
   RegisterBuilder("tensor_scatter_nd_update", TensorScatterNdUpdate);
   RegisterBuilder("tensor_scatter_nd_add", TensorScatterNdAdd);
+  RegisterBuilder("scatter_nd_update_variable", ScatterNdUpdateVariable);
+  RegisterBuilder("scatter_nd_add_variable", ScatterNdAddVariable);
 
   RegisterBuilder("where", Where);
   RegisterBuilder("boolean_mask", BooleanMask);
@@ -328,6 +364,16 @@ Value ScatterNd(const Aux& indices, const Value& updates, const Aux& shape) {
   return Apply(
       "ScatterNd",
       {indices, updates, casts ? Cast(shape, indices.dtype()) : Value(shape)});
+}
+
+Value ScatterNdUpdateVariable(const Aux& handle, const Aux& indices,
+                              const Value& updates) {
+  return Apply("ResourceScatterNdUpdate", {handle, indices, updates});
+}
+
+Value ScatterNdAddVariable(const Aux& handle, const Aux& indices,
+                           const Value& updates) {
+  return Apply("ResourceScatterNdAdd", {handle, indices, updates});
 }
 
 Value TensorScatterNdUpdate(const Value& x, const Aux& indices,

@@ -62,6 +62,7 @@ tfn_library(
         "//core/compile:program",
         "//core/runtime:device",
         "//core/tensor",
+        "//core/threads",
         "@abseil",
     ],
 )

@@ -9,6 +9,7 @@
 
 #include "core/plugin/abi.h"
 #include "core/runtime/device.h"
+#include "core/threads/mutex.h"
 
 namespace tfn::plugin {
 
@@ -58,7 +59,7 @@ class PluginDevice final : public Device, private Memory {
   const PluginDevice* next_ = nullptr;  // In the list of all devices.
 
   mutable std::atomic<uint64_t> last_ticket_ = 0;
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   mutable absl::Status late_error_;
 };
 

@@ -20,7 +20,9 @@
 #include "core/plugin/plugin_device.h"
 #include "core/runtime/plugin_search.h"
 #include "core/runtime/thread_count.h"
+#include "core/tensor/memory_limit.h"
 #include "core/tensor/status.h"
+#include "core/threads/mutex.h"
 
 namespace tfn {
 namespace {
@@ -175,6 +177,7 @@ class Registry {
   absl::StatusOr<Devices> Register(void* library) {
     TFN_ASSIGN_OR_RETURN(const plugin::Offer offer,
                          plugin::InitPlugin(library, host_));
+    Mutex::HandleForksFirst();
     Devices added;
     for (const tfn_device_info& info : offer.devices) {
       DeviceName name{info.type};
@@ -187,7 +190,7 @@ class Registry {
   }
 
   const tfn_host host_ = plugin::MakeHost(runtime::FixThreadCount);
-  std::mutex mutex_;
+  Mutex mutex_;
   Devices devices_ = {&ReferenceDevice()};
   std::map<void*, absl::StatusOr<Devices>> plugins_;  // By their libraries.
 };
@@ -200,6 +203,7 @@ const Device& ReferenceDevice() {
 }
 
 absl::StatusOr<const Device*> FindDevice(std::string_view name) {
+  TFN_RETURN_IF_ERROR(CheckMemorySetting());
   TFN_ASSIGN_OR_RETURN(const DeviceName parsed, ParseDeviceName(name));
   return Registry::Get().Find(parsed);
 }

@@ -10,42 +10,27 @@
 
 #include "absl/strings/numbers.h"
 #include "core/runtime/devices.h"
+#include "core/tensor/cgroup.h"
 #include "core/tensor/status.h"
+#include "core/threads/mutex.h"
 
 namespace tfn {
 namespace {
 
 constexpr int kMostThreads = 1024;
 
-std::mutex mutex;
+Mutex mutex;
 int chosen_count = 0;  // 0 if there is none.
 int fixed_count = 0;   // Likewise.
-
-// This process's cgroup for the CPU, under version 2 or else version 1.
-std::optional<int> OwnCpuQuota() {
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    const std::string group =
-        line.substr(line.find(':', line.find(':') + 1) + 1);
-    std::optional<int> quota;
-    if (line.starts_with("0::")) {
-      quota = runtime::CpuQuota("/sys/fs/cgroup", group);
-    } else if (line.find(":cpu,") != std::string::npos ||
-               line.find("cpu:") != std::string::npos) {
-      quota = runtime::CpuQuota("/sys/fs/cgroup/cpu", group);
-    }
-    if (quota) return quota;
-  }
-  return std::nullopt;
-}
 
 int AvailableCpus() {
   cpu_set_t allowed;
   const int cpus = sched_getaffinity(0, sizeof(allowed), &allowed) == 0
                        ? CPU_COUNT(&allowed)
                        : static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
-  return std::clamp(std::min(cpus, OwnCpuQuota().value_or(cpus)), 1,
-                    kMostThreads);
+  return std::clamp(
+      std::min(cpus, runtime::CpuQuota(CgroupFolders("cpu")).value_or(cpus)), 1,
+      kMostThreads);
 }
 
 // The count that would hold if `chosen` were the last one set.
@@ -94,10 +79,9 @@ int32_t FixThreadCount() noexcept {
   return fixed_count;
 }
 
-std::optional<int> CpuQuota(const std::string& root, std::string group) {
+std::optional<int> CpuQuota(const std::vector<std::string>& folders) {
   std::optional<int> least;
-  while (true) {
-    const std::string folder = root + group;
+  for (const std::string& folder : folders) {
     int64_t quota = 0;  // Stays 0 for "max", and is -1 in version 1.
     int64_t period = 0;
     if (std::ifstream limit(folder + "/cpu.max"); limit) {
@@ -110,10 +94,8 @@ std::optional<int> CpuQuota(const std::string& root, std::string group) {
       least = static_cast<int>(std::min<int64_t>((quota - 1) / period + 1,
                                                  least.value_or(kMostThreads)));
     }
-    const size_t slash = group.rfind('/');
-    if (slash == std::string::npos) return least;
-    group.resize(slash);
   }
+  return least;
 }
 
 }  // namespace runtime

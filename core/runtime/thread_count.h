@@ -6,15 +6,16 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace tfn::runtime {
 
 // ThreadCount for a device, after which it cannot change.
 int32_t FixThreadCount() noexcept;
 
-// The CPUs, rounded up, that the cgroup at `group` in the hierarchy mounted at
-// `root`, and those above it, may use; nothing if there is no limit.
-std::optional<int> CpuQuota(const std::string& root, std::string group);
+// The CPUs, rounded up, that all of these cgroups may use; nothing if there is
+// no limit.
+std::optional<int> CpuQuota(const std::vector<std::string>& folders);
 
 }  // namespace tfn::runtime
 

@@ -32,17 +32,18 @@ enum class Combine : uint8_t { kReplace, kAdd, kSubtract };
 
 template <Combine kHow, bool kByRows>
 absl::Status Scatter(const FileCall& c) {
-  const Value old = ReadVariable(c[0]);
   Value indices = c[1];
   Value updates = kHow == Combine::kSubtract ? -c[2] : c[2];
   if (kByRows) {
     // One update may stand for all.
-    updates = BroadcastTo(updates, Shape(Gather(old, indices, 0)));
+    updates =
+        BroadcastTo(updates, Shape(Gather(ReadVariable(c[0]), indices, 0)));
     indices = ExpandDims(indices, -1);
   }
-  return Set(c[0], kHow == Combine::kReplace
-                       ? TensorScatterNdUpdate(old, indices, updates)
-                       : TensorScatterNdAdd(old, indices, updates));
+  return (kHow == Combine::kReplace
+              ? ScatterNdUpdateVariable(c[0], indices, updates)
+              : ScatterNdAddVariable(c[0], indices, updates))
+      .status();
 }
 
 absl::Status GradientDescent(const FileCall& c) {
@@ -171,10 +172,8 @@ void AddWrites(Table& table) {
                                  "dtype");
   table.Add<Scatter<kSubtract, true>>("ResourceScatterSub", "ScatterSub",
                                       kParts, {}, "dtype");
-  table.Add<Scatter<kReplace, false>>("ResourceScatterNdUpdate",
-                                      "ScatterNdUpdate", kParts);
-  table.Add<Scatter<kAdd, false>>("ResourceScatterNdAdd", "ScatterNdAdd",
-                                  kParts);
+  table.Add<Scatter<kReplace, false>>("", "ScatterNdUpdate", kParts);
+  table.Add<Scatter<kAdd, false>>("", "ScatterNdAdd", kParts);
   table.Add<Scatter<kSubtract, false>>("ResourceScatterNdSub", "ScatterNdSub",
                                        kParts);
 }

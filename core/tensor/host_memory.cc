@@ -1,7 +1,5 @@
 #include "core/tensor/host_memory.h"
 
-#include <pthread.h>
-
 #include <array>
 #include <bit>
 #include <cstdlib>
@@ -10,6 +8,8 @@
 #include <vector>
 
 #include "absl/base/config.h"
+#include "core/tensor/memory_limit.h"
+#include "core/threads/mutex.h"
 
 namespace tfn {
 namespace {
@@ -63,11 +63,7 @@ constinit thread_local SmallBlocks small_blocks{};
 class LargeBlocks {
  public:
   static LargeBlocks& Get() {
-    static LargeBlocks* const blocks = [] {
-      const auto unlock = [] { Get().mutex_.unlock(); };
-      pthread_atfork([] { Get().mutex_.lock(); }, unlock, unlock);
-      return new LargeBlocks;
-    }();
+    static auto* const blocks = new LargeBlocks;
     return *blocks;
   }
 
@@ -116,7 +112,7 @@ class LargeBlocks {
     blocks_.erase(blocks_.begin());
   }
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::vector<Block> blocks_;
   size_t bytes_ = 0;
 };
@@ -124,10 +120,15 @@ class LargeBlocks {
 }  // namespace
 
 void* AllocateHostBlock(size_t bytes) {
-  if (!kReuse) return Fresh(bytes);
   if (bytes > kSmallLimit) {
-    return LargeBlocks::Get().Take(LargeBlocks::Round(bytes));
+    if (!ChargeMemory(bytes)) return nullptr;
+    void* const block = kReuse
+                            ? LargeBlocks::Get().Take(LargeBlocks::Round(bytes))
+                            : Fresh(bytes);
+    if (block == nullptr) RefundMemory(bytes);
+    return block;
   }
+  if (!kReuse) return Fresh(bytes);
   const size_t index = (bytes - 1) / kSmallStep;
   SmallBlocks& blocks = small_blocks;
   SmallBlocks::Link* const block = blocks.heads[index];
@@ -138,6 +139,7 @@ void* AllocateHostBlock(size_t bytes) {
 }
 
 void FreeHostBlock(void* block, size_t bytes) {
+  if (bytes > kSmallLimit) RefundMemory(bytes);
   if (!kReuse) return std::free(block);
   if (bytes > kSmallLimit) {
     return LargeBlocks::Get().Give(block, LargeBlocks::Round(bytes));

@@ -5,11 +5,12 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "core/threads/mutex.h"
 
 namespace tfn {
 
 SourceLine SourceLine::Interned(std::string_view file, int line) {
-  static std::mutex mutex;
+  static Mutex mutex;
   static auto* const files = new std::set<std::string, std::less<>>;
   const std::scoped_lock lock(mutex);
   auto found = files->find(file);

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "absl/container/flat_hash_map.h"
+#include "core/threads/mutex.h"
 
 namespace tfn {
 namespace {
@@ -19,6 +20,11 @@ uint64_t Mix(uint64_t x) {
   x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
   x = (x ^ (x >> 27)) * 0x94d049bb133111eb;
   return x ^ (x >> 31);
+}
+
+uint64_t PositionOf(const Tensor& draw) {
+  const auto words = draw.elements<uint32_t>();
+  return uint64_t{words[5]} << 32 | words[4];
 }
 
 class Streams {
@@ -55,7 +61,7 @@ class Streams {
  private:
   Streams() { Reset(std::nullopt); }
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::optional<int64_t> seed_;
   uint64_t entropy_ = 0;
   absl::flat_hash_map<StreamId, uint64_t> positions_;
@@ -67,13 +73,16 @@ void ResetStreams(std::optional<int64_t> seed) { Streams::Get().Reset(seed); }
 
 Tensor TakeDraw(StreamId stream) { return Streams::Get().Take(stream, 1); }
 
+void ReturnDraw(StreamId stream, const Tensor& draw) {
+  Streams::Get().MoveIfAt(stream, PositionOf(draw) + 1, PositionOf(draw));
+}
+
 Tensor BeginDraws(StreamId stream) {
   return Streams::Get().Take(stream, kLeap);
 }
 
 void EndDraws(StreamId stream, const Tensor& first, uint64_t count) {
-  const auto words = first.elements<uint32_t>();
-  const uint64_t start = uint64_t{words[5]} << 32 | words[4];
+  const uint64_t start = PositionOf(first);
   Streams::Get().MoveIfAt(stream, start + kLeap, start + count);
 }
 

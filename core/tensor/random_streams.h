@@ -21,6 +21,8 @@ void ResetStreams(std::optional<int64_t> seed);
 // Takes one draw, as six uint32: the key, and then the counter, whose upper
 // half is the draw's position in the stream.
 Tensor TakeDraw(StreamId stream);
+// Undoes that, unless something has drawn from the stream meanwhile.
+void ReturnDraw(StreamId stream, const Tensor& draw);
 
 // Takes a run of draws whose length is not known yet, and gives the first. What
 // is drawn before the run ends comes from far away in the stream.

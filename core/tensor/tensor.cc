@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/tensor/host_memory.h"
+#include "core/tensor/memory_limit.h"
 #include "core/tensor/status.h"
 
 namespace tfn {
@@ -93,9 +94,8 @@ absl::StatusOr<Tensor> Tensor::Allocate(DType dtype, DimsView shape,
   }
   Tensor tensor = New(dtype, shape, bytes + kPaddingBytes);
   if (!tensor) {
-    return absl::ResourceExhaustedError(
-        absl::StrCat("out of memory for a ", dtype, " tensor of shape ",
-                     ShapeText(shape), " (", bytes, " bytes)"));
+    return OutOfMemory(absl::StrCat("a ", dtype, " tensor of shape ",
+                                    ShapeText(shape), " (", bytes, " bytes)"));
   }
   Rep& rep = *tensor.rep_;
   rep.handle = reinterpret_cast<char*>(&rep) + kHeaderBytes;

@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 
+#include "core/tensor/memory_limit.h"
 #include "core/tensor/status.h"
 
 namespace tfn {
@@ -43,6 +44,11 @@ absl::Status ClearElements(Tensor& tensor, int64_t start, int64_t count) {
   TFN_ASSIGN_OR_RETURN(const Tensor zeros,
                        Tensor::Zeros(tensor.dtype(), {count}));
   return CopyElements(zeros, 0, tensor, start, count);
+}
+
+absl::Status CheckRoomForList(int64_t length, size_t bytes_each) {
+  if (HasRoomFor(length * bytes_each)) return absl::OkStatus();
+  return OutOfMemory(absl::StrCat("a list of length ", length));
 }
 
 Tensor Hold(TensorList list) {
@@ -200,6 +206,7 @@ absl::Status TensorList::Resize(int64_t length) {
     return InvalidArgument("a list cannot have length ", length);
   }
   if (layout_ == Layout::kRagged) {
+    TFN_RETURN_IF_ERROR(CheckRoomForList(length, sizeof(Tensor)));
     ragged_.resize(length);
   } else if (length > length_) {
     TFN_RETURN_IF_ERROR(Reserve(length));
@@ -228,6 +235,8 @@ absl::Status TensorList::Reallocate(int64_t capacity, Memory* memory) {
 }
 
 absl::Status TensorList::MakeRagged() {
+  constexpr size_t kLeastTensorBytes = 256;
+  TFN_RETURN_IF_ERROR(CheckRoomForList(length_, kLeastTensorBytes));
   std::vector<Tensor> elements(length_);
   for (int64_t i = 0; i < length_; ++i) {
     TFN_ASSIGN_OR_RETURN(elements[i], Get(i));

@@ -79,9 +79,7 @@ absl::StatusOr<Values> LoopAtOnce(LoopCondition condition, LoopBody body,
   while (true) {
     TFN_ASSIGN_OR_RETURN(const bool holds, Holds(condition(state)));
     if (!holds) return state;
-    if (CurrentCancelFlag().load(std::memory_order_relaxed) != 0) {
-      return absl::CancelledError("the loop was cancelled");
-    }
+    TFN_RETURN_IF_ERROR(CheckCancel());
     TFN_ASSIGN_OR_RETURN(Values next, body(state));
     TFN_RETURN_IF_ERROR(CheckNextState(state, next));
     state = std::move(next);

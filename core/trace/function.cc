@@ -5,9 +5,9 @@
 #include <mutex>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_map.h"
-#include "core/threads/long_work.h"
+#include "core/threads/mutex.h"
+#include "core/threads/turn.h"
 
 namespace tfn {
 namespace {
@@ -75,6 +75,34 @@ struct Family {
     }
     return best;
   }
+};
+
+// One of the traces that this thread is making, each inside the last.
+class OpenTrace {
+ public:
+  OpenTrace(const void* function, std::string key)
+      : function_(function),
+        key_(std::move(key)),
+        outer_(std::exchange(innermost_, this)) {}
+  OpenTrace(const OpenTrace&) = delete;
+  OpenTrace& operator=(const OpenTrace&) = delete;
+  ~OpenTrace() { innermost_ = outer_; }
+
+  bool IsEndless() const {
+    int depth = 0;
+    for (const OpenTrace* each = outer_; each != nullptr; each = each->outer_) {
+      if (each->function_ != function_) continue;
+      if (each->key_ == key_ || ++depth == kMostNestedTraces) return true;
+    }
+    return false;
+  }
+
+ private:
+  static constinit inline thread_local const OpenTrace* innermost_ = nullptr;
+
+  const void* const function_;
+  const std::string key_;
+  const OpenTrace* const outer_;
 };
 
 absl::Status CheckCompiles(const Graph& graph) {
@@ -145,7 +173,7 @@ class Function::State {
     return signature;
   }
 
-  // With `tracing` held.
+  // In its Turn.
   absl::StatusOr<ConcreteFunctionPtr> TraceOnce(
       const Specs& specs, absl::Span<const Parameter> parameters, Body body,
       Trace::VariablePolicy& policy) {
@@ -166,7 +194,7 @@ class Function::State {
                                                     std::move(traced.annex));
   }
 
-  // With `tracing` held.
+  // In its Turn.
   absl::StatusOr<ConcreteFunctionPtr> MakeTrace(
       const Specs& specs, absl::Span<const Parameter> parameters, Body body) {
     const std::string refusal =
@@ -188,13 +216,11 @@ class Function::State {
   const Options options;
   std::atomic<int64_t> tracing_count = 0;
 
-  std::recursive_mutex tracing;
-  bool has_traced = false;
-  std::vector<std::string> in_progress;  // Keys, from the outermost trace in.
+  bool has_traced = false;  // Guarded by the Turn.
 
   // Never held while a trace is made or destroyed, since both run frontend
   // code.
-  mutable std::mutex mutex;
+  mutable Mutex mutex;
   absl::flat_hash_map<std::string, Family> families;
   Traces all;
   // The last trace that was found, if no other can be more specific.
@@ -241,12 +267,8 @@ absl::StatusOr<ConcreteFunctionPtr> Function::FindOrTrace(
     TFN_ASSIGN_OR_RETURN(specs, s.Signature(parameters));
   }
 
-  std::unique_lock tracing(s.tracing, std::try_to_lock);
-  if (!tracing.owns_lock()) {
-    LongWork waiting;
-    waiting.Begin();
-    tracing.lock();
-  }
+  Turn tracing;
+  TFN_RETURN_IF_ERROR(tracing.Take(&s));
   {
     const std::scoped_lock lock(s.mutex);
     if (auto found =
@@ -256,16 +278,13 @@ absl::StatusOr<ConcreteFunctionPtr> Function::FindOrTrace(
     specs = s.Relaxed(structure, std::move(specs));
   }
 
-  std::string key = absl::StrCat(structure, KeyOf(specs));
-  if (std::ranges::find(s.in_progress, key) != s.in_progress.end() ||
-      s.in_progress.size() == kMostNestedTraces) {
+  const OpenTrace open(&s, absl::StrCat(structure, KeyOf(specs)));
+  if (open.IsEndless()) {
     return ValueError(
         "`", s.options.name,
         "` calls itself without end while it is traced. A recursion must "
         "stop on a value that is no tensor; else write it as a loop.");
   }
-  s.in_progress.push_back(std::move(key));
-  const absl::Cleanup done = [&] { s.in_progress.pop_back(); };
   TFN_ASSIGN_OR_RETURN(ConcreteFunctionPtr trace,
                        s.MakeTrace(specs, parameters, body));
 

@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "core/tensor/variable.h"
+#include "core/threads/stack.h"
 #include "core/trace/recorder.h"
 
 namespace tfn {
@@ -116,6 +117,7 @@ Edge Trace::Capture(const Value& value) {
 
 absl::StatusOr<Values> Trace::AddNode(const OpDef& op, ValueSpan inputs,
                                       NamedAttrs attrs) {
+  TFN_RETURN_IF_ERROR(CheckStack());
   absl::InlinedVector<Edge, 4> edges;
   for (const Value& input : inputs) {
     TFN_ASSIGN_OR_RETURN(edges.emplace_back(), Resolve(input));

@@ -4,6 +4,7 @@
 #define FRONTENDS_CLI_COMMANDS_H_
 
 #include <iosfwd>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -23,9 +24,15 @@ struct Options {
   std::vector<std::string> plugins;
   std::string device;
   double seconds = 2;
+  std::optional<double> timeout;  // Seconds.
   bool explain = false;
   bool json = false;
 };
+
+using Action = absl::Status (*)(const Options&, std::ostream&);
+
+// Runs one of the commands below, within its `timeout`.
+absl::Status Perform(Action action, const Options& options, std::ostream& out);
 
 absl::Status Run(const Options& options, std::ostream& out);
 absl::Status Bench(const Options& options, std::ostream& out);

@@ -39,6 +39,9 @@ CLI::App& AddModelCommand(CLI::App& app, const char* name, const char* help,
       ->option_text("TAG,TAG")
       ->delimiter(',')
       ->allow_extra_args(false);
+  command.add_option("--timeout", options.timeout, "Fail if it takes longer")
+      ->option_text("SECONDS")
+      ->check(CLI::PositiveNumber);
   return command;
 }
 
@@ -64,7 +67,7 @@ void AddOutputNames(CLI::App& command, Options& options) {
           "End at this tensor, not at the model's own outputs");
 }
 
-using Action = absl::Status (*)(const Options&, std::ostream&);
+using tfn::cli::Action;
 
 std::map<const CLI::App*, Action> AddCommands(CLI::App& app, Options& options) {
   CLI::App& run = AddModelCommand(app, "run", "Run a model once", options);
@@ -147,8 +150,8 @@ int main(int argc, char** argv) {
     return kUsageError;
   }
 
-  absl::Status status =
-      actions.at(app.get_subcommands()[0])(options, std::cout);
+  absl::Status status = tfn::cli::Perform(actions.at(app.get_subcommands()[0]),
+                                          options, std::cout);
   if (!std::cout.flush()) {
     status.Update(absl::DataLossError("cannot write to standard output"));
   }

@@ -14,6 +14,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/ops/builder.h"
+#include "core/threads/stack.h"
 #include "core/trace/trace.h"
 #include "tracefn/tensor.h"
 
@@ -51,6 +52,7 @@ absl::Status StatusOfException();
 template <typename Result, typename F>
 Result Guarded(const F& f) {
   try {
+    TFN_RETURN_IF_ERROR(tfn::CheckStack());
     return f();
   } catch (...) {
     return StatusOfException();

@@ -243,8 +243,13 @@ TEST(OpsTest, EveryBuilderHasAWrapperThatWorks) {
   v.assign_add(3);
   v.assign_sub(1);
   CHECK("read_variable", v.read(), "7");
+  const tf::Variable row(constant({1, 2}));
+  row.scatter_nd_update(constant({0}), 5);
+  row.scatter_nd_add(constant({1}), 5);
+  CHECK("read_variable", row.read(), "[5 7]");
   seen.insert({"assert", "print", "assign_variable", "assign_add_variable",
-               "assign_sub_variable"});
+               "assign_sub_variable", "scatter_nd_update_variable",
+               "scatter_nd_add_variable"});
 
   for (const tfn::Builder* builder : tfn::AllBuilders()) {
     EXPECT_TRUE(seen.contains(builder->name))

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/threads/mutex.h"
 #include "tracefn/function.h"
 
 namespace tracefn::internal {
@@ -28,7 +29,7 @@ class RetracingMonitor {
 
  private:
   std::atomic<int64_t> calls_ = 0;
-  std::mutex mutex_;
+  tfn::Mutex mutex_;
   std::deque<int64_t> tracing_calls_;
   std::vector<ArgumentNote> last_;
   bool has_warned_ = false;

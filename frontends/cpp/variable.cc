@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/tensor/variable.h"
+#include "core/threads/mutex.h"
 #include "core/trace/function.h"
 #include "frontends/cpp/bridge.h"
 #include "frontends/cpp/check.h"
@@ -45,7 +46,7 @@ class Variable::State {
 
  private:
   const Tensor handle_;
-  std::mutex mutex_;
+  tfn::Mutex mutex_;
   std::vector<std::pair<std::weak_ptr<tfn::Function>, std::string>> traces_;
 };
 
@@ -81,11 +82,23 @@ void Variable::assign_sub(const Operand& delta) const {
   Update("assign_sub_variable", delta);
 }
 
-void Variable::Update(std::string_view builder, const Operand& value) const {
+void Variable::scatter_nd_update(const Operand& indices,
+                                 const Operand& updates) const {
+  Update("scatter_nd_update_variable", updates, &indices);
+}
+void Variable::scatter_nd_add(const Operand& indices,
+                              const Operand& updates) const {
+  Update("scatter_nd_add_variable", updates, &indices);
+}
+
+void Variable::Update(std::string_view builder, const Operand& value,
+                      const Operand* indices) const {
   internal::NoteWrite(Bridge::HandleOf(*this));
-  Call(builder,
-       {Operand(state_->handle(), Bridge::HereOf(value)),
-        Operand(Bridge::Wrap(Bridge::ToValue(value, state_->core().dtype())))});
+  const Operand handle(state_->handle(), Bridge::HereOf(value));
+  const Operand typed(
+      Bridge::Wrap(Bridge::ToValue(value, state_->core().dtype())));
+  indices != nullptr ? Call(builder, {handle, *indices, typed})
+                     : Call(builder, {handle, typed});
 }
 
 const tfn::Tensor& Bridge::HandleOf(const Variable& variable) {

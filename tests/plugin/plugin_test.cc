@@ -12,6 +12,7 @@
 #include "core/runtime/devices.h"
 #include "core/runtime/executable.h"
 #include "core/runtime/thread_count.h"
+#include "core/tensor/cgroup.h"
 #include "core/tensor/elements.h"
 #include "core/tensor/status.h"
 #include "core/tensor/tensor_list.h"
@@ -305,13 +306,15 @@ TEST(Threads, AreFixedOnceADeviceHasAsked) {
 
 TEST(Threads, ObeyTheTightestQuotaAboveThem) {
   const fs::path root = NewFolder("cgroup");
+  std::ofstream(root / "own") << "3:cpuset:/c\n2:cpu,cpuacct:/\n0::/a/b\n";
+  const auto folders = CgroupFolders("cpu", root / "own", root);
   std::ofstream(NewFolder("cgroup/a/b") / "cpu.max") << "max 100000\n";
-  EXPECT_EQ(runtime::CpuQuota(root, "/a/b"), std::nullopt);
+  EXPECT_EQ(runtime::CpuQuota(folders), std::nullopt);
   std::ofstream(root / "a/cpu.max") << "250000 100000\n";
-  EXPECT_EQ(runtime::CpuQuota(root, "/a/b"), 3);
-  std::ofstream(root / "cpu.cfs_quota_us") << "200000\n";
-  std::ofstream(root / "cpu.cfs_period_us") << "100000\n";
-  EXPECT_EQ(runtime::CpuQuota(root, "/a/b"), 2);
+  EXPECT_EQ(runtime::CpuQuota(folders), 3);
+  std::ofstream(NewFolder("cgroup/cpu") / "cpu.cfs_quota_us") << "200000\n";
+  std::ofstream(root / "cpu/cpu.cfs_period_us") << "100000\n";
+  EXPECT_EQ(runtime::CpuQuota(folders), 2);
 }
 
 }  // namespace

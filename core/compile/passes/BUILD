@@ -19,6 +19,7 @@ tfn_library(
         "//core/compile:program",
         "//core/runtime/reference",
         "//core/tensor",
+        "//core/threads",
         "@abseil",
     ],
 )

@@ -9,6 +9,7 @@
 #include "core/compile/passes/passes.h"
 #include "core/compile/passes/rewriter.h"
 #include "core/runtime/reference/reference.h"
+#include "core/threads/mutex.h"
 
 namespace tfn {
 namespace {
@@ -40,7 +41,7 @@ class FoldCache {
   }
 
  private:
-  std::mutex mutex_;
+  Mutex mutex_;
   absl::flat_hash_map<std::string, std::weak_ptr<const Tensor>> results_;
   size_t sweep_at_ = 0;
 };

@@ -141,6 +141,7 @@ absl::Status OnStrings(const Call& call, Rows& row) {
       };
       const int64_t at = row.position() + i;
       if (call.op == TFN_OP_ADD) {
+        TextTally::Add(operand(0).size() + operand(1).size());
         call.out.mutable_elements<std::string>()[at] = operand(0) + operand(1);
       } else {
         call.out.mutable_elements<bool>()[at] =

@@ -2,9 +2,23 @@
 
 #include <algorithm>
 #include <cstring>
+#include <new>
 #include <string>
 
+#include "core/tensor/memory_limit.h"
+
 namespace tfn::reference {
+namespace {
+
+constinit thread_local size_t text_bytes = 0;
+
+}  // namespace
+
+void TextTally::Reset() { text_bytes = 0; }
+
+void TextTally::Add(size_t bytes) {
+  if (!HasRoomFor(text_bytes += bytes)) throw std::bad_alloc();
+}
 namespace {
 
 template <int64_t kSize>
@@ -75,8 +89,10 @@ void CopyRun(DType dtype, const void* from, Run source, void* to, Run target,
   if (count == 0) return;
   if (dtype == DType::kString) {
     for (int64_t i = 0; i < count; ++i) {
-      static_cast<std::string*>(to)[target.start + i * target.step] =
+      const std::string& text =
           static_cast<const std::string*>(from)[source.start + i * source.step];
+      TextTally::Add(text.size());
+      static_cast<std::string*>(to)[target.start + i * target.step] = text;
     }
     return;
   }

@@ -53,6 +53,13 @@ struct Run {
   int64_t step = 1;
 };
 
+// Counts the characters that this thread's kernel writes, which no shape
+// bounds. Add throws std::bad_alloc if there is no room for them.
+struct TextTally {
+  static void Reset();
+  static void Add(size_t bytes);
+};
+
 // Copies `count` elements of any dtype, strings included.
 void CopyRun(DType dtype, const void* from, Run source, void* to, Run target,
              int64_t count);

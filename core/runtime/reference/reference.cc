@@ -1,9 +1,12 @@
 #include "core/runtime/reference/reference.h"
 
 #include <array>
+#include <new>
 
 #include "absl/container/inlined_vector.h"
 #include "core/runtime/reference/kernels.h"
+#include "core/runtime/reference/layout.h"
+#include "core/tensor/memory_limit.h"
 #include "core/tensor/status.h"
 
 namespace tfn {
@@ -48,7 +51,12 @@ absl::Status RunReference(const Instruction& instruction,
     return Unimplemented("primitive ", op, " (", PrimitiveName(op),
                          ") has no reference kernel");
   }
-  return kKernels[op]({op, instruction.params, inputs, *outputs[0]});
+  try {
+    reference::TextTally::Reset();
+    return kKernels[op]({op, instruction.params, inputs, *outputs[0]});
+  } catch (const std::bad_alloc&) {
+    return OutOfMemory();
+  }
 }
 
 Tensor EvaluateOnConstants(const Program& program,

@@ -12,6 +12,7 @@
 #include "core/tensor/status.h"
 #include "core/tensor/tensor_list.h"
 #include "core/threads/long_work.h"
+#include "core/threads/mutex.h"
 
 namespace tfn {
 namespace {
@@ -117,6 +118,7 @@ absl::StatusOr<bool> Bursts::Run(absl::Span<Tensor> state) {
       seconds += BytesOf(state[output.index - 1]) * kSecondsPerByte;
     }
     const std::chrono::duration<double> took = Clock::now() - start;
+    if (took.count() > kBurstSeconds / 2) Mutex::LetWaitersIn();
     const double factor =
         std::min(seconds / took.count(), static_cast<double>(growth));
     turns = std::clamp<int64_t>(

@@ -11,6 +11,7 @@
 #include "core/runtime/partition.h"
 #include "core/runtime/runner/scratch.h"
 #include "core/tensor/environment.h"
+#include "core/tensor/memory_limit.h"
 #include "core/tensor/status.h"
 #include "core/tensor/variable.h"
 
@@ -22,6 +23,28 @@ using Kind = Segment::Place::Kind;
 bool StrictPlacement() {
   static const bool strict = IsSwitchedOn("TRACEFN_STRICT_PLACEMENT");
   return strict;
+}
+
+bool HasLoop(const Program& program) {
+  return std::ranges::any_of(program.instructions, [](const Instruction& each) {
+    return each.op == TFN_OP_WHILE ||
+           std::ranges::any_of(each.regions, HasLoop);
+  });
+}
+
+// A device's working memory is not counted, so under a limit that the user has
+// chosen, no value may be larger. Without one, a kernel may fuse it away.
+absl::Status CheckValuesFit(const Program& program, size_t limit) {
+  for (const Instruction& instruction : program.instructions) {
+    for (const Program& region : instruction.regions)
+      TFN_RETURN_IF_ERROR(CheckValuesFit(region, limit));
+    for (ValueId id : instruction.outputs) {
+      const Type& type = program.type(id);
+      if (!type.is_list() && type.bytes() > limit)
+        return At(instruction, OutOfMemory("a value of " + type.ToString()));
+    }
+  }
+  return absl::OkStatus();
 }
 
 // Roughly, whether a run takes more than some microseconds.
@@ -77,6 +100,10 @@ absl::StatusOr<std::shared_ptr<const CompiledSegment>> CompiledSegment::Compile(
   std::ranges::copy_if(stretch.inputs, std::back_inserter(self->finished_),
                        is_finished);
   if (program.outputs.empty()) return self;
+  if (const size_t limit = ChosenMemoryLimit();
+      limit != 0 && device.memory() == nullptr) {
+    TFN_RETURN_IF_ERROR(CheckValuesFit(program, limit));
+  }
 
   absl::flat_hash_map<int32_t, size_t>
       written;  // From handle's slot to output.
@@ -104,6 +131,8 @@ absl::StatusOr<std::shared_ptr<const CompiledSegment>> CompiledSegment::Compile(
 
   self->footprint_ = FootprintOf(program);
   self->is_long_ = IsLong(program);
+  self->has_loop_ = HasLoop(program);
+  self->writes_ = !written.empty();
   self->signature_ =
       absl::StrJoin(program.inputs, ", ", [&](std::string* out, ValueId id) {
         out->append(program.type(id).ToString());
@@ -125,7 +154,7 @@ absl::StatusOr<std::shared_ptr<const CompiledSegment>> CompiledSegment::Compile(
   return self;
 }
 
-absl::Status CompiledSegment::Run(Tensor* slots) const {
+absl::Status CompiledSegment::Run(Tensor* slots, Unlock unlock) const {
   for (const Segment::Move& move : segment_.forwards)
     slots[move.to] = slots[move.from];
   Scratch<Tensor> draws(segment_.draws.size());
@@ -133,18 +162,18 @@ absl::Status CompiledSegment::Run(Tensor* slots) const {
     const auto [stream, is_run] = segment_.draws[i];
     draws[i] = is_run ? BeginDraws(stream) : TakeDraw(stream);
   }
-  if (absl::Status status = Compute(slots, draws.data()); !status.ok()) {
-    // What takes a burst's place must get the same numbers.
-    for (size_t i = 0; i < draws.size() && segment_.is_burst; ++i) {
-      EndDraws(segment_.draws[i].stream, draws[i], 0);
-    }
+  if (absl::Status status = Compute(slots, draws.data(), unlock);
+      !status.ok()) {
+    if (segment_.is_burst || absl::IsCancelled(status))
+      ReturnDraws(draws.data());
     return status;
   }
   for (int32_t slot : finished_) slots[slot] = Tensor();
   return absl::OkStatus();
 }
 
-absl::Status CompiledSegment::Compute(Tensor* slots, Tensor* draws) const {
+absl::Status CompiledSegment::Compute(Tensor* slots, Tensor* draws,
+                                      Unlock unlock) const {
   if (segment_.outputs.empty()) return absl::OkStatus();
   Scratch<Argument> inputs(segment_.inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -158,7 +187,7 @@ absl::Status CompiledSegment::Compute(Tensor* slots, Tensor* draws) const {
         given_[i] != 0 ? Argument::Give(*tensor) : Argument::Lend(*tensor);
   }
   Scratch<Tensor> outputs(segment_.outputs.size());
-  TFN_RETURN_IF_ERROR(RunProgram(inputs, absl::MakeSpan(outputs)));
+  TFN_RETURN_IF_ERROR(RunProgram(inputs, absl::MakeSpan(outputs), unlock));
   for (size_t i = 0; i < outputs.size(); ++i) {
     const auto [kind, index] = segment_.outputs[i];
     if (kind == Kind::kDraw) {
@@ -171,6 +200,33 @@ absl::Status CompiledSegment::Compute(Tensor* slots, Tensor* draws) const {
     }
   }
   return absl::OkStatus();
+}
+
+absl::Status CompiledSegment::RunLong(absl::Span<const Argument> inputs,
+                                      absl::Span<Tensor> outputs,
+                                      Unlock unlock) const {
+  const bool may_repeat = has_loop_ && Interrupts::MayPass();
+  Scratch<Tensor> snapshots(inputs.size());
+  Scratch<Argument> arguments(inputs.begin(), inputs.end());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Kind kind = segment_.inputs[i].kind;
+    if (kind == Kind::kVariable && !writes_) {
+      arguments[i] = Argument::Lend(snapshots[i] = inputs[i].tensor());
+    } else if (kind == Kind::kSlot && may_repeat) {
+      arguments[i] = Argument::Lend(inputs[i].tensor());
+    }
+  }
+  if (!writes_) unlock();
+  absl::Status status = Execute(arguments, outputs);
+  return absl::IsCancelled(status) && !may_repeat ? Final(std::move(status))
+                                                  : status;
+}
+
+void CompiledSegment::ReturnDraws(const Tensor* draws) const {
+  for (size_t i = segment_.draws.size(); i-- > 0;) {
+    const auto [stream, is_run] = segment_.draws[i];
+    is_run ? EndDraws(stream, draws[i], 0) : ReturnDraw(stream, draws[i]);
+  }
 }
 
 std::string CompiledSegment::Explain() const {

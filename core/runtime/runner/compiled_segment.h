@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "core/compile/segment.h"
 #include "core/runtime/executable.h"
@@ -31,8 +32,10 @@ class CompiledSegment {
   const Device& device() const { return device_; }
   const Segment& places() const { return segment_; }
 
-  // The stretch's variables are locked.
-  absl::Status Run(Tensor* slots) const;
+  // The stretch's variables are locked. A long run that writes none of them
+  // takes their values and calls `unlock`, so that threads can share a model.
+  using Unlock = absl::FunctionRef<void()>;
+  absl::Status Run(Tensor* slots, Unlock unlock) const;
 
   // The parts of Run, for a shortcut. Whether the program's input
   // may be given to it:
@@ -44,13 +47,12 @@ class CompiledSegment {
     return absl::OkStatus();
   }
   absl::Status RunProgram(absl::Span<const Argument> inputs,
-                          absl::Span<Tensor> outputs) const {
-    const CancelFlag& cancel = CurrentCancelFlag();
-    if (executable_ != nullptr)
-      return executable_->Run(inputs, outputs, cancel);
-    return checked_ != nullptr ? checked_->Run(inputs, outputs, cancel)
-                               : absl::OkStatus();
+                          absl::Span<Tensor> outputs, Unlock unlock) const {
+    return is_long_ ? RunLong(inputs, outputs, unlock)
+                    : Execute(inputs, outputs);
   }
+  // So that what takes the place of a failed run gets the same numbers.
+  void ReturnDraws(const Tensor* draws) const;
 
   std::string Explain() const;
 
@@ -58,7 +60,17 @@ class CompiledSegment {
   CompiledSegment(Segment segment, const Device& device)
       : segment_(std::move(segment)), device_(device) {}
 
-  absl::Status Compute(Tensor* slots, Tensor* draws) const;
+  absl::Status Compute(Tensor* slots, Tensor* draws, Unlock unlock) const;
+  absl::Status RunLong(absl::Span<const Argument> inputs,
+                       absl::Span<Tensor> outputs, Unlock unlock) const;
+  absl::Status Execute(absl::Span<const Argument> inputs,
+                       absl::Span<Tensor> outputs) const {
+    const CancelFlag& cancel = CurrentCancelFlag();
+    if (executable_ != nullptr)
+      return executable_->Run(inputs, outputs, cancel);
+    return checked_ != nullptr ? checked_->Run(inputs, outputs, cancel)
+                               : absl::OkStatus();
+  }
 
   Segment segment_;  // Without its program.
   const Device& device_;
@@ -70,6 +82,8 @@ class CompiledSegment {
   std::vector<int32_t> finished_;  // Slots that no later step reads.
   std::string signature_;
   bool is_long_ = false;
+  bool has_loop_ = false;
+  bool writes_ = false;  // A variable.
   size_t footprint_ = 0;
 };
 

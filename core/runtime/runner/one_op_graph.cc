@@ -11,6 +11,7 @@
 #include "core/runtime/runner/runner.h"
 #include "core/tensor/status.h"
 #include "core/tensor/variable.h"
+#include "core/threads/mutex.h"
 
 namespace tfn {
 namespace {
@@ -19,7 +20,7 @@ namespace {
 constexpr size_t kMostGraphs = 4096;
 
 struct Cache {
-  std::mutex mutex;
+  Mutex mutex;
   absl::flat_hash_map<std::string, GraphPtr> graphs;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <memory>
+#include <new>
 #include <optional>
 #include <utility>
 
@@ -14,6 +15,9 @@
 #include "core/runtime/runner/scratch.h"
 #include "core/runtime/runner/shortcut.h"
 #include "core/runtime/runner/site.h"
+#include "core/tensor/memory_limit.h"
+#include "core/threads/cancel.h"
+#include "core/threads/stack.h"
 
 namespace tfn {
 namespace {
@@ -65,19 +69,24 @@ class Runner : public Graph::Attachment {
   template <typename Check>
   absl::Status Run(absl::Span<const Argument> inputs,
                    absl::Span<Tensor> outputs, const Check& check) {
+    if (graph_.has_loop()) Interrupts::Watch();
+    TFN_RETURN_IF_ERROR(CheckCancel());
     const Shortcut* const shortcut = shortcuts_.Find(inputs);
     if (shortcut == nullptr || !shortcut->sees_all_inputs()) {
       TFN_RETURN_IF_ERROR(check());
     }
     if (shortcut != nullptr) [[likely]] {
       std::optional<absl::Status> status = shortcut->Run(inputs, outputs);
-      if (status) return *std::move(status);
+      if (status && status->ok()) [[likely]]
+        return absl::OkStatus();
+      if (status) TFN_RETURN_IF_ERROR(CheckMayRepeat(*status));
     }
     return RunSteps(inputs, outputs);
   }
 
   [[gnu::noinline]] absl::Status RunSteps(absl::Span<const Argument> inputs,
                                           absl::Span<Tensor> outputs) {
+    TFN_RETURN_IF_ERROR(CheckStack());
     Scratch<Tensor> slots(schedule_.slot_count());
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (input_slots_[i] != Schedule::kNoSlot)
@@ -90,6 +99,7 @@ class Runner : public Graph::Attachment {
       if (input.given()) input.Take();
     }
     for (int32_t step = 0; step < std::ssize(sites_);) {
+      if (step > 0) TFN_RETURN_IF_ERROR(CheckCancel());
       int32_t end = step;
       if (schedule_.steps()[step].host_reason == nullptr) {
         TFN_ASSIGN_OR_RETURN(end, SiteAt(step).Run(slots.data()));
@@ -257,21 +267,31 @@ class Runner : public Graph::Attachment {
   Shortcuts shortcuts_;
 };
 
+template <typename Check>
+absl::Status Run(const Graph& graph, absl::Span<const Argument> inputs,
+                 absl::Span<Tensor> outputs, const Check& check) try {
+  return graph.attachment<Runner>().Run(inputs, outputs, check);
+} catch (const std::bad_alloc&) {
+  return Prefixed(graph.name(), OutOfMemory());
+}
+
 }  // namespace
 
 absl::Status RunGraph(const Graph& graph, absl::Span<const Argument> inputs,
                       absl::Span<Tensor> outputs) {
-  return graph.attachment<Runner>().Run(inputs, outputs, absl::OkStatus);
+  return Run(graph, inputs, outputs, absl::OkStatus);
 }
 
 absl::Status RunGraph(const Graph& graph, absl::Span<const Argument> inputs,
                       absl::Span<Tensor> outputs,
                       absl::FunctionRef<absl::Status()> check) {
-  return graph.attachment<Runner>().Run(inputs, outputs, check);
+  return Run(graph, inputs, outputs, check);
 }
 
 absl::StatusOr<std::string> ExplainGraph(const Graph& graph,
                                          absl::Span<const Tensor> inputs) {
+  TFN_RETURN_IF_ERROR(CheckCancel());
+  TFN_RETURN_IF_ERROR(CheckStack());
   TFN_ASSIGN_OR_RETURN(const std::string steps,
                        graph.attachment<Runner>().Explain(inputs));
   std::string out = absl::StrCat(graph.name(), ":\n");

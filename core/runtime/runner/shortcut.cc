@@ -10,6 +10,7 @@
 #include "core/runtime/runner/scratch.h"
 #include "core/tensor/status.h"
 #include "core/tensor/variable.h"
+#include "core/threads/cancel.h"
 #include "core/threads/long_work.h"
 
 namespace tfn {
@@ -152,47 +153,46 @@ std::optional<absl::Status> Shortcut::Run(absl::Span<const Argument> inputs,
                                           absl::Span<Tensor> outputs) const {
   LongWork work;
   if (segment_->is_long()) work.Begin();
-  std::optional<absl::Status> status;
-  {
-    const absl::Cleanup unlock = [&] {
-      for (const Input& input : variables_) {
-        VariableAt(inputs, input.position).mutex().unlock();
-      }
-    };
-    bool have_values = true;
-    for (const Input& input : variables_) {
-      Variable& variable = VariableAt(inputs, input.position);
-      if (!variable.mutex().try_lock()) {
-        work.Begin();
-        variable.mutex().lock();
-      }
-      have_values &= static_cast<bool>(variable.locked_value());
+  size_t locked = 0;
+  const auto unlock = [&] {
+    while (locked > 0) {
+      VariableAt(inputs, variables_[--locked].position).mutex().unlock();
     }
-    if (!have_values) return status;
-    status = segment_->places().draws.empty()
-                 ? Compute(inputs, outputs, nullptr)
-                 : DrawAndCompute(inputs, outputs);
+  };
+  const absl::Cleanup done = unlock;
+  for (const Input& input : variables_) {
+    Variable& variable = VariableAt(inputs, input.position);
+    if (!variable.mutex().LockUnlessCancelled(work)) return Postponed();
+    ++locked;
+    if (!variable.locked_value()) return std::nullopt;
   }
+  TFN_RETURN_IF_ERROR(segment_->places().draws.empty()
+                          ? Compute(inputs, outputs, nullptr, unlock)
+                          : DrawAndCompute(inputs, outputs, unlock));
+  unlock();
   // An output may be a view of a given input, and should be its sole owner.
   for (const Argument& input : inputs) {
     if (input.given()) input.Take();
   }
-  return status;
+  return absl::OkStatus();
 }
 
 absl::Status Shortcut::DrawAndCompute(absl::Span<const Argument> inputs,
-                                      absl::Span<Tensor> outputs) const {
+                                      absl::Span<Tensor> outputs,
+                                      CompiledSegment::Unlock unlock) const {
   const std::vector<Segment::Draw>& streams = segment_->places().draws;
   Scratch<Tensor> draws(streams.size());
   for (size_t i = 0; i < draws.size(); ++i) {
     draws[i] = TakeDraw(streams[i].stream);
   }
-  return Compute(inputs, outputs, draws.data());
+  absl::Status status = Compute(inputs, outputs, draws.data(), unlock);
+  if (absl::IsCancelled(status)) segment_->ReturnDraws(draws.data());
+  return status;
 }
 
 absl::Status Shortcut::Compute(absl::Span<const Argument> inputs,
-                               absl::Span<Tensor> outputs,
-                               const Tensor* draws) const {
+                               absl::Span<Tensor> outputs, const Tensor* draws,
+                               CompiledSegment::Unlock unlock) const {
   Scratch<Argument> arguments(arguments_.size());
   for (size_t i = 0; i < arguments.size(); ++i) {
     const auto [position, kind, given] = arguments_[i];
@@ -209,7 +209,8 @@ absl::Status Shortcut::Compute(absl::Span<const Argument> inputs,
     TFN_RETURN_IF_ERROR(segment_->Settle(i, value));
     arguments[i] = given ? Argument::Give(value) : Argument::Lend(value);
   }
-  if (results_are_outputs_) return segment_->RunProgram(arguments, outputs);
+  if (results_are_outputs_)
+    return segment_->RunProgram(arguments, outputs, unlock);
 
   for (size_t k = 0; k < outputs.size(); ++k) {
     const auto& [from, index, constant] = outputs_[k];
@@ -217,7 +218,8 @@ absl::Status Shortcut::Compute(absl::Span<const Argument> inputs,
     if (from == Output::From::kConstant) outputs[k] = constant;
   }
   Scratch<Tensor> results(written_.size());
-  TFN_RETURN_IF_ERROR(segment_->RunProgram(arguments, absl::MakeSpan(results)));
+  TFN_RETURN_IF_ERROR(
+      segment_->RunProgram(arguments, absl::MakeSpan(results), unlock));
   for (size_t k = 0; k < outputs.size(); ++k) {
     if (outputs_[k].from != Output::From::kResult) continue;
     outputs[k] = results[outputs_[k].index];

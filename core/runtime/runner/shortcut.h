@@ -57,9 +57,11 @@ class Shortcut {
 
   void MapOutputs(const Graph& graph);
   absl::Status Compute(absl::Span<const Argument> inputs,
-                       absl::Span<Tensor> outputs, const Tensor* draws) const;
+                       absl::Span<Tensor> outputs, const Tensor* draws,
+                       CompiledSegment::Unlock unlock) const;
   absl::Status DrawAndCompute(absl::Span<const Argument> inputs,
-                              absl::Span<Tensor> outputs) const;
+                              absl::Span<Tensor> outputs,
+                              CompiledSegment::Unlock unlock) const;
 
   Site::SegmentPtr segment_;
   bool sees_all_inputs_ = false;

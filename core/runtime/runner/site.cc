@@ -13,6 +13,7 @@
 #include "core/tensor/status.h"
 #include "core/tensor/tensor_list.h"
 #include "core/tensor/variable.h"
+#include "core/threads/cancel.h"
 #include "core/threads/long_work.h"
 
 namespace tfn {
@@ -67,17 +68,21 @@ class Site::VariableLocks {
         return std::pair(held.variable->id(), held.position);
       });
     }
-    for (size_t i = 0; i < held_.size(); ++i) {
-      if (IsRepeat(i) || held_[i].variable->mutex().try_lock()) continue;
-      waiting.Begin();
-      held_[i].variable->mutex().lock();
+    while (locked_ < held_.size() &&
+           (IsRepeat(locked_) ||
+            held_[locked_].variable->mutex().LockUnlessCancelled(waiting))) {
+      ++locked_;
     }
   }
   VariableLocks(const VariableLocks&) = delete;
   VariableLocks& operator=(const VariableLocks&) = delete;
-  ~VariableLocks() {
-    for (size_t i = 0; i < held_.size(); ++i) {
-      if (!IsRepeat(i)) held_[i].variable->mutex().unlock();
+  ~VariableLocks() { Unlock(); }
+
+  bool has_all() const { return locked_ == held_.size(); }
+
+  void Unlock() {
+    while (locked_ > 0) {
+      if (!IsRepeat(--locked_)) held_[locked_].variable->mutex().unlock();
     }
   }
 
@@ -101,6 +106,7 @@ class Site::VariableLocks {
   }
 
   absl::InlinedVector<Held, 64> held_;
+  size_t locked_ = 0;
 };
 
 Site::Site(const Graph& graph, int32_t step)
@@ -116,11 +122,19 @@ Site::Site(const Graph& graph, int32_t step)
 }
 
 absl::StatusOr<int32_t> Site::Run(Tensor* slots) {
+  while (true) {
+    absl::StatusOr<int32_t> end = RunOnce(slots);
+    if (end.ok()) return end;
+    TFN_RETURN_IF_ERROR(CheckMayRepeat(end.status()));
+  }
+}
+
+absl::StatusOr<int32_t> Site::RunOnce(Tensor* slots) {
   LongWork work;
-  const VariableLocks locks(slots, variables_, work);
+  VariableLocks locks(slots, variables_, work);
   TFN_ASSIGN_OR_RETURN(const SegmentPtr segment, Find(slots, locks, true));
   if (segment->is_long()) work.Begin();
-  TFN_RETURN_IF_ERROR(segment->Run(slots));
+  TFN_RETURN_IF_ERROR(segment->Run(slots, [&] { locks.Unlock(); }));
   return segment->end();
 }
 
@@ -188,6 +202,7 @@ absl::Status Site::MakeKey(const Device& device, const Tensor* slots,
 absl::StatusOr<Site::SegmentPtr> Site::Find(const Tensor* slots,
                                             const VariableLocks& locks,
                                             bool may_pin) {
+  if (!locks.has_all()) return Postponed();
   const Device* device = device_;
   if (device == nullptr) {
     TFN_ASSIGN_OR_RETURN(device, CurrentDevice());

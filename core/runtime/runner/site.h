@@ -15,6 +15,7 @@
 #include "absl/status/statusor.h"
 #include "core/compile/segment.h"
 #include "core/runtime/runner/compiled_segment.h"
+#include "core/threads/mutex.h"
 
 namespace tfn {
 
@@ -29,7 +30,8 @@ class Site {
 
   // Runs the segment that fits the values in `slots`, which is compiled if
   // there is none, and returns the step after it. That is the site's own step
-  // if it has to run on the host.
+  // if it has to run on the host. Repeats the run after an interrupt that
+  // passes.
   absl::StatusOr<int32_t> Run(Tensor* slots);
 
   // The segment that fits `slots`, or null after an error. It fits other values
@@ -49,6 +51,7 @@ class Site {
   };
   class VariableLocks;
 
+  absl::StatusOr<int32_t> RunOnce(Tensor* slots);
   absl::StatusOr<SegmentPtr> Find(const Tensor* slots,
                                   const VariableLocks& locks, bool may_pin);
   void Add(DimsView key, SegmentPtr segment);
@@ -59,7 +62,7 @@ class Site {
   const Device* const device_;      // Null for the caller's.
   std::vector<int32_t> variables_;  // The input slots that hold handles.
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::vector<bool> pinned_;
   size_t capacity_;
   size_t footprint_ = 0;                 // Of the entries.

@@ -12,6 +12,7 @@
 
 // IWYU pragma: begin_exports
 #include "tracefn/array_ops.h"
+#include "tracefn/cancel.h"
 #include "tracefn/control_flow.h"
 #include "tracefn/devices.h"
 #include "tracefn/effects.h"

@@ -46,6 +46,9 @@ class Variable {
   void assign(const Operand& value) const;
   void assign_add(const Operand& delta) const;
   void assign_sub(const Operand& delta) const;
+  // Replace, or add to, the slices at `indices`.
+  void scatter_nd_update(const Operand& indices, const Operand& updates) const;
+  void scatter_nd_add(const Operand& indices, const Operand& updates) const;
 
  private:
   friend struct internal::Bridge;
@@ -53,7 +56,8 @@ class Variable {
 
   explicit Variable(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
-  void Update(std::string_view builder, const Operand& value) const;
+  void Update(std::string_view builder, const Operand& value,
+              const Operand* indices = nullptr) const;
 
   std::shared_ptr<State> state_;
 };

@@ -9,12 +9,17 @@
 #include <string>
 
 #include "absl/strings/cord.h"
+#include "core/tensor/memory_limit.h"
 
 namespace tfn::python {
 namespace {
 
 // By number, those that FromDType has given.
 std::array<PyObject*, 8 * sizeof(DTypeSet)> dtype_objects = {};
+
+// Set while this thread has let go of the GIL. The PyGILState functions cannot
+// stand in for it: they do not work once the interpreter has begun to exit.
+constinit thread_local PyThreadState* released = nullptr;
 
 // The payload is a pointer to the exception, and keeps it alive.
 constexpr std::string_view kExceptionKey = "tracefn/python_exception";
@@ -95,13 +100,27 @@ absl::Status StatusFromPython() {
   return status;
 }
 
+void SetOutOfMemory() {
+  static constinit thread_local bool is_trying = false;
+  if (std::exchange(is_trying, true))
+    return static_cast<void>(PyErr_NoMemory());
+  try {
+    SetError(OutOfMemory());
+  } catch (const std::bad_alloc&) {
+    PyErr_NoMemory();
+  }
+  is_trying = false;
+}
+
 PyObject* SetErrorFromException() {
   try {
     throw;
   } catch (nb::python_error& error) {
     error.restore();
   } catch (const std::bad_alloc&) {
-    PyErr_NoMemory();
+    SetOutOfMemory();
+  } catch (const std::length_error&) {
+    SetOutOfMemory();
   } catch (const nb::cast_error&) {
     PyErr_SetString(PyExc_TypeError, "an argument has the wrong type");
   } catch (const nb::builtin_exception& error) {
@@ -119,6 +138,32 @@ PyObject* SetErrorFromException() {
 
 void WaitForExit() {
   while (true) pause();
+}
+
+bool HoldsGil() { return released == nullptr && PyGILState_Check() != 0; }
+
+void* ReleaseGil() {
+  return HoldsGil() ? released = PyEval_SaveThread() : nullptr;
+}
+
+void RestoreGil(void* /*token*/) {
+  UnlessExiting([] { PyEval_RestoreThread(std::exchange(released, nullptr)); });
+}
+
+Gil::Gil() : was_released_(released != nullptr) {
+  if (was_released_) {
+    RestoreGil(released);
+  } else {
+    state_ = UnlessExiting(PyGILState_Ensure);
+  }
+}
+
+Gil::~Gil() {
+  if (was_released_) {
+    released = PyEval_SaveThread();
+  } else {
+    PyGILState_Release(state_);
+  }
 }
 
 std::shared_ptr<PyObject> Share(nb::object object) {

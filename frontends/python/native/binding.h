@@ -12,6 +12,8 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
+#include "core/tensor/status.h"
+#include "core/threads/stack.h"
 #include "core/trace/value.h"
 
 namespace tfn::python {
@@ -37,6 +39,9 @@ T Take(absl::StatusOr<T> result) {
 
 // Takes the Python exception that is set, into a Status that carries it.
 absl::Status StatusFromPython();
+// Sets ResourceExhaustedError, or MemoryError if even that cannot be made.
+void SetOutOfMemory();
+
 // In a catch block, sets the Python exception for the C++ one. Returns null.
 PyObject* SetErrorFromException();
 
@@ -45,6 +50,7 @@ PyObject* SetErrorFromException();
 template <typename Call>
 auto Guarded(const Call& call) -> decltype(call()) {
   try {
+    TFN_RETURN_IF_ERROR(CheckStack());
     return call();
   } catch (...) {
     SetErrorFromException();
@@ -68,14 +74,20 @@ auto UnlessExiting(const Call& call) {
 // Holds the GIL, whether or not this thread had it.
 class Gil {
  public:
-  Gil() : state_(UnlessExiting(PyGILState_Ensure)) {}
+  Gil();
   Gil(const Gil&) = delete;
   Gil& operator=(const Gil&) = delete;
-  ~Gil() { PyGILState_Release(state_); }
+  ~Gil();
 
  private:
-  PyGILState_STATE state_;
+  bool was_released_;  // By ReleaseGil.
+  PyGILState_STATE state_ = {};
 };
+
+// These need no GIL. The last two are the hooks of LongWork.
+bool HoldsGil();
+void* ReleaseGil();
+void RestoreGil(void* token);
 
 // A reference that may be copied and dropped without the GIL. The garbage
 // collector cannot see it.

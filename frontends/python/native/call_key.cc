@@ -60,6 +60,7 @@ void CallKey::AddOther(PyObject* object) {
   } else if (IsArray(object) || IsNumPyScalar(object)) {
     return AddTensor(Wrap(Convert(object)));
   }
+  Check(CheckStack());
   if (Py_EnterRecursiveCall(" in an argument of a tf.function") != 0) {
     nb::raise_python_error();
   }

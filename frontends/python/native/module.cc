@@ -22,6 +22,16 @@ NB_MODULE(_core, module) {
   // Users keep functions and graphs in globals until the process ends.
   nb::set_leak_warnings(false);
   module.attr("VERSION") = Version();
+  nb::register_exception_translator(
+      [](const std::exception_ptr& thrown, void*) {
+        try {
+          std::rethrow_exception(thrown);
+        } catch (const std::bad_alloc&) {
+          SetOutOfMemory();
+        } catch (const std::length_error&) {
+          SetOutOfMemory();
+        }
+      });
   ImportNumPy();
   BindTensor(module);
   BindBuilders(module);

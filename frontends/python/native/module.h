@@ -21,6 +21,9 @@ void BindHostCall(nb::module_& module);
 void BindGradients(nb::module_& module);
 void BindControlFlow(nb::module_& module);
 
+// Lets Ctrl-C reach traced loops. Changes no handler until one runs.
+void ServeInterrupts();
+
 // For a slot of a hand-written type: `call` returns an nb::object or throws.
 template <typename Call>
 PyObject* Entry(const Call& call) {

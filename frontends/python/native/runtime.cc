@@ -26,7 +26,7 @@ std::string& PackageFolder() {
 
 // The innermost frame that is not the package's own.
 SourceLine FindSource() {
-  if (!PyGILState_Check()) return {};
+  if (!HoldsGil()) return {};
   nb::object frame = nb::borrow(reinterpret_cast<PyObject*>(PyEval_GetFrame()));
   while (frame) {
     auto* const fields = reinterpret_cast<PyFrameObject*>(frame.ptr());
@@ -44,15 +44,6 @@ SourceLine FindSource() {
     frame = nb::steal(reinterpret_cast<PyObject*>(PyFrame_GetBack(fields)));
   }
   return {};
-}
-
-void* ReleaseGil() {
-  return PyGILState_Check() ? PyEval_SaveThread() : nullptr;
-}
-
-void RestoreGil(void* state) {
-  UnlessExiting(
-      [&] { PyEval_RestoreThread(static_cast<PyThreadState*>(state)); });
 }
 
 nb::list NamesOf(const std::vector<const Device*>& devices) {
@@ -93,6 +84,7 @@ struct Profile {
 
 void BindRuntime(nb::module_& module) {
   LongWork::SetHooks({ReleaseGil, RestoreGil});
+  ServeInterrupts();
   OriginScope::SetSourceHook(FindSource);
 
   module.def("set_package_folder", [](nb::bytes folder) {

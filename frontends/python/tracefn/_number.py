@@ -101,14 +101,15 @@ class Number:
     def __tf_tensor__(self, dtype: DType | None = None, name: str | None = None) -> Tensor:
         if dtype is None or not fits(self.kind, dtype):
             dtype = DEFAULT[self.kind]
-            if self.kind is int and self.storage.size > dtype.size:
-                from tracefn._staging.context import require_fit
+        result = self.cast(dtype)
+        if dtype.is_integer and not np.can_cast(self.storage.as_numpy_dtype, dtype.as_numpy_dtype):
+            from tracefn._staging.context import require_fit
 
-                # A Python int would become an int64 if need be, which a graph cannot do.
-                narrow = self.cast(dtype)
-                require_fit(Number(bool, tf.cast(narrow, self.storage) == self.cast(self.storage)))
-                return narrow
-        return self.cast(dtype)
+            # A Python int would be refused, or become an int64, which a graph cannot do.
+            wide = self.cast(EXACT[int])
+            low, high = max(dtype.min, EXACT[int].min), min(dtype.max, EXACT[int].max)
+            require_fit(Number(bool, (wide >= low) & (wide <= high)))
+        return result
 
     def __getattr__(self, name: str) -> Any:
         # In TensorFlow it is a tensor, so programs ask it for `dtype` and `shape`.

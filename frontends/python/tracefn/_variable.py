@@ -13,9 +13,10 @@ _read = _core.builder("read_variable")
 _assign = _core.builder("assign_variable")
 _assign_add = _core.builder("assign_add_variable")
 _assign_sub = _core.builder("assign_sub_variable")
-_scatter_update = _core.builder("tensor_scatter_nd_update")
-_scatter_add = _core.builder("tensor_scatter_nd_add")
+_scatter_update = _core.builder("scatter_nd_update_variable")
+_scatter_add = _core.builder("scatter_nd_add_variable")
 _broadcast_to = _core.builder("broadcast_to")
+_cumprod = _core.builder("cumprod")
 _range = _core.builder("range")
 _reshape = _core.builder("reshape")
 _shape = _core.builder("shape")
@@ -95,8 +96,8 @@ class Variable(_core.VariableBase):
         with _context.init_scope():
             return self.read_value()
 
-    def _update(self, op: Any, value: Any, name: str | None, read_value: bool) -> Any:
-        op(self._handle, _core.convert(value, self.dtype), name)
+    def _update(self, op: Any, value: Any, name: str | None, read_value: bool, *at: Any) -> Any:
+        op(self._handle, *at, _core.convert(value, self.dtype), name)
         return self if read_value else None
 
     # Updates are always atomic, whatever `use_locking` says.
@@ -132,12 +133,12 @@ class Variable(_core.VariableBase):
         return self._update(_assign_sub, delta, name, read_value)
 
     def scatter_nd_update(self, indices: Any, updates: Any, name: str | None = None) -> Variable:
-        """Replaces the slices at `indices`. It is a read and then a write."""
-        return self.assign(_scatter_update(self, indices, updates), name=name)
+        """Replaces the slices at `indices`, and returns the variable."""
+        return self._update(_scatter_update, updates, name, True, indices)
 
     def scatter_nd_add(self, indices: Any, updates: Any, name: str | None = None) -> Variable:
-        """Adds to the slices at `indices`. It is a read and then a write."""
-        return self.assign(_scatter_add(self, indices, updates), name=name)
+        """Adds to the slices at `indices`, and returns the variable."""
+        return self._update(_scatter_add, updates, name, True, indices)
 
     def __getitem__(self, key: Any) -> _Slice:
         part = _Slice(super().__getitem__(key))
@@ -172,15 +173,13 @@ class _Slice(Tensor):
     _key: Any
 
     def assign(self, value: Any, name: str | None = None) -> Variable:
-        """Replaces this part of the variable. It is a read and then a write."""
+        """Replaces this part of the variable, and returns the variable."""
         whole = self._variable.read_value()
         shape = _shape(whole, "int64")
         places = _reshape(_range(0, _size(whole, "int64"), 1, "int64"), shape)[self._key]
         updates = _broadcast_to(_core.convert(value, whole.dtype), _shape(places, "int64"))
-        flat = _scatter_update(
-            _reshape(whole, [-1]), _reshape(places, [-1, 1]), _reshape(updates, [-1])
-        )
-        return self._variable.assign(_reshape(flat, shape), name=name)
+        strides = _cumprod(shape, 0, True, True)
+        return self._variable.scatter_nd_update(places[..., None] // strides % shape, updates, name)
 
 
 def _wrap(kind: type[Variable], handle: Tensor) -> Variable:

@@ -256,7 +256,7 @@ def refuse(reason: str) -> NoReturn:
 
 
 def require_fit(fits: Number) -> None:
-    """Makes the call fail unless a Python int `fits` in an int32.
+    """Makes the call fail unless a Python int `fits` in the dtype that it takes.
 
     Inside a loop the check waits for the end of the call, so that the loop can be compiled whole.
     """
@@ -270,7 +270,7 @@ def require_fit(fits: Number) -> None:
 
 
 def _assert_fits(fits: Number, line: tuple[str, int]) -> None:
-    advice = "a Python int overflows int32 as a tensor, here or below. Use an int64 tensor."
+    advice = "a Python int overflows the dtype that it takes as a tensor, here or below. Use an int64 tensor."
     _core.assert_at(*line, fits.cast(fits.storage), [advice])
 
 

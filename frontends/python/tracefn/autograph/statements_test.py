@@ -119,8 +119,23 @@ def test_a_returned_int_that_overflows_is_an_error():
         return power
 
     assert plain(f(tf.constant(30))) == 2**30
-    with pytest.raises(tf.errors.InvalidArgumentError, match="overflows int32"):
+    with pytest.raises(tf.errors.InvalidArgumentError, match="overflows the dtype"):
         f(tf.constant(31))
+
+
+@pytest.mark.parametrize(("dtype", "bits"), [(tf.int32, 31), (tf.int8, 7), (tf.uint16, 16)])
+def test_an_int_that_overflows_the_tensor_that_it_meets_is_an_error(dtype, bits):
+    @tf.function
+    def f(n):
+        power, last = 1, tf.zeros([], dtype)
+        for _ in tf.range(n):
+            power *= 2
+            last = tf.ones([], dtype) * power
+        return last
+
+    assert plain(f(tf.constant(bits - 1))) == 2 ** (bits - 1)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="overflows the dtype"):
+        f(tf.constant(bits))
 
 
 def test_an_int_that_overflows_in_a_loop_is_an_error_after_it():
@@ -136,7 +151,7 @@ def test_an_int_that_overflows_in_a_loop_is_an_error_after_it():
     assert (
         "holds an op that runs on the host" not in f.get_concrete_function(tf.constant(1)).explain()
     )
-    with pytest.raises(tf.errors.InvalidArgumentError, match="overflows int32"):
+    with pytest.raises(tf.errors.InvalidArgumentError, match="overflows the dtype"):
         f(tf.constant(31))
 
 

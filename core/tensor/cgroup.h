@@ -1,0 +1,21 @@
+// Where Linux keeps the limits on this process's resources.
+
+#ifndef CORE_TENSOR_CGROUP_H_
+#define CORE_TENSOR_CGROUP_H_
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tfn {
+
+// The folders of the process's cgroups for a controller, such as "cpu", and of
+// all groups above them, in both versions of the hierarchy. Some may not exist.
+std::vector<std::string> CgroupFolders(
+    std::string_view controller,
+    const std::string& membership = "/proc/self/cgroup",
+    const std::string& root = "/sys/fs/cgroup");
+
+}  // namespace tfn
+
+#endif  // CORE_TENSOR_CGROUP_H_
