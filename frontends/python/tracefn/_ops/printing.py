@@ -2,21 +2,39 @@
 
 from __future__ import annotations
 
+import os
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 from tracefn import _core, _nest, _tensor
+from tracefn._core import Tensor
 from tracefn._ops import build
 
 
 class _Mark:
-    """Where a tensor goes in the text of a nest."""
+    """Stands for a tensor in the text of a nest. No other text holds its `key`."""
 
-    def __init__(self, text: str) -> None:
-        self.text = text
+    def __init__(self, key: str, number: int) -> None:
+        self._text = f"{key}{number}{key}"
 
     def __repr__(self) -> str:
-        return self.text
+        return self._text
+
+
+def _split(inputs: Sequence[Any], sep: str) -> tuple[list[str], list[Tensor]]:
+    """The text around the tensors, and the tensors. A class may show any of its own, or none."""
+    key, found = os.urandom(12).hex(), list[Any]()
+
+    def marked(leaf: Any) -> Any:
+        if not _tensor.is_tensor(leaf):
+            return leaf
+        found.append(leaf)
+        return _Mark(key, len(found) - 1)
+
+    shown = (str(_nest.map_leaves(marked, each, expand=True, sort=False)) for each in inputs)
+    pieces = sep.join(shown).split(key)
+    return pieces[::2], [_core.convert(found[int(number)]) for number in pieces[1::2]]
 
 
 def _stream_name(stream: Any) -> str:
@@ -44,16 +62,10 @@ def print(
     Each axis shows `summarize` elements at either end, or all for -1. `output_stream` may also be
     sys.stdout, or "file://" and a path to append to.
     """
-    mark = _Mark("{}")
-
-    def show(each: Any) -> str:
-        marked = _nest.map_leaves(lambda x: mark if _tensor.is_tensor(x) else x, each, True, False)
-        return str(marked)
-
-    leaves = _nest.leaves_with_paths(inputs, expand=True, sort=False)
-    tensors = [_core.convert(leaf) for _, leaf in leaves if _tensor.is_tensor(leaf)]
-    # The mark must be one that the other inputs' text does not hold.
-    while (text := sep.join(map(show, inputs))).count(mark.text) != len(tensors):
-        mark.text = f"{{{len(mark.text)}{mark.text[1:]}"
+    texts, tensors = _split(inputs, sep)
+    mark = "{}"
+    while any(mark in text for text in texts):
+        mark = f"{{{len(mark)}{mark[1:]}"
     stream = _stream_name(output_stream)
-    build.print(text, mark.text, tensors, stream, 3 if summarize is None else summarize, end, name)
+    summarize = 3 if summarize is None else summarize
+    build.print(mark.join(texts), mark, tensors, stream, summarize, end, name)
