@@ -123,6 +123,8 @@ def _call(
         nest.flatten(each, expand_composites=True) for each in (inputs, specs)
     )
     results = _core.call_host(callback, name, flat_inputs, flat_specs, not on_arrays)
+    if on_arrays and specs == []:  # As in TensorFlow, where py_function gives the empty list.
+        return None
     return nest.pack_sequence_as(specs, results, expand_composites=True)
 
 
@@ -180,8 +182,7 @@ def numpy_function(
 
     `stateful=False` allows a call to be skipped. tracefn makes every call all the same.
     """
-    result = _call_or_decorate("numpy_function", func, inp, Tout, name, on_arrays=True)
-    return None if type(result) is list and not result else result
+    return _call_or_decorate("numpy_function", func, inp, Tout, name, on_arrays=True)
 
 
 def py_func(

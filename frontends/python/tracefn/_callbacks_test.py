@@ -174,3 +174,11 @@ def test_bad_arguments(arguments):
 def test_a_list_of_one_element_may_be_the_result_itself(mode, items, body):
     f = mode(lambda x: tf.py_function(body, [x], tf.TensorSpec([None], tf.float32)))
     assert f(tf.constant(items, tf.float32)).numpy().tolist() == items
+
+
+def test_no_results_are_the_same_in_each_form():
+    seen = []
+    assert tf.numpy_function(seen.append, [1], []) is None
+    assert tf.numpy_function(Tout=[])(seen.append)(2) is None
+    assert tf.py_function(seen.append, [3], []) == tf.py_function(Tout=[])(seen.append)(4) == []
+    assert list(map(int, seen)) == [1, 2, 3, 4]
