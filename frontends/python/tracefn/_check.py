@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import inspect
 import os
+import re
 import types
 import weakref
 from collections.abc import Iterator
@@ -12,11 +13,15 @@ from typing import Any
 
 import numpy as np
 
-import tracefn as tf
-from tracefn import _core, _function, _nest, _variable
+from tracefn import _context, _core, _dtypes, _function, _nest, _variable, random
+from tracefn._concrete import ConcreteFunction
+from tracefn._ops import elementwise
+from tracefn._tensor_array import TensorArray
+from tracefn._variable import Variable
 
 # Relative to an element's size plus the root mean square of its tensor.
 _TOLERANCES = {2: 1e-2, 4: 1e-3, 8: 1e-9}  # By the bytes of a float.
+_DRAWS = re.compile("Random|TruncatedNormal|Multinomial")  # In the names of ops.
 _state_when_traced: weakref.WeakKeyDictionary[Any, dict[str, str]] = weakref.WeakKeyDictionary()
 
 
@@ -48,15 +53,14 @@ def _checked_call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
             "keep it in a tf.Variable."
         )
 
-    with tf.init_scope():
+    with _context.init_scope():
         variables = list(_variable._by_id.values())
         before = [variable.read_value() for variable in variables]
-        listing = str(concrete.graph)
-        draws = "Random" in listing or "TruncatedNormal" in listing
-        seed = int(tf.random.uniform([], 0, 2**31 - 1, tf.int32)) if draws else None
+        draws = _may_draw(concrete)
+        seed = int(random.uniform([], 0, 2**31 - 1, _dtypes.int32)) if draws else None
         eager, eager_error = None, None
         if draws:
-            tf.random.set_seed(seed)
+            random.set_seed(seed)
         try:
             call = function._request(args, kwargs, False).call
             with _function.eagerly():
@@ -69,7 +73,7 @@ def _checked_call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
             for variable, value in zip(variables, before, strict=True):
                 variable.assign(value)
     if draws:
-        tf.random.set_seed(seed)
+        random.set_seed(seed)
     try:
         traced = concrete._call_flat(tensors)
     except Exception as error:
@@ -78,7 +82,7 @@ def _checked_call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
         raise
     if eager_error is not None:
         raise report(f"only the eager call raised {eager_error!r}") from eager_error
-    with tf.init_scope():
+    with _context.init_scope():
         differences = list(_differences("the result", eager, traced))
         for variable, value in zip(variables, after, strict=True):
             differences += _differences(f"the variable {variable.name!r}", value, variable)
@@ -87,12 +91,17 @@ def _checked_call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
     return traced
 
 
+def _may_draw(concrete: ConcreteFunction) -> bool:
+    """Whether a call may take random numbers. What a callback does is not in the graph."""
+    return bool(concrete._callbacks() or _DRAWS.search(str(concrete.graph)))
+
+
 def _snapshot(leaf: Any) -> Any:
-    return leaf.read_value() if isinstance(leaf, tf.Variable) else leaf
+    return leaf.read_value() if isinstance(leaf, Variable) else leaf
 
 
 def _differences(name: str, eager: Any, traced: Any) -> Iterator[str]:
-    if isinstance(eager, tf.TensorArray) and isinstance(traced, tf.TensorArray):
+    if isinstance(eager, TensorArray) and isinstance(traced, TensorArray):
         eager, traced = ([x.read(i) for i in range(int(x.size()))] for x in (eager, traced))
     ours, theirs = (_nest.children(each, expand=True) for each in (eager, traced))
     if ours is not None and theirs is not None and ours.keys() == theirs.keys():
@@ -113,7 +122,9 @@ def _tensor_differences(name: str, eager: Any, traced: Any) -> Iterator[str]:
         yield f"{name} is {ours} eagerly but {theirs} when traced"
         return
     if eager.dtype.is_floating:
-        want, got = (np.asarray(tf.cast(each, tf.float64)) for each in (eager, traced))
+        want, got = (
+            np.asarray(elementwise.cast(each, _dtypes.float64)) for each in (eager, traced)
+        )
         finite = want[np.isfinite(want)]
         tolerance = _TOLERANCES[eager.dtype.size]
         with np.errstate(over="ignore"):

@@ -81,7 +81,17 @@ def test_the_environment_variable():
     assert b"`n` was 1 and is now 2" in result.stderr
 
 
-@pytest.mark.parametrize("draw", [tf.random.uniform, tf.random.normal, tf.random.truncated_normal])
+@pytest.mark.parametrize(
+    "draw",
+    [
+        tf.random.uniform,
+        tf.random.normal,
+        tf.random.truncated_normal,
+        lambda shape: tf.random.categorical(tf.zeros([*shape, 1000]), 1),
+        lambda _: tf.random.shuffle(tf.range(100)),
+        lambda shape: tf.py_function(lambda: tf.random.uniform(shape), [], tf.float32),
+    ],
+)
 def test_each_kind_of_draw_is_the_same_in_both_runs(draw):
     f = tf.function(lambda: draw([4]))
     assert plain(f()) != plain(f())

@@ -6,16 +6,20 @@ import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import tracefn as tf
-from tracefn import _core, _dtypes, _nest
+from tracefn import _core, _dtypes, _nest, debugging
 from tracefn._core import Tensor
 from tracefn._number import Number
+from tracefn._ops import arrays as array_ops
+from tracefn._ops import creation, elementwise, indexing
+from tracefn._shape import TensorShape, TensorSpec
 from tracefn._staging import context as contexts
 from tracefn._staging import flags, holders, scope
 from tracefn._staging.branches import choose
 from tracefn._staging.forms import Shape
 from tracefn._staging.loop import Loop, Use
 from tracefn._staging.scope import Slot
+from tracefn._tensor_array import TensorArray
+from tracefn.nest import flatten, is_nested, map_structure
 
 Branch = Callable[[], Any]
 
@@ -30,12 +34,18 @@ def _callable(name: str, function: Any) -> Callable[..., Any]:
 
 def _as_tensors(nest: Any) -> Any:
     """`nest` with tensors for its leaves, apart from None and TensorArrays."""
-    if nest is None or isinstance(nest, tf.TensorArray):
+    if nest is None or isinstance(nest, TensorArray):
         return nest
     parts = _nest.children(nest, expand=True, sort=False)
     if parts is None:
         return _core.convert(nest)
     return _nest.rebuild(nest, {key: _as_tensors(part) for key, part in parts.items()})
+
+
+def _take(branch: Branch) -> Any:
+    """Runs a branch that is known to be the one. A trace gives tensors, as it would if not."""
+    result = branch()
+    return _as_tensors(result) if _core.is_tracing() else result
 
 
 def _choose(selector: Number | Tensor, branches: Sequence[Branch]) -> Any:
@@ -51,8 +61,7 @@ def cond(
     condition = flags.truth(pred)
     if isinstance(condition, Number):
         return _choose(condition, branches)
-    result = branches[not condition]()
-    return _as_tensors(result) if _core.is_tracing() else result
+    return _take(branches[not condition])
 
 
 def case(
@@ -75,16 +84,16 @@ def case(
     functions = [_callable("pred_fn_pairs", function) for _, function in pred_fn_pairs]
     predicates = [flags.predicate(flags.truth(pred)) for pred, _ in pred_fn_pairs]
     if predicates and (exclusive or default is None):
-        count = tf.add_n([tf.cast(pred, _dtypes.int32) for pred in predicates])
+        count = elementwise.add_n([elementwise.cast(pred, _dtypes.int32) for pred in predicates])
         if exclusive:
-            tf.debugging.Assert(count <= 1, ["more than one predicate of an exclusive case holds"])
+            debugging.Assert(count <= 1, ["more than one predicate of an exclusive case holds"])
         if default is None:
-            tf.debugging.Assert(count >= 1, ["no predicate of a case without `default` holds"])
+            debugging.Assert(count >= 1, ["no predicate of a case without `default` holds"])
     if default is not None:
         functions.append(_callable("default", default))
     index = _core.convert(len(functions) - 1)
     for position in reversed(range(len(functions) - 1)):
-        index = tf.where(predicates[position], position, index)
+        index = indexing.where(predicates[position], position, index)
 
     def unpacking(function: Branch) -> Branch:
         def branch() -> Any:
@@ -118,17 +127,17 @@ def switch_case(
     if not index.dtype.is_integer:
         raise TypeError(f"`branch_index` must be an integer, but is {index.dtype.name}")
     if not _core.is_symbolic(index):
-        return functions[int(index) if 0 <= int(index) < len(functions) else -1]()
+        return _take(functions[int(index) if 0 <= int(index) < len(functions) else -1])
     if index.dtype != _dtypes.int32:
-        wide = tf.clip_by_value(tf.cast(index, _dtypes.int64), -1, len(functions))
-        index = tf.cast(wide, _dtypes.int32)
+        wide = elementwise.clip_by_value(elementwise.cast(index, _dtypes.int64), -1, len(functions))
+        index = elementwise.cast(wide, _dtypes.int32)
     return _choose(flags.scalar(index, "`branch_index`"), functions)
 
 
 def _conform(new: Any, old: Any, path: _nest.Path = ()) -> Any:
     """The next value of loop variables, in the containers and the dtypes of their last."""
     place = f"loop_vars{_nest.path_text(path)}"
-    if old is None or isinstance(old, tf.TensorArray):
+    if old is None or isinstance(old, TensorArray):
         if type(new) is not type(old):
             raise TypeError(f"{place} is {old!r} before an iteration, but {new!r} after it")
         return new
@@ -155,12 +164,12 @@ def _conform(new: Any, old: Any, path: _nest.Path = ()) -> Any:
 
 def _declared_shapes(invariants: Any, state: Any, path: _nest.Path = ()) -> dict[Any, Any]:
     """By the path of a tensor in `state`."""
-    if invariants is None or state is None or isinstance(state, tf.TensorArray):
+    if invariants is None or state is None or isinstance(state, TensorArray):
         return {}
     parts = _nest.children(state, expand=True)
     if parts is None:
-        is_spec = isinstance(invariants, tf.TensorSpec)
-        return {path: invariants.shape if is_spec else tf.TensorShape(invariants)}
+        is_spec = isinstance(invariants, TensorSpec)
+        return {path: invariants.shape if is_spec else TensorShape(invariants)}
     given = _nest.children(invariants, expand=True)
     if given is None or len(given) != len(parts):
         raise ValueError("`shape_invariants` must have the structure of `loop_vars`")
@@ -176,7 +185,7 @@ def _with_shapes(state: Any, shapes: dict[Any, Any], path: _nest.Path = ()) -> A
         return (
             state
             if state.shape.is_subtype_of(shapes[path])
-            else tf.ensure_shape(state, shapes[path])
+            else array_ops.ensure_shape(state, shapes[path])
         )
     if not any(each[: len(path)] == path for each in shapes):
         return state
@@ -212,7 +221,7 @@ def while_loop(
     state = {"loop_vars": _with_shapes(initial, shapes)}
     if maximum_iterations is not None:
         limit = flags.scalar(_core.convert(maximum_iterations), "`maximum_iterations`")
-        state["count"] = tf.zeros_like(limit)
+        state["count"] = creation.zeros_like(limit)
 
     def proceeds() -> flags.Flag:
         holds = flags.truth(test(*state["loop_vars"]))
@@ -236,7 +245,9 @@ def while_loop(
 
 
 def _without_gradients(nest: Any) -> Any:
-    return _nest.map_leaves(lambda x: tf.stop_gradient(x) if isinstance(x, Tensor) else x, nest)
+    return _nest.map_leaves(
+        lambda x: array_ops.stop_gradient(x) if isinstance(x, Tensor) else x, nest
+    )
 
 
 def _trace_loop(
@@ -246,7 +257,7 @@ def _trace_loop(
     advance: Callable[[], None],
 ) -> None:
     def widened(path: _nest.Path, leaf: Any) -> Shape:
-        shape = shapes.get(path, tf.TensorShape(leaf.shape))
+        shape = shapes.get(path, TensorShape(leaf.shape))
         return None if shape.rank is None else tuple(shape.as_list())
 
     with contexts.opened() as context:
@@ -279,7 +290,7 @@ class _Elements:
 
     def __init__(self, elems: Any, reverse: bool = False) -> None:
         self.nest = _as_tensors(elems)
-        tensors = tf.nest.flatten(self.nest)
+        tensors = flatten(self.nest)
         if not tensors or any(each.shape.rank == 0 for each in tensors):
             raise ValueError("`elems` must be a tensor, or a nest of them, of rank 1 or more")
         lengths = {each.shape[0] for each in tensors if each.shape.rank is not None} - {None}
@@ -287,7 +298,9 @@ class _Elements:
             raise ValueError(f"the tensors of `elems` differ in length: {sorted(lengths)}")
         self.known_length = lengths.pop() if lengths else None
         is_known = self.known_length is not None
-        self.length = _core.convert(self.known_length) if is_known else tf.shape(tensors[0])[0]
+        self.length = (
+            _core.convert(self.known_length) if is_known else array_ops.shape(tensors[0])[0]
+        )
         self._reverse = reverse
 
     def index(self, step: Any) -> Any:
@@ -308,10 +321,10 @@ class _Elements:
         """A TensorArray for each dtype, spec or tensor in a nest."""
 
         def array(spec: Any) -> Any:
-            is_shaped = isinstance(spec, (tf.TensorSpec, Tensor))
+            is_shaped = isinstance(spec, (TensorSpec, Tensor))
             shape = spec.shape if is_shaped and infer_shape else None
             dtype = spec.dtype if is_shaped else spec
-            return tf.TensorArray(dtype, self.length, infer_shape=infer_shape, element_shape=shape)
+            return TensorArray(dtype, self.length, infer_shape=infer_shape, element_shape=shape)
 
         return _nest.map_leaves(array, specs)
 
@@ -320,15 +333,15 @@ class _Elements:
             rows = array.stack()
             if not rows.shape.rank or rows.shape[0] is not None or self.known_length is None:
                 return rows
-            return tf.ensure_shape(rows, [self.known_length, *rows.shape[1:]])
+            return array_ops.ensure_shape(rows, [self.known_length, *rows.shape[1:]])
 
         return _nest.map_leaves(stack, arrays)
 
 
 def _write(arrays: Any, index: Any, values: Any) -> Any:
-    if not tf.nest.is_nested(arrays):
+    if not is_nested(arrays):
         return arrays.write(index, values)
-    return tf.nest.map_structure(lambda a, v: a.write(index, v), arrays, values, check_types=False)
+    return map_structure(lambda a, v: a.write(index, v), arrays, values, check_types=False)
 
 
 def map_fn(

@@ -141,3 +141,14 @@ def test_scan_and_folds(run):
         [1, 2, 3],
     )
     assert run(lambda xs: (tf.foldl(digits, xs), tf.foldr(digits, xs, 9)), [1, 2]) == (12, 921)
+
+
+def test_a_known_choice_in_a_trace_gives_tensors():
+    index, holds = tf.constant(0), tf.constant(True)
+
+    @tf.function
+    def f():
+        results = tf.switch_case(index, [lambda: 1]), tf.cond(holds, lambda: 2, lambda: 3)
+        return [each.dtype.name for each in results]
+
+    assert [each.numpy() for each in f()] == [b"int32", b"int32"]

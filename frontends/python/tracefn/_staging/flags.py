@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-import tracefn as tf
 from tracefn import _core, _dtypes
 from tracefn._core import Tensor
 from tracefn._number import Number
+from tracefn._ops import arrays, elementwise
 from tracefn._staging import containers
 from tracefn._staging.context import refuse, thread
 
@@ -37,9 +37,9 @@ def truth(value: Any) -> Flag:
         return value if value.kind is bool else value != 0
     tensor = _core.convert(value)
     if tensor.dtype == _dtypes.string:
-        tensor = tf.not_equal(tensor, "")
+        tensor = elementwise.not_equal(tensor, "")
     elif tensor.dtype != _dtypes.bool_:
-        tensor = tf.cast(tensor, _dtypes.bool_)
+        tensor = elementwise.cast(tensor, _dtypes.bool_)
     return Number(bool, scalar(tensor, "a condition", " Use tf.reduce_all, reduce_any or where."))
 
 
@@ -50,7 +50,7 @@ def scalar(tensor: Tensor, what: str, advice: str = "") -> Tensor:
         return tensor
     if shape.rank is not None and any(size not in (1, None) for size in shape.as_list()):
         refuse(f"{what} must have one element, but has shape {shape}.{advice}")
-    return tf.reshape(tensor, [])
+    return arrays.reshape(tensor, [])
 
 
 def predicate(flag: Flag) -> Tensor:
@@ -58,7 +58,11 @@ def predicate(flag: Flag) -> Tensor:
 
 
 def negated(flag: Flag) -> Flag:
-    return Number(bool, tf.logical_not(predicate(flag))) if isinstance(flag, Number) else not flag
+    return (
+        Number(bool, elementwise.logical_not(predicate(flag)))
+        if isinstance(flag, Number)
+        else not flag
+    )
 
 
 def both(first: Flag, second: Flag) -> Flag:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import dis
-from collections.abc import Iterator
+import types
 from typing import Any, NamedTuple
 
 from tracefn import _core, _nest, _origins
 from tracefn._number import Number, kind_of
 from tracefn._staging import holders
 from tracefn._staging.context import Context, Unusable, refuse
-from tracefn._staging.forms import Rows
 from tracefn._staging.holders import ABSENT, Holder, Slots
 
 SlotId = tuple[int, Any]
@@ -35,7 +34,7 @@ class Slot(NamedTuple):
 def is_symbolic(value: Any) -> bool:
     """Whether any part of a nest is decided when the graph runs."""
     return any(
-        _core.is_symbolic(leaf) or isinstance(leaf, (Number, Rows, Unusable, _core.TensorArray))
+        _core.is_symbolic(leaf) or isinstance(leaf, (Number, Unusable, _core.TensorArray))
         for _, leaf in _nest.leaves_with_paths(value, expand=True, sort=False)
     )
 
@@ -107,18 +106,20 @@ class Scope:
             holder.restore(before)
 
 
-def _traceback(error: BaseException) -> Iterator[Any]:
+def _innermost(error: BaseException) -> types.TracebackType:
+    """Where an error that has been raised came from."""
     entry = error.__traceback__
-    while entry is not None:
-        yield entry
+    assert entry is not None
+    while entry.tb_next is not None:
         entry = entry.tb_next
+    return entry
 
 
 def is_raised_by_user(error: BaseException) -> bool:
     """Whether `error` is from a `raise` or an `assert` in the user's code."""
     if not isinstance(error, Exception) or error.__traceback__ is None:
         return False
-    *_, last = _traceback(error)
+    last = _innermost(error)
     code = last.tb_frame.f_code
     return code.co_code[last.tb_lasti] == _RAISE and not _origins.is_library(
         last.tb_frame.f_globals, code
@@ -137,7 +138,7 @@ def check_uncaught(context: Context, kind: type[BaseException], place: str) -> N
 
 def fail_unless(context: Context, condition: Any, error: BaseException) -> None:
     """Turns a user's exception into a check in the graph."""
-    *_, last = _traceback(error)
+    last = _innermost(error)
     file, line = last.tb_frame.f_code.co_filename, last.tb_lineno
     check_uncaught(context, type(error), f"{file}:{line}")
     _core.assert_at(file, line, condition, [f"{type(error).__name__}: {error}"])

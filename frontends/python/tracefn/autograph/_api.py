@@ -5,12 +5,12 @@ from __future__ import annotations
 import ast
 import functools
 import inspect
+import traceback
 import types
 from collections.abc import Callable
 from typing import Any
 
-import tracefn as tf
-from tracefn import _core, _nest
+from tracefn import _core, _nest, errors
 from tracefn._number import Number
 from tracefn._staging import containers
 from tracefn._staging import context as contexts
@@ -30,12 +30,7 @@ def convert_for_tracing(function: Callable[..., Any], options: Any) -> Callable[
         with contexts.opened(fresh=True) as context:
             context.convert, context.stages_print = _conversion.RECURSIVE.callee, stages_print
             _note_containers(context, (args, kwargs))
-            try:
-                result = _conversion.RECURSIVE.convert(function)(*args, **kwargs)
-            except Exception as error:
-                _explain(context, error)
-                raise
-            return _as_result(context, result)
+            return _call(context, _conversion.RECURSIVE.convert(function), args, kwargs)
 
     return traced
 
@@ -62,12 +57,7 @@ def to_graph(
             return converted(*args, **kwargs)
         with contexts.opened() as context:
             context.convert, context.stages_print = converter.callee, stages_print
-            try:
-                result = converted(*args, **kwargs)
-            except Exception as error:
-                _explain(context, error)
-                raise
-            return _as_result(context, result)
+            return _call(context, converted, args, kwargs)
 
     return run
 
@@ -88,6 +78,16 @@ def to_code(
     if isinstance(node, ast.FunctionDef):
         node.decorator_list = []
     return ast.unparse(node) + "\n"
+
+
+def _call(context: Context, converted: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    """The outermost call of converted code."""
+    try:
+        result = converted(*args, **kwargs)
+    except Exception as error:
+        _explain(context, error)
+        raise
+    return _as_result(context, result)
 
 
 def _stages_print(options: Any) -> bool:
@@ -140,11 +140,10 @@ def _explain(context: Context, error: Exception) -> None:
             f"{error}. Both branches of a tensor condition are traced, so a recursion that ends "
             "on one never ends. Use a loop.",
         )
-    if not isinstance(error, tf.errors.OperatorNotAllowedInGraphError):
+    if not isinstance(error, errors.OperatorNotAllowedInGraphError):
         return
-    reason, entry = None, error.__traceback__
-    while entry is not None:
-        reason = _conversion.reason_unconverted(entry.tb_frame.f_code) or reason
-        entry = entry.tb_next
+    reason = None
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        reason = _conversion.reason_unconverted(frame.f_code) or reason
     if reason is not None and reason not in str(error):
         error.args = (f"{reason} {error}",)

@@ -13,11 +13,10 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import tracefn as tf
-from tracefn import _core, _dtypes, _number, nest
+from tracefn import _core, _dtypes, _number, debugging, nest
 from tracefn._core import Tensor
 from tracefn._number import Number
-from tracefn._ops import elementwise
+from tracefn._ops import arrays, elementwise, indexing, layout, printing, reductions
 from tracefn._staging import containers, flags, forms
 from tracefn._staging.context import Unusable, changing, current, refuse
 from tracefn._staging.flags import is_staged, truth
@@ -72,7 +71,7 @@ def _number_of(kind: type, /, *args: Any, **kwargs: Any) -> Any:
         _core.convert(value), f"the argument of {kind.__name__}()", " Use tf.cast."
     )
     is_held = tensor.dtype.is_integer if kind is int else tensor.dtype.is_floating
-    return Number(kind, tensor if is_held else tf.cast(tensor, _number.EXACT[kind]))
+    return Number(kind, tensor if is_held else elementwise.cast(tensor, _number.EXACT[kind]))
 
 
 @_overloads(bool)
@@ -112,7 +111,9 @@ def _select(condition: Number, then: Any, otherwise: Any) -> Any:
     with contextlib.suppress(Mismatch):
         form = forms.common_form([then, otherwise])
         if form.shape == () and form.role is forms.Role.TENSOR and form.dtype.is_numeric:
-            choice = tf.where(flags.predicate(condition), form.lower(then), form.lower(otherwise))
+            choice = indexing.where(
+                flags.predicate(condition), form.lower(then), form.lower(otherwise)
+            )
             return form.lift(choice)
     return _expressions.if_else(condition, lambda: then, lambda: otherwise)
 
@@ -123,8 +124,8 @@ def _extreme(original: Any, /, *args: Any, **kwargs: Any) -> Any:
         whole = _stacked(args[0])
         if is_staged(whole) and not kwargs and whole.shape.rank == 1:
             if whole.shape[0] in (0, None):
-                tf.debugging.Assert(tf.size(whole) > 0, [f"{original.__name__}() of nothing"])
-            return (tf.reduce_min if original is min else tf.reduce_max)(whole)
+                debugging.Assert(arrays.size(whole) > 0, [f"{original.__name__}() of nothing"])
+            return (reductions.reduce_min if original is min else reductions.reduce_max)(whole)
     items = list(unrolled(args[0])) if len(args) == 1 else args
     if not items or kwargs.keys() - ({"key", "default"} if len(args) == 1 else {"key"}):
         return original(*([items] if len(args) == 1 else args), **kwargs)
@@ -146,8 +147,8 @@ def _extreme(original: Any, /, *args: Any, **kwargs: Any) -> Any:
 def _quantifier(original: Any, items: Any, /) -> Any:
     items = _stacked(items)
     if is_staged(items) and items.shape.rank == 1:
-        reduce = tf.reduce_any if original is any else tf.reduce_all
-        return truth(reduce(tf.cast(items, _dtypes.bool_)))
+        reduce = reductions.reduce_any if original is any else reductions.reduce_all
+        return truth(reduce(elementwise.cast(items, _dtypes.bool_)))
     decisive = original is any
     combine = flags.either if decisive else flags.both
     result: flags.Flag = not decisive
@@ -161,8 +162,8 @@ def _quantifier(original: Any, items: Any, /) -> Any:
             def rest() -> Any:
                 return _quantifier_of(original, itertools.chain(iterator))
 
-            operator = _expressions.or_test if decisive else _expressions.and_test
-            return operator(result, rest, False)
+            join = _expressions.or_test if decisive else _expressions.and_test
+            return join(result, rest, False)
     return result
 
 
@@ -175,9 +176,9 @@ def _quantifier_of(original: Any, items: Iterator[Any]) -> Any:
 def _sum(_: Any, items: Any, /, start: Any = 0) -> Any:
     rows = _rows(items)
     if rows is not None:
-        return start + rows.element.lift(tf.reduce_sum(rows.array.stack(), 0))
+        return start + rows.element.lift(reductions.reduce_sum(rows.array.stack(), 0))
     if is_staged(items) and isinstance(items, Tensor) and items.shape.rank != 0:
-        return start + tf.reduce_sum(items, 0)
+        return start + reductions.reduce_sum(items, 0)
     return sum(unrolled(items), start)
 
 
@@ -221,7 +222,8 @@ def _print(_: Any, /, *values: Any, **options: Any) -> None:
         return print(*values, **options)
     options.pop("flush", None)
     stream = options.pop("file", None) or sys.stdout
-    return tf.print(*values, output_stream=stream, summarize=-1, **options)
+    given = {name: value for name, value in options.items() if value is not None}
+    return printing.print(*values, output_stream=stream, summarize=-1, **given)
 
 
 @_overloads(map, filter, functools.reduce, nest.map_structure)
@@ -250,7 +252,10 @@ def call_with_lists_stacked(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if not current().has_unusable:
         return function(*args, **kwargs)
     values = args[0] if args else kwargs.get("values", kwargs.get("inputs"))
-    if function in (tf.stack, tf.concat, tf.add_n) and (rows := _rows(values)) is not None:
+    if (
+        function in (arrays.stack, arrays.concat, elementwise.add_n)
+        and (rows := _rows(values)) is not None
+    ):
         axis = args[1] if len(args) > 1 else kwargs.get("axis", 0)
         return _join(function, rows, axis)
 
@@ -263,21 +268,21 @@ def call_with_lists_stacked(function: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _join(function: Any, rows: Rows, axis: Any) -> Tensor:
-    if function is tf.add_n:
-        return tf.reduce_sum(rows.stack(), 0)
+    if function is elementwise.add_n:
+        return reductions.reduce_sum(rows.stack(), 0)
     shape = rows.element.shape
     if axis != 0 and shape is None:
         refuse("joining a list of unknown length along this axis needs the rank of its elements")
-    rank = len(shape or ()) + (function is tf.stack)
+    rank = len(shape or ()) + (function is arrays.stack)
     if axis != 0 and not -rank <= axis < rank:
         raise ValueError(f"axis {axis} is out of range for rank {rank}")
     axis = axis and axis % rank
     if axis == 0:
-        return rows.stack() if function is tf.stack else rows.array.concat()
-    moved = tf.transpose(
+        return rows.stack() if function is arrays.stack else rows.array.concat()
+    moved = layout.transpose(
         rows.stack(), [*range(1, axis + 1), 0, *range(axis + 1, len(shape or ()) + 1)]
     )
-    if function is tf.stack:
+    if function is arrays.stack:
         return moved
-    sizes = tf.unstack(tf.shape(moved))
-    return tf.reshape(moved, [*sizes[:axis], sizes[axis] * sizes[axis + 1], *sizes[axis + 2 :]])
+    sizes = arrays.unstack(arrays.shape(moved))
+    return arrays.reshape(moved, [*sizes[:axis], sizes[axis] * sizes[axis + 1], *sizes[axis + 2 :]])

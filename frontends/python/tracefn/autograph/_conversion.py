@@ -91,8 +91,8 @@ class Converter:
     """Converted code knows it as `_tfn`: its attributes are the operators."""
 
     def __init__(self, recursive: bool) -> None:
-        vars(self).update(vars(_expressions))
-        self.new, self.Frame = contexts.new, _frame.Frame
+        vars(self).update({name: getattr(_expressions, name) for name in _expressions.OPERATORS})
+        self.new, self.changing, self.Frame = contexts.new, changing, _frame.Frame
         self.While, self.For, self.LoopOptions = _loops.While, _loops.For, _loops.LoopOptions
         self._recursive = recursive
         self._cell = types.CellType(self)

@@ -9,10 +9,10 @@ import types
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import tracefn as tf
 from tracefn import _core, _dtypes, _number
 from tracefn._core import Tensor
 from tracefn._number import Number
+from tracefn._ops import elementwise, indexing, reductions
 from tracefn._staging import containers, flags, holders, scope
 from tracefn._staging import context as contexts
 from tracefn._staging.branches import choose
@@ -25,6 +25,11 @@ from tracefn.autograph._loops import For
 from tracefn.autograph._source import RUNTIME
 
 Deferred = Callable[[], Any]
+# The functions that converted code calls by name.
+OPERATORS = (
+    "and_ and_test assertion assign augmenting changing_item collect filtered if_else in_ indexed "
+    "is_ is_not made not_ not_in or_ or_test subject typed unrolled updating visible"
+).split()
 
 
 def if_else(test: Any, then: Deferred, otherwise: Deferred) -> Any:
@@ -111,7 +116,7 @@ def in_(item: Any, container: Any) -> Flag:
         containers.check_whole(container)
     containers.check_iterator(context, container)
     if is_staged(container) and isinstance(container, Tensor) and container.shape.rank == 1:
-        return truth(tf.reduce_any(container == item))
+        return truth(reductions.reduce_any(container == item))
     is_listed = type(container) in (list, tuple) or (
         isinstance(item, Number) and type(container) in (set, frozenset, dict, range)
     )
@@ -257,8 +262,8 @@ class _RowsItems:
         if not is_staged(key):
             index = operator.index(key)
             return rows.read(index if index >= 0 else rows.array.size() + index)
-        tensor = tf.cast(key, _dtypes.int32)
-        return rows.read(tf.where(tensor < 0, tensor + rows.array.size(), tensor))
+        tensor = elementwise.cast(key, _dtypes.int32)
+        return rows.read(indexing.where(tensor < 0, tensor + rows.array.size(), tensor))
 
     def __setitem__(self, key: Any, value: Any = None) -> None:
         containers.check_whole(self._items)

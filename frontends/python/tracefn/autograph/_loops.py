@@ -10,9 +10,9 @@ import dataclasses
 from collections.abc import Callable, Generator, Iterator, Sized
 from typing import Any, NamedTuple
 
-import tracefn as tf
 from tracefn import _core
 from tracefn._number import Number
+from tracefn._shape import TensorShape
 from tracefn._staging import containers, flags, holders, scope
 from tracefn._staging import context as contexts
 from tracefn._staging.context import here, refuse
@@ -40,7 +40,7 @@ class LoopOptions:
 
     def shape(self, _: Any, leaf: Any) -> Shape:
         declared = [shape for value, shape in self.shape_invariants or () if value is leaf]
-        shape = tf.TensorShape(declared[0] if declared else leaf.shape)
+        shape = TensorShape(declared[0] if declared else leaf.shape)
         return None if shape.rank is None else tuple(shape.as_list())
 
 

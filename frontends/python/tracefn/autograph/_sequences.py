@@ -7,10 +7,10 @@ import operator
 from collections.abc import Iterator
 from typing import Any
 
-import tracefn as tf
-from tracefn import _core, _dtypes, _number
+from tracefn import _core, _dtypes, debugging
 from tracefn._core import Tensor
 from tracefn._number import Number
+from tracefn._ops import arrays, creation, elementwise, indexing
 from tracefn._staging import containers, flags
 from tracefn._staging.context import refuse, thread
 from tracefn._staging.forms import Rows
@@ -51,7 +51,7 @@ class _Elements(Sequence):
 
     def length(self) -> Tensor:
         known = self.known_length
-        return tf.shape(self._tensor)[0] if known is None else _core.convert(known)
+        return arrays.shape(self._tensor)[0] if known is None else _core.convert(known)
 
     def at(self, index: Tensor) -> Any:
         return self._tensor[index]
@@ -79,7 +79,7 @@ class Range(Sequence):
         if self._step == 0:
             raise ValueError("range() arg 3 must not be zero")
         if self._step is None:
-            tf.debugging.Assert(delta != 0, ["the step of a range must not be zero"])
+            debugging.Assert(delta != 0, ["the step of a range must not be zero"])
         self._known = None if any(x is None for x in known) else range(*map(operator.index, known))
         self.known_length = None if self._known is None else len(self._known)
 
@@ -97,30 +97,50 @@ class Range(Sequence):
             tensors.append(flags.scalar(tensor, "a bound of range()"))
         narrow = all(each.dtype.size < 4 or each.dtype == _dtypes.int32 for each in tensors)
         start, limit, delta = (
-            tf.cast(each, _dtypes.int32 if narrow else _dtypes.int64) for each in tensors
+            elementwise.cast(each, _dtypes.int32 if narrow else _dtypes.int64) for each in tensors
         )
         return Range(start, limit, delta, True)
 
     def length(self) -> Tensor:
         if self.known_length is not None:
             return _core.convert(self.known_length)
-        return tf.cast(tf.maximum(-((self._start - self._limit) // self._delta), 0), _dtypes.int32)
+        # The distance between two bounds may not fit in their own dtype.
+        start, limit, delta = (
+            elementwise.cast(each, _dtypes.int64)
+            for each in (self._start, self._limit, self._delta)
+        )
+        return elementwise.cast(elementwise.maximum(-((start - limit) // delta), 0), _dtypes.int32)
 
     def at(self, index: Tensor) -> Any:
-        return self.item(self._start + tf.cast(index, self._start.dtype) * self._delta)
+        return self.item(self._start + elementwise.cast(index, self._start.dtype) * self._delta)
 
     def start(self) -> Tensor:
+        # The step past the last item must not wrap around, or the loop would go on. So it is
+        # taken from no further than these bounds, and ends at the dtype's own.
+        dtype, step = self._start.dtype, self._step
+        self._highest = self._lowest = None
+        if step is None:
+            self._highest = dtype.max - elementwise.maximum(self._delta, 0)
+            self._lowest = dtype.min - elementwise.minimum(self._delta, 0)
+        elif step > 1 and (self._known is None or self._known.stop + step > dtype.max):
+            self._highest = _core.convert(dtype.max - step, dtype)
+        elif step < -1 and (self._known is None or self._known.stop + step < dtype.min):
+            self._lowest = _core.convert(dtype.min - step, dtype)
         return self._start
 
     def has(self, position: Tensor) -> Tensor:
         if self._step is None:
-            return tf.where(self._delta > 0, position < self._limit, position > self._limit)
+            return indexing.where(self._delta > 0, position < self._limit, position > self._limit)
         return position < self._limit if self._step > 0 else position > self._limit
 
     def item(self, position: Tensor) -> Any:
         return Number(int, position) if self._gives_numbers else position
 
     def advance(self, position: Tensor) -> Tensor:
+        if self._highest is not None:
+            position = elementwise.minimum(position, self._highest)
+        if self._lowest is not None:
+            position = elementwise.maximum(position, self._lowest)
         return position + self._delta
 
     def __iter__(self) -> Iterator[int]:
@@ -132,8 +152,8 @@ class Range(Sequence):
         return iter(self._known)
 
     def __tf_tensor__(self, dtype: Any = None, name: str | None = None) -> Tensor:
-        steps = tf.range(self.length(), dtype=_dtypes.int32)
-        return self._start + tf.cast(steps, self._start.dtype) * self._delta
+        steps = creation.range(self.length(), dtype=_dtypes.int32)
+        return self._start + elementwise.cast(steps, self._start.dtype) * self._delta
 
 
 class Adapter(Sequence):
@@ -165,9 +185,7 @@ class Enumerate(Adapter):
 
     def at(self, index: Tensor) -> Any:
         count = Number(int, index)
-        is_zero = (
-            _number.kind_of(self._first) and not flags.is_staged(self._first) and not self._first
-        )
+        is_zero = type(self._first) is int and self._first == 0
         return count if is_zero else count + self._first, self._parts[0].at(index)
 
 
@@ -176,14 +194,14 @@ class Zip(Adapter):
         super().__init__(parts, zip, *iterables, strict=strict)
         for part in parts[1:] if strict else ():
             equal = part.length() == parts[0].length()
-            tf.debugging.Assert(equal, ["the arguments of zip(strict=True) differ in length"])
+            debugging.Assert(equal, ["the arguments of zip(strict=True) differ in length"])
 
     def length(self) -> Tensor:
         if self.known_length is not None:
             return _core.convert(self.known_length)
         length = self._parts[0].length()
         for part in self._parts[1:]:
-            length = tf.minimum(length, part.length())
+            length = elementwise.minimum(length, part.length())
         return length
 
     def at(self, index: Tensor) -> Any:

@@ -43,7 +43,7 @@ class At:
         return ast.Call(self.attribute(name, method), nodes, [], **self.position)
 
     def operator(self, name: str, *arguments: Any) -> ast.Call:
-        """A call of a function in _operators."""
+        """A call of an attribute of the Converter."""
         return self.method(RUNTIME, name, *arguments)
 
     def function(self, body: ast.expr, names: Iterable[str] = ()) -> ast.Lambda:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pytest
 
 import tracefn as tf
 
@@ -32,3 +35,10 @@ def op_types(function: Callable[..., Any], *arguments: Any) -> list[str]:
     """Those of the traced function's own graph."""
     concrete = tf.function(function).get_concrete_function(*map(tf.constant, arguments))
     return [operation.type for operation in concrete.graph.get_operations()]
+
+
+def refused(function: Callable[..., Any], pattern: str, *arguments: Any) -> None:
+    """Asserts that tracing fails, with a message that names a line of the function's file."""
+    file = re.escape(os.path.basename(function.__code__.co_filename))
+    with pytest.raises(ValueError, match=rf"(?s){file}:\d+: .*{pattern}"):
+        tf.function(function)(*map(tf.constant, arguments))

@@ -1,4 +1,4 @@
-"""Rewrites the expressions of one function into calls of _operators."""
+"""Rewrites the expressions of one function into calls of those in _expressions."""
 
 from __future__ import annotations
 

@@ -7,6 +7,8 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from tracefn._staging.context import refuse, thread
+
 __all__ = ["Feature", "do_not_convert", "set_loop_options"]
 
 
@@ -49,7 +51,5 @@ def set_loop_options(
     `shape_invariants` has pairs of a loop variable and its shape. Shapes widen without it, at
     the cost of tracing the body again. In a Python loop the call does nothing.
     """
-    from tracefn._staging.context import refuse, thread
-
     if thread.context is not None and thread.context.journals:
         refuse("set_loop_options must be the first statement of a loop that AutoGraph converts")

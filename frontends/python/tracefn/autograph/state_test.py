@@ -10,14 +10,9 @@ import numpy as np
 import pytest
 
 import tracefn as tf
-from tracefn.autograph._testing import agree, plain
+from tracefn.autograph._testing import agree, plain, refused
 
 hits = 0
-
-
-def refused(function, pattern, *arguments):
-    with pytest.raises(ValueError, match=r"(?s)state_test\.py:\d+: .*" + pattern):
-        tf.function(function)(*map(tf.constant, arguments))
 
 
 class Meter:

@@ -8,12 +8,7 @@ import itertools
 import pytest
 
 import tracefn as tf
-from tracefn.autograph._testing import agree, op_types, plain
-
-
-def refused(function, pattern, *arguments):
-    with pytest.raises(ValueError, match=r"(?s)statements_test\.py:\d+: .*" + pattern):
-        tf.function(function)(*map(tf.constant, arguments))
+from tracefn.autograph._testing import agree, op_types, plain, refused
 
 
 def test_long_chain_of_elif(tmp_path):
@@ -82,6 +77,34 @@ def test_range_of_tensors(bounds):
         return total, len(range(start, stop, step))
 
     agree(f, bounds)
+
+
+@pytest.mark.parametrize(
+    "bounds",
+    [
+        (0, 2**31 - 1, 2**30),
+        (2**31 - 4, 2**31 - 1, 2),
+        (-1, -(2**31), -(2**30)),
+        (-2 * 10**9, 2 * 10**9, 10**9),
+        (2**32, 2**63 - 1, 2**62),
+    ],
+)
+@pytest.mark.parametrize("known", [0, 1, 3], ids=["none", "step", "all"])
+def test_a_range_ends_at_the_edge_of_its_dtype(bounds, known):
+    dtype = tf.int32 if bounds[1] < 2**31 else tf.int64
+
+    @tf.function
+    def f(*tensors):
+        start, stop, step = *tensors, *(tf.constant(x, dtype) for x in bounds[len(tensors) :])
+        count, last = 0, start
+        for i in tf.range(start, stop, step):
+            count, last = count + 1, i
+            if count == 10:
+                break
+        return count, last, len(range(start, stop, step))
+
+    got = f(*(tf.constant(x, dtype) for x in bounds[: 3 - known]))
+    assert plain(got) == (len(range(*bounds)), range(*bounds)[-1], len(range(*bounds)))
 
 
 def test_python_numbers_take_the_dtype_that_they_meet():
