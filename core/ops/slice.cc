@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/compile/inspect.h"
+#include "core/ops/axes.h"
 #include "core/ops/op_kit.h"
 #include "core/ops/slice_host.h"
 #include "core/ops/slice_plan.h"
@@ -50,16 +51,6 @@ Term AroundAxis(Term x, int64_t axis) {
           NumElements(DimsView(shape).subspan(axis + 1))});
 }
 
-// The elements at a vector of indices, along one axis.
-Term TakeAlong(Term x, int64_t axis, Term indices) {
-  Dims shape = x.shape();
-  shape[axis] = indices.num_elements();
-  return prim::Reshape(
-      prim::Gather(AroundAxis(x, axis),
-                   prim::Reshape(indices, {1, shape[axis], 1})),
-      shape);
-}
-
 absl::Status LowerSlice(LowerContext& c) {
   Term x = c.input(0);
   const Dims& sizes = c.output_shape();
@@ -70,8 +61,8 @@ absl::Status LowerSlice(LowerContext& c) {
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
     if (begin[axis] != kNoValue) continue;
     const Term first = prim::SliceAxis(c.input(1), 0, axis, 1);
-    x = TakeAlong(x, axis,
-                  first + prim::Iota(c.builder(), first.dtype(), sizes[axis]));
+    x = LinesAt(x, axis,
+                first + prim::Iota(c.builder(), first.dtype(), sizes[axis]));
     begin[axis] = 0;
   }
   return c.Output(prim::Slice(x, begin, sizes));
@@ -183,7 +174,7 @@ class Slicer {
   bool is_static() const { return indices_.empty(); }
 
   Term Take(Term x) const {
-    for (const auto& [axis, index] : indices_) x = TakeAlong(x, axis, index);
+    for (const auto& [axis, index] : indices_) x = LinesAt(x, axis, index);
     return prim::Reshape(prim::Slice(x, start_, sizes_, steps_), result_);
   }
 
@@ -191,7 +182,7 @@ class Slicer {
   Term Put(Term x, Term value, size_t first_index = 0) const {
     if (first_index < indices_.size()) {
       const auto& [axis, index] = indices_[first_index];
-      const Term part = Put(TakeAlong(x, axis, index), value, first_index + 1);
+      const Term part = Put(LinesAt(x, axis, index), value, first_index + 1);
       return prim::Reshape(
           prim::Scatter(0, AroundAxis(x, axis), prim::Reshape(index, {1, 1, 1}),
                         AroundAxis(part, axis)),
