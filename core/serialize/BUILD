@@ -16,6 +16,7 @@ tfn_proto_library(
         "graph_def.proto",
         "saved_model.proto",
     ],
+    visibility = [":__subpackages__"],
 )
 
 tfn_library(
@@ -23,10 +24,14 @@ tfn_library(
     srcs = [
         "file.cc",
         "folder.cc",
+        "foreign_format.cc",
+        "load_limits.cc",
     ],
     hdrs = [
         "file.h",
         "folder.h",
+        "foreign_format.h",
+        "load_limits.h",
     ],
     visibility = ["//core:users"],
     deps = [
@@ -46,19 +51,22 @@ tfn_library(
             "*_test.cc",
             "file.*",
             "folder.*",
+            "foreign_format.*",
+            "load_limits.*",
             "ops_page.cc",
         ] + _PUBLIC_HEADERS,
     ),
     hdrs = _PUBLIC_HEADERS,
     # Keeps Protocol Buffers out of the sight of those who use this.
     implementation_deps = [
-        ":file",
         ":graph_def_proto",
         "//core",
     ],
     precompiled = "protobuf",
     visibility = ["//core:users"],
     deps = [
+        ":file",
+        "//core/threads",
         "//core/trace",
         "@abseil",
     ],

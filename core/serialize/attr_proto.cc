@@ -40,10 +40,7 @@ std::string Quoted(std::string_view name) {
 
 const wire::AttrValue* FindAttr(const AttrEntries& attrs,
                                 std::string_view key) {
-  for (int i = attrs.size(); i-- > 0;) {
-    if (attrs[i].key() == key) return &attrs[i].value();
-  }
-  return nullptr;
+  return FindEntry(attrs, key);
 }
 
 wire::AttrValue& SetAttr(AttrEntries& attrs, std::string_view key) {
@@ -155,24 +152,28 @@ absl::Status CheckPortAttrs(absl::Span<const Port> ports,
       });
 }
 
+std::optional<int64_t> DeclaredSize(const Port& port,
+                                    const AttrEntries& attrs) {
+  if (!port.mixed && port.count.empty()) return 1;
+  const wire::AttrValue* const attr =
+      FindAttr(attrs, port.mixed ? port.type : port.count);
+  if (attr == nullptr) return std::nullopt;
+  return port.mixed ? attr->list().type_size()
+                    : std::max<int64_t>(attr->i(), 0);
+}
+
 std::optional<int> DeclaredDType(absl::Span<const Port> ports,
                                  const AttrEntries& attrs, int64_t index) {
   for (const Port& port : ports) {
-    const wire::AttrValue* const type = FindAttr(attrs, port.type);
-    int64_t size = 1;
-    if (port.mixed) {
-      if (type == nullptr) return wire::DT_INVALID;
-      size = type->list().type_size();
-      if (index < size) return type->list().type(static_cast<int>(index));
-    } else if (!port.count.empty()) {
-      const wire::AttrValue* const count = FindAttr(attrs, port.count);
-      if (count == nullptr) return wire::DT_INVALID;
-      size = std::max<int64_t>(count->i(), 0);
+    const std::optional<int64_t> size = DeclaredSize(port, attrs);
+    if (!size) return wire::DT_INVALID;
+    if (index < *size) {
+      const wire::AttrValue* const type = FindAttr(attrs, port.type);
+      if (type == nullptr) return EncodeDType(port.dtype);
+      return port.mixed ? type->list().type(static_cast<int>(index))
+                        : type->type();
     }
-    if (index < size) {
-      return type == nullptr ? EncodeDType(port.dtype) : type->type();
-    }
-    index -= size;
+    index -= *size;
   }
   return std::nullopt;
 }

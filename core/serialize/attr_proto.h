@@ -22,6 +22,14 @@ using AttrEntries = google::protobuf::RepeatedPtrField<wire::AttrEntry>;
 std::string Quoted(std::string_view name);
 
 // Null if there is none. As in any map, the last entry with the key counts.
+template <typename Entries>
+auto FindEntry(const Entries& map, std::string_view key)
+    -> decltype(&map[0].value()) {
+  for (int i = map.size(); i-- > 0;) {
+    if (map[i].key() == key) return &map[i].value();
+  }
+  return nullptr;
+}
 const wire::AttrValue* FindAttr(const AttrEntries& attrs, std::string_view key);
 // The attribute, emptied if it was there. Keeps the entries in order of key.
 wire::AttrValue& SetAttr(AttrEntries& attrs, std::string_view key);
@@ -39,6 +47,8 @@ absl::Status SetPortAttrs(absl::Span<const Port> ports,
 absl::Status CheckPortAttrs(absl::Span<const Port> ports,
                             absl::Span<const DType> dtypes,
                             const AttrEntries& attrs);
+// How many tensors the attributes put at a port; nothing if they do not say.
+std::optional<int64_t> DeclaredSize(const Port& port, const AttrEntries& attrs);
 // What the attributes say of tensor `index` at these ports: nothing if there is
 // no such tensor, or DT_INVALID if they leave it open.
 std::optional<int> DeclaredDType(absl::Span<const Port> ports,

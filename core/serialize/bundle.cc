@@ -10,6 +10,7 @@
 #include "core/serialize/attr_proto.h"
 #include "core/serialize/coding.h"
 #include "core/serialize/file.h"
+#include "core/serialize/foreign_format.h"
 #include "core/serialize/message.h"
 #include "core/serialize/saved_model.pb.h"
 #include "core/serialize/table.h"
@@ -130,14 +131,18 @@ absl::StatusOr<Tensor> DecodeStrings(std::string_view bytes,
 }
 
 absl::StatusOr<Bundle::Entry> DecodeEntry(const std::string& bytes,
-                                          int num_shards) {
+                                          int num_shards,
+                                          const LoadLimits& limits) {
   wire::BundleEntry proto;
-  if (!proto.ParseFromString(bytes)) return DataLoss("it is damaged");
+  TFN_RETURN_IF_ERROR(ParseInnerMessage(bytes, limits, proto));
   const absl::StatusOr<PartialShape> shape = DecodeShape(proto.shape());
   if (!shape.ok()) return DataLoss(shape.status().message());
   if (!shape->is_known()) return DataLoss("it has the shape ", *shape);
-  if (proto.shard_id() < 0 || proto.shard_id() >= num_shards ||
-      proto.offset() < 0 || proto.size() < 0) {
+  // A tensor that is stored in parts has no place of its own.
+  if (!proto.slices().empty()) {
+    proto.clear_size();
+  } else if (proto.shard_id() < 0 || proto.shard_id() >= num_shards ||
+             proto.offset() < 0 || proto.size() < 0) {
     return DataLoss("it has ", proto.size(), " bytes at ", proto.offset(),
                     " in shard ", proto.shard_id(), " of ", num_shards);
   }
@@ -175,23 +180,31 @@ std::optional<Block> ParsePart(std::string_view text, Dims& shape) {
 
 }  // namespace
 
-Bundle::Bundle() = default;
+Bundle::Bundle(const LoadLimits& limits) : limits_(limits) {}
 Bundle::~Bundle() = default;
 
-absl::StatusOr<std::unique_ptr<Bundle>> Bundle::Open(std::string_view prefix) {
+absl::StatusOr<std::unique_ptr<Bundle>> Bundle::Open(std::string_view prefix,
+                                                     const LoadLimits& limits) {
   if (prefix.empty()) return InvalidArgument("the path is empty");
   const std::string path = IndexPath(prefix);
-  TFN_ASSIGN_OR_RETURN(const std::string index,
-                       ReadRegularFile(path, kMaxMessageBytes));
-  std::unique_ptr<Bundle> self(new Bundle);
+  const absl::StatusOr<std::string> index = ReadRegularFile(path, limits);
+  if (!index.ok()) {
+    const std::string_view other =
+        absl::IsNotFound(index.status()) ? ForeignFormatAt(prefix) : "";
+    if (other.empty()) return index.status();
+    return InvalidArgument("cannot read ", prefix,
+                           ": it is no checkpoint, but ", other);
+  }
+  std::unique_ptr<Bundle> self(new Bundle(limits));
   self->prefix_ = prefix;
-  TFN_RETURN_IF_ERROR(Prefixed("cannot read " + path, self->ReadIndex(index)));
+  TFN_RETURN_IF_ERROR(Prefixed("cannot read " + path, self->ReadIndex(*index)));
   return self;
 }
 
 absl::StatusOr<std::unique_ptr<Bundle>> Bundle::Parse(
-    std::string_view index, std::vector<std::string> shards) {
-  std::unique_ptr<Bundle> self(new Bundle);
+    std::string_view index, std::vector<std::string> shards,
+    const LoadLimits& limits) {
+  std::unique_ptr<Bundle> self(new Bundle(limits));
   self->shards_ = std::move(shards);
   TFN_RETURN_IF_ERROR(
       Prefixed("cannot read the checkpoint's index", self->ReadIndex(index)));
@@ -205,21 +218,19 @@ absl::Status Bundle::ReadIndex(std::string_view index) {
     return other.empty() ? table.status() : DataLoss("it is ", other);
   }
   wire::BundleHeader header;
-  if (!table->contains("") || !header.ParseFromString(table->at("")) ||
+  if (!table->contains("") ||
+      !ParseInnerMessage(table->at(""), limits_, header).ok() ||
       header.num_shards() < 0) {
     return DataLoss("its header is missing or damaged");
   }
   if (header.is_big_endian()) return Unimplemented("it is big-endian");
-  if (header.version().min_consumer() > 1) {
-    return Unimplemented("it needs a reader of version ",
-                         header.version().min_consumer(), " of the format");
-  }
+  TFN_RETURN_IF_ERROR(CheckReadable(header.version(), 1));
   num_shards_ = header.num_shards();
 
   std::vector<std::tuple<int, int64_t, int64_t>> extents;
   for (const auto& [key, bytes] : *table) {
     if (key.empty()) continue;
-    absl::StatusOr<Entry> entry = DecodeEntry(bytes, num_shards_);
+    absl::StatusOr<Entry> entry = DecodeEntry(bytes, num_shards_, limits_);
     if (!entry.ok()) return Prefixed("entry " + Quoted(key), entry.status());
     if (entry->size > 0) {
       extents.emplace_back(entry->shard, entry->offset, entry->size);
@@ -270,8 +281,8 @@ absl::StatusOr<Tensor> Bundle::ReadWhole(const Entry& entry) {
   TFN_ASSIGN_OR_RETURN(const int64_t available, ShardSize(entry.shard));
   if (entry.size > available - entry.offset) {
     return DataLoss("it has ", entry.size, " bytes at ", entry.offset,
-                    ", but shard ", entry.shard, " is cut short at ", available,
-                    available < 200 ? ", as a Git LFS pointer would be" : "");
+                    ", but shard ", entry.shard, " is cut short at ",
+                    available);
   }
   if (dtype == DType::kString) {
     TFN_ASSIGN_OR_RETURN(Tensor bytes,
@@ -339,6 +350,14 @@ absl::StatusOr<Tensor> Bundle::Read(std::string_view key) {
       : found->second.blocks.empty() ? ReadWhole(found->second)
                                      : ReadBlocks(key, found->second);
   if (tensor.ok()) return tensor;
+  if (absl::IsDataLoss(tensor.status()) && !prefix_.empty()) {
+    const std::string shard =
+        ShardPath(prefix_, found->second.shard, num_shards_);
+    if (const std::string_view other = ForeignFormatAt(shard);
+        other.starts_with("a Git LFS")) {
+      tensor = DataLoss(shard, " is ", other);
+    }
+  }
   return Prefixed(
       absl::StrCat("cannot read ", Quoted(key), " from the checkpoint",
                    prefix_.empty() ? "" : " ", prefix_),

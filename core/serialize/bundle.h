@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "core/serialize/load_limits.h"
 #include "core/tensor/tensor.h"
 
 namespace tfn {
@@ -39,15 +40,18 @@ class Bundle {
   using Entries = std::map<std::string, Entry, std::less<>>;
 
   // Reads just the index.
-  static absl::StatusOr<std::unique_ptr<Bundle>> Open(std::string_view prefix);
+  static absl::StatusOr<std::unique_ptr<Bundle>> Open(
+      std::string_view prefix, const LoadLimits& limits = {});
   // From the bytes of its files. Opens none.
   static absl::StatusOr<std::unique_ptr<Bundle>> Parse(
-      std::string_view index, std::vector<std::string> shards);
+      std::string_view index, std::vector<std::string> shards,
+      const LoadLimits& limits = {});
   Bundle(const Bundle&) = delete;
   Bundle& operator=(const Bundle&) = delete;
   ~Bundle();
 
   const Entries& entries() const { return entries_; }
+  const LoadLimits& limits() const { return limits_; }
   int num_shards() const { return num_shards_; }
 
   // Verifies the checksum. Allocates in proportion to the bytes that are there.
@@ -57,7 +61,7 @@ class Bundle {
   absl::StatusOr<Tensor> ReadPart(std::string_view key, std::string_view part);
 
  private:
-  Bundle();
+  explicit Bundle(const LoadLimits& limits);
 
   absl::Status ReadIndex(std::string_view index);
   absl::StatusOr<int64_t> ShardSize(int shard);
@@ -65,6 +69,7 @@ class Bundle {
   absl::StatusOr<Tensor> ReadWhole(const Entry& entry);
   absl::StatusOr<Tensor> ReadBlocks(std::string_view key, const Entry& entry);
 
+  const LoadLimits limits_;
   std::string prefix_;  // Empty if the shards are in `shards_`.
   std::vector<std::string> shards_;
   std::map<int, std::unique_ptr<InputFile>> files_;

@@ -6,8 +6,10 @@
 #include "absl/strings/strip.h"
 #include "core/serialize/coding.h"
 #include "core/serialize/file.h"
+#include "core/serialize/folder.h"
 #include "core/serialize/message.h"
 #include "core/serialize/object_proto.h"
+#include "core/serialize/saved_model.h"
 #include "core/serialize/saved_model.pb.h"
 #include "core/tensor/variable.h"
 #include "google/protobuf/text_format.h"
@@ -67,7 +69,8 @@ std::string CheckpointPrefix(std::string_view path) {
     std::error_code error;
     return fs::exists(IndexPath(prefix), error);
   };
-  const std::string in_model = fs::path(path) / "variables" / "variables";
+  const std::string in_model =
+      fs::path(CurrentFolder(path, kModelFile)) / "variables" / "variables";
   for (const std::string_view prefix :
        {path, std::string_view(in_model), absl::StripSuffix(path, ".index"),
         path.substr(0, path.rfind(".data-"))}) {
@@ -90,10 +93,12 @@ absl::Status Restoration::ReadObjects() {
   }
   TFN_ASSIGN_OR_RETURN(const Tensor bytes, bundle_->Read(kObjectGraphKey));
   wire::TrackableObjectGraph proto;
-  if (bytes.dtype() != DType::kString || bytes.num_elements() != 1 ||
-      !proto.ParseFromString(bytes.elements<std::string>()[0])) {
-    return DataLoss("the checkpoint's list of objects is damaged");
-  }
+  TFN_RETURN_IF_ERROR(
+      Prefixed("cannot read the checkpoint's list of objects",
+               bytes.dtype() == DType::kString && bytes.num_elements() == 1
+                   ? ParseInnerMessage(bytes.elements<std::string>()[0],
+                                       bundle_->limits(), proto)
+                   : DataLoss("it is not one string")));
   for (const wire::TrackableObjectGraph::Object& node : proto.nodes()) {
     SavedObject& object = graph.objects.emplace_back();
     DecodeChildren(node, object);
@@ -115,14 +120,13 @@ absl::Status Restoration::ReadObjects() {
 
 absl::StatusOr<CheckpointState> ReadCheckpointState(std::string_view folder) {
   const std::string path = fs::path(folder) / kStateFile;
-  const absl::StatusOr<std::string> text =
-      ReadRegularFile(path, kMaxMessageBytes);
+  const absl::StatusOr<std::string> text = ReadRegularFile(path, {});
   if (absl::IsNotFound(text.status())) return CheckpointState();
   TFN_RETURN_IF_ERROR(text.status());
   wire::CheckpointStateDef proto;
   TFN_RETURN_IF_ERROR(
       Prefixed("cannot read " + path,
-               ParseMessage(*text, "a list of checkpoints", proto)));
+               ParseMessage(*text, "a list of checkpoints", {}, proto)));
   CheckpointState state;
   if (!proto.model_checkpoint_path().empty()) {
     state.latest = fs::path(folder) / proto.model_checkpoint_path();

@@ -1,4 +1,4 @@
-// The numbers and checksums in a checkpoint's files.
+// The numbers, fields and checksums in binary files.
 
 #ifndef CORE_SERIALIZE_CODING_H_
 #define CORE_SERIALIZE_CODING_H_
@@ -55,6 +55,33 @@ inline std::optional<uint64_t> TakeVarint(std::string_view& bytes) {
     if (byte < 0x80) return number;
   }
   return std::nullopt;
+}
+
+// One field of a message of Protocol Buffers, in the binary form.
+struct WireField {
+  uint64_t number;
+  bool has_length;
+  std::string_view bytes;  // If it has a length.
+};
+
+// Removes it from the front. The start and the end of a group are fields.
+inline std::optional<WireField> TakeField(std::string_view& bytes) {
+  enum Type : uint8_t { kVarint, kEight, kLength, kStart, kEnd, kFour };
+  const std::optional<uint64_t> tag = TakeVarint(bytes);
+  if (!tag || (*tag & 7) > kFour) return std::nullopt;
+  const uint64_t type = *tag & 7;
+  uint64_t size = type == kEight ? 8 : type == kFour ? 4 : 0;
+  if (type == kVarint || type == kLength) {
+    const std::optional<uint64_t> number = TakeVarint(bytes);
+    if (!number) return std::nullopt;
+    if (type == kLength) size = *number;
+  }
+  if (size > bytes.size()) return std::nullopt;
+  // The parser drops the bits of a tag beyond 32.
+  const WireField field = {static_cast<uint32_t>(*tag) >> 3, type == kLength,
+                           bytes.substr(0, size)};
+  bytes.remove_prefix(size);
+  return field;
 }
 
 }  // namespace tfn

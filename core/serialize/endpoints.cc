@@ -7,13 +7,12 @@
 #include "core/serialize/attr_proto.h"
 #include "core/serialize/file_ops.h"
 #include "core/serialize/tensor_proto.h"
+#include "core/tensor/status.h"
 
 namespace tfn {
 namespace {
 
 constexpr size_t kMostNamesListed = 20;
-// Up to here, a placeholder's empty shape meant an unknown one.
-constexpr int kLastVersionWithoutScalarPlaceholders = 21;
 
 std::vector<bool> UsedNodes(const NodeIndex& index) {
   std::vector<bool> used(index.nodes().size());
@@ -193,7 +192,7 @@ absl::StatusOr<TensorSpec> SpecOfFeed(const NodeIndex& index,
   }
   TFN_ASSIGN_OR_RETURN(spec.shape, DecodeShape(shape->shape()));
   if (node.op() == "Placeholder" && spec.shape.rank() == 0 &&
-      producer_version <= kLastVersionWithoutScalarPlaceholders) {
+      !TellsScalars(producer_version)) {
     spec.shape = PartialShape();
   }
   return spec;

@@ -25,6 +25,12 @@ absl::StatusOr<std::vector<TensorName>> ResolveInputs(
 absl::StatusOr<std::vector<TensorName>> ResolveOutputs(
     const NodeIndex& index, absl::Span<const std::string> names);
 
+// Whether an empty shape is a scalar's in a graph of this version. In older
+// ones it may be any shape.
+inline bool TellsScalars(int producer_version) {
+  return producer_version >= 22;
+}
+
 // What may be fed for a tensor. Only a placeholder says anything of the shape.
 absl::StatusOr<TensorSpec> SpecOfFeed(const NodeIndex& index,
                                       const TensorName& name,

@@ -1,9 +1,11 @@
 #include "core/serialize/file.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <cstdint>
@@ -38,9 +40,36 @@ absl::Status SystemError(std::string_view verb, std::string_view path) {
   return FileError(verb, path, {errno, std::generic_category()});
 }
 
-absl::Status TooLargeError(std::string_view path, size_t max_bytes) {
-  return absl::ResourceExhaustedError(absl::StrCat(
-      "cannot read ", path, ": it has more than ", max_bytes, " bytes"));
+absl::Status CheckSize(std::string_view path, int64_t bytes,
+                       const LoadLimits& limits) {
+  return Prefixed(absl::StrCat("cannot read ", path),
+                  CheckFileSize(bytes, limits));
+}
+
+absl::StatusOr<std::string> ReadPipe(std::string_view path,
+                                     const LoadLimits& limits) {
+  // Time for a writer that was started beside this process to open it.
+  constexpr int kPatienceMs = 2000;
+  const Descriptor pipe(std::string(path).c_str(), O_RDONLY | O_NONBLOCK);
+  if (!pipe.ok()) return SystemError("read", path);
+  pollfd ready = {.fd = pipe.get(), .events = POLLIN};
+  poll(&ready, 1, kPatienceMs);
+  std::string contents;
+  std::string chunk(1 << 16, '\0');
+  // It gives nothing only if it has no writer.
+  while (const ssize_t got = read(pipe.get(), chunk.data(), chunk.size())) {
+    if (got > 0) {
+      TFN_RETURN_IF_ERROR(CheckSize(path, std::ssize(contents) + got, limits));
+      contents.append(chunk, 0, got);
+    } else if (errno == EAGAIN || errno == EINTR) {
+      poll(&ready, 1, -1);
+    } else {
+      return SystemError("read", path);
+    }
+  }
+  if (!contents.empty()) return contents;
+  return FailedPrecondition("cannot read ", path,
+                            ": it is a pipe that nothing has written to");
 }
 
 bool WriteAll(const Descriptor& file,
@@ -55,6 +84,15 @@ bool WriteAll(const Descriptor& file,
   return true;
 }
 
+absl::Status CheckRegular(std::string_view path, const struct stat& about) {
+  if (S_ISREG(about.st_mode)) return absl::OkStatus();
+  return FailedPrecondition("cannot read ", path,
+                            ": it is not a regular file, but ",
+                            S_ISDIR(about.st_mode)    ? "a directory"
+                            : S_ISFIFO(about.st_mode) ? "a pipe"
+                                                      : "a device or a socket");
+}
+
 class RegularFile : public InputFile {
  public:
   explicit RegularFile(std::string_view path)
@@ -66,9 +104,7 @@ class RegularFile : public InputFile {
       return SystemError("read", path_);
     }
     size_ = about.st_size;
-    if (S_ISREG(about.st_mode)) return absl::OkStatus();
-    return FailedPrecondition("cannot read ", path_,
-                              ": it is not a regular file");
+    return CheckRegular(path_, about);
   }
 
   int64_t size() const override { return size_; }
@@ -89,6 +125,12 @@ class RegularFile : public InputFile {
   const Descriptor file_;
   int64_t size_ = 0;
 };
+
+absl::StatusOr<std::string> StartOf(const InputFile& file, int64_t count) {
+  std::string contents(count, '\0');
+  TFN_RETURN_IF_ERROR(file.Read(0, count, contents.data()));
+  return contents;
+}
 
 }  // namespace
 
@@ -122,54 +164,42 @@ absl::Status MakeParentFolders(std::string_view path) {
   return error ? FileError("make", parent.native(), error) : absl::OkStatus();
 }
 
-void SyncFolder(const std::string& path) {
-  const Descriptor folder(path.c_str(), O_RDONLY | O_DIRECTORY);
-  if (folder.ok()) fsync(folder.get());
+void Sync(const std::string& path) {
+  const Descriptor file(path.c_str(), O_RDONLY);
+  if (file.ok()) fsync(file.get());
 }
 
 absl::StatusOr<std::unique_ptr<InputFile>> InputFile::Open(
     std::string_view path) {
   TFN_RETURN_IF_ERROR(CheckPath(path));
+  // Just to open a pipe or a device may disturb it.
+  struct stat about = {};
+  if (stat(std::string(path).c_str(), &about) == 0) {
+    TFN_RETURN_IF_ERROR(CheckRegular(path, about));
+  }
   auto file = std::make_unique<RegularFile>(path);
   TFN_RETURN_IF_ERROR(file->Measure());
   return file;
 }
 
 absl::StatusOr<std::string> ReadRegularFile(std::string_view path,
-                                            size_t max_bytes) {
+                                            const LoadLimits& limits) {
   TFN_ASSIGN_OR_RETURN(const auto file, InputFile::Open(path));
-  if (static_cast<size_t>(file->size()) > max_bytes) {
-    return TooLargeError(path, max_bytes);
-  }
-  std::string contents(file->size(), '\0');
-  TFN_RETURN_IF_ERROR(file->Read(0, file->size(), contents.data()));
-  return contents;
+  TFN_RETURN_IF_ERROR(CheckSize(path, file->size(), limits));
+  return StartOf(*file, file->size());
 }
 
-absl::StatusOr<std::string> ReadFile(std::string_view path, size_t max_bytes) {
-  TFN_RETURN_IF_ERROR(CheckPath(path));
-  const Descriptor file(std::string(path).c_str(), O_RDONLY);
-  struct stat about = {};
-  if (!file.ok() || fstat(file.get(), &about) != 0) {
-    return SystemError("read", path);
-  }
-  if (static_cast<size_t>(about.st_size) > max_bytes)
-    return TooLargeError(path, max_bytes);
+absl::StatusOr<std::string> ReadStart(std::string_view path, int64_t count) {
+  TFN_ASSIGN_OR_RETURN(const auto file, InputFile::Open(path));
+  return StartOf(*file, std::min(count, file->size()));
+}
 
-  // A pipe has no size. The spare byte lets a plain file end without growing.
-  std::string contents(about.st_size + 1, '\0');
-  size_t filled = 0;
-  while (true) {
-    if (filled == contents.size()) contents.resize(2 * filled + 4096);
-    const ssize_t got =
-        read(file.get(), contents.data() + filled, contents.size() - filled);
-    if (got == 0) break;
-    if (got < 0 && errno != EINTR) return SystemError("read", path);
-    if (got > 0) filled += got;
-    if (filled > max_bytes) return TooLargeError(path, max_bytes);
-  }
-  contents.resize(filled);
-  return contents;
+absl::StatusOr<std::string> ReadFile(std::string_view path,
+                                     const LoadLimits& limits) {
+  TFN_RETURN_IF_ERROR(CheckPath(path));
+  std::error_code error;
+  return std::filesystem::is_fifo(path, error) ? ReadPipe(path, limits)
+                                               : ReadRegularFile(path, limits);
 }
 
 absl::Status WriteFileAtomically(std::string_view path,
@@ -209,7 +239,7 @@ absl::Status WritePiecesAtomically(std::string_view path,
       return SystemError("write", path);
     }
     std::move(discard).Cancel();
-    SyncFolder(folder);
+    Sync(folder);
     return absl::OkStatus();
   }
 }

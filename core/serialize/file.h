@@ -3,9 +3,7 @@
 #ifndef CORE_SERIALIZE_FILE_H_
 #define CORE_SERIALIZE_FILE_H_
 
-#include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -13,12 +11,14 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "core/serialize/load_limits.h"
 
 namespace tfn {
 
-absl::StatusOr<std::string> ReadFile(
-    std::string_view path,
-    size_t max_bytes = std::numeric_limits<size_t>::max());
+// Of a regular file, or of a pipe that something writes to. A device might
+// never end, and is refused.
+absl::StatusOr<std::string> ReadFile(std::string_view path,
+                                     const LoadLimits& limits = {});
 
 // A regular file, read in parts. The files in a model's folder are opened so,
 // as a pipe or a device there could keep the reader waiting for ever.
@@ -32,7 +32,9 @@ class InputFile {
 };
 
 absl::StatusOr<std::string> ReadRegularFile(std::string_view path,
-                                            size_t max_bytes);
+                                            const LoadLimits& limits);
+// Up to `count` bytes of a regular file.
+absl::StatusOr<std::string> ReadStart(std::string_view path, int64_t count);
 
 // Whatever happens, even to the process or the machine, `path` has either its
 // old contents or all the new ones. An old file's permissions stay, and so does
@@ -43,8 +45,9 @@ absl::Status WritePiecesAtomically(std::string_view path,
                                    absl::Span<const std::string_view> pieces);
 
 absl::Status MakeParentFolders(std::string_view path);
-// Makes the names in a folder last through a power cut, where that is possible.
-void SyncFolder(const std::string& path);
+// Makes a file's bytes, or the names in a folder, last through a power cut,
+// where that is possible.
+void Sync(const std::string& path);
 
 // A hidden name for work in progress, which no other live process gives.
 std::string DraftName();

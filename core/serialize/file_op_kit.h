@@ -40,10 +40,8 @@ struct FileOp {
   std::function<absl::StatusOr<Values>(const FileCall& c)> apply;
 };
 
-inline absl::StatusOr<Values> One(const Value& value) {
-  TFN_RETURN_IF_ERROR(value.status());
-  return Values{value};
-}
+// ApplyFileOp passes on an error that a result holds.
+inline absl::StatusOr<Values> One(const Value& value) { return Values{value}; }
 
 std::vector<FileOp> ArrayFileOps();
 std::vector<FileOp> FlowFileOps();

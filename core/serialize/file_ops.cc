@@ -118,13 +118,7 @@ absl::StatusOr<Values> ApplyFileOp(const OpDef& op, ValueSpan inputs,
   inputs = wide;
   if (op.infer != nullptr) return ApplyN(op, inputs, attrs);
   Node node{.op = &op};
-  for (const AttrDef& def : op.attrs) {
-    const auto given = std::ranges::find(attrs, def.name, &NamedAttr::name);
-    node.attrs.push_back(given != attrs.end() ? given->value : def.fallback);
-    if (node.attrs.back().kind() != def.kind) {
-      return InvalidArgument("attribute ", def.name, " is missing");
-    }
-  }
+  TFN_ASSIGN_OR_RETURN(node.attrs, BindAttrs(op, attrs));
   std::vector<ValueInfo> infos;
   std::vector<const ValueInfo*> pointers;
   infos.reserve(inputs.size());

@@ -15,9 +15,7 @@ DType ElementDType(const FileCall& c) { return c.attr<DType>("element_dtype"); }
 absl::StatusOr<Values> PopBack(const FileCall& c) {
   const Value last = ListLength(c[0]) - 1;
   const Value element = ListGet(c[0], last, ElementDType(c), c[1]);
-  Values outputs = {ListResize(c[0], last), element};
-  TFN_RETURN_IF_ERROR(StatusOf(outputs));
-  return outputs;
+  return Values{ListResize(c[0], last), element};
 }
 
 Value NewScattered(const FileCall& c, const Value& length) {

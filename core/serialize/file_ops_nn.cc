@@ -77,10 +77,8 @@ absl::StatusOr<Values> BatchNormGradient(const FileCall& c) {
       {c.attr<double>("epsilon"), c.attr<std::string>("data_format"),
        c.attr<bool>("is_training")});
   const Value unused = Zeros(Dims{0}, c[3].dtype());
-  Values outputs = {gradients.OfInput(), gradients.OfScale(),
-                    gradients.OfOffset(), unused, unused};
-  TFN_RETURN_IF_ERROR(StatusOf(outputs));
-  return outputs;
+  return Values{gradients.OfInput(), gradients.OfScale(), gradients.OfOffset(),
+                unused, unused};
 }
 
 FileOp BatchNormGradientOp(std::string_view name, std::string_view signature) {

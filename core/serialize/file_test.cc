@@ -65,8 +65,9 @@ TEST_F(FileTest, RefusesWhatIsNoFile) {
 
 TEST_F(FileTest, ReadsNoMoreThanItMay) {
   ASSERT_TRUE(WriteFileAtomically(path_, "four").ok());
-  EXPECT_EQ(ReadFile(path_, 4).value(), "four");
-  EXPECT_TRUE(absl::IsResourceExhausted(ReadFile(path_, 3).status()));
+  EXPECT_EQ(ReadFile(path_, {.max_file_bytes = 4}).value(), "four");
+  EXPECT_TRUE(absl::IsResourceExhausted(
+      ReadFile(path_, {.max_file_bytes = 3}).status()));
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "core/serialize/graph_def.h"
 
 #include <filesystem>
+#include <system_error>
 
 #include "absl/strings/match.h"
 #include "core/serialize/file.h"
@@ -24,7 +25,7 @@ absl::StatusOr<LoadedGraph> Parse(std::string_view bytes, std::string name,
                                   const LoadOptions& options) {
   pb::Arena arena;
   wire::GraphDef& def = *pb::Arena::Create<wire::GraphDef>(&arena);
-  const absl::Status parsed = ParseGraphDefMessage(bytes, def);
+  const absl::Status parsed = ParseGraphDefMessage(bytes, options.limits, def);
   absl::StatusOr<LoadedGraph> loaded =
       parsed.ok() ? ReadGraphDef(def, std::move(name), options) : parsed;
   TFN_RETURN_IF_ERROR(
@@ -62,8 +63,14 @@ absl::StatusOr<LoadedGraph> ParseGraphDef(std::string_view bytes,
 
 absl::StatusOr<LoadedGraph> LoadGraphDef(std::string_view path,
                                          const LoadOptions& options) {
-  TFN_ASSIGN_OR_RETURN(const std::string bytes,
-                       ReadFile(path, kMaxMessageBytes));
+  TFN_RETURN_IF_ERROR(CheckPath(path));
+  std::error_code error;
+  if (std::filesystem::is_directory(path, error)) {
+    return FailedPrecondition("cannot load ", path,
+                              ": it is a directory, not a GraphDef. Load a "
+                              "SavedModel with saved_model.load");
+  }
+  TFN_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, options.limits));
   return Parse(bytes, std::filesystem::path(path).stem(), path, options);
 }
 

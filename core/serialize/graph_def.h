@@ -3,13 +3,13 @@
 #ifndef CORE_SERIALIZE_GRAPH_DEF_H_
 #define CORE_SERIALIZE_GRAPH_DEF_H_
 
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "core/serialize/load_limits.h"
 #include "core/trace/concrete_function.h"
 
 namespace tfn {
@@ -41,13 +41,7 @@ struct LoadOptions {
   // By default, Identity, Identity_1 and so on where nothing uses them, or else
   // all the results that nothing uses.
   std::optional<std::vector<std::string>> outputs;
-  // A few bytes of a file can declare a constant of any size. This bounds what
-  // those of one file may take, beyond the bytes that the file spells out.
-  int64_t max_expanded_bytes = int64_t{1} << 30;
-  // How deeply calls, branches and loops may be nested.
-  int max_nesting = 100;
-  // A function's nodes count each time that it is called or traced.
-  int64_t max_nodes = 2'000'000;
+  LoadLimits limits;
 };
 
 struct LoadedGraph {

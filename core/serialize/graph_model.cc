@@ -1,24 +1,17 @@
-// A SavedModel of TensorFlow 1. Its restore op is never run, as ops that read
-// files are not among ours: it is only searched for which key goes to which
-// variable.
+#include "core/serialize/graph_model.h"
 
 #include <algorithm>
 #include <map>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/escaping.h"
-#include "absl/strings/match.h"
 #include "core/serialize/attr_proto.h"
-#include "core/serialize/coding.h"
+#include "core/serialize/endpoints.h"
 #include "core/serialize/import_state.h"
-#include "core/serialize/model_contents.h"
 #include "core/serialize/nest_proto.h"
 #include "core/serialize/object_proto.h"
-#include "core/serialize/plan.h"
 #include "core/serialize/tensor_proto.h"
-#include "core/tensor/variable.h"
 
 namespace tfn {
 namespace {
@@ -26,22 +19,6 @@ namespace {
 using enum SavedObject::Kind;
 using Nest = SavedNest::Kind;
 using Endpoint = SignatureInfo::Port;
-
-// Before this, a shape with no sizes might be any shape.
-constexpr int kFirstProducerWithScalars = 22;
-
-bool WritesFirstInput(const wire::NodeDef& node) {
-  return std::ranges::any_of(
-      std::initializer_list<std::string_view>{"Assign", "Apply", "Scatter"},
-      [&](std::string_view word) {
-        return absl::StrContains(node.op(), word);
-      });
-}
-
-const wire::AttrValue& AttrOf(const wire::NodeDef& node, std::string_view key) {
-  const wire::AttrValue* const value = FindAttr(node.attr(), key);
-  return value != nullptr ? *value : wire::AttrValue::default_instance();
-}
 
 SavedNest DictOfSpecs(absl::Span<const Endpoint> ports) {
   SavedNest dict = {Nest::kDict};
@@ -64,103 +41,17 @@ std::vector<std::string> TensorsOf(absl::Span<const Endpoint> ports) {
   return names;
 }
 
-class GraphModel : public ModelContents {
- public:
-  GraphModel(const ModelSource& source, NodeIndex index)
-      : source_(source), index_(std::move(index)) {}
-
-  absl::Status Read();
-  absl::Status Restore(std::unique_ptr<Bundle> bundle) override;
-  bool NeedsCheckpoint() const override { return !variables_.empty(); }
-  absl::StatusOr<ConcreteFunctionPtr> Build(int trace) override;
-
- private:
-  using Nodes = std::vector<const wire::NodeDef*>;
-  struct Output {
-    const wire::NodeDef* node = nullptr;
-    int index = 0;
-  };
-
-  const wire::CollectionDef& Collection(std::string_view key) const;
-  Output Find(std::string_view tensor) const;
-  // Input `i` of `node`, from behind any Identity nodes.
-  Output Source(const wire::NodeDef& node, int i);
-  // `root` and all that it depends on, as far as `goes_past` allows.
-  Nodes Needs(const wire::NodeDef* root,
-              bool (*goes_past)(const wire::NodeDef&) = nullptr) const;
-  Variable* VariableAt(const wire::NodeDef* node) const;
-
-  absl::Status ReadVariables();
-  absl::Status ReadAssets();
-  Endpoint ReadPort(const std::string& key, const wire::TensorInfo& info,
-                    bool is_input) const;
-  absl::Status ReadSignatures();
-
-  absl::StatusOr<std::string_view> StringAt(Output constant, int i);
-  absl::Status RestoreVariables(Bundle& bundle);
-  const wire::NodeDef* FindInitOp() const;
-  absl::StatusOr<LoadedGraph> PruneInit(const Nodes& parts);
-  absl::Status RunInitOp();
-
-  const ModelSource source_;
-  const NodeIndex index_;
-  absl::flat_hash_map<const wire::NodeDef*, Tensor> variables_;
-  std::map<std::string, std::string> assets_;  // From tensors to paths.
-  absl::flat_hash_map<const wire::NodeDef*, Output> behind_identities_;
-  absl::flat_hash_map<const wire::NodeDef*, Tensor> strings_;
-  int64_t allowance_ = source_.options.limits.max_expanded_bytes;
-};
+}  // namespace
 
 const wire::CollectionDef& GraphModel::Collection(std::string_view key) const {
-  for (const auto& entry : source_.meta.collection_def()) {
-    if (entry.key() == key) return entry.value();
-  }
-  return wire::CollectionDef::default_instance();
+  const auto* const found = FindEntry(source_.meta.collection_def(), key);
+  return found != nullptr ? *found : wire::CollectionDef::default_instance();
 }
 
 GraphModel::Output GraphModel::Find(std::string_view tensor) const {
   const absl::StatusOr<TensorName> name = TensorName::Parse(tensor);
   const int place = name.ok() ? index_.Find(name->node) : -1;
   return place < 0 ? Output() : Output{&index_.nodes()[place], name->index};
-}
-
-GraphModel::Output GraphModel::Source(const wire::NodeDef& node, int i) {
-  Output found = i < node.input_size() ? Find(node.input(i)) : Output();
-  Nodes passed;
-  while (found.node != nullptr && found.node->op() == "Identity" &&
-         found.node->input_size() > 0) {
-    // The empty entry ends a cycle.
-    const auto [known, is_new] = behind_identities_.try_emplace(found.node);
-    if (!is_new) {
-      found = known->second;
-      break;
-    }
-    passed.push_back(found.node);
-    found = Find(found.node->input(0));
-  }
-  for (const wire::NodeDef* each : passed) behind_identities_[each] = found;
-  return found;
-}
-
-GraphModel::Nodes GraphModel::Needs(
-    const wire::NodeDef* root, bool (*goes_past)(const wire::NodeDef&)) const {
-  if (root == nullptr) return {};
-  Nodes nodes = {root};
-  absl::flat_hash_set<const wire::NodeDef*> seen = {root, nullptr};
-  for (size_t next = 0; next < nodes.size(); ++next) {
-    if (goes_past != nullptr && !goes_past(*nodes[next])) continue;
-    for (const std::string& input : nodes[next]->input()) {
-      const wire::NodeDef* const node = Find(input).node;
-      if (seen.insert(node).second) nodes.push_back(node);
-    }
-  }
-  return nodes;
-}
-
-Variable* GraphModel::VariableAt(const wire::NodeDef* node) const {
-  const auto found = variables_.find(node);
-  return found == variables_.end() ? nullptr
-                                   : &found->second.object<Variable>();
 }
 
 absl::Status GraphModel::ReadVariables() {
@@ -176,33 +67,20 @@ absl::Status GraphModel::ReadVariables() {
   const auto next_in = [&](int list) {
     return absl::StrCat(graph.objects[list].children.size());
   };
-  std::map<std::pair<std::string_view, std::string_view>, Tensor> shared;
+  absl::flat_hash_set<const void*> listed;
   for (const wire::NodeDef& node : index_.nodes()) {
     if (!IsVariableOp(node.op())) continue;
-    const absl::StatusOr<DType> dtype =
-        DecodeDType(AttrOf(node, "dtype").type());
+    const absl::StatusOr<Tensor> handle =
+        source_.importer.VariableOf(node, trainable.contains(&node));
     // The importer says what is wrong with it, if anything needs it.
-    if (!dtype.ok() || !IsIn(*dtype, kData)) continue;
-    const std::string& name = AttrOf(node, "shared_name").s();
-    Tensor& handle = shared[{AttrOf(node, "container").s(),
-                             name.empty() ? node.name() : name}];
-    if (!handle) {
-      absl::StatusOr<PartialShape> shape =
-          DecodeShape(AttrOf(node, "shape").shape());
-      TFN_RETURN_IF_ERROR(
-          Prefixed("node " + Quoted(node.name()), shape.status()));
-      if (node.op() == "Variable" && shape->rank() == 0) shape = PartialShape();
-      handle = Variable::New(
-          *dtype, *shape,
-          {absl::CHexEscape(node.name()), trainable.contains(&node)});
-      const int object =
-          graph.Add(all, next_in(all), {.kind = kVariable, .value = handle});
-      if (trainable.contains(&node)) {
-        graph.objects[trained].children.push_back({next_in(trained), object});
-      }
+    if (!handle.ok()) continue;
+    variables_[&node] = *handle;
+    if (!listed.insert(handle->identity()).second) continue;
+    const int object =
+        graph.Add(all, next_in(all), {.kind = kVariable, .value = *handle});
+    if (trainable.contains(&node)) {
+      graph.objects[trained].children.push_back({next_in(trained), object});
     }
-    variables_[&node] = handle;
-    TFN_RETURN_IF_ERROR(source_.importer.BindVariable(node.name(), handle));
   }
   return absl::OkStatus();
 }
@@ -244,7 +122,7 @@ Endpoint GraphModel::ReadPort(const std::string& key,
   port.spec.dtype = DecodeDType(info.dtype() % kRef).value_or(DType::kInvalid);
   const auto& shape = info.tensor_shape();
   if (info.has_tensor_shape() &&
-      (shape.dim_size() > 0 || producer >= kFirstProducerWithScalars)) {
+      (shape.dim_size() > 0 || TellsScalars(producer))) {
     port.spec.shape = DecodeShape(shape).value_or(PartialShape());
   }
   return port;
@@ -308,147 +186,6 @@ absl::Status GraphModel::Read() {
   return ReadSignatures();
 }
 
-absl::StatusOr<std::string_view> GraphModel::StringAt(Output constant, int i) {
-  if (constant.node == nullptr || constant.node->op() != "Const") {
-    return Unimplemented("its keys are not constants");
-  }
-  Tensor& tensor = strings_[constant.node];
-  if (!tensor) {
-    TFN_ASSIGN_OR_RETURN(
-        tensor,
-        DecodeTensor(AttrOf(*constant.node, "value").tensor(), allowance_));
-  }
-  if (tensor.dtype() != DType::kString || i >= tensor.num_elements()) {
-    return InvalidArgument("node ", Quoted(constant.node->name()),
-                           " has no string ", i);
-  }
-  return tensor.elements<std::string>()[i];
-}
-
-absl::Status GraphModel::RestoreVariables(Bundle& bundle) {
-  using Place = std::pair<std::string_view, std::string_view>;  // Key and part.
-  std::map<Place, std::vector<Variable*>> places;
-  const wire::SaverDef& saver = source_.meta.saver_def();
-  absl::flat_hash_set<const Variable*> placed;
-  for (const wire::NodeDef* node : Needs(Find(saver.restore_op_name()).node)) {
-    if (node->op() != "Assign" && node->op() != "AssignVariableOp") continue;
-    Variable* const variable = VariableAt(Source(*node, 0).node);
-    const Output value = Source(*node, 1);
-    if (variable == nullptr || !placed.insert(variable).second ||
-        value.node == nullptr || value.node->op() != "RestoreV2") {
-      continue;
-    }
-    const auto word = [&](int input) {
-      return StringAt(Source(*value.node, input), value.index);
-    };
-    const absl::StatusOr<std::string_view> key = word(1);
-    const absl::StatusOr<std::string_view> part = key.ok() ? word(2) : key;
-    TFN_RETURN_IF_ERROR(
-        Prefixed("node " + Quoted(value.node->name()), part.status()));
-    places[{*key, *part}].push_back(variable);
-  }
-  // What the restore op does not mention may be there under its own name.
-  for (const wire::NodeDef& node : index_.nodes()) {
-    Variable* const variable = VariableAt(&node);
-    if (variable != nullptr && bundle.entries().contains(node.name()) &&
-        placed.insert(variable).second) {
-      places[{node.name(), ""}].push_back(variable);
-    }
-  }
-  int64_t cut_out = 0;  // Of the tensor that is being read.
-  std::string_view last_key;
-  for (const auto& [place, variables] : places) {
-    const auto& [key, part] = place;
-    if (source_.options.allow_partial_checkpoint &&
-        !bundle.entries().contains(key)) {
-      continue;
-    }
-    TFN_ASSIGN_OR_RETURN(const Tensor value, bundle.ReadPart(key, part));
-    if (std::exchange(last_key, key) != key) cut_out = 0;
-    cut_out += part.empty() ? 0 : value.num_elements();
-    if (cut_out > NumElements(bundle.entries().find(key)->second.shape)) {
-      return DataLoss("the variables that are parts of ", Quoted(key),
-                      " overlap");
-    }
-    for (Variable* variable : variables) {
-      TFN_RETURN_IF_ERROR(
-          Prefixed("its checkpoint does not match it", variable->Write(value)));
-    }
-  }
-  return absl::OkStatus();
-}
-
-const wire::NodeDef* GraphModel::FindInitOp() const {
-  for (const auto& entry : source_.meta.signature_def()) {
-    if (entry.key() == kInitSignature && !entry.value().outputs().empty()) {
-      return Find(entry.value().outputs(0).value().name()).node;
-    }
-  }
-  for (const std::string_view key : {"saved_model_main_op", "legacy_init_op"}) {
-    const auto& names = Collection(key).node_list().value();
-    if (!names.empty()) return Find(names[0]).node;
-  }
-  return nullptr;
-}
-
-absl::StatusOr<LoadedGraph> GraphModel::PruneInit(const Nodes& parts) {
-  std::vector<std::string> inputs;
-  for (const auto& [tensor, path] : assets_) inputs.push_back(tensor);
-  std::vector<std::string> targets;
-  for (const wire::NodeDef* part : parts) targets.push_back("^" + part->name());
-  return source_.importer.Prune("init", inputs, targets);
-}
-
-absl::Status GraphModel::RunInitOp() {
-  const auto is_group = [](const wire::NodeDef& node) {
-    return node.op() == "NoOp";
-  };
-  Nodes parts = Needs(FindInitOp(), is_group);
-  std::erase_if(parts, [&](const auto* node) { return is_group(*node); });
-  if (parts.empty()) return absl::OkStatus();
-  absl::StatusOr<LoadedGraph> init = PruneInit(parts);
-  Nodes left_out;
-  if (absl::IsUnimplemented(init.status())) {
-    int64_t work = 0;
-    Nodes kept;
-    for (const wire::NodeDef* part : parts) {
-      const Nodes needs = Needs(part);
-      work += std::ssize(needs) + std::ssize(assets_);
-      if (work > source_.options.limits.max_nodes) return init.status();
-      if (PruneInit({part}).ok()) {
-        kept.push_back(part);
-      } else {
-        left_out.insert(left_out.end(), needs.begin(), needs.end());
-      }
-    }
-    parts = std::move(kept);
-    if (!parts.empty()) init = PruneInit(parts);
-  }
-  if (!parts.empty()) {
-    TFN_RETURN_IF_ERROR(init.status());
-    Values paths;
-    for (const auto& [tensor, path] : assets_) {
-      paths.emplace_back(Tensor::Scalar(path));
-    }
-    const Trace::Scope at_once(nullptr);
-    TFN_RETURN_IF_ERROR(init->function->Call(paths).status());
-  }
-  for (const wire::NodeDef* node : left_out) {
-    if (!WritesFirstInput(*node)) continue;
-    if (Variable* const variable = VariableAt(Source(*node, 0).node)) {
-      const std::scoped_lock lock(variable->mutex());
-      variable->locked_value() = Tensor();
-    }
-  }
-  return absl::OkStatus();
-}
-
-absl::Status GraphModel::Restore(std::unique_ptr<Bundle> bundle) {
-  if (bundle != nullptr) TFN_RETURN_IF_ERROR(RestoreVariables(*bundle));
-  if (source_.options.skip_checkpoint) return absl::OkStatus();
-  return Prefixed("its init op", RunInitOp());
-}
-
 absl::StatusOr<ConcreteFunctionPtr> GraphModel::Build(int trace) {
   const SignatureInfo& info =
       *std::ranges::find(signatures, trace, &SignatureInfo::trace);
@@ -472,8 +209,6 @@ absl::StatusOr<ConcreteFunctionPtr> GraphModel::Build(int trace) {
   }
   return std::move(pruned.function);
 }
-
-}  // namespace
 
 absl::StatusOr<std::unique_ptr<ModelContents>> ReadGraphModel(
     const ModelSource& source) {

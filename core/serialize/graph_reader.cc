@@ -27,15 +27,14 @@ absl::Status CheckVariables(const ConcreteFunction& function) {
 
 }  // namespace
 
-absl::Status ParseGraphDefMessage(std::string_view bytes, wire::GraphDef& def) {
-  if (bytes.starts_with("\x08\x01\x12")) {
-    return InvalidArgument("it is a SavedModel, not a GraphDef");
+absl::Status ParseGraphDefMessage(std::string_view bytes,
+                                  const LoadLimits& limits,
+                                  wire::GraphDef& def) {
+  if (KindOfMessage(bytes) == MessageKind::kSavedModel) {
+    return InvalidArgument(
+        "it is a SavedModel, not a GraphDef. Load it with saved_model.load");
   }
-  // Its first field is a number, where a GraphDef's is a node.
-  if (bytes.starts_with('\x08') && ForeignFormat(bytes).empty()) {
-    return InvalidArgument("it is not a GraphDef, but may be an ONNX model");
-  }
-  return ParseMessage(bytes, "a GraphDef", def);
+  return ParseMessage(bytes, "a GraphDef", limits, def);
 }
 
 absl::StatusOr<LoadedGraph> ReadGraphDef(const wire::GraphDef& def,
@@ -43,7 +42,7 @@ absl::StatusOr<LoadedGraph> ReadGraphDef(const wire::GraphDef& def,
                                          const LoadOptions& options) {
   if (def.node().empty()) return InvalidArgument("it has no nodes");
   TFN_ASSIGN_OR_RETURN(const std::unique_ptr<Importer> importer,
-                       Importer::New(def, options));
+                       Importer::New(def, options.limits));
   TFN_ASSIGN_OR_RETURN(const Importer::Endpoints ends,
                        importer->FindEndpoints(options));
   TFN_ASSIGN_OR_RETURN(

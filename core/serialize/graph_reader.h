@@ -13,7 +13,9 @@
 namespace tfn {
 
 // Takes either form. If the bytes are another kind of model, it says which.
-absl::Status ParseGraphDefMessage(std::string_view bytes, wire::GraphDef& def);
+absl::Status ParseGraphDefMessage(std::string_view bytes,
+                                  const LoadLimits& limits,
+                                  wire::GraphDef& def);
 
 // See ParseGraphDef. The function is called `name`.
 absl::StatusOr<LoadedGraph> ReadGraphDef(const wire::GraphDef& def,

@@ -23,13 +23,6 @@ absl::Status WriteGraphDef(const ConcreteFunction& function, bool freeze,
 absl::StatusOr<std::vector<std::string>> WriteFunctions(
     absl::Span<const ConcreteFunctionPtr> functions, wire::GraphDef& out);
 
-using NodeList = google::protobuf::RepeatedPtrField<wire::NodeDef>;
-
-wire::NodeDef& AddNode(NodeList& nodes, std::string_view name,
-                       std::string_view op,
-                       absl::Span<const std::string> inputs = {},
-                       NamedAttrs attrs = {});
-
 }  // namespace tfn
 
 #endif  // CORE_SERIALIZE_GRAPH_WRITER_H_

@@ -1,10 +1,12 @@
 #include "core/serialize/import_state.h"
 
+#include <mutex>
 #include <utility>
 
 #include "absl/strings/escaping.h"
 #include "core/serialize/attr_proto.h"
 #include "core/serialize/tensor_proto.h"
+#include "core/tensor/status.h"
 #include "core/tensor/variable.h"
 
 namespace tfn {
@@ -13,13 +15,18 @@ namespace {
 // TensorFlow's shared_name for a variable that is shared with no other node.
 constexpr std::string_view kAnonymous = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
 
-// Equal for the nodes of one variable; empty if only this node can be.
-std::string SharedName(const wire::NodeDef& node) {
+// Equal for the nodes of one variable; empty if only this node can be. As in
+// TensorFlow, a node of the graph that gives no name goes by its own.
+std::string SharedName(const wire::NodeDef& node, const NodeIndex& graph) {
   const auto text = [&](std::string_view key) -> std::string_view {
     const wire::AttrValue* const attr = FindAttr(node.attr(), key);
     return attr != nullptr ? std::string_view(attr->s()) : "";
   };
-  const std::string_view name = text("shared_name");
+  std::string_view name = text("shared_name");
+  const int place = graph.Find(node.name());
+  if (name.empty() && place >= 0 && &graph.nodes()[place] == &node) {
+    name = node.name();
+  }
   if (name.empty() || name == kAnonymous) return "";
   return absl::StrCat(text("container").size(), ":", text("container"), name);
 }
@@ -45,12 +52,12 @@ bool IsVariableOp(std::string_view op) {
 }
 
 ImportState::ImportState(const wire::GraphDef& def, NodeIndex index,
-                         LoadOptions options)
+                         const LoadLimits& limits)
     : def(def),
       index(std::move(index)),
-      options(std::move(options)),
-      library(def.library(), this->options),
-      allowance_(this->options.max_expanded_bytes) {}
+      limits(limits),
+      library(def.library(), this->limits),
+      allowance_(this->limits.max_expanded_bytes) {}
 
 absl::StatusOr<AttrValue> ImportState::Decode(const wire::AttrValue& proto,
                                               AttrKind kind) {
@@ -64,35 +71,24 @@ absl::StatusOr<AttrValue> ImportState::Decode(const wire::AttrValue& proto,
   return value;
 }
 
-absl::Status ImportState::Bind(const wire::NodeDef& node, Tensor handle) {
-  TFN_ASSIGN_OR_RETURN(const TensorSpec spec, DeclaredSpec(node));
-  const auto& variable = handle.object<Variable>();
-  if (variable.dtype() != spec.dtype ||
-      !variable.shape().Intersect(spec.shape)) {
-    return InvalidArgument("the variable ", Quoted(node.name()), " is ",
-                           spec.ToString(), " in the graph, but its value is ",
-                           variable.dtype(), variable.shape());
-  }
-  const std::lock_guard lock(mutex_);
-  if (std::string name = SharedName(node); !name.empty()) {
-    shared_variables_[std::move(name)] = handle;
-  }
-  variables_[&node] = std::move(handle);
-  return absl::OkStatus();
-}
-
-absl::StatusOr<Tensor> ImportState::VariableOf(const wire::NodeDef& node) {
+absl::StatusOr<Tensor> ImportState::VariableOf(const wire::NodeDef& node,
+                                               bool trainable) {
   TFN_ASSIGN_OR_RETURN(const TensorSpec spec, DeclaredSpec(node));
   const std::lock_guard lock(mutex_);
-  const std::string name = SharedName(node);
-  Tensor& handle = name.empty() || variables_.contains(&node)
-                       ? variables_[&node]
-                       : shared_variables_[name];
+  const std::string name = SharedName(node, index);
+  Tensor& handle = name.empty() ? variables_[&node] : shared_variables_[name];
   if (!handle) {
-    handle =
-        Variable::New(spec.dtype, spec.shape, {absl::CHexEscape(node.name())});
+    handle = Variable::New(spec.dtype, spec.shape,
+                           {absl::CHexEscape(node.name()), trainable});
   }
-  return handle;
+  const auto& variable = handle.object<Variable>();
+  if (variable.dtype() == spec.dtype &&
+      variable.shape().Intersect(spec.shape)) {
+    return handle;
+  }
+  return InvalidArgument("it is ", spec.ToString(),
+                         ", but shares the variable `", variable.name(),
+                         "`, which is ", variable.dtype(), variable.shape());
 }
 
 }  // namespace tfn

@@ -4,7 +4,6 @@
 #define CORE_SERIALIZE_IMPORT_STATE_H_
 
 #include <cstdint>
-#include <mutex>
 #include <string>
 #include <string_view>
 
@@ -14,6 +13,7 @@
 #include "core/serialize/file_gradient.h"
 #include "core/serialize/library.h"
 #include "core/serialize/plan.h"
+#include "core/threads/mutex.h"
 
 namespace tfn {
 
@@ -23,25 +23,26 @@ bool IsVariableOp(std::string_view op);
 // Thread-safe.
 struct ImportState {
  public:
-  ImportState(const wire::GraphDef& def, NodeIndex index, LoadOptions options);
+  ImportState(const wire::GraphDef& def, NodeIndex index,
+              const LoadLimits& limits);
 
   // A node may be traced many times, but its tensors are decoded and kept once.
   absl::StatusOr<AttrValue> Decode(const wire::AttrValue& proto, AttrKind kind);
 
   // For a node of which IsVariableOp holds.
-  absl::Status Bind(const wire::NodeDef& node, Tensor handle);
-  absl::StatusOr<Tensor> VariableOf(const wire::NodeDef& node);
+  absl::StatusOr<Tensor> VariableOf(const wire::NodeDef& node,
+                                    bool trainable = true);
 
   const wire::GraphDef& def;
   const NodeIndex index;
-  const LoadOptions options;
+  const LoadLimits limits;
   Library library;
   // Not changed once a function has been built.
   absl::flat_hash_map<const wire::NodeDef*, absl::StatusOr<FileGradient>>
       gradients;
 
  private:
-  std::mutex mutex_;
+  Mutex mutex_;
   int64_t allowance_;
   absl::flat_hash_map<const wire::AttrValue*, AttrValue> tensors_;
   absl::flat_hash_map<const wire::NodeDef*, Tensor> variables_;

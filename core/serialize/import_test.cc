@@ -173,6 +173,28 @@ TEST(ImportTest, CallsFunctionsByAttributeAndByName) {
   EXPECT_EQ(Outcome(Input("x") + CallOf("g") + library), "9");
 }
 
+TEST(ImportTest, AFunctionMayNameAWholePortAndBeThereTwice) {
+  const std::string nodes =
+      Def("both", "IdentityN", {"x", "x"},
+          Attr("T", "list { type: [DT_FLOAT, DT_FLOAT] }")) +
+      "node_def" + Def("n", "AddN", {"both:output"}).substr(4);
+  const std::string f = Fn("f", nodes, "n:sum");
+  EXPECT_EQ(Outcome(Input("x") + CallOf("f") + "library {" + f + f + "}"), "6");
+}
+
+TEST(ImportTest, AVariableWithNoSharedNameGoesByItsOwn) {
+  const std::string dtype = Attr("dtype", "type: DT_FLOAT");
+  const std::string text =
+      Input("x") + Def("v", "VariableV2", {}, dtype) +
+      Def("set", "Assign", {"v", "x"}) +
+      Def("y", "Neg", {"w", "^set"}, Attr("T", "type: DT_FLOAT"));
+  const std::string shared = Attr("shared_name", "s: 'v'");
+  EXPECT_EQ(Outcome(text + Def("w", "VariableV2", {}, dtype + shared)), "-3");
+  EXPECT_THAT(Outcome(text + Def("w", "VariableV2", {},
+                                 Attr("dtype", "type: DT_INT32") + shared)),
+              HasSubstr("shares the variable `v`"));
+}
+
 TEST(ImportTest, ALongChainNeedsNoDeepStack) {
   constexpr int kLength = 50'000;
   std::string text;
@@ -194,7 +216,28 @@ TEST(ImportTest, NamesEachFault) {
       {"", "it is empty"},
       {"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"},
       {std::string("\x1c\0\0\0TFL3", 8), "TFLite"},
-      {"\x0a\x7f\x12", "cut short"},
+      {"\x0a\x7f\x12", "cut short, in the part that starts at byte 0 of 3"},
+      {"\x0a\x02\x18\x01\x0a\x01\x12", "starts at byte 4 of 7"},
+      {x + "versions { min_consumer: 9999 }", "a reader of version 9999"},
+      {x + "versions { bad_consumers: [3, 1882] }", "rules out readers"},
+      {x + "library {" + Fn("Neg", CallOf("f")) + "}",
+       "`Neg` has the name of an op"},
+      {x + "library {" + Fn("f", CallOf("g")) + Fn("f", CallOf("h")) + "}",
+       "two different functions are called `f`"},
+      {x + CallOf("f") +
+           "library { function { signature { name: 'f' input_arg: [{ name: 'a' "
+           "}, { name: 'a' }] } } }",
+       "function `f`: two arguments are called `a`"},
+      {y + Const("c", "DT_FLOAT", "int_val: 1"), "elements of another dtype"},
+      {y + Const("c", "DT_FLOAT", sized("-2")),
+       "node `c`: attribute value: shape [-2] has a negative size"},
+      {y + Const("c", "DT_FLOAT",
+                 "tensor_shape { dim: [{ size: 4294967296 }, { size: "
+                 "4294967296 }] }"),
+       "node `c`: attribute value: shape [4294967296, 4294967296] is too "
+       "large"},
+      {y + Const("c", "DT_FLOAT", "tensor_shape { unknown_rank: true dim {} }"),
+       "cannot have sizes"},
       {x + "node { inptu: 'x' }", "line 2"},
       {"versions { producer: 1 }", "no nodes"},
       {x + x, "two nodes are called `x`"},
@@ -239,7 +282,8 @@ TEST(ImportTest, BoundsNestingAndCallsThatMultiply) {
   }
   const std::string library = "library {" + functions + "}";
   EXPECT_EQ(Outcome(Input("x") + CallOf("f2") + library), "3");
-  EXPECT_THAT(Outcome(Input("x") + CallOf("f2") + library, {.max_nesting = 2}),
+  EXPECT_THAT(Outcome(Input("x") + CallOf("f2") + library,
+                      {.limits = {.max_nesting = 2}}),
               HasSubstr("max_nesting"));
   EXPECT_THAT(Outcome(Input("x") + CallOf("f60") + library),
               HasSubstr("max_nodes"));

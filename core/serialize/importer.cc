@@ -7,6 +7,7 @@
 #include "core/serialize/attr_proto.h"
 #include "core/serialize/endpoints.h"
 #include "core/serialize/import_state.h"
+#include "core/serialize/message.h"
 #include "core/serialize/replay.h"
 #include "core/trace/trace.h"
 
@@ -48,7 +49,7 @@ std::vector<std::string> OpenPlaceholders(const NodeIndex& index,
 
 absl::StatusOr<ConcreteFunctionPtr> TracePlan(
     std::string name, const Plan& plan, absl::Span<const TensorName> inputs,
-    absl::Span<const TensorSpec> specs, ImportState& state) {
+    absl::Span<const TensorSpec> specs, Replayer replayer) {
   // The function is no part of any trace that is under way.
   const Trace::Scope outside(nullptr);
   Trace trace(std::move(name));
@@ -59,8 +60,7 @@ absl::StatusOr<ConcreteFunctionPtr> TracePlan(
     if (inputs[i].index > 0) absl::StrAppend(&argument, ":", inputs[i].index);
     arguments.push_back(trace.AddArgument(specs[i], std::move(argument)));
   }
-  TFN_ASSIGN_OR_RETURN(const Values results,
-                       Replayer(state).Run(plan, arguments));
+  TFN_ASSIGN_OR_RETURN(const Values results, replayer.Run(plan, arguments));
   TFN_ASSIGN_OR_RETURN(Closure closure, trace.Finish(results));
   return std::make_shared<const ConcreteFunction>(std::move(closure));
 }
@@ -73,18 +73,17 @@ Importer::Importer(std::unique_ptr<ImportState> state)
 Importer::~Importer() = default;
 
 absl::StatusOr<std::unique_ptr<Importer>> Importer::New(
-    const wire::GraphDef& def, LoadOptions options) {
+    const wire::GraphDef& def, const LoadLimits& limits) {
+  TFN_RETURN_IF_ERROR(CheckReadable(def.versions(), kGraphVersion));
+  TFN_RETURN_IF_ERROR(CheckFunctionNames(def.library()));
   TFN_ASSIGN_OR_RETURN(NodeIndex index, NodeIndex::Of(def.node()));
-  return std::unique_ptr<Importer>(new Importer(std::make_unique<ImportState>(
-      def, std::move(index), std::move(options))));
+  return std::unique_ptr<Importer>(new Importer(
+      std::make_unique<ImportState>(def, std::move(index), limits)));
 }
 
-absl::Status Importer::BindVariable(std::string_view node, Tensor handle) {
-  const int place = state_->index.Find(node);
-  if (place < 0 || !IsVariableOp(state_->def.node(place).op())) {
-    return InvalidArgument("the graph has no variable ", Quoted(node));
-  }
-  return state_->Bind(state_->def.node(place), std::move(handle));
+absl::StatusOr<Tensor> Importer::VariableOf(const wire::NodeDef& node,
+                                            bool trainable) {
+  return state_->VariableOf(node, trainable);
 }
 
 void Importer::BindGradient(const wire::NodeDef& node,
@@ -105,7 +104,7 @@ absl::StatusOr<Importer::Endpoints> Importer::FindEndpoints(
   TFN_ASSIGN_OR_RETURN(const std::vector<TensorName> outputs,
                        ResolveOutputs(index, found.outputs));
   TFN_ASSIGN_OR_RETURN(const Plan unfed,
-                       MakePlan(index, {}, outputs, state_->options));
+                       MakePlan(index, {}, outputs, state_->limits));
   found.inputs = OpenPlaceholders(index, unfed);
   return found;
 }
@@ -139,8 +138,8 @@ absl::StatusOr<LoadedGraph> Importer::Prune(
   TFN_RETURN_IF_ERROR(CheckDistinct(loaded.inputs));
 
   TFN_ASSIGN_OR_RETURN(const Plan plan,
-                       MakePlan(index, inputs, outputs, state_->options));
-  TFN_RETURN_IF_ERROR(state_->library.Admit(plan));
+                       MakePlan(index, inputs, outputs, state_->limits));
+  TFN_ASSIGN_OR_RETURN(const int64_t weight, state_->library.Admit(plan));
   if (const auto open = OpenPlaceholders(index, plan); !open.empty()) {
     return InvalidArgument("the outputs need more inputs: ", ListNames(open));
   }
@@ -148,20 +147,22 @@ absl::StatusOr<LoadedGraph> Importer::Prune(
   for (size_t i = specs.size(); i < inputs.size(); ++i) {
     TFN_ASSIGN_OR_RETURN(specs.emplace_back(), SpecOfInput(input_names[i]));
   }
-  TFN_ASSIGN_OR_RETURN(loaded.function, TracePlan(std::move(name), plan, inputs,
-                                                  specs, *state_));
+  TFN_ASSIGN_OR_RETURN(loaded.function,
+                       TracePlan(std::move(name), plan, inputs, specs,
+                                 Replayer(*state_, weight)));
   return loaded;
 }
 
 absl::Status Importer::Check(std::string_view function) {
-  return state_->library.Admit(function);
+  return state_->library.Admit(function).status();
 }
 
 absl::StatusOr<Values> Importer::Call(std::string_view function,
                                       ValueSpan arguments) {
   TFN_RETURN_IF_ERROR(StatusOf(arguments));
-  TFN_RETURN_IF_ERROR(Check(function));
-  return Replayer(*state_).Inline(*state_->library.Find(function), arguments);
+  TFN_ASSIGN_OR_RETURN(const int64_t weight, state_->library.Admit(function));
+  return Replayer(*state_, weight)
+      .Inline(*state_->library.Find(function), arguments);
 }
 
 }  // namespace tfn

@@ -22,17 +22,14 @@ struct ImportState;
 // not name the file.
 class Importer {
  public:
-  // `def` must outlive the importer, but not the functions that it builds. Of
-  // the options, only the limits count.
+  // `def` must outlive the importer, but not the functions that it builds.
   static absl::StatusOr<std::unique_ptr<Importer>> New(
-      const wire::GraphDef& def, LoadOptions options);
+      const wire::GraphDef& def, const LoadLimits& limits);
   ~Importer();
 
-  // Has a Variable, VariableV2 or VarHandleOp node of the graph stand for
-  // `handle`, and so those with its shared_name. A node that is not bound gets
-  // a variable with no value when it is first needed.
-  absl::Status BindVariable(std::string_view node, Tensor handle);
-
+  // The handle that a node stands for, of which IsVariableOp holds. The first
+  // call makes it, with no value.
+  absl::StatusOr<Tensor> VariableOf(const wire::NodeDef& node, bool trainable);
   // Gives a node a gradient, or the error for whoever asks for one. Only before
   // anything is built.
   void BindGradient(const wire::NodeDef& node,

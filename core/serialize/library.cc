@@ -2,13 +2,18 @@
 
 #include <algorithm>
 #include <map>
+#include <mutex>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "core/serialize/attr_proto.h"
 #include "core/serialize/file_ops.h"
+#include "core/serialize/tensor_proto.h"
+#include "core/tensor/status.h"
+#include "core/threads/stack.h"
 
 namespace tfn {
 namespace {
@@ -29,6 +34,24 @@ std::vector<std::string_view> CalleesOf(const wire::NodeDef& node,
   return names;
 }
 
+// The entries of a map may come in any order.
+bool HaveSameNodes(const wire::FunctionDef& a, const wire::FunctionDef& b) {
+  const auto canonical = [](wire::FunctionDef function) {
+    const auto sort = [](auto& map) {
+      std::stable_sort(map.pointer_begin(), map.pointer_end(),
+                       [](auto* x, auto* y) { return x->key() < y->key(); });
+    };
+    function.clear_attr();
+    function.DiscardUnknownFields();
+    sort(*function.mutable_ret());
+    sort(*function.mutable_control_ret());
+    for (wire::NodeDef& node : *function.mutable_node_def())
+      sort(*node.mutable_attr());
+    return function.SerializeAsString();
+  };
+  return canonical(a) == canonical(b);
+}
+
 }  // namespace
 
 class Library::Survey {
@@ -40,7 +63,7 @@ class Library::Survey {
   };
 
   explicit Survey(Library& library)
-      : library_(library), options_(library.options_) {}
+      : library_(library), limits_(library.limits_) {}
 
   absl::StatusOr<Extent> OfPlan(const Plan& plan, std::string_view function,
                                 int depth);
@@ -54,11 +77,12 @@ class Library::Survey {
   };
 
   Library& library_;
-  const LoadOptions& options_;
+  const LoadLimits& limits_;
   // Nothing for a function whose survey is under way.
   absl::flat_hash_map<std::string_view, std::optional<Extent>> extents_;
   std::map<std::string, Users> lacks_;
   absl::Status fault_;
+  int64_t expanded_ = 0;
 };
 
 absl::StatusOr<Library::Survey::Extent> Library::Survey::OfCall(
@@ -72,10 +96,13 @@ absl::StatusOr<Library::Survey::Extent> Library::Survey::OfCall(
     return InvalidArgument("the function ", Quoted(name),
                            " calls itself, directly or through others");
   }
-  if (depth > options_.max_nesting) return TooDeepError(options_);
+  if (depth > limits_.max_nesting) {
+    return Prefixed("function " + Quoted(name), TooDeepError(limits_));
+  }
+  TFN_RETURN_IF_ERROR(CheckStack());
   Function& function = found->second;
   if (!function.plan) {
-    absl::StatusOr<Plan> plan = MakePlan(*function.def, options_);
+    absl::StatusOr<Plan> plan = MakePlan(*function.def, limits_);
     if (!plan.ok()) return Prefixed("function " + Quoted(name), plan.status());
     function.plan = *std::move(plan);
   }
@@ -88,7 +115,8 @@ absl::StatusOr<Library::Survey::Extent> Library::Survey::OfCall(
 absl::StatusOr<Library::Survey::Extent> Library::Survey::OfPlan(
     const Plan& plan, std::string_view function, int depth) {
   fault_.Update(plan.fault);
-  Extent extent;
+  // A call is work even if it has no nodes.
+  Extent extent = {.nodes = (depth > 0) + std::ssize(plan.results) / 32};
   for (const Plan::Step& step : plan.steps) {
     if (!step.runs) continue;
     const wire::NodeDef& node = *step.node;
@@ -105,17 +133,27 @@ absl::StatusOr<Library::Survey::Extent> Library::Survey::OfPlan(
         if (depth > 0) absl::StrAppend(&users.first, " in ", Quoted(function));
       }
     }
-    ++extent.nodes;
+    for (const wire::AttrEntry& attr : node.attr()) {
+      expanded_ += ExpandedBytes(attr.value().tensor());
+      if (expanded_ > limits_.max_expanded_bytes) {
+        return TooMuchExpandedError("node " + Quoted(node.name()), expanded_,
+                                    limits_);
+      }
+    }
+    extent.nodes += step.weight;
     for (std::string_view callee : callees) {
       TFN_ASSIGN_OR_RETURN(const Extent inner, OfCall(callee, depth + 1));
       extent.depth = std::max(extent.depth, inner.depth + 1);
       extent.nodes += inner.nodes;
-      if (extent.nodes > options_.max_nodes) break;
+      if (extent.nodes > limits_.max_nodes) break;
     }
-    if (extent.nodes > options_.max_nodes) return TooManyNodesError(options_);
+    if (extent.nodes > limits_.max_nodes) {
+      return Prefixed("node " + Quoted(node.name()),
+                      TooManyNodesError(limits_));
+    }
   }
   extent.depth += plan.depth;
-  if (extent.depth > options_.max_nesting) return TooDeepError(options_);
+  if (extent.depth > limits_.max_nesting) return TooDeepError(limits_);
   return extent;
 }
 
@@ -145,11 +183,32 @@ std::vector<std::string> LacksListedIn(const absl::Status& status) {
   return lacks;
 }
 
+absl::Status CheckFunctionNames(const wire::FunctionDefLibrary& functions) {
+  absl::flat_hash_map<std::string_view, const wire::FunctionDef*> last;
+  for (const wire::FunctionDef& def : functions.function()) {
+    const std::string& name = def.signature().name();
+    if (FindFileOp(name) != nullptr) {
+      return InvalidArgument("the function ", Quoted(name),
+                             " has the name of an op");
+    }
+    const wire::FunctionDef* const twin = std::exchange(last[name], &def);
+    if (twin != nullptr && !HaveSameNodes(*twin, def)) {
+      return InvalidArgument("two different functions are called ",
+                             Quoted(name));
+    }
+  }
+  return absl::OkStatus();
+}
+
 Library::Library(const wire::FunctionDefLibrary& functions,
-                 const LoadOptions& options)
-    : options_(options) {
+                 const LoadLimits& limits)
+    : limits_(limits) {
   for (const wire::FunctionDef& def : functions.function()) {
     functions_[def.signature().name()].def = &def;
+  }
+  for (const auto& gradient : functions.gradient()) {
+    const auto found = functions_.find(gradient.function_name());
+    if (found != functions_.end()) found->second.has_own_gradient = true;
   }
 }
 
@@ -158,18 +217,20 @@ const Library::Function* Library::Find(std::string_view name) const {
   return found == functions_.end() ? nullptr : &found->second;
 }
 
-absl::Status Library::Admit(const Plan& plan) {
+absl::StatusOr<int64_t> Library::Admit(const Plan& plan) {
   const std::lock_guard lock(mutex_);
   Survey survey(*this);
-  TFN_RETURN_IF_ERROR(survey.OfPlan(plan, "", 0).status());
-  return survey.Verdict();
+  TFN_ASSIGN_OR_RETURN(const Survey::Extent extent, survey.OfPlan(plan, "", 0));
+  TFN_RETURN_IF_ERROR(survey.Verdict());
+  return extent.nodes;
 }
 
-absl::Status Library::Admit(std::string_view function) {
+absl::StatusOr<int64_t> Library::Admit(std::string_view function) {
   const std::lock_guard lock(mutex_);
   Survey survey(*this);
-  TFN_RETURN_IF_ERROR(survey.OfCall(function, 1).status());
-  return survey.Verdict();
+  TFN_ASSIGN_OR_RETURN(const Survey::Extent extent, survey.OfCall(function, 1));
+  TFN_RETURN_IF_ERROR(survey.Verdict());
+  return extent.nodes;
 }
 
 }  // namespace tfn

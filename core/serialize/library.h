@@ -3,7 +3,6 @@
 #ifndef CORE_SERIALIZE_LIBRARY_H_
 #define CORE_SERIALIZE_LIBRARY_H_
 
-#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,9 +10,10 @@
 
 #include "absl/container/node_hash_map.h"
 #include "absl/status/statusor.h"
-#include "core/serialize/graph_def.h"
 #include "core/serialize/graph_def.pb.h"
+#include "core/serialize/load_limits.h"
 #include "core/serialize/plan.h"
+#include "core/threads/mutex.h"
 
 namespace tfn {
 
@@ -22,28 +22,31 @@ class Library {
  public:
   struct Function {
     const wire::FunctionDef* def = nullptr;
+    bool has_own_gradient = false;
     std::optional<Plan> plan;  // Once Admit has reached it.
   };
 
   // Both must outlive this.
-  Library(const wire::FunctionDefLibrary& functions,
-          const LoadOptions& options);
+  Library(const wire::FunctionDefLibrary& functions, const LoadLimits& limits);
 
   // Follows a plan or a function into all the functions that it calls. Refuses
   // recursion, cycles and what passes the limits, and lists all that tracefn
-  // lacks.
-  absl::Status Admit(const Plan& plan);
-  absl::Status Admit(std::string_view function);
+  // lacks. Returns the weight of the nodes, with each call written out.
+  absl::StatusOr<int64_t> Admit(const Plan& plan);
+  absl::StatusOr<int64_t> Admit(std::string_view function);
 
   const Function* Find(std::string_view name) const;  // Null if there is none.
 
  private:
   class Survey;
 
-  const LoadOptions& options_;
-  std::mutex mutex_;
+  const LoadLimits& limits_;
+  Mutex mutex_;
   absl::node_hash_map<std::string_view, Function> functions_;
 };
+
+// Refuses a function that has the name of an op, or of another that differs.
+absl::Status CheckFunctionNames(const wire::FunctionDefLibrary& functions);
 
 // The lines of an error of Admit that each name something not supported.
 std::vector<std::string> LacksListedIn(const absl::Status& status);

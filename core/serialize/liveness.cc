@@ -83,9 +83,8 @@ absl::Status Liveness::Visit(int32_t root, int max_guard) {
     TFN_ASSIGN_OR_RETURN(Unit judged,
                          flow_->IsMerge(unit) ? JudgeMerge(unit) : Judge(unit));
     if (std::ssize(judged.guard) > max_guard) {
-      return absl::ResourceExhaustedError(
-          absl::StrCat("node ", name(unit), " is inside more than ", max_guard,
-                       " branches, which is the limit (max_nesting)"));
+      return PastLimit("node " + name(unit) + " is inside too many branches",
+                       "max_nesting", max_guard);
     }
     std::erase_if(judged.needs, [&](int32_t need) { return IsDone(need); });
     units_.emplace(unit, std::move(judged));

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "core/serialize/attr_proto.h"
-#include "core/serialize/graph_writer.h"
+#include "core/serialize/node_writer.h"
 #include "core/serialize/plan.h"
 
 namespace tfn {

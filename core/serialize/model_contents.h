@@ -20,7 +20,7 @@ struct ModelSource {
   const wire::MetaGraphDef& meta;
   wire::FunctionDefLibrary& library;  // That of `meta`.
   Importer& importer;
-  const std::string& folder;
+  const std::string& file;  // The path of saved_model.pb, or empty.
   const SavedModelOptions& options;
 };
 
@@ -44,7 +44,7 @@ absl::StatusOr<std::unique_ptr<ModelContents>> ReadObjectModel(
 absl::StatusOr<std::unique_ptr<ModelContents>> ReadGraphModel(
     const ModelSource& source);
 
-// Refuses a name that leads out of the model's folder.
+// Refuses a name or a link that leads out of the model's folder.
 absl::StatusOr<std::string> AssetPath(const ModelSource& source,
                                       const wire::AssetFileDef& asset);
 

@@ -58,18 +58,19 @@ void Record(const absl::StatusOr<LoadedGraph>& built, ModelFile::Entry& entry) {
 
 class GraphDefFile final : public ModelFile {
  public:
-  explicit GraphDefFile(std::string_view path) : path_(path) {}
+  GraphDefFile(std::string_view path, const LoadLimits& limits)
+      : path_(path), limits_(limits) {}
 
   absl::Status Read() {
-    TFN_ASSIGN_OR_RETURN(const std::string bytes,
-                         ReadFile(path_, kMaxMessageBytes));
+    TFN_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path_, limits_));
     is_text_ = IsText(bytes);
-    return InFile("cannot load " + path_, ParseGraphDefMessage(bytes, def_));
+    return InFile("cannot load " + path_,
+                  ParseGraphDefMessage(bytes, limits_, def_));
   }
 
   absl::StatusOr<Strings> Inputs(const Names& outputs) override {
     TFN_ASSIGN_OR_RETURN(const std::unique_ptr<Importer> importer,
-                         Importer::New(def_, {}));
+                         Importer::New(def_, limits_));
     TFN_ASSIGN_OR_RETURN(const Importer::Endpoints ends,
                          importer->FindEndpoints({.outputs = outputs}));
     return ends.inputs;
@@ -78,14 +79,14 @@ class GraphDefFile final : public ModelFile {
   absl::StatusOr<LoadedGraph> Build(const Names& inputs,
                                     const Names& outputs) override {
     absl::StatusOr<LoadedGraph> built = ReadGraphDef(
-        def_, std::filesystem::path(path_).stem(), {inputs, outputs});
+        def_, std::filesystem::path(path_).stem(), {inputs, outputs, limits_});
     TFN_RETURN_IF_ERROR(InFile("cannot load " + path_, built.status()));
     return built;
   }
 
   Summary Summarize(const Names& inputs, const Names& outputs) override {
     Entry entry;
-    if (const auto importer = Importer::New(def_, {}); importer.ok()) {
+    if (const auto importer = Importer::New(def_, limits_); importer.ok()) {
       const auto ends = (*importer)->FindEndpoints({inputs, outputs});
       for (const std::string& name :
            ends.ok() ? ends->inputs : (*importer)->Placeholders()) {
@@ -105,6 +106,7 @@ class GraphDefFile final : public ModelFile {
 
  private:
   const std::string path_;
+  const LoadLimits limits_;
   bool is_text_ = false;
   wire::GraphDef def_;
 };
@@ -170,11 +172,8 @@ absl::StatusOr<LoadedGraph> Rearranged(const ConcreteFunction& function,
 
 class SavedModelFile final : public ModelFile {
  public:
-  SavedModelFile(std::string_view path, std::unique_ptr<SavedModel> model,
-                 std::string signature)
-      : path_(path),
-        model_(std::move(model)),
-        signature_(std::move(signature)) {}
+  SavedModelFile(std::unique_ptr<SavedModel> model, std::string signature)
+      : model_(std::move(model)), signature_(std::move(signature)) {}
 
   absl::StatusOr<Strings> Inputs(const Names&) override {
     TFN_ASSIGN_OR_RETURN(const SignatureInfo* const signature, Chosen());
@@ -192,11 +191,9 @@ class SavedModelFile final : public ModelFile {
   }
 
   Summary Summarize(const Names& inputs, const Names& outputs) override {
-    Summary summary = {
-        model_->has_own_objects() ? "SavedModel (TensorFlow 2)"
-                                  : "SavedModel (TensorFlow 1)",
-        model_->tags(),
-        SavedModel::TagSets(path_).value_or(std::vector<Strings>())};
+    Summary summary = {model_->has_own_objects() ? "SavedModel (TensorFlow 2)"
+                                                 : "SavedModel (TensorFlow 1)",
+                       model_->tags(), model_->tag_sets()};
     std::erase(summary.other_tags, summary.tags);
     summary.ops = CountOps(model_->graph_def());
     if (inputs || outputs || !signature_.empty()) {
@@ -253,7 +250,6 @@ class SavedModelFile final : public ModelFile {
     return names;
   }
 
-  const std::string path_;
   const std::unique_ptr<SavedModel> model_;
   const std::string signature_;
 };
@@ -263,7 +259,7 @@ class SavedModelFile final : public ModelFile {
 absl::StatusOr<std::unique_ptr<ModelFile>> ModelFile::Open(
     std::string_view path, Options options) {
   if (!SavedModel::MayBeAt(path)) {
-    auto file = std::make_unique<GraphDefFile>(path);
+    auto file = std::make_unique<GraphDefFile>(path, options.limits);
     TFN_RETURN_IF_ERROR(file->Read());
     if (options.tags || !options.signature.empty()) {
       return InvalidArgument(path,
@@ -272,13 +268,14 @@ absl::StatusOr<std::unique_ptr<ModelFile>> ModelFile::Open(
     return file;
   }
   absl::StatusOr<std::unique_ptr<SavedModel>> model =
-      SavedModel::Open(path, {.tags = options.tags});
+      SavedModel::Open(path, {.tags = options.tags, .limits = options.limits});
   if (!model.ok() && !options.tags) {
-    auto served = SavedModel::Open(path, {.tags = Strings{"serve"}});
+    auto served = SavedModel::Open(
+        path, {.tags = Strings{"serve"}, .limits = options.limits});
     if (served.ok()) model = std::move(served);
   }
   TFN_RETURN_IF_ERROR(model.status());
-  return std::make_unique<SavedModelFile>(path, *std::move(model),
+  return std::make_unique<SavedModelFile>(*std::move(model),
                                           std::move(options.signature));
 }
 

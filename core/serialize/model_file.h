@@ -21,10 +21,11 @@ class ModelFile {
  public:
   using Names = std::optional<std::vector<std::string>>;  // Or the defaults.
 
-  // For a SavedModel only.
   struct Options {
+    // These two are for a SavedModel only.
     std::string signature;  // By default the only one, or serving_default.
     Names tags;             // By default the only set, or "serve".
+    LoadLimits limits;
   };
 
   struct Port {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/container/flat_hash_set.h"
+#include "absl/container/flat_hash_map.h"
 #include "core/serialize/attr_proto.h"
 #include "core/serialize/tensor_proto.h"
 
@@ -113,13 +113,16 @@ absl::StatusOr<SavedNest> DecodeSequence(SavedNest nest,
 
 absl::StatusOr<SavedNest> DecodePairs(SavedNest nest, const Pairs& pairs,
                                       int64_t& allowance) {
-  absl::flat_hash_set<std::string_view> seen;
+  absl::flat_hash_map<std::string_view, size_t> places;
   for (const Proto::Pair& pair : pairs) {
-    if (!seen.insert(pair.key()).second) {
+    const auto [place, is_new] = places.try_emplace(pair.key(), places.size());
+    if (is_new) {
+      nest.keys.push_back(pair.key());
+      nest.parts.emplace_back();
+    } else if (nest.kind != kDict) {  // In a map, the last entry counts.
       return InvalidArgument("the key ", Quoted(pair.key()), " is there twice");
     }
-    nest.keys.push_back(pair.key());
-    TFN_ASSIGN_OR_RETURN(nest.parts.emplace_back(),
+    TFN_ASSIGN_OR_RETURN(nest.parts[place->second],
                          DecodeNest(pair.value(), allowance));
   }
   return nest;
@@ -218,6 +221,20 @@ absl::StatusOr<SavedNest> DecodeNest(const Proto& proto, int64_t& allowance) {
   if (!absl::IsUnimplemented(nest.status())) return nest;
   return SavedNest{.kind = kUnsupported,
                    .text = std::string(nest.status().message())};
+}
+
+int64_t ExpandedBytes(const Proto& proto) {
+  int64_t bytes = ExpandedBytes(proto.has_tensor_value() ? proto.tensor_value()
+                                                         : proto.numpy_value());
+  const auto add = [&](const Proto& part) {
+    bytes = std::min(bytes + ExpandedBytes(part), kMostExpandedBytes);
+  };
+  std::ranges::for_each(proto.list_value().values(), add);
+  std::ranges::for_each(proto.tuple_value().values(), add);
+  std::ranges::for_each(proto.dict_value().fields(), add, &Proto::Pair::value);
+  std::ranges::for_each(proto.named_tuple_value().values(), add,
+                        &Proto::Pair::value);
+  return bytes;
 }
 
 // The message has the fields of Python's inspect.FullArgSpec.

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
@@ -72,6 +73,9 @@ class ObjectModel : public ModelContents {
   absl::StatusOr<ConcreteFunctionPtr> Build(int trace) override;
 
  private:
+  absl::Status CheckConstantsFit() const;
+  const wire::AttrValue* ValueOfConstant(
+      std::string_view node) const;  // Or null.
   absl::Status ReadTrace(const wire::SavedObjectGraph::TraceEntry& entry);
   absl::Status ReadObject(const ObjectDef& node, SavedObject& object);
   absl::Status ReadContainer(const ObjectDef& node, SavedObject& object);
@@ -93,14 +97,49 @@ class ObjectModel : public ModelContents {
 
 absl::Status ObjectModel::Spend(int64_t items) {
   if (items > items_left_) {
-    return absl::ResourceExhaustedError(
-        absl::StrCat("its lists and signatures have more than ",
-                     source_.options.limits.max_nodes,
-                     " items, which is the limit "
-                     "(max_nodes)"));
+    return PastLimit("its lists and signatures have too many items",
+                     "max_nodes", source_.options.limits.max_nodes);
   }
   items_left_ -= items;
   return absl::OkStatus();
+}
+
+absl::Status ObjectModel::CheckConstantsFit() const {
+  int64_t bytes = 0;
+  const auto fits = [&](const auto&... protos) {
+    return (((bytes += ExpandedBytes(protos)) <= allowance_) && ...);
+  };
+  const LoadLimits& limits = source_.options.limits;
+  for (const auto& entry : proto_.concrete_functions()) {
+    if (!fits(entry.value().canonicalized_input_signature(),
+              entry.value().output_signature())) {
+      return TooMuchExpandedError("function " + Quoted(entry.key()), bytes,
+                                  limits);
+    }
+  }
+  absl::flat_hash_set<const wire::AttrValue*> seen = {nullptr};
+  for (int i = 0; i < proto_.nodes_size(); ++i) {
+    const ObjectDef& node = proto_.nodes(i);
+    const wire::FunctionSpec& spec =
+        node.has_function() ? node.function().function_spec()
+                            : node.bare_concrete_function().function_spec();
+    const wire::AttrValue* const value =
+        node.has_constant() ? ValueOfConstant(node.constant().operation())
+                            : nullptr;
+    if (!fits(spec.fullargspec(), spec.input_signature()) ||
+        (seen.insert(value).second && !fits(value->tensor()))) {
+      return TooMuchExpandedError(absl::StrCat("object ", i), bytes, limits);
+    }
+  }
+  return absl::OkStatus();
+}
+
+const wire::AttrValue* ObjectModel::ValueOfConstant(
+    std::string_view node) const {
+  const auto found = constant_nodes_.find(node);
+  return found == constant_nodes_.end()
+             ? nullptr
+             : FindAttr(found->second->attr(), "value");
 }
 
 absl::Status ObjectModel::ReadTrace(
@@ -167,10 +206,7 @@ absl::Status ObjectModel::ReadContainer(const ObjectDef& node,
 
 absl::Status ObjectModel::ReadConstant(const std::string& node,
                                        SavedObject& object) {
-  const auto found = constant_nodes_.find(node);
-  const wire::AttrValue* const value =
-      found == constant_nodes_.end() ? nullptr
-                                     : FindAttr(found->second->attr(), "value");
+  const wire::AttrValue* const value = ValueOfConstant(node);
   if (value == nullptr) {
     return InvalidArgument("there is no constant ", Quoted(node));
   }
@@ -305,6 +341,7 @@ absl::Status ObjectModel::Read() {
   for (const wire::NodeDef& node : source_.meta.graph_def().node()) {
     if (node.op() == "Const") constant_nodes_[node.name()] = &node;
   }
+  TFN_RETURN_IF_ERROR(CheckConstantsFit());
   for (const auto& entry : proto_.concrete_functions()) {
     TFN_RETURN_IF_ERROR(
         Prefixed("function " + Quoted(entry.key()), ReadTrace(entry)));

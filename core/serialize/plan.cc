@@ -4,20 +4,56 @@
 #include <optional>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "core/serialize/attr_proto.h"
+#include "core/serialize/file_ops.h"
 #include "core/serialize/structure.h"
 #include "core/tensor/status.h"
 
 namespace tfn {
 namespace {
 
+int64_t SizeOfPort(const wire::NodeDef& node, std::string_view name) {
+  const OpDef* const op = FindFileOp(node.op());
+  if (op == nullptr) return 1;
+  const auto port = std::ranges::find(op->outputs, name, &Port::name);
+  return port == op->outputs.end()
+             ? 1
+             : DeclaredSize(*port, node.attr()).value_or(1);
+}
+
+// Each call of a function copies all of a node but its tensors. A usual node
+// weighs 1.
+int64_t WeightOf(const wire::NodeDef& node, size_t inputs) {
+  constexpr int64_t kBytesOfNode = 1024;
+  constexpr int64_t kBytesOfInput = 32;
+  int64_t bytes =
+      std::ssize(node.name()) +
+      kBytesOfInput * (static_cast<int64_t>(inputs) + node.attr_size());
+  for (const wire::AttrEntry& attr : node.attr()) {
+    bytes += std::ssize(attr.value().s()) +
+             int64_t{8} * attr.value().list().i_size();
+  }
+  if (const OpDef* const op = FindFileOp(node.op())) {
+    for (const Port& port : op->outputs) {
+      if (port.count.empty()) continue;  // Else each output is as a node.
+      bytes += kBytesOfNode *
+               std::min<int64_t>(DeclaredSize(port, node.attr()).value_or(1),
+                                 INT32_MAX);
+    }
+  }
+  return 1 + bytes / kBytesOfNode;
+}
+
 class Planner {
  public:
-  Planner(const NodeIndex& index, absl::Span<const TensorName> arguments)
-      : index_(index), links_(index.nodes().size()) {
+  Planner(const NodeIndex& index, absl::Span<const TensorName> arguments,
+          const LoadLimits& limits)
+      : index_(index), limits_(limits), links_(index.nodes().size()) {
     for (size_t i = 0; i < arguments.size(); ++i) {
       arguments_[{arguments[i].node, arguments[i].index}] =
           static_cast<int32_t>(i);
@@ -36,16 +72,18 @@ class Planner {
     std::vector<int32_t> before;  // By data and control edges.
   };
 
-  absl::Status Link(const TensorName& name, Links& from) const;
+  absl::Status Link(const TensorName& name, Links& from);
   absl::Status MarkNeeded(std::vector<int32_t> pending);
   std::vector<int32_t> Order(Plan& plan) const;
 
   const NodeIndex& index_;
+  const LoadLimits& limits_;
+  int64_t spread_ = 0;  // The inputs that names of whole ports stand for.
   absl::flat_hash_map<std::pair<std::string_view, int32_t>, int32_t> arguments_;
   std::vector<Links> links_;
 };
 
-absl::Status Planner::Link(const TensorName& name, Links& from) const {
+absl::Status Planner::Link(const TensorName& name, Links& from) {
   const int place = index_.Find(name.node);
   const auto argument = arguments_.find({name.node, name.index});
   if (argument != arguments_.end() && name.port.empty()) {
@@ -68,8 +106,16 @@ absl::Status Planner::Link(const TensorName& name, Links& from) const {
   from.before.push_back(place);
   if (name.is_control) {
     from.after.push_back(place);
-  } else {
-    from.inputs.push_back({place, name.port, name.index});
+    return absl::OkStatus();
+  }
+  const int64_t count =
+      name.is_whole_port ? SizeOfPort(index_.nodes()[place], name.port) : 1;
+  if (count > 1 &&
+      (spread_ += std::min(count, limits_.max_nodes + 1)) > limits_.max_nodes) {
+    return TooManyNodesError(limits_);
+  }
+  for (int32_t i = 0; i < count; ++i) {
+    from.inputs.push_back({place, name.port, name.index + i});
   }
   return absl::OkStatus();
 }
@@ -146,8 +192,10 @@ absl::StatusOr<Plan> Planner::Make(absl::Span<const TensorName> goals) {
   for (int32_t place : order) {
     Links& links = links_[place];
     renumber(links);
-    plan.steps.push_back({&index_.nodes()[place], links.role,
-                          std::move(links.inputs), std::move(links.after)});
+    const wire::NodeDef& node = index_.nodes()[place];
+    const int64_t weight = WeightOf(node, links.inputs.size());
+    plan.steps.push_back({&node, links.role, std::move(links.inputs),
+                          std::move(links.after), weight});
   }
   renumber(end);
   plan.results = std::move(end.inputs);
@@ -163,6 +211,12 @@ absl::StatusOr<TensorName> TensorName::Parse(std::string_view text) {
   const size_t first = name.node.find(':');
   if (first == std::string_view::npos) return name;
   const size_t last = name.node.rfind(':');
+  if (last == first && !name.is_control && last + 1 < name.node.size() &&
+      absl::ascii_isalpha(name.node[last + 1])) {
+    return TensorName{.node = name.node.substr(0, first),
+                      .port = name.node.substr(first + 1),
+                      .is_whole_port = true};
+  }
   if (name.is_control ||
       !absl::SimpleAtoi(name.node.substr(last + 1), &name.index) ||
       name.index < 0) {
@@ -193,9 +247,11 @@ int NodeIndex::Find(std::string_view name) const {
 absl::StatusOr<Plan> MakePlan(const NodeIndex& index,
                               absl::Span<const TensorName> arguments,
                               absl::Span<const TensorName> goals,
-                              const LoadOptions& options) {
-  TFN_ASSIGN_OR_RETURN(Plan plan, Planner(index, arguments).Make(goals));
-  if (plan.fault.ok()) plan.fault = Structure(plan, options);
+                              const LoadLimits& limits) {
+  TFN_ASSIGN_OR_RETURN(Plan plan,
+                       Planner(index, arguments, limits).Make(goals));
+  if (plan.fault.ok()) plan.fault = Structure(plan, limits);
+  if (absl::IsResourceExhausted(plan.fault)) return plan.fault;
   if (!plan.fault.ok()) {
     for (Plan::Step& step : plan.steps) step.runs = true;
   }
@@ -203,11 +259,15 @@ absl::StatusOr<Plan> MakePlan(const NodeIndex& index,
 }
 
 absl::StatusOr<Plan> MakePlan(const wire::FunctionDef& function,
-                              const LoadOptions& options) {
+                              const LoadLimits& limits) {
   TFN_ASSIGN_OR_RETURN(const NodeIndex index,
                        NodeIndex::Of(function.node_def()));
   std::vector<TensorName> arguments;
+  absl::flat_hash_set<std::string_view> names;
   for (const auto& arg : function.signature().input_arg()) {
+    if (!names.insert(arg.name()).second) {
+      return InvalidArgument("two arguments are called ", Quoted(arg.name()));
+    }
     arguments.push_back({.node = arg.name()});
   }
   absl::flat_hash_map<std::string_view, std::string_view> returned;
@@ -226,7 +286,11 @@ absl::StatusOr<Plan> MakePlan(const wire::FunctionDef& function,
   for (const auto& entry : function.control_ret()) {
     goals.push_back({.node = entry.value(), .is_control = true});
   }
-  return MakePlan(index, arguments, goals, options);
+  TFN_ASSIGN_OR_RETURN(Plan plan, MakePlan(index, arguments, goals, limits));
+  if (std::ssize(plan.results) != function.signature().output_arg_size()) {
+    return Unimplemented("a result is a list of tensors");
+  }
+  return plan;
 }
 
 Role RoleOf(std::string_view op) {
@@ -244,16 +308,19 @@ Role RoleOf(std::string_view op) {
   return kPlain;
 }
 
-absl::Status TooDeepError(const LoadOptions& options) {
-  return absl::ResourceExhaustedError(absl::StrCat(
-      "its calls, branches and loops are nested more than ",
-      options.max_nesting, " deep, which is the limit (max_nesting)"));
+int64_t WorkAllowed(int64_t weight, const LoadLimits& limits) {
+  return std::min(4 * limits.max_nodes, 32 * weight + limits.max_nodes / 20);
 }
 
-absl::Status TooManyNodesError(const LoadOptions& options) {
-  return absl::ResourceExhaustedError(absl::StrCat(
-      "with its calls written out it has more than ", options.max_nodes,
-      " nodes, which is the limit (max_nodes)"));
+absl::Status TooDeepError(const LoadLimits& limits) {
+  return PastLimit("its calls, branches and loops are nested too deep",
+                   "max_nesting", limits.max_nesting);
+}
+
+absl::Status TooManyNodesError(const LoadLimits& limits) {
+  return PastLimit(
+      "with its calls, branches and loops written out it has too many nodes",
+      "max_nodes", limits.max_nodes);
 }
 
 }  // namespace tfn

@@ -12,15 +12,15 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "core/serialize/block.h"
-#include "core/serialize/graph_def.h"
 #include "core/serialize/graph_def.pb.h"
+#include "core/serialize/load_limits.h"
 
 namespace tfn {
 
 using NodeDefs = google::protobuf::RepeatedPtrField<wire::NodeDef>;
 
-// "node", "node:index", "node:port:index" or "^node", taken apart. These and
-// all else here refer to strings that must outlive them.
+// "node", "node:index", "node:port", "node:port:index" or "^node", taken apart.
+// These and all else here refer to strings that must outlive them.
 struct TensorName {
   static absl::StatusOr<TensorName> Parse(std::string_view text);
 
@@ -28,6 +28,7 @@ struct TensorName {
   std::string_view port;  // If it is empty, `index` counts all the outputs.
   int32_t index = 0;
   bool is_control = false;
+  bool is_whole_port = false;
 };
 
 class NodeIndex {
@@ -61,6 +62,7 @@ struct Plan {
     Role role;
     std::vector<Source> inputs;
     std::vector<int32_t> after;  // The steps of its control edges.
+    int64_t weight = 1;          // How many nodes it counts as.
     bool runs = true;            // Whether it is in `block`, at any depth.
   };
 
@@ -80,12 +82,16 @@ struct Plan {
 absl::StatusOr<Plan> MakePlan(const NodeIndex& index,
                               absl::Span<const TensorName> arguments,
                               absl::Span<const TensorName> goals,
-                              const LoadOptions& options);
+                              const LoadLimits& limits);
 absl::StatusOr<Plan> MakePlan(const wire::FunctionDef& function,
-                              const LoadOptions& options);
+                              const LoadLimits& limits);
 
-absl::Status TooDeepError(const LoadOptions& options);
-absl::Status TooManyNodesError(const LoadOptions& options);
+// How often in all a pass may visit the nodes of a graph of this weight. Nested
+// branches and loops have it come back to a node, in a real graph a few times.
+int64_t WorkAllowed(int64_t weight, const LoadLimits& limits);
+
+absl::Status TooDeepError(const LoadLimits& limits);
+absl::Status TooManyNodesError(const LoadLimits& limits);
 
 }  // namespace tfn
 

@@ -12,6 +12,7 @@
 #include "core/serialize/attr_proto.h"
 #include "core/serialize/file_ops.h"
 #include "core/serialize/tensor_proto.h"
+#include "core/threads/cancel.h"
 #include "core/trace/control_flow.h"
 #include "core/trace/trace.h"
 
@@ -135,16 +136,28 @@ absl::StatusOr<Value> Replayer::Pick(const Plan::Step& step, ValueSpan outputs,
       Quoted(absl::StrCat(source.port, colon, source.index)));
 }
 
+// The library has counted each function once for each call, but a loop is
+// traced until its shapes settle, and one op may become many.
+absl::Status Replayer::Spend(int64_t work) {
+  TFN_RETURN_IF_ERROR(CheckCancel());
+  work_ += work;
+  if (work_ <= WorkAllowed(weight_, state_.limits)) return absl::OkStatus();
+  return TooManyNodesError(state_.limits);
+}
+
+absl::Status Replayer::CheckRanks(ValueSpan values) const {
+  for (const Value& value : values) {
+    TFN_RETURN_IF_ERROR(CheckRank(value.rank(), state_.limits));
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Values> Replayer::RunNode(const Plan::Step& step,
                                          Values inputs) {
-  // The library has counted each function once for each call, but loops are
-  // traced until their shapes settle.
-  if (++nodes_ > state_.options.max_nodes) {
-    return TooManyNodesError(state_.options);
-  }
+  TFN_RETURN_IF_ERROR(Spend(step.weight));
   const wire::NodeDef& node = *step.node;
   const OpDef* const op = FindFileOp(node.op());
-  if (op == nullptr) return Call(*state_.library.Find(node.op()), inputs);
+  if (op == nullptr) return Call(node, *state_.library.Find(node.op()), inputs);
   if (IsVariableOp(node.op())) {
     TFN_ASSIGN_OR_RETURN(Tensor handle, state_.VariableOf(node));
     return Values{std::move(handle)};
@@ -159,17 +172,20 @@ absl::StatusOr<Values> Replayer::RunNode(const Plan::Step& step,
   TFN_RETURN_IF_ERROR(
       CheckPortAttrs(op->inputs, DTypesOf(inputs), node.attr()));
   TFN_ASSIGN_OR_RETURN(Values outputs, Dispatch(node, *op, inputs));
+  TFN_RETURN_IF_ERROR(CheckRanks(outputs));
   // An op that assigns through a reference gives the reference back.
   if (op->infer != nullptr || outputs.empty() ||
       outputs[0].dtype() != DType::kResource) {
     TFN_RETURN_IF_ERROR(
         CheckPortAttrs(op->outputs, DTypesOf(outputs), node.attr()));
   }
-  if (state_.gradients.contains(&node) || Trace::Current() == nullptr ||
-      !HasOwnGradient(node)) {
-    return outputs;
-  }
-  // The gradient of its ops would be a wrong one.
+  if (state_.gradients.contains(&node) || !HasOwnGradient(node)) return outputs;
+  return WithoutGradient(node, std::move(outputs));
+}
+
+absl::StatusOr<Values> Replayer::WithoutGradient(const wire::NodeDef& node,
+                                                 Values outputs) {
+  if (Trace::Current() == nullptr) return outputs;
   return RunWithGradient(node, Unimplemented("the file does not hold it"),
                          outputs);
 }
@@ -186,11 +202,17 @@ absl::StatusOr<Values> Replayer::Dispatch(const wire::NodeDef& node,
   if (op.FindAttr("body") >= 0) return RunWhile(node, inputs);
   if (op.FindAttr("f") >= 0) {
     TFN_ASSIGN_OR_RETURN(const Function* const function, Callee(node, "f"));
-    return Call(*function, inputs);
+    return Call(node, *function, inputs);
   }
   TFN_ASSIGN_OR_RETURN(const std::vector<NamedAttr> attrs,
                        DecodeAttrs(node, op));
-  return ApplyFileOp(op, inputs, attrs);
+  const auto traced = [trace = Trace::Current()] {
+    return trace == nullptr ? 0 : std::ssize(trace->graph()->nodes());
+  };
+  const int64_t before = traced();
+  TFN_ASSIGN_OR_RETURN(Values outputs, ApplyFileOp(op, inputs, attrs));
+  TFN_RETURN_IF_ERROR(Spend(traced() - before));
+  return outputs;
 }
 
 absl::StatusOr<std::vector<NamedAttr>> Replayer::DecodeAttrs(
@@ -238,6 +260,14 @@ absl::StatusOr<Values> Replayer::Inline(const Function& function,
                            " takes another number of tensors, or other dtypes");
   }
   return Run(*function.plan, given);
+}
+
+absl::StatusOr<Values> Replayer::Call(const wire::NodeDef& node,
+                                      const Function& function,
+                                      ValueSpan arguments) {
+  TFN_ASSIGN_OR_RETURN(Values results, Call(function, arguments));
+  if (!function.has_own_gradient) return results;
+  return WithoutGradient(node, std::move(results));
 }
 
 absl::StatusOr<Values> Replayer::Call(const Function& function,

@@ -23,7 +23,9 @@ namespace tfn {
 // Adds what the file's library has admitted to the current trace.
 class Replayer {
  public:
-  explicit Replayer(ImportState& state) : state_(state) {}
+  // `weight` is what Library::Admit gave.
+  Replayer(ImportState& state, int64_t weight)
+      : state_(state), weight_(weight) {}
 
   absl::StatusOr<Values> Run(const Plan& plan, ValueSpan arguments);
   absl::StatusOr<Values> Inline(const Library::Function& function,
@@ -32,6 +34,8 @@ class Replayer {
  private:
   class Walk;  // Over the blocks of one plan.
 
+  absl::Status Spend(int64_t work);
+  absl::Status CheckRanks(ValueSpan values) const;
   absl::StatusOr<Values> RunNode(const Plan::Step& step, Values inputs);
   absl::StatusOr<Value> Pick(const Plan::Step& step, ValueSpan outputs,
                              const Source& source) const;
@@ -41,11 +45,17 @@ class Replayer {
                                                      const OpDef& op);
   absl::StatusOr<const Library::Function*> Callee(const wire::NodeDef& node,
                                                   std::string_view attr) const;
+  absl::StatusOr<Values> Call(const wire::NodeDef& node,
+                              const Library::Function& function,
+                              ValueSpan arguments);
   absl::StatusOr<Values> Call(const Library::Function& function,
                               ValueSpan arguments);
   absl::StatusOr<Values> RunIf(const wire::NodeDef& node, ValueSpan inputs);
   absl::StatusOr<Values> RunCase(const wire::NodeDef& node, ValueSpan inputs);
   absl::StatusOr<Values> RunWhile(const wire::NodeDef& node, ValueSpan inputs);
+  // For a node whose gradient is not that of its ops.
+  absl::StatusOr<Values> WithoutGradient(const wire::NodeDef& node,
+                                         Values outputs);
   absl::StatusOr<Values> RunWithGradient(
       const wire::NodeDef& node, const absl::StatusOr<FileGradient>& gradient,
       ValueSpan inputs);
@@ -53,7 +63,8 @@ class Replayer {
   bool in_gradient_ = false;
   ImportState& state_;
   const SourceLine source_ = OriginScope::CurrentSource();
-  int64_t nodes_ = 0;
+  int64_t weight_;
+  int64_t work_ = 0;
 };
 
 // While, for a body that may not fit the shapes that its state starts with: a

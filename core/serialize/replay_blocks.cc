@@ -6,6 +6,7 @@
 #include "core/serialize/attr_proto.h"
 #include "core/serialize/file_ops.h"
 #include "core/serialize/replay.h"
+#include "core/threads/stack.h"
 #include "core/trace/control_flow.h"
 
 namespace tfn {
@@ -19,6 +20,7 @@ class Replayer::Walk {
         outputs_(plan.steps.size()) {}
 
   absl::Status Run(const Block& block) {
+    TFN_RETURN_IF_ERROR(CheckStack());
     for (const Block::Item& item : block.items) {
       TFN_RETURN_IF_ERROR(
           std::visit([this](const auto& each) { return Run(each); }, item));
@@ -175,6 +177,9 @@ class Replayer::Walk {
 };
 
 absl::StatusOr<Values> Replayer::Run(const Plan& plan, ValueSpan arguments) {
+  TFN_RETURN_IF_ERROR(
+      Spend(1 + (std::ssize(arguments) + std::ssize(plan.results)) / 32));
+  TFN_RETURN_IF_ERROR(CheckRanks(arguments));
   Walk walk(*this, plan, arguments);
   TFN_RETURN_IF_ERROR(walk.Run(plan.block));
   Values results;

@@ -21,7 +21,9 @@ absl::StatusOr<Values> Replayer::RunWithGradient(
     if (in_gradient_) return Unimplemented("it is inside another one");
     in_gradient_ = true;
     const absl::Cleanup leave = [this] { in_gradient_ = false; };
-    TFN_RETURN_IF_ERROR(state_.library.Admit(gradient->function));
+    TFN_ASSIGN_OR_RETURN(const int64_t weight,
+                         state_.library.Admit(gradient->function));
+    weight_ += weight;
     Values arguments(seeds.begin(), seeds.end());
     for (size_t next = own.size(); const Tensor& bound : gradient->bound) {
       arguments.push_back(bound ? Value(bound) : inputs[next++]);

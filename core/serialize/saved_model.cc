@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <mutex>
 #include <set>
 #include <system_error>
 #include <utility>
@@ -10,12 +9,14 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "core/serialize/attr_proto.h"
 #include "core/serialize/endpoints.h"
 #include "core/serialize/file.h"
+#include "core/serialize/folder.h"
+#include "core/serialize/foreign_format.h"
 #include "core/serialize/message.h"
 #include "core/serialize/model_contents.h"
+#include "core/threads/turn.h"
 #include "google/protobuf/arena.h"
 
 namespace tfn {
@@ -24,7 +25,8 @@ namespace {
 namespace fs = std::filesystem;
 namespace pb = google::protobuf;
 
-std::optional<fs::path> ModelFileIn(const fs::path& folder) {
+std::optional<fs::path> ModelFileIn(const fs::path& given) {
+  const fs::path folder = CurrentFolder(given.native(), kModelFile);
   for (const char* name : {"saved_model.pb", "saved_model.pbtxt"}) {
     std::error_code error;
     if (fs::exists(folder / name, error)) return folder / name;
@@ -35,7 +37,12 @@ std::optional<fs::path> ModelFileIn(const fs::path& folder) {
 absl::StatusOr<fs::path> FindModelFile(std::string_view path) {
   TFN_RETURN_IF_ERROR(CheckPath(path));
   std::error_code error;
-  if (!fs::is_directory(path, error)) return fs::path(path);
+  if (!fs::is_directory(path, error)) {
+    const fs::path file = path;
+    if (file.filename() != kModelFile) return file;
+    return fs::path(CurrentFolder(file.parent_path().native(), kModelFile)) /
+           kModelFile;
+  }
   if (std::optional<fs::path> file = ModelFileIn(path)) return *std::move(file);
   std::optional<std::pair<uint64_t, fs::path>> newest;
   for (fs::directory_iterator at(path, error), end; !error && at != end;
@@ -53,27 +60,17 @@ absl::StatusOr<fs::path> FindModelFile(std::string_view path) {
   }
   if (error) return FileError("read", path, error);
   if (newest) return std::move(newest->second);
+  if (const std::string_view other = ForeignFormatAt(path); !other.empty()) {
+    return InvalidArgument("cannot load ", path, ": it is ", other);
+  }
   return absl::NotFoundError(
       absl::StrCat("there is no saved_model.pb or saved_model.pbtxt in ", path,
                    ", or in a numbered folder in it"));
 }
 
-// The binary form has a version, which may be left out, and then field 2. A
-// GraphDef has a node in field 1, and ONNX a greater version.
-bool StartsAsModel(std::string_view bytes) {
-  if (!IsText(bytes)) return bytes.starts_with("\x08\x01\x12");
-  for (std::string_view line : absl::StrSplit(bytes.substr(0, 4096), '\n')) {
-    if (line.starts_with("\xef\xbb\xbf")) line.remove_prefix(3);
-    line = absl::StripAsciiWhitespace(line);
-    if (line.empty() || line[0] == '#') continue;
-    return line.starts_with("saved_model_schema_version") ||
-           line.starts_with("meta_graphs");
-  }
-  return false;
-}
-
-absl::Status ParseModel(std::string_view bytes, wire::SavedModelDef& def) {
-  TFN_RETURN_IF_ERROR(ParseMessage(bytes, "a SavedModel", def));
+absl::Status ParseModel(std::string_view bytes, const LoadLimits& limits,
+                        wire::SavedModelDef& def) {
+  TFN_RETURN_IF_ERROR(ParseMessage(bytes, "a SavedModel", limits, def));
   // A GraphDef's library has the number of a SavedModel's graphs.
   if (bytes[0] == '\x0a' && !IsText(bytes)) {
     return InvalidArgument("it is a GraphDef, not a SavedModel");
@@ -82,6 +79,23 @@ absl::Status ParseModel(std::string_view bytes, wire::SavedModelDef& def) {
     return InvalidArgument("it holds no graph, and so is no SavedModel");
   }
   return absl::OkStatus();
+}
+
+absl::StatusOr<std::unique_ptr<Bundle>> OpenVariables(
+    const fs::path& model_file, const LoadLimits& limits) {
+  const fs::path folder = model_file.parent_path() / "variables";
+  std::error_code error;
+  for (fs::directory_iterator at(folder, error), end; !error && at != end;
+       at.increment(error)) {
+    if (!at->path().filename().native().starts_with("variables.")) continue;
+    TFN_RETURN_IF_ERROR(
+        CheckStaysBeside(at->path().native(), model_file.native()));
+  }
+  // A folder that cannot be listed may yet let its files be opened.
+  if (error && error != std::errc::no_such_file_or_directory) {
+    return FileError("read", folder.native(), error);
+  }
+  return Bundle::Open((folder / "variables").native(), limits);
 }
 
 std::vector<std::string> TagsOf(const wire::MetaGraphDef& meta) {
@@ -122,7 +136,11 @@ absl::StatusOr<std::string> AssetPath(const ModelSource& source,
     return InvalidArgument("the asset ", Quoted(path.native()),
                            " is no file inside the model's folder");
   }
-  return fs::path(source.folder) / "assets" / path;
+  const std::string whole =
+      fs::path(source.file).parent_path() / "assets" / path;
+  if (!source.file.empty())
+    TFN_RETURN_IF_ERROR(CheckStaysBeside(whole, source.file));
+  return whole;
 }
 
 class SavedModel::State {
@@ -130,15 +148,17 @@ class SavedModel::State {
   absl::Status Read(std::string_view bytes) {
     const std::string context = "cannot load " + place;
     wire::SavedModelDef& def = *pb::Arena::Create<wire::SavedModelDef>(&arena);
-    TFN_RETURN_IF_ERROR(InFile(context, ParseModel(bytes, def)));
+    TFN_RETURN_IF_ERROR(
+        InFile(context, ParseModel(bytes, options.limits, def)));
     const auto chosen = ChooseGraph(def, options.tags);
     TFN_RETURN_IF_ERROR(Prefixed(context, chosen.status()));
     meta = *chosen;
     tags = TagsOf(*meta);
+    for (const auto& each : def.meta_graphs()) tag_sets.push_back(TagsOf(each));
     return InFile(context, ReadContents());
   }
 
-  // These need `mutex`.
+  // These need a Turn at this.
   absl::Status Restore() {
     if (!restored_) restored_ = InFile("cannot load " + place, RestoreOnce());
     return *restored_;
@@ -159,22 +179,23 @@ class SavedModel::State {
   }
 
   std::string place = "the model";
+  std::string file;  // These are empty if it was parsed from bytes.
   std::string folder;
   SavedModelOptions options;
   std::function<absl::StatusOr<std::unique_ptr<Bundle>>()> open_bundle;
   pb::Arena arena;
   wire::MetaGraphDef* meta = nullptr;
   std::vector<std::string> tags;
+  std::vector<std::vector<std::string>> tag_sets;
   std::unique_ptr<Importer> importer;
   std::unique_ptr<ModelContents> contents;
-  std::mutex mutex;
 
  private:
   absl::Status ReadContents() {
     auto& library = *meta->mutable_graph_def()->mutable_library();
     TFN_ASSIGN_OR_RETURN(importer,
                          Importer::New(meta->graph_def(), options.limits));
-    const ModelSource source = {*meta, library, *importer, folder, options};
+    const ModelSource source = {*meta, library, *importer, file, options};
     TFN_ASSIGN_OR_RETURN(contents, meta->has_object_graph_def()
                                        ? ReadObjectModel(source)
                                        : ReadGraphModel(source));
@@ -207,44 +228,28 @@ SavedModel::~SavedModel() = default;
 bool SavedModel::MayBeAt(std::string_view path) {
   std::error_code error;
   if (fs::is_directory(path, error)) return true;
-  // To open a pipe would take its writer from whoever reads it next.
-  if (!fs::is_regular_file(path, error)) return false;
-  const absl::StatusOr<std::unique_ptr<InputFile>> file = InputFile::Open(path);
-  if (!file.ok()) return false;
-  std::string start(std::min<int64_t>((*file)->size(), 4096), '\0');
-  return (*file)->Read(0, std::ssize(start), start.data()).ok() &&
-         (StartsAsModel(start) ||
-          (fs::path(path).filename() == "saved_model.pb" &&
-           start.starts_with('\x12')));
-}
-
-absl::StatusOr<std::vector<std::vector<std::string>>> SavedModel::TagSets(
-    std::string_view path) {
-  TFN_ASSIGN_OR_RETURN(const fs::path file, FindModelFile(path));
-  TFN_ASSIGN_OR_RETURN(const std::string bytes,
-                       ReadRegularFile(file.native(), kMaxMessageBytes));
-  pb::Arena arena;
-  wire::SavedModelDef& def = *pb::Arena::Create<wire::SavedModelDef>(&arena);
-  TFN_RETURN_IF_ERROR(
-      InFile("cannot load " + file.native(), ParseModel(bytes, def)));
-  std::vector<std::vector<std::string>> sets;
-  for (const auto& meta : def.meta_graphs()) sets.push_back(TagsOf(meta));
-  return sets;
+  const absl::StatusOr<std::string> start = ReadStart(path, kTellingBytes);
+  const bool has_name = fs::path(path).filename() == kModelFile;
+  if (!start.ok()) return has_name;
+  // The version at the start may be left out.
+  return KindOfMessage(*start) == MessageKind::kSavedModel ||
+         (has_name && start->starts_with('\x12'));
 }
 
 absl::StatusOr<std::unique_ptr<SavedModel>> SavedModel::Open(
     std::string_view path, SavedModelOptions options) {
   TFN_ASSIGN_OR_RETURN(const fs::path file, FindModelFile(path));
   TFN_ASSIGN_OR_RETURN(const std::string bytes,
-                       ReadRegularFile(file.native(), kMaxMessageBytes));
+                       ReadRegularFile(file.native(), options.limits));
   auto state = std::make_unique<State>();
   std::error_code error;
   state->place = file;
-  state->folder = fs::absolute(file, error).parent_path();
+  state->file = fs::absolute(file, error);
   if (error) return FileError("read", path, error);
+  state->folder = fs::path(state->file).parent_path();
   state->options = std::move(options);
-  state->open_bundle = [prefix = state->folder + "/variables/variables"] {
-    return Bundle::Open(prefix);
+  state->open_bundle = [file = state->file, limits = state->options.limits] {
+    return OpenVariables(file, limits);
   };
   TFN_RETURN_IF_ERROR(state->Read(bytes));
   return std::unique_ptr<SavedModel>(new SavedModel(std::move(state)));
@@ -255,9 +260,9 @@ absl::StatusOr<std::unique_ptr<SavedModel>> SavedModel::Parse(
     SavedModelOptions options) {
   auto state = std::make_unique<State>();
   state->options = std::move(options);
-  state->open_bundle = [index = std::move(index),
-                        shards = std::move(shards)]() mutable {
-    return Bundle::Parse(index, std::move(shards));
+  state->open_bundle = [index = std::move(index), shards = std::move(shards),
+                        limits = state->options.limits]() mutable {
+    return Bundle::Parse(index, std::move(shards), limits);
   };
   TFN_RETURN_IF_ERROR(state->Read(model));
   return std::unique_ptr<SavedModel>(new SavedModel(std::move(state)));
@@ -266,6 +271,9 @@ absl::StatusOr<std::unique_ptr<SavedModel>> SavedModel::Parse(
 const std::string& SavedModel::folder() const { return state_->folder; }
 const std::vector<std::string>& SavedModel::tags() const {
   return state_->tags;
+}
+const std::vector<std::vector<std::string>>& SavedModel::tag_sets() const {
+  return state_->tag_sets;
 }
 const std::string& SavedModel::producer() const {
   return state_->meta->meta_info_def().tensorflow_version();
@@ -296,7 +304,8 @@ absl::StatusOr<const SignatureInfo*> SavedModel::FindSignature(
 }
 
 absl::Status SavedModel::Restore() {
-  const std::scoped_lock lock(state_->mutex);
+  Turn turn;
+  TFN_RETURN_IF_ERROR(turn.Take(state_.get()));
   return state_->Restore();
 }
 
@@ -307,7 +316,8 @@ absl::StatusOr<ConcreteFunctionPtr> SavedModel::BuildSignature(
 }
 
 absl::StatusOr<ConcreteFunctionPtr> SavedModel::BuildTrace(int trace) {
-  const std::scoped_lock lock(state_->mutex);
+  Turn turn;
+  TFN_RETURN_IF_ERROR(turn.Take(state_.get()));
   return state_->Build(trace);
 }
 

@@ -19,6 +19,7 @@ namespace wire {
 class GraphDef;
 }  // namespace wire
 
+inline constexpr std::string_view kModelFile = "saved_model.pb";
 inline constexpr std::string_view kDefaultSignature = "serving_default";
 
 struct SavedModelOptions {
@@ -27,7 +28,7 @@ struct SavedModelOptions {
   // Variables that the checkpoint lacks are left without a value.
   bool allow_partial_checkpoint = false;
   bool skip_checkpoint = false;  // And so are all.
-  LoadOptions limits;            // Its inputs and outputs are not used.
+  LoadLimits limits;
 };
 
 struct SignatureInfo {
@@ -52,8 +53,6 @@ class SavedModel {
  public:
   // Whether `path` is a folder, or a file that starts as a SavedModel does.
   static bool MayBeAt(std::string_view path);
-  static absl::StatusOr<std::vector<std::vector<std::string>>> TagSets(
-      std::string_view path);
 
   static absl::StatusOr<std::unique_ptr<SavedModel>> Open(
       std::string_view path, SavedModelOptions options = {});
@@ -66,6 +65,8 @@ class SavedModel {
 
   const std::string& folder() const;
   const std::vector<std::string>& tags() const;
+  // Those of all the graphs in the file.
+  const std::vector<std::vector<std::string>>& tag_sets() const;
   const std::string& producer() const;  // The version of what wrote it.
   const wire::GraphDef& graph_def() const;
   const std::vector<SignatureInfo>& signatures() const;  // By name.

@@ -147,13 +147,13 @@ TEST_F(SavedModelTest, ReadsAGraphWithItsSaverAndInitOp) {
                                   "\xef\xbb\xbf" + GraphModelText())
                   .ok());
   EXPECT_TRUE(SavedModel::MayBeAt(folder_ + "/saved_model.pbtxt"));
-  EXPECT_THAT(SavedModel::TagSets(folder_).value(),
-              ElementsAre(ElementsAre("train"), ElementsAre("serve", "cpu")));
   EXPECT_THAT(SavedModel::Open(folder_).status().message(),
               AllOf(HasSubstr("several graphs"), HasSubstr("`train`")));
 
   const std::vector<std::string> tags = {"cpu", "serve"};
   const auto model = SavedModel::Open(folder_, {tags}).value();
+  EXPECT_THAT(model->tag_sets(),
+              ElementsAre(ElementsAre("train"), ElementsAre("serve", "cpu")));
   EXPECT_THAT(Call(*model, "lookup", {}), HasSubstr("`NoSuchLookup`"));
   EXPECT_EQ(Call(*model, "y", {Floats({2})}), "[204]");
   EXPECT_THAT(Call(*model, "z", {Floats({2})}),

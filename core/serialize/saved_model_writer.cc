@@ -17,6 +17,7 @@
 #include "core/serialize/loop_counters.h"
 #include "core/serialize/message.h"
 #include "core/serialize/nest_proto.h"
+#include "core/serialize/node_writer.h"
 #include "core/serialize/object_proto.h"
 #include "core/serialize/saved_model.h"
 #include "core/serialize/saved_traces.h"
@@ -29,8 +30,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using enum SavedObject::Kind;
-
-constexpr std::string_view kModelFile = "saved_model.pb";
 
 // Gives each name once, with a number after it if need be.
 class Names {
@@ -398,8 +397,9 @@ absl::Status SaveModel(ObjectGraph graph,
     TFN_RETURN_IF_ERROR(WriteBundle(draft + "/variables/variables", tensors));
     for (const auto& [name, source] : writer.assets()) {
       const std::string path = absl::StrCat(draft, "/assets/", name);
-      TFN_ASSIGN_OR_RETURN(const std::string bytes,
-                           ReadRegularFile(source, SIZE_MAX));
+      TFN_ASSIGN_OR_RETURN(
+          const std::string bytes,
+          ReadRegularFile(source, {.max_file_bytes = INT64_MAX}));
       TFN_RETURN_IF_ERROR(MakeParentFolders(path));
       TFN_RETURN_IF_ERROR(WriteFileAtomically(path, bytes));
     }

@@ -14,6 +14,8 @@
 #include "core/serialize/file_ops.h"
 #include "core/serialize/tensor_proto.h"
 #include "core/tensor/elements.h"
+#include "core/tensor/status.h"
+#include "core/threads/stack.h"
 
 namespace tfn {
 namespace {
@@ -53,8 +55,8 @@ std::optional<int32_t> TakenBy(const wire::NodeDef& predicate, int32_t count) {
 
 class Structurer {
  public:
-  Structurer(Plan& plan, const Dataflow& flow, const LoadOptions& options)
-      : plan_(plan), flow_(flow), options_(options) {
+  Structurer(Plan& plan, const Dataflow& flow, const LoadLimits& limits)
+      : plan_(plan), flow_(flow), limits_(limits) {
     situation_.done.resize(flow.num_units());
     for (int32_t unit = 0; unit < flow.num_units(); ++unit) {
       AssumeConstants(flow.links(unit));
@@ -106,7 +108,7 @@ class Structurer {
 
   Plan& plan_;
   const Dataflow& flow_;
-  const LoadOptions& options_;
+  const LoadLimits& limits_;
   Situation situation_;
   std::vector<int32_t> finished_;
   std::vector<PredicateKey> assumed_;
@@ -142,7 +144,8 @@ void Structurer::Finish(int32_t unit) {
 absl::StatusOr<Block> Structurer::Schedule(absl::Span<const Link> goals) {
   plan_.depth = std::max(plan_.depth, ++depth_);
   const absl::Cleanup leave = [&] { --depth_; };
-  if (depth_ > options_.max_nesting) return TooDeepError(options_);
+  if (depth_ > limits_.max_nesting) return TooDeepError(limits_);
+  TFN_RETURN_IF_ERROR(CheckStack());
   const Scope scope(*this);
   Block block;
   TFN_RETURN_IF_ERROR(Append(goals, block));
@@ -151,11 +154,12 @@ absl::StatusOr<Block> Structurer::Schedule(absl::Span<const Link> goals) {
 
 absl::Status Structurer::Append(absl::Span<const Link> goals, Block& block) {
   while (true) {
-    TFN_ASSIGN_OR_RETURN(
-        const Liveness liveness,
-        Liveness::Of(flow_, situation_, goals, options_.max_nesting));
+    TFN_ASSIGN_OR_RETURN(const Liveness liveness,
+                         Liveness::Of(flow_, situation_, goals,
+                                      static_cast<int>(limits_.max_nesting)));
     work_ += static_cast<int64_t>(liveness.visited() + goals.size());
-    if (work_ > options_.max_nodes) return TooManyNodesError(options_);
+    if (work_ > WorkAllowed(flow_.num_units(), limits_))
+      return TooManyNodesError(limits_);
 
     std::optional<Outcome> doubt;
     for (const Link& goal : goals) {
@@ -239,7 +243,7 @@ absl::StatusOr<Block::Loop> Structurer::MakeLoop(const Dataflow::Frame& frame) {
 
 }  // namespace
 
-absl::Status Structure(Plan& plan, const LoadOptions& options) {
+absl::Status Structure(Plan& plan, const LoadLimits& limits) {
   const auto is_plain = [](const Plan::Step& step) {
     return step.role == Role::kPlain;
   };
@@ -252,7 +256,7 @@ absl::Status Structure(Plan& plan, const LoadOptions& options) {
   TFN_ASSIGN_OR_RETURN(const Dataflow flow, Dataflow::Of(plan));
   for (Plan::Step& step : plan.steps) step.runs = false;
   TFN_ASSIGN_OR_RETURN(plan.block,
-                       Structurer(plan, flow, options).Schedule(flow.goals()));
+                       Structurer(plan, flow, limits).Schedule(flow.goals()));
   return absl::OkStatus();
 }
 

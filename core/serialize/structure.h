@@ -4,7 +4,7 @@
 #define CORE_SERIALIZE_STRUCTURE_H_
 
 #include "absl/status/status.h"
-#include "core/serialize/graph_def.h"
+#include "core/serialize/load_limits.h"
 #include "core/serialize/plan.h"
 
 namespace tfn {
@@ -12,7 +12,7 @@ namespace tfn {
 // Sets the `block` and `depth` of a plan that has no cycle, and the `runs` of
 // its steps. Where a predicate is a constant, the arm that it rules out does
 // not run.
-absl::Status Structure(Plan& plan, const LoadOptions& options);
+absl::Status Structure(Plan& plan, const LoadLimits& limits);
 
 }  // namespace tfn
 

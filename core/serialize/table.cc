@@ -176,8 +176,12 @@ std::string EncodeTable(const Table& table) {
   return out.append(footer).append(BytesOf(kMagic));
 }
 
+bool EndsAsTable(std::string_view bytes) {
+  return bytes.size() >= kFooterBytes && bytes.ends_with(BytesOf(kMagic));
+}
+
 absl::StatusOr<Table> DecodeTable(std::string_view bytes) {
-  if (bytes.size() < kFooterBytes || !bytes.ends_with(BytesOf(kMagic))) {
+  if (!EndsAsTable(bytes)) {
     return DataLoss("it is not the index of a checkpoint, or is cut short");
   }
   std::string_view footer = bytes.substr(bytes.size() - kFooterBytes);

@@ -14,6 +14,7 @@ namespace tfn {
 using Table = std::map<std::string, std::string>;
 
 std::string EncodeTable(const Table& table);
+bool EndsAsTable(std::string_view bytes);
 // Verifies all checksums. Damage is a DATA_LOSS.
 absl::StatusOr<Table> DecodeTable(std::string_view bytes);
 

@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "absl/strings/ascii.h"
+#include "core/serialize/coding.h"
 #include "core/tensor/status.h"
 
 namespace tfn {
@@ -48,10 +49,22 @@ T ElementFrom(const Stored& stored) {
   }
 }
 
+int64_t CountListed(const wire::TensorProto& proto) {
+  return int64_t{proto.float_val_size()} + proto.double_val_size() +
+         proto.int_val_size() + proto.string_val_size() +
+         proto.int64_val_size() + proto.bool_val_size() +
+         proto.half_val_size() + proto.uint32_val_size() +
+         proto.uint64_val_size();
+}
+
 template <typename T>
 absl::StatusOr<Tensor> DecodeList(const wire::TensorProto& proto,
-                                  DimsView shape, int64_t& allowance) {
+                                  DimsView shape) {
   const auto& list = ListOf<T>(proto);
+  if (list.empty() && CountListed(proto) > 0) {
+    return InvalidArgument("a ", kDTypeOf<T>,
+                           " tensor has the elements of another dtype");
+  }
   const int64_t count = NumElements(shape);
   // TensorFlow writes the fill value of an empty tensor too.
   const int64_t given = count == 0 ? 0 : list.size();
@@ -60,16 +73,6 @@ absl::StatusOr<Tensor> DecodeList(const wire::TensorProto& proto,
                            given, " elements");
   }
   const T last = given == 0 ? T() : ElementFrom<T>(list[given - 1]);
-  int64_t each = sizeof(T);
-  if constexpr (std::is_same_v<T, std::string>) each += std::ssize(last);
-  if (count - given > allowance / each) {
-    return absl::ResourceExhaustedError(absl::StrCat(
-        "a constant of shape ", ShapeText(shape), " is written as ", given,
-        " elements, and filling it in would pass the limit on the size of "
-        "such constants (max_expanded_bytes)"));
-  }
-  allowance -= (count - given) * each;
-
   TFN_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(kDTypeOf<T>, shape));
   const absl::Span<T> elements = tensor.mutable_elements<T>();
   for (int i = 0; i < given; ++i) elements[i] = ElementFrom<T>(list[i]);
@@ -87,12 +90,9 @@ absl::StatusOr<Tensor> DecodePackedStrings(std::string_view content,
   if (NumElements(shape) > std::ssize(content)) return damaged();
   std::vector<uint64_t> lengths(NumElements(shape));
   for (uint64_t& length : lengths) {
-    for (int shift = 0, byte = 0x80; byte >= 0x80; shift += 7) {
-      if (content.empty() || shift > 28) return damaged();
-      byte = static_cast<uint8_t>(content.front());
-      content.remove_prefix(1);
-      length |= static_cast<uint64_t>(byte & 0x7f) << shift;
-    }
+    const std::optional<uint64_t> taken = TakeVarint(content);
+    if (!taken) return damaged();
+    length = *taken;
   }
   TFN_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(DType::kString, shape));
   for (size_t i = 0; i < lengths.size(); ++i) {
@@ -162,7 +162,10 @@ void EncodeShape(const PartialShape& shape, wire::TensorShapeProto& proto) {
 }
 
 absl::StatusOr<PartialShape> DecodeShape(const wire::TensorShapeProto& proto) {
-  if (proto.unknown_rank()) return PartialShape();
+  if (proto.unknown_rank()) {
+    if (proto.dim().empty()) return PartialShape();
+    return InvalidArgument("a shape of unknown rank cannot have sizes");
+  }
   Dims sizes;
   for (const auto& dim : proto.dim()) sizes.push_back(dim.size());
   Dims smallest = sizes;
@@ -184,6 +187,28 @@ void EncodeTensor(const Tensor& tensor, wire::TensorProto& proto) {
   }
 }
 
+int64_t ExpandedBytes(const wire::TensorProto& proto) {
+  const std::optional<DType> dtype = DTypeFromNumber(proto.dtype());
+  if (!dtype || !IsIn(*dtype, kData) || !proto.tensor_content().empty())
+    return 0;
+  const absl::StatusOr<PartialShape> shape = DecodeShape(proto.tensor_shape());
+  if (!shape.ok() || !shape->is_known()) return 0;
+  const int64_t missing =
+      std::max<int64_t>(shape->num_elements() - CountListed(proto), 0);
+  auto each = static_cast<int64_t>(SizeOf(*dtype));
+  if (!proto.string_val().empty())
+    each += std::ssize(*proto.string_val().rbegin());
+  return missing > kMostExpandedBytes / each ? kMostExpandedBytes
+                                             : missing * each;
+}
+
+absl::Status TooMuchExpandedError(std::string_view where, int64_t bytes,
+                                  const LoadLimits& limits) {
+  return PastLimit(absl::StrCat("up to ", where, ", it declares constants of ",
+                                bytes, " bytes more than it spells out"),
+                   "max_expanded_bytes", limits.max_expanded_bytes);
+}
+
 absl::StatusOr<Tensor> DecodeTensor(const wire::TensorProto& proto,
                                     int64_t& allowance) {
   TFN_ASSIGN_OR_RETURN(const DType dtype, DecodeDType(proto.dtype()));
@@ -196,9 +221,16 @@ absl::StatusOr<Tensor> DecodeTensor(const wire::TensorProto& proto,
   if (!proto.tensor_content().empty()) {
     return DecodeContent(proto.tensor_content(), dtype, shape.dims());
   }
+  const int64_t expanded = ExpandedBytes(proto);
+  if (expanded > allowance) {
+    return absl::ResourceExhaustedError(absl::StrCat(
+        "to fill in a constant of shape ", shape,
+        " would pass the limit max_expanded_bytes, with those before it"));
+  }
+  allowance -= expanded;
   absl::StatusOr<Tensor> tensor;
   VisitDType<kData>(dtype, [&]<typename T>() {
-    tensor = DecodeList<T>(proto, shape.dims(), allowance);
+    tensor = DecodeList<T>(proto, shape.dims());
   });
   return tensor;
 }

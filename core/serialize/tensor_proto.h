@@ -4,9 +4,11 @@
 #define CORE_SERIALIZE_TENSOR_PROTO_H_
 
 #include <cstdint>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "core/serialize/graph_def.pb.h"
+#include "core/serialize/load_limits.h"
 #include "core/tensor/tensor.h"
 
 namespace tfn {
@@ -22,8 +24,14 @@ absl::StatusOr<PartialShape> DecodeShape(const wire::TensorShapeProto& proto);
 
 // For a host tensor that is no handle.
 void EncodeTensor(const Tensor& tensor, wire::TensorProto& proto);
-// The bytes of elements that `proto` declares, but does not spell out, are
-// taken from `allowance` before anything is allocated.
+
+// The bytes of the elements that `proto` declares, but does not spell out.
+// Readers add these up first, so as to refuse a file before they fill any in.
+inline constexpr int64_t kMostExpandedBytes = int64_t{1} << 61;
+int64_t ExpandedBytes(const wire::TensorProto& proto);
+absl::Status TooMuchExpandedError(std::string_view where, int64_t bytes,
+                                  const LoadLimits& limits);
+// Takes its ExpandedBytes from `allowance` before anything is allocated.
 absl::StatusOr<Tensor> DecodeTensor(const wire::TensorProto& proto,
                                     int64_t& allowance);
 

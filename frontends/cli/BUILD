@@ -1,6 +1,25 @@
 load("//tools/build:defs.bzl", "tfn_binary", "tfn_library", "tfn_plugins_beside", "tfn_py_test")
 
 tfn_library(
+    name = "arrays",
+    srcs = [
+        "npy.cc",
+        "npz.cc",
+    ],
+    hdrs = [
+        "npy.h",
+        "npz.h",
+    ],
+    implementation_deps = ["@zlib"],
+    visibility = ["//tests/fuzz:__pkg__"],
+    deps = [
+        "//core/serialize:file",
+        "//core/tensor",
+        "@abseil",
+    ],
+)
+
+tfn_library(
     name = "commands",
     srcs = glob(
         [
@@ -10,14 +29,16 @@ tfn_library(
         exclude = [
             "commands.h",
             "main.cc",
+            "npy.*",
+            "npz.*",
         ],
     ),
     hdrs = ["commands.h"],
     implementation_deps = [
+        ":arrays",
         "//core",
         "//core/serialize",
         "//core/serialize:file",
-        "@zlib",
     ],
     deps = ["@abseil"],
 )
@@ -48,4 +69,9 @@ tfn_py_test(
     ],
     env = {"TRACEFN_COMMAND": "$(rootpath :tracefn)"},
     deps = ["//frontends/python:tracefn"],
+)
+
+exports_files(
+    ["testing.py"],
+    visibility = ["//tests:__subpackages__"],
 )

@@ -17,6 +17,7 @@ struct Options {
   std::string model;
   std::string signature;
   std::vector<std::string> tags;
+  std::vector<std::string> limits;
   std::vector<std::string> inputs;
   std::vector<std::string> shapes;
   std::vector<std::string> outputs;

@@ -28,17 +28,22 @@ std::string Listed(const std::vector<std::string>& names) {
 // The arrays of an archive for the input `name`, or for all if that is empty.
 absl::StatusOr<std::vector<NamedTensor>> ReadArchive(std::string_view bytes,
                                                      const std::string& name,
-                                                     std::string key) {
+                                                     std::string key,
+                                                     const LoadLimits& limits) {
   TFN_ASSIGN_OR_RETURN(const NpzReader archive, NpzReader::Open(bytes));
   const std::vector<std::string>& keys = archive.names();
   if (key.empty() && !name.empty()) key = keys.size() == 1 ? keys[0] : name;
-  std::vector<NamedTensor> arrays;
+  std::vector<size_t> places;
   for (size_t i = 0; i < keys.size(); ++i) {
-    if (!key.empty() && keys[i] != key) continue;
+    if (key.empty() || keys[i] == key) places.push_back(i);
+  }
+  TFN_ASSIGN_OR_RETURN(const std::vector<Tensor> tensors,
+                       archive.Read(places, limits));
+  std::vector<NamedTensor> arrays;
+  for (const size_t i : places) {
     // NumPy numbers the arrays that it is given no names for.
     const bool is_named = key.empty() && keys[i] != absl::StrCat("arr_", i);
-    TFN_ASSIGN_OR_RETURN(Tensor tensor, archive.Read(i));
-    arrays.push_back({is_named ? keys[i] : name, std::move(tensor)});
+    arrays.push_back({is_named ? keys[i] : name, tensors[arrays.size()]});
   }
   if (key.empty() || !arrays.empty()) return arrays;
   return InvalidArgument("it has no array `", key, "`, only ", Listed(keys),
@@ -46,18 +51,19 @@ absl::StatusOr<std::vector<NamedTensor>> ReadArchive(std::string_view bytes,
 }
 
 absl::StatusOr<std::vector<NamedTensor>> ReadArrays(const std::string& name,
-                                                    std::string path) {
+                                                    std::string path,
+                                                    const LoadLimits& limits) {
   std::string key;
   if (const size_t open = path.rfind('[');
       open != std::string::npos && path.ends_with(']') && !Exists(path)) {
     key = path.substr(open + 1, path.size() - open - 2);
     path.resize(open);
   }
-  TFN_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
+  TFN_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, limits));
   const auto read = [&]() -> absl::StatusOr<std::vector<NamedTensor>> {
-    if (IsNpz(bytes)) return ReadArchive(bytes, name, key);
+    if (IsNpz(bytes)) return ReadArchive(bytes, name, key, limits);
     if (!key.empty()) return InvalidArgument("it is no .npz file");
-    TFN_ASSIGN_OR_RETURN(Tensor tensor, ParseNpy(bytes));
+    TFN_ASSIGN_OR_RETURN(Tensor tensor, ParseNpy(bytes, limits));
     return std::vector<NamedTensor>{{name, std::move(tensor)}};
   };
   absl::StatusOr<std::vector<NamedTensor>> arrays = read();
@@ -101,7 +107,7 @@ absl::StatusOr<Tensor> Feed::Get(const std::string& input,
 }
 
 absl::StatusOr<std::vector<Feed>> ReadFeeds(
-    const std::vector<std::string>& arguments,
+    const std::vector<std::string>& arguments, const LoadLimits& limits,
     absl::FunctionRef<absl::StatusOr<std::vector<std::string>>()> own_inputs) {
   std::vector<Feed> feeds;
   for (const std::string& argument : arguments) {
@@ -119,7 +125,7 @@ absl::StatusOr<std::vector<Feed>> ReadFeeds(
       continue;
     }
     TFN_ASSIGN_OR_RETURN(std::vector<NamedTensor> arrays,
-                         ReadArrays(name, source));
+                         ReadArrays(name, source, limits));
     for (NamedTensor& array : arrays) {
       feeds.push_back({std::move(array.name), source, std::move(array.tensor)});
     }

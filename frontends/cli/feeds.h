@@ -10,6 +10,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "core/graph/spec.h"
+#include "core/serialize/load_limits.h"
 
 namespace tfn::cli {
 
@@ -28,7 +29,7 @@ struct Feed {
 // Each argument is like "NAME=SOURCE", or just a source. `own_inputs` gives
 // the names for those that have none.
 absl::StatusOr<std::vector<Feed>> ReadFeeds(
-    const std::vector<std::string>& arguments,
+    const std::vector<std::string>& arguments, const LoadLimits& limits,
     absl::FunctionRef<absl::StatusOr<std::vector<std::string>>()> own_inputs);
 
 // For an argument like "NAME=8,28,28".

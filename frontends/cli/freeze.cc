@@ -14,8 +14,9 @@ absl::Status Freeze(const Options& options, std::ostream& out) {
       const LoadedGraph graph,
       model->Build(UnlessEmpty(options.inputs), UnlessEmpty(options.outputs)));
   TFN_RETURN_IF_ERROR(ExportGraphDef(*graph.function, options.destination));
-  TFN_ASSIGN_OR_RETURN(const LoadedGraph names,
-                       LoadGraphDef(options.destination));
+  TFN_ASSIGN_OR_RETURN(
+      const LoadedGraph names,
+      LoadGraphDef(options.destination, {.limits = LoadLimits::Widest()}));
   out << "Wrote " << options.destination << "\n";
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
     out << "  input   " << graph.inputs[i] << " is " << names.inputs[i] << "\n";

@@ -42,6 +42,8 @@ CLI::App& AddModelCommand(CLI::App& app, const char* name, const char* help,
   command.add_option("--timeout", options.timeout, "Fail if it takes longer")
       ->option_text("SECONDS")
       ->check(CLI::PositiveNumber);
+  AddList(command, "--limit", "NAME=NUMBER", options.limits,
+          "Change a limit on what is read, such as max_nodes");
   return command;
 }
 

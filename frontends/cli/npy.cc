@@ -12,6 +12,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "core/serialize/foreign_format.h"
 #include "core/tensor/status.h"
 
 namespace tfn::cli {
@@ -94,7 +95,8 @@ class HeaderParser {
     if (!Skip("(")) return std::nullopt;
     Dims sizes;
     while (!Skip(")")) {
-      if (!absl::SimpleAtoi(Take(rest_.find_first_not_of("0123456789")),
+      if (sizes.size() > 2 * kMaxRank ||
+          !absl::SimpleAtoi(Take(rest_.find_first_not_of("0123456789")),
                             &sizes.emplace_back())) {
         return std::nullopt;
       }
@@ -195,10 +197,14 @@ absl::StatusOr<Tensor> StringsOf(std::string_view data, DimsView shape,
 
 }  // namespace
 
-absl::StatusOr<Tensor> ParseNpy(std::string_view bytes) {
-  if (!absl::ConsumePrefix(&bytes, kMagic) || bytes.size() < 6) {
-    return InvalidArgument("it is no .npy file");
+absl::StatusOr<Tensor> ParseNpy(std::string_view bytes,
+                                const LoadLimits& limits) {
+  if (!absl::ConsumePrefix(&bytes, kMagic)) {
+    const std::string_view other = ForeignFormat(bytes);
+    return InvalidArgument("it is no .npy file", other.empty() ? "" : ", but ",
+                           other);
   }
+  if (bytes.size() < 6) return InvalidArgument("its header is cut short");
   const int version = static_cast<uint8_t>(bytes[0]);
   if (version < 1 || version > 3) {
     return Unimplemented("it has version ", version, " of the .npy format");
@@ -214,6 +220,7 @@ absl::StatusOr<Tensor> ParseNpy(std::string_view bytes) {
 
   TFN_ASSIGN_OR_RETURN(const Element element, ParseDescr(*header.descr));
   const Dims& shape = *header.shape;
+  TFN_RETURN_IF_ERROR(CheckRank(std::ssize(shape), limits));
   TFN_RETURN_IF_ERROR(CheckShape(shape));
   if (bytes.size() % element.bytes != 0 ||
       std::cmp_not_equal(bytes.size() / element.bytes, NumElements(shape))) {
@@ -229,7 +236,7 @@ absl::StatusOr<Tensor> ParseNpy(std::string_view bytes) {
 
 absl::StatusOr<std::string> SerializeNpy(const Tensor& tensor) {
   std::string descr;
-  std::string strings;
+  Tensor strings;
   std::string_view data;
   if (tensor.dtype() == DType::kString) {
     size_t width = 1;
@@ -239,11 +246,17 @@ absl::StatusOr<std::string> SerializeNpy(const Tensor& tensor) {
       }
       width = std::max(width, text.size());
     }
-    for (const std::string& text : tensor.elements<std::string>()) {
-      strings.append(text).append(width - text.size(), '\0');
+    // One long string among many makes this far larger than the tensor.
+    TFN_ASSIGN_OR_RETURN(
+        strings, Tensor::Zeros(DType::kUInt8, {tensor.num_elements(),
+                                               static_cast<int64_t>(width)}));
+    char* const start = static_cast<char*>(strings.mutable_raw());
+    for (size_t i = 0;
+         const std::string& text : tensor.elements<std::string>()) {
+      text.copy(start + width * i++, width);
     }
     descr = absl::StrCat("|S", width);
-    data = strings;
+    data = {start, strings.bytes()};
   }
   for (const auto& [dtype, code] : kCodes) {
     if (dtype != tensor.dtype()) continue;

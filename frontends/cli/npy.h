@@ -7,13 +7,15 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "core/serialize/load_limits.h"
 #include "core/tensor/tensor.h"
 
 namespace tfn::cli {
 
 // Reads every version, in either byte order and either element order. Unicode
 // strings become UTF-8.
-absl::StatusOr<Tensor> ParseNpy(std::string_view bytes);
+absl::StatusOr<Tensor> ParseNpy(std::string_view bytes,
+                                const LoadLimits& limits);
 
 // For a host tensor. Fails on what NumPy cannot hold, such as bfloat16.
 absl::StatusOr<std::string> SerializeNpy(const Tensor& tensor);

@@ -113,9 +113,10 @@ absl::StatusOr<std::string> Inflate(std::string_view data, uint64_t size) {
     stream.next_in =
         const_cast<Bytef*>(reinterpret_cast<const Bytef*>(next.data()));
     stream.avail_in = static_cast<uInt>(next.size());
-    out.resize(stream.total_out + kChunk);
+    const size_t more = std::min<uint64_t>(kChunk, size - stream.total_out + 1);
+    out.resize(stream.total_out + more);
     stream.next_out = reinterpret_cast<Bytef*>(&out[stream.total_out]);
-    stream.avail_out = kChunk;
+    stream.avail_out = static_cast<uInt>(more);
     result = inflate(&stream, Z_NO_FLUSH);
   }
   if (result != Z_STREAM_END) return Damaged();
@@ -132,6 +133,7 @@ void Put(std::string& out, uint64_t value, size_t bytes) {
 absl::StatusOr<NpzReader> NpzReader::Open(std::string_view bytes) {
   TFN_ASSIGN_OR_RETURN(const Directory directory, FindDirectory(bytes));
   NpzReader reader;
+  reader.archive_bytes_ = bytes.size();
   Cursor central(bytes, directory.start);
   for (uint64_t i = 0; i < directory.count; ++i) {
     central.Expect(kCentralHeader);
@@ -165,26 +167,47 @@ absl::StatusOr<NpzReader> NpzReader::Open(std::string_view bytes) {
   return reader;
 }
 
-absl::StatusOr<Tensor> NpzReader::Read(size_t index) const {
-  const Member& member = members_[index];
-  const auto read = [&]() -> absl::StatusOr<Tensor> {
-    std::string unpacked;
-    std::string_view data = member.data;
-    if (member.method == kDeflated) {
-      TFN_ASSIGN_OR_RETURN(unpacked, Inflate(data, member.size));
-      data = unpacked;
-    } else if (member.method != kStored) {
-      return Unimplemented("it is compressed, but not with deflate");
-    }
-    if (data.size() != member.size || Checksum(data) != member.checksum) {
-      return absl::DataLossError("its checksum is wrong");
-    }
-    return ParseNpy(data);
+absl::StatusOr<Tensor> NpzReader::Unpack(const Member& member,
+                                         const LoadLimits& limits) {
+  std::string unpacked;
+  std::string_view data = member.data;
+  if (member.method == kDeflated) {
+    TFN_ASSIGN_OR_RETURN(unpacked, Inflate(data, member.size));
+    data = unpacked;
+  } else if (member.method != kStored) {
+    return Unimplemented("it is compressed, but not with deflate");
+  }
+  if (data.size() != member.size || Checksum(data) != member.checksum) {
+    return absl::DataLossError("its checksum is wrong");
+  }
+  return ParseNpy(data, limits);
+}
+
+absl::StatusOr<std::vector<Tensor>> NpzReader::Read(
+    absl::Span<const size_t> places, const LoadLimits& limits) const {
+  const auto named = [&](size_t place, const absl::Status& status) {
+    return Prefixed(
+        absl::StrCat("array `", absl::CHexEscape(names_[place]), "`"), status);
   };
-  absl::StatusOr<Tensor> tensor = read();
-  if (tensor.ok()) return tensor;
-  return Prefixed(absl::StrCat("array `", absl::CHexEscape(names_[index]), "`"),
-                  tensor.status());
+  // Members may also share their bytes.
+  uint64_t room = archive_bytes_ + limits.max_expanded_bytes;
+  for (const size_t place : places) {
+    const uint64_t size =
+        std::max<uint64_t>(members_[place].size, members_[place].data.size());
+    if (size > room) {
+      return named(place,
+                   PastLimit(absl::StrCat("it unpacks to ", size, " bytes"),
+                             "max_expanded_bytes", limits.max_expanded_bytes));
+    }
+    room -= size;
+  }
+  std::vector<Tensor> tensors;
+  for (const size_t place : places) {
+    absl::StatusOr<Tensor> tensor = Unpack(members_[place], limits);
+    if (!tensor.ok()) return named(place, tensor.status());
+    tensors.push_back(*std::move(tensor));
+  }
+  return tensors;
 }
 
 absl::StatusOr<std::string> SerializeNpz(absl::Span<const NamedTensor> arrays) {

@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "core/serialize/load_limits.h"
 #include "core/tensor/tensor.h"
 
 namespace tfn::cli {
@@ -20,14 +21,17 @@ struct NamedTensor {
 
 inline bool IsNpz(std::string_view bytes) { return bytes.starts_with("PK"); }
 
-// Lists an archive, compressed or not, and reads its arrays one by one.
+// Lists an archive, compressed or not, and reads some of its arrays.
 class NpzReader {
  public:
   // `bytes` must outlive the reader.
   static absl::StatusOr<NpzReader> Open(std::string_view bytes);
 
   const std::vector<std::string>& names() const { return names_; }
-  absl::StatusOr<Tensor> Read(size_t index) const;
+  // Those at these places among the names. If together they would unpack to too
+  // much, it reads none.
+  absl::StatusOr<std::vector<Tensor>> Read(absl::Span<const size_t> places,
+                                           const LoadLimits& limits) const;
 
  private:
   struct Member {
@@ -37,6 +41,10 @@ class NpzReader {
     std::string_view data;
   };
 
+  static absl::StatusOr<Tensor> Unpack(const Member& member,
+                                       const LoadLimits& limits);
+
+  uint64_t archive_bytes_ = 0;
   std::vector<std::string> names_;
   std::vector<Member> members_;
 };

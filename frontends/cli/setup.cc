@@ -1,11 +1,29 @@
 #include "frontends/cli/setup.h"
 
 #include <filesystem>
+#include <map>
 #include <system_error>
 
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
 #include "core/runtime/devices.h"
 
 namespace tfn::cli {
+namespace {
+
+absl::StatusOr<LoadLimits> LimitsOf(const Options& options) {
+  std::map<std::string, int64_t> changes;
+  for (const std::string& argument : options.limits) {
+    const std::pair<std::string, std::string> parts =
+        absl::StrSplit(argument, absl::MaxSplits('=', 1));
+    if (!absl::SimpleAtoi(parts.second, &changes[parts.first])) {
+      return InvalidArgument("--limit ", argument, ": expected NAME=NUMBER");
+    }
+  }
+  return LoadLimits::With(changes);
+}
+
+}  // namespace
 
 absl::Status LoadPlugins(const Options& options) {
   for (const std::string& path : options.plugins) {
@@ -20,8 +38,9 @@ absl::StatusOr<const Device*> ChooseDevice(const Options& options) {
 }
 
 absl::StatusOr<std::unique_ptr<ModelFile>> OpenModel(const Options& options) {
-  return ModelFile::Open(options.model,
-                         {options.signature, UnlessEmpty(options.tags)});
+  TFN_ASSIGN_OR_RETURN(const LoadLimits limits, LimitsOf(options));
+  return ModelFile::Open(
+      options.model, {options.signature, UnlessEmpty(options.tags), limits});
 }
 
 absl::Status CheckSparesModel(const Options& options, const std::string& path) {
@@ -62,7 +81,9 @@ ModelFile::Names UnlessEmpty(const std::vector<std::string>& names) {
 absl::StatusOr<std::vector<Feed>> FeedsOf(const Options& options,
                                           ModelFile& model,
                                           const ModelFile::Names& outputs) {
-  return ReadFeeds(options.inputs, [&] { return model.Inputs(outputs); });
+  TFN_ASSIGN_OR_RETURN(const LoadLimits limits, LimitsOf(options));
+  return ReadFeeds(options.inputs, limits,
+                   [&] { return model.Inputs(outputs); });
 }
 
 std::vector<std::string> NamesOf(const std::vector<Feed>& feeds) {

@@ -12,8 +12,9 @@ void export_graph_def(const GraphFunction& function, std::string_view path) {
 
 LoadedFunction load_graph_def(std::string_view path,
                               const LoadOptions& options) {
-  tfn::LoadedGraph graph = internal::Take(
-      tfn::LoadGraphDef(path, {options.inputs, options.outputs}));
+  tfn::LoadedGraph graph = internal::Take(tfn::LoadGraphDef(
+      path, {options.inputs, options.outputs,
+             internal::Take(tfn::LoadLimits::With(options.limits))}));
   return {std::move(graph.function), std::move(graph.inputs),
           std::move(graph.outputs)};
 }

@@ -185,8 +185,9 @@ std::map<std::string, Variable> Model::variables() const {
 }
 
 Model load(std::string_view path, const LoadOptions& options) {
-  std::shared_ptr<tfn::SavedModel> core =
-      Take(tfn::SavedModel::Open(path, {options.tags}));
+  std::shared_ptr<tfn::SavedModel> core = Take(tfn::SavedModel::Open(
+      path, {.tags = options.tags,
+             .limits = Take(tfn::LoadLimits::With(options.limits))}));
   Check(core->Restore());
   return Model(std::move(core));
 }

@@ -24,6 +24,11 @@ TEST(SavingTest, ALoadedSignatureRunsAndTrains) {
   EXPECT_ERROR(signature({{"x", tf::constant(3.f)}}),
                "takes {arg0}, but got {x}");
   EXPECT_ERROR(tf::saved_model::load(folder, {{{"train"}}}), "`serve`");
+  EXPECT_ERROR(tf::saved_model::load(folder, {.limits = {{"max_nodes", 3}}}),
+               "max_nodes = 3");
+  EXPECT_ERROR(tf::load_graph_def(folder + "/saved_model.pb",
+                                  {.limits = {{"max_file_bytes", 3}}}),
+               "max_file_bytes = 3");
 }
 
 TEST(SavingTest, TrainingGoesOnFromACheckpoint) {

@@ -4,6 +4,8 @@
 #define TRACEFN_GRAPH_DEF_H_
 
 #include <concepts>
+#include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -25,6 +27,10 @@ struct LoadOptions {
   std::optional<std::vector<std::string>> inputs = none;
   // By default, the results that no node uses.
   std::optional<std::vector<std::string>> outputs = none;
+  // Changes to the limits on what a file may ask for, like {{"max_nodes",
+  // 1000}}. The others are max_file_bytes, max_expanded_bytes, max_nesting and
+  // max_rank.
+  std::map<std::string, int64_t> limits = {};
 };
 
 // Takes a tensor for each input, and gives one for each output.

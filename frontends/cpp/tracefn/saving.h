@@ -3,6 +3,7 @@
 #ifndef TRACEFN_SAVING_H_
 #define TRACEFN_SAVING_H_
 
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <optional>
@@ -83,6 +84,7 @@ class LoadedSignature : public GraphFunction {
 struct LoadOptions {
   // All the tags of the graph to load. Needed if the model has several.
   std::optional<std::vector<std::string>> tags = none;
+  std::map<std::string, int64_t> limits = {};  // As for load_graph_def.
 };
 
 // Copies are the same model. Thread-safe.

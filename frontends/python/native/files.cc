@@ -26,9 +26,10 @@ nb::bytes Serialize(const GraphRef& self, bool text) {
   return nb::bytes(bytes.data(), bytes.size());
 }
 
-nb::tuple Load(const nb::bytes& path, Names inputs, Names outputs) {
-  const LoadedGraph loaded =
-      Take(LoadGraphDef(View(path), {std::move(inputs), std::move(outputs)}));
+nb::tuple Load(const nb::bytes& path, Names inputs, Names outputs,
+               nb::handle limits) {
+  const LoadedGraph loaded = Take(LoadGraphDef(
+      View(path), {std::move(inputs), std::move(outputs), ToLimits(limits)}));
   return nb::make_tuple(TraceRef{loaded.function}, loaded.inputs);
 }
 
@@ -42,7 +43,7 @@ void BindFiles(nb::module_& module) {
                Check(ExportGraphDef(*trace.function, View(path)));
              });
   module.def("load_graph_def", Load, nb::arg(), nb::arg().none(),
-             nb::arg().none());
+             nb::arg().none(), nb::arg());
 }
 
 }  // namespace tfn::python

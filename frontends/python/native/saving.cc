@@ -184,9 +184,11 @@ void Save(nb::handle objects, nb::handle traces, nb::handle signatures,
 }
 
 std::unique_ptr<SavedModel> Load(nb::handle path, nb::handle tags,
-                                 bool allow_partial, bool skip) {
+                                 bool allow_partial, bool skip,
+                                 nb::handle limits) {
   SavedModelOptions options = {.allow_partial_checkpoint = allow_partial,
-                               .skip_checkpoint = skip};
+                               .skip_checkpoint = skip,
+                               .limits = ToLimits(limits)};
   if (!tags.is_none()) options.tags = ToVector(tags, ToString);
   std::unique_ptr<SavedModel> model =
       Take(SavedModel::Open(ToString(path), std::move(options)));
@@ -197,7 +199,7 @@ std::unique_ptr<SavedModel> Load(nb::handle path, nb::handle tags,
 void BindModel(nb::module_& module) {
   module.def("save_model", Save);
   module.def("load_model", Load, nb::arg(), nb::arg().none(), nb::arg(),
-             nb::arg());
+             nb::arg(), nb::arg());
   nb::class_<SavedModel>(module, "SavedModel")
       .def("producer",
            [](const SavedModel& self) { return Text(self.producer()); })
@@ -300,6 +302,13 @@ void BindCheckpoints(nb::module_& module) {
 }
 
 }  // namespace
+
+LoadLimits ToLimits(nb::handle changes) {
+  std::map<std::string, int64_t> numbers;
+  for (nb::handle pair : changes)
+    numbers[ToString(pair[0])] = nb::cast<int64_t>(pair[1]);
+  return Take(LoadLimits::With(numbers));
+}
 
 void BindSaving(nb::module_& module) {
   BindModel(module);

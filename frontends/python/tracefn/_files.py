@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import inspect
+import operator
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tracefn import _core
@@ -19,6 +20,17 @@ def path_bytes(path: Any) -> bytes:
     if b"\0" in encoded:
         raise ValueError(f"a path cannot hold a null byte: {path!r}")
     return encoded
+
+
+def limit_pairs(limits: Mapping[str, int] | None) -> list[tuple[str, int]]:
+    """Changes to the limits on files, for the extension, which checks their names and ranges."""
+    if limits is None:
+        return []
+    if not isinstance(limits, Mapping) or not all(
+        isinstance(name, str) and hasattr(value, "__index__") for name, value in limits.items()
+    ):
+        raise TypeError(f'`limits` must be like {{"max_nodes": 1000}}, but is {limits!r}')
+    return [(k, max(-(2**63), min(operator.index(v), 2**63 - 1))) for k, v in limits.items()]
 
 
 def export_graph_def(concrete: ConcreteFunction, path: str | os.PathLike[str]) -> None:
@@ -48,14 +60,19 @@ def load_graph_def(
     path: str | os.PathLike[str],
     inputs: Sequence[str] | None = None,
     outputs: Sequence[str] | None = None,
+    *,
+    limits: Mapping[str, int] | None = None,
 ) -> ConcreteFunction:
     """Reads a binary or text GraphDef, as a function of `inputs` that returns a list of `outputs`.
 
     Names are like "x:0", and any tensor may be an input. By default the outputs are the results
     that nothing uses, and the inputs the placeholders that they need.
+
+    `limits` changes what the file may ask for, as in {"max_nodes": 1000}. The others are
+    max_file_bytes, max_expanded_bytes, max_nesting and max_rank.
     """
     trace, fed = _core.load_graph_def(
-        path_bytes(path), _names("inputs", inputs), _names("outputs", outputs)
+        path_bytes(path), _names("inputs", inputs), _names("outputs", outputs), limit_pairs(limits)
     )
     return function_of(trace, fed, trace.graph().outputs())
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tracefn import _core, errors
-from tracefn._files import path_bytes
+from tracefn._files import limit_pairs, path_bytes
 from tracefn._saving import load as _load
 from tracefn._saving import save as _save
 from tracefn._saving import tracking as _tracking
@@ -33,11 +33,15 @@ TRAINING = "train"
 
 @dataclasses.dataclass
 class LoadOptions:
-    """Variables that a partial or skipped checkpoint leaves out have no value until assigned."""
+    """Variables that a partial or skipped checkpoint leaves out have no value until assigned.
+
+    `limits` changes what the files may ask for, as for load_graph_def.
+    """
 
     allow_partial_checkpoint: bool = False
     experimental_io_device: str | None = None
     experimental_skip_checkpoint: bool = False
+    limits: Mapping[str, int] | None = dataclasses.field(default=None, kw_only=True)
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -94,6 +98,7 @@ def load(
             names,
             bool(options.allow_partial_checkpoint),
             bool(options.experimental_skip_checkpoint),
+            limit_pairs(options.limits),
         )
     except errors.NotFoundError as error:
         # TensorFlow raises an OSError for a missing model, and a NotFoundError for a part of one.
@@ -103,5 +108,6 @@ def load(
 
 def contains_saved_model(export_dir: str | os.PathLike[str]) -> bool:
     """Whether the folder has a saved_model.pb or a saved_model.pbtxt."""
-    names = "saved_model.pb", "saved_model.pbtxt"
+    # The last is where a save that was cut short has left it.
+    names = "saved_model.pb", "saved_model.pbtxt", ".tracefn-next/saved_model.pb"
     return any(os.path.exists(os.path.join(export_dir, name)) for name in names)
