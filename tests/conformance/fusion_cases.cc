@@ -142,9 +142,27 @@ void ChainCases(int64_t n, const Check& check) {
   }
 }
 
+// What a driver's optimiser is tempted to simplify.
+void AlgebraCases(const Check& check) {
+  using enum DType;
+  for (DType from : {kFloat64, kInt32, kInt64}) {
+    CaseBuilder c("algebra: casts round in turn", from);
+    const Term x = c.Input(from, {99}, Data::kWide);
+    check(c.Finish({prim::Cast(prim::Cast(x, kFloat), kFloat64)}));
+  }
+  for (DType dtype : {kFloat, kFloat64}) {
+    CaseBuilder c("algebra: a zero that can be foreseen", dtype);
+    const Term n = c.Input(kInt32, {99});
+    const Term zero = prim::Cast(prim::Less(n, n), dtype);
+    const Term y = c.Input(dtype, {99}, Data::kSpecial);
+    check(c.Finish({zero / y, zero * y, zero + y, zero - y, y / zero}));
+  }
+}
+
 }  // namespace
 
 void FusionCases(const Check& check) {
+  AlgebraCases(check);
   for (Data data : {Data::kPlain, Data::kSprinkled}) {
     NormCases({5, 3}, 1, data, check);
     NormCases({2, 9, 37}, 2, data, check);

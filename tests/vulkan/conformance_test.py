@@ -21,6 +21,7 @@ def sample(parts, part):
         pytest.param(["--strict", sample(16, 0)], {}, id="unified"),
         pytest.param(["--strict", sample(48, 1)], {"TRACEFN_VULKAN_STAGING": "1"}, id="staging"),
         pytest.param(["--strict", "--large"], {}, id="large"),
+        pytest.param(["--strict", "--filter=algebra"], {}, id="algebra"),
         pytest.param(["--strict", sample(64, 2)], lavapipe.mock("discrete"), id="discrete"),
         pytest.param([sample(48, 3)], lavapipe.mock("minimal"), id="minimal"),
         pytest.param(
@@ -33,9 +34,9 @@ def sample(parts, part):
 )
 def test_the_suite_passes_and_its_shaders_are_valid(arguments, settings, tmp_path):
     output = lavapipe.run(COMMAND + arguments, TRACEFN_VULKAN_DUMP=str(tmp_path), **settings)
-    assert int(re.search(r"(\d+) of \d+ cases ran on the plugin", output)[1]) >= 6
+    assert int(re.search(r"(\d+) of \d+ cases ran on the plugin", output)[1]) >= 5
     shaders = list(tmp_path.glob("*.spv"))
-    assert len(shaders) >= 6
+    assert len(shaders) >= 5
     for shader in shaders:
         subprocess.run(
             [lavapipe.TOOLCHAIN / "bin/spirv-val", "--target-env", "vulkan1.2", shader], check=True

@@ -93,12 +93,20 @@ Val Divide(Val x, Val y) {
       To(twice < -b.significand, q.type);
   const Val bits = Select(exponent > 2 * f.bias, f.infinity(),
                           ((exponent - 1) << f.fraction) + q);
-  const Val exact = As(bits | ((Bits(x) ^ Bits(y)) & f.sign()), x.type);
+  const Val sign = (Bits(x) ^ Bits(y)) & f.sign();
+  const Val exact = As(bits | sign, x.type);
 
   // The hardware's reciprocal of a huge divisor is zero, so it gets none with
   // an infinity to divide.
   const Val tame = Select(b.normal & !IsFinite(x), CopySign(Like(y, 1), y), y);
-  return Select(a.normal & b.normal & (exponent > 0), exact, x / tame);
+  // A driver that can tell that one operand is zero may ignore the other.
+  const Val of_zero = Eq(Magnitude(x), 0);
+  const Val by_zero = Eq(Magnitude(y), 0);
+  const Val extreme =
+      Select(IsNaN(x) | IsNaN(y) | (of_zero & by_zero), kNaN,
+             As(Select(by_zero, sign | f.infinity(), sign), x.type));
+  return Select(a.normal & b.normal & (exponent > 0), exact,
+                Select(of_zero | by_zero, extreme, x / tame));
 }
 
 Val Sqrt(Val x) {

@@ -128,13 +128,15 @@ Val To(Val x, Type type) {
   if (x.type == type) return x;
   if (type == Type::kBool) return Ne(x, 0);
   if (x.type == Type::kBool) return Select(x, Like({&s, 0, type}, 1), 0);
-  if (IsFloat(x.type)) {
-    const Forms forms = {OpConvertFToU, OpConvertFToS, OpFConvert};
-    return s.Apply(forms.For(type), type, {x.id});
-  }
-  if (IsFloat(type)) {
-    return s.Apply(Forms{OpConvertUToF, OpConvertSToF}.For(x.type), type,
-                   {x.id});
+  if (IsFloat(x.type) || IsFloat(type)) {
+    const spv::Op op =
+        IsFloat(x.type)
+            ? Forms{OpConvertFToU, OpConvertFToS, OpFConvert}.For(type)
+            : Forms{OpConvertUToF, OpConvertSToF}.For(x.type);
+    const Val result = s.Apply(op, type, {x.id});
+    // Or a driver merges two conversions, and skips the rounding between them.
+    s.Decorate(result.id, spv::Decoration::NoContraction);
+    return result;
   }
   if (BitsOf(x.type) == BitsOf(type)) return As(x, type);
   return s.Apply(Forms{OpUConvert, OpSConvert}.For(x.type), type, {x.id});
