@@ -101,7 +101,7 @@ class Planner {
       reads_[output.root].push_back({-1, &output});
     }
     for (Operation& operation : folded_.operations | std::views::reverse) {
-      Place(operation);
+      if (IsNeeded(operation)) Place(operation);
     }
     Schedule schedule;
     schedule.tasks.reserve(groups_.size());
@@ -138,6 +138,12 @@ class Planner {
         }
       }
     }
+  }
+
+  // Nothing reads the operand of an empty result, however large it is.
+  bool IsNeeded(const Operation& operation) const {
+    return !operation.fusible() || !reads_[operation.result].empty() ||
+           sdk::CanFail(program_, *operation.node);
   }
 
   void Place(Operation& operation) {

@@ -1,10 +1,12 @@
 #include "backends/xnnpack/device.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "backends/xnnpack/executable.h"
 #include "backends/xnnpack/runtime/weight_cache.h"
@@ -18,6 +20,27 @@ namespace {
 
 namespace sdk = tracefn::sdk;
 
+// The convolution kernels write out the padding, which the params alone size.
+bool IsMostlyPadding(const sdk::Program& program, const sdk::Node& node) {
+  if (node.op < TFN_OP_CONV || node.op > TFN_OP_CONV_FILTER_GRAD) return false;
+  const sdk::Value& first = program.input(node, 0);
+  const sdk::Value& second = program.input(node, 1);
+  const sdk::Value& result = program.output(node);
+  const std::vector<int64_t>& image =
+      (node.op == TFN_OP_CONV_INPUT_GRAD ? result : first).dims;
+  const auto sum = [](auto... terms) {
+    return (static_cast<double>(terms) + ...);
+  };
+  const std::vector<int64_t>& p = node.params;
+  const double padded =
+      sum(image[0]) * sum(std::max(image[3], first.dims[3])) *
+      sum(image[1], p[TFN_WINDOW_PAD_TOP], p[TFN_WINDOW_PAD_BOTTOM]) *
+      sum(image[2], p[TFN_WINDOW_PAD_LEFT], p[TFN_WINDOW_PAD_RIGHT]);
+  return padded > 0x1p26 &&
+         padded >
+             256 * sum(first.elements(), second.elements(), result.elements());
+}
+
 class Device final : public sdk::Device {
  public:
   Device()
@@ -27,8 +50,12 @@ class Device final : public sdk::Device {
              TFN_DEVICE_HOST_MEMORY}) {}
 
   // It has every primitive, for every dtype.
-  const char* Refusal(const sdk::Program&, const sdk::Node&) const override {
-    return nullptr;
+  const char* Refusal(const sdk::Program& program,
+                      const sdk::Node& node) const override {
+    return IsMostlyPadding(program, node)
+               ? "a padded copy of the images would be far larger than the "
+                 "convolution's tensors"
+               : nullptr;
   }
 
   std::unique_ptr<sdk::Executable> Compile(

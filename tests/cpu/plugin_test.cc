@@ -135,6 +135,12 @@ TEST(CpuPlugin, ComputesALoopsInvariantsBeforeIt) {
                                   HasSubstr("  fused [4] mul\n")));
 }
 
+TEST(CpuPlugin, LeavesOutWhatOnlyAnEmptyResultReads) {
+  CaseBuilder c("empty rows");
+  EXPECT_THAT(Plan(c, {Softmax(c.Floats({int64_t{1} << 45, 0}))}),
+              Not(HasSubstr("fused")));
+}
+
 Case CountTo(int32_t limit) {
   CaseBuilder c("count");
   return c.Finish(

@@ -117,3 +117,18 @@ def test_the_least_integer_by_minus_one_wraps_and_zero_fails(shape, dtype):
     y.reshape(2, -1)[:, -1] = np.array(pow(3, -1, 2**64) - 1, np.uint64).astype(dtype)
     with pytest.raises(REFUSED, match="division by zero"):
         f(x, y)
+
+
+@pytest.mark.parametrize("filters", [1, 32])
+def test_a_vast_dilation_takes_no_memory(filters):
+    @tf.function(autograph=False)
+    def f(x, kernel):
+        with tf.GradientTape() as tape:
+            tape.watch([x, kernel])
+            y = tf.nn.conv2d(x, kernel, 1, "SAME", dilations=2**20)
+        return y, *tape.gradient(y, [x, kernel])
+
+    y, dx, dkernel = f(tf.ones([1, 8, 8, 4]), tf.ones([3, 3, 4, filters]))
+    # Only the middle tap meets the image.
+    assert np.unique(y) == 4 and np.unique(dx) == filters
+    assert dkernel.numpy()[..., 0, 0].tolist() == [[0, 0, 0], [0, 64, 0], [0, 0, 0]]
