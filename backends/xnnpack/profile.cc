@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "backends/xnnpack/code.h"
@@ -14,35 +15,47 @@ namespace tfn::cpu {
 
 const Step* RunProfiled(const Code& code, const intptr_t* slots,
                         const sdk::Call& call) {
-  struct Timing {
-    const Note* note = nullptr;  // Of the task that starts at this step.
-    int64_t start = -1, duration = 0;
+  // Timings are handed over in batches, as that takes longer than a small task.
+  constexpr size_t kBatch = 1 << 14;
+  struct Task {
+    const Note* note = nullptr;
+    std::string name;
   };
-  std::vector<Timing> timings(code.steps.size());
-  for (const Note& note : code.notes) {
-    if (note.first_step < note.end_step) timings[note.first_step].note = &note;
-  }
+  struct Timing {
+    const Task* task;
+    int64_t start, end;
+  };
   const auto now = [begin = std::chrono::steady_clock::now()] {
     return std::chrono::nanoseconds(std::chrono::steady_clock::now() - begin)
         .count();
   };
-  for (size_t at = 0; at < code.steps.size();) {
-    Timing& timing = timings[at];
-    const size_t end = timing.note ? timing.note->end_step : at + 1;
-    const int64_t start = timing.note ? now() : 0;
+  std::vector<Task> tasks(code.steps.size());  // By their first steps.
+  for (const Note& note : code.notes) {
+    if (note.first_step < note.end_step) {
+      tasks[note.first_step] = {&note, Describe(note)};
+    }
+  }
+  std::vector<Timing> timings;
+  const auto hand_over = [&] {
+    for (const auto [task, start, end] : timings) {
+      call.AddTiming(task->name, task->note->path, start, end - start);
+    }
+    timings.clear();
+  };
+  const Step* failed = nullptr;
+  for (size_t at = 0; at < code.steps.size() && failed == nullptr;) {
+    const Task& task = tasks[at];
+    const size_t end = task.note ? task.note->end_step : at + 1;
+    const int64_t start = task.note ? now() : 0;
     const Step* stop = RunSteps(std::span(code.steps).subspan(at, end - at),
                                 slots, [] { return false; });
-    if (timing.note) timing.duration += now() - start;
-    if (timing.start < 0) timing.start = start;
-    if (stop != nullptr && stop->on_false < 0) return stop;
+    if (task.note) timings.push_back({&task, start, now()});
+    if (timings.size() == kBatch) hand_over();
+    if (stop != nullptr && stop->on_false < 0) failed = stop;
     at = stop != nullptr ? stop->on_false : end;
   }
-  for (const Timing& timing : timings) {
-    if (timing.note == nullptr || timing.start < 0) continue;
-    call.AddTiming(Describe(*timing.note), timing.note->path, timing.start,
-                   timing.duration);
-  }
-  return nullptr;
+  hand_over();
+  return failed;
 }
 
 }  // namespace tfn::cpu

@@ -11,8 +11,7 @@
 
 namespace tfn::cpu {
 
-// As RunSteps, and gives the host a timing for each task that ran. One inside a
-// loop has the sum over its iterations.
+// As RunSteps, and gives the host a timing each time that a task has run.
 const Step* RunProfiled(const Code& code, const intptr_t* slots,
                         const sdk::Call& call);
 

@@ -8,6 +8,7 @@
 #include "absl/container/fixed_array.h"
 #include "core/compile/lower_control_flow.h"
 #include "core/ops/op_kit.h"
+#include "core/runtime/inspect/profiler.h"
 #include "core/runtime/runner/runner.h"
 #include "core/threads/long_work.h"
 #include "core/trace/trace.h"
@@ -125,6 +126,9 @@ absl::Status RunHostFunction(HostContext& c, bool on_host) {
     inputs[i].MakeDistinct();
   }
   const UnrecordedScope unrecorded;
+  const ProfileSpan span([&] {
+    return Activity{Work::kCallback, function.name, "", &c.node().origin};
+  });
   TFN_ASSIGN_OR_RETURN(std::vector<Tensor> results, function.call(inputs));
   TFN_RETURN_IF_ERROR(CheckResults(function, results));
   std::ranges::move(results, c.outputs().begin());

@@ -30,13 +30,6 @@ tfn_test(
     deps = [":arena_planner"],
 )
 
-tfn_library(
-    name = "profile",
-    srcs = ["profile.cc"],
-    hdrs = ["profile.h"],
-    visibility = ["//core:users"],
-)
-
 # The host's side of the ABI, which only the device registry uses.
 tfn_library(
     name = "loader",
@@ -58,9 +51,9 @@ tfn_library(
     visibility = ["//core/runtime:__pkg__"],
     deps = [
         ":abi",
-        ":profile",
         "//core/compile:program",
         "//core/runtime:device",
+        "//core/runtime/inspect:profiler",
         "//core/tensor",
         "//core/threads",
         "@abseil",

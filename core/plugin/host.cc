@@ -45,10 +45,8 @@ void AddFigure(tfn_figures* figures, int32_t kind, const char* name,
 void AddTiming(tfn_profile* profile, const char* kernel,
                const int32_t* node_path, size_t path_length, int64_t start_ns,
                int64_t duration_ns) noexcept {
-  profile->timings.push_back({kernel != nullptr ? kernel : "",
-                              {node_path, node_path + path_length},
-                              start_ns,
-                              duration_ns});
+  profile->add_timing(kernel != nullptr ? kernel : "", {node_path, path_length},
+                      start_ns, duration_ns);
 }
 
 }  // namespace

@@ -6,9 +6,12 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "absl/types/span.h"
 #include "core/plugin/abi.h"
 #include "core/runtime/device.h"
 #include "core/tensor/tensor_list.h"
@@ -33,13 +36,10 @@ struct tfn_figures {
 };
 
 struct tfn_profile {
-  struct Timing {
-    std::string kernel;
-    std::vector<int32_t> node_path;
-    int64_t start_ns;
-    int64_t duration_ns;
-  };
-  std::vector<Timing> timings;
+  absl::FunctionRef<void(std::string_view kernel,
+                         absl::Span<const int32_t> node_path, int64_t start_ns,
+                         int64_t duration_ns)>
+      add_timing;
 };
 
 // NOLINTEND(readability-identifier-naming)

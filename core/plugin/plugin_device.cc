@@ -5,6 +5,7 @@
 #include "core/plugin/abi_program.h"
 #include "core/plugin/host.h"
 #include "core/plugin/plugin_kernel.h"
+#include "core/runtime/inspect/profiler.h"
 #include "core/tensor/status.h"
 
 namespace tfn::plugin {
@@ -118,6 +119,8 @@ absl::StatusOr<void*> PluginDevice::Allocate(size_t bytes) {
 void PluginDevice::Free(void* handle) { table_.deallocate(device_, handle); }
 
 absl::Status PluginDevice::Upload(const void* from, Address to, size_t bytes) {
+  const ProfileSpan span(
+      [&] { return Activity{Work::kCopy, "upload", name_}; });
   tfn_error error;
   const tfn_status code =
       table_.upload(device_, from, ToBuffer(to), bytes, &error);
@@ -125,6 +128,8 @@ absl::Status PluginDevice::Upload(const void* from, Address to, size_t bytes) {
 }
 
 absl::Status PluginDevice::Download(Address from, void* to, size_t bytes) {
+  const ProfileSpan span(
+      [&] { return Activity{Work::kCopy, "download", name_}; });
   Drain();
   {
     const std::scoped_lock lock(mutex_);

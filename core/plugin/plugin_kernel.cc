@@ -5,7 +5,7 @@
 #include "absl/container/fixed_array.h"
 #include "core/plugin/abi_program.h"
 #include "core/plugin/host.h"
-#include "core/plugin/profile.h"
+#include "core/runtime/inspect/profiler.h"
 #include "core/tensor/status.h"
 
 namespace tfn::plugin {
@@ -68,30 +68,40 @@ inline absl::Status PluginKernel::Call(const tfn_argument* arguments,
                          .inputs = arguments,
                          .outputs = arguments + input_count,
                          .cancel = reinterpret_cast<const int32_t*>(&cancel)};
-  if (ProfileScope::AnyAlive()) [[unlikely]]
+  if (Profiler::IsRunning()) [[unlikely]]
     return StartProfiled(call);
   return Start(call);
 }
 
 [[gnu::noinline]] absl::Status PluginKernel::StartProfiled(
     tfn_call call) const {
-  const std::shared_ptr<ProfileScope::Log> log = ProfileScope::CurrentLog();
-  if (log == nullptr) return Start(call);
-  tfn_profile profile;
-  call.profile = &profile;
-  TFN_RETURN_IF_ERROR(Start(call));
-  for (tfn_profile::Timing& timing : profile.timings) {
-    const Instruction* const at = FollowPath(program_, timing.node_path);
-    const bool known = at != nullptr && at->origin != nullptr;
-    log->timings.push_back({.device = device_.name(),
-                            .kernel = std::move(timing.kernel),
-                            .origin = known ? at->origin->ToString() : "",
-                            .run = log->runs,
-                            .start_ns = timing.start_ns,
-                            .duration_ns = timing.duration_ns});
+  const Stopwatch stopwatch;
+  bool has_timings = false;
+  const auto add_timing = [&](std::string_view kernel,
+                              absl::Span<const int32_t> path, int64_t start_ns,
+                              int64_t duration_ns) {
+    const Instruction* const at = FollowPath(program_, path);
+    // A device's clock may be off, but its kernels did run during this call.
+    const int64_t now_ns = stopwatch.elapsed_ns();
+    start_ns = std::clamp<int64_t>(start_ns, 0, now_ns);
+    stopwatch.Report({Work::kKernel, kernel, device_.name(),
+                      at != nullptr ? at->origin : nullptr},
+                     start_ns,
+                     std::clamp<int64_t>(duration_ns, 0, now_ns - start_ns));
+    has_timings = true;
+  };
+  tfn_profile profile = {add_timing};
+  if (stopwatch.times_kernels()) call.profile = &profile;
+  absl::Status status = Start(call);
+  if (has_timings || program_.instructions.empty()) return status;
+  if (stopwatch.times_kernels()) device_.Drain();
+  const Instruction& first = program_.instructions[0];
+  std::string name(PrimitiveName(first.op));
+  if (const size_t more = program_.instructions.size() - 1; more > 0) {
+    absl::StrAppend(&name, " and ", more, " more");
   }
-  ++log->runs;
-  return absl::OkStatus();
+  stopwatch.Report({Work::kKernel, name, device_.name(), first.origin});
+  return status;
 }
 
 inline absl::Status PluginKernel::Start(const tfn_call& call) const {

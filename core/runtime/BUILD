@@ -58,6 +58,7 @@ tfn_library(
         ":devices",
         "//core/compile:program",
         "//core/plugin:arena_planner",
+        "//core/runtime/inspect:profiler",
         "//core/runtime/reference",
         "//core/tensor",
         "@abseil",

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "core/runtime/devices.h"
+#include "core/runtime/inspect/profiler.h"
 #include "core/runtime/reference/reference.h"
 #include "core/tensor/status.h"
 
@@ -134,6 +136,10 @@ absl::Status Frame::Compute(const Step& step, const CancelFlag& cancel) {
     if (status.ok()) status = step.kernel->Run(inputs_, outputs_, cancel);
     if (!status.ok()) return status;
   } else {
+    const ProfileSpan span([&] {
+      return Activity{Work::kKernel, PrimitiveName(step.instruction->op),
+                      ReferenceDevice().name(), step.instruction->origin};
+    });
     if (status.ok())
       status = RunReference(*step.instruction, inputs_, outputs_);
     if (!status.ok()) return At(*step.instruction, status);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/runtime/inspect/profiler.h"
 #include "core/runtime/runner/runner.h"
 #include "core/runtime/runner/scratch.h"
 #include "core/trace/control_flow.h"
@@ -70,6 +71,11 @@ absl::Status ConcreteFunction::Call(ValueRefs arguments,
     return absl::OkStatus();
   }
 
+  const ProfileSpan span([&] {
+    return Activity{.work = Work::kCall,
+                    .name = name(),
+                    .source = OriginScope::CurrentSource()};
+  });
   Scratch<Argument> inputs(arguments.size() + closure_.captures.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Value& input = i < arguments.size()

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "core/runtime/inspect/profiler.h"
 #include "core/threads/mutex.h"
 #include "core/threads/turn.h"
 
@@ -177,6 +178,11 @@ class Function::State {
   absl::StatusOr<ConcreteFunctionPtr> TraceOnce(
       const Specs& specs, absl::Span<const Parameter> parameters, Body body,
       Trace::VariablePolicy& policy) {
+    const ProfileSpan span([&] {
+      return Activity{.work = Work::kTrace,
+                      .name = options.name,
+                      .source = OriginScope::CurrentSource()};
+    });
     Trace trace(options.name);
     trace.set_variable_policy(&policy);
     trace.graph()->set_implements(options.implements);

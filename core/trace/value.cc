@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/container/fixed_array.h"
+#include "core/runtime/inspect/profiler.h"
 #include "core/runtime/runner/runner.h"
 #include "core/tensor/elements.h"
 #include "core/trace/recorder.h"
@@ -34,6 +35,11 @@ absl::Status RunAtOnce(const OpDef& op, ValueSpan inputs, NamedAttrs attrs,
   GraphPtr owner;
   TFN_ASSIGN_OR_RETURN(const Graph* const graph,
                        OneOpGraph(op, arguments, attrs, owner));
+  const ProfileSpan span([&] {
+    return Activity{.work = Work::kCall,
+                    .name = graph->name(),
+                    .source = OriginScope::CurrentSource()};
+  });
   absl::FixedArray<Tensor, 4> outputs(graph->outputs().size());
   TFN_RETURN_IF_ERROR(RunGraph(*graph, arguments, absl::MakeSpan(outputs)));
   for (Tensor& output : outputs) {

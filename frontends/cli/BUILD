@@ -37,6 +37,8 @@ tfn_library(
     implementation_deps = [
         ":arrays",
         "//core",
+        "//core/runtime/inspect",
+        "//core/runtime/inspect:text",
         "//core/serialize",
         "//core/serialize:file",
     ],

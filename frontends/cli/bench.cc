@@ -4,10 +4,16 @@
 #include <chrono>
 #include <ostream>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
+#include "core/runtime/inspect/json.h"
+#include "core/runtime/inspect/profile_report.h"
+#include "core/runtime/inspect/profiler.h"
+#include "core/runtime/inspect/text.h"
 #include "core/runtime/runner/call_context.h"
-#include "frontends/cli/json.h"
+#include "core/serialize/file.h"
+#include "frontends/cli/progress.h"
 #include "frontends/cli/setup.h"
 
 namespace tfn::cli {
@@ -17,15 +23,11 @@ using Clock = std::chrono::steady_clock;
 
 // Enough for steady percentiles, and little enough to keep.
 constexpr size_t kMostCalls = 1'000'000;
+// Enough for steady sums, and few enough for a viewer.
+constexpr size_t kMostProfiledCalls = 1000;
 
 double SecondsSince(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
-}
-
-std::string Duration(double seconds) {
-  if (seconds >= 1) return absl::StrFormat("%.2f s", seconds);
-  if (seconds >= 1e-3) return absl::StrFormat("%.2f ms", seconds * 1e3);
-  return absl::StrFormat("%.2f µs", seconds * 1e6);
 }
 
 // Those that were given, and made-up ones for the rest of the model's inputs.
@@ -46,6 +48,26 @@ absl::StatusOr<std::vector<Feed>> AllFeeds(const Options& options,
     if (std::ranges::none_of(feeds, names_it)) feeds.push_back({name});
   }
   return feeds;
+}
+
+// Calls for about so many `seconds`, and gives the time of each call.
+absl::StatusOr<std::vector<double>> Repeat(
+    absl::FunctionRef<absl::StatusOr<double>()> time_call, double seconds,
+    size_t most_calls, std::string_view doing, ProgressLine& progress) {
+  const Clock::time_point start = Clock::now();
+  std::vector<double> calls;
+  progress.Begin(doing);
+  while (true) {
+    TFN_ASSIGN_OR_RETURN(calls.emplace_back(), time_call());
+    const double elapsed = SecondsSince(start);
+    if (elapsed >= seconds || calls.size() == most_calls) return calls;
+    const double share_of_calls =
+        static_cast<double>(calls.size()) / static_cast<double>(most_calls);
+    progress.Update(std::max(elapsed / seconds, share_of_calls), [&] {
+      return absl::StrCat(calls.size(), " calls, the last ",
+                          DurationText(calls.back()));
+    });
+  }
 }
 
 struct Timings {
@@ -79,7 +101,7 @@ void Print(const Timings& timings, const Device& device, bool as_json,
   for (const auto& row : rows) {
     members.emplace_back(row.key, absl::StrCat(row.seconds));
     absl::StrAppendFormat(&text, "%-16s %s\n", row.label,
-                          Duration(row.seconds));
+                          DurationText(row.seconds));
   }
   out << (as_json ? json::Object(members) + "\n" : text);
 }
@@ -89,6 +111,9 @@ void Print(const Timings& timings, const Device& device, bool as_json,
 absl::Status Bench(const Options& options, std::ostream& out) {
   TFN_ASSIGN_OR_RETURN(const Device* const device, ChooseDevice(options));
   const DeviceScope scope(device);
+  TFN_RETURN_IF_ERROR(CheckSparesModel(options, options.destination));
+  ProgressLine progress;
+  progress.Begin("loading");
   Timings timings;
   Clock::time_point start = Clock::now();
   TFN_ASSIGN_OR_RETURN(const std::unique_ptr<ModelFile> model,
@@ -108,14 +133,30 @@ absl::Status Bench(const Options& options, std::ostream& out) {
     TFN_RETURN_IF_ERROR(Evaluate(graph, arguments).status());
     return SecondsSince(called);
   };
+  std::unique_ptr<Profiler> profiler;
+  if (options.profile || !options.destination.empty()) {
+    TFN_ASSIGN_OR_RETURN(profiler, Profiler::Start({}));
+  }
+  progress.Begin("first call");
   TFN_ASSIGN_OR_RETURN(timings.first_call, time_call());
-  start = Clock::now();
-  do {
-    TFN_ASSIGN_OR_RETURN(timings.calls.emplace_back(), time_call());
-  } while (SecondsSince(start) < options.seconds &&
-           timings.calls.size() < kMostCalls);
+  Profile profile;
+  if (profiler != nullptr) {
+    TFN_RETURN_IF_ERROR(Repeat(time_call, options.seconds, kMostProfiledCalls,
+                               "profiling", progress)
+                            .status());
+    profiler->Stop();
+    profile = profiler->Snapshot();
+  }
+  if (!options.destination.empty()) {
+    TFN_RETURN_IF_ERROR(
+        WriteFileAtomically(options.destination, ProfileTimeline(profile)));
+  }
+  TFN_ASSIGN_OR_RETURN(timings.calls, Repeat(time_call, options.seconds,
+                                             kMostCalls, "timing", progress));
+  progress.Clear();
   std::ranges::sort(timings.calls);
   Print(timings, *device, options.json, out);
+  if (options.profile) out << "\n" << ProfileTable(profile);
   return absl::OkStatus();
 }
 

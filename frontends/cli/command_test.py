@@ -1,14 +1,21 @@
 """Each subcommand, on a GraphDef and on a SavedModel."""
 
+import contextlib
+import fcntl
 import json
+import os
 import pathlib
+import pty
 import re
+import struct
+import subprocess
+import termios
 
 import numpy as np
 import pytest
 
 import tracefn as tf
-from frontends.cli.testing import tracefn
+from frontends.cli.testing import COMMAND, tracefn
 
 PRODUCT = """
 node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } }
@@ -141,6 +148,60 @@ def test_times_a_model_on_inputs_that_it_makes_up():
     assert report["median_seconds"] > 0
     assert "does not give the shape of `w:0`" in tracefn(*bench, code=1)
     assert "inner sizes" in tracefn(*bench, "--shape", "w=3,7", code=1)
+
+
+def test_profiles_a_model_by_kernel_and_node():
+    bench = ["bench", "model.pbtxt", *FEEDS, "--seconds", "0"]
+    text = tracefn(*bench, "--profile")
+    assert re.search(r"% +2 .* CPU:0 +matmul float32\[1, 2\]", text)
+    assert re.search(r"% +1 .* compile ", text)
+    assert "MatMul `product`" in text
+    assert json.loads(tracefn(*bench, "--json", "--trace", "trace.json"))["calls"] == 1
+    events = json.loads(pathlib.Path("trace.json").read_text())["traceEvents"]
+    assert [each["args"]["node"] for each in events if each.get("cat") == "kernel"].count(
+        "product"
+    ) == 2
+    assert "would destroy the model" in tracefn(*bench, "--trace", "model.pbtxt", code=1)
+    assert "excludes" in tracefn(*bench, "--json", "--profile", code=2)
+
+
+def on_a_terminal(columns, *arguments):
+    """Standard output, which is a pipe, and each state of the terminal's line."""
+    ours, theirs = pty.openpty()
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
+    with subprocess.Popen([COMMAND, *arguments], stdout=subprocess.PIPE, stderr=theirs) as process:
+        os.close(theirs)
+        shown = b""
+        with open(ours, "rb", buffering=0) as terminal, contextlib.suppress(OSError):
+            while more := terminal.read(4096):
+                shown += more
+        lines = [""]
+        for text in shown.decode().split("\r"):
+            lines.append((text + lines[-1][len(text) :]).rstrip())
+        return process.stdout.read(), lines
+
+
+@pytest.mark.parametrize("columns", [80, 30])
+def test_shows_progress_on_a_terminal_and_leaves_none(columns):
+    bench = ["bench", "model.pbtxt", *FEEDS, "--seconds", "0.4", "--json"]
+    out, lines = on_a_terminal(columns, *bench)
+    assert json.loads(out)["calls"] > 1
+    assert "loading..." in lines and "first call..." in lines
+    assert any(re.match(r"timing \[[# ]{20}\]", line) for line in lines)
+    assert max(map(len, lines)) < columns and lines[-1] == ""
+
+
+def test_an_error_replaces_the_progress():
+    _, lines = on_a_terminal(80, "bench", "absent.pb")
+    assert [line.split()[0] for line in lines if line][:2] == ["loading...", "tracefn:"]
+
+
+def test_draws_a_model_between_any_ends():
+    dot = tracefn("inspect", "model.pbtxt", "--dot")
+    assert dot.startswith("digraph") and dot.count("->") == 4
+    assert all(f">{text}<" in dot for text in ["MatMul", "product", "float32[None, 2]", "y:0"])
+    assert "Relu" not in tracefn("inspect", "model.pbtxt", "--dot", "-o", "product")
+    assert "excludes" in tracefn("inspect", "model.pbtxt", "--dot", "--json", code=2)
 
 
 @pytest.fixture

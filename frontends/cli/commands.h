@@ -28,6 +28,8 @@ struct Options {
   std::optional<double> timeout;  // Seconds.
   bool explain = false;
   bool json = false;
+  bool dot = false;
+  bool profile = false;
 };
 
 using Action = absl::Status (*)(const Options&, std::ostream&);

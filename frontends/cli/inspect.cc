@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <ostream>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
-#include "frontends/cli/json.h"
+#include "core/runtime/inspect/drawing.h"
+#include "core/runtime/inspect/json.h"
+#include "core/runtime/inspect/text.h"
 #include "frontends/cli/setup.h"
 
 namespace tfn::cli {
@@ -57,20 +58,15 @@ std::string AsJson(const Summary& summary) {
                        {"unsupported_ops", Strings(unknown)}});
 }
 
-// A file's names may hold what a terminal would obey.
-std::string Safe(std::string_view name) {
-  return absl::Utf8SafeCHexEscape(name);
-}
-
 void PrintEntry(const ModelFile::Entry& entry, std::ostream& out) {
   out << "\n";
   if (!entry.signature.empty()) {
-    out << "Signature " << Safe(entry.signature) << "\n";
+    out << "Signature " << Printable(entry.signature) << "\n";
   }
   for (const auto* ports : {&entry.inputs, &entry.outputs}) {
     for (const ModelFile::Port& port : *ports) {
       out << (ports == &entry.inputs ? "  input   " : "  output  ")
-          << Safe(port.name);
+          << Printable(port.name);
       if (port.spec.dtype != DType::kInvalid)
         out << "  " << port.spec.ToString();
       out << "\n";
@@ -87,10 +83,10 @@ void PrintEntry(const ModelFile::Entry& entry, std::ostream& out) {
 void Print(Summary summary, std::ostream& out) {
   out << summary.format << "\n";
   if (!summary.tags.empty()) {
-    out << "Tags: " << Safe(absl::StrJoin(summary.tags, ",")) << "\n";
+    out << "Tags: " << Printable(absl::StrJoin(summary.tags, ",")) << "\n";
   }
   for (const std::vector<std::string>& tags : summary.other_tags) {
-    out << "Also, with --tags: " << Safe(absl::StrJoin(tags, ",")) << "\n";
+    out << "Also, with --tags: " << Printable(absl::StrJoin(tags, ",")) << "\n";
   }
   for (const ModelFile::Entry& entry : summary.entries) PrintEntry(entry, out);
   if (summary.entries.empty()) out << "\nIt has no signatures.\n";
@@ -108,6 +104,13 @@ void Print(Summary summary, std::ostream& out) {
 absl::Status Inspect(const Options& options, std::ostream& out) {
   TFN_ASSIGN_OR_RETURN(const std::unique_ptr<ModelFile> model,
                        OpenModel(options));
+  if (options.dot) {
+    TFN_ASSIGN_OR_RETURN(const LoadedGraph graph,
+                         model->Build(UnlessEmpty(options.inputs),
+                                      UnlessEmpty(options.outputs)));
+    out << Draw(graph.function->graph(), graph.outputs).dot;
+    return absl::OkStatus();
+  }
   Summary summary = model->Summarize(UnlessEmpty(options.inputs),
                                      UnlessEmpty(options.outputs));
   if (options.json) {

@@ -86,6 +86,8 @@ std::map<const CLI::App*, Action> AddCommands(CLI::App& app, Options& options) {
   AddInputNames(inspect, options);
   AddOutputNames(inspect, options);
   inspect.add_flag("--json", options.json, "Write JSON");
+  inspect.add_flag("--dot", options.dot, "Draw the graph, for Graphviz")
+      ->excludes("--json");
 
   CLI::App& bench = AddModelCommand(
       app, "bench", "Time a model, on made-up inputs if need be", options);
@@ -97,6 +99,12 @@ std::map<const CLI::App*, Action> AddCommands(CLI::App& app, Options& options) {
       ->option_text("NUMBER")
       ->check(CLI::NonNegativeNumber);
   bench.add_flag("--json", options.json, "Write JSON");
+  bench.add_flag("--profile", options.profile, "Show where the time goes")
+      ->excludes("--json");
+  bench
+      .add_option("--trace", options.destination,
+                  "Save a timeline for Perfetto")
+      ->option_text("FILE.json");
 
   CLI::App& freeze = AddModelCommand(
       app, "freeze", "Write a GraphDef with the variables as constants",

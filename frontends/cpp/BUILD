@@ -25,7 +25,9 @@ tfn_library(
     # The public headers need only the standard library.
     implementation_deps = [
         "//core",
+        "//core/runtime/inspect",
         "//core/serialize",
+        "//core/serialize:file",
         "@abseil",
     ],
     strip_include_prefix = ".",

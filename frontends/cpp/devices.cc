@@ -1,6 +1,5 @@
 #include "tracefn/devices.h"
 
-#include "core/plugin/profile.h"
 #include "core/runtime/devices.h"
 #include "core/runtime/runner/call_context.h"
 #include "frontends/cpp/bridge.h"
@@ -41,19 +40,6 @@ std::map<std::string, int64_t> device_limits(std::string_view name) {
 
 std::map<std::string, int64_t> device_counters(std::string_view name) {
   return FiguresOf(name, /*counters=*/true);
-}
-
-struct ProfileScope::State : tfn::ProfileScope {};
-ProfileScope::ProfileScope() : state_(std::make_unique<State>()) {}
-ProfileScope::~ProfileScope() = default;
-
-std::vector<KernelTiming> ProfileScope::timings() const {
-  std::vector<KernelTiming> timings;
-  for (const tfn::KernelTiming& each : state_->timings()) {
-    timings.push_back({each.device, each.kernel, each.origin, each.run,
-                       each.start_ns, each.duration_ns});
-  }
-  return timings;
 }
 
 struct DeviceScope::State : tfn::DeviceScope {

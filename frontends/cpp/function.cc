@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <string>
 
+#include "core/runtime/inspect/drawing.h"
 #include "core/tensor/environment.h"
 #include "core/trace/function.h"
 #include "frontends/cpp/bridge.h"
@@ -82,6 +83,9 @@ std::vector<Tensor> GraphFunction::call_flat(
 }
 
 std::string GraphFunction::graph() const { return trace_->graph().ToString(); }
+std::string GraphFunction::to_dot() const {
+  return tfn::Draw(trace_->graph()).dot;
+}
 std::string GraphFunction::explain() const { return Take(trace_->Explain()); }
 
 namespace internal {

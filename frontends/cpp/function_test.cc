@@ -1,5 +1,6 @@
 #include <cmath>
 #include <cstdlib>
+#include <fstream>
 #include <map>
 #include <memory>
 #include <optional>
@@ -280,6 +281,47 @@ TEST(FunctionTest, RepeatedRetracingWarnsOnce) {
   for (int i = 0; i < 5; ++i) often(tf::zeros({i}));
   EXPECT_THAT(testing::internal::GetCapturedStderr(),
               HasSubstr("from float32[3] to float32[4]"));
+}
+
+TEST(InspectTest, ANameOfAnyBytesIsDrawnAsText) {
+  using std::string_literals::operator""s;
+  auto f = tf::function([](Tensor x) { return tf::tanh(x); },
+                        {.name = "<é>&\"\\N\n\0\xff\xc0\x80\xef\xbf\xbf"s});
+  const std::string dot = f.get_concrete_function(tf::zeros({2, 3})).to_dot();
+  EXPECT_THAT(dot, HasSubstr(R"(<b>&lt;é&gt;&amp;&quot;\\N\\n\\x00\\xff)"
+                             R"(\\xc0\\x80\\xef\\xbf\\xbf</b>)"));
+  EXPECT_THAT(dot, HasSubstr(">Tanh<"));
+  EXPECT_THAT(dot, HasSubstr(">float32[2, 3]<"));
+}
+
+TEST(InspectTest, AProfileCoversAllThreads) {
+  auto f = tf::function([](Tensor x) { return tf::matmul(x, x); });
+  const std::string line = __FILE__ ":" + std::to_string(__LINE__ - 1);
+  const Tensor x = tf::ones({8, 8});
+  tf::profiler::Profile profile;
+  EXPECT_ERROR(tf::profiler::Profile(), "another profiler is running");
+  {
+    const tf::profiler::Trace mark("both", {{"step", "7"}});
+    const std::jthread other([&] { f(x); });
+    f(x);
+  }
+  profile.stop();
+  f(x);
+  std::string kinds;
+  std::vector<tf::profiler::Event> kernels;
+  for (const tf::profiler::Event& event : profile.events()) {
+    if (event.kind == "kernel") kernels.push_back(event);
+    kinds += event.kind + " ";
+  }
+  EXPECT_THAT(kinds, testing::StartsWith("mark trace call "));
+  ASSERT_EQ(kernels.size(), 2);
+  EXPECT_NE(kernels[0].thread, kernels[1].thread);
+  EXPECT_EQ(kernels[0].source, line);
+  EXPECT_EQ(kernels[0].op, "MatMul");
+  EXPECT_THAT(profile.table(), HasSubstr("matmul float32[8, 8]"));
+  const std::string path = testing::TempDir() + "/trace.json";
+  profile.save(path);
+  EXPECT_THAT(Text(std::ifstream(path).rdbuf()), HasSubstr(R"("step": "7")"));
 }
 
 TEST(CheckModeTest, ARightFunctionPassesAndWritesOnce) {

@@ -9,7 +9,9 @@ tfn_py_extension(
     deps = [
         "//core",
         "//core:version",
+        "//core/runtime/inspect",
         "//core/serialize",
+        "//core/serialize:file",
         "@abseil",
     ],
 )

@@ -29,8 +29,8 @@ tfn_test(
     srcs = ["plugin_test.cc"],
     deps = [
         ":test_programs",
-        "//core/plugin:profile",
         "//core/runtime:devices",
+        "//core/runtime/inspect:profiler",
     ],
 )
 

@@ -9,12 +9,13 @@
 #include <cstdlib>
 #include <filesystem>
 #include <iterator>
+#include <map>
 #include <optional>
 #include <thread>
 #include <vector>
 
-#include "core/plugin/profile.h"
 #include "core/runtime/devices.h"
+#include "core/runtime/inspect/profiler.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "tests/cpu/test_programs.h"
@@ -158,7 +159,7 @@ TEST(CpuPlugin, GeneratesCodeOnlyOnceALoopIsHot) {
   EXPECT_THAT(compiled.Describe(), HasSubstr("native"));
 }
 
-TEST(CpuPlugin, TimesEachTaskOnceForAllIterations) {
+TEST(CpuPlugin, TimesEachTaskInEachIteration) {
   CaseBuilder c("timed");
   Compiled compiled(c.Finish(
       Counted({c.Int(0), c.Floats({8, 8}), c.Int(5)}, [](const Terms& v) {
@@ -166,17 +167,20 @@ TEST(CpuPlugin, TimesEachTaskOnceForAllIterations) {
       })));
   ASSERT_TRUE(compiled.Run().ok());
   const std::vector<float> want = FloatsOf(compiled.TakeOutput(1));
-  const ProfileScope scope;
+  const auto profiler = Profiler::Start({}).value();
   ASSERT_TRUE(compiled.Run().ok());
   EXPECT_EQ(FloatsOf(compiled.output(1)), want);
-  std::vector<std::string> names;
-  for (const KernelTiming& timing : scope.timings()) {
-    names.push_back(timing.kernel);
-    EXPECT_GT(timing.duration_ns, 0);
+  const Profile profile = profiler->Snapshot();
+  std::map<std::string, int64_t> counts;
+  for (const Profile::Item& item : profile.items) {
+    counts[item.name] = item.count;
+    EXPECT_GT(item.own_ns, 0);
   }
-  EXPECT_THAT(names, testing::UnorderedElementsAre(
-                         "matmul float32[8, 8] (GEMM)", "fused [64] mul exp",
-                         "fused [] add", "fused [] lt"));
+  const decltype(counts) want_counts = {{"matmul float32[8, 8] (GEMM)", 5},
+                                        {"fused [64] mul exp", 5},
+                                        {"fused [] add", 5},
+                                        {"fused [] lt", 6}};
+  EXPECT_EQ(counts, want_counts);
 }
 
 TEST(CpuPlugin, CancelsAnEndlessLoopInEitherTier) {

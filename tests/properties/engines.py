@@ -158,9 +158,9 @@ class Trial:
         return got
 
     def _has_cpu_kernels(self, function: Any) -> bool:
-        with tf.device(CPU), tf.config.experimental.profile_kernels() as timings:
+        with tf.device(CPU), tf.profiler.experimental.Profile() as profile:
             self._run(function, [], CPU)
-        return any(timing.device == CPU for timing in timings)
+        return any(each.device == CPU for each in profile.events())
 
     def reference(self) -> bool:
         """The traced function, and so the core's passes, on the reference kernels."""

@@ -62,12 +62,13 @@ void PrintKernels(const Call& call) {
     std::printf(" %s=%ld", name.c_str(), total - before[name]);
   }
   std::printf("\n");
-  const tf::ProfileScope profile;
+  const tf::profiler::Profile profile;
   call();
-  for (const tf::KernelTiming& timing : profile.timings()) {
+  for (const tf::profiler::Event& event : profile.events()) {
+    if (event.kind != "kernel") continue;
     std::printf("    %10.1f us  %s\n",
-                static_cast<double>(timing.duration_ns) / 1e3,
-                timing.kernel.c_str());
+                static_cast<double>(event.duration_ns) / 1e3,
+                event.name.c_str());
   }
 }
 

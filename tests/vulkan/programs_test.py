@@ -209,13 +209,14 @@ def test_bad_data_is_reported_as_on_the_cpu(body):
 
 def test_each_kernel_has_a_timestamp():
     f = tf.function(lambda x: tf.tanh(x @ x))
-    with tf.device(GPU), tf.config.experimental.profile_kernels() as timings:
-        y = f(np.eye(32, dtype=np.float32))
+    with tf.device(GPU), tf.profiler.experimental.Profile() as profile:
+        y = f(np.eye(32, dtype=np.float32)).numpy()
     np.testing.assert_allclose(y, np.tanh(np.eye(32)), 1e-6)
-    product, tanh = timings
-    assert product.kernel.startswith("matmul") and "programs_test.py" in product.origin
-    assert "tanh" in tanh.kernel and tanh.device == "/device:GPU:0"
-    assert 0 < product.duration_ns <= tanh.start_ns
+    product, tanh = (each for each in profile.events() if each.kind == "kernel")
+    assert product.name.startswith("matmul") and "programs_test.py" in product.source
+    assert "tanh" in tanh.name and tanh.device == "/device:GPU:0"
+    assert 0 < product.duration_ns <= tanh.start_ns - product.start_ns
+    assert {each.name for each in profile.events() if each.kind == "copy"} == {"upload", "download"}
 
 
 def test_the_device_says_what_it_is_and_holds():

@@ -28,6 +28,7 @@ tfn_library(
         "//core/runtime:device",
         "//core/runtime:devices",
         "//core/runtime:executable",
+        "//core/runtime/inspect:profiler",
         "//core/tensor",
         "//core/threads",
         "@abseil",

@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_split.h"
 #include "core/compile/schedule.h"
+#include "core/runtime/inspect/profiler.h"
 #include "core/runtime/runner/bursts.h"
 #include "core/runtime/runner/call_context.h"
 #include "core/runtime/runner/host_context.h"
@@ -154,6 +155,8 @@ class Runner : public Graph::Attachment {
 
   absl::Status RunOnHost(int32_t step, Tensor* slots) {
     const Node& node = *schedule_.steps()[step].node;
+    const ProfileSpan span(
+        [&] { return Activity{Work::kHost, node.op->name, "", &node.origin}; });
     Scratch<Tensor> held(node.inputs.size());
     Scratch<Argument> inputs(node.inputs.size());
     for (size_t i = 0; i < held.size(); ++i) {

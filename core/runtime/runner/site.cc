@@ -8,6 +8,7 @@
 
 #include "absl/hash/hash.h"
 #include "core/compile/schedule.h"
+#include "core/runtime/inspect/profiler.h"
 #include "core/runtime/runner/call_context.h"
 #include "core/tensor/elements.h"
 #include "core/tensor/status.h"
@@ -219,6 +220,8 @@ absl::StatusOr<Site::SegmentPtr> Site::Find(const Tensor* slots,
     return entries_.front().segment;
   }
 
+  const ProfileSpan span(
+      [&] { return Activity{Work::kCompile, stretch_.graph.name()}; });
   std::vector<const Tensor*> inputs;
   inputs.reserve(stretch_.inputs.size());
   for (int32_t slot : stretch_.inputs) inputs.push_back(&slots[slot]);

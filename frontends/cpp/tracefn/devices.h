@@ -28,28 +28,6 @@ std::map<std::string, int64_t> device_limits(std::string_view name);
 // Its running totals, such as "submits" and "bytes_uploaded".
 std::map<std::string, int64_t> device_counters(std::string_view name);
 
-struct KernelTiming {
-  std::string device;
-  std::string kernel;
-  std::string origin;  // "model.cc:31: MatMul", or empty.
-  int64_t run = 0;     // Which of the scope's runs on a device it was part of.
-  int64_t start_ns = 0;  // From the start of that run.
-  int64_t duration_ns = 0;
-};
-
-// While one lives, devices time the kernels that this thread runs.
-class ProfileScope {
- public:
-  ProfileScope();
-  ~ProfileScope();
-
-  std::vector<KernelTiming> timings() const;
-
- private:
-  struct State;
-  std::unique_ptr<State> state_;
-};
-
 // While one lives, the ops that this thread runs or traces go to the device:
 // "/CPU:0", or "/device:NAME:0" for any other.
 class DeviceScope {

@@ -163,6 +163,8 @@ class GraphFunction {
   std::vector<Tensor> call_flat(const std::vector<Tensor>& arguments) const;
 
   std::string graph() const;  // A listing of its ops.
+  // A picture of them, in Graphviz's DOT language.
+  std::string to_dot() const;
   // The steps of a call, what was fused, and where each runs and why.
   std::string explain() const;
 

@@ -26,6 +26,7 @@
 #include "tracefn/math_ops.h"
 #include "tracefn/nn_ops.h"
 #include "tracefn/optimizers.h"
+#include "tracefn/profiler.h"
 #include "tracefn/saving.h"
 #include "tracefn/sort_ops.h"
 #include "tracefn/tensor.h"

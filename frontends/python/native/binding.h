@@ -127,6 +127,9 @@ nb::object Referent(PyObject* weak);
 
 // Bytes that are not UTF-8 are escaped.
 nb::str Text(std::string_view text);
+inline std::string_view View(const nb::bytes& bytes) {
+  return {bytes.c_str(), bytes.size()};
+}
 
 // What a tf.Tensor holds, or null for any other object.
 const Value* AsValue(PyObject* object);

@@ -49,13 +49,13 @@ class ChildTrace {
   }
   void Exit() { CloseScope(scope_); }
 
-  Value AddArgument(const TensorSpec& spec) {
+  Value AddArgument(const TensorSpec& spec, std::string name) {
     if (ended_) {
       Raise(ValueError(
           "a number from the body of a tensor loop was used after "
           "the loop. Assign it to a variable that the loop carries."));
     }
-    return trace_->AddArgument(spec, "state");
+    return trace_->AddArgument(spec, std::move(name));
   }
 
   // For the function that finishes its graph.
@@ -99,14 +99,14 @@ void BindTraces(nb::module_& module) {
       .def("__exit__", [](ChildTrace& self, const nb::args&) { self.Exit(); })
       .def(
           "add_argument",
-          [](ChildTrace& self, nb::handle dtype, nb::handle shape,
-             bool is_list) {
+          [](ChildTrace& self, nb::handle dtype, nb::handle shape, bool is_list,
+             std::string name) {
             TensorSpec spec{ToDType(dtype), ToShape(shape)};
             if (is_list)
               spec.inner = std::exchange(spec.dtype, DType::kVariant);
-            return Wrap(self.AddArgument(spec));
+            return Wrap(self.AddArgument(spec, std::move(name)));
           },
-          nb::arg(), nb::arg().none(), nb::arg())
+          nb::arg(), nb::arg().none(), nb::arg(), nb::arg())
       .def("owns",
            [](const ChildTrace& self, nb::handle tensor) {
              const Value* value = AsValue(tensor.ptr());

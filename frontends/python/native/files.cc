@@ -14,10 +14,6 @@ namespace {
 
 using Names = std::optional<std::vector<std::string>>;
 
-std::string_view View(const nb::bytes& bytes) {
-  return {bytes.c_str(), bytes.size()};
-}
-
 nb::bytes Serialize(const GraphRef& self, bool text) {
   // All inputs become placeholders. Only an export refuses a host callback.
   const ConcreteFunction function(Closure{self.graph, {}});

@@ -4,6 +4,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "core/runtime/device.h"
+#include "core/runtime/inspect/drawing.h"
 #include "frontends/python/native/module.h"
 
 namespace tfn::python {
@@ -85,6 +86,15 @@ void BindGraph(nb::module_& module) {
       .def("node_names",
            [](const GraphRef& self) { return UniqueNodeNames(*self.graph); })
       .def("node", NodeFacts)
+      .def("draw",
+           [](const GraphRef& self, const nb::list& output_names) {
+             std::vector<std::string> names;
+             for (nb::handle name : output_names) {
+               names.emplace_back(View(nb::cast<nb::bytes>(name)));
+             }
+             const Drawing drawing = Draw(*self.graph, names);
+             return nb::make_tuple(Text(drawing.dot), drawing.box_count);
+           })
       .def("text",
            [](const GraphRef& self) { return Text(self.graph->ToString()); });
 

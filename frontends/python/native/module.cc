@@ -44,6 +44,7 @@ NB_MODULE(_core, module) {
   BindHostCall(module);
   BindGradients(module);
   BindControlFlow(module);
+  BindProfiler(module);
 }
 
 }  // namespace tfn::python

@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "core/ops/effects.h"
-#include "core/plugin/profile.h"
 #include "core/runtime/devices.h"
 #include "core/runtime/runner/call_context.h"
 #include "core/threads/long_work.h"
@@ -63,23 +62,6 @@ nb::tuple FiguresOf(std::string_view name) {
   return nb::make_tuple(Text(device->description()), limits, counters);
 }
 
-// The timings of the kernels that ran since it was made, when it is stopped.
-struct Profile {
-  nb::list Stop() {
-    nb::list rows;
-    if (!scope) return rows;
-    for (const KernelTiming& each : scope->timings()) {
-      rows.append(nb::make_tuple(Text(each.device), Text(each.kernel),
-                                 Text(each.origin), each.run, each.start_ns,
-                                 each.duration_ns));
-    }
-    scope.reset();
-    return rows;
-  }
-
-  std::optional<ProfileScope> scope{std::in_place};
-};
-
 }  // namespace
 
 void BindRuntime(nb::module_& module) {
@@ -100,9 +82,6 @@ void BindRuntime(nb::module_& module) {
   });
   module.def("list_devices", [] { return NamesOf(ListDevices()); });
   module.def("device_figures", FiguresOf);
-  nb::class_<Profile>(module, "Profile")
-      .def(nb::init<>())
-      .def("stop", &Profile::Stop);
   module.def("current_device", [] { return Take(CurrentDevice())->name(); });
   module.def("set_thread_count",
              [](int count) { Check(SetThreadCount(count)); });

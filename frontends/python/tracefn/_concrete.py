@@ -8,7 +8,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tracefn import _arguments, _context, _core, _graph, _nest, _variable
+from tracefn import _arguments, _context, _core, _drawing, _graph, _nest, _variable
 from tracefn._arguments import Call, Hole, Parameters
 from tracefn._core import Tensor
 from tracefn._shape import TensorSpec
@@ -57,7 +57,7 @@ def _public(template: Any) -> Any:
 
 
 @_core.keep_vectorcall
-class ConcreteFunction(_core.Dispatcher):
+class ConcreteFunction(_core.Dispatcher, _drawing.Drawable):
     """A graph that is called like the function that it was traced from.
 
     Tensors must fit the specs of the trace. Other arguments may be left out, and must otherwise
@@ -144,6 +144,14 @@ class ConcreteFunction(_core.Dispatcher):
     def explain(self) -> str:
         """The steps of a call: what was fused, where each runs and why, and the arena's size."""
         return self._trace.explain()
+
+    def _to_draw(self) -> tuple[Any, list[str]]:
+        outputs = self._outputs
+        is_named = isinstance(outputs, dict) and all(
+            isinstance(x, Tensor) for x in outputs.values()
+        )
+        names = [str(path[0]) for path, _ in _nest.leaves_with_paths(outputs)] if is_named else []
+        return self._trace.graph(), names
 
     def pretty_printed_signature(self, verbose: bool = True) -> str:
         """What it takes, and if `verbose` what it returns and captures."""

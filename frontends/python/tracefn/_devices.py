@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from tracefn import _core, _files, errors
@@ -26,17 +24,6 @@ class LogicalDevice(NamedTuple):
 
     name: str
     device_type: str
-
-
-class KernelTiming(NamedTuple):
-    """What a device measured for one kernel. `start_ns` counts from the start of its `run`."""
-
-    device: str
-    kernel: str
-    origin: str
-    run: int
-    start_ns: int
-    duration_ns: int
 
 
 def _logical(names: list[str]) -> list[LogicalDevice]:
@@ -109,17 +96,6 @@ def get_memory_growth(device: PhysicalDevice) -> bool | None:
     """What was last set, or None."""
     _check_gpu(device)
     return _memory_growth.get(device)
-
-
-@contextlib.contextmanager
-def profile_kernels() -> Iterator[list[KernelTiming]]:
-    """Times the kernels that this thread runs in the block. The list is filled when it ends."""
-    timings: list[KernelTiming] = []
-    profile = _core.Profile()
-    try:
-        yield timings
-    finally:
-        timings.extend(KernelTiming(*row) for row in profile.stop())
 
 
 def set_intra_op_parallelism_threads(num_threads: int) -> None:

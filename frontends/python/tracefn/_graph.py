@@ -7,7 +7,7 @@ import threading
 import weakref
 from typing import Any
 
-from tracefn import _core
+from tracefn import _core, _drawing
 
 _views: weakref.WeakValueDictionary[int, Graph] = weakref.WeakValueDictionary()
 _views_lock = threading.RLock()
@@ -75,7 +75,7 @@ class Operation:
         return f"<tf.Operation {self.name!r} type={self.type}>"
 
 
-class Graph:
+class Graph(_drawing.Drawable):
     """The ops of a concrete function, in program order. `str()` lists them."""
 
     _native: Any
@@ -127,6 +127,9 @@ class Graph:
     def as_graph_def(self) -> GraphDef:
         """The graph as it is, for inspection. `export_graph_def` writes one that stands alone."""
         return GraphDef(self._native)
+
+    def _to_draw(self) -> tuple[Any, list[str]]:
+        return self._native, []
 
     def __str__(self) -> str:
         return self._native.text()

@@ -21,11 +21,11 @@ def test_a_plugin_of_version_1_0_computes_fails_and_reports():
     with tf.device(DEVICE):
         v = tf.Variable([[8, 9], [-7, 6]])
         f = tf.function(lambda x: v // x)
-        with tf.config.experimental.profile_kernels() as timings:
+        with tf.profiler.experimental.Profile() as profile:
             y = f(np.full((2, 2), 2, np.int32))
         assert y.device.endswith(DEVICE) and y.numpy().tolist() == [[4, 4], [-4, 3]]
-        [timing] = [each for each in timings if each.kernel == "frozen step"]
-        assert timing.duration_ns == 7 and "frozen_test.py" in timing.origin
+        [timing] = [each for each in profile.events() if each.name == "frozen step"]
+        assert timing.duration_ns == 7 and "frozen_test.py" in timing.source
         assert "frozen steps" in f.get_concrete_function(y).explain()
         with pytest.raises(tf.errors.InvalidArgumentError, match="frozen_test.py.*frozen division"):
             f(np.zeros((2, 2), np.int32))

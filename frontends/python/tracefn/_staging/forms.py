@@ -224,8 +224,8 @@ class Form:
     def element(self) -> Form:
         return dataclasses.replace(self, role=Role.TENSOR)
 
-    def add_argument(self, trace: Any) -> Tensor:
-        return trace.add_argument(self.dtype, self.shape, self.role is not Role.TENSOR)
+    def add_argument(self, trace: Any, name: str) -> Tensor:
+        return trace.add_argument(self.dtype, self.shape, self.role is not Role.TENSOR, name)
 
     def lower(self, leaf: Any) -> Tensor:
         """The tensor for `leaf`, in the current trace. For UNUSED, any tensor of this form."""

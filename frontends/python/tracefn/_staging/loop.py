@@ -40,8 +40,9 @@ class FirstIterationDiffers(Exception):
 class _State:
     """One tensor that the loop carries, in one pass."""
 
-    def __init__(self, loop: Loop, form: Form, initial: Any) -> None:
+    def __init__(self, loop: Loop, form: Form, initial: Any, name: str = "state") -> None:
         self._loop = loop
+        self.name = name  # For drawings.
         self.form = form
         self.initial = initial
         self.value: Any = None  # What stands for it in the code that is being traced.
@@ -53,7 +54,7 @@ class _State:
     def argument(self, dtype: Any) -> Tensor:
         if dtype not in self.arguments:
             self.arguments[dtype] = dataclasses.replace(self.form, dtype=dtype).add_argument(
-                self.trace
+                self.trace, self.name
             )
             self._loop.order.append(self)
         return self.arguments[dtype]
@@ -92,6 +93,8 @@ class _Variable:
 
     def __init__(self, slot: Slot) -> None:
         self.slot = slot
+        name = slot.holder.name if isinstance(slot.holder, holders.Cell) else slot.key
+        self.name = name if isinstance(name, str) and name.isidentifier() else "state"
         self.initial = self.entry = Tree.of(slot.get())
         self.forms: dict[Path, Form] = {}
         self.fixed_dtypes: set[Path] = set()
@@ -177,7 +180,9 @@ class Loop:
         for variable in self._variables.values():
             variable.states = {}
             for path, form in variable.forms.items():
-                state = variable.states[path] = _State(self, form, variable.leaf(path))
+                state = variable.states[path] = _State(
+                    self, form, variable.leaf(path), variable.name
+                )
                 if form.kind and form.role is Role.TENSOR and path not in variable.fixed_dtypes:
                     state.value = _OpenNumber(state)
                 else:
@@ -215,7 +220,7 @@ class Loop:
         scope = Scope(self._context, "while_condition")
         try:
             for state in self.order:
-                state.value = state.form.lift(state.form.add_argument(scope.trace))
+                state.value = state.form.lift(state.form.add_argument(scope.trace, state.name))
             for variable in self._variables.values():
                 self._write(variable)
             written = {key: variable.slot.get() for key, variable in self._variables.items()}

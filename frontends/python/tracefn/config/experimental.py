@@ -1,25 +1,21 @@
 """What devices can do, and what they have done."""
 
 from tracefn._devices import (
-    KernelTiming,
     get_device_counters,
     get_device_details,
     get_memory_growth,
     get_memory_info,
     list_logical_devices,
     list_physical_devices,
-    profile_kernels,
     set_memory_growth,
 )
 
 __all__ = [
-    "KernelTiming",
     "get_device_counters",
     "get_device_details",
     "get_memory_growth",
     "get_memory_info",
     "list_logical_devices",
     "list_physical_devices",
-    "profile_kernels",
     "set_memory_growth",
 ]

@@ -1,7 +1,7 @@
 // Writes JSON. Each function gives the text of one value.
 
-#ifndef FRONTENDS_CLI_JSON_H_
-#define FRONTENDS_CLI_JSON_H_
+#ifndef CORE_RUNTIME_INSPECT_JSON_H_
+#define CORE_RUNTIME_INSPECT_JSON_H_
 
 #include <string>
 #include <string_view>
@@ -11,7 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 
-namespace tfn::cli::json {
+namespace tfn::json {
 
 // Bytes that are not UTF-8 become U+FFFD.
 std::string String(std::string_view text);
@@ -28,6 +28,6 @@ std::string Array(const Range& range, const Format& format) {
 using Members = std::vector<std::pair<std::string_view, std::string>>;
 std::string Object(const Members& members);
 
-}  // namespace tfn::cli::json
+}  // namespace tfn::json
 
-#endif  // FRONTENDS_CLI_JSON_H_
+#endif  // CORE_RUNTIME_INSPECT_JSON_H_
