@@ -20,6 +20,7 @@
 #include "backends/xnnpack/runtime/instance_pool.h"
 #include "backends/xnnpack/runtime/kernel.h"
 #include "backends/xnnpack/runtime/memory.h"
+#include "backends/xnnpack/runtime/shared_arena.h"
 #include "backends/xnnpack/runtime/step.h"
 #include "backends/xnnpack/tiers.h"
 #include "core/plugin/abi.h"
@@ -70,12 +71,14 @@ class Executable final : public sdk::Executable {
       RunIn(memory, {}, call);
       return 0;
     }
-    const auto frame = frames_.Take();
-    if (frame->memory.size() == 0) {
-      frame->lists.resize(code_.owned_lists);
-      frame->memory = Memory(slot_bytes_ + code_.arena_bytes);
+    const auto memory = arena_.Take();
+    if (code_.owned_lists == 0) {
+      RunIn(memory->data(), {}, call);
+      return 0;
     }
-    RunIn(frame->memory.data(), frame->lists, call);
+    const auto lists = lists_.Take();
+    lists->resize(code_.owned_lists);
+    RunIn(memory->data(), *lists, call);
     return 0;
   }
 
@@ -90,11 +93,6 @@ class Executable final : public sdk::Executable {
   }
 
  private:
-  struct Frame {
-    Memory memory;
-    std::vector<OwnedList> lists;
-  };
-
   // A run that lacks memory must fail before it has changed an input.
   void PrepareKernels(intptr_t* slots, const Context& context) const {
     std::fill(slots + Code::kFirstInput + input_count_ + output_count_,
@@ -154,7 +152,8 @@ class Executable final : public sdk::Executable {
   const bool writes_in_place_;
   // Inputs and then outputs are numbered in one row.
   std::vector<size_t> list_arguments_;
-  mutable InstancePool<Frame> frames_;
+  const SharedArena arena_{slot_bytes_ + code_.arena_bytes};
+  mutable InstancePool<std::vector<OwnedList>> lists_;
 };
 
 }  // namespace

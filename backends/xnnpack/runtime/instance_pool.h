@@ -31,8 +31,13 @@ class InstancePool {
   using Lease = std::unique_ptr<T, GiveBack>;
 
   InstancePool() = default;
-  ~InstancePool() {
-    for (std::atomic<T*>& slot : idle_) delete slot.load();
+  ~InstancePool() { Clear(); }
+
+  // Frees the idle instances.
+  void Clear() {
+    for (std::atomic<T*>& slot : idle_) {
+      if (slot.load() != nullptr) delete slot.exchange(nullptr);
+    }
   }
 
   // An idle instance, or a new T().

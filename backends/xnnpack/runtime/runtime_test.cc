@@ -12,6 +12,7 @@
 
 #include "backends/xnnpack/runtime/instance_pool.h"
 #include "backends/xnnpack/runtime/memory.h"
+#include "backends/xnnpack/runtime/shared_arena.h"
 #include "backends/xnnpack/runtime/thread_pool.h"
 #include "backends/xnnpack/runtime/weight_cache.h"
 #include "gtest/gtest.h"
@@ -110,6 +111,21 @@ TEST(WeightCache, PacksOnceForEachVersionAndFormat) {
 TEST(Memory, RefusesASizeThatOverflows) {
   EXPECT_THROW(CheckedSize(int64_t{1} << 40, int64_t{1} << 40), std::bad_alloc);
   EXPECT_THROW(Memory(INT64_MAX), std::bad_alloc);
+}
+
+TEST(SharedArena, ClaimsOfAboutOneSizeTakeTurnsWithItsMemory) {
+  const SharedArena tiny(100);
+  {
+    const SharedArena small(40'000), large(50'000);
+    EXPECT_EQ(small.Take()->size(), 40'000);
+    const std::byte* const grown = large.Take()->data();
+    const auto first = small.Take();
+    EXPECT_EQ(first->data(), grown);
+    EXPECT_EQ(first->size(), 50'000);
+    EXPECT_NE(large.Take()->data(), grown);
+    EXPECT_EQ(tiny.Take()->size(), 100);
+  }
+  EXPECT_EQ(SharedArena(35'000).Take()->size(), 35'000);
 }
 
 }  // namespace
