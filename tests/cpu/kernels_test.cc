@@ -124,6 +124,32 @@ TEST(CpuKernels, IntegerAndSmallBatchedProducts) {
   });
 }
 
+TEST(CpuKernels, ProductsWithFewColumnsOrOneRow) {
+  ExpectConforms([](const Check& check) {
+    const auto product = [&](DType dtype, const Dims& size, bool flip,
+                             const char* method) {
+      CaseBuilder c("product", dtype, ListText(size), flip);
+      const auto input = [&](const Dims& shape) {
+        return c.Input(dtype, shape, Data::kSmall);
+      };
+      const Term a = input({size[0], size[1]});
+      const Term b = input({size[flip ? 2 : 1], size[flip ? 1 : 2]});
+      Term y = prim::MatMul(a, b, false, flip);
+      if (!flip) y = Relu(y + input({size[2]}) + input(y.shape()));
+      CheckUsing(check, c.Finish({y}, kEitherZero), method);
+    };
+    for (const bool flip : {false, true}) {
+      product(kFloat, {67, 301, 2}, flip, "(dot products)");
+      // Whether these are few depends on the width of the vectors.
+      for (const int64_t columns : {3, 4, 5})
+        product(kFloat, {66, 290, columns}, flip, "matmul");
+      product(DType::kFloat64, {65, 131, 3}, flip, "matmul");
+      for (const int64_t depth : {5, 8, 9, 43})
+        product(kFloat, {1, depth, 171}, flip, "(mat-vec)");
+    }
+  });
+}
+
 TEST(CpuKernels, RadixAndPartialSorts) {
   ExpectConforms([](const Check& check) {
     for (const DType dtype :

@@ -57,6 +57,7 @@ tfn_library(
         "lists.cc",
         "matmul.cc",
         "matvec.cc",
+        "narrow_product.cc",
         "packed_operand.h",
         "placement.cc",
         "planar.cc",

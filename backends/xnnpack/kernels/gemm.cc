@@ -16,7 +16,6 @@
 #include "backends/xnnpack/runtime/memory.h"
 #include "backends/xnnpack/runtime/thread_pool.h"
 #include "backends/xnnpack/simd/gemm_fns.h"
-#include "core/plugin/abi.h"
 
 namespace tfn::cpu {
 namespace {
@@ -122,9 +121,12 @@ void Gemm<T>::PlanBlocks() {
       !(rows_ >= 64 && shape_.columns >= 256)) {
     parts_ = std::clamp<int64_t>(depth_ / 1024, 1, 16);
   }
-  // A block of weights shares the cache with the next one.
+  // A block of weights shares the cache with the next one. Nothing prefetches a
+  // thread's first block, so it is small where few rows would hide the wait.
   const int64_t block_bytes =
-      access_ == Access::kPrepacked ? kBlockBytes / 2 : kBlockBytes;
+      access_ == Access::kPrepacked
+          ? std::clamp(rows_, int64_t{32}, kBlockBytes >> 11) << 10
+          : kBlockBytes;
   const int64_t panel_bytes = depth_block_ * fns_.panel * int64_t{sizeof(T)};
   column_blocks_ =
       CeilDiv(panels_, std::max<int64_t>(1, block_bytes / panel_bytes));
@@ -287,11 +289,8 @@ void Gemm<T>::RunBlock(const GemmOperands<T>& operands, const Block& block,
               ? PackedBlock(operands.b, block, depth_block + 1)
               : PackedBlock(operands.b, next,
                             Boundary(depth_blocks_, parts_, next.part)));
-      const int64_t row_bytes = fns_.panel * int64_t{sizeof(T)};
-      strip.ahead_step = std::min<int64_t>(
-          TFN_ALIGNMENT * 2,
-          kAheadDepth * row_bytes / CeilDiv(end_row - first_row, kStripRows) +
-              1);
+      strip.ahead_step =
+          CeilDiv(kAheadBytes, CeilDiv(end_row - first_row, kStripRows));
     } else if (access_ == Access::kInPlace) {
       strip.b_depth_stride = InnerStride(shape_.b_depth);
       strip.b_panel_stride = fns_.panel;
@@ -320,9 +319,8 @@ void Gemm<T>::RunBlock(const GemmOperands<T>& operands, const Block& block,
         if (streams_a) {
           strip.ahead = reinterpret_cast<uintptr_t>(strip.a + a_rows[i] +
                                                     kStripRows * depth_);
-          strip.ahead_step =
-              CeilDiv(int64_t{sizeof(T)} * kAheadDepth * kStripRows,
-                      CeilDiv(strip.columns, fns_.panel));
+          strip.ahead_step = CeilDiv(kAheadBytes * kStripRows,
+                                     RoundUp(strip.columns, fns_.panel));
         }
         if (!packs_strips) {
           fns_.multiply(strip);

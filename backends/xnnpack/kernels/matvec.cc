@@ -73,7 +73,9 @@ class MatVec : public Kernel {
     constexpr int64_t kTaskElements = (96 << 10) / sizeof(T);
     const int64_t tasks = CeilDiv(shape_.depth * shape_.length, kTaskElements);
     if (shape_.uses_dots()) {
-      chunk_ = RoundUp(CeilDiv(shape_.length, tasks), 4);
+      // Fewer chunks make longer streams.
+      const int64_t chunks = std::min<int64_t>(tasks, 32 * ThreadCount());
+      chunk_ = RoundUp(CeilDiv(shape_.length, chunks), 4);
       parts_ = CeilDiv(shape_.depth, kTaskElements);
     } else {
       chunk_ = std::min<int64_t>(shape_.length, 2048);
@@ -98,8 +100,7 @@ class MatVec : public Kernel {
           }
         });
     Finish<T> finish = operands.finish;
-    if (parts_ == 1 && !finish.bias && !finish.residual && !finish.clamps())
-      return;
+    if (parts_ == 1 && !finish.has_work()) return;
     for (int64_t batch = 0; batch < batches_; ++batch) {
       fns_.finish_sum(Sums(operands, batch, 0), parts_, part_stride_,
                       shape_.length, finish,
@@ -130,7 +131,7 @@ class MatVec : public Kernel {
                       k * s.depth_stride + first * s.length_stride;
     T* y = Sums(operands, batch, part) + first;
     if (s.uses_dots()) {
-      fns_.dot_rows(x, matrix, s.length_stride, depth, length, y);
+      fns_.dot_rows(x, 1, matrix, s.length_stride, depth, length, y);
     } else {
       fns_.combine_rows(x, s.x_stride, matrix, s.depth_stride, depth, length,
                         y);

@@ -70,6 +70,7 @@ bool WorthPacking(const NodeSpec& spec) {
 std::unique_ptr<Kernel> MakeProduct(const NodeSpec& spec,
                                     const GemmShape& shape) {
   if (auto kernel = MakeMatVec(spec, shape)) return kernel;
+  if (auto kernel = MakeNarrowProduct(spec, shape)) return kernel;
   return MakeBlockedProduct(spec, shape, WorthPacking(spec));
 }
 

@@ -59,6 +59,11 @@ std::unique_ptr<Kernel> MakeBlockedProduct(const NodeSpec& spec,
 std::unique_ptr<Kernel> MakeMatVec(const NodeSpec& spec,
                                    const GemmShape& shape);
 
+// For floats with many rows, and too few columns to fill a vector. Null for
+// other shapes.
+std::unique_ptr<Kernel> MakeNarrowProduct(const NodeSpec& spec,
+                                          const GemmShape& shape);
+
 }  // namespace tfn::cpu
 
 #endif  // BACKENDS_XNNPACK_KERNELS_PRODUCT_H_

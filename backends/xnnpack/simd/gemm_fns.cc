@@ -54,7 +54,7 @@ HWY_INLINE void MultiplyPanel(const Strip<T>& s, const T* b, int64_t column) {
 #pragma clang loop unroll(disable)
   for (const int64_t* end = k + s.depth / 4 * 4; k != end; k += 4) {
     TFN_UNROLL for (int i = 0; i < 4; ++i) {
-      if (i % kAheadDepth == 0) {
+      if (i * kPanel<T> * sizeof(T) % kAheadBytes == 0) {
         __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);
         ahead += ahead_step;
       }
@@ -182,23 +182,26 @@ template <typename T>
 void PackStridedPanel(const T* b, const int64_t* offsets, int64_t depth,
                       int64_t stride, int64_t width, T* panel) {
   constexpr int64_t kSide = 16 / sizeof(T);
+  const int64_t whole = width / kSide * kSide;
+  if (width < kPanel<T>) std::fill_n(panel, depth * kPanel<T>, T{0});
   for (int64_t k = 0; k < depth;) {
-    bool adjacent = width == kPanel<T> && k + kSide <= depth;
+    bool adjacent = k + kSide <= depth;
     for (int64_t i = 1; adjacent && i < kSide; ++i) {
       adjacent = offsets[k + i] == offsets[k] + i;
     }
     const T* from = b + offsets[k];
     T* to = panel + k * kPanel<T>;
-    if (adjacent) {
-      TFN_UNROLL for (int64_t j = 0; j < kPanel<T>; j += kSide) {
-        TransposeSquare(from + j * stride, stride, to + j, kPanel<T>);
-      }
-      k += kSide;
-    } else {
-      for (int64_t j = 0; j < kPanel<T>; ++j)
-        to[j] = j < width ? from[j * stride] : 0;
-      ++k;
+    const int64_t rows = adjacent ? kSide : 1;
+    int64_t j = 0;
+#pragma clang loop unroll_count(2)
+    for (; adjacent && j < whole; j += kSide)
+      TransposeSquare(from + j * stride, stride, to + j, kPanel<T>);
+#pragma clang loop vectorize(disable) unroll(disable)
+    for (; j < width; ++j) {
+      for (int64_t i = 0; i < rows; ++i)
+        to[i * kPanel<T> + j] = from[j * stride + i];
     }
+    k += rows;
   }
 }
 
@@ -260,75 +263,109 @@ HWY_INLINE void CombineColumns(const T* x, int64_t x_stride, const T* b,
   }
 }
 
+// Here and in DotRows, the rows that are read side by side lie far apart. Each
+// is then part of a long stream, which the processor's prefetchers can follow.
 template <typename T>
 void CombineRows(const T* x, int64_t x_stride, const T* b, int64_t b_stride,
                  int64_t depth, int64_t columns, T* y) {
-  // Few enough rows at a time for the prefetchers to follow each of them.
-  constexpr int64_t kRun = 8;
+  constexpr int64_t kStreams = 8;
   constexpr int64_t kWide = 8 * kLanes<T>;
-  const int64_t run = columns > kWide ? kRun : 4 * kRun;
-  for (int64_t k = 0; k < depth; k += run) {
-    const int64_t rows = std::min(run, depth - k);
-    const T* factors = x + k * x_stride;
-    const T* block = b + k * b_stride;
+  const int64_t most = columns > kWide ? kStreams : 4 * kStreams;
+  const int64_t passes = (depth + most - 1) / most;
+  const int64_t gap = columns > kWide ? passes : 1;
+  for (int64_t pass = 0; pass < passes; ++pass) {
+    const int64_t k = gap > 1 ? pass : pass * most;
+    const int64_t rows = std::min(most, (depth - k + gap - 1) / gap);
+    const auto combine = [&]<int kVectors>(int64_t j, int64_t width) HWY_ATTR {
+      CombineColumns<T, kVectors>(x + k * x_stride, x_stride * gap,
+                                  b + k * b_stride + j, b_stride * gap, rows,
+                                  width, pass > 0, y + j);
+    };
     int64_t j = 0;
-    for (; j + kWide <= columns; j += kWide) {
-      CombineColumns<T, 8>(factors, x_stride, block + j, b_stride, rows, kWide,
-                           k > 0, y + j);
+    for (; j + kWide <= columns; j += kWide)
+      combine.template operator()<8>(j, kWide);
+    for (; j + kLanes<T> < columns; j += 2 * kLanes<T>)
+      combine.template operator()<2>(j, columns - j);
+    if (j < columns) combine.template operator()<1>(j, columns - j);
+  }
+}
+
+// The products of kRows rows with kCount vectors.
+template <typename T, int kRows, int kCount>
+HWY_INLINE void DotTile(const T* x, const T* b, int64_t b_stride, int64_t depth,
+                        T* y, int64_t y_stride) {
+  const Tag<T> d;
+  constexpr int kChains = kCount == 1 ? 2 : 1;  // For each sum.
+  Vec<T> sums[kChains][kRows][kCount];
+  TFN_UNROLL for (auto& chain : sums) {
+    TFN_UNROLL for (auto& row : chain) {
+      TFN_UNROLL for (Vec<T>& sum : row) sum = hn::Zero(d);
     }
-    for (; j + kLanes<T> < columns; j += 2 * kLanes<T>) {
-      CombineColumns<T, 2>(factors, x_stride, block + j, b_stride, rows,
-                           columns - j, k > 0, y + j);
+  }
+  const auto add_products = [&](int chain, int64_t k, auto load) HWY_ATTR {
+    Vec<T> factors[kCount];
+    TFN_UNROLL for (int n = 0; n < kCount; ++n) {
+      factors[n] = load(x + n * depth + k);
     }
-    if (j < columns) {
-      CombineColumns<T, 1>(factors, x_stride, block + j, b_stride, rows,
-                           columns - j, k > 0, y + j);
+    TFN_UNROLL for (int i = 0; i < kRows; ++i) {
+      const Vec<T> row = load(b + i * b_stride + k);
+      TFN_UNROLL for (int n = 0; n < kCount; ++n) {
+        sums[chain][i][n] = hn::MulAdd(factors[n], row, sums[chain][i][n]);
+      }
+    }
+  };
+  int64_t k = 0;
+#pragma clang loop unroll(disable)
+  for (; k + kChains * kLanes<T> <= depth; k += kChains * kLanes<T>) {
+    TFN_UNROLL for (int chain = 0; chain < kChains; ++chain) {
+      add_products(chain, k + chain * kLanes<T>,
+                   [](const T* from) HWY_ATTR { return Load(from); });
+    }
+  }
+#pragma clang loop unroll(disable)
+  for (; k < depth; k += kLanes<T>) {
+    const auto inside = hn::FirstN(d, std::min(kLanes<T>, depth - k));
+    add_products(0, k, [&](const T* from) HWY_ATTR {
+      return hn::IfThenElseZero(inside, Load(from));
+    });
+  }
+  TFN_UNROLL for (int i = 0; i < kRows; ++i) {
+    TFN_UNROLL for (int n = 0; n < kCount; ++n) {
+      Vec<T> sum = sums[0][i][n];
+      if constexpr (kChains > 1) sum = hn::Add(sum, sums[1][i][n]);
+      y[i * y_stride + n] = hn::ReduceSum(d, sum);
     }
   }
 }
 
-template <typename T, int kRows, int kVectors>
-HWY_INLINE void DotSomeRows(const T* x, const T* b, int64_t b_stride,
-                            int64_t depth, T* y) {
-  const Tag<T> d;
-  Vec<T> sums[kRows][kVectors];
-  TFN_UNROLL for (auto& row : sums) {
-    TFN_UNROLL for (Vec<T>& sum : row) sum = hn::Zero(d);
-  }
-  int64_t k = 0;
-  for (; k + kVectors * kLanes<T> <= depth; k += kVectors * kLanes<T>) {
-    TFN_UNROLL for (int v = 0; v < kVectors; ++v) {
-      const Vec<T> factor = Load(x + k + v * kLanes<T>);
-      TFN_UNROLL for (int i = 0; i < kRows; ++i) {
-        sums[i][v] = hn::MulAdd(
-            factor, Load(b + i * b_stride + k + v * kLanes<T>), sums[i][v]);
-      }
+template <typename T, int kRows>
+HWY_INLINE void DotSomeRows(const T* x, int64_t count, const T* b,
+                            int64_t b_stride, int64_t depth, T* y,
+                            int64_t y_stride) {
+  for (int64_t n = 0; n < count; n += 3) {
+    const T* some = x + n * depth;
+    if (count - n == 1) {
+      DotTile<T, kRows, 1>(some, b, b_stride, depth, y + n, y_stride);
+    } else if (count - n == 2) {
+      DotTile<T, kRows, 2>(some, b, b_stride, depth, y + n, y_stride);
+    } else {
+      DotTile<T, kRows, 3>(some, b, b_stride, depth, y + n, y_stride);
     }
-  }
-  for (; k < depth; k += kLanes<T>) {
-    const auto inside = hn::FirstN(d, std::min(kLanes<T>, depth - k));
-    const Vec<T> factor = hn::IfThenElseZero(inside, Load(x + k));
-    TFN_UNROLL for (int i = 0; i < kRows; ++i) {
-      const Vec<T> row = hn::IfThenElseZero(inside, Load(b + i * b_stride + k));
-      sums[i][0] = hn::MulAdd(factor, row, sums[i][0]);
-    }
-  }
-  TFN_UNROLL for (int i = 0; i < kRows; ++i) {
-    TFN_UNROLL for (int v = 1; v < kVectors; ++v) sums[i][0] =
-        hn::Add(sums[i][0], sums[i][v]);
-    y[i] = hn::ReduceSum(d, sums[i][0]);
   }
 }
 
 template <typename T>
-void DotRows(const T* x, const T* b, int64_t b_stride, int64_t depth,
-             int64_t columns, T* y) {
-  int64_t j = 0;
-  for (; j + 4 <= columns; j += 4) {
-    DotSomeRows<T, 4, 2>(x, b + j * b_stride, b_stride, depth, y + j);
+HWY_FLATTEN void DotRows(const T* x, int64_t count, const T* b,
+                         int64_t b_stride, int64_t depth, int64_t length,
+                         T* y) {
+  constexpr int kStreams = 4;
+  const int64_t gap = length / kStreams;
+  for (int64_t j = 0; j < gap; ++j) {
+    DotSomeRows<T, kStreams>(x, count, b + j * b_stride, gap * b_stride, depth,
+                             y + j * count, gap * count);
   }
-  for (; j < columns; ++j)
-    DotSomeRows<T, 1, 2>(x, b + j * b_stride, b_stride, depth, y + j);
+  for (int64_t j = gap * kStreams; j < length; ++j)
+    DotSomeRows<T, 1>(x, count, b + j * b_stride, 0, depth, y + j * count, 0);
 }
 
 template <typename T>

@@ -13,6 +13,7 @@ namespace tfn::cpu {
 template <typename T>
 struct Finish {
   bool clamps() const { return low != Finish().low || high != Finish().high; }
+  bool has_work() const { return bias || residual || clamps(); }
 
   const T* bias = nullptr;      // One for each column.
   const T* residual = nullptr;  // Laid out as the result is.
@@ -21,7 +22,8 @@ struct Finish {
 };
 
 inline constexpr int kStripRows = 6;
-inline constexpr int kAheadDepth = 2;
+// A strip prefetches once for each so many bytes of B that it reads.
+inline constexpr int64_t kAheadBytes = 128;
 
 // Two last strips of middling height keep more sums in flight than a short one
 // does.
@@ -49,8 +51,8 @@ struct Strip {
   int64_t b_panel_stride = 0;
   int64_t b_depth_stride = 0;
   // The strip prefetches from here on, and moves this on by `ahead_step` bytes
-  // for each kAheadDepth of depth in each panel. The memory need not exist.
-  mutable uintptr_t ahead = reinterpret_cast<uintptr_t>(&kAheadDepth);
+  // each time. The memory need not exist.
+  mutable uintptr_t ahead = reinterpret_cast<uintptr_t>(&kAheadBytes);
   int64_t ahead_step = 0;
   // C[i, j] = c[c_rows[i] + j].
   T* c = nullptr;
@@ -75,9 +77,10 @@ struct GemmFns {
   void (*combine_rows)(const T* x, int64_t x_stride, const T* b,
                        int64_t b_stride, int64_t depth, int64_t columns, T* y);
 
-  // y[j] = the sum over k of x[k] * b[j * b_stride + k].
-  void (*dot_rows)(const T* x, const T* b, int64_t b_stride, int64_t depth,
-                   int64_t columns, T* y);
+  // y[j * count + n] = the sum over k of x[n * depth + k] * b[j * b_stride +
+  // k], for j < length and n < count.
+  void (*dot_rows)(const T* x, int64_t count, const T* b, int64_t b_stride,
+                   int64_t depth, int64_t length, T* y);
 
   // y = the finished sum of `count` vectors that start `stride` apart at
   // `parts`.
