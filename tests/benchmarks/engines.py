@@ -79,10 +79,15 @@ def convert(folder, name):
     np.savez(stem(folder, name), **{f"in{i}": x.numpy() for i, x in enumerate(arguments)})
 
 
-def litert_call(path, inputs):
+def litert_interpreter(path):
     module = importlib.import_module("ai_edge_litert.interpreter")
     interpreter = module.Interpreter(str(path), num_threads=CORES)
     interpreter.allocate_tensors()
+    return interpreter
+
+
+def litert_call(path, inputs):
+    interpreter = litert_interpreter(path)
     feeds = [(d["index"], inputs[d["name"]]) for d in interpreter.get_input_details()]
     result = interpreter.get_output_details()[0]["index"]
 
@@ -95,11 +100,15 @@ def litert_call(path, inputs):
     return call
 
 
-def ort_call(path, inputs):
+def ort_session(path):
     onnxruntime = importlib.import_module("onnxruntime")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = CORES
-    session = onnxruntime.InferenceSession(path, options)
+    return onnxruntime.InferenceSession(path, options)
+
+
+def ort_call(path, inputs):
+    session = ort_session(path)
     return lambda: session.run(None, inputs)[0]
 
 
@@ -117,7 +126,7 @@ def prepare(engine, folder, name):
     return lambda: function(*arguments).numpy()
 
 
-def serve(engine, folder):
+def serve(engine, folder, prepare=prepare):
     """Answers each line of standard input, a workload to start or seconds to time it for, in JSON."""
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # The engines print too.
@@ -126,7 +135,7 @@ def serve(engine, folder):
     call = None
     for request in map(json.loads, sys.stdin):
         try:
-            if request in ALL:
+            if isinstance(request, str):
                 call = prepare(engine, folder, request)
                 result, first = timed(call)
                 results = [digest(result), digest([call() for _ in range(LATER_CALL - 1)][-1])]

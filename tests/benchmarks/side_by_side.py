@@ -52,7 +52,8 @@ def run_python(engine, *arguments, environment=()):
 class Worker:
     """An engine's process, which starts when it is needed."""
 
-    def __init__(self, engine, folder, **environment):
+    def __init__(self, engine, folder, command=None, **environment):
+        self.command = command or python_command(engine, HERE / "engines.py", engine, folder)
         self.environment = os.environ | dict(ENGINES[engine].environment) | environment
         self.engine, self.folder, self.process = engine, folder, None
 
@@ -61,7 +62,7 @@ class Worker:
         if self.process is None:
             with log.open("w") as errors:
                 self.process = subprocess.Popen(
-                    python_command(self.engine, HERE / "engines.py", self.engine, self.folder),
+                    self.command,
                     env=self.environment,
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
@@ -108,7 +109,7 @@ def result_file(options, name, engine):
 
 
 def measure(options, workers, name):
-    """Leaves each engine's figures in its file."""
+    """Each engine's figures, or else its error."""
 
     def ask(worker, request):
         time.sleep(REST if len(workers) > 1 else 0)
@@ -121,17 +122,19 @@ def measure(options, workers, name):
                 answer = ask(worker, options.seconds)
                 best = min(each.get("seconds", math.inf) for each in (row, answer))
                 rows[worker] = answer if "error" in answer else row | {"seconds": best}
-    for worker, row in rows.items():
-        result_file(options, name, worker.engine).write_text(json.dumps(row))
+    return {worker.engine: row for worker, row in rows.items()}
 
 
-def checked_rows(options, name):
-    """For each engine that has been run, its figures or else an error."""
+def kept_rows(options, name):
     paths = {engine: result_file(options, name, engine) for engine in ENGINES}
-    rows = {engine: json.loads(path.read_text()) for engine, path in paths.items() if path.exists()}
+    return {engine: json.loads(path.read_text()) for engine, path in paths.items() if path.exists()}
+
+
+def checked(rows, tolerance):
+    """The rows, with an error in place of the times of those that disagree with the first."""
     right = [row for row in rows.values() if "results" in row]
     for row in right:
-        if not agree(row["results"], right[0]["results"], ALL[name].tolerance):
+        if not agree(row["results"], right[0]["results"], tolerance):
             row["error"] = "its result is wrong"
             del row["seconds"], row["first"]
     return rows
@@ -186,8 +189,11 @@ def main(scratch):
         for number, name in enumerate(options.names, 1):
             if sys.stderr.isatty():
                 print(f"\r{number} of {len(options.names)}: {name:20}", end="\r", file=sys.stderr)
-            measure(options, workers, name)
-    results = {name: checked_rows(options, name) for name in options.names}
+            for engine, row in measure(options, workers, name).items():
+                result_file(options, name, engine).write_text(json.dumps(row))
+    results = {
+        name: checked(kept_rows(options, name), ALL[name].tolerance) for name in options.names
+    }
     sections = report.sections(results, peak)
     print("\n\n".join(sections.values()), *report.problems(results), sep="\n")
     picture = ROOT / "docs" if options.docs else options.keep
