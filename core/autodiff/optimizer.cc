@@ -1,5 +1,6 @@
 #include "core/autodiff/optimizer.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/autodiff/record.h"
@@ -94,13 +95,40 @@ absl::StatusOr<std::unique_ptr<Optimizer>> Optimizer::New(
   return self;
 }
 
+absl::StatusOr<std::unique_ptr<Optimizer>> Optimizer::Resume(
+    const Options& options, const State& state) {
+  TFN_RETURN_IF_ERROR(CheckOptions(options));
+  std::unique_ptr<Optimizer> self(new Optimizer(options));
+  const auto is_handle = [](const Value& value) {
+    return value.is_eager() && value.dtype() == DType::kResource;
+  };
+  const auto fits = [&](const Values& handles) {
+    return handles.size() == 1 + self->num_slots() &&
+           std::ranges::all_of(handles, is_handle);
+  };
+  if (!is_handle(state.learning_rate) || !is_handle(state.iterations) ||
+      !std::ranges::all_of(state.trained, fits)) {
+    return ValueError("the state is not that of such an optimizer");
+  }
+  self->learning_rate_ = state.learning_rate.tensor();
+  self->iterations_ = state.iterations.tensor();
+  for (const Values& handles : state.trained) {
+    const Tensor& trained = self->seen_.emplace_back(handles[0].tensor());
+    self->slots_[trained.object<Variable>().id()].assign(handles.begin() + 1,
+                                                         handles.end());
+  }
+  return self;
+}
+
 Optimizer::Optimizer(const Options& options) : options_(options) {}
 
 std::vector<Tensor> Optimizer::variables() const {
   std::vector<Tensor> all = {learning_rate_, iterations_};
   const std::scoped_lock lock(mutex_);
-  for (const auto& [id, slots] : slots_) {
-    for (const Value& slot : slots) all.push_back(slot.tensor());
+  for (const Tensor& handle : seen_) {
+    for (const Value& slot : slots_.at(handle.object<Variable>().id())) {
+      all.push_back(slot.tensor());
+    }
   }
   return all;
 }

@@ -45,7 +45,16 @@ class Optimizer {
     std::optional<double> global_clipnorm;
   };
 
+  // The handles of another optimizer with the same options, or of their copies.
+  struct State {
+    Value learning_rate;
+    Value iterations;
+    std::vector<Values> trained;  // Each is a variable, and then its slots.
+  };
+
   static absl::StatusOr<std::unique_ptr<Optimizer>> New(const Options& options);
+  static absl::StatusOr<std::unique_ptr<Optimizer>> Resume(
+      const Options& options, const State& state);
 
   // `variables` are handles, and not symbolic. Those with a null gradient are
   // left out; it is an error if all are.
@@ -54,7 +63,8 @@ class Optimizer {
   // Handles: of a float32 scalar that may be assigned, and of an int64 scalar.
   const Tensor& learning_rate() const { return learning_rate_; }
   const Tensor& iterations() const { return iterations_; }
-  std::vector<Tensor> variables() const;  // Those two, then all other state.
+  std::vector<Tensor> variables()
+      const;  // Those two, then the slots of seen().
 
   // For checkpoints. It keeps as many slots for each variable that it has seen.
   const Options& options() const { return options_; }

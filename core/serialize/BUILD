@@ -3,6 +3,7 @@ load("//tools/build:defs.bzl", "tfn_binary", "tfn_library", "tfn_proto_library",
 _PUBLIC_HEADERS = [
     "bundle.h",
     "checkpoint.h",
+    "function_bytes.h",
     "graph_def.h",
     "model_file.h",
     "object_graph.h",

@@ -13,6 +13,7 @@ tfn_py_extension(
         "//core/serialize",
         "//core/serialize:file",
         "@abseil",
+        "@dlpack",
     ],
 )
 

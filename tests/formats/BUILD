@@ -4,11 +4,13 @@ tfn_py_test(
     name = "files_test",
     srcs = [
         "limits_test.py",
+        "pickles_test.py",
         "real_files_test.py",
         "refusals_test.py",
         "stored_test.py",
     ],
     data = [
+        "pickled.py",
         "programs.py",
         "text_graphs.py",
         "//frontends/cli:testing.py",

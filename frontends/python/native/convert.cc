@@ -2,6 +2,7 @@
 
 #include "core/ops/array.h"
 #include "core/ops/effects.h"
+#include "core/trace/trace.h"
 #include "frontends/python/native/literal.h"
 #include "frontends/python/native/numpy.h"
 
@@ -43,6 +44,41 @@ Value Expect(Value value, DType dtype) {
   return value;
 }
 
+// Real TensorFlow's objects have the method too, but it gives their own kind.
+bool HasTensorMethod(nb::handle object) {
+  const nb::object method =
+      nb::getattr(object.type(), "__tf_tensor__", nb::none());
+  if (method.is_none()) return false;
+  const nb::str module(nb::getattr(method, "__module__", nb::none()));
+  const std::string_view name = module.c_str();
+  return !name.starts_with("tensorflow.") && !name.starts_with("keras.");
+}
+
+bool HasArrayProtocol(nb::handle object) {
+  return nb::hasattr(object.type(), "__array__") ||
+         (!PyType_Check(object.ptr()) &&
+          (nb::hasattr(object, "__array_interface__") ||
+           nb::hasattr(object, "__array_struct__")));
+}
+
+bool HasDLPack(nb::handle object) {
+  return nb::hasattr(object.type(), "__dlpack__");
+}
+
+// The array of another library as one of NumPy's or as a tensor, or else null.
+nb::object FromOtherLibrary(nb::handle object) {
+  static LazyAttr from_dlpack("_dlpack", "from_dlpack");
+  try {
+    if (HasArrayProtocol(object)) return AsArray(object.ptr());
+  } catch (const nb::python_error& error) {
+    // DLPack has more: bfloat16, and copies from a device.
+    if (!error.matches(PyExc_TypeError) || !HasDLPack(object)) throw;
+  }
+  if (!HasDLPack(object)) return {};
+  const Trace::Scope at_once(nullptr);
+  return (*from_dlpack)(object);
+}
+
 // A sequence that holds tensors.
 Value Pack(PyObject* sequence, DType dtype, DType hint) {
   if (IsArray(sequence)) {
@@ -72,7 +108,7 @@ Value Convert(PyObject* object, DType dtype, DType hint) {
   }
   if (!IsLiteral(object)) {
     const nb::handle other = object;
-    if (nb::hasattr(other.type(), "__tf_tensor__")) {
+    if (HasTensorMethod(other)) {
       const nb::object result = other.attr("__tf_tensor__")(
           FromDType(dtype != DType::kInvalid ? dtype : hint), nb::none());
       if (const Value* value = AsValue(result.ptr())) {
@@ -81,8 +117,15 @@ Value Convert(PyObject* object, DType dtype, DType hint) {
       Raise(TypeError(Py_TYPE(object)->tp_name,
                       ".__tf_tensor__ must return a tensor"));
     }
-    if (nb::hasattr(other.type(), "__array__")) {
-      return Convert(AsArray(object).ptr(), dtype, hint);
+    if (nb::object array = FromOtherLibrary(other)) {
+      if (const Value* value = AsValue(array.ptr())) {
+        if (dtype == DType::kInvalid && hint == DType::kInvalid) {
+          return Expect(Constant(value->tensor()), dtype);
+        }
+        // It takes another dtype as an array does.
+        array = ToArray(value->tensor(), Access::kReadOnly);
+      }
+      return Convert(array.ptr(), dtype, hint);
     }
   }
   Tensor literal = ReadLiteral(object, dtype, hint);
@@ -99,8 +142,12 @@ bool IsTensorLike(PyObject* object) {
       IsLiteral(object) || PyFloat_Check(object) || PyRange_Check(object)) {
     return true;
   }
-  const nb::handle type = nb::handle(object).type();
-  return nb::hasattr(type, "__tf_tensor__") || nb::hasattr(type, "__array__");
+  return ConvertsItself(object);
+}
+
+bool ConvertsItself(PyObject* object) {
+  return HasTensorMethod(object) || HasArrayProtocol(object) ||
+         HasDLPack(object);
 }
 
 DType FirstTensorDType(PyObject* object) { return FirstTensorDType(object, 0); }

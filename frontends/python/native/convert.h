@@ -14,6 +14,9 @@ Value Convert(PyObject* object, DType dtype = DType::kInvalid,
 // Whether the object's type is one that may convert.
 bool IsTensorLike(PyObject* object);
 
+// Whether it has `__tf_tensor__`, NumPy's array protocol or DLPack.
+bool ConvertsItself(PyObject* object);
+
 // The dtype of a tensor or variable, or of the first one in nested lists and
 // tuples. kInvalid if there is none.
 DType FirstTensorDType(PyObject* object);

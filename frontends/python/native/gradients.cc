@@ -90,7 +90,7 @@ nb::list WithGradient(nb::handle forward, nb::handle inputs) {
   return WrapAll(Take(CustomGradient(run, ToValues(inputs))));
 }
 
-std::unique_ptr<Optimizer> NewOptimizer(nb::handle settings) {
+Optimizer::Options ToOptions(nb::handle settings) {
   const auto number = [&](const char* name) {
     return nb::cast<double>(settings[name]);
   };
@@ -110,7 +110,33 @@ std::unique_ptr<Optimizer> NewOptimizer(nb::handle settings) {
     options.rule = Optimizer::Adam{number("beta_1"), number("beta_2"),
                                    number("epsilon"), number("amsgrad") != 0};
   }
-  return Take(Optimizer::New(options));
+  return options;
+}
+
+std::unique_ptr<Optimizer> NewOptimizer(nb::handle settings) {
+  return Take(Optimizer::New(ToOptions(settings)));
+}
+
+// `trained` is as Trained gives it.
+std::unique_ptr<Optimizer> ResumeOptimizer(nb::handle settings,
+                                           nb::handle learning_rate,
+                                           nb::handle iterations,
+                                           nb::handle trained) {
+  const Values both = ToValues(nb::make_tuple(learning_rate, iterations));
+  Optimizer::State state = {both[0], both[1]};
+  for (nb::handle handles : trained) state.trained.push_back(ToValues(handles));
+  return Take(Optimizer::Resume(ToOptions(settings), state));
+}
+
+// For each variable that it has seen, a list of that handle and its slots'.
+nb::list Trained(Optimizer& self) {
+  nb::list all;
+  for (const Tensor& handle : self.seen()) {
+    nb::list handles = WrapAll(Take(self.SlotsFor(handle)));
+    handles.insert(0, Wrap(handle));
+    all.append(handles);
+  }
+  return all;
 }
 
 }  // namespace
@@ -120,6 +146,8 @@ void BindGradients(nb::module_& module) {
   module.def("with_gradient", WithGradient);
   nb::class_<Optimizer>(module, "Optimizer")
       .def_static("make", NewOptimizer)
+      .def_static("resume", ResumeOptimizer)
+      .def("trained", Trained)
       .def("apply",
            [](Optimizer& self, nb::handle gradients, nb::handle variables) {
              Check(self.Apply(OptionalValues(gradients), ToValues(variables)));

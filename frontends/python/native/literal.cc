@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
+#include "frontends/python/native/convert.h"
 #include "frontends/python/native/numpy.h"
 
 namespace tfn::python {
@@ -126,7 +127,7 @@ class Scalars {
       return AddScalar(object, depth);
     }
     if (!PyList_CheckExact(object) && !PyTuple_CheckExact(object) &&
-        nb::hasattr(nb::handle(object).type(), "__tf_tensor__")) {
+        ConvertsItself(object)) {
       met_tensor_ = true;
       return;
     }
@@ -191,8 +192,7 @@ class Scalars {
 bool TakesHint(PyObject* array, DType own, DType hint) {
   if (own == hint || IsFloat(hint)) return true;
   if (IsFloat(own) || !IsInteger(hint)) return false;
-  const nb::object cast =
-      ToArray(CopyFromNumPy(array, hint), Access::kReadOnly);
+  const nb::object cast = ToArray(FromNumPy(array, hint), Access::kReadOnly);
   return nb::cast<bool>(nb::module_::import_("numpy").attr("array_equal")(
       cast, nb::handle(array)));
 }
@@ -218,9 +218,9 @@ DType CommonArrayDType(PyObject* object) {
 Tensor ReadLiteral(PyObject* object, DType dtype, DType hint) {
   if (IsArray(object) || IsNumPyScalar(object)) {
     const DType own = DTypeOfNumPy(object);
-    if (IsPlain(own) && IsPlain(dtype)) return CopyFromNumPy(object, dtype);
+    if (IsPlain(own) && IsPlain(dtype)) return FromNumPy(object, dtype);
     if (IsPlain(own) && dtype == DType::kInvalid) {
-      return CopyFromNumPy(object, TakesHint(object, own, hint) ? hint : own);
+      return FromNumPy(object, TakesHint(object, own, hint) ? hint : own);
     }
   } else if (const DType own = CommonArrayDType(object); IsPlain(own)) {
     const nb::object array = AsArray(object);
@@ -229,7 +229,7 @@ Tensor ReadLiteral(PyObject* object, DType dtype, DType hint) {
     }
     for (DType choice : {hint, DType::kInt32, DType::kInt64}) {
       if (TakesHint(array.ptr(), own, choice))
-        return CopyFromNumPy(array.ptr(), choice);
+        return FromNumPy(array.ptr(), choice);
     }
   }
 

@@ -34,6 +34,8 @@ NB_MODULE(_core, module) {
       });
   ImportNumPy();
   BindTensor(module);
+  BindDLPack(module);
+  BindPickling(module);
   BindBuilders(module);
   BindScopes(module);
   BindRuntime(module);

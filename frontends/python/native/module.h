@@ -10,6 +10,8 @@
 namespace tfn::python {
 
 void BindTensor(nb::module_& module);
+void BindDLPack(nb::module_& module);
+void BindPickling(nb::module_& module);
 void BindBuilders(nb::module_& module);
 void BindScopes(nb::module_& module);
 void BindRuntime(nb::module_& module);

@@ -95,11 +95,16 @@ nb::object NewArray(const Tensor& like, const void* data, int flags) {
                            nullptr, data, flags, nullptr));
 }
 
+// NumPy lets no one make an array writable whose base is a capsule.
+constexpr const char* kReadOnlyOwner = "tracefn.read_only";
+constexpr const char* kWritableOwner = "tracefn.writable";
+
 nb::object Sharing(Tensor tensor, int flags) {
   nb::object array = NewArray(tensor, tensor.raw(), flags);
-  nb::capsule owner(new Tensor(std::move(tensor)), [](void* held) noexcept {
-    delete static_cast<Tensor*>(held);
-  });
+  nb::capsule owner(
+      new Tensor(std::move(tensor)),
+      (flags & kWritable) != 0 ? kWritableOwner : kReadOnlyOwner,
+      [](void* held) noexcept { delete static_cast<Tensor*>(held); });
   if (api.set_base(array.ptr(), owner.release().ptr()) < 0) {
     nb::raise_python_error();
   }
@@ -108,6 +113,33 @@ nb::object Sharing(Tensor tensor, int flags) {
 
 nb::bytes Bytes(const std::string& text) {
   return nb::bytes(text.data(), text.size());
+}
+
+// NumPy takes any byte for a bool, and kernels take only 0 and 1.
+Tensor WithProperBools(Tensor tensor) {
+  if (tensor.dtype() != DType::kBool) return tensor;
+  auto* bytes = static_cast<uint8_t*>(tensor.mutable_raw());
+  for (uint8_t& byte : absl::MakeSpan(bytes, tensor.bytes())) byte = byte != 0;
+  return tensor;
+}
+
+// If the array is all the bytes of a tensor, as Access::kReadOnly shared them,
+// a view of that with the array's shape. Otherwise null.
+Tensor TensorBehind(PyObject* array) {
+  const Array& fields = *Fields(array);
+  PyObject* owner = fields.base;
+  while (owner != nullptr && IsArray(owner)) owner = Fields(owner)->base;
+  if (owner == nullptr || PyCapsule_IsValid(owner, kReadOnlyOwner) == 0) {
+    return {};
+  }
+  const Tensor& tensor =
+      *static_cast<Tensor*>(PyCapsule_GetPointer(owner, kReadOnlyOwner));
+  const DimsView shape = ShapeOfArray(array);
+  const bool is_whole = fields.data == tensor.raw() &&
+                        &fields.descr->head == DescrOf(tensor.dtype()) &&
+                        (fields.flags & kContiguous) != 0 &&
+                        NumElements(shape) == tensor.num_elements();
+  return is_whole ? tensor.View(tensor.dtype(), shape) : Tensor();
 }
 
 }  // namespace
@@ -163,29 +195,53 @@ nb::object AsArray(PyObject* object) {
   return Own(api.from_any(object, nullptr, 0, 0, kEnsureArray, nullptr));
 }
 
-Tensor CopyFromNumPy(PyObject* object, DType dtype) {
+Tensor FromNumPy(PyObject* object, DType dtype) {
+  if (IsArray(object)) {
+    Tensor shared = TensorBehind(object);
+    if (shared && shared.dtype() == dtype) return shared;
+  }
   PyObject* const descr = DescrOf(dtype);
   if (descr == nullptr) {
-    return Converted<float, BFloat16>(CopyFromNumPy(object, DType::kFloat32));
+    return Converted<float, BFloat16>(FromNumPy(object, DType::kFloat32));
   }
   const bool is_ready = IsArray(object) &&
                         &Fields(object)->descr->head == descr &&
                         (Fields(object)->flags & kContiguous) != 0;
+  if (!is_ready && IsArray(object) &&
+      NumElements(ShapeOfArray(object)) * SizeOf(dtype) > kSmallArrayBytes) {
+    // NumPy casts and gathers straight into the tensor.
+    Tensor tensor = Take(Tensor::Allocate(dtype, ShapeOfArray(object)));
+    Sharing(tensor, kWritable)[nb::ellipsis()] = nb::handle(object);
+    return WithProperBools(std::move(tensor));
+  }
   const nb::object dense =
       is_ready
           ? nb::borrow(object)
           : Own(api.from_any(object, Py_NewRef(descr), 0, 0,
                              kContiguous | kForceCast | kEnsureArray, nullptr));
   const Array& array = *Fields(dense);
-  Tensor tensor =
-      Take(Tensor::Copy(dtype, DimsView(array.shape, array.rank), array.data));
-  if (dtype == DType::kBool) {
-    // NumPy takes any byte for a bool, and kernels take only 0 and 1.
-    auto* bytes = static_cast<uint8_t*>(tensor.mutable_raw());
-    for (uint8_t& byte : absl::MakeSpan(bytes, tensor.bytes()))
-      byte = byte != 0;
+  return WithProperBools(
+      Take(Tensor::Copy(dtype, DimsView(array.shape, array.rank), array.data)));
+}
+
+Tensor CopyFromMemory(DType dtype, DimsView shape, DimsView strides,
+                      const void* data) {
+  if (strides.empty()) {
+    return WithProperBools(Take(Tensor::Copy(dtype, shape, data)));
   }
-  return tensor;
+  if (dtype == DType::kBFloat16) {
+    return CopyFromMemory(DType::kUInt16, shape, strides, data)
+        .View(dtype, shape);
+  }
+  // Unsigned, as the stride of an axis of size 1 may be any number.
+  Dims steps;
+  for (const uint64_t stride : strides) {
+    steps.push_back(static_cast<int64_t>(stride * SizeOf(dtype)));
+  }
+  const nb::object array = Own(api.new_array(
+      api.array_type, Py_NewRef(DescrOf(dtype)), static_cast<int>(shape.size()),
+      shape.data(), steps.data(), data, 0, nullptr));
+  return FromNumPy(array.ptr(), dtype);
 }
 
 nb::object ToArray(const Tensor& tensor, Access access) {

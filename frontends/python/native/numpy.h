@@ -19,8 +19,13 @@ DimsView ShapeOfArray(PyObject* array);
 
 // numpy.asarray.
 nb::object AsArray(PyObject* object);
-// A copy of a plain array or scalar, cast as NumPy does to a plain dtype.
-Tensor CopyFromNumPy(PyObject* object, DType dtype);
+// A plain array or scalar, cast as NumPy does to a plain dtype. It is a copy,
+// unless the array is itself a read-only view of a whole tensor.
+Tensor FromNumPy(PyObject* object, DType dtype);
+// A copy of plain elements that need not be aligned. `strides` count elements,
+// and are empty for a dense array.
+Tensor CopyFromMemory(DType dtype, DimsView shape, DimsView strides,
+                      const void* data);
 
 enum class Access : uint8_t {
   kCopy,      // Writable, with bytes of its own.

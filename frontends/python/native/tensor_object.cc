@@ -70,14 +70,6 @@ const Value& HandleOf(nb::handle variable) {
   return *handle;
 }
 
-// `use` says what a symbolic tensor cannot be used for.
-Tensor HostTensor(PyObject* self, const char* use) {
-  static LazyAttr refuse("_tensor", "refuse_symbolic");
-  const Value value = Convert(self);
-  if (value.is_symbolic()) (*refuse)(Wrap(value), use);
-  return Take(value.ToHost());
-}
-
 PyObject* Numpy(PyObject* self, PyObject*) {
   return Entry([&] {
     const Tensor& held = HeldBy(self).tensor();
@@ -281,6 +273,13 @@ void BindVariable(nb::module_& module) {
 }
 
 }  // namespace
+
+Tensor HostTensor(PyObject* self, const char* use) {
+  static LazyAttr refuse("_tensor", "refuse_symbolic");
+  const Value value = Convert(self);
+  if (value.is_symbolic()) (*refuse)(Wrap(value), use);
+  return Take(value.ToHost());
+}
 
 const Value* AsValue(PyObject* object) {
   // Every subclass is a heap type, and most other objects' types are not.

@@ -19,6 +19,10 @@ inline Value& HeldBy(PyObject* object) {
   return reinterpret_cast<TensorObject*>(object)->value;
 }
 
+// The elements of a tensor or variable, on the host. For a symbolic tensor it
+// throws an error that tells of `use`: see refuse_symbolic in _tensor.py.
+Tensor HostTensor(PyObject* self, const char* use);
+
 }  // namespace tfn::python
 
 #endif  // FRONTENDS_PYTHON_NATIVE_TENSOR_OBJECT_H_

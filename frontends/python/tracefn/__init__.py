@@ -8,12 +8,14 @@ def f(x, y):
 """
 
 from tracefn import (
+    _exports,
     autograph,
     bitwise,
     compat,
     config,
     debugging,
     errors,
+    experimental,
     image,
     linalg,
     math,
@@ -262,6 +264,7 @@ __all__ = [
     "executing_eagerly",
     "exp",
     "expand_dims",
+    "experimental",
     "export_graph_def",
     "eye",
     "fill",
@@ -384,3 +387,5 @@ __all__ = [
     "zeros",
     "zeros_like",
 ]
+
+_exports.publish(__name__)

@@ -15,13 +15,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tracefn import _core, _nest
+from tracefn import _core, _nest, _pickling
 from tracefn._core import Tensor
 from tracefn._dtypes import DType
 from tracefn._shape import TensorShape, TensorSpec
 
 _Parameter = inspect.Parameter
 _PLAIN = (type(None), bool, int, float, str, bytes)
+_TENSOR_PROTOCOLS = ("__tf_tensor__", "__array__", "__array_interface__", "__dlpack__")
 
 # Objects that count by value, each with the plain data that stands for it.
 _BY_VALUE: tuple[tuple[Any, Callable[[Any], Any]], ...] = (
@@ -100,18 +101,24 @@ class Slot(NamedTuple):
     value: Tensor | None
 
 
+@_pickling.restores("hole")
 class Hole:
     """Stands in a trace's signature for a tensor."""
 
     def __init__(self, spec: TensorSpec) -> None:
         self.spec = spec
 
+    def __reduce__(self) -> _pickling.Reduced:
+        return _pickling.reduced("hole", self.spec)
+
 
 def is_tensor_argument(leaf: Any) -> bool:
     """Whether a function sees `leaf` as a symbolic tensor."""
-    return isinstance(leaf, (Tensor, np.ndarray, np.generic)) or (
-        hasattr(type(leaf), "__tf_tensor__") and not isinstance(leaf, _core.VariableBase)
-    )
+    if isinstance(leaf, (Tensor, np.ndarray, np.generic)):
+        return True
+    if type(leaf) in _PLAIN or isinstance(leaf, (_core.VariableBase, TensorShape)):
+        return False
+    return any(hasattr(type(leaf), name) for name in _TENSOR_PROTOCOLS)
 
 
 def map_leaves(function: Callable[[Any], Any], nest: Any) -> Any:
@@ -128,6 +135,12 @@ class Call(NamedTuple):
     def structure(self) -> bytes:
         """Equal for calls that differ only in their tensors."""
         return _core.encode(self.args, self.kwargs)
+
+
+def structure_of(template: Call) -> bytes:
+    """That of the calls that have a tensor for each Hole."""
+    any_tensor = _core.tensor_from_bytes("bool", (), b"\0")
+    return map_leaves(lambda x: any_tensor if isinstance(x, Hole) else x, template).structure()
 
 
 class Parameters:
@@ -149,6 +162,13 @@ class Parameters:
             return cls(name, inspect.signature(function) if forwards else own)
         except ValueError:
             return cls(name, inspect.signature(lambda *args, **kwargs: None))
+
+    def __reduce__(self) -> _pickling.Reduced:
+        rows = [
+            (name, p.kind.name, *([] if p.default is p.empty else [p.default]))
+            for name, p in self.signature.parameters.items()
+        ]
+        return _pickling.reduced("parameters", self.name, rows)
 
     def _names(self, *kinds: Any) -> tuple[str, ...]:
         return tuple(name for name, p in self.signature.parameters.items() if p.kind in kinds)
@@ -197,6 +217,15 @@ class Parameters:
         """Each leaf, after a path that starts with its argument's name."""
         for name, value in self.named(call):
             yield from _nest.leaves_with_paths(value, expand=True, sort=False, path=(name,))
+
+
+@_pickling.restores("parameters")
+def _restore_parameters(function: str, rows: list[tuple[Any, ...]]) -> Parameters:
+    parameters = [
+        _Parameter(name, getattr(_Parameter, kind), default=rest[0] if rest else _Parameter.empty)
+        for name, kind, *rest in rows
+    ]
+    return Parameters(function, inspect.Signature(parameters))
 
 
 def path_name(path: _nest.Path) -> str:

@@ -8,10 +8,11 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tracefn import _arguments, _context, _core, _drawing, _graph, _nest, _variable
+from tracefn import _arguments, _context, _core, _drawing, _graph, _nest, _pickling, _variable
 from tracefn._arguments import Call, Hole, Parameters
 from tracefn._core import Tensor
 from tracefn._shape import TensorSpec
+from tracefn._trace_pickling import Trace
 
 
 class _Packing(enum.IntEnum):
@@ -87,10 +88,12 @@ class ConcreteFunction(_core.Dispatcher, _drawing.Drawable):
 
     @property
     def name(self) -> str:
+        """That of the function that was traced."""
         return self._parameters.name
 
     @functools.cached_property
     def graph(self) -> _graph.Graph:
+        """The ops that were recorded."""
         return _graph.view_of(self._trace.graph())
 
     @property
@@ -115,6 +118,7 @@ class ConcreteFunction(_core.Dispatcher, _drawing.Drawable):
 
     @property
     def trainable_variables(self) -> tuple[_variable.Variable, ...]:
+        """Those of `variables` that gradient tapes watch."""
         return tuple(variable for variable in self.variables if variable.trainable)
 
     @property
@@ -176,6 +180,18 @@ class ConcreteFunction(_core.Dispatcher, _drawing.Drawable):
     def __str__(self) -> str:
         return f"ConcreteFunction {self.pretty_printed_signature()}"
 
+    def __copy__(self) -> ConcreteFunction:
+        return self
+
+    def __reduce__(self) -> _pickling.Reduced:
+        args, kwargs = _arguments.map_leaves(_arguments.strengthen, self._template)
+        outputs = self._pack([Hole(_core.spec_of(each)) for each in self.outputs])
+        if self._callbacks():
+            # They are bound to the original's objects, so this refuses a copy as it does a pickle.
+            _core.serialize_trace(self._trace)
+        fields = Trace(self._trace), self._parameters, args, kwargs, outputs
+        return _pickling.reduced("concrete function", *fields)
+
     @functools.cached_property
     def _packer(self) -> Callable[[Any], Any]:
         return _packer(self._outputs)
@@ -218,6 +234,17 @@ class ConcreteFunction(_core.Dispatcher, _drawing.Drawable):
         return self._call_flat(
             [leaf for _, leaf in leaves if isinstance(leaf, (Tensor, TensorSpec))]
         )
+
+
+@_pickling.restores("concrete function")
+def _restore(
+    trace: Trace, parameters: Parameters, args: tuple[Any, ...], kwargs: dict[str, Any], holes: Any
+) -> ConcreteFunction:
+    template = Call(args, kwargs)
+    outputs = _packer(holes)(iter(trace.native.graph().outputs()))
+    concrete = ConcreteFunction(parameters, template, _arguments.structure_of(template), outputs)
+    concrete._finish(trace.native)
+    return concrete
 
 
 def _spec_or_none(tensor: Tensor | None) -> TensorSpec | None:

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from tracefn import _pickling
+
 BY_NUMBER: dict[int, DType] = {}
 _BY_NAME: dict[str, DType] = {}
 _BFLOAT16_MAX = float.fromhex("0x1.fep127")
@@ -66,30 +68,37 @@ class DType:
 
     @property
     def is_bool(self) -> bool:
+        """Whether it is `tf.bool`."""
         return self is bool_
 
     @property
     def is_floating(self) -> bool:
+        """Whether it is one of the four types of floats."""
         return "float" in self._name
 
     @property
     def is_integer(self) -> bool:
+        """Whether it is a type of integers, with or without a sign."""
         return "int" in self._name
 
     @property
     def is_unsigned(self) -> bool:
+        """Whether it is a type of integers without a sign."""
         return self._name.startswith("uint")
 
     @property
     def is_numeric(self) -> bool:
+        """Whether it is a type of floats or of integers."""
         return self.is_floating or self.is_integer
 
     @property
     def is_complex(self) -> bool:
+        """False: there are no complex types."""
         return False
 
     @property
     def is_quantized(self) -> bool:
+        """False: there are no quantized types."""
         return False
 
     @property
@@ -121,8 +130,8 @@ class DType:
     def __hash__(self) -> int:
         return self._number
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return as_dtype, (self._name,)
+    def __reduce__(self) -> _pickling.Reduced:
+        return _pickling.reduced("dtype", self._name)
 
     def __repr__(self) -> str:
         return f"tf.{self._name}"
@@ -158,6 +167,7 @@ _BY_NAME.update(half=float16, float=float32, double=float64)
 _BY_PYTHON_TYPE = {float: float32, bool: bool_, str: string, bytes: string, object: string}
 
 
+@_pickling.restores("dtype")
 def as_dtype(type_value: Any) -> DType:
     """The DType for a DType, its name or number, or a type of NumPy's or Python's."""
     found = None

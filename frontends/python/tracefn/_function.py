@@ -11,14 +11,16 @@ import threading
 import types
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, overload
 
-from tracefn import _core, _nest, _retracing, _tracing
+from tracefn import _core, _function_pickling, _nest, _pickling, _retracing, _tracing
 from tracefn._arguments import Parameters
 from tracefn._concrete import ConcreteFunction
 from tracefn._shape import TensorSpec
 
 Interceptor = Callable[["Function", tuple[Any, ...], dict[str, Any]], Any]
+
+_FROM_THE_FUNCTION = frozenset({*functools.WRAPPER_ASSIGNMENTS, "__wrapped__"})
 
 _run_eagerly = False
 _interceptor: Interceptor | None = None
@@ -74,7 +76,7 @@ class _Options:
 class _InstanceCallbacks(weakref.WeakKeyDictionary):  # type: ignore[type-arg]
     """The callbacks of an object's traced methods, kept in the object: they may refer to it."""
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> _pickling.Reduced:
         return dict, ()
 
     def __deepcopy__(self, memo: Any) -> Any:
@@ -91,26 +93,67 @@ def _name_of(function: Any) -> str:
 class Function(_core.Dispatcher):
     """What `tf.function` returns. As a method, it has traces of its own for each instance."""
 
+    # Not in `__dict__`, which `functools.wraps` copies into whatever decorates this.
+    __slots__ = (
+        "__dict__",
+        "__weakref__",
+        "_box",
+        "_cache",
+        "_instance",
+        "_known_parameters",
+        "_known_stand_in",
+        "_monitor",
+        "_options",
+        "_owner",
+        "_python_function",
+    )
+
     def __init__(
         self, python_function: Callable[..., Any], options: _Options, instance: Any = None
     ) -> None:
-        # The attributes of a callable object are its state, and would go stale here.
-        has_own_attributes = isinstance(python_function, types.FunctionType)
-        functools.update_wrapper(self, python_function, updated=["__dict__"] * has_own_attributes)
-        self.__name__ = _name_of(python_function)
         self._python_function = python_function
+        self._look_like_it()
         self._options = options
         self._instance = instance  # A weak reference, if this serves one instance.
         self._owner: Any = None  # And then one to the Function in the class.
         self._monitor = _retracing.Monitor()
-        self._parameters = Parameters.of(self.__name__, self.python_function)
-        self._parameters.install(self)
+        self._known_parameters: Parameters | None = None
+        self._known_stand_in: Any = None
+        self._box: list[Function] = []  # See `_restore`.
         self._cache = _tracing.Cache(
             _core.TraceCache(
                 self.__name__, options.reduce_retracing, options.jit_compile, options.implements
             )
         )
         _core.set_cache(self, self._cache.native)
+
+    if TYPE_CHECKING:
+        # What it gives for an object is a BoundFunction, which has the same attributes.
+        def __get__(self, instance: Any, owner: type | None = None, /) -> Function: ...
+
+    def _look_like_it(self) -> None:
+        function = self._python_function
+        # The attributes of a callable object are its state, and would go stale here.
+        has_own_attributes = isinstance(function, types.FunctionType)
+        functools.update_wrapper(self, function, updated=["__dict__"] * has_own_attributes)
+        self.__name__ = _name_of(function)
+
+    @property
+    def _parameters(self) -> Parameters:
+        # Read late: an unpickler may give a function its defaults after this is made.
+        if self._known_parameters is None:
+            parameters = Parameters.of(self.__name__, self.python_function)
+            parameters.install(self)
+            self._known_parameters = parameters
+        return self._known_parameters
+
+    @property
+    def _stand_in(self) -> Any:
+        """None unless a plain function was decorated."""
+        function = self._python_function
+        if self._known_stand_in is None and isinstance(function, types.FunctionType):
+            self._known_stand_in = _function_pickling.new_stand_in(self, function)
+        return self._known_stand_in
 
     @property
     def python_function(self) -> Callable[..., Any]:
@@ -124,6 +167,7 @@ class Function(_core.Dispatcher):
 
     @property
     def input_signature(self) -> tuple[Any, ...] | None:
+        """The specs that it was given, or None."""
         return self._options.input_signature
 
     def get_concrete_function(self, /, *args: Any, **kwargs: Any) -> ConcreteFunction:
@@ -148,8 +192,25 @@ class Function(_core.Dispatcher):
         for method in list(self._methods.values()):
             method.clear_cache()
 
-    def __reduce__(self) -> str:
-        return getattr(self, "__qualname__", self.__name__)
+    def __reduce__(self) -> str | _pickling.Reduced:
+        from tracefn.autograph import _shipping
+
+        if self._instance is not None:
+            return self._bound().__reduce__()
+        function = self._python_function
+        attributes = {k: v for k, v in vars(self).items() if k not in _FROM_THE_FUNCTION}
+        sources = _shipping.pack(function) if self._options.autograph else ()
+        if _function_pickling.is_found_by_name(self):
+            if self._stand_in is None:
+                return vars(self)["__qualname__"]
+            # The attributes go only where the code does.
+            self._stand_in.__dict__ = vars(function) | attributes
+            function, attributes = self._stand_in, {}
+        fields = function, dict(vars(self._options)), sources, self._box
+        return *_pickling.reduced("function", *fields), attributes or None
+
+    def __copy__(self) -> Function:
+        return self
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Function:
         # A bound method, a partial or a callable object has state, which the copy must not share.
@@ -242,6 +303,24 @@ class Function(_core.Dispatcher):
         return concrete._call_flat(tensors)
 
 
+@_pickling.restores("function")
+def _restore(
+    python_function: Any, options: dict[str, Any], sources: Any, box: list[Function]
+) -> Function:
+    """A function that refers to itself comes here twice with one `box`, at first unfinished."""
+    from tracefn.autograph import _shipping
+
+    _shipping.unpack(sources)
+    if found := _function_pickling.owner_of(python_function):
+        return found
+    _function_pickling.take_proper_name(python_function)
+    if box:
+        box[0]._look_like_it()
+    else:
+        box.append(Function(python_function, _Options(**options)))
+    return box[0]
+
+
 @_core.keep_vectorcall
 class BoundFunction(_core.Bound):
     """A tf.function that is a method, with its object. It has the attributes of a Function."""
@@ -267,11 +346,27 @@ class BoundFunction(_core.Bound):
     def __hash__(self) -> int:
         return hash(self._function)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return getattr, (self.__self__, self._function.__name__)
+    def __reduce__(self) -> _pickling.Reduced:
+        instance, owner = self.__self__, self._function._owner()
+        # The class may have it under another name, and a subclass may override it.
+        for cls in type(instance).__mro__:
+            for name, member in vars(cls).items():
+                if member is owner is not None:
+                    return _pickling.reduced("method", cls, name, instance)
+        return getattr, (instance, self._function.__name__)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> BoundFunction:
+        # Or `__getattr__` would give the Function's, which knows nothing of the object.
+        make, fields = self.__reduce__()
+        return make(*copy.deepcopy(fields, memo))
 
     def __repr__(self) -> str:
         return f"<tf.function {self._function.__name__} of {self.__self__!r}>"
+
+
+@_pickling.restores("method")
+def _restore_method(cls: type, name: str, instance: Any) -> BoundFunction:
+    return getattr(cls, name).__get__(instance)
 
 
 def _checked_signature(input_signature: Any) -> tuple[Any, ...] | None:
@@ -292,6 +387,36 @@ def _either(name: str, value: bool | None, old_name: str, old_value: bool | None
             f"`{name}` and `{old_name}` mean the same, but were given different values"
         )
     return bool(value or old_value)
+
+
+@overload
+def function(
+    func: Callable[..., Any],
+    input_signature: Sequence[Any] | None = None,
+    autograph: bool = True,
+    experimental_implements: str | None = None,
+    experimental_autograph_options: Any = None,
+    experimental_relax_shapes: bool | None = None,
+    experimental_compile: bool | None = None,
+    *,
+    reduce_retracing: bool | None = None,
+    jit_compile: bool | None = None,
+) -> Function: ...
+
+
+@overload
+def function(
+    func: None = None,
+    input_signature: Sequence[Any] | None = None,
+    autograph: bool = True,
+    experimental_implements: str | None = None,
+    experimental_autograph_options: Any = None,
+    experimental_relax_shapes: bool | None = None,
+    experimental_compile: bool | None = None,
+    *,
+    reduce_retracing: bool | None = None,
+    jit_compile: bool | None = None,
+) -> Callable[[Callable[..., Any]], Function]: ...
 
 
 def function(

@@ -38,7 +38,7 @@ def _source(value: Any, role: str) -> Tensor:
     return value
 
 
-class _NotATensorError(TypeError, ValueError):
+class _NotATensorError(errors._Blend, TypeError, ValueError):
     """TensorFlow raises one or the other, depending on the method."""
 
 

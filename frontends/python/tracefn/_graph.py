@@ -53,10 +53,12 @@ class Operation:
 
     @property
     def inputs(self) -> tuple[_core.Tensor, ...]:
+        """The tensors that it reads."""
         return tuple(self._facts["inputs"])
 
     @property
     def outputs(self) -> list[_core.Tensor]:
+        """The tensors that it gives."""
         return list(self._facts["outputs"])
 
     @property
@@ -86,6 +88,7 @@ class Graph(_drawing.Drawable):
 
     @property
     def name(self) -> str:
+        """That of the function that was traced."""
         return self._native.name
 
     @property
@@ -95,6 +98,7 @@ class Graph(_drawing.Drawable):
 
     @property
     def outputs(self) -> list[_core.Tensor]:
+        """The results, flattened."""
         return self._native.outputs()
 
     def get_operations(self) -> list[Operation]:

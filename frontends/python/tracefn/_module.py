@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import collections
+import copyreg
 import functools
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from tracefn import _context, _core, _nest
+from tracefn import _context, _core, _nest, _pickling
 from tracefn._variable import Variable
+
+# An unfinished restore, the callbacks of traces, and the open file of a loaded model.
+_OF_THIS_PROCESS = frozenset({"_tracefn_pending", "_tracefn_callbacks", "_tracefn_model"})
 
 
 class Pending(dict[str, Callable[[Any], tuple[Any, bool]]]):
@@ -28,9 +32,6 @@ class Pending(dict[str, Callable[[Any], tuple[Any, bool]]]):
             self.pop(name, None)
         return value
 
-    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
-        return Pending, ()
-
 
 class Trackable(_nest.Opaque):
     """An object whose attributes are saved with it, and restored as they are set."""
@@ -40,7 +41,35 @@ class Trackable(_nest.Opaque):
             value = pending.adopt(name, value)
         super().__setattr__(name, value)
 
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        from tracefn.autograph import _shipping
 
+        usual: Any = super().__reduce_ex__(2)
+        if usual[0] is not vars(copyreg)["__newobj__"]:  # A subclass has a way of its own.
+            return usual
+        _, (cls, *args), state, *items = usual
+        kind = _pickling.kind_of(cls)
+        fields = (kind,) if kind else ("object", cls, tuple(args), _shipping.pack(cls))
+        return *_pickling.reduced(*fields), _lasting(state), *items
+
+
+def _lasting(state: Any) -> Any:
+    if type(state) is tuple and len(state) == 2:  # The attributes, and the slots.
+        return _lasting(state[0]), state[1]
+    if type(state) is not dict:
+        return state
+    return {name: value for name, value in state.items() if name not in _OF_THIS_PROCESS}
+
+
+@_pickling.restores("object")
+def _restore(cls: Any, args: tuple[Any, ...], sources: Any) -> Any:
+    from tracefn.autograph import _shipping
+
+    _shipping.unpack(sources)
+    return cls.__new__(cls, *args)
+
+
+@_pickling.restores("module")
 class Module(Trackable):
     """A base class that finds the variables and modules among an object's attributes."""
 
@@ -79,10 +108,12 @@ class Module(Trackable):
 
     @property
     def trainable_variables(self) -> tuple[Variable, ...]:
+        """Those of `variables` that gradient tapes watch."""
         return tuple(variable for variable in self.variables if variable.trainable)
 
     @property
     def non_trainable_variables(self) -> tuple[Variable, ...]:
+        """The rest of `variables`."""
         return tuple(variable for variable in self.variables if not variable.trainable)
 
     @property

@@ -17,11 +17,17 @@ _OWN_FOLDER = os.path.dirname(__file__) + os.sep
 _STANDARD_FOLDERS = (sysconfig.get_path("stdlib") + os.sep, "<frozen ")
 
 
+def has_lost_file(code: types.CodeType) -> bool:
+    """Whether it came through a cloudpickle that leaves the names of files out."""
+    return code.co_filename == "<dynamic-code>"
+
+
 def is_library(namespace: dict[str, Any], code: types.CodeType) -> bool:
     """Whether a function with these globals is of tracefn, Python or a well-known package."""
-    if code.co_filename.startswith(_OWN_FOLDER):
-        return not code.co_filename.endswith("_test.py")
+    file = str(namespace.get("__file__")) if has_lost_file(code) else code.co_filename
+    if file.startswith(_OWN_FOLDER):
+        return not file.endswith("_test.py")
     package = str(namespace.get("__name__")).partition(".")[0]
     if package in sys.stdlib_module_names:
-        return code.co_filename.startswith(_STANDARD_FOLDERS)
+        return file.startswith(_STANDARD_FOLDERS)
     return package in _PACKAGES

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tracefn import _dtypes
+from tracefn import _dtypes, _pickling
 
 Dims = tuple[int | None, ...]
 
@@ -26,6 +26,7 @@ def _size(value: Any) -> int | None:
     return size
 
 
+@_pickling.restores("shape")
 class TensorShape:
     """A shape, in which None is a size that is not known. `TensorShape(None)` has no rank."""
 
@@ -152,6 +153,8 @@ class TensorShape:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         if not self.is_fully_defined():
             raise ValueError(f"the shape {self} is only partly known. Use tf.shape(x) instead.")
+        if copy is False:
+            raise ValueError("a TensorShape holds no array, so converting it needs a copy")
         is_small = max(self, default=0) < 2**31
         return np.array(self._dims, dtype or (np.int32 if is_small else np.int64))
 
@@ -164,8 +167,8 @@ class TensorShape:
     def __hash__(self) -> int:
         return hash(self._dims)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return TensorShape, (self._dims,)
+    def __reduce__(self) -> _pickling.Reduced:
+        return _pickling.reduced("shape", self._dims)
 
     def __repr__(self) -> str:
         return f"TensorShape({self.dims})"
@@ -207,10 +210,12 @@ class TensorSpec:
 
     @property
     def shape(self) -> TensorShape:
+        """What is known of the tensors' shape."""
         return self._shape
 
     @property
     def dtype(self) -> _dtypes.DType:
+        """The type of the tensors' elements."""
         return self._dtype
 
     @property
@@ -236,8 +241,15 @@ class TensorSpec:
     def __hash__(self) -> int:
         return hash(self._key())
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return TensorSpec, self._key()
+    def __reduce__(self) -> _pickling.Reduced:
+        return _pickling.reduced("spec", self._shape._dims, self._dtype, self._name, self._inner)
 
     def __repr__(self) -> str:
         return f"TensorSpec(shape={self._shape}, dtype={self._dtype!r}, name={self._name!r})"
+
+
+@_pickling.restores("spec")
+def _restore_spec(dims: Dims | None, dtype: Any, name: str | None, inner: Any) -> TensorSpec:
+    spec = TensorSpec(dims, dtype, name)
+    spec._inner = inner
+    return spec

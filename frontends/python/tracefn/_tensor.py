@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import pickle
+import sys
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
 import numpy as np
 
-from tracefn import _core, _dtypes, _graph, errors
+from tracefn import _context, _core, _dlpack, _dtypes, _graph, _pickling, errors
 from tracefn._core import Tensor
 from tracefn._shape import TensorShape
 
@@ -18,9 +20,19 @@ _USES = {
     "bool": "Using a symbolic `tf.Tensor` as a Python `bool` is not allowed",
     "iter": "Iterating over a symbolic `tf.Tensor` of unknown length is not allowed",
 }
+_ACTIONS = {
+    "numpy": "`numpy()`",
+    "float": "conversion to a float",
+    "dlpack": "DLPack",
+    "pickle": "pickling",
+}
+# Above this size, a pickler may pass the bytes of a tensor on without a copy.
+_SMALL_BYTES = 4096
 
 
-class _NoValueError(errors.OperatorNotAllowedInGraphError, AttributeError, NotImplementedError):
+class _NoValueError(
+    errors._Blend, errors.OperatorNotAllowedInGraphError, AttributeError, NotImplementedError
+):
     """TensorFlow raises one or another of these classes, depending on the use."""
 
 
@@ -42,7 +54,7 @@ def refuse_symbolic(tensor: Tensor, use: str) -> NoReturn:
         advice = "Use tensor ops on it, or pass it to tf.py_function to run Python on its value."
     if use in _USES:
         raise errors.OperatorNotAllowedInGraphError(f"{_USES[use]}: {origin}. {advice}")
-    action = "`numpy()`" if use == "numpy" else f"conversion to an {use}".replace("an f", "a f")
+    action = _ACTIONS.get(use, f"conversion to an {use}")
     raise _NoValueError(f"{action} needs a value, but the symbolic tensor {origin}. {advice}")
 
 
@@ -55,11 +67,12 @@ def array_text(tensor: Any, show: Any) -> str:
     """The elements, on a line of their own if they take several."""
     if tensor.dtype in (_dtypes.resource, _dtypes.variant):
         return f"<{tensor.dtype.name}>"
-    value = tensor.numpy()
-    text = str(value) if isinstance(value, np.generic) else show(value)
+    value = _core.read_only_array(tensor)
+    text = show(value if value.ndim else value.item() if show is repr else value[()])
     return f"\n{text}" if "\n" in text else text
 
 
+@_pickling.restores("reference")
 class Reference:
     """A hashable stand-in for a tensor or a variable, equal only for the same object."""
 
@@ -77,6 +90,9 @@ class Reference:
 
     def __hash__(self) -> int:
         return id(self._wrapped)
+
+    def __reduce__(self) -> _pickling.Reduced:
+        return _pickling.reduced("reference", self._wrapped)
 
     def __repr__(self) -> str:
         return f"<Reference wrapping {self._wrapped!r}>"
@@ -119,14 +135,37 @@ class _SharedMethods:
         return (tensor[i] for i in range(tensor.shape[0]))
 
     def __array__(self: Any, dtype: Any = None, copy: bool | None = None) -> Any:
-        name = self.dtype.name
-        array = _core.read_only_array(self)
-        if copy is False and dtype is not None and array.dtype != dtype:
-            raise ValueError(f"converting a {name} tensor to {dtype} needs a copy")
+        """A read-only view of the elements, unless a copy is asked for or needed."""
+        tensor = _core.convert(self)
+        array = _core.read_only_array(tensor)
+        if copy is False:
+            if device := _core.memory_of(tensor):
+                raise ValueError(f"the tensor is in the memory of {device}, so it needs a copy")
+            wanted = array.dtype if dtype is None else np.dtype(dtype)
+            if array.flags.writeable or wanted != array.dtype:
+                raise ValueError(
+                    f"converting a {tensor.dtype.name} tensor to {wanted} needs a copy"
+                )
         return np.array(array, dtype) if copy else np.asarray(array, dtype)
 
+    def __dlpack__(
+        self: Any,
+        *,
+        stream: Any = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        """A DLPack capsule. It shares the elements if the consumer will treat them as read-only."""
+        return _dlpack.export(self, sys._getframe().f_back, stream, max_version, dl_device, copy)
+
+    def __dlpack_device__(self: Any) -> tuple[int, int]:
+        """The CPU, to which a tensor in another device's memory is copied for export."""
+        return _dlpack.HOST
+
     def __format__(self: Any, format_spec: str) -> str:
-        if _core.is_symbolic(self) or not (isinstance(self, Tensor) or format_spec):
+        is_opaque = _core.is_symbolic(self) or self.dtype in (_dtypes.resource, _dtypes.variant)
+        if is_opaque or not (isinstance(self, Tensor) or format_spec):
             return format(str(self), format_spec)
         return format(self.numpy(), format_spec)
 
@@ -184,8 +223,15 @@ class _TensorMethods:
     def __deepcopy__(self: Any, memo: Any) -> Any:
         return self
 
-    def __reduce__(self: Any) -> tuple[Any, ...]:
-        return convert_to_tensor, (self.numpy(), self.dtype)
+    def __reduce_ex__(self: Any, protocol: Any) -> _pickling.Reduced:
+        data: Any
+        if self.dtype is _dtypes.string and not _core.is_symbolic(self):
+            data = _core.read_only_array(self).ravel().tolist()
+        else:
+            view = _core.tensor_bytes(self)
+            is_shared = protocol >= 5 and view.size > _SMALL_BYTES
+            data = pickle.PickleBuffer(view) if is_shared else view.tobytes()
+        return _pickling.reduced("tensor", self.dtype.name, tuple(self.shape), data)
 
     def __repr__(self: Any) -> str:
         if _core.is_symbolic(self):
@@ -196,8 +242,18 @@ class _TensorMethods:
     def __str__(self: Any) -> str:
         facts = f"shape={self.shape}, dtype={self.dtype.name}"
         if _core.is_symbolic(self):
-            return f'Tensor("{self.name}", {facts})'
+            known = facts if self.shape.rank is not None else f"dtype={self.dtype.name}"
+            device = self.device and f", device={self.device}"
+            return f'Tensor("{self.name}", {known}{device})'
         return f"tf.Tensor({array_text(self, str)}, {facts})"
+
+
+@_pickling.restores("tensor")
+def _restore(dtype: str, shape: tuple[int, ...], data: Any) -> Tensor:
+    if dtype != "string":
+        return _core.tensor_from_bytes(dtype, shape, data)
+    with _context.init_scope():
+        return _core.convert(np.array(data, object).reshape(shape), dtype)
 
 
 def convert_to_tensor(

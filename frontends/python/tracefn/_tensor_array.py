@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from tracefn import _core, _nest, errors
+from tracefn import _core, _nest, _pickling, errors
 from tracefn._core import Tensor
 from tracefn._dtypes import DType
 from tracefn._shape import TensorShape
@@ -22,7 +22,12 @@ class _Outline(NamedTuple):
     element_shape: TensorShape
 
 
-class _IndexError(errors.OutOfRangeError, errors.InvalidArgumentError):
+def _over(flow: Any, *facts: Any) -> Any:
+    is_real = isinstance(flow, Tensor) and flow.dtype == "variant"
+    return (_core.TensorArray.over if is_real else _Outline)(flow, *facts)
+
+
+class _IndexError(errors._Blend, errors.OutOfRangeError, errors.InvalidArgumentError):
     """TensorFlow raises the first class in eager code, and the second in a graph."""
 
 
@@ -62,10 +67,12 @@ class TensorArray(_nest.Composite):
 
     @property
     def dtype(self) -> DType:
+        """That of every element."""
         return self._array.dtype
 
     @property
     def dynamic_size(self) -> bool:
+        """Whether a write beyond the end grows it."""
         return self._array.dynamic_size
 
     @property
@@ -131,6 +138,9 @@ class TensorArray(_nest.Composite):
     def __repr__(self) -> str:
         return f"<tf.TensorArray dtype={self.dtype.name} element_shape={self.element_shape}>"
 
+    def __reduce__(self) -> _pickling.Reduced:
+        return _pickling.reduced("tensor array", self._array.flow, *self._facts())
+
     def _blame_index(self, index: Any, error: errors.OpError) -> None:
         if _core.is_tracing() or isinstance(error, (TypeError, ValueError)):
             return
@@ -168,11 +178,13 @@ class TensorArray(_nest.Composite):
 
     def _with_components(self, components: Sequence[Any]) -> TensorArray:
         (flow,) = components
-        is_real = isinstance(flow, Tensor) and flow.dtype == "variant"
-        return self._holding(
-            (_core.TensorArray.over if is_real else _Outline)(flow, *self._facts())
-        )
+        return self._holding(_over(flow, *self._facts()))
 
     def _facts(self) -> tuple[Any, ...]:
         array = self._array
         return array.dtype, array.dynamic_size, array.infer_shape, array.element_shape
+
+
+@_pickling.restores("tensor array")
+def _restore(flow: Any, *facts: Any) -> TensorArray:
+    return object.__new__(TensorArray)._holding(_over(flow, *facts))

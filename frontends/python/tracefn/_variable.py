@@ -5,7 +5,7 @@ from __future__ import annotations
 import weakref
 from typing import Any, NoReturn
 
-from tracefn import _context, _core, _tensor
+from tracefn import _context, _core, _pickling, _tensor, errors
 from tracefn._core import Tensor
 from tracefn._shape import TensorShape
 
@@ -66,14 +66,17 @@ class Variable(_core.VariableBase):
 
     @property
     def name(self) -> str:
+        """Such as "Variable:0". Names need not be unique."""
         return f"{self._name}:0"
 
     @property
     def trainable(self) -> bool:
+        """Whether gradient tapes watch it by themselves."""
         return self._trainable
 
     @property
     def constraint(self) -> Any:
+        """The function that optimizers apply to it after each update, or None."""
         return self._constraint
 
     @property
@@ -153,17 +156,27 @@ class Variable(_core.VariableBase):
 
     __iadd__ = __isub__ = __imul__ = __itruediv__ = __ipow__ = _refuse_in_place
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def _value_if_any(self) -> Tensor | None:
+        """A model that is loaded without all of its checkpoint has variables with no value."""
+        try:
+            return self._snapshot()
+        except errors.FailedPreconditionError:
+            return None
+
+    def __reduce__(self) -> _pickling.Reduced:
         own = ("_handle", "_id", "_name", "_trainable")
         state = {name: value for name, value in vars(self).items() if name not in own}
-        facts = self._name, self._trainable, self.shape
-        return _restore, (type(self), self._snapshot(), *facts), state
+        subclass = None if type(self) is Variable else type(self)
+        facts = self.dtype, self.shape, self._name, self._trainable
+        return *_pickling.reduced("variable", subclass, self._value_if_any(), *facts), state
 
     def __repr__(self) -> str:
         facts = f"{self.name!r} shape={self.shape} dtype={self.dtype.name}"
         if _core.is_tracing():
             return f"<tf.Variable {facts}>"
-        return f"<tf.Variable {facts}, numpy={_tensor.array_text(self._snapshot(), repr)}>"
+        value = self._value_if_any()
+        text = "<unavailable>" if value is None else _tensor.array_text(value, repr)
+        return f"<tf.Variable {facts}, numpy={text}>"
 
 
 class _Slice(Tensor):
@@ -188,10 +201,18 @@ def _wrap(kind: type[Variable], handle: Tensor) -> Variable:
     return variable
 
 
+@_pickling.restores("variable")
 def _restore(
-    kind: type[Variable], value: Tensor, name: str, trainable: bool, shape: TensorShape
+    subclass: type[Variable] | None,
+    value: Tensor | None,
+    dtype: Any,
+    shape: TensorShape,
+    name: str,
+    trainable: bool,
 ) -> Variable:
-    return _wrap(kind, _core.new_variable(value, name, trainable, shape))
+    if value is None:
+        return _wrap(subclass or Variable, _core.empty_variable(dtype, shape, name, trainable))
+    return _wrap(subclass or Variable, _core.new_variable(value, name, trainable, shape))
 
 
 def from_handle(handle: Tensor) -> Variable:

@@ -9,6 +9,8 @@ from __future__ import annotations
 import functools
 from typing import Any
 
+from tracefn import _pickling
+
 __all__ = [
     "AbortedError",
     "AlreadyExistsError",
@@ -30,6 +32,34 @@ __all__ = [
 ]
 
 
+def _reduce(error: Exception) -> _pickling.Reduced:
+    kind = type(error)
+    classes = kind.__bases__[1:] if kind.__bases__[0] is _Blend else (kind,)
+    return *_pickling.reduced("error", classes, error.args), vars(error)
+
+
+class _Blend(Exception):
+    """The first base of a private class that only joins public ones, and is pickled as those."""
+
+    __reduce__ = _reduce
+
+
+@functools.cache
+def _blend(*classes: Any) -> Any:
+    if len(classes) == 1:
+        return classes[0]
+    return type(classes[0].__name__, (_Blend, *classes), {"__module__": classes[0].__module__})
+
+
+@_pickling.restores("error")
+def _restore(classes: tuple[type, ...], args: tuple[Any, ...]) -> Exception:
+    # The constructor of a user's subclass may take anything.
+    kind = _blend(*classes)
+    error = kind.__new__(kind)
+    error.args = args
+    return error
+
+
 class OperatorNotAllowedInGraphError(TypeError):
     """Python needed the value of a symbolic tensor, which has none."""
 
@@ -47,11 +77,7 @@ class OpError(Exception):
         if error_code is not None:
             self.error_code = error_code
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        if type(self).__module__ != __name__ or type(self) is OpError:
-            return type(self), (self.node_def, self.op, self.message), vars(self)
-        kinds = isinstance(self, TypeError), isinstance(self, ValueError)
-        return _from_status, (self.error_code, self.message, *kinds)
+    __reduce__ = _reduce
 
 
 class CancelledError(OpError):
@@ -147,10 +173,9 @@ class DataLossError(OpError):
 _BY_CODE = {kind.error_code: kind for kind in OpError.__subclasses__()}
 
 
-@functools.cache
-def _class_for(code: int, also: type[Exception] | None) -> type[OpError]:
+def _class_for(code: int, also: Any) -> type[OpError]:
     kind = _BY_CODE.get(code, UnknownError)
-    return kind if also is None else type(kind.__name__, (kind, also), {"__module__": __name__})
+    return kind if also is None else _blend(kind, also)
 
 
 def _from_status(code: int, message: str, is_type_error: bool, is_value_error: bool) -> OpError:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from tracefn import _core, _variable
+from tracefn import _core, _pickling, _variable
 from tracefn._ops import build
 from tracefn._staging.context import traceable
 from tracefn._variable import Variable
@@ -39,14 +39,24 @@ class Optimizer:
             | limits
             | {"weight_decay": weight_decay or 0, "learning_rate": self._rate(learning_rate)}
         )
-        self._native = _core.Optimizer.make(
-            {
-                key: None if value is None and key in limits else float(value)
-                for key, value in numbers.items()
-            }
-        )
-        self._learning_rate = _variable.from_handle(self._native.learning_rate())
-        self._iterations = _variable.from_handle(self._native.iterations())
+        settings = {
+            key: None if value is None and key in limits else float(value)
+            for key, value in numbers.items()
+        }
+        self._adopt(settings, _core.Optimizer.make(settings))
+
+    def _adopt(self, settings: dict[str, float | None], native: Any) -> None:
+        self._settings = settings
+        self._native = native
+        self._learning_rate = _variable.from_handle(native.learning_rate())
+        self._iterations = _variable.from_handle(native.iterations())
+
+    def __reduce__(self) -> _pickling.Reduced:
+        own = ("_settings", "_native", "_learning_rate", "_iterations")
+        state = {name: value for name, value in vars(self).items() if name not in own}
+        trained = [list(map(_variable.from_handle, each)) for each in self._native.trained()]
+        fields = self._settings, self._learning_rate, self._iterations, trained
+        return *_pickling.reduced("optimizer", type(self), *fields), state
 
     @staticmethod
     def _rate(source: Any) -> Any:
@@ -92,6 +102,22 @@ class Optimizer:
     def apply(self, grads: Iterable[Any], trainable_variables: Iterable[Variable]) -> None:
         """As `apply_gradients`, from two lists."""
         self.apply_gradients(zip(grads, trainable_variables, strict=True))
+
+
+@_pickling.restores("optimizer")
+def _restore(
+    cls: type[Optimizer],
+    settings: dict[str, float | None],
+    learning_rate: Variable,
+    iterations: Variable,
+    trained: list[list[Variable]],
+) -> Optimizer:
+    handles = [[variable.handle for variable in each] for each in trained]
+    optimizer = cls.__new__(cls)
+    optimizer._adopt(
+        settings, _core.Optimizer.resume(settings, learning_rate.handle, iterations.handle, handles)
+    )
+    return optimizer
 
 
 class SGD(Optimizer):

@@ -1,5 +1,4 @@
 import collections
-import copy
 import gc
 import os
 
@@ -84,8 +83,6 @@ def test_one_trace_serves_all_shapes(trip):
     assert loaded.__dict__["__call__"].experimental_get_tracing_count() == 1
     with pytest.raises(TypeError, match="must fit"):
         loaded([[1.0]])
-    with pytest.raises(TypeError, match="Load the model again"):
-        copy.deepcopy(loaded)
 
 
 def test_signatures(trip):

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import inspect
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
-from tracefn import _arguments, _concrete, _core, _function, _nest, _tracing
+from tracefn import _arguments, _concrete, _core, _function, _nest, _pickling, _tracing, errors
 from tracefn._arguments import Call, Hole, Parameters
 from tracefn._concrete import ConcreteFunction
 from tracefn._core import Tensor
 from tracefn._saving import records
 from tracefn._saving.records import SavedParameters, Structure, Unsupported
 from tracefn._shape import TensorSpec
+from tracefn._trace_pickling import Trace
 
 _Parameter = inspect.Parameter
 _ANYTHING = inspect.signature(lambda *args, **kwargs: None)
@@ -52,6 +54,26 @@ class SavedTrace:
         """With a spec for each tensor."""
         return records.decode(self._outputs)
 
+    def __reduce__(self) -> _pickling.Reduced:
+        built: Trace | errors.OpError
+        try:
+            built = Trace(self.build())
+        except errors.UnimplementedError as error:  # The model's other functions must still work.
+            built = error
+        return _pickling.reduced("loaded trace", self.name, self._inputs, self._outputs, built)
+
+
+@_pickling.restores("loaded trace")
+def _restore_trace(
+    name: str, inputs: Structure, outputs: Structure, built: Trace | errors.OpError
+) -> SavedTrace:
+    def build() -> Any:
+        if isinstance(built, Trace):
+            return built.native
+        raise copy.copy(built)
+
+    return SavedTrace(name, inputs, outputs, build)
+
 
 def _signature(
     positional: Sequence[str] = (),
@@ -79,6 +101,7 @@ def _signature(
         return _ANYTHING
 
 
+@_pickling.restores("loaded concrete function")
 @_core.keep_vectorcall
 class LoadedConcreteFunction(ConcreteFunction):
     """It also takes just its tensors: by `keywords`, and the first of them by position."""
@@ -95,18 +118,15 @@ class LoadedConcreteFunction(ConcreteFunction):
         names += [f"args_{i}" for i in range(len(args) - len(names))]
         defaults = records.decode(parameters.defaults) if parameters else {}
         tensors = {k: v for k, v in defaults.items() if k in kwargs and isinstance(v, Tensor)}
-        any_tensor = _core.convert(0)
-        filled = _arguments.map_leaves(
-            lambda leaf: any_tensor if isinstance(leaf, Hole) else leaf, saved.call
-        )
         super().__init__(
             Parameters(saved.name, _signature(names, "", list(kwargs), "", tensors)),
             saved.call,
-            filled.structure(),
+            _arguments.structure_of(saved.call),
             None,
         )
         del self._trace, self._outputs
         self._saved = saved
+        self._fields = saved, parameters, keywords, max_positional
         self._holes = [x for _, x in self._parameters.leaves(saved.call) if isinstance(x, Hole)]
         self._keywords = list(keywords) if len(keywords) == len(self._holes) else []
         self._max_positional = max(max_positional, len(self._keywords) == 1)
@@ -126,6 +146,9 @@ class LoadedConcreteFunction(ConcreteFunction):
     def structured_outputs(self) -> Any:
         """The result, with a spec for each tensor."""
         return _nest.map_leaves(lambda leaf: leaf, self._saved.outputs)
+
+    def __reduce__(self) -> _pickling.Reduced:
+        return _pickling.reduced("loaded concrete function", *self._fields)
 
     def _call_flat(self, tensors: Sequence[Any]) -> Any:
         _ = self._trace
@@ -233,16 +256,18 @@ class _Traces:
         return match.concrete._call_flat([value for _, value in in_order])
 
 
-class _NoMatchError(TypeError, ValueError):
+class _NoMatchError(errors._Blend, TypeError, ValueError):
     """TensorFlow raises the one if the function has an input_signature, and else the other."""
 
 
+@_pickling.restores("loaded function")
 @_core.keep_vectorcall
 class LoadedFunction(_function.Function):
     """A tf.function that has only the traces that it was saved with."""
 
     def __init__(self, saved: Sequence[SavedTrace], parameters: SavedParameters | None) -> None:
         self._traces = _Traces(saved, parameters)
+        self._fields = saved, parameters
         specs = records.decode(parameters.input_signature) if parameters else None
         is_whole = isinstance(specs, (list, tuple)) and all(
             isinstance(leaf, TensorSpec) for _, leaf in _nest.leaves_with_paths(specs)
@@ -278,8 +303,8 @@ class LoadedFunction(_function.Function):
             ]
         return request
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> NoReturn:
-        self.__reduce__()
+    def __deepcopy__(self, memo: dict[int, Any]) -> LoadedFunction:
+        return LoadedFunction(*copy.deepcopy(self._fields, memo))
 
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("a loaded function cannot be copied or pickled. Load the model again.")
+    def __reduce__(self) -> _pickling.Reduced:
+        return _pickling.reduced("loaded function", *self._fields)

@@ -8,15 +8,17 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
-from tracefn import _files, _nest, _variable
+from tracefn import _files, _nest, _pickling, _variable, errors
 from tracefn._concrete import ConcreteFunction
 from tracefn._module import Trackable
 from tracefn._saving.functions import LoadedConcreteFunction, LoadedFunction, SavedTrace
 from tracefn._saving.records import Kind, SavedObject, SavedParameters, Unsupported
 from tracefn._saving.tracking import Asset, SignatureMap, attributes
+from tracefn._tensor import Reference
 from tracefn._variable import Variable
 
 
+@_pickling.restores("loaded object")
 class LoadedObject(Trackable):
     """What a module, a Keras model or a layer is loaded as. It has their saved attributes."""
 
@@ -25,15 +27,17 @@ class LoadedObject(Trackable):
         return f"<loaded object with {', '.join(names) or 'no attributes'}>"
 
 
+@_pickling.restores("loaded callable")
 class _CallableObject(LoadedObject):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return vars(self)["__call__"](*args, **kwargs)
 
 
+@_pickling.restores("loaded optimizer")
 class _LoadedOptimizer(LoadedObject):
     """One of TensorFlow's older optimizers: its state, without its rule."""
 
-    _tracefn_slots: dict[tuple[int, str], Variable]
+    _tracefn_slots: dict[tuple[Reference, str], Variable]
 
     def get_slot_names(self) -> list[str]:
         """Such as "m" and "v"."""
@@ -41,13 +45,14 @@ class _LoadedOptimizer(LoadedObject):
 
     def get_slot(self, var: Variable, slot_name: str) -> Variable:
         """What it keeps under that name for a variable."""
-        return self._tracefn_slots[var._id, slot_name]
+        return self._tracefn_slots[var.ref(), slot_name]
 
 
+@_pickling.restores("loaded graph")
 class _LoadedGraph(LoadedObject):
     """A model of TensorFlow 1."""
 
-    _tracefn_model: _Model
+    _tracefn_model: _Model | None = None
 
     def prune(self, feeds: Any, fetches: Any) -> ConcreteFunction:
         """A function between any tensors, given as nests of names like "x:0".
@@ -59,6 +64,9 @@ class _LoadedGraph(LoadedObject):
         for name in inputs + outputs:
             if not isinstance(name, str):
                 raise TypeError(f'prune takes names like "x:0", but got {name!r}')
+        if self._tracefn_model is None:
+            advice = "Prune the model that was loaded, and copy or pickle the result."
+            raise errors.FailedPreconditionError(None, None, f"a copy has no graph. {advice}")
         trace = self._tracefn_model.prune(inputs, [x if ":" in x else f"^{x}" for x in outputs])
         symbols = iter(trace.graph().outputs())
         results = _nest.map_leaves(lambda name: next(symbols) if ":" in name else None, fetches)
@@ -118,7 +126,7 @@ def _link(value: Any, record: SavedObject, objects: Sequence[Any]) -> None:
         vars(value).update((k, v) for k, v in children.items() if not k.startswith("_tracefn_"))
     if isinstance(value, _LoadedOptimizer):
         value._tracefn_slots = {
-            (objects[variable]._id, name): objects[slot]
+            (objects[variable].ref(), name): objects[slot]
             for variable, name, slot in record.slots
             if isinstance(objects[variable], Variable)
         }

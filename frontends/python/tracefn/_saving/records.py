@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tracefn import _core, _nest
+from tracefn import _core, _nest, _pickling
 from tracefn._arguments import Hole, strengthen
 from tracefn._core import Tensor
 from tracefn._dtypes import DType
@@ -40,6 +40,7 @@ _PLAIN = {
 Structure = tuple[int, Any, Sequence[str], Sequence[Any]]
 
 
+@_pickling.restores("loaded parameters")
 class SavedParameters(NamedTuple):
     """Those of a Python function. A name is empty if there is no such parameter."""
 
@@ -49,6 +50,9 @@ class SavedParameters(NamedTuple):
     more_keywords: str
     defaults: Structure
     input_signature: Structure
+
+    def __reduce__(self) -> _pickling.Reduced:
+        return _pickling.reduced("loaded parameters", *self)
 
 
 class SavedObject(NamedTuple):
@@ -65,11 +69,15 @@ class SavedObject(NamedTuple):
     max_positional: int = 0
 
 
+@_pickling.restores("unsupported")
 class Unsupported:
     """Stands for a part of a loaded model that tracefn lacks."""
 
     def __init__(self, what: str) -> None:
         self.what = what
+
+    def __reduce__(self) -> _pickling.Reduced:
+        return _pickling.reduced("unsupported", self.what)
 
     def __repr__(self) -> str:
         return f"<unsupported: {self.what}>"

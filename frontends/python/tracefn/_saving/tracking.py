@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from tracefn import _core, _nest, _variable
+from tracefn import _core, _nest, _pickling, _variable
 from tracefn._concrete import ConcreteFunction
 from tracefn._core import Tensor
 from tracefn._function import BoundFunction, Function
@@ -16,6 +16,7 @@ from tracefn._variable import Variable
 from tracefn.optimizers import Optimizer
 
 
+@_pickling.restores("asset")
 class Asset:
     """A file that is copied into a SavedModel. Once that is loaded, it names the copy."""
 
@@ -27,15 +28,19 @@ class Asset:
         """The path, as a string tensor."""
         return _core.convert(self._path)
 
+    def __reduce__(self) -> _pickling.Reduced:
+        return _pickling.reduced("asset", self._path)
+
     def __repr__(self) -> str:
         return f"Asset({os.fsdecode(self._path)!r})"
 
 
+@_pickling.restores("signatures")
 class SignatureMap(Mapping[str, ConcreteFunction]):
     """The signatures of a loaded model."""
 
-    def __init__(self) -> None:
-        self._functions: dict[str, ConcreteFunction] = {}
+    def __init__(self, functions: Mapping[str, ConcreteFunction] | None = None) -> None:
+        self._functions = dict(functions or {})
 
     def __getitem__(self, name: str) -> ConcreteFunction:
         if name not in self._functions:
@@ -47,6 +52,9 @@ class SignatureMap(Mapping[str, ConcreteFunction]):
 
     def __len__(self) -> int:
         return len(self._functions)
+
+    def __reduce__(self) -> _pickling.Reduced:
+        return _pickling.reduced("signatures", self._functions)
 
     def __repr__(self) -> str:
         return f"SignatureMap({self._functions})"

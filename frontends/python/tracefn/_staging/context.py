@@ -12,7 +12,7 @@ import types
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
-from tracefn import _core
+from tracefn import _core, errors
 from tracefn._number import Number
 from tracefn._staging import holders
 from tracefn._staging.holders import ABSENT, Holder, Slots
@@ -24,7 +24,7 @@ _IMMUTABLE = frozenset(
 )
 
 
-class StagingError(ValueError, TypeError):
+class StagingError(errors._Blend, ValueError, TypeError):
     """A graph cannot do what the Python code would. TensorFlow raises either base class."""
 
 

@@ -242,9 +242,8 @@ def _mutating(original: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def is_of_tracefn(function: Any) -> bool:
-    return isinstance(function, (_core.Dispatcher, _core.Bound)) or str(
-        getattr(function, "__module__", "")
-    ).startswith("tracefn.")
+    package = str(getattr(function, "__module__", "")).partition(".")[0]
+    return isinstance(function, (_core.Dispatcher, _core.Bound)) or package == "tracefn"
 
 
 def call_with_lists_stacked(function: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -5,11 +5,14 @@ import __future__
 
 import ast
 import dataclasses
+import io
 import linecache
 import types
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from tracefn import _origins
 
 RUNTIME = "_tfn"  # The free variable through which converted code reaches its operators.
 
@@ -24,11 +27,37 @@ class SourceError(OSError):
     """Why a function has no usable source."""
 
 
+class Excerpt(NamedTuple):
+    """A function's own text, and all else that it takes to compile that as it first was."""
+
+    file: str
+    line: int
+    text: str
+    nesting: Nesting
+    imports: tuple[str, ...]
+
+
+# By first line, the source that has come from other processes, oldest first.
+_offered: dict[int, dict[Excerpt, None]] = {}
+
+
 @dataclasses.dataclass
 class Source:
     node: FunctionNode
     nesting: Nesting
     code: types.CodeType
+    lines: list[str]  # Of the file.
+    imports: Iterable[str] = ()  # With these, `compile` gives `code` again.
+
+    def excerpt(self) -> Excerpt:
+        """What `offer` takes in a process that lacks the file."""
+        first = self.code.co_firstlineno
+        text = "".join(self.lines[first - 1 : self.node.end_lineno])
+        if isinstance(self.node, ast.Lambda):
+            placed = "\n" * (first - 1) + text
+            text = f"({ast.get_source_segment(placed, self.node)})\n"
+        imports = tuple(sorted(_outer_names(self.code).intersection(self.imports)))
+        return Excerpt(self.code.co_filename, first, text, tuple(self.nesting), imports)
 
     @property
     def class_name(self) -> str:
@@ -65,9 +94,18 @@ def parameters(names: Iterable[str]) -> ast.arguments:
     return ast.arguments([], [ast.arg(name, **_START) for name in names], None, [], [], None, [])
 
 
+def offer(excerpt: Excerpt) -> None:
+    """Has `find` try it for the functions that start on its line."""
+    _offered.setdefault(excerpt.line, {})[excerpt] = None
+
+
 def find(function: types.FunctionType) -> Source:
     """Raises SourceError if the source is missing, or is not what the function was made from."""
     code = function.__code__
+    for excerpt in reversed(tuple(_offered.get(code.co_firstlineno, ()))):
+        may_fit = excerpt.file == code.co_filename or _origins.has_lost_file(code)
+        if may_fit and (offered := _from_excerpt(code, excerpt)):
+            return offered
     found = False
     for stale in (False, True):
         if stale:
@@ -114,10 +152,15 @@ def _nested(code: types.CodeType) -> list[types.CodeType]:
     return [each for each in code.co_consts if isinstance(each, types.CodeType)]
 
 
-def _all_code(code: types.CodeType) -> Iterator[types.CodeType]:
+def all_code(code: types.CodeType) -> Iterator[types.CodeType]:
+    """`code`, and that of the functions and classes in it."""
     yield code
     for each in _nested(code):
-        yield from _all_code(each)
+        yield from all_code(each)
+
+
+def _outer_names(code: types.CodeType) -> set[str]:
+    return {name for each in all_code(code) for name in each.co_names + each.co_freevars}
 
 
 def _fingerprint(value: Any) -> Any:
@@ -131,7 +174,7 @@ def _fingerprint(value: Any) -> Any:
 
 
 def _last_line(code: types.CodeType) -> int:
-    return max(line or 0 for each in _all_code(code) for _, _, line in each.co_lines())
+    return max(line or 0 for each in all_code(code) for _, _, line in each.co_lines())
 
 
 def _nesting_of(function: types.FunctionType) -> Nesting:
@@ -165,21 +208,34 @@ def _candidates(
         yield from _candidates(node, code, inside)
 
 
-def _compiles_to_original(source: Source, namespace: dict[str, Any]) -> bool:
+def _is_original(source: Source, imports: Collection[str]) -> bool:
     # Python compiles `name.method()` in another way where the module imports `name`.
-    modules = {
-        name
-        for each in _all_code(source.code)
-        for name in each.co_names + each.co_freevars
-        if isinstance(namespace.get(name), types.ModuleType)
-    }
     wanted = _fingerprint(source.code)
     try:
-        return _fingerprint(source.compile(modules)) == wanted or (
-            bool(modules) and _fingerprint(source.compile()) == wanted
-        )
+        for choice in (imports, ()) if imports else ((),):
+            if _fingerprint(source.compile(choice)) == wanted:
+                source.imports = choice
+                return True
     except SyntaxError:
         return False
+    return _differs_only_in_asserts(source)
+
+
+def _parse_block(lines: list[str], start: int, end: int) -> ast.Module | None:
+    """With the lines and columns that they have in the file."""
+    is_indented = lines[start][0].isspace()
+    before = "\n" * (start - 1) + "if 1:\n" if is_indented else "\n" * start
+    return _parse(before + "".join(lines[start:end]))
+
+
+def _from_excerpt(code: types.CodeType, excerpt: Excerpt) -> Source | None:
+    lines = ["\n"] * (excerpt.line - 1) + io.StringIO(excerpt.text).readlines()
+    tree = _parse_block(lines, excerpt.line - 1, len(lines))
+    for node, _ in _candidates(tree, code) if tree else ():
+        source = Source(node, excerpt.nesting, code.replace(co_filename=excerpt.file), lines)
+        if _is_original(source, excerpt.imports):
+            return source
+    return None
 
 
 def _from_block(function: types.FunctionType, lines: list[str]) -> Source | None:
@@ -194,13 +250,15 @@ def _from_block(function: types.FunctionType, lines: list[str]) -> Source | None
         if text and text[0] not in "#)]}" and len(lines[end]) - len(text) <= indent:
             break
         end += 1
-    before = "\n" * (start - 1) + "if 1:\n" if indent else "\n" * start
-    tree = _parse(before + "".join(lines[start:end]))
+    tree = _parse_block(lines, start, end)
+    modules = {
+        name
+        for name in _outer_names(code)
+        if isinstance(function.__globals__.get(name), types.ModuleType)
+    }
     for node, _ in _candidates(tree, code) if tree else ():
-        source = Source(node, _nesting_of(function), code)
-        if _compiles_to_original(source, function.__globals__):
-            return source
-        if _differs_only_in_asserts(source):
+        source = Source(node, _nesting_of(function), code, lines)
+        if _is_original(source, modules):
             return source
     return None
 
@@ -216,15 +274,9 @@ def _from_file(function: types.FunctionType, lines: list[str]) -> Source | None:
         if isinstance(statement, (ast.Import, ast.ImportFrom))
         for node in statement.names
     } - {"*"}
-    wanted = _fingerprint(code)
     for node, nesting in _candidates(tree, code):
-        source = Source(node, nesting, code)
-        try:
-            if any(_fingerprint(source.compile(each)) == wanted for each in (imports, ())):
-                return source
-        except SyntaxError:
-            continue
-        if _differs_only_in_asserts(source):
+        source = Source(node, nesting, code, lines)
+        if _is_original(source, imports):
             return source
     return None
 
@@ -240,7 +292,7 @@ def _differs_only_in_asserts(source: Source) -> bool:
     """pytest rewrites asserts on import, so only the names and lines of such code can be held."""
 
     def names(code: types.CodeType) -> set[str]:
-        every = _all_code(code)
+        every = all_code(code)
         return {name for each in every for name in each.co_names + each.co_varnames}
 
     running = names(source.code)

@@ -1,0 +1,27 @@
+"""Makes the public modules show what they promise, which is what their `__all__` lists."""
+
+from __future__ import annotations
+
+import enum
+import sys
+import types
+
+
+def publish(module_name: str) -> None:
+    """Does so for a module and those that it exports.
+
+    `dir` and completion then leave out what a module only imports. A function or a record gets its
+    public path, by which a pickle names it, as it does an activation that a model holds.
+    """
+    module = sys.modules[module_name]
+    vars(module)["__dir__"] = lambda: [
+        name for name in vars(module) if name in module.__all__ or name.startswith("__")
+    ]
+    for name in module.__all__:
+        value = getattr(module, name)
+        is_record = isinstance(value, type) and issubclass(value, (enum.Enum, tuple))
+        if isinstance(value, types.ModuleType):
+            publish(value.__name__)
+        elif is_record or isinstance(value, types.FunctionType):
+            if "._" in value.__module__ and value.__qualname__ == name:
+                value.__module__ = module_name

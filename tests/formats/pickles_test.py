@@ -1,0 +1,63 @@
+"""Pickles that a release wrote, which every later version must read. Never write them again."""
+
+import pathlib
+import pickle
+
+import pytest
+
+import tracefn as tf
+from tests.formats import pickled
+from tracefn import _pickling
+
+FILES = sorted(pathlib.Path(pickled.__file__).parent.glob("*/objects.pickle"))
+
+
+@pytest.fixture(params=FILES, ids=lambda path: path.parent.name)
+def stored(request):
+    return pickle.loads(request.param.read_bytes())
+
+
+def test_the_files_hold_each_kind_in_the_present_format(monkeypatch):
+    met, restore = set(), _pickling.restore
+    monkeypatch.setattr(_pickling, "restore", lambda *args: met.add(args[:2]) or restore(*args))
+    for path in FILES:
+        pickle.loads(path.read_bytes())
+    assert met >= {(_pickling.VERSION, kind) for kind in _pickling._makers}
+
+
+def test_values(stored):
+    halves, text, numbers = stored["tensors"]
+    assert halves.dtype == tf.bfloat16 and halves.numpy().tolist() == [[1.5], [-2]]
+    assert text.numpy().tolist() == [b"a\0"] and numbers.numpy().tolist() == list(range(1100))
+    assert stored["descriptions"] == [tf.int8, [None, 2], tf.TensorSpec(None, tf.bool, "x")]
+    assert stored["asset"].asset_path.numpy() == b"words.txt"
+    with pytest.raises(tf.errors.InvalidArgumentError, match="^no good$") as caught:
+        raise stored["error"]
+    assert isinstance(caught.value, ValueError) and caught.value.message == "no good"
+
+
+def test_a_model_with_its_functions_and_optimizer(stored):
+    model, optimizer = stored["checkpoint"].model, stored["checkpoint"].optimizer
+    assert (model.name, model.w.name, model.w.constraint) == ("net", "w:0", tf.abs)
+    assert model.inner.tied is model.w
+    rows = stored["concrete"](2)["rows"]
+    assert rows.stack().numpy().tolist() == [[12, 14], [14, 18]]
+    decorated, method, negative = stored["functions"]
+    assert decorated is pickled.decorated and int(negative(3)) == -3
+    assert method([1.0, -1.0]).numpy().tolist() == [4, 0]
+    # The second step of AMSGrad, after gradients of 1 and then 0.
+    optimizer.apply([tf.zeros([2])], [model.w])
+    assert int(optimizer.iterations) == 2
+    step = 0.5 * (0.09 / 0.19) / (0.001 / 0.001999) ** 0.5
+    assert model.w.numpy().tolist() == pytest.approx([4 - step, 8 - step], abs=1e-4)
+
+
+def test_a_loaded_model(stored):
+    loaded, (optimizer, graph, unsupported) = stored["loaded"], stored["parts"]
+    loaded.inner.tied.assign([3, 4])
+    served = loaded.signatures["serving_default"](x=tf.ones([2]))["output_0"]
+    assert loaded([1.0]).numpy().tolist() == served.numpy().tolist() == [3, 4]
+    assert int(optimizer.get_slot(loaded.w, "m")) == 7
+    assert repr(unsupported) == "<unsupported: a table>"
+    with pytest.raises(tf.errors.FailedPreconditionError, match="Prune the model that was loaded"):
+        graph.prune("x:0", "y:0")
