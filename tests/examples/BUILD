@@ -20,9 +20,11 @@ tfn_py_test(
 # These run in the peers' environment, as in .ci/run: --test_env=PEER_PYTHON=...
 # Each has the programs that it starts.
 WITH_PEERS = {
+    "dask_test": [],
     "digits_test": ["//examples:serve_digits"],
     "embeddings_test": [],
     "generate_test": [],
+    "tensorflow_arrays_test": [],
 }
 
 # What a download from the model hub depends on.
