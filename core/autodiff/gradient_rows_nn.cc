@@ -108,7 +108,8 @@ void AddNetworks(Cases& cases) {
                          const Value moment = Ones(Dims{2}, kReal);
                          return Apply(op, {x[0], x[1], x[2], moment, moment},
                                       {{"data_format", format},
-                                       {"is_training", op[14] == 'V'}});
+                                       {"is_training", std::string_view(op) !=
+                                                           "FusedBatchNorm"}});
                        }});
     }
   }

@@ -6,10 +6,10 @@
 #include "absl/cleanup/cleanup.h"
 #include "core/autodiff/backprop.h"
 #include "core/ops/array.h"
+#include "core/ops/axes.h"
 #include "core/ops/math.h"
 #include "core/ops/tensor_array.h"
 #include "core/tensor/variable.h"
-#include "core/trace/trace.h"
 
 namespace tfn {
 namespace {
@@ -24,10 +24,6 @@ Value Seed(const Value& target, const Value& given) {
   }
   const bool fits = spec.shape.is_known() && given.shape() == spec.shape;
   return fits ? given : BroadcastTo(given, ShapeOf(target));
-}
-
-Value Rest(const Value& shape) {
-  return GetItem(shape, {Subscript{.start = int64_t{1}}});
 }
 
 // Element `index` of `count` is 1, and the others 0.
@@ -223,23 +219,23 @@ Value GradientTape::BatchJacobian(const Value& target, const Value& source,
       (y.dim(0) != kUnknown && x.dim(0) != kUnknown && y.dim(0) != x.dim(0))) {
     return ValueError(
         "a batch Jacobian needs a target and a source of rank 2 or more with "
-        "the same "
-        "first size, but got ",
+        "the same first size, but got ",
         y, " and ", x);
   }
   TFN_ASSIGN_OR_RETURN(
       const Values results,
       state_->Use({target}, {source}, [&]() -> absl::StatusOr<Values> {
         const Value shape = Shape(target);
-        const Value count = ReduceProd(Rest(shape));
+        const Value count = ReduceProd(From(shape, 1));
         const auto seed = [&](const Value& index) {
           return BroadcastTo(
-              Reshape(Unit(index, count, target.dtype()), Rest(shape)), shape);
+              Reshape(Unit(index, count, target.dtype()), From(shape, 1)),
+              shape);
         };
         TFN_ASSIGN_OR_RETURN(
             Values rows, state_->Rows(target, {source}, count, seed, zeros));
         if (rows[0].is_null()) return rows;
-        const Value inner = Rest(ShapeOf(source));
+        const Value inner = From(ShapeOf(source), 1);
         const Value flat = Reshape(
             rows[0],
             Stack({count, GetItem(shape, IntConstant(0)), ReduceProd(inner)}));

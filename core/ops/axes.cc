@@ -15,6 +15,16 @@ Dims Joined(std::initializer_list<DimsView> parts) {
   return all;
 }
 
+Dims AllAxes(int64_t rank) {
+  Dims axes(rank);
+  std::iota(axes.begin(), axes.end(), 0);
+  return axes;
+}
+
+PartialShape StackedShape(int64_t count, const PartialShape& each) {
+  return each.has_rank() ? PartialShape(Joined({{count}, each.dims()})) : each;
+}
+
 Value SizeAlong(const Value& x, int64_t axis) {
   if (const PartialShape shape = x.shape(); shape.has_rank()) {
     TFN_ASSIGN_OR_RETURN(axis, NormalizeAxis(axis, shape.rank()));
@@ -57,8 +67,7 @@ Value SwapAxes(const Value& x, int64_t first, int64_t second) {
   TFN_ASSIGN_OR_RETURN(first, NormalizeAxis(first, x.rank()));
   TFN_ASSIGN_OR_RETURN(second, NormalizeAxis(second, x.rank()));
   if (first == second) return x;
-  Dims axes(x.rank());
-  std::iota(axes.begin(), axes.end(), 0);
+  Dims axes = AllAxes(x.rank());
   std::swap(axes[first], axes[second]);
   return Transpose(x, axes);
 }

@@ -13,6 +13,9 @@
 namespace tfn {
 
 Dims Joined(std::initializer_list<DimsView> parts);
+Dims AllAxes(int64_t rank);  // 0, 1, 2...
+// The shape of a stack of `count` tensors of the shape `each`.
+PartialShape StackedShape(int64_t count, const PartialShape& each);
 
 // These need no static rank. Negative axes count from the end, and sizes are
 // int32.
@@ -26,6 +29,9 @@ Value SwapAxes(const Value& x, int64_t first, int64_t second);
 
 // TensorFlow also takes int16 indices, which become int32.
 Value AsIndices(const Value& indices);
+// Casts counts or indices, none of which may be negative. Where a cast would
+// wrap, it gives an error, or -1 for a number that is not known yet.
+Value CountsAsInt32(const Value& counts);
 
 // Fails the call unless all elements of `holds` are true. This is a host step,
 // so it suits an op whose shape depends on the same data.

@@ -8,6 +8,7 @@
 #include "core/ops/list.h"            // IWYU pragma: export
 #include "core/ops/op_kit.h"          // IWYU pragma: export
 #include "core/tensor/tensor_list.h"  // IWYU pragma: export
+#include "core/trace/trace.h"
 
 namespace tfn {
 
@@ -30,6 +31,14 @@ inline absl::Status CheckListDType(const ValueInfo& list, DType dtype) {
   if (list.inner == DType::kInvalid || list.inner == dtype)
     return absl::OkStatus();
   return TypeError("the list holds ", list.inner, ", not ", dtype);
+}
+
+// The host computes with ops, which must not be traced or recorded.
+inline absl::StatusOr<Tensor> Compute(absl::FunctionRef<Value()> formula) {
+  const UnrecordedScope unrecorded;
+  const Value result = formula();
+  TFN_RETURN_IF_ERROR(result.status());
+  return result.tensor();
 }
 
 // Later nodes rely on what a node says of the elements that it reads.

@@ -1,20 +1,11 @@
-// Ops on all elements of a list at once, and sums and zeros, which may be of
-// lists or of tensors.
+// Ops on all elements of a list at once.
 
-#include "core/compile/lower_control_flow.h"
+#include "core/ops/axes.h"
 #include "core/ops/list_kit.h"
 #include "core/ops/list_rows.h"
-#include "core/trace/trace.h"
 
 namespace tfn {
 namespace {
-
-PartialShape WithFirst(int64_t size, const PartialShape& rest) {
-  if (!rest.has_rank()) return {};
-  Dims dims = rest.dims();
-  dims.insert(dims.begin(), size);
-  return dims;
-}
 
 absl::Status RunStack(HostContext& c) {
   const auto& list = c.input(0).object<TensorList>();
@@ -27,14 +18,6 @@ absl::Status RunStack(HostContext& c) {
                                    DimsView(all.shape()).subspan(1),
                                    c.attr<DType>("element_dtype"), shape));
   return c.Output(std::move(all));
-}
-
-// The host computes with ops, which must not be traced or recorded.
-absl::StatusOr<Tensor> Compute(absl::FunctionRef<Value()> formula) {
-  const UnrecordedScope unrecorded;
-  const Value result = formula();
-  TFN_RETURN_IF_ERROR(result.status());
-  return result.tensor();
 }
 
 // The elements' first sizes may differ, so the shape says nothing of those.
@@ -90,112 +73,7 @@ absl::Status RunSplit(HostContext& c) {
   return c.Output(std::move(handle));
 }
 
-absl::StatusOr<Tensor> AddValues(const Tensor& a, const Tensor& b) {
-  if (a.dtype() != DType::kVariant)
-    return Compute([&] { return Value(a) + b; });
-  const auto& x = a.object<TensorList>();
-  const auto& y = b.object<TensorList>();
-  TFN_RETURN_IF_ERROR(
-      MergeSizes(x.length(), y.length(), "the lists' lengths").status());
-  using enum TensorList::Layout;
-  if (x.layout() == kUnshaped || x.length() == 0) return b;
-  if (y.layout() == kUnshaped) return a;
-  if (x.layout() == kDense && y.layout() == kDense) {
-    TFN_ASSIGN_OR_RETURN(const Tensor rows,
-                         Compute([&] { return Value(x.Stack()) + y.Stack(); }));
-    return TensorList::OfRows(rows);
-  }
-  Tensor handle = a;
-  TFN_ASSIGN_OR_RETURN(TensorList * sum, TensorList::Writable(handle));
-  for (int64_t i = 0; i < x.length(); ++i) {
-    // An element that was never set is zeros.
-    const absl::StatusOr<Tensor> first = x.Get(i);
-    absl::StatusOr<Tensor> element = y.Get(i);
-    if (!element.ok()) continue;
-    if (first.ok()) element = AddValues(*first, *element);
-    TFN_RETURN_IF_ERROR(element.status());
-    TFN_RETURN_IF_ERROR(sum->Set(i, *element));
-  }
-  return handle;
-}
-
-absl::Status InferAddN(InferContext& c) {
-  c.output().inner = c.input(0).inner;
-  if (c.output().is_handle()) return absl::OkStatus();
-  for (int i = 0; i < c.num_inputs(); ++i) {
-    std::optional<PartialShape> both = c.output().shape.Intersect(c.shape(i));
-    if (!both)
-      return InvalidArgument("shapes must be equal, but are ", c.output().shape,
-                             " and ", c.shape(i));
-    c.output().shape = *std::move(both);
-  }
-  return absl::OkStatus();
-}
-
-absl::Status RunAddN(HostContext& c) {
-  Tensor total = c.input(0);
-  for (int i = 1; i < c.num_inputs(); ++i) {
-    if (total.shape() != c.input(i).shape()) {
-      return InvalidArgument("shapes must be equal, but are ",
-                             ShapeText(total.shape()), " and ",
-                             ShapeText(c.input(i).shape()));
-    }
-    TFN_ASSIGN_OR_RETURN(total, AddValues(total, c.input(i)));
-  }
-  return c.Output(std::move(total));
-}
-
-void DefineListsOrTensors() {
-  RegisterOp({
-      .name = "AddN",
-      .signature = "inputs: N*T -> sum: T",
-      .types = {{"T", kNumbers | SetOf(DType::kVariant)}},
-      .infer = InferAddN,
-      .lower = [](LowerContext& c) -> absl::Status {
-        if (c.info(0).is_handle()) return Unimplemented("it adds lists");
-        Term total = c.input(0);
-        for (int i = 1; i < c.num_inputs(); ++i) total = total + c.input(i);
-        return c.Output(total);
-      },
-      .run_on_host = RunAddN,
-      .gradient =
-          [](GradientContext& c) {
-            for (int i = 0; i < c.num_inputs(); ++i)
-              c.Add(i, [&] { return c.grad(); });
-          },
-  });
-  RegisterOp({
-      .name = "ZerosLike",
-      .signature = "x: T -> y: T",
-      .types = {{"T", kListElements}},
-      .infer =
-          [](InferContext& c) {
-            c.output().inner = c.input(0).inner;
-            return c.Output(c.output().is_handle() ? PartialShape()
-                                                   : c.shape(0));
-          },
-      .lower = [](LowerContext& c) -> absl::Status {
-        if (!c.info(0).is_handle())
-          return c.Output(
-              prim::Zeros(c.builder(), c.output_dtype(), c.output_shape()));
-        TFN_ASSIGN_OR_RETURN(const Term list, c.List(0));
-        return c.Output(list.type().kind == Type::Kind::kList
-                            ? WithElementShape(list, list.shape())
-                            : list);
-      },
-      .run_on_host =
-          [](HostContext& c) {
-            const Tensor& x = c.input(0);
-            return c.Output(x.dtype() == DType::kVariant
-                                ? x.object<TensorList>().ZerosLike()
-                                : Tensor::Zeros(x.dtype(), x.shape()));
-          },
-      .gradient = NoGradient,
-  });
-}
-
 const Registration kRegistration([] {
-  DefineListsOrTensors();
   RegisterOp({
       .name = "TensorListStack",
       .signature = "input_handle: variant, element_shape: int32 -> tensor: "
@@ -204,7 +82,7 @@ const Registration kRegistration([] {
       .infer = [](InferContext& c) -> absl::Status {
         TFN_RETURN_IF_ERROR(CheckListDType(c.input(0), c.output().dtype));
         TFN_ASSIGN_OR_RETURN(const PartialShape shape, c.AsShape(1, true));
-        return c.Output(WithFirst(c.attr<int64_t>("num_elements"), shape));
+        return c.Output(StackedShape(c.attr<int64_t>("num_elements"), shape));
       },
       .lower = LowerListStack,
       .run_on_host = RunStack,
@@ -232,9 +110,8 @@ const Registration kRegistration([] {
       .gradient =
           [](GradientContext& c) {
             c.Add(0, [&] {
-              return ListStack(
-                  c.grad(), c.input(0).dtype(),
-                  GetItem(c.InputShape(0), {Subscript{.start = int64_t{1}}}));
+              return ListStack(c.grad(), c.input(0).dtype(),
+                               From(c.InputShape(0), 1));
             });
           },
   });
@@ -278,16 +155,9 @@ const Registration kRegistration([] {
             });
           },
   });
-  RegisterBuilder("add_n", AddN);
 });
 
 }  // namespace
-
-Value AddN(ValueSpan inputs) { return Apply("AddN", inputs); }
-
-Value Sum(const Value& a, const Value& b) {
-  return a.dtype() == DType::kVariant ? AddN({a, b}) : a + b;
-}
 
 Value ListStack(const Value& list, DType dtype, const Value& element_shape,
                 int64_t length) {

@@ -6,6 +6,7 @@
 
 #include "core/ops/effects.h"
 #include "core/ops/op_kit.h"
+#include "core/ops/statistics.h"
 
 namespace tfn {
 namespace {
@@ -74,20 +75,12 @@ Value EmbeddingLookup(ValueSpan shards, const Aux& ids,
   Value rows =
       Gather(shards.size() == 1 ? shards[0] : Concat(shards, 0), ids, 0);
   if (!max_norm) return rows;
-  const Value limit =
-      Apply("Maximum", {Cast(*max_norm, rows.dtype()), Like(rows, 0)});
+  if (!rows.shape().has_rank())
+    return ClipByNorm(rows, *max_norm, Range(Rank(ids), Rank(rows), 1));
   Dims axes;
   for (int64_t axis = ids.rank(); axis < rows.rank(); ++axis)
     axes.push_back(axis);
-  const Value squares =
-      ReduceSum(rows * rows,
-                rows.shape().has_rank() ? Aux(axes)
-                                        : Aux(Range(Rank(ids), Rank(rows), 1)),
-                true);
-  // A row of zeros must not meet the root's infinite slope.
-  const Value some = Apply("Greater", {squares, Like(rows, 0)});
-  const Value norm = Select(some, Apply("Sqrt", {Select(some, squares, 1)}), 0);
-  return rows * limit / Apply("Maximum", {norm, limit});
+  return ClipByNorm(rows, *max_norm, axes);
 }
 
 }  // namespace tfn

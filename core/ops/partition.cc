@@ -155,17 +155,13 @@ absl::StatusOr<PartialShape> SliceShape(const PartialShape& data,
   return PartialShape(dims.subspan(indices.rank()));
 }
 
-PartialShape RowsOf(int64_t count, const PartialShape& slice) {
-  return slice.has_rank() ? PartialShape(Joined({{count}, slice.dims()}))
-                          : slice;
-}
-
 absl::Status InferPartition(InferContext& c) {
   if (c.outputs().empty())
     return InvalidArgument("num_partitions must be 1 or more");
   TFN_ASSIGN_OR_RETURN(const PartialShape slice,
                        SliceShape(c.shape(0), c.shape(1)));
-  for (ValueInfo& output : c.outputs()) output.shape = RowsOf(kUnknown, slice);
+  for (ValueInfo& output : c.outputs())
+    output.shape = StackedShape(kUnknown, slice);
   return absl::OkStatus();
 }
 
@@ -220,7 +216,7 @@ absl::StatusOr<PartialShape> StitchedShape(
       rows = std::max(rows, index + 1);
     }
   }
-  return RowsOf(rows, slice);
+  return StackedShape(rows, slice);
 }
 
 // It does not ask for the indices, or each new set would be compiled anew.

@@ -68,8 +68,7 @@ absl::Status InferReverseSequence(InferContext& c) {
 absl::Status LowerReverseSequence(LowerContext& c) {
   const int64_t batch = c.attr<int64_t>("batch_dim");
   int64_t sequence = c.attr<int64_t>("seq_dim");
-  Dims order(c.output_shape().size());
-  std::iota(order.begin(), order.end(), 0);
+  Dims order = AllAxes(std::ssize(c.output_shape()));
   std::swap(order[0], order[batch]);
   sequence = order[sequence];
   const Term x = prim::Transpose(c.input(0), order);

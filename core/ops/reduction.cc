@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <limits>
-#include <numeric>
 
+#include "core/ops/axes.h"
 #include "core/ops/op_kit.h"
 
 namespace tfn {
@@ -234,9 +234,7 @@ Value Reduction(std::string_view op, Value x, Axes axes, bool keepdims) {
   if (axes) {
     which = *axes;
   } else if (x.shape().has_rank()) {
-    Dims all(x.rank());
-    std::iota(all.begin(), all.end(), 0);
-    which = IntsConstant(all);
+    which = IntsConstant(AllAxes(x.rank()));
   } else if (keepdims) {
     which = Range(0, Rank(x), 1);
   } else {

@@ -1,8 +1,8 @@
 // Softmax, and the losses that take logits.
 
 #include <algorithm>
-#include <numeric>
 
+#include "core/ops/axes.h"
 #include "core/ops/nn.h"
 #include "core/ops/op_kit.h"
 
@@ -98,27 +98,19 @@ void CrossEntropyGradient(GradientContext& c) {
   }
 }
 
-// The permutation that moves `axis` to the end, or swaps it with the last one.
-Value ToLast(const Value& x, int64_t axis, bool swap) {
+// The permutation that moves `axis` to the end.
+Value ToLast(const Value& x, int64_t axis) {
   if (!x.shape().has_rank()) {
     const Value rank = Rank(x);
     const Value all = Range(0, rank, 1);
     const Value from =
         axis < 0 ? rank + static_cast<double>(axis) : IntConstant(axis);
-    const Value others =
-        swap ? Select(Apply("Equal", {all, from}), rank - 1, all)
-             : Select(Apply("Less", {all, from}), all, all + 1);
+    const Value others = Select(Apply("Less", {all, from}), all, all + 1);
     return Select(Apply("Equal", {all, rank - 1}), from, others);
   }
-  const absl::StatusOr<int64_t> from = NormalizeAxis(axis, x.rank());
-  if (!from.ok()) return from.status();
-  Dims all(x.rank());
-  std::iota(all.begin(), all.end(), 0);
-  if (swap) {
-    std::swap(all[*from], all.back());
-  } else {
-    std::rotate(all.begin() + *from, all.begin() + *from + 1, all.end());
-  }
+  TFN_ASSIGN_OR_RETURN(const int64_t from, NormalizeAxis(axis, x.rank()));
+  Dims all = AllAxes(x.rank());
+  std::rotate(all.begin() + from, all.begin() + from + 1, all.end());
   return IntsConstant(all);
 }
 
@@ -126,10 +118,10 @@ bool IsLast(const Value& x, int64_t axis) {
   return axis == -1 || (axis >= 0 && axis == x.rank() - 1);
 }
 
-Value AlongAxis(std::string_view op, const Value& x, int64_t axis) {
+// For an op that works along the last axis.
+Value ApplyAlong(std::string_view op, const Value& x, int64_t axis) {
   if (IsLast(x, axis)) return Apply(op, {x});
-  const Value swapped = ToLast(x, axis, true);
-  return Transpose(Apply(op, {Transpose(x, swapped)}), swapped);
+  return SwapAxes(Apply(op, {SwapAxes(x, axis, -1)}), axis, -1);
 }
 
 Value AsRows(const Value& x) {
@@ -138,16 +130,11 @@ Value AsRows(const Value& x) {
                  Stack({IntConstant(-1), GetItem(Shape(x), IntConstant(-1))}));
 }
 
-// The shape without its last axis.
-Value RowsShape(const Value& x) {
-  return GetItem(Shape(x), {Subscript{.stop = int64_t{-1}}});
-}
-
 // `labels` are for the rows of `logits`, whose last axis is the classes.
 Value Loss(std::string_view op, const Value& logits, const Value& labels) {
   Value loss = Apply(op, {AsRows(logits), labels});
   if (logits.rank() == 2) return loss;
-  return Reshape(loss, RowsShape(logits));
+  return Reshape(loss, Before(Shape(logits), -1));
 }
 
 const Registration kRegistration([] {
@@ -212,10 +199,10 @@ const Registration kRegistration([] {
 }  // namespace
 
 Value Softmax(const Value& logits, int64_t axis) {
-  return AlongAxis("Softmax", logits, axis);
+  return ApplyAlong("Softmax", logits, axis);
 }
 Value LogSoftmax(const Value& logits, int64_t axis) {
-  return AlongAxis("LogSoftmax", logits, axis);
+  return ApplyAlong("LogSoftmax", logits, axis);
 }
 
 Value SoftmaxCrossEntropyWithLogits(const Aux& labels, const Value& logits,
@@ -231,7 +218,7 @@ Value SoftmaxCrossEntropyWithLogits(const Aux& labels, const Value& logits,
   }
   if (IsLast(logits, axis))
     return Loss("SoftmaxCrossEntropyWithLogits", logits, AsRows(targets));
-  const Value moved = ToLast(logits, axis, false);
+  const Value moved = ToLast(logits, axis);
   return SoftmaxCrossEntropyWithLogits(Transpose(targets, moved),
                                        Transpose(logits, moved), -1);
 }
@@ -251,7 +238,7 @@ Value SparseSoftmaxCrossEntropyWithLogits(const Aux& labels,
   constexpr std::string_view kOp = "SparseSoftmaxCrossEntropyWithLogits";
   if (shape.rank() == 2) return Apply(kOp, {logits, labels});
   const Value loss =
-      Loss(kOp, logits, FlattenChecked(labels, RowsShape(logits)));
+      Loss(kOp, logits, FlattenChecked(labels, Before(Shape(logits), -1)));
   return loss.shape().Covers(labels.shape()) && loss.shape() != labels.shape()
              ? Reshape(loss, Shape(labels))
              : loss;

@@ -1,5 +1,7 @@
 // Norms and other figures that are compositions of reductions.
 
+#include "core/ops/statistics.h"
+
 #include <cmath>
 
 #include "core/ops/op_kit.h"
@@ -79,19 +81,6 @@ Value L2Normalize(const Value& x, Axes axes, const Value& epsilon) {
   return x * Op("Rsqrt", AtLeast(SumOfSquares(x, axes, true), epsilon));
 }
 
-Value ClipByNorm(const Value& x, const Value& clip_norm, Axes axes) {
-  const Value limit = AtLeast(Cast(clip_norm, x.dtype()), Like(x, 0));
-  const Value squares = SumOfSquares(x, axes, true);
-  // The root has no gradient at 0.
-  const Value is_positive = Apply("Greater", {squares, Like(x, 0)});
-  const Value norm =
-      Select(is_positive, Op("Sqrt", Select(is_positive, squares, 1)), squares);
-  Value clipped = x * limit / AtLeast(norm, limit);
-  if (!clipped.ok() || x.shape().Intersect(clipped.shape())) return clipped;
-  return ValueError("clip_by_norm: a clip_norm of shape ", limit.shape(),
-                    " does not fit a tensor of shape ", x.shape());
-}
-
 Value GlobalNorm(ValueSpan tensors) {
   if (tensors.empty()) return Constant(DType::kFloat32, 0);
   Values sums;
@@ -130,4 +119,18 @@ const Registration kRegistration([] {
 });
 
 }  // namespace
+
+Value ClipByNorm(const Value& x, const Value& clip_norm, Axes axes) {
+  const Value limit = AtLeast(Cast(clip_norm, x.dtype()), Like(x, 0));
+  const Value squares = SumOfSquares(x, axes, true);
+  // The root has no gradient at 0.
+  const Value is_positive = Apply("Greater", {squares, Like(x, 0)});
+  const Value norm =
+      Select(is_positive, Op("Sqrt", Select(is_positive, squares, 1)), squares);
+  Value clipped = x * limit / AtLeast(norm, limit);
+  if (!clipped.ok() || x.shape().Intersect(clipped.shape())) return clipped;
+  return ValueError("clip_by_norm: a clip_norm of shape ", limit.shape(),
+                    " does not fit a tensor of shape ", x.shape());
+}
+
 }  // namespace tfn

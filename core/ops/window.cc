@@ -1,9 +1,9 @@
 #include "core/ops/window.h"
 
 #include <algorithm>
-#include <numeric>
 #include <string>
 
+#include "core/ops/axes.h"
 #include "core/ops/op_kit.h"
 
 namespace tfn {
@@ -34,12 +34,6 @@ Dims MoveChannelsFirst(DimsView numbers) {
   Dims moved(numbers.begin(), numbers.end());
   std::rotate(moved.begin() + 1, moved.end() - 1, moved.end());
   return moved;
-}
-
-Dims AllAxes(int64_t rank) {
-  Dims axes(rank);
-  std::iota(axes.begin(), axes.end(), 0);
-  return axes;
 }
 
 // The spatial part of an attribute that has `per_axis` numbers for each axis,
