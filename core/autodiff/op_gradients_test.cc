@@ -1,5 +1,5 @@
 // Each op's gradient against finite differences. An op that can give floats
-// needs a row here.
+// needs a row here, unless it is element-wise.
 
 #include <algorithm>
 
@@ -11,36 +11,50 @@
 #include "core/ops/nn.h"
 #include "core/ops/tensor_array.h"
 #include "core/trace/control_flow.h"
+#include "core/trace/testing.h"
 #include "gtest/gtest.h"
 
 namespace tfn::gradient_rows {
 namespace {
 
+// The dtypes that a port may have.
+DTypeSet DTypesOf(const OpDef& op, const Port& port) {
+  if (port.type.empty()) return SetOf(port.dtype);
+  const auto rule =
+      std::ranges::find(op.types, port.type, &OpDef::TypeRule::type);
+  return rule == op.types.end() ? kData : rule->allowed;
+}
+
+// On the first of a few ranges in which the op is defined and has no pole.
+GradientCase UnaryRow(const OpDef& op) {
+  for (const auto& [low, high] : {std::pair(-2.0, 2.0), {-0.9, 0.9}}) {
+    const Value y =
+        Apply(op, {Tensor::Vector<double>({low, 0.75 * high, high})});
+    if (Text(ReduceAll(Less(y * y, Like(y, 100)))) == "1")
+      return Op(op.name, {{2, 3}}, low, high);
+  }
+  return Op(op.name, {{2, 3}}, 1.2, 3);
+}
+
+// An op with the signature of an element-wise one needs no row of its own.
+void AddRegisteredElementwise(Cases& cases) {
+  for (const OpDef* op : AllOps()) {
+    if (op->outputs.empty() || !IsIn(kReal, DTypesOf(*op, op->outputs[0])))
+      continue;
+    if (op->signature == "x: T -> y: T" ||
+        op->signature == "features: T -> activations: T") {
+      cases.push_back(UnaryRow(*op));
+    } else if (op->signature.ends_with(": T -> z: T")) {
+      cases.push_back(Op(op->name, {{2, 1}, {3}}, 0.5, 3));
+    }
+  }
+}
+
 void AddElementwise(Cases& cases) {
-  for (const char* op :
-       {"Neg",       "Abs",       "Sign",     "Square",    "Reciprocal",
-        "Exp",       "Expm1",     "Sin",      "Cos",       "Atan",
-        "Sinh",      "Cosh",      "Tanh",     "Asinh",     "Sigmoid",
-        "Erf",       "Erfc",      "Floor",    "Ceil",      "Rint",
-        "Round",     "Relu",      "Elu",      "Selu",      "Softplus",
-        "Softsign",  "LeakyRelu", "Identity", "ZerosLike", "Softmax",
-        "LogSoftmax"}) {
+  AddRegisteredElementwise(cases);
+  for (const char* op : {"Identity", "Softmax", "LogSoftmax"})
     cases.push_back(Op(op, {{2, 3}}));
-  }
-  for (const char* op : {"Tan", "Asin", "Acos", "Atanh"})
-    cases.push_back(Op(op, {{4}}, -0.9, 0.9));
-  for (const char* op : {"Sqrt", "Rsqrt", "Log", "Log1p", "Acosh"})
-    cases.push_back(Op(op, {{4}}, 1.2, 3));
   cases.push_back(Op("Relu6", {{5}}, -3, 9));
-  for (const char* op :
-       {"Add",        "AddV2",    "Sub",      "Mul",
-        "RealDiv",    "Div",      "FloorDiv", "FloorMod",
-        "Pow",        "Maximum",  "Minimum",  "SquaredDifference",
-        "Atan2",      "DivNoNan", "MulNoNan", "Xlogy",
-        "Xdivy",      "Xlog1py",  "Mod",      "TruncateMod",
-        "TruncateDiv"}) {
-    cases.push_back(Op(op, {{2, 1}, {3}}, 0.5, 3));
-  }
   cases.push_back(Op("Mul", {{}, {2, 2}}));
   cases.push_back(Op("AddN", {{3}, {3}, {3}}));
   cases.push_back(Op("CheckNumerics", {{3}}, -2, 2, {{"message", "x"}}));
@@ -328,11 +342,7 @@ TEST(OpGradients, AgreeWithFiniteDifferences) {
 
 bool CanGiveFloats(const OpDef& op) {
   return std::ranges::any_of(op.outputs, [&](const Port& port) {
-    const auto rule =
-        std::ranges::find(op.types, port.type, &OpDef::TypeRule::type);
-    DTypeSet allowed = rule == op.types.end() ? kData : rule->allowed;
-    if (port.type.empty()) allowed = SetOf(port.dtype);
-    return (allowed & (kFloats | SetOf(DType::kVariant))) != 0;
+    return (DTypesOf(op, port) & (kFloats | SetOf(DType::kVariant))) != 0;
   });
 }
 
