@@ -50,7 +50,7 @@ bool IsWorthFolding(const Program& program, const Instruction& instruction) {
   // A result much larger than its inputs, such as a broadcast, is cheaper to
   // make in the kernel that reads it than to load.
   constexpr int64_t kAlwaysSmall = 1024;
-  // The reference kernels are too slow for large products.
+  // The reference kernels are too slow for large products and pools.
   constexpr double kMostMultiplies = 1 << 22;
 
   if (!instruction.regions.empty()) return false;
@@ -63,6 +63,13 @@ bool IsWorthFolding(const Program& program, const Instruction& instruction) {
   if (result.is_list() ||
       result.num_elements() > std::max(elements, kAlwaysSmall)) {
     return false;
+  }
+  if (instruction.op >= TFN_OP_MAX_POOL &&
+      instruction.op <= TFN_OP_AVG_POOL_GRAD) {
+    const int64_t window = instruction.params[TFN_WINDOW_HEIGHT] *
+                           instruction.params[TFN_WINDOW_WIDTH];
+    return static_cast<double>(elements) * static_cast<double>(window) <=
+           kMostMultiplies;
   }
   if (instruction.op < TFN_OP_MATMUL ||
       instruction.op > TFN_OP_CONV_FILTER_GRAD) {

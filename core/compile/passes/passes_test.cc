@@ -145,6 +145,19 @@ TEST(Fold, SharesItsResultsAndLeavesBroadcasts) {
   EXPECT_EQ(fold(second), id);
 }
 
+TEST(Fold, LeavesAPoolOfLargeWindows) {
+  const auto folded = [](int64_t size) {
+    ProgramBuilder b;
+    const Term x = b.Constant(Counting(kFloat, {1, 64, 64, 1}));
+    const int64_t pad = size / 2;
+    const Dims window = {size, size, 1, 1, 1, 1, pad, pad, pad, pad, 1};
+    return Optimized(
+        b.Finish({b.Emit(TFN_OP_MAX_POOL, {x}, window, x.type())}));
+  };
+  EXPECT_EQ(folded(3), "");
+  EXPECT_EQ(folded(63), "max_pool");
+}
+
 TEST(Fold, LeavesWhatFailsForTheRun) {
   ProgramBuilder b;
   Program program =

@@ -309,6 +309,17 @@ TEST(Reference, PoolsIgnorePadding) {
   EXPECT_EQ(Eval(TFN_OP_AVG_POOL_GRAD, {dy}, window), "[12 110 100]");
 }
 
+TEST(Reference, APoolsWorkIsBoundedByItsImage) {
+  constexpr int64_t kHalf = 1 << 23;
+  const Tensor x = F({1, 2, 2, 1}, {1, 2, 3, 6});
+  const Dims window = {2 * kHalf + 1, 2 * kHalf + 1, 1,     1,     1, 1,
+                       kHalf,         kHalf,         kHalf, kHalf, 1};
+  EXPECT_EQ(Eval(TFN_OP_MAX_POOL, {x}, window), "[6 6 6 6]");
+  EXPECT_EQ(Eval(TFN_OP_MAX_POOL_GRAD, {x, x}, window), "[0 0 0 12]");
+  EXPECT_EQ(Eval(TFN_OP_AVG_POOL, {x}, window), "[3 3 3 3]");
+  EXPECT_EQ(Eval(TFN_OP_AVG_POOL_GRAD, {x}, window), "[3 3 3 3]");
+}
+
 TEST(Reference, ListsAreValues) {
   const Tensor list = TensorList::OfRows(I({4, 5}));
   const auto number = [](int32_t n) { return Tensor::Scalar(n); };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <vector>
 
 #include "core/runtime/reference/kernels.h"
 #include "core/runtime/reference/wide.h"
@@ -10,33 +11,19 @@ namespace tfn::reference {
 namespace {
 
 using Doubles = Scratch<double>;
-constexpr int64_t kInPadding = -1;
 
-// Calls `visit(pixel, taps)` for each pixel of `result`. `taps` has the pixel
-// of `image`, or kInPadding, under each place of its window in row-major order.
+// Calls `visit(pixel, n, top, left)` for each pixel of `result`, with its image
+// and the first row and column of its window, which may be in the padding.
 template <typename Visitor>
-absl::Status ForEachWindow(DimsView params, DimsView image, DimsView result,
-                           const Visitor& visit) {
-  if (NumElements(result) == 0) return absl::OkStatus();
-  const int64_t width = params[TFN_WINDOW_WIDTH];
-  const int64_t count = params[TFN_WINDOW_HEIGHT] * width;
-  TFN_ASSIGN_OR_RETURN(auto taps, Scratch<int64_t>::Filled(count, 0));
+void ForEachWindow(DimsView params, DimsView result, const Visitor& visit) {
+  if (NumElements(result) == 0) return;
   for (int64_t pixel = 0; pixel < NumElements(result.first(3)); ++pixel) {
-    const int64_t n = pixel / result[2] / result[1];
-    const int64_t top =
-        pixel / result[2] % result[1] * params[TFN_WINDOW_STRIDE_H] -
-        params[TFN_WINDOW_PAD_TOP];
-    const int64_t left = pixel % result[2] * params[TFN_WINDOW_STRIDE_W] -
-                         params[TFN_WINDOW_PAD_LEFT];
-    for (int64_t tap = 0; tap < count; ++tap) {
-      const int64_t y = top + tap / width * params[TFN_WINDOW_DILATION_H];
-      const int64_t x = left + tap % width * params[TFN_WINDOW_DILATION_W];
-      const bool inside = y >= 0 && y < image[1] && x >= 0 && x < image[2];
-      taps[tap] = inside ? (n * image[1] + y) * image[2] + x : kInPadding;
-    }
-    visit(pixel, absl::MakeSpan(taps.data(), count));
+    visit(pixel, pixel / result[2] / result[1],
+          pixel / result[2] % result[1] * params[TFN_WINDOW_STRIDE_H] -
+              params[TFN_WINDOW_PAD_TOP],
+          pixel % result[2] * params[TFN_WINDOW_STRIDE_W] -
+              params[TFN_WINDOW_PAD_LEFT]);
   }
-  return absl::OkStatus();
 }
 
 // The output starts as zeros, and an input as its elements.
@@ -85,22 +72,26 @@ absl::Status Convolution(const Call& call) {
     const double* const terms = to_filter ? y : w;
     for (int64_t o = 0; o < group_out; ++o) sums[o] += scale * terms[o];
   };
-  const auto window = [&](int64_t pixel, DimsView taps) {
-    for (int64_t tap = 0; tap < std::ssize(taps); ++tap) {
+  const DimsView params = call.params;
+  const Dims& sizes = image.shape();
+  const int64_t width = params[TFN_WINDOW_WIDTH];
+  const auto window = [&](int64_t pixel, int64_t n, int64_t top, int64_t left) {
+    for (int64_t tap = 0; tap < params[TFN_WINDOW_HEIGHT] * width; ++tap) {
+      const int64_t y = top + tap / width * params[TFN_WINDOW_DILATION_H];
+      const int64_t x = left + tap % width * params[TFN_WINDOW_DILATION_W];
+      const bool inside = y >= 0 && y < sizes[1] && x >= 0 && x < sizes[2];
+      const int64_t under = inside ? (n * sizes[1] + y) * sizes[2] + x : 0;
       for (int64_t g = 0; g < groups; ++g) {
         for (int64_t c = 0; c < group_in; ++c) {
           double padding = 0;
-          accumulate(taps[tap] == kInPadding
-                         ? padding
-                         : xs[(taps[tap] * groups + g) * group_in + c],
+          accumulate(inside ? xs[(under * groups + g) * group_in + c] : padding,
                      &ws[(tap * group_in + c) * channels_out + g * group_out],
                      &ys[pixel * channels_out + g * group_out]);
         }
       }
     }
   };
-  TFN_RETURN_IF_ERROR(
-      ForEachWindow(call.params, image.shape(), result.shape(), window));
+  ForEachWindow(params, result.shape(), window);
   (to_image ? xs : to_filter ? ws : ys).StoreIn(call.out);
   return absl::OkStatus();
 }
@@ -116,9 +107,19 @@ absl::Status Pool(const Call& call) {
   if (call.op == TFN_OP_MAX_POOL_GRAD) {
     TFN_ASSIGN_OR_RETURN(gradient, Operand(call, call.in(1)));
   }
-  const auto window = [&](int64_t pixel, absl::Span<int64_t> taps) {
-    const DimsView pixels = taps.first(
-        std::remove(taps.begin(), taps.end(), kInPadding) - taps.begin());
+  std::vector<int64_t> pixels;
+  const auto window = [&](int64_t pixel, int64_t n, int64_t top, int64_t left) {
+    // A window may be far larger than the image, so its padding is not walked.
+    const int64_t bottom =
+        std::min(top + call.params[TFN_WINDOW_HEIGHT], image[1]);
+    const int64_t right =
+        std::min(left + call.params[TFN_WINDOW_WIDTH], image[2]);
+    pixels.clear();
+    for (int64_t y = std::max<int64_t>(top, 0); y < bottom; ++y) {
+      for (int64_t x = std::max<int64_t>(left, 0); x < right; ++x) {
+        pixels.push_back((n * image[1] + y) * image[2] + x);
+      }
+    }
     const auto count = static_cast<double>(pixels.size());
     for (int64_t c = 0; c < channels; ++c) {
       const int64_t at = pixel * channels + c;
@@ -134,7 +135,7 @@ absl::Status Pool(const Call& call) {
       }
     }
   };
-  TFN_RETURN_IF_ERROR(ForEachWindow(call.params, image, result, window));
+  ForEachWindow(call.params, result, window);
   out.StoreIn(call.out);
   return absl::OkStatus();
 }
