@@ -49,6 +49,7 @@ std::string TensorSpec::ToString() const {
 }
 
 void ValueInfo::SetInts(Dims values) {
+  if (shape.num_elements() == kUnknown) return;  // The node will be refused.
   const size_t unknown = std::ranges::count(values, kNoValue);
   if (unknown == 0) {
     constant = TensorOfInts(dtype, shape.dims(), values);

@@ -1,6 +1,7 @@
 #include "core/ops/axes.h"
 
 #include <bit>
+#include <cmath>
 #include <numeric>
 #include <string>
 
@@ -75,6 +76,23 @@ Value SwapAxes(const Value& x, int64_t first, int64_t second) {
 Value AsIndices(const Value& indices) {
   return indices.dtype() == DType::kInt16 ? Cast(indices, DType::kInt32)
                                           : indices;
+}
+
+Value CountsAsInt32(const Value& counts) {
+  using enum DType;
+  Value narrow = Cast(counts, kInt32);
+  if (!IsIn(counts.dtype(), SetOf(kUInt32, kInt64, kUInt64))) return narrow;
+  const Tensor known = counts.static_value();
+  if (!known) {
+    return Select(Apply("Equal", {Cast(narrow, counts.dtype()), counts}),
+                  narrow, -1);
+  }
+  for (int64_t i = 0; i < known.num_elements(); ++i) {
+    if (std::abs(DoubleAt(known, i)) <= INT32_MAX) continue;
+    return InvalidArgument("a count or an index must fit in int32, but is ",
+                           FormatElements(known));
+  }
+  return narrow;
 }
 
 absl::Status Require(const Value& holds, std::string_view message) {

@@ -66,8 +66,9 @@ absl::StatusOr<Geometry> GeometryOf(const Node& node, const Family& family,
   if (family.depthwise) {
     if (in != kUnknown && depth != kUnknown && in != depth) return misfit();
     geometry.groups = std::max(in, depth);
-    if (geometry.groups != kUnknown && out != kUnknown)
-      geometry.out_channels = geometry.groups * out;
+    if (geometry.groups == kUnknown || out == kUnknown) return geometry;
+    TFN_RETURN_IF_ERROR(CheckShape({geometry.groups, out}));
+    geometry.out_channels = geometry.groups * out;
     return geometry;
   }
   geometry.out_channels = out;

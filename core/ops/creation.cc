@@ -97,8 +97,8 @@ Value Eye(const Aux& rows, const std::optional<Aux>& columns,
       Stack({rows, columns ? Cast(*columns, rows.dtype()) : Value(rows)});
   if (!IsInteger(rows.dtype()) || (columns && !IsInteger(columns->dtype())))
     return TypeError("eye: the numbers of rows and columns must be integers");
-  const Value i = ExpandDims(Range(0, rows, 1, DType::kInt32), 1);
-  const Value j = Range(0, columns.value_or(rows), 1, DType::kInt32);
+  const Value i = ExpandDims(Range(0, CountsAsInt32(rows), 1), 1);
+  const Value j = Range(0, CountsAsInt32(columns.value_or(rows)), 1);
   Value eye = Cast(Apply("Equal", {i, j}), dtype);
   if (!batch_shape) return eye;
   return BroadcastTo(eye, Concat({Cast(*batch_shape, rows.dtype()), sizes}, 0));
@@ -248,7 +248,7 @@ Value Linspace(const Value& start, const Value& stop, const Aux& num,
                int64_t axis) {
   const Value span = ExpandDims(stop - start, axis);
   const Value count =
-      Cast(num.rank() == 0 ? Value(num) : Reshape(num, Dims()), DType::kInt32);
+      CountsAsInt32(num.rank() == 0 ? Value(num) : Reshape(num, Dims()));
   const Value gaps = Apply("Maximum", {count - 1, IntConstant(1)});
   const Value step = Divide(span, Cast(gaps, span.dtype()));
   const auto end = [&](const Value& x) {

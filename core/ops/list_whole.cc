@@ -3,6 +3,7 @@
 #include "core/ops/axes.h"
 #include "core/ops/list_kit.h"
 #include "core/ops/list_rows.h"
+#include "core/tensor/memory_limit.h"
 
 namespace tfn {
 namespace {
@@ -32,6 +33,7 @@ absl::Status RunConcat(HostContext& c) {
   const auto& list = c.input(0).object<TensorList>();
   const DType dtype = c.attr<DType>("element_dtype");
   TFN_ASSIGN_OR_RETURN(const PartialShape shape, ShapeInput(c, 1));
+  TFN_RETURN_IF_ERROR(CheckRoomForList(list.length(), kLeastTensorBytes));
   Values parts;
   Dims lengths;
   for (int64_t i = 0; i < list.length(); ++i) {

@@ -41,8 +41,14 @@ absl::StatusOr<Tensor> SlicesAt(const Tensor& x, const Numbers& places,
   return result;
 }
 
-Tensor VectorOf(DType dtype, const Numbers& numbers) {
-  return TensorOfInts(dtype, {std::ssize(numbers)}, numbers);
+absl::StatusOr<Tensor> VectorOf(DType dtype, const Numbers& numbers) {
+  TFN_ASSIGN_OR_RETURN(Tensor vector,
+                       Tensor::Allocate(dtype, {std::ssize(numbers)}));
+  VisitDType<kIndices>(dtype, [&]<typename T>() {
+    std::ranges::transform(numbers, vector.mutable_elements<T>().begin(),
+                           [](int64_t n) { return static_cast<T>(n); });
+  });
+  return vector;
 }
 
 // Numbers distinct elements in the order in which it meets them. As for ==, the
@@ -95,7 +101,8 @@ absl::Status RunUnique(HostContext& c) {
     numbers[i] = numbering.Of(x, i);
     if (numbers[i] == std::ssize(firsts)) firsts.push_back(i);
   }
-  c.outputs()[1] = VectorOf(c.attr<DType>("out_idx"), numbers);
+  TFN_ASSIGN_OR_RETURN(c.outputs()[1],
+                       VectorOf(c.attr<DType>("out_idx"), numbers));
   return c.Output(SlicesAt(x, firsts));
 }
 
@@ -113,7 +120,8 @@ absl::StatusOr<std::pair<Tensor, Tensor>> Difference(const Tensor& x,
     if (numbering.Of(x, i) >= excluded) places.push_back(i);
   }
   TFN_ASSIGN_OR_RETURN(Tensor kept, SlicesAt(x, places));
-  return std::pair(std::move(kept), VectorOf(index_type, places));
+  TFN_ASSIGN_OR_RETURN(Tensor indices, VectorOf(index_type, places));
+  return std::pair(std::move(kept), std::move(indices));
 }
 
 // Its inputs are mostly axes, and its results then constants.

@@ -195,6 +195,8 @@ Value ReverseSequence(const Value& x, const Aux& lengths, int64_t sequence_axis,
 Value RepeatEvenly(const Value& x, const Value& count, int64_t axis) {
   Values multiples(x.rank() + 1, IntConstant(1));
   multiples[axis + 1] = count;
+  const Value tiled = Tile(ExpandDims(x, axis + 1), Stack(multiples));
+  TFN_RETURN_IF_ERROR(tiled.status());
   const Value size = SizeAlong(x, axis);
   const Value total =
       size.static_value() && count.static_value()
@@ -202,7 +204,7 @@ Value RepeatEvenly(const Value& x, const Value& count, int64_t axis) {
           : size * count;
   const Value shape = Shape(x);
   return Reshape(
-      Tile(ExpandDims(x, axis + 1), Stack(multiples)),
+      tiled,
       Concat({Before(shape, axis), Stack({total}), From(shape, axis + 1)}, 0));
 }
 
@@ -222,7 +224,7 @@ Value Repeat(const Value& input, const Aux& repeats,
     if (!along.ok()) return ValueError("repeat: ", along.status().message());
     axis = *along;
   }
-  Value counts = Cast(repeats, DType::kInt32);
+  Value counts = CountsAsInt32(repeats);
   if (repeats.shape().num_elements() == 1 && x.shape().has_rank())
     return RepeatEvenly(x, Reshape(counts, Dims()), axis);
   if (repeats.rank() == 1 && repeats.shape().dim(0) != 1 &&

@@ -189,6 +189,13 @@ void DefineArgReduction(std::string_view name, tfn_op combiner) {
           return InvalidArgument("axis ", axis, " is empty in shape ",
                                  c.info(0).shape);
         }
+        const Tensor last =
+            TensorOfInts(c.output_dtype(), {}, {x.dim(axis) - 1});
+        if (IntAt(last, 0) != x.dim(axis) - 1) {
+          return InvalidArgument("axis ", axis, " of shape ", c.info(0).shape,
+                                 " is too long to index with ",
+                                 c.output_dtype());
+        }
         const Term index = c.builder().Emit(
             TFN_OP_ARG_REDUCE, {x}, {combiner, axis}, {DType::kInt64, shape});
         return c.Output(prim::Reshape(prim::Cast(index, c.output_dtype()),

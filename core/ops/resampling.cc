@@ -7,6 +7,7 @@
 #include <limits>
 #include <utility>
 
+#include "core/tensor/memory_limit.h"
 #include "core/tensor/status.h"
 
 namespace tfn {
@@ -69,9 +70,12 @@ struct Table {
   std::vector<float> weights;
 };
 
-absl::Status CheckEntries(const Resampling& map, int64_t count) {
+// For a table of weights that takes about `bytes_each` while it is built.
+absl::Status CheckEntries(const Resampling& map, int64_t count,
+                          size_t bytes_each) {
   constexpr int64_t kMostEntries = 1 << 28;
-  if (count <= kMostEntries) return absl::OkStatus();
+  if (count <= kMostEntries && HasRoomFor(count * bytes_each))
+    return absl::OkStatus();
   return absl::ResourceExhaustedError(absl::StrCat("resizing an axis from ",
                                                    map.in, " to ", map.out,
                                                    " needs too many weights"));
@@ -84,7 +88,8 @@ absl::StatusOr<Table> TableOf(const Resampling& map) {
     if (tap.weight != 0)
       table.width = std::max<int64_t>(table.width, ++counts[tap.to]);
   }
-  TFN_RETURN_IF_ERROR(CheckEntries(map, table.width * map.out));
+  TFN_RETURN_IF_ERROR(
+      CheckEntries(map, table.width * map.out, 2 * kShort * sizeof(float)));
   table.positions.resize(table.width * map.out);
   table.weights.resize(table.width * map.out);
   std::ranges::fill(counts, 0);
@@ -156,7 +161,8 @@ absl::StatusOr<Term> Multiply(Term x, const Resampling& map, DType dtype) {
   int64_t span = 1;
   for (const Resampling::Tap& tap : map.taps)
     span = std::max(span, tap.from + 1 - starts[tap.to / block]);
-  TFN_RETURN_IF_ERROR(CheckEntries(map, blocks * block * span));
+  TFN_RETURN_IF_ERROR(
+      CheckEntries(map, blocks * block * span, 2 * sizeof(float)));
 
   std::vector<int32_t> positions;
   for (int64_t& start : starts) {

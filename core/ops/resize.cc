@@ -9,6 +9,7 @@
 #include "core/ops/op_kit.h"
 #include "core/ops/resampling.h"
 #include "core/ops/window.h"
+#include "core/tensor/memory_limit.h"
 
 namespace tfn {
 namespace {
@@ -94,6 +95,12 @@ absl::Status Infer(InferContext& c, const Family& family, bool transposed) {
 absl::StatusOr<Resampling> ResamplingOf(const LowerContext& c,
                                         const Family& family, int64_t axis,
                                         int64_t in, int64_t out) {
+  // For up to a dozen taps, and the tables that are made of them.
+  constexpr size_t kBytesPerPosition = 512;
+  if (!HasRoomFor(std::max(in, out) * kBytesPerPosition)) {
+    return OutOfMemory(
+        absl::StrCat("the weights of a resize from ", in, " to ", out));
+  }
   if (family.resampling != nullptr)
     return family.resampling(in, out, GridOf(c.node()));
   TFN_ASSIGN_OR_RETURN(

@@ -42,6 +42,7 @@ absl::StatusOr<Tensor> CopySlice(const Tensor& x, Axes axes, DimsView shape) {
 
 // The indices are data, so what is compiled depends only on the sizes.
 absl::StatusOr<Tensor> GatherSlice(const Tensor& x, Axes axes, DimsView shape) {
+  if (NumElements(shape) == 0) return x.View(x.dtype(), shape);
   const UnrecordedScope unrecorded;
   Value part = x;
   for (int64_t i = 0; i < std::ssize(axes); ++i) {

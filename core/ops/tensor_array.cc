@@ -2,7 +2,9 @@
 
 #include <utility>
 
+#include "core/ops/axes.h"
 #include "core/ops/list_kit.h"
+#include "core/tensor/memory_limit.h"
 #include "core/trace/trace.h"
 
 namespace tfn {
@@ -23,7 +25,7 @@ struct TensorArray::Contents {
 namespace {
 
 Value AsIndex(const Value& index) {
-  return IsInteger(index.dtype()) ? Cast(index, DType::kInt32) : index;
+  return IsInteger(index.dtype()) ? CountsAsInt32(index) : index;
 }
 
 // The index of an access that happens at once.
@@ -35,8 +37,7 @@ absl::StatusOr<int64_t> IndexNow(const Value& index, int64_t size,
                      index.spec().ToString());
   }
   const int64_t at = IntAt(value, 0);
-  if (at >= 0 && (at < size || (may_grow && std::in_range<int32_t>(at + 1))))
-    return at;
+  if (at >= 0 && (at < size || (may_grow && at < INT32_MAX))) return at;
   return InvalidArgument("index ", at,
                          " is out of range for a TensorArray of size ", size);
 }
@@ -64,8 +65,10 @@ absl::StatusOr<TensorArray> TensorArray::New(DType dtype, const Aux& size,
   TensorArray array(
       std::make_shared<Traits>(Traits{dtype, std::move(options), static_size}),
       std::move(flow));
-  if (Trace::Current() == nullptr)
+  if (Trace::Current() == nullptr) {
+    TFN_RETURN_IF_ERROR(CheckRoomForList(IntAt(count, 0), sizeof(Value)));
     array.contents_->elements.emplace(IntAt(count, 0));
+  }
   return array;
 }
 
@@ -157,6 +160,7 @@ absl::StatusOr<TensorArray> TensorArray::Write(const Aux& index,
       flow().is_eager()) {
     // Taking the list apart once keeps each later write cheap.
     const auto& list = flow().tensor().object<TensorList>();
+    TFN_RETURN_IF_ERROR(CheckRoomForList(list.length(), kLeastTensorBytes));
     Values elements(list.length());
     for (int64_t i = 0; i < list.length(); ++i) {
       if (list.Get(i).ok())
@@ -170,7 +174,10 @@ absl::StatusOr<TensorArray> TensorArray::Write(const Aux& index,
   Values& elements = *contents_->elements;
   TFN_ASSIGN_OR_RETURN(const int64_t at,
                        IndexNow(index, std::ssize(elements), dynamic_size()));
-  if (at >= std::ssize(elements)) elements.resize(at + 1);
+  if (at >= std::ssize(elements)) {
+    TFN_RETURN_IF_ERROR(CheckRoomForList(at + 1, sizeof(Value)));
+    elements.resize(at + 1);
+  }
   elements[at] = value;
   contents_->flow = Value();
   return *this;

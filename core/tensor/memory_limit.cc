@@ -107,4 +107,9 @@ absl::Status OutOfMemory(std::string_view what) {
       chosen != 0 ? chosen : MachineLimit(), "."));
 }
 
+absl::Status CheckRoomForList(int64_t length, size_t bytes_each) {
+  if (HasRoomFor(length * bytes_each)) return absl::OkStatus();
+  return OutOfMemory(absl::StrCat("a list of length ", length));
+}
+
 }  // namespace tfn

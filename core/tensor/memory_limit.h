@@ -5,6 +5,7 @@
 #define CORE_TENSOR_MEMORY_LIMIT_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <string_view>
 
 #include "absl/status/status.h"
@@ -28,6 +29,10 @@ void RefundMemory(size_t bytes);
 
 // A RESOURCE_EXHAUSTED error that names the limit.
 absl::Status OutOfMemory(std::string_view what = "");
+
+// For the elements of a list, where they are kept apart.
+absl::Status CheckRoomForList(int64_t length, size_t bytes_each);
+inline constexpr size_t kLeastTensorBytes = 256;
 
 }  // namespace tfn
 

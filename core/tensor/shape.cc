@@ -65,7 +65,8 @@ bool PartialShape::is_known() const {
 }
 
 int64_t PartialShape::num_elements() const {
-  return is_known() ? NumElements(dims_) : kUnknown;
+  // Shape rules count a result's elements before anything has checked it.
+  return is_known() && CheckShape(dims_).ok() ? NumElements(dims_) : kUnknown;
 }
 
 bool PartialShape::Covers(const PartialShape& other) const {

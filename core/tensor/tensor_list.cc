@@ -46,11 +46,6 @@ absl::Status ClearElements(Tensor& tensor, int64_t start, int64_t count) {
   return CopyElements(zeros, 0, tensor, start, count);
 }
 
-absl::Status CheckRoomForList(int64_t length, size_t bytes_each) {
-  if (HasRoomFor(length * bytes_each)) return absl::OkStatus();
-  return OutOfMemory(absl::StrCat("a list of length ", length));
-}
-
 Tensor Hold(TensorList list) {
   return Tensor::Holding(DType::kVariant,
                          std::make_unique<TensorList>(std::move(list)));
@@ -235,7 +230,6 @@ absl::Status TensorList::Reallocate(int64_t capacity, Memory* memory) {
 }
 
 absl::Status TensorList::MakeRagged() {
-  constexpr size_t kLeastTensorBytes = 256;
   TFN_RETURN_IF_ERROR(CheckRoomForList(length_, kLeastTensorBytes));
   std::vector<Tensor> elements(length_);
   for (int64_t i = 0; i < length_; ++i) {
