@@ -2,6 +2,7 @@ load("//tests/vulkan:defs.bzl", "lavapipe_test")
 
 [lavapipe_test(
     name = name,
+    timeout = "long",
     data = glob(
         ["*.py"],
         exclude = ["*_test.py"],

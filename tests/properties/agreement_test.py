@@ -11,7 +11,12 @@ import tracefn as tf
 from tests.properties import engines, graphs, search
 from tests.vulkan import lavapipe
 
-SETTINGS = {"TRACEFN_STRICT_PLACEMENT": "1", "TRACEFN_VULKAN_VALIDATE": "0"}
+SETTINGS = {
+    "TRACEFN_STRICT_PLACEMENT": "1",
+    "TRACEFN_VULKAN_VALIDATE": "0",
+    "LP_NUM_THREADS": "0",
+    "MESA_SHADER_CACHE_DISABLE": "true",
+}
 
 
 def tally_of(*arguments, **settings):

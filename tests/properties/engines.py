@@ -160,7 +160,7 @@ class Trial:
     def _has_cpu_kernels(self, function: Any) -> bool:
         with tf.device(CPU), tf.profiler.experimental.Profile() as profile:
             self._run(function, [], CPU)
-        return any(each.device == CPU for each in profile.events())
+        return any((each.kind, each.device) == ("kernel", CPU) for each in profile.events())
 
     def reference(self) -> bool:
         """The traced function, and so the core's passes, on the reference kernels."""
