@@ -111,7 +111,10 @@ class Record::Stack final : public Recorder {
     MeasureLists(inputs, *entry);
     TFN_ASSIGN_OR_RETURN(Values results, ApplyForGradient(*entry, tracked));
     if (entry->outputs.size() > 1) MeasureLists(results, *entry);
-    for (Record* record : interested) Keep(*record, entry);
+    for (Record* record : interested) {
+      // A callback in the op may have ended the tape.
+      if (std::ranges::count(records_, record) > 0) Keep(*record, entry);
+    }
     return results;
   }
 

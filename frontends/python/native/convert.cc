@@ -1,5 +1,6 @@
 #include "frontends/python/native/convert.h"
 
+#include "absl/cleanup/cleanup.h"
 #include "core/ops/array.h"
 #include "core/ops/effects.h"
 #include "core/trace/trace.h"
@@ -24,7 +25,8 @@ DType FirstTensorDType(PyObject* object, int depth) {
   if (const Value* handle = AsVariableHandle(object)) {
     return handle->spec().inner;
   }
-  if (IsListOrTuple(object) && depth < kMaxRank) {
+  if (IsListOrTuple(object)) {
+    CheckNesting(depth);
     for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(object); ++i) {
       const DType dtype =
           FirstTensorDType(PySequence_Fast_GET_ITEM(object, i), depth + 1);
@@ -79,6 +81,14 @@ nb::object FromOtherLibrary(nb::handle object) {
   return (*from_dlpack)(object);
 }
 
+Value ConvertItem(PyObject* item, DType dtype, DType hint) {
+  static constinit thread_local size_t depth = 0;
+  CheckNesting(depth);
+  ++depth;
+  const absl::Cleanup leave = [] { --depth; };
+  return Convert(item, dtype, hint);
+}
+
 // A sequence that holds tensors.
 Value Pack(PyObject* sequence, DType dtype, DType hint) {
   if (IsArray(sequence)) {
@@ -89,7 +99,7 @@ Value Pack(PyObject* sequence, DType dtype, DType hint) {
   Values rows;
   for (nb::handle item : items) {
     const DType own =
-        rows.emplace_back(Convert(item.ptr(), dtype, hint)).dtype();
+        rows.emplace_back(ConvertItem(item.ptr(), dtype, hint)).dtype();
     // With no tensor to go by, integers yield to floats, as among literals.
     if (own != rows[0].dtype()) {
       return Pack(sequence, IsFloat(rows[0].dtype()) ? rows[0].dtype() : own,
@@ -106,6 +116,7 @@ Value Convert(PyObject* object, DType dtype, DType hint) {
   if (const Value* handle = AsVariableHandle(object)) {
     return Expect(ReadVariable(*handle), dtype);
   }
+  Check(CheckStack());
   if (!IsLiteral(object)) {
     const nb::handle other = object;
     if (HasTensorMethod(other)) {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
+#include "core/tensor/memory_limit.h"
 #include "frontends/python/native/convert.h"
 #include "frontends/python/native/numpy.h"
 
@@ -137,6 +138,8 @@ class Scalars {
       Raise(ValueError("cannot convert ", Brief(object), ", of type ",
                        Py_TYPE(object)->tp_name, ", to a tensor"));
     }
+    if (PyRange_Check(object))
+      AddAxis(static_cast<int64_t>(nb::len(object)), depth);
     const nb::object items = Own(PySequence_Tuple(object));
     AddAxis(PyTuple_GET_SIZE(items.ptr()), depth);
     for (nb::handle item : nb::borrow<nb::tuple>(items)) {
@@ -162,11 +165,15 @@ class Scalars {
   }
 
   void AddAxis(int64_t size, size_t depth) {
-    if (depth == kMaxRank) {
-      Raise(ValueError("cannot convert a sequence that is nested more than ",
-                       kMaxRank, " deep to a tensor"));
+    CheckNesting(depth);
+    if (depth == shape_.size() && items_.empty()) {
+      shape_.push_back(size);
+      // A range, or a list of copies of one list, can stand for any number.
+      Check(CheckShape(shape_));
+      if (!HasRoomFor(NumElements(shape_) * sizeof(nb::object))) {
+        Raise(OutOfMemory("a sequence of shape " + ShapeText(shape_)));
+      }
     }
-    if (depth == shape_.size() && items_.empty()) shape_.push_back(size);
     if (depth >= shape_.size() || shape_[depth] != size) RaiseRagged();
   }
 
@@ -214,6 +221,12 @@ DType CommonArrayDType(PyObject* object) {
 }
 
 }  // namespace
+
+void CheckNesting(size_t depth) {
+  if (depth < kMaxRank) return;
+  Raise(ValueError("cannot convert a sequence that is nested more than ",
+                   kMaxRank, " deep to a tensor"));
+}
 
 Tensor ReadLiteral(PyObject* object, DType dtype, DType hint) {
   if (IsArray(object) || IsNumPyScalar(object)) {

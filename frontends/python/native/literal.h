@@ -13,6 +13,10 @@ namespace tfn::python {
 Tensor ReadLiteral(PyObject* object, DType dtype = DType::kInvalid,
                    DType hint = DType::kInvalid);
 
+// Throws if a sequence inside so many others has no place in a tensor, as when
+// it holds itself.
+void CheckNesting(size_t depth);
+
 }  // namespace tfn::python
 
 #endif  // FRONTENDS_PYTHON_NATIVE_LITERAL_H_
