@@ -207,9 +207,20 @@ absl::Status LoweredValues::Lower(LowerScope& scope, const Node& node) {
   TFN_ASSIGN_OR_RETURN(std::vector<Lowered> outputs,
                        LowerContext::LowerNode(scope, node, inputs));
   const Schedule& schedule = Schedule::Of(graph_);
+  int32_t step = 0;
   for (int32_t i = 0; i < std::ssize(outputs); ++i) {
     const int32_t slot = schedule.slot({node.id, i});
-    if (slot != Schedule::kNoSlot) values_[slot] = std::move(outputs[i]);
+    if (slot == Schedule::kNoSlot) continue;
+    values_[slot] = std::move(outputs[i]);
+    step = schedule.birth(slot);
+  }
+  // The table stays small without what the step before was the last to read.
+  // This step's inputs are still needed if the caller takes it back.
+  if (step == 0) return absl::OkStatus();
+  for (Edge input : schedule.steps()[step - 1].node->inputs) {
+    const int32_t slot = schedule.slot(input);
+    if (slot != Schedule::kNoSlot && schedule.last_use(slot) < step)
+      values_.erase(slot);
   }
   return absl::OkStatus();
 }

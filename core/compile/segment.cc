@@ -176,9 +176,17 @@ Stretch::Stretch(const Graph& graph, int32_t begin)
   const Schedule& schedule = Schedule::Of(graph);
   const std::vector<Schedule::Step>& steps = schedule.steps();
   absl::flat_hash_set<int32_t> seen;
-  for (; end < std::ssize(steps) && steps[end].host_reason == nullptr &&
-         steps[end].node->device == steps[begin].node->device;
-       ++end) {
+  const auto fits = [&](int32_t step) {
+    return steps[step].host_reason == nullptr &&
+           steps[step].node->device == steps[begin].node->device;
+  };
+  // Where a segment has ended early, thousands more may, and each would look
+  // at all the steps after it.
+  constexpr int64_t kMostStepsAfterStop = 4096;
+  int64_t limit = std::ssize(steps);
+  if (begin > 0 && fits(begin - 1))
+    limit = std::min(limit, begin + kMostStepsAfterStop);
+  for (; end < limit && fits(end); ++end) {
     for (Edge edge : steps[end].node->inputs) {
       const int32_t slot = schedule.slot(edge);
       if (slot != Schedule::kNoSlot && schedule.birth(slot) < begin &&

@@ -57,6 +57,23 @@ def test_saves_any_tensor_and_takes_the_model_last():
     assert np.load("größe = 1.npy").tolist() == [[5, -5]]
 
 
+def test_a_timeout_stops_an_endless_loop_and_a_read_that_blocks():
+    @tf.function
+    def settle(x):
+        while x > 0:
+            x = x * 0.5 + 1
+        return x
+
+    tf.export_graph_def(settle.get_concrete_function(tf.constant(1.0)), "loop.pb")
+    stopped = "tracefn: stopped after the --timeout of 0.2 s\n"
+    for command in ("run", "bench"):
+        assert tracefn(command, "loop.pb", "-i", "1", "--timeout", "0.2", code=1) == stopped
+    os.mkfifo("silent.npy")
+    assert tracefn("run", "loop.pb", "-i", "silent.npy", "--timeout", "0.2", code=1) == stopped
+    assert tracefn("run", "loop.pb", "--input=-1", "--timeout", "1e300").endswith("\n-1\n")
+    assert "--timeout" in tracefn("run", "loop.pb", "--timeout", "0", code=2)
+
+
 def test_runs_on_the_chosen_device():
     explain = ["run", "model.pbtxt", *FEEDS, "--explain"]
     assert "/device:CPU:0" in tracefn(*explain)

@@ -18,11 +18,16 @@ namespace {
 
 using Kind = Segment::Place::Kind;
 
-// Of the graph's input that has this slot.
-int32_t PositionOf(const Graph& graph, int32_t slot) {
-  const Edge edge = Schedule::Of(graph).edge(slot);
-  return static_cast<int32_t>(std::ranges::find(graph.inputs(), edge) -
-                              graph.inputs().begin());
+// For the slot of each of the graph's inputs, which input that is.
+std::vector<int32_t> PositionsOf(const Graph& graph) {
+  const Schedule& schedule = Schedule::Of(graph);
+  std::vector<int32_t> positions(
+      graph.inputs().size());  // Their slots come first.
+  for (int32_t i = 0; i < std::ssize(positions); ++i) {
+    const int32_t slot = schedule.slot(graph.inputs()[i]);
+    if (slot != Schedule::kNoSlot) positions[slot] = i;
+  }
+  return positions;
 }
 
 Variable& VariableAt(absl::Span<const Argument> inputs, int32_t position) {
@@ -50,11 +55,12 @@ std::unique_ptr<Shortcut> Shortcut::Make(const Stretch& stretch,
                                          const std::vector<bool>& pinned,
                                          const Tensor* slots) {
   const Graph& graph = stretch.graph;
+  const std::vector<int32_t> positions = PositionsOf(graph);
   auto self = std::make_unique<Shortcut>();
   std::vector<std::pair<uint64_t, Input>> variables;
   for (size_t i = 0; i < stretch.inputs.size(); ++i) {
     const Tensor& tensor = slots[stretch.inputs[i]];
-    const int32_t position = PositionOf(graph, stretch.inputs[i]);
+    const int32_t position = positions[stretch.inputs[i]];
     if (tensor.dtype() == DType::kResource) {
       const auto& variable = tensor.object<Variable>();
       if (!variable.shape().is_known() || !variable.Read().ok()) return nullptr;
@@ -73,9 +79,8 @@ std::unique_ptr<Shortcut> Shortcut::Make(const Stretch& stretch,
     self->variables_.push_back(std::move(variables[i].second));
   }
   for (size_t i = 0; const auto [kind, slot] : segment->places().inputs) {
-    self->arguments_.push_back(
-        {kind == Kind::kDraw ? slot : PositionOf(graph, slot), kind,
-         segment->takes(i++)});
+    self->arguments_.push_back({kind == Kind::kDraw ? slot : positions[slot],
+                                kind, segment->takes(i++)});
   }
   self->segment_ = std::move(segment);
   self->MapOutputs(graph);
@@ -92,16 +97,17 @@ std::unique_ptr<Shortcut> Shortcut::Make(const Stretch& stretch,
 
 void Shortcut::MapOutputs(const Graph& graph) {
   const Schedule& schedule = Schedule::Of(graph);
+  const std::vector<int32_t> positions = PositionsOf(graph);
   const Segment& places = segment_->places();
   // Where each slot that is not an input gets its value.
   std::vector<std::optional<Output>> sources(schedule.slot_count());
   for (int32_t k = 0; const auto [kind, slot] : places.outputs) {
-    written_.push_back(kind == Kind::kVariable ? PositionOf(graph, slot) : -1);
+    written_.push_back(kind == Kind::kVariable ? positions[slot] : -1);
     if (kind == Kind::kSlot) sources[slot] = {Output::From::kResult, k};
     ++k;
   }
   for (const auto [from, to] : places.forwards) {
-    sources[to] = {Output::From::kInput, PositionOf(graph, from)};
+    sources[to] = {Output::From::kInput, positions[from]};
   }
   results_are_outputs_ = written_.size() == graph.outputs().size();
   for (int32_t k = 0; const Edge edge : graph.outputs()) {
@@ -112,7 +118,7 @@ void Shortcut::MapOutputs(const Graph& graph) {
     } else if (const std::optional<Output>& source = sources[slot]) {
       outputs_.push_back(*source);
     } else {
-      outputs_.push_back({Output::From::kInput, PositionOf(graph, slot)});
+      outputs_.push_back({Output::From::kInput, positions[slot]});
     }
     results_are_outputs_ &= outputs_.back().from == Output::From::kResult &&
                             outputs_.back().index == k++;
@@ -297,9 +303,10 @@ void Shortcuts::Learn(Site& site, absl::Span<const Argument> inputs,
     if (last_.load() == nullptr) GiveUp();
     return;
   }
+  const std::vector<int32_t> positions = PositionsOf(stretch.graph);
   for (size_t i = 0; i < pinned.size(); ++i) {
     if (!pinned[i]) continue;
-    const int32_t position = PositionOf(stretch.graph, stretch.inputs[i]);
+    const int32_t position = positions[stretch.inputs[i]];
     if (position < 64) pinned_.fetch_or(uint64_t{1} << position);
   }
   for (auto& place :
