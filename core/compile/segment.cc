@@ -181,11 +181,14 @@ Stretch::Stretch(const Graph& graph, int32_t begin)
            steps[step].node->device == steps[begin].node->device;
   };
   // Where a segment has ended early, thousands more may, and each would look
-  // at all the steps after it.
-  constexpr int64_t kMostStepsAfterStop = 4096;
+  // at all the steps after it. And a vast graph compiles sooner and in less
+  // memory in parts, whose working data stays in the processor's cache.
+  constexpr int64_t kVast = 1 << 15;
+  constexpr int64_t kStepsInPart = 4096;
   int64_t limit = std::ssize(steps);
-  if (begin > 0 && fits(begin - 1))
-    limit = std::min(limit, begin + kMostStepsAfterStop);
+  if (limit > kVast || (begin > 0 && fits(begin - 1))) {
+    limit = std::min(limit, begin + kStepsInPart);
+  }
   for (; end < limit && fits(end); ++end) {
     for (Edge edge : steps[end].node->inputs) {
       const int32_t slot = schedule.slot(edge);

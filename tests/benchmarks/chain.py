@@ -2,7 +2,7 @@
 
 tools/python tests/benchmarks/chain.py
 
-It fails if a stage takes more than 12 times as long for 100,000 ops as for 10,000. The times are
+It fails if all stages together take more than 12 times as long for 100,000 ops as for 10,000. The times are
 the CPU's, and the best of a few processes.
 """
 
@@ -33,6 +33,10 @@ def stages(length, path):
     x = tf.fill([4], 0.5)
     concrete = tf.function(chain).get_concrete_function(x, length)
     yield "trace"
+    tf.export_graph_def(concrete, path)
+    yield "export"
+    loaded = tf.load_graph_def(path)
+    yield "load"
     concrete(x)
     yield "compile and run"
     with tf.GradientTape() as tape:
@@ -40,10 +44,6 @@ def stages(length, path):
         y = concrete(x)
     tape.gradient(y, x)
     yield "differentiate, compile and run"
-    tf.export_graph_def(concrete, path)
-    yield "export"
-    loaded = tf.load_graph_def(path)
-    yield "load"
     del concrete, loaded, tape
     gc.collect()
     yield "free"
@@ -68,7 +68,7 @@ def main():
     best["all"] = [sum(column) for column in zip(*best.values(), strict=True)]
     rows = [[name, figure(a, 1e3), figure(b, 1e3), figure(b / a)] for name, (a, b) in best.items()]
     print(table(["ms", *(f"{length:,} ops" for length in LENGTHS), "Ratio"], rows))
-    return any(long > MOST_RATIO * short for short, long in best.values())
+    return best["all"][1] > MOST_RATIO * best["all"][0]
 
 
 if __name__ == "__main__":

@@ -98,7 +98,7 @@ def test_ctrl_c_works_in_the_child_of_another_thread():
 
 
 PRELUDE = """
-import atexit, itertools, sys, threading, time
+import atexit, ctypes, itertools, sys, threading, time
 from running import await_work, endless, start_daemon
 import tracefn as tf
 
@@ -111,9 +111,8 @@ def for_ever(work):
 class Lingers:  # The threads go on for a while after the interpreter has begun to exit.
     def __del__(self, sleep=time.sleep):
         sleep(0.05)
-        
+
 lingers = Lingers()
-import ctypes
 libc = ctypes.CDLL(None)
 libc.__cxa_atexit(libc.usleep, 50_000, None)
 """
