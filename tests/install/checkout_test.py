@@ -40,8 +40,9 @@ for tf in tracefn, tensorflow:
     model.w = tf.Variable([1.0, 2.0])
     model.f = tf.function(lambda x: x * model.w, input_signature=[tf.TensorSpec([2])])
     tf.saved_model.save(model, tf.__name__ + "_model")
-print(tracefn.saved_model.load("tensorflow_model").f([3.0, 4.0]).numpy())
-print(tensorflow.saved_model.load("tracefn_model").f([3.0, 4.0]).numpy())
+for tf, folder in (tracefn, "tensorflow_model"), (tensorflow, "tracefn_model"):
+    model = tf.saved_model.load(folder)
+    print(model.f([3.0, 4.0]).numpy())
 """
 
 
@@ -110,7 +111,9 @@ def test_another_bazel_workspace(tmp_path):
     (tmp_path / "BUILD").write_text(build)
     shutil.copy(ROOT / "tests/install/program.cc", tmp_path)
     bazel = [ROOT / "tools/bazel", f"--output_base={tmp_path / '.out'}"]
-    build = [*bazel, "build", "--noenable_bzlmod", "-c", "opt"]
+    # The last flag is needed only because the folders are under /tmp.
+    flags = ["--noenable_bzlmod", "-c", "opt", "--noincompatible_sandbox_hermetic_tmp"]
+    build = [*bazel, "build", *flags]
     try:
         run(*build, "--nobuild", "//:program", cwd=tmp_path, env=CALLER)
         run(*build, "@tracefn//tests/install:tracefn_idle", cwd=tmp_path, env=CALLER)
