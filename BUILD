@@ -3,3 +3,9 @@ exports_files([
     "LICENSE",
     "docs/ops.md",
 ])
+
+filegroup(
+    name = "manual",
+    srcs = ["README.md"] + glob(["docs/*.md"]),
+    visibility = ["//tests/docs:__pkg__"],
+)

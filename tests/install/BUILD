@@ -1,5 +1,7 @@
 load("//tools/build:defs.bzl", "tfn_binary", "tfn_plugin", "tfn_py_test")
 
+exports_files(["CMakeLists.txt"])
+
 # These two are here so that they are linted. The tests build them in other ways.
 tfn_binary(
     name = "program",
