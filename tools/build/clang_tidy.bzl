@@ -28,7 +28,7 @@ def _clang_tidy_impl(target, ctx):
                     "--config-file=" + ctx.file._config.path,
                     source.path,
                     "--",
-                ] + flags,
+                ] + [flag for flag in flags if flag != "-fmodule-file-deps"],
                 inputs = depset([source, ctx.file._config] + private_headers, transitive = [
                     dep[CcInfo].compilation_context.headers
                     for dep in [target] + ctx.rule.attr.deps + getattr(ctx.rule.attr, "implementation_deps", [])
