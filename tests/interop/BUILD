@@ -11,6 +11,7 @@ tfn_py_test(
     data = [
         "agreement.py",
         "cases.py",
+        "peer.py",
         "tensorflow_peer.py",
         "training.py",
     ],
@@ -24,6 +25,7 @@ tfn_py_test(
     srcs = ["ops_test.py"],
     data = [
         "ops_peer.py",
+        "peer.py",
         "rows.py",
         "signatures.py",
     ] + glob(["tables/*.py"]),
@@ -38,6 +40,7 @@ tfn_py_test(
     data = [
         "dataflow_peer.py",
         "dataflow_programs.py",
+        "peer.py",
     ],
     tags = ["manual"],
     deps = ["//frontends/python:tracefn"],
@@ -49,9 +52,21 @@ tfn_py_test(
     srcs = ["saving_test.py"],
     data = [
         "agreement.py",
+        "peer.py",
         "saving_cases.py",
         "saving_peer.py",
     ],
     tags = ["manual"],
     deps = ["//frontends/python:tracefn"],
+)
+
+test_suite(
+    name = "with_peers",
+    tags = ["manual"],
+    tests = [
+        ":dataflow_test",
+        ":ops_test",
+        ":saving_test",
+        ":tensorflow_test",
+    ],
 )

@@ -1,23 +1,19 @@
 """Loads the control flow and the state that TensorFlow writes. It runs under $PEER_PYTHON."""
 
-import os
-import pathlib
 import pickle
-import subprocess
 
 import numpy as np
 import pytest
 
 import tracefn as tf
 from tests.interop import dataflow_programs as programs
+from tests.interop.peer import run_peer
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     made = tmp_path_factory.mktemp("graphs")
-    script = pathlib.Path(programs.__file__).with_name("dataflow_peer.py")
-    # -E keeps this interpreter's packages from the other.
-    subprocess.run([os.environ["PEER_PYTHON"], "-B", "-E", script, made], check=True)
+    run_peer("dataflow_peer.py", made)
     return made
 
 

@@ -13,13 +13,13 @@ import inspect
 import os
 import pathlib
 import pickle
-import subprocess
 
 import numpy as np
 import pytest
 
 import tracefn as tf
 from tests.interop import rows, signatures
+from tests.interop.peer import run_peer
 
 CASES = list(rows.cases())
 TOLERANCES = {"float16": 4e-3, "bfloat16": 3e-2, "float32": 2e-5, "float64": 1e-9}
@@ -38,9 +38,7 @@ def ask(questions, folder):
     if new := [key for key, path in paths.items() if not path.exists()]:
         files = folder / "questions", folder / "answers"
         files[0].write_bytes(pickle.dumps([questions[key][1] for key in new]))
-        # -E keeps this interpreter's packages from the other.
-        command = [os.environ["PEER_PYTHON"], "-B", "-E", HERE / "ops_peer.py", *files]
-        subprocess.run(command, check=True)
+        run_peer("ops_peer.py", *files)
         for key, answer in zip(new, pickle.loads(files[1].read_bytes()), strict=True):
             paths[key].write_bytes(pickle.dumps(answer))
     return {key: pickle.loads(path.read_bytes()) for key, path in paths.items()}

@@ -1,9 +1,6 @@
 """Passes SavedModels and checkpoints to and from real TensorFlow, which runs under $PEER_PYTHON."""
 
-import os
-import pathlib
 import pickle
-import subprocess
 
 import numpy as np
 import pytest
@@ -11,6 +8,7 @@ import pytest
 import tracefn as tf
 from tests.interop import saving_cases as cases
 from tests.interop.agreement import assert_same
+from tests.interop.peer import run_peer
 
 
 @pytest.fixture(scope="module")
@@ -26,9 +24,7 @@ def peer(folder):
         checkpoint, step = cases.training(tf, tf.optimizers, name)
         step(), step()
         checkpoint.save(folder / "ours" / name / "c")
-    script = pathlib.Path(cases.__file__).with_name("saving_peer.py")
-    # -E keeps this interpreter's packages from the other.
-    subprocess.run([os.environ["PEER_PYTHON"], "-B", "-E", script, folder], check=True)
+    run_peer("saving_peer.py", folder)
     results = pickle.loads((folder / "results.pickle").read_bytes())
 
     def result(task):

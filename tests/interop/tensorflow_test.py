@@ -4,15 +4,14 @@ The binary files are traced with known sizes, and the text files with unknown on
 """
 
 import os
-import pathlib
 import pickle
-import subprocess
 
 import pytest
 
 import tracefn as tf
 from tests.interop import cases
 from tests.interop.agreement import assert_same
+from tests.interop.peer import run_peer
 
 PROGRAMS = cases.programs(tf)
 FILES = [name + suffix for name in PROGRAMS for suffix in (".pb", ".pbtxt")]
@@ -33,9 +32,7 @@ def peer(folder):
     failing = cases.trace(tf, lambda n: cases.failing(tf, n), sizes_known=True)
     tf.export_graph_def(failing, folder / "ours" / "failing.pb")
 
-    script = pathlib.Path(cases.__file__).with_name("tensorflow_peer.py")
-    # -E keeps this interpreter's packages from the other.
-    subprocess.run([os.environ["PEER_PYTHON"], "-B", "-E", script, folder], check=True)
+    run_peer("tensorflow_peer.py", folder)
     results = pickle.loads((folder / "results.pickle").read_bytes())
     return {os.path.relpath(path, folder): value for path, value in results.items()}
 

@@ -36,7 +36,7 @@ from tracefn._context import (
     inside_function,
     name_scope,
 )
-from tracefn._control_flow import case, cond, foldl, foldr, map_fn, scan, switch_case, while_loop
+from tracefn._control_flow import case, cond, switch_case, while_loop
 from tracefn._core import VERSION as __version__
 from tracefn._core import Tensor
 from tracefn._devices import load_plugin
@@ -179,6 +179,7 @@ from tracefn._ops.reductions import (
     reduce_sum,
 )
 from tracefn._ops.sorting import argsort, searchsorted, sort, unique
+from tracefn._scans import foldl, foldr, map_fn, scan
 from tracefn._shape import TensorShape, TensorSpec
 from tracefn._tensor import (
     constant,

@@ -10,6 +10,7 @@ import numpy as np
 
 from tracefn import _context, _core, _dtypes, _nest, errors, nest
 from tracefn._core import Tensor
+from tracefn._origins import name_of
 from tracefn._shape import TensorSpec
 
 _NOT_GIVEN: Any = object()
@@ -113,7 +114,7 @@ def _call(
     name: str | None,
     on_arrays: bool,
 ) -> Any:
-    name = name or str(getattr(func, "__name__", type(func).__name__))
+    name = name or name_of(func)
     specs = _nest.map_leaves(_as_spec, list(Tout) if type(Tout) is tuple else Tout, expand=True)
     inputs = [_as_input(arg) for arg in args], {k: _as_input(v) for k, v in kwargs.items()}
     callback = _Callback(func, name, inputs, specs, on_arrays)

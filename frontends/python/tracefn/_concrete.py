@@ -51,10 +51,11 @@ def _has_hole(template: Any) -> bool:
 
 def _public(template: Any) -> Any:
     """`template` with specs for its tensors. A composite stays as it is."""
-    parts = _nest.children(template, expand=True)
-    if parts is None:
-        return template.spec if isinstance(template, Hole) else _arguments.strengthen(template)
-    return _nest.rebuild(template, {key: _public(part) for key, part in parts.items()})
+    return _nest.map_leaves(
+        lambda leaf: leaf.spec if isinstance(leaf, Hole) else _arguments.strengthen(leaf),
+        template,
+        expand=True,
+    )
 
 
 @_core.keep_vectorcall

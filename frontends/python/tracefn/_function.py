@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, overload
 from tracefn import _core, _function_pickling, _nest, _pickling, _retracing, _tracing
 from tracefn._arguments import Parameters
 from tracefn._concrete import ConcreteFunction
+from tracefn._origins import name_of
 from tracefn._shape import TensorSpec
 
 Interceptor = Callable[["Function", tuple[Any, ...], dict[str, Any]], Any]
@@ -83,12 +84,6 @@ class _InstanceCallbacks(weakref.WeakKeyDictionary):  # type: ignore[type-arg]
         return {}
 
 
-def _name_of(function: Any) -> str:
-    while isinstance(function, functools.partial):
-        function = function.func
-    return str(getattr(function, "__name__", type(function).__name__))
-
-
 @_core.keep_vectorcall
 class Function(_core.Dispatcher):
     """What `tf.function` returns. As a method, it has traces of its own for each instance."""
@@ -136,7 +131,7 @@ class Function(_core.Dispatcher):
         # The attributes of a callable object are its state, and would go stale here.
         has_own_attributes = isinstance(function, types.FunctionType)
         functools.update_wrapper(self, function, updated=["__dict__"] * has_own_attributes)
-        self.__name__ = _name_of(function)
+        self.__name__ = name_of(function)
 
     @property
     def _parameters(self) -> Parameters:

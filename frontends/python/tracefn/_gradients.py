@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from tracefn import _context, _core, _nest, _variable, errors, nest
 from tracefn._core import Tensor
+from tracefn._origins import name_of
 from tracefn._staging import context as contexts
 from tracefn._variable import Variable
 
@@ -276,7 +277,7 @@ def custom_gradient(f: Callable[..., Any] | None = None) -> Any:
     """
     if f is None:
         return custom_gradient
-    name = str(getattr(f, "__name__", type(f).__name__))
+    name = name_of(f)
 
     @functools.wraps(f)
     def call(*args: Any, **kwargs: Any) -> Any:

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-import tracefn as tf
-from tracefn import _core, _dtypes
+from tracefn import _core, _dtypes, errors
 from tracefn._core import Tensor
 from tracefn._dtypes import DType
+from tracefn._ops import elementwise
+from tracefn._variable import Variable
 
 KINDS: tuple[type, ...] = (bool, int, float)  # Each can hold the ones before it.
 # What holds a Python number exactly, and what it becomes as a tensor.
@@ -55,7 +56,7 @@ def _binary(function: Callable[[Any, Any], Any], least: type, reflected: bool = 
         if kind is not None:
             kind = wider(least, self.kind, kind)
             operands = self.cast(EXACT[kind]), as_tensor(other, EXACT[kind])
-        elif isinstance(other, (Tensor, tf.Variable)) or hasattr(other, "__array__"):
+        elif isinstance(other, (Tensor, Variable)) or hasattr(other, "__array__"):
             other = _core.convert(other)
             operands = self.__tf_tensor__(other.dtype), other
         else:
@@ -89,7 +90,9 @@ class Number:
         return self._tensor.dtype
 
     def cast(self, dtype: DType) -> Tensor:
-        return self._tensor if dtype == self._tensor.dtype else tf.cast(self._tensor, dtype)
+        return (
+            self._tensor if dtype == self._tensor.dtype else elementwise.cast(self._tensor, dtype)
+        )
 
     def belongs_to(self, trace: Any) -> bool:
         return trace.owns(self._tensor)
@@ -125,7 +128,7 @@ class Number:
 
     def _unknown(self, *_: Any) -> Any:
         file, line = _core.source_line()
-        raise tf.errors.OperatorNotAllowedInGraphError(
+        raise errors.OperatorNotAllowedInGraphError(
             f"{file}:{line}: this {self.kind.__name__} depends on a tensor condition or loop, so "
             "it has no value while tracing and cannot be used as a Python bool, index or key. "
             "Use it with tensors: tf.gather(items, i) in place of items[i]."
@@ -171,7 +174,7 @@ class Number:
     def __round__(self) -> Number:
         if self.inspect() is not float:
             return +self
-        return Number(int, tf.cast(tf.round(self.cast(EXACT[float])), EXACT[int]))
+        return Number(int, elementwise.cast(elementwise.round(self.cast(EXACT[float])), EXACT[int]))
 
     def _unary(self, function: Callable[[Tensor], Tensor]) -> Number:
         kind = wider(int, self.kind)

@@ -1,7 +1,8 @@
-"""Tells the user's code from that of libraries."""
+"""What a function is called, and whether it is the user's or a library's."""
 
 from __future__ import annotations
 
+import functools
 import os
 import sys
 import sysconfig
@@ -15,6 +16,13 @@ _PACKAGES = frozenset(
 )
 _OWN_FOLDER = os.path.dirname(__file__) + os.sep
 _STANDARD_FOLDERS = (sysconfig.get_path("stdlib") + os.sep, "<frozen ")
+
+
+def name_of(function: Any) -> str:
+    """The name of any callable, for graphs and messages."""
+    while isinstance(function, functools.partial):
+        function = function.func
+    return str(getattr(function, "__name__", type(function).__name__))
 
 
 def has_lost_file(code: types.CodeType) -> bool:

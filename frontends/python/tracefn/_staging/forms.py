@@ -11,13 +11,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-import tracefn as tf
 from tracefn import _core, _dtypes, _nest, _number
 from tracefn._core import Tensor
 from tracefn._dtypes import DType
 from tracefn._number import Number
+from tracefn._ops import creation, elementwise
+from tracefn._shape import TensorShape
 from tracefn._staging.context import Unusable, current
 from tracefn._staging.holders import ABSENT, Marker
+from tracefn._tensor_array import TensorArray
+from tracefn._variable import Variable
 
 Shape = tuple[int | None, ...] | None
 UNUSED = Marker("an unused value")  # What a path gives for a value that it never reads.
@@ -45,7 +48,7 @@ class Tree(NamedTuple):
         if type(value) is Tensor or id(value) in enclosing:
             return Tree(value)
         parts: dict[Any, Any] | None
-        if isinstance(value, tf.TensorArray):
+        if isinstance(value, TensorArray):
             parts = {None: value._array}
         elif (parts := _nest.children(value, expand=True, sort=False)) is None:
             return Tree(value)
@@ -54,7 +57,7 @@ class Tree(NamedTuple):
         return Tree(value, parts, copy.copy(value) if isinstance(value, dict) else value)
 
     def rebuild(self, parts: dict[Any, Any]) -> Any:
-        if isinstance(self.value, tf.TensorArray):
+        if isinstance(self.value, TensorArray):
             result = self.value._holding(parts[None])
         else:
             result = _nest.rebuild(self.shell, parts)
@@ -75,12 +78,9 @@ class Tree(NamedTuple):
         return Pile([part.value for part in (self.parts or {}).values()])
 
     def __str__(self) -> str:
-        if self.parts is None or isinstance(self.value, tf.TensorArray):
+        if self.parts is None or isinstance(self.value, TensorArray):
             return text_of(self.value)
-        name = type(self.value).__name__
-        if isinstance(self.value, (list, tuple)):
-            return f"a {name} of {len(self.parts)}"
-        return f"a {name} with the keys {list(self.parts)}"
+        return _nest.outline(self.value, self.parts)
 
 
 def text_of(leaf: Any) -> str:
@@ -97,7 +97,7 @@ def are_same(first: Any, second: Any) -> bool:
     """Whether two leaves are one object, or equal constants."""
     if first is second:
         return True
-    constants = (int, float, str, bytes, range, frozenset, DType, tf.TensorShape, np.generic)
+    constants = (int, float, str, bytes, range, frozenset, DType, TensorShape, np.generic)
     comparable = type(first) is type(second) and isinstance(first, constants)
     return comparable and repr(first) == repr(second)
 
@@ -138,14 +138,14 @@ class Rows(Unusable):
 
     def slice(self, key: Any) -> list[Any]:
         """A new list. The elements must have one shape."""
-        chosen = self.array.gather(tf.range(self.array.size())[key])
+        chosen = self.array.gather(creation.range(self.array.size())[key])
         array = _core.TensorArray(self.element.dtype, 0, True, False, self.element.shape)
         return dataclasses.replace(self.element, role=Role.LIST).lift(array.unstack(chosen).flow)
 
     def stack(self) -> Tensor:
         kind = self.element.kind
         rows = self.array.stack()
-        return tf.cast(rows, _number.DEFAULT[kind]) if kind else rows
+        return elementwise.cast(rows, _number.DEFAULT[kind]) if kind else rows
 
 
 def _array_over(flow: Tensor, element: Form) -> Any:
@@ -173,8 +173,8 @@ class Form:
 
     @staticmethod
     def of(leaf: Any) -> Form:
-        if isinstance(leaf, (Tensor, tf.Variable)):
-            return Form(leaf.dtype, _sizes(leaf.shape), None, current().stands_for_python(leaf))
+        if isinstance(leaf, (Tensor, Variable)):
+            return Form(leaf.dtype, sizes_of(leaf.shape), None, current().stands_for_python(leaf))
         if isinstance(leaf, Number):
             return Form(leaf.storage, (), leaf.kind, current().stands_for_python(leaf))
         if kind := _number.kind_of(leaf):
@@ -185,7 +185,7 @@ class Form:
         if isinstance(leaf, (np.ndarray, np.generic)) and leaf.dtype.kind in "biuf":
             return Form(_dtypes.as_dtype(leaf.dtype), leaf.shape)
         if isinstance(leaf, _core.TensorArray):
-            return Form(leaf.dtype, _sizes(leaf.flow_shape), role=Role.ARRAY, array=leaf)
+            return Form(leaf.dtype, sizes_of(leaf.flow_shape), role=Role.ARRAY, array=leaf)
         if isinstance(leaf, Pile):
             forms = [each.element if type(each) is Rows else Form.of(each) for each in leaf.items]
             element = functools.reduce(Form.union, forms) if forms else Form(None, None)
@@ -215,7 +215,7 @@ class Form:
         if self.array is None or (not self.mixture and self.array.is_like(other.array)):
             return None
         (grows, shape), (other_grows, other_shape) = (
-            form.mixture or (form.array.dynamic_size, _sizes(form.array.element_shape))
+            form.mixture or (form.array.dynamic_size, sizes_of(form.array.element_shape))
             for form in (self, other)
         )
         return grows or other_grows, cover(shape, other_shape)
@@ -234,9 +234,9 @@ class Form:
                 return leaf.flow
             return self._lower_items(() if leaf is UNUSED else leaf.items)
         if leaf is UNUSED:
-            return tf.zeros([size or 0 for size in self.shape or ()], self.dtype)
+            return creation.zeros([size or 0 for size in self.shape or ()], self.dtype)
         if type(leaf) is Filler:
-            return tf.zeros(leaf.sizes, self.dtype)
+            return creation.zeros(leaf.sizes, self.dtype)
         if _number.kind_of(leaf):
             return _number.as_tensor(leaf, self.dtype)
         return _core.convert(leaf, self.dtype)
@@ -250,8 +250,8 @@ class Form:
         for item in items:
             size = array.size()
             if type(item) is Rows:
-                rows = tf.cast(item.array.stack(), self.dtype)
-                array = array.scatter(tf.range(size, size + item.array.size()), rows)
+                rows = elementwise.cast(item.array.stack(), self.dtype)
+                array = array.scatter(creation.range(size, size + item.array.size()), rows)
             else:
                 array = array.write(size, self.element.lower(item))
         return array.flow
@@ -290,7 +290,8 @@ def _text_of_leaf(leaf: Any) -> str:
     return f"a list with {' and '.join(texts)} in it" if texts else "a list"
 
 
-def _sizes(shape: Any) -> Shape:
+def sizes_of(shape: TensorShape) -> Shape:
+    """`shape` as a tuple, or None if its rank is unknown."""
     return None if shape.rank is None else tuple(shape.as_list())
 
 

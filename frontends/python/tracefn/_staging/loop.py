@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-import tracefn as tf
 from tracefn import _core, _dtypes, _number
 from tracefn._core import Tensor
 from tracefn._dtypes import DType
@@ -20,6 +19,7 @@ from tracefn._staging.context import Context, Unusable, current, here, refuse
 from tracefn._staging.forms import UNUSED, Builder, Form, Mismatch, Role, Shape, Tree
 from tracefn._staging.holders import ABSENT
 from tracefn._staging.scope import Scope, Slot, SlotId, is_side_effect
+from tracefn._tensor_array import TensorArray
 
 _MAX_PASSES = 100
 
@@ -151,7 +151,7 @@ class Loop:
 
         def visit(tree: Tree, path: Path) -> None:
             leaf = tree.value
-            if isinstance(leaf, tf.TensorArray) and leaf._changes_in_place():
+            if isinstance(leaf, TensorArray) and leaf._changes_in_place():
                 self.expect(Slot(holders.Attributes(leaf), "_array"))
             elif tree.parts is not None:
                 for key, part in tree.parts.items() if not tree.has_rows() else ():
@@ -384,7 +384,7 @@ def unset_reason(place: str, slot: Slot) -> str:
 
 def _has_changed(before: Tree, after: Tree) -> bool:
     """Whether a container was changed in place. An array's writes are carried either way."""
-    is_container = not isinstance(before.value, (tuple, tf.TensorArray))
+    is_container = not isinstance(before.value, (tuple, TensorArray))
     return is_container and not _has_same_leaves(before, after)
 
 

@@ -17,7 +17,7 @@ from tracefn._staging import containers, flags, holders, scope
 from tracefn._staging import context as contexts
 from tracefn._staging.context import here, refuse
 from tracefn._staging.flags import Flag
-from tracefn._staging.forms import UNUSED, Shape
+from tracefn._staging.forms import UNUSED, Shape, sizes_of
 from tracefn._staging.holders import ABSENT
 from tracefn._staging.loop import FirstIterationDiffers, Loop, Use, unset_reason
 from tracefn._staging.scope import Slot
@@ -40,8 +40,7 @@ class LoopOptions:
 
     def shape(self, _: Any, leaf: Any) -> Shape:
         declared = [shape for value, shape in self.shape_invariants or () if value is leaf]
-        shape = TensorShape(declared[0] if declared else leaf.shape)
-        return None if shape.rank is None else tuple(shape.as_list())
+        return sizes_of(TensorShape(declared[0] if declared else leaf.shape))
 
 
 class _Site(NamedTuple):
