@@ -3,6 +3,9 @@
 A pickle names one private thing, `restore` in this module, and calls it with a version, a kind
 and that kind's fields. Classes and files may so move freely. The fields of a kind change only
 with a new VERSION, and tests/formats holds pickles of each.
+
+Dask hashes pickles, and a pickle shows which of its objects are one. So a field must not be an
+object that a cache happens to share, as a tensor's TensorShape is.
 """
 
 from __future__ import annotations

@@ -92,6 +92,15 @@ def test_a_newer_pickle_is_refused():
             pickle.loads(newer)
 
 
+def test_the_same_objects_give_the_same_bytes():
+    v = tf.Variable(tf.ones([3]))
+    concrete = tf.function(lambda x: x + v).get_concrete_function(v.read_value())
+    objects = [v.shape, v, concrete]
+    first = pickle.dumps(objects)
+    assert len({tf.zeros([0, size]).shape for size in range(2000)}) == 2000  # Fills a cache.
+    assert pickle.dumps(objects) == first
+
+
 def test_descriptions(clone):
     values = [tf.TensorShape(None), tf.TensorShape([None, 2]), tf.TensorSpec([], tf.int8, "x")]
     assert repr(clone(values)) == repr(values) and clone(tf.bfloat16) is tf.bfloat16

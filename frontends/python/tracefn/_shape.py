@@ -168,7 +168,7 @@ class TensorShape:
         return hash(self._dims)
 
     def __reduce__(self) -> _pickling.Reduced:
-        return _pickling.reduced("shape", self._dims)
+        return _pickling.reduced("shape", self.dims)
 
     def __repr__(self) -> str:
         return f"TensorShape({self.dims})"
@@ -242,14 +242,14 @@ class TensorSpec:
         return hash(self._key())
 
     def __reduce__(self) -> _pickling.Reduced:
-        return _pickling.reduced("spec", self._shape._dims, self._dtype, self._name, self._inner)
+        return _pickling.reduced("spec", self._shape.dims, self._dtype, self._name, self._inner)
 
     def __repr__(self) -> str:
         return f"TensorSpec(shape={self._shape}, dtype={self._dtype!r}, name={self._name!r})"
 
 
 @_pickling.restores("spec")
-def _restore_spec(dims: Dims | None, dtype: Any, name: str | None, inner: Any) -> TensorSpec:
+def _restore_spec(dims: Any, dtype: Any, name: str | None, inner: Any) -> TensorSpec:
     spec = TensorSpec(dims, dtype, name)
     spec._inner = inner
     return spec

@@ -35,9 +35,9 @@ class Trace:
     def __reduce__(self) -> _pickling.Reduced:
         data = _core.serialize_trace(self.native)
         graph, captures = self.native.graph(), self._captures()
-        symbols = graph.inputs()
+        symbols, names = graph.inputs(), graph.node_names()
         arguments = [
-            (symbol.op.name, _core.spec_of(symbol))
+            (names[_core.edge_of(symbol)[1]], _core.spec_of(symbol))
             for symbol in symbols[: len(symbols) - len(captures)]
         ]
         # The lists that it captures are in `data`.

@@ -167,7 +167,7 @@ class Variable(_core.VariableBase):
         own = ("_handle", "_id", "_name", "_trainable")
         state = {name: value for name, value in vars(self).items() if name not in own}
         subclass = None if type(self) is Variable else type(self)
-        facts = self.dtype, self.shape, self._name, self._trainable
+        facts = self.dtype, self.shape.dims, self._name, self._trainable
         return *_pickling.reduced("variable", subclass, self._value_if_any(), *facts), state
 
     def __repr__(self) -> str:
@@ -206,10 +206,11 @@ def _restore(
     subclass: type[Variable] | None,
     value: Tensor | None,
     dtype: Any,
-    shape: TensorShape,
+    dims: list[int | None] | None,
     name: str,
     trainable: bool,
 ) -> Variable:
+    shape = TensorShape(dims)
     if value is None:
         return _wrap(subclass or Variable, _core.empty_variable(dtype, shape, name, trainable))
     return _wrap(subclass or Variable, _core.new_variable(value, name, trainable, shape))
