@@ -52,7 +52,7 @@ def predict(batch: Any, network: Network) -> tf.Tensor:
 def predict_all(client: Any, network: Network, batches: Sequence[Any]) -> tf.Tensor:
     """As `predict` on all the batches together."""
     # Each worker gets the network once, and so traces it once.
-    [remote] = client.scatter([network], broadcast=True)
+    [remote] = client.scatter([network], broadcast=True, hash=False)
     return tf.concat(client.gather(client.map(predict, batches, network=remote)), axis=0)
 
 

@@ -48,8 +48,8 @@ def train(client: Any, model: Regression, shards: list[tuple[Any, Any]], steps: 
     optimizer = tf.optimizers.Adam(0.03)
     count = sum(len(x) for x, _ in shards)
     # The data and a replica of the model stay on the workers. Only weights and gradients travel.
-    remote_shards = client.scatter(shards)
-    [replica] = client.scatter([model], broadcast=True)
+    remote_shards = client.scatter(shards, hash=False)
+    [replica] = client.scatter([model], broadcast=True, hash=False)
     losses = []
     for _ in range(steps):
         weights = [variable.read_value() for variable in model.variables]
