@@ -135,7 +135,7 @@ class Executable final : public sdk::Executable {
     if (!code_.calls.empty()) ProvideThreadScratch();
     if (writes_in_place_) PrepareKernels(slots, context);
     const Step* failed =
-        call.profiling() ? RunProfiled(code_, slots, call) : tiers_.Run(slots);
+        call.profiling() ? timer_.Run(slots, call) : tiers_.Run(slots);
     if (failed != nullptr) [[unlikely]] {
       if (context.failure) std::rethrow_exception(context.failure);
       throw code_.failures[~failed->on_false];
@@ -146,6 +146,7 @@ class Executable final : public sdk::Executable {
   const fusion::BlockPlan plan_;
   const Code code_;
   const Tiers tiers_;
+  const TaskTimer timer_{code_};
   const size_t input_count_, output_count_;
   const int64_t slot_bytes_;
   const bool on_stack_;

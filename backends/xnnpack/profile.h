@@ -3,7 +3,10 @@
 #ifndef BACKENDS_XNNPACK_PROFILE_H_
 #define BACKENDS_XNNPACK_PROFILE_H_
 
+#include <atomic>
 #include <cstdint>
+#include <string>
+#include <vector>
 
 #include "backends/xnnpack/code.h"
 #include "backends/xnnpack/runtime/step.h"
@@ -11,9 +14,30 @@
 
 namespace tfn::cpu {
 
-// As RunSteps, and gives the host a timing each time that a task has run.
-const Step* RunProfiled(const Code& code, const intptr_t* slots,
-                        const sdk::Call& call);
+// Thread-safe.
+class TaskTimer {
+ public:
+  explicit TaskTimer(const Code& code) : code_(code) {}
+  TaskTimer(const TaskTimer&) = delete;
+  TaskTimer& operator=(const TaskTimer&) = delete;
+  ~TaskTimer();
+
+  // As RunSteps, and gives the host a timing each time that a task has run.
+  const Step* Run(const intptr_t* slots, const sdk::Call& call) const;
+
+ private:
+  struct Task {
+    const Note* note = nullptr;
+    std::string name;
+  };
+
+  // By their first steps. They are named once, as that takes longer than many
+  // a task does, and as a kernel's description changes when it gets hot.
+  const std::vector<Task>& Tasks() const;
+
+  const Code& code_;
+  mutable std::atomic<const std::vector<Task>*> tasks_ = nullptr;
+};
 
 }  // namespace tfn::cpu
 

@@ -55,7 +55,8 @@ void ProgressLine::Show(std::string text) {
   while (size > 0 && (text[size] & 0xc0) == 0x80) --size;
   text.resize(size);
   const std::string blank(std::exchange(width_, size), ' ');
-  std::cerr << "\r" + blank + "\r" + text << std::flush;
+  // A last word from elsewhere, such as the timeout's, then covers the line.
+  std::cerr << blank + "\r" + text + "\r" << std::flush;
 }
 
 }  // namespace tfn::cli

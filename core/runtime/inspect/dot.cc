@@ -16,6 +16,11 @@ constexpr std::string_view kLook = R"(
   edge [fontname="Helvetica,Arial,sans-serif", fontsize=9, color="#57606a", fontcolor="#57606a", arrowsize=0.6];
 )";
 
+// Graphviz needs minutes for its best layout of some hundreds of boxes. So past
+// this many it gets fewer steps, and labels of edges get no rows of their own.
+constexpr int64_t kMostBoxesForCare = 150;
+constexpr std::string_view kHaste = "  graph [ranksep=0.35, nslimit=2];\n";
+
 // Each is in the order of its enum.
 constexpr std::string_view kBoxes[] = {
     R"(color="#8c959f", fillcolor=white)",
@@ -97,13 +102,7 @@ Writer::Id Writer::Add(Box box, const Label& label) {
 }
 
 void Writer::Connect(Id from, Id to, std::string_view text, Arrow arrow) {
-  std::string attributes(kArrows[static_cast<size_t>(arrow)]);
-  if (!text.empty()) {
-    absl::StrAppend(&attributes, attributes.empty() ? "" : ", ", "label=< ",
-                    Escaped(text), ">");
-  }
-  absl::StrAppend(&edges_, "  n", from, " -> n", to,
-                  attributes.empty() ? "" : " [" + attributes + "]", ";\n");
+  edges_.push_back({from, to, Escaped(text), arrow});
 }
 
 void Writer::Align(Id first) {
@@ -127,9 +126,20 @@ void Writer::Close() {
 }
 
 std::string Writer::Finish(const Label& caption) const {
-  return absl::StrCat("digraph tracefn {", kLook,
-                      "  label=", caption.InColumn(), ";\n", nodes_, edges_,
-                      "}\n");
+  const bool is_large = boxes_ > kMostBoxesForCare;
+  std::string out =
+      absl::StrCat("digraph tracefn {", kLook, is_large ? kHaste : "",
+                   "  label=", caption.InColumn(), ";\n", nodes_);
+  for (const auto& [from, to, text, arrow] : edges_) {
+    std::string attributes(kArrows[static_cast<size_t>(arrow)]);
+    if (!text.empty()) {
+      absl::StrAppend(&attributes, attributes.empty() ? "" : ", ",
+                      is_large ? "xlabel" : "label", "=< ", text, ">");
+    }
+    absl::StrAppend(&out, "  n", from, " -> n", to,
+                    attributes.empty() ? "" : " [" + attributes + "]", ";\n");
+  }
+  return out + "}\n";
 }
 
 }  // namespace tfn::dot

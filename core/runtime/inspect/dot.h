@@ -62,12 +62,19 @@ class Writer {
   std::string Finish(const Label& caption) const;
 
  private:
+  struct Edge {
+    Id from;
+    Id to;
+    std::string text;
+    Arrow arrow;
+  };
+
   Id boxes_ = 0;
   int64_t frames_ = 0;
   std::string indent_ = "  ";
   std::string nodes_;
   // These come last, as an edge inside a frame would draw its ends into it.
-  std::string edges_;
+  std::vector<Edge> edges_;
 };
 
 }  // namespace tfn::dot

@@ -31,6 +31,8 @@ constexpr int64_t kMostBoxesWithRepeats = 2000;
 constexpr int kMostDepth = 32;
 constexpr size_t kMostLinesOfAKind = 4;
 constexpr int64_t kMostElementsShown = 4;
+// More would be a tangle. The names of the boxes say the same.
+constexpr size_t kMostBackwardArrows = 3;
 
 // Ops of two inputs whose order makes no difference.
 constexpr std::string_view kCommutative[] = {
@@ -46,10 +48,11 @@ using Wires = std::vector<Wire>;
 
 Wire ConstantWire(const ValueInfo& info) {
   const Tensor& value = info.constant;
+  const bool is_short =
+      value.rank() == 0 || (value.rank() == 1 && !IsFloat(value.dtype()) &&
+                            value.num_elements() <= kMostElementsShown);
   return {.text =
-              value.rank() <= 1 && value.num_elements() <= kMostElementsShown
-                  ? FormatElements(value)
-                  : "constant " + info.ToString()};
+              is_short ? FormatElements(value) : "constant " + info.ToString()};
 }
 
 std::string_view ShortName(const Device& device) {
@@ -95,6 +98,17 @@ std::vector<std::string> AttrLines(const Node& node) {
     if (value != def.fallback.ToString()) {
       lines.push_back(absl::StrCat(def.name, " = ", value));
     }
+  }
+  return lines;
+}
+
+std::vector<std::string> TypeLines(const Node& node) {
+  std::vector<std::string> lines;
+  lines.reserve(node.outputs.size());
+  for (const ValueInfo& info : node.outputs) lines.push_back(info.ToString());
+  if (lines.size() > 1 &&
+      std::ranges::count(lines, lines[0]) == std::ssize(lines)) {
+    return {absl::StrCat(lines.size(), " × ", lines[0])};
   }
   return lines;
 }
@@ -227,8 +241,11 @@ class Artist {
   }
 
   Wires DrawNode(const Node& node, Fate fate, const Wires& inputs) {
-    // An arrow from the variable says as much.
-    if (node.op->name == "ReadVariableOp") return inputs;
+    // An arrow says as much as these. A file's functions are full of them.
+    if (node.op->name == "ReadVariableOp" ||
+        (node.op->name == "Identity" && depth_ > 1 && node.device == nullptr)) {
+      return inputs;
+    }
     const std::vector<GraphPtr> graphs = node.graphs();
     const auto is_repeat = [&](const GraphPtr& graph) {
       return drawn_.contains(graph.get());
@@ -255,9 +272,6 @@ class Artist {
       constants.push_back(absl::StrCat(
           IsCommutative(node) ? "with " : names[i] + " = ", inputs[i].text));
     }
-    std::vector<std::string> types;
-    types.reserve(node.outputs.size());
-    for (const ValueInfo& info : node.outputs) types.push_back(info.ToString());
 
     Label label;
     label.Title(callback != nullptr ? callback->name : node.op->name);
@@ -266,7 +280,7 @@ class Artist {
     }
     AddSome(constants, &Label::Remark, label);
     AddSome(AttrLines(node), &Label::Remark, label);
-    AddSome(types, &Label::Text, label);
+    AddSome(TypeLines(node), &Label::Text, label);
     AddPlace(node, fate, label);
     const Id box = out_.Add(callback != nullptr      ? Box::kCallback
                             : fate == Fate::kUnused  ? Box::kUnusedOp
@@ -281,7 +295,7 @@ class Artist {
       if (inputs[i].box) Connect(inputs[i], box, has_order ? names[i] : "");
     }
     KeepInFrame(box, inputs);
-    Wires results(types.size(), {box});
+    Wires results(node.outputs.size(), {box});
     for (size_t i = 0; i < results.size() && results.size() > 1; ++i) {
       results[i].text = absl::StrCat(":", i);
     }
@@ -322,8 +336,10 @@ class Artist {
     for (const int i : changing) {
       const Wire end =
           DrawJoin(Label().Title("next " + name_of(i)), {next[i]}, {"always"});
-      // NOLINTNEXTLINE(bugprone-unchecked-optional-access): both are joins.
-      out_.Connect(*state[i].box, *end.box, "", Arrow::kBackwards);
+      if (changing.size() <= kMostBackwardArrows) {
+        // NOLINTNEXTLINE(bugprone-unchecked-optional-access): both are joins.
+        out_.Connect(*state[i].box, *end.box, "", Arrow::kBackwards);
+      }
       state[i] = end;
     }
     out_.Align(first_end);

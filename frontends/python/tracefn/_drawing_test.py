@@ -79,6 +79,21 @@ def test_frames_shapes_places_and_callbacks():
     assert {*zip(path, path[1:], strict=False), ("scale", "Mul")} <= set(picture.arrows)
 
 
+def test_a_large_graph_asks_for_a_quick_layout_and_keeps_its_labels():
+    def differences(length):
+        def f(x):
+            for _ in range(length):
+                x = tf.subtract(*tf.split(tf.tile(x, [2]), 2))
+            return x
+
+        return concrete(f)
+
+    assert "2 × float32[None]" in Picture(differences(1)).box("Split")
+    small, large = differences(1).to_dot(), differences(60).to_dot()
+    assert "nslimit" not in small and "[label=< :1 as right>" in small
+    assert "nslimit" in large and large.count("[xlabel=< :1 as right>") == 60
+
+
 def test_each_branch_of_a_case_and_what_is_constant_or_unused():
     def f(i, x):
         tf.exp(x)
@@ -86,7 +101,7 @@ def test_each_branch_of_a_case_and_what_is_constant_or_unused():
 
     picture = Picture(concrete(f, tf.TensorSpec([], tf.int32), VECTOR).graph)
     assert picture.frames["Neg"] == ["Case", "branch 0"]
-    assert picture.box("result")[-1] == "branch 2: [1 2]"
+    assert picture.box("result")[-1] == "branch 2: constant float32[2]"
     assert picture.box("Exp")[-1] == "unused"
     assert {("i", "which?"), ("x", "result"), ("7", "output 1")} <= set(picture.arrows)
 
