@@ -27,6 +27,7 @@
 #include "tracefn/nn_ops.h"
 #include "tracefn/optimizers.h"
 #include "tracefn/profiler.h"
+#include "tracefn/random_ops.h"
 #include "tracefn/saving.h"
 #include "tracefn/sort_ops.h"
 #include "tracefn/tensor.h"
