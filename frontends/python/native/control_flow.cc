@@ -1,4 +1,4 @@
-// What Python needs to trace branches and loops itself, and tf.TensorArray.
+// What Python needs to trace branches and loops itself.
 
 #include "core/trace/control_flow.h"
 
@@ -11,25 +11,12 @@
 #include <vector>
 
 #include "core/ops/effects.h"
-#include "core/ops/tensor_array.h"
+#include "frontends/python/native/convert.h"
 #include "frontends/python/native/module.h"
 #include "frontends/python/native/scopes.h"
 
 namespace tfn::python {
 namespace {
-
-Value Convert(nb::handle object, DType dtype = DType::kInvalid) {
-  Value value = ToValue(object.ptr(), dtype);
-  Check(value.status());
-  return value;
-}
-
-// Indices of any integer dtype. An empty list has no dtype of its own.
-Value ConvertIndices(nb::handle object) {
-  Value value = ToValue(object.ptr(), DType::kInvalid, DType::kInt32);
-  Check(value.status());
-  return value;
-}
 
 // A child of the current trace, which Python may enter several times.
 class ChildTrace {
@@ -116,24 +103,25 @@ void BindTraces(nb::module_& module) {
         return self.trace().graph()->effect() == Effect::kWrites;
       });
 
-  module.def("emit_cond",
-             [](nb::handle condition, nb::handle traces, nb::handle results) {
-               Branches both(traces, results);
-               return WrapAll(Take(EmitCond(
-                   Convert(condition), *both.traces.at(0), both.results.at(0),
-                   *both.traces.at(1), both.results.at(1))));
-             });
+  module.def("emit_cond", [](nb::handle condition, nb::handle traces,
+                             nb::handle results) {
+    Branches both(traces, results);
+    return WrapAll(Take(EmitCond(Convert(condition.ptr()), *both.traces.at(0),
+                                 both.results.at(0), *both.traces.at(1),
+                                 both.results.at(1))));
+  });
   module.def(
       "emit_case", [](nb::handle index, nb::handle traces, nb::handle results) {
         const Branches all(traces, results);
-        return WrapAll(Take(EmitCase(Convert(index), all.traces, all.results)));
+        return WrapAll(
+            Take(EmitCase(Convert(index.ptr()), all.traces, all.results)));
       });
   module.def("emit_while", [](nb::handle initial, ChildTrace& condition_trace,
                               nb::handle condition, ChildTrace& body_trace,
                               nb::handle next) {
-    return WrapAll(
-        Take(EmitWhile(ToValues(initial), condition_trace.End(),
-                       Convert(condition), body_trace.End(), ToValues(next))));
+    return WrapAll(Take(EmitWhile(ToValues(initial), condition_trace.End(),
+                                  Convert(condition.ptr()), body_trace.End(),
+                                  ToValues(next))));
   });
 }
 
@@ -145,7 +133,7 @@ void BindQueries(nb::module_& module) {
   });
   // Whether the current trace made the tensor, or one of `levels` parents.
   module.def("is_within", [](nb::handle tensor, int levels) {
-    const Value value = Convert(tensor);
+    const Value value = Convert(tensor.ptr());
     for (const Trace* trace = Trace::Current(); trace != nullptr && levels >= 0;
          trace = trace->parent(), --levels) {
       if (trace->graph() == value.graph()) return true;
@@ -154,7 +142,7 @@ void BindQueries(nb::module_& module) {
   });
   // The start, limit and delta of a symbolic range, or None for another tensor.
   module.def("range_operands", [](nb::handle tensor) -> nb::object {
-    const Value value = Convert(tensor);
+    const Value value = Convert(tensor.ptr());
     if (!value.is_symbolic() || value.node().op->name != "Range") {
       return nb::none();
     }
@@ -167,81 +155,8 @@ void BindQueries(nb::module_& module) {
   module.def("assert_at", [](std::string_view file, int line,
                              nb::handle condition, nb::handle data) {
     const OriginScope origin(SourceLine::Interned(file, line));
-    Check(Assert(Convert(condition), ToValues(data)).status());
+    Check(Assert(Convert(condition.ptr()), ToValues(data)).status());
   });
-}
-
-void BindTensorArray(nb::module_& module) {
-  using nb::handle;
-  nb::class_<TensorArray>(module, "TensorArray")
-      .def(
-          "__init__",
-          [](TensorArray* self, handle dtype, handle size, bool dynamic_size,
-             bool infer_shape, handle element_shape) {
-            new (self) TensorArray(Take(TensorArray::New(
-                ToDType(dtype), ConvertIndices(size),
-                {dynamic_size, infer_shape, ToShape(element_shape)})));
-          },
-          nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
-      .def_static(
-          "over",
-          [](handle flow, handle dtype, bool dynamic_size, bool infer_shape,
-             handle element_shape) {
-            Value value = Convert(flow, DType::kVariant);
-            const Trace::Scope at_once(nullptr);
-            return Take(TensorArray::New(ToDType(dtype), 0,
-                                         {dynamic_size, infer_shape,
-                                          ToShape(element_shape)}))
-                .Detached(std::move(value));
-          },
-          nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
-      .def_prop_ro("dtype",
-                   [](TensorArray& self) { return FromDType(self.dtype()); })
-      .def_prop_ro("dynamic_size", &TensorArray::dynamic_size)
-      .def_prop_ro("infer_shape", &TensorArray::infer_shape)
-      .def_prop_ro(
-          "element_shape",
-          [](TensorArray& self) { return FromShape(self.element_shape()); })
-      .def_prop_ro("flow", [](TensorArray& self) { return Wrap(self.flow()); })
-      .def_prop_ro(
-          "flow_shape",
-          [](TensorArray& self) { return FromShape(self.flow().shape()); })
-      .def("with_flow",
-           [](TensorArray& self, handle flow) {
-             return self.WithFlow(Convert(flow, DType::kVariant));
-           })
-      // Whether what it takes on trust about a flow also holds for the other's.
-      .def("is_like",
-           [](TensorArray& self, TensorArray& other) {
-             return self.static_size() == other.static_size() &&
-                    self.dynamic_size() == other.dynamic_size() &&
-                    self.infer_shape() == other.infer_shape() &&
-                    self.element_shape() == other.element_shape();
-           })
-      .def("size", [](TensorArray& self) { return Wrap(self.Size()); })
-      .def("stack", [](TensorArray& self) { return Wrap(self.Stack()); })
-      .def("concat", [](TensorArray& self) { return Wrap(self.Concat()); })
-      .def("read",
-           [](TensorArray& self, handle index) {
-             return Wrap(self.Read(ConvertIndices(index)));
-           })
-      .def("gather",
-           [](TensorArray& self, handle indices) {
-             return Wrap(self.Gather(ConvertIndices(indices)));
-           })
-      .def("write",
-           [](TensorArray& self, handle index, handle value) {
-             return Take(self.Write(ConvertIndices(index),
-                                    Convert(value, self.dtype())));
-           })
-      .def("unstack",
-           [](TensorArray& self, handle value) {
-             return Take(self.Unstack(Convert(value, self.dtype())));
-           })
-      .def("scatter", [](TensorArray& self, handle indices, handle value) {
-        return Take(self.Scatter(ConvertIndices(indices),
-                                 Convert(value, self.dtype())));
-      });
 }
 
 }  // namespace
@@ -249,7 +164,6 @@ void BindTensorArray(nb::module_& module) {
 void BindControlFlow(nb::module_& module) {
   BindTraces(module);
   BindQueries(module);
-  BindTensorArray(module);
 }
 
 }  // namespace tfn::python

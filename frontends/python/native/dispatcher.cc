@@ -347,8 +347,7 @@ void BindDispatcher(nb::module_& module) {
                 int packing, bool has_callbacks) {
                Target& target = *Checked(object).target;
                if (target.function != nullptr) return;
-               target = {nullptr, trace.function,
-                         std::string(structure.c_str(), structure.size()),
+               target = {nullptr, trace.function, std::string(View(structure)),
                          static_cast<Packing>(packing), has_callbacks};
              });
   module.def("run", [](nb::handle concrete, nb::handle tensors) {

@@ -11,6 +11,7 @@
 #include "core/autodiff/custom_gradient.h"
 #include "core/autodiff/optimizer.h"
 #include "core/autodiff/tape.h"
+#include "frontends/python/native/convert.h"
 #include "frontends/python/native/module.h"
 
 namespace tfn::python {
@@ -20,9 +21,7 @@ namespace {
 Values OptionalValues(nb::handle objects) {
   Values values;
   for (nb::handle object : objects) {
-    Check(
-        values.emplace_back(object.is_none() ? Value() : ToValue(object.ptr()))
-            .status());
+    values.push_back(object.is_none() ? Value() : Convert(object.ptr()));
   }
   return values;
 }
@@ -57,10 +56,8 @@ void BindTape(nb::module_& module) {
       .def("jacobian",
            [](GradientTape& self, nb::handle target, nb::handle sources,
               bool zeros) {
-             const Value value = ToValue(target.ptr());
-             Check(value.status());
-             return WrapAll(
-                 Take(self.Jacobian(value, ToValues(sources), zeros)));
+             return WrapAll(Take(self.Jacobian(Convert(target.ptr()),
+                                               ToValues(sources), zeros)));
            })
       .def("batch_jacobian", [](GradientTape& self, nb::handle target,
                                 nb::handle source, bool zeros) {

@@ -46,6 +46,7 @@ NB_MODULE(_core, module) {
   BindHostCall(module);
   BindGradients(module);
   BindControlFlow(module);
+  BindTensorArray(module);
   BindProfiler(module);
 }
 

@@ -22,6 +22,7 @@ void BindDispatcher(nb::module_& module);
 void BindHostCall(nb::module_& module);
 void BindGradients(nb::module_& module);
 void BindControlFlow(nb::module_& module);
+void BindTensorArray(nb::module_& module);
 void BindProfiler(nb::module_& module);
 
 // Lets Ctrl-C reach traced loops. Changes no handler until one runs.

@@ -10,7 +10,6 @@
 
 #include "core/ops/effects.h"
 #include "core/runtime/devices.h"
-#include "core/runtime/runner/call_context.h"
 #include "core/threads/long_work.h"
 #include "core/trace/trace.h"
 #include "frontends/python/native/module.h"
@@ -69,20 +68,18 @@ void BindRuntime(nb::module_& module) {
   ServeInterrupts();
   OriginScope::SetSourceHook(FindSource);
 
-  module.def("set_package_folder", [](nb::bytes folder) {
-    PackageFolder().assign(folder.c_str(), folder.size());
-  });
+  module.def("set_package_folder",
+             [](nb::bytes folder) { PackageFolder() = View(folder); });
   module.def("source_line", [] {
     const SourceLine source = FindSource();
     return nb::make_tuple(source.file != nullptr ? source.file : "<unknown>",
                           source.line);
   });
   module.def("load_plugin", [](nb::bytes path) {
-    return NamesOf(Take(LoadPlugin({path.c_str(), path.size()})));
+    return NamesOf(Take(LoadPlugin(View(path))));
   });
   module.def("list_devices", [] { return NamesOf(ListDevices()); });
   module.def("device_figures", FiguresOf);
-  module.def("current_device", [] { return Take(CurrentDevice())->name(); });
   module.def("set_thread_count",
              [](int count) { Check(SetThreadCount(count)); });
   module.def("set_random_seed", SetRandomSeed, nb::arg("seed").none());

@@ -42,8 +42,8 @@ nb::tuple FindOrTrace(Function& cache, const nb::bytes& structure,
           Share(Own(PyWeakref_NewRef(concrete.ptr(), nullptr)))};
     });
   };
-  const ConcreteFunctionPtr function = Take(cache.FindOrTrace(
-      {structure.c_str(), structure.size()}, converted, run, exact));
+  const ConcreteFunctionPtr function =
+      Take(cache.FindOrTrace(View(structure), converted, run, exact));
   return nb::make_tuple(ConcreteOf(*function), TraceRef{function});
 }
 
@@ -70,7 +70,7 @@ void BindTraceCache(nb::module_& module) {
       .def("tracing_count", &Function::tracing_count)
       .def("forget",
            [](Function& self, const nb::bytes& structure) {
-             self.Forget({structure.c_str(), structure.size()});
+             self.Forget(View(structure));
            })
       .def("clear", &Function::Clear);
 }
