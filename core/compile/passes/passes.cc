@@ -30,6 +30,7 @@ constexpr auto kPipeline = std::to_array<Pass>({
     {"pad", Plain<FoldPadding>},
     {"cse", Plain<RemoveCommonSubexpressions>},
     {"dce", Plain<RemoveDeadCode>},
+    {"rows", Plain<SkipUnreadRows>},
     {"fold", FoldConstants},
     {"scale", Plain<FoldScales>},
     {"dce", Plain<RemoveDeadCode>},
@@ -57,7 +58,7 @@ absl::Status Optimize(Program& program, FoldedConstants& folded,
       return InvalidArgument(
           "TRACEFN_DISABLE_PASSES names `", name,
           "`, but the passes are views, transpose, pad, cse, "
-          "dce, fold and scale");
+          "dce, rows, fold and scale");
     }
   }
   const auto is_skipped = [&](std::string_view name) {

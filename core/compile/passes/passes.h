@@ -35,6 +35,9 @@ void MergeViews(Program& program);
 void FoldTransposes(Program& program);
 // pad: has a convolution add the zeros that a pad before it would.
 void FoldPadding(Program& program);
+// rows: computes only the rows of a product, and of the work around it, that a
+// slice then reads.
+void SkipUnreadRows(Program& program);
 // fold: does work on constants now, where that is quick and saves memory
 // traffic.
 void FoldConstants(Program& program, FoldedConstants& folded);

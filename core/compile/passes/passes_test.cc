@@ -234,5 +234,85 @@ TEST(Passes, AnUnknownNameIsAnError) {
               HasSubstr("`flod`"));
 }
 
+// The rows of each product, once the results are seen to be the same.
+Dims RowsOfProducts(Program program) {
+  const std::string before = Results(program);
+  SkipUnreadRows(program);
+  EXPECT_EQ(Results(program), before) << program.ToString();
+  Dims rows;
+  for (const Instruction& instruction : program.instructions) {
+    const Type& type = program.type(instruction.outputs[0]);
+    if (instruction.op == TFN_OP_MATMUL)
+      rows.push_back(type.num_elements() / type.shape.back());
+  }
+  return rows;
+}
+
+TEST(Rows, OnlyTheTokensThatAreReadGoThroughTheLastLayers) {
+  enum Variant { kPlain, kReadTwice, kMixesTokens, kCanFail };
+  const auto rows = [](Variant variant) {
+    ProgramBuilder b;
+    const Term w = b.Input({DType::kInt32, {3, 3}});
+    const auto dense = [&](Term x) {
+      return prim::Reshape(prim::MatMul(prim::Reshape(x, {10, 3}), w),
+                           {2, 5, 3});
+    };
+    const Term x = dense(b.Input({DType::kInt32, {2, 5, 3}}));
+    Term y = x - prim::Reduce(TFN_OP_MAX, x, {variant == kMixesTokens ? 1 : 2});
+    if (variant == kCanFail) y = y / x;
+    const Term last = prim::SliceAxis(y + dense(y), 1, 4, 1);
+    return RowsOfProducts(b.Finish(
+        {last, variant == kReadTwice ? prim::SliceAxis(x, 1, 0, 1) : last}));
+  };
+  EXPECT_EQ(rows(kPlain), (Dims{2, 2}));
+  for (const Variant variant : {kReadTwice, kMixesTokens, kCanFail})
+    EXPECT_EQ(rows(variant), (Dims{10, 2})) << variant;
+}
+
+TEST(Rows, RandomProgramsKeepTheirResults) {
+  std::mt19937 random(5);
+  const auto below = [&](int64_t n) {
+    return static_cast<int64_t>(random() % n);
+  };
+  int narrowed = 0;
+  for (int round = 0; round < 400; ++round) {
+    ProgramBuilder b;
+    const auto input = [&](const Dims& shape) {
+      return b.Input({DType::kInt32, shape});
+    };
+    const auto product = [&](Term x) {
+      const bool turns = below(4) == 0;
+      const int64_t size = x.dim(turns ? 1 : 2);
+      const Term y = input({below(2) == 0 ? 1 : x.dim(0), size, size});
+      return prim::MatMul(x, y, turns, below(2) == 0);
+    };
+    Term x = product(input({4, 6, 2}));
+    for (int step = 0; step < 3; ++step) {
+      Dims shape = x.shape();
+      const int64_t choice = below(4);
+      if (choice == 0) std::ranges::shuffle(shape, random);
+      if (choice == 1) shape[below(3)] = 1;
+      if (choice == 1) shape.erase(shape.begin(), shape.begin() + below(2));
+      x = choice == 0   ? prim::Reshape(x, shape)
+          : choice == 1 ? input(shape) * x
+          : choice == 2 ? x + prim::Reduce(TFN_OP_ADD, x, {below(3)})
+                        : product(x);
+    }
+    Dims start(3, 0);
+    Dims shape = x.shape();
+    Dims steps(3, 1);
+    for (int64_t cuts = 1 + below(5) / 4; cuts > 0; --cuts) {
+      const int64_t axis = below(3);
+      steps[axis] = 1 + below(2);
+      start[axis] = below(x.dim(axis));
+      shape[axis] = 1 + below(x.dim(axis) - start[axis]) / steps[axis];
+    }
+    const Program program = b.Finish({prim::Slice(x, start, shape, steps)});
+    narrowed += RowsOfProducts(program)[0] < 24 ? 1 : 0;
+    Optimized(program);
+  }
+  EXPECT_GT(narrowed, 20);
+}
+
 }  // namespace
 }  // namespace tfn
