@@ -47,8 +47,7 @@ def example(kind, library):
 
 def arguments_of(case, model):
     size = case.batch * case.length if isinstance(case, Embed) else case.prompt
-    ids = np.array(model.tokenizer.encode(TEXT).ids, np.int32)
-    ids = np.resize(ids, size)
+    ids = np.resize(np.array(model.tokenizer.encode(TEXT).ids, np.int32), size)
     if isinstance(case, Embed):
         return ids.reshape(case), np.ones(case, np.int32)
     return ids, np.int32(case.count), np.float32(0)

@@ -138,6 +138,7 @@ TEST(CpuKernels, ProductsWithFewColumnsOrOneRow) {
       if (!flip) y = Relu(y + input({size[2]}) + input(y.shape()));
       CheckUsing(check, c.Finish({y}, kEitherZero), method);
     };
+    product(kFloat, {1, 43, 1601}, false, "(mat-vec)");  // Read in streams.
     for (const bool flip : {false, true}) {
       product(kFloat, {67, 301, 2}, flip, "(dot products)");
       // Whether these are few depends on the width of the vectors.

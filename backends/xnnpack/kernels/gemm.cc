@@ -121,12 +121,15 @@ void Gemm<T>::PlanBlocks() {
       !(rows_ >= 64 && shape_.columns >= 256)) {
     parts_ = std::clamp<int64_t>(depth_ / 1024, 1, 16);
   }
-  // A block of weights shares the cache with the next one. Nothing prefetches a
-  // thread's first block, so it is small where few rows would hide the wait.
-  const int64_t block_bytes =
-      access_ == Access::kPrepacked
-          ? std::clamp(rows_, int64_t{32}, kBlockBytes >> 11) << 10
-          : kBlockBytes;
+  // A block of weights shares the cache with the next one.
+  int64_t block_bytes =
+      access_ == Access::kPrepacked ? kBlockBytes / 2 : kBlockBytes;
+  // Nothing prefetches a thread's first block. Of weights that come from far,
+  // it is small unless there are many rows to make up for the wait.
+  if (access_ == Access::kPrepacked &&
+      depth_ * shape_.columns * int64_t{sizeof(T)} > 2 * kBlockBytes) {
+    block_bytes = std::clamp<int64_t>(rows_, 32, block_bytes >> 10) << 10;
+  }
   const int64_t panel_bytes = depth_block_ * fns_.panel * int64_t{sizeof(T)};
   column_blocks_ =
       CeilDiv(panels_, std::max<int64_t>(1, block_bytes / panel_bytes));

@@ -272,7 +272,9 @@ void CombineRows(const T* x, int64_t x_stride, const T* b, int64_t b_stride,
   constexpr int64_t kWide = 8 * kLanes<T>;
   const int64_t most = columns > kWide ? kStreams : 4 * kStreams;
   const int64_t passes = (depth + most - 1) / most;
-  const int64_t gap = columns > kWide ? passes : 1;
+  // A small block is likely in the cache, where that would only cost.
+  const bool streams = columns > kWide && depth * columns * sizeof(T) > 1 << 18;
+  const int64_t gap = streams ? passes : 1;
   for (int64_t pass = 0; pass < passes; ++pass) {
     const int64_t k = gap > 1 ? pass : pass * most;
     const int64_t rows = std::min(most, (depth - k + gap - 1) / gap);
