@@ -62,8 +62,8 @@ class Backprop {
   void Fail(absl::Status error) { status_.Update(std::move(error)); }
 
   const Options options_;
-  std::vector<std::shared_ptr<const Entry>>
-      entries_;  // Those that depend on a source.
+  // Those that depend on a source.
+  std::vector<std::shared_ptr<const Entry>> entries_;
   absl::flat_hash_set<Value::Identity> sources_;
   absl::flat_hash_set<Value::Identity> wanted_;
   absl::flat_hash_set<Value::Identity> reached_;

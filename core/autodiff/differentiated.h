@@ -67,9 +67,8 @@ class Differentiated {
     return static_cast<int>(outputs_.size()) - num_outputs_;
   }
   TensorSpec output_spec(int i) const { return outputs_[i].spec(); }
-  bool reads_input(int i) const {
-    return read_inputs_[i];
-  }  // In a backward pass.
+  // Whether a backward pass does.
+  bool reads_input(int i) const { return read_inputs_[i]; }
 
   absl::StatusOr<const Backward*> BackwardFor(Request request, bool keep_going);
 
@@ -94,11 +93,11 @@ class Differentiated {
   int num_outputs_ = 0;
   Mask read_inputs_;
   absl::flat_hash_map<Value::Identity, int> input_places_;
-  absl::flat_hash_map<Value::Identity, int>
-      saved_places_;  // Among the outputs.
+  // Where each saved value is among the outputs.
+  absl::flat_hash_map<Value::Identity, int> saved_places_;
   absl::flat_hash_map<Value::Identity, Value> ghosts_;
-  absl::flat_hash_set<Value::Identity>
-      reached_;  // By a pass, among the outputs.
+  // The outputs that a pass has reached.
+  absl::flat_hash_set<Value::Identity> reached_;
   bool is_built_ = false;
 
   std::map<std::string, Backward> backwards_;

@@ -37,8 +37,8 @@ class Optimizer {
   struct Options {
     std::variant<Sgd, Adam> rule;
     double learning_rate = 0.001;
-    double weight_decay =
-        0;  // Apart from the gradient, times the learning rate.
+    // Apart from the gradient, times the learning rate.
+    double weight_decay = 0;
     // At most one of these.
     std::optional<double> clipnorm;
     std::optional<double> clipvalue;
@@ -63,8 +63,8 @@ class Optimizer {
   // Handles: of a float32 scalar that may be assigned, and of an int64 scalar.
   const Tensor& learning_rate() const { return learning_rate_; }
   const Tensor& iterations() const { return iterations_; }
-  std::vector<Tensor> variables()
-      const;  // Those two, then the slots of seen().
+  // Those two, then the slots of seen().
+  std::vector<Tensor> variables() const;
 
   // For checkpoints. It keeps as many slots for each variable that it has seen.
   const Options& options() const { return options_; }

@@ -133,8 +133,8 @@ class GradientTape::State {
 
   const Options options;
   Record record;
-  bool is_recording =
-      false;  // As the user sees it: a tape that is used up is idle.
+  // As the user sees it: a tape that is used up is idle.
+  bool is_recording = false;
   bool is_used_up = false;
 };
 

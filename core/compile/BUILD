@@ -38,19 +38,19 @@ tfn_library(
 tfn_library(
     name = "lower",
     srcs = [
+        "graph_schedule.cc",
         "inspect.cc",
         "lower_context.cc",
         "lower_control_flow.cc",
         "lower_scope.cc",
-        "schedule.cc",
         "segment.cc",
     ],
     hdrs = [
+        "graph_schedule.h",
         "inspect.h",
         "lower_context.h",
         "lower_control_flow.h",
         "lower_scope.h",
-        "schedule.h",
         "segment.h",
     ],
     deps = [

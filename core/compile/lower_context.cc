@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
+#include "core/compile/graph_schedule.h"
 #include "core/compile/lower_scope.h"
-#include "core/compile/schedule.h"
 #include "core/graph/infer.h"
 #include "core/tensor/elements.h"
 #include "core/tensor/variable.h"
@@ -49,13 +49,13 @@ absl::StatusOr<std::vector<Lowered>> LowerContext::LowerNode(
 absl::StatusOr<std::vector<Lowered>> LowerContext::LowerGraph(
     LowerScope& scope, const Graph& graph, absl::Span<const Lowered> inputs) {
   TFN_RETURN_IF_ERROR(CheckStack());
-  const Schedule& schedule = Schedule::Of(graph);
+  const GraphSchedule& schedule = GraphSchedule::Of(graph);
   LoweredValues values(graph);
   for (size_t i = 0; i < inputs.size(); ++i) {
     const int32_t slot = schedule.slot(graph.inputs()[i]);
-    if (slot != Schedule::kNoSlot) values[slot] = inputs[i];
+    if (slot != GraphSchedule::kNoSlot) values[slot] = inputs[i];
   }
-  for (const Schedule::Step& step : schedule.steps()) {
+  for (const GraphSchedule::Step& step : schedule.steps()) {
     TFN_RETURN_IF_ERROR(
         Prefixed(step.node->op->name, values.Lower(scope, *step.node)));
   }
@@ -197,8 +197,9 @@ LoweredValues::LoweredValues(const Graph& graph) : graph_(graph) {}
 Lowered& LoweredValues::operator[](int32_t slot) { return values_[slot]; }
 
 Lowered LoweredValues::Get(Edge edge) {
-  const int32_t slot = Schedule::Of(graph_).slot(edge);
-  return slot == Schedule::kNoSlot ? Lowered{graph_.info(edge)} : values_[slot];
+  const int32_t slot = GraphSchedule::Of(graph_).slot(edge);
+  return slot == GraphSchedule::kNoSlot ? Lowered{graph_.info(edge)}
+                                        : values_[slot];
 }
 
 absl::Status LoweredValues::Lower(LowerScope& scope, const Node& node) {
@@ -206,11 +207,11 @@ absl::Status LoweredValues::Lower(LowerScope& scope, const Node& node) {
   for (Edge input : node.inputs) inputs.push_back(Get(input));
   TFN_ASSIGN_OR_RETURN(std::vector<Lowered> outputs,
                        LowerContext::LowerNode(scope, node, inputs));
-  const Schedule& schedule = Schedule::Of(graph_);
+  const GraphSchedule& schedule = GraphSchedule::Of(graph_);
   int32_t step = 0;
   for (int32_t i = 0; i < std::ssize(outputs); ++i) {
     const int32_t slot = schedule.slot({node.id, i});
-    if (slot == Schedule::kNoSlot) continue;
+    if (slot == GraphSchedule::kNoSlot) continue;
     values_[slot] = std::move(outputs[i]);
     step = schedule.birth(slot);
   }
@@ -219,7 +220,7 @@ absl::Status LoweredValues::Lower(LowerScope& scope, const Node& node) {
   if (step == 0) return absl::OkStatus();
   for (Edge input : schedule.steps()[step - 1].node->inputs) {
     const int32_t slot = schedule.slot(input);
-    if (slot != Schedule::kNoSlot && schedule.last_use(slot) < step)
+    if (slot != GraphSchedule::kNoSlot && schedule.last_use(slot) < step)
       values_.erase(slot);
   }
   return absl::OkStatus();

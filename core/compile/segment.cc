@@ -6,9 +6,9 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "core/compile/graph_schedule.h"
 #include "core/compile/lower_context.h"
 #include "core/compile/lower_scope.h"
-#include "core/compile/schedule.h"
 #include "core/tensor/tensor_list.h"
 #include "core/tensor/variable.h"
 
@@ -22,7 +22,7 @@ class Specializer {
  public:
   Specializer(const Stretch& stretch, absl::Span<const Tensor* const> inputs)
       : stretch_(stretch),
-        schedule_(Schedule::Of(stretch.graph)),
+        schedule_(GraphSchedule::Of(stretch.graph)),
         state_{.inputs = inputs},
         scope_(state_, builder_),
         values_(stretch.graph) {}
@@ -54,7 +54,7 @@ class Specializer {
       const Node& node = *schedule_.steps()[step].node;
       for (int32_t i = 0; i < std::ssize(node.outputs); ++i) {
         const int32_t slot = schedule_.slot({node.id, i});
-        if (slot == Schedule::kNoSlot ||
+        if (slot == GraphSchedule::kNoSlot ||
             schedule_.last_use(slot) < segment_.end) {
           continue;
         }
@@ -159,7 +159,7 @@ class Specializer {
   }
 
   const Stretch& stretch_;
-  const Schedule& schedule_;
+  const GraphSchedule& schedule_;
   SegmentState state_;
   ProgramBuilder builder_;
   LowerScope scope_;
@@ -173,8 +173,8 @@ class Specializer {
 
 Stretch::Stretch(const Graph& graph, int32_t begin)
     : graph(graph), begin(begin), end(begin) {
-  const Schedule& schedule = Schedule::Of(graph);
-  const std::vector<Schedule::Step>& steps = schedule.steps();
+  const GraphSchedule& schedule = GraphSchedule::Of(graph);
+  const std::vector<GraphSchedule::Step>& steps = schedule.steps();
   absl::flat_hash_set<int32_t> seen;
   const auto fits = [&](int32_t step) {
     return steps[step].host_reason == nullptr &&
@@ -192,7 +192,7 @@ Stretch::Stretch(const Graph& graph, int32_t begin)
   for (; end < limit && fits(end); ++end) {
     for (Edge edge : steps[end].node->inputs) {
       const int32_t slot = schedule.slot(edge);
-      if (slot != Schedule::kNoSlot && schedule.birth(slot) < begin &&
+      if (slot != GraphSchedule::kNoSlot && schedule.birth(slot) < begin &&
           seen.insert(slot).second) {
         inputs.push_back(slot);
       }

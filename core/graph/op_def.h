@@ -31,8 +31,8 @@ struct AttrDef {
 
   std::string_view name;
   AttrKind kind;
-  AttrValue
-      fallback;  // TensorFlow's default; kNone if the attribute is needed.
+  // TensorFlow's default; kNone if the attribute is needed.
+  AttrValue fallback;
 };
 
 // One named input or output of an op, which stands for one tensor or several.

@@ -232,8 +232,8 @@ class Slicer {
   Dims start_;
   Dims sizes_;
   Dims steps_;
-  std::vector<std::pair<int64_t, Term>>
-      indices_;  // By axis, those known at run time.
+  // By axis, those known at run time.
+  std::vector<std::pair<int64_t, Term>> indices_;
 };
 
 absl::Status LowerStridedSliceGrad(LowerContext& c) {

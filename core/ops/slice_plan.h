@@ -26,8 +26,8 @@ struct SlicePlan {
     int64_t window_at = -1;
   };
 
-  std::vector<Axis>
-      axes;  // One for each axis of the input, if the plan has a rank.
+  // One for each axis of the input, if the plan has a rank.
+  std::vector<Axis> axes;
   PartialShape result;
   // A bound with an unknown element that more than a single index depends on.
   Bound missing = kNone;

@@ -62,8 +62,8 @@ class TensorArray {
   absl::StatusOr<TensorArray> Update(Value flow);
 
   std::shared_ptr<Traits> traits_;
-  std::shared_ptr<Contents>
-      contents_;  // Copies of an array are the same array.
+  // Copies of an array are the same array.
+  std::shared_ptr<Contents> contents_;
 };
 
 // The loops go over the first axis of all `elements` together.

@@ -6,7 +6,7 @@
 
 #include "core/ops/effects.h"
 #include "core/ops/op_kit.h"
-#include "core/runtime/runner/call_context.h"
+#include "core/runtime/runner/device_scope.h"
 #include "core/trace/recorder.h"
 #include "core/trace/trace.h"
 

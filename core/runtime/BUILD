@@ -51,6 +51,7 @@ tfn_library(
     ],
     hdrs = [
         "executable.h",
+        "indented.h",
         "partition.h",
     ],
     deps = [

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/container/fixed_array.h"
-#include "absl/strings/str_split.h"
+#include "core/runtime/indented.h"
 #include "core/tensor/status.h"
 
 namespace tfn::runtime {
@@ -98,15 +98,8 @@ std::string ExplainKernel(const Kernel& kernel, size_t instruction_count,
                           const Device& device) {
   return absl::StrCat("kernel of ", instruction_count,
                       instruction_count == 1 ? " instruction" : " instructions",
-                      " on ", device.name(), "\n", Indented(kernel.Describe()));
-}
-
-std::string Indented(std::string_view text) {
-  std::string out;
-  for (std::string_view line : absl::StrSplit(text, '\n', absl::SkipEmpty())) {
-    absl::StrAppend(&out, "    ", line, "\n");
-  }
-  return out;
+                      " on ", device.name(), "\n",
+                      Indented(kernel.Describe(), 4));
 }
 
 }  // namespace tfn::runtime

@@ -42,8 +42,6 @@ class DirectCall {
 // "3 instructions on /device:CPU:0", then the kernel's own lines.
 std::string ExplainKernel(const Kernel& kernel, size_t instruction_count,
                           const Device& device);
-// Each line of `text`, indented and ended.
-std::string Indented(std::string_view text);
 
 }  // namespace tfn::runtime
 

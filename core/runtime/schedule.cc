@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "core/runtime/direct_call.h"
+#include "core/runtime/indented.h"
 #include "core/tensor/status.h"
 
 namespace tfn::runtime {
@@ -293,7 +294,7 @@ std::string ExplainStep(const Schedule& schedule, const Step& step) {
     const auto names = loops ? std::array{"condition", "body"}
                              : std::array{"if true", "if false"};
     absl::StrAppend(&text, "  ", names[i], ":\n",
-                    Indented(step.regions[i]->Explain()));
+                    Indented(step.regions[i]->Explain(), 4));
   }
   return text;
 }

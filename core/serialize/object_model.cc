@@ -74,8 +74,8 @@ class ObjectModel : public ModelContents {
 
  private:
   absl::Status CheckConstantsFit() const;
-  const wire::AttrValue* ValueOfConstant(
-      std::string_view node) const;  // Or null.
+  // Or null.
+  const wire::AttrValue* ValueOfConstant(std::string_view node) const;
   absl::Status ReadTrace(const wire::SavedObjectGraph::TraceEntry& entry);
   absl::Status ReadObject(const ObjectDef& node, SavedObject& object);
   absl::Status ReadContainer(const ObjectDef& node, SavedObject& object);

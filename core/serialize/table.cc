@@ -20,8 +20,8 @@ constexpr size_t kTrailerBytes = 5;  // A block's compression and checksum.
 constexpr char kPlainBlock = 0;
 constexpr char kSnappyBlock = 1;
 constexpr size_t kBlockBytes = 256 << 10;
-constexpr size_t kRestartInterval =
-    16;  // Entries from one whole key to the next.
+// Entries from one whole key to the next.
+constexpr size_t kRestartInterval = 16;
 
 class BlockWriter {
  public:

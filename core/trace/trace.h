@@ -10,7 +10,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "core/graph/graph.h"
-#include "core/runtime/runner/call_context.h"
+#include "core/runtime/runner/device_scope.h"
 #include "core/trace/value.h"
 
 namespace tfn {

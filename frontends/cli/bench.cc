@@ -11,7 +11,7 @@
 #include "core/runtime/inspect/profile_report.h"
 #include "core/runtime/inspect/profiler.h"
 #include "core/runtime/inspect/text.h"
-#include "core/runtime/runner/call_context.h"
+#include "core/runtime/runner/device_scope.h"
 #include "core/serialize/file.h"
 #include "frontends/cli/progress.h"
 #include "frontends/cli/setup.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <ostream>
 
-#include "core/runtime/runner/call_context.h"
+#include "core/runtime/runner/device_scope.h"
 #include "core/serialize/file.h"
 #include "core/tensor/elements.h"
 #include "frontends/cli/npy.h"

@@ -1,7 +1,7 @@
 #include "tracefn/devices.h"
 
 #include "core/runtime/devices.h"
-#include "core/runtime/runner/call_context.h"
+#include "core/runtime/runner/device_scope.h"
 #include "frontends/cpp/bridge.h"
 
 namespace tracefn {

@@ -39,8 +39,8 @@ class StridedCopy {
   Step AsStep(Address from, Address to, ConstantPool& pool) const;
 
  private:
-  std::vector<Axis>
-      axes_;  // Two or more, in the order in which they are walked.
+  // Two or more, in the order in which they are walked.
+  std::vector<Axis> axes_;
   int64_t element_size_;
   int64_t elements_;
   size_t split_;  // The axis along which threads share it.

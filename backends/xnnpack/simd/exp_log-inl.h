@@ -41,8 +41,8 @@ struct ExpConstants<float> {
   // A minimax fit of (exp(r) - 1 - r) / r^2 for |r| <= ln(2) / 2.
   static constexpr float kTail[] = {0.00138825225f, 0.00836656056f,
                                     0.0416672006f, 0.166665435f, 0.49999997f};
-  static constexpr double kNormal =
-      87;  // Up to here, exp(±x) is a normal number.
+  // Up to here, exp(±x) is a normal number.
+  static constexpr double kNormal = 87;
   static constexpr double kExtreme = 105;  // From here, it is 0 or infinite.
   static constexpr double kTanhIsOne = 9.1;
 };

@@ -127,8 +127,8 @@ HWY_FLATTEN bool TransformOutput(const float* planes, int64_t plane_stride,
   const Tag<float> d;
   const OutputTile tile = given_tile;
   const Finish<float> finish = given_finish;
-  Floats check =
-      hn::Zero(d);  // Becomes NaN with the first sum that is not finite.
+  // Becomes NaN with the first sum that is not finite.
+  Floats check = hn::Zero(d);
   for (int64_t c = 0; c < tile.channels; c += kLanes<float>) {
     Floats half[kTileSide][kPatchSide];
 #pragma clang loop unroll(disable)

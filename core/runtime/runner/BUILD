@@ -15,7 +15,7 @@ tfn_library(
         "site.h",
     ],
     hdrs = [
-        "call_context.h",
+        "device_scope.h",
         "host_context.h",
         "runner.h",
         "scratch.h",

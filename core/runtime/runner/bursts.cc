@@ -4,10 +4,10 @@
 #include <chrono>
 #include <utility>
 
+#include "core/compile/graph_schedule.h"
 #include "core/compile/lower_control_flow.h"
-#include "core/compile/schedule.h"
 #include "core/graph/infer.h"
-#include "core/runtime/runner/call_context.h"
+#include "core/runtime/runner/device_scope.h"
 #include "core/runtime/runner/scratch.h"
 #include "core/tensor/status.h"
 #include "core/tensor/tensor_list.h"
@@ -143,7 +143,7 @@ absl::Status Bursts::Upload(absl::Span<Tensor> state) const {
 
 absl::StatusOr<int64_t> Bursts::RunOne(int64_t turns,
                                        absl::Span<Tensor> state) {
-  const Schedule& schedule = Schedule::Of(*graph_);
+  const GraphSchedule& schedule = GraphSchedule::Of(*graph_);
   Scratch<Tensor> slots(schedule.slot_count());
   slots[schedule.slot(graph_->inputs()[0])] =
       Tensor::Scalar(static_cast<int32_t>(turns));
@@ -160,16 +160,16 @@ absl::StatusOr<int64_t> Bursts::RunOne(int64_t turns,
 }
 
 void Bursts::Fill(absl::Span<const Tensor> state, Tensor* slots) const {
-  const Schedule& schedule = Schedule::Of(*graph_);
+  const GraphSchedule& schedule = GraphSchedule::Of(*graph_);
   for (size_t i = 0; i < state.size(); ++i) {
     const int32_t slot = schedule.slot(graph_->inputs()[i + 1]);
-    if (slot != Schedule::kNoSlot) slots[slot] = state[i];
+    if (slot != GraphSchedule::kNoSlot) slots[slot] = state[i];
   }
 }
 
 absl::StatusOr<Site::SegmentPtr> Bursts::LastUsed(
     absl::Span<const Tensor> known) {
-  std::vector<Tensor> slots(Schedule::Of(*graph_).slot_count());
+  std::vector<Tensor> slots(GraphSchedule::Of(*graph_).slot_count());
   Fill(known, slots.data());
   TFN_ASSIGN_OR_RETURN(const std::vector<Site::SegmentPtr> segments,
                        site_.Segments(slots.data()));

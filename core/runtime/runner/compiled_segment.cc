@@ -7,7 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_join.h"
-#include "core/compile/schedule.h"
+#include "core/compile/graph_schedule.h"
 #include "core/runtime/partition.h"
 #include "core/runtime/runner/scratch.h"
 #include "core/tensor/environment.h"
@@ -93,7 +93,7 @@ absl::StatusOr<std::shared_ptr<const CompiledSegment>> CompiledSegment::Compile(
   std::shared_ptr<CompiledSegment> self(
       new CompiledSegment(std::move(segment), device));
   const Segment& places = self->segment_;
-  const Schedule& schedule = Schedule::Of(stretch.graph);
+  const GraphSchedule& schedule = GraphSchedule::Of(stretch.graph);
   const auto is_finished = [&](int32_t slot) {
     return schedule.last_use(slot) < places.end;
   };
@@ -105,8 +105,8 @@ absl::StatusOr<std::shared_ptr<const CompiledSegment>> CompiledSegment::Compile(
     TFN_RETURN_IF_ERROR(CheckValuesFit(program, limit));
   }
 
-  absl::flat_hash_map<int32_t, size_t>
-      written;  // From handle's slot to output.
+  // From handle's slot to output.
+  absl::flat_hash_map<int32_t, size_t> written;
   for (size_t i = 0; i < places.outputs.size(); ++i) {
     if (places.outputs[i].kind == Kind::kVariable)
       written[places.outputs[i].index] = i;

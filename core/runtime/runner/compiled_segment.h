@@ -12,8 +12,8 @@
 #include "absl/status/statusor.h"
 #include "core/compile/segment.h"
 #include "core/runtime/executable.h"
-#include "core/runtime/runner/call_context.h"
 #include "core/runtime/runner/checked_call.h"
+#include "core/runtime/runner/device_scope.h"
 #include "core/tensor/status.h"
 #include "core/threads/cancel.h"
 

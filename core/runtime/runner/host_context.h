@@ -29,9 +29,8 @@ class HostContext {
 
   int num_inputs() const { return static_cast<int>(inputs_.size()); }
   absl::Span<const Argument> inputs() const { return inputs_; }
-  const Tensor& input(int i) const {
-    return inputs_[i].tensor();
-  }  // In any memory.
+  // In any memory.
+  const Tensor& input(int i) const { return inputs_[i].tensor(); }
   absl::StatusOr<Tensor> OnHost(int i) const { return input(i).In(nullptr); }
   absl::StatusOr<int64_t> Int(int i) const;  // Of an input with one element.
 

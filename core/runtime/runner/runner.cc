@@ -7,11 +7,11 @@
 #include <optional>
 #include <utility>
 
-#include "absl/strings/str_split.h"
-#include "core/compile/schedule.h"
+#include "core/compile/graph_schedule.h"
+#include "core/runtime/indented.h"
 #include "core/runtime/inspect/profiler.h"
 #include "core/runtime/runner/bursts.h"
-#include "core/runtime/runner/call_context.h"
+#include "core/runtime/runner/device_scope.h"
 #include "core/runtime/runner/host_context.h"
 #include "core/runtime/runner/scratch.h"
 #include "core/runtime/runner/shortcut.h"
@@ -22,12 +22,6 @@
 
 namespace tfn {
 namespace {
-
-void AppendIndented(std::string_view text, std::string& out) {
-  for (std::string_view line : absl::StrSplit(text, '\n', absl::SkipEmpty())) {
-    absl::StrAppend(&out, "  ", line, "\n");
-  }
-}
 
 template <typename T, typename... Args>
 T& MadeOnce(std::atomic<T*>& place, const Args&... args) {
@@ -45,7 +39,7 @@ class Runner : public Graph::Attachment {
 
   explicit Runner(const Graph& graph)
       : graph_(graph),
-        schedule_(Schedule::Of(graph)),
+        schedule_(GraphSchedule::Of(graph)),
         sites_(schedule_.steps().size()),
         bursts_(schedule_.steps().size()) {
     for (Edge input : graph.inputs())
@@ -57,8 +51,8 @@ class Runner : public Graph::Attachment {
     outputs_.resize(graph.outputs().size());
     for (size_t i = outputs_.size(); i-- > 0;) {
       const int32_t slot = schedule_.slot(graph.outputs()[i]);
-      outputs_[i] = {slot, slot != Schedule::kNoSlot && !seen[slot]};
-      if (slot != Schedule::kNoSlot) seen[slot] = true;
+      outputs_[i] = {slot, slot != GraphSchedule::kNoSlot && !seen[slot]};
+      if (slot != GraphSchedule::kNoSlot) seen[slot] = true;
     }
   }
 
@@ -90,7 +84,7 @@ class Runner : public Graph::Attachment {
     TFN_RETURN_IF_ERROR(CheckStack());
     Scratch<Tensor> slots(schedule_.slot_count());
     for (size_t i = 0; i < inputs.size(); ++i) {
-      if (input_slots_[i] != Schedule::kNoSlot)
+      if (input_slots_[i] != GraphSchedule::kNoSlot)
         slots[input_slots_[i]] = inputs[i].tensor();
     }
     if (shortcuts_.may_learn()) {
@@ -113,7 +107,7 @@ class Runner : public Graph::Attachment {
       if (is_last) {
         outputs[i] = std::move(slots[slot]);
       } else {
-        outputs[i] = slot == Schedule::kNoSlot
+        outputs[i] = slot == GraphSchedule::kNoSlot
                          ? graph_.info(graph_.outputs()[i]).constant
                          : slots[slot];
       }
@@ -124,7 +118,7 @@ class Runner : public Graph::Attachment {
   absl::StatusOr<std::string> Explain(absl::Span<const Tensor> inputs) {
     std::vector<Tensor> slots(schedule_.slot_count());
     for (size_t i = 0; i < inputs.size(); ++i) {
-      if (input_slots_[i] != Schedule::kNoSlot)
+      if (input_slots_[i] != GraphSchedule::kNoSlot)
         slots[input_slots_[i]] = inputs[i];
     }
     std::string out;
@@ -161,13 +155,14 @@ class Runner : public Graph::Attachment {
     Scratch<Argument> inputs(node.inputs.size());
     for (size_t i = 0; i < held.size(); ++i) {
       const int32_t slot = schedule_.slot(node.inputs[i]);
-      held[i] = slot == Schedule::kNoSlot ? graph_.info(node.inputs[i]).constant
-                                          : slots[slot];
+      held[i] = slot == GraphSchedule::kNoSlot
+                    ? graph_.info(node.inputs[i]).constant
+                    : slots[slot];
       inputs[i] = Argument::Give(held[i]);
     }
     for (Edge input : node.inputs) {
       const int32_t slot = schedule_.slot(input);
-      if (slot != Schedule::kNoSlot && schedule_.last_use(slot) == step) {
+      if (slot != GraphSchedule::kNoSlot && schedule_.last_use(slot) == step) {
         slots[slot] = Tensor();
       }
     }
@@ -189,7 +184,7 @@ class Runner : public Graph::Attachment {
     }
     for (int32_t i = 0; i < std::ssize(outputs); ++i) {
       const int32_t slot = schedule_.slot({node.id, i});
-      if (slot != Schedule::kNoSlot) slots[slot] = std::move(outputs[i]);
+      if (slot != GraphSchedule::kNoSlot) slots[slot] = std::move(outputs[i]);
     }
     return absl::OkStatus();
   }
@@ -214,7 +209,7 @@ class Runner : public Graph::Attachment {
     absl::StrAppend(&out, has_bursts ? "in bursts: " : "on the host: ",
                     node.origin.ToString(), " (", reason, ")\n");
     if (has_bursts) {
-      AppendIndented(burst->Explain(), out);
+      out += Indented(burst->Explain(), 2);
       return step + 1;
     }
     for (const GraphPtr& nested : node.graphs()) {
@@ -223,7 +218,7 @@ class Runner : public Graph::Attachment {
           absl::MakeConstSpan(handles).last(nested->inputs().size());
       TFN_ASSIGN_OR_RETURN(const std::string text,
                            ExplainGraph(*nested, inputs));
-      AppendIndented(text, out);
+      out += Indented(text, 2);
     }
     return step + 1;
   }
@@ -246,7 +241,7 @@ class Runner : public Graph::Attachment {
       return ExplainHostStep(step, last.stop_reason(), slots, out);
     absl::StrAppend(&out, "segment of ", count(last.end() - step), " ");
     std::string text;
-    AppendIndented(last.Explain(), text);
+    text += Indented(last.Explain(), 2);
     out += text.substr(2);
     if (segments.size() > 1) {
       absl::StrAppend(&out, "  (the last used of ", segments.size(),
@@ -261,11 +256,11 @@ class Runner : public Graph::Attachment {
   }
 
   const Graph& graph_;
-  const Schedule& schedule_;
+  const GraphSchedule& schedule_;
   std::vector<int32_t> input_slots_;
   std::vector<Output> outputs_;
-  std::vector<std::atomic<Site*>>
-      sites_;  // For each step, once one starts there.
+  // For each step, once one starts there.
+  std::vector<std::atomic<Site*>> sites_;
   std::vector<std::atomic<Bursts*>> bursts_;
   Shortcuts shortcuts_;
 };
@@ -298,7 +293,7 @@ absl::StatusOr<std::string> ExplainGraph(const Graph& graph,
   TFN_ASSIGN_OR_RETURN(const std::string steps,
                        graph.attachment<Runner>().Explain(inputs));
   std::string out = absl::StrCat(graph.name(), ":\n");
-  AppendIndented(steps, out);
+  out += Indented(steps, 2);
   return out;
 }
 

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
-#include "core/compile/schedule.h"
-#include "core/runtime/runner/call_context.h"
+#include "core/compile/graph_schedule.h"
+#include "core/runtime/runner/device_scope.h"
 #include "core/runtime/runner/scratch.h"
 #include "core/tensor/status.h"
 #include "core/tensor/variable.h"
@@ -20,12 +20,12 @@ using Kind = Segment::Place::Kind;
 
 // For the slot of each of the graph's inputs, which input that is.
 std::vector<int32_t> PositionsOf(const Graph& graph) {
-  const Schedule& schedule = Schedule::Of(graph);
-  std::vector<int32_t> positions(
-      graph.inputs().size());  // Their slots come first.
+  const GraphSchedule& schedule = GraphSchedule::Of(graph);
+  // Their slots come first.
+  std::vector<int32_t> positions(graph.inputs().size());
   for (int32_t i = 0; i < std::ssize(positions); ++i) {
     const int32_t slot = schedule.slot(graph.inputs()[i]);
-    if (slot != Schedule::kNoSlot) positions[slot] = i;
+    if (slot != GraphSchedule::kNoSlot) positions[slot] = i;
   }
   return positions;
 }
@@ -90,13 +90,13 @@ std::unique_ptr<Shortcut> Shortcut::Make(const Stretch& stretch,
         return !graph.info(input).constant;
       });
   self->has_own_device_ =
-      Schedule::Of(graph).steps()[0].node->device != nullptr;
+      GraphSchedule::Of(graph).steps()[0].node->device != nullptr;
   self->is_on_default_ = ScopedDevice() == nullptr && !self->has_own_device_;
   return self;
 }
 
 void Shortcut::MapOutputs(const Graph& graph) {
-  const Schedule& schedule = Schedule::Of(graph);
+  const GraphSchedule& schedule = GraphSchedule::Of(graph);
   const std::vector<int32_t> positions = PositionsOf(graph);
   const Segment& places = segment_->places();
   // Where each slot that is not an input gets its value.
@@ -112,7 +112,7 @@ void Shortcut::MapOutputs(const Graph& graph) {
   results_are_outputs_ = written_.size() == graph.outputs().size();
   for (int32_t k = 0; const Edge edge : graph.outputs()) {
     const int32_t slot = schedule.slot(edge);
-    if (slot == Schedule::kNoSlot) {
+    if (slot == GraphSchedule::kNoSlot) {
       outputs_.push_back(
           {Output::From::kConstant, 0, graph.info(edge).constant});
     } else if (const std::optional<Output>& source = sources[slot]) {
@@ -283,7 +283,7 @@ void Shortcuts::Learn(Site& site, absl::Span<const Argument> inputs,
   const auto is_list = [&](int32_t slot) {
     return slots[slot].dtype() == DType::kVariant;
   };
-  if (stretch.end != std::ssize(Schedule::Of(stretch.graph).steps()) ||
+  if (stretch.end != std::ssize(GraphSchedule::Of(stretch.graph).steps()) ||
       std::ranges::any_of(stretch.inputs, is_list)) {
     return GiveUp();
   }

@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "absl/hash/hash.h"
-#include "core/compile/schedule.h"
+#include "core/compile/graph_schedule.h"
 #include "core/runtime/inspect/profiler.h"
-#include "core/runtime/runner/call_context.h"
+#include "core/runtime/runner/device_scope.h"
 #include "core/tensor/elements.h"
 #include "core/tensor/status.h"
 #include "core/tensor/tensor_list.h"
@@ -112,11 +112,12 @@ class Site::VariableLocks {
 
 Site::Site(const Graph& graph, int32_t step)
     : stretch_(graph, step),
-      device_(Schedule::Of(graph).steps()[step].node->device),
+      device_(GraphSchedule::Of(graph).steps()[step].node->device),
       pinned_(stretch_.inputs.size()),
       capacity_(CapacityFor(stretch_)) {
   for (int32_t slot : stretch_.inputs) {
-    if (graph.info(Schedule::Of(graph).edge(slot)).dtype == DType::kResource) {
+    if (graph.info(GraphSchedule::Of(graph).edge(slot)).dtype ==
+        DType::kResource) {
       variables_.push_back(slot);
     }
   }
@@ -159,7 +160,7 @@ absl::StatusOr<std::vector<Site::SegmentPtr>> Site::Segments(Tensor* slots) {
   bool has_types = true;
   for (int32_t slot : stretch_.inputs) {
     const ValueInfo& info =
-        stretch_.graph.info(Schedule::Of(stretch_.graph).edge(slot));
+        stretch_.graph.info(GraphSchedule::Of(stretch_.graph).edge(slot));
     if (!slots[slot] && !info.is_handle() && info.shape.is_known()) {
       TFN_ASSIGN_OR_RETURN(slots[slot],
                            Tensor::Allocate(info.dtype, info.shape.dims()));

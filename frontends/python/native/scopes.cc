@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/runtime/devices.h"
-#include "core/runtime/runner/call_context.h"
+#include "core/runtime/runner/device_scope.h"
 #include "core/trace/trace.h"
 #include "frontends/python/native/module.h"
 

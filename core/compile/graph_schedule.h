@@ -1,7 +1,7 @@
 // Which nodes of a graph have to run, and how long each value is needed.
 
-#ifndef CORE_COMPILE_SCHEDULE_H_
-#define CORE_COMPILE_SCHEDULE_H_
+#ifndef CORE_COMPILE_GRAPH_SCHEDULE_H_
+#define CORE_COMPILE_GRAPH_SCHEDULE_H_
 
 #include <cstdint>
 #include <limits>
@@ -13,7 +13,7 @@ namespace tfn {
 
 // Each value that is neither dead nor a constant has a slot, in which a call
 // keeps it.
-class Schedule : public Graph::Attachment {
+class GraphSchedule : public Graph::Attachment {
  public:
   static constexpr Graph::Slot kSlot = Graph::kScheduleSlot;
   static constexpr int32_t kNoSlot = -1;
@@ -26,14 +26,13 @@ class Schedule : public Graph::Attachment {
     const char* host_reason;
   };
 
-  explicit Schedule(const Graph& graph);
-  static const Schedule& Of(const Graph& graph) {
-    return graph.attachment<Schedule>();
+  explicit GraphSchedule(const Graph& graph);
+  static const GraphSchedule& Of(const Graph& graph) {
+    return graph.attachment<GraphSchedule>();
   }
 
-  const std::vector<Step>& steps() const {
-    return steps_;
-  }  // In program order.
+  // In program order.
+  const std::vector<Step>& steps() const { return steps_; }
   int32_t slot_count() const { return static_cast<int32_t>(uses_.size()); }
   int32_t slot(Edge edge) const {
     return slots_[first_[edge.node] + edge.index];
@@ -54,8 +53,8 @@ class Schedule : public Graph::Attachment {
   };
 
   std::vector<Step> steps_;
-  std::vector<int32_t>
-      first_;  // For each node, where its outputs are in slots_.
+  // For each node, where its outputs are in slots_.
+  std::vector<int32_t> first_;
   std::vector<int32_t> slots_;
   std::vector<Use> uses_;
   const char* host_reason_ = nullptr;
@@ -63,4 +62,4 @@ class Schedule : public Graph::Attachment {
 
 }  // namespace tfn
 
-#endif  // CORE_COMPILE_SCHEDULE_H_
+#endif  // CORE_COMPILE_GRAPH_SCHEDULE_H_

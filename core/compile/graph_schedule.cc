@@ -1,4 +1,4 @@
-#include "core/compile/schedule.h"
+#include "core/compile/graph_schedule.h"
 
 #include <algorithm>
 #include <ranges>
@@ -17,14 +17,15 @@ const char* HostReason(const Node& node) {
                : "its shapes depend on the data";
   }
   for (const GraphPtr& nested : node.graphs()) {
-    if (const char* reason = Schedule::Of(*nested).host_reason()) return reason;
+    if (const char* reason = GraphSchedule::Of(*nested).host_reason())
+      return reason;
   }
   return nullptr;
 }
 
 }  // namespace
 
-Schedule::Schedule(const Graph& graph) {
+GraphSchedule::GraphSchedule(const Graph& graph) {
   int32_t value_count = 0;
   for (const Node& node : graph.nodes()) {
     first_.push_back(value_count);

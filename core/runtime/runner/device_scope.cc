@@ -1,4 +1,4 @@
-#include "core/runtime/runner/call_context.h"
+#include "core/runtime/runner/device_scope.h"
 
 #include <utility>
 

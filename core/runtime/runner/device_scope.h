@@ -1,7 +1,7 @@
 // The device that a thread's calls go to.
 
-#ifndef CORE_RUNTIME_RUNNER_CALL_CONTEXT_H_
-#define CORE_RUNTIME_RUNNER_CALL_CONTEXT_H_
+#ifndef CORE_RUNTIME_RUNNER_DEVICE_SCOPE_H_
+#define CORE_RUNTIME_RUNNER_DEVICE_SCOPE_H_
 
 #include "absl/status/statusor.h"
 #include "core/runtime/device.h"
@@ -27,4 +27,4 @@ class DeviceScope {
 
 }  // namespace tfn
 
-#endif  // CORE_RUNTIME_RUNNER_CALL_CONTEXT_H_
+#endif  // CORE_RUNTIME_RUNNER_DEVICE_SCOPE_H_
