@@ -43,6 +43,7 @@ constexpr std::string_view kHints[] = {
     "grad_a",         "grad_b",           "grad_x",
     "grad_y",         "output_shapes",    "parallel_iterations",
     "validate_shape", "use_cudnn_on_gpu", "validate_indices",
+    "use_locking",
 };
 
 // Whether an attribute that our op does not have asks for what it does anyway.

@@ -119,7 +119,6 @@ class Table {
   void Add(std::string_view of_resource, std::string_view of_reference,
            std::string_view inputs, std::vector<AttrDef> attrs = {},
            std::string_view type = "T") {
-    attrs.emplace_back("use_locking", false);
     if (!of_resource.empty()) {
       ops.push_back(
           {Def(of_resource,

@@ -176,7 +176,8 @@ class Replayer::Walk {
   std::vector<Values> outputs_;
 };
 
-absl::StatusOr<Values> Replayer::Run(const Plan& plan, ValueSpan arguments) {
+absl::StatusOr<Values> Replayer::Run(const Plan& plan,
+                                     ValueSpan arguments) try {
   TFN_RETURN_IF_ERROR(
       Spend(1 + (std::ssize(arguments) + std::ssize(plan.results)) / 32));
   TFN_RETURN_IF_ERROR(CheckRanks(arguments));
@@ -188,6 +189,9 @@ absl::StatusOr<Values> Replayer::Run(const Plan& plan, ValueSpan arguments) {
   }
   TFN_RETURN_IF_ERROR(StatusOf(results));
   return results;
+} catch (const absl::BadStatusOrAccess& failure) {
+  // From Tensor::Of, for a list of numbers whose length the file decided.
+  return failure.status();
 }
 
 }  // namespace tfn

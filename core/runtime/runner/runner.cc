@@ -271,6 +271,9 @@ absl::Status Run(const Graph& graph, absl::Span<const Argument> inputs,
   return graph.attachment<Runner>().Run(inputs, outputs, check);
 } catch (const std::bad_alloc&) {
   return Prefixed(graph.name(), OutOfMemory());
+} catch (const absl::BadStatusOrAccess& failure) {
+  // From Tensor::Of, for a table whose size the data decided.
+  return Prefixed(graph.name(), failure.status());
 }
 
 }  // namespace
