@@ -188,8 +188,7 @@ absl::Status Optimizer::Apply(ValueSpan gradients, ValueSpan variables) {
   if (given.empty()) {
     return ValueError(
         "no gradients were provided for any variable. Check that the loss is "
-        "computed "
-        "from the variables while the tape records.");
+        "computed from the variables while the tape records.");
   }
 
   const Unrecorded unrecorded;

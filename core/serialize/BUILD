@@ -1,60 +1,36 @@
 load("//tools/build:defs.bzl", "tfn_binary", "tfn_library", "tfn_proto_library", "tfn_py_test", "tfn_test")
 
 _PUBLIC_HEADERS = [
-    "bundle.h",
-    "checkpoint.h",
+    "checkpoint/bundle.h",
+    "checkpoint/checkpoint.h",
     "function_bytes.h",
     "graph_def.h",
+    "import/loaded_graph.h",
     "model_file.h",
-    "object_graph.h",
-    "optimizer_state.h",
-    "saved_model.h",
+    "checkpoint/object_graph.h",
+    "checkpoint/optimizer_state.h",
+    "saved_model/saved_model.h",
 ]
 
 tfn_proto_library(
     name = "graph_def_proto",
     srcs = [
-        "graph_def.proto",
-        "saved_model.proto",
+        "wire/graph_def.proto",
+        "wire/saved_model.proto",
     ],
     visibility = [":__subpackages__"],
-)
-
-tfn_library(
-    name = "file",
-    srcs = [
-        "file.cc",
-        "folder.cc",
-        "foreign_format.cc",
-        "load_limits.cc",
-    ],
-    hdrs = [
-        "file.h",
-        "folder.h",
-        "foreign_format.h",
-        "load_limits.h",
-    ],
-    visibility = ["//core:users"],
-    deps = [
-        "//core/tensor",
-        "@abseil",
-    ],
 )
 
 tfn_library(
     name = "serialize",
     srcs = glob(
         [
-            "*.cc",
-            "*.h",
+            "**/*.cc",
+            "**/*.h",
         ],
         exclude = [
-            "*_test.cc",
-            "file.*",
-            "folder.*",
-            "foreign_format.*",
-            "load_limits.*",
-            "ops_page.cc",
+            "**/*_test.cc",
+            "file_ops/ops_page.cc",
         ] + _PUBLIC_HEADERS,
     ),
     hdrs = _PUBLIC_HEADERS,
@@ -66,7 +42,7 @@ tfn_library(
     precompiled = "protobuf",
     visibility = ["//core:users"],
     deps = [
-        ":file",
+        "//core/serialize/files",
         "//core/threads",
         "//core/trace",
         "@abseil",
@@ -75,12 +51,12 @@ tfn_library(
 
 tfn_test(
     name = "serialize_test",
-    srcs = glob(["*_test.cc"]),
+    srcs = glob(["**/*_test.cc"]),
     env = {"TRACEFN_DEVICE": "/device:REFERENCE:0"},
     deps = [
-        ":file",
         ":serialize",
         "//core",
+        "//core/serialize/files",
         "//core/trace:testing",
         "@abseil",
     ],
@@ -89,8 +65,8 @@ tfn_test(
 tfn_binary(
     name = "ops_page",
     srcs = [
-        "file_ops.h",
-        "ops_page.cc",
+        "file_ops/file_ops.h",
+        "file_ops/ops_page.cc",
     ],
     precompiled = "protobuf",
     deps = [
@@ -103,7 +79,7 @@ tfn_binary(
 
 tfn_py_test(
     name = "ops_page_test",
-    srcs = ["ops_page_test.py"],
+    srcs = ["file_ops/ops_page_test.py"],
     data = [
         ":ops_page",
         "//:docs/ops.md",

@@ -7,7 +7,7 @@
 #include "core/ops/effects.h"
 #include "core/ops/math.h"
 #include "core/ops/tensor_array.h"
-#include "core/serialize/file.h"
+#include "core/serialize/files/file.h"
 #include "core/serialize/graph_def.h"
 #include "core/tensor/elements.h"
 #include "core/trace/control_flow.h"

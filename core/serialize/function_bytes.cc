@@ -3,9 +3,10 @@
 #include <memory>
 #include <utility>
 
-#include "core/serialize/graph_writer.h"
-#include "core/serialize/importer.h"
-#include "core/serialize/load_limits.h"
+#include "core/serialize/export/graph_writer.h"
+#include "core/serialize/files/load_limits.h"
+#include "core/serialize/import/importer.h"
+#include "core/trace/separate_trace.h"
 #include "google/protobuf/arena.h"
 
 namespace tfn {
@@ -36,23 +37,20 @@ absl::StatusOr<ConcreteFunctionPtr> ParseFunction(
   }
   TFN_ASSIGN_OR_RETURN(const std::unique_ptr<Importer> importer,
                        Importer::New(def, LoadLimits::Widest()));
-  const Trace::Scope outside(nullptr);
-  Trace trace(std::move(name));
-  const Trace::Scope inside(&trace);
+  SeparateTrace trace(std::move(name));
   Values inputs;
   for (const NamedSpec& argument : arguments) {
-    inputs.push_back(trace.AddArgument(argument.spec, argument.name));
+    inputs.push_back(trace->AddArgument(argument.spec, argument.name));
   }
   inputs.insert(inputs.end(), captures.begin(), captures.end());
   // So that all are captured, in the order that they had.
   for (const Value& capture : captures) {
-    TFN_RETURN_IF_ERROR(trace.Resolve(capture).status());
+    TFN_RETURN_IF_ERROR(trace->Resolve(capture).status());
   }
   TFN_ASSIGN_OR_RETURN(
       const Values results,
       importer->Call(def.library().function(0).signature().name(), inputs));
-  TFN_ASSIGN_OR_RETURN(Closure closure, trace.Finish(results));
-  return std::make_shared<const ConcreteFunction>(std::move(closure));
+  return trace.Finish(results);
 }
 
 }  // namespace tfn

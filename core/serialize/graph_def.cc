@@ -4,10 +4,10 @@
 #include <system_error>
 
 #include "absl/strings/match.h"
-#include "core/serialize/file.h"
-#include "core/serialize/graph_reader.h"
-#include "core/serialize/graph_writer.h"
-#include "core/serialize/message.h"
+#include "core/serialize/export/graph_writer.h"
+#include "core/serialize/files/file.h"
+#include "core/serialize/import/graph_reader.h"
+#include "core/serialize/wire/message.h"
 #include "google/protobuf/arena.h"
 #include "google/protobuf/text_format.h"
 

@@ -3,13 +3,11 @@
 #ifndef CORE_SERIALIZE_GRAPH_DEF_H_
 #define CORE_SERIALIZE_GRAPH_DEF_H_
 
-#include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "absl/status/statusor.h"
-#include "core/serialize/load_limits.h"
+#include "core/serialize/import/loaded_graph.h"
 #include "core/trace/concrete_function.h"
 
 namespace tfn {
@@ -32,23 +30,6 @@ absl::StatusOr<std::string> SerializeGraphDef(const ConcreteFunction& function,
 // a file that was at `path` is as it was.
 absl::Status ExportGraphDef(const ConcreteFunction& function,
                             std::string_view path);
-
-// Names are like "x:0", or "x" for a node's first output.
-struct LoadOptions {
-  // Any tensors. By default the placeholders, in the order of the file: if
-  // `outputs` are given, just those that they need.
-  std::optional<std::vector<std::string>> inputs;
-  // By default, Identity, Identity_1 and so on where nothing uses them, or else
-  // all the results that nothing uses.
-  std::optional<std::vector<std::string>> outputs;
-  LoadLimits limits;
-};
-
-struct LoadedGraph {
-  ConcreteFunctionPtr function;     // An argument for each input.
-  std::vector<std::string> inputs;  // Always with the index: "x:0".
-  std::vector<std::string> outputs;
-};
 
 // Binary and text are told apart by content. Only what the outputs need is
 // read. If that includes a host callback, or ops, dtypes or attributes that

@@ -18,9 +18,9 @@
 
 #include "core/ops/builder.h"
 #include "core/ops/effects.h"
-#include "core/serialize/checkpoint.h"
-#include "core/serialize/file.h"
-#include "core/serialize/saved_model.h"
+#include "core/serialize/checkpoint/checkpoint.h"
+#include "core/serialize/files/file.h"
+#include "core/serialize/saved_model/saved_model.h"
 #include "core/trace/testing.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"

@@ -6,16 +6,17 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/escaping.h"
-#include "core/serialize/attr_proto.h"
-#include "core/serialize/endpoints.h"
-#include "core/serialize/file.h"
-#include "core/serialize/file_ops.h"
-#include "core/serialize/graph_reader.h"
-#include "core/serialize/importer.h"
-#include "core/serialize/library.h"
-#include "core/serialize/message.h"
-#include "core/serialize/saved_model.h"
+#include "core/serialize/file_ops/file_ops.h"
+#include "core/serialize/files/file.h"
+#include "core/serialize/import/endpoints.h"
+#include "core/serialize/import/graph_reader.h"
+#include "core/serialize/import/importer.h"
+#include "core/serialize/import/library.h"
+#include "core/serialize/saved_model/saved_model.h"
+#include "core/serialize/wire/attr_proto.h"
+#include "core/serialize/wire/message.h"
 #include "core/trace/control_flow.h"
+#include "core/trace/separate_trace.h"
 
 namespace tfn {
 namespace {
@@ -143,15 +144,13 @@ absl::StatusOr<LoadedGraph> Rearranged(const ConcreteFunction& function,
                        Locate(inputs, keys, "input"));
   TFN_ASSIGN_OR_RETURN(const std::vector<size_t> wanted,
                        Locate(outputs, KeysOf(signature.outputs), "output"));
-  const Trace::Scope outside(nullptr);
-  Trace trace(signature.name);
-  const Trace::Scope inside(&trace);
+  SeparateTrace trace(signature.name);
   Values arguments(keys.size());
   for (size_t i : fed) {
     if (!arguments[i].is_null()) {
       return InvalidArgument("the input ", Quoted(keys[i]), " is named twice");
     }
-    arguments[i] = trace.AddArgument(function.argument_specs()[i], keys[i]);
+    arguments[i] = trace->AddArgument(function.argument_specs()[i], keys[i]);
   }
   Strings missing;
   for (size_t i = 0; i < keys.size(); ++i) {
@@ -165,9 +164,8 @@ absl::StatusOr<LoadedGraph> Rearranged(const ConcreteFunction& function,
                        CallClosure(function.closure(), arguments));
   Values results;
   for (size_t i : wanted) results.push_back(all[i]);
-  TFN_ASSIGN_OR_RETURN(Closure closure, trace.Finish(results));
-  return LoadedGraph{std::make_shared<ConcreteFunction>(std::move(closure)),
-                     std::move(inputs), std::move(outputs)};
+  TFN_ASSIGN_OR_RETURN(ConcreteFunctionPtr built, trace.Finish(results));
+  return LoadedGraph{std::move(built), std::move(inputs), std::move(outputs)};
 }
 
 class SavedModelFile final : public ModelFile {

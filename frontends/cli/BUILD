@@ -13,7 +13,7 @@ tfn_library(
     implementation_deps = ["@zlib"],
     visibility = ["//tests/fuzz:__pkg__"],
     deps = [
-        "//core/serialize:file",
+        "//core/serialize/files",
         "//core/tensor",
         "@abseil",
     ],
@@ -40,7 +40,7 @@ tfn_library(
         "//core/runtime/inspect",
         "//core/runtime/inspect:text",
         "//core/serialize",
-        "//core/serialize:file",
+        "//core/serialize/files",
     ],
     deps = ["@abseil"],
 )

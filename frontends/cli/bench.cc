@@ -12,7 +12,7 @@
 #include "core/runtime/inspect/profiler.h"
 #include "core/runtime/inspect/text.h"
 #include "core/runtime/runner/device_scope.h"
-#include "core/serialize/file.h"
+#include "core/serialize/files/file.h"
 #include "frontends/cli/progress.h"
 #include "frontends/cli/setup.h"
 

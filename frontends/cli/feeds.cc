@@ -8,7 +8,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "core/ops/effects.h"
-#include "core/serialize/file.h"
+#include "core/serialize/files/file.h"
 #include "frontends/cli/literal.h"
 #include "frontends/cli/npy.h"
 #include "frontends/cli/npz.h"

@@ -10,7 +10,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "core/graph/spec.h"
-#include "core/serialize/load_limits.h"
+#include "core/serialize/files/load_limits.h"
 
 namespace tfn::cli {
 

@@ -12,7 +12,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
-#include "core/serialize/foreign_format.h"
+#include "core/serialize/files/foreign_format.h"
 #include "core/tensor/status.h"
 
 namespace tfn::cli {

@@ -9,7 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "core/serialize/load_limits.h"
+#include "core/serialize/files/load_limits.h"
 #include "core/tensor/tensor.h"
 
 namespace tfn::cli {

@@ -4,7 +4,7 @@
 #include <ostream>
 
 #include "core/runtime/runner/device_scope.h"
-#include "core/serialize/file.h"
+#include "core/serialize/files/file.h"
 #include "core/tensor/elements.h"
 #include "frontends/cli/npy.h"
 #include "frontends/cli/npz.h"

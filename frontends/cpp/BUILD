@@ -27,7 +27,7 @@ tfn_library(
         "//core",
         "//core/runtime/inspect",
         "//core/serialize",
-        "//core/serialize:file",
+        "//core/serialize/files",
         "@abseil",
     ],
     strip_include_prefix = ".",

@@ -2,7 +2,7 @@
 
 #include "core/runtime/inspect/profile_report.h"
 #include "core/runtime/inspect/profiler.h"
-#include "core/serialize/file.h"
+#include "core/serialize/files/file.h"
 #include "frontends/cpp/bridge.h"
 
 namespace tracefn::profiler {

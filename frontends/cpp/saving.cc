@@ -3,9 +3,9 @@
 #include <set>
 
 #include "absl/strings/str_join.h"
-#include "core/serialize/checkpoint.h"
-#include "core/serialize/optimizer_state.h"
-#include "core/serialize/saved_model.h"
+#include "core/serialize/checkpoint/checkpoint.h"
+#include "core/serialize/checkpoint/optimizer_state.h"
+#include "core/serialize/saved_model/saved_model.h"
 #include "frontends/cpp/bridge.h"
 
 namespace tracefn {

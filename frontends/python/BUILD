@@ -11,7 +11,7 @@ tfn_py_extension(
         "//core:version",
         "//core/runtime/inspect",
         "//core/serialize",
-        "//core/serialize:file",
+        "//core/serialize/files",
         "@abseil",
         "@dlpack",
     ],

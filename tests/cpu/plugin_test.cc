@@ -59,8 +59,7 @@ TEST(CpuPlugin, FusesLayerNormAndSoftmaxIntoOneLoopWithNoTemporaries) {
   EXPECT_EQ(
       Plan(c, {Softmax(LayerNorm(c.Floats({64, 512})) * Weights(c, {512}))}),
       "fused [64, (512)] reduce_add div sub mul reduce_add div add rsqrt mul "
-      "mul "
-      "reduce_max sub exp reduce_add div (tiles of " +
+      "mul reduce_max sub exp reduce_add div (tiles of " +
           tile + ")\narena: 64 bytes\n");
 }
 

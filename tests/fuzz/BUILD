@@ -47,6 +47,6 @@ tfn_test(
     env = {"TRACEFN_DEVICE": "/device:REFERENCE:0"},
     deps = [
         ":readers",
-        "//core/serialize:file",
+        "//core/serialize/files",
     ],
 )

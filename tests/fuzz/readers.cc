@@ -9,9 +9,9 @@
 
 #include "absl/strings/str_split.h"
 #include "core/autodiff/optimizer.h"
-#include "core/serialize/checkpoint.h"
+#include "core/serialize/checkpoint/checkpoint.h"
 #include "core/serialize/graph_def.h"
-#include "core/serialize/saved_model.h"
+#include "core/serialize/saved_model/saved_model.h"
 #include "core/tensor/elements.h"
 #include "core/tensor/memory_limit.h"
 #include "core/tensor/variable.h"

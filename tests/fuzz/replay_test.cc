@@ -16,7 +16,7 @@
 #include <string>
 #include <vector>
 
-#include "core/serialize/file.h"
+#include "core/serialize/files/file.h"
 #include "gtest/gtest.h"
 #include "tests/fuzz/readers.h"
 

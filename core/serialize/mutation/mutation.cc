@@ -2,12 +2,12 @@
 
 #include <iterator>
 
-#include "core/serialize/checkpoint.h"
-#include "core/serialize/coding.h"
-#include "core/serialize/message.h"
+#include "core/serialize/checkpoint/checkpoint.h"
 #include "core/serialize/mutation/mutator.h"
-#include "core/serialize/saved_model.pb.h"
-#include "core/serialize/table.h"
+#include "core/serialize/wire/coding.h"
+#include "core/serialize/wire/message.h"
+#include "core/serialize/wire/saved_model.pb.h"
+#include "core/serialize/wire/table.h"
 #include "google/protobuf/text_format.h"
 
 namespace tfn {

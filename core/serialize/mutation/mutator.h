@@ -8,8 +8,8 @@
 #include <random>
 #include <string>
 
-#include "core/serialize/graph_def.pb.h"
 #include "core/serialize/mutation/mutation.h"
+#include "core/serialize/wire/graph_def.pb.h"
 #include "google/protobuf/message.h"
 
 namespace tfn {

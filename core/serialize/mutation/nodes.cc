@@ -6,12 +6,12 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
-#include "core/serialize/attr_proto.h"
-#include "core/serialize/file_ops.h"
+#include "core/serialize/file_ops/file_ops.h"
+#include "core/serialize/import/plan.h"
 #include "core/serialize/mutation/mutator.h"
-#include "core/serialize/node_writer.h"
-#include "core/serialize/plan.h"
-#include "core/serialize/tensor_proto.h"
+#include "core/serialize/wire/attr_proto.h"
+#include "core/serialize/wire/node_writer.h"
+#include "core/serialize/wire/tensor_proto.h"
 #include "core/tensor/elements.h"
 
 namespace tfn {

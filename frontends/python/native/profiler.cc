@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "core/runtime/inspect/profile_report.h"
-#include "core/serialize/file.h"
+#include "core/serialize/files/file.h"
 #include "frontends/python/native/module.h"
 
 namespace tfn::python {

@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "core/autodiff/optimizer.h"
-#include "core/serialize/checkpoint.h"
-#include "core/serialize/optimizer_state.h"
-#include "core/serialize/saved_model.h"
+#include "core/serialize/checkpoint/checkpoint.h"
+#include "core/serialize/checkpoint/optimizer_state.h"
+#include "core/serialize/saved_model/saved_model.h"
 #include "frontends/python/native/graph.h"
 
 namespace tfn::python {

@@ -1,4 +1,4 @@
-"""The structs of core/serialize/object_graph.h, as they cross to and from the extension."""
+"""The structs of core/serialize/checkpoint/object_graph.h, as they cross to and from the extension."""
 
 from __future__ import annotations
 

@@ -1,0 +1,148 @@
+#include <deque>
+#include <filesystem>
+#include <system_error>
+
+#include "absl/strings/str_format.h"
+#include "core/serialize/checkpoint/bundle.h"
+#include "core/serialize/files/file.h"
+#include "core/serialize/wire/coding.h"
+#include "core/serialize/wire/saved_model.pb.h"
+#include "core/serialize/wire/table.h"
+#include "core/serialize/wire/tensor_proto.h"
+
+namespace tfn {
+namespace {
+
+namespace fs = std::filesystem;
+
+// See DecodeStrings. Returns the checksum.
+absl::crc32c_t EncodeStrings(const Tensor& tensor, std::string& out) {
+  absl::crc32c_t crc{0};
+  for (const std::string& element : tensor.elements<std::string>()) {
+    const uint64_t length = element.size();
+    AppendVarint(length, out);
+    crc = absl::ExtendCrc32c(crc,
+                             BytesOf(length).substr(0, length >> 32 ? 8 : 4));
+  }
+  const size_t rest = out.size();
+  out += BytesOf(Masked(crc));
+  for (const std::string& element : tensor.elements<std::string>()) {
+    out += element;
+  }
+  return absl::ExtendCrc32c(crc, std::string_view(out).substr(rest));
+}
+
+// All the tensors, as the first shard.
+class Contents {
+ public:
+  explicit Contents(const std::map<std::string, Tensor>& tensors) {
+    int64_t offset = 0;
+    for (const auto& [key, tensor] : tensors) {
+      absl::crc32c_t crc;
+      if (tensor.dtype() == DType::kString) {
+        crc = EncodeStrings(tensor, strings_.emplace_back());
+        pieces_.emplace_back(strings_.back());
+      } else {
+        crc = absl::ComputeCrc32c(pieces_.emplace_back(
+            static_cast<const char*>(tensor.raw()), tensor.bytes()));
+      }
+      wire::BundleEntry entry;
+      entry.set_dtype(EncodeDType(tensor.dtype()));
+      EncodeShape(tensor.shape(), *entry.mutable_shape());
+      entry.set_offset(offset);
+      entry.set_size(std::ssize(pieces_.back()));
+      entry.set_crc32c(Masked(crc));
+      offset += entry.size();
+      table_[key] = entry.SerializeAsString();
+    }
+  }
+
+  absl::Status WriteShard(const std::string& path) const {
+    return WritePiecesAtomically(path, pieces_);
+  }
+
+  absl::Status WriteIndex(std::string_view prefix, int num_shards) {
+    wire::BundleHeader header;
+    header.set_num_shards(num_shards);
+    header.mutable_version()->set_producer(1);
+    table_[""] = header.SerializeAsString();
+    return WriteFileAtomically(IndexPath(prefix), EncodeTable(table_));
+  }
+
+ private:
+  std::deque<std::string> strings_;
+  std::vector<std::string_view> pieces_;
+  Table table_;
+};
+
+// That of the bundle at `prefix`; 0 if there is none that can be read.
+int CountShards(std::string_view prefix) {
+  const absl::StatusOr<std::unique_ptr<Bundle>> bundle = Bundle::Open(prefix);
+  return bundle.ok() ? (*bundle)->num_shards() : 0;
+}
+
+void RemoveShards(std::string_view prefix, int count) {
+  std::error_code error;
+  int shard = 0;
+  while (shard < count && fs::remove(ShardPath(prefix, shard, count), error)) {
+    ++shard;
+  }
+}
+
+// Writes shards whose names the present index does not use, and then the index.
+absl::Status Commit(Contents& contents, std::string_view prefix, int count) {
+  absl::Status status = contents.WriteShard(ShardPath(prefix, 0, count));
+  for (int shard = 1; shard < count && status.ok(); ++shard) {
+    status = WriteFileAtomically(ShardPath(prefix, shard, count), "");
+  }
+  if (status.ok()) status = contents.WriteIndex(prefix, count);
+  if (!status.ok()) RemoveShards(prefix, count);
+  return status;
+}
+
+}  // namespace
+
+std::string IndexPath(std::string_view prefix) {
+  return absl::StrCat(prefix, ".index");
+}
+
+std::string ShardPath(std::string_view prefix, int shard, int count) {
+  return absl::StrFormat("%s.data-%05d-of-%05d", prefix, shard, count);
+}
+
+absl::Status WriteBundle(std::string_view prefix,
+                         const std::map<std::string, Tensor>& tensors) {
+  TFN_RETURN_IF_ERROR(MakeParentFolders(prefix));
+  Contents contents(tensors);
+  const int old_count = CountShards(prefix);
+  if (old_count != 1) {
+    TFN_RETURN_IF_ERROR(Commit(contents, prefix, 1));
+    RemoveShards(prefix, old_count);
+    return absl::OkStatus();
+  }
+  // Two files cannot be replaced at once, but a shard's name has the number of
+  // shards in it. So the bundle is first one of two shards. Once that is so the
+  // save has succeeded, and the rest only gives it its usual names.
+  TFN_RETURN_IF_ERROR(Commit(contents, prefix, 2));
+  const std::string shard = ShardPath(prefix, 0, 1);
+  std::error_code error;
+  fs::remove(shard, error);
+  fs::create_hard_link(ShardPath(prefix, 0, 2), shard, error);
+  if ((!error || contents.WriteShard(shard).ok()) &&
+      contents.WriteIndex(prefix, 1).ok()) {
+    RemoveShards(prefix, 2);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RemoveBundle(std::string_view prefix) {
+  TFN_RETURN_IF_ERROR(CheckPath(prefix));
+  const int count = CountShards(prefix);
+  std::error_code error;
+  fs::remove(IndexPath(prefix), error);
+  if (error) return FileError("remove", IndexPath(prefix), error);
+  RemoveShards(prefix, count);
+  return absl::OkStatus();
+}
+
+}  // namespace tfn

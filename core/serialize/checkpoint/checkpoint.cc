@@ -1,0 +1,160 @@
+#include "core/serialize/checkpoint/checkpoint.h"
+
+#include <filesystem>
+#include <system_error>
+
+#include "absl/strings/strip.h"
+#include "core/serialize/checkpoint/object_proto.h"
+#include "core/serialize/files/file.h"
+#include "core/serialize/files/folder.h"
+#include "core/serialize/wire/coding.h"
+#include "core/serialize/wire/message.h"
+#include "core/serialize/wire/saved_model.pb.h"
+#include "core/tensor/variable.h"
+#include "google/protobuf/text_format.h"
+
+namespace tfn {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kValueAttribute = "VARIABLE_VALUE";
+// What old versions of Keras stored beside the values.
+constexpr std::string_view kConfigAttribute = "OBJECT_CONFIG_JSON";
+constexpr std::string_view kStateFile = "checkpoint";
+
+}  // namespace
+
+std::string CheckpointKey(const ObjectPaths& paths, int variable) {
+  return absl::StrCat(paths.Of(variable), "/.ATTRIBUTES/", kValueAttribute);
+}
+
+absl::StatusOr<std::map<std::string, Tensor>> CheckpointTensors(
+    const ObjectGraph& graph) {
+  TFN_RETURN_IF_ERROR(CheckReferences(graph));
+  const ObjectPaths paths(graph.objects);
+  std::map<std::string, Tensor> tensors;
+  wire::TrackableObjectGraph proto;
+  for (int i = 0; i < std::ssize(graph.objects); ++i) {
+    const SavedObject& object = graph.objects[i];
+    wire::TrackableObjectGraph::Object& node = *proto.add_nodes();
+    EncodeChildren(object, node);
+    if (object.kind != SavedObject::Kind::kVariable) continue;
+    const Variable& variable = object.value.object<Variable>();
+    const std::string key = CheckpointKey(paths, i);
+    if (!paths.Reaches(i) || tensors.contains(key)) {
+      return ValueError("variable `", variable.name(),
+                        "` has no path of its own from the root");
+    }
+    TFN_ASSIGN_OR_RETURN(const Tensor value, variable.Read());
+    TFN_ASSIGN_OR_RETURN(tensors[key], value.In(nullptr));
+    wire::TrackableObjectGraph::Attribute& attribute = *node.add_attributes();
+    attribute.set_name(kValueAttribute);
+    attribute.set_full_name(variable.name());
+    attribute.set_checkpoint_key(key);
+  }
+  tensors.emplace(kObjectGraphKey, Tensor::Scalar(proto.SerializeAsString()));
+  return tensors;
+}
+
+absl::Status WriteCheckpoint(const ObjectGraph& graph,
+                             std::string_view prefix) {
+  TFN_ASSIGN_OR_RETURN(const auto tensors, CheckpointTensors(graph));
+  return WriteBundle(prefix, tensors);
+}
+
+std::string CheckpointPrefix(std::string_view path) {
+  const auto is_prefix = [](std::string_view prefix) {
+    std::error_code error;
+    return fs::exists(IndexPath(prefix), error);
+  };
+  const std::string in_model =
+      fs::path(CurrentFolder(path, kModelFile)) / "variables" / "variables";
+  for (const std::string_view prefix :
+       {path, std::string_view(in_model), absl::StripSuffix(path, ".index"),
+        path.substr(0, path.rfind(".data-"))}) {
+    if (!path.empty() && is_prefix(prefix)) return std::string(prefix);
+  }
+  return std::string(path);
+}
+
+absl::Status Restoration::ReadObjects() {
+  using enum SavedObject::Kind;
+  ObjectGraph graph;
+  has_own_objects_ = bundle_->entries().contains(kObjectGraphKey);
+  if (!has_own_objects_) {
+    graph.objects.emplace_back();
+    for (const auto& [key, entry] : bundle_->entries()) {
+      graph.Add(0, key, {.kind = kVariable, .text = key});
+    }
+    objects_ = std::move(graph.objects);
+    return absl::OkStatus();
+  }
+  TFN_ASSIGN_OR_RETURN(const Tensor bytes, bundle_->Read(kObjectGraphKey));
+  wire::TrackableObjectGraph proto;
+  TFN_RETURN_IF_ERROR(
+      Prefixed("cannot read the checkpoint's list of objects",
+               bytes.dtype() == DType::kString && bytes.num_elements() == 1
+                   ? ParseInnerMessage(bytes.elements<std::string>()[0],
+                                       bundle_->limits(), proto)
+                   : DataLoss("it is not one string")));
+  for (const wire::TrackableObjectGraph::Object& node : proto.nodes()) {
+    SavedObject& object = graph.objects.emplace_back();
+    DecodeChildren(node, object);
+    for (const auto& attribute : node.attributes()) {
+      if (attribute.name() == kConfigAttribute || object.kind == kVariable) {
+        continue;
+      }
+      object.kind =
+          attribute.name() == kValueAttribute ? kVariable : kUnsupported;
+      object.text = attribute.checkpoint_key();
+    }
+  }
+  if (const absl::Status status = CheckReferences(graph); !status.ok()) {
+    return DataLoss("in the checkpoint, ", status.message());
+  }
+  objects_ = std::move(graph.objects);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<CheckpointState> ReadCheckpointState(std::string_view folder) {
+  const std::string path = fs::path(folder) / kStateFile;
+  const absl::StatusOr<std::string> text = ReadRegularFile(path, {});
+  if (absl::IsNotFound(text.status())) return CheckpointState();
+  TFN_RETURN_IF_ERROR(text.status());
+  wire::CheckpointStateDef proto;
+  TFN_RETURN_IF_ERROR(
+      Prefixed("cannot read " + path,
+               ParseMessage(*text, "a list of checkpoints", {}, proto)));
+  CheckpointState state;
+  if (!proto.model_checkpoint_path().empty()) {
+    state.latest = fs::path(folder) / proto.model_checkpoint_path();
+  }
+  for (const std::string& prefix : proto.all_model_checkpoint_paths()) {
+    state.all.push_back(fs::path(folder) / prefix);
+  }
+  return state;
+}
+
+absl::Status WriteCheckpointState(std::string_view folder,
+                                  const CheckpointState& state) {
+  const fs::path path = fs::path(folder) / kStateFile;
+  const auto stored = [&](const fs::path& prefix) -> std::string {
+    std::error_code error;
+    const fs::path whole = fs::absolute(prefix, error).lexically_normal();
+    return whole.parent_path() ==
+                   fs::absolute(path, error).lexically_normal().parent_path()
+               ? whole.filename()
+               : whole;
+  };
+  wire::CheckpointStateDef proto;
+  proto.set_model_checkpoint_path(stored(state.latest));
+  for (const std::string& prefix : state.all) {
+    proto.add_all_model_checkpoint_paths(stored(prefix));
+  }
+  std::string text;
+  google::protobuf::TextFormat::PrintToString(proto, &text);
+  return WriteFileAtomically(path.native(), text);
+}
+
+}  // namespace tfn

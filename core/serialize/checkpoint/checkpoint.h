@@ -1,0 +1,106 @@
+// The values of the variables among some objects, as tf.train.Checkpoint keeps
+// them: a Bundle that also holds the names by which the objects refer to each
+// other. Those names, and not the variables' own, decide what goes where.
+
+#ifndef CORE_SERIALIZE_CHECKPOINT_CHECKPOINT_H_
+#define CORE_SERIALIZE_CHECKPOINT_CHECKPOINT_H_
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "core/serialize/checkpoint/bundle.h"
+#include "core/serialize/checkpoint/object_graph.h"
+
+namespace tfn {
+
+class Optimizer;
+
+inline constexpr std::string_view kObjectGraphKey =
+    "_CHECKPOINTABLE_OBJECT_GRAPH";
+
+// What a checkpoint of `graph` holds now, by key.
+absl::StatusOr<std::map<std::string, Tensor>> CheckpointTensors(
+    const ObjectGraph& graph);
+std::string CheckpointKey(const ObjectPaths& paths, int variable);
+
+absl::Status WriteCheckpoint(const ObjectGraph& graph, std::string_view prefix);
+
+// Marks the folder of a SavedModel, in which there is a checkpoint.
+inline constexpr std::string_view kModelFile = "saved_model.pb";
+
+// `path` itself, unless it names a SavedModel's folder or one of the files of a
+// checkpoint.
+std::string CheckpointPrefix(std::string_view path);
+
+// Hands out the values of one checkpoint. Variables may come in several rounds,
+// as a program makes them. Not thread-safe.
+class Restoration {
+ public:
+  struct Match {
+    int object;
+    Tensor handle;
+  };
+  struct OptimizerMatch {
+    int object;
+    Optimizer* optimizer;
+  };
+
+  static absl::StatusOr<std::unique_ptr<Restoration>> New(
+      std::unique_ptr<Bundle> bundle);
+  static absl::StatusOr<std::unique_ptr<Restoration>> Open(
+      std::string_view path);
+
+  // The `text` of a variable is its key, and it has no `value`. Children that
+  // lead to no variable are left out. A checkpoint of TensorFlow 1 is given a
+  // root whose children have the variables' own names.
+  const std::vector<SavedObject>& objects() const { return objects_; }
+  bool has_own_objects() const { return has_own_objects_; }
+  // The object at a path like "layers/0/kernel", or -1.
+  int Find(std::string_view path) const;
+
+  // Gives each variable that has not had one its object's value. An optimizer
+  // gets its state for the variables of this round and of earlier ones. If
+  // anything does not fit or cannot be read, nothing changes, and the error
+  // lists all that differs.
+  absl::Status Restore(absl::Span<const Match> variables,
+                       absl::Span<const OptimizerMatch> optimizers = {});
+
+  bool HasRestored(const Tensor& handle) const;
+  // The keys of the values that no variable has had.
+  std::vector<std::string> Unused() const;
+
+ private:
+  class Round;
+
+  explicit Restoration(std::unique_ptr<Bundle> bundle);
+  absl::Status ReadObjects();
+  void DropChildrenWithoutValues();
+
+  std::unique_ptr<Bundle> bundle_;
+  std::vector<SavedObject> objects_;
+  bool has_own_objects_ = false;
+  std::vector<Tensor> receivers_;  // For each object, who first had its value.
+  std::set<uint64_t> restored_;    // Ids of variables.
+};
+
+// The file `checkpoint` in a folder, which says which prefixes are in use.
+struct CheckpointState {
+  std::string latest;
+  std::vector<std::string> all;  // Oldest first.
+};
+// Both are empty if there is no such file.
+absl::StatusOr<CheckpointState> ReadCheckpointState(std::string_view folder);
+// Prefixes in the folder are stored relative to it, so that it can be moved.
+absl::Status WriteCheckpointState(std::string_view folder,
+                                  const CheckpointState& state);
+
+}  // namespace tfn
+
+#endif  // CORE_SERIALIZE_CHECKPOINT_CHECKPOINT_H_

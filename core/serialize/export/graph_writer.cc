@@ -1,0 +1,416 @@
+// To freeze a graph that writes no variable is to let each handle stand for its
+// variable's value: a captured handle becomes a constant, a read becomes an
+// Identity, and whatever passes a handle on takes the value's dtype.
+
+#include "core/serialize/export/graph_writer.h"
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
+#include "core/serialize/wire/attr_proto.h"
+#include "core/serialize/wire/message.h"
+#include "core/serialize/wire/node_writer.h"
+#include "core/serialize/wire/tensor_proto.h"
+#include "core/tensor/elements.h"
+
+namespace tfn {
+namespace {
+
+struct ControlOp {
+  std::string_view stateful;
+  std::string_view stateless;
+  // Without `output_shapes`, TensorFlow takes a loop to keep its shapes.
+  bool has_output_shapes;
+};
+constexpr ControlOp kControlOps[] = {
+    {"If", "StatelessIf", true},
+    {"Case", "StatelessCase", true},
+    {"While", "StatelessWhile", true},
+    {"StatefulPartitionedCall", "PartitionedCall", false},
+};
+
+const ControlOp* FindControlOp(std::string_view name) {
+  for (const ControlOp& op : kControlOps) {
+    if (name == op.stateful || name == op.stateless) return &op;
+  }
+  return nullptr;
+}
+
+std::vector<std::string> Numbered(std::string_view stem, size_t count) {
+  std::vector<std::string> names;
+  names.reserve(count);
+  for (size_t i = 0; i < count; ++i) {
+    names.push_back(i == 0 ? std::string(stem) : absl::StrCat(stem, "_", i));
+  }
+  return names;
+}
+
+// For each node, whether the outputs or the writes need it.
+std::vector<bool> LiveNodes(const Graph& graph) {
+  std::vector<bool> live(graph.nodes().size());
+  for (Edge output : graph.outputs()) live[output.node] = true;
+  for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend();
+       ++node) {
+    if (node->effect == Effect::kWrites) live[node->id] = true;
+    if (!live[node->id]) continue;
+    for (Edge input : node->inputs) live[input.node] = true;
+  }
+  return live;
+}
+
+absl::Status RefuseHostCalls(const Graph& graph) {
+  const std::vector<HostCall> calls = FindHostCalls(graph);
+  if (calls.empty()) return absl::OkStatus();
+  const auto describe = [](std::string* out, const HostCall& call) {
+    const std::string source = call.function->source.ToString();
+    absl::StrAppend(out, "`", call.function->name, "` (", source,
+                    source.empty() ? "" : ", ", "in ", call.path, ")");
+  };
+  const bool one = calls.size() == 1;
+  return FailedPrecondition("it calls the host function", one ? " " : "s ",
+                            absl::StrJoin(calls, " and ", describe),
+                            ", and a GraphDef cannot hold host code. Express ",
+                            one ? "it" : "them", " with tensor ops, or call ",
+                            one ? "it" : "them", " outside `", graph.name(),
+                            "`.");
+}
+
+// Given unknown sizes, TensorFlow's shape rules for the ops on diagonals refuse
+// all but the main one of a square. They give up if they cannot see `k`. This
+// is the input to hide from them, if any.
+std::optional<size_t> InputToHide(const Graph& graph, const Node& node) {
+  const OpDef& op = *node.op;
+  if (!op.name.starts_with("Matrix") || !op.name.ends_with("V3")) return {};
+  std::optional<size_t> k;
+  bool has_sizes = true;
+  bool is_main = true;
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    const ValueInfo& input = graph.info(node.inputs[i]);
+    has_sizes &= input.shape.is_known();
+    if (op.inputs[i].dtype != DType::kInt32) continue;
+    const bool is_k = op.inputs[i].name == "k";
+    if (is_k) k = i;
+    is_main &= input.constant && input.constant.num_elements() == 1 &&
+               IntAt(input.constant, 0) == (is_k ? 0 : kUnknown);
+  }
+  return has_sizes || is_main ? std::nullopt : k;
+}
+
+absl::Status SymbolicCaptureError(const Value& value) {
+  return FailedPrecondition("it uses a symbolic tensor of another trace (",
+                            value.node().origin.ToString(),
+                            "). Pass that as an argument.");
+}
+
+class Writer {
+ public:
+  Writer(bool freeze, wire::GraphDef& out) : freeze_(freeze), out_(out) {
+    out_.mutable_versions()->set_producer(kGraphVersion);
+  }
+
+  absl::Status WriteMain(const ConcreteFunction& function);
+  absl::StatusOr<std::string> WriteEntryPoint(const ConcreteFunction& function);
+
+ private:
+  // A graph on its way to being a list of nodes.
+  struct Body {
+    const Graph& graph;
+    NodeList& nodes;
+    const bool is_function;
+    const bool frozen;
+    std::vector<std::string> names;
+    const std::vector<bool> live = LiveNodes(graph);
+    // Each node with an effect waits for the one before it.
+    std::string last_effect;
+
+    std::string Mention(Edge edge) const;
+  };
+
+  struct Written {
+    std::string name;
+    bool is_stateful = false;
+  };
+
+  TensorSpec SpecInFile(const TensorSpec& spec) const;
+  absl::Status WriteNode(const Node& node, Body& body);
+  absl::Status WriteNodes(Body& body);
+  absl::StatusOr<Written> WriteFunction(const Graph& graph);
+  // Of the `captures`, which are the graph's last inputs, the lists are made
+  // inside the function.
+  absl::StatusOr<Written> WriteNewFunction(const Graph& graph,
+                                           ValueSpan captures);
+
+  const bool freeze_;
+  wire::GraphDef& out_;
+  absl::flat_hash_map<const Graph*, Written> functions_;
+};
+
+std::string Writer::Body::Mention(Edge edge) const {
+  const std::string& name = names[edge.node];
+  if (!is_function) {
+    return edge.index == 0 ? name : absl::StrCat(name, ":", edge.index);
+  }
+  const Node& node = graph.node(edge.node);
+  if (node.op->name == "Placeholder") return name;
+  // A read that has become an Identity has that op's port.
+  const std::vector<Port>& ports = node.op->outputs;
+  const std::vector<int> sizes =
+      *PortSizes(ports, static_cast<int>(node.outputs.size()));
+  int port = 0;
+  while (edge.index >= sizes[port]) edge.index -= sizes[port++];
+  const bool is_read = frozen && node.op->name == "ReadVariableOp";
+  return absl::StrCat(name, ":", is_read ? "output" : ports[port].name, ":",
+                      edge.index);
+}
+
+TensorSpec Writer::SpecInFile(const TensorSpec& spec) const {
+  if (freeze_ && spec.dtype == DType::kResource) {
+    return {spec.inner, spec.shape};
+  }
+  return {spec.dtype, spec.is_handle() ? PartialShape::Scalar() : spec.shape};
+}
+
+absl::Status Writer::WriteNode(const Node& node, Body& body) {
+  const OpDef& op = *node.op;
+  std::vector<std::string> inputs;
+  std::vector<DType> input_dtypes;
+  for (Edge input : node.inputs) {
+    inputs.push_back(body.Mention(input));
+    input_dtypes.push_back(SpecInFile(body.graph.info(input)).dtype);
+  }
+  std::vector<DType> output_dtypes;
+  output_dtypes.reserve(node.outputs.size());
+  for (const ValueInfo& output : node.outputs) {
+    output_dtypes.push_back(SpecInFile(output).dtype);
+  }
+
+  const std::string& name = body.names[node.id];
+  if (freeze_ && op.name == "ReadVariableOp") {
+    AddNode(body.nodes, name, "Identity", inputs, {{"T", output_dtypes[0]}});
+    return absl::OkStatus();
+  }
+  if (freeze_ &&
+      std::ranges::count(op.inputs, DType::kResource, &Port::dtype)) {
+    return FailedPrecondition(
+        "it writes to a variable (", node.origin.ToString(),
+        "), and in a GraphDef variables are frozen into constants. Save it as "
+        "a SavedModel, or export a function that only reads them.");
+  }
+
+  if (const std::optional<size_t> i = InputToHide(body.graph, node)) {
+    const std::string hidden = name + ">hidden";
+    AddNode(body.nodes, hidden, "PlaceholderWithDefault", {inputs[*i]},
+            {{"dtype", input_dtypes[*i]}, {"shape", PartialShape()}});
+    inputs[*i] = body.is_function ? hidden + ":output:0" : hidden;
+  }
+  wire::NodeDef& def = AddNode(body.nodes, name, op.name, inputs);
+  AttrEntries& attrs = *def.mutable_attr();
+  bool is_stateful = op.effect != Effect::kNone;
+  for (size_t i = 0; i < node.attrs.size(); ++i) {
+    const AttrValue& attr = node.attrs[i];
+    if (attr.kind() == AttrKind::kCustomRule) {
+      // Readers then refuse the gradient, and do not give that of the ops.
+      if (!freeze_ && attr.as<CustomRulePtr>() != nullptr) {
+        SetAttr(attrs, "_gradient_op_type").set_s("CustomGradient-unsaved");
+      }
+      continue;
+    }
+    wire::AttrValue& proto = SetAttr(attrs, op.attrs[i].name);
+    if (attr.kind() <= AttrKind::kTensor) EncodeAttr(attr, proto);
+    for (const GraphPtr& nested : attr.graphs()) {
+      TFN_ASSIGN_OR_RETURN(const Written function, WriteFunction(*nested));
+      is_stateful |= function.is_stateful;
+      (attr.kind() == AttrKind::kGraph ? proto.mutable_func()
+                                       : proto.mutable_list()->add_func())
+          ->set_name(function.name);
+    }
+  }
+  TFN_RETURN_IF_ERROR(SetPortAttrs(op.inputs, input_dtypes, attrs));
+  TFN_RETURN_IF_ERROR(SetPortAttrs(op.outputs, output_dtypes, attrs));
+
+  if (const ControlOp* const control = FindControlOp(op.name)) {
+    def.set_op(is_stateful ? control->stateful : control->stateless);
+    // TensorFlow loads a SavedModel's functions one by one, and so cannot work
+    // out what a call gives.
+    if (control->has_output_shapes || !freeze_) {
+      auto& shapes =
+          *SetAttr(attrs, control->has_output_shapes ? "output_shapes"
+                                                     : "_output_shapes")
+               .mutable_list();
+      for (const ValueInfo& output : node.outputs) {
+        EncodeShape(SpecInFile(output).shape, *shapes.add_shape());
+      }
+    }
+  }
+  if (is_stateful) {
+    if (!body.last_effect.empty()) def.add_input("^" + body.last_effect);
+    body.last_effect = name;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Writer::WriteNodes(Body& body) {
+  for (const Node& node : body.graph.nodes()) {
+    if (!body.live[node.id] || node.op->name == "Placeholder") continue;
+    TFN_RETURN_IF_ERROR(WriteNode(node, body));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Writer::Written> Writer::WriteFunction(const Graph& graph) {
+  if (const auto found = functions_.find(&graph); found != functions_.end()) {
+    return found->second;
+  }
+  TFN_ASSIGN_OR_RETURN(const Written written, WriteNewFunction(graph, {}));
+  return functions_[&graph] = written;
+}
+
+absl::StatusOr<std::string> Writer::WriteEntryPoint(
+    const ConcreteFunction& function) {
+  TFN_RETURN_IF_ERROR(RefuseHostCalls(function.graph()));
+  const Values& captures = function.closure().captures;
+  for (const Value& capture : captures) {
+    if (!capture.is_eager()) return SymbolicCaptureError(capture);
+  }
+  TFN_ASSIGN_OR_RETURN(
+      Written written,
+      std::ranges::count(captures, DType::kVariant, &Value::dtype) == 0
+          ? WriteFunction(function.graph())
+          : WriteNewFunction(function.graph(), captures));
+  return std::move(written.name);
+}
+
+absl::StatusOr<Writer::Written> Writer::WriteNewFunction(const Graph& graph,
+                                                         ValueSpan captures) {
+  wire::FunctionDefLibrary& library = *out_.mutable_library();
+  std::string name =
+      absl::StrCat("__inference_", graph.name(), "_", library.function_size());
+  std::ranges::replace_if(
+      name, [](char c) { return !absl::ascii_isalnum(c); }, '_');
+  wire::FunctionDef& def = *library.add_function();
+  wire::OpDef& signature = *def.mutable_signature();
+  signature.set_name(name);
+  if (!graph.implements().empty()) {
+    SetAttr(*def.mutable_attr(), "_implements").set_s(graph.implements());
+  }
+
+  const auto declare = [&](wire::OpDef::ArgDef& arg, const std::string& called,
+                           Edge edge) {
+    arg.set_name(called);
+    const TensorSpec& spec = graph.info(edge);
+    arg.set_type(EncodeDType(SpecInFile(spec).dtype));
+    if (arg.type() == wire::DT_RESOURCE && spec.inner != DType::kInvalid) {
+      wire::OpDef::HandleData& held = *arg.add_handle_data();
+      held.set_dtype(EncodeDType(spec.inner));
+      EncodeShape(spec.shape, *held.mutable_shape());
+    }
+  };
+  const std::vector<std::string> args = Numbered("arg", graph.inputs().size());
+  Body body{graph, *def.mutable_node_def(), /*is_function=*/true, freeze_,
+            UniqueNodeNames(graph, args)};
+  wire::AttrValue::ListValue shapes;
+  const size_t first_capture = args.size() - captures.size();
+  for (size_t i = 0; i < args.size(); ++i) {
+    const Edge input = graph.inputs()[i];
+    if (i >= first_capture && graph.info(input).dtype == DType::kVariant) {
+      TFN_ASSIGN_OR_RETURN(body.names[input.node],
+                           AddConstant(body.nodes, body.is_function, args[i],
+                                       captures[i - first_capture].tensor()));
+      continue;
+    }
+    body.names[input.node] = args[i];
+    declare(*signature.add_input_arg(), args[i], input);
+    EncodeShape(SpecInFile(graph.info(input)).shape, *shapes.add_shape());
+  }
+  if (!freeze_) {
+    *SetAttr(*def.mutable_attr(), "_input_shapes").mutable_list() = shapes;
+  }
+  TFN_RETURN_IF_ERROR(WriteNodes(body));
+  const std::vector<std::string> results =
+      Numbered("result", graph.outputs().size());
+  for (size_t i = 0; i < results.size(); ++i) {
+    declare(*signature.add_output_arg(), results[i], graph.outputs()[i]);
+    auto& entry = *def.add_ret();
+    entry.set_key(results[i]);
+    entry.set_value(body.Mention(graph.outputs()[i]));
+  }
+  if (!body.last_effect.empty()) {
+    signature.set_is_stateful(true);
+    signature.add_control_output("effects");
+    auto& entry = *def.add_control_ret();
+    entry.set_key("effects");
+    entry.set_value(body.last_effect);
+  }
+  return Written{name, signature.is_stateful()};
+}
+
+absl::Status Writer::WriteMain(const ConcreteFunction& function) {
+  const Graph& graph = function.graph();
+  TFN_RETURN_IF_ERROR(RefuseHostCalls(graph));
+  const std::vector<std::string> results =
+      Numbered("Identity", graph.outputs().size());
+  Body body{graph, *out_.mutable_node(), /*is_function=*/false, freeze_,
+            UniqueNodeNames(graph, results)};
+
+  for (size_t i = 0; i < graph.inputs().size(); ++i) {
+    const Edge input = graph.inputs()[i];
+    const std::string& name = body.names[input.node];
+    if (i >= function.num_arguments()) {
+      if (!body.live[input.node]) continue;
+      const Value& value =
+          function.closure().captures[i - function.num_arguments()];
+      if (freeze_ && !value.is_eager()) return SymbolicCaptureError(value);
+      if (freeze_ || (value.is_eager() && value.dtype() != DType::kResource)) {
+        TFN_RETURN_IF_ERROR(
+            AddConstant(body.nodes, body.is_function, name, value.tensor())
+                .status());
+        continue;
+      }
+    }
+    const TensorSpec spec = SpecInFile(graph.info(input));
+    AddNode(body.nodes, name, "Placeholder", {},
+            {{"dtype", spec.dtype}, {"shape", spec.shape}});
+  }
+  TFN_RETURN_IF_ERROR(WriteNodes(body));
+  for (size_t i = 0; i < results.size(); ++i) {
+    const Edge output = graph.outputs()[i];
+    wire::NodeDef& def =
+        AddNode(body.nodes, results[i], "Identity", {body.Mention(output)},
+                {{"T", SpecInFile(graph.info(output)).dtype}});
+    // So that to fetch any output is to run all effects.
+    if (!body.last_effect.empty()) def.add_input("^" + body.last_effect);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::string>> WriteFunctions(
+    absl::Span<const ConcreteFunctionPtr> functions, wire::GraphDef& out) {
+  Writer writer(/*freeze=*/false, out);
+  std::vector<std::string> names;
+  for (const ConcreteFunctionPtr& function : functions) {
+    absl::StatusOr<std::string> name = writer.WriteEntryPoint(*function);
+    if (!name.ok()) {
+      return Prefixed(absl::StrCat("cannot save `", function->name(), "`"),
+                      name.status());
+    }
+    names.push_back(*std::move(name));
+  }
+  return names;
+}
+
+absl::Status WriteGraphDef(const ConcreteFunction& function, bool freeze,
+                           wire::GraphDef& out) {
+  absl::Status status = Writer(freeze, out).WriteMain(function);
+  if (status.ok()) return status;
+  return Prefixed(absl::StrCat("cannot export `", function.name(), "`"),
+                  status);
+}
+
+}  // namespace tfn

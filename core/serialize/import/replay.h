@@ -1,0 +1,83 @@
+// Builds a graph from a file by tracing its nodes. A loaded function is thus
+// like any other: its shapes are inferred, and what its loops leave unchanged
+// is captured.
+//
+// Two kinds of value have another dtype here than in the file. A reference to a
+// TensorFlow 1 variable is the variable's handle, and is read where a tensor is
+// wanted. The flow of a TensorArray is the list of its elements.
+
+#ifndef CORE_SERIALIZE_IMPORT_REPLAY_H_
+#define CORE_SERIALIZE_IMPORT_REPLAY_H_
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/serialize/import/import_state.h"
+#include "core/trace/control_flow.h"
+#include "core/trace/trace.h"
+
+namespace tfn {
+
+// Adds what the file's library has admitted to the current trace.
+class Replayer {
+ public:
+  // `weight` is what Library::Admit gave.
+  Replayer(ImportState& state, int64_t weight)
+      : state_(state), weight_(weight) {}
+
+  absl::StatusOr<Values> Run(const Plan& plan, ValueSpan arguments);
+  absl::StatusOr<Values> Inline(const Library::Function& function,
+                                ValueSpan arguments);
+
+ private:
+  class Walk;  // Over the blocks of one plan.
+
+  absl::Status Spend(int64_t work);
+  absl::Status CheckRanks(ValueSpan values) const;
+  absl::StatusOr<Values> RunNode(const Plan::Step& step, Values inputs);
+  absl::StatusOr<Value> Pick(const Plan::Step& step, ValueSpan outputs,
+                             const Source& source) const;
+  absl::StatusOr<Values> Dispatch(const wire::NodeDef& node, const OpDef& op,
+                                  ValueSpan inputs);
+  absl::StatusOr<std::vector<NamedAttr>> DecodeAttrs(const wire::NodeDef& node,
+                                                     const OpDef& op);
+  absl::StatusOr<const Library::Function*> Callee(const wire::NodeDef& node,
+                                                  std::string_view attr) const;
+  absl::StatusOr<Values> Call(const wire::NodeDef& node,
+                              const Library::Function& function,
+                              ValueSpan arguments);
+  absl::StatusOr<Values> Call(const Library::Function& function,
+                              ValueSpan arguments);
+  absl::StatusOr<Values> RunIf(const wire::NodeDef& node, ValueSpan inputs);
+  absl::StatusOr<Values> RunCase(const wire::NodeDef& node, ValueSpan inputs);
+  absl::StatusOr<Values> RunWhile(const wire::NodeDef& node, ValueSpan inputs);
+  // For a node whose gradient is not that of its ops.
+  absl::StatusOr<Values> WithoutGradient(const wire::NodeDef& node,
+                                         Values outputs);
+  absl::StatusOr<Values> RunWithGradient(
+      const wire::NodeDef& node, const absl::StatusOr<FileGradient>& gradient,
+      ValueSpan inputs);
+
+  bool in_gradient_ = false;
+  ImportState& state_;
+  const SourceLine source_ = OriginScope::CurrentSource();
+  int64_t weight_;
+  int64_t work_ = 0;
+};
+
+// While, for a body that may not fit the shapes that its state starts with: a
+// branch that waits for a later iteration may index state that is empty at
+// first.
+absl::StatusOr<Values> WhileOfFile(LoopCondition condition, LoopBody body,
+                                   ValueSpan initial);
+
+// Eager if its value is known, so that only the arm which it takes is traced.
+Value Decided(const Value& predicate);
+// `value` where the file expects the dtype `declared`, if it says.
+Value AsDeclared(const Value& value, std::optional<int> declared);
+
+}  // namespace tfn
+
+#endif  // CORE_SERIALIZE_IMPORT_REPLAY_H_

@@ -1,0 +1,222 @@
+#include "core/serialize/saved_model/graph_model.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/escaping.h"
+#include "core/serialize/checkpoint/object_proto.h"
+#include "core/serialize/import/endpoints.h"
+#include "core/serialize/import/import_state.h"
+#include "core/serialize/saved_model/nest_proto.h"
+#include "core/serialize/wire/attr_proto.h"
+#include "core/serialize/wire/tensor_proto.h"
+
+namespace tfn {
+namespace {
+
+using enum SavedObject::Kind;
+using Nest = SavedNest::Kind;
+using Endpoint = SignatureInfo::Port;
+
+SavedNest DictOfSpecs(absl::Span<const Endpoint> ports) {
+  SavedNest dict = {Nest::kDict};
+  for (const Endpoint& port : ports) {
+    const auto number = std::ssize(dict.parts);
+    dict.keys.push_back(port.key);
+    dict.parts.push_back(
+        port.spec.is_handle()
+            ? SavedNest{.kind = Nest::kUnsupported,
+                        .text = "a tensor that is not dense, or of a dtype "
+                                "that tracefn lacks"}
+            : SavedNest{Nest::kSpec, number, 0, port.key, port.spec});
+  }
+  return dict;
+}
+
+std::vector<std::string> TensorsOf(absl::Span<const Endpoint> ports) {
+  std::vector<std::string> names;
+  for (const Endpoint& port : ports) names.push_back(port.tensor);
+  return names;
+}
+
+}  // namespace
+
+const wire::CollectionDef& GraphModel::Collection(std::string_view key) const {
+  const auto* const found = FindEntry(source_.meta.collection_def(), key);
+  return found != nullptr ? *found : wire::CollectionDef::default_instance();
+}
+
+GraphModel::Output GraphModel::Find(std::string_view tensor) const {
+  const absl::StatusOr<TensorName> name = TensorName::Parse(tensor);
+  const int place = name.ok() ? index_.Find(name->node) : -1;
+  return place < 0 ? Output() : Output{&index_.nodes()[place], name->index};
+}
+
+absl::Status GraphModel::ReadVariables() {
+  absl::flat_hash_set<const wire::NodeDef*> trainable;
+  for (const auto& bytes :
+       Collection("trainable_variables").bytes_list().value()) {
+    wire::VariableDef def;
+    if (def.ParseFromString(bytes))
+      trainable.insert(Find(def.variable_name()).node);
+  }
+  const int all = graph.Add(0, "variables", {kList});
+  const int trained = graph.Add(0, "trainable_variables", {kList});
+  const auto next_in = [&](int list) {
+    return absl::StrCat(graph.objects[list].children.size());
+  };
+  absl::flat_hash_set<const void*> listed;
+  for (const wire::NodeDef& node : index_.nodes()) {
+    if (!IsVariableOp(node.op())) continue;
+    const absl::StatusOr<Tensor> handle =
+        source_.importer.VariableOf(node, trainable.contains(&node));
+    // The importer says what is wrong with it, if anything needs it.
+    if (!handle.ok()) continue;
+    variables_[&node] = *handle;
+    if (!listed.insert(handle->identity()).second) continue;
+    const int object =
+        graph.Add(all, next_in(all), {.kind = kVariable, .value = *handle});
+    if (trainable.contains(&node)) {
+      graph.objects[trained].children.push_back({next_in(trained), object});
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status GraphModel::ReadAssets() {
+  std::vector<wire::AssetFileDef> defs(source_.meta.asset_file_def().begin(),
+                                       source_.meta.asset_file_def().end());
+  if (defs.empty()) {
+    for (const auto& each :
+         Collection("saved_model_assets").packed_list().value()) {
+      if (!defs.emplace_back().ParseFromString(each.value())) {
+        return InvalidArgument("its list of assets is damaged");
+      }
+    }
+  }
+  const int list = graph.Add(0, "asset_paths", {kList});
+  for (size_t i = 0; i < defs.size(); ++i) {
+    TFN_ASSIGN_OR_RETURN(const std::string path, AssetPath(source_, defs[i]));
+    graph.Add(list, absl::StrCat(i), {.kind = kAsset, .text = path});
+    const std::string& tensor = defs[i].tensor_info().name();
+    if (Find(tensor).node != nullptr) assets_[tensor] = path;
+  }
+  return absl::OkStatus();
+}
+
+Endpoint GraphModel::ReadPort(const std::string& key,
+                              const wire::TensorInfo& info,
+                              bool is_input) const {
+  Endpoint port = {key, info.name()};
+  const int producer = source_.meta.graph_def().versions().producer();
+  // Nothing holds a signature to what it declares, so the graph comes first.
+  if (is_input && Find(info.name()).node != nullptr) {
+    const absl::StatusOr<TensorSpec> spec =
+        source_.importer.SpecOfInput(info.name());
+    if (spec.ok()) return {key, info.name(), *spec};
+  }
+  if (info.name().empty()) return port;
+  constexpr int kRef = wire::DT_FLOAT_REF - wire::DT_FLOAT;
+  port.spec.dtype = DecodeDType(info.dtype() % kRef).value_or(DType::kInvalid);
+  const auto& shape = info.tensor_shape();
+  if (info.has_tensor_shape() &&
+      (shape.dim_size() > 0 || TellsScalars(producer))) {
+    port.spec.shape = DecodeShape(shape).value_or(PartialShape());
+  }
+  return port;
+}
+
+absl::Status GraphModel::ReadSignatures() {
+  std::map<std::string_view, const wire::SignatureDef*> defs;
+  for (const auto& entry : source_.meta.signature_def()) {
+    // These name ops for TensorFlow's loaders and estimators to run.
+    if (!entry.key().starts_with("__saved_model_")) {
+      defs[entry.key()] = &entry.value();
+    }
+  }
+  const int map = graph.Add(0, std::string(kSignaturesChild), {kSignatures});
+  for (const auto& [name, def] : defs) {
+    std::map<std::string, Endpoint> inputs;
+    const auto add_input = [&](const std::string& key, wire::TensorInfo info,
+                               const std::string& tensor) {
+      info.set_name(tensor);
+      inputs[key] = ReadPort(key, info, true);
+    };
+    for (const auto& entry : def->inputs()) {
+      const wire::TensorInfo& info = entry.value();
+      if (!info.has_coo_sparse()) {
+        add_input(entry.key(), info, info.name());
+        continue;
+      }
+      const wire::TensorInfo::Sparse& parts = info.coo_sparse();
+      add_input(entry.key() + "_indices", {}, parts.indices_tensor_name());
+      add_input(entry.key() + "_values", {}, parts.values_tensor_name());
+      add_input(entry.key() + "_dense_shape", {},
+                parts.dense_shape_tensor_name());
+    }
+    std::map<std::string, Endpoint> outputs;
+    for (const auto& entry : def->outputs()) {
+      outputs[entry.key()] = ReadPort(entry.key(), entry.value(), false);
+    }
+    SignatureInfo& info = signatures.emplace_back(
+        SignatureInfo{.name = std::string(name),
+                      .trace = static_cast<int>(graph.traces.size())});
+    SavedObject function = {.kind = kConcreteFunction,
+                            .traces = {info.trace},
+                            .max_positional = std::ssize(inputs)};
+    for (const auto& [key, port] : inputs) {
+      info.inputs.push_back(port);
+      function.keywords.push_back(key);
+    }
+    for (const auto& [key, port] : outputs) info.outputs.push_back(port);
+    graph.traces.push_back({absl::CHexEscape(name),
+                            CallOfKeywords(DictOfSpecs(info.inputs)),
+                            DictOfSpecs(info.outputs)});
+    graph.Add(map, info.name, std::move(function));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status GraphModel::Read() {
+  graph.objects.emplace_back();
+  TFN_RETURN_IF_ERROR(ReadVariables());
+  TFN_RETURN_IF_ERROR(ReadAssets());
+  return ReadSignatures();
+}
+
+absl::StatusOr<ConcreteFunctionPtr> GraphModel::Build(int trace) {
+  const SignatureInfo& info =
+      *std::ranges::find(signatures, trace, &SignatureInfo::trace);
+  for (const auto* ports : {&info.inputs, &info.outputs}) {
+    for (const Endpoint& port : *ports) {
+      if (!port.tensor.empty()) continue;
+      return Unimplemented(Quoted(port.key),
+                           " is a sparse or composite tensor");
+    }
+  }
+  std::vector<TensorSpec> specs;
+  for (const Endpoint& port : info.inputs) specs.push_back(port.spec);
+  if (std::ranges::any_of(specs, &TensorSpec::is_handle)) specs.clear();
+  TFN_ASSIGN_OR_RETURN(
+      LoadedGraph pruned,
+      source_.importer.Prune(graph.traces[trace].name, TensorsOf(info.inputs),
+                             TensorsOf(info.outputs), specs));
+  if (pruned.function->num_results() != info.outputs.size() ||
+      specs.size() != info.inputs.size()) {
+    return InvalidArgument("not all of its inputs and outputs are tensors");
+  }
+  return std::move(pruned.function);
+}
+
+absl::StatusOr<std::unique_ptr<ModelContents>> ReadGraphModel(
+    const ModelSource& source) {
+  TFN_ASSIGN_OR_RETURN(NodeIndex index,
+                       NodeIndex::Of(source.meta.graph_def().node()));
+  auto model = std::make_unique<GraphModel>(source, std::move(index));
+  TFN_RETURN_IF_ERROR(model->Read());
+  return model;
+}
+
+}  // namespace tfn

@@ -1,0 +1,485 @@
+// A SavedModel of TensorFlow 2. Its graph is only another view of the same
+// functions, of which nothing is read but the constants.
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <tuple>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+#include "core/serialize/checkpoint/checkpoint.h"
+#include "core/serialize/checkpoint/object_proto.h"
+#include "core/serialize/import/library.h"
+#include "core/serialize/saved_model/model_contents.h"
+#include "core/serialize/saved_model/nest_proto.h"
+#include "core/serialize/saved_model/saved_gradients.h"
+#include "core/serialize/wire/attr_proto.h"
+#include "core/serialize/wire/coding.h"
+#include "core/serialize/wire/tensor_proto.h"
+#include "core/tensor/variable.h"
+#include "core/trace/separate_trace.h"
+
+namespace tfn {
+namespace {
+
+using enum SavedObject::Kind;
+using Nest = SavedNest::Kind;
+using ObjectDef = wire::SavedObjectDef;
+
+// "f", from "__inference_f_12".
+std::string PlainName(std::string_view name) {
+  if (absl::ConsumePrefix(&name, "__inference_")) {
+    name = name.substr(0, name.rfind('_'));
+  }
+  return absl::CHexEscape(name);
+}
+
+void NumberSpecs(SavedNest& nest) {
+  for (int64_t number = 0; const SavedNest* leaf : nest.Leaves()) {
+    if (leaf->kind == Nest::kSpec) {
+      const_cast<SavedNest*>(leaf)->integer = number++;
+    }
+  }
+}
+
+using PortEntries =
+    google::protobuf::RepeatedPtrField<wire::SignatureDef::Entry>;
+
+void NameTensors(const PortEntries& entries,
+                 std::vector<SignatureInfo::Port>& ports) {
+  absl::flat_hash_map<std::string_view, std::string_view> names;
+  for (const auto& entry : entries) names[entry.key()] = entry.value().name();
+  for (SignatureInfo::Port& port : ports) port.tensor = names[port.key];
+}
+
+class ObjectModel : public ModelContents {
+ public:
+  explicit ObjectModel(const ModelSource& source)
+      : source_(source),
+        proto_(source.meta.object_graph_def()),
+        allowance_(source.options.limits.max_expanded_bytes),
+        items_left_(source.options.limits.max_nodes) {}
+
+  absl::Status Read();
+  absl::Status Restore(std::unique_ptr<Bundle> bundle) override;
+  bool NeedsCheckpoint() const override {
+    return std::ranges::count(graph.objects, kVariable, &SavedObject::kind) > 0;
+  }
+  absl::StatusOr<ConcreteFunctionPtr> Build(int trace) override;
+
+ private:
+  absl::Status CheckConstantsFit() const;
+  // Or null.
+  const wire::AttrValue* ValueOfConstant(std::string_view node) const;
+  absl::Status ReadTrace(const wire::SavedObjectGraph::TraceEntry& entry);
+  absl::Status ReadObject(const ObjectDef& node, SavedObject& object);
+  absl::Status ReadContainer(const ObjectDef& node, SavedObject& object);
+  absl::Status ReadConstant(const std::string& node, SavedObject& object);
+  absl::Status AddTrace(const std::string& name, SavedObject& object);
+  absl::Status ReadSignatures();
+  absl::Status CheckBuildable(int trace);
+  // Counts what a few bytes of the file make the reader list.
+  absl::Status Spend(int64_t items);
+
+  const ModelSource source_;
+  const wire::SavedObjectGraph& proto_;
+  int64_t allowance_;
+  int64_t items_left_;
+  absl::flat_hash_map<std::string_view, int> traces_;
+  absl::flat_hash_map<std::string_view, const wire::NodeDef*> constant_nodes_;
+  absl::flat_hash_map<std::string_view, Tensor> constants_;
+};
+
+absl::Status ObjectModel::Spend(int64_t items) {
+  if (items > items_left_) {
+    return PastLimit("its lists and signatures have too many items",
+                     "max_nodes", source_.options.limits.max_nodes);
+  }
+  items_left_ -= items;
+  return absl::OkStatus();
+}
+
+absl::Status ObjectModel::CheckConstantsFit() const {
+  int64_t bytes = 0;
+  const auto fits = [&](const auto&... protos) {
+    return (((bytes += ExpandedBytes(protos)) <= allowance_) && ...);
+  };
+  const LoadLimits& limits = source_.options.limits;
+  for (const auto& entry : proto_.concrete_functions()) {
+    if (!fits(entry.value().canonicalized_input_signature(),
+              entry.value().output_signature())) {
+      return TooMuchExpandedError("function " + Quoted(entry.key()), bytes,
+                                  limits);
+    }
+  }
+  absl::flat_hash_set<const wire::AttrValue*> seen = {nullptr};
+  for (int i = 0; i < proto_.nodes_size(); ++i) {
+    const ObjectDef& node = proto_.nodes(i);
+    const wire::FunctionSpec& spec =
+        node.has_function() ? node.function().function_spec()
+                            : node.bare_concrete_function().function_spec();
+    const wire::AttrValue* const value =
+        node.has_constant() ? ValueOfConstant(node.constant().operation())
+                            : nullptr;
+    if (!fits(spec.fullargspec(), spec.input_signature()) ||
+        (seen.insert(value).second && !fits(value->tensor()))) {
+      return TooMuchExpandedError(absl::StrCat("object ", i), bytes, limits);
+    }
+  }
+  return absl::OkStatus();
+}
+
+const wire::AttrValue* ObjectModel::ValueOfConstant(
+    std::string_view node) const {
+  const auto found = constant_nodes_.find(node);
+  return found == constant_nodes_.end()
+             ? nullptr
+             : FindAttr(found->second->attr(), "value");
+}
+
+absl::Status ObjectModel::ReadTrace(
+    const wire::SavedObjectGraph::TraceEntry& entry) {
+  traces_[entry.key()] = static_cast<int>(graph.traces.size());
+  SavedTrace& trace = graph.traces.emplace_back();
+  trace.name = PlainName(entry.key());
+  const wire::SavedTraceDef& def = entry.value();
+  TFN_ASSIGN_OR_RETURN(
+      trace.inputs,
+      DecodeNest(def.canonicalized_input_signature(), allowance_));
+  TFN_ASSIGN_OR_RETURN(trace.outputs,
+                       DecodeNest(def.output_signature(), allowance_));
+  const std::vector<SavedNest>& call = trace.inputs.parts;
+  // A function that was cut from a TensorFlow 1 graph has only its keywords.
+  if (trace.inputs.kind != Nest::kNone &&
+      (call.size() != 2 || call[1].kind != Nest::kDict ||
+       (call[0].kind != Nest::kTuple && call[0].kind != Nest::kList))) {
+    return InvalidArgument("its arguments are not those of a call");
+  }
+  if (trace.inputs.kind == Nest::kNone) {
+    trace.inputs = CallOfKeywords({Nest::kDict});
+    trace.inputs.parts[0].parts.push_back(
+        {.kind = Nest::kUnsupported, .text = "arguments of unknown specs"});
+  }
+  NumberSpecs(trace.inputs);
+  for (const int bound : def.bound_inputs()) {
+    if (bound < 0 || bound >= proto_.nodes_size()) {
+      return InvalidArgument("it uses object ", bound, ", which is not there");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ObjectModel::AddTrace(const std::string& name,
+                                   SavedObject& object) {
+  const auto found = traces_.find(name);
+  if (found == traces_.end()) {
+    return InvalidArgument("there is no function ", Quoted(name));
+  }
+  object.traces.push_back(found->second);
+  return absl::OkStatus();
+}
+
+absl::Status ObjectModel::ReadContainer(const ObjectDef& node,
+                                        SavedObject& object) {
+  for (const auto& [kind, identifier] : kContainerNames) {
+    if (node.user_object().identifier() == identifier) object.kind = kind;
+  }
+  if (object.kind != kList && object.kind != kTuple) return absl::OkStatus();
+  // A named tuple has each of its children under its field's name too.
+  int32_t last = 0;
+  std::erase_if(object.children, [&](const SavedObject::Child& child) {
+    int32_t index = 0;
+    if (!absl::SimpleAtoi(child.name, &index) || index < 0 ||
+        child.name != absl::StrCat(index)) {
+      return true;
+    }
+    last = std::max(last, index);
+    return false;
+  });
+  return Spend(last);
+}
+
+absl::Status ObjectModel::ReadConstant(const std::string& node,
+                                       SavedObject& object) {
+  const wire::AttrValue* const value = ValueOfConstant(node);
+  if (value == nullptr) {
+    return InvalidArgument("there is no constant ", Quoted(node));
+  }
+  Tensor& tensor = constants_[node];
+  if (!tensor) {
+    TFN_ASSIGN_OR_RETURN(tensor, DecodeTensor(value->tensor(), allowance_));
+  }
+  object.kind = kConstant;
+  object.value = tensor;
+  return absl::OkStatus();
+}
+
+absl::Status ObjectModel::ReadObject(const ObjectDef& node,
+                                     SavedObject& object) {
+  DecodeChildren(node, object);
+  const wire::FunctionSpec* parameters = nullptr;
+  switch (node.kind_case()) {
+    case ObjectDef::kUserObject:
+      return ReadContainer(node, object);
+    case ObjectDef::kConstant:
+      return ReadConstant(node.constant().operation(), object);
+    case ObjectDef::kVariable: {
+      const ObjectDef::Variable& def = node.variable();
+      TFN_ASSIGN_OR_RETURN(const DType dtype, DecodeDType(def.dtype()));
+      if (!IsIn(dtype, kData)) return Unimplemented("a variable of ", dtype);
+      TFN_ASSIGN_OR_RETURN(PartialShape shape, DecodeShape(def.shape()));
+      object.kind = kVariable;
+      object.value = Variable::New(
+          dtype, std::move(shape),
+          {def.name().empty() ? "Variable"
+                              : absl::Utf8SafeCHexEscape(def.name()),
+           def.trainable()});
+      return absl::OkStatus();
+    }
+    case ObjectDef::kAsset: {
+      const int index = node.asset().asset_file_def_index();
+      if (index < 0 || index >= source_.meta.asset_file_def_size()) {
+        return InvalidArgument("there is no asset ", index);
+      }
+      object.kind = kAsset;
+      TFN_ASSIGN_OR_RETURN(
+          object.text, AssetPath(source_, source_.meta.asset_file_def(index)));
+      return Spend(std::ssize(object.text) / 16);
+    }
+    case ObjectDef::kFunction:
+      object.kind = kFunction;
+      for (const std::string& name : node.function().concrete_functions()) {
+        TFN_RETURN_IF_ERROR(AddTrace(name, object));
+      }
+      parameters = &node.function().function_spec();
+      break;
+    case ObjectDef::kBareConcreteFunction: {
+      const ObjectDef::BareFunction& def = node.bare_concrete_function();
+      object.kind = kConcreteFunction;
+      TFN_RETURN_IF_ERROR(AddTrace(def.concrete_function_name(), object));
+      TFN_RETURN_IF_ERROR(
+          Spend(std::ssize(graph.traces[object.traces[0]].inputs.Leaves())));
+      object.keywords.assign(def.argument_keywords().begin(),
+                             def.argument_keywords().end());
+      object.max_positional = def.allowed_positional_arguments();
+      parameters = &def.function_spec();
+      break;
+    }
+    case ObjectDef::kCapturedTensor:
+      return Unimplemented("a tensor of another function");
+    case ObjectDef::KIND_NOT_SET:
+      return Unimplemented("a resource that is no variable, such as a table");
+  }
+  if (parameters->has_fullargspec()) {
+    TFN_ASSIGN_OR_RETURN(object.parameters,
+                         DecodeParameters(*parameters, allowance_));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ObjectModel::ReadSignatures() {
+  const int map = graph.objects[0].Find(kSignaturesChild);
+  if (map < 0 || graph.objects[map].kind != kSignatures)
+    return absl::OkStatus();
+  absl::flat_hash_map<std::string_view, const wire::SignatureDef*> defs;
+  for (const auto& entry : source_.meta.signature_def()) {
+    defs[entry.key()] = &entry.value();
+  }
+  std::set<std::string_view> names;
+  for (const auto& [name, number] : graph.objects[map].children) {
+    const SavedObject& function = graph.objects[number];
+    if (function.kind != kConcreteFunction || !names.insert(name).second) {
+      return InvalidArgument("the signature ", Quoted(name),
+                             " is no concrete function, or is there twice");
+    }
+    SignatureInfo& info = signatures.emplace_back(
+        SignatureInfo{.name = name, .trace = function.traces[0]});
+    const SavedTrace& trace = graph.traces[info.trace];
+    const auto add = [&](auto& ports, const std::string& key,
+                         const SavedNest& leaf) {
+      ports.push_back({.key = key, .spec = leaf.spec});
+      return Spend(1 + std::ssize(key) / 16);
+    };
+    const std::vector<const SavedNest*> leaves = trace.inputs.Leaves();
+    TFN_RETURN_IF_ERROR(Spend(std::ssize(leaves)));
+    for (const SavedNest* leaf : leaves) {
+      if (leaf->kind != Nest::kSpec && leaf->kind != Nest::kUnsupported)
+        continue;
+      const size_t i = info.inputs.size();
+      TFN_RETURN_IF_ERROR(
+          add(info.inputs,
+              i < function.keywords.size() ? function.keywords[i] : leaf->text,
+              *leaf));
+    }
+    const SavedNest& outputs = trace.outputs;
+    const bool is_flat =
+        std::ranges::all_of(outputs.parts, [](const auto& part) {
+          return part.kind == Nest::kSpec || part.kind == Nest::kUnsupported;
+        });
+    if (outputs.kind != Nest::kDict || !is_flat) {
+      return InvalidArgument("the signature ", Quoted(name),
+                             " does not give a dict of tensors");
+    }
+    for (const SavedNest* leaf : outputs.Leaves()) {
+      TFN_RETURN_IF_ERROR(
+          add(info.outputs, outputs.keys[leaf - outputs.parts.data()], *leaf));
+    }
+    if (const wire::SignatureDef* const def = defs[name]) {
+      NameTensors(def->inputs(), info.inputs);
+      NameTensors(def->outputs(), info.outputs);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ObjectModel::Read() {
+  for (const wire::NodeDef& node : source_.meta.graph_def().node()) {
+    if (node.op() == "Const") constant_nodes_[node.name()] = &node;
+  }
+  TFN_RETURN_IF_ERROR(CheckConstantsFit());
+  for (const auto& entry : proto_.concrete_functions()) {
+    TFN_RETURN_IF_ERROR(
+        Prefixed("function " + Quoted(entry.key()), ReadTrace(entry)));
+  }
+  for (int i = 0; i < proto_.nodes_size(); ++i) {
+    SavedObject& object = graph.objects.emplace_back();
+    const absl::Status status = ReadObject(proto_.nodes(i), object);
+    if (absl::IsUnimplemented(status)) {
+      object.kind = kUnsupported;
+      object.text = status.message();
+    } else if (!status.ok()) {
+      return Prefixed(absl::StrCat("object ", i), status);
+    }
+  }
+  TFN_RETURN_IF_ERROR(CheckReferences(graph));
+  BindSavedGradients(source_, graph);
+  return ReadSignatures();
+}
+
+absl::Status ObjectModel::Restore(std::unique_ptr<Bundle> bundle) {
+  if (bundle == nullptr) return absl::OkStatus();
+  TFN_ASSIGN_OR_RETURN(const std::unique_ptr<Restoration> restoration,
+                       Restoration::New(std::move(bundle)));
+  const std::vector<SavedObject>& stored = restoration->objects();
+  // The checkpoint numbers its objects in its own way.
+  std::vector<int> counterparts(graph.objects.size(), -1);
+  std::map<std::pair<int, std::string_view>, int> children;
+  std::map<std::tuple<int, int, std::string_view>, int> slots;
+  for (int i = 0; i < std::ssize(stored); ++i) {
+    for (const auto& [name, child] : stored[i].children) {
+      children[{i, name}] = child;
+    }
+    for (const auto& [variable, name, slot] : stored[i].slots) {
+      slots[{i, variable, name}] = slot;
+    }
+  }
+  std::vector<int> queue = {0};
+  counterparts[0] = 0;
+  for (size_t next = 0; next < queue.size(); ++next) {
+    for (const auto& [name, child] : graph.objects[queue[next]].children) {
+      const auto found = children.find({counterparts[queue[next]], name});
+      if (found == children.end() || counterparts[child] >= 0) continue;
+      counterparts[child] = found->second;
+      queue.push_back(child);
+    }
+  }
+  for (const int owner : queue) {
+    for (const auto& [variable, name, slot] : graph.objects[owner].slots) {
+      const auto found =
+          slots.find({counterparts[owner], counterparts[variable], name});
+      if (found != slots.end()) counterparts[slot] = found->second;
+    }
+  }
+
+  std::vector<Restoration::Match> matches;
+  for (size_t i = 0; i < graph.objects.size(); ++i) {
+    const SavedObject& object = graph.objects[i];
+    if (object.kind != kVariable) continue;
+    if (counterparts[i] >= 0) {
+      matches.push_back({counterparts[i], object.value});
+    } else if (!source_.options.allow_partial_checkpoint) {
+      return DataLoss("its checkpoint has no value for variable `",
+                      object.value.object<Variable>().name(), "`");
+    }
+  }
+  return restoration->Restore(matches);
+}
+
+absl::Status ObjectModel::CheckBuildable(int trace) {
+  const auto& entry = proto_.concrete_functions(trace);
+  absl::Status checked = source_.importer.Check(entry.key());
+  if (!checked.ok() && !absl::IsUnimplemented(checked)) return checked;
+  const std::vector<std::string> listed = LacksListedIn(checked);
+  std::set<std::string> lacks(listed.begin(), listed.end());
+  for (const SavedNest* leaf : graph.traces[trace].inputs.Leaves()) {
+    if (leaf->kind == Nest::kUnsupported) {
+      lacks.insert(leaf->text + " (an argument)");
+    }
+  }
+  for (const SavedNest* leaf : graph.traces[trace].outputs.Leaves()) {
+    if (leaf->kind == Nest::kSpec || leaf->kind == Nest::kNone) continue;
+    lacks.insert(
+        (leaf->kind == Nest::kUnsupported ? leaf->text : "a Python value") +
+        " (a result)");
+  }
+  for (const int bound : entry.value().bound_inputs()) {
+    const SavedObject& object = graph.objects[bound];
+    if (object.value || object.kind == kAsset) continue;
+    lacks.insert((object.kind == kUnsupported ? object.text
+                                              : "an object that is no tensor") +
+                 " (captured)");
+  }
+  if (lacks.empty()) return checked;
+  return Unimplemented("it needs what tracefn does not support:\n  ",
+                       absl::StrJoin(lacks, "\n  "));
+}
+
+absl::StatusOr<ConcreteFunctionPtr> ObjectModel::Build(int number) {
+  TFN_RETURN_IF_ERROR(CheckBuildable(number));
+  const auto& entry = proto_.concrete_functions(number);
+  const SavedTrace& saved = graph.traces[number];
+  SeparateTrace trace(saved.name);
+  Values arguments;
+  for (const SavedNest* leaf : saved.inputs.Leaves()) {
+    if (leaf->kind != Nest::kSpec) continue;
+    arguments.push_back(
+        trace->AddArgument(leaf->spec, absl::CHexEscape(leaf->text)));
+  }
+  for (const int bound : entry.value().bound_inputs()) {
+    const SavedObject& object = graph.objects[bound];
+    arguments.push_back(object.kind == kVariable ? Value(object.value)
+                        : object.kind == kAsset
+                            ? Constant(Tensor::Scalar(object.text))
+                            : Constant(object.value));
+  }
+  TFN_RETURN_IF_ERROR(StatusOf(arguments));
+  TFN_ASSIGN_OR_RETURN(const Values results,
+                       source_.importer.Call(entry.key(), arguments));
+  std::vector<const SavedNest*> promised = saved.outputs.Leaves();
+  std::erase_if(promised, [](auto* leaf) { return leaf->kind != Nest::kSpec; });
+  const auto fits = [](const SavedNest* leaf, const Value& result) {
+    return leaf->spec.dtype == result.dtype();
+  };
+  if (!std::ranges::equal(promised, results, fits)) {
+    return InvalidArgument(
+        "it gives another number of tensors than it declares, or other dtypes");
+  }
+  return trace.Finish(results);
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<ModelContents>> ReadObjectModel(
+    const ModelSource& source) {
+  auto model = std::make_unique<ObjectModel>(source);
+  TFN_RETURN_IF_ERROR(model->Read());
+  return model;
+}
+
+}  // namespace tfn

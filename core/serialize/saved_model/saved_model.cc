@@ -1,0 +1,338 @@
+#include "core/serialize/saved_model/saved_model.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+#include <system_error>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "core/serialize/checkpoint/checkpoint.h"
+#include "core/serialize/files/file.h"
+#include "core/serialize/files/folder.h"
+#include "core/serialize/files/foreign_format.h"
+#include "core/serialize/import/endpoints.h"
+#include "core/serialize/saved_model/model_contents.h"
+#include "core/serialize/wire/attr_proto.h"
+#include "core/serialize/wire/message.h"
+#include "core/threads/turn.h"
+#include "google/protobuf/arena.h"
+
+namespace tfn {
+namespace {
+
+namespace fs = std::filesystem;
+namespace pb = google::protobuf;
+
+std::optional<fs::path> ModelFileIn(const fs::path& given) {
+  const fs::path folder = CurrentFolder(given.native(), kModelFile);
+  for (const char* name : {"saved_model.pb", "saved_model.pbtxt"}) {
+    std::error_code error;
+    if (fs::exists(folder / name, error)) return folder / name;
+  }
+  return std::nullopt;
+}
+
+absl::StatusOr<fs::path> FindModelFile(std::string_view path) {
+  TFN_RETURN_IF_ERROR(CheckPath(path));
+  std::error_code error;
+  if (!fs::is_directory(path, error)) {
+    const fs::path file = path;
+    if (file.filename() != kModelFile) return file;
+    return fs::path(CurrentFolder(file.parent_path().native(), kModelFile)) /
+           kModelFile;
+  }
+  if (std::optional<fs::path> file = ModelFileIn(path)) return *std::move(file);
+  std::optional<std::pair<uint64_t, fs::path>> newest;
+  for (fs::directory_iterator at(path, error), end; !error && at != end;
+       at.increment(error)) {
+    const std::string name = at->path().filename();
+    uint64_t version = 0;
+    if (!std::ranges::all_of(name, absl::ascii_isdigit) ||
+        !absl::SimpleAtoi(name, &version)) {
+      continue;
+    }
+    const std::optional<fs::path> file = ModelFileIn(at->path());
+    if (file && (!newest || *newest < std::pair(version, *file))) {
+      newest = {version, *file};
+    }
+  }
+  if (error) return FileError("read", path, error);
+  if (newest) return std::move(newest->second);
+  if (const std::string_view other = ForeignFormatAt(path); !other.empty()) {
+    return InvalidArgument("cannot load ", path, ": it is ", other);
+  }
+  return absl::NotFoundError(
+      absl::StrCat("there is no saved_model.pb or saved_model.pbtxt in ", path,
+                   ", or in a numbered folder in it"));
+}
+
+absl::Status ParseModel(std::string_view bytes, const LoadLimits& limits,
+                        wire::SavedModelDef& def) {
+  TFN_RETURN_IF_ERROR(ParseMessage(bytes, "a SavedModel", limits, def));
+  // A GraphDef's library has the number of a SavedModel's graphs.
+  if (bytes[0] == '\x0a' && !IsText(bytes)) {
+    return InvalidArgument("it is a GraphDef, not a SavedModel");
+  }
+  if (def.meta_graphs().empty()) {
+    return InvalidArgument("it holds no graph, and so is no SavedModel");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::unique_ptr<Bundle>> OpenVariables(
+    const fs::path& model_file, const LoadLimits& limits) {
+  const fs::path folder = model_file.parent_path() / "variables";
+  std::error_code error;
+  for (fs::directory_iterator at(folder, error), end; !error && at != end;
+       at.increment(error)) {
+    if (!at->path().filename().native().starts_with("variables.")) continue;
+    TFN_RETURN_IF_ERROR(
+        CheckStaysBeside(at->path().native(), model_file.native()));
+  }
+  // A folder that cannot be listed may yet let its files be opened.
+  if (error && error != std::errc::no_such_file_or_directory) {
+    return FileError("read", folder.native(), error);
+  }
+  return Bundle::Open((folder / "variables").native(), limits);
+}
+
+std::vector<std::string> TagsOf(const wire::MetaGraphDef& meta) {
+  const auto& tags = meta.meta_info_def().tags();
+  return {tags.begin(), tags.end()};
+}
+
+std::string TagsText(const std::vector<std::string>& tags) {
+  return absl::StrCat("{", ListNames(tags), "}");
+}
+
+absl::StatusOr<wire::MetaGraphDef*> ChooseGraph(
+    wire::SavedModelDef& def,
+    const std::optional<std::vector<std::string>>& tags) {
+  if (!tags && def.meta_graphs_size() == 1) return def.mutable_meta_graphs(0);
+  const auto as_set = [](const std::vector<std::string>& all) {
+    return std::set<std::string>(all.begin(), all.end());
+  };
+  std::vector<std::string> offered;
+  for (wire::MetaGraphDef& meta : *def.mutable_meta_graphs()) {
+    if (tags && as_set(*tags) == as_set(TagsOf(meta))) return &meta;
+    offered.push_back(TagsText(TagsOf(meta)));
+  }
+  return ValueError(tags ? "it has no graph with the tags " + TagsText(*tags)
+                         : "it has several graphs",
+                    ". Choose by `tags` from ", absl::StrJoin(offered, ", "));
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> AssetPath(const ModelSource& source,
+                                      const wire::AssetFileDef& asset) {
+  constexpr size_t kMaxPathBytes = 4096;
+  const std::string& name = asset.filename();
+  const fs::path path(name.substr(0, kMaxPathBytes));
+  if (name.size() > kMaxPathBytes || !CheckPath(name).ok() ||
+      path.is_absolute() || std::count(path.begin(), path.end(), "..") > 0) {
+    return InvalidArgument("the asset ", Quoted(path.native()),
+                           " is no file inside the model's folder");
+  }
+  const std::string whole =
+      fs::path(source.file).parent_path() / "assets" / path;
+  if (!source.file.empty())
+    TFN_RETURN_IF_ERROR(CheckStaysBeside(whole, source.file));
+  return whole;
+}
+
+class SavedModel::State {
+ public:
+  absl::Status Read(std::string_view bytes) {
+    const std::string context = "cannot load " + place;
+    wire::SavedModelDef& def = *pb::Arena::Create<wire::SavedModelDef>(&arena);
+    TFN_RETURN_IF_ERROR(
+        InFile(context, ParseModel(bytes, options.limits, def)));
+    const auto chosen = ChooseGraph(def, options.tags);
+    TFN_RETURN_IF_ERROR(Prefixed(context, chosen.status()));
+    meta = *chosen;
+    tags = TagsOf(*meta);
+    for (const auto& each : def.meta_graphs()) tag_sets.push_back(TagsOf(each));
+    return InFile(context, ReadContents());
+  }
+
+  // These need a Turn at this.
+  absl::Status Restore() {
+    if (!restored_) restored_ = InFile("cannot load " + place, RestoreOnce());
+    return *restored_;
+  }
+
+  absl::StatusOr<ConcreteFunctionPtr> Build(int trace) {
+    TFN_RETURN_IF_ERROR(Restore());
+    if (trace < 0 || trace >= std::ssize(built_)) {
+      return InvalidArgument("there is no trace ", trace);
+    }
+    if (built_[trace] != nullptr) return built_[trace];
+    absl::StatusOr<ConcreteFunctionPtr> function = contents->Build(trace);
+    if (function.ok()) return built_[trace] = *std::move(function);
+    return InFile(
+        absl::StrCat("cannot load `", contents->graph.traces[trace].name,
+                     "` of ", place),
+        function.status());
+  }
+
+  std::string place = "the model";
+  std::string file;  // These are empty if it was parsed from bytes.
+  std::string folder;
+  SavedModelOptions options;
+  std::function<absl::StatusOr<std::unique_ptr<Bundle>>()> open_bundle;
+  pb::Arena arena;
+  wire::MetaGraphDef* meta = nullptr;
+  std::vector<std::string> tags;
+  std::vector<std::vector<std::string>> tag_sets;
+  std::unique_ptr<Importer> importer;
+  std::unique_ptr<ModelContents> contents;
+
+ private:
+  absl::Status ReadContents() {
+    auto& library = *meta->mutable_graph_def()->mutable_library();
+    TFN_ASSIGN_OR_RETURN(importer,
+                         Importer::New(meta->graph_def(), options.limits));
+    const ModelSource source = {*meta, library, *importer, file, options};
+    TFN_ASSIGN_OR_RETURN(contents, meta->has_object_graph_def()
+                                       ? ReadObjectModel(source)
+                                       : ReadGraphModel(source));
+    std::ranges::sort(contents->signatures, {}, &SignatureInfo::name);
+    built_.resize(contents->graph.traces.size());
+    return absl::OkStatus();
+  }
+
+  absl::Status RestoreOnce() {
+    std::unique_ptr<Bundle> bundle;
+    if (!options.skip_checkpoint && contents->NeedsCheckpoint()) {
+      absl::StatusOr<std::unique_ptr<Bundle>> opened = open_bundle();
+      // A graph without a saver may leave all its variables to its init op.
+      if (!absl::IsNotFound(opened.status()) || meta->has_saver_def() ||
+          meta->has_object_graph_def()) {
+        TFN_ASSIGN_OR_RETURN(bundle, std::move(opened));
+      }
+    }
+    return contents->Restore(std::move(bundle));
+  }
+
+  std::optional<absl::Status> restored_;
+  std::vector<ConcreteFunctionPtr> built_;
+};
+
+SavedModel::SavedModel(std::unique_ptr<State> state)
+    : state_(std::move(state)) {}
+SavedModel::~SavedModel() = default;
+
+bool SavedModel::MayBeAt(std::string_view path) {
+  std::error_code error;
+  if (fs::is_directory(path, error)) return true;
+  const absl::StatusOr<std::string> start = ReadStart(path, kTellingBytes);
+  const bool has_name = fs::path(path).filename() == kModelFile;
+  if (!start.ok()) return has_name;
+  // The version at the start may be left out.
+  return KindOfMessage(*start) == MessageKind::kSavedModel ||
+         (has_name && start->starts_with('\x12'));
+}
+
+absl::StatusOr<std::unique_ptr<SavedModel>> SavedModel::Open(
+    std::string_view path, SavedModelOptions options) {
+  TFN_ASSIGN_OR_RETURN(const fs::path file, FindModelFile(path));
+  TFN_ASSIGN_OR_RETURN(const std::string bytes,
+                       ReadRegularFile(file.native(), options.limits));
+  auto state = std::make_unique<State>();
+  std::error_code error;
+  state->place = file;
+  state->file = fs::absolute(file, error);
+  if (error) return FileError("read", path, error);
+  state->folder = fs::path(state->file).parent_path();
+  state->options = std::move(options);
+  state->open_bundle = [file = state->file, limits = state->options.limits] {
+    return OpenVariables(file, limits);
+  };
+  TFN_RETURN_IF_ERROR(state->Read(bytes));
+  return std::unique_ptr<SavedModel>(new SavedModel(std::move(state)));
+}
+
+absl::StatusOr<std::unique_ptr<SavedModel>> SavedModel::Parse(
+    std::string_view model, std::string index, std::vector<std::string> shards,
+    SavedModelOptions options) {
+  auto state = std::make_unique<State>();
+  state->options = std::move(options);
+  state->open_bundle = [index = std::move(index), shards = std::move(shards),
+                        limits = state->options.limits]() mutable {
+    return Bundle::Parse(index, std::move(shards), limits);
+  };
+  TFN_RETURN_IF_ERROR(state->Read(model));
+  return std::unique_ptr<SavedModel>(new SavedModel(std::move(state)));
+}
+
+const std::string& SavedModel::folder() const { return state_->folder; }
+const std::vector<std::string>& SavedModel::tags() const {
+  return state_->tags;
+}
+const std::vector<std::vector<std::string>>& SavedModel::tag_sets() const {
+  return state_->tag_sets;
+}
+const std::string& SavedModel::producer() const {
+  return state_->meta->meta_info_def().tensorflow_version();
+}
+const wire::GraphDef& SavedModel::graph_def() const {
+  return state_->meta->graph_def();
+}
+const std::vector<SignatureInfo>& SavedModel::signatures() const {
+  return state_->contents->signatures;
+}
+bool SavedModel::has_own_objects() const {
+  return state_->meta->has_object_graph_def();
+}
+const ObjectGraph& SavedModel::objects() const {
+  return state_->contents->graph;
+}
+
+absl::StatusOr<const SignatureInfo*> SavedModel::FindSignature(
+    std::string_view name) const {
+  std::vector<std::string> names;
+  for (const SignatureInfo& info : signatures()) {
+    if (info.name == name) return &info;
+    names.push_back(info.name);
+  }
+  return absl::NotFoundError(
+      absl::StrCat(state_->place, " has no signature ", Quoted(name),
+                   ". It has ", names.empty() ? "none" : ListNames(names)));
+}
+
+absl::Status SavedModel::Restore() {
+  Turn turn;
+  TFN_RETURN_IF_ERROR(turn.Take(state_.get()));
+  return state_->Restore();
+}
+
+absl::StatusOr<ConcreteFunctionPtr> SavedModel::BuildSignature(
+    std::string_view name) {
+  TFN_ASSIGN_OR_RETURN(const SignatureInfo* const info, FindSignature(name));
+  return BuildTrace(info->trace);
+}
+
+absl::StatusOr<ConcreteFunctionPtr> SavedModel::BuildTrace(int trace) {
+  Turn turn;
+  TFN_RETURN_IF_ERROR(turn.Take(state_.get()));
+  return state_->Build(trace);
+}
+
+absl::StatusOr<LoadedGraph> SavedModel::Prune(
+    const std::vector<std::string>& inputs,
+    const std::vector<std::string>& outputs) {
+  if (has_own_objects()) {
+    return FailedPrecondition("only a model of TensorFlow 1 can be pruned");
+  }
+  TFN_RETURN_IF_ERROR(Restore());
+  absl::StatusOr<LoadedGraph> pruned =
+      state_->importer->Prune("pruned", inputs, outputs);
+  if (pruned.ok()) return pruned;
+  return InFile("cannot prune " + state_->place, pruned.status());
+}
+
+}  // namespace tfn

@@ -1,0 +1,411 @@
+// A SavedModel has its functions once, in the library, and two views of them:
+// the objects, and a graph with a node for each variable and each signature.
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/ascii.h"
+#include "core/serialize/checkpoint/checkpoint.h"
+#include "core/serialize/checkpoint/object_proto.h"
+#include "core/serialize/export/graph_writer.h"
+#include "core/serialize/export/loop_counters.h"
+#include "core/serialize/files/file.h"
+#include "core/serialize/files/folder.h"
+#include "core/serialize/saved_model/nest_proto.h"
+#include "core/serialize/saved_model/saved_model.h"
+#include "core/serialize/saved_model/saved_traces.h"
+#include "core/serialize/wire/attr_proto.h"
+#include "core/serialize/wire/message.h"
+#include "core/serialize/wire/node_writer.h"
+#include "core/serialize/wire/tensor_proto.h"
+#include "core/tensor/variable.h"
+#include "google/protobuf/arena.h"
+
+namespace tfn {
+namespace {
+
+namespace fs = std::filesystem;
+using enum SavedObject::Kind;
+
+// Gives each name once, with a number after it if need be.
+class Names {
+ public:
+  std::string Take(const std::string& stem, std::string_view suffix = "") {
+    int& count = counts_[stem];
+    while (true) {
+      std::string name = count == 0 ? absl::StrCat(stem, suffix)
+                                    : absl::StrCat(stem, "_", count, suffix);
+      ++count;
+      if (taken_.insert(name).second) return name;
+    }
+  }
+
+ private:
+  std::map<std::string, int> counts_;
+  std::set<std::string> taken_;
+};
+
+void Describe(const std::string& tensor, const TensorSpec& spec,
+              wire::TensorInfo& info) {
+  info.set_name(tensor);
+  info.set_dtype(EncodeDType(spec.dtype));
+  EncodeShape(spec.shape, *info.mutable_tensor_shape());
+}
+
+void SetDTypes(wire::NodeDef& node, std::string_view attr,
+               absl::Span<const DType> dtypes) {
+  auto& list = *SetAttr(*node.mutable_attr(), attr).mutable_list();
+  for (const DType dtype : dtypes) list.add_type(EncodeDType(dtype));
+}
+
+class ModelWriter {
+ public:
+  ModelWriter(ObjectGraph& graph, wire::MetaGraphDef& meta)
+      : graph_(graph), meta_(meta) {}
+
+  absl::Status WriteFunctionsAndObjects();
+  void WriteSignature(const std::string& name, int trace);
+  void WriteSaver(const std::map<std::string, Tensor>& tensors);
+  void WriteInitOp();
+
+  // From each asset's name in the model to the file to copy.
+  const std::map<std::string, std::string>& assets() const { return assets_; }
+
+ private:
+  wire::NodeDef& Add(std::string name, std::string_view op,
+                     absl::Span<const std::string> inputs = {},
+                     NamedAttrs attrs = {});
+  std::string AddConstant(std::string name, const Tensor& value) {
+    return Add(std::move(name), "Const", {},
+               {{"dtype", value.dtype()}, {"value", value}})
+        .name();
+  }
+  absl::Status BindCaptures();
+  absl::Status WriteObject(int number, wire::SavedObjectDef& def);
+  void WriteAsset(const std::string& path, wire::SavedObjectDef& def);
+
+  ObjectGraph& graph_;
+  wire::MetaGraphDef& meta_;
+  Names node_names_;
+  Names asset_names_;
+  std::vector<std::string> functions_;   // By trace.
+  std::vector<std::vector<int>> bound_;  // By trace, the objects that it takes.
+  std::vector<std::string> nodes_;       // By variable or constant.
+  std::map<std::string, std::string> assets_;
+};
+
+wire::NodeDef& ModelWriter::Add(std::string name, std::string_view op,
+                                absl::Span<const std::string> inputs,
+                                NamedAttrs attrs) {
+  std::ranges::replace_if(
+      name, [](char c) { return !absl::ascii_isalnum(c) && c != '/'; }, '_');
+  if (name.empty() || !absl::ascii_isalnum(name[0])) name.insert(0, "n");
+  return AddNode(*meta_.mutable_graph_def()->mutable_node(),
+                 node_names_.Take(name), op, inputs, attrs);
+}
+
+absl::Status ModelWriter::BindCaptures() {
+  absl::flat_hash_map<const void*, int> numbers;
+  for (int i = 0; i < std::ssize(graph_.objects); ++i) {
+    const Tensor& value = graph_.objects[i].value;
+    if (value) numbers.emplace(value.identity(), i);
+  }
+  for (const SavedTrace& trace : graph_.traces) {
+    std::vector<int>& bound = bound_.emplace_back();
+    for (const Value& capture : trace.function->closure().captures) {
+      const Tensor& value = capture.tensor();
+      if (value.dtype() == DType::kVariant) continue;
+      const auto [number, is_new] = numbers.emplace(
+          value.identity(), static_cast<int>(graph_.objects.size()));
+      if (is_new && value.dtype() == DType::kResource) {
+        return FailedPrecondition("`", trace.function->name(),
+                                  "` uses the variable `",
+                                  value.object<Variable>().name(),
+                                  "`, which is not among what is saved");
+      }
+      if (is_new) graph_.objects.push_back({.kind = kConstant, .value = value});
+      bound.push_back(number->second);
+    }
+  }
+  return absl::OkStatus();
+}
+
+void ModelWriter::WriteAsset(const std::string& path,
+                             wire::SavedObjectDef& def) {
+  const std::string name = asset_names_.Take(
+      fs::path(path).stem(), fs::path(path).extension().native());
+  assets_[name] = path;
+  def.mutable_asset()->set_asset_file_def_index(meta_.asset_file_def_size());
+  wire::AssetFileDef& asset = *meta_.add_asset_file_def();
+  asset.set_filename(name);
+  Describe(AddConstant("asset_path", Tensor::Scalar(name)) + ":0",
+           {DType::kString, PartialShape::Scalar()},
+           *asset.mutable_tensor_info());
+}
+
+absl::Status ModelWriter::WriteObject(int number, wire::SavedObjectDef& def) {
+  const SavedObject& object = graph_.objects[number];
+  EncodeChildren(object, def);
+  switch (object.kind) {
+    case kVariable: {
+      const Variable& variable = object.value.object<Variable>();
+      wire::SavedObjectDef::Variable& saved = *def.mutable_variable();
+      saved.set_dtype(EncodeDType(variable.dtype()));
+      EncodeShape(variable.shape(), *saved.mutable_shape());
+      saved.set_trainable(variable.trainable());
+      wire::NodeDef& node =
+          Add(variable.name(), "VarHandleOp", {},
+              {{"dtype", variable.dtype()}, {"shape", variable.shape()}});
+      SetAttr(*node.mutable_attr(), "shared_name").set_s(node.name());
+      saved.set_name(variable.name());
+      nodes_[number] = node.name();
+      return absl::OkStatus();
+    }
+    case kConstant: {
+      TFN_ASSIGN_OR_RETURN(const Tensor value, object.value.In(nullptr));
+      nodes_[number] = AddConstant("Const", value);
+      def.mutable_constant()->set_operation(nodes_[number]);
+      return absl::OkStatus();
+    }
+    case kAsset:
+      WriteAsset(object.text, def);
+      return absl::OkStatus();
+    case kFunction:
+      for (const int trace : object.traces) {
+        def.mutable_function()->add_concrete_functions(functions_[trace]);
+      }
+      return EncodeParameters(
+          object.parameters.value_or(SavedParameters{
+              .more_positional = "args", .more_keywords = "kwargs"}),
+          *def.mutable_function()->mutable_function_spec());
+    case kConcreteFunction: {
+      if (object.traces.size() != 1) {
+        return InvalidArgument("a concrete function must have one trace");
+      }
+      auto& bare = *def.mutable_bare_concrete_function();
+      bare.set_concrete_function_name(functions_[object.traces[0]]);
+      for (const std::string& key : object.keywords) {
+        bare.add_argument_keywords(key);
+      }
+      bare.set_allowed_positional_arguments(object.max_positional);
+      if (!object.parameters) return absl::OkStatus();
+      return EncodeParameters(*object.parameters,
+                              *bare.mutable_function_spec());
+    }
+    case kUnsupported:
+      return Unimplemented("tracefn cannot save ", object.text);
+    default:
+      wire::SavedObjectDef::UserObject& user = *def.mutable_user_object();
+      user.set_identifier(
+          std::ranges::find(kContainerNames, object.kind, &ContainerName::kind)
+              ->identifier);
+      user.mutable_version()->set_producer(1);
+      user.mutable_version()->set_min_consumer(1);
+      return absl::OkStatus();
+  }
+}
+
+absl::Status ModelWriter::WriteFunctionsAndObjects() {
+  std::vector<ConcreteFunctionPtr> functions;
+  for (SavedTrace& trace : graph_.traces) {
+    TFN_RETURN_IF_ERROR(Canonicalize(trace));
+    functions.push_back(trace.function);
+  }
+  TFN_ASSIGN_OR_RETURN(functions_,
+                       WriteFunctions(functions, *meta_.mutable_graph_def()));
+  AddLoopCounters(*meta_.mutable_graph_def()->mutable_library());
+  TFN_RETURN_IF_ERROR(BindCaptures());
+
+  wire::SavedObjectGraph& proto = *meta_.mutable_object_graph_def();
+  nodes_.resize(graph_.objects.size());
+  for (int i = 0; i < std::ssize(graph_.objects); ++i) {
+    if (absl::Status status = WriteObject(i, *proto.add_nodes());
+        !status.ok()) {
+      return Prefixed(absl::StrCat("`", ObjectPaths(graph_.objects).Of(i), "`"),
+                      status);
+    }
+  }
+  std::set<std::string_view> written;
+  for (size_t i = 0; i < functions_.size(); ++i) {
+    if (!written.insert(functions_[i]).second) continue;
+    wire::SavedObjectGraph::TraceEntry& entry = *proto.add_concrete_functions();
+    entry.set_key(functions_[i]);
+    wire::SavedTraceDef& def = *entry.mutable_value();
+    def.mutable_bound_inputs()->Add(bound_[i].begin(), bound_[i].end());
+    const SavedTrace& trace = graph_.traces[i];
+    absl::Status status =
+        EncodeNest(trace.inputs, *def.mutable_canonicalized_input_signature());
+    status.Update(EncodeNest(trace.outputs, *def.mutable_output_signature()));
+    TFN_RETURN_IF_ERROR(Prefixed(
+        absl::StrCat("cannot save `", trace.function->name(), "`"), status));
+  }
+  return absl::OkStatus();
+}
+
+void ModelWriter::WriteSignature(const std::string& name, int trace) {
+  auto& entry = *meta_.add_signature_def();
+  entry.set_key(name);
+  wire::SignatureDef& def = *entry.mutable_value();
+  def.set_method_name("tensorflow/serving/predict");
+  std::vector<std::string> inputs;
+  std::vector<DType> dtypes;
+  for (const SavedNest* leaf : graph_.traces[trace].inputs.Leaves()) {
+    inputs.push_back(
+        Add(absl::StrCat(name, "_", leaf->text), "Placeholder", {},
+            {{"dtype", leaf->spec.dtype}, {"shape", leaf->spec.shape}})
+            .name());
+    dtypes.push_back(leaf->spec.dtype);
+    wire::SignatureDef::Entry& input = *def.add_inputs();
+    input.set_key(leaf->text);
+    Describe(inputs.back() + ":0", leaf->spec, *input.mutable_value());
+  }
+  for (const int bound : bound_[trace]) {
+    inputs.push_back(nodes_[bound]);
+    dtypes.push_back(graph_.objects[bound].value.dtype());
+  }
+  wire::NodeDef& call =
+      Add("StatefulPartitionedCall", "StatefulPartitionedCall", inputs);
+  SetAttr(*call.mutable_attr(), "f")
+      .mutable_func()
+      ->set_name(functions_[trace]);
+  SetDTypes(call, "Tin", dtypes);
+  dtypes.clear();
+  auto& shapes =
+      *SetAttr(*call.mutable_attr(), "_output_shapes").mutable_list();
+  for (const SavedNest* leaf : graph_.traces[trace].outputs.Leaves()) {
+    wire::SignatureDef::Entry& output = *def.add_outputs();
+    output.set_key(leaf->text);
+    Describe(absl::StrCat(call.name(), ":", dtypes.size()), leaf->spec,
+             *output.mutable_value());
+    EncodeShape(leaf->spec.shape, *shapes.add_shape());
+    dtypes.push_back(leaf->spec.dtype);
+  }
+  SetDTypes(call, "Tout", dtypes);
+}
+
+void ModelWriter::WriteSaver(const std::map<std::string, Tensor>& tensors) {
+  const ObjectPaths paths(graph_.objects);
+  std::vector<std::string> keys;
+  std::vector<std::string> handles;
+  std::vector<std::string> values;
+  std::vector<DType> dtypes;
+  for (int i = 0; i < std::ssize(graph_.objects); ++i) {
+    if (graph_.objects[i].kind != kVariable) continue;
+    keys.push_back(CheckpointKey(paths, i));
+    handles.push_back(nodes_[i]);
+    dtypes.push_back(graph_.objects[i].value.object<Variable>().dtype());
+    values.push_back(Add(nodes_[i] + "/Read/ReadVariableOp", "ReadVariableOp",
+                         {nodes_[i]}, {{"dtype", dtypes.back()}})
+                         .name());
+  }
+  keys.emplace_back(kObjectGraphKey);
+  values.push_back(AddConstant("save/objects", tensors.at(keys.back())));
+  dtypes.push_back(DType::kString);
+
+  const std::string file =
+      Add("saver_filename", "Placeholder", {},
+          {{"dtype", DType::kString}, {"shape", PartialShape::Scalar()}})
+          .name();
+  std::vector<std::string> inputs = {
+      file, AddConstant("save/tensor_names", Tensor::Vector<std::string>(keys)),
+      AddConstant(
+          "save/shape_and_slices",
+          Tensor::Vector<std::string>(std::vector<std::string>(keys.size())))};
+  wire::NodeDef& restore = Add("save/RestoreV2", "RestoreV2", inputs);
+  SetDTypes(restore, "dtypes", dtypes);
+  std::vector<std::string> assignments;
+  for (size_t i = 0; i < handles.size(); ++i) {
+    assignments.push_back(
+        "^" + Add("save/AssignVariableOp", "AssignVariableOp",
+                  {handles[i], absl::StrCat(restore.name(), ":", i)},
+                  {{"dtype", dtypes[i]}})
+                  .name());
+  }
+  inputs.insert(inputs.end(), values.begin(), values.end());
+  wire::NodeDef& save = Add("save/SaveV2", "SaveV2", inputs);
+  SetDTypes(save, "dtypes", dtypes);
+
+  wire::SaverDef& saver = *meta_.mutable_saver_def();
+  saver.set_version(wire::SaverDef::V2);
+  saver.set_filename_tensor_name(file + ":0");
+  saver.set_restore_op_name(
+      Add("save/restore_all", "NoOp", assignments).name());
+  saver.set_save_tensor_name(Add("save/done", "Identity",
+                                 {file, "^" + save.name()},
+                                 {{"T", DType::kString}})
+                                 .name() +
+                             ":0");
+}
+
+void ModelWriter::WriteInitOp() {
+  auto& entry = *meta_.add_signature_def();
+  entry.set_key(kInitSignature);
+  wire::SignatureDef::Entry& output = *entry.mutable_value()->add_outputs();
+  output.set_key(kInitSignature);
+  Describe(Add("NoOp", "NoOp").name(), {}, *output.mutable_value());
+}
+
+// What an earlier save wrote, and TensorFlow's summary of that.
+bool IsOutdated(std::string_view path) {
+  return path == kModelFile || path == "saved_model.pbtxt" ||
+         path == "fingerprint.pb" || path.starts_with("variables/variables.");
+}
+
+}  // namespace
+
+absl::Status SaveModel(ObjectGraph graph,
+                       absl::Span<const NamedSignature> signatures,
+                       std::string_view folder) {
+  TFN_RETURN_IF_ERROR(CheckReferences(graph));
+  if (graph.objects[0].Find(kSignaturesChild) >= 0) {
+    return ValueError("the name `signatures` is reserved in what is saved");
+  }
+  const int map = graph.Add(0, std::string(kSignaturesChild), {kSignatures});
+  for (const NamedSignature& signature : signatures) {
+    TFN_RETURN_IF_ERROR(Prefixed(
+        absl::StrCat("cannot save the signature `", signature.name, "`"),
+        AddSignature(signature, map, graph)));
+  }
+
+  google::protobuf::Arena arena;
+  auto& def = *google::protobuf::Arena::Create<wire::SavedModelDef>(&arena);
+  def.set_saved_model_schema_version(1);
+  wire::MetaGraphDef& meta = *def.add_meta_graphs();
+  meta.mutable_meta_info_def()->add_tags("serve");
+  // TensorFlow 1's loader needs a version, to tell which rules apply.
+  meta.mutable_meta_info_def()->set_tensorflow_version("2.17.0+tracefn");
+  ModelWriter writer(graph, meta);
+  TFN_RETURN_IF_ERROR(writer.WriteFunctionsAndObjects());
+  for (const auto& [name, function] : graph.objects[map].children) {
+    writer.WriteSignature(name, graph.objects[function].traces[0]);
+  }
+  TFN_ASSIGN_OR_RETURN(const auto tensors, CheckpointTensors(graph));
+  writer.WriteSaver(tensors);
+  writer.WriteInitOp();
+  if (def.ByteSizeLong() > kMaxMessageBytes) {
+    return absl::ResourceExhaustedError(
+        "a SavedModel's functions and constants cannot be 2 GiB or larger. "
+        "Keep large tensors in variables.");
+  }
+
+  const auto fill = [&](const std::string& draft) -> absl::Status {
+    TFN_RETURN_IF_ERROR(WriteBundle(draft + "/variables/variables", tensors));
+    for (const auto& [name, source] : writer.assets()) {
+      const std::string path = absl::StrCat(draft, "/assets/", name);
+      TFN_ASSIGN_OR_RETURN(
+          const std::string bytes,
+          ReadRegularFile(source, {.max_file_bytes = INT64_MAX}));
+      TFN_RETURN_IF_ERROR(MakeParentFolders(path));
+      TFN_RETURN_IF_ERROR(WriteFileAtomically(path, bytes));
+    }
+    return WriteFileAtomically(absl::StrCat(draft, "/", kModelFile),
+                               def.SerializeAsString());
+  };
+  return ReplaceInFolder(folder, kModelFile, IsOutdated, fill);
+}
+
+}  // namespace tfn

@@ -1,0 +1,89 @@
+// The numbers, fields and checksums in binary files.
+
+#ifndef CORE_SERIALIZE_WIRE_CODING_H_
+#define CORE_SERIALIZE_WIRE_CODING_H_
+
+#include <bit>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "absl/crc/crc32c.h"
+#include "core/tensor/status.h"
+
+namespace tfn {
+
+static_assert(std::endian::native == std::endian::little,
+              "numbers are copied as they are");
+
+template <typename... Parts>
+[[gnu::cold]] absl::Status DataLoss(const Parts&... parts) {
+  return absl::DataLossError(absl::StrCat(parts...));
+}
+
+// The form in which a checksum is stored.
+inline uint32_t Masked(absl::crc32c_t crc) {
+  return std::rotr(static_cast<uint32_t>(crc), 15) + 0xa282ead8;
+}
+
+template <typename T>
+std::string_view BytesOf(const T& number) {
+  return {reinterpret_cast<const char*>(&number), sizeof(T)};
+}
+
+// From the first four of `bytes`.
+inline uint32_t Fixed32(std::string_view bytes) {
+  uint32_t number = 0;
+  std::memcpy(&number, bytes.data(), sizeof(number));
+  return number;
+}
+
+inline void AppendVarint(uint64_t number, std::string& out) {
+  for (; number >= 0x80; number >>= 7) out += static_cast<char>(number | 0x80);
+  out += static_cast<char>(number);
+}
+
+// Removes it from the front of `bytes`.
+inline std::optional<uint64_t> TakeVarint(std::string_view& bytes) {
+  uint64_t number = 0;
+  for (int shift = 0; shift < 64 && !bytes.empty(); shift += 7) {
+    const auto byte = static_cast<uint8_t>(bytes.front());
+    bytes.remove_prefix(1);
+    number |= static_cast<uint64_t>(byte & 0x7f) << shift;
+    if (byte < 0x80) return number;
+  }
+  return std::nullopt;
+}
+
+// One field of a message of Protocol Buffers, in the binary form.
+struct WireField {
+  uint64_t number;
+  bool has_length;
+  std::string_view bytes;  // If it has a length.
+};
+
+// Removes it from the front. The start and the end of a group are fields.
+inline std::optional<WireField> TakeField(std::string_view& bytes) {
+  enum Type : uint8_t { kVarint, kEight, kLength, kStart, kEnd, kFour };
+  const std::optional<uint64_t> tag = TakeVarint(bytes);
+  if (!tag || (*tag & 7) > kFour) return std::nullopt;
+  const uint64_t type = *tag & 7;
+  uint64_t size = type == kEight ? 8 : type == kFour ? 4 : 0;
+  if (type == kVarint || type == kLength) {
+    const std::optional<uint64_t> number = TakeVarint(bytes);
+    if (!number) return std::nullopt;
+    if (type == kLength) size = *number;
+  }
+  if (size > bytes.size()) return std::nullopt;
+  // The parser drops the bits of a tag beyond 32.
+  const WireField field = {static_cast<uint32_t>(*tag) >> 3, type == kLength,
+                           bytes.substr(0, size)};
+  bytes.remove_prefix(size);
+  return field;
+}
+
+}  // namespace tfn
+
+#endif  // CORE_SERIALIZE_WIRE_CODING_H_

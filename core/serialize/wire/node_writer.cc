@@ -1,0 +1,72 @@
+#include "core/serialize/wire/node_writer.h"
+
+#include "core/serialize/wire/attr_proto.h"
+#include "core/tensor/status.h"
+#include "core/tensor/tensor_list.h"
+#include "core/tensor/variable.h"
+
+namespace tfn {
+
+wire::NodeDef& AddNode(NodeList& nodes, std::string_view name,
+                       std::string_view op,
+                       absl::Span<const std::string> inputs, NamedAttrs attrs) {
+  wire::NodeDef& def = *nodes.Add();
+  def.set_name(name);
+  def.set_op(op);
+  for (const std::string& input : inputs) def.add_input(input);
+  for (const NamedAttr& attr : attrs) {
+    EncodeAttr(attr.value, SetAttr(*def.mutable_attr(), attr.name));
+  }
+  return def;
+}
+
+absl::StatusOr<std::string> AddConstant(NodeList& nodes, bool is_function,
+                                        const std::string& name, Tensor value) {
+  const auto mention = [&](const wire::NodeDef& def, std::string_view port) {
+    return is_function ? absl::StrCat(def.name(), ":", port, ":0") : def.name();
+  };
+  if (value.dtype() == DType::kResource) {
+    TFN_ASSIGN_OR_RETURN(value, value.object<Variable>().Read());
+  }
+  if (value.dtype() != DType::kVariant) {
+    TFN_ASSIGN_OR_RETURN(value, value.In(nullptr));
+    return mention(AddNode(nodes, name, "Const", {},
+                           {{"dtype", value.dtype()}, {"value", value}}),
+                   "output");
+  }
+  const auto part = [&] { return absl::StrCat(name, ">part", nodes.size()); };
+  const auto constant = [&](const Tensor& tensor) {
+    return AddConstant(nodes, is_function, part(), tensor);
+  };
+  const auto number = [&](int64_t n) {
+    return *constant(Tensor::Scalar(static_cast<int32_t>(n)));
+  };
+  const TensorList& list = value.object<TensorList>();
+  const NamedAttr types[] = {{"element_dtype", list.dtype()},
+                             {"shape_type", DType::kInt32}};
+  const std::string any_shape = number(kUnknown);
+  if (list.layout() == TensorList::Layout::kDense) {
+    TFN_ASSIGN_OR_RETURN(const Tensor stacked, list.Stack());
+    TFN_ASSIGN_OR_RETURN(const std::string rows, constant(stacked));
+    return mention(
+        AddNode(nodes, name, "TensorListFromTensor", {rows, any_shape}, types),
+        "output_handle");
+  }
+  const std::string length = number(list.length());
+  wire::NodeDef* last =
+      &AddNode(nodes, part(), "TensorListReserve", {any_shape, length}, types);
+  std::string_view port = "handle";
+  for (int64_t i = 0; i < list.length(); ++i) {
+    const absl::StatusOr<Tensor> element = list.Get(i);
+    if (!element.ok()) continue;  // It was never set.
+    TFN_ASSIGN_OR_RETURN(const std::string item, constant(*element));
+    const std::string index = number(i);
+    last = &AddNode(nodes, part(), "TensorListSetItem",
+                    {mention(*last, port), index, item}, {types[0]});
+    port = "output_handle";
+  }
+  last->set_name(name);
+  return mention(*last, port);
+}
+
+}  // namespace tfn

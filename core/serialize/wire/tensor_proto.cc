@@ -1,0 +1,238 @@
+#include "core/serialize/wire/tensor_proto.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <string>
+#include <type_traits>
+
+#include "absl/strings/ascii.h"
+#include "core/serialize/wire/coding.h"
+#include "core/tensor/status.h"
+
+namespace tfn {
+namespace {
+
+static_assert(std::endian::native == std::endian::little,
+              "tensor_content is copied as it is");
+
+// The list that holds elements of type T.
+template <typename T>
+const auto& ListOf(const wire::TensorProto& proto) {
+  if constexpr (std::is_same_v<T, float>) {
+    return proto.float_val();
+  } else if constexpr (std::is_same_v<T, double>) {
+    return proto.double_val();
+  } else if constexpr (IsFloat(kDTypeOf<T>)) {
+    return proto.half_val();
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    return proto.string_val();
+  } else if constexpr (std::is_same_v<T, bool>) {
+    return proto.bool_val();
+  } else if constexpr (std::is_same_v<T, int64_t>) {
+    return proto.int64_val();
+  } else if constexpr (std::is_same_v<T, uint32_t>) {
+    return proto.uint32_val();
+  } else if constexpr (std::is_same_v<T, uint64_t>) {
+    return proto.uint64_val();
+  } else {
+    return proto.int_val();
+  }
+}
+
+template <typename T, typename Stored>
+T ElementFrom(const Stored& stored) {
+  if constexpr (IsFloat(kDTypeOf<T>) && sizeof(T) == 2) {
+    return std::bit_cast<T>(static_cast<uint16_t>(stored));
+  } else {
+    return static_cast<T>(stored);
+  }
+}
+
+int64_t CountListed(const wire::TensorProto& proto) {
+  return int64_t{proto.float_val_size()} + proto.double_val_size() +
+         proto.int_val_size() + proto.string_val_size() +
+         proto.int64_val_size() + proto.bool_val_size() +
+         proto.half_val_size() + proto.uint32_val_size() +
+         proto.uint64_val_size();
+}
+
+template <typename T>
+absl::StatusOr<Tensor> DecodeList(const wire::TensorProto& proto,
+                                  DimsView shape) {
+  const auto& list = ListOf<T>(proto);
+  if (list.empty() && CountListed(proto) > 0) {
+    return InvalidArgument("a ", kDTypeOf<T>,
+                           " tensor has the elements of another dtype");
+  }
+  const int64_t count = NumElements(shape);
+  // TensorFlow writes the fill value of an empty tensor too.
+  const int64_t given = count == 0 ? 0 : list.size();
+  if (given > count) {
+    return InvalidArgument("a tensor of shape ", ShapeText(shape), " has ",
+                           given, " elements");
+  }
+  const T last = given == 0 ? T() : ElementFrom<T>(list[given - 1]);
+  TFN_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(kDTypeOf<T>, shape));
+  const absl::Span<T> elements = tensor.mutable_elements<T>();
+  for (int i = 0; i < given; ++i) elements[i] = ElementFrom<T>(list[i]);
+  std::fill(elements.begin() + given, elements.end(), last);
+  return tensor;
+}
+
+// All the lengths, as varints, and then all the bytes.
+absl::StatusOr<Tensor> DecodePackedStrings(std::string_view content,
+                                           DimsView shape) {
+  const auto damaged = [&] {
+    return InvalidArgument("the bytes of a string tensor do not fit its shape ",
+                           ShapeText(shape));
+  };
+  if (NumElements(shape) > std::ssize(content)) return damaged();
+  std::vector<uint64_t> lengths(NumElements(shape));
+  for (uint64_t& length : lengths) {
+    const std::optional<uint64_t> taken = TakeVarint(content);
+    if (!taken) return damaged();
+    length = *taken;
+  }
+  TFN_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(DType::kString, shape));
+  for (size_t i = 0; i < lengths.size(); ++i) {
+    if (lengths[i] > content.size()) return damaged();
+    tensor.mutable_elements<std::string>()[i] = content.substr(0, lengths[i]);
+    content.remove_prefix(lengths[i]);
+  }
+  if (!content.empty()) return damaged();
+  return tensor;
+}
+
+absl::StatusOr<Tensor> DecodeContent(std::string_view content, DType dtype,
+                                     DimsView shape) {
+  if (dtype == DType::kString) return DecodePackedStrings(content, shape);
+  const size_t bytes = NumElements(shape) * SizeOf(dtype);
+  if (content.size() != bytes) {
+    return InvalidArgument("a ", dtype, " tensor of shape ", ShapeText(shape),
+                           " needs ", bytes, " bytes, but has ",
+                           content.size());
+  }
+  TFN_ASSIGN_OR_RETURN(Tensor tensor,
+                       Tensor::Copy(dtype, shape, content.data()));
+  if (dtype == DType::kBool) {
+    auto* const flags = static_cast<uint8_t*>(tensor.mutable_raw());
+    for (size_t i = 0; i < bytes; ++i) flags[i] = flags[i] != 0;
+  }
+  return tensor;
+}
+
+// Writes the commonest scalars so that people can read them in the text form.
+bool EncodeScalar(const Tensor& tensor, wire::TensorProto& proto) {
+  switch (tensor.dtype()) {
+    case DType::kFloat32:
+      // Text would lose the bits of a NaN.
+      if (std::isnan(tensor.elements<float>()[0])) return false;
+      proto.add_float_val(tensor.elements<float>()[0]);
+      return true;
+    case DType::kInt32:
+      proto.add_int_val(tensor.elements<int32_t>()[0]);
+      return true;
+    case DType::kInt64:
+      proto.add_int64_val(tensor.elements<int64_t>()[0]);
+      return true;
+    case DType::kBool:
+      proto.add_bool_val(tensor.elements<bool>()[0]);
+      return true;
+    default:
+      return false;
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<DType> DecodeDType(int dtype) {
+  if (dtype == wire::DT_INVALID) return InvalidArgument("a dtype is missing");
+  if (const std::optional<DType> ours = DTypeFromNumber(dtype)) return *ours;
+  if (!wire::DataType_IsValid(dtype)) {
+    return Unimplemented("the dtype number ", dtype);
+  }
+  const std::string name(wire::DataType_Name(dtype));
+  return Unimplemented("the dtype ", absl::AsciiStrToLower(name.substr(3)));
+}
+
+void EncodeShape(const PartialShape& shape, wire::TensorShapeProto& proto) {
+  proto.set_unknown_rank(!shape.has_rank());
+  for (int64_t size : shape.dims()) proto.add_dim()->set_size(size);
+}
+
+absl::StatusOr<PartialShape> DecodeShape(const wire::TensorShapeProto& proto) {
+  if (proto.unknown_rank()) {
+    if (proto.dim().empty()) return PartialShape();
+    return InvalidArgument("a shape of unknown rank cannot have sizes");
+  }
+  Dims sizes;
+  for (const auto& dim : proto.dim()) sizes.push_back(dim.size());
+  Dims smallest = sizes;
+  std::ranges::replace(smallest, kUnknown, 1);
+  TFN_RETURN_IF_ERROR(CheckShape(smallest));
+  return PartialShape(std::move(sizes));
+}
+
+void EncodeTensor(const Tensor& tensor, wire::TensorProto& proto) {
+  proto.set_dtype(EncodeDType(tensor.dtype()));
+  EncodeShape(tensor.shape(), *proto.mutable_tensor_shape());
+  if (tensor.dtype() == DType::kString) {
+    for (const std::string& element : tensor.elements<std::string>()) {
+      proto.add_string_val(element);
+    }
+  } else if (tensor.num_elements() != 1 || !EncodeScalar(tensor, proto)) {
+    proto.set_tensor_content(std::string_view(
+        static_cast<const char*>(tensor.raw()), tensor.bytes()));
+  }
+}
+
+int64_t ExpandedBytes(const wire::TensorProto& proto) {
+  const std::optional<DType> dtype = DTypeFromNumber(proto.dtype());
+  if (!dtype || !IsIn(*dtype, kData) || !proto.tensor_content().empty())
+    return 0;
+  const absl::StatusOr<PartialShape> shape = DecodeShape(proto.tensor_shape());
+  if (!shape.ok() || !shape->is_known()) return 0;
+  const int64_t missing =
+      std::max<int64_t>(shape->num_elements() - CountListed(proto), 0);
+  auto each = static_cast<int64_t>(SizeOf(*dtype));
+  if (!proto.string_val().empty())
+    each += std::ssize(*proto.string_val().rbegin());
+  return missing > kMostExpandedBytes / each ? kMostExpandedBytes
+                                             : missing * each;
+}
+
+absl::Status TooMuchExpandedError(std::string_view where, int64_t bytes,
+                                  const LoadLimits& limits) {
+  return PastLimit(absl::StrCat("up to ", where, ", it declares constants of ",
+                                bytes, " bytes more than it spells out"),
+                   "max_expanded_bytes", limits.max_expanded_bytes);
+}
+
+absl::StatusOr<Tensor> DecodeTensor(const wire::TensorProto& proto,
+                                    int64_t& allowance) {
+  TFN_ASSIGN_OR_RETURN(const DType dtype, DecodeDType(proto.dtype()));
+  if (!IsIn(dtype, kData)) return Unimplemented("a constant of dtype ", dtype);
+  TFN_ASSIGN_OR_RETURN(const PartialShape shape,
+                       DecodeShape(proto.tensor_shape()));
+  if (!shape.is_known()) {
+    return InvalidArgument("a constant cannot have the shape ", shape);
+  }
+  if (!proto.tensor_content().empty()) {
+    return DecodeContent(proto.tensor_content(), dtype, shape.dims());
+  }
+  const int64_t expanded = ExpandedBytes(proto);
+  if (expanded > allowance) {
+    return absl::ResourceExhaustedError(absl::StrCat(
+        "to fill in a constant of shape ", shape,
+        " would pass the limit max_expanded_bytes, with those before it"));
+  }
+  allowance -= expanded;
+  absl::StatusOr<Tensor> tensor;
+  VisitDType<kData>(dtype, [&]<typename T>() {
+    tensor = DecodeList<T>(proto, shape.dims());
+  });
+  return tensor;
+}
+
+}  // namespace tfn
