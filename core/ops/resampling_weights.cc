@@ -7,14 +7,15 @@
 
 #include "absl/strings/str_join.h"
 #include "core/ops/resampling.h"
+#include "core/tensor/convert.h"
 #include "core/tensor/status.h"
 
 namespace tfn {
 namespace {
 
 float Float(int64_t n) { return static_cast<float>(n); }
-int64_t Floor(float x) { return static_cast<int64_t>(std::floor(x)); }
-int64_t Ceil(float x) { return static_cast<int64_t>(std::ceil(x)); }
+int64_t Floor(float x) { return Convert<int64_t>(std::floor(x)); }
+int64_t Ceil(float x) { return Convert<int64_t>(std::ceil(x)); }
 
 // Pixels of the input for each one of the result.
 float Step(int64_t in, int64_t out, Grid grid) {

@@ -9,19 +9,11 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "core/tensor/convert.h"
 #include "core/tensor/key_bytes.h"
 
 namespace tfn {
 namespace {
-
-template <typename To, typename From>
-To Convert(From value) {
-  if constexpr (std::is_class_v<To> || std::is_class_v<From>) {
-    return static_cast<To>(static_cast<float>(value));
-  } else {
-    return static_cast<To>(value);
-  }
-}
 
 // The shorter of two precisions that reads back as the same number.
 std::string FormatFloat(double value, DType dtype) {

@@ -158,6 +158,13 @@ TEST(Elements, ArePrinted) {
   EXPECT_EQ(DoubleAt(ScalarOf(kFloat16, 0.5), 0), 0.5);
 }
 
+TEST(Elements, AScalarSaturates) {
+  EXPECT_EQ(IntAt(ScalarOf(DType::kUInt8, -3.5), 0), 0);
+  EXPECT_EQ(IntAt(ScalarOf(DType::kInt8, 1e9), 0), 127);
+  EXPECT_EQ(IntAt(ScalarOf(DType::kInt64, 0x1p63), 0), INT64_MAX);
+  EXPECT_EQ(IntAt(ScalarOf(DType::kInt32, std::nan("")), 0), 0);
+}
+
 TEST(TensorList, CopiesOnWrite) {
   const Tensor rows = Ints({2}, {1, 2});
   Tensor list = TensorList::OfRows(rows);

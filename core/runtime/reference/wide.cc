@@ -1,7 +1,8 @@
 #include "core/runtime/reference/wide.h"
 
 #include <algorithm>
-#include <limits>
+
+#include "core/tensor/convert.h"
 
 namespace tfn::reference {
 namespace {
@@ -10,24 +11,6 @@ template <typename W>
 constexpr DTypeSet kWidenedTo = std::is_floating_point_v<W> ? kFloats
                                 : std::is_signed_v<W> ? kSigned
                                                       : kUnsigned | kBools;
-
-template <typename To, typename From>
-To Convert(From x) {
-  if constexpr (std::is_class_v<To> || std::is_class_v<From>) {
-    return static_cast<To>(static_cast<float>(x));
-  } else if constexpr (std::is_same_v<To, bool>) {
-    return x != 0;
-  } else if constexpr (std::is_integral_v<To> &&
-                       std::is_floating_point_v<From>) {
-    using Limits = std::numeric_limits<To>;
-    if (std::isnan(x)) return 0;
-    if (x <= static_cast<From>(Limits::min())) return Limits::min();
-    if (x >= static_cast<From>(Limits::max())) return Limits::max();
-    return static_cast<To>(x);
-  } else {
-    return static_cast<To>(x);
-  }
-}
 
 }  // namespace
 

@@ -142,6 +142,7 @@ std::vector<FileOp> MathFileOps() {
        [](C c) { return One(Apply("Reciprocal", c.inputs())); }},
       {{.name = "LeakyReluGrad",
         .signature = kOfFeatures,
+        .types = {{"T", kFloats}},
         .attrs = {{"alpha", 0.2}}},
        [](C c) {
          return One(
