@@ -17,7 +17,7 @@ double DoubleAt(const Tensor& tensor, int64_t index);
 int64_t IntAt(const Tensor& tensor, int64_t index);
 Dims IntsOf(const Tensor& tensor);
 
-// A scalar of a plain dtype, converted as by static_cast.
+// A scalar of a plain dtype. See Convert on a value that does not fit.
 Tensor ScalarOf(DType dtype, double value);
 // A small tensor of a plain dtype, converted as by static_cast.
 Tensor TensorOfInts(DType dtype, DimsView shape, DimsView values);
