@@ -59,6 +59,11 @@ tfn_library(
     ],
 )
 
+tfn_library(
+    name = "rounding",
+    hdrs = ["rounding.h"],
+)
+
 tfn_test(
     name = "planning_test",
     srcs = ["planning_test.cc"],

@@ -8,6 +8,7 @@ tfn_library(
     deps = [
         "//backends/common:fused_loop",
         "//backends/common:rewrites",
+        "//backends/common:rounding",
         "//backends/vulkan/spirv",
         "//core/plugin:abi",
         "//core/plugin:sdk",

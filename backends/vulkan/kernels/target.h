@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "backends/common/rounding.h"
 #include "backends/vulkan/spirv/shader.h"
 
 namespace tfn::vulkan {
@@ -88,8 +89,6 @@ class Target {
   // Launches run as if in this order.
   virtual void Add(Launch launch) = 0;
 };
-
-constexpr int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 }  // namespace tfn::vulkan
 

@@ -26,6 +26,7 @@ tfn_library(
     ],
     linkopts = ["-pthread"],
     deps = [
+        "//backends/common:rounding",
         "//backends/xnnpack/simd:element_fn",
         "//core/plugin:abi",
         "//core/plugin:sdk",

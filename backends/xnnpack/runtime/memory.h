@@ -8,14 +8,11 @@
 #include <memory>
 #include <vector>
 
+#include "backends/common/rounding.h"
 #include "core/plugin/abi.h"
 
 namespace tfn::cpu {
 
-constexpr int64_t CeilDiv(int64_t x, int64_t y) { return (x + y - 1) / y; }
-constexpr int64_t RoundUp(int64_t x, int64_t unit) {
-  return CeilDiv(x, unit) * unit;
-}
 constexpr int64_t Aligned(int64_t bytes) {
   return RoundUp(bytes, TFN_ALIGNMENT);
 }
