@@ -36,7 +36,7 @@ class Specializer {
     for (segment_.end = stretch_.begin; segment_.end < stretch_.end;
          ++segment_.end) {
       const Node& node = *schedule_.steps()[segment_.end].node;
-      const absl::Status status = LowerStep(node);
+      absl::Status status = LowerStep(node);
       if (status.ok()) continue;
       if (absl::IsCancelled(status)) return status;
       segment_.stop_reason = status.message();

@@ -20,6 +20,7 @@
 #include "core/ops/effects.h"
 #include "core/serialize/checkpoint/checkpoint.h"
 #include "core/serialize/files/file.h"
+#include "core/serialize/graph_def.h"
 #include "core/serialize/saved_model/saved_model.h"
 #include "core/trace/testing.h"
 #include "gmock/gmock.h"

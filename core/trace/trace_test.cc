@@ -333,12 +333,14 @@ TEST(ControlFlow, ACancelledLoopKeepsItsWrites) {
   const auto now = [](const Value& v) {
     return IntAt(ReadVariable(v).tensor(), 0);
   };
-  CancelScope scope;
-  const std::jthread watcher([&] {
-    while (now(up) < 100) std::this_thread::yield();
-    scope.Cancel();
-  });
-  EXPECT_TRUE(absl::IsCancelled(f.Call({IntConstant(0)}).status()));
+  {
+    CancelScope scope;
+    const std::jthread watcher([&] {
+      while (now(up) < 100) std::this_thread::yield();
+      scope.Cancel();
+    });
+    EXPECT_TRUE(absl::IsCancelled(f.Call({IntConstant(0)}).status()));
+  }
   EXPECT_GE(now(up), 100);
   EXPECT_EQ(now(down), -now(up));
   EXPECT_THAT(f.Explain().value(), HasSubstr("in bursts"));

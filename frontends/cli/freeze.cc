@@ -2,6 +2,7 @@
 
 #include <ostream>
 
+#include "core/serialize/graph_def.h"
 #include "frontends/cli/setup.h"
 
 namespace tfn::cli {

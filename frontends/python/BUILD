@@ -6,6 +6,8 @@ tfn_py_extension(
         "native/*.cc",
         "native/*.h",
     ]),
+    # See native/daemon_threads.cc.
+    linkopts = ["-Wl,--wrap=__gxx_personality_v0"],
     deps = [
         "//core",
         "//core:version",

@@ -71,7 +71,7 @@ TEST(Threads, TraceCallDifferentiateAndUpdate) {
     ++traces;
     std::this_thread::sleep_for(20ms);  // The others arrive meanwhile.
     total.assign_add(1);
-    const Tensor y = tf::matmul(x, weights);
+    Tensor y = tf::matmul(x, weights);
     return tf::cond(
         tf::reduce_sum(y) > 0, [&] { return y * y; }, [&] { return y; });
   });

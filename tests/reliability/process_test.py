@@ -159,6 +159,23 @@ def gradient():
 for _ in range(3):
     for_ever(gradient)
 """,
+    "threads in Python code that tracefn called": """
+def stay(*arguments):
+    inside.release()
+    while True:
+        time.sleep(1e-3)
+class Array:
+    __array__ = stay
+inside = threading.Semaphore(0)
+for work in [
+    tf.function(stay),
+    tf.function(lambda: tf.cond(v[0] > 0, stay, stay)),
+    lambda: tf.constant(Array()),
+    lambda: tf.py_function(stay, [], []),
+]:
+    start_daemon(work)
+    inside.acquire()
+""",
     "a thread that ends inside scopes": """
 def leave_open():
     keep.extend([tf.device("/CPU:0"), tf.GradientTape(), tf.init_scope(), tf.GradientTape()])

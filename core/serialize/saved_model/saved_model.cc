@@ -39,7 +39,7 @@ absl::StatusOr<fs::path> FindModelFile(std::string_view path) {
   TFN_RETURN_IF_ERROR(CheckPath(path));
   std::error_code error;
   if (!fs::is_directory(path, error)) {
-    const fs::path file = path;
+    fs::path file = path;
     if (file.filename() != kModelFile) return file;
     return fs::path(CurrentFolder(file.parent_path().native(), kModelFile)) /
            kModelFile;
@@ -137,7 +137,7 @@ absl::StatusOr<std::string> AssetPath(const ModelSource& source,
     return InvalidArgument("the asset ", Quoted(path.native()),
                            " is no file inside the model's folder");
   }
-  const std::string whole =
+  std::string whole =
       fs::path(source.file).parent_path() / "assets" / path;
   if (!source.file.empty())
     TFN_RETURN_IF_ERROR(CheckStaysBeside(whole, source.file));

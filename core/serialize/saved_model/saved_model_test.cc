@@ -8,6 +8,7 @@
 #include "core/ops/math.h"
 #include "core/serialize/checkpoint/bundle.h"
 #include "core/serialize/files/file.h"
+#include "core/serialize/graph_def.h"
 #include "core/trace/testing.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"

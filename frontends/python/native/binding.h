@@ -58,19 +58,6 @@ auto Guarded(const Call& call) -> decltype(call()) {
   }
 }
 
-// At exit, Python ends a daemon thread by unwinding it from wherever it asks
-// for the GIL. That would abort in a destructor, or free objects without the
-// GIL, so such a thread waits here instead. `call` throws nothing else.
-[[noreturn]] void WaitForExit();
-template <typename Call>
-auto UnlessExiting(const Call& call) {
-  try {
-    return call();
-  } catch (...) {
-    WaitForExit();
-  }
-}
-
 // Holds the GIL, whether or not this thread had it.
 class Gil {
  public:

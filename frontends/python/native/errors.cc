@@ -1,7 +1,5 @@
 // Errors between Python's exceptions and the core's statuses. See binding.h.
 
-#include <cxxabi.h>
-
 #include <cstring>
 #include <optional>
 #include <string>
@@ -122,8 +120,6 @@ PyObject* SetErrorFromException() {
                     error.what());
   } catch (const std::exception& error) {
     PyErr_SetString(PyExc_RuntimeError, error.what());
-  } catch (const abi::__forced_unwind&) {
-    WaitForExit();
   }
   return nullptr;
 }

@@ -1,7 +1,5 @@
 // The interpreter's lock. See binding.h.
 
-#include <unistd.h>
-
 #include "frontends/python/native/binding.h"
 
 namespace tfn::python {
@@ -13,10 +11,6 @@ constinit thread_local PyThreadState* released = nullptr;
 
 }  // namespace
 
-void WaitForExit() {
-  while (true) pause();
-}
-
 bool HoldsGil() { return released == nullptr && PyGILState_Check() != 0; }
 
 void* ReleaseGil() {
@@ -24,14 +18,14 @@ void* ReleaseGil() {
 }
 
 void RestoreGil(void* /*token*/) {
-  UnlessExiting([] { PyEval_RestoreThread(std::exchange(released, nullptr)); });
+  PyEval_RestoreThread(std::exchange(released, nullptr));
 }
 
 Gil::Gil() : was_released_(released != nullptr) {
   if (was_released_) {
     RestoreGil(released);
   } else {
-    state_ = UnlessExiting(PyGILState_Ensure);
+    state_ = PyGILState_Ensure();
   }
 }
 

@@ -18,8 +18,8 @@ absl::StatusOr<std::vector<Tensor>> Invoke(nb::handle callable,
   nb::list arguments;
   for (const Tensor& input : inputs) arguments.append(Wrap(input));
   std::vector<Tensor> results;
-  const nb::object returned = Own(UnlessExiting(
-      [&] { return PyObject_CallOneArg(callable.ptr(), arguments.ptr()); }));
+  const nb::object returned =
+      Own(PyObject_CallOneArg(callable.ptr(), arguments.ptr()));
   for (const Value& result : ToValues(returned)) {
     // For a symbolic tensor, the error says where it came from.
     if (!result.is_eager()) return result.ToHost().status();

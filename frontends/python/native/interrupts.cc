@@ -67,7 +67,7 @@ void Watch() {
 
 absl::Status Serve() {
   const Gil gil;
-  if (UnlessExiting(PyErr_CheckSignals) != 0) return StatusFromPython();
+  if (PyErr_CheckSignals() != 0) return StatusFromPython();
   Watch();
   return absl::OkStatus();
 }
