@@ -43,5 +43,6 @@ tfn_test(
     deps = [
         "//core",
         "//core/trace:testing",
+        "@abseil",
     ],
 )

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <random>
 
+#include "absl/base/config.h"
 #include "core/autodiff/tape.h"
 #include "core/ops/array.h"
 #include "core/ops/math.h"
@@ -14,6 +15,14 @@
 
 namespace tfn {
 namespace {
+
+// Under AddressSanitizer each case is checked in fewer ways, as all of them
+// would take many minutes.
+#ifdef ABSL_HAVE_ADDRESS_SANITIZER
+constexpr bool kIsBrief = true;
+#else
+constexpr bool kIsBrief = false;
+#endif
 
 using Scalar = std::function<Value(ValueSpan)>;
 
@@ -151,7 +160,7 @@ void CollectOps(const Graph& graph, std::set<std::string_view>& ops) {
 void CheckGradients(const GradientCase& c) {
   const Values inputs = InputsFor(c);
   const Scalar f = [&](ValueSpan x) { return Weighted(c.function(x)); };
-  for (int order = 1; order <= c.order; ++order) {
+  for (int order = 1; order <= (kIsBrief ? 1 : c.order); ++order) {
     SCOPED_TRACE(absl::StrCat(c.name, ", derivative ", order));
     const Scalar top = Derived(f, order);
     ASSERT_TRUE(top(inputs).ok()) << top(inputs).status();
@@ -164,6 +173,7 @@ void CheckGradients(const GradientCase& c) {
 
     for (const Known known : {Known::kShape, Known::kRank, Known::kNothing}) {
       if (known == Known::kNothing && c.needs_rank) continue;
+      if (kIsBrief && known != Known::kRank) continue;
       SCOPED_TRACE(absl::StrCat("traced with level ", static_cast<int>(known),
                                 " of unknown shapes"));
       for (const bool in_loop : {false, true}) {
