@@ -43,6 +43,5 @@ tfn_test(
     deps = [
         "//core",
         "//core/trace:testing",
-        "@abseil",
     ],
 )

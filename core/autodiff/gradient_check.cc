@@ -5,7 +5,6 @@
 #include <numeric>
 #include <random>
 
-#include "absl/base/config.h"
 #include "core/autodiff/tape.h"
 #include "core/ops/array.h"
 #include "core/ops/math.h"
@@ -18,7 +17,7 @@ namespace {
 
 // Under AddressSanitizer each case is checked in fewer ways, as all of them
 // would take many minutes.
-#ifdef ABSL_HAVE_ADDRESS_SANITIZER
+#if __has_feature(address_sanitizer)
 constexpr bool kIsBrief = true;
 #else
 constexpr bool kIsBrief = false;

@@ -10,7 +10,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/base/config.h"
 #include "core/tensor/memory_limit.h"
 #include "core/threads/mutex.h"
 
@@ -18,7 +17,7 @@ namespace tfn {
 namespace {
 
 // Reuse would hide a use after free from the sanitizer.
-#ifdef ABSL_HAVE_ADDRESS_SANITIZER
+#if __has_feature(address_sanitizer)
 constexpr bool kReuse = false;
 #else
 constexpr bool kReuse = true;

@@ -158,6 +158,14 @@ TEST(Elements, ArePrinted) {
   EXPECT_EQ(DoubleAt(ScalarOf(kFloat16, 0.5), 0), 0.5);
 }
 
+#if __has_feature(address_sanitizer)
+TEST(Tensor, TheSanitizerSeesAUseAfterFree) {
+  const volatile char* const freed =
+      static_cast<const char*>(Ints({2}, {1, 2}).raw());
+  EXPECT_DEATH(static_cast<void>(*freed), "heap-use-after-free");
+}
+#endif
+
 TEST(Elements, AScalarSaturates) {
   EXPECT_EQ(IntAt(ScalarOf(DType::kUInt8, -3.5), 0), 0);
   EXPECT_EQ(IntAt(ScalarOf(DType::kInt8, 1e9), 0), 127);

@@ -10,7 +10,6 @@
 #include <cstdint>
 #include <vector>
 
-#include "absl/base/config.h"
 #include "gtest/gtest.h"
 #include "tracefn/tracefn.h"
 
@@ -19,8 +18,7 @@ std::atomic<int64_t> allocations = 0;
 }  // namespace
 
 // A sanitizer has an allocator of its own.
-#if !defined(ABSL_HAVE_ADDRESS_SANITIZER) && \
-    !defined(ABSL_HAVE_THREAD_SANITIZER)
+#if !__has_feature(address_sanitizer) && !__has_feature(thread_sanitizer)
 #define TFN_COUNTS_ALLOCATIONS
 
 // These stand in for the C library's, in the plugins too.
