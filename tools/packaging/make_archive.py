@@ -50,7 +50,9 @@ class Relocator:
         if renames:
             self._ask(*renames, file)
         # Unlike removing the old path, this also wipes its text.
-        self._ask("--set-rpath", run_path, file)
+        # Only this older kind of path lets the loader go on to that of the program. A Python from
+        # conda then gives its own libstdc++, which PyTorch needs if it is imported later.
+        self._ask("--force-rpath", "--set-rpath", run_path, file)
 
     def _vendor(self, needed: str, libs: pathlib.Path, folders: list[pathlib.Path]) -> str:
         """Copies a library under a name that no other build of it in the process can have."""

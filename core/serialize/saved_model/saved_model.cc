@@ -137,8 +137,7 @@ absl::StatusOr<std::string> AssetPath(const ModelSource& source,
     return InvalidArgument("the asset ", Quoted(path.native()),
                            " is no file inside the model's folder");
   }
-  std::string whole =
-      fs::path(source.file).parent_path() / "assets" / path;
+  std::string whole = fs::path(source.file).parent_path() / "assets" / path;
   if (!source.file.empty())
     TFN_RETURN_IF_ERROR(CheckStaysBeside(whole, source.file));
   return whole;
