@@ -95,6 +95,16 @@ def test_a_program_and_the_command(wheel, venv, tmp_path):
     assert "[0.75 1]" in run(venv / "bin/tracefn", "run", "halve.pb", "-i", "[3, 4]", cwd=tmp_path)
 
 
+def test_it_takes_the_cpp_library_of_a_python_that_has_its_own(venv):
+    """As conda's has. Its PyTorch cannot be imported once the system's older one is loaded."""
+    show = "import sys, tracefn; print(sys.base_prefix); print(open('/proc/self/maps').read())"
+    prefix, *maps = run(venv / "bin/python", "-c", show).splitlines()
+    own = pathlib.Path(prefix, "lib/libstdc++.so.6")
+    if not own.exists():
+        pytest.skip("this Python has none")
+    assert {line.split()[-1] for line in maps if "libstdc++" in line} == {str(own.resolve())}
+
+
 @pytest.mark.parametrize("order", [("tracefn", "tensorflow"), ("tensorflow", "tracefn")])
 def test_it_shares_a_process_with_tensorflow(venv, tmp_path, order):
     (tmp_path / "tracefn").symlink_to(package_in(venv))
