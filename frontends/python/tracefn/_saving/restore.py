@@ -21,13 +21,13 @@ class _Watched:
     """Takes the place of a list or dict for which a checkpoint has items that are not there yet."""
 
     _tracefn_pending: Pending | None = None
-    _original: Any = None
-    _as_it_was: Sequence[int] = ()
+    _tracefn_original: Any = None
+    _tracefn_as_it_was: Sequence[int] = ()
 
     @classmethod
     def of(cls, original: Any) -> _Watched:
         watched = (_WatchedList if isinstance(original, list) else _WatchedDict)(original)
-        watched._original, watched._as_it_was = original, _identities(original)
+        watched._tracefn_original, watched._tracefn_as_it_was = original, _identities(original)
         return watched
 
     def _settle(self) -> None:
@@ -37,9 +37,12 @@ class _Watched:
                     _put(self, name, adopted)
 
     def _check_before_saving(self, path: str) -> None:
-        if self._original is not None and _identities(self._original) != self._as_it_was:
+        if (
+            self._tracefn_original is not None
+            and _identities(self._tracefn_original) != self._tracefn_as_it_was
+        ):
             raise ValueError(
-                f"a restore put a copy in the place of the {type(self._original).__name__} at "
+                f"a restore put a copy in the place of the {type(self._tracefn_original).__name__} at "
                 f"`{path}`, to see what is added to it, but the original has changed since. "
                 "Change it through the attribute."
             )
