@@ -62,7 +62,7 @@ tfn_py_test(
         ["tracefn/**/*_test.py"],
         exclude = ["tracefn/autograph/property_test.py"],
     ),
-    data = ["tracefn/autograph/_testing.py"],
+    data = glob(["tracefn/**/_testing.py"]),
     deps = [":tracefn"],
 )
 

@@ -15,14 +15,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tracefn import _core, _nest, _pickling
+from tracefn import _containers, _core, _nest, _pickling
 from tracefn._core import Tensor
 from tracefn._dtypes import DType
 from tracefn._shape import TensorShape, TensorSpec
 
 _Parameter = inspect.Parameter
 _PLAIN = (type(None), bool, int, float, str, bytes)
-_TENSOR_PROTOCOLS = ("__tf_tensor__", "__array__", "__array_interface__", "__dlpack__")
 
 # Objects that count by value, each with the plain data that stands for it.
 _BY_VALUE: tuple[tuple[Any, Callable[[Any], Any]], ...] = (
@@ -50,8 +49,7 @@ def describe(value: Any) -> tuple[Any, tuple[Any, ...]]:
     kind = id(type(value))
     parts = _nest.children(value, expand=True, sort=False)
     if parts is not None:
-        facts = value._facts() if isinstance(value, _nest.Composite) else tuple(parts)
-        return (kind, facts), tuple(parts.values())
+        return (kind, _nest.facts(value), tuple(parts)), tuple(parts.values())
     if isinstance(value, types.MethodType):
         return (kind, id(value.__self__), id(value.__func__)), ()
     if isinstance(value, _core.Bound):
@@ -118,7 +116,7 @@ def is_tensor_argument(leaf: Any) -> bool:
         return True
     if type(leaf) in _PLAIN or isinstance(leaf, (_core.VariableBase, TensorShape)):
         return False
-    return any(hasattr(type(leaf), name) for name in _TENSOR_PROTOCOLS)
+    return _containers.is_array_class(type(leaf))
 
 
 def map_leaves(function: Callable[[Any], Any], nest: Any) -> Any:

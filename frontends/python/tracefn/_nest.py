@@ -1,109 +1,81 @@
 """Takes nested containers apart and puts them together again.
 
-Lists, tuples, named tuples, mappings and attrs classes are nests, as in TensorFlow. With
-`expand`, so are dataclasses and composites: that is how values cross a call, a branch or a loop.
+As in TensorFlow, these are nests: sequences other than strings and arrays, mappings and their
+views, attrs classes, and classes with `__tf_flatten__`. With `expand`, so are dataclasses,
+SimpleNamespaces and composites, and the attributes of a sequence or a mapping are among its parts:
+that is how values cross a call, a branch or a loop.
 """
 
 from __future__ import annotations
 
-import collections
-import copy
-import dataclasses
-import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
+
+import numpy as np
+
+from tracefn import _containers, _core
+from tracefn._containers import Attribute as Attribute
+from tracefn._containers import Composite as Composite
+from tracefn._containers import Opaque as Opaque
 
 Path = tuple[Any, ...]
 
 
-class Opaque:
-    """A leaf, even if its class is also a dataclass: it has an identity that a copy would lose."""
-
-    __slots__ = ()
-
-
-class Composite:
-    """A value that is made of tensors and of facts that are fixed while tracing."""
-
-    __slots__ = ()
-
-    def _components(self) -> Sequence[Any]:
-        """Its tensors."""
-        raise NotImplementedError
-
-    def _with_components(self, components: Sequence[Any]) -> Any:
-        """A value with the same facts and other tensors."""
-        raise NotImplementedError
-
-    def _facts(self) -> tuple[Any, ...]:
-        """All else that a trace depends on: numbers, strings, dtypes, shapes, tuples of them."""
-        raise NotImplementedError
-
-
-def _field_names(node: Any, expand: bool) -> list[str] | None:
-    kind = type(node)
-    if isinstance(node, Opaque):
-        return None
-    if hasattr(kind, "__attrs_attrs__"):
-        return [field.name for field in kind.__attrs_attrs__]
-    if expand and hasattr(kind, "__dataclass_fields__"):
-        names = [field.name for field in dataclasses.fields(node) if hasattr(node, field.name)]
-        # What `__post_init__` sets is as much a part of the value as the fields are.
-        others = getattr(node, "__dict__", {}).keys() - {*names, *_cached_names(node)}
-        return names + sorted(name for name in others if not name.startswith(("__", "_tracefn_")))
-    return None
-
-
-def _cached_names(node: Any) -> list[str]:
-    """The attributes that `node` computes again if they are missing."""
-    return [
-        name
-        for name in getattr(node, "__dict__", ())
-        if isinstance(getattr(type(node), name, None), functools.cached_property)
-    ]
-
-
-def _sorted_keys(mapping: Mapping[Any, Any]) -> list[Any]:
+def _sorted_keys(parts: dict[Any, Any]) -> list[Any]:
     try:
-        return sorted(mapping)
+        return sorted(parts)
     except TypeError:
-        return sorted(mapping, key=lambda key: (type(key).__name__, repr(key)))
+        return sorted(
+            parts, key=lambda key: (type(key) is Attribute, type(key).__name__, repr(key))
+        )
 
 
 def children(node: Any, expand: bool = False, sort: bool = True) -> dict[Any, Any] | None:
-    """The parts of a nest by index, key or field, or None for a leaf.
+    """The parts of a nest by index, key, field or Attribute; or None for a leaf.
 
     A mapping's parts are in the order of its sorted keys, or without `sort` in its own.
     """
-    if isinstance(node, (list, tuple)):
-        return dict(zip(getattr(node, "_fields", range(len(node))), node, strict=True))
-    if isinstance(node, Mapping):
-        return {key: node[key] for key in (_sorted_keys(node) if sort else node)}
-    if expand and isinstance(node, Composite):
-        return dict(enumerate(node._components()))
-    names = _field_names(node, expand)
-    return None if names is None else {name: getattr(node, name) for name in names}
+    layout = _containers.layout_of(node)
+    if layout is _containers.LEAF or (expand and isinstance(node, Opaque)):
+        return None
+    parts = layout.parts(node, expand)
+    if sort and parts and isinstance(node, Mapping):
+        return {key: parts[key] for key in _sorted_keys(parts)}
+    return parts
+
+
+def items(parts: dict[Any, Any]) -> dict[Any, Any]:
+    """Those of the `children` that are not under an Attribute."""
+    return {key: part for key, part in parts.items() if type(key) is not Attribute}
 
 
 def rebuild(node: Any, parts: dict[Any, Any]) -> Any:
-    """A nest like `node`, with `parts` in place of its `children`."""
-    kind = type(node)
-    if isinstance(node, (list, tuple)):
-        return kind._make(parts.values()) if hasattr(node, "_fields") else kind(parts.values())
-    if isinstance(node, Mapping):
-        ordered = {key: parts[key] for key in node}
-        if isinstance(node, collections.defaultdict):
-            return kind(node.default_factory, ordered)
-        return ordered if kind is dict else kind(ordered)
-    if isinstance(node, Composite):
-        return node._with_components(list(parts.values()))
-    # A constructor may check or compute, and has already run on the real values.
-    result = copy.copy(node)
-    for name in _cached_names(result):
-        del vars(result)[name]
-    for name, part in parts.items():
-        object.__setattr__(result, name, part)
-    return result
+    """A nest like `node`, with `parts` in place of its `children`.
+
+    It keeps the `facts` of `node`, and each attribute that `parts` lacks.
+    """
+    return _containers.layout_of(node).rebuild(node, parts)
+
+
+def facts(node: Any) -> Any:
+    """What a nest has besides its class and its `children`, such as a deque's `maxlen`; or None."""
+    return _containers.layout_of(node).facts(node)
+
+
+def have_same_facts(first: Any, second: Any) -> bool:
+    """Whether `rebuild` gives the same for two nests that have one class and the same keys."""
+    return _are_equal(facts(first), facts(second))
+
+
+def _are_equal(first: Any, second: Any) -> bool:
+    if first is second or type(first) is not type(second):
+        return first is second
+    if isinstance(first, np.ndarray):
+        return first.dtype == second.dtype and np.array_equal(first, second)
+    ours, theirs = children(first), children(second)
+    if ours is None or theirs is None:
+        return not isinstance(first, _core.Tensor) and bool(first == second)
+    return list(ours) == list(theirs) and all(_are_equal(ours[key], theirs[key]) for key in ours)
 
 
 def leaves_with_paths(
@@ -131,16 +103,16 @@ def map_leaves(
 
 
 def path_text(path: Path) -> str:
-    """`[0]['size']`."""
-    return "".join(f"[{key!r}]" for key in path)
+    """`[0]['size'].scale`."""
+    return "".join(f".{key}" if type(key) is Attribute else f"[{key!r}]" for key in path)
 
 
 def outline(node: Any, parts: dict[Any, Any] | None) -> str:
     """A few words on the top level of `node`, whose `children` are `parts`."""
-    name = type(node).__name__
+    name = _containers.class_of(node).__name__
     if parts is None:
         return f"a single {name}"
-    if isinstance(node, (list, tuple, Composite)):
+    if list(parts) == list(range(len(parts))) and not isinstance(node, Mapping):
         return f"a {name} of {len(parts)}"
     return f"a {name} with the keys {list(parts)}"
 
@@ -148,9 +120,11 @@ def outline(node: Any, parts: dict[Any, Any] | None) -> str:
 def _same_kind(first: Any, second: Any) -> bool:
     if isinstance(first, Mapping) and isinstance(second, Mapping):
         return True
-    if hasattr(first, "_fields") and hasattr(second, "_fields"):
+    if hasattr(type(first), "_fields") and hasattr(type(second), "_fields"):
         return type(first).__name__ == type(second).__name__
-    return type(first) is type(second)
+    if isinstance(first, list) and isinstance(second, list):
+        return True
+    return _containers.class_of(first) is _containers.class_of(second)
 
 
 def check_same(
