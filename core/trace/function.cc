@@ -40,11 +40,18 @@ bool IsStatic(const Specs& specs) {
   });
 }
 
-void AppendKey(const Specs& specs, std::string& key) {
-  for (const TensorSpec& spec : specs) {
-    key += {static_cast<char>(spec.dtype), static_cast<char>(spec.inner),
-            static_cast<char>(spec.shape.rank())};
-    for (int64_t size : spec.shape.dims()) {
+// The key of `specs`, without what `pattern` leaves open. Each shape of
+// `pattern` has no rank, or that of its spec.
+void AppendKey(const Specs& specs, const Specs& pattern, std::string& key) {
+  for (size_t i = 0; i < specs.size(); ++i) {
+    const PartialShape& open = pattern[i].shape;
+    const DType inner =
+        pattern[i].inner == DType::kInvalid ? DType::kInvalid : specs[i].inner;
+    key += {static_cast<char>(specs[i].dtype), static_cast<char>(inner),
+            static_cast<char>(open.rank())};
+    for (int64_t axis = 0; axis < open.rank(); ++axis) {
+      const int64_t size =
+          open.dim(axis) == kUnknown ? kUnknown : specs[i].shape.dim(axis);
       key.append(reinterpret_cast<const char*>(&size), sizeof(size));
     }
   }
@@ -52,26 +59,62 @@ void AppendKey(const Specs& specs, std::string& key) {
 
 std::string KeyOf(const Specs& specs) {
   std::string key;
-  AppendKey(specs, key);
+  AppendKey(specs, specs, key);
   return key;
+}
+
+// Whether two specs have the same rank, and leave the same things open.
+bool HaveOnePattern(const TensorSpec& a, const TensorSpec& b) {
+  const auto is_open = [](int64_t size) { return size == kUnknown; };
+  return a.shape.rank() == b.shape.rank() &&
+         (a.inner == DType::kInvalid) == (b.inner == DType::kInvalid) &&
+         std::ranges::equal(a.shape.dims(), b.shape.dims(), {}, is_open,
+                            is_open);
+}
+
+bool HasRankOf(const TensorSpec& spec, const TensorSpec& pattern) {
+  return !pattern.shape.has_rank() || pattern.shape.rank() == spec.shape.rank();
 }
 
 // The traces of one structure.
 struct Family {
   absl::flat_hash_map<std::string, ConcreteFunctionPtr> by_specs;
-  Traces general;  // Those that serve more than one shape.
+  // The specs of one trace for each way in which traces leave things open. A
+  // lookup tries each of these, however many traces there are.
+  std::vector<Specs> patterns;
 
-  ConcreteFunctionPtr Find(const Specs& specs, std::string_view key,
-                           bool exact) const {
-    if (const auto found = by_specs.find(key); found != by_specs.end()) {
-      return found->second;
+  // Returns false if it has a trace with the same specs.
+  bool Add(const ConcreteFunctionPtr& trace) {
+    const Specs& specs = trace->argument_specs();
+    const auto is_alike = [&](const Specs& pattern) {
+      return std::ranges::equal(pattern, specs, HaveOnePattern);
+    };
+    if ((!IsStatic(specs) ||
+         std::ranges::any_of(specs, &TensorSpec::is_handle)) &&
+        std::ranges::none_of(patterns, is_alike)) {
+      patterns.push_back(specs);
     }
-    ConcreteFunctionPtr best;
-    for (const ConcreteFunctionPtr& trace : general) {
-      if (!exact && Covers(trace->argument_specs(), specs) &&
+    return by_specs.emplace(KeyOf(specs), trace).second;
+  }
+
+  // `key` is scratch space.
+  ConcreteFunctionPtr Find(const Specs& specs, bool exact,
+                           std::string& key) const {
+    const auto find = [&](const Specs& pattern) -> ConcreteFunctionPtr {
+      key.clear();
+      AppendKey(specs, pattern, key);
+      const auto found = by_specs.find(key);
+      return found != by_specs.end() ? found->second : nullptr;
+    };
+    ConcreteFunctionPtr best = find(specs);
+    if (best != nullptr || exact) return best;
+    for (const Specs& pattern : patterns) {
+      if (!std::ranges::equal(specs, pattern, HasRankOf)) continue;
+      ConcreteFunctionPtr trace = find(pattern);
+      if (trace != nullptr &&
           (best == nullptr ||
            Covers(best->argument_specs(), trace->argument_specs()))) {
-        best = trace;
+        best = std::move(trace);
       }
     }
     return best;
@@ -130,9 +173,7 @@ class Function::State {
                              bool exact) const {
     const auto family = families.find(structure);
     if (family == families.end()) return nullptr;
-    spare_key.clear();
-    AppendKey(specs, spare_key);
-    return family->second.Find(specs, spare_key, exact);
+    return family->second.Find(specs, exact, spare_key);
   }
 
   // With `mutex` held. The specs to trace with, for a call that has `specs`.
@@ -174,10 +215,10 @@ class Function::State {
     return signature;
   }
 
-  // In its Turn.
+  // In its Turn. The body may replace `structure`.
   absl::StatusOr<ConcreteFunctionPtr> TraceOnce(
       const Specs& specs, absl::Span<const Parameter> parameters, Body body,
-      Trace::VariablePolicy& policy) {
+      Trace::VariablePolicy& policy, std::string& structure) {
     const ProfileSpan span([&] {
       return Activity{.work = Work::kTrace,
                       .name = options.name,
@@ -195,6 +236,7 @@ class Function::State {
     const Trace::Scope scope(&trace);
     TFN_ASSIGN_OR_RETURN(Traced traced, body(arguments));
     TFN_ASSIGN_OR_RETURN(Closure closure, trace.Finish(traced.results));
+    if (traced.structure) structure = *std::move(traced.structure);
     if (options.jit_compile) TFN_RETURN_IF_ERROR(CheckCompiles(*closure.graph));
     return std::make_shared<const ConcreteFunction>(std::move(closure),
                                                     std::move(traced.annex));
@@ -202,7 +244,8 @@ class Function::State {
 
   // In its Turn.
   absl::StatusOr<ConcreteFunctionPtr> MakeTrace(
-      const Specs& specs, absl::Span<const Parameter> parameters, Body body) {
+      const Specs& specs, absl::Span<const Parameter> parameters, Body body,
+      std::string& structure) {
     const std::string refusal =
         absl::StrCat("`", options.name,
                      "` may create a Variable only on its first call, and only "
@@ -210,10 +253,11 @@ class Function::State {
                      "the function, or only if it does not exist yet.");
     Trace::VariablePolicy policy = {has_traced ? refusal : ""};
     TFN_ASSIGN_OR_RETURN(ConcreteFunctionPtr trace,
-                         TraceOnce(specs, parameters, body, policy));
+                         TraceOnce(specs, parameters, body, policy, structure));
     if (policy.created > 0) {
       policy.refusal = refusal;
-      TFN_ASSIGN_OR_RETURN(trace, TraceOnce(specs, parameters, body, policy));
+      TFN_ASSIGN_OR_RETURN(
+          trace, TraceOnce(specs, parameters, body, policy, structure));
     }
     has_traced = true;
     return trace;
@@ -228,7 +272,8 @@ class Function::State {
   // code.
   mutable Mutex mutex;
   absl::flat_hash_map<std::string, Family> families;
-  Traces all;
+  // For each trace in `families`, the tracing_count after it was made.
+  absl::flat_hash_map<const ConcreteFunction*, int64_t> births;
   // The last trace that was found, if no other can be more specific.
   mutable std::string last_structure;
   mutable ConcreteFunctionPtr last;
@@ -291,18 +336,13 @@ absl::StatusOr<ConcreteFunctionPtr> Function::FindOrTrace(
         "` calls itself without end while it is traced. A recursion must "
         "stop on a value that is no tensor; else write it as a loop.");
   }
+  std::string served(structure);
   TFN_ASSIGN_OR_RETURN(ConcreteFunctionPtr trace,
-                       s.MakeTrace(specs, parameters, body));
+                       s.MakeTrace(specs, parameters, body, served));
 
   if (std::ranges::all_of(trace->closure().captures, &Value::is_eager)) {
     const std::scoped_lock lock(s.mutex);
-    Family& family = s.families[structure];
-    family.by_specs.emplace(KeyOf(specs), trace);
-    if (!IsStatic(specs) ||
-        std::ranges::any_of(specs, &TensorSpec::is_handle)) {
-      family.general.push_back(trace);
-    }
-    s.all.push_back(trace);
+    if (s.families[served].Add(trace)) s.births[trace.get()] = s.tracing_count;
     s.last = nullptr;
   }
   return trace;
@@ -310,7 +350,19 @@ absl::StatusOr<ConcreteFunctionPtr> Function::FindOrTrace(
 
 Traces Function::traces() const {
   const std::scoped_lock lock(state_->mutex);
-  return state_->all;
+  Traces all;
+  for (const auto& [structure, family] : state_->families) {
+    for (const auto& [key, trace] : family.by_specs) all.push_back(trace);
+  }
+  std::ranges::sort(all, {}, [&](const ConcreteFunctionPtr& trace) {
+    return state_->births.at(trace.get());
+  });
+  return all;
+}
+
+bool Function::Keeps(const ConcreteFunction& trace) const {
+  const std::scoped_lock lock(state_->mutex);
+  return state_->births.contains(&trace);
 }
 
 int64_t Function::tracing_count() const { return state_->tracing_count; }
@@ -323,15 +375,15 @@ void Function::Forget(std::string_view structure) {
   dropped = std::move(family->second);
   state_->families.erase(family);
   for (const auto& [key, trace] : dropped.by_specs)
-    std::erase(state_->all, trace);
+    state_->births.erase(trace.get());
   state_->last = nullptr;
 }
 
 void Function::Clear() {
-  Traces dropped;
+  absl::flat_hash_map<std::string, Family> dropped;
   const std::scoped_lock lock(state_->mutex);
-  dropped = std::exchange(state_->all, {});
-  state_->families.clear();
+  dropped = std::exchange(state_->families, {});
+  state_->births.clear();
   state_->last = nullptr;
 }
 

@@ -45,6 +45,9 @@ class Function {
   struct Traced {
     Values results;
     std::shared_ptr<void> annex;  // See ConcreteFunction.
+    // Takes the place of the call's, if the body found that the trace depends
+    // on more than that said.
+    std::optional<std::string> structure = std::nullopt;
   };
   // Runs the user's code on symbolic arguments.
   using Body = absl::FunctionRef<absl::StatusOr<Traced>(ValueSpan arguments)>;
@@ -70,8 +73,10 @@ class Function {
       Body body, bool exact = false);
 
   std::vector<ConcreteFunctionPtr> traces() const;  // Oldest first.
-  int64_t tracing_count() const;            // Times that a body has run.
-  void Forget(std::string_view structure);  // Drops its traces.
+  bool Keeps(
+      const ConcreteFunction& trace) const;  // Whether it is one of them.
+  int64_t tracing_count() const;             // Times that a body has run.
+  void Forget(std::string_view structure);   // Drops its traces.
   void Clear();
 
  private:
