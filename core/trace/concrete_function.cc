@@ -8,6 +8,7 @@
 #include "core/runtime/runner/scratch.h"
 #include "core/trace/control_flow.h"
 #include "core/trace/recorder.h"
+#include "core/trace/result_shapes.h"
 
 namespace tfn {
 namespace {
@@ -17,6 +18,24 @@ bool MayFit(const TensorSpec& spec, const Value& value) {
   if (value.is_eager()) return spec.Covers(value.tensor());
   if (spec.is_handle()) return spec.Covers(value.spec());
   return value.dtype() == spec.dtype && spec.shape.Intersect(value.shape());
+}
+
+// Gives the symbolic `results` of a call the shapes that its arguments imply.
+void RefineResults(const Graph& graph, ValueSpan arguments, ValueSpan results) {
+  std::vector<ValueInfo> inputs;
+  bool is_more_known = false;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    inputs.push_back({arguments[i].spec()});
+    is_more_known |= !inputs[i].Covers(graph.info(graph.inputs()[i]));
+  }
+  if (!is_more_known) return;
+  const std::vector<PartialShape> shapes = ResultShapes(graph, inputs);
+  const std::shared_ptr<Graph>& caller = Trace::Current()->graph();
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (results[i].graph() == caller && !results[i].info().is_handle()) {
+      caller->Refine(results[i].edge(), {results[i].dtype(), shapes[i]});
+    }
+  }
 }
 
 }  // namespace
@@ -67,6 +86,7 @@ absl::Status ConcreteFunction::Call(ValueRefs arguments,
     Values values;
     for (const Value* argument : arguments) values.push_back(*argument);
     TFN_ASSIGN_OR_RETURN(Values outputs, CallClosure(closure_, values));
+    if (Trace::Current() != nullptr) RefineResults(graph(), values, outputs);
     std::ranges::move(outputs, results.begin());
     return absl::OkStatus();
   }
