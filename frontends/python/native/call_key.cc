@@ -1,15 +1,41 @@
 #include "frontends/python/native/call_key.h"
 
+#include <array>
 #include <cmath>
 #include <limits>
-#include <string>
+#include <utility>
 
 #include "absl/cleanup/cleanup.h"
-#include "core/tensor/elements.h"
 #include "frontends/python/native/convert.h"
 #include "frontends/python/native/numpy.h"
 
 namespace tfn::python {
+namespace {
+
+// The versions of recent classes whose objects count by identity. Python gives
+// a class a new version when it changes, and never one that another has had.
+std::array<unsigned, 256> by_identity = {};
+
+bool CountsByIdentity(PyObject* object) {
+  const unsigned version = Py_TYPE(object)->tp_version_tag;
+  return version != 0 && by_identity[version % by_identity.size()] == version;
+}
+
+// An attribute, without any `__getattr__`; or null. For the name None, the
+// number of attributes.
+nb::object Stored(PyObject* owner, PyObject* name) {
+  PyObject* found = nullptr;
+  if (Py_TYPE(owner)->tp_dictoffset != 0) {
+    const nb::object all = Own(PyObject_GenericGetDict(owner, nullptr));
+    if (name == Py_None) return nb::int_(PyDict_Size(all.ptr()));
+    found = Py_XNewRef(PyDict_GetItem(all.ptr(), name));
+  }
+  if (found == nullptr) found = PyObject_GenericGetAttr(owner, name);
+  if (found == nullptr) PyErr_Clear();
+  return nb::steal(found);
+}
+
+}  // namespace
 
 template <typename T>
 void CallKey::AddWord(char tag, T word) {
@@ -57,7 +83,9 @@ void CallKey::AddOther(PyObject* object) {
     return AddTensor(nb::borrow(object));
   } else if (AsVariableHandle(object) != nullptr) {
     return AddWord('v', reinterpret_cast<uintptr_t>(object));
-  } else if (IsArray(object) || IsNumPyScalar(object)) {
+  } else if (CountsByIdentity(object)) {
+    return AddObject(object);
+  } else if (!is_fixed_ && (IsArray(object) || IsNumPyScalar(object))) {
     return AddTensor(Wrap(Convert(object)));
   }
   Check(CheckStack());
@@ -78,28 +106,47 @@ void CallKey::AddContainer(PyObject* object) {
     PyObject* value = nullptr;
     for (Py_ssize_t at = 0; PyDict_Next(object, &at, &key, &value) != 0;) {
       const nb::object held = nb::borrow(value);
-      AddName(key);
+      AddFixed(key);
       Add(value);
     }
     return bytes_.push_back(')');
   }
   const nb::object description = (*describe)(nb::handle(object));
+  if (description.is_none()) {
+    const unsigned version = Py_TYPE(object)->tp_version_tag;
+    by_identity[version % by_identity.size()] = version;
+    return AddObject(object);
+  }
+  PyObject* const facts = PyTuple_GET_ITEM(description.ptr(), 0);
+  PyObject* const parts = PyTuple_GET_ITEM(description.ptr(), 1);
+  if (facts == Py_None) return AddItems('[', parts);
   bytes_.push_back('o');
-  AddName(PyTuple_GET_ITEM(description.ptr(), 0));
-  AddItems('(', PyTuple_GET_ITEM(description.ptr(), 1));
+  AddFixed(facts);
+  AddItems('(', parts);
 }
 
-void CallKey::AddName(PyObject* object) {
-  const size_t count = tensors_.size();
+void CallKey::AddObject(PyObject* object) {
+  has_objects_ = true;
+  AddWord('p', reinterpret_cast<uintptr_t>(object));
+}
+
+void CallKey::AddFixed(PyObject* object) {
+  const bool was_fixed = std::exchange(is_fixed_, true);
   Add(object);
-  for (size_t i = count; i < tensors_.size(); ++i) {
-    const Tensor value = tensors_[i]->static_value();
-    if (!value) Raise(TypeError("a symbolic tensor cannot be a key"));
-    std::string bits;
-    AppendBits(value, bits);
-    AddBytes('#', bits);
+  is_fixed_ = was_fixed;
+}
+
+void CallKey::AddReads(PyObject* reads) {
+  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(reads); ++i) {
+    PyObject* const read = PyTuple_GET_ITEM(reads, i);
+    PyObject* const holder = PyTuple_GET_ITEM(read, 0);
+    const nb::object owner =
+        PyWeakref_CheckRef(holder) ? Referent(holder) : nb::borrow(holder);
+    const nb::object value =
+        owner ? Stored(owner.ptr(), PyTuple_GET_ITEM(read, 1)) : nb::object();
+    bytes_.push_back(value ? '.' : '-');
+    if (value) AddFixed(value.ptr());
   }
-  tensors_.resize(count);
 }
 
 void CallKey::AddItems(char tag, PyObject* sequence) {

@@ -23,20 +23,30 @@ class CallKey {
     }
   }
   void AddKeyword(PyObject* name, PyObject* object);
+  // Adds what the attributes in `reads` hold now. It is a tuple of pairs: an
+  // object or a weak reference to it, and a name.
+  void AddReads(PyObject* reads);
 
+  // Whether anything counts by identity, and so may have attributes that do.
+  bool has_objects() const { return has_objects_; }
   std::string_view structure() const { return {bytes_.data(), bytes_.size()}; }
   ValueRefs tensors() const { return tensors_; }
 
  private:
   void AddTensor(nb::object tensor) {
+    if (is_fixed_) [[unlikely]] {
+      return AddObject(tensor.ptr());
+    }
     bytes_.push_back('T');
     tensors_.push_back(&HeldBy(tensor.ptr()));
     held_.push_back(std::move(tensor));
   }
   void AddOther(PyObject* object);
   void AddContainer(PyObject* object);
-  // As Add, but NumPy scalars count by value: for the keys of a dict.
-  void AddName(PyObject* object);
+  void AddObject(PyObject* object);
+  // As Add, for what is fixed in a trace, such as the keys of a dict. In it, a
+  // tensor counts by identity, and an array by its contents.
+  void AddFixed(PyObject* object);
   void AddItems(char tag, PyObject* sequence);
   void AddBytes(char tag, std::string_view bytes);
   template <typename T>
@@ -46,6 +56,8 @@ class CallKey {
   absl::InlinedVector<const Value*, 8> tensors_;
   // Another thread may empty a list while the call runs.
   absl::InlinedVector<nb::object, 8> held_;
+  bool is_fixed_ = false;
+  bool has_objects_ = false;
 };
 
 }  // namespace tfn::python

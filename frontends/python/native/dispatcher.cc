@@ -8,6 +8,7 @@
 #include <new>
 #include <string>
 
+#include "absl/hash/hash.h"
 #include "core/trace/function.h"
 #include "core/trace/recorder.h"
 #include "frontends/python/native/call_key.h"
@@ -17,8 +18,9 @@
 namespace tfn::python {
 namespace {
 
-// How results are returned. For kNest, by the subclass's `_pack`.
-enum class Packing : uint8_t { kNest, kNone, kSingle, kTuple, kList };
+// How results are returned. For kNest, by the subclass's `_pack`. kWrites is
+// for a trace that changes its arguments, which `_call_writing` runs.
+enum class Packing : uint8_t { kNest, kNone, kSingle, kTuple, kList, kWrites };
 
 struct Target {
   // A tf.function has a cache. The annex of each trace in it is a weak
@@ -35,6 +37,9 @@ struct Dispatcher {
   vectorcallfunc call;
   PyObject* cache_owner;
   PyObject* methods;  // A dict of the dispatcher for each instance, by its id.
+  // A dict of the attributes that traces depend on, as CallKey::AddReads takes
+  // them, by the structure of the call without them.
+  PyObject* reads;
   // Tuples with an item for each named parameter: the positional ones, then the
   // keyword-only ones. A default that is missing is the tuple `names` itself.
   PyObject* names;
@@ -112,6 +117,15 @@ bool Bind(const Dispatcher& self, PyObject* const* arguments, Py_ssize_t count,
   return true;
 }
 
+void AddReads(const Dispatcher& self, CallKey& key) {
+  if (PyDict_GET_SIZE(self.reads) == 0) return;
+  const nb::bytes structure(key.structure().data(), key.structure().size());
+  if (const nb::object reads =
+          nb::borrow(PyDict_GetItem(self.reads, structure.ptr()))) {
+    key.AddReads(reads.ptr());
+  }
+}
+
 bool Serves(const Target& target, const CallKey& key) {
   if (key.structure() != target.structure) return false;
   const std::vector<TensorSpec>& specs = target.function->argument_specs();
@@ -156,6 +170,18 @@ nb::object Run(PyObject* concrete, ValueRefs tensors) {
   return nb::handle(concrete).attr("_pack")(packed);
 }
 
+nb::object CallWriting(nb::handle concrete, const CallKey& key,
+                       PyObject* const* arguments, Py_ssize_t count,
+                       PyObject* keywords) {
+  nb::list tensors;
+  for (const Value* tensor : key.tensors()) tensors.append(Wrap(*tensor));
+  absl::InlinedVector<PyObject*, 8> all = {tensors.ptr()};
+  const Py_ssize_t named = keywords != nullptr ? PyTuple_GET_SIZE(keywords) : 0;
+  all.insert(all.end(), arguments, arguments + count + named);
+  return Own(PyObject_Vectorcall(nb::getattr(concrete, "_call_writing").ptr(),
+                                 all.data(), count + 1, keywords));
+}
+
 // Null if the call must go to Python.
 nb::object CallQuickly(PyObject* self, PyObject* const* arguments,
                        Py_ssize_t count, PyObject* keywords) {
@@ -166,6 +192,7 @@ nb::object CallQuickly(PyObject* self, PyObject* const* arguments,
   }
   CallKey key;
   if (!Bind(fields, arguments, count, keywords, key)) return {};
+  if (key.has_objects()) AddReads(fields, key);
   const nb::object concrete = FindConcrete(self, key);
   if (!concrete) return {};
   const Target& target = *Fields(concrete.ptr()).target;
@@ -173,6 +200,9 @@ nb::object CallQuickly(PyObject* self, PyObject* const* arguments,
   if (target.function == nullptr ||
       (target.has_callbacks && Recorder::Current() != nullptr)) {
     return {};
+  }
+  if (target.packing == Packing::kWrites) [[unlikely]] {
+    return CallWriting(concrete, key, arguments, count, keywords);
   }
   return Run(concrete.ptr(), key.tensors());
 }
@@ -197,6 +227,7 @@ PyObject* NewDispatcher(PyTypeObject* type, PyObject*, PyObject*) {
     Fields(self.ptr()).call = Call;
     Fields(self.ptr()).target = new Target;
     Fields(self.ptr()).methods = nb::dict().release().ptr();
+    Fields(self.ptr()).reads = nb::dict().release().ptr();
     return self;
   });
 }
@@ -205,6 +236,7 @@ int TraverseDispatcher(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(Py_TYPE(self));
   Py_VISIT(Fields(self).defaults);
   Py_VISIT(Fields(self).methods);
+  Py_VISIT(Fields(self).reads);
   return 0;
 }
 
@@ -221,6 +253,7 @@ void DeleteDispatcher(PyObject* self) {
   delete Fields(self).target;
   Py_CLEAR(Fields(self).cache_owner);
   Py_CLEAR(Fields(self).methods);
+  Py_CLEAR(Fields(self).reads);
   type->tp_free(self);
   Py_DECREF(type);
 }
@@ -300,6 +333,7 @@ void AddTypes(nb::module_& module) {
       {"__vectorcalloffset__", T_PYSSIZET, offsetof(Dispatcher, call),
        READONLY},
       {"_methods", T_OBJECT, offsetof(Dispatcher, methods), READONLY},
+      {"_reads", T_OBJECT, offsetof(Dispatcher, reads), READONLY},
       {"_calls", T_PYSSIZET, offsetof(Dispatcher, calls), READONLY},
       {}};
   dispatcher_type = AddType(
@@ -350,6 +384,10 @@ void BindDispatcher(nb::module_& module) {
                target = {nullptr, trace.function, std::string(View(structure)),
                          static_cast<Packing>(packing), has_callbacks};
              });
+  // No call has this structure, so each goes to Python from now on.
+  module.def("forget_structure", [](nb::handle concrete) {
+    Checked(concrete).target->structure = "?";
+  });
   module.def("run", [](nb::handle concrete, nb::handle tensors) {
     if (Checked(concrete).target->function == nullptr) {
       Raise(FailedPrecondition("the function is still being traced"));
@@ -364,6 +402,21 @@ void BindDispatcher(nb::module_& module) {
     for (nb::handle argument : arguments) key.Add(argument.ptr());
     for (auto [name, value] : keywords) key.AddKeyword(name.ptr(), value.ptr());
     return nb::bytes(key.structure().data(), key.structure().size());
+  });
+  module.def("encode_reads", [](nb::tuple reads) {
+    CallKey key;
+    key.AddReads(reads.ptr());
+    return nb::bytes(key.structure().data(), key.structure().size());
+  });
+  module.def("digest", [](nb::handle memory) {
+    Py_buffer buffer;
+    if (PyObject_GetBuffer(memory.ptr(), &buffer, PyBUF_SIMPLE) < 0) {
+      nb::raise_python_error();
+    }
+    const size_t hash = absl::HashOf(
+        std::string_view(static_cast<const char*>(buffer.buf), buffer.len));
+    PyBuffer_Release(&buffer);
+    return static_cast<int64_t>(hash);
   });
 }
 

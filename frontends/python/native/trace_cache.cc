@@ -2,11 +2,14 @@
 
 #include <nanobind/stl/string.h>
 
+#include <algorithm>
 #include <new>
 #include <string>
 #include <vector>
 
+#include "core/autodiff/record.h"
 #include "core/trace/function.h"
+#include "core/trace/separate_trace.h"
 #include "frontends/python/native/graph.h"
 #include "frontends/python/native/module.h"
 #include "frontends/python/native/scopes.h"
@@ -21,7 +24,8 @@ nb::object ConcreteOf(const ConcreteFunction& function) {
 }
 
 // Each parameter is a spec or a tensor, a name, and a tensor or None. `body`
-// returns the results and the concrete function, which the caller keeps alive.
+// returns the results, the concrete function, which the caller keeps alive, and
+// the structure that it serves.
 nb::tuple FindOrTrace(Function& cache, const nb::bytes& structure,
                       const nb::list& parameters, nb::handle body, bool exact) {
   std::vector<Function::Parameter> converted;
@@ -39,12 +43,46 @@ nb::tuple FindOrTrace(Function& cache, const nb::bytes& structure,
       const nb::object concrete = traced[1];
       return Function::Traced{
           ToValues(traced[0]),
-          Share(Own(PyWeakref_NewRef(concrete.ptr(), nullptr)))};
+          Share(Own(PyWeakref_NewRef(concrete.ptr(), nullptr))),
+          std::string(View(nb::cast<nb::bytes>(traced[2])))};
     });
   };
   const ConcreteFunctionPtr function =
       Take(cache.FindOrTrace(View(structure), converted, run, exact));
   return nb::make_tuple(ConcreteOf(*function), TraceRef{function});
+}
+
+// A function with the ops of `trace`, and only its first `num_results` results.
+// Each of `arguments` is a name, and either the number of one of its arguments
+// or the handle of a variable, which it then takes and no longer captures.
+TraceRef WithInterface(const TraceRef& trace, const nb::list& arguments,
+                       size_t num_results) {
+  const ConcreteFunction& function = *trace.function;
+  SeparateTrace copy(function.name());
+  copy->graph()->set_implements(function.graph().implements());
+  Values inputs(function.num_arguments());
+  const Values& captures = function.closure().captures;
+  inputs.insert(inputs.end(), captures.begin(), captures.end());
+  for (nb::handle argument : arguments) {
+    auto name = nb::cast<std::string>(argument[0]);
+    const nb::object source = argument[1];
+    if (const Value* handle = AsValue(source.ptr())) {
+      const Value taken = copy->AddArgument(handle->spec(), std::move(name));
+      std::ranges::replace_if(
+          inputs,
+          [&](const Value& input) {
+            return !input.is_null() && input.identity() == handle->identity();
+          },
+          taken);
+    } else {
+      const auto i = nb::cast<size_t>(source);
+      inputs.at(i) =
+          copy->AddArgument(function.argument_specs().at(i), std::move(name));
+    }
+  }
+  Values results = Take(Replay(function.graph(), inputs));
+  results.resize(num_results);
+  return {Take(copy.Finish(results))};
 }
 
 }  // namespace
@@ -67,12 +105,17 @@ void BindTraceCache(nb::module_& module) {
                all.append(ConcreteOf(*function));
              return all;
            })
+      .def("keeps",
+           [](const Function& self, const TraceRef& trace) {
+             return self.Keeps(*trace.function);
+           })
       .def("tracing_count", &Function::tracing_count)
       .def("forget",
            [](Function& self, const nb::bytes& structure) {
              self.Forget(View(structure));
            })
       .def("clear", &Function::Clear);
+  module.def("with_interface", WithInterface);
 }
 
 }  // namespace tfn::python

@@ -26,6 +26,7 @@ from tracefn import (
     random,
     saved_model,
     train,
+    types,
 )
 from tracefn._callbacks import numpy_function, py_function
 from tracefn._context import (
@@ -376,6 +377,7 @@ __all__ = [
     "train",
     "transpose",
     "truediv",
+    "types",
     "uint16",
     "uint32",
     "uint64",

@@ -8,20 +8,33 @@ from __future__ import annotations
 
 import enum
 import inspect
+import re
 import types
 import weakref
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, KeysView, Mapping, MappingView
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tracefn import _containers, _core, _nest, _pickling
+from tracefn import _containers, _core, _nest, _pickling, _trace_types, _variable
 from tracefn._core import Tensor
 from tracefn._dtypes import DType
 from tracefn._shape import TensorShape, TensorSpec
 
 _Parameter = inspect.Parameter
-_PLAIN = (type(None), bool, int, float, str, bytes)
+PLAIN = (type(None), bool, int, float, str, bytes)
+
+
+def _array_key(array: Any) -> tuple[Any, ...]:
+    """For an array that is fixed in a trace, as an attribute is. A mapped file is too large to read."""
+    if isinstance(array, np.memmap):
+        contents: Any = array.filename, array.offset, array.ctypes.data
+    elif array.dtype.hasobject:
+        contents = array.ravel().tolist()
+    else:
+        contents = _core.digest(np.ascontiguousarray(array).reshape(-1).view(np.uint8))
+    return array.dtype.str, array.shape, contents
+
 
 # Objects that count by value, each with the plain data that stands for it.
 _BY_VALUE: tuple[tuple[Any, Callable[[Any], Any]], ...] = (
@@ -36,7 +49,8 @@ _BY_VALUE: tuple[tuple[Any, Callable[[Any], Any]], ...] = (
     (str, str.__str__),
     ((bytes, bytearray), bytes),
     (slice, lambda part: (part.start, part.stop, part.step)),
-    ((set, frozenset), tuple),
+    ((set, frozenset, KeysView), tuple),
+    ((np.ndarray, np.generic), _array_key),
 )
 
 
@@ -44,27 +58,40 @@ def _counts_by_value(value: Any) -> bool:
     return not isinstance(value, enum.Enum) and any(isinstance(value, k) for k, _ in _BY_VALUE)
 
 
-def describe(value: Any) -> tuple[Any, tuple[Any, ...]]:
-    """Plain data that tells `value` from others, and the parts of it that may hold tensors."""
-    kind = id(type(value))
-    parts = _nest.children(value, expand=True, sort=False)
+def children(node: Any) -> dict[Any, Any] | None:
+    """The parts of an argument, in the order in which the extension meets them."""
+    if isinstance(node, KeysView):  # It is a set to the code that gets it.
+        return None
+    return _nest.children(node, expand=True, sort=False)
+
+
+def describe(value: Any) -> tuple[Any, tuple[Any, ...]] | None:
+    """Plain data that tells `value` from others, and the parts of it that may hold tensors.
+
+    The data is None for what counts as a list. The result is None if all objects of this class
+    count by identity.
+    """
+    value = _trace_types.as_nest(value)
+    parts = children(value)
     if parts is not None:
-        return (kind, _nest.facts(value), tuple(parts)), tuple(parts.values())
+        facts = id(_containers.class_of(value)), _nest.facts(value), tuple(parts)
+        return None if isinstance(value, MappingView) else facts, tuple(parts.values())
+    kind = id(type(value))
     if isinstance(value, types.MethodType):
-        return (kind, id(value.__self__), id(value.__func__)), ()
+        return (kind, id(value.__self__), value.__func__), ()
     if isinstance(value, _core.Bound):
         return (kind, id(value._function)), ()
     if not isinstance(value, enum.Enum):
         for kinds, summarize in _BY_VALUE:
             if isinstance(value, kinds):
                 return (kind, summarize(value)), ()
-    return id(value), ()
+    return None
 
 
 class Weak:
     """Stands in a trace's signature for an object that the trace must not keep alive."""
 
-    def __init__(self, value: Any, on_death: Callable[[Any], None]) -> None:
+    def __init__(self, value: Any, on_death: Callable[[Any], None] | None) -> None:
         if isinstance(value, types.MethodType):
             self.get: Callable[[], Any] = weakref.WeakMethod(value, on_death)
         elif isinstance(value, _core.Bound):
@@ -74,14 +101,27 @@ class Weak:
             self.get = weakref.ref(value, on_death)
 
 
-def weaken(leaf: Any, on_death: Callable[[Any], None]) -> Any:
+class WeakVariable(Weak):
+    """Its storage lasts as long as the trace, which may be called without it."""
+
+    def __init__(self, variable: Any, on_death: Callable[[Any], None] | None) -> None:
+        self._reference, handle = weakref.ref(variable, on_death), variable.handle
+        self.get = lambda: _variable.from_handle(handle)
+
+
+def own_copy(leaf: Any) -> Any:
+    """A copy of a leaf that counts by its contents and can change; else `leaf`."""
+    if isinstance(leaf, KeysView):
+        return dict.fromkeys(leaf).keys()
+    return leaf.copy() if isinstance(leaf, (set, bytearray)) else leaf
+
+
+def weaken(leaf: Any, on_death: Callable[[Any], None] | None = None) -> Any:
     """A Weak for an object that counts by identity, if it allows that; else `leaf`."""
-    if isinstance(leaf, (set, bytearray)):
-        return leaf.copy()
-    if type(leaf) in _PLAIN or _counts_by_value(leaf):
-        return leaf
+    if type(leaf) in PLAIN or _counts_by_value(leaf):
+        return own_copy(leaf)
     try:
-        return Weak(leaf, on_death)
+        return (WeakVariable if isinstance(leaf, _variable.Variable) else Weak)(leaf, on_death)
     except TypeError:
         return leaf
 
@@ -114,14 +154,27 @@ def is_tensor_argument(leaf: Any) -> bool:
     """Whether a function sees `leaf` as a symbolic tensor."""
     if isinstance(leaf, (Tensor, np.ndarray, np.generic)):
         return True
-    if type(leaf) in _PLAIN or isinstance(leaf, (_core.VariableBase, TensorShape)):
+    if type(leaf) in PLAIN or isinstance(leaf, (_core.VariableBase, TensorShape)):
         return False
     return _containers.is_array_class(type(leaf))
 
 
-def map_leaves(function: Callable[[Any], Any], nest: Any) -> Any:
-    """As `_nest.map_leaves`, in the order in which the extension meets tensors."""
-    return _nest.map_leaves(function, nest, expand=True, sort=False)
+def leaves(nest: Any, path: _nest.Path = ()) -> Iterator[tuple[_nest.Path, Any]]:
+    """Each leaf after its path, in the order in which the extension meets them."""
+    parts = children(_trace_types.as_nest(nest))
+    if parts is None:
+        yield path, nest
+    for key, part in (parts or {}).items():
+        yield from leaves(part, (*path, key))
+
+
+def map_leaves(function: Callable[[Any], Any], nest: Any, rebuild: Any = _nest.stand_in) -> Any:
+    """As `_nest.map_leaves`, in that order. See `_nest.stand_in`."""
+    nest = _trace_types.as_nest(nest)
+    parts = children(nest)
+    if parts is None:
+        return function(nest)
+    return rebuild(nest, {key: map_leaves(function, part, rebuild) for key, part in parts.items()})
 
 
 class Call(NamedTuple):
@@ -211,10 +264,15 @@ class Parameters:
             yield self.positional[i] if extra < 0 else f"{self.more_positional[0]}_{extra}", value
         yield from call.kwargs.items()
 
+    def is_default(self, name: str, value: Any) -> bool:
+        """Whether `value` is the very default of the parameter."""
+        parameter = self.signature.parameters.get(name)
+        return parameter is not None and parameter.default is value
+
     def leaves(self, call: Call) -> Iterator[tuple[_nest.Path, Any]]:
         """Each leaf, after a path that starts with its argument's name."""
         for name, value in self.named(call):
-            yield from _nest.leaves_with_paths(value, expand=True, sort=False, path=(name,))
+            yield from leaves(value, (name,))
 
 
 @_pickling.restores("parameters")
@@ -226,36 +284,79 @@ def _restore_parameters(function: str, rows: list[tuple[Any, ...]]) -> Parameter
     return Parameters(function, inspect.Signature(parameters))
 
 
+def input_name(path: _nest.Path) -> str:
+    """`batch_size`, for the input of a graph."""
+    return re.sub(r"[^A-Za-z0-9_.]", "_", "_".join(map(str, path)))
+
+
 def path_name(path: _nest.Path) -> str:
     """`batch['size']`."""
-    return f"{path[0]}{_nest.path_text(path[1:])}"
+    root = path[0] if isinstance(path[0], str) else type(strengthen(path[0])).__name__
+    return f"{root}{_nest.path_text(path[1:])}"
 
 
-def conform(template: Any, value: Any, path: _nest.Path) -> Any:
+def fit_exactly(wanted: Any, value: Any, path: _nest.Path) -> Any:
+    """`value`, if it counts as the leaf `wanted` does. Else it raises TypeError."""
+    is_gone = isinstance(wanted, Weak) and wanted.get() is None
+    wanted = strengthen(wanted)
+    if is_gone or _core.encode((wanted,), {}) != _core.encode((value,), {}):
+        text = "an object that no longer exists" if is_gone else repr(wanted)
+        raise TypeError(f"`{path_name(path)}` must be {text}, but is {value!r}")
+    return value
+
+
+def _has_facts_of(template: Any, value: Any) -> bool:
+    if not isinstance(template, (_nest.Composite, _containers.Flattened)):
+        return _nest.facts(template) is None or _nest.have_same_facts(template, value)
+    if _containers.class_of(template) is not _containers.class_of(value):
+        return False
+    wanted, given = _nest.facts(template), _nest.facts(value)
+    if isinstance(wanted, _trace_types.Token):
+        return wanted is given or given.trace_type.is_subtype_of(wanted.trace_type)
+    return _nest.have_same_facts(template, value)
+
+
+def _parts_for(template: Any, wanted: dict[Any, Any], value: Any) -> dict[Any, Any] | None:
+    """Those of `value` under the keys of `wanted`, if it has such."""
+    given = children(value)
+    if given is None or given.keys() == wanted.keys():
+        return given
+    if len(_nest.items(wanted)) < len(wanted):
+        return None
+    # The template has no attributes, so the code has seen none.
+    given = _nest.children(value, sort=False) or _nest.items(given)
+    is_tuple = isinstance(template, tuple) and isinstance(value, (list, tuple))
+    if is_tuple and not (hasattr(template, "_fields") and hasattr(value, "_fields")):
+        return dict(zip(wanted, value, strict=True)) if len(value) == len(wanted) else None
+    return given if given.keys() == wanted.keys() else None
+
+
+def conform(
+    template: Any, value: Any, path: _nest.Path, fit_leaf: Callable[..., Any] = fit_exactly
+) -> Any:
     """`value`, with the containers of `template` and with tensors that fit its specs.
 
-    Raises TypeError if it cannot be.
+    Raises TypeError if it cannot be. `fit_leaf` does the same for the other leaves.
     """
     if isinstance(template, Hole):
         template = template.spec
     if isinstance(template, TensorSpec):
         return _conform_tensor(template, value, path)
-    wanted = _nest.children(template, expand=True, sort=False)
+    wanted = children(template)
     if wanted is None:
-        template = strengthen(template)
-        if _core.encode((template,), {}) != _core.encode((value,), {}):
-            raise TypeError(f"`{path_name(path)}` must be {template!r}, but is {value!r}")
-        return value
-    given = _nest.children(value, expand=True, sort=False)
-    if given is not None and isinstance(template, tuple) and type(value) in (list, tuple):
-        given = dict(zip(wanted, value, strict=True)) if len(value) == len(wanted) else None
-    if given is None or given.keys() != wanted.keys():
-        kind = f"a {type(template).__name__} with the parts {list(wanted)}"
+        return fit_leaf(template, value, path)
+    value = _trace_types.as_nest(value)
+    given = _parts_for(template, wanted, value)
+    if given is None:
+        kind = f"a {_containers.class_of(template).__name__} with the parts {list(wanted)}"
         raise TypeError(f"`{path_name(path)}` must be {kind}, but is {value!r}")
-    if isinstance(template, _nest.Composite) and describe(template)[0] != describe(value)[0]:
-        raise TypeError(f"`{path_name(path)}` is not the kind of value that was traced")
-    parts = {key: conform(part, given[key], (*path, key)) for key, part in wanted.items()}
-    return _nest.rebuild(template, parts)
+    if not _has_facts_of(template, value):
+        raise TypeError(
+            f"`{path_name(path)}` is not the kind of value that was traced: it has "
+            f"{_nest.facts(value)!r} in place of {_nest.facts(template)!r}"
+        )
+    parts = {key: conform(part, given[key], (*path, key), fit_leaf) for key, part in wanted.items()}
+    return _nest.stand_in(template, parts)
 
 
 def _conform_tensor(spec: TensorSpec, value: Any, path: _nest.Path) -> Any:

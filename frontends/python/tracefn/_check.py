@@ -36,7 +36,7 @@ def check_functions(check: bool) -> None:
 
 def _checked_call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     state = dict(_python_state(function.python_function, args))
-    concrete, tensors = function._resolve(args, kwargs)
+    concrete, call_traced = function._resolve(args, kwargs)
     old_state = _state_when_traced.setdefault(concrete, state)
 
     def report(difference: str) -> AssertionError:
@@ -62,7 +62,8 @@ def _checked_call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
         if draws:
             random.set_seed(seed)
         try:
-            call = function._request(args, kwargs, False).call
+            request = function._request(args, kwargs, False)
+            call = request.call_with(request.tensors())
             with _function.eagerly():
                 eager = function.python_function(*call.args, **call.kwargs)
             eager = _nest.map_leaves(_snapshot, eager, expand=True)
@@ -75,7 +76,7 @@ def _checked_call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
     if draws:
         random.set_seed(seed)
     try:
-        traced = concrete._call_flat(tensors)
+        traced = call_traced()
     except Exception as error:
         if eager_error is None:
             raise report(f"only the traced call raised {error!r}") from error

@@ -5,14 +5,27 @@ from __future__ import annotations
 import enum
 import functools
 import inspect
-from collections.abc import Callable, Sequence
+import numbers
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from tracefn import _arguments, _context, _core, _drawing, _graph, _nest, _pickling, _variable
+from tracefn import (
+    _arguments,
+    _context,
+    _core,
+    _drawing,
+    _flat_calls,
+    _graph,
+    _nest,
+    _pickling,
+    _variable,
+    _watching,
+)
 from tracefn._arguments import Call, Hole, Parameters
 from tracefn._core import Tensor
 from tracefn._shape import TensorSpec
 from tracefn._trace_pickling import Trace
+from tracefn._writes import Writes
 
 
 class _Packing(enum.IntEnum):
@@ -23,6 +36,7 @@ class _Packing(enum.IntEnum):
     SINGLE = 2
     TUPLE = 3
     LIST = 4
+    WRITES = 5
 
 
 def _packing_of(outputs: Any) -> _Packing:
@@ -35,26 +49,27 @@ def _packing_of(outputs: Any) -> _Packing:
     return _Packing.NEST
 
 
-def _packer(outputs: Any) -> Callable[[Any], Any]:
+def tensors_in(outputs: Any) -> list[Tensor]:
+    """In the order of the graph's outputs."""
+    leaves = _nest.leaves_with_paths(outputs, expand=True)
+    return [leaf for _, leaf in leaves if isinstance(leaf, Tensor)]
+
+
+def _packer(outputs: Any, rebuild: Any = _nest.stand_in) -> Callable[[Any], Any]:
     """A function that makes a nest like `outputs` from an iterator over its tensors."""
     parts = _nest.children(outputs, expand=True)
     if parts is None:
-        return (lambda _: None) if outputs is None else next
-    packers = [(key, _packer(part)) for key, part in parts.items()]
-    return lambda flat: _nest.rebuild(outputs, {key: pack(flat) for key, pack in packers})
+        return next if isinstance(outputs, (Tensor, Hole, TensorSpec)) else lambda _: outputs
+    packers = [(key, _packer(part, rebuild)) for key, part in parts.items()]
+    return lambda flat: rebuild(outputs, {key: pack(flat) for key, pack in packers})
 
 
-def _has_hole(template: Any) -> bool:
-    leaves = _nest.leaves_with_paths(template, expand=True)
-    return any(isinstance(leaf, Hole) for _, leaf in leaves)
-
-
-def _public(template: Any) -> Any:
-    """`template` with specs for its tensors. A composite stays as it is."""
-    return _nest.map_leaves(
+def _public(template: Any, rebuild: Any = _nest.rebuild) -> Any:
+    """`template` with specs for its tensors."""
+    return _arguments.map_leaves(
         lambda leaf: leaf.spec if isinstance(leaf, Hole) else _arguments.strengthen(leaf),
         template,
-        expand=True,
+        rebuild,
     )
 
 
@@ -63,8 +78,15 @@ class ConcreteFunction(_core.Dispatcher, _drawing.Drawable):
     """A graph that is called like the function that it was traced from.
 
     Tensors must fit the specs of the trace. Other arguments may be left out, and must otherwise
-    be the ones that it was traced with.
+    be the ones that it was traced with; but any variable may stand for one of its dtype.
     """
+
+    # For the attributes in `_reads`: their labels and values, and the objects in those.
+    _state: Sequence[tuple[str, bytes]] = ()
+    _objects: Sequence[Any] = ()
+    # Gives a tf.function with the same code, for the calls that this trace does not serve.
+    _make_twin: Callable[[], Any] | None = None
+    _is_finished = False
 
     def __init__(
         self, parameters: Parameters, template: Call, structure: bytes, outputs: Any
@@ -78,14 +100,26 @@ class ConcreteFunction(_core.Dispatcher, _drawing.Drawable):
 
     def _finish(self, trace: Any) -> None:
         """Gives it its graph, which does not exist until the traced code has returned."""
-        if self._trace is None:
+        if not self._is_finished:
             self._install(trace)
-            self._trace = trace
+            self._trace, self._is_finished = trace, True
 
     def _install(self, trace: Any) -> None:
         self._parameters.install(self)
-        packing = _packing_of(self._outputs)
-        _core.set_trace(self, trace, self._structure, packing, bool(self._callbacks()))
+        _core.set_trace(self, trace, self._structure, self._packing(), bool(self._callbacks()))
+
+    def _packing(self) -> _Packing:
+        return _packing_of(self._outputs)
+
+    def _holes_with_paths(self) -> list[tuple[_nest.Path, Hole]]:
+        return [
+            each for each in self._parameters.leaves(self._template) if isinstance(each[1], Hole)
+        ]
+
+    def _output_template(self) -> Any:
+        """The result, with a Hole for each tensor."""
+        holes = (Hole(_core.spec_of(each)) for each in tensors_in(self._outputs))
+        return _packer(self._outputs)(holes)
 
     @property
     def name(self) -> str:
@@ -160,11 +194,11 @@ class ConcreteFunction(_core.Dispatcher, _drawing.Drawable):
 
     def pretty_printed_signature(self, verbose: bool = True) -> str:
         """What it takes, and if `verbose` what it returns and captures."""
-        call = Call(*self.structured_input_signature)
+        call = _public(self._template, _nest.stand_in)
         arguments = [f"{name}: {value!r}" for name, value in self._parameters.named(call)]
         if not verbose:
             return f"{self.name}({', '.join(arguments)})"
-        outputs = _nest.map_leaves(_spec_or_none, self._outputs, expand=True)
+        outputs = _public(self._output_template(), _nest.stand_in)
         captures = [repr(_captured_spec(each)) for each in self.captured_inputs]
         sections = {
             "Input Parameters": arguments,
@@ -185,17 +219,18 @@ class ConcreteFunction(_core.Dispatcher, _drawing.Drawable):
         return self
 
     def __reduce__(self) -> _pickling.Reduced:
+        return _pickling.reduced("concrete function", *self._fields_with(self._trace))
+
+    def _fields_with(self, trace: Any) -> tuple[Any, ...]:
         args, kwargs = _arguments.map_leaves(_arguments.strengthen, self._template)
-        outputs = self._pack([Hole(_core.spec_of(each)) for each in self.outputs])
         if self._callbacks():
             # They are bound to the original's objects, so this refuses a copy as it does a pickle.
-            _core.serialize_trace(self._trace)
-        fields = Trace(self._trace), self._parameters, args, kwargs, outputs
-        return _pickling.reduced("concrete function", *fields)
+            _core.serialize_trace(trace)
+        return Trace(trace), self._parameters, args, kwargs, self._output_template()
 
     @functools.cached_property
     def _packer(self) -> Callable[[Any], Any]:
-        return _packer(self._outputs)
+        return _packer(self._outputs, _nest.rebuild)
 
     def _pack(self, results: Sequence[Any]) -> Any:
         return self._packer(iter(results))
@@ -204,52 +239,182 @@ class ConcreteFunction(_core.Dispatcher, _drawing.Drawable):
         _context.keep(self._callbacks())
         return _core.run(self, tensors)
 
+    def _call_with(self, tensors: Sequence[Any], arguments: Mapping[str, Any]) -> Any:
+        """Runs it on `tensors`, which are those in `arguments`."""
+        return self._call_flat(tensors)
+
     def _call_slowly(self, /, *args: Any, **kwargs: Any) -> Any:
         templates = dict(self._parameters.named(self._template))
-        holes = [
-            leaf for _, leaf in self._parameters.leaves(self._template) if isinstance(leaf, Hole)
-        ]
-        # As in TensorFlow, it may also be called with the names of its graph's inputs.
-        if (
-            not args
-            and kwargs.keys() - templates.keys()
-            and kwargs.keys() == {h.spec.name for h in holes}
-        ):
-            tensors = [
-                _arguments.conform(h, kwargs[h.spec.name or ""], (h.spec.name,)) for h in holes
-            ]
-            return self._call_flat(tensors)
+        try:
+            fit = _Fit(self, templates, self._bind(templates, args, kwargs))
+        except TypeError:
+            given = _flat_calls.bind(self._parameters, self._template, args, kwargs)
+            if given is None or len(args) > getattr(self, "_max_positional", len(args)):
+                raise
+            fit = _Fit(self, templates, given)
+        for reads in self._reads.values():
+            _watching.pass_on(reads)
+        if fit.has_other_variables or (fit.has_objects and self._is_stale()):
+            return self._trace_for(fit.fitted)._call_with(fit.tensors(), fit.given)
+        return self._call_with(fit.tensors(), fit.given)
 
-        fixed = {name: _public(each) for name, each in templates.items() if not _has_hole(each)}
+    def _bind(
+        self, templates: dict[str, Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> dict[str, Any]:
+        """By name, with the template of each argument that has no tensor and is left out."""
+        fixed = {
+            name: each
+            for name, each in templates.items()
+            if not any(isinstance(leaf, Hole) for _, leaf in _arguments.leaves(each))
+        }
         given = fixed | dict(self._parameters.named(self._parameters.bind(args, kwargs, fixed)))
         if given.keys() != templates.keys():
             raise TypeError(
                 f"{self.name}() was traced with the arguments {list(templates)}, "
                 f"but is called with {list(given)}"
             )
-        try:
-            fitted = [_arguments.conform(each, given[n], (n,)) for n, each in templates.items()]
-        except TypeError as error:
-            raise TypeError(f"the concrete function {self.name}(): {error}") from None
-        leaves = _nest.leaves_with_paths(fitted, expand=True, sort=False)
-        return self._call_flat(
-            [leaf for _, leaf in leaves if isinstance(leaf, (Tensor, TensorSpec))]
+        return given
+
+    def _is_stale(self) -> bool:
+        """Whether an attribute that it has read is no longer the same."""
+        state = b"".join(value for _, value in self._state)
+        return any(_core.encode_reads(reads) != state for reads in self._reads.values()) or any(
+            isinstance(each, _arguments.Weak) and each.get() is None for each in self._objects
         )
+
+    def _trace_for(self, leaves: Sequence[Any]) -> ConcreteFunction:
+        """The trace for the same specs, and for these in place of the template's other leaves.
+
+        It cannot be this graph with other captures, as the code may also have reached a variable
+        through a global or an attribute.
+        """
+        if self._make_twin is None:
+            raise TypeError(
+                f"the concrete function {self.name}() was unpickled or copied without its Python "
+                "code, so it takes only the variables that came with it. Pickle the tf.function."
+            )
+        pairs = zip(_arguments.leaves(self._template), leaves, strict=True)
+        chosen = (old.spec if isinstance(old, Hole) else new for (_, old), new in pairs)
+        call = _arguments.map_leaves(lambda _: next(chosen), self._template)
+        return self._make_twin().get_concrete_function(*call.args, **call.kwargs)
+
+
+class _Fit:
+    """The arguments of a call, checked against those of a trace."""
+
+    def __init__(
+        self, concrete: ConcreteFunction, templates: dict[str, Any], given: dict[str, Any]
+    ) -> None:
+        self.has_other_variables = False
+        self.has_objects = False  # Other than those that it has left out.
+        try:
+            fitted = [
+                _arguments.conform(each, given[name], (name,), self._fit_leaf)
+                for name, each in templates.items()
+            ]
+        except TypeError as error:
+            raise TypeError(f"the concrete function {concrete.name}(): {error}") from None
+        self.fitted = [leaf for _, leaf in _arguments.leaves(fitted)]
+        # A write must not reach the template of an argument that is left out.
+        self.given = {
+            name: _public(each, _nest.stand_in) if each is templates[name] else each
+            for name, each in given.items()
+        }
+
+    def tensors(self) -> list[Any]:
+        return [leaf for leaf in self.fitted if isinstance(leaf, (Tensor, TensorSpec))]
+
+    def _fit_leaf(self, wanted: Any, value: Any, path: _nest.Path) -> Any:
+        own = _arguments.strengthen(wanted)
+        if value is wanted and isinstance(wanted, _arguments.Weak):
+            return own
+        if isinstance(own, _variable.Variable):
+            if not isinstance(value, _variable.Variable) or value.dtype != own.dtype:
+                raise TypeError(
+                    f"`{_arguments.path_name(path)}` must be a variable of {own.dtype.name}, but "
+                    f"is {value!r}"
+                )
+            self.has_other_variables |= value._id != own._id
+            return value
+        if isinstance(own, numbers.Real) and isinstance(value, numbers.Real) and own == value:
+            return own
+        self.has_objects |= type(value) not in _arguments.PLAIN
+        return _arguments.fit_exactly(wanted, value, path)
+
+
+@_core.keep_vectorcall
+class WritingFunction(ConcreteFunction):
+    """A concrete function that changes its arguments.
+
+    The graph that runs gives the tensors to store after its results. The one that users see, and
+    that files hold, has only the results.
+    """
+
+    def __init__(
+        self, parameters: Parameters, template: Call, structure: bytes, outputs: Any, writes: Writes
+    ) -> None:
+        super().__init__(parameters, template, structure, outputs)
+        del self._trace
+        self._writes = writes
+        self._num_results = len(tensors_in(outputs))
+
+    def _finish(self, trace: Any) -> None:
+        if not self._is_finished:
+            self._install(trace)
+            self._whole, self._is_finished = trace, True
+
+    def _packing(self) -> _Packing:
+        return _Packing.WRITES
+
+    @functools.cached_property
+    def _trace(self) -> Any:
+        if len(self._whole.graph().outputs()) == self._num_results:
+            return self._whole
+        names = [hole.spec.name or "" for _, hole in self._holes_with_paths()]
+        arguments: list[Any] = [(name, i) for i, name in enumerate(names)]
+        return _core.with_interface(self._whole, arguments, self._num_results)
+
+    def explain(self) -> str:
+        """The steps of a call: what was fused, where each runs and why, and the arena's size."""
+        return self._whole.explain()
+
+    def __reduce__(self) -> _pickling.Reduced:
+        return _pickling.reduced("writing function", *self._fields_with(self._whole), self._writes)
+
+    def _call_flat(self, tensors: Sequence[Any]) -> Any:
+        return self._pack(super()._call_flat(tensors))
+
+    def _call_with(self, tensors: Sequence[Any], arguments: Mapping[str, Any]) -> Any:
+        write = self._writes.prepare(self.name, arguments)
+        results = super()._call_flat(tensors)
+        write(results[self._num_results :])
+        return self._pack(results)
+
+    def _call_writing(self, tensors: Sequence[Any], /, *args: Any, **kwargs: Any) -> Any:
+        parameters = self._parameters
+        is_plain = not kwargs and len(args) == len(parameters.positional) == len(
+            parameters.signature.parameters
+        )
+        call = Call(args, kwargs) if is_plain else parameters.bind(args, kwargs)
+        return self._call_with(tensors, dict(parameters.named(call)))
 
 
 @_pickling.restores("concrete function")
+@_pickling.restores("writing function")
 def _restore(
-    trace: Trace, parameters: Parameters, args: tuple[Any, ...], kwargs: dict[str, Any], holes: Any
+    trace: Trace,
+    parameters: Parameters,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    holes: Any,
+    writes: Writes | None = None,
 ) -> ConcreteFunction:
     template = Call(args, kwargs)
     outputs = _packer(holes)(iter(trace.native.graph().outputs()))
-    concrete = ConcreteFunction(parameters, template, _arguments.structure_of(template), outputs)
+    fields = parameters, template, _arguments.structure_of(template), outputs
+    concrete = WritingFunction(*fields, writes) if writes else ConcreteFunction(*fields)
     concrete._finish(trace.native)
     return concrete
-
-
-def _spec_or_none(tensor: Tensor | None) -> TensorSpec | None:
-    return None if tensor is None else _core.spec_of(tensor)
 
 
 def _captured_spec(tensor: Tensor) -> Any:

@@ -19,6 +19,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tracefn import _pickling
+
 Parts = dict[Any, Any]
 
 # Sequences that are one value.
@@ -51,6 +53,7 @@ class Composite:
         raise NotImplementedError
 
 
+@_pickling.restores("attribute")
 class Attribute(NamedTuple):
     """The key of a part that a sequence or a mapping has besides its items."""
 
@@ -59,7 +62,11 @@ class Attribute(NamedTuple):
     def __str__(self) -> str:
         return self.name
 
+    def __reduce__(self) -> _pickling.Reduced:
+        return _pickling.reduced("attribute", self.name)
 
+
+@_pickling.restores("flattened")
 class Flattened:
     """Stands for an object with `__tf_flatten__`, whose class may accept only real components."""
 
@@ -69,6 +76,12 @@ class Flattened:
 
     def __tf_flatten__(self) -> tuple[Any, tuple[Any, ...]]:
         return self._flat
+
+    def __reduce__(self) -> _pickling.Reduced:
+        return _pickling.reduced("flattened", self.kind, *self._flat)
+
+    def __repr__(self) -> str:
+        return f"<{self.kind.__name__} of {self._flat[0]!r} and {self._flat[1]!r}>"
 
 
 def class_of(node: Any) -> Any:

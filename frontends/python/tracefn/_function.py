@@ -10,7 +10,7 @@ import inspect
 import threading
 import types
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, overload
 
 from tracefn import _core, _function_pickling, _nest, _pickling, _retracing, _tracing
@@ -118,7 +118,8 @@ class Function(_core.Dispatcher):
         self._cache = _tracing.Cache(
             _core.TraceCache(
                 self.__name__, options.reduce_retracing, options.jit_compile, options.implements
-            )
+            ),
+            self._reads,
         )
         _core.set_cache(self, self._cache.native)
 
@@ -164,6 +165,11 @@ class Function(_core.Dispatcher):
     def input_signature(self) -> tuple[Any, ...] | None:
         """The specs that it was given, or None."""
         return self._options.input_signature
+
+    @property
+    def name(self) -> str:
+        """That of the function that was decorated."""
+        return self.__name__
 
     def get_concrete_function(self, /, *args: Any, **kwargs: Any) -> ConcreteFunction:
         """The trace for these arguments, in which a TensorSpec may stand for a tensor."""
@@ -272,30 +278,34 @@ class Function(_core.Dispatcher):
     def _find_or_trace(
         self, request: _tracing.Request, exact: bool
     ) -> tuple[ConcreteFunction, bool]:
-        return self._cache.find_or_trace(
-            self._parameters, request, self._traceable, self._hold, exact
-        )
+        tracer = _tracing.Tracer(self._parameters, self._traceable, self._hold, self._twin_maker)
+        return self._cache.find_or_trace(tracer, request, exact)
+
+    def _twin_maker(self) -> Callable[[], Function]:
+        """It holds nothing of this one, so that a trace that keeps it is in no cycle."""
+        return functools.partial(Function, self._python_function, self._options, self._instance)
 
     def _resolve(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> tuple[ConcreteFunction, list[Any]]:
-        """The trace that serves a call, and the tensors to give it."""
+    ) -> tuple[ConcreteFunction, Callable[[], Any]]:
+        """The trace that serves a call, and a function that makes the call."""
         request = self._request(args, kwargs, False)
         concrete, is_new = self._find_or_trace(request, exact=self.input_signature is not None)
         if is_new and not _core.is_tracing():
-            self._monitor.record(self._calls, self._parameters, concrete._template)
-        return concrete, request.tensors()
+            self._monitor.record(self._calls, concrete)
+        arguments = dict(self._parameters.named(request.given))
+        return concrete, functools.partial(concrete._call_with, request.tensors(), arguments)
 
     def _call_slowly(self, /, *args: Any, **kwargs: Any) -> Any:
         if not _core.is_tracing():
             if _run_eagerly or threading.get_ident() in _eager_threads:
-                if self.input_signature is not None:
-                    args, kwargs = self._request(args, kwargs, False).call
-                return self.python_function(*args, **kwargs)
+                if self.input_signature is None:
+                    return self.python_function(*args, **kwargs)
+                request = self._request(args, kwargs, False)
+                return request.run_eagerly(self._parameters, self.python_function)
             if _interceptor is not None:
                 return _interceptor(self, args, kwargs)
-        concrete, tensors = self._resolve(args, kwargs)
-        return concrete._call_flat(tensors)
+        return self._resolve(args, kwargs)[1]()
 
 
 @_pickling.restores("function")
@@ -396,6 +406,8 @@ def function(
     *,
     reduce_retracing: bool | None = None,
     jit_compile: bool | None = None,
+    experimental_attributes: Mapping[str, Any] | None = None,
+    experimental_follow_type_hints: bool | None = None,
 ) -> Function: ...
 
 
@@ -411,6 +423,8 @@ def function(
     *,
     reduce_retracing: bool | None = None,
     jit_compile: bool | None = None,
+    experimental_attributes: Mapping[str, Any] | None = None,
+    experimental_follow_type_hints: bool | None = None,
 ) -> Callable[[Callable[..., Any]], Function]: ...
 
 
@@ -425,6 +439,8 @@ def function(
     *,
     reduce_retracing: bool | None = None,
     jit_compile: bool | None = None,
+    experimental_attributes: Mapping[str, Any] | None = None,
+    experimental_follow_type_hints: bool | None = None,
 ) -> Any:
     """Makes a callable that traces `func` into a graph, and runs that on later calls.
 
@@ -441,6 +457,8 @@ def function(
         name is `experimental_relax_shapes`.
       jit_compile: Refuse host callbacks, so that all of the function is compiled. Its older name
         is `experimental_compile`.
+      experimental_attributes: Hints for TensorFlow's optimiser, which have no effect here.
+      experimental_follow_type_hints: Has no effect, as in TensorFlow.
     """
     if not isinstance(experimental_implements, (str, type(None))):
         raise TypeError(f"experimental_implements must be a string: {experimental_implements!r}")

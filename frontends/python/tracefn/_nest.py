@@ -57,6 +57,17 @@ def rebuild(node: Any, parts: dict[Any, Any]) -> Any:
     return _containers.layout_of(node).rebuild(node, parts)
 
 
+def stand_in(node: Any, parts: dict[Any, Any]) -> Any:
+    """As `rebuild`, for parts that only stand for tensors, and so must not reach the user's code.
+
+    The result has the `children` and the `facts` that `rebuild` would give, but need not have
+    the class.
+    """
+    if _containers.layout_of(node) is _containers.FLATTENS:
+        return _containers.Flattened(_containers.class_of(node), facts(node), list(parts.values()))
+    return rebuild(node, parts)
+
+
 def facts(node: Any) -> Any:
     """What a nest has besides its class and its `children`, such as a deque's `maxlen`; or None."""
     return _containers.layout_of(node).facts(node)

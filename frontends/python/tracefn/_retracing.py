@@ -8,7 +8,8 @@ import warnings
 from typing import Any
 
 from tracefn import _arguments, _core, _nest
-from tracefn._arguments import Call, Hole, Parameters
+from tracefn._arguments import Hole
+from tracefn._concrete import ConcreteFunction
 
 _TRACES = 5
 _CALLS = 10
@@ -30,7 +31,7 @@ def _cause(name: str, old: Any, new: Any) -> str | None:
             "Pass reduce_retracing=True, or an input_signature with None for the sizes that vary."
         )
     if isinstance(new, _arguments.Weak):
-        if _arguments.describe(_arguments.strengthen(old)) == _arguments.describe(new.get()):
+        if _core.encode((_arguments.strengthen(old),), {}) == _core.encode((new.get(),), {}):
             return None
         return (
             f"argument `{name}` is a different {type(new.get()).__name__} object. "
@@ -46,7 +47,7 @@ def _cause(name: str, old: Any, new: Any) -> str | None:
 
 
 def _difference(path: _nest.Path, old: Any, new: Any) -> str | None:
-    before, after = (_nest.children(each, expand=True, sort=False) for each in (old, new))
+    before, after = (_arguments.children(each) for each in (old, new))
     if before is None and after is None:
         return _cause(_arguments.path_name(path), old, new)
     if before is None or after is None or type(old) is not type(new) or list(before) != list(after):
@@ -54,6 +55,12 @@ def _difference(path: _nest.Path, old: Any, new: Any) -> str | None:
         return (
             f"argument `{_arguments.path_name(path)}` changed from {outlines[0]} to {outlines[1]}. "
             "Keep its structure the same, or pass one tensor."
+        )
+    if not _nest.have_same_facts(old, new):
+        change = f"from {reprlib.repr(_nest.facts(old))} to {reprlib.repr(_nest.facts(new))}"
+        return (
+            f"a fixed part of argument `{_arguments.path_name(path)}` changed {change}. "
+            "Keep it the same, or make it a tensor."
         )
     causes = (_difference((*path, key), before[key], after[key]) for key in after)
     return next(filter(None, causes), None)
@@ -65,14 +72,16 @@ class Monitor:
     def __init__(self) -> None:
         self._calls: collections.deque[int] = collections.deque(maxlen=_TRACES)
         self._last: dict[str, Any] = {}
+        self._last_state: set[tuple[str, bytes]] = set()
         self._has_warned = False
 
-    def record(self, call_number: int, parameters: Parameters, template: Call) -> None:
+    def record(self, call_number: int, concrete: ConcreteFunction) -> None:
         """Takes note of a call that made a trace."""
         if self._has_warned:
             return
-        old, new = self._last, dict(parameters.named(template))
-        self._last = new
+        old, new = self._last, dict(concrete._parameters.named(concrete._template))
+        changed = [each[0] for each in concrete._state if each not in self._last_state]
+        self._last, self._last_state = new, set(concrete._state)
         self._calls.append(call_number)
         span = call_number - self._calls[0] + 1
         if len(self._calls) < _TRACES or span > _CALLS:
@@ -81,7 +90,12 @@ class Monitor:
             cause = next(filter(None, (_difference((n,), old[n], new[n]) for n in new)), None)
         else:
             cause = f"its arguments changed from {list(old)} to {list(new)}. Keep them the same."
+        if cause is None and changed:
+            cause = (
+                f"the attribute `{changed[0]}` of an argument changed. Keep it in a tf.Variable, "
+                "or pass it as a tensor."
+            )
         if cause is not None:
             self._has_warned, self._last = True, {}
-            message = f"`{parameters.name}` was traced {_TRACES} times in {span} calls: {cause}"
+            message = f"`{concrete.name}` was traced {_TRACES} times in {span} calls: {cause}"
             warnings.warn_explicit(message, RetracingWarning, *_core.source_line())

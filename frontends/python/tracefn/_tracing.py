@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
+import functools
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from tracefn import _arguments, _context, _core, _nest
+from tracefn import _arguments, _concrete, _context, _core, _nest, _watching, _writes
 from tracefn._arguments import Call, Hole, Parameters, Slot
 from tracefn._concrete import ConcreteFunction
 from tracefn._core import Tensor
@@ -15,10 +15,8 @@ from tracefn._shape import TensorSpec
 
 # Encodes as any tensor does.
 _ANY_TENSOR = _core.convert(0)
-
-
-def _input_name(path: _nest.Path) -> str:
-    return re.sub(r"[^A-Za-z0-9_.]", "_", "_".join(map(str, path)))
+# For the same arguments, how many states of their attributes keep their traces.
+_MOST_STATES = 64
 
 
 class Request:
@@ -35,11 +33,11 @@ class Request:
         signature: Sequence[Any] | None,
         specs_are_tensors: bool,
     ) -> None:
+        self.given = call  # With the caller's own containers.
         declared: list[TensorSpec] = []
         if signature is not None:
             call = _fit(parameters, call, signature)
-            leaves = _nest.leaves_with_paths(signature, expand=True, sort=False)
-            declared = [leaf for _, leaf in leaves]
+            declared = [x for _, x in _arguments.leaves(signature) if isinstance(x, TensorSpec)]
         self.slots: list[Slot] = []
         paths = (path for path, _ in parameters.leaves(call))
 
@@ -54,27 +52,53 @@ class Request:
                 return leaf
             if len(self.slots) < len(declared):
                 spec = declared[len(self.slots)]
-            elif signature is not None:
+            elif signature is not None and not parameters.is_default(
+                path[0], dict(parameters.named(call))[path[0]]
+            ):
                 raise TypeError(
                     f"{parameters.name}(): the input_signature has no spec for the tensor "
                     f"`{_arguments.path_name(path)}`"
                 )
-            self.slots.append(Slot(spec, spec.name or _input_name(path), value))
+            self.slots.append(Slot(spec, spec.name or _arguments.input_name(path), value))
             return _ANY_TENSOR if value is None else value
 
-        self.call: Call = _arguments.map_leaves(take, call)
-        self.structure = self.call.structure()
+        self._outline: Call = _arguments.map_leaves(take, call)
+        self.structure = self._outline.structure()
 
     def tensors(self) -> list[Any]:
         """What the call passed."""
         return [slot.value for slot in self.slots]
 
-    def filled(self, tensors: Sequence[Any], other: Callable[[Any], Any] = lambda x: x) -> Call:
-        """The call with these in place of its tensors, and `other` applied to its other leaves."""
+    def call_with(self, tensors: Sequence[Any]) -> Call:
+        """A copy of the call, with these in place of its tensors."""
+        return self._filled(tensors, _arguments.own_copy, _nest.rebuild)
+
+    def template(self, holes: Sequence[Hole], on_death: Callable[[Any], None]) -> Call:
+        """The call as a trace keeps it."""
+        return self._filled(holes, lambda leaf: _arguments.weaken(leaf, on_death), _nest.stand_in)
+
+    def _filled(self, tensors: Sequence[Any], other: Callable[[Any], Any], rebuild: Any) -> Call:
         flat = iter(tensors)
         return _arguments.map_leaves(
-            lambda leaf: next(flat) if isinstance(leaf, Tensor) else other(leaf), self.call
+            lambda x: next(flat) if isinstance(x, Tensor) else other(x), self._outline, rebuild
         )
+
+    def run_eagerly(self, parameters: Parameters, function: Callable[..., Any]) -> Any:
+        """Calls `function` with the converted arguments, and hands its changes to them back."""
+        call = self.call_with(self.tensors())
+        copies = _snapshot(parameters, call)
+        result = function(*call.args, **call.kwargs)
+        result = _nest.map_leaves(lambda leaf: leaf, result, expand=True)
+        if writes := _writes.record(parameters.name, copies, _writes.Snapshot())[0]:
+            writes.prepare(parameters.name, dict(parameters.named(self.given)))(())
+        return result
+
+
+def _snapshot(parameters: Parameters, call: Call) -> _writes.Snapshot:
+    snapshot = _writes.Snapshot()
+    for name, value in parameters.named(call):
+        snapshot.add((name,), value)
+    return snapshot
 
 
 def _fit(parameters: Parameters, call: Call, signature: Sequence[Any]) -> Call:
@@ -93,18 +117,60 @@ def _fit(parameters: Parameters, call: Call, signature: Sequence[Any]) -> Call:
     return Call((*fitted, *call.args[len(fitted) :]), call.kwargs)
 
 
-def _as_outputs(name: str, result: Any) -> Any:
-    def convert(leaf: Any) -> Tensor | None:
-        try:
-            return None if leaf is None else _core.convert(leaf)
-        except ValueError as error:
-            raise TypeError(
-                f"`{name}` returned a {type(leaf).__name__}, but a tf.function can return only "
-                f"None, what converts to a tensor, and lists, tuples, dicts or dataclasses of "
-                f"them: {error}"
-            ) from None
+def _as_outputs(name: str, result: Any, is_attribute: bool = False) -> Any:
+    """With tensors for its leaves, apart from None and the plain attributes of a container."""
+    parts = _nest.children(result, expand=True)
+    if parts is not None:
+        converted = {
+            key: _as_outputs(name, part, is_attribute or type(key) is _nest.Attribute)
+            for key, part in parts.items()
+        }
+        return _nest.stand_in(result, converted)
+    is_tensor = isinstance(result, (Tensor, _core.VariableBase)) or hasattr(
+        type(result), "__tf_tensor__"
+    )
+    if result is None or (is_attribute and not is_tensor):
+        return result
+    try:
+        return _core.convert(result)
+    except ValueError as error:
+        raise TypeError(
+            f"`{name}` returned a {type(result).__name__}, but a tf.function can return only "
+            f"None, what converts to a tensor, and lists, tuples, dicts or dataclasses of "
+            f"them: {error}"
+        ) from None
 
-    return _nest.map_leaves(convert, result, expand=True)
+
+class Tracer(NamedTuple):
+    """What a Cache needs of its tf.function to make a trace."""
+
+    parameters: Parameters
+    get_function: Callable[[], Callable[..., Any]]
+    # Keeps the callbacks of a concrete function alive, and gives a way to get them.
+    hold: Callable[[ConcreteFunction, list[Any]], Callable[[], Sequence[Any]]]
+    # A function that makes a tf.function with the same code and no traces.
+    get_twin_maker: Callable[[], Callable[[], Any]]
+
+
+class _Mourner:
+    """Acts when an object dies whose address is in a trace's key, before another can get that."""
+
+    def __init__(self, cache: Cache, structure: bytes, key: bytes) -> None:
+        self._cache = weakref.ref(cache)
+        self._keys = structure, key
+        self.concrete: Callable[[], ConcreteFunction | None] = lambda: None
+
+    def __call__(self, _: Any) -> None:
+        if (concrete := self.concrete()) is not None:
+            _core.forget_structure(concrete)
+        if (cache := self._cache()) is not None:
+            cache.forget(*self._keys)
+
+
+class _Made(NamedTuple):
+    concrete: ConcreteFunction
+    key: bytes
+    watch: _watching.Watch  # What it has seen must not die before the trace is in the cache.
 
 
 class Cache:
@@ -112,78 +178,120 @@ class Cache:
 
     It owns them and their callbacks, and the core refers to them weakly, so that the garbage
     collector sees every reference.
+
+    The core finds a trace by its key: the structure of the call, then the values of the attributes
+    that `reads` lists for that structure, and then any names that tell it from an earlier trace.
     """
 
-    def __init__(self, native: Any) -> None:
+    def __init__(self, native: Any, reads: dict[bytes, tuple[_watching.Read, ...]]) -> None:
         self.native = native
-        self._owned: dict[int, ConcreteFunction] = {}
+        self._reads = reads
+        self._owned: dict[bytes, dict[bytes, list[ConcreteFunction]]] = {}  # By structure and key.
 
     def concrete_functions(self) -> list[ConcreteFunction]:
         """Oldest first."""
         found = self.native.concrete_functions()
-        return [each for each in found if each is not None and each._trace is not None]
+        return [each for each in found if each is not None and each._is_finished]
 
     def clear(self) -> None:
         """Drops every trace."""
-        dropped = self.concrete_functions()
         self.native.clear()
-        self._disown(dropped)
+        self._reads.clear()
+        self._owned = {}
 
-    def _disown(self, dropped: Sequence[ConcreteFunction]) -> None:
-        for concrete in dropped:
-            self._owned.pop(id(concrete), None)
-
-    def _forgetter(self, structure: bytes) -> Callable[[Any], None]:
-        """What to do when an argument dies, before another object can get its address."""
-        owner = weakref.ref(self)
-
-        def forget(_: Any) -> None:
-            if (cache := owner()) is not None:
-                cache.native.forget(structure)
-                cache._disown([c for c in list(cache._owned.values()) if c._structure == structure])
-
-        return forget
+    def forget(self, structure: bytes, key: bytes) -> None:
+        """Drops the traces of one key."""
+        self.native.forget(key)
+        keys = self._owned.get(structure, {})
+        keys.pop(key, None)
+        if not keys:
+            self._owned.pop(structure, None)
+            self._reads.pop(structure, None)
 
     def find_or_trace(
-        self,
-        parameters: Parameters,
-        request: Request,
-        get_function: Callable[[], Callable[..., Any]],
-        hold: Callable[[ConcreteFunction, list[Any]], Callable[[], Sequence[Any]]],
-        exact: bool,
+        self, tracer: Tracer, request: Request, exact: bool
     ) -> tuple[ConcreteFunction, bool]:
-        """The concrete function, and whether it is new. `hold` keeps its callbacks alive."""
-        made: list[ConcreteFunction] = []
+        """The concrete function, and whether it is new."""
+        concrete, is_new = self._find_or_trace(tracer, request, exact, b"")
+        asked = [slot.name if slot.value is None else None for slot in request.slots]
+        if any(asked) and any(
+            name not in (None, hole.spec.name)
+            for name, (_, hole) in zip(asked, concrete._holes_with_paths(), strict=True)
+        ):
+            concrete, is_new = self._find_or_trace(tracer, request, exact, f"#{asked}".encode())
+        _watching.pass_on(self._reads.get(request.structure, ()))
+        return concrete, is_new
 
-        def body(symbols: list[Tensor]) -> tuple[list[Tensor], ConcreteFunction]:
-            call = request.filled(symbols)
-            callbacks: list[Any] = []
-            with _context.keeping(callbacks):
-                outputs = _as_outputs(parameters.name, get_function()(*call.args, **call.kwargs))
-            holes = [
-                Hole(TensorSpec.from_spec(_core.spec_of(symbol), slot.name))
-                for symbol, slot in zip(symbols, request.slots, strict=True)
+    def _find_or_trace(
+        self, tracer: Tracer, request: Request, exact: bool, names: bytes
+    ) -> tuple[ConcreteFunction, bool]:
+        made: list[_Made] = []
+        state = _core.encode_reads(self._reads.get(request.structure, ()))
+        key = request.structure + state + names
+        body = functools.partial(self._trace, tracer, request, names, made)
+        concrete, trace = self.native.find_or_trace(key, request.slots, body, exact)
+        if concrete is None:  # Another thread has just cleared the cache.
+            self.native.forget(key)
+            return self._find_or_trace(tracer, request, exact, names)
+        concrete._finish(trace)
+        if made and self.native.keeps(trace):
+            self._keep(request.structure, made[-1])
+        return concrete, bool(made)
+
+    def _keep(self, structure: bytes, made: _Made) -> None:
+        reads, earlier = tuple(made.watch.reads), self._reads.get(structure, ())
+        keys = self._owned.setdefault(structure, {})
+        keys.setdefault(made.key, []).append(made.concrete)
+        if reads or earlier:
+            self._reads[structure] = reads
+            # Keys that were made from another list of reads are never found again.
+            are_alike = [(id(x), name) for x, name in reads] == [
+                (id(x), name) for x, name in earlier
             ]
-            forget = self._forgetter(request.structure)
-            template = request.filled(holes, lambda leaf: _arguments.weaken(leaf, forget))
-            concrete = ConcreteFunction(parameters, template, request.structure, outputs)
-            if callbacks:
-                concrete._callbacks = hold(concrete, callbacks)
-            made.append(concrete)
-            self._owned[id(concrete)] = concrete
-            leaves = _nest.leaves_with_paths(outputs, expand=True)
-            return [leaf for _, leaf in leaves if leaf is not None], concrete
+            others = [key for key in list(keys) if key != made.key]
+            for key in others[: 1 - _MOST_STATES] if are_alike else others:
+                self.forget(structure, key)
 
-        try:
-            concrete, trace = self.native.find_or_trace(
-                request.structure, request.slots, body, exact
-            )
-            if concrete is None:  # Another thread has just cleared the cache.
-                self.native.forget(request.structure)
-                return self.find_or_trace(parameters, request, get_function, hold, exact)
-            concrete._finish(trace)
-            return concrete, bool(made)
-        finally:
-            if made:
-                cached = set(map(id, self.native.concrete_functions()))
-                self._disown([each for each in made if id(each) not in cached])
+    def _trace(
+        self,
+        tracer: Tracer,
+        request: Request,
+        names: bytes,
+        made: list[_Made],
+        symbols: list[Tensor],
+    ) -> tuple[list[Tensor], ConcreteFunction, bytes]:
+        """Runs the Python code."""
+        parameters, structure = tracer.parameters, request.structure
+        call = request.call_with(symbols)
+        copies = _snapshot(parameters, call)
+        callbacks: list[Any] = []
+        with _context.keeping(callbacks):
+            with _watching.Watch() as watch:
+                arguments = watch.add(request.given)
+                watch.repeat(self._reads.get(structure, ()))
+                result = tracer.get_function()(*call.args, **call.kwargs)
+            outputs = _as_outputs(parameters.name, result)
+            writes, stored = _writes.record(parameters.name, copies, watch.snapshot)
+
+        state = b"".join(value for _, value in watch.values)
+        key = structure + state + names
+        mourner = _Mourner(self, structure, key)
+        holes = [
+            Hole(TensorSpec.from_spec(_core.spec_of(symbol), slot.name))
+            for symbol, slot in zip(symbols, request.slots, strict=True)
+        ]
+        fields = parameters, request.template(holes, mourner), structure + state, outputs
+        concrete = (
+            _concrete.WritingFunction(*fields, writes) if writes else ConcreteFunction(*fields)
+        )
+        mourner.concrete = weakref.ref(concrete)
+        if callbacks:
+            concrete._callbacks = tracer.hold(concrete, callbacks)
+        if watch.reads:
+            concrete._reads[structure] = tuple(watch.reads)
+            concrete._state = watch.values
+            concrete._objects = [_arguments.weaken(each, mourner) for each in watch.objects]
+        if watch.reads or any(isinstance(each, _core.VariableBase) for each in arguments):
+            concrete._make_twin = functools.cache(tracer.get_twin_maker())
+        made.append(_Made(concrete, key, watch))
+        return [*_concrete.tensors_in(outputs), *stored], concrete, key

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tracefn import _core, _nest, _pickling
-from tracefn._arguments import Hole, strengthen
+from tracefn import _containers, _core, _nest, _pickling
+from tracefn._arguments import Hole, leaves, strengthen
 from tracefn._core import Tensor
 from tracefn._dtypes import DType
 from tracefn._shape import TensorShape, TensorSpec
@@ -87,7 +87,26 @@ class UnsavableError(TypeError):
     """A value has no form in a SavedModel."""
 
 
-def encode(nest: Any, places: Iterator[int] | None = None) -> Structure:
+def _parts_to_save(nest: Any, is_result: bool) -> dict[Any, Any]:
+    """A file has only lists, tuples, dicts and named tuples, which take the place of the others.
+
+    A result may lose its plain attributes. An argument may not, as the trace would then serve
+    calls with other values.
+    """
+    parts = _nest.children(nest, expand=True, sort=False)
+    if parts is None or isinstance(nest, _nest.Composite):
+        raise UnsavableError(f"a SavedModel cannot hold {nest!r}")
+    name, items = _containers.class_of(nest).__name__, _nest.items(parts)
+    for key in sorted(parts.keys() - items.keys()):
+        if not is_result or any(isinstance(leaf, Hole) for _, leaf in leaves(parts[key])):
+            raise UnsavableError(f"a SavedModel cannot hold the attribute `{key}` of a {name}")
+    facts = _nest.facts(nest)
+    if not isinstance(nest, (Mapping, Sequence)) and any(x is not None for _, x in leaves(facts)):
+        raise UnsavableError(f"a SavedModel cannot hold a {name} that has {facts!r}")
+    return items
+
+
+def encode(nest: Any, places: Iterator[int] | None = None, is_result: bool = False) -> Structure:
     """A Hole becomes a spec, numbered in the order in which the extension meets tensors."""
     places = itertools.count() if places is None else places
     nest = strengthen(nest)
@@ -97,12 +116,11 @@ def encode(nest: Any, places: Iterator[int] | None = None) -> Structure:
         return _PLAIN[type(nest)], nest, (), ()
     if isinstance(nest, (Tensor, np.ndarray, np.generic)):
         return _Nest.TENSOR, _core.convert(nest), (), ()
-    parts = _nest.children(nest, expand=True, sort=False)
-    if parts is None or isinstance(nest, _nest.Composite):
-        raise UnsavableError(f"a SavedModel cannot hold {nest!r}")
-    encoded = [encode(part, places) for part in parts.values()]
-    if isinstance(nest, (list, tuple)) and not hasattr(nest, "_fields"):
-        return _Nest.LIST if isinstance(nest, list) else _Nest.TUPLE, None, (), encoded
+    parts = _parts_to_save(nest, is_result)
+    encoded = [encode(part, places, is_result) for part in parts.values()]
+    if isinstance(nest, (Sequence, _containers.Flattened)) and not hasattr(type(nest), "_fields"):
+        is_list = isinstance(nest, Sequence) and not isinstance(nest, tuple)
+        return _Nest.LIST if is_list else _Nest.TUPLE, None, (), encoded
     if not all(isinstance(key, str) for key in parts):
         raise UnsavableError(f"a SavedModel cannot hold a dict with the keys {list(parts)}")
     if isinstance(nest, Mapping):

@@ -9,7 +9,7 @@ from typing import Any
 
 from tracefn import _core, _nest
 from tracefn._arguments import Hole, Parameters
-from tracefn._concrete import ConcreteFunction
+from tracefn._concrete import ConcreteFunction, tensors_in
 from tracefn._core import Tensor
 from tracefn._function import BoundFunction, Function
 from tracefn._saving import records, tracking
@@ -21,13 +21,9 @@ DEFAULT_SIGNATURE = "serving_default"
 _Parameter = inspect.Parameter
 
 
-def _holes(concrete: ConcreteFunction) -> list[Hole]:
-    leaves = concrete._parameters.leaves(concrete._template)
-    return [leaf for _, leaf in leaves if isinstance(leaf, Hole)]
-
-
 def _input_names(concrete: ConcreteFunction) -> list[str]:
-    return getattr(concrete, "_keywords", None) or [h.spec.name or "" for h in _holes(concrete)]
+    holes = concrete._holes_with_paths()
+    return getattr(concrete, "_keywords", None) or [hole.spec.name or "" for _, hole in holes]
 
 
 def _output_names(concrete: ConcreteFunction) -> list[str] | None:
@@ -36,6 +32,7 @@ def _output_names(concrete: ConcreteFunction) -> list[str] | None:
     parts = _nest.children(outputs, expand=True)
     if parts is None:
         parts = {0: outputs}
+    parts = {k: v for k, v in parts.items() if type(k) is not _nest.Attribute or tensors_in(v)}
     if not parts or not all(isinstance(part, Tensor) for part in parts.values()):
         return None
     return [key if isinstance(key, str) else f"output_{i}" for i, key in enumerate(parts)]
@@ -145,7 +142,7 @@ class _Saver:
     def _add_trace(self, concrete: ConcreteFunction) -> int:
         if id(concrete) not in self._numbers:
             inputs = records.encode(tuple(concrete._template))
-            outputs = records.encode(_with_holes(concrete._outputs))
+            outputs = records.encode(concrete._output_template(), is_result=True)
             self._check_variables(concrete)
             self._numbers[id(concrete)] = len(self.traces)
             self.traces.append((inputs, outputs, concrete._trace))
@@ -189,15 +186,6 @@ class _Saver:
             )
         self._check_variables(concrete)
         return name, concrete._trace, _input_names(concrete), outputs
-
-
-def _with_holes(outputs: Any) -> Any:
-    parts = _nest.children(outputs, expand=True)
-    if parts is None:
-        return None if outputs is None else Hole(_core.spec_of(outputs))
-    if isinstance(outputs, _nest.Composite):
-        raise UnsavableError(f"a SavedModel cannot hold a {type(outputs).__name__}")
-    return _nest.rebuild(outputs, {key: _with_holes(part) for key, part in parts.items()})
 
 
 def save(root: Any, folder: bytes, signatures: Any) -> None:

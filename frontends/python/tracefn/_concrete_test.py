@@ -1,0 +1,112 @@
+import gc
+import pickle
+
+import numpy as np
+import pytest
+
+import tracefn as tf
+
+ONE, TWO, THREE = (tf.constant(x) for x in (1.0, 2.0, 3.0))
+SCALAR = tf.TensorSpec([])
+
+
+def trace(function, *args, **kwargs):
+    return tf.function(function).get_concrete_function(*args, **kwargs)
+
+
+def test_flat_tensors_come_in_the_order_of_flatten():
+    f = trace(
+        lambda x, k, *, z, y: [x["a"], x["b"][0], k, y, z], {"b": [ONE], "a": ONE}, 9, z=ONE, y=ONE
+    )
+    four = tf.constant(4.0)
+    for result in (
+        f(ONE, TWO, THREE, four),
+        f(ONE, np.float32(2), z=4, y=3),
+        f(x_a=1, x_b_0=2, y=3, z=4),
+        f(x=ONE, x_1=TWO, y=THREE, z=four),
+    ):
+        assert list(map(float, result)) == [1, 2, 9, 3, 4]
+    with pytest.raises(TypeError, match="must fit"):
+        f(ONE, TWO, THREE, tf.ones([2]))
+
+
+def test_python_arguments_may_be_left_out():
+    f = trace(lambda k, x, name, y: k * x - y, 2.0, ONE, "n", tf.TensorSpec([], name="last"))
+    assert [float(r) for r in (f(THREE, ONE), f(THREE, last=ONE), f(2, THREE, y=ONE))] == [5] * 3
+    with pytest.raises(TypeError, match="missing"):
+        f(2.0, ONE)
+
+
+@pytest.mark.parametrize("keeps_first", [False, True])
+def test_another_variable_is_read_written_and_differentiated(keeps_first):
+    first = tf.Variable(1.0)
+    function = tf.function(lambda p, x: p["v"].assign_add(x) * p["v"])
+    f = function.get_concrete_function({"v": first}, SCALAR)
+    if not keeps_first:
+        del first
+    for start in range(10):
+        v = tf.Variable(float(start))
+        with tf.GradientTape() as tape:
+            y = f({"v": v}, ONE)
+        assert [float(x) for x in (v, y, tape.gradient(y, v))] == [
+            start + 1,
+            (start + 1) ** 2,
+            2 * start + 2,
+        ]
+        assert float(f(v, TWO)) == (start + 3) ** 2
+        del v, tape, y
+    assert float(f(x=ONE)) == 4 and function.experimental_get_tracing_count() == 1
+    assert float(tf.function(lambda w: f({"v": w}, ONE))(tf.Variable(4.0))) == 25
+
+
+def test_a_variable_that_is_also_captured_or_passed_twice():
+    a, b = tf.Variable(1.0), tf.Variable(2.0)
+    f = trace(lambda v, w: 100 * v + 10 * w + a, a, a)
+    assert [float(f(*pair)) for pair in ((a, a), (b, a), (a, b), (b, b))] == [111, 211, 121, 221]
+
+
+def test_a_variable_must_have_the_dtype():
+    f = trace(lambda v: v + 1, tf.Variable(1.0))
+    for wrong in (ONE, tf.Variable(1)):
+        with pytest.raises(TypeError, match="`v` must be a variable of float32"):
+            f(wrong)
+
+
+def test_an_unpickled_one_refuses_another_variable():
+    v = tf.Variable(1.0)
+    f, w = pickle.loads(pickle.dumps((trace(lambda v: v + 1, v), v)))
+    assert float(f(w)) == 2
+    with pytest.raises(TypeError, match="only the variables that came with it"):
+        f(v)
+
+
+class Thing:
+    def __init__(self, rate):
+        self.rate = rate
+
+
+def test_an_object_is_never_taken_for_one_that_died():
+    f = trace(lambda thing, x: thing.rate * x, Thing(2.0), ONE)
+    gc.collect()
+    for _ in range(20):
+        with pytest.raises(TypeError, match="no longer exists"):
+            f(Thing(3.0), ONE)
+    assert float(f(x=ONE)) == 2
+
+
+def test_an_object_that_is_passed_is_read_again():
+    thing = Thing(2.0)
+    f = trace(lambda t, x: t.rate * x, thing, ONE)
+    thing.rate = 3.0
+    assert (float(f(thing, ONE)), float(f(x=ONE))) == (3, 2)
+
+
+def test_the_names_of_specs_hold_whatever_was_traced_before():
+    f = tf.function(lambda x: x + 1)
+    f(ONE)
+    traces = [
+        f.get_concrete_function(tf.TensorSpec([], name=name)) for name in ("a", "b", None, "a")
+    ]
+    assert [each.inputs[0].name for each in traces] == ["a:0", "b:0", "x:0", "a:0"]
+    assert traces[0] is traces[3] and traces[2] is f.get_concrete_function(ONE)
+    assert float(traces[1](b=ONE)) == float(traces[1](ONE)) == 2

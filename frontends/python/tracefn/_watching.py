@@ -1,0 +1,202 @@
+"""Finds the attributes of its arguments that traced code reads, so that a call can check them.
+
+An object that is no nest is passed as it is. Only the attributes that were read count, so a step
+counter or a log beside them costs no trace. To see the reads, the object's class has a
+`__getattribute__` for as long as the code runs.
+"""
+
+from __future__ import annotations
+
+import enum
+import os
+import sys
+import threading
+import types
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tracefn import _arguments, _containers, _core, _nest, _trace_types, _writes
+from tracefn._nest import Attribute
+
+# An object or a weak reference to it, and an attribute's name. None is for the number of them.
+Read = tuple[Any, str | None]
+
+_READ_EVERYTHING = frozenset({"__dict__", "__reduce_ex__"})
+_HOLD_SETTINGS = frozenset({"argparse", "optparse"})  # Among Python's own modules.
+_MISSING = object()
+
+
+class _Thread(threading.local):
+    watches: tuple[Watch, ...] = ()
+
+
+_thread = _Thread()
+
+
+def _is_own(module: str) -> bool:
+    return module.startswith("tracefn.") and not module.endswith(("_test", "_testing"))
+
+
+def _has_state(value: Any) -> bool:
+    """Whether its attributes are the user's, and not the workings of Python or of tracefn."""
+    if isinstance(value, (type, enum.Enum, _core.VariableBase, _core.Tensor, _core.Dispatcher)):
+        return False
+    module = str(type(value).__module__)
+    if _is_own(module):
+        return isinstance(value, _nest.Opaque)
+    return module in _HOLD_SETTINGS or module.partition(".")[0] not in sys.stdlib_module_names
+
+
+class _Hook:
+    """The `__getattribute__` of a class that has watched objects. It changes no result."""
+
+    _lock = threading.RLock()
+
+    def __init__(self, kind: type) -> None:
+        self._own = vars(kind).get("__getattribute__")
+        self._users = 0
+        usual: Any = kind.__getattribute__
+
+        def read(instance: Any, name: str) -> Any:
+            if _thread.watches and not (
+                name == "__dict__" and _is_own(sys._getframe(1).f_globals.get("__name__", ""))
+            ):
+                for watch in _thread.watches:
+                    watch.note(instance, name)
+            return usual(instance, name)
+
+        self._read = read
+
+    # It is no plain function, so that nothing takes it for a method that the user wrote.
+    def __get__(self, instance: Any, owner: type | None = None) -> Callable[..., Any]:
+        return self._read if instance is None else types.MethodType(self._read, instance)
+
+    @classmethod
+    def install(cls, kind: type) -> None:
+        """Raises TypeError if the class cannot be changed."""
+        with cls._lock:
+            hook = vars(kind).get("__getattribute__")
+            if not isinstance(hook, cls):
+                type.__setattr__(kind, "__getattribute__", hook := cls(kind))
+            hook._users += 1
+
+    @classmethod
+    def remove(cls, kind: type) -> None:
+        with cls._lock:
+            hook = vars(kind)["__getattribute__"]
+            hook._users -= 1
+            if hook._users == 0 and hook._own is None:
+                type.__delattr__(kind, "__getattribute__")
+            elif hook._users == 0:
+                type.__setattr__(kind, "__getattribute__", hook._own)
+
+
+os.register_at_fork(after_in_child=lambda: setattr(_Hook, "_lock", threading.RLock()))
+
+
+def _owner(read: Read) -> Any:
+    return read[0]() if isinstance(read[0], weakref.ref) else read[0]
+
+
+def _is_computed_by(kind: type, name: str) -> bool:
+    """Whether the class has a method or a property of this name, whose own reads are seen."""
+    found = next((vars(base)[name] for base in kind.__mro__ if name in vars(base)), None)
+    return hasattr(type(found), "__get__") and not isinstance(found, types.MemberDescriptorType)
+
+
+class Watch:
+    """The reads of one run of the traced code, on this thread, while it is entered."""
+
+    def __init__(self) -> None:
+        self.reads: list[Read] = []
+        self.values: list[tuple[str, bytes]] = []  # For each read a label, and the value's key.
+        self.objects: list[Any] = []  # All whose addresses are in those keys.
+        self.snapshot = _writes.Snapshot()
+        self._watched: dict[int, tuple[Any, _writes.Contents, set[str | None]]] = {}
+        self._hooked: set[type] = set()
+
+    def __enter__(self) -> Watch:
+        _thread.watches = (*_thread.watches, self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _thread.watches = _thread.watches[:-1]
+        while self._hooked:
+            _Hook.remove(self._hooked.pop())
+
+    def add(self, nest: Any) -> list[Any]:
+        """Watches the objects in `nest`. Returns all its leaves that are not plain values."""
+        if type(nest) in _arguments.PLAIN:
+            return []
+        nest = _trace_types.as_nest(nest)
+        parts = _arguments.children(nest)
+        if parts is not None:
+            inside = (*parts.values(), _nest.facts(nest), *_nest.items(parts))
+            return [leaf for part in inside for leaf in self.add(part)]
+        owner = nest.__self__ if isinstance(nest, types.MethodType) else nest
+        if _has_state(owner) and not _containers.is_array_class(type(owner)):
+            self._watch(owner)
+        return [nest]
+
+    def repeat(self, reads: Sequence[Read]) -> None:
+        """Takes over the reads of earlier traces, so that one list serves them and this one."""
+        for read in reads:
+            if (owner := _owner(read)) is not None:
+                self._watch(owner)
+                self.note(owner, read[1])
+
+    def _watch(self, owner: Any) -> None:
+        if id(owner) in self._watched:
+            return
+        before = self.snapshot.add_alone((_arguments.weaken(owner),), owner)
+        self._watched[id(owner)] = owner, before, set()
+        if type(owner) not in self._hooked:
+            try:
+                _Hook.install(type(owner))
+                self._hooked.add(type(owner))
+            except TypeError:
+                self.note(owner, "__dict__")
+
+    def note(self, owner: Any, name: str | None) -> None:
+        """Call this before an attribute is read."""
+        if id(owner) not in self._watched or name in self._watched[id(owner)][2]:
+            return
+        _, before, seen = self._watched[id(owner)]
+        seen.add(name)
+        if name in _READ_EVERYTHING:
+            for each in (*(key.name for key in before if type(key) is Attribute), None):
+                self.note(owner, each)
+        elif name is None:
+            if type(owner).__dictoffset__:
+                self._add_read(owner, None, None)
+        elif Attribute(name) in before or not _is_computed_by(type(owner), name):
+            value = before.get(Attribute(name), _MISSING)
+            # The code does not depend on the old value of what it has set itself.
+            is_old = _containers.attributes(owner).get(name, _MISSING) is value
+            if is_old and not name.startswith("_tracefn_"):
+                self._add_read(
+                    owner, name, getattr(type(owner), name, None) if value is _MISSING else value
+                )
+
+    def _add_read(self, owner: Any, name: str | None, value: Any) -> None:
+        try:
+            read: Read = weakref.ref(owner), name
+        except TypeError:
+            read = owner, name
+        try:
+            key = _core.encode_reads((read,))
+        except RecursionError:  # A container that holds itself has no key.
+            return
+        self.reads.append(read)
+        self.values.append((f"{type(owner).__name__}.{name or '__dict__'}", key))
+        self.objects += self.add(value)
+        if name is not None:
+            self.snapshot.add((_arguments.weaken(owner), Attribute(name)), value)
+
+
+def pass_on(reads: Sequence[Read]) -> None:
+    """Tells the traces that this thread is making of the reads of a trace that they call."""
+    for watch in _thread.watches:
+        for read in reads:
+            watch.note(_owner(read), read[1])

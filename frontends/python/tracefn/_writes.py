@@ -1,0 +1,351 @@
+"""What traced code changes in its arguments, and how each call makes the same changes.
+
+A change is found by comparing a container before and after the code ran. A path leads to the
+container from an argument's name, or from an object, so that a later call can find its own.
+"""
+
+from __future__ import annotations
+
+import collections
+import types
+from collections.abc import Callable, Iterator, Mapping, MutableMapping, MutableSequence, Sequence
+from typing import Any, NamedTuple
+
+from tracefn import _arguments, _containers, _core, _nest, _pickling
+from tracefn._nest import Attribute, Path
+from tracefn._number import Number
+from tracefn._staging import context as staging
+from tracefn._staging.forms import Rows
+
+Contents = dict[Any, Any]
+
+_MUTABLE = (collections.deque, collections.OrderedDict, dict, list, set, bytearray)
+_ANY_DEPTH = 2**30
+
+
+def _contents(node: Any) -> Contents:
+    """What is stored in `node` itself. The items of a UserDict are in one of its attributes."""
+    if isinstance(node, (set, bytearray, tuple)):
+        items = dict(enumerate(tuple.__iter__(node) if isinstance(node, tuple) else node))
+    elif isinstance(node, (*_MUTABLE, types.MappingProxyType)):
+        items = _nest.children(node, sort=False) or {}
+    else:
+        items = {}
+    return items | {Attribute(name): part for name, part in _containers.attributes(node).items()}
+
+
+def _is_container(node: Any) -> bool:
+    return isinstance(node, (set, bytearray)) or _nest.children(node, expand=True) is not None
+
+
+def _is_computed(leaf: Any) -> bool:
+    """Whether only a run of the graph tells its value."""
+    return _core.is_symbolic(leaf) or isinstance(leaf, (Number, staging.Unusable))
+
+
+class _Edit(NamedTuple):
+    """Takes one container from one state to another."""
+
+    clears: bool  # Whether all items go, before those in `stored` come.
+    removed: Sequence[Any]
+    stored: Contents
+
+    @classmethod
+    def between(cls, node: Any, before: Contents, after: Contents) -> _Edit | None:
+        removed = [key for key in before if key not in after]
+        stored = {k: v for k, v in after.items() if k not in before or before[k] is not v}
+        old, new = list(_nest.items(before)), _nest.items(after)
+        if isinstance(node, Mapping):
+            kept = [key for key in old if key in new]
+            clears = list(new)[: len(kept)] != kept
+        else:
+            clears = len(old) != len(new) or bool(_nest.items(stored))
+        if clears:
+            return cls(True, [key for key in removed if type(key) is Attribute], new | stored)
+        return cls(False, removed, stored) if removed or stored else None
+
+    def apply(self, node: Any) -> None:
+        """The methods of a subclass have run while tracing, and so do not run here."""
+        base: Any = next((each for each in _MUTABLE if isinstance(node, each)), type(node))
+        items = _nest.items(self.stored)
+        if self.clears and isinstance(node, (MutableMapping, MutableSequence, set)):
+            base.clear(node)
+        if isinstance(node, MutableMapping):
+            for key in self.removed:
+                if type(key) is not Attribute and key in node:
+                    base.__delitem__(node, key)
+            for key, value in items.items():
+                base.__setitem__(node, key, value)
+        elif isinstance(node, MutableSequence):
+            base.extend(node, items.values())
+        elif isinstance(node, set):
+            set.update(node, items.values())
+        if self.has_attributes():
+            gone = {key.name for key in self.removed if type(key) is Attribute}
+            kept = {k: v for k, v in _containers.attributes(node).items() if k not in gone}
+            stored = {key.name: v for key, v in self.stored.items() if type(key) is Attribute}
+            _containers.set_attributes(node, kept | stored)
+
+    def has_attributes(self) -> bool:
+        return any(type(key) is Attribute for key in (*self.removed, *self.stored))
+
+
+class Snapshot:
+    """Containers as they were before the traced code ran."""
+
+    def __init__(self) -> None:
+        self._containers: dict[int, tuple[Any, Path, Contents]] = {}
+        self.places: dict[int, Path] = {}  # Of each container and each part, by its id.
+
+    def add(self, path: Path, node: Any) -> None:
+        """Takes in `node` and all the containers in it."""
+        if id(node) not in self._containers and _is_container(node):
+            before = self.add_alone(path, node)
+            for key, part in before.items():
+                self.add((*path, key), part)
+        if type(node) not in _arguments.PLAIN:
+            self.places.setdefault(id(node), path)
+
+    def add_alone(self, path: Path, node: Any) -> Contents:
+        """Takes in a container or an object, but not its parts, which it returns."""
+        return self._containers.setdefault(id(node), (node, path, _contents(node)))[2]
+
+    def paths(self) -> list[Path]:
+        """Those of the containers that can change."""
+        return [path for node, path, _ in self._containers.values() if type(node) is not tuple]
+
+    def edits(self) -> Iterator[tuple[Any, Path, _Edit]]:
+        """Each container that has changed since."""
+        for node, path, before in list(self._containers.values()):
+            if edit := _Edit.between(node, before, _contents(node)):
+                yield node, path, edit
+
+    def restore(self, node: Any, keys: Sequence[Any] | None = None) -> None:
+        """Takes back the changes to a container, or just to some attributes."""
+        now, before = _contents(node), self._containers[id(node)][2]
+        if keys is not None:
+            before = {k: v for k, v in now.items() if k not in keys} | {
+                key: before[key] for key in keys if key in before
+            }
+        if edit := _Edit.between(node, now, before):
+            edit.apply(node)
+
+
+# Where a stored value comes from, as a kind and its fields:
+#   "fixed", value        It is the same in each call.
+#   "result", number      The graph computes it.
+#   "moved", path         It was elsewhere in the arguments.
+#   "made", nest, parts   It is a new container like `nest`, with a Source for each part.
+#   "rows", number, ...   It is any number of a list's items, which that result holds. Their dtype
+#                         and shape follow, and their class if they are Python's numbers.
+Source = tuple[Any, ...]
+
+
+@_pickling.restores("writes")
+class Writes:
+    """The changes that one trace makes."""
+
+    def __init__(self, changes: Sequence[tuple[Any, ...]], containers: Sequence[Path]) -> None:
+        # A path, and a Source for the whole of a composite or else the fields of an _Edit that
+        # stores Sources.
+        self._changes = changes
+        self._containers = containers
+
+    def __reduce__(self) -> _pickling.Reduced:
+        changes = [((_arguments.strengthen(p[0]), *p[1:]), *rest) for p, *rest in self._changes]
+        return _pickling.reduced("writes", changes, self._containers)
+
+    def prepare(self, name: str, arguments: Mapping[str, Any]) -> Callable[[Sequence[Any]], None]:
+        """A function that makes the changes, given the graph's results for them.
+
+        All that can fail does so here, before the graph has had any effect.
+        """
+        find = _Finder(name, arguments)
+        targets = [find(path) for path, *_ in self._changes]
+        if len(self._containers) > 1:
+            self._check_distinct(find, set(map(id, targets)))
+        steps = [
+            _step(find, target, *change)
+            for target, change in zip(targets, self._changes, strict=True)
+            if target is not None
+        ]
+
+        def finish(results: Sequence[Any]) -> None:
+            for step in steps:
+                step(results)
+
+        return finish
+
+    def _check_distinct(self, find: _Finder, changed: set[int]) -> None:
+        first: dict[int, Path] = {}
+        for path in self._containers:
+            node = find(path)
+            if id(node) in changed and first.setdefault(id(node), path) != path:
+                one, other = (_arguments.path_name(each) for each in (first[id(node)], path))
+                raise TypeError(
+                    f"{find.name}() changes an argument, and `{one}` and `{other}` are the same "
+                    f"{type(node).__name__}, which a trace takes for two. Pass it once, or pass "
+                    "a copy."
+                )
+
+
+class _Finder:
+    """Follows paths through the arguments of one call, before any has changed."""
+
+    def __init__(self, name: str, arguments: Mapping[str, Any]) -> None:
+        self.name = name
+        self._arguments = arguments
+        self._seen: dict[int, Contents] = {}
+
+    def __call__(self, path: Path) -> Any:
+        root = path[0]
+        node = self._arguments[root] if type(root) is str else _arguments.strengthen(root)
+        for key in path[1:] if node is not None else ():
+            if type(node) in (dict, list, tuple) and type(key) is not Attribute:
+                parts = node
+            elif (parts := self._seen.get(id(node))) is None:
+                # To fit a signature, the code may have got a dict or a list in place of `node`.
+                parts = self._seen[id(node)] = (_nest.children(node) or {}) | _contents(node)
+            try:
+                node = parts[key]
+            except (LookupError, TypeError):
+                raise _cannot_change(self.name, path, node) from None
+        return node
+
+
+def _cannot_change(name: str, path: Path, node: Any) -> TypeError:
+    return TypeError(
+        f"{name}() changes its argument `{_arguments.path_name(path)}`, but gets a "
+        f"{type(node).__name__} in place of the class that it was traced with. Pass that class."
+    )
+
+
+def _step(find: _Finder, target: Any, path: Path, *change: Any) -> Callable[[Any], None]:
+    if isinstance(target, _nest.Composite):
+        whole = _getter(find, change[0])
+        return lambda results: _containers.set_attributes(
+            staging.changing(target), _containers.attributes(whole(results))
+        )
+    edit = _Edit(*change)
+    if type(target) in (dict, list, tuple) and edit.has_attributes():
+        raise _cannot_change(find.name, path, target)
+    stored = _getter_of_parts(find, edit.stored)
+    return lambda results: _Edit(edit.clears, edit.removed, stored(results)).apply(
+        staging.changing(target)
+    )
+
+
+def _getter(find: _Finder, source: Source) -> Callable[[Sequence[Any]], Any]:
+    kind, *fields = source
+    if kind == "result":
+        return lambda results: results[fields[0]]
+    if kind == "made":
+        parts = _getter_of_parts(find, fields[1])
+        return lambda results: _nest.rebuild(fields[0], parts(results))
+    if kind == "rows":
+        if _core.is_tracing():
+            raise TypeError(
+                f"{find.name}() grows a list among its arguments under a tensor condition or loop, "
+                "which it cannot hand back to another trace. Have it change a copy, and return that."
+            )
+        return lambda results: _rows(results[fields[0]], *fields[1:])
+    if kind == "moved":
+        value = find(fields[0])
+        return lambda _: value
+    return lambda _: _arguments.own_copy(fields[0])
+
+
+def _getter_of_parts(find: _Finder, sources: Contents) -> Callable[[Sequence[Any]], Contents]:
+    getters = {key: _getter(find, source) for key, source in sources.items()}
+
+    def get(results: Sequence[Any]) -> Contents:
+        parts = {}
+        for key, getter in getters.items():
+            if sources[key][0] == "rows":
+                parts.update({(key, i): row for i, row in enumerate(getter(results))})
+            else:
+                parts[key] = getter(results)
+        return parts
+
+    return get
+
+
+def _rows(flow: Any, dtype: Any, shape: Any, kind: type | None) -> list[Any]:
+    array = _core.TensorArray.over(flow, dtype, True, False, shape)
+    rows = [array.read(i) for i in range(int(array.size()))]
+    return rows if kind is None else [kind(row) for row in rows]
+
+
+class _Recorder:
+    """Finds the Source of each value that was stored."""
+
+    def __init__(self, name: str, places: Mapping[int, Path]) -> None:
+        self._name = name
+        self._places = places
+        self.tensors: list[Any] = []
+
+    def change(self, node: Any, path: Path, edit: _Edit) -> tuple[Any, ...]:
+        if isinstance(node, _nest.Composite):
+            return path, self._made(node, path)
+        stored = {key: self._source(value, path) for key, value in edit.stored.items()}
+        return path, edit.clears, edit.removed, stored
+
+    def _source(self, value: Any, path: Path) -> Source:
+        if id(value) in self._places:
+            return "moved", self._places[id(value)]
+        if type(value) is Rows and value.element.dtype is not None:
+            self.tensors.append(value.flow)
+            element = value.element
+            return "rows", len(self.tensors) - 1, element.dtype, element.shape, element.kind
+        if isinstance(value, staging.Unusable):
+            raise staging.StagingError(
+                f"`{self._name}` changes its argument `{_arguments.path_name(path)}` so that what "
+                "it holds depends on a tensor condition or loop, which a call cannot hand back. "
+                "Change a copy of it, or give it the same items on every path."
+            )
+        if _is_computed(value):
+            self.tensors.append(_core.convert(value))
+            return "result", len(self.tensors) - 1
+        is_nest = _nest.children(value, expand=True) is not None
+        return self._made(value, path) if is_nest else ("fixed", value)
+
+    def _made(self, nest: Any, path: Path) -> Source:
+        parts = _nest.children(nest, expand=True, sort=False) or {}
+        shell = _nest.stand_in(nest, dict.fromkeys(parts))
+        return "made", shell, {key: self._source(part, path) for key, part in parts.items()}
+
+
+def _computed_leaves(value: Any) -> list[Any]:
+    return [leaf for _, leaf in _nest.leaves_with_paths(value, expand=True) if _is_computed(leaf)]
+
+
+def _is_out_of_reach(leaf: Any) -> bool:
+    if _core.is_symbolic(leaf):
+        return not _core.is_within(leaf, _ANY_DEPTH)
+    return isinstance(leaf, staging.Unusable)
+
+
+def record(name: str, copies: Snapshot, objects: Snapshot) -> tuple[Writes | None, list[Any]]:
+    """The changes that the code has made, if any, and the tensors that it has stored.
+
+    `copies` has the containers that it got in place of the caller's. `objects` has the caller's
+    own, in which no symbolic tensor is left behind.
+    """
+    recorder = _Recorder(name, copies.places)
+    edited = list(copies.edits())
+    changes = [recorder.change(*each) for each in edited]
+    for node, path, edit in objects.edits():
+        computed = {key: _computed_leaves(value) for key, value in edit.stored.items()}
+        # What an inner trace has left there is as it is without this one: an error to use.
+        lost = {key for key in computed if any(map(_is_out_of_reach, computed[key]))}
+        if lost and edit.clears:
+            continue
+        stored = {key: value for key, value in edit.stored.items() if key not in lost}
+        if stored or edit.removed or edit.clears:
+            changes.append(recorder.change(node, path, edit._replace(stored=stored)))
+        if symbolic := [key for key in stored if computed[key]]:
+            objects.restore(node, None if edit.clears else symbolic)
+    # A copy may share a container with the caller, and the call is yet to change that.
+    for node, _, _ in edited:
+        copies.restore(node)
+    return Writes(changes, copies.paths()) if changes else None, recorder.tensors
