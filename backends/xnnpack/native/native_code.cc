@@ -46,7 +46,9 @@ std::vector<std::pair<ElementFn, ElementOp>> InlinedFunctions() {
   for (tfn_dtype dtype : {TFN_INT32, TFN_INT64}) {
     for (tfn_op op : {TFN_OP_ADD, TFN_OP_SUB, TFN_OP_MUL}) add(op, dtype);
     for (tfn_op op = TFN_OP_AND; op <= TFN_OP_LE; ++op) add(op, dtype);
+    add(TFN_OP_SELECT, dtype);  // Floats of that size have the same function.
   }
+  for (tfn_op op : {TFN_OP_AND, TFN_OP_OR}) add(op, TFN_BOOL);
   for (tfn_dtype dtype : {TFN_FLOAT32, TFN_FLOAT64}) {
     for (tfn_op op = TFN_OP_ADD; op <= TFN_OP_DIV; ++op) add(op, dtype);
   }
@@ -128,6 +130,8 @@ class Generator final : public NativeCode, private Emitter {
         inlined_, step.fn, &std::pair<ElementFn, ElementOp>::first);
     if (inlined != inlined_.end()) {
       const ElementOp& op = inlined->second;
+      if (op.op == TFN_OP_SELECT) return EmitSelect(step, op);
+      if (op.operand == TFN_BOOL) return EmitLogic(step, op);
       return sdk::IsFloat(op.operand) ? EmitFloat(step, op, before)
                                       : EmitInteger(step, op, before);
     }
@@ -197,6 +201,24 @@ class Generator final : public NativeCode, private Emitter {
     if (op.op == TFN_OP_NE) setne(result);
     if (op.op == TFN_OP_LT) setl(result);
     if (op.op == TFN_OP_LE) setle(result);
+  }
+
+  void EmitSelect(const Step& step, const ElementOp& op) {
+    if (step.n != 1) return EmitCall(step);
+    const int64_t size = sdk::DTypeSize(op.operand);
+    LoadInteger(rax, step.operand(2), size);
+    LoadInteger(rcx, step.operand(3), size);
+    cmp(byte[Locate(step.operand(1), rdx)], 0);
+    cmove(rax, rcx);
+    mov(ptr[Locate(step.operand(0), rdx)],
+        rax.changeBit(8 * static_cast<int>(size)));
+  }
+
+  void EmitLogic(const Step& step, const ElementOp& op) {
+    movzx(eax, byte[Locate(step.operand(1), rax)]);
+    const Xbyak::Address y = byte[Locate(step.operand(2), rdx)];
+    op.op == TFN_OP_AND ? and_(al, y) : or_(al, y);
+    mov(byte[Locate(step.operand(0), rdx)], al);
   }
 
   void EmitFloat(const Step& step, const ElementOp& op, Held before) {

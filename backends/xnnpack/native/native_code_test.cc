@@ -98,6 +98,19 @@ class RandomSteps {
       if (Below(8) == 0)
         return CopyStep(Cell(type), Source(type),
                         tracefn::sdk::DTypeSize(dtype));
+      if (Below(8) == 0) {
+        return {FindElementFn({TFN_OP_SELECT, dtype, dtype, 0, true}),
+                1,
+                Cell(type),
+                Source(4),
+                Source(type),
+                Source(type)};
+      }
+      if (Below(8) == 0) {
+        const tfn_op logic = TFN_OP_AND + Below(3);
+        return {FindElementFn({logic, TFN_BOOL, TFN_BOOL, 0, true}), 1, Cell(4),
+                Source(4), Source(4)};
+      }
       const tfn_op op = TFN_OP_ADD + Below(TFN_OP_LE - TFN_OP_ADD + 1);
       const bool compares = IsComparison(op);
       if (ElementFn fn = FindElementFn(
