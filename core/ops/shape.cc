@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/ops/effects.h"
 #include "core/ops/op_kit.h"
 
 namespace tfn {
@@ -155,6 +156,16 @@ Value SizesOr(std::string_view op, const Value& x, DType dtype, DimsView shape,
   return op == "Rank" ? Apply(op, {x}) : Apply(op, {x}, {{"out_type", dtype}});
 }
 
+// An EnsureShape that checks even if nothing uses its result. An assertion that
+// always holds is that use: it costs nothing, and TensorFlow keeps it too.
+Value CheckedShape(const Value& x, const PartialShape& shape) {
+  Value checked = EnsureShape(x, shape);
+  if (!checked.is_symbolic() || shape.Covers(x.shape())) return checked;
+  TFN_RETURN_IF_ERROR(
+      Assert(Constant(Tensor::Scalar(true)), {checked}).status());
+  return checked;
+}
+
 void DefineIdentities() {
   RegisterOp({
       .name = "Const",
@@ -285,7 +296,7 @@ const Registration kRegistration([] {
   });
   RegisterBuilder("identity", Identity);
   RegisterBuilder("stop_gradient", StopGradient);
-  RegisterBuilder("ensure_shape", EnsureShape);
+  RegisterBuilder("ensure_shape", CheckedShape);
   RegisterBuilder("shape", Shape);
   RegisterBuilder("size", Size);
   RegisterBuilder("rank", Rank);
