@@ -219,6 +219,9 @@ int Graph::InputBehind(Edge edge) const {
   while (passes_through(node(edge.node)))
     edge = node(edge.node).inputs[edge.index];
   if (node(edge.node).op != &kPlaceholder) return -1;
+  // A trace adds its arguments first, so most inputs need no search.
+  if (edge.node < std::ssize(inputs_) && inputs_[edge.node] == edge)
+    return edge.node;
   return static_cast<int>(std::ranges::find(inputs_, edge) - inputs_.begin());
 }
 
