@@ -61,6 +61,24 @@ absl::StatusOr<Values> CallHost(HostFunctionPtr function, ValueSpan inputs,
 absl::Status CheckResults(const HostFunction& function,
                           absl::Span<const Tensor> results);
 
+// A graph stops at a node that fails, and has no handlers. The rest of this
+// file is for a frontend whose language has them.
+
+// The first of the nodes from `begin` up to `end`, or of those in their graphs,
+// that some data or some unknown size may make fail; or null.
+const Node* FirstFailable(const Graph& graph, int32_t begin, int32_t end,
+                          absl::FunctionRef<bool(const Node&)> is_exempt);
+
+// The first node from `begin` on that writes a variable, prints or calls a host
+// function, itself or in one of its graphs; or null.
+const Node* FirstVisibleEffect(const Graph& graph, int32_t begin);
+
+// Has `hook` called just before any trace gets such a node, so that checks that
+// were put off can come first. Set it before any call is made.
+void SetEffectHook(absl::Status (*hook)());
+// Calls the hook, if a node of `op` with these attributes would be such a node.
+absl::Status AnnounceEffect(const OpDef& op, NamedAttrs attrs);
+
 }  // namespace tfn
 
 #endif  // CORE_TRACE_CONTROL_FLOW_H_

@@ -8,6 +8,7 @@
 #include "core/runtime/inspect/profiler.h"
 #include "core/runtime/runner/runner.h"
 #include "core/tensor/elements.h"
+#include "core/trace/control_flow.h"
 #include "core/trace/recorder.h"
 #include "core/trace/trace.h"
 
@@ -98,8 +99,10 @@ absl::Status StatusOf(ValueSpan values) {
 
 absl::StatusOr<Values> ApplyUnrecorded(const OpDef& op, ValueSpan inputs,
                                        NamedAttrs attrs) {
-  if (Trace* const trace = Trace::Current())
+  if (Trace* const trace = Trace::Current()) {
+    TFN_RETURN_IF_ERROR(AnnounceEffect(op, attrs));
     return trace->AddNode(op, inputs, attrs);
+  }
   Values outputs;
   TFN_RETURN_IF_ERROR(RunAtOnce(op, inputs, attrs, [&](Tensor output) {
     outputs.emplace_back(std::move(output));

@@ -5,11 +5,14 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
+#include <algorithm>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "core/ops/array.h"
 #include "core/ops/effects.h"
 #include "frontends/python/native/convert.h"
 #include "frontends/python/native/module.h"
@@ -17,6 +20,11 @@
 
 namespace tfn::python {
 namespace {
+
+// The names of the nodes that AutoGraph adds by itself, and that fail nowhere
+// that eager code would.
+constexpr std::string_view kLoopItem = "loop_item";
+constexpr std::string_view kOverflowCheck = "overflow_check";
 
 // A child of the current trace, which Python may enter several times.
 class ChildTrace {
@@ -43,6 +51,18 @@ class ChildTrace {
           "the loop. Assign it to a variable that the loop carries."));
     }
     return trace_->AddArgument(spec, std::move(name));
+  }
+
+  // Whether a node so far may write the variable.
+  bool MayWrite(const Value& handle) const {
+    const Graph& graph = *trace_->graph();
+    if (graph.effect() != Effect::kWrites) return false;
+    if (!FindHostCalls(graph).empty()) return true;
+    const Edge edge = Take(trace_->Resolve(handle));
+    return std::ranges::any_of(graph.nodes(), [&](const Node& node) {
+      return node.effect == Effect::kWrites &&
+             std::ranges::find(node.inputs, edge) != node.inputs.end();
+    });
   }
 
   // For the function that finishes its graph.
@@ -99,6 +119,10 @@ void BindTraces(nb::module_& module) {
              const Value* value = AsValue(tensor.ptr());
              return value != nullptr && value->graph() == self.trace().graph();
            })
+      .def("may_write",
+           [](const ChildTrace& self, nb::handle handle) {
+             return self.MayWrite(Convert(handle.ptr()));
+           })
       .def_prop_ro("has_effects", [](const ChildTrace& self) {
         return self.trace().graph()->effect() == Effect::kWrites;
       });
@@ -152,10 +176,60 @@ void BindQueries(nb::module_& module) {
     }
     return WrapAll(operands);
   });
-  module.def("assert_at", [](std::string_view file, int line,
-                             nb::handle condition, nb::handle data) {
-    const OriginScope origin(SourceLine::Interned(file, line));
-    Check(Assert(Convert(condition.ptr()), ToValues(data)).status());
+}
+
+const Graph& CurrentGraph() {
+  if (Trace::Current() == nullptr) Raise(ValueError("nothing is being traced"));
+  return *Trace::Current()->graph();
+}
+
+nb::object OriginOf(const Node* node) {
+  if (node == nullptr) return nb::none();
+  return Text(node->origin.ToString());
+}
+
+// What _faults.py and autograph/_handlers.py need.
+void BindFailures(nb::module_& module) {
+  // A number that tells the current trace from other open ones, or 0 if there
+  // is none, and how many nodes it has.
+  module.def("position", [] {
+    const Trace* trace = Trace::Current();
+    return nb::make_tuple(reinterpret_cast<uintptr_t>(trace),
+                          trace != nullptr ? CurrentGraph().nodes().size() : 0);
+  });
+  module.def("first_failable", [](int32_t begin, int32_t end) {
+    const Graph& graph = CurrentGraph();
+    end = std::min(end, static_cast<int32_t>(graph.nodes().size()));
+    return OriginOf(FirstFailable(graph, begin, end, [](const Node& node) {
+      return node.origin.name == kLoopItem ||
+             node.origin.name == kOverflowCheck;
+    }));
+  });
+  module.def("first_visible_effect", [](int32_t begin) {
+    return OriginOf(FirstVisibleEffect(CurrentGraph(), begin));
+  });
+  // `tensor[index]`, for an index that is sure to be in range.
+  module.def("loop_item", [](nb::handle tensor, nb::handle index) {
+    const Value whole = Convert(tensor.ptr());
+    const Value position = Convert(index.ptr());
+    const OriginScope origin(OriginScope::CurrentSource(), kLoopItem);
+    return Wrap(GetItem(whole, position));
+  });
+  module.def("assert_at",
+             [](std::string_view file, int line, nb::handle condition,
+                nb::handle data, bool is_overflow) {
+               const OriginScope origin(SourceLine::Interned(file, line),
+                                        is_overflow ? kOverflowCheck : "");
+               Check(Assert(Convert(condition.ptr()), ToValues(data)).status());
+             });
+  SetEffectHook([] {
+    // Python's own traces are made with the GIL held.
+    if (!HoldsGil()) return absl::OkStatus();
+    return Guarded([] {
+      static LazyAttr settle("_faults", "settle");
+      (*settle)();
+      return absl::OkStatus();
+    });
   });
 }
 
@@ -164,6 +238,7 @@ void BindQueries(nb::module_& module) {
 void BindControlFlow(nb::module_& module) {
   BindTraces(module);
   BindQueries(module);
+  BindFailures(module);
 }
 
 }  // namespace tfn::python

@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from tracefn import _core, _dtypes, _nest, debugging
+from tracefn import _core, _dtypes, _nest, _tensor, debugging
 from tracefn._core import Tensor
 from tracefn._number import Number
 from tracefn._ops import arrays as array_ops
@@ -31,14 +31,19 @@ def body_function(name: str, function: Any) -> Callable[..., Any]:
     return function if context is None else context.convert(function)
 
 
-def as_tensors(nest: Any) -> Any:
-    """`nest` with tensors for its leaves, apart from None and TensorArrays."""
+def as_tensors(nest: Any, path: _nest.Path = ()) -> Any:
+    """`nest` with tensors for its leaves, apart from None, TensorArrays and settings."""
     if nest is None or isinstance(nest, TensorArray):
         return nest
     parts = _nest.children(nest, expand=True, sort=False)
     if parts is None:
-        return _core.convert(nest)
-    return _nest.rebuild(nest, {key: as_tensors(part) for key, part in parts.items()})
+        return nest if _is_setting(nest, path) else _core.convert(nest)
+    return _nest.rebuild(nest, {key: as_tensors(part, (*path, key)) for key, part in parts.items()})
+
+
+def _is_setting(leaf: Any, path: _nest.Path) -> bool:
+    """Whether it is a Python value that a container has besides its items."""
+    return _nest.Attribute in map(type, path) and not _tensor.is_tensor(leaf)
 
 
 def _take(branch: Branch) -> Any:
@@ -49,7 +54,7 @@ def _take(branch: Branch) -> Any:
 
 def _choose(selector: Number | Tensor, branches: Sequence[Branch]) -> Any:
     with contexts.opened() as context:
-        return as_tensors(choose(context, selector, branches, "the result"))
+        return as_tensors(choose(context, selector, branches, "the result", as_tensors=True))
 
 
 def cond(
@@ -142,6 +147,8 @@ def conform(new: Any, old: Any, path: _nest.Path = ()) -> Any:
         return new
     parts = _nest.children(old, expand=True)
     if parts is None:
+        if _is_setting(old, path):
+            return new
         tensor = _core.convert(new, None, old.dtype)
         if tensor.dtype != old.dtype:
             raise TypeError(
@@ -150,43 +157,51 @@ def conform(new: Any, old: Any, path: _nest.Path = ()) -> Any:
         return tensor
     given = _nest.children(new, expand=True)
     if given is not None and isinstance(new, (list, tuple)) and len(given) == len(parts):
-        given = dict(zip(parts, new, strict=True))
+        given = dict(zip(parts, given.values(), strict=True))
     if given is None or given.keys() != parts.keys():
         raise ValueError(
             f"{place} has the parts {list(parts)}, but the loop's body gives another structure: "
             f"{new!r}"
         )
+    if type(new) is type(old) and not _nest.have_same_facts(new, old):
+        raise ValueError(f"{place} is {old!r} before an iteration, but {new!r} after it")
     return _nest.rebuild(old, {k: conform(given[k], part, (*path, k)) for k, part in parts.items()})
 
 
-def _declared_shapes(invariants: Any, state: Any, path: _nest.Path = ()) -> dict[Any, Any]:
+def declared_shapes(invariants: Any, state: Any, path: _nest.Path = ()) -> dict[Any, Any]:
     """By the path of a tensor in `state`."""
-    if invariants is None or state is None or isinstance(state, TensorArray):
+    if invariants is None or isinstance(state, TensorArray):
         return {}
     parts = _nest.children(state, expand=True)
     if parts is None:
+        if not _tensor.is_tensor(state):
+            return {}
         is_spec = isinstance(invariants, TensorSpec)
         return {path: invariants.shape if is_spec else TensorShape(invariants)}
     given = _nest.children(invariants, expand=True)
+    if given is not None and len(given) != len(parts):
+        parts = _nest.items(parts)
     if given is None or len(given) != len(parts):
         raise ValueError("`shape_invariants` must have the structure of `loop_vars`")
     return {
         inner: shape
         for (key, part), invariant in zip(parts.items(), given.values(), strict=True)
-        for inner, shape in _declared_shapes(invariant, part, (*path, key)).items()
+        for inner, shape in declared_shapes(invariant, part, (*path, key)).items()
     }
 
 
 def _with_shapes(state: Any, shapes: dict[Any, Any], path: _nest.Path = ()) -> Any:
+    if isinstance(state, TensorArray):
+        return state
     if path in shapes:
         return (
             state
             if state.shape.is_subtype_of(shapes[path])
             else array_ops.ensure_shape(state, shapes[path])
         )
-    if not any(each[: len(path)] == path for each in shapes):
+    parts = _nest.children(state, expand=True) if shapes else None
+    if parts is None:
         return state
-    parts = _nest.children(state, expand=True) or {}
     return _nest.rebuild(state, {k: _with_shapes(v, shapes, (*path, k)) for k, v in parts.items()})
 
 
@@ -214,7 +229,7 @@ def while_loop(
     if parallel_iterations < 1:
         raise TypeError(f"`parallel_iterations` must be positive, but is {parallel_iterations}")
     initial = as_tensors(loop_vars)
-    shapes = _declared_shapes(shape_invariants, initial)
+    shapes = declared_shapes(shape_invariants, initial)
     state = {"loop_vars": _with_shapes(initial, shapes)}
     if maximum_iterations is not None:
         limit = flags.scalar(_core.convert(maximum_iterations), "`maximum_iterations`")

@@ -30,7 +30,9 @@ class Branches:
         self._input = flags.predicate(selector) if isinstance(selector, Number) else selector
         self.place = place or here()
         self._scopes = [Scope(context, "then_branch" if isinstance(selector, Number) else "branch")]
-        self._outputs: dict[tuple[int, ...], tuple[Form, Sequence[Any]]] = {}
+        # By the ids of the leaves: their form, the leaves, and whether a tag goes with them.
+        self._outputs: dict[tuple[int, ...], tuple[Form, Sequence[Any], bool]] = {}
+        self._has_tags = True
         self._merged: dict[tuple[int, ...], Any] = {}
         self._replaced: dict[int, Tensor] = {}  # By the id of a leaf, what was in its place.
 
@@ -53,8 +55,13 @@ class Branches:
             _core.emit_cond(self._input, [first.trace, _core.Trace("else_branch")], [[], []])
         scopes.fail_unless(self._context, flags.predicate(flags.negated(self._selector)), error)
 
-    def merge(self, results: Sequence[Sequence[Any]], needs: Needs, what: str) -> list[Any]:
-        """Ends the last branch. `results` has a value from each branch for each result."""
+    def merge(
+        self, results: Sequence[Sequence[Any]], needs: Needs, what: str, as_tensors: bool = False
+    ) -> list[Any]:
+        """Ends the last branch. `results` has a value from each branch for each result.
+
+        With `as_tensors`, a result that is a tensor or a variable on some path is a plain tensor.
+        """
         self.abandon()
         slots = {key: slot for scope in self._scopes for key, slot in scope.changed.items()}
         result_trees: list[list[Tree]] = [[] for _ in results]
@@ -66,10 +73,12 @@ class Branches:
             for key, slot in slots.items():
                 slot_trees[key].append(Tree.of(slot.get() if needs(slot, index) else UNUSED))
             scope.undo()
+        self._has_tags = not as_tensors
         try:
             builders = [self._join(trees) for trees in result_trees]
         except Mismatch as mismatch:
             refuse(self._explain(what, mismatch))
+        self._has_tags = True
         updates = [self._update(slot, slot_trees[key]) for key, slot in slots.items()]
         self._emit()
         for update in updates:
@@ -128,7 +137,7 @@ class Branches:
         if new.parts and old.parts and new.is_like(old):
             for key, part in new.parts.items():
                 self._pair(part, old.parts[key])
-        elif type(new.value) is Tensor and type(old.value) is Tensor:
+        elif isinstance(new.value, Tensor) and isinstance(old.value, Tensor):
             self._replaced[id(new.value)] = old.value
 
     def _filled(self, form: Form, leaves: Sequence[Any]) -> Sequence[Any]:
@@ -178,9 +187,11 @@ class Branches:
 
         def build() -> Any:
             result = used[0].rebuild({key: builder() for key, builder in builders.items()})
+            if not all(used[0].has_order_of(tree) for tree in used):
+                context.forbid_iteration(result, self.place)
             if originals and not isinstance(result, tuple):
                 context.originals[id(result)] = originals
-                if len(originals) > 1 and all(id(each) in context.births for each in originals):
+                if len(originals) > 1:
                     context.forbid_changes(result, self.place)
             return result
 
@@ -193,29 +204,44 @@ class Branches:
         if key == (id(False), id(True)) and isinstance(self._selector, Number):
             if key not in self._merged:
                 self._merged[key] = flags.negated(self._selector)
-        elif key not in self._outputs:
-            self._outputs[key] = forms.common_form([x for x in leaves if x is not UNUSED]), leaves
+        elif key not in self._outputs or (self._has_tags and self._outputs[key][0].has_tag):
+            form = forms.common_form([x for x in leaves if x is not UNUSED])
+            self._outputs[key] = form, leaves, self._has_tags and form.has_tag
         return lambda: self._merged[key]
 
     def _emit(self) -> None:
         traces = [scope.trace for scope in self._scopes]
-        if not self._outputs and not any(trace.has_effects for trace in traces):
+        is_needed = any(each.trace.has_effects or each.faults.bits for each in self._scopes)
+        if not self._outputs and not is_needed:
             return
-        outputs = [(form, self._filled(form, leaves)) for form, leaves in self._outputs.values()]
-        results = []
-        for index, trace in enumerate(traces):
-            with trace:
+        outputs = [(form, self._filled(form, leaves)) for form, leaves, _ in self._outputs.values()]
+        tagged = [leaves for _, leaves, has_tag in self._outputs.values() if has_tag]
+        results, bits = [], 0
+        for index, scope in enumerate(self._scopes):
+            with scope.reopened():
                 results.append([form.lower(each[index]) for form, each in outputs])
+                results[-1] += [forms.TAG.lower(forms.tag_of(each[index])) for each in tagged]
+            bits |= scope.faults.bits
+        for scope, given in zip(self._scopes, results, strict=True) if bits else ():
+            with scope.trace:
+                given.append(scope.faults.own_word())
         emit = _core.emit_cond if isinstance(self._selector, Number) else _core.emit_case
         tensors = emit(self._input, traces, results)
-        for (key, (form, _)), tensor in zip(self._outputs.items(), tensors, strict=True):
-            self._merged[key] = form.lift(tensor)
+        if bits:
+            self._context.faults.add(tensors.pop(), bits)
+        tags = iter(tensors[len(outputs) :])
+        for (key, (form, _, has_tag)), tensor in zip(self._outputs.items(), tensors, strict=False):
+            self._merged[key] = form.lift(tensor, next(tags) if has_tag else None)
 
 
 def choose(
-    context: Context, selector: Number | Tensor, functions: Sequence[Callable[[], Any]], what: str
+    context: Context,
+    selector: Number | Tensor,
+    functions: Sequence[Callable[[], Any]],
+    what: str,
+    as_tensors: bool = False,
 ) -> Any:
-    """What one of `functions` returns: see Branches for `selector`."""
+    """What one of `functions` returns: see Branches for `selector` and `as_tensors`."""
     branches = Branches(context, selector)
     values: list[Any] = []
     errors: dict[int, BaseException] = {}
@@ -241,7 +267,7 @@ def choose(
         is_optional = id(slot.holder.target) in context.optional
         return index not in errors and (not is_optional or branches.changed(slot, index))
 
-    (result,) = branches.merge([values], needs, what)
+    (result,) = branches.merge([values], needs, what, as_tensors)
     if len(errors) == len(functions):
         raise errors[0]
     return result

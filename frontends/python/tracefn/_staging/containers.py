@@ -2,20 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import collections
+from collections.abc import Iterable, Iterator, Sized
 from typing import Any
 
-from tracefn import _core
+from tracefn import _containers, _core
 from tracefn._staging.context import Context, Unusable, refuse
 from tracefn._staging.forms import Mismatch, Rows
+
+_BUILTIN = (list, tuple, set, dict, collections.deque)
+_UNUSABLE = frozenset({Unusable, Rows})
+
+
+def has_unusable(members: Iterable[Any]) -> bool:
+    return not _UNUSABLE.isdisjoint(map(type, members))
 
 
 def _unusable_part(value: Any) -> Unusable | None:
     """Prefers one that is not Rows."""
-    if not isinstance(value, (list, tuple, set, dict)):
+    if not isinstance(value, Sized) or isinstance(value, Unusable):
         return None
-    parts = value.values() if isinstance(value, dict) else value
-    found = [part for part in parts if isinstance(part, Unusable)]
+    # A collection of the user's, or a UserList, keeps its members in another.
+    holders = [value] if isinstance(value, _BUILTIN) else _containers.attributes(value).values()
+    groups = [x.values() if isinstance(x, dict) else x for x in holders if isinstance(x, _BUILTIN)]
+    found = [x for group in groups if has_unusable(group) for x in group if isinstance(x, Unusable)]
     return min(found, key=lambda part: type(part) is Rows, default=None)
 
 
@@ -41,6 +51,8 @@ def rows_of(value: Any) -> Rows | None:
 
 def check_iterator(context: Context, value: Any) -> None:
     """Call this before `value` is iterated over."""
+    if id(value) in context.unordered:
+        refuse(context.unordered[id(value)][1])
     if not isinstance(value, Iterator):
         return
     if id(value) in context.spent:

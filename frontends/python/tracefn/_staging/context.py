@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import gc
+import itertools
 import re
 import sys
 import threading
@@ -12,16 +13,20 @@ import types
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
-from tracefn import _core, errors
+from tracefn import _core, _faults, errors
 from tracefn._number import Number
 from tracefn._staging import holders
+from tracefn._staging.chosen import FIRST_VARIABLE, Chosen, Mixed
 from tracefn._staging.holders import ABSENT, Holder, Slots
+from tracefn._variable import Variable
 
 OUTSIDE = -1  # The birth of an object that existed before the traced call.
 _IMMUTABLE = frozenset(
-    {int, float, bool, str, bytes, type(None), type, range, slice, _core.Tensor, Number}
+    {int, float, bool, str, bytes, type(None), type, range, slice, _core.Tensor}
+    | {Number, Mixed, Chosen}
     | {types.FunctionType, types.MethodType, types.BuiltinFunctionType, types.ModuleType}
 )
+_GROUP = type(next(itertools.groupby("a"))[1])  # It is as old as the iterator that it advances.
 
 
 class StagingError(errors._Blend, ValueError, TypeError):
@@ -54,7 +59,7 @@ class Unusable:
 for _name in (
     "tf_tensor bool call getitem setitem len iter contains index int float neg abs eq ne lt le gt "
     "ge add radd sub rsub mul rmul truediv rtruediv floordiv rfloordiv mod rmod pow rpow matmul "
-    "rmatmul format"
+    "rmatmul format str"
 ).split():
     setattr(Unusable, f"__{_name}__", Unusable.refuse)
 
@@ -81,9 +86,13 @@ class Context:
         # The containers that a merged one may be on some path, and those that must not change.
         self.originals: dict[int, list[Any]] = {}
         self.ambiguous: dict[int, tuple[Any, str]] = {}
+        self.unordered: dict[int, tuple[Any, str]] = {}  # Mappings whose order depends on the path.
         self.has_unusable = False  # Whether any container may hold an Unusable.
-        self.checks: dict[str, Any] = {"fits": True}  # See require_fit.
-        self.check_line = "", 0
+        self.faults = _faults.Faults(_may_raise)
+        self.errors: list[str] = []  # The places where arithmetic on numbers may raise one.
+        self.shown: list[Any] = []  # The fields of messages: see text.py.
+        self.variables: dict[int, Variable] = {}  # By their tags: see chosen.py.
+        self._tags: dict[int, int] = {}  # By the id of a variable.
         self.spent: dict[int, tuple[Any, str]] = {}  # Iterators that were advanced too far.
         # The first Python values that branches and loops gave to slots of outside objects.
         self.side_effects: dict[tuple[int, Any], tuple[Holder, Any]] = {}
@@ -92,6 +101,7 @@ class Context:
         self.births: dict[int, tuple[Any, int]] = {}
         self._watched: dict[int, Any] = {}
         self._factories: list[collections.defaultdict[Any, Any]] = []
+        self._defaults: dict[int, tuple[Any, int]] = {}  # Their values, with their births.
 
     def made(self, target: Any) -> None:
         """Notes that nothing has seen `target` before now."""
@@ -106,37 +116,42 @@ class Context:
         if id(target) in self.births:
             return
         self.made(target)
-        parts = gc.get_referents(target)
-        while parts:
-            part = parts.pop()
-            if type(part) not in _IMMUTABLE and sys.getrefcount(part) <= _PART_REFERENCES:
-                self.made_with_parts(part)
+        for part in _owned(target):
+            self.made_with_parts(part)
 
     def birth(self, target: Any) -> int:
         """The value of `serial` when `target` was made, or OUTSIDE."""
         if id(target) in self.births:
             return self.births[id(target)][1]
+        if type(target) is _GROUP:
+            (groups,) = (x for x in gc.get_referents(target) if type(x) is itertools.groupby)
+            return self.birth(groups)
         for factory in self._factories:
-            if any(target is value for value in factory.values()):
-                return self.birth(factory)
-        return OUTSIDE
+            # Its newest values are last.
+            for value in reversed(factory.values()):
+                if id(value) in self._defaults:
+                    break
+                if type(value) not in _IMMUTABLE:
+                    self._defaults[id(value)] = value, self.birth(factory)
+        return self._defaults.get(id(target), (None, OUTSIDE))[1]
 
     def is_outside(self, holder: Holder) -> bool:
         return self.birth(holder.target) == OUTSIDE
 
     def record(self, target: Any, holder: Holder | None = None) -> None:
         """Call this before `target` changes."""
-        entry = None
+        entries = None
         birth = self.birth(target) if self.journals else OUTSIDE
         for journal in reversed(self.journals):
             if birth >= journal.serial or id(target) in journal.entries:
                 return
-            if entry is None:
+            if entries is None:
                 holder = holder or holders.holder_of(target)
                 if birth == OUTSIDE and isinstance(holder, holders.Opaque):
                     return
-                entry = holder, holder.read()
-            journal.entries[id(target)] = entry
+                every = [holder, *holders.attributes_of(holder)]
+                entries = {each.id: (each, each.read()) for each in every}
+            journal.entries |= entries
 
     def record_with_parts(self, target: Any) -> None:
         """The same for code that is not converted, and may also change what `target` owns."""
@@ -149,8 +164,12 @@ class Context:
     def open_journal(self) -> Journal:
         self.serial += 1
         self.journals.append(Journal(self.serial))
-        for target in self._watched.values():
-            self.record_with_parts(target)
+        targets = list(self._watched.values())
+        for index in range(len(targets)):
+            if _others(targets, index) > 2:
+                self.record_with_parts(targets[index])
+            else:  # Only `births` and `_watched` have it, so no code can change it.
+                del self._watched[id(targets[index])]
         return self.journals[-1]
 
     def set(self, holder: Holder, key: Any, value: Any) -> None:
@@ -179,7 +198,31 @@ class Context:
             "a copy of it."
         )
         for each in (copy, *self.originals[id(copy)]):
-            self.ambiguous[id(each)] = each, reason
+            if id(each) in self.births:  # Changes to any other are side effects of tracing.
+                self.ambiguous[id(each)] = each, reason
+
+    def forbid_iteration(self, mapping: Any, place: str) -> None:
+        reason = (
+            f"after the tensor condition or loop at {place}, the order of the keys of this "
+            f"{type(mapping).__name__} depends on the path. Give them one order on all paths, or "
+            "go over `sorted` of it."
+        )
+        self.unordered[id(mapping)] = mapping, reason
+
+    def tag(self, variable: Variable) -> int:
+        """A number for it, which is the same throughout the call."""
+        tag = self._tags.setdefault(id(variable), FIRST_VARIABLE + len(self._tags))
+        self.variables[tag] = variable
+        return tag
+
+    def check_uncaught(self, kind: type[BaseException], place: str) -> None:
+        """A graph can stop with an error, but it cannot go on in a handler."""
+        for handled in self.handlers:
+            if any(issubclass(kind, each) for each in handled()):
+                refuse(
+                    f"{place}: this {kind.__name__} is raised under a tensor condition and caught "
+                    "outside it, but a graph cannot catch exceptions. Test the condition with `if`."
+                )
 
     def explain(self, error: BaseException) -> None:
         """Raises a better error, if this one is from reading a variable that was lost."""
@@ -192,7 +235,7 @@ class Context:
     def _settle_side_effects(self) -> None:
         """Outside objects keep Python values, as if the code had simply run once."""
         for (_, key), (holder, value) in self.side_effects.items():
-            now = holder.read().get(key, ABSENT)
+            now = holder.get(key)
             if (now is ABSENT and isinstance(holder, holders.Cell)) or any(
                 isinstance(leaf, (Number, Unusable)) or self.stands_for_python(leaf)
                 for leaf in (now if isinstance(now, (list, tuple)) else [now])
@@ -219,12 +262,14 @@ def opened(fresh: bool = False) -> Iterator[Context]:
         yield outer
         return
     context = thread.context = Context()
+    _faults.thread.faults = context.faults
+    if outer is not None:  # A nested function may capture a Chosen.
+        context.variables, context._tags = outer.variables, outer._tags
     try:
         yield context
-        if isinstance(context.checks["fits"], Number):
-            _assert_fits(context.checks["fits"], context.check_line)
+        _faults.settle()
     finally:
-        thread.context = outer
+        thread.context, _faults.thread.faults = outer, outer.faults if outer else None
         failure = context.failure
         context._settle_side_effects()
         vars(context).update(vars(Context()))  # Frees what it holds, whatever cycles it is in.
@@ -255,31 +300,37 @@ def refuse(reason: str) -> NoReturn:
     raise error
 
 
-def require_fit(fits: Number) -> None:
-    """Makes the call fail unless a Python int `fits` in the dtype that it takes.
+def _may_raise(kind: type[BaseException], place: str) -> None:
+    context = current()
+    context.check_uncaught(kind, place)
+    context.errors.append(f"{place}: arithmetic on Python numbers")
 
-    Inside a loop the check waits for the end of the call, so that the loop can be compiled whole.
+
+def new(box: list[Any]) -> Any:
+    """Takes the value of an expression, in a list. It is new if nothing else refers to it.
+
+    Whether a frame counts its references depends on the version of Python. A list always does.
     """
-    context = thread.context
-    if context is not None and context.journals:
-        earlier = context.checks["fits"]
-        changing(context.checks)["fits"] = fits if earlier is True else earlier & fits
-        context.check_line = _core.source_line() if earlier is True else context.check_line
-    else:
-        _assert_fits(fits, _core.source_line())
+    if type(box[0]) not in _IMMUTABLE and thread.context is not None and not _others(box, 0):
+        thread.context.made_with_parts(box[0])
+    return box[0]
 
 
-def _assert_fits(fits: Number, line: tuple[str, int]) -> None:
-    advice = "a Python int overflows the dtype that it takes as a tensor, here or below. Use an int64 tensor."
-    _core.assert_at(*line, fits.cast(fits.storage), [advice])
+def _count(items: list[Any], index: int) -> int:
+    return sys.getrefcount(items[index])
 
 
-def new(value: Any) -> Any:
-    """Takes the value of an expression. It is a new object if nothing else refers to it."""
-    if type(value) not in _IMMUTABLE and sys.getrefcount(value) <= _ARGUMENT_REFERENCES:
-        if thread.context is not None:
-            thread.context.made_with_parts(value)
-    return value
+def _others(items: list[Any], index: int) -> int:
+    """How many references there are to an item, besides that at its place in the list."""
+    return _count(items, index) - _ALONE
+
+
+def _owned(target: Any) -> list[Any]:
+    """The objects that may change, and that only `target` refers to."""
+    parts = [part for part in gc.get_referents(target) if type(part) not in _IMMUTABLE]
+    times = collections.Counter(map(id, parts)) if parts else {}
+    # Each time that a part is listed stands for one reference from `target`.
+    return [parts[i] for i in range(len(parts)) if _others(parts, i) < 2 * times[id(parts[i])]]
 
 
 def changing(target: Any) -> Any:
@@ -293,12 +344,5 @@ def changing(target: Any) -> Any:
     return target
 
 
-def _count_references(value: Any) -> tuple[int, int]:
-    """What `new` and `made_with_parts` see of an object that has one owner."""
-    parts = gc.get_referents(value)
-    part = parts.pop()
-    return sys.getrefcount(value), sys.getrefcount(part)
-
-
 _CONSTANT = _IMMUTABLE - {type, types.FunctionType, types.ModuleType} | {tuple}
-_ARGUMENT_REFERENCES, _PART_REFERENCES = _count_references([[]])
+_ALONE = _count([[]], 0)

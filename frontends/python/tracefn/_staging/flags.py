@@ -9,6 +9,7 @@ from tracefn._core import Tensor
 from tracefn._number import Number
 from tracefn._ops import arrays, elementwise
 from tracefn._staging import containers
+from tracefn._staging.chosen import Chosen
 from tracefn._staging.context import refuse, thread
 
 Flag = bool | Number
@@ -18,7 +19,7 @@ def is_staged(value: Any) -> bool:
     """Whether `value` is a tensor, variable or number that has no value while tracing."""
     if isinstance(value, Tensor):
         return _core.is_symbolic(value)
-    return isinstance(value, Number) or (
+    return isinstance(value, (Number, Chosen)) or (
         isinstance(value, _core.VariableBase) and _core.is_tracing()
     )
 

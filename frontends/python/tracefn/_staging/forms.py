@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-import copy
 import dataclasses
 import enum
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tracefn import _core, _dtypes, _nest, _number
+from tracefn import _arithmetic, _containers, _core, _dtypes, _faults, _nest, _number
 from tracefn._core import Tensor
 from tracefn._dtypes import DType
 from tracefn._number import Number
-from tracefn._ops import creation, elementwise
+from tracefn._ops import creation, elementwise, reductions
 from tracefn._shape import TensorShape
+from tracefn._staging import chosen
+from tracefn._staging.chosen import Chosen, Mixed
 from tracefn._staging.context import Unusable, current
 from tracefn._staging.holders import ABSENT, Marker
 from tracefn._tensor_array import TensorArray
@@ -41,34 +42,45 @@ class Tree(NamedTuple):
 
     value: Any
     parts: dict[Any, Tree] | None = None
-    shell: Any = None
+    shell: Any = None  # Like `value`, and with the keys that it had.
 
     @staticmethod
     def of(value: Any, enclosing: tuple[int, ...] = ()) -> Tree:
         if type(value) is Tensor or id(value) in enclosing:
             return Tree(value)
-        parts: dict[Any, Any] | None
         if isinstance(value, TensorArray):
-            parts = {None: value._array}
-        elif (parts := _nest.children(value, expand=True, sort=False)) is None:
+            return Tree(value, {None: Tree(value._array)})
+        parts = _nest.children(value, expand=True, sort=False)
+        if parts is None:
             return Tree(value)
+        shell = _nest.rebuild(value, parts) if isinstance(value, Mapping) else value
         enclosing = (*enclosing, id(value))
-        parts = {key: Tree.of(part, enclosing) for key, part in parts.items()}
-        return Tree(value, parts, copy.copy(value) if isinstance(value, dict) else value)
+        trees = {key: Tree.of(part, enclosing) for key, part in parts.items()}
+        return Tree(value, trees, shell)
 
     def rebuild(self, parts: dict[Any, Any]) -> Any:
         if isinstance(self.value, TensorArray):
-            result = self.value._holding(parts[None])
-        else:
-            result = _nest.rebuild(self.shell, parts)
-        current().made(result)
+            return self.value._holding(parts[None])
+        result = _nest.rebuild(self.shell, parts)
+        current().made_with_parts(result)
         return result
 
     def is_like(self, other: Tree) -> bool:
-        """Whether both are containers of one type with the same keys."""
+        """Whether both are containers of one class, with the same keys and facts."""
         if self.parts is None or other.parts is None:
             return False
-        return type(self.value) is type(other.value) and self.parts.keys() == other.parts.keys()
+        return (
+            _containers.class_of(self.value) is _containers.class_of(other.value)
+            and self.parts.keys() == other.parts.keys()
+            and _nest.have_same_facts(self.shell, other.shell)
+        )
+
+    def has_order_of(self, other: Tree) -> bool:
+        """For two that are alike: whether their keys are sure to come in one order."""
+        if not isinstance(self.value, Mapping):
+            return True
+        is_known = current().unordered.keys().isdisjoint([id(self.value), id(other.value)])
+        return is_known and list(self.shell) == list(other.shell)
 
     def has_rows(self) -> bool:
         parts = self.parts.values() if self.parts and type(self.value) is list else ()
@@ -138,14 +150,31 @@ class Rows(Unusable):
 
     def slice(self, key: Any) -> list[Any]:
         """A new list. The elements must have one shape."""
-        chosen = self.array.gather(creation.range(self.array.size())[key])
+        rows = self.array.gather(creation.range(self.array.size())[key])
         array = _core.TensorArray(self.element.dtype, 0, True, False, self.element.shape)
-        return dataclasses.replace(self.element, role=Role.LIST).lift(array.unstack(chosen).flow)
+        return dataclasses.replace(self.element, role=Role.LIST).lift(array.unstack(rows).flow)
 
-    def stack(self) -> Tensor:
-        kind = self.element.kind
-        rows = self.array.stack()
-        return elementwise.cast(rows, _number.DEFAULT[kind]) if kind else rows
+    def stack(self, dtype: DType | None = None) -> Tensor:
+        """Python numbers take `dtype`, or else their usual one."""
+        kind, rows = self.element.kind, self.array.stack()
+        if kind is None:
+            return rows
+        dtype = dtype or _number.DEFAULT[kind]
+        if dtype.is_integer and rows.dtype != dtype:
+            wide = elementwise.cast(rows, _number.EXACT[int])
+            operand = _arithmetic.Operand(wide, *_number.bounds_of(rows.dtype))
+            _arithmetic.check_fit(operand, dtype, _faults.require)
+        return elementwise.cast(rows, dtype)
+
+    def sum(self) -> Any:
+        if self.element.kind is None:
+            return reductions.reduce_sum(self.array.stack(), 0)
+        kind, rows = _number.wider(int, self.element.kind), self.array.stack()
+        total = reductions.reduce_sum(elementwise.cast(rows, _number.EXACT[kind]))
+        if kind is int and rows.dtype == total.dtype:
+            estimate = reductions.reduce_sum(elementwise.cast(rows, _number.EXACT[float]))
+            _faults.require(_arithmetic.is_near(total, estimate), _arithmetic.OVERFLOW)
+        return Number(kind, total)
 
 
 def _array_over(flow: Tensor, element: Form) -> Any:
@@ -170,11 +199,19 @@ class Form:
     array: Any = dataclasses.field(default=None, compare=False)
     # Where unlike arrays meet: whether any may grow, and the shape of all their elements.
     mixture: tuple[bool, Shape] | None = None
+    variables: frozenset[int] = frozenset()  # The tags of those that it is on some path.
+    is_variable: bool = False  # It is one on every path.
 
     @staticmethod
     def of(leaf: Any) -> Form:
-        if isinstance(leaf, (Tensor, Variable)):
-            return Form(leaf.dtype, sizes_of(leaf.shape), None, current().stands_for_python(leaf))
+        if isinstance(leaf, Tensor):
+            is_mixed = isinstance(leaf, Mixed) or current().stands_for_python(leaf)
+            return Form(leaf.dtype, sizes_of(leaf.shape), None, is_mixed)
+        if isinstance(leaf, (Variable, Chosen)):
+            tags = leaf.variables if isinstance(leaf, Chosen) else [current().tag(leaf)]
+            is_variable = isinstance(leaf, Variable) or leaf.is_variable
+            shape = sizes_of(leaf.shape)
+            return Form(leaf.dtype, shape, variables=frozenset(tags), is_variable=is_variable)
         if isinstance(leaf, Number):
             return Form(leaf.storage, (), leaf.kind, current().stands_for_python(leaf))
         if kind := _number.kind_of(leaf):
@@ -209,7 +246,9 @@ class Form:
             raise Mismatch
         is_mixed = self.is_mixed or other.is_mixed or self.kind is not other.kind
         shape = cover(self.shape, other.shape)
-        return Form(dtype, shape, kind, is_mixed, self.role, self.array, self._mixture(other))
+        variables = self.variables | other.variables, self.is_variable and other.is_variable
+        mixture = self._mixture(other)
+        return Form(dtype, shape, kind, is_mixed, self.role, self.array, mixture, *variables)
 
     def _mixture(self, other: Form) -> tuple[bool, Shape] | None:
         if self.array is None or (not self.mixture and self.array.is_like(other.array)):
@@ -223,6 +262,12 @@ class Form:
     @property
     def element(self) -> Form:
         return dataclasses.replace(self, role=Role.TENSOR)
+
+    @property
+    def has_tag(self) -> bool:
+        """Whether a tag must go with the tensor: see chosen.py."""
+        is_tensor = self.role is Role.TENSOR and not self.kind
+        return is_tensor and (bool(self.variables) or (self.is_mixed and self.dtype.is_numeric))
 
     def add_argument(self, trace: Any, name: str) -> Tensor:
         return trace.add_argument(self.dtype, self.shape, self.role is not Role.TENSOR, name)
@@ -250,14 +295,14 @@ class Form:
         for item in items:
             size = array.size()
             if type(item) is Rows:
-                rows = elementwise.cast(item.array.stack(), self.dtype)
+                rows = item.stack(self.dtype)
                 array = array.scatter(creation.range(size, size + item.array.size()), rows)
             else:
                 array = array.write(size, self.element.lower(item))
         return array.flow
 
-    def lift(self, tensor: Tensor) -> Any:
-        """The Python value for a tensor of this form."""
+    def lift(self, tensor: Tensor, tag: Tensor | None = None) -> Any:
+        """The Python value for a tensor of this form. Without its `tag`, a tensor stays one."""
         if self.mixture:
             grows, shape = self.mixture
             return _core.TensorArray.over(tensor, self.dtype, grows, False, shape)
@@ -267,9 +312,29 @@ class Form:
             items = [Rows(tensor, self.element)]
             current().made(items)
             return items
-        value = Number(self.kind, tensor) if self.kind else tensor
-        current().carried[id(value)] = value, self.is_mixed
+        context = current()
+        value: Any = tensor
+        if self.kind:
+            value = Number(self.kind, tensor)
+        elif self.variables and tag is not None:
+            variables = {each: context.variables[each] for each in sorted(self.variables)}
+            value = Chosen(tensor, tag, variables, self.is_variable)
+        elif self.is_mixed and (tag is not None or not self.dtype.is_numeric):
+            value = Mixed.of(tensor, tag)
+        context.carried[id(value)] = value, self.is_mixed
         return value
+
+
+TAG = Form(_dtypes.int32, ())
+
+
+def tag_of(leaf: Any) -> int | Tensor:
+    """What a leaf is on the path that is being traced: see chosen.py."""
+    if isinstance(leaf, Variable):
+        return current().tag(leaf)
+    if isinstance(leaf, (Mixed, Chosen, Number)) and leaf.tag is not None:
+        return leaf.tag
+    return chosen.PYTHON if _number.kind_of(leaf) else chosen.TENSOR
 
 
 def common_form(leaves: Sequence[Any], known: Form | None = None) -> Form:
@@ -307,6 +372,8 @@ def belongs_to(leaf: Any, trace: Any) -> bool:
         return leaf.belongs_to(trace)
     if isinstance(leaf, _core.TensorArray):
         leaf = leaf.flow
+    elif isinstance(leaf, Chosen):
+        leaf = leaf.snapshot
     return isinstance(leaf, Tensor) and trace.owns(leaf)
 
 
@@ -324,6 +391,11 @@ def export(tree: Tree, trace: Any, output: Callable[[Any], Builder]) -> Builder:
     def build() -> Any:
         parts = {key: builder() for key, builder in builders.items()}
         same = all(parts[key] is part.value for key, part in (tree.parts or {}).items())
-        return tree.value if same else tree.rebuild(parts)
+        if same:
+            return tree.value
+        result, unordered = tree.rebuild(parts), current().unordered
+        if id(tree.value) in unordered:
+            unordered[id(result)] = result, unordered[id(tree.value)][1]
+        return result
 
     return build

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import collections
 import copy
+import itertools
+import operator
 import types
 import weakref
 from typing import Any
 
 import numpy as np
 
-from tracefn import _origins
+from tracefn import _containers, _origins
 
 Slots = dict[Any, Any]
 
@@ -31,9 +33,13 @@ class Holder:
 
     def __init__(self, target: Any) -> None:
         self.target = target
+        self.id = id(target)
 
     def read(self) -> Slots:
         raise NotImplementedError
+
+    def get(self, key: Any) -> Any:
+        return self.read().get(key, ABSENT)
 
     def set(self, key: Any, value: Any) -> None:
         raise NotImplementedError
@@ -42,12 +48,16 @@ class Holder:
         raise NotImplementedError
 
     def changed(self, before: Slots, after: Slots) -> list[Any]:
+        if len(before) == len(after) and all(map(operator.is_, before, after)):
+            differs = map(operator.is_not, before.values(), after.values())
+            return list(itertools.compress(before, differs))
         return [
             key for key in before | after if before.get(key, ABSENT) is not after.get(key, ABSENT)
         ]
 
-    def restore(self, slots: Slots) -> None:
-        for key in self.changed(self.read(), slots):
+    def restore(self, slots: Slots, keys: list[Any] | None = None) -> None:
+        """Gives it these contents, from which it differs at most in `keys`."""
+        for key in self.changed(self.read(), slots) if keys is None else keys:
             self.set(key, slots.get(key, ABSENT))
 
 
@@ -77,7 +87,10 @@ class Items(Holder):
     """A dict."""
 
     def read(self) -> Slots:
-        return dict(self.target.items())
+        return self.target.copy() if type(self.target) is dict else dict(self.target.items())
+
+    def get(self, key: Any) -> Any:
+        return self.target[key] if key in self.target else ABSENT
 
     def set(self, key: Any, value: Any) -> None:
         if value is ABSENT:
@@ -85,8 +98,8 @@ class Items(Holder):
         else:
             self.target[key] = value
 
-    def restore(self, slots: Slots) -> None:
-        super().restore(slots)
+    def restore(self, slots: Slots, keys: list[Any] | None = None) -> None:
+        super().restore(slots, keys)
         if list(self.target) != list(slots):
             for key in slots:
                 self.target[key] = self.target.pop(key)
@@ -117,6 +130,11 @@ class Attributes(Holder):
                 continue
         return slots
 
+    def get(self, key: Any) -> Any:
+        if key in self._descriptors:
+            return super().get(key)
+        return getattr(self.target, "__dict__", {}).get(key, ABSENT)
+
     def set(self, key: Any, value: Any) -> None:
         if key in self._descriptors:
             self._descriptors[key].__set__(self.target, value)
@@ -133,6 +151,17 @@ class Attributes(Holder):
         return f"the attribute `{key}` of a {type(self.target).__name__}"
 
 
+class ContainerAttributes(Attributes):
+    """The attributes that an object has besides its items, as its class extends a list or a dict."""
+
+    def __init__(self, target: Any) -> None:
+        super().__init__(target)
+        self.id = -self.id  # The holder of its items has the other.
+
+    def read(self) -> Slots:
+        return _containers.attributes(self.target)
+
+
 class Elements(Holder):
     """A list or a deque. Its one slot has a list of all its elements."""
 
@@ -144,7 +173,8 @@ class Elements(Holder):
         self.target.extend(value)
 
     def changed(self, before: Slots, after: Slots) -> list[Any]:
-        return [] if list(map(id, before[None])) == list(map(id, after[None])) else [None]
+        old, new = before[None], after[None]
+        return [] if len(old) == len(new) and all(map(operator.is_, old, new)) else [None]
 
     def describe(self, key: Any) -> str:
         return f"a {type(self.target).__name__}"
@@ -181,6 +211,13 @@ def holder_of(target: Any) -> Holder:
     if isinstance(target, (list, collections.deque)):
         return Elements(target)
     return Opaque(target) if isinstance(target, CONTAINERS) else Attributes(target)
+
+
+def attributes_of(holder: Holder) -> list[Holder]:
+    """The holder of what `holder` leaves out, if its target has more."""
+    target = holder.target
+    is_extended = isinstance(holder, (Items, Elements)) and type(target) not in CONTAINERS
+    return [ContainerAttributes(target)] if is_extended else []
 
 
 _EXPLICIT = frozenset(

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tracefn import _core, _dtypes, _number
+from tracefn import _core, _dtypes, _faults, _number
 from tracefn._core import Tensor
 from tracefn._dtypes import DType
 from tracefn._nest import Path
@@ -22,6 +22,7 @@ from tracefn._staging.scope import Scope, Slot, SlotId, is_side_effect
 from tracefn._tensor_array import TensorArray
 
 _MAX_PASSES = 100
+_FAULTS = Form(_dtypes.int64, ())
 
 
 class Use(enum.Enum):
@@ -50,6 +51,15 @@ class _State:
         self.arguments: dict[Any, Tensor] = {}  # By dtype.
         self.inspected = False
         self.trace = loop.scope.trace
+        self.final: Any = None  # The leaf of which `next` is the tensor.
+        self.tag: _State | None = None  # See chosen.py.
+        self.owner: _State | None = None  # The state whose tag this is.
+
+    def tag_argument(self) -> Tensor:
+        if self.tag is None:
+            self.tag = _State(self._loop, forms.TAG, forms.tag_of(self.initial), "tag")
+            self.tag.owner = self
+        return self.tag.argument(forms.TAG.dtype)
 
     def argument(self, dtype: Any) -> Tensor:
         if dtype not in self.arguments:
@@ -72,6 +82,15 @@ class _OpenNumber(Number):
         assert state.form.kind is not None
         self.kind = state.form.kind
         self._state = state
+        self._bounds = None
+
+    @property
+    def tag(self) -> Tensor:
+        return self._state.tag_argument()
+
+    @property
+    def bounds(self) -> _number.Bounds:
+        return _number.bounds_of(_number.EXACT[_number.wider(int, self.kind)])
 
     @property
     def storage(self) -> DType:
@@ -99,10 +118,23 @@ class _Variable:
         self.forms: dict[Path, Form] = {}
         self.fixed_dtypes: set[Path] = set()
         self.uncopied: set[Path] = set()
+        self.unordered: set[Path] = set()  # The mappings whose keys change their order.
         self.states: dict[Path, _State] = {}
+        self._containers: set[Path] = set()  # Those that have, or once had, a form inside.
+
+    def set_form(self, path: Path, form: Form) -> None:
+        self.forms[path] = form
+        self._containers.update(path[:length] for length in range(len(path)))
 
     def carries_part_of(self, path: Path) -> bool:
-        return any(each[: len(path)] == path for each in self.forms)
+        return path in self._containers
+
+    def drop_forms(self, tree: Tree, path: Path) -> None:
+        """Forgets the forms in `tree`, which is the part of `initial` at `path`."""
+        self.forms.pop(path, None)
+        self._containers.discard(path)
+        for key, part in (tree.parts or {}).items():
+            self.drop_forms(part, (*path, key))
 
     def leaf(self, path: Path) -> Any:
         tree = self.initial
@@ -110,9 +142,10 @@ class _Variable:
             tree = (tree.parts or {})[key]
         return tree.value if tree.parts is None else tree.pile()
 
-    def build(self) -> Any:
+    def build(self, place: str) -> Any:
         """Its value, with the present value of each state."""
         prefixes = {path[:length] for path in self.states for length in range(len(path))}
+        prefixes |= {path[:length] for path in self.unordered for length in range(len(path) + 1)}
 
         def visit(tree: Tree, path: Path) -> Any:
             if path in self.states:
@@ -122,6 +155,8 @@ class _Variable:
             result = tree.rebuild({k: visit(part, (*path, k)) for k, part in tree.parts.items()})
             if not isinstance(result, tuple):
                 current().originals[id(result)] = [tree.value]
+            if path in self.unordered or id(tree.value) in current().unordered:
+                current().forbid_iteration(result, place)
             return result
 
         return visit(self.initial, ())
@@ -143,6 +178,8 @@ class Loop:
         self._results: list[tuple[Slot, Builder]] = []  # Of slots that are used only afterwards.
         self._unread: list[tuple[Slot, str]] = []
         self._outputs: list[_State] = []
+        # The tags of the variables whose value before the loop will not do for the body.
+        self._live: set[int] = set()
         self.order: list[_State] = []  # That of the body's arguments.
 
     def expect(self, slot: Slot, shape: Callable[[Path, Any], Shape] | None = None) -> None:
@@ -165,7 +202,7 @@ class Loop:
                     form = dataclasses.replace(
                         form, shape=forms.cover(form.shape, shape(path, leaf))
                     )
-                variable.forms[path] = form
+                variable.set_form(path, form)
 
         visit(variable.initial, ())
 
@@ -186,7 +223,9 @@ class Loop:
                 if form.kind and form.role is Role.TENSOR and path not in variable.fixed_dtypes:
                     state.value = _OpenNumber(state)
                 else:
-                    state.value = form.lift(state.argument(form.dtype))
+                    is_tagged = form.has_tag and (not form.variables or form.variables & self._live)
+                    tensor = state.argument(form.dtype)
+                    state.value = form.lift(tensor, state.tag_argument() if is_tagged else None)
             self._write(variable)
         for variable in self._variables.values():
             variable.entry = Tree.of(variable.slot.get())
@@ -214,32 +253,55 @@ class Loop:
             self.scope.discard()
         return self._settled
 
-    def emit(self, condition: Callable[[], flags.Flag]) -> None:
-        """Adds the loop to the graph, and leaves its results in the slots."""
+    def emit(self, condition: Callable[[], flags.Flag], runs: bool = False) -> None:
+        """Adds the loop to the graph, and leaves its results in the slots.
+
+        If it `runs`, that is at least once.
+        """
         initial = [state.form.lower(state.initial) for state in self.order]
+        next_values = [state.next for state in self.order]
         scope = Scope(self._context, "while_condition")
+        # It stops at a fault, its own or an earlier one, as a wrapped number may keep it going.
+        is_guarded = bool(self.scope.faults.bits or scope.faults.earlier)
         try:
-            for state in self.order:
-                state.value = state.form.lift(state.form.add_argument(scope.trace, state.name))
+            self._lift([state.form.add_argument(scope.trace, state.name) for state in self.order])
             for variable in self._variables.values():
                 self._write(variable)
             written = {key: variable.slot.get() for key, variable in self._variables.items()}
             holds = flags.predicate(condition())
+            _faults.settle()
+            if is_guarded:
+                holds &= _FAULTS.add_argument(scope.trace, "faults") == 0
             scope.close()
             self._check_condition(scope, written)
         finally:
             scope.close()
             scope.undo()
-        next_values = [state.next for state in self.order]
+        if is_guarded:
+            initial.append(scope.faults.earlier_word())
+            with self.scope.trace:
+                _FAULTS.add_argument(self.scope.trace, "faults")
+                next_values.append(self.scope.faults.own_word())
         tensors = _core.emit_while(initial, scope.trace, holds, self.scope.trace, next_values)
-        for state, tensor in zip(self.order, tensors, strict=True):
-            state.value = state.form.lift(tensor)
+        if self.scope.faults.bits:
+            self._context.faults.add(tensors[-1], self.scope.faults.bits)
+        for state in self.order if runs else ():
+            if not state.form.variables & self._live:
+                state.form = dataclasses.replace(state.form, variables=frozenset())
+        self._lift(tensors)
         for variable in self._variables.values():
             self._write(variable)
         for slot, build in self._results:
             self._context.set(slot.holder, slot.key, build())
         for slot, reason in [*self._lost.values(), *self._unread]:
             self._context.lose(slot.holder, slot.key, reason)
+
+    def _lift(self, tensors: list[Tensor]) -> None:
+        """Gives the states values, for tensors that are in the order of the body's arguments."""
+        given = dict(zip(self.order, tensors, strict=False))
+        for state, tensor in given.items():
+            tag = given[state.tag] if state.tag is not None and state.form.has_tag else None
+            state.value = state.form.lift(tensor, tag)
 
     def _check_condition(self, scope: Scope, written: dict[SlotId, Any]) -> None:
         for key, slot in scope.changed.items():
@@ -250,8 +312,8 @@ class Loop:
                 refuse(f"{self._place}: the loop's condition changes {slot}. Do that in its body.")
 
     def _write(self, variable: _Variable) -> None:
-        if variable.states:
-            self._context.set(variable.slot.holder, variable.slot.key, variable.build())
+        if variable.states or variable.unordered:
+            self._context.set(variable.slot.holder, variable.slot.key, variable.build(self._place))
 
     def _account_for(self, slot: Slot, final: Tree, use: Use) -> None:
         try:
@@ -299,7 +361,7 @@ class Loop:
 
     def _output(self, leaf: Any) -> Builder:
         state = _State(self, forms.common_form([leaf]), UNUSED)
-        state.next = leaf
+        state.final = leaf
         self._outputs.append(state)
         return lambda: state.value
 
@@ -314,17 +376,20 @@ class Loop:
         elif is_same and path not in variable.uncopied and _has_changed(entry, new):
             # The body changed a copy in place, so it must be given the original.
             variable.uncopied.add(path)
-            variable.forms = {k: v for k, v in variable.forms.items() if k[: len(path)] != path}
+            variable.drop_forms(old, path)
             self._settled = False
         elif (
             type(old.value) is list
             and type(new.value) is list
             and (old.has_rows() or new.has_rows() or (is_contents and not old.is_like(new)))
         ):
-            variable.forms = {k: v for k, v in variable.forms.items() if k[: len(path)] != path}
+            variable.drop_forms(old, path)
             self._carry(variable, old, new, path)
         elif old.is_like(new):
             assert old.parts is not None and entry.parts is not None and new.parts is not None
+            if path not in variable.unordered and not is_same and not old.has_order_of(new):
+                variable.unordered.add(path)
+                self._settled = False
             for key, part in old.parts.items():
                 self._compare(variable, part, entry.parts[key], new.parts[key], (*path, key))
         elif old.parts is None and new.parts is None:
@@ -343,34 +408,56 @@ class Loop:
         if self._may_peel and form.role is Role.TENSOR and form.shape is None:
             if (known or Form.of(leaves[0])).shape is not None:
                 raise FirstIterationDiffers
-        variable.forms[path] = form
+        variable.set_form(path, form)
+        if form.variables:
+            self._follow_variables(variable.slot, form, leaves[1])
         state = variable.states.get(path)
         if state is None:
             self._settled = False
             return
-        state.next = leaves[1]
+        state.final = leaves[1]
         if isinstance(state.value, _OpenNumber) and form.shape == ():
-            state.inspected &= form.is_mixed
+            state.inspected = state.inspected and form.is_mixed or bool(form.variables)
         elif form.dtype == _dtypes.bool_:  # `is True` must be refused in the body too.
             self._settled &= form == known
         else:
             self._settled &= dataclasses.replace(form, is_mixed=state.form.is_mixed) == known
         state.form = form
 
+    def _follow_variables(self, slot: Slot, form: Form, new: Any) -> None:
+        """Notes the variables that the body must read afresh wherever it uses the state."""
+        variables = self._context.variables
+        written = {
+            tag for tag in form.variables if self.scope.trace.may_write(variables[tag].handle)
+        }
+        if form.role is Role.LIST and written:
+            refuse(
+                f"{self._place}: this tensor loop writes the variable {variables[min(written)].name}"
+                f", which {slot} holds, but a list of unknown length can hold only its value. "
+                "Append its `read_value()`."
+            )
+        live = written | Form.of(new).variables
+        self._settled &= live <= self._live
+        self._live |= live
+
     def _lower_next_values(self) -> None:
         variables = self._variables.values()
         states = [state for each in variables for state in each.states.values()]
-        with self.scope.trace:
-            changed = [state for state in states if state.next is not state.value] + self._outputs
-            for state in changed:
+        with self.scope.reopened():
+            for state in [each for each in states if each.final is not each.value] + self._outputs:
                 state.argument(state.form.dtype)
-                state.next = state.form.lower(state.next)
+                state.next = state.form.lower(state.final)
+                if state.form.has_tag:
+                    state.tag_argument()
+            for state in self.order:  # It grows, as one tag may be taken from another.
+                if state.owner is not None:
+                    state.next = forms.TAG.lower(forms.tag_of(state.owner.final))
         for variable in variables:
             for path, state in list(variable.states.items()):
                 if state.inspected or state.arguments.keys() - {state.form.dtype}:
                     variable.fixed_dtypes.add(path)
                     self._settled = False
-                elif state.next is state.value:
+                elif state.final is state.value:
                     state.next = state.arguments.get(state.form.dtype)
                     del variable.states[path]  # It stays what it was before the loop.
 

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import dis
 import types
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from tracefn import _core, _nest, _origins
+from tracefn import _core, _faults, _nest, _origins
 from tracefn._number import Number, kind_of
-from tracefn._staging import holders
-from tracefn._staging.context import Context, Unusable, refuse
+from tracefn._staging import holders, text
+from tracefn._staging.chosen import Chosen
+from tracefn._staging.context import Context, Unusable
 from tracefn._staging.holders import ABSENT, Holder, Slots
 
 SlotId = tuple[int, Any]
@@ -22,10 +25,10 @@ class Slot(NamedTuple):
 
     @property
     def id(self) -> SlotId:
-        return id(self.holder.target), self.key
+        return self.holder.id, self.key
 
     def get(self) -> Any:
-        return self.holder.read().get(self.key, ABSENT)
+        return self.holder.get(self.key)
 
     def __str__(self) -> str:
         return self.holder.describe(self.key)
@@ -34,7 +37,7 @@ class Slot(NamedTuple):
 def is_symbolic(value: Any) -> bool:
     """Whether any part of a nest is decided when the graph runs."""
     return any(
-        _core.is_symbolic(leaf) or isinstance(leaf, (Number, Unusable, _core.TensorArray))
+        _core.is_symbolic(leaf) or isinstance(leaf, (Number, Chosen, Unusable, _core.TensorArray))
         for _, leaf in _nest.leaves_with_paths(value, expand=True, sort=False)
     )
 
@@ -53,10 +56,13 @@ class Scope:
     def __init__(self, context: Context, name: str) -> None:
         self._context = context
         self._variables = _core.variables_created()
-        self._changes: list[tuple[Holder, Slots, Slots]] = []
+        self._changes: list[tuple[Holder, list[Any], Slots, Slots]] = []
         self.changed: dict[SlotId, Slot] = {}
         self.trace = _core.Trace(name)
+        earlier = context.faults.current().words()
         self.trace.__enter__()
+        self.faults = _faults.Level(_core.position()[0], earlier)
+        context.faults.levels.append(self.faults)
         self._is_open = True
         self._journal = context.open_journal()
         self.serial = self._journal.serial
@@ -69,6 +75,7 @@ class Scope:
         builds = _core.variables_created() != self._variables
         self._is_open = False
         self._context.journals.pop()
+        self._context.faults.levels.pop()
         self.trace.__exit__(None, None, None)
         for holder, before in self._journal.entries.values():
             after = holder.read()
@@ -76,28 +83,42 @@ class Scope:
             outside = bool(keys) and self._context.is_outside(holder)
             if outside and isinstance(holder, holders.Elements):
                 keys = keys if len(before[None]) == len(after[None]) else []
-            for key in list(keys):
-                value = after.get(key, ABSENT)
-                is_local = isinstance(holder, holders.Cell) and not outside
-                if not (outside or builds) or is_local or is_symbolic(value):
-                    continue
+            is_local = isinstance(holder, holders.Cell) and not outside
+            if (outside or builds) and not is_local:
+                plain = {key: after.get(key, ABSENT) for key in keys}
+                plain = {key: value for key, value in plain.items() if not is_symbolic(value)}
                 if builds:
-                    keys.remove(key)
-                    before = {**before, key: value}
-                    self._journal.entries[id(holder.target)] = holder, before
-                elif value is not ABSENT:
-                    self._context.side_effects.setdefault(Slot(holder, key).id, (holder, value))
+                    keys = [key for key in keys if key not in plain]
+                    before = before | plain
+                    self._journal.entries[holder.id] = holder, before
+                else:
+                    self._note_side_effects(holder, plain)
             if keys:
-                self._changes.append((holder, before, after))
+                self._changes.append((holder, keys, before, after))
                 self.changed |= {Slot(holder, key).id: Slot(holder, key) for key in keys}
 
+    def _note_side_effects(self, holder: Holder, values: Slots) -> None:
+        for key, value in values.items():
+            if value is not ABSENT:
+                self._context.side_effects.setdefault(Slot(holder, key).id, (holder, value))
+
+    @contextlib.contextmanager
+    def reopened(self) -> Iterator[None]:
+        """Adds ops and checks to its graph, after `close`."""
+        self._context.faults.levels.append(self.faults)
+        try:
+            with self.trace:
+                yield
+        finally:
+            self._context.faults.levels.pop()
+
     def undo(self) -> None:
-        for holder, before, _ in self._changes:
-            holder.restore(before)
+        for holder, keys, before, _ in self._changes:
+            holder.restore(before, keys)
 
     def redo(self) -> None:
-        for holder, _, after in self._changes:
-            holder.restore(after)
+        for holder, keys, _, after in self._changes:
+            holder.restore(after, keys)
 
     def discard(self) -> None:
         """Closes it and undoes its side effects too, as its code is going to run again."""
@@ -126,19 +147,12 @@ def is_raised_by_user(error: BaseException) -> bool:
     )
 
 
-def check_uncaught(context: Context, kind: type[BaseException], place: str) -> None:
-    """A graph can stop with an error, but it cannot go on in a handler."""
-    for handled in context.handlers:
-        if any(issubclass(kind, each) for each in handled()):
-            refuse(
-                f"{place}: this {kind.__name__} is raised under a tensor condition and caught "
-                "outside it, but a graph cannot catch exceptions. Test the condition with `if`."
-            )
-
-
 def fail_unless(context: Context, condition: Any, error: BaseException) -> None:
     """Turns a user's exception into a check in the graph."""
     last = _innermost(error)
     file, line = last.tb_frame.f_code.co_filename, last.tb_lineno
-    check_uncaught(context, type(error), f"{file}:{line}")
-    _core.assert_at(file, line, condition, [f"{type(error).__name__}: {error}"])
+    context.check_uncaught(type(error), f"{file}:{line}")
+    is_bare = any(isinstance(each, Number) for each in error.args)
+    message = ", ".join(str(text.shown(each)) for each in error.args) if is_bare else str(error)
+    data = text.assertion_data(f"{type(error).__name__}: {message}")
+    _core.assert_at(file, line, condition, data, False)

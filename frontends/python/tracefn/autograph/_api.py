@@ -14,6 +14,7 @@ from tracefn import _core, _nest, errors
 from tracefn._number import Number
 from tracefn._staging import containers
 from tracefn._staging import context as contexts
+from tracefn._staging.chosen import Chosen
 from tracefn._staging.context import Context
 from tracefn.autograph import _conversion
 from tracefn.autograph._source import SourceError
@@ -105,14 +106,14 @@ def _note_containers(context: Context, nest: Any) -> None:
     """The arguments' containers are copies that were made for this trace."""
     parts = _nest.children(nest, expand=True, sort=False)
     if parts is not None:
-        context.made(nest)
+        context.made_with_parts(nest)  # `parts` keeps the leaves from seeming to be its own.
         for part in parts.values():
             _note_containers(context, part)
 
 
 def _as_result(context: Context, value: Any) -> Any:
     """`value`, with tensors for the numbers and the lists that tensor control flow has made."""
-    if isinstance(value, Number):
+    if isinstance(value, (Number, Chosen)):
         return value.__tf_tensor__()
     if isinstance(value, contexts.Unusable):
         value.refuse()

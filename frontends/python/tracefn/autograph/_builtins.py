@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import bisect
+import collections
 import contextlib
 import functools
 import heapq
 import itertools
 import operator
 import random
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from tracefn import _core, _dtypes, _number, debugging, nest
@@ -18,14 +18,19 @@ from tracefn._core import Tensor
 from tracefn._number import Number
 from tracefn._ops import arrays, elementwise, indexing, layout, printing, reductions
 from tracefn._staging import containers, flags, forms
-from tracefn._staging.context import Unusable, changing, current, refuse
+from tracefn._staging.chosen import Chosen
+from tracefn._staging.context import Unusable, changing, current, new, refuse
 from tracefn._staging.flags import is_staged, truth
 from tracefn._staging.forms import Mismatch, Rows
 from tracefn._staging.holders import ABSENT
-from tracefn.autograph import _expressions, _sequences
+from tracefn.autograph import _expressions, _handlers, _printing, _sequences
 from tracefn.autograph._expressions import unrolled
 
-OVERLOADS: dict[int, Callable[..., Any]] = {id(contextlib.suppress): _expressions.Suppress}
+OVERLOADS: dict[int, Callable[..., Any]] = {
+    id(contextlib.suppress): _handlers.Suppress,
+    id(print): _printing.python_print,
+    id(printing.print): _printing.tf_print,
+}
 
 _ANY_TENSOR = _core.convert(0)
 
@@ -55,7 +60,7 @@ def _len(_: Any, value: Any, /) -> Any:
     if sequence is None or isinstance(sequence, _sequences.Adapter):
         return len(value)
     known = sequence.known_length
-    return Number(int, sequence.length()) if known is None else known
+    return sequence.count() if known is None else known
 
 
 @_overloads(int, float)
@@ -66,12 +71,15 @@ def _number_of(kind: type, /, *args: Any, **kwargs: Any) -> Any:
     if isinstance(value, Number):
         if value.inspect() is kind:
             return value
-        value = value.cast(_number.EXACT[value.kind])
+        if value.kind is not float:
+            return Number(kind, value.cast(_number.EXACT[kind]), value.bounds)
+        value = value.cast(_number.EXACT[float])
     tensor = flags.scalar(
         _core.convert(value), f"the argument of {kind.__name__}()", " Use tf.cast."
     )
-    is_held = tensor.dtype.is_integer if kind is int else tensor.dtype.is_floating
-    return Number(kind, tensor if is_held else elementwise.cast(tensor, _number.EXACT[kind]))
+    if kind is float and tensor.dtype.is_floating:  # A Python float has no gradient.
+        tensor = arrays.stop_gradient(tensor)
+    return Number.of(kind, tensor)
 
 
 @_overloads(bool)
@@ -111,21 +119,25 @@ def _select(condition: Number, then: Any, otherwise: Any) -> Any:
     with contextlib.suppress(Mismatch):
         form = forms.common_form([then, otherwise])
         if form.shape == () and form.role is forms.Role.TENSOR and form.dtype.is_numeric:
-            choice = indexing.where(
-                flags.predicate(condition), form.lower(then), form.lower(otherwise)
-            )
-            return form.lift(choice)
+            holds = flags.predicate(condition)
+            choice = indexing.where(holds, form.lower(then), form.lower(otherwise))
+            if not form.has_tag:
+                return form.lift(choice)
+            tag = indexing.where(holds, forms.tag_of(then), forms.tag_of(otherwise))
+            return form.lift(choice, tag)
     return _expressions.if_else(condition, lambda: then, lambda: otherwise)
 
 
 @_overloads(min, max)
 def _extreme(original: Any, /, *args: Any, **kwargs: Any) -> Any:
     if len(args) == 1:
-        whole = _stacked(args[0])
+        rows = _rows(args[0])
+        whole = args[0] if rows is None else rows.stack(rows.element.dtype)
         if is_staged(whole) and not kwargs and whole.shape.rank == 1:
             if whole.shape[0] in (0, None):
                 debugging.Assert(arrays.size(whole) > 0, [f"{original.__name__}() of nothing"])
-            return (reductions.reduce_min if original is min else reductions.reduce_max)(whole)
+            best = (reductions.reduce_min if original is min else reductions.reduce_max)(whole)
+            return best if rows is None else rows.element.lift(best)
     items = list(unrolled(args[0])) if len(args) == 1 else args
     if not items or kwargs.keys() - ({"key", "default"} if len(args) == 1 else {"key"}):
         return original(*([items] if len(args) == 1 else args), **kwargs)
@@ -176,7 +188,7 @@ def _quantifier_of(original: Any, items: Iterator[Any]) -> Any:
 def _sum(_: Any, items: Any, /, start: Any = 0) -> Any:
     rows = _rows(items)
     if rows is not None:
-        return start + rows.element.lift(reductions.reduce_sum(rows.array.stack(), 0))
+        return start + rows.sum()
     if is_staged(items) and isinstance(items, Tensor) and items.shape.rank != 0:
         return start + reductions.reduce_sum(items, 0)
     return sum(unrolled(items), start)
@@ -184,7 +196,7 @@ def _sum(_: Any, items: Any, /, start: Any = 0) -> Any:
 
 @_overloads(isinstance)
 def _isinstance(_: Any, value: Any, kinds: Any, /) -> bool:
-    answer = isinstance(value, kinds)
+    answer = isinstance(_expressions.typed(value) if isinstance(value, Chosen) else value, kinds)
     if isinstance(value, (Number, Unusable)) or current().stands_for_python(value):
         possible = (False, 0, 0.0, "", _ANY_TENSOR)
         if isinstance(value, Unusable) or len({isinstance(x, kinds) for x in possible}) > 1:
@@ -216,20 +228,35 @@ def _copy(kind: Any, items: Any = (), /) -> Any:
     return list(items) if kind is list and _rows(items) is not None else kind(unrolled(items))
 
 
-@_overloads(print)
-def _print(_: Any, /, *values: Any, **options: Any) -> None:
-    if not (current().stages_print and _core.is_tracing()):
-        return print(*values, **options)
-    options.pop("flush", None)
-    stream = options.pop("file", None) or sys.stdout
-    given = {name: value for name, value in options.items() if value is not None}
-    return printing.print(*values, output_stream=stream, summarize=-1, **given)
-
-
 @_overloads(map, filter, functools.reduce, nest.map_structure)
 def _applying(original: Any, /, *args: Any, **kwargs: Any) -> Any:
     converted = [current().convert(function) for function in args[:1]]
+    if original is map and converted and callable(function := converted[0]):
+        converted = [lambda *items: new([function(*items)])]
     return original(*converted, *map(unrolled, args[1:]), **kwargs)
+
+
+@_overloads(
+    *(
+        iter,
+        sorted,
+        set,
+        frozenset,
+        dict,
+        collections.deque,
+        collections.Counter,
+        itertools.accumulate,
+    ),
+    *(itertools.chain, itertools.cycle, itertools.groupby, itertools.islice, itertools.pairwise),
+    *(itertools.product, itertools.starmap, itertools.takewhile, itertools.dropwhile),
+    *(itertools.tee, itertools.zip_longest),
+)
+def _iterating(original: Any, /, *args: Any, **kwargs: Any) -> Any:
+    is_keyed = original in (sorted, set, frozenset) and not kwargs
+    if is_keyed and args and isinstance(args[0], Mapping):  # The order of its keys does not matter.
+        containers.check_whole(args[0])
+        return original(*args)
+    return original(*map(unrolled, args), **kwargs)
 
 
 @_overloads(

@@ -14,10 +14,18 @@ from typing import Any
 import numpy as np
 
 from tracefn import _core, _origins
-from tracefn._staging import containers, holders
+from tracefn._staging import containers, holders, text
 from tracefn._staging import context as contexts
 from tracefn._staging.context import changing, thread
-from tracefn.autograph import _builtins, _expressions, _frame, _loops, _source, _transform
+from tracefn.autograph import (
+    _builtins,
+    _expressions,
+    _frame,
+    _handlers,
+    _loops,
+    _source,
+    _transform,
+)
 from tracefn.autograph._source import RUNTIME, SourceError
 
 _COROUTINE = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR | inspect.CO_ITERABLE_COROUTINE
@@ -35,6 +43,7 @@ _MUTATORS = frozenset(
     "sort symmetric_difference_update update __setitem__ __delitem__ __iadd__".split()
 )
 _CONTEXT_MANAGER = contextlib.contextmanager(lambda: iter(())).__code__
+_ORDERED = frozenset({"copy", "items", "keys", "popitem", "values"})
 _SAFE_FOR_ROWS = frozenset({"append", "extend", "copy", "clear"})
 
 # By the id of a code object: a weak reference to it, and its conversion, or why there is none.
@@ -94,6 +103,7 @@ class Converter:
         vars(self).update({name: getattr(_expressions, name) for name in _expressions.OPERATORS})
         self.new, self.changing, self.Frame = contexts.new, changing, _frame.Frame
         self.While, self.For, self.LoopOptions = _loops.While, _loops.For, _loops.LoopOptions
+        self.Block, self.managed, self.shown = _handlers.Block, _handlers.managed, text.shown
         self._recursive = recursive
         self._cell = types.CellType(self)
 
@@ -113,6 +123,8 @@ class Converter:
         if not context.serial:
             return target
         owner = getattr(target, "__self__", None) if isinstance(target, _METHODS) else None
+        if id(owner) in context.unordered and target.__name__ in _ORDERED:
+            containers.check_iterator(context, owner)
         if isinstance(owner, holders.CONTAINERS) and not isinstance(owner, type):
             if target.__name__ in _MUTATORS or isinstance(target, types.MethodType):
                 changing(owner)
@@ -188,7 +200,7 @@ class Converter:
             changing(instance)
 
     def _construct(self, kind: type, /, *args: Any, **kwargs: Any) -> Any:
-        instance = contexts.new(kind.__new__(kind, *args, **kwargs))
+        instance = contexts.new([kind.__new__(kind, *args, **kwargs)])
         if isinstance(instance, kind):
             result = self.convert(instance.__init__)(*args, **kwargs)  # type: ignore[misc]
             if result is not None:
@@ -214,7 +226,7 @@ def _takes_plain_lists(target: Any) -> bool:
         return _takes_plain_lists(target.__func__)
     if isinstance(target, types.BuiltinFunctionType):
         return target not in _IN_FRAME
-    return isinstance(target, (_core.Dispatcher, _core.Bound)) or target in (set, dict, str)
+    return isinstance(target, (_core.Dispatcher, _core.Bound)) or target is str
 
 
 RECURSIVE = Converter(recursive=True)

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import collections
-import contextlib
 import operator
 import types
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from tracefn import _core, _dtypes, _number
 from tracefn._core import Tensor
 from tracefn._number import Number
 from tracefn._ops import elementwise, indexing, reductions
-from tracefn._staging import containers, flags, holders, scope
+from tracefn._staging import containers, flags, holders, text
 from tracefn._staging import context as contexts
 from tracefn._staging.branches import choose
+from tracefn._staging.chosen import Chosen, Mixed
 from tracefn._staging.context import Unusable, changing, here, refuse, thread
 from tracefn._staging.flags import Flag, is_staged, truth
 from tracefn._staging.forms import Rows
@@ -93,7 +93,10 @@ def is_(first: Any, second: Any) -> Flag:
         if isinstance(this, Number) and _number.kind_of(other):
             return type(typed(this)) is type(typed(other)) and this == other
         if id(this) in context.carried and (
-            (isinstance(other, (Tensor, _core.VariableBase)) and not isinstance(this, Number))
+            (
+                isinstance(other, (Tensor, _core.VariableBase, Chosen))
+                and not isinstance(this, Number)
+            )
             or (context.stands_for_python(this) and isinstance(other, (bool, str, bytes, Number)))
         ):
             what = repr(other) if isinstance(other, bool) else "..."
@@ -114,7 +117,8 @@ def in_(item: Any, container: Any) -> Flag:
         return item in container
     if context.has_unusable:
         containers.check_whole(container)
-    containers.check_iterator(context, container)
+    if isinstance(container, Iterator):
+        containers.check_iterator(context, container)
     if is_staged(container) and isinstance(container, Tensor) and container.shape.rank == 1:
         return truth(reductions.reduce_any(container == item))
     is_listed = type(container) in (list, tuple) or (
@@ -150,12 +154,15 @@ def assertion(test: Any, message: Deferred | None) -> bool:
     condition = truth(test)
     if isinstance(condition, bool):
         return condition
-    scope.check_uncaught(contexts.current(), AssertionError, here())
-    data = ["AssertionError"]
+    contexts.current().check_uncaught(AssertionError, here())
+    data: list[Any] = ["AssertionError"]
     if message is not None:
-        text = message()
-        data = ["AssertionError:", text] if is_staged(text) else [f"AssertionError: {text}"]
-    _core.assert_at(*_core.source_line(), flags.predicate(condition), data)
+        value = message()
+        if is_staged(value):
+            data = ["AssertionError:", value]
+        else:
+            data = text.assertion_data(f"AssertionError: {text.shown(value)}")
+    _core.assert_at(*_core.source_line(), flags.predicate(condition), data, False)
     return True
 
 
@@ -163,6 +170,8 @@ def typed(value: Any) -> Any:
     """Something of the type that `value` would have in an eager call."""
     if isinstance(value, Unusable):
         value.refuse()
+    if isinstance(value, Chosen):
+        return next(iter(value.variables.values())) if value.is_variable else value.snapshot
     # A number that has met a tensor counts as one, as in TensorFlow.
     if thread.context is not None and thread.context.stands_for_python(value):
         if isinstance(value, Number) or not value.dtype.is_numeric:
@@ -170,6 +179,8 @@ def typed(value: Any) -> Any:
                 "the type of this value depends on a tensor condition or loop. Give it the same "
                 "type on all paths."
             )
+    if isinstance(value, Mixed):
+        return Tensor(value)
     return value.inspect()() if isinstance(value, Number) else value
 
 
@@ -252,7 +263,7 @@ class _RowsItems:
 
     @staticmethod
     def around(items: list[Any]) -> Any:
-        return _RowsItems(items) if any(isinstance(x, Unusable) for x in items) else items
+        return _RowsItems(items) if containers.has_unusable(items) else items
 
     def __getitem__(self, key: Any) -> Any:
         rows = containers.rows_of(self._items)
@@ -262,7 +273,11 @@ class _RowsItems:
         if not is_staged(key):
             index = operator.index(key)
             return rows.read(index if index >= 0 else rows.array.size() + index)
-        tensor = elementwise.cast(key, _dtypes.int32)
+        wide = key.cast(_dtypes.int64) if isinstance(key, Number) else key
+        wide = elementwise.cast(wide, _dtypes.int64)
+        # An index that is out of range must stay so.
+        limits = _dtypes.int32.min, _dtypes.int32.max
+        tensor = elementwise.cast(elementwise.clip_by_value(wide, *limits), _dtypes.int32)
         return rows.read(indexing.where(tensor < 0, tensor + rows.array.size(), tensor))
 
     def __setitem__(self, key: Any, value: Any = None) -> None:
@@ -317,17 +332,3 @@ def collect(comprehension: Callable[[Iterable[Any]], list[Any]], items: Any) -> 
             with loop:
                 changing(result).extend(comprehension([loop.item]))
     return result
-
-
-class Suppress(contextlib.suppress):
-    """Makes its exceptions known to a `raise` under a tensor condition."""
-
-    def __enter__(self) -> None:
-        self._handlers = thread.context.handlers if thread.context else []
-        self._handlers.append(lambda: self._exceptions)  # type: ignore[attr-defined]
-
-    def __exit__(self, kind: Any, error: Any, traceback: Any) -> bool:
-        self._handlers.pop()
-        if error is not None and thread.context is not None:
-            thread.context.explain(error)
-        return super().__exit__(kind, error, traceback)

@@ -11,7 +11,6 @@ from __future__ import annotations
 import dataclasses
 import functools
 import types
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from tracefn._number import Number
@@ -22,6 +21,7 @@ from tracefn._staging.context import refuse
 from tracefn._staging.flags import Flag
 from tracefn._staging.forms import UNUSED
 from tracefn._staging.scope import Slot
+from tracefn.autograph._handlers import Block, Handled
 
 ALL_VARIABLES = -1
 ALL_FLAGS = ("skipping", "leaving", "returned", "proceeding")
@@ -96,7 +96,12 @@ class Frame:
         return {id(slot.holder.target): 1 << index for index, slot in enumerate(self.slots)}
 
     def selected(self, variables: int) -> list[Slot]:
-        return [slot for index, slot in enumerate(self.slots) if variables >> index & 1]
+        variables &= (1 << len(self.slots)) - 1
+        slots = []
+        while variables:
+            slots.append(self.slots[(variables & -variables).bit_length() - 1])
+            variables &= variables - 1
+        return slots
 
     def record(self, variables: int) -> None:
         """Call this in a new branch or body that may set these variables."""
@@ -127,11 +132,14 @@ class Frame:
     def if_(self, live: int, assigned: int, pinned: bool) -> Chain:
         return Chain(self, live, assigned, pinned)
 
-    def region(self, live: int, handled: Callable[[], tuple[Any, ...]] | None) -> Region:
-        return Region(self, live, handled)
+    def region(self, live: int) -> Region:
+        return Region(self, live)
 
-    def finally_(self, live: int) -> Region:
-        return _Finally(self, live, None)
+    def try_(self, live: int, handled: Handled, suspends: bool) -> Region:
+        return _Try(self, live, handled, suspends)
+
+    def finally_(self, live: int, block: Block) -> Region:
+        return _Finally(self, live, block)
 
     def return_(self, value: Any, live: int) -> Any:
         if not self.open:
@@ -312,31 +320,47 @@ class Chain:
 class Region:
     """The body of a `with`, or a part of a `try`. No branch stays open beyond it."""
 
-    def __init__(
-        self, frame: Frame, live: int, handled: Callable[[], tuple[Any, ...]] | None
-    ) -> None:
+    def __init__(self, frame: Frame, live: int) -> None:
         self._frame = frame
         self._live = live
         self._depth = len(frame.open)
-        self._context = contexts.thread.context if handled else None
-        if self._context is not None and handled is not None:
-            self._context.handlers.append(handled)
 
     def __enter__(self) -> None:
         pass
 
     def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> bool:
+        return self._frame.close(self._depth, self._live, error) is None
+
+
+class _Try(Region):
+    """A body with handlers. One that `suspends` has a `yield`, and may never come to its end."""
+
+    def __init__(self, frame: Frame, live: int, handled: Handled, suspends: bool) -> None:
+        super().__init__(frame, live)
+        context = contexts.thread.context
+        self._handled, self._block = handled, Block()
+        self._handlers = [] if context is None or suspends else context.handlers
+        self._handlers.append(handled)
+
+    def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> bool:
         try:
-            return self._frame.close(self._depth, self._live, error) is None
+            has_ended = super().__exit__(kind, error, traceback)
         finally:
-            if self._context is not None:
-                self._context.handlers.pop()
+            self._handlers.pop()
+        if has_ended:
+            self._block.check_handlers(self._handled)
+        return has_ended
 
 
 class _Finally(Region):
-    """It runs on all paths, whether they have jumped or not."""
+    """It runs on all paths, whether they have jumped or not. `block` is the rest of the `try`."""
+
+    def __init__(self, frame: Frame, live: int, block: Block) -> None:
+        super().__init__(frame, live)
+        self._block = block
 
     def __enter__(self) -> None:
+        self._block.end()
         self._pending, self._frame.jumps = self._frame.jumps, NO_JUMPS
 
     def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> bool:
@@ -347,5 +371,6 @@ class _Finally(Region):
                 "`return`, `break` and `continue` cannot leave a `finally` block under a tensor "
                 "condition. Move the jump to after the `try` statement."
             )
+        self._block.check_exit("the `finally` of this `try`")
         self._frame.jumps = self._pending
         return True

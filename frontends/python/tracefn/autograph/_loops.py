@@ -6,18 +6,22 @@ once for each iteration of a Python loop, and once for each pass over a tensor l
 
 from __future__ import annotations
 
+import collections
 import dataclasses
-from collections.abc import Callable, Generator, Iterator, Sized
+import functools
+from collections.abc import Callable, Generator, Iterator, MutableMapping, MutableSequence, Sized
 from typing import Any, NamedTuple
 
-from tracefn import _core
+from tracefn import _control_flow, _core, _nest
+from tracefn._core import Tensor
 from tracefn._number import Number
+from tracefn._ops import arrays
 from tracefn._shape import TensorShape
 from tracefn._staging import containers, flags, holders, scope
 from tracefn._staging import context as contexts
 from tracefn._staging.context import here, refuse
 from tracefn._staging.flags import Flag
-from tracefn._staging.forms import UNUSED, Shape, sizes_of
+from tracefn._staging.forms import UNUSED, Shape, cover, sizes_of
 from tracefn._staging.holders import ABSENT
 from tracefn._staging.loop import FirstIterationDiffers, Loop, Use, unset_reason
 from tracefn._staging.scope import Slot
@@ -26,6 +30,7 @@ from tracefn.autograph._frame import NO_JUMPS, Frame, Jump, Jumps, Open
 
 _MAX_PEELED = 2  # Iterations that are traced ahead of a loop, for its state to settle.
 _MAX_GUARDED = 1000  # Iterations over an iterator that a tensor condition may have left.
+_MUTABLE = (MutableSequence, MutableMapping)
 Steps = Generator[Any, None, None]
 
 
@@ -39,8 +44,22 @@ class LoopOptions:
     shape_invariants: Any = None
 
     def shape(self, _: Any, leaf: Any) -> Shape:
-        declared = [shape for value, shape in self.shape_invariants or () if value is leaf]
-        return sizes_of(TensorShape(declared[0] if declared else leaf.shape))
+        """The widest that is declared for `leaf`, which several variables may share."""
+        declared = [sizes_of(shape) for value, shape in self.declared() if value is leaf]
+        return functools.reduce(cover, declared) if declared else sizes_of(TensorShape(leaf.shape))
+
+    def declared(self) -> list[tuple[Any, TensorShape]]:
+        """Each leaf of the variables in `shape_invariants`, with its shape."""
+        return [
+            (leaves[path], shape)
+            for value, shapes in self.shape_invariants or ()
+            for leaves in [dict(_nest.leaves_with_paths(value, expand=True))]
+            for path, shape in _control_flow.declared_shapes(shapes, value).items()
+        ]
+
+
+def _ensure_shape(value: Tensor, shape: TensorShape) -> None:
+    arrays.ensure_shape(value, shape)
 
 
 class _Site(NamedTuple):
@@ -135,6 +154,23 @@ class _Statement:
         within = True if limit is None else flags.truth(self._control["count"] < limit)
         return flags.both(self._has_next(), within)
 
+    def _check_shapes(self) -> None:
+        """Requires the variables in `shape_invariants` to have their shapes now."""
+        declared = self._options.declared()
+        if not declared or self._site.options is None or self._has_ended():
+            return
+        for (value, _), (_, shape) in zip(self._site.options().declared(), declared, strict=False):
+            if not isinstance(value, Tensor) or value.shape.is_subtype_of(shape):
+                continue
+            if not shape.is_compatible_with(value.shape):
+                refuse(
+                    f"a variable of this loop has the shape {value.shape}, but its entry in "
+                    f"`shape_invariants` is {shape}. Put None there for the sizes that change."
+                )
+            # After a `break`, a variable that is not read again holds nothing of use.
+            check = functools.partial(_ensure_shape, value, shape)
+            _control_flow.cond(self._frame.jumps.leaving, lambda: None, check)
+
     def _guard(self) -> bool:
         """Puts the rest of the loop under the condition that it goes on. False if it does not."""
         self._control["leaving"] = self._frame.jumps.leaving
@@ -146,6 +182,7 @@ class _Statement:
     def _stage(self) -> Steps:
         if self._site.options is not None:
             self._options = self._site.options()
+            self._check_shapes()
         peeled = 0
         while not self._has_ended() and self._is_certain() is not False:
             runs = bool(self._is_certain()) and self._options.maximum_iterations is None
@@ -163,6 +200,7 @@ class _Statement:
                 return
             peeled += 1
             yield from self._step()
+            self._check_shapes()
             self._control["count"] += 1
 
     def _emit(self, runs: bool, may_peel: bool) -> Steps:
@@ -174,11 +212,12 @@ class _Statement:
         for key in control:
             loop.expect(Slot(steering, key))
         assigned = site.assigned & ~frame.outer
-        unset, owners = 0, [id(slot.get()) for slot in frame.selected(self._live_between)]
+        owners = collections.Counter(id(slot.get()) for slot in frame.selected(self._live_between))
+        unset = 0
         for slot in frame.selected(assigned & self._live_between):
             if slot.get() is ABSENT:
                 unset |= frame.bits[id(slot.holder.target)]
-            elif not isinstance(slot.get(), (list, dict)) or owners.count(id(slot.get())) == 1:
+            elif not isinstance(slot.get(), _MUTABLE) or owners[id(slot.get())] == 1:
                 loop.expect(slot, self._options.shape)
         jumps = NO_JUMPS
 
@@ -200,6 +239,7 @@ class _Statement:
             for slot in frame.selected(assigned & (unset | ~self._live_between)):
                 context.lose(slot.holder, None, unset_reason(place, slot))
             yield from self._step()
+            self._check_shapes()
             frame.open.pop()
             if self._has_ended():
                 loop.abandon()
@@ -208,7 +248,7 @@ class _Statement:
             self._steer(jumps)
             if loop.close(use, may_peel):
                 break
-        loop.emit(self._proceeds)
+        loop.emit(self._proceeds, runs)
         frame.check_aliases(site.live_at_end, place)
         leaving = control["leaving"]
         returned = leaving if jumps.returned is jumps.leaving else control["returned"]

@@ -12,6 +12,7 @@ from tracefn._core import Tensor
 from tracefn._number import Number
 from tracefn._ops import arrays, creation, elementwise, indexing
 from tracefn._staging import containers, flags
+from tracefn._staging.chosen import Chosen
 from tracefn._staging.context import refuse, thread
 from tracefn._staging.forms import Rows
 
@@ -24,6 +25,10 @@ class Sequence:
     def length(self) -> Tensor:
         """An int32."""
         raise NotImplementedError
+
+    def count(self) -> Number:
+        """What `len` gives."""
+        return Number(int, self.length(), (0, _dtypes.int32.max))
 
     def at(self, index: Tensor) -> Any:
         raise NotImplementedError
@@ -54,7 +59,7 @@ class _Elements(Sequence):
         return arrays.shape(self._tensor)[0] if known is None else _core.convert(known)
 
     def at(self, index: Tensor) -> Any:
-        return self._tensor[index]
+        return _core.loop_item(self._tensor, index)
 
 
 class _ListItems(Sequence):
@@ -75,6 +80,7 @@ class Range(Sequence):
         self._start, self._limit, self._delta = start, limit, delta
         self._gives_numbers = gives_numbers
         known: list[Any] = [_core.static_value(each) for each in (start, limit, delta)]
+        self._first = None if known[0] is None else int(known[0])
         self._step = None if known[2] is None else int(known[2])
         if self._step == 0:
             raise ValueError("range() arg 3 must not be zero")
@@ -104,12 +110,17 @@ class Range(Sequence):
     def length(self) -> Tensor:
         if self.known_length is not None:
             return _core.convert(self.known_length)
+        # No loop gets so far that the rest would matter.
+        count = elementwise.minimum(self.count().cast(_dtypes.int64), _dtypes.int32.max)
+        return elementwise.cast(count, _dtypes.int32)
+
+    def count(self) -> Number:
         # The distance between two bounds may not fit in their own dtype.
         start, limit, delta = (
             elementwise.cast(each, _dtypes.int64)
             for each in (self._start, self._limit, self._delta)
         )
-        return elementwise.cast(elementwise.maximum(-((start - limit) // delta), 0), _dtypes.int32)
+        return Number(int, elementwise.maximum(-((start - limit) // delta), 0))
 
     def at(self, index: Tensor) -> Any:
         return self.item(self._start + elementwise.cast(index, self._start.dtype) * self._delta)
@@ -134,7 +145,12 @@ class Range(Sequence):
         return position < self._limit if self._step > 0 else position > self._limit
 
     def item(self, position: Tensor) -> Any:
-        return Number(int, position) if self._gives_numbers else position
+        if not self._gives_numbers:
+            return position
+        low, high = position.dtype.min, position.dtype.max
+        if self._step is not None and self._first is not None:
+            low, high = (self._first, high - 1) if self._step > 0 else (low + 1, self._first)
+        return Number(int, position, (low, high))
 
     def advance(self, position: Tensor) -> Tensor:
         if self._highest is not None:
@@ -184,7 +200,7 @@ class Enumerate(Adapter):
         self._first = start if flags.is_staged(start) else operator.index(start)
 
     def at(self, index: Tensor) -> Any:
-        count = Number(int, index)
+        count = Number(int, index, (0, _dtypes.int32.max - 1))
         is_zero = type(self._first) is int and self._first == 0
         return count if is_zero else count + self._first, self._parts[0].at(index)
 
@@ -221,7 +237,7 @@ def sequence_of(value: Any) -> Sequence | None:
     """`value` as a sequence for a tensor loop, or None if Python must iterate over it."""
     if isinstance(value, Sequence):
         return None if isinstance(value, Adapter) and value.iterator is not None else value
-    if isinstance(value, (Tensor, _core.VariableBase)) and _core.is_tracing():
+    if isinstance(value, (Tensor, _core.VariableBase, Chosen)) and _core.is_tracing():
         tensor = _core.convert(value)
         operands = _core.range_operands(tensor) if tensor.dtype.is_integer else None
         return _Elements(tensor) if operands is None else Range(*operands, False)  # type: ignore[call-arg]

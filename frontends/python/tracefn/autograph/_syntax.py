@@ -11,6 +11,12 @@ from tracefn.autograph._source import RUNTIME, parameters
 _LOAD, _STORE = ast.Load(), ast.Store()
 
 
+def last_name(node: ast.expr) -> str:
+    """`c` for `a.b.c` and for `a.b.c()`."""
+    node = node.func if isinstance(node, ast.Call) else node
+    return node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", "")
+
+
 class At:
     """Makes nodes at the position of `node`, or with `header` at the start of its first line."""
 
@@ -51,6 +57,10 @@ class At:
 
     def tuple(self, items: Iterable[ast.expr]) -> ast.expr:
         return ast.Tuple(list(items), _LOAD, **self.position)
+
+    def new(self, value: ast.expr) -> ast.expr:
+        """`value`, which is noted as a new object if it is one."""
+        return self.operator("new", ast.List([value], _LOAD, **self.position))
 
     def cells(self, names: Iterable[str]) -> ast.Lambda:
         """A function whose closure holds the variables with these names."""

@@ -22,14 +22,20 @@ from typing import Any
 
 from tracefn.autograph._analysis import Liveness, Names
 from tracefn.autograph._source import RUNTIME, FunctionNode
-from tracefn.autograph._syntax import At
+from tracefn.autograph._syntax import At, last_name
 from tracefn.autograph._transform_expressions import (
     ExpressionRewriter,
     bindings_if_true,
     is_harmless,
+    is_log,
+    show_numbers,
 )
 
 _FRAME = f"{RUNTIME}_frame"
+_PLAIN_CALLS = frozenset(
+    "add_note append discard format getattr isinstance join len pop print_exc remove repr str "
+    "type".split()
+)
 Block = list[ast.stmt]
 
 
@@ -41,16 +47,20 @@ def transform(function: FunctionNode, class_name: str) -> None:
         _FunctionRewriter(function, {}, class_name).rewrite()
 
 
-def _last_name(node: ast.expr) -> str:
-    """`c` for `a.b.c` and for `a.b.c()`."""
-    node = node.func if isinstance(node, ast.Call) else node
-    return node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", "")
+def _only_reports(handler: ast.ExceptHandler) -> bool:
+    """Whether a handler raises again, and before that calls nothing that could run an op."""
+    *before, last = handler.body
+    calls = (part for each in before for part in ast.walk(each) if isinstance(part, ast.Call))
+    return isinstance(last, ast.Raise) and all(
+        is_log(call) or getattr(call.func, "id", "") == "print" or last_name(call) in _PLAIN_CALLS
+        for call in calls
+    )
 
 
 def _rewrite_definition(node: ast.AST, scopes: dict[ast.AST, Names], class_name: str) -> None:
     """Rewrites a function, or the methods of a class. Coroutines are left as they are."""
     if isinstance(node, ast.FunctionDef):
-        if "do_not_convert" not in map(_last_name, node.decorator_list):
+        if "do_not_convert" not in map(last_name, node.decorator_list):
             _FunctionRewriter(node, scopes, class_name).rewrite()
     elif isinstance(node, ast.ClassDef):
         for member in node.body:
@@ -180,7 +190,7 @@ class _FunctionRewriter(ExpressionRewriter):
         options = None
         statements = node.body
         if isinstance(first := statements[0], ast.Expr) and isinstance(first.value, ast.Call):
-            if _last_name(first.value) == "set_loop_options":
+            if last_name(first.value) == "set_loop_options":
                 at, call = At(first), first.value
                 call.func = at.attribute(RUNTIME, "LoopOptions")
                 options, statements = at.function(call), statements[1:]
@@ -233,12 +243,12 @@ class _FunctionRewriter(ExpressionRewriter):
             live = 0
         body, jumps = self._nested(statements)
         self._jumps |= jumps
-        if self._yields > yields:
-            handled = None
         if self._steered == steered and not jumps - {ast.Return} and handled is None:
             return body
         self._steered += 1
-        return [at.within(at.method(_FRAME, "region", live, handled), body)]
+        if handled is None:
+            return [at.within(at.method(_FRAME, "region", live), body)]
+        return [at.within(at.method(_FRAME, "try_", live, handled, self._yields > yields), body)]
 
     def _resumed(self, at: At, statement: ast.stmt, steered_before: int) -> Block:
         if self._steered == steered_before:
@@ -248,7 +258,9 @@ class _FunctionRewriter(ExpressionRewriter):
     def visit_With(self, node: ast.With) -> Block:
         at, steered = At(node, header=True), self._steered
         for item in node.items:
-            item.context_expr = self.kept(item.context_expr)
+            item.context_expr = At(item.context_expr).operator(
+                "managed", self.kept(item.context_expr)
+            )
             item.optional_vars = item.optional_vars and self.visit(item.optional_vars)
         self._managers += 1
         node.body = self._region(at, node.body)
@@ -260,7 +272,7 @@ class _FunctionRewriter(ExpressionRewriter):
         caught = [
             handler.type or at.load("BaseException")
             for handler in node.handlers
-            if not isinstance(handler.body[-1], ast.Raise)
+            if not _only_reports(handler)
         ]
         handled = at.function(at.tuple(caught)) if node.handlers else None
         node.body = self._region(at, node.body, handled if self.can_defer(*caught) else None)
@@ -271,13 +283,16 @@ class _FunctionRewriter(ExpressionRewriter):
             self._jumps |= jumps
             self._steered += 1
             resume = at.statement(at.method(_FRAME, "resume"))
-            node.orelse = [at.within(at.method(_FRAME, "region", live, None), [resume, *body])]
-        if node.finalbody:
-            live, (body, jumps) = self._live.before[node], self._nested(node.finalbody)
-            self._jumps |= jumps
-            self._steered += 1
-            node.finalbody = [at.within(at.method(_FRAME, "finally_", live), body)]
-        return self._resumed(at, node, steered)
+            node.orelse = [at.within(at.method(_FRAME, "region", live), [resume, *body])]
+        if not node.finalbody:
+            return self._resumed(at, node, steered)
+        live, (body, jumps) = self._live.before[node], self._nested(node.finalbody)
+        self._jumps |= jumps
+        self._steered += 1
+        block = self.temporary()
+        node.finalbody = [at.within(at.method(_FRAME, "finally_", live, at.load(block)), body)]
+        start = at.make(ast.Assign, [at.store(block)], at.operator("Block"))
+        return [start, *self._resumed(at, node, steered)]
 
     visit_TryStar = visit_Try
 
@@ -294,9 +309,16 @@ class _FunctionRewriter(ExpressionRewriter):
             isinstance(part, (ast.NamedExpr, ast.Yield, ast.YieldFrom))
             for part in ast.walk(node.msg)
         )
+        if node.msg:
+            show_numbers(node.msg)
         message = at.function(node.msg) if node.msg and describes else None
         node.test = at.operator("assertion", self.test(node.test), message)
         return node
+
+    def visit_Raise(self, node: ast.Raise) -> Any:
+        for each in node.exc.args if isinstance(node.exc, ast.Call) else ():
+            show_numbers(each)
+        return self.generic_visit(node)
 
     def visit_Assign(self, node: ast.Assign) -> Block:
         at = At(node)
@@ -327,9 +349,10 @@ class _FunctionRewriter(ExpressionRewriter):
         target.value = at.operator("updating", target.value)
         return [node]
 
-    def visit_Yield(self, node: ast.expr) -> Any:
+    def visit_Yield(self, node: Any) -> Any:
         self._yields += 1
-        return self.generic_visit(node)
+        node.value = node.value and self.kept(node.value)
+        return node
 
     visit_YieldFrom = visit_Yield
 

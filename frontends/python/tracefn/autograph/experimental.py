@@ -48,8 +48,9 @@ def set_loop_options(
 ) -> None:
     """As the first statement of a tensor loop, gives it options of `tf.while_loop`.
 
-    `shape_invariants` has pairs of a loop variable and its shape. Shapes widen without it, at
-    the cost of tracing the body again. In a Python loop the call does nothing.
+    `shape_invariants` has pairs of a loop variable and its shape. The shapes must hold before
+    and after each iteration. Without them shapes widen, at the cost of tracing the body again. In
+    a Python loop the call does nothing.
     """
     if thread.context is not None and thread.context.journals:
         refuse("set_loop_options must be the first statement of a loop that AutoGraph converts")

@@ -147,9 +147,10 @@ class Program:
                 lambda: f"seen.append({self.integer(1)})",
                 lambda: f"bump({self.integer(0)})",
                 lambda: f"k = box.add({self.integer(0)})",
-                lambda: f"v.assign_add({self.integer(1)})",
                 lambda: f"{self.pick('', 'array = ')}array.write({self.integer(0)} % 4, a)",
             ]
+        if not self.in_helper and not self.in_finally:  # It would be skipped after a `raise`.
+            choices.append(lambda: f"v.assign_add({self.integer(1)})")
         return self.pick(*choices) + "\n"
 
     def jump(self):

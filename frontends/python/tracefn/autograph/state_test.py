@@ -210,7 +210,7 @@ def test_a_list_from_a_default_dict_or_an_argument_grows():
 
     given = []
     assert plain(tf.function(f)(tf.constant(3), given)) == (4, 3)
-    assert given == []
+    assert list(map(int, given)) == [0, 1, 2]
 
 
 @pytest.mark.parametrize(
