@@ -1,11 +1,13 @@
-"""Shows how the time grows with a loop's iterations, and how it falls with threads.
+"""Shows how the time grows with a loop's iterations and a job's size, and how it falls with threads.
 
-tools/python tests/benchmarks/scaling.py
+tools/python tests/benchmarks/scaling.py [loops] [sizes] [threads]
 """
 
 import pathlib
+import sys
 import tempfile
 
+import growth
 import numpy as np
 from engines import CORES
 from side_by_side import Worker
@@ -85,4 +87,6 @@ def threads(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        print(loops(), threads(pathlib.Path(scratch)), sep="\n\n")
+        folder = pathlib.Path(scratch)
+        parts = {"loops": loops, "sizes": growth.ratios, "threads": lambda: threads(folder)}
+        print(*(parts[name]() for name in sys.argv[1:] or parts), sep="\n\n")
