@@ -5,16 +5,36 @@
 #include <ranges>
 #include <utility>
 
+#include "core/autodiff/host_gradient.h"
 #include "core/ops/array.h"
+#include "core/ops/cotangent.h"
 #include "core/ops/effects.h"
 #include "core/ops/list.h"
+#include "core/ops/math.h"
 #include "core/trace/trace.h"
 
 namespace tfn {
+namespace {
+
+// A sum of gradients, in the dtype that the gradient of `value` has.
+Value Rounded(const Value& total, const Value& value) {
+  if (total.dtype() != DType::kFloat32 || value.dtype() == DType::kFloat32)
+    return total;
+  return Cast(total, GradientSpec(value.spec()).dtype);
+}
+
+}  // namespace
 
 TensorSpec GradientSpec(const TensorSpec& spec) {
   return spec.dtype == DType::kResource ? TensorSpec{spec.inner, spec.shape}
                                         : spec;
+}
+
+TensorSpec RunningSpec(const TensorSpec& spec) {
+  TensorSpec running = GradientSpec(spec);
+  if (IsFloat(running.dtype) && SizeOf(running.dtype) == 2)
+    running.dtype = DType::kFloat32;
+  return running;
 }
 
 Value ShapeOf(const Value& value) {
@@ -29,16 +49,33 @@ Backprop::Backprop(const Record& record, Options options)
   }
   wanted_ = sources_;
   for (const std::shared_ptr<const Entry>& entry : record.entries()) {
-    const bool depends =
-        (entry->opaque && !options_.hidden.empty()) ||
-        std::ranges::any_of(entry->inputs,
-                            [&](const Value& v) { return Wants(v); });
-    if (!depends) continue;
+    const bool depends = WantsInputOf(*entry);
+    const Mask made = depends ? Mask() : MadeFromSources(*entry);
+    if (!depends && !Any(made)) continue;
     entries_.push_back(entry);
-    for (const Value& output : entry->outputs) {
-      if (IsDifferentiable(output.spec())) wanted_.insert(output.identity());
+    for (size_t i = 0; i < entry->outputs.size(); ++i) {
+      if ((depends || made[i]) && record.Tracks(entry->outputs[i]))
+        wanted_.insert(entry->outputs[i].identity());
     }
   }
+  slices_.Plan(entries_, sources_);
+}
+
+bool Backprop::WantsInputOf(const Entry& entry) const {
+  const auto is_wanted = [&](const Value& value) { return Wants(value); };
+  return (entry.opaque && !options_.hidden.empty()) ||
+         std::ranges::any_of(entry.inputs, is_wanted) ||
+         std::ranges::any_of(entry.closure, is_wanted);
+}
+
+// The entry's outputs that were computed from another that is a source.
+Mask Backprop::MadeFromSources(const Entry& entry) const {
+  if (!entry.made_from) return {};
+  Mask made(entry.outputs.size());
+  for (int i = 0; i < std::ssize(entry.outputs); ++i) {
+    if (IsSource(entry.outputs[i])) Merge(entry.made_from(i), made);
+  }
+  return made;
 }
 
 void Backprop::Add(const Value& value, const Value& gradient) {
@@ -46,45 +83,87 @@ void Backprop::Add(const Value& value, const Value& gradient) {
   if (gradient.is_null() || !Wants(value)) return;
   if (gradient.is_symbolic()) Refine(gradient, value.spec());
   reached_.insert(value.identity());
-  Value& total = totals_[value.identity()];
-  total = total.is_null() ? gradient : Sum(total, gradient);
-  if (!total.ok()) Fail(Take(value).status());
+  if (absl::Status status = totals_[value.identity()].Add(gradient);
+      !status.ok()) {
+    totals_.erase(value.identity());
+    Fail(std::move(status));
+  }
 }
 
 absl::Status Backprop::Run() {
   for (const std::shared_ptr<const Entry>& entry :
        std::views::reverse(entries_)) {
     if (!options_.keep_going) TFN_RETURN_IF_ERROR(status_);
-    Step step(*this, *entry);
-    if (!step.has_any_grad()) continue;
-    TellAlternatives(*entry);
-    const OriginScope origin(entry->source);
-    std::optional<DeviceScope> device;
-    if (entry->device != nullptr) device.emplace(entry->device);
-    if (entry->rule) {
-      entry->rule(step);
-    } else if (entry->op->gradient) {
-      entry->op->gradient(step);
-    } else {
-      Fail(Prefixed(
-          entry->source.ToString(),
-          Unimplemented(
-              "the op ", entry->op->name,
-              " has no gradient. Put stop_gradient around its result, or "
-              "give it one with custom_gradient.")));
-    }
+    Visit(*entry);
   }
   return status_;
 }
 
+void Backprop::Visit(const Entry& entry) {
+  const OriginScope origin(entry.source);
+  std::optional<DeviceScope> device;
+  if (entry.device != nullptr) device.emplace(entry.device);
+  Step step(*this, entry);
+  if (!flat_.empty() &&
+      std::ranges::any_of(entry.outputs,
+                          [&](const Value& value) { return IsFlat(value); })) {
+    for (int i = 0; i < step.num_inputs(); ++i) step.MarkFlat(i);
+  }
+  if (SliceBatch* const batch = slices_.Find(entry)) {
+    if (batch->Add(entry, step.has_grad(0) ? step.grad() : Value()))
+      Add(batch->whole(), batch->Finish(Shape(batch->whole())));
+    return;
+  }
+  if (!step.has_any_grad()) return;
+  TellAlternatives(entry);
+  if (entry.made_from) {
+    CountInnerUses(entry, step);
+    if (!WantsInputOf(entry)) return;
+  }
+  if (entry.rule) {
+    entry.rule(step);
+  } else if (entry.op->gradient) {
+    entry.op->gradient(step);
+  } else {
+    Fail(Prefixed(
+        entry.source.ToString(),
+        Unimplemented(
+            "the op ", entry.op->name,
+            " has no gradient. Put stop_gradient around its result, or "
+            "give it one with custom_gradient.")));
+  }
+}
+
+// A source that a branch, a loop or a call made may have been used in there.
+void Backprop::CountInnerUses(const Entry& entry, Step& step) {
+  for (int i = 0; i < step.num_outputs(); ++i) {
+    const Value& output = entry.outputs[i];
+    if (!IsSource(output) || output.dtype() == DType::kResource) continue;
+    Mask counted = entry.made_from(i);
+    for (int k = 0; k < step.num_outputs(); ++k) {
+      counted[k] = counted[k] && step.has_grad(k);
+    }
+    if (!Any(counted)) continue;
+    const Value gradient = entry.inner_gradient(step, i);
+    if (gradient.is_null()) continue;
+    totals_.erase(output.identity());
+    Add(output, gradient);
+  }
+}
+
 Value Backprop::Total(const Value& value) const {
   const auto found = totals_.find(value.identity());
-  return found == totals_.end() ? Value() : found->second;
+  return found == totals_.end() ? Value() : Rounded(found->second.Get(), value);
+}
+
+Value Backprop::RunningTotal(const Value& value) const {
+  const auto found = totals_.find(value.identity());
+  return found == totals_.end() ? Value() : Widen(found->second.Get());
 }
 
 Value Backprop::Take(const Value& value) {
-  auto node = totals_.extract(value.identity());
-  return node.empty() ? Value() : std::move(node.mapped());
+  const auto node = totals_.extract(value.identity());
+  return node.empty() ? Value() : node.mapped().Get();
 }
 
 void Backprop::MayNeedZeros(const Entry& entry, const Value& value) const {
@@ -128,6 +207,11 @@ Value Backprop::Zeros(const Value& value, const Value& length) const {
 Step::Step(Backprop& pass, const Entry& entry) : pass_(pass), entry_(entry) {
   if (entry.opaque) {
     all_inputs_ = entry.inputs;
+    for (const Value& tensor : entry.closure) {
+      if (!pass.Wants(tensor)) continue;
+      closure_.push_back(tensor);
+      all_inputs_.push_back(StandInFor(tensor));
+    }
     all_inputs_.insert(all_inputs_.end(), pass.options_.hidden.begin(),
                        pass.options_.hidden.end());
   }
@@ -138,16 +222,28 @@ Step::Step(Backprop& pass, const Entry& entry) : pass_(pass), entry_(entry) {
     if (!is_new) {
       grads_.emplace_back();
     } else {
-      grads_.push_back(pass.sources_.contains(output.identity())
+      grads_.push_back(pass.IsSource(output)
                            ? pass.Total(output)
-                           : pass.Take(output));
+                           : Rounded(pass.Take(output), output));
     }
     has_grad_.push_back(!grads_.back().is_null());
   }
 }
 
-bool Step::has_any_grad() const {
-  return std::find(has_grad_.begin(), has_grad_.end(), true) != has_grad_.end();
+bool Step::has_any_grad() const { return Any(has_grad_); }
+
+const Value& Step::Receiver(int i) const {
+  const int64_t place = i - std::ssize(entry_.inputs);
+  return place >= 0 && place < std::ssize(closure_) ? closure_[place]
+                                                    : input(i);
+}
+
+void Step::MarkFlat(int i) {
+  if (needs(i)) pass_.flat_.insert(Receiver(i).identity());
+}
+
+Value Step::Take(int i) {
+  return needs(i) ? Widen(pass_.Take(Receiver(i))) : Value();
 }
 
 Value Step::ZerosFor(int i) const {
@@ -166,16 +262,28 @@ Value Step::grad(int i) {
 }
 
 void Step::Add(int i, absl::FunctionRef<Value()> part) {
-  if (needs(i)) pass_.Add(input(i), part());
+  if (!needs(i)) return;
+  const Value value = part();
+  if (!value.is_null()) return Add(i, value);
+  // A pass that becomes a graph can only tell its caller in tensors.
+  if (pass_.options_.shape_of) return Add(i, ZerosFor(i));
+  MarkFlat(i);
 }
 
-void Step::Add(int i, const Value& part) { pass_.Add(input(i), part); }
+void Step::Add(int i, const Value& part) { pass_.Add(Receiver(i), part); }
 
 void Step::Update(int i, absl::FunctionRef<Value(const Value&)> update) {
   if (!needs(i)) return;
   pass_.MayNeedZeros(entry_, input(i));
   const Value total = Take(i);
-  Add(i, update(total.is_null() ? ZerosFor(i) : total));
+  if (total.is_null()) return Add(i, update(ZerosFor(i)));
+  // What is added must be as wide as the total.
+  Values narrow = grads_;
+  if (IsFloat(total.dtype())) {
+    for (int k = 0; k < num_outputs(); ++k) grads_[k] = Widen(grad(k));
+  }
+  Add(i, update(total));
+  grads_ = std::move(narrow);
 }
 
 }  // namespace tfn

@@ -7,13 +7,17 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "core/autodiff/gradient_sum.h"
 #include "core/autodiff/record.h"
+#include "core/autodiff/slice_batches.h"
 #include "core/ops/gradient_context.h"
 
 namespace tfn {
 
 // What the gradient of a value of this spec is: for a variable, a tensor.
 TensorSpec GradientSpec(const TensorSpec& spec);
+// Likewise for a sum that is still being added to, which is at least float32.
+TensorSpec RunningSpec(const TensorSpec& spec);
 
 // The int32 shape of a tensor, or of a variable's value.
 Value ShapeOf(const Value& value);
@@ -39,11 +43,21 @@ class Backprop {
 
   Backprop(const Record& record, Options options);
 
+  // Whether a value depends on a source.
+  bool Wants(const Value& value) const {
+    return wanted_.contains(value.identity());
+  }
+
   // Adds to the gradient of a value.
   void Add(const Value& value, const Value& gradient);
   absl::Status Run();
 
-  Value Total(const Value& value) const;  // Null if it has none.
+  Value Total(const Value& value) const;         // Null if it has none.
+  Value RunningTotal(const Value& value) const;  // See RunningSpec.
+  // Whether the targets depend on it through an op whose slope is always 0.
+  bool IsFlat(const Value& value) const {
+    return flat_.contains(value.identity());
+  }
   bool Reached(const Value& value) const {
     return reached_.contains(value.identity());
   }
@@ -52,11 +66,15 @@ class Backprop {
  private:
   friend class Step;
 
-  bool Wants(const Value& value) const {
-    return wanted_.contains(value.identity());
+  bool IsSource(const Value& value) const {
+    return sources_.contains(value.identity());
   }
+  bool WantsInputOf(const Entry& entry) const;
+  Mask MadeFromSources(const Entry& entry) const;
+  void Visit(const Entry& entry);
+  void CountInnerUses(const Entry& entry, Step& step);
   Value Shape(const Value& value) const;
-  Value Take(const Value& value);
+  Value Take(const Value& value);  // As GradientSum gives it.
   void MayNeedZeros(const Entry& entry, const Value& value) const;
   void TellAlternatives(const Entry& entry) const;
   void Fail(absl::Status error) { status_.Update(std::move(error)); }
@@ -67,12 +85,15 @@ class Backprop {
   absl::flat_hash_set<Value::Identity> sources_;
   absl::flat_hash_set<Value::Identity> wanted_;
   absl::flat_hash_set<Value::Identity> reached_;
-  absl::flat_hash_map<Value::Identity, Value> totals_;
+  // Zeros are only noted here, so that no op's gradient is run on them.
+  absl::flat_hash_set<Value::Identity> flat_;
+  absl::flat_hash_map<Value::Identity, GradientSum> totals_;
+  SliceBatches slices_;
   absl::Status status_;
 };
 
 // The backward pass at one entry. The inputs of an opaque entry are followed by
-// the pass's hidden variables.
+// hidden variables: stand-ins for its closure, and then those of the pass.
 class Step final : public GradientContext {
  public:
   Step(Backprop& pass, const Entry& entry);
@@ -84,8 +105,8 @@ class Step final : public GradientContext {
   bool keeps_going() const { return pass_.options_.keep_going; }
 
   // Removes the gradient that an input has so far, for the caller to add back
-  // with more; null if there is none.
-  Value Take(int i) { return needs(i) ? pass_.Take(input(i)) : Value(); }
+  // with more; null if there is none. See RunningSpec.
+  Value Take(int i);
   Value ZerosFor(int i) const;
 
   const OpDef& op() const override { return *entry_.op; }
@@ -97,16 +118,24 @@ class Step final : public GradientContext {
   Value InputShape(int i) override;
   Value grad(int i = 0) override;
   bool has_grad(int i) const override { return has_grad_[i]; }
-  bool needs(int i) const override { return pass_.Wants(input(i)); }
+  bool needs(int i) const override { return pass_.Wants(Receiver(i)); }
+  // A null part stands for zeros.
   void Add(int i, absl::FunctionRef<Value()> part) override;
   void Add(int i, const Value& part);  // Null adds nothing.
   void Update(int i, absl::FunctionRef<Value(const Value&)> update) override;
   void Fail(absl::Status error) override { pass_.Fail(std::move(error)); }
 
  private:
+  friend class Backprop;
+
+  // What gets the gradient of an input: itself, unless it is a stand-in.
+  const Value& Receiver(int i) const;
+  void MarkFlat(int i);
+
   Backprop& pass_;
   const Entry& entry_;
   Values all_inputs_;
+  Values closure_;  // The wanted part of the entry's.
   Values grads_;
   std::vector<bool> has_grad_;
 };

@@ -73,6 +73,37 @@ class Branches {
     return kept;
   }
 
+  // For the entry's outputs, what any branch sets in a mask of its own.
+  Mask InAnyBranch(
+      absl::FunctionRef<Mask(const Differentiated&)> mask_of) const {
+    Mask all(num_results());
+    for (const auto& part : parts_) {
+      const Mask own = mask_of(*part);
+      Merge({own.begin(), own.begin() + num_results()}, all);
+      all.insert(all.end(), own.begin() + num_results(), own.end());
+    }
+    return all;
+  }
+
+  // See Entry::inner_gradient.
+  Value InnerGradient(Step& step, int result) const {
+    const Mask none(step.num_inputs() - step.num_hidden() - first_);
+    TFN_ASSIGN_OR_RETURN(
+        const std::vector<Pass> passes,
+        PassesFor(step, {.wanted = none, .continued = none, .output = result}));
+    const auto gives = [](const Pass& pass) {
+      return pass.graph->gives().back();
+    };
+    if (std::ranges::none_of(passes, gives)) return {};
+    const Value from_outside = step.grad(result);
+    const auto backward = [&](size_t b) -> absl::StatusOr<Values> {
+      TFN_ASSIGN_OR_RETURN(const Values own, Run(step, b, passes[b], {}, {}));
+      return Values{gives(passes[b]) ? own.back() : from_outside};
+    };
+    TFN_ASSIGN_OR_RETURN(const Values results, Choose(step.inputs(), backward));
+    return results[0];
+  }
+
   absl::Status Backward(Step& step) const {
     const ValueSpan inputs = step.inputs().subspan(first_);
     const ValueSpan hidden = inputs.last(step.num_hidden());
@@ -85,28 +116,14 @@ class Branches {
     }
     for (const Value& handle : hidden) request.hidden.push_back(handle.spec());
 
-    std::vector<const Differentiated::Backward*> passes;
-    std::vector<Values> seeds(parts_.size());
+    TFN_ASSIGN_OR_RETURN(const std::vector<Pass> passes,
+                         PassesFor(step, std::move(request)));
     Mask gives(inputs.size());
-    for (size_t b = 0; b < parts_.size(); ++b) {
-      request.seeded.clear();
-      for (int i = 0; i < num_results() + parts_[b]->num_saved(); ++i) {
-        request.seeded.push_back(step.has_grad(Place(b, i)));
-        seeds[b].push_back(request.seeded.back() ? step.grad(Place(b, i))
-                                                 : Value());
-      }
-      TFN_ASSIGN_OR_RETURN(passes.emplace_back(),
-                           parts_[b]->BackwardFor(request, step.keeps_going()));
-      for (size_t i = 0; i < gives.size(); ++i)
-        gives[i] = gives[i] || passes[b]->gives()[i];
-    }
+    for (const Pass& pass : passes) Merge(pass.graph->gives(), gives);
 
     const auto backward = [&](size_t b) -> absl::StatusOr<Values> {
-      const auto input = [&](int i) { return inputs[i]; };
-      const auto output = [&](int i) { return step.output(Place(b, i)); };
-      TFN_ASSIGN_OR_RETURN(
-          const Values own,
-          passes[b]->Apply(seeds[b], totals, hidden, {input, output}));
+      TFN_ASSIGN_OR_RETURN(const Values own,
+                           Run(step, b, passes[b], totals, hidden));
       Values all;
       for (int i = 0; i < std::ssize(gives); ++i) {
         if (gives[i])
@@ -123,6 +140,36 @@ class Branches {
   }
 
  private:
+  // The backward pass of one branch.
+  struct Pass {
+    const Differentiated::Backward* graph;
+    Values seeds;
+  };
+
+  // From the outputs that have a gradient.
+  absl::StatusOr<std::vector<Pass>> PassesFor(
+      Step& step, Differentiated::Request request) const {
+    std::vector<Pass> passes(parts_.size());
+    for (size_t b = 0; b < parts_.size(); ++b) {
+      request.seeded.clear();
+      for (int i = 0; i < num_results() + parts_[b]->num_saved(); ++i) {
+        request.seeded.push_back(step.has_grad(Place(b, i)));
+        passes[b].seeds.push_back(request.seeded.back() ? step.grad(Place(b, i))
+                                                        : Value());
+      }
+      TFN_ASSIGN_OR_RETURN(passes[b].graph,
+                           parts_[b]->BackwardFor(request, step.keeps_going()));
+    }
+    return passes;
+  }
+
+  absl::StatusOr<Values> Run(const Step& step, size_t branch, const Pass& pass,
+                             ValueSpan totals, ValueSpan hidden) const {
+    const auto input = [&](int i) { return step.input(first_ + i); };
+    const auto output = [&](int i) { return step.output(Place(branch, i)); };
+    return pass.graph->Apply(pass.seeds, totals, hidden, {input, output});
+  }
+
   // Where an output of one branch's forward graph is among the entry's.
   int Place(size_t branch, int output) const {
     if (output < num_results()) return output;
@@ -156,8 +203,15 @@ absl::StatusOr<Values> ApplyBranches(Entry& entry,
   Values results(entry.outputs.begin(),
                  entry.outputs.begin() + branches.num_results());
   entry.kept = branches.Kept(entry);
-  entry.rule = [branches = std::move(branches)](Step& step) {
-    step.Fail(branches.Backward(step));
+  entry.varies = branches.InAnyBranch(&Differentiated::Varying);
+  const auto shared = std::make_shared<const Branches>(std::move(branches));
+  entry.rule = [shared](Step& step) { step.Fail(shared->Backward(step)); };
+  entry.made_from = [shared](int output) {
+    return shared->InAnyBranch(
+        [&](const Differentiated& part) { return part.MadeFrom(output); });
+  };
+  entry.inner_gradient = [shared](Step& step, int output) {
+    return shared->InnerGradient(step, output);
   };
   return results;
 }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/ops/array.h"
+#include "core/ops/cotangent.h"
 #include "core/ops/list.h"
 #include "core/threads/stack.h"
 #include "core/threads/turn.h"
@@ -85,9 +86,7 @@ absl::Status Differentiated::Build(const Graph& graph, const Mask& tracked,
   }
   request.continued.resize(request.wanted.size());
   for (bool is_closed = false; !is_closed;) {
-    request.seeded.clear();
-    for (const Value& output : outputs_)
-      request.seeded.push_back(record_.Tracks(output));
+    request.seeded = Varying();
     const auto count = std::ssize(outputs_);
     TFN_RETURN_IF_ERROR(TraceBackward(request, true).status());
     // A saved value that the pass did not go through may start another.
@@ -98,6 +97,22 @@ absl::Status Differentiated::Build(const Graph& graph, const Mask& tracked,
   }
   is_built_ = true;
   return trace_.Finish(outputs_).status();
+}
+
+Mask Differentiated::Varying() const {
+  Mask varying;
+  for (const Value& output : outputs_)
+    varying.push_back(record_.Tracks(output));
+  return varying;
+}
+
+Mask Differentiated::MadeFrom(int output) const {
+  Mask made(outputs_.size());
+  if (!record_.Tracks(outputs_[output])) return made;
+  const Backprop pass(record_, {.sources = {outputs_[output]}});
+  for (int i = 0; i < std::ssize(outputs_); ++i)
+    made[i] = i != output && pass.Wants(outputs_[i]);
+  return made;
 }
 
 void Differentiated::Save(const Value& value) {
@@ -139,7 +154,8 @@ absl::StatusOr<const Differentiated::Backward*> Differentiated::BackwardFor(
     if (!record_.Tracks(outputs_[i])) request.seeded[i] = false;
   }
   std::string key = absl::StrCat(KeyOf(request.seeded), KeyOf(request.wanted),
-                                 KeyOf(request.continued), keep_going);
+                                 KeyOf(request.continued), keep_going, ";",
+                                 request.output, ";");
   for (const TensorSpec& spec : request.hidden) key += spec.ToString();
   TFN_RETURN_IF_ERROR(CheckStack());
   Turn turn;
@@ -180,13 +196,14 @@ absl::StatusOr<Differentiated::Backward> Differentiated::TraceBackward(
   for (size_t i = 0; i < inputs_.size(); ++i) {
     if (request.wanted[i]) options.sources.push_back(inputs_[i]);
   }
+  if (request.output >= 0) options.sources.push_back(outputs_[request.output]);
   Backprop pass(record_, std::move(options));
   Backward backward;
   backward.owner_ = this;
   Values totals(all.size());
   for (size_t i = 0; i < all.size(); ++i) {
     if (!request.continued[i]) continue;
-    totals[i] = trace.AddArgument(GradientSpec(all[i].spec()));
+    totals[i] = trace.AddArgument(RunningSpec(all[i].spec()));
     pass.Add(all[i], totals[i]);
   }
   for (size_t i = 0; i < request.seeded.size(); ++i) {
@@ -202,9 +219,14 @@ absl::StatusOr<Differentiated::Backward> Differentiated::TraceBackward(
     TFN_RETURN_IF_ERROR(status);
   }
 
+  if (request.output >= 0) {
+    all.push_back(outputs_[request.output]);
+    totals.emplace_back();
+  }
   Values results;
   for (size_t i = 0; i < all.size(); ++i) {
-    Value total = pass.Total(all[i]);
+    Value total =
+        totals[i].is_null() ? pass.Total(all[i]) : pass.RunningTotal(all[i]);
     if (total.is_null()) total = totals[i];
     backward.gives_.push_back(!total.is_null());
     if (!total.is_null()) results.push_back(std::move(total));
@@ -228,8 +250,9 @@ absl::StatusOr<Values> Differentiated::Backward::Apply(ValueSpan seeds,
       closure_.graph->effect() != Effect::kWrites)
     return results;
   Values arguments(hidden.begin(), hidden.end());
-  std::ranges::copy_if(totals, std::back_inserter(arguments),
-                       [](const Value& v) { return !v.is_null(); });
+  for (const Value& total : totals) {
+    if (!total.is_null()) arguments.push_back(Widen(total));
+  }
   for (size_t i = 0; i < seeded_.size(); ++i) {
     if (seeded_[i]) arguments.push_back(seeds[i]);
   }

@@ -17,8 +17,6 @@
 
 namespace tfn {
 
-using Mask = std::vector<bool>;
-
 // The saved values are enough for a backward pass from any of the outputs and
 // of the saved values themselves, which is what a gradient of the gradient
 // needs. Thread-safe.
@@ -30,6 +28,7 @@ class Differentiated {
     Mask wanted;
     Mask continued;  // Which have a gradient so far, for the pass to add to.
     std::vector<TensorSpec> hidden;
+    int output = -1;  // One whose own gradient is wanted too, if any is.
   };
 
   // Gives a forward input or output, in the trace that applies a Backward.
@@ -40,11 +39,13 @@ class Differentiated {
 
   class Backward {
    public:
-    // For the inputs and hidden variables: which get a gradient.
+    // For the inputs, the hidden variables and the request's output: which get
+    // a gradient.
     const Mask& gives() const { return gives_; }
     // `seeds` and `totals` have an entry for each output, and for each input
     // and hidden variable, that is null where the request's mask is false.
-    // Returns the new totals, likewise.
+    // Returns the new totals, as in `gives`. Those that were continued have
+    // their RunningSpec.
     absl::StatusOr<Values> Apply(ValueSpan seeds, ValueSpan totals,
                                  ValueSpan hidden, const Kept& kept) const;
 
@@ -67,6 +68,10 @@ class Differentiated {
     return static_cast<int>(outputs_.size()) - num_outputs_;
   }
   TensorSpec output_spec(int i) const { return outputs_[i].spec(); }
+  // The outputs that depend on a tracked input, or on host code.
+  Mask Varying() const;
+  // The other outputs that were computed from this one.
+  Mask MadeFrom(int output) const;
   // Whether a backward pass does.
   bool reads_input(int i) const { return read_inputs_[i]; }
 

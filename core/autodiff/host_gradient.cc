@@ -2,12 +2,17 @@
 // its own, which a token carries to a second host function in the backward
 // pass.
 
+#include "core/autodiff/host_gradient.h"
+
 #include <memory>
+#include <mutex>
+#include <string>
 #include <utility>
 
 #include "core/autodiff/backprop.h"
 #include "core/autodiff/nested.h"
 #include "core/tensor/tensor_list.h"
+#include "core/tensor/variable.h"
 #include "core/trace/control_flow.h"
 
 namespace tfn {
@@ -15,8 +20,20 @@ namespace {
 
 using Tensors = std::vector<Tensor>;
 
+constexpr std::string_view kStandInName = "<read by a callback>";
+
+constinit thread_local HostReads* current_reads = nullptr;
+
+// The tensor that a hidden variable stands in for, or else that variable.
+Value Behind(const Tensor& handle) {
+  Variable& variable = handle.object<Variable>();
+  if (variable.name() != kStandInName) return handle;
+  const std::scoped_lock lock(variable.mutex());
+  return variable.locked_value();
+}
+
 struct Call {
-  Record record{Record::Watching::kAllVariables};
+  Record record{Record::Watching::kEverything};
   Values inputs;
   Tensors results;
 };
@@ -27,13 +44,21 @@ HostFunctionPtr WithToken(const HostFunctionPtr& function) {
   recorded->call =
       [function](absl::Span<const Tensor> inputs) -> absl::StatusOr<Tensors> {
     const auto call = std::make_shared<Call>();
-    for (const Tensor& input : inputs)
+    // An input is told apart from the same tensor in the function's closure.
+    Tensors distinct(inputs.begin(), inputs.end());
+    for (Tensor& input : distinct) {
+      input.MakeDistinct();
       call->record.Watch(call->inputs.emplace_back(input));
+    }
+    const size_t passed = call->record.tensors().size();
     call->record.Start();
-    absl::StatusOr<Tensors> results = function->call(inputs);
+    absl::StatusOr<Tensors> results = function->call(distinct);
     call->record.Stop();
     TFN_ASSIGN_OR_RETURN(call->results, results);
     TFN_RETURN_IF_ERROR(CheckResults(*function, call->results));
+    for (const Tensor& result : call->results) call->record.Watch(result);
+    HostReads::Add(ValueSpan(call->record.tensors()).subspan(passed));
+    HostReads::Add(call->record.variables());
     results->push_back(TensorList::Carrying(call));
     return results;
   };
@@ -49,12 +74,13 @@ absl::StatusOr<Tensors> RunBackward(const std::vector<int>& seeded,
   const auto& call = *static_cast<const Call*>(
       arguments[0].object<TensorList>().token().get());
   Values all = call.inputs;
-  all.insert(all.end(), arguments.begin() + 1 + std::ssize(seeded),
-             arguments.end());
+  for (const Tensor& handle : arguments.subspan(1 + seeded.size()))
+    all.push_back(Behind(handle));
   Backprop::Options options;
-  for (const int i : wanted)
-    (i < std::ssize(call.inputs) ? options.sources : options.hidden)
+  for (const int i : wanted) {
+    (all[i].dtype() == DType::kResource ? options.hidden : options.sources)
         .push_back(all[i]);
+  }
   Backprop pass(call.record, std::move(options));
   for (size_t s = 0; s < seeded.size(); ++s)
     pass.Add(call.results[seeded[s]], arguments[1 + s]);
@@ -113,6 +139,22 @@ absl::Status Backward(const HostFunction& function, Step& step) {
 }
 
 }  // namespace
+
+HostReads::HostReads() : outer_(std::exchange(current_reads, this)) {}
+HostReads::~HostReads() { current_reads = outer_; }
+
+void HostReads::Add(ValueSpan values) {
+  if (current_reads == nullptr) return;
+  Values& all = current_reads->values_;
+  all.insert(all.end(), values.begin(), values.end());
+}
+
+Value StandInFor(const Value& tensor) {
+  Tensor handle = Variable::New(tensor.dtype(), tensor.shape(),
+                                {std::string(kStandInName), false});
+  handle.object<Variable>().locked_value() = tensor.tensor();
+  return handle;
+}
 
 absl::StatusOr<Values> ApplyHostFunction(Entry& entry) {
   const HostFunctionPtr function = AttrOf(entry, "token").as<HostFunctionPtr>();

@@ -7,9 +7,11 @@
 #include <optional>
 #include <utility>
 
+#include "core/autodiff/dependence.h"
 #include "core/autodiff/differentiated.h"
 #include "core/autodiff/nested.h"
 #include "core/ops/array.h"
+#include "core/ops/cotangent.h"
 #include "core/ops/effects.h"
 #include "core/ops/list.h"
 #include "core/ops/math.h"
@@ -19,31 +21,6 @@ namespace tfn {
 namespace {
 
 using Invariants = std::vector<std::optional<PartialShape>>;
-
-// Adds the state that tracked state flows into, in any number of iterations.
-Mask Spread(const Graph& body, Mask tracked) {
-  for (bool grew = true; grew;) {
-    Mask depends(body.nodes().size());
-    for (size_t i = 0; i < tracked.size(); ++i)
-      depends[body.inputs()[i].node] = tracked[i];
-    const auto carries = [&](Edge edge) {
-      return depends[edge.node] && IsDifferentiable(body.info(edge));
-    };
-    for (const Node& node : body.nodes()) {
-      // Host code may read a variable that is not among its inputs.
-      const bool may_call_host =
-          node.effect == Effect::kWrites &&
-          (node.op->name == "EagerPyFunc" || !node.graphs().empty());
-      if (may_call_host || std::ranges::any_of(node.inputs, carries))
-        depends[node.id] = true;
-    }
-    grew = false;
-    for (size_t i = 0; i < tracked.size(); ++i) {
-      if (!tracked[i] && carries(body.outputs()[i])) grew = tracked[i] = true;
-    }
-  }
-  return tracked;
-}
 
 bool MayWriteVariables(const Graph& graph) {
   return std::ranges::any_of(graph.nodes(), [&](const Node& node) {
@@ -87,7 +64,7 @@ class Loop {
     Loop self;
     self.condition_ = AttrOf(entry, "cond").as<GraphPtr>();
     const Graph& body = *AttrOf(entry, "body").as<GraphPtr>();
-    self.tracked_ = Spread(body, tracked);
+    self.tracked_ = Spread(body, tracked, Path::kDifferentiable);
     TFN_ASSIGN_OR_RETURN(self.body_, Differentiated::Of(body, self.tracked_));
     const int count = self.body_->num_outputs();
     for (int i = 0; i < count; ++i) {
@@ -168,6 +145,71 @@ class Loop {
     return kept;
   }
 
+  // See Entry::varies.
+  Mask Varying() const {
+    const Mask inner = body_->Varying();
+    Mask varying = {false};
+    for (const int i : carried_) varying.push_back(tracked_[i]);
+    for (const Stored& stored : stored_)
+      varying.push_back((stored.is_input ? tracked_ : inner)[stored.index]);
+    return varying;
+  }
+
+  // See Entry::made_from. It is the last iteration that makes a result.
+  Mask MadeFrom(int output) const {
+    const Mask inner = body_->MadeFrom(carried_[output - 1]);
+    Mask made = {false};
+    for (const int i : carried_) made.push_back(inner[i]);
+    for (const Stored& stored : stored_) {
+      made.push_back(!stored.is_input && stored.variable < 0 &&
+                     inner[stored.index]);
+    }
+    return made;
+  }
+
+  // See Entry::inner_gradient.
+  Value InnerGradient(Step& step, int output) const {
+    const int result = carried_[output - 1];
+    if (Reached(*body_->forward().graph, is_carried_,
+                Path::kUnchanged)[result]) {
+      return Prefixed(
+          OriginScope::CurrentSource().ToString(),
+          ValueError("cannot take the gradient for a result of this loop that "
+                     "the loop also uses, and that an iteration may pass on "
+                     "unchanged. To count only its uses after the loop, pass "
+                     "it through `identity` there."));
+    }
+    const Mask none(specs_.size());
+    Differentiated::Request request = {
+        .seeded = Mask(specs_.size() + body_->num_saved()),
+        .wanted = none,
+        .continued = none,
+        .output = result};
+    std::vector<int> flowing;
+    Values state = {step.output(0)};
+    for (const int i : carried_) {
+      if (!step.has_grad(OutputOf(i))) continue;
+      request.seeded[i] = true;
+      flowing.push_back(i);
+      state.push_back(step.grad(OutputOf(i)));
+    }
+    for (size_t s = 0; s < stored_.size(); ++s) {
+      if (!stored_[s].is_input && stored_[s].variable < 0)
+        request.seeded[stored_[s].index] = step.has_grad(ListOutput(s));
+    }
+    TFN_ASSIGN_OR_RETURN(const Differentiated::Backward* pass,
+                         body_->BackwardFor(request, step.keeps_going()));
+    if (!pass->gives().back()) return {};
+    const Value from_outside = step.grad(output);
+    TFN_ASSIGN_OR_RETURN(
+        const Values gradient,
+        Cond(
+            Apply("Greater", {state[0], IntConstant(0)}),
+            [&] { return BackwardTurn(step, request, *pass, flowing, state); },
+            [&] { return Values{from_outside}; }));
+    return gradient[0];
+  }
+
   absl::Status Backward(Step& step) const {
     for (size_t s = 0; s < stored_.size(); ++s) {
       if (stored_[s].variable < 0 || !step.has_grad(ListOutput(s))) continue;
@@ -185,7 +227,7 @@ class Loop {
       if (IsCarried(i) ? !request.seeded[i] : !request.continued[i]) continue;
       flowing.push_back(i);
       Value initial = IsCarried(i) ? step.grad(OutputOf(i)) : step.Take(i);
-      state.push_back(initial.is_null() ? step.ZerosFor(i)
+      state.push_back(initial.is_null() ? Widen(step.ZerosFor(i))
                                         : std::move(initial));
       invariants.emplace_back(IsCarried(i) ? specs_[i].shape
                                            : step.input(i).shape());
@@ -260,6 +302,7 @@ class Loop {
     return request;
   }
 
+  // Gives the next state, or the gradient of the request's output.
   absl::StatusOr<Values> BackwardTurn(Step& step,
                                       const Differentiated::Request& request,
                                       const Differentiated::Backward& pass,
@@ -292,14 +335,15 @@ class Loop {
     const auto output = [&](int i) { return outputs[i]; };
     TFN_ASSIGN_OR_RETURN(
         const Values results,
-        pass.Apply(seeds, totals, step.inputs().last(step.num_hidden()),
+        pass.Apply(seeds, totals, step.inputs().last(request.hidden.size()),
                    {input, output}));
+    if (request.output >= 0) return Values{results.back()};
     Values next = {turn};
     for (const int i : flowing) {
       // State that the body overwrites without reading passes no gradient on.
       next.push_back(results[i].is_null()
                          ? body_->ZerosForInput(i, {input, output})
-                         : results[i]);
+                         : Cast(results[i], now[next.size()].dtype()));
     }
     return next;
   }
@@ -321,8 +365,12 @@ absl::StatusOr<Values> ApplyLoop(Entry& entry,
   TFN_ASSIGN_OR_RETURN(entry.outputs, loop.Forward(entry.inputs));
   Values results = loop.WithState(entry.inputs, entry.outputs);
   entry.kept = loop.Kept(entry);
-  entry.rule = [loop = std::move(loop)](Step& step) {
-    step.Fail(loop.Backward(step));
+  entry.varies = loop.Varying();
+  const auto shared = std::make_shared<const Loop>(std::move(loop));
+  entry.rule = [shared](Step& step) { step.Fail(shared->Backward(step)); };
+  entry.made_from = [shared](int output) { return shared->MadeFrom(output); };
+  entry.inner_gradient = [shared](Step& step, int output) {
+    return shared->InnerGradient(step, output);
   };
   return results;
 }

@@ -4,7 +4,9 @@
 #include <optional>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/container/inlined_vector.h"
+#include "core/autodiff/host_gradient.h"
 #include "core/autodiff/nested.h"
 #include "core/ops/list.h"
 #include "core/tensor/variable.h"
@@ -36,6 +38,14 @@ void MeasureLists(ValueSpan values, Entry& entry) {
 }
 
 }  // namespace
+
+bool Any(const Mask& mask) {
+  return std::find(mask.begin(), mask.end(), true) != mask.end();
+}
+
+void Merge(const Mask& more, Mask& mask) {
+  for (size_t i = 0; i < more.size(); ++i) mask[i] = mask[i] || more[i];
+}
 
 Value Entry::LengthOf(const Value& list) const {
   for (const auto& [identity, length] : lengths) {
@@ -80,6 +90,7 @@ class Record::Stack final : public Recorder {
     const bool at_once = Trace::Current() == nullptr;
     if (op.name == "EagerPyFunc" && at_once)
       return CallHostInTheOpen(op, inputs, attrs);
+    if (StopsGradient(op)) return ApplyUnrecorded(op, inputs, attrs);
 
     const bool opaque = IsOpaque(op, attrs);
     absl::InlinedVector<Record*, 2> interested;
@@ -87,10 +98,7 @@ class Record::Stack final : public Recorder {
     for (Record* record : records_) {
       bool wants = opaque;
       for (size_t i = 0; i < inputs.size() && !op.outputs.empty(); ++i) {
-        if (inputs[i].dtype() == DType::kResource &&
-            record->WouldTrack(inputs[i])) {
-          record->Watch(inputs[i]);
-        }
+        if (record->WouldTrack(inputs[i])) record->Watch(inputs[i]);
         if (record->Tracks(inputs[i])) wants = tracked[i] = true;
       }
       if (wants) interested.push_back(record);
@@ -109,7 +117,10 @@ class Record::Stack final : public Recorder {
     });
     const Unrecorded unrecorded;
     MeasureLists(inputs, *entry);
+    std::optional<HostReads> reads;
+    if (opaque && at_once) reads.emplace();
     TFN_ASSIGN_OR_RETURN(Values results, ApplyForGradient(*entry, tracked));
+    if (opaque) FindClosure(reads ? &reads->values() : nullptr, *entry);
     if (entry->outputs.size() > 1) MeasureLists(results, *entry);
     for (Record* record : interested) {
       // A callback in the op may have ended the tape.
@@ -119,9 +130,26 @@ class Record::Stack final : public Recorder {
   }
 
  private:
+  // `reads` is what the entry's host code has read. It is null in a trace,
+  // where the code has yet to run, and may read any eager tensor.
+  void FindClosure(const Values* reads, Entry& entry) const {
+    absl::flat_hash_set<Value::Identity> seen;
+    for (Record* record : records_) {
+      for (const Value& value : reads != nullptr ? *reads : record->tensors()) {
+        if (reads != nullptr && record->WouldTrack(value)) record->Watch(value);
+        if (value.is_eager() && IsFloat(value.dtype()) &&
+            record->Tracks(value) && seen.insert(value.identity()).second) {
+          entry.closure.push_back(value);
+        }
+      }
+    }
+  }
+
   static void Keep(Record& record, const std::shared_ptr<Entry>& entry) {
     bool any = false;
-    for (const Value& output : entry->outputs) {
+    for (size_t i = 0; i < entry->outputs.size(); ++i) {
+      const Value& output = entry->outputs[i];
+      if (!entry->varies.empty() && !entry->varies[i]) continue;
       if (!IsDifferentiable(output.spec())) continue;
       record.tracked_.emplace(output.identity(), output);
       any = true;
@@ -176,22 +204,23 @@ void Record::Stop() {
 void Record::Clear() {
   tracked_.clear();
   variables_.clear();
+  tensors_.clear();
   entries_.clear();
 }
 
 void Record::Watch(const Value& value) {
   if (!IsDifferentiable(value.spec())) return;
-  if (tracked_.emplace(value.identity(), value).second &&
-      value.dtype() == DType::kResource) {
-    variables_.push_back(value);
-  }
+  if (tracked_.emplace(value.identity(), value).second)
+    (value.dtype() == DType::kResource ? variables_ : tensors_)
+        .push_back(value);
 }
 
-bool Record::WouldTrack(const Value& handle) const {
-  if (watching_ == Watching::kTrainableVariables) {
-    return !handle.is_eager() || handle.tensor().object<Variable>().trainable();
-  }
-  return watching_ == Watching::kAllVariables;
+bool Record::WouldTrack(const Value& value) const {
+  const bool is_variable = value.dtype() == DType::kResource;
+  if (watching_ == Watching::kEverything)
+    return is_variable || IsFloat(value.dtype());
+  return watching_ == Watching::kTrainableVariables && is_variable &&
+         (!value.is_eager() || value.tensor().object<Variable>().trainable());
 }
 
 absl::StatusOr<Values> Replay(const Graph& graph, ValueSpan inputs) {

@@ -17,6 +17,13 @@ namespace tfn {
 
 class Step;
 
+using Mask = std::vector<bool>;
+bool Any(const Mask& mask);
+void Merge(const Mask& more, Mask& mask);  // Sets what `more` has set.
+
+// Whether the op hides from a tape where its result came from.
+inline bool StopsGradient(const OpDef& op) { return op.name == "StopGradient"; }
+
 // Floats, and the variables and lists that may hold them.
 bool IsDifferentiable(const TensorSpec& spec);
 
@@ -35,6 +42,14 @@ struct Entry {
   std::function<void(Step&)> rule;  // Stands in for the op's gradient.
   // It calls host code, which may read any variable.
   bool opaque = false;
+  Values closure;  // The tracked eager tensors that this code may have read.
+
+  // The rest is for an op that holds graphs, and is empty for others.
+  Mask varies;  // Which outputs depend on a tracked value.
+  // The other outputs that were computed from this one.
+  std::function<Mask(int output)> made_from;
+  // The gradient of an output, with what comes back from those; or null.
+  std::function<Value(Step&, int output)> inner_gradient;
 
   Value LengthOf(const Value& list) const;  // Null for any other value.
 };
@@ -44,7 +59,7 @@ class Record {
   enum class Watching : uint8_t {
     kNothing,
     kTrainableVariables,
-    kAllVariables
+    kEverything  // All variables, and all tensors of floats.
   };
 
   explicit Record(Watching watching) : watching_(watching) {}
@@ -61,9 +76,11 @@ class Record {
   bool Tracks(const Value& value) const {
     return tracked_.contains(value.identity());
   }
-  // Whether it would track this variable if it saw it read.
-  bool WouldTrack(const Value& handle) const;
-  const Values& variables() const { return variables_; }  // Those it tracks.
+  // Whether it would track this value if it saw it read.
+  bool WouldTrack(const Value& value) const;
+  // What it tracks that no entry made.
+  const Values& variables() const { return variables_; }
+  const Values& tensors() const { return tensors_; }
   const std::vector<std::shared_ptr<const Entry>>& entries() const {
     return entries_;
   }
@@ -75,6 +92,7 @@ class Record {
   std::shared_ptr<Stack> stack_;
   absl::flat_hash_map<Value::Identity, Value> tracked_;
   Values variables_;
+  Values tensors_;
   std::vector<std::shared_ptr<const Entry>> entries_;
 };
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/container/flat_hash_set.h"
 #include "core/autodiff/backprop.h"
 #include "core/ops/array.h"
 #include "core/ops/axes.h"
@@ -65,15 +66,14 @@ class GradientTape::State {
   absl::StatusOr<Values> Pass(ValueSpan targets, ValueSpan sources,
                               ValueSpan seeds, bool zeros) const {
     Backprop::Options wanted;
+    const bool calls_host = has_opaque_entry();
+    absl::flat_hash_set<Value::Identity> hidden;
     for (const Value& source : sources) {
       if (record.Tracks(source)) wanted.sources.push_back(source);
-      const auto is_source = [&](const Value& other) {
-        return other.identity() == source.identity();
-      };
-      if (source.dtype() == DType::kResource &&
-          IsDifferentiable(source.spec()) && has_opaque_entry() &&
+      if (calls_host && source.dtype() == DType::kResource &&
+          IsDifferentiable(source.spec()) &&
           (record.Tracks(source) || record.WouldTrack(source)) &&
-          std::ranges::none_of(wanted.hidden, is_source)) {
+          hidden.insert(source.identity()).second) {
         wanted.hidden.push_back(source);
       }
     }
@@ -89,8 +89,8 @@ class GradientTape::State {
     Values gradients;
     for (const Value& source : sources) {
       const Value total = pass.Total(source);
-      gradients.push_back(total.is_null() && zeros ? pass.Zeros(source)
-                                                   : total);
+      const bool is_zero = total.is_null() && (zeros || pass.IsFlat(source));
+      gradients.push_back(is_zero ? pass.Zeros(source) : total);
     }
     TFN_RETURN_IF_ERROR(StatusOf(gradients));
     return gradients;

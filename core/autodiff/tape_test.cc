@@ -96,6 +96,16 @@ TEST(Tape, TiesAndKinksFollowTensorFlow) {
             "[0 6 0]");
 }
 
+TEST(Tape, AnElementThatIsNotChosenAddsNothing) {
+  ExpectEverywhere(
+      Floats({-1, 0, 4}), {},
+      [](const Value& x) {
+        return Select(Apply("Greater", {x, Like(x, 0)}),
+                      Apply("Sqrt", {x}) + 1 / x, Like(x, 0));
+      },
+      "[0 0 0.1875]");
+}
+
 TEST(Tape, WhatIsNotConnectedHasNoGradient) {
   const Value x = Number(0);
   const Value y = Number(3);
@@ -175,7 +185,7 @@ TEST(Tape, ALoopSavesOnlyWhatItsGradientReads) {
                               [](const Node& node) { return node.op->name; });
   };
   EXPECT_EQ(lists([](const Value& y) { return (y + 1) * 2; }), 0);
-  EXPECT_EQ(lists([](const Value& y) { return Apply("Tanh", {(y + 1) * 2}); }),
+  EXPECT_EQ(lists([](const Value& y) { return Apply("Exp", {(y + 1) * 2}); }),
             1);
 }
 

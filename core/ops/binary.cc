@@ -1,12 +1,15 @@
 // Element-wise ops of several inputs.
 
 #include <array>
+#include <cmath>
 
+#include "core/ops/cotangent.h"
 #include "core/ops/op_kit.h"
 
 namespace tfn {
 namespace {
 
+using G = const Cotangent&;
 using V = const Value&;
 
 struct BinaryOp {
@@ -16,8 +19,8 @@ struct BinaryOp {
   Term (*lower)(Term x, Term y);
   // The gradients of x and y, from that of z, before they are summed over the
   // axes of their broadcast. Null where none flows.
-  Value (*dx)(V g, V x, V y, V z) = nullptr;
-  Value (*dy)(V g, V x, V y, V z) = nullptr;
+  Cotangent (*dx)(G g, V x, V y, V z) = nullptr;
+  Cotangent (*dy)(G g, V x, V y, V z) = nullptr;
   std::string_view signature = "x: T, y: T -> z: T";
 };
 
@@ -37,6 +40,18 @@ Term Swapped(Term x, Term y) {
 Term ZeroWhereZero(Term test, Term value) {
   return prim::Select(prim::Equal(test, prim::Like(test, 0)),
                       prim::Like(value, 0), value);
+}
+
+// `kOp` of the two, which multiplies or divides, or 0 where `x` is 0.
+template <tfn_op kOp>
+Term KeepingZero(Term x, Term y) {
+  const Tensor constant = y.constant();
+  const double number = constant && y.rank() == 0 ? DoubleAt(constant, 0) : 0;
+  if (number == 0 || !std::isfinite(number))
+    return ZeroWhereZero(x, prim::Binary(kOp, x, y));
+  // With such a number only the sign of a zero needs care.
+  return number > 0 ? prim::Binary(kOp, x + 0.0, y)
+                    : prim::Binary(kOp, 0.0 - x, prim::Like(y, -number));
 }
 
 Term Power(Term x, Term y) {
@@ -59,12 +74,26 @@ Term TruncatedQuotient(Term x, Term y) {
 }
 
 Value Op(std::string_view name, V x, V y) { return Apply(name, {x, y}); }
-Value Same(V g, V, V, V) { return g; }
-Value OverY(V g, V, V y, V) { return g / y; }
-Value Quotient(V g, V, V y, V z) { return -g * z / y; }
+Value IsZero(V x) { return Op("Equal", x, Like(x, 0)); }
 
-Value Remainder(V g, V x, V y, V) { return -g * Op("TruncateDiv", x, y); }
-Value IsNotZero(V x) { return Cast(Op("NotEqual", x, Like(x, 0)), x.dtype()); }
+Cotangent Same(G g, V, V, V) { return g; }
+Cotangent OverY(G g, V, V y, V) { return g / y; }
+Cotangent Quotient(G g, V, V y, V z) { return -(g / y) * z; }
+Cotangent Remainder(G g, V x, V y, V) { return -g * Op("TruncateDiv", x, y); }
+
+// The gradient of x for x * factor, in an op that gives 0 where x is 0. If the
+// factor is not finite there, the op jumps and has no slope, and 0 is passed.
+Cotangent Multiplier(G g, V x, V factor) {
+  const Value jumps = Op("LogicalAnd", IsZero(x),
+                         Apply("LogicalNot", {Apply("IsFinite", {factor})}));
+  return g.Unless(jumps) * factor;
+}
+
+// The gradient of one coordinate of an angle, whose `other` one is given.
+Cotangent Angle(G g, V x, V y, Value ScaledPoint::* other) {
+  const ScaledPoint point = ScaledPoint::Of(x, y);
+  return g / point.squares / point.scale * point.*other;
+}
 
 // Integers are divided as floats.
 Value TrueDivision(std::string_view op, V x, V y) {
@@ -74,61 +103,66 @@ Value TrueDivision(std::string_view op, V x, V y) {
   return Op(op, Cast(x, dtype), Cast(y, dtype));
 }
 
-Value PowerBase(V g, V x, V y, V) {
-  // x^0 is flat even at 0, where x^-1 is not finite.
-  const Value is_flat = Op("Equal", y, Like(y, 0));
-  return g * y * Op("Pow", x, Select(is_flat, Like(y, 1), y - 1));
+bool IsNonzeroNumber(V x) {
+  if (x.rank() != 0 || (x.is_eager() && x.tensor().memory() != nullptr))
+    return false;
+  const Tensor number = x.static_value();
+  return number && DoubleAt(number, 0) != 0;
 }
 
-Value PowerExponent(V g, V x, V, V z) {
+Cotangent PowerBase(G g, V x, V y, V) {
+  // x^0 is flat even at 0, where x^-1 is not finite.
+  const Value base =
+      IsNonzeroNumber(y)
+          ? x
+          : Select(Op("LogicalAnd", IsZero(x), IsZero(y)), Like(x, 1), x);
+  return g * y * Op("Pow", base, y - 1);
+}
+
+Cotangent PowerExponent(G g, V x, V, V z) {
   return g * z * Apply("Log", {Select(Op("Greater", x, Like(x, 0)), x, 1)});
 }
-
-Value Unless(V condition, V g) { return Select(condition, Like(g, 0), g); }
 
 // clang-format off
 constexpr auto kBinaryOps = std::to_array<BinaryOp>({
     {"AddV2", "", kNumbers, Primitive<TFN_OP_ADD>, Same, Same},
     {"Add", "", kNumbers | kStrings, Primitive<TFN_OP_ADD>, Same, Same},
-    {"Sub", "subtract", kNumbers, Primitive<TFN_OP_SUB>, Same, [](V g, V, V, V) { return -g; }},
+    {"Sub", "subtract", kNumbers, Primitive<TFN_OP_SUB>, Same, [](G g, V, V, V) { return -g; }},
     {"Mul", "multiply", kNumbers, Primitive<TFN_OP_MUL>,
-     [](V g, V, V y, V) { return g * y; }, [](V g, V x, V, V) { return g * x; }},
+     [](G g, V, V y, V) { return g * y; }, [](G g, V x, V, V) { return g * x; }},
     {"RealDiv", "", kNumbers, Primitive<TFN_OP_DIV>, OverY, Quotient},
     {"Div", "", kNumbers, Primitive<TFN_OP_DIV>, OverY, Quotient},
     {"FloorDiv", "floordiv", kNumbers, Primitive<TFN_OP_FLOOR_DIV>},
     {"FloorMod", "floormod", kNumbers, Primitive<TFN_OP_FLOOR_MOD>,
-     Same, [](V g, V x, V y, V) { return -g * Op("FloorDiv", x, y); }},
+     Same, [](G g, V x, V y, V) { return -g * Op("FloorDiv", x, y); }},
     {"Mod", "", kFloats | kIndices, Primitive<TFN_OP_REM>, Same, Remainder},
     {"TruncateMod", "", kFloats | kIndices, Primitive<TFN_OP_REM>, Same, Remainder},
     {"TruncateDiv", "", kNumbers, TruncatedQuotient},
     {"Pow", "pow", kFloats | kSigned, Power, PowerBase, PowerExponent},
     {"Maximum", "maximum", kNumbers, prim::Max,
-     [](V g, V x, V y, V) { return Select(Op("GreaterEqual", x, y), g, 0); },
-     [](V g, V x, V y, V) { return Unless(Op("GreaterEqual", x, y), g); }},
+     [](G g, V x, V y, V) { return g.Where(Op("GreaterEqual", x, y)); },
+     [](G g, V x, V y, V) { return g.Unless(Op("GreaterEqual", x, y)); }},
     {"Minimum", "minimum", kNumbers, prim::Min,
-     [](V g, V x, V y, V) { return Select(Op("LessEqual", x, y), g, 0); },
-     [](V g, V x, V y, V) { return Unless(Op("LessEqual", x, y), g); }},
+     [](G g, V x, V y, V) { return g.Where(Op("LessEqual", x, y)); },
+     [](G g, V x, V y, V) { return g.Unless(Op("LessEqual", x, y)); }},
     {"SquaredDifference", "squared_difference", kFloats | kIndices,
      [](Term x, Term y) { const Term d = x - y; return d * d; },
-     [](V g, V x, V y, V) { return g * 2 * (x - y); }, [](V g, V x, V y, V) { return g * 2 * (y - x); }},
+     [](G g, V x, V y, V) { return g * 2 * (x - y); }, [](G g, V x, V y, V) { return g * 2 * (y - x); }},
     {"Atan2", "atan2", kFloats, Primitive<TFN_OP_ATAN2>,
-     [](V g, V y, V x, V) { return g * x / (x * x + y * y); },
-     [](V g, V y, V x, V) { return -g * y / (x * x + y * y); }, "y: T, x: T -> z: T"},
+     [](G g, V y, V x, V) { return Angle(g, x, y, &ScaledPoint::x); },
+     [](G g, V y, V x, V) { return Angle(-g, x, y, &ScaledPoint::y); }, "y: T, x: T -> z: T"},
     {"DivNoNan", "", kFloats, [](Term x, Term y) { return ZeroWhereZero(y, x / y); },
-     [](V g, V, V y, V) { return Op("DivNoNan", g, y); },
-     [](V g, V, V y, V z) { return -g * Op("DivNoNan", z, y); }},
-    {"MulNoNan", "multiply_no_nan", kFloats, [](Term x, Term y) { return ZeroWhereZero(y, x * y); },
-     [](V g, V, V y, V) { return Op("MulNoNan", g, y); },
-     [](V g, V x, V, V) { return Op("MulNoNan", x, g); }},
+     [](G g, V, V y, V) { return g.Unless(IsZero(y)) / y; },
+     [](G g, V x, V y, V z) { return Quotient(g.Unless(IsZero(y)), x, y, z); }},
+    {"MulNoNan", "multiply_no_nan", kFloats, [](Term x, Term y) { return KeepingZero<TFN_OP_MUL>(y, x); },
+     [](G g, V, V y, V) { return g.TimesOrZero(y); },
+     [](G g, V x, V, V) { return g * x; }},
     {"Xlogy", "xlogy", kFloats, [](Term x, Term y) { return ZeroWhereZero(x, x * prim::Log(y)); },
-     [](V g, V x, V y, V) { return g * Op("Xlogy", IsNotZero(x), y); },
-     [](V g, V x, V y, V) { return g * Op("Xdivy", x, y); }},
-    {"Xdivy", "", kFloats, [](Term x, Term y) { return ZeroWhereZero(x, x / y); },
-     [](V g, V x, V y, V) { return g * Op("Xdivy", IsNotZero(x), y); },
-     [](V g, V, V y, V z) { return -g * Op("Xdivy", z, y); }},
+     [](G g, V x, V y, V) { return Multiplier(g, x, Apply("Log", {y})); },
+     [](G g, V x, V y, V) { return g * Op("Xdivy", x, y); }},
     {"Xlog1py", "", kFloats, [](Term x, Term y) { return ZeroWhereZero(x, x * prim::Unary(TFN_OP_LOG1P, y)); },
-     [](V g, V x, V y, V) { return g * Op("Xlog1py", IsNotZero(x), y); },
-     [](V g, V x, V y, V) { return g * Op("Xdivy", x, y + 1); }},
+     [](G g, V x, V y, V) { return Multiplier(g, x, Apply("Log1p", {y})); },
+     [](G g, V x, V y, V) { return g * Op("Xdivy", x, y + 1); }},
     {"BitwiseAnd", "bitwise_and", kIntegers, Primitive<TFN_OP_AND>},
     {"BitwiseOr", "bitwise_or", kIntegers, Primitive<TFN_OP_OR>},
     {"BitwiseXor", "bitwise_xor", kIntegers, Primitive<TFN_OP_XOR>},
@@ -160,13 +194,31 @@ void DefineTable() {
                 const auto rule = i == 0 ? op.dx : op.dy;
                 if (rule == nullptr) continue;
                 c.AddBroadcast(i, [&] {
-                  return rule(c.grad(), c.input(0), c.input(1), c.output());
+                  return rule(Cotangent(c.grad()), c.input(0), c.input(1),
+                              c.output())
+                      .value();
                 });
               }
             },
     });
     if (!op.builder.empty()) RegisterBuilder(op.builder, def);
   }
+}
+
+// At 0 / 0 the op jumps, and passes 0 to x. But one that divides a Cotangent is
+// `_linear`, and has the slope 1 / y there too. TensorFlow ignores that
+// attribute.
+void XdivyGradient(GradientContext& c) {
+  const Cotangent g(c.grad());
+  const Value& y = c.input(1);
+  c.AddBroadcast(0, [&] {
+    if (c.attr<bool>("_linear")) return (g / y).value();
+    return (g.Unless(Op("LogicalAnd", IsZero(c.input(0)), IsZero(y))) / y)
+        .value();
+  });
+  c.AddBroadcast(1, [&] {
+    return (-g).TimesOrZero(Apply("Xdivy", {c.output(), y}, c.attrs())).value();
+  });
 }
 
 // Without `incompatible_shape_error`, shapes that do not broadcast are unequal.
@@ -202,6 +254,18 @@ void DefineEquality(std::string_view name, std::string_view builder,
 
 const Registration kRegistration([] {
   DefineTable();
+  RegisterOp({
+      .name = "Xdivy",
+      .signature = "x: T, y: T -> z: T",
+      .types = {{"T", kFloats}},
+      .attrs = {{"_linear", false}},
+      .infer = InferBroadcast,
+      .lower =
+          [](LowerContext& c) {
+            return c.Output(KeepingZero<TFN_OP_DIV>(c.input(0), c.input(1)));
+          },
+      .gradient = XdivyGradient,
+  });
   DefineEquality("Equal", "equal", TFN_OP_EQ);
   DefineEquality("NotEqual", "not_equal", TFN_OP_NE);
   RegisterOp({
@@ -214,8 +278,9 @@ const Registration kRegistration([] {
           },
       .gradient =
           [](GradientContext& c) {
-            c.AddBroadcast(1, [&] { return Select(c.input(0), c.grad(), 0); });
-            c.AddBroadcast(2, [&] { return Unless(c.input(0), c.grad()); });
+            const Cotangent g(c.grad());
+            c.AddBroadcast(1, [&] { return g.Where(c.input(0)).value(); });
+            c.AddBroadcast(2, [&] { return g.Unless(c.input(0)).value(); });
           },
   });
   RegisterBuilder("add", +[](const Value& x, const Value& y) { return x + y; });

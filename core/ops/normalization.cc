@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/ops/cotangent.h"
 #include "core/ops/nn.h"
 #include "core/ops/op_kit.h"
 
@@ -268,8 +269,7 @@ Value BatchNormalization(const Value& x, const Value& mean,
 
 absl::StatusOr<Values> Moments(const Value& x, const std::optional<Aux>& axes,
                                bool keepdims) {
-  const Value wide =
-      x.dtype() == DType::kFloat16 ? Cast(x, DType::kFloat32) : x;
+  const Value wide = Widen(x);
   const Value mean = ReduceMean(wide, axes, true);
   const Value variance =
       ReduceMean(Apply("SquaredDifference", {wide, mean}), axes, keepdims);

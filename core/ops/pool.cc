@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "core/ops/cotangent.h"
 #include "core/ops/nn.h"
 #include "core/ops/op_kit.h"
 #include "core/ops/window.h"
@@ -187,6 +188,7 @@ void DefineMaxPool(const Family& family) {
       .gradient =
           [&family](GradientContext& c) {
             c.Add(2, [&] { return MaxPoolGradGradient(c, family); });
+            AddZeros(c, 0);
           },
   });
   RegisterOp({
@@ -203,6 +205,7 @@ void DefineMaxPool(const Family& family) {
               return Apply(family.max_grad, {c.input(0), c.input(1), c.grad()},
                            c.attrs());
             });
+            AddZeros(c, 0);
           },
   });
 }

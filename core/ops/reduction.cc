@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "core/ops/axes.h"
+#include "core/ops/cotangent.h"
 #include "core/ops/op_kit.h"
 
 namespace tfn {
@@ -89,21 +90,37 @@ Value MeanGradient(GradientContext& c) {
       "FloorDiv",
       {ReduceProd(Cast(shape, DType::kInt64)),
        Apply("Maximum", {Size(g, DType::kInt64), Constant(DType::kInt64, 1)})});
-  return BroadcastTo(WithKeptAxes(c, g / Cast(count, g.dtype())), shape);
+  // 16 bits cannot hold the count.
+  const Value wide = Widen(g);
+  const Value share = Cast(wide / Cast(count, wide.dtype()), g.dtype());
+  return BroadcastTo(WithKeptAxes(c, share), shape);
 }
 
-// Ties share the gradient equally.
-Value ExtremeGradient(GradientContext& c) {
-  const Value chosen =
-      Cast(Apply("Equal", {c.input(0), WithKeptAxes(c, c.output())}),
-           c.output().dtype());
-  return chosen / ReduceSum(chosen, c.input(1), true) *
-         WithKeptAxes(c, c.grad());
+// Ties share the gradient equally. If the extreme is NaN, all get NaN.
+Value ExtremeGradient(GradientContext& c, std::string_view is_beaten) {
+  const Value& x = c.input(0);
+  const Value extreme = WithKeptAxes(c, c.output());
+  const Value g = Widen(WithKeptAxes(c, c.grad()));
+  const Value ties = ReduceSum(Cast(Apply("Equal", {x, extreme}), g.dtype()),
+                               c.input(1), true);
+  const Value nan = Like(g, std::numeric_limits<double>::quiet_NaN());
+  const Cotangent share =
+      Cotangent(g) / Select(Apply("IsNan", {extreme}), nan, ties);
+  return Select(Apply(is_beaten, {x, extreme}), Like(x, 0),
+                Cast(share.value(), x.dtype()));
 }
 
-// The product of all other elements, with no division, so that zeros are right.
-Value ProductGradient(GradientContext& c) {
-  const Value axes = Reshape(c.input(1), Dims{-1});
+Value MaxGradient(GradientContext& c) { return ExtremeGradient(c, "Less"); }
+Value MinGradient(GradientContext& c) { return ExtremeGradient(c, "Greater"); }
+
+// For each element, the product of the others along an axis. With no division,
+// it is right at zeros.
+Value OthersAlong(const Value& x, const Value& axis) {
+  return Cumprod(x, axis, true, false) * Cumprod(x, axis, true, true);
+}
+
+// Likewise over a vector of axes.
+Value Others(GradientContext& c, Value x, const Value& axes) {
   const int64_t count = axes.shape().dim(0);
   if (count == kUnknown) {
     // As a matrix, whose columns are the elements of one product.
@@ -112,24 +129,33 @@ Value ProductGradient(GradientContext& c) {
         Apply("FloorMod", {Cast(axes, DType::kInt32), Size(shape)});
     const Value rest = Apply("ListDiff", {Range(0, Size(shape), 1), over});
     const Value order = Concat({over, rest}, 0);
-    const Value turned = Transpose(c.input(0), order);
+    const Value turned = Transpose(x, order);
     const Value matrix =
         Reshape(turned, Stack({ReduceProd(Gather(shape, over, 0)),
                                ReduceProd(Gather(shape, rest, 0))}));
-    const Value others =
-        Cumprod(matrix, 0, true, false) * Cumprod(matrix, 0, true, true);
-    return SumGradient(c) * Transpose(Reshape(others, Shape(turned)),
-                                      Apply("InvertPermutation", {order}));
+    return Transpose(
+        Reshape(OthersAlong(matrix, IntConstant(0)), Shape(turned)),
+        Apply("InvertPermutation", {order}));
   }
-  Value others = SumGradient(c);
-  Value partial = c.input(0);
+  Value others = Like(x, 1);
   for (int64_t i = 0; i < count; ++i) {
     const Value axis = GetItem(axes, IntConstant(i));
-    others = others * Cumprod(partial, axis, true, false) *
-             Cumprod(partial, axis, true, true);
-    if (i + 1 < count) partial = ReduceProd(partial, axis, true);
+    others = i == 0 ? OthersAlong(x, axis) : others * OthersAlong(x, axis);
+    if (i + 1 < count) x = ReduceProd(x, axis, true);
   }
   return others;
+}
+
+Value ProductGradient(GradientContext& c) {
+  const Value others =
+      Others(c, Widen(c.input(0)), Reshape(c.input(1), Dims{-1}));
+  // In a product of 0, a NaN is a zero times a partial product that overflowed.
+  const Value product = WithKeptAxes(c, c.output());
+  const Value is_lost = Apply(
+      "LogicalAnd",
+      {Apply("IsNan", {others}), Apply("Equal", {product, Like(product, 0)})});
+  const Cotangent g(Widen(SumGradient(c)));
+  return Cast((g.Unless(is_lost) * others).value(), product.dtype());
 }
 
 void DefineReduction(std::string_view name, DTypeSet dtypes,
@@ -204,38 +230,6 @@ void DefineArgReduction(std::string_view name, tfn_op combiner) {
   });
 }
 
-void DefineScan(std::string_view name, tfn_op combiner) {
-  RegisterOp({
-      .name = name,
-      .signature = "x: T, axis: Tidx -> out: T",
-      .types = {{"T", kNumbers}, {"Tidx", kIndices}},
-      .attrs = {{"exclusive", false}, {"reverse", false}},
-      .infer = InferSameShape,
-      .lower = [combiner](LowerContext& c) -> absl::Status {
-        TFN_ASSIGN_OR_RETURN(const int64_t axis, c.Axis(1));
-        const Term x = c.input(0);
-        return c.Output(
-            c.builder().Emit(TFN_OP_SCAN, {x},
-                             {combiner, axis, c.attr<bool>("exclusive") ? 1 : 0,
-                              c.attr<bool>("reverse") ? 1 : 0},
-                             x.type()));
-      },
-      .gradient =
-          [combiner](GradientContext& c) {
-            const auto back = [&](const Value& g) {
-              return Cumsum(g, c.input(1), c.attr<bool>("exclusive"),
-                            !c.attr<bool>("reverse"));
-            };
-            c.Add(0, [&] {
-              return combiner == TFN_OP_ADD
-                         ? back(c.grad())
-                         : Apply("DivNoNan",
-                                 {back(c.grad() * c.output()), c.input(0)});
-            });
-          },
-  });
-}
-
 Value Reduction(std::string_view op, Value x, Axes axes, bool keepdims) {
   Value which;
   if (axes) {
@@ -255,14 +249,12 @@ const Registration kRegistration([] {
   DefineReduction("Sum", kNumbers, Reduce<TFN_OP_ADD>, SumGradient);
   DefineReduction("Mean", kNumbers, Mean, MeanGradient);
   DefineReduction("Prod", kNumbers, Reduce<TFN_OP_MUL>, ProductGradient);
-  DefineReduction("Max", kNumbers, Reduce<TFN_OP_MAX>, ExtremeGradient);
-  DefineReduction("Min", kNumbers, Reduce<TFN_OP_MIN>, ExtremeGradient);
+  DefineReduction("Max", kNumbers, Reduce<TFN_OP_MAX>, MaxGradient);
+  DefineReduction("Min", kNumbers, Reduce<TFN_OP_MIN>, MinGradient);
   DefineReduction("All", kBools, Reduce<TFN_OP_AND>);
   DefineReduction("Any", kBools, Reduce<TFN_OP_OR>);
   DefineArgReduction("ArgMax", TFN_OP_MAX);
   DefineArgReduction("ArgMin", TFN_OP_MIN);
-  DefineScan("Cumsum", TFN_OP_ADD);
-  DefineScan("Cumprod", TFN_OP_MUL);
   RegisterBuilder("reduce_sum", ReduceSum);
   RegisterBuilder("reduce_mean", ReduceMean);
   RegisterBuilder("reduce_prod", ReduceProd);
@@ -272,8 +264,6 @@ const Registration kRegistration([] {
   RegisterBuilder("reduce_any", ReduceAny);
   RegisterBuilder("argmax", Argmax);
   RegisterBuilder("argmin", Argmin);
-  RegisterBuilder("cumsum", Cumsum);
-  RegisterBuilder("cumprod", Cumprod);
 });
 
 }  // namespace
@@ -305,15 +295,6 @@ Value Argmax(const Value& x, const Aux& axis, DType output_type) {
 }
 Value Argmin(const Value& x, const Aux& axis, DType output_type) {
   return Apply("ArgMin", {x, axis}, {{"output_type", output_type}});
-}
-
-Value Cumsum(const Value& x, const Aux& axis, bool exclusive, bool reverse) {
-  return Apply("Cumsum", {x, axis},
-               {{"exclusive", exclusive}, {"reverse", reverse}});
-}
-Value Cumprod(const Value& x, const Aux& axis, bool exclusive, bool reverse) {
-  return Apply("Cumprod", {x, axis},
-               {{"exclusive", exclusive}, {"reverse", reverse}});
 }
 
 }  // namespace tfn

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/ops/axes.h"
+#include "core/ops/cotangent.h"
 #include "core/ops/nn.h"
 #include "core/ops/op_kit.h"
 
@@ -68,27 +69,53 @@ absl::Status LowerCrossEntropy(LowerContext& c, bool sparse) {
         loss.dtype());
   } else {
     labels = Widen(labels);
+    // A class with the label 0 may be masked with the logit -inf.
+    const Term zero = prim::Like(labels, 0);
+    const Term terms = labels * (prim::Log(softmax.total) - softmax.shifted);
     loss = prim::Reduce(
-        TFN_OP_ADD, labels * (prim::Log(softmax.total) - softmax.shifted), {1});
+        TFN_OP_ADD, prim::Select(prim::Equal(labels, zero), zero, terms), {1});
   }
   c.SetOutput(1,
               prim::Cast(softmax.Probabilities() - labels, c.output_dtype()));
   return c.Output(prim::Cast(prim::Reshape(loss, {rows}), c.output_dtype()));
 }
 
+Value Times(const Value& g, const Value& slope) {
+  return (Cotangent(g) * slope).value();
+}
+
 Value SoftmaxBackward(const Value& g, const Value& y) {
-  return (g - ReduceSum(g * y, -1, true)) * y;
+  return Times(g - ReduceSum(Times(g, y), -1, true), y);
+}
+
+// Dense labels need not sum to 1, which the op's second output assumes.
+void DenseLossGradient(GradientContext& c, const Value& g) {
+  const Value& labels = c.input(1);
+  c.AddBroadcast(0, [&] {
+    const Value all = labels.shape().dim(1) > 1
+                          ? labels
+                          : BroadcastTo(labels, Shape(c.output(1)));
+    const Value probabilities = c.output(1) + labels;
+    return Times(Times(g, ReduceSum(all, -1, true)), probabilities) -
+           Times(g, labels);
+  });
+  c.AddBroadcast(1, [&] {
+    // As for xlogy(0, 0), the label of a masked class has no slope.
+    const Value logs = LogSoftmax(c.input(0));
+    const Value has_slope =
+        Apply("LogicalOr", {Apply("IsFinite", {logs}),
+                            Apply("NotEqual", {labels, Like(labels, 0)})});
+    return (Cotangent(-g).Where(has_slope) * logs).value();
+  });
 }
 
 void CrossEntropyGradient(GradientContext& c) {
   if (c.has_grad(0)) {
     const Value g = ExpandDims(c.grad(0), -1);
-    const auto of_logits = [&] { return g * c.output(1); };
     if (IsInteger(c.input(1).dtype())) {
-      c.Add(0, of_logits);
+      c.Add(0, [&] { return Times(g, c.output(1)); });
     } else {
-      c.AddBroadcast(0, of_logits);
-      c.AddBroadcast(1, [&] { return -g * LogSoftmax(c.input(0)); });
+      DenseLossGradient(c, g);
     }
   }
   if (c.has_grad(1)) {
@@ -166,8 +193,8 @@ const Registration kRegistration([] {
       .gradient =
           [](GradientContext& c) {
             c.Add(0, [&] {
-              return c.grad() -
-                     ReduceSum(c.grad(), -1, true) * Apply("Exp", {c.output()});
+              return c.grad() - Times(ReduceSum(c.grad(), -1, true),
+                                      Apply("Exp", {c.output()}));
             });
           },
   });
@@ -251,7 +278,8 @@ Value SigmoidCrossEntropyWithLogits(const Value& labels, const Value& logits) {
   }
   // Selects, unlike relu and abs, give the right gradient at 0.
   const Value positive = Apply("GreaterEqual", {logits, Like(logits, 0)});
-  return Select(positive, logits, 0) - logits * labels +
+  // An infinite logit that agrees with its label has no loss.
+  return Apply("MulNoNan", {logits, Cast(positive, logits.dtype()) - labels}) +
          Apply("Log1p", {Apply("Exp", {Select(positive, -logits, logits)})});
 }
 

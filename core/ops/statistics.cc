@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "core/ops/cotangent.h"
 #include "core/ops/op_kit.h"
 
 namespace tfn {
@@ -13,22 +14,42 @@ Value Op(std::string_view name, const Value& x) { return Apply(name, {x}); }
 Value AtLeast(const Value& x, const Value& bound) {
   return Apply("Maximum", {x, bound});
 }
+
+// The figures here are worked out in 32 bits at least, as float16 cannot hold
+// the square of 256, and are rounded once.
 Value SumOfSquares(const Value& x, Axes axes, bool keepdims) {
-  return ReduceSum(Op("Square", x), axes, keepdims);
+  return ReduceSum(Op("Square", Widen(x)), axes, keepdims);
 }
 
+// A norm has a kink where it is 0, as abs has, and passes no gradient there.
+Value FlatAtZero(const Value& sum, const Value& root) {
+  return Select(Apply("Equal", {sum, Like(sum, 0)}), Like(root, 0), root);
+}
+Value Root(const Value& sum) { return FlatAtZero(sum, Op("Sqrt", sum)); }
+
 Value ReduceLogsumexp(const Value& x, Axes axes, bool keepdims) {
-  Value top = ReduceMax(StopGradient(x), axes, true);
-  top = Select(Op("IsFinite", top), top, 0);
-  const Value rest = Op("Log", ReduceSum(Op("Exp", x - top), axes, keepdims));
-  return rest + (keepdims ? top : ReduceSum(top, axes));
+  const Value wide = Widen(x);
+  const Value top = ReduceMax(wide, axes, true);
+  const Value shift = StopGradient(top);
+  const Value total = ReduceSum(Op("Exp", wide - shift), axes, true);
+  const Value all = Select(Op("IsFinite", top), Op("Log", total) + shift, top);
+  return Cast(keepdims ? all : ReduceSum(all, axes), x.dtype());
+}
+
+Value WideVariance(const Value& x, Axes axes, bool keepdims) {
+  if (IsInteger(x.dtype()))
+    return TypeError("a variance needs floats, but got ", x.dtype());
+  const Value wide = Widen(x);
+  return ReduceMean(Op("Square", wide - ReduceMean(wide, axes, true)), axes,
+                    keepdims);
 }
 
 Value ReduceVariance(const Value& x, Axes axes, bool keepdims) {
-  if (IsInteger(x.dtype()))
-    return TypeError("a variance needs floats, but got ", x.dtype());
-  return ReduceMean(Op("Square", x - ReduceMean(x, axes, true)), axes,
-                    keepdims);
+  return Cast(WideVariance(x, axes, keepdims), x.dtype());
+}
+
+Value ReduceStd(const Value& x, Axes axes, bool keepdims) {
+  return Cast(Root(WideVariance(x, axes, keepdims)), x.dtype());
 }
 
 Value CountNonzero(const Value& x, Axes axes, bool keepdims, DType dtype) {
@@ -66,26 +87,32 @@ Value Norm(const Value& x, std::optional<double> order,
   }
   std::optional<Aux> over;
   if (axes) over = IntsConstant(*axes);
-  if (!order || order == 2) return Op("Sqrt", SumOfSquares(x, over, keepdims));
+  if (!order || order == 2)
+    return Cast(Root(SumOfSquares(x, over, keepdims)), x.dtype());
   const Value sizes = Op("Abs", x);
   if (order == 1) return ReduceSum(sizes, over, keepdims);
   if (std::isinf(*order)) return ReduceMax(sizes, over, keepdims);
   if (IsInteger(x.dtype()))
     return TypeError("norm: the order ", *order, " needs floats, not ",
                      x.dtype());
-  const Value powers = Apply("Pow", {sizes, Like(x, *order)});
-  return Apply("Pow", {ReduceSum(powers, over, keepdims), Like(x, 1 / *order)});
+  const Value wide = Widen(sizes);
+  const Value sum =
+      ReduceSum(Apply("Pow", {wide, Like(wide, *order)}), over, keepdims);
+  return Cast(FlatAtZero(sum, Apply("Pow", {sum, Like(sum, 1 / *order)})),
+              x.dtype());
 }
 
 Value L2Normalize(const Value& x, Axes axes, const Value& epsilon) {
-  return x * Op("Rsqrt", AtLeast(SumOfSquares(x, axes, true), epsilon));
+  const Value squares = AtLeast(SumOfSquares(x, axes, true), Widen(epsilon));
+  return Cast(Widen(x) * Op("Rsqrt", squares), x.dtype());
 }
 
 Value GlobalNorm(ValueSpan tensors) {
   if (tensors.empty()) return Constant(DType::kFloat32, 0);
   Values sums;
   for (const Value& x : tensors) sums.push_back(SumOfSquares(x, {}, false));
-  return Op("Sqrt", sums.size() == 1 ? sums[0] : AddN(sums));
+  return Cast(Root(sums.size() == 1 ? sums[0] : AddN(sums)),
+              tensors[0].dtype());
 }
 
 // The clipped tensors, and then the norm. If that is not finite, all are NaN.
@@ -106,10 +133,7 @@ absl::StatusOr<Values> ClipByGlobalNorm(ValueSpan tensors,
 const Registration kRegistration([] {
   RegisterBuilder("reduce_logsumexp", ReduceLogsumexp);
   RegisterBuilder("reduce_variance", ReduceVariance);
-  RegisterBuilder(
-      "reduce_std", +[](const Value& x, Axes axes, bool keepdims) {
-        return Op("Sqrt", ReduceVariance(x, axes, keepdims));
-      });
+  RegisterBuilder("reduce_std", ReduceStd);
   RegisterBuilder("count_nonzero", CountNonzero);
   RegisterBuilder("norm", Norm);
   RegisterBuilder("l2_normalize", L2Normalize);
@@ -121,13 +145,10 @@ const Registration kRegistration([] {
 }  // namespace
 
 Value ClipByNorm(const Value& x, const Value& clip_norm, Axes axes) {
-  const Value limit = AtLeast(Cast(clip_norm, x.dtype()), Like(x, 0));
-  const Value squares = SumOfSquares(x, axes, true);
-  // The root has no gradient at 0.
-  const Value is_positive = Apply("Greater", {squares, Like(x, 0)});
-  const Value norm =
-      Select(is_positive, Op("Sqrt", Select(is_positive, squares, 1)), squares);
-  Value clipped = x * limit / AtLeast(norm, limit);
+  const Value wide = Widen(x);
+  const Value limit = AtLeast(Cast(clip_norm, wide.dtype()), Like(wide, 0));
+  const Value norm = Root(SumOfSquares(wide, axes, true));
+  Value clipped = Cast(wide * limit / AtLeast(norm, limit), x.dtype());
   if (!clipped.ok() || x.shape().Intersect(clipped.shape())) return clipped;
   return ValueError("clip_by_norm: a clip_norm of shape ", limit.shape(),
                     " does not fit a tensor of shape ", x.shape());

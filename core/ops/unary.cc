@@ -6,12 +6,14 @@
 #include <limits>
 #include <numbers>
 
+#include "core/ops/cotangent.h"
 #include "core/ops/nn.h"
 #include "core/ops/op_kit.h"
 
 namespace tfn {
 namespace {
 
+using G = const Cotangent&;
 using V = const Value&;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
@@ -24,8 +26,9 @@ struct UnaryOp {
   std::string_view builder;  // Empty if it has none, or one of its own.
   DTypeSet dtypes;
   Term (*lower)(Term x);
-  // The gradient of x, from that of y. Null for an op through which none flows.
-  Value (*gradient)(V g, V x, V y) = nullptr;
+  // The gradient of x, from that of y. Null for an op through which none flows;
+  // one that gives null is flat, and its gradient is zeros.
+  Cotangent (*gradient)(G g, V x, V y) = nullptr;
   std::string_view signature = "x: T -> y: T";
 };
 
@@ -44,40 +47,66 @@ Term Rounding(Term x) {
 
 Term Abs(Term x) { return prim::Unary(TFN_OP_ABS, x); }
 Term IsNegative(Term x) { return prim::Less(x, prim::Like(x, 0)); }
+Term IsPositive(Term x) { return prim::Less(prim::Like(x, 0), x); }
 Term Relu(Term x) { return prim::Max(x, prim::Like(x, 0)); }
 
 Value Op(std::string_view name, V x) { return Apply(name, {x}); }
-Value Above(V x, double bound) { return Apply("Greater", {x, Like(x, bound)}); }
 Value Below(V x, double bound) { return Apply("Less", {x, Like(x, bound)}); }
+
+// 1 - x^2, with its digits near 1 and -1.
+Value OneMinusSquare(V x) {
+  return WithDerivativesOf((1 - x) * (x + 1), -Op("Square", x));
+}
+
+// Far from 0, y rounds to 1 and no longer tells the slope, so x must.
+Cotangent TanhGradient(G g, V x, V y) {
+  const Value slope = Op("Square", Op("Reciprocal", Op("Cosh", x)));
+  return g * WithDerivativesOf(slope, -Op("Square", y));
+}
+
+Cotangent AtanGradient(G g, V x, V) {
+  const ScaledPoint point = ScaledPoint::Of(x, Like(x, 1));
+  return g / point.squares / point.scale / point.scale;
+}
+
+Cotangent AsinhGradient(G g, V x, V) {
+  const ScaledPoint point = ScaledPoint::Of(x, Like(x, 1));
+  return g / Op("Sqrt", point.squares) / point.scale;
+}
+
+Cotangent SoftsignGradient(G g, V x, V) {
+  const Value divisor = Op("Abs", x) + 1;
+  return g / divisor / divisor;
+}
 
 // clang-format off
 constexpr auto kUnaryOps = std::to_array<UnaryOp>({
-    {"Neg", "negative", kFloats | kSigned, Primitive<TFN_OP_NEG>, [](V g, V, V) { return -g; }},
-    {"Abs", "abs", kFloats | kSigned, Abs, [](V g, V x, V) { return g * Op("Sign", x); }},
-    {"Sign", "sign", kFloats | kSigned, Primitive<TFN_OP_SIGN>, [](V g, V, V) { return ZerosLike(g); }},
-    {"Square", "square", kNumbers, [](Term x) { return x * x; }, [](V g, V x, V) { return g * (x * 2); }},
-    {"Reciprocal", "reciprocal", kFloats, [](Term x) { return 1 / x; }, [](V g, V, V y) { return -g * y * y; }},
-    {"Sqrt", "sqrt", kFloats, Primitive<TFN_OP_SQRT>, [](V g, V, V y) { return g * 0.5 / y; }},
-    {"Rsqrt", "rsqrt", kFloats, Primitive<TFN_OP_RSQRT>, [](V g, V, V y) { return g * -0.5 * y * y * y; }},
-    {"Exp", "exp", kFloats, Primitive<TFN_OP_EXP>, [](V g, V, V y) { return g * y; }},
-    {"Expm1", "expm1", kFloats, Primitive<TFN_OP_EXPM1>, [](V g, V x, V) { return g * Op("Exp", x); }},
-    {"Log", "log", kFloats, Primitive<TFN_OP_LOG>, [](V g, V x, V) { return g / x; }},
-    {"Log1p", "log1p", kFloats, Primitive<TFN_OP_LOG1P>, [](V g, V x, V) { return g / (x + 1); }},
-    {"Sin", "sin", kFloats, Primitive<TFN_OP_SIN>, [](V g, V x, V) { return g * Op("Cos", x); }},
-    {"Cos", "cos", kFloats, Primitive<TFN_OP_COS>, [](V g, V x, V) { return -g * Op("Sin", x); }},
-    {"Tan", "tan", kFloats, Primitive<TFN_OP_TAN>, [](V g, V, V y) { return g * (y * y + 1); }},
-    {"Asin", "asin", kFloats, Primitive<TFN_OP_ASIN>, [](V g, V x, V) { return g * Op("Rsqrt", 1 - x * x); }},
-    {"Acos", "acos", kFloats, Primitive<TFN_OP_ACOS>, [](V g, V x, V) { return -g * Op("Rsqrt", 1 - x * x); }},
-    {"Atan", "atan", kFloats, Primitive<TFN_OP_ATAN>, [](V g, V x, V) { return g / (x * x + 1); }},
-    {"Sinh", "sinh", kFloats, Primitive<TFN_OP_SINH>, [](V g, V x, V) { return g * Op("Cosh", x); }},
-    {"Cosh", "cosh", kFloats, Primitive<TFN_OP_COSH>, [](V g, V x, V) { return g * Op("Sinh", x); }},
-    {"Tanh", "tanh", kFloats, Primitive<TFN_OP_TANH>, [](V g, V, V y) { return g * (1 - y * y); }},
-    {"Asinh", "asinh", kFloats, Primitive<TFN_OP_ASINH>, [](V g, V, V y) { return g / Op("Cosh", y); }},
-    {"Acosh", "acosh", kFloats, Primitive<TFN_OP_ACOSH>, [](V g, V, V y) { return g / Op("Sinh", y); }},
-    {"Atanh", "atanh", kFloats, Primitive<TFN_OP_ATANH>, [](V g, V x, V) { return g / (1 - x * x); }},
-    {"Sigmoid", "sigmoid", kFloats, Primitive<TFN_OP_SIGMOID>, [](V g, V, V y) { return g * y * (1 - y); }},
-    {"Erf", "erf", kFloats, Primitive<TFN_OP_ERF>, [](V g, V x, V) { return g * kErfSlope * Op("Exp", -x * x); }},
-    {"Erfc", "erfc", kFloats, Primitive<TFN_OP_ERFC>, [](V g, V x, V) { return g * -kErfSlope * Op("Exp", -x * x); }},
+    {"Neg", "negative", kFloats | kSigned, Primitive<TFN_OP_NEG>, [](G g, V, V) { return -g; }},
+    {"Abs", "abs", kFloats | kSigned, Abs, [](G g, V x, V) { return g * Op("Sign", x); }},
+    {"Sign", "sign", kFloats | kSigned, Primitive<TFN_OP_SIGN>, [](G, V, V) { return Cotangent(Value()); }},
+    {"Square", "square", kNumbers, [](Term x) { return x * x; }, [](G g, V x, V) { return g * (x * 2); }},
+    {"Reciprocal", "reciprocal", kFloats, [](Term x) { return 1 / x; }, [](G g, V, V y) { return -g * y * y; }},
+    {"Sqrt", "sqrt", kFloats, Primitive<TFN_OP_SQRT>, [](G g, V, V y) { return g * 0.5 / y; }},
+    {"Rsqrt", "rsqrt", kFloats, Primitive<TFN_OP_RSQRT>, [](G g, V, V y) { return g * -0.5 * y * y * y; }},
+    {"Exp", "exp", kFloats, Primitive<TFN_OP_EXP>, [](G g, V, V y) { return g * y; }},
+    {"Expm1", "expm1", kFloats, Primitive<TFN_OP_EXPM1>, [](G g, V x, V) { return g * Op("Exp", x); }},
+    {"Log", "log", kFloats, Primitive<TFN_OP_LOG>, [](G g, V x, V) { return g / x; }},
+    {"Log1p", "log1p", kFloats, Primitive<TFN_OP_LOG1P>, [](G g, V x, V) { return g / (x + 1); }},
+    {"Sin", "sin", kFloats, Primitive<TFN_OP_SIN>, [](G g, V x, V) { return g * Op("Cos", x); }},
+    {"Cos", "cos", kFloats, Primitive<TFN_OP_COS>, [](G g, V x, V) { return -g * Op("Sin", x); }},
+    {"Tan", "tan", kFloats, Primitive<TFN_OP_TAN>, [](G g, V, V y) { return g * (y * y + 1); }},
+    {"Asin", "asin", kFloats, Primitive<TFN_OP_ASIN>, [](G g, V x, V) { return g / Op("Sqrt", OneMinusSquare(x)); }},
+    {"Acos", "acos", kFloats, Primitive<TFN_OP_ACOS>, [](G g, V x, V) { return -g / Op("Sqrt", OneMinusSquare(x)); }},
+    {"Atan", "atan", kFloats, Primitive<TFN_OP_ATAN>, AtanGradient},
+    {"Sinh", "sinh", kFloats, Primitive<TFN_OP_SINH>, [](G g, V x, V) { return g * Op("Cosh", x); }},
+    {"Cosh", "cosh", kFloats, Primitive<TFN_OP_COSH>, [](G g, V x, V) { return g * Op("Sinh", x); }},
+    {"Tanh", "tanh", kFloats, Primitive<TFN_OP_TANH>, TanhGradient},
+    {"Asinh", "asinh", kFloats, Primitive<TFN_OP_ASINH>, AsinhGradient},
+    {"Acosh", "acosh", kFloats, Primitive<TFN_OP_ACOSH>, [](G g, V x, V) { return g / Op("Sqrt", x - 1) / Op("Sqrt", x + 1); }},
+    {"Atanh", "atanh", kFloats, Primitive<TFN_OP_ATANH>, [](G g, V x, V) { return g / OneMinusSquare(x); }},
+    {"Sigmoid", "sigmoid", kFloats, Primitive<TFN_OP_SIGMOID>, [](G g, V x, V y) { return g * (y * Op("Sigmoid", -x)); }},
+    {"Erf", "erf", kFloats, Primitive<TFN_OP_ERF>, [](G g, V x, V) { return g * kErfSlope * Op("Exp", -x * x); }},
+    {"Erfc", "erfc", kFloats, Primitive<TFN_OP_ERFC>, [](G g, V x, V) { return g * -kErfSlope * Op("Exp", -x * x); }},
     {"Floor", "floor", kFloats, Primitive<TFN_OP_FLOOR>},
     {"Ceil", "ceil", kFloats, Primitive<TFN_OP_CEIL>},
     {"Rint", "rint", kFloats, Primitive<TFN_OP_ROUND>},
@@ -88,20 +117,19 @@ constexpr auto kUnaryOps = std::to_array<UnaryOp>({
     {"IsInf", "is_inf", kFloats, [](Term x) { return prim::Equal(Abs(x), prim::Like(x, kInfinity)); }, nullptr, kPredicate},
     {"IsFinite", "is_finite", kFloats, [](Term x) { return prim::Less(Abs(x), prim::Like(x, kInfinity)); }, nullptr, kPredicate},
     {"Relu", "relu", kNumbers, Relu,
-     [](V g, V, V y) { return Select(Above(y, 0), g, 0); }, kActivation},
+     [](G g, V, V y) { return Cotangent(Apply("ReluGrad", {g.value(), y})); }, kActivation},
     {"Relu6", "relu6", kNumbers, [](Term x) { return prim::Min(Relu(x), prim::Like(x, 6)); },
-     [](V g, V, V y) { return Select(Apply("LogicalAnd", {Above(y, 0), Below(y, 6)}), g, 0); }, kActivation},
+     [](G g, V, V y) { return Cotangent(Apply("Relu6Grad", {g.value(), y})); }, kActivation},
     {"Elu", "elu", kFloats,
      [](Term x) { return prim::Select(IsNegative(x), prim::Unary(TFN_OP_EXPM1, x), x); },
-     [](V g, V, V y) { return g * Select(Below(y, 0), y + 1, 1); }, kActivation},
+     [](G g, V x, V) { return g * Select(Below(x, 0), Op("Exp", x), 1); }, kActivation},
     {"Selu", "selu", kFloats,
      [](Term x) { return prim::Select(IsNegative(x), prim::Unary(TFN_OP_EXPM1, x) * kSeluScaleAlpha, x * kSeluScale); },
-     [](V g, V, V y) { return g * Select(Below(y, 0), y + kSeluScaleAlpha, kSeluScale); }, kActivation},
+     [](G g, V x, V) { return g * Select(Below(x, 0), Op("Exp", x) * kSeluScaleAlpha, kSeluScale); }, kActivation},
     {"Softplus", "softplus", kFloats,
      [](Term x) { return Relu(x) + prim::Unary(TFN_OP_LOG1P, prim::Exp(-Abs(x))); },
-     [](V g, V x, V) { return g * Op("Sigmoid", x); }, kActivation},
-    {"Softsign", "softsign", kFloats, [](Term x) { return x / (Abs(x) + 1); },
-     [](V g, V x, V) { return g / Op("Square", Op("Abs", x) + 1); }, kActivation},
+     [](G g, V x, V) { return g * Op("Sigmoid", x); }, kActivation},
+    {"Softsign", "softsign", kFloats, [](Term x) { return x / (Abs(x) + 1); }, SoftsignGradient, kActivation},
 });
 // clang-format on
 
@@ -118,12 +146,39 @@ void DefineTable() {
             [&op](GradientContext& c) {
               if (op.gradient == nullptr) return;
               c.Add(0, [&] {
-                return op.gradient(c.grad(), c.input(0), c.output());
+                return op.gradient(Cotangent(c.grad()), c.input(0), c.output())
+                    .value();
               });
             },
     });
     if (!op.builder.empty()) RegisterBuilder(op.builder, def);
   }
+}
+
+// The gradient of an activation that is made of straight lines. As an op of its
+// own it depends on the features, so that a second derivative is zeros, and not
+// none.
+void DefinePiecewiseGradient(std::string_view name, DTypeSet dtypes,
+                             Term (*lower)(LowerContext&, Term g, Term x),
+                             std::vector<AttrDef> attrs = {}) {
+  RegisterOp({
+      .name = name,
+      .signature = "gradients: T, features: T -> backprops: T",
+      .types = {{"T", dtypes}},
+      .attrs = std::move(attrs),
+      .infer = InferBroadcast,
+      .lower =
+          [lower](LowerContext& c) {
+            return c.Output(lower(c, c.input(0), c.input(1)));
+          },
+      .gradient =
+          [](GradientContext& c) {
+            c.AddBroadcast(0, [&] {
+              return Apply(c.op(), {c.grad(), c.input(1)}, c.attrs());
+            });
+            AddZeros(c, 1);
+          },
+  });
 }
 
 absl::Status InferCast(InferContext& c) {
@@ -190,6 +245,22 @@ absl::Status InferBitcast(InferContext& c) {
 
 const Registration kRegistration([] {
   DefineTable();
+  DefinePiecewiseGradient(
+      "ReluGrad", kNumbers, [](LowerContext&, Term g, Term x) {
+        return prim::Select(IsPositive(x), g, prim::Like(g, 0));
+      });
+  DefinePiecewiseGradient(
+      "Relu6Grad", kNumbers, [](LowerContext&, Term g, Term x) {
+        return prim::Select(
+            prim::And(IsPositive(x), prim::Less(x, prim::Like(x, 6))), g,
+            prim::Like(g, 0));
+      });
+  DefinePiecewiseGradient("LeakyReluGrad", kFloats,
+                          [](LowerContext& c, Term g, Term x) {
+                            return prim::Select(IsPositive(x), g,
+                                                g * c.attr<double>("alpha"));
+                          },
+                          {{"alpha", 0.2}});
   RegisterOp({
       .name = "Cast",
       .signature = "x: SrcT -> y: DstT",
@@ -217,14 +288,13 @@ const Registration kRegistration([] {
       .lower =
           [](LowerContext& c) {
             const Term x = c.input(0);
-            return c.Output(prim::Select(prim::Less(prim::Like(x, 0), x), x,
-                                         x * c.attr<double>("alpha")));
+            return c.Output(
+                prim::Select(IsPositive(x), x, x * c.attr<double>("alpha")));
           },
       .gradient =
           [](GradientContext& c) {
             c.Add(0, [&] {
-              return Select(Above(c.input(0), 0), c.grad(),
-                            c.grad() * c.attr<double>("alpha"));
+              return Apply("LeakyReluGrad", {c.grad(), c.input(0)}, c.attrs());
             });
           },
   });
@@ -268,7 +338,9 @@ Value Cast(const Aux& x, DType dtype) {
 }
 
 Value LeakyRelu(const Value& x, double alpha) {
-  // A file holds the attribute as a float.
+  // A file holds the attribute as a float, which is too coarse for float64.
+  if (x.dtype() == DType::kFloat64 && static_cast<float>(alpha) != alpha)
+    return Select(Apply("Greater", {x, Like(x, 0)}), Op("Relu", x), x * alpha);
   return Apply("LeakyRelu",
                {IsInteger(x.dtype()) ? Cast(x, DType::kFloat32) : x},
                {{"alpha", double{static_cast<float>(alpha)}}});

@@ -1,27 +1,27 @@
 // Ops that only files hold, and that compute: old spellings, and the ops that
 // TensorFlow's gradients are made of.
 
+#include "core/ops/cotangent.h"
 #include "core/serialize/file_ops/file_op_kit.h"
 
 namespace tfn {
 namespace {
 
 using C = const FileCall&;
+using G = const Cotangent&;
 using V = const Value&;
 using Results = absl::StatusOr<Values>;
 
 constexpr double kSeluScale = 1.0507009873554804934;
 constexpr double kSeluScaleAlpha = 1.7580993408473768599;
 
-Value Above(V x, double bound) { return Apply("Greater", {x, Like(x, bound)}); }
 Value Below(V x, double bound) { return Apply("Less", {x, Like(x, bound)}); }
 
 // The gradient of an element-wise op, from two tensors.
 struct Slope {
   std::string_view name;
   std::string_view signature;
-  Value (*apply)(V, V);
-  DTypeSet dtypes = kFloats;
+  Cotangent (*apply)(G g, V other);
 };
 
 constexpr std::string_view kOfResult = "y: T, dy: T -> z: T";
@@ -32,20 +32,17 @@ constexpr std::string_view kOfOutputs =
 
 // clang-format off
 constexpr Slope kSlopes[] = {
-    {"InvGrad", kOfResult, [](V y, V g) { return -g * y * y; }},
-    {"ReciprocalGrad", kOfResult, [](V y, V g) { return -g * y * y; }},
-    {"RsqrtGrad", kOfResult, [](V y, V g) { return g * -0.5 * y * y * y; }},
-    {"SigmoidGrad", kOfResult, [](V y, V g) { return g * y * (1 - y); }},
-    {"SqrtGrad", kOfResult, [](V y, V g) { return g * 0.5 / y; }},
-    {"TanhGrad", kOfResult, [](V y, V g) { return g * (1 - y * y); }},
-    {"ReluGrad", kOfFeatures, [](V g, V x) { return Select(Above(x, 0), g, Like(g, 0)); }, kNumbers},
-    {"Relu6Grad", kOfFeatures,
-     [](V g, V x) { return Select(Apply("LogicalAnd", {Above(x, 0), Below(x, 6)}), g, Like(g, 0)); }, kNumbers},
-    {"SoftplusGrad", kOfFeatures, [](V g, V x) { return g * Apply("Sigmoid", {x}); }},
-    {"SoftsignGrad", kOfFeatures, [](V g, V x) { return g / Apply("Square", {Apply("Abs", {x}) + 1}); }},
-    {"EluGrad", kOfOutputs, [](V g, V y) { return Select(Below(y, 0), g * (y + 1), g); }},
+    {"InvGrad", kOfResult, [](G g, V y) { return -g * y * y; }},
+    {"ReciprocalGrad", kOfResult, [](G g, V y) { return -g * y * y; }},
+    {"RsqrtGrad", kOfResult, [](G g, V y) { return g * -0.5 * y * y * y; }},
+    {"SigmoidGrad", kOfResult, [](G g, V y) { return g * y * (1 - y); }},
+    {"SqrtGrad", kOfResult, [](G g, V y) { return g * 0.5 / y; }},
+    {"TanhGrad", kOfResult, [](G g, V y) { return g * (1 - y * y); }},
+    {"SoftplusGrad", kOfFeatures, [](G g, V x) { return g * Apply("Sigmoid", {x}); }},
+    {"SoftsignGrad", kOfFeatures, [](G g, V x) { return g / Apply("Square", {Apply("Abs", {x}) + 1}); }},
+    {"EluGrad", kOfOutputs, [](G g, V y) { return g * Select(Below(y, 0), y + 1, Like(y, 1)); }},
     {"SeluGrad", kOfOutputs,
-     [](V g, V y) { return g * Select(Below(y, 0), y + kSeluScaleAlpha, Like(y, kSeluScale)); }},
+     [](G g, V y) { return g * Select(Below(y, 0), y + kSeluScaleAlpha, Like(y, kSeluScale)); }},
 };
 // clang-format on
 
@@ -140,14 +137,6 @@ std::vector<FileOp> MathFileOps() {
        Histogram},
       {{.name = "Inv", .signature = "x: T -> y: T", .types = {{"T", kFloats}}},
        [](C c) { return One(Apply("Reciprocal", c.inputs())); }},
-      {{.name = "LeakyReluGrad",
-        .signature = kOfFeatures,
-        .types = {{"T", kFloats}},
-        .attrs = {{"alpha", 0.2}}},
-       [](C c) {
-         return One(
-             Select(Above(c[1], 0), c[0], c[0] * c.attr<double>("alpha")));
-       }},
       {{.name = "SparseMatMul",
         .signature = "a: Ta, b: Tb -> product: float32",
         // The hints about sparsity change no result.
@@ -183,8 +172,11 @@ std::vector<FileOp> MathFileOps() {
   for (const Slope& slope : kSlopes) {
     ops.push_back({{.name = slope.name,
                     .signature = slope.signature,
-                    .types = {{"T", slope.dtypes}}},
-                   [&slope](C c) { return One(slope.apply(c[0], c[1])); }});
+                    .types = {{"T", kFloats}}},
+                   [&slope](C c) {
+                     const int g = slope.signature == kOfResult ? 1 : 0;
+                     return One(slope.apply(Cotangent(c[g]), c[1 - g]).value());
+                   }});
   }
   for (const std::string_view name : {"SegmentMax", "SegmentMean", "SegmentMin",
                                       "SegmentProd", "SegmentSum"}) {

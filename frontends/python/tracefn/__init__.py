@@ -40,6 +40,7 @@ from tracefn._context import (
 from tracefn._control_flow import case, cond, switch_case, while_loop
 from tracefn._core import VERSION as __version__
 from tracefn._core import Tensor
+from tracefn._custom_gradient import custom_gradient
 from tracefn._devices import load_plugin
 from tracefn._dtypes import (
     DType,
@@ -63,7 +64,7 @@ from tracefn._dtypes import (
 from tracefn._dtypes import bool_ as bool
 from tracefn._files import export_graph_def, load_graph_def
 from tracefn._function import function
-from tracefn._gradients import GradientTape, UnconnectedGradients, custom_gradient
+from tracefn._gradients import GradientTape, UnconnectedGradients
 from tracefn._graph import Graph, Operation
 from tracefn._module import Module
 from tracefn._ops.arrays import (

@@ -1,17 +1,14 @@
-"""Gradient tapes and custom gradients."""
+"""Gradient tapes."""
 
 from __future__ import annotations
 
 import contextlib
 import enum
-import functools
-import inspect
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from tracefn import _context, _core, _nest, _variable, errors, nest
+from tracefn import _context, _core, _variable, errors, nest
 from tracefn._core import Tensor
-from tracefn._origins import name_of
 from tracefn._staging import context as contexts
 from tracefn._variable import Variable
 
@@ -81,13 +78,14 @@ class GradientTape:
         self._exits = contextlib.ExitStack()
         self._place: _Place | None = None  # Where it last began to record.
         self._has_lost_ops = False
+        self._watched_out_of_sight = False
 
     def __enter__(self) -> GradientTape:
         if self._tape.recording():
             raise ValueError("the tape is already recording: use a second one for a nested block")
         if self._is_used_up:
             self._tape.reset()
-            self._is_used_up = self._has_lost_ops = False
+            self._is_used_up = self._has_lost_ops = self._watched_out_of_sight = False
             self._place = None
         place = _Place.current()
         # A loop's body may be traced again, and then records the same ops anew.
@@ -105,7 +103,17 @@ class GradientTape:
 
     def watch(self, tensor: Any) -> None:
         """Follows a tensor or a variable, or a nest of them."""
-        self._tape.watch([_source(each, "what a tape watches") for each in _flatten(tensor)])
+        sources = [_source(each, "what a tape watches") for each in _flatten(tensor)]
+        self._watched_out_of_sight |= self._is_out_of_sight(sources)
+        self._tape.watch(sources)
+
+    def _is_out_of_sight(self, tensors: list[Any]) -> bool:
+        """Whether one is from a branch, loop body or function that began after the recording."""
+        return (
+            self._tape.recording()
+            and _Place.current() not in (None, self._place)
+            and any(_core.is_symbolic(each) and _core.is_within(each, 0) for each in tensors)
+        )
 
     def watched_variables(self) -> tuple[Variable, ...]:
         """Oldest first."""
@@ -131,7 +139,7 @@ class GradientTape:
         """Forgets all that it has recorded and watched."""
         self._tape.reset()
         self._callbacks.clear()
-        self._is_used_up = self._has_lost_ops = False
+        self._is_used_up = self._has_lost_ops = self._watched_out_of_sight = False
         if not self._tape.recording():
             self._place = None
 
@@ -143,12 +151,28 @@ class GradientTape:
                 "`with` around the whole condition or loop, or take the gradient inside."
             )
         place = _Place.current()
-        if place and place.body and place != self._place and self._tape.recording():
-            if any(_core.is_symbolic(each) and _core.is_within(each, 0) for each in targets):
-                contexts.refuse(
-                    "this target was made in a tensor condition or loop, which a tape from outside "
-                    "sees only once it has ended. Use a new tape inside, or `output_gradients`."
-                )
+        if place and place.body and self._is_out_of_sight(targets):
+            contexts.refuse(
+                "this target was made in a tensor condition or loop, which a tape from outside "
+                "sees only once it has ended. Use a new tape inside, or `output_gradients`."
+            )
+
+    def _differentiate(
+        self, method: Callable[..., Any], target: Any, sources: Any, *arguments: Any
+    ) -> Any:
+        """Gives the results of `method` the structure of `sources`."""
+        flat = [_source(each, "a source of a gradient") for each in _flatten(sources)]
+        results = self._use(method, target, flat, *arguments)
+        if self._watched_out_of_sight and any(
+            result is None and source.dtype.is_floating
+            for result, source in zip(results, flat, strict=True)
+        ):
+            contexts.refuse(
+                "this tape was told to watch a tensor inside a tensor condition, a tensor loop or "
+                "a tf.function that began after it did, and has no gradient for a source. Watch "
+                "what that tensor is computed from, before that block."
+            )
+        return _pack(sources, results)
 
     def _use(self, method: Callable[..., Any], target: Any, *arguments: Any) -> Any:
         if self._is_used_up:
@@ -188,11 +212,8 @@ class GradientTape:
                 None if seed is None else _core.convert(seed, each.dtype)
                 for seed, each in zip(given, targets, strict=True)
             ]
-        flat = [_source(each, "a source of a gradient") for each in _flatten(sources)]
         zeros = _wants_zeros(unconnected_gradients)
-        return _pack(
-            sources, self._use(self._tape.gradient, self._read(targets), flat, seeds, zeros)
-        )
+        return self._differentiate(self._tape.gradient, self._read(targets), sources, seeds, zeros)
 
     def _read(self, targets: list[Any]) -> list[Any]:
         """A target that is a variable must be read while the tape records."""
@@ -217,9 +238,8 @@ class GradientTape:
 
         The last two arguments tune TensorFlow's method, and change no result.
         """
-        flat = [_source(each, "a source of a jacobian") for each in _flatten(sources)]
         zeros = _wants_zeros(unconnected_gradients)
-        return _pack(sources, self._use(self._tape.jacobian, *self._read([target]), flat, zeros))
+        return self._differentiate(self._tape.jacobian, self._read([target])[0], sources, zeros)
 
     def batch_jacobian(
         self,
@@ -228,82 +248,11 @@ class GradientTape:
         unconnected_gradients: Any = UnconnectedGradients.NONE,
         parallel_iterations: int | None = None,
         experimental_use_pfor: bool = True,
-    ) -> Tensor | None:
-        """The jacobian of each row of `target` by the same row of `source`, stacked."""
-        zeros = _wants_zeros(unconnected_gradients)
+    ) -> Tensor:
+        """The jacobian of each row of `target` by the same row of `source`, stacked.
+
+        As in TensorFlow, it is zeros if they are not connected, whatever `unconnected_gradients`.
+        """
+        UnconnectedGradients(unconnected_gradients)
         source = _source(source, "the source of a jacobian")
-        return self._use(self._tape.batch_jacobian, *self._read([target]), source, zeros)
-
-
-def _takes_variables(grad_fn: Callable[..., Any]) -> bool:
-    parameters = inspect.signature(grad_fn).parameters
-    return "variables" in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
-
-
-def _backward(name: str, grad_fn: Callable[..., Any], inputs: list[Tensor]) -> Any:
-    dtypes = [each.dtype for each in inputs]
-
-    def backward(gradients: list[Tensor], handles: list[Tensor]) -> list[Any]:
-        variables = list(map(_variable.from_handle, handles))
-        for_variables: list[Any] = []
-        if not variables:
-            for_inputs = grad_fn(*gradients)
-        elif _takes_variables(grad_fn):
-            for_inputs, for_variables = grad_fn(*gradients, variables=variables)
-        else:
-            raise TypeError(
-                f"`{name}` reads the variables {[v.name for v in variables]}, so its gradient "
-                "function must take the keyword `variables` and return their gradients too"
-            )
-        flat = _flatten(for_inputs) if dtypes or for_inputs is not None else []
-        if len(flat) != len(dtypes) or len(for_variables) != len(variables):
-            raise ValueError(
-                f"the gradient function of `{name}` must return {len(dtypes)} gradients for inputs "
-                f"and {len(variables)} for variables, but returned {len(flat)} and {len(for_variables)}"
-            )
-        hints = dtypes + [variable.dtype for variable in variables]
-        pairs = zip([*flat, *for_variables], hints, strict=True)
-        return [None if each is None else _core.convert(each, None, hint) for each, hint in pairs]
-
-    return backward
-
-
-def custom_gradient(f: Callable[..., Any] | None = None) -> Any:
-    """Decorates a function that returns its result and the function for its gradient.
-
-    That function takes a gradient for each tensor of the result, and returns one for each tensor
-    of the positional arguments. If `f` reads trainable variables, it also gets them as the keyword
-    `variables`, and returns a pair: the inputs' gradients, and a list of the variables'.
-    """
-    if f is None:
-        return custom_gradient
-    name = name_of(f)
-
-    @functools.wraps(f)
-    def call(*args: Any, **kwargs: Any) -> Any:
-        args = _nest.map_leaves(_as_tensor_if_it_can_be, args, expand=True)
-        inputs = [leaf for leaf in _flatten(args) if isinstance(leaf, Tensor)]
-        structure = None
-
-        def forward() -> tuple[list[Any], Any]:
-            nonlocal structure
-            returned = contexts.traceable(f)(*args, **kwargs)
-            if not (
-                isinstance(returned, (tuple, list)) and len(returned) == 2 and callable(returned[1])
-            ):
-                raise TypeError(f"`{name}` must return its result and a gradient function")
-            structure = returned[0]
-            return _flatten(structure), _backward(name, contexts.traceable(returned[1]), inputs)
-
-        results = _core.with_gradient(forward, inputs)
-        return _pack(structure, results)
-
-    return call
-
-
-def _as_tensor_if_it_can_be(value: Any) -> Any:
-    """What cannot, such as the `self` of a method, has no gradient."""
-    try:
-        return _core.convert(value)
-    except errors.InvalidArgumentError:
-        return value
+        return self._use(self._tape.batch_jacobian, *self._read([target]), source, True)

@@ -9,7 +9,7 @@ NORM = "x={x}, scale=y3, offset=z3, mean=w3, variance=u3"
 
 ROWS = [
     Row("tf.nn.relu(x23), tf.nn.relu6(x23 * 4)", f"{FLOATS} int32 int8 uint8 int64"),
-    Row("tf.nn.leaky_relu(x23), tf.nn.leaky_relu(x23, 3)", f"{FLOATS} int32"),
+    Row("tf.nn.leaky_relu(x23, 0.25), tf.nn.leaky_relu(x23, 3)", f"{FLOATS} int32"),
     Row("tf.nn.elu(x23), tf.nn.selu(x23), tf.nn.softplus(x23)", f"{FLOATS} int32"),
     Row("tf.nn.softsign(x23), tf.nn.sigmoid(x23), tf.nn.tanh(x23)", "float32 float16"),
     Row("tf.nn.gelu(x23), tf.nn.gelu(x23, True)", "float32 float16 bfloat16 int32"),
