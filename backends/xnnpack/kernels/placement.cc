@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
 #include <memory>
 #include <span>
 #include <utility>
@@ -22,14 +23,14 @@ namespace {
 using fusion::Layout;
 
 // Threads take a part of each block at a time, so that blocks which interleave
-// meet in one cache.
+// meet in one cache. Blocks that are too small for that are dealt out instead.
 class Placement : public Kernel {
  public:
   explicit Placement(const NodeSpec& spec)
       : output_(spec.node.inputs.size()),
         whole_(fusion::DenseLayout(spec.output().dims)),
         element_size_(sdk::DTypeSize(spec.output().dtype)),
-        parts_(std::max<int64_t>(1, spec.output().bytes() / kPartBytes)) {}
+        tasks_(std::max<int64_t>(1, spec.output().bytes() / kTaskBytes)) {}
 
   const Layout& whole() const { return whole_; }
 
@@ -43,19 +44,30 @@ class Placement : public Kernel {
 
   void Run(void* const* args, const Context&) const override {
     auto* output = static_cast<std::byte*>(args[output_]);
-    ParallelRanges(parts_, cycles_ / static_cast<double>(parts_),
+    const auto count = std::max<int64_t>(std::ssize(blocks_), 1);
+    const int64_t parts =
+        std::clamp<int64_t>(tasks_ * kMostCopiesInTask / count, 1, tasks_);
+    const int64_t groups = tasks_ / parts;
+    const auto run_task = [&](int64_t task) {
+      const int64_t group = task % groups;
+      const int64_t end = std::ssize(blocks_) * (group + 1) / groups;
+      for (int64_t i = std::ssize(blocks_) * group / groups; i < end; ++i) {
+        const Block& block = blocks_[i];
+        block.copy.RunPart(args[block.input], output + block.byte_offset,
+                           task / groups, parts);
+      }
+    };
+    ParallelRanges(parts * groups,
+                   cycles_ / static_cast<double>(parts * groups),
                    [&](int64_t begin, int64_t end) {
-                     for (int64_t part = begin; part < end; ++part) {
-                       for (const Block& block : blocks_)
-                         block.copy.RunPart(args[block.input],
-                                            output + block.byte_offset, part,
-                                            parts_);
-                     }
+                     for (int64_t task = begin; task < end; ++task)
+                       run_task(task);
                    });
   }
 
  private:
-  static constexpr int64_t kPartBytes = 32 << 10;
+  static constexpr int64_t kTaskBytes = 32 << 10;
+  static constexpr int64_t kMostCopiesInTask = 32;
 
   struct Block {
     StridedCopy copy;
@@ -66,7 +78,7 @@ class Placement : public Kernel {
   const size_t output_;
   const Layout whole_;
   const int64_t element_size_;
-  const int64_t parts_;
+  const int64_t tasks_;
   std::vector<Block> blocks_;
   double cycles_ = 0;
 };
