@@ -6,6 +6,7 @@ PUBLIC_HEADERS = [
     "custom_gradient.h",
     "optimizer.h",
     "tape.h",
+    "unclaimed_slots.h",
 ]
 
 tfn_library(

@@ -1,6 +1,7 @@
 #include "core/autodiff/optimizer.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "core/autodiff/record.h"
@@ -78,6 +79,69 @@ Value Assigned(const Value& handle, const Value& value) {
   return done.ok() ? value : done;
 }
 
+// `step` is the learning rate with any correction that the rule makes.
+absl::Status Update(const Optimizer::Options& options, const Value& g,
+                    const Value& handle, ValueSpan slots, const Value& rate,
+                    const Value& step) {
+  if (options.weight_decay != 0) {
+    TFN_RETURN_IF_ERROR(
+        AssignSubVariable(handle,
+                          ReadVariable(handle) * options.weight_decay * rate)
+            .status());
+  }
+  if (const auto* sgd = std::get_if<SgdRule>(&options.rule)) {
+    if (slots.empty()) return AssignSubVariable(handle, g * step).status();
+    const Value m =
+        Assigned(slots[0], ReadVariable(slots[0]) * sgd->momentum - g * step);
+    return AssignAddVariable(handle,
+                             sgd->nesterov ? m * sgd->momentum - g * step : m)
+        .status();
+  }
+  const auto& adam = std::get<AdamRule>(options.rule);
+  const auto average = [](const Value& slot, const Value& sample, double beta) {
+    const Value old = ReadVariable(slot);
+    return Assigned(slot, old + (sample - old) * (1 - beta));
+  };
+  const Value m = average(slots[0], g, adam.beta_1);
+  Value v = average(slots[1], g * g, adam.beta_2);
+  if (adam.amsgrad)
+    v = Assigned(slots[2], Apply("Maximum", {ReadVariable(slots[2]), v}));
+  return AssignSubVariable(handle, m * step / (Sqrt(v) + adam.epsilon))
+      .status();
+}
+
+uint64_t IdOf(const Tensor& handle) { return handle.object<Variable>().id(); }
+
+absl::StatusOr<Tensor> ZerosLike(const Tensor& handle) {
+  TFN_ASSIGN_OR_RETURN(const Tensor value, handle.object<Variable>().Read());
+  return Tensor::Zeros(value.dtype(), value.shape());
+}
+
+absl::Status Fill(ValueSpan slots, const SlotValues& values) {
+  for (size_t k = 0; k < slots.size(); ++k) {
+    const Tensor& slot = slots[k].tensor();
+    TFN_ASSIGN_OR_RETURN(Tensor value, k < values.size() && values[k]
+                                           ? absl::StatusOr<Tensor>(values[k])
+                                           : ZerosLike(slot));
+    TFN_RETURN_IF_ERROR(slot.object<Variable>().Write(std::move(value)));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<UnclaimedSlots::Entry> ToEntry(ValueSpan values) {
+  std::vector<Tensor> tensors;
+  for (const Value& value : values) {
+    tensors.emplace_back();
+    if (!value.is_eager()) continue;
+    TFN_ASSIGN_OR_RETURN(tensors.back(), value.tensor().In(nullptr));
+  }
+  if (std::ranges::none_of(tensors, &Tensor::operator bool)) {
+    return ValueError("the state is not that of such an optimizer");
+  }
+  return UnclaimedSlots::Entry{tensors[0],
+                               {tensors.begin() + 1, tensors.end()}};
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Optimizer>> Optimizer::New(
@@ -114,49 +178,121 @@ absl::StatusOr<std::unique_ptr<Optimizer>> Optimizer::Resume(
   self->iterations_ = state.iterations.tensor();
   for (const Values& handles : state.trained) {
     const Tensor& trained = self->seen_.emplace_back(handles[0].tensor());
-    self->slots_[trained.object<Variable>().id()].assign(handles.begin() + 1,
-                                                         handles.end());
+    self->slots_[IdOf(trained)].assign(handles.begin() + 1, handles.end());
   }
+  std::vector<UnclaimedSlots::Entry> entries;
+  for (const Values& values : state.unclaimed) {
+    TFN_ASSIGN_OR_RETURN(entries.emplace_back(), ToEntry(values));
+  }
+  self->unclaimed_ = std::make_shared<UnclaimedSlots>(std::move(entries));
+  self->is_traced_ = state.is_traced;
   return self;
 }
 
-Optimizer::Optimizer(const Options& options) : options_(options) {}
+Optimizer::Optimizer(const Options& options)
+    : options_(options),
+      unclaimed_(std::make_shared<UnclaimedSlots>(
+          std::vector<UnclaimedSlots::Entry>())) {}
+
+absl::Status Optimizer::Configure(const Options& options) {
+  TFN_RETURN_IF_ERROR(CheckOptions(options));
+  const std::scoped_lock lock(mutex_);
+  if (is_traced_ || options.rule.index() != options_.rule.index()) {
+    return FailedPrecondition("this optimizer's options can no longer change");
+  }
+  const Options old = std::exchange(options_, options);
+  absl::Status status;
+  for (const Tensor& handle : seen_) status.Update(FitSlots(handle));
+  if (status.ok()) return status;
+  // Only new slots can fail, and to drop them again cannot.
+  options_ = old;
+  for (const Tensor& handle : seen_) status.Update(FitSlots(handle));
+  return status;
+}
 
 std::vector<Tensor> Optimizer::variables() const {
   std::vector<Tensor> all = {learning_rate_, iterations_};
   const std::scoped_lock lock(mutex_);
   for (const Tensor& handle : seen_) {
-    for (const Value& slot : slots_.at(handle.object<Variable>().id())) {
+    for (const Value& slot : slots_.at(IdOf(handle))) {
       all.push_back(slot.tensor());
     }
   }
   return all;
 }
 
-size_t Optimizer::num_slots() const { return SlotNames(options_).size(); }
+Optimizer::Options Optimizer::options() const {
+  const std::scoped_lock lock(mutex_);
+  return options_;
+}
+
+size_t Optimizer::num_slots() const { return SlotNames(options()).size(); }
 
 std::vector<Tensor> Optimizer::seen() const {
   const std::scoped_lock lock(mutex_);
   return seen_;
 }
 
-absl::StatusOr<Values> Optimizer::SlotsFor(const Tensor& handle) {
-  const auto& variable = handle.object<Variable>();
+std::shared_ptr<UnclaimedSlots> Optimizer::unclaimed() const {
   const std::scoped_lock lock(mutex_);
-  if (const auto found = slots_.find(variable.id()); found != slots_.end())
-    return found->second;
-  TFN_ASSIGN_OR_RETURN(const Tensor value, variable.Read());
+  return unclaimed_;
+}
+
+void Optimizer::set_unclaimed(std::shared_ptr<UnclaimedSlots> unclaimed) {
+  const std::scoped_lock lock(mutex_);
+  unclaimed_ = std::move(unclaimed);
+}
+
+absl::Status Optimizer::FitSlots(const Tensor& handle) {
+  const auto found = slots_.find(IdOf(handle));
+  const bool is_new = found == slots_.end();
+  Values slots = is_new ? Values() : found->second;
+  const std::vector<std::string_view> names = SlotNames(options_);
   const Trace::Scope at_once(nullptr);
-  Values slots;
-  for (const std::string_view name : SlotNames(options_)) {
+  for (size_t k = slots.size(); k < names.size(); ++k) {
     TFN_ASSIGN_OR_RETURN(
-        Tensor slot,
-        NewVariable(Tensor::Zeros(value.dtype(), value.shape()),
-                    absl::StrCat(variable.name(), "_", name), false));
+        Tensor slot, NewVariable(ZerosLike(handle),
+                                 absl::StrCat(handle.object<Variable>().name(),
+                                              "_", names[k]),
+                                 false));
     slots.emplace_back(std::move(slot));
   }
-  seen_.push_back(handle);
-  return slots_[variable.id()] = std::move(slots);
+  slots.resize(names.size());
+  if (is_new) seen_.push_back(handle);
+  slots_[IdOf(handle)] = std::move(slots);
+  return absl::OkStatus();
+}
+
+absl::Status Optimizer::Meet(ValueSpan handles) {
+  std::vector<Tensor> fresh;
+  std::set<uint64_t> ids;
+  for (const Value& handle : handles) {
+    const uint64_t id = IdOf(handle.tensor());
+    if (!slots_.contains(id) && ids.insert(id).second) {
+      fresh.push_back(handle.tensor());
+    }
+  }
+  if (fresh.empty()) return absl::OkStatus();
+  TFN_ASSIGN_OR_RETURN(const auto restored, unclaimed_->Claim(fresh));
+  for (size_t i = 0; i < fresh.size(); ++i) {
+    TFN_RETURN_IF_ERROR(FitSlots(fresh[i]));
+    if (restored[i].empty()) continue;
+    TFN_RETURN_IF_ERROR(Fill(slots_[IdOf(fresh[i])], restored[i]));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Values> Optimizer::SlotsFor(const Tensor& handle) {
+  const std::scoped_lock lock(mutex_);
+  TFN_RETURN_IF_ERROR(Meet({Value(handle)}));
+  return slots_[IdOf(handle)];
+}
+
+absl::Status Optimizer::SetSlots(const Tensor& handle,
+                                 const SlotValues& values) {
+  const std::scoped_lock lock(mutex_);
+  TFN_RETURN_IF_ERROR(FitSlots(handle));
+  return Fill(slots_[IdOf(handle)], values);
 }
 
 absl::Status Optimizer::Apply(ValueSpan gradients, ValueSpan variables) {
@@ -191,13 +327,26 @@ absl::Status Optimizer::Apply(ValueSpan gradients, ValueSpan variables) {
         "computed from the variables while the tape records.");
   }
 
+  Options options;
+  std::vector<Values> slots;
+  {
+    const std::scoped_lock lock(mutex_);
+    TFN_RETURN_IF_ERROR(Meet(handles));
+    if (Trace::Current() != nullptr) is_traced_ = true;
+    options = options_;
+    slots.reserve(handles.size());
+    for (const Value& each : handles) {
+      slots.push_back(slots_[IdOf(each.tensor())]);
+    }
+  }
+
   const Unrecorded unrecorded;
-  Clip(options_, given);
+  Clip(options, given);
   TFN_RETURN_IF_ERROR(StatusOf(given));
   const Value step = ReadVariable(Value(iterations_)) + 1;
   const Value rate = ReadVariable(Value(learning_rate_));
   Value corrected = rate;
-  if (const auto* adam = std::get_if<Adam>(&options_.rule)) {
+  if (const auto* adam = std::get_if<Adam>(&options.rule)) {
     const Value t = Cast(step, DType::kFloat64);
     const auto remaining = [&](double beta) {
       return 1 - tfn::Apply("Pow", {Like(t, beta), t});
@@ -207,40 +356,11 @@ absl::Status Optimizer::Apply(ValueSpan gradients, ValueSpan variables) {
   }
   for (size_t i = 0; i < given.size(); ++i) {
     const DType dtype = handles[i].spec().inner;
-    TFN_RETURN_IF_ERROR(Update(Cast(given[i], dtype), handles[i],
-                               Cast(rate, dtype), Cast(corrected, dtype)));
+    TFN_RETURN_IF_ERROR(Update(options, Cast(given[i], dtype), handles[i],
+                               slots[i], Cast(rate, dtype),
+                               Cast(corrected, dtype)));
   }
   return AssignAddVariable(Value(iterations_), Like(step, 1)).status();
-}
-
-absl::Status Optimizer::Update(const Value& g, const Value& handle,
-                               const Value& rate, const Value& step) {
-  TFN_ASSIGN_OR_RETURN(const Values slots, SlotsFor(handle.tensor()));
-  if (options_.weight_decay != 0) {
-    TFN_RETURN_IF_ERROR(
-        AssignSubVariable(handle,
-                          ReadVariable(handle) * options_.weight_decay * rate)
-            .status());
-  }
-  if (const auto* sgd = std::get_if<Sgd>(&options_.rule)) {
-    if (slots.empty()) return AssignSubVariable(handle, g * step).status();
-    const Value m =
-        Assigned(slots[0], ReadVariable(slots[0]) * sgd->momentum - g * step);
-    return AssignAddVariable(handle,
-                             sgd->nesterov ? m * sgd->momentum - g * step : m)
-        .status();
-  }
-  const auto& adam = std::get<Adam>(options_.rule);
-  const auto average = [](const Value& slot, const Value& sample, double beta) {
-    const Value old = ReadVariable(slot);
-    return Assigned(slot, old + (sample - old) * (1 - beta));
-  };
-  const Value m = average(slots[0], g, adam.beta_1);
-  Value v = average(slots[1], g * g, adam.beta_2);
-  if (adam.amsgrad)
-    v = Assigned(slots[2], tfn::Apply("Maximum", {ReadVariable(slots[2]), v}));
-  return AssignSubVariable(handle, m * step / (Sqrt(v) + adam.epsilon))
-      .status();
 }
 
 }  // namespace tfn

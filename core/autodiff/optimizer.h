@@ -3,6 +3,7 @@
 #ifndef CORE_AUTODIFF_OPTIMIZER_H_
 #define CORE_AUTODIFF_OPTIMIZER_H_
 
+#include <atomic>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -11,6 +12,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "core/autodiff/unclaimed_slots.h"
 #include "core/threads/mutex.h"
 #include "core/trace/value.h"
 
@@ -47,9 +49,11 @@ class Optimizer {
 
   // The handles of another optimizer with the same options, or of their copies.
   struct State {
-    Value learning_rate;
+    Value learning_rate;  // Of any scalar variable.
     Value iterations;
-    std::vector<Values> trained;  // Each is a variable, and then its slots.
+    std::vector<Values> trained;    // Each is a variable, and then its slots.
+    std::vector<Values> unclaimed;  // Each is weights, and then slots' values.
+    bool is_traced = false;
   };
 
   static absl::StatusOr<std::unique_ptr<Optimizer>> New(const Options& options);
@@ -60,31 +64,43 @@ class Optimizer {
   // left out; it is an error if all are.
   absl::Status Apply(ValueSpan gradients, ValueSpan variables);
 
-  // Handles: of a float32 scalar that may be assigned, and of an int64 scalar.
+  // Takes all the options but the learning rate, for the same kind of rule. It
+  // is an error once a step is traced, as that would keep the old ones.
+  absl::Status Configure(const Options& options);
+  bool is_traced() const { return is_traced_; }
+
+  // Handles: of a scalar that may be assigned, and of an int64 scalar.
   const Tensor& learning_rate() const { return learning_rate_; }
   const Tensor& iterations() const { return iterations_; }
   // Those two, then the slots of seen().
   std::vector<Tensor> variables() const;
 
   // For checkpoints. It keeps as many slots for each variable that it has seen.
-  const Options& options() const { return options_; }
+  Options options() const;
   size_t num_slots() const;
   std::vector<Tensor> seen() const;  // In the order in which it met them.
   absl::StatusOr<Values> SlotsFor(const Tensor& handle);
+  absl::Status SetSlots(const Tensor& handle, const SlotValues& values);
+  // The slots of the variables that it meets from now on start from these.
+  std::shared_ptr<UnclaimedSlots> unclaimed() const;
+  void set_unclaimed(std::shared_ptr<UnclaimedSlots> unclaimed);
 
  private:
   explicit Optimizer(const Options& options);
 
-  // `step` is the learning rate with any correction that the rule makes.
-  absl::Status Update(const Value& gradient, const Value& handle,
-                      const Value& rate, const Value& step);
+  // These need the mutex. The first gives a variable as many slots as the rule
+  // has, and the second does so for those that are new.
+  absl::Status FitSlots(const Tensor& handle);
+  absl::Status Meet(ValueSpan handles);
 
-  const Options options_;
   Tensor learning_rate_;
   Tensor iterations_;
+  std::atomic<bool> is_traced_ = false;
   mutable Mutex mutex_;
+  Options options_;
   std::map<uint64_t, Values> slots_;  // By the id of their variable.
   std::vector<Tensor> seen_;
+  std::shared_ptr<UnclaimedSlots> unclaimed_;
 };
 
 }  // namespace tfn

@@ -3,6 +3,7 @@ load("//tools/build:defs.bzl", "tfn_binary", "tfn_library", "tfn_proto_library",
 _PUBLIC_HEADERS = [
     "checkpoint/bundle.h",
     "checkpoint/checkpoint.h",
+    "checkpoint/checkpoint_state.h",
     "function_bytes.h",
     "graph_def.h",
     "import/loaded_graph.h",
@@ -15,6 +16,8 @@ _PUBLIC_HEADERS = [
 tfn_proto_library(
     name = "graph_def_proto",
     srcs = [
+        "checkpoint/checkpoint.proto",
+        "saved_model/fingerprint.proto",
         "wire/graph_def.proto",
         "wire/saved_model.proto",
     ],
@@ -38,6 +41,7 @@ tfn_library(
     implementation_deps = [
         ":graph_def_proto",
         "//core",
+        "@farmhash",
     ],
     precompiled = "protobuf",
     visibility = ["//core:users"],

@@ -34,6 +34,18 @@ tfn_py_test(
 )
 
 tfn_py_test(
+    name = "checkpoint_test",
+    size = "medium",
+    srcs = ["checkpoint_test.py"],
+    data = [
+        "checkpoint_peer.py",
+        "peer.py",
+    ],
+    tags = ["manual"],
+    deps = ["//frontends/python:tracefn"],
+)
+
+tfn_py_test(
     name = "dataflow_test",
     size = "medium",
     srcs = ["dataflow_test.py"],
@@ -64,6 +76,7 @@ test_suite(
     name = "with_peers",
     tags = ["manual"],
     tests = [
+        ":checkpoint_test",
         ":dataflow_test",
         ":ops_test",
         ":saving_test",

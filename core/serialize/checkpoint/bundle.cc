@@ -8,6 +8,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "core/serialize/files/file.h"
+#include "core/serialize/files/folder.h"
 #include "core/serialize/files/foreign_format.h"
 #include "core/serialize/wire/attr_proto.h"
 #include "core/serialize/wire/coding.h"
@@ -21,6 +22,9 @@ namespace {
 
 using Block = Bundle::Block;
 
+// An open shard outlasts a later save, but a process may open only so many.
+constexpr int kMaxOpenFiles = 64;
+
 // So that the order of the bytes is that of the numbers: as many leading ones
 // as there are bytes, all inverted for a negative number.
 void AppendOrdered(int64_t number, std::string& out) {
@@ -31,23 +35,6 @@ void AppendOrdered(int64_t number, std::string& out) {
     const int64_t digit = number >> std::min(8 * (width - 1 - i), 63);
     out += static_cast<char>(digit ^ (0xff00 >> ones));
   }
-}
-
-// The key under which one part of a tensor is stored.
-std::string BlockKey(std::string_view name, const Block& block) {
-  std::string key(1, '\0');
-  for (const char c : name) {
-    key += c;
-    if (c == '\0' || c == '\xff') key += static_cast<char>(~c);
-  }
-  key.append({'\0', '\1'});
-  if (!block.starts.empty()) key += '\1';
-  key += static_cast<char>(block.starts.size());
-  for (size_t i = 0; i < block.starts.size(); ++i) {
-    AppendOrdered(block.starts[i], key);
-    AppendOrdered(block.lengths[i], key);
-  }
-  return key;
 }
 
 // The sizes of `block`, if it lies within `shape`.
@@ -178,7 +165,32 @@ std::optional<Block> ParsePart(std::string_view text, Dims& shape) {
   return block;
 }
 
+bool IsTableAt(std::string_view path) {
+  const absl::StatusOr<std::unique_ptr<InputFile>> file = InputFile::Open(path);
+  if (!file.ok()) return false;
+  const int64_t count = std::min<int64_t>((*file)->size(), kTellingBytes);
+  std::string end(count, '\0');
+  return (*file)->Read((*file)->size() - count, count, end.data()).ok() &&
+         EndsAsTable(end);
+}
+
 }  // namespace
+
+std::string Bundle::BlockKey(std::string_view name, const Block& block) {
+  std::string key(1, '\0');
+  for (const char c : name) {
+    key += c;
+    if (c == '\0' || c == '\xff') key += static_cast<char>(~c);
+  }
+  key.append({'\0', '\1'});
+  if (!block.starts.empty()) key += '\1';
+  key += static_cast<char>(block.starts.size());
+  for (size_t i = 0; i < block.starts.size(); ++i) {
+    AppendOrdered(block.starts[i], key);
+    AppendOrdered(block.lengths[i], key);
+  }
+  return key;
+}
 
 Bundle::Bundle(const LoadLimits& limits) : limits_(limits) {}
 Bundle::~Bundle() = default;
@@ -186,18 +198,45 @@ Bundle::~Bundle() = default;
 absl::StatusOr<std::unique_ptr<Bundle>> Bundle::Open(std::string_view prefix,
                                                      const LoadLimits& limits) {
   if (prefix.empty()) return InvalidArgument("the path is empty");
-  const std::string path = IndexPath(prefix);
-  const absl::StatusOr<std::string> index = ReadRegularFile(path, limits);
-  if (!index.ok()) {
-    const std::string_view other =
-        absl::IsNotFound(index.status()) ? ForeignFormatAt(prefix) : "";
-    if (other.empty()) return index.status();
+  std::unique_ptr<Bundle> self;
+  bool has_index = false;
+  absl::Status status = OpenOneVersion(
+      [&] { return IndexPath(prefix); },
+      [&](const std::string& path, const InputFile& file) -> absl::Status {
+        self.reset(new Bundle(limits));
+        self->prefix_ = prefix;
+        has_index = false;
+        TFN_ASSIGN_OR_RETURN(const std::string index, file.ReadAll(limits));
+        TFN_RETURN_IF_ERROR(
+            Prefixed("cannot read " + path, self->ReadIndex(index)));
+        has_index = true;
+        absl::Status opened;
+        for (int i = 0; i < std::min(self->num_shards_, kMaxOpenFiles); ++i) {
+          opened.Update(self->ShardSize(i).status());
+        }
+        return opened;
+      });
+  // A shard that cannot be opened is an error only for the tensors in it.
+  if (has_index && !absl::IsAborted(status)) return self;
+  if (!absl::IsNotFound(status)) return status;
+  return OpenWithoutIndex(prefix, limits, status);
+}
+
+absl::StatusOr<std::unique_ptr<Bundle>> Bundle::OpenWithoutIndex(
+    std::string_view prefix, const LoadLimits& limits,
+    const absl::Status& no_index) {
+  if (!IsTableAt(prefix)) {
+    const std::string_view other = ForeignFormatAt(prefix);
+    if (other.empty()) return no_index;
     return InvalidArgument("cannot read ", prefix,
                            ": it is no checkpoint, but ", other);
   }
+  TFN_ASSIGN_OR_RETURN(const std::string bytes,
+                       ReadRegularFile(prefix, limits));
   std::unique_ptr<Bundle> self(new Bundle(limits));
   self->prefix_ = prefix;
-  TFN_RETURN_IF_ERROR(Prefixed("cannot read " + path, self->ReadIndex(*index)));
+  TFN_RETURN_IF_ERROR(
+      Prefixed(absl::StrCat("cannot read ", prefix), self->ReadIndex(bytes)));
   return self;
 }
 
@@ -216,6 +255,11 @@ absl::Status Bundle::ReadIndex(std::string_view index) {
   if (!table.ok()) {
     const std::string_view other = ForeignFormat(index);
     return other.empty() ? table.status() : DataLoss("it is ", other);
+  }
+  // A single file starts with a message in field 1, where an index has a
+  // number.
+  if (table->contains("") && table->at("").starts_with('\n')) {
+    return ReadSingleFile(*table);
   }
   wire::BundleHeader header;
   if (!table->contains("") ||
@@ -256,9 +300,7 @@ absl::StatusOr<int64_t> Bundle::ShardSize(int shard) {
     return absl::NotFoundError(absl::StrCat("there is no shard ", shard));
   }
   if (!files_.contains(shard)) {
-    // An open shard outlasts a later save, but a process may open only so many.
-    constexpr size_t kMaxOpenFiles = 64;
-    if (files_.size() == kMaxOpenFiles) files_.clear();
+    if (std::ssize(files_) == kMaxOpenFiles) files_.clear();
     TFN_ASSIGN_OR_RETURN(
         std::unique_ptr<InputFile> file,
         InputFile::Open(ShardPath(prefix_, shard, num_shards_)));
@@ -278,6 +320,7 @@ absl::Status Bundle::ReadBytes(const Entry& entry, char* to) {
 absl::StatusOr<Tensor> Bundle::ReadWhole(const Entry& entry) {
   TFN_ASSIGN_OR_RETURN(const DType dtype, DecodeDType(entry.dtype));
   if (!IsIn(dtype, kData)) return Unimplemented("the dtype ", dtype);
+  if (entry.value) return entry.value;
   TFN_ASSIGN_OR_RETURN(const int64_t available, ShardSize(entry.shard));
   if (entry.size > available - entry.offset) {
     return DataLoss("it has ", entry.size, " bytes at ", entry.offset,
@@ -327,6 +370,7 @@ absl::StatusOr<Tensor> Bundle::ReadBlocks(std::string_view key,
     missing -= NumElements(*sizes);
   }
   if (missing != 0) return misfit;
+  if (parts.size() == 1) return parts[0];
   TFN_ASSIGN_OR_RETURN(Tensor whole,
                        Tensor::Allocate(parts[0].dtype(), entry.shape));
   std::vector<bool> filled(whole.num_elements());

@@ -1,5 +1,6 @@
 // The named tensors of a checkpoint. `prefix`.index lists them, and their bytes
-// are in shards like `prefix`.data-00000-of-00001.
+// are in shards like `prefix`.data-00000-of-00001. In the oldest form, of
+// TensorFlow 1, the one file `prefix` has it all.
 
 #ifndef CORE_SERIALIZE_CHECKPOINT_BUNDLE_H_
 #define CORE_SERIALIZE_CHECKPOINT_BUNDLE_H_
@@ -36,13 +37,15 @@ class Bundle {
     int64_t size = 0;
     uint32_t checksum = 0;
     std::vector<Block> blocks;  // If it is stored in parts.
+    Tensor value;               // Only if the bundle is a single file.
   };
   using Entries = std::map<std::string, Entry, std::less<>>;
 
-  // Reads just the index.
+  // Reads just the index, and opens the shards that go with it. A later save
+  // to `prefix` does not change what it gives.
   static absl::StatusOr<std::unique_ptr<Bundle>> Open(
       std::string_view prefix, const LoadLimits& limits = {});
-  // From the bytes of its files. Opens none.
+  // From the bytes of its files. Opens none. `index` may be a single file.
   static absl::StatusOr<std::unique_ptr<Bundle>> Parse(
       std::string_view index, std::vector<std::string> shards,
       const LoadLimits& limits = {});
@@ -63,7 +66,14 @@ class Bundle {
  private:
   explicit Bundle(const LoadLimits& limits);
 
+  static absl::StatusOr<std::unique_ptr<Bundle>> OpenWithoutIndex(
+      std::string_view prefix, const LoadLimits& limits,
+      const absl::Status& no_index);
+  // The key under which one part of a tensor is stored.
+  static std::string BlockKey(std::string_view name, const Block& block);
+
   absl::Status ReadIndex(std::string_view index);
+  absl::Status ReadSingleFile(const std::map<std::string, std::string>& table);
   absl::StatusOr<int64_t> ShardSize(int shard);
   absl::Status ReadBytes(const Entry& entry, char* to);
   absl::StatusOr<Tensor> ReadWhole(const Entry& entry);
@@ -83,6 +93,7 @@ class Bundle {
 
 // For tensors on the host. The same ones give the same bytes. Whatever happens,
 // even to the process, `prefix` has all the old tensors or all the new ones.
+// Writers of one prefix take turns.
 absl::Status WriteBundle(std::string_view prefix,
                          const std::map<std::string, Tensor>& tensors);
 

@@ -4,7 +4,9 @@
 
 #include "absl/strings/str_format.h"
 #include "core/serialize/checkpoint/bundle.h"
+#include "core/serialize/files/draft.h"
 #include "core/serialize/files/file.h"
+#include "core/serialize/files/lock.h"
 #include "core/serialize/wire/coding.h"
 #include "core/serialize/wire/saved_model.pb.h"
 #include "core/serialize/wire/table.h"
@@ -57,16 +59,14 @@ class Contents {
     }
   }
 
-  absl::Status WriteShard(const std::string& path) const {
-    return WritePiecesAtomically(path, pieces_);
-  }
+  absl::Span<const std::string_view> shard() const { return pieces_; }
 
-  absl::Status WriteIndex(std::string_view prefix, int num_shards) {
+  std::string Index(int num_shards) {
     wire::BundleHeader header;
     header.set_num_shards(num_shards);
     header.mutable_version()->set_producer(1);
     table_[""] = header.SerializeAsString();
-    return WriteFileAtomically(IndexPath(prefix), EncodeTable(table_));
+    return EncodeTable(table_);
   }
 
  private:
@@ -77,25 +77,32 @@ class Contents {
 
 // That of the bundle at `prefix`; 0 if there is none that can be read.
 int CountShards(std::string_view prefix) {
+  std::error_code error;
+  if (!fs::exists(IndexPath(prefix), error)) return 0;
   const absl::StatusOr<std::unique_ptr<Bundle>> bundle = Bundle::Open(prefix);
   return bundle.ok() ? (*bundle)->num_shards() : 0;
 }
 
+// A killed save may leave the second shard without the first.
 void RemoveShards(std::string_view prefix, int count) {
   std::error_code error;
-  int shard = 0;
-  while (shard < count && fs::remove(ShardPath(prefix, shard, count), error)) {
-    ++shard;
+  for (int shard = 0; shard < count; ++shard) {
+    if (!fs::remove(ShardPath(prefix, shard, count), error) && shard > 0) break;
   }
 }
 
-// Writes shards whose names the present index does not use, and then the index.
-absl::Status Commit(Contents& contents, std::string_view prefix, int count) {
-  absl::Status status = contents.WriteShard(ShardPath(prefix, 0, count));
+// Publishes the draft's "shard" and empty ones after it, under names that the
+// present index does not use, and then its `index`.
+absl::Status Commit(const Draft& draft, std::string_view index,
+                    std::string_view prefix, int count) {
+  absl::Status status = draft.Publish("shard", ShardPath(prefix, 0, count));
   for (int shard = 1; shard < count && status.ok(); ++shard) {
-    status = WriteFileAtomically(ShardPath(prefix, shard, count), "");
+    status = draft.Write("empty", {});
+    if (status.ok()) {
+      status = draft.Publish("empty", ShardPath(prefix, shard, count));
+    }
   }
-  if (status.ok()) status = contents.WriteIndex(prefix, count);
+  if (status.ok()) status = draft.Publish(index, IndexPath(prefix));
   if (!status.ok()) RemoveShards(prefix, count);
   return status;
 }
@@ -114,34 +121,49 @@ absl::Status WriteBundle(std::string_view prefix,
                          const std::map<std::string, Tensor>& tensors) {
   TFN_RETURN_IF_ERROR(MakeParentFolders(prefix));
   Contents contents(tensors);
+  TFN_ASSIGN_OR_RETURN(const auto draft, Draft::In(FolderOf(prefix), prefix));
+  TFN_RETURN_IF_ERROR(draft->Write("shard", contents.shard()));
+  TFN_RETURN_IF_ERROR(draft->Write("index", {contents.Index(1)}));
+
+  FileLock lock;
+  TFN_RETURN_IF_ERROR(lock.Take(IndexPath(prefix)));
   const int old_count = CountShards(prefix);
   if (old_count != 1) {
-    TFN_RETURN_IF_ERROR(Commit(contents, prefix, 1));
-    RemoveShards(prefix, old_count);
+    TFN_RETURN_IF_ERROR(Commit(*draft, "index", prefix, 1));
+    for (const int count : {old_count, 2}) RemoveShards(prefix, count);
     return absl::OkStatus();
   }
   // Two files cannot be replaced at once, but a shard's name has the number of
   // shards in it. So the bundle is first one of two shards. Once that is so the
   // save has succeeded, and the rest only gives it its usual names.
-  TFN_RETURN_IF_ERROR(Commit(contents, prefix, 2));
-  const std::string shard = ShardPath(prefix, 0, 1);
+  const std::string usual = ShardPath(prefix, 0, 1);
+  KeepPermissions(usual, draft->PathOf("shard"));
+  TFN_RETURN_IF_ERROR(draft->Write("index of two", {contents.Index(2)}));
+  TFN_RETURN_IF_ERROR(Commit(*draft, "index of two", prefix, 2));
+  const std::string interim = ShardPath(prefix, 0, 2);
   std::error_code error;
-  fs::remove(shard, error);
-  fs::create_hard_link(ShardPath(prefix, 0, 2), shard, error);
-  if ((!error || contents.WriteShard(shard).ok()) &&
-      contents.WriteIndex(prefix, 1).ok()) {
-    RemoveShards(prefix, 2);
+  fs::remove(usual, error);
+  fs::create_hard_link(interim, draft->PathOf("shard"), error);
+  if (error && !draft->Write("shard", contents.shard()).ok()) {
+    return absl::OkStatus();
   }
+  KeepPermissions(interim, draft->PathOf("shard"));
+  if (Commit(*draft, "index", prefix, 1).ok()) RemoveShards(prefix, 2);
   return absl::OkStatus();
 }
 
 absl::Status RemoveBundle(std::string_view prefix) {
   TFN_RETURN_IF_ERROR(CheckPath(prefix));
-  const int count = CountShards(prefix);
+  FileLock lock;
+  // A disk that has no room for the lock needs the removal all the more.
+  const absl::Status locked = lock.Take(IndexPath(prefix));
+  if (absl::IsNotFound(locked)) return absl::OkStatus();
+  if (!absl::IsResourceExhausted(locked)) TFN_RETURN_IF_ERROR(locked);
+  const int old_count = CountShards(prefix);
   std::error_code error;
   fs::remove(IndexPath(prefix), error);
   if (error) return FileError("remove", IndexPath(prefix), error);
-  RemoveShards(prefix, count);
+  for (const int count : {old_count, 1, 2}) RemoveShards(prefix, count);
   return absl::OkStatus();
 }
 

@@ -11,7 +11,6 @@
 #include "core/serialize/wire/message.h"
 #include "core/serialize/wire/saved_model.pb.h"
 #include "core/tensor/variable.h"
-#include "google/protobuf/text_format.h"
 
 namespace tfn {
 namespace {
@@ -21,7 +20,6 @@ namespace fs = std::filesystem;
 constexpr std::string_view kValueAttribute = "VARIABLE_VALUE";
 // What old versions of Keras stored beside the values.
 constexpr std::string_view kConfigAttribute = "OBJECT_CONFIG_JSON";
-constexpr std::string_view kStateFile = "checkpoint";
 
 }  // namespace
 
@@ -63,19 +61,31 @@ absl::Status WriteCheckpoint(const ObjectGraph& graph,
   return WriteBundle(prefix, tensors);
 }
 
-std::string CheckpointPrefix(std::string_view path) {
-  const auto is_prefix = [](std::string_view prefix) {
-    std::error_code error;
+absl::StatusOr<std::unique_ptr<Bundle>> OpenCheckpoint(std::string_view path) {
+  std::error_code error;
+  const auto is_prefix = [&](std::string_view prefix) {
     return fs::exists(IndexPath(prefix), error);
   };
-  const std::string in_model =
-      fs::path(CurrentFolder(path, kModelFile)) / "variables" / "variables";
-  for (const std::string_view prefix :
-       {path, std::string_view(in_model), absl::StripSuffix(path, ".index"),
-        path.substr(0, path.rfind(".data-"))}) {
-    if (!path.empty() && is_prefix(prefix)) return std::string(prefix);
+  if (fs::is_directory(path, error) && !is_prefix(path)) {
+    std::unique_ptr<Bundle> bundle;
+    absl::Status status = OpenOneVersion(
+        [&] {
+          return IndexPath(absl::StrCat(CurrentFolder(path, kModelFile),
+                                        "/variables/variables"));
+        },
+        [&](const std::string& index, const InputFile&) -> absl::Status {
+          TFN_ASSIGN_OR_RETURN(
+              bundle, Bundle::Open(absl::StripSuffix(index, ".index")));
+          return absl::OkStatus();
+        });
+    if (status.ok()) return bundle;
+    if (!absl::IsNotFound(status)) return status;
   }
-  return std::string(path);
+  for (const std::string_view prefix : {path, absl::StripSuffix(path, ".index"),
+                                        path.substr(0, path.rfind(".data-"))}) {
+    if (is_prefix(prefix)) return Bundle::Open(prefix);
+  }
+  return Bundle::Open(path);
 }
 
 absl::Status Restoration::ReadObjects() {
@@ -115,46 +125,6 @@ absl::Status Restoration::ReadObjects() {
   }
   objects_ = std::move(graph.objects);
   return absl::OkStatus();
-}
-
-absl::StatusOr<CheckpointState> ReadCheckpointState(std::string_view folder) {
-  const std::string path = fs::path(folder) / kStateFile;
-  const absl::StatusOr<std::string> text = ReadRegularFile(path, {});
-  if (absl::IsNotFound(text.status())) return CheckpointState();
-  TFN_RETURN_IF_ERROR(text.status());
-  wire::CheckpointStateDef proto;
-  TFN_RETURN_IF_ERROR(
-      Prefixed("cannot read " + path,
-               ParseMessage(*text, "a list of checkpoints", {}, proto)));
-  CheckpointState state;
-  if (!proto.model_checkpoint_path().empty()) {
-    state.latest = fs::path(folder) / proto.model_checkpoint_path();
-  }
-  for (const std::string& prefix : proto.all_model_checkpoint_paths()) {
-    state.all.push_back(fs::path(folder) / prefix);
-  }
-  return state;
-}
-
-absl::Status WriteCheckpointState(std::string_view folder,
-                                  const CheckpointState& state) {
-  const fs::path path = fs::path(folder) / kStateFile;
-  const auto stored = [&](const fs::path& prefix) -> std::string {
-    std::error_code error;
-    const fs::path whole = fs::absolute(prefix, error).lexically_normal();
-    return whole.parent_path() ==
-                   fs::absolute(path, error).lexically_normal().parent_path()
-               ? whole.filename()
-               : whole;
-  };
-  wire::CheckpointStateDef proto;
-  proto.set_model_checkpoint_path(stored(state.latest));
-  for (const std::string& prefix : state.all) {
-    proto.add_all_model_checkpoint_paths(stored(prefix));
-  }
-  std::string text;
-  google::protobuf::TextFormat::PrintToString(proto, &text);
-  return WriteFileAtomically(path.native(), text);
 }
 
 }  // namespace tfn

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -17,10 +18,12 @@
 #include "absl/types/span.h"
 #include "core/serialize/checkpoint/bundle.h"
 #include "core/serialize/checkpoint/object_graph.h"
+#include "core/serialize/checkpoint/optimizer_state.h"
 
 namespace tfn {
 
 class Optimizer;
+class UnclaimedSlots;
 
 inline constexpr std::string_view kObjectGraphKey =
     "_CHECKPOINTABLE_OBJECT_GRAPH";
@@ -35,9 +38,9 @@ absl::Status WriteCheckpoint(const ObjectGraph& graph, std::string_view prefix);
 // Marks the folder of a SavedModel, in which there is a checkpoint.
 inline constexpr std::string_view kModelFile = "saved_model.pb";
 
-// `path` itself, unless it names a SavedModel's folder or one of the files of a
-// checkpoint.
-std::string CheckpointPrefix(std::string_view path);
+// The bundle at a prefix, of which `path` may also name one file, or that of
+// the SavedModel in the folder `path`.
+absl::StatusOr<std::unique_ptr<Bundle>> OpenCheckpoint(std::string_view path);
 
 // Hands out the values of one checkpoint. Variables may come in several rounds,
 // as a program makes them. Not thread-safe.
@@ -65,10 +68,13 @@ class Restoration {
   // The object at a path like "layers/0/kernel", or -1.
   int Find(std::string_view path) const;
 
-  // Gives each variable that has not had one its object's value. An optimizer
-  // gets its state for the variables of this round and of earlier ones. If
-  // anything does not fit or cannot be read, nothing changes, and the error
-  // lists all that differs.
+  // Gives each variable that has not had one its object's value. If anything
+  // does not fit or cannot be read, nothing changes, and the error lists all
+  // that differs.
+  //
+  // An optimizer's whole state is replaced in the first round that has it. Have
+  // it in the later rounds too, so that it gets the slots of their variables.
+  // See UnclaimedSlots on the variables that no round has.
   absl::Status Restore(absl::Span<const Match> variables,
                        absl::Span<const OptimizerMatch> optimizers = {});
 
@@ -78,6 +84,15 @@ class Restoration {
 
  private:
   class Round;
+  // What an optimizer is owed for the variables of later rounds.
+  struct Owed {
+    struct Slots {
+      OptimizerObjects::Trained objects;
+      std::optional<size_t> entry;  // In `unclaimed`.
+    };
+    std::weak_ptr<UnclaimedSlots> unclaimed;  // Until another restore.
+    std::map<int, Slots> by_variable;
+  };
 
   explicit Restoration(std::unique_ptr<Bundle> bundle);
   absl::Status ReadObjects();
@@ -87,19 +102,10 @@ class Restoration {
   std::vector<SavedObject> objects_;
   bool has_own_objects_ = false;
   std::vector<Tensor> receivers_;  // For each object, who first had its value.
+  std::vector<bool> is_used_;
   std::set<uint64_t> restored_;    // Ids of variables.
+  std::map<uint64_t, Owed> owed_;  // By the id of an optimizer's `iterations`.
 };
-
-// The file `checkpoint` in a folder, which says which prefixes are in use.
-struct CheckpointState {
-  std::string latest;
-  std::vector<std::string> all;  // Oldest first.
-};
-// Both are empty if there is no such file.
-absl::StatusOr<CheckpointState> ReadCheckpointState(std::string_view folder);
-// Prefixes in the folder are stored relative to it, so that it can be moved.
-absl::Status WriteCheckpointState(std::string_view folder,
-                                  const CheckpointState& state);
 
 }  // namespace tfn
 

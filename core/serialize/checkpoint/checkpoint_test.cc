@@ -7,6 +7,7 @@
 #include <string>
 
 #include "core/autodiff/optimizer.h"
+#include "core/serialize/checkpoint/checkpoint_state.h"
 #include "core/serialize/checkpoint/optimizer_state.h"
 #include "core/serialize/files/file.h"
 #include "core/serialize/files/folder.h"
@@ -233,7 +234,6 @@ TEST_F(CheckpointTest, AFolderIsReplacedWholeAndKeepsWhatIsNotOurs) {
   fs::create_directory(folder_ + "/m/notes");
   ASSERT_TRUE(WriteFileAtomically(folder_ + "/m/notes/a", "mine").ok());
   const fs::path start = fs::current_path();
-  // From inside, the folder cannot be swapped.
   for (const fs::path& here : {start, fs::path(folder_) / "m"}) {
     fs::current_path(here);
     ASSERT_TRUE(WriteFileAtomically(folder_ + "/m/old", "").ok());
@@ -244,6 +244,29 @@ TEST_F(CheckpointTest, AFolderIsReplacedWholeAndKeepsWhatIsNotOurs) {
   }
   EXPECT_TRUE(fs::exists("last"));
   fs::current_path(start);
+}
+
+TEST_F(CheckpointTest, ASeriesKeepsWhatIsNotItsOwn) {
+  const auto write = [&](const std::string& name) {
+    EXPECT_TRUE(WriteBundle(folder_ + "/" + name, {}).ok());
+    return folder_ + "/" + name;
+  };
+  for (const char* name : {"c-1", "c-2", "best-1"}) write(name);
+  ASSERT_TRUE(WriteFileAtomically(folder_ + "/checkpoint", R"(
+      all_model_checkpoint_paths: ["c-1", "best-1", "c-2"]
+      all_model_checkpoint_timestamps: [5, 6, 7]
+      last_preserved_timestamp: 5)")
+                  .ok());
+  const CheckpointSeries series = {folder_, prefix_};
+  const std::vector<std::string> kept = series.Read().value();
+  EXPECT_THAT(kept, ElementsAre(prefix_ + "-2"));
+  EXPECT_THAT(series.Add(kept, write("c-3"), 1).value(),
+              ElementsAre(prefix_ + "-3"));
+  EXPECT_EQ(LatestCheckpoint(folder_).value(), prefix_ + "-3");
+  EXPECT_TRUE(fs::exists(IndexPath(prefix_ + "-1")));
+  EXPECT_FALSE(fs::exists(IndexPath(prefix_ + "-2")));
+  EXPECT_THAT((CheckpointSeries{folder_, folder_ + "/best"}.Read().value()),
+              ElementsAre(folder_ + "/best-1"));
 }
 
 TEST_F(CheckpointTest, ARestoreThatDoesNotFitChangesNothing) {

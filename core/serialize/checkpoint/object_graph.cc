@@ -130,10 +130,10 @@ ObjectPaths::ObjectPaths(absl::Span<const SavedObject> objects)
     for (size_t next = 0; next < queue.size(); ++next) {
       for (const SavedObject::Child& child : objects[queue[next]].children) {
         if (Reaches(child.object) ||
-            (!takes_any && child.name == "_trainable_variables")) {
+            (!takes_any && child.name == kTrainedList)) {
           continue;
         }
-        steps_[child.object] = {queue[next], child.name};
+        steps_[child.object] = {queue[next], child.name, takes_any};
         queue.push_back(child.object);
       }
     }

@@ -129,6 +129,9 @@ absl::StatusOr<ObjectGraph> GraphOfVariables(
 // Fails unless there is a root, and all numbers refer to something.
 absl::Status CheckReferences(const ObjectGraph& graph);
 
+// The child of an optimizer that lists the variables that it trains.
+inline constexpr std::string_view kTrainedList = "_trainable_variables";
+
 // How each object is first met, breadth first from the root.
 class ObjectPaths {
  public:
@@ -137,6 +140,10 @@ class ObjectPaths {
   bool Reaches(int object) const {
     return object == 0 || steps_[object].parent >= 0;
   }
+  // Whether the only ways to it are through a kTrainedList.
+  bool IsOnlyTrained(int object) const {
+    return steps_[object].is_only_trained;
+  }
   // "layers/0/kernel", escaped as in the keys of a checkpoint.
   std::string Of(int object) const;
 
@@ -144,6 +151,7 @@ class ObjectPaths {
   struct Step {
     int parent = -1;
     std::string name;
+    bool is_only_trained = false;
   };
   std::vector<Step> steps_;
 };

@@ -14,14 +14,15 @@ namespace tfn {
 
 class Optimizer;
 
-// With paths from the optimizer. They include the variables that it trains.
+// With paths from the optimizer. They include the variables that it trains,
+// and stand-ins for those whose restored slots it has not handed out yet.
 absl::StatusOr<std::vector<NamedVariable>> VariablesToSave(
     Optimizer& optimizer);
 
 // Numbers of objects, with -1 for what is not there.
 struct OptimizerObjects {
   struct Trained {
-    int variable;
+    int variable;            // Keras 2.11 to 2.15 do not say which.
     std::vector<int> slots;  // As in Optimizer::SlotsFor.
   };
   int iterations;

@@ -1,14 +1,19 @@
 #include <algorithm>
 #include <map>
+#include <memory>
+#include <optional>
+#include <set>
 #include <utility>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "core/autodiff/optimizer.h"
+#include "core/ops/math.h"
 #include "core/serialize/checkpoint/checkpoint.h"
 #include "core/serialize/checkpoint/optimizer_state.h"
 #include "core/tensor/variable.h"
+#include "core/trace/trace.h"
 
 namespace tfn {
 namespace {
@@ -31,32 +36,43 @@ class Restoration::Round {
  public:
   explicit Round(Restoration& whole) : whole_(whole) {}
 
-  void Add(int object, const Tensor& handle) {
+  // With `may_cast`, the checkpoint may have the value as any kind of float.
+  void Add(int object, const Tensor& handle, bool may_cast = false) {
     if (object < 0 || whole_.HasRestored(handle) ||
         !ids_.insert(IdOf(handle)).second) {
       return;
     }
-    Check(object, TensorSpec::Of(handle), handle.object<Variable>().name());
+    TensorSpec spec = TensorSpec::Of(handle);
+    if (const Bundle::Entry* const entry = EntryOf(object); entry && may_cast) {
+      const std::optional<DType> stored = DTypeFromNumber(entry->dtype);
+      if (stored && IsFloat(*stored)) spec.inner = *stored;
+    }
+    Check(object, spec, handle.object<Variable>().name());
     matches_.push_back({object, handle});
     receivers_.emplace(object, handle);
   }
 
-  void Add(const OptimizerObjects::Trained& trained, Optimizer& optimizer) {
-    const auto fresh = receivers_.find(trained.variable);
-    const Tensor& handle = fresh != receivers_.end()
-                               ? fresh->second
-                               : whole_.receivers_[trained.variable];
-    const Bundle::Entry* const entry = EntryOf(trained.variable);
-    if (!handle || entry == nullptr) return;
-    const Variable& variable = handle.object<Variable>();
-    Slots& slots =
-        slots_.emplace_back(Slots{&optimizer, handle, trained.slots});
-    for (int& slot : slots.objects) {
-      if (slot < 0 || whole_.receivers_[slot]) {
-        slot = -1;
+  // After all the variables.
+  void Add(int object, Optimizer& optimizer) {
+    const auto owed = whole_.owed_.find(IdOf(optimizer.iterations()));
+    if (owed != whole_.owed_.end()) return Continue(optimizer, owed->second);
+    if (ids_.contains(IdOf(optimizer.iterations()))) return;
+    const OptimizerObjects found =
+        FindOptimizerObjects(whole_.objects_, object, optimizer);
+    Add(found.iterations, optimizer.iterations());
+    // A rate that is the user's variable may have had its value by a path.
+    Add(found.learning_rate, optimizer.learning_rate(), /*may_cast=*/true);
+    used_.push_back(found.learning_rate);
+    Plan& plan = plans_.emplace_back(Plan{&optimizer, /*is_first=*/true});
+    for (const Trained& trained : found.trained) {
+      const Tensor handle = ReceiverOf(trained.variable);
+      CheckSlots(trained, handle);
+      if (handle) {
+        plan.matched.push_back({handle, trained});
       } else {
-        Check(slot, {DType::kResource, entry->shape, variable.dtype()},
-              variable.name());
+        plan.unmatched.push_back(trained);
+        if (HasSlots(trained)) Want(trained.variable);
+        if (!HasPath(trained.variable)) used_.push_back(trained.variable);
       }
     }
   }
@@ -70,28 +86,143 @@ class Restoration::Round {
     for (auto& [key, value] : values_) {
       TFN_ASSIGN_OR_RETURN(value, whole_.bundle_->Read(key));
     }
+    for (Plan& plan : plans_) {
+      if (plan.is_first) TFN_RETURN_IF_ERROR(PairTheRest(plan));
+    }
     for (const Match& match : matches_) {
       TFN_RETURN_IF_ERROR(Write(match.object, match.handle));
     }
-    for (const Slots& slots : slots_) {
-      TFN_ASSIGN_OR_RETURN(const Values handles,
-                           slots.optimizer->SlotsFor(slots.variable));
-      for (size_t k = 0; k < handles.size(); ++k) {
-        if (slots.objects[k] < 0) continue;
-        TFN_RETURN_IF_ERROR(Write(slots.objects[k], handles[k].tensor()));
-      }
+    for (Plan& plan : plans_) TFN_RETURN_IF_ERROR(Write(plan));
+    for (const int object : used_) {
+      if (object >= 0) whole_.is_used_[object] = true;
     }
     return absl::OkStatus();
   }
 
  private:
-  struct Slots {
+  using Trained = OptimizerObjects::Trained;
+
+  // What this round does to an optimizer.
+  struct Plan {
     Optimizer* optimizer;
-    Tensor variable;
-    std::vector<int> objects;
+    bool is_first;
+    std::vector<std::pair<Tensor, Trained>> matched;  // By their paths.
+    // The rest is for the first round.
+    std::vector<Trained> unmatched;
+    std::vector<Tensor> others;  // Variables that it has seen, but not matched.
+    std::vector<SlotValues> slots_of_others;
+    std::shared_ptr<UnclaimedSlots> unclaimed;
+    Owed owed;
   };
 
+  static bool HasSlots(const Trained& trained) {
+    return std::ranges::any_of(trained.slots, [](int k) { return k >= 0; });
+  }
+
+  void Continue(Optimizer& optimizer, const Owed& owed) {
+    if (owed.unclaimed.lock() != optimizer.unclaimed()) return;
+    Plan& plan = plans_.emplace_back(Plan{&optimizer, /*is_first=*/false});
+    for (const auto& [object, handle] : receivers_) {
+      const auto found = owed.by_variable.find(object);
+      if (found == owed.by_variable.end()) continue;
+      CheckSlots(found->second.objects, handle);
+      plan.matched.push_back({handle, found->second.objects});
+    }
+  }
+
+  // A slot has the type of its variable, or if that is unknown, of the first.
+  void CheckSlots(const Trained& trained, const Tensor& handle) {
+    const Bundle::Entry* model = EntryOf(trained.variable);
+    for (const int slot : trained.slots) {
+      if (slot < 0) continue;
+      if (model == nullptr) model = EntryOf(slot);
+      TensorSpec spec = {DType::kResource};
+      if (model != nullptr) {
+        spec = {DType::kResource, model->shape,
+                DTypeFromNumber(model->dtype).value_or(DType::kInvalid)};
+      }
+      Check(slot, spec, handle ? handle.object<Variable>().name() : "?");
+      used_.push_back(slot);
+    }
+  }
+
+  // Finds the slots of the variables that the optimizer has seen, but that have
+  // no path. Those that get none start afresh.
+  absl::Status PairTheRest(Plan& plan) {
+    std::vector<UnclaimedSlots::Entry> entries;
+    for (const Trained& trained : plan.unmatched) {
+      Owed::Slots& owed = plan.owed.by_variable[trained.variable] = {trained};
+      if (!HasSlots(trained)) continue;
+      owed.entry = entries.size();
+      entries.push_back({ValueOf(trained.variable), SlotsOf(trained),
+                         HasPath(trained.variable)});
+    }
+    plan.unclaimed = std::make_shared<UnclaimedSlots>(std::move(entries));
+    plan.owed.unclaimed = plan.unclaimed;
+    if (!plan.matched.empty()) plan.unclaimed->TrustPaths();
+    std::set<uint64_t> matched;
+    for (const auto& each : plan.matched) matched.insert(IdOf(each.first));
+    plan.others = plan.optimizer->seen();
+    std::erase_if(plan.others, [&](const Tensor& each) {
+      return matched.contains(IdOf(each));
+    });
+    TFN_ASSIGN_OR_RETURN(plan.slots_of_others,
+                         plan.unclaimed->Claim(plan.others));
+    return absl::OkStatus();
+  }
+
+  absl::Status Write(Plan& plan) {
+    Optimizer& optimizer = *plan.optimizer;
+    Owed& owed = whole_.owed_[IdOf(optimizer.iterations())];
+    if (plan.is_first) {
+      owed = std::move(plan.owed);
+      optimizer.set_unclaimed(plan.unclaimed);
+    }
+    for (size_t i = 0; i < plan.others.size(); ++i) {
+      TFN_RETURN_IF_ERROR(
+          optimizer.SetSlots(plan.others[i], plan.slots_of_others[i]));
+    }
+    for (const auto& [handle, trained] : plan.matched) {
+      TFN_RETURN_IF_ERROR(optimizer.SetSlots(handle, SlotsOf(trained)));
+      const auto paid = owed.by_variable.find(trained.variable);
+      const std::shared_ptr<UnclaimedSlots> unclaimed = owed.unclaimed.lock();
+      if (paid == owed.by_variable.end() || unclaimed == nullptr) continue;
+      unclaimed->TrustPaths();
+      if (paid->second.entry) unclaimed->Drop(*paid->second.entry);
+    }
+    return absl::OkStatus();
+  }
+
+  Tensor ReceiverOf(int object) const {
+    if (object < 0) return {};
+    const auto fresh = receivers_.find(object);
+    return fresh != receivers_.end() ? fresh->second
+                                     : whole_.receivers_[object];
+  }
+
+  const ObjectPaths& Paths() {
+    if (!paths_) paths_.emplace(whole_.objects_);
+    return *paths_;
+  }
+  bool HasPath(int variable) {
+    return variable >= 0 && !Paths().IsOnlyTrained(variable);
+  }
+
+  // Has Finish read the value of `object`, if it has one.
+  void Want(int object) {
+    if (EntryOf(object) != nullptr) values_[whole_.objects_[object].text];
+  }
+  Tensor ValueOf(int object) {
+    return EntryOf(object) ? values_[whole_.objects_[object].text] : Tensor();
+  }
+  SlotValues SlotsOf(const Trained& trained) {
+    SlotValues values;
+    for (const int slot : trained.slots) values.push_back(ValueOf(slot));
+    return values;
+  }
+
   const Bundle::Entry* EntryOf(int object) const {
+    if (object < 0) return nullptr;
     const SavedObject& saved = whole_.objects_[object];
     const auto found = whole_.bundle_->entries().find(saved.text);
     return saved.kind == kVariable && found != whole_.bundle_->entries().end()
@@ -103,16 +234,14 @@ class Restoration::Round {
     const Bundle::Entry* const entry = EntryOf(object);
     if (entry != nullptr && entry->dtype == static_cast<int>(handle.inner) &&
         handle.shape.Covers(DimsView(entry->shape))) {
-      values_[whole_.objects_[object].text];
-      return;
+      return Want(object);
     }
     // The first few say enough, and a path may be long.
     constexpr size_t kMaxListed = 100;
     if (differences_.size() == kMaxListed) differences_.emplace_back("...");
     if (differences_.size() > kMaxListed) return;
-    if (!paths_) paths_.emplace(whole_.objects_);
-    const std::string path = whole_.has_own_objects_ && paths_->Reaches(object)
-                                 ? paths_->Of(object)
+    const std::string path = whole_.has_own_objects_ && Paths().Reaches(object)
+                                 ? Paths().Of(object)
                                  : whole_.objects_[object].text;
     differences_.push_back(
         absl::StrCat("`", absl::Utf8SafeCHexEscape(path), "` is ",
@@ -122,8 +251,16 @@ class Restoration::Round {
   }
 
   absl::Status Write(int object, const Tensor& handle) {
-    TFN_RETURN_IF_ERROR(
-        handle.object<Variable>().Write(values_[whole_.objects_[object].text]));
+    Variable& variable = handle.object<Variable>();
+    Tensor value = ValueOf(object);
+    if (value.dtype() != variable.dtype()) {
+      const UnrecordedScope at_once;
+      const Value cast = Cast(Value(value), variable.dtype());
+      TFN_RETURN_IF_ERROR(cast.status());
+      value = cast.tensor();
+    }
+    TFN_RETURN_IF_ERROR(variable.Write(std::move(value)));
+    used_.push_back(object);
     whole_.restored_.insert(IdOf(handle));
     if (!whole_.receivers_[object]) whole_.receivers_[object] = handle;
     return absl::OkStatus();
@@ -131,7 +268,8 @@ class Restoration::Round {
 
   Restoration& whole_;
   std::vector<Match> matches_;
-  std::vector<Slots> slots_;
+  std::vector<Plan> plans_;
+  std::vector<int> used_;  // Objects, with -1 for none.
   std::set<uint64_t> ids_;
   std::map<int, Tensor> receivers_;
   std::map<std::string_view, Tensor> values_;  // By key.
@@ -148,13 +286,13 @@ absl::StatusOr<std::unique_ptr<Restoration>> Restoration::New(
   TFN_RETURN_IF_ERROR(self->ReadObjects());
   self->DropChildrenWithoutValues();
   self->receivers_.resize(self->objects_.size());
+  self->is_used_.resize(self->objects_.size());
   return self;
 }
 
 absl::StatusOr<std::unique_ptr<Restoration>> Restoration::Open(
     std::string_view path) {
-  TFN_ASSIGN_OR_RETURN(std::unique_ptr<Bundle> bundle,
-                       Bundle::Open(CheckpointPrefix(path)));
+  TFN_ASSIGN_OR_RETURN(std::unique_ptr<Bundle> bundle, OpenCheckpoint(path));
   return New(std::move(bundle));
 }
 
@@ -188,13 +326,7 @@ absl::Status Restoration::Restore(absl::Span<const Match> variables,
                                   absl::Span<const OptimizerMatch> optimizers) {
   Round round(*this);
   for (const auto& [object, handle] : variables) round.Add(object, handle);
-  for (const auto& [object, optimizer] : optimizers) {
-    const OptimizerObjects found =
-        FindOptimizerObjects(objects_, object, *optimizer);
-    round.Add(found.iterations, optimizer->iterations());
-    round.Add(found.learning_rate, optimizer->learning_rate());
-    for (const auto& trained : found.trained) round.Add(trained, *optimizer);
-  }
+  for (const auto& [object, each] : optimizers) round.Add(object, *each);
   return round.Finish();
 }
 
@@ -214,7 +346,7 @@ bool Restoration::HasRestored(const Tensor& handle) const {
 std::vector<std::string> Restoration::Unused() const {
   std::vector<std::string> keys;
   for (size_t i = 0; i < objects_.size(); ++i) {
-    if (objects_[i].kind != kObject && !receivers_[i]) {
+    if (objects_[i].kind != kObject && !is_used_[i]) {
       keys.push_back(objects_[i].text);
     }
   }

@@ -3,20 +3,28 @@ load("//tools/build:defs.bzl", "tfn_library", "tfn_test")
 tfn_library(
     name = "files",
     srcs = [
+        "descriptor.h",
+        "draft.cc",
         "file.cc",
         "folder.cc",
         "foreign_format.cc",
         "load_limits.cc",
+        "lock.cc",
+        "pinned_file.cc",
     ],
     hdrs = [
+        "draft.h",
         "file.h",
         "folder.h",
         "foreign_format.h",
         "load_limits.h",
+        "lock.h",
+        "pinned_file.h",
     ],
     visibility = ["//core:users"],
     deps = [
         "//core/tensor",
+        "//core/threads",
         "@abseil",
     ],
 )
@@ -26,6 +34,7 @@ tfn_test(
     srcs = ["file_test.cc"],
     deps = [
         ":files",
+        "//core/threads",
         "@abseil",
     ],
 )

@@ -6,39 +6,17 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cerrno>
 #include <cstdint>
-#include <cstdio>
 #include <filesystem>
 #include <system_error>
 
-#include "absl/cleanup/cleanup.h"
+#include "core/serialize/files/descriptor.h"
+#include "core/serialize/files/draft.h"
 #include "core/tensor/status.h"
 
 namespace tfn {
 namespace {
-
-class Descriptor {
- public:
-  Descriptor(const char* path, int flags)
-      : fd_(open(path, flags | O_CLOEXEC, 0666)) {}
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor() {
-    if (fd_ >= 0) close(fd_);
-  }
-
-  bool ok() const { return fd_ >= 0; }
-  int get() const { return fd_; }
-
- private:
-  const int fd_;
-};
-
-absl::Status SystemError(std::string_view verb, std::string_view path) {
-  return FileError(verb, path, {errno, std::generic_category()});
-}
 
 absl::Status CheckSize(std::string_view path, int64_t bytes,
                        const LoadLimits& limits) {
@@ -72,18 +50,6 @@ absl::StatusOr<std::string> ReadPipe(std::string_view path,
                             ": it is a pipe that nothing has written to");
 }
 
-bool WriteAll(const Descriptor& file,
-              absl::Span<const std::string_view> pieces) {
-  for (std::string_view bytes : pieces) {
-    while (!bytes.empty()) {
-      const ssize_t written = write(file.get(), bytes.data(), bytes.size());
-      if (written < 0 && errno != EINTR) return false;
-      if (written > 0) bytes.remove_prefix(written);
-    }
-  }
-  return true;
-}
-
 absl::Status CheckRegular(std::string_view path, const struct stat& about) {
   if (S_ISREG(about.st_mode)) return absl::OkStatus();
   return FailedPrecondition("cannot read ", path,
@@ -93,21 +59,26 @@ absl::Status CheckRegular(std::string_view path, const struct stat& about) {
                                                       : "a device or a socket");
 }
 
+absl::StatusOr<std::string> StartOf(const InputFile& file, int64_t count) {
+  std::string contents(count, '\0');
+  TFN_RETURN_IF_ERROR(file.Read(0, count, contents.data()));
+  return contents;
+}
+
 class RegularFile : public InputFile {
  public:
   explicit RegularFile(std::string_view path)
       : path_(path), file_(path_.c_str(), O_RDONLY | O_NONBLOCK) {}
 
   absl::Status Measure() {
-    struct stat about = {};
-    if (!file_.ok() || fstat(file_.get(), &about) != 0) {
+    if (!file_.ok() || fstat(file_.get(), &about_) != 0) {
       return SystemError("read", path_);
     }
-    size_ = about.st_size;
-    return CheckRegular(path_, about);
+    return CheckRegular(path_, about_);
   }
 
-  int64_t size() const override { return size_; }
+  int64_t size() const override { return about_.st_size; }
+  bool IsStillThere() const override { return LeadsTo(path_, about_); }
 
   absl::Status Read(int64_t offset, int64_t count, char* to) const override {
     for (int64_t done = 0; done < count;) {
@@ -120,17 +91,16 @@ class RegularFile : public InputFile {
     return absl::OkStatus();
   }
 
+  absl::StatusOr<std::string> ReadAll(const LoadLimits& limits) const override {
+    TFN_RETURN_IF_ERROR(CheckSize(path_, size(), limits));
+    return StartOf(*this, size());
+  }
+
  private:
   const std::string path_;
   const Descriptor file_;
-  int64_t size_ = 0;
+  struct stat about_ = {};
 };
-
-absl::StatusOr<std::string> StartOf(const InputFile& file, int64_t count) {
-  std::string contents(count, '\0');
-  TFN_RETURN_IF_ERROR(file.Read(0, count, contents.data()));
-  return contents;
-}
 
 }  // namespace
 
@@ -146,13 +116,9 @@ absl::Status FileError(std::string_view verb, std::string_view path,
                              absl::StrCat("cannot ", verb, " ", path));
 }
 
-std::string DraftName() {
-  static std::atomic<uint64_t> counter = 0;
-  return absl::StrCat(".tracefn-", getpid(), "-", counter++, ".tmp");
-}
-
-bool IsDraftName(std::string_view name) {
-  return name.starts_with(".tracefn-") && name.ends_with(".tmp");
+std::string FolderOf(std::string_view path) {
+  const std::filesystem::path whole(path);
+  return whole.has_parent_path() ? whole.parent_path() : ".";
 }
 
 absl::Status MakeParentFolders(std::string_view path) {
@@ -185,8 +151,7 @@ absl::StatusOr<std::unique_ptr<InputFile>> InputFile::Open(
 absl::StatusOr<std::string> ReadRegularFile(std::string_view path,
                                             const LoadLimits& limits) {
   TFN_ASSIGN_OR_RETURN(const auto file, InputFile::Open(path));
-  TFN_RETURN_IF_ERROR(CheckSize(path, file->size(), limits));
-  return StartOf(*file, file->size());
+  return file->ReadAll(limits);
 }
 
 absl::StatusOr<std::string> ReadStart(std::string_view path, int64_t count) {
@@ -202,20 +167,24 @@ absl::StatusOr<std::string> ReadFile(std::string_view path,
                                                : ReadRegularFile(path, limits);
 }
 
-absl::Status WriteFileAtomically(std::string_view path,
-                                 std::string_view contents) {
-  return WritePiecesAtomically(path, {contents});
+absl::Status WriteNewFile(const std::string& path,
+                          absl::Span<const std::string_view> pieces,
+                          std::string_view purpose) {
+  const Descriptor file(path.c_str(), O_WRONLY | O_CREAT | O_EXCL);
+  return file.ok() && file.Write(pieces) && fsync(file.get()) == 0
+             ? absl::OkStatus()
+             : SystemError("write", purpose.empty() ? path : purpose);
 }
 
-absl::Status WritePiecesAtomically(std::string_view path,
-                                   absl::Span<const std::string_view> pieces) {
+absl::Status WriteFileAtomically(std::string_view path,
+                                 std::string_view contents) {
   TFN_RETURN_IF_ERROR(CheckPath(path));
   std::filesystem::path target(path);
   struct stat old = {};
   const bool exists = stat(target.c_str(), &old) == 0;
   if (exists && !S_ISREG(old.st_mode)) {
     const Descriptor stream(target.c_str(), O_WRONLY);
-    return stream.ok() && WriteAll(stream, pieces) ? absl::OkStatus()
+    return stream.ok() && stream.Write({contents}) ? absl::OkStatus()
                                                    : SystemError("write", path);
   }
   if (exists) {
@@ -223,25 +192,10 @@ absl::Status WritePiecesAtomically(std::string_view path,
     target = std::filesystem::canonical(target, error);
     if (error) return FileError("write", path, error);
   }
-  const std::filesystem::path folder =
-      target.has_parent_path() ? target.parent_path() : ".";
-
-  while (true) {
-    const std::filesystem::path draft = folder / DraftName();
-    const Descriptor file(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL);
-    if (!file.ok() && errno == EEXIST) continue;
-    if (!file.ok()) return SystemError("write", path);
-    absl::Cleanup discard = [&] { unlink(draft.c_str()); };
-    // Some file systems have no permissions, so a failure here is no error.
-    if (exists) fchmod(file.get(), old.st_mode & 0777);
-    if (!WriteAll(file, pieces) || fsync(file.get()) != 0 ||
-        std::rename(draft.c_str(), target.c_str()) != 0) {
-      return SystemError("write", path);
-    }
-    std::move(discard).Cancel();
-    Sync(folder);
-    return absl::OkStatus();
-  }
+  TFN_ASSIGN_OR_RETURN(const auto draft,
+                       Draft::In(FolderOf(target.native()), path));
+  TFN_RETURN_IF_ERROR(draft->Write("file", {contents}));
+  return draft->Publish("file", target);
 }
 
 }  // namespace tfn

@@ -29,6 +29,10 @@ class InputFile {
 
   virtual int64_t size() const = 0;
   virtual absl::Status Read(int64_t offset, int64_t count, char* to) const = 0;
+  virtual absl::StatusOr<std::string> ReadAll(
+      const LoadLimits& limits) const = 0;
+  // Whether its path still leads to it. It can be read either way.
+  virtual bool IsStillThere() const = 0;
 };
 
 absl::StatusOr<std::string> ReadRegularFile(std::string_view path,
@@ -41,17 +45,18 @@ absl::StatusOr<std::string> ReadStart(std::string_view path, int64_t count);
 // a symbolic link to it. A pipe or a device is simply written to.
 absl::Status WriteFileAtomically(std::string_view path,
                                  std::string_view contents);
-absl::Status WritePiecesAtomically(std::string_view path,
-                                   absl::Span<const std::string_view> pieces);
+// Makes a file that is not there yet, whose bytes last through a power cut.
+// Errors name `purpose` in place of `path`, if that is given.
+absl::Status WriteNewFile(const std::string& path,
+                          absl::Span<const std::string_view> pieces,
+                          std::string_view purpose = {});
 
+// "." for a bare name.
+std::string FolderOf(std::string_view path);
 absl::Status MakeParentFolders(std::string_view path);
 // Makes a file's bytes, or the names in a folder, last through a power cut,
 // where that is possible.
 void Sync(const std::string& path);
-
-// A hidden name for work in progress, which no other live process gives.
-std::string DraftName();
-bool IsDraftName(std::string_view name);
 
 // Refuses an empty path, and one that the system would cut short.
 absl::Status CheckPath(std::string_view path);

@@ -1,11 +1,18 @@
 #include "core/serialize/files/file.h"
 
 #include <sys/resource.h>
+#include <unistd.h>
 
+#include <chrono>
 #include <csignal>
 #include <filesystem>
+#include <fstream>
 #include <string>
 
+#include "core/serialize/files/draft.h"
+#include "core/serialize/files/lock.h"
+#include "core/serialize/files/pinned_file.h"
+#include "core/threads/cancel.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
@@ -68,6 +75,68 @@ TEST_F(FileTest, ReadsNoMoreThanItMay) {
   EXPECT_EQ(ReadFile(path_, {.max_file_bytes = 4}).value(), "four");
   EXPECT_TRUE(absl::IsResourceExhausted(
       ReadFile(path_, {.max_file_bytes = 3}).status()));
+}
+
+TEST_F(FileTest, AWriteRemovesTheDraftsOfDeadWritersOnly) {
+  const auto live = Draft::In(folder_, path_).value();
+  ASSERT_TRUE(live->Write("a", {"mine"}).ok());
+  const auto die = [&] {
+    const auto draft = Draft::In(folder_, path_).value();
+    FileLock lock;
+    _exit(draft->Write("a", {"lost"}).ok() && lock.Take(path_).ok() ? 0 : 1);
+  };
+  EXPECT_EXIT(die(), testing::ExitedWithCode(0), "");
+  EXPECT_EQ(CountFiles(), 3);
+  ASSERT_TRUE(WriteFileAtomically(path_, "").ok());
+  EXPECT_EQ(CountFiles(), 2);
+  EXPECT_EQ(ReadFile(live->PathOf("a")).value(), "mine");
+}
+
+TEST_F(FileTest, TheDraftOfAnotherMachineStaysWhileItMayBeInUse) {
+  const std::string draft = folder_ + "/.tracefn-1-2.tmp";
+  std::ofstream(draft) << "theirs";
+  RemoveAbandonedDrafts(folder_);
+  ASSERT_TRUE(fs::exists(draft));
+  fs::last_write_time(draft,
+                      fs::last_write_time(draft) - std::chrono::hours(2));
+  RemoveAbandonedDrafts(folder_);
+  EXPECT_FALSE(fs::exists(draft));
+}
+
+TEST_F(FileTest, TheWaitForALockCanBeCancelled) {
+  FileLock first;
+  FileLock second;
+  ASSERT_TRUE(first.Take(path_).ok());
+  CancelScope scope;
+  scope.Cancel();
+  EXPECT_TRUE(absl::IsCancelled(second.Take(path_)));
+  first.Release();
+  EXPECT_TRUE(second.Take(path_).ok());
+}
+
+TEST_F(FileTest, AForkedChildNeitherHoldsNorRemovesWhatItsParentHas) {
+  auto draft = Draft::In(folder_, path_).value();
+  FileLock lock;
+  ASSERT_TRUE(lock.Take(path_).ok());
+  const auto leave = [&] {
+    const bool was_held = lock.is_held();
+    lock.Release();
+    draft.reset();
+    _exit(was_held ? 1 : 0);
+  };
+  EXPECT_EXIT(leave(), testing::ExitedWithCode(0), "");
+  EXPECT_EQ(CountFiles(), 2);
+}
+
+TEST_F(FileTest, APinnedFileKeepsItsBytes) {
+  ASSERT_TRUE(WriteFileAtomically(path_, "old").ok());
+  const auto pinned = PinnedFile::Pin(path_);
+  EXPECT_EQ(pinned->Path().value(), path_);
+  ASSERT_TRUE(WriteFileAtomically(path_, "old").ok());
+  EXPECT_EQ(pinned->Path().value(), path_);
+  ASSERT_TRUE(WriteFileAtomically(path_, "new").ok());
+  EXPECT_EQ(ReadFile(pinned->Path().value()).value(), "old");
+  EXPECT_EQ(fs::path(pinned->Path().value()).filename(), "data");
 }
 
 }  // namespace

@@ -1,15 +1,28 @@
+// No system call replaces several files at once, but one replaces a symbolic
+// link. So for a moment each file is a link through one other link:
+//
+//   x                       -> .tracefn-switch/current/x
+//   .tracefn-switch/current -> old, and then new
+//
+// Afterwards the files take the places of their links. A file system without
+// links has a second way, under kNext.
+
 #include "core/serialize/files/folder.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
 #include <filesystem>
+#include <optional>
+#include <set>
 #include <system_error>
+#include <utility>
 #include <vector>
 
-#include "absl/cleanup/cleanup.h"
-#include "core/serialize/files/file.h"
+#include "core/serialize/files/draft.h"
+#include "core/serialize/files/lock.h"
 #include "core/tensor/status.h"
 
 namespace tfn {
@@ -18,24 +31,13 @@ namespace {
 namespace fs = std::filesystem;
 using Outdated = absl::FunctionRef<bool(std::string_view)>;
 
+constexpr std::string_view kSwitch = ".tracefn-switch";
 // Holds a whole set of new files while they replace the old ones one by one.
 constexpr std::string_view kNext = ".tracefn-next";
 
-// The paths within `root` of all that is under it, each folder first. Links are
-// not followed, and drafts are left out.
-std::vector<fs::path> Walk(const fs::path& root, std::error_code& error) {
-  std::vector<fs::path> paths;
-  for (fs::recursive_directory_iterator at(root, error), end;
-       !error && at != end; at.increment(error)) {
-    const std::string name = at->path().filename();
-    if (IsDraftName(name) || name == kNext) {
-      at.disable_recursion_pending();
-    } else {
-      paths.push_back(at->path().lexically_relative(root));
-    }
-  }
-  return paths;
-}
+// A file seems to be missing to a reader who has followed its link just as the
+// file takes that link's place. So readers look this often.
+constexpr int kLooks = 4;
 
 fs::file_status StatusAt(const fs::path& path) {
   std::error_code absent;
@@ -47,85 +49,23 @@ bool IsWithin(const fs::path& path, const fs::path& folder) {
              .first == folder.end();
 }
 
-// A new folder in `parent`, which goes with all that is then in it.
-class Draft {
- public:
-  Draft(const fs::path& parent, std::error_code& error) {
-    do {
-      path = parent / DraftName();
-    } while (!fs::create_directory(path, error) && !error);
-  }
-  Draft(const Draft&) = delete;
-  Draft& operator=(const Draft&) = delete;
-  ~Draft() {
-    std::error_code ignored;
-    fs::remove_all(path, ignored);
+// What is under a folder, by paths within it.
+struct Tree {
+  Tree(const fs::path& root, std::error_code& error) {
+    for (fs::recursive_directory_iterator at(root, error), end;
+         !error && at != end; at.increment(error)) {
+      const bool is_folder = fs::is_directory(StatusAt(at->path()));
+      (is_folder ? folders : files).insert(at->path().lexically_relative(root));
+    }
   }
 
-  fs::path path;
+  void SyncFoldersIn(const fs::path& root) const {
+    for (const fs::path& folder : folders) Sync(root / folder);
+  }
+
+  std::set<fs::path> folders = {""};  // Each comes before those in it.
+  std::set<fs::path> files;
 };
-
-// Gives `draft` links to the files of `folder` that stay, and swaps the two.
-bool Swap(const fs::path& draft, const fs::path& folder, Outdated is_outdated) {
-  std::error_code error;
-  for (const fs::path& path : Walk(folder, error)) {
-    if (error) return false;
-    if (is_outdated(path.native()) || fs::exists(StatusAt(draft / path))) {
-      continue;
-    }
-    if (fs::is_directory(StatusAt(folder / path))) {
-      fs::create_directory(draft / path, folder / path, error);
-    } else {
-      fs::create_hard_link(folder / path, draft / path, error);
-    }
-  }
-  if (error) return false;
-  // Some file systems have no permissions, so a failure here is no error.
-  fs::permissions(draft, StatusAt(folder).permissions(), error);
-  return renameat2(AT_FDCWD, draft.c_str(), AT_FDCWD, folder.c_str(),
-                   RENAME_EXCHANGE) == 0;
-}
-
-// Gives `folder` the files of its kNext, which stays whole until it has them
-// all. All that needs room on the disk comes before `last` is taken away.
-std::error_code Promote(const fs::path& folder, std::string_view last,
-                        Outdated is_outdated) {
-  const fs::path next = folder / kNext;
-  std::error_code error;
-  const std::vector<fs::path> paths = Walk(next, error);
-  if (error) return error;
-  const Draft copies(folder, error);
-  if (error) return error;
-  std::vector<fs::path> files;
-  for (const fs::path& path : paths) {
-    if (fs::is_directory(StatusAt(next / path))) {
-      fs::create_directory(folder / path, error);
-    } else {
-      const fs::path copy = copies.path / absl::StrCat(files.size());
-      fs::create_hard_link(next / path, copy, error);
-      if (error && fs::copy_file(next / path, copy, error)) Sync(copy);
-      files.push_back(path);
-    }
-    if (error) return error;
-  }
-
-  // From here on, readers turn to kNext.
-  fs::remove(folder / last, error);
-  if (error) return error;
-  Sync(folder);
-  for (const fs::path& path : Walk(folder, error)) {
-    if (is_outdated(path.native())) fs::remove(folder / path, error);
-  }
-  for (const bool moves_last : {false, true}) {
-    for (size_t i = 0; i < files.size(); ++i) {
-      if ((files[i].native() == last) != moves_last) continue;
-      fs::rename(copies.path / absl::StrCat(i), folder / files[i], error);
-      if (error) return error;
-      Sync((folder / files[i]).parent_path());
-    }
-  }
-  return {};
-}
 
 bool IsBetweenVersions(const fs::path& folder, std::string_view last) {
   return !fs::exists(StatusAt(folder / last)) &&
@@ -133,25 +73,217 @@ bool IsBetweenVersions(const fs::path& folder, std::string_view last) {
          fs::exists(StatusAt(folder / kNext / last));
 }
 
-std::error_code ReplaceOneByOne(const fs::path& draft, const fs::path& folder,
-                                std::string_view last, Outdated is_outdated) {
-  std::error_code error;
-  const auto drop_next = [&] {
-    std::error_code ignored;
-    if (!IsBetweenVersions(folder, last))
-      fs::remove_all(folder / kNext, ignored);
-  };
-  const absl::Cleanup tidy = drop_next;
-  // An earlier replacement may have been cut short.
-  if (IsBetweenVersions(folder, last))
-    error = Promote(folder, last, is_outdated);
-  if (error) return error;
-  drop_next();
-  fs::rename(draft, folder / kNext, error);
-  if (error) return error;
-  Sync(folder);
-  return Promote(folder, last, is_outdated);
+// What the link that stands for the file `path` holds.
+fs::path LinkFor(const fs::path& path) {
+  fs::path up;
+  for (auto depth = std::distance(path.begin(), path.end()); --depth > 0;) {
+    up /= "..";
+  }
+  return up / kSwitch / "current" / path;
 }
+
+// Replaces the files of a folder that exists, and whose lock is held.
+class Replacement {
+ public:
+  // `work` is a folder in a draft, and has the new files under "new".
+  Replacement(fs::path folder, fs::path work, std::string_view last,
+              Outdated is_outdated)
+      : folder_(std::move(folder)),
+        work_(std::move(work)),
+        last_(last),
+        is_outdated_(is_outdated) {}
+
+  std::error_code Run(const Tree& fresh) const {
+    // An earlier replacement may have been cut short.
+    std::error_code error = RemoveLinks();
+    if (!error) error = FinishNext();
+    if (!error) error = MakeWayFor(fresh);
+    if (error) return error;
+    if (const std::optional<Paths> paths = PrepareLinks(fresh)) {
+      error = Switch(*paths, fresh);
+      // The folder is whole even if this fails, and the next save tries again.
+      RemoveLinks();
+      return error;
+    }
+    fs::rename(work_ / "new", folder_ / kNext, error);
+    if (error) return error;
+    Sync(folder_);
+    error = PromoteNext();
+    DropNext();
+    return error;
+  }
+
+ private:
+  using Paths = std::set<fs::path>;
+
+  std::error_code MakeWayFor(const Tree& fresh) const {
+    std::error_code error;
+    for (const fs::path& path : fresh.folders) {
+      if (fs::is_symlink(StatusAt(folder_ / path))) continue;
+      fs::create_directory(folder_ / path, error);
+      if (error) return error;
+    }
+    for (const fs::path& path : fresh.files) {
+      if (fs::is_directory(StatusAt(folder_ / path))) {
+        return std::make_error_code(std::errc::is_a_directory);
+      }
+      KeepPermissions(folder_ / path, work_ / "new" / path);
+    }
+    return {};
+  }
+
+  // Only the folders that the new version has too are searched.
+  Paths OutdatedFiles(const Tree& fresh, std::error_code& error) const {
+    Paths paths;
+    for (const fs::path& folder : fresh.folders) {
+      for (fs::directory_iterator at(folder_ / folder, error), end;
+           !error && at != end; at.increment(error)) {
+        const fs::path path = folder / at->path().filename();
+        if (is_outdated_(path.native()) &&
+            !fs::is_directory(StatusAt(at->path()))) {
+          paths.insert(path);
+        }
+      }
+      if (error) break;
+    }
+    return paths;
+  }
+
+  // Makes in `work_` all that Switch needs room for, and returns the paths of
+  // both versions' files. Returns nullopt if links cannot do the job.
+  std::optional<Paths> PrepareLinks(const Tree& fresh) const {
+    std::error_code error;
+    for (const fs::path& path : fresh.folders) {
+      // A relative link in a linked folder would lead astray.
+      if (fs::is_symlink(StatusAt(folder_ / path))) return std::nullopt;
+      for (const char* side : {"old", "links"}) {
+        fs::create_directory(work_ / side / path, error);
+        if (error) return std::nullopt;
+      }
+    }
+    Paths paths = OutdatedFiles(fresh, error);
+    paths.insert(fresh.files.begin(), fresh.files.end());
+    if (!error) fs::create_symlink("old", work_ / "current", error);
+    if (!error) fs::create_symlink("new", work_ / "next", error);
+    for (const fs::path& path : paths) {
+      if (error) break;
+      if (linkat(AT_FDCWD, (folder_ / path).c_str(), AT_FDCWD,
+                 (work_ / "old" / path).c_str(), AT_SYMLINK_FOLLOW) != 0 &&
+          errno != ENOENT) {
+        return std::nullopt;
+      }
+      fs::create_symlink(LinkFor(path), work_ / "links" / path, error);
+    }
+    if (error) return std::nullopt;
+    fresh.SyncFoldersIn(work_ / "old");
+    Sync(work_);
+    return paths;
+  }
+
+  // After an error, the old version is still the current one.
+  std::error_code Switch(const Paths& paths, const Tree& fresh) const {
+    const fs::path both = folder_ / kSwitch;
+    std::error_code error;
+    fs::rename(work_, both, error);
+    if (error) return error;
+    Sync(folder_);
+    for (const fs::path& path : paths) {
+      fs::rename(both / "links" / path, folder_ / path, error);
+      if (error) return error;
+    }
+    fresh.SyncFoldersIn(folder_);
+    fs::rename(both / "next", both / "current", error);
+    Sync(both);
+    return error;
+  }
+
+  // Puts the files of the current version in the places of their links.
+  std::error_code RemoveLinks() const {
+    const fs::path both = folder_ / kSwitch;
+    if (!fs::is_directory(StatusAt(both))) return {};
+    std::error_code error;
+    for (const char* side : {"old", "new"}) {
+      if (!fs::is_directory(StatusAt(both / side))) continue;
+      const Tree tree(both / side, error);
+      if (error) return error;
+      for (const fs::path& path : tree.files) {
+        std::error_code no_link;
+        if (fs::read_symlink(folder_ / path, no_link) != LinkFor(path))
+          continue;
+        fs::rename(both / "current" / path, folder_ / path, error);
+        if (error == std::errc::no_such_file_or_directory) {
+          fs::remove(folder_ / path, error);
+        }
+        if (error) return error;
+      }
+      tree.SyncFoldersIn(folder_);
+    }
+    fs::remove_all(both, error);
+    return error;
+  }
+
+  // Gives the folder the files of its kNext, which stays whole until it has
+  // them all. The copies are made before `last_` is taken away.
+  std::error_code PromoteNext() const {
+    const fs::path next = folder_ / kNext;
+    const fs::path copies = work_ / "copies";
+    std::error_code error;
+    const Tree fresh(next, error);
+    for (const fs::path& path : fresh.folders) {
+      if (!error) fs::create_directory(copies / path, error);
+    }
+    for (const fs::path& path : fresh.files) {
+      if (error) break;
+      fs::create_hard_link(next / path, copies / path, error);
+      if (error && fs::copy_file(next / path, copies / path, error)) {
+        Sync(copies / path);
+      }
+    }
+    // From here on, readers turn to kNext.
+    if (!error) fs::remove(folder_ / last_, error);
+    if (error) return error;
+    Sync(folder_);
+    for (const fs::path& path : fresh.folders) {
+      // What a link leads to is not this folder's to change.
+      if (fs::is_symlink(StatusAt(folder_ / path))) {
+        fs::remove(folder_ / path, error);
+      }
+      if (!error) fs::create_directory(folder_ / path, error);
+      if (error) return error;
+    }
+    for (const fs::path& path : OutdatedFiles(fresh, error)) {
+      if (!error) fs::remove(folder_ / path, error);
+    }
+    for (const fs::path& path : fresh.files) {
+      if (!error && path != last_) {
+        fs::rename(copies / path, folder_ / path, error);
+      }
+    }
+    fresh.SyncFoldersIn(folder_);
+    if (!error) fs::rename(copies / last_, folder_ / last_, error);
+    Sync(folder_);
+    return error;
+  }
+
+  void DropNext() const {
+    std::error_code ignored;
+    if (!IsBetweenVersions(folder_, last_)) {
+      fs::remove_all(folder_ / kNext, ignored);
+    }
+  }
+
+  std::error_code FinishNext() const {
+    std::error_code error;
+    if (IsBetweenVersions(folder_, last_)) error = PromoteNext();
+    DropNext();
+    return error;
+  }
+
+  const fs::path folder_;
+  const fs::path work_;
+  const std::string_view last_;
+  const Outdated is_outdated_;
+};
 
 }  // namespace
 
@@ -167,27 +299,33 @@ absl::Status ReplaceInFolder(
   const bool exists = fs::exists(StatusAt(target));
   TFN_RETURN_IF_ERROR(MakeParentFolders(target.native()));
 
-  // Inside a folder that exists, it is sure to be on the same file system.
-  Draft draft(exists ? target : target.parent_path(), error);
+  // A first save has its draft beside the folder, so that the folder is whole
+  // when it appears. A later one has it inside, on the same file system.
+  if (exists) RemoveAbandonedDrafts(target.parent_path());
+  TFN_ASSIGN_OR_RETURN(
+      const auto draft,
+      Draft::In(exists ? target : target.parent_path(), folder));
+  const fs::path work = draft->PathOf("work");
+  const fs::path files = work / "new";
+  fs::create_directories(files, error);
   if (error) return FileError("write", folder, error);
-  TFN_RETURN_IF_ERROR(fill(draft.path));
+  TFN_RETURN_IF_ERROR(fill(files));
+  const Tree fresh(files, error);
+  if (error) return FileError("write", folder, error);
+  fresh.SyncFoldersIn(files);
 
   if (!exists) {
-    fs::rename(draft.path, target, error);
+    // Someone else may have made the folder by now.
+    const bool has_moved = renameat2(AT_FDCWD, files.c_str(), AT_FDCWD,
+                                     target.c_str(), RENAME_NOREPLACE) == 0;
+    if (!has_moved) fs::create_directory(target, error);
+    if (error) return FileError("write", folder, error);
     Sync(target.parent_path());
-    return error ? FileError("write", folder, error) : absl::OkStatus();
+    if (has_moved) return absl::OkStatus();
   }
-  const fs::path beside = target.parent_path() / draft.path.filename();
-  if (fs::exists(StatusAt(target / last)) &&
-      !IsWithin(fs::current_path(error), target) &&
-      std::rename(draft.path.c_str(), beside.c_str()) == 0) {
-    draft.path = beside;
-    if (Swap(draft.path, target, is_outdated)) {
-      Sync(target.parent_path());
-      return absl::OkStatus();
-    }
-  }
-  error = ReplaceOneByOne(draft.path, target, last, is_outdated);
+  FileLock lock;
+  TFN_RETURN_IF_ERROR(lock.Take((target / last).native()));
+  error = Replacement(target, work, last, is_outdated).Run(fresh);
   return error ? FileError("write", folder, error) : absl::OkStatus();
 }
 
@@ -195,10 +333,41 @@ std::string CurrentFolder(std::string_view folder, std::string_view last) {
   return IsBetweenVersions(folder, last) ? fs::path(folder) / kNext : folder;
 }
 
+absl::Status OpenOneVersion(
+    absl::FunctionRef<absl::StatusOr<std::string>()> locate,
+    absl::FunctionRef<absl::Status(const std::string& path,
+                                   const InputFile& file)>
+        open) {
+  constexpr int kMostVersions = 1000;
+  int versions = 0;
+  for (int looks = 1;; ++looks) {
+    const absl::StatusOr<std::string> path = locate();
+    const absl::StatusOr<std::unique_ptr<InputFile>> file =
+        path.ok() ? InputFile::Open(*path) : path.status();
+    absl::Status status = file.ok() ? open(*path, **file) : file.status();
+    if (file.ok() && (locate() != path || !(*file)->IsStillThere())) {
+      if (++versions == kMostVersions) {
+        return absl::AbortedError(
+            absl::StrCat("cannot read ", *path,
+                         ": it is replaced faster than it is opened"));
+      }
+      looks = 0;
+    } else if (!absl::IsNotFound(status) || looks == kLooks) {
+      return status;
+    }
+  }
+}
+
 absl::Status CheckStaysBeside(std::string_view path, std::string_view anchor) {
   std::error_code error;
   const auto real = [&](const fs::path& each) {
-    return error ? fs::path() : fs::weakly_canonical(each, error);
+    fs::path found;
+    if (error) return found;
+    for (int looks = 0; looks < kLooks; ++looks) {
+      found = fs::weakly_canonical(each, error);
+      if (!error) break;
+    }
+    return found;
   };
   const fs::path place = real(path);
   const fs::path folder = real(fs::path(anchor).parent_path());

@@ -1,4 +1,4 @@
-// A folder whose files belong together.
+// A folder whose files belong together, and may be replaced while it is read.
 
 #ifndef CORE_SERIALIZE_FILES_FOLDER_H_
 #define CORE_SERIALIZE_FILES_FOLDER_H_
@@ -7,19 +7,19 @@
 #include <string_view>
 
 #include "absl/functional/function_ref.h"
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "core/serialize/files/file.h"
 
 namespace tfn {
 
 // Has `fill` write a draft folder, and then gives its files to `folder`, which
-// is made if need be. Other files there stay, unless `is_outdated` holds for
-// their path within it. Readers take the file `last` as the sign that the rest
-// is there.
+// is made if need be. That folder and its other files are not touched, unless
+// `is_outdated` holds for their path within it. Readers take the file `last` as
+// the sign that the rest is there. Writers of one folder take turns.
 //
 // Whatever happens, even to the process, CurrentFolder has all the old files or
-// all the new ones. So has `folder` itself, unless it cannot be swapped with
-// another: it is a mount point, holds the working directory, or is on a file
-// system without that operation. It then has no `last` for a moment.
+// all the new ones. So has `folder` itself, if its file system has hard and
+// symbolic links. Otherwise it has no `last` for a moment.
 absl::Status ReplaceInFolder(
     std::string_view folder, std::string_view last,
     absl::FunctionRef<bool(std::string_view path)> is_outdated,
@@ -28,6 +28,15 @@ absl::Status ReplaceInFolder(
 // `folder`, or the hidden one in it that has the new files while
 // ReplaceInFolder has taken `last` away.
 std::string CurrentFolder(std::string_view folder, std::string_view last);
+
+// Opens files that belong together, with no lock and no write. `locate` names
+// the one that each writer replaces before it touches the others, and `open`
+// opens the others. Both are called again until no writer came between.
+absl::Status OpenOneVersion(
+    absl::FunctionRef<absl::StatusOr<std::string>()> locate,
+    absl::FunctionRef<absl::Status(const std::string& path,
+                                   const InputFile& file)>
+        open);
 
 // Fails if symbolic links take `path` out of the folder of `anchor`, which is a
 // file. Where that is a link too, as in a cache of downloads, they may also

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <set>
 #include <system_error>
 #include <utility>
@@ -13,8 +14,10 @@
 #include "core/serialize/files/file.h"
 #include "core/serialize/files/folder.h"
 #include "core/serialize/files/foreign_format.h"
+#include "core/serialize/files/pinned_file.h"
 #include "core/serialize/import/endpoints.h"
 #include "core/serialize/saved_model/model_contents.h"
+#include "core/serialize/saved_model/model_folder.h"
 #include "core/serialize/wire/attr_proto.h"
 #include "core/serialize/wire/message.h"
 #include "core/threads/turn.h"
@@ -28,23 +31,24 @@ namespace pb = google::protobuf;
 
 std::optional<fs::path> ModelFileIn(const fs::path& given) {
   const fs::path folder = CurrentFolder(given.native(), kModelFile);
-  for (const char* name : {"saved_model.pb", "saved_model.pbtxt"}) {
+  for (const std::string_view name : kModelFileNames) {
     std::error_code error;
     if (fs::exists(folder / name, error)) return folder / name;
   }
   return std::nullopt;
 }
 
-absl::StatusOr<fs::path> FindModelFile(std::string_view path) {
+absl::StatusOr<std::string> FindModelFile(std::string_view path) {
   TFN_RETURN_IF_ERROR(CheckPath(path));
   std::error_code error;
   if (!fs::is_directory(path, error)) {
     fs::path file = path;
-    if (file.filename() != kModelFile) return file;
-    return fs::path(CurrentFolder(file.parent_path().native(), kModelFile)) /
-           kModelFile;
+    if (file.filename() != kModelFile) return file.native();
+    const fs::path folder =
+        CurrentFolder(file.parent_path().native(), kModelFile);
+    return (folder / kModelFile).native();
   }
-  if (std::optional<fs::path> file = ModelFileIn(path)) return *std::move(file);
+  if (std::optional<fs::path> file = ModelFileIn(path)) return file->native();
   std::optional<std::pair<uint64_t, fs::path>> newest;
   for (fs::directory_iterator at(path, error), end; !error && at != end;
        at.increment(error)) {
@@ -60,7 +64,7 @@ absl::StatusOr<fs::path> FindModelFile(std::string_view path) {
     }
   }
   if (error) return FileError("read", path, error);
-  if (newest) return std::move(newest->second);
+  if (newest) return newest->second.native();
   if (const std::string_view other = ForeignFormatAt(path); !other.empty()) {
     return InvalidArgument("cannot load ", path, ": it is ", other);
   }
@@ -97,6 +101,26 @@ absl::StatusOr<std::unique_ptr<Bundle>> OpenVariables(
     return FileError("read", folder.native(), error);
   }
   return Bundle::Open((folder / "variables").native(), limits);
+}
+
+using PinnedFiles = std::map<fs::path, std::shared_ptr<PinnedFile>>;
+
+// The graph says which files are assets, but to parse it first would give a
+// save time to replace them.
+PinnedFiles PinAssets(const fs::path& model_file) {
+  constexpr int kMostFiles = 4096;  // A process has about 65,000 mappings.
+  const fs::path folder = model_file.parent_path() / "assets";
+  PinnedFiles pinned;
+  if (!CheckStaysBeside(folder.native(), model_file.native()).ok()) return {};
+  std::error_code error;
+  for (fs::recursive_directory_iterator at(folder, error), end;
+       !error && at != end && std::ssize(pinned) < kMostFiles;
+       at.increment(error)) {
+    if (CheckStaysBeside(at->path().native(), model_file.native()).ok()) {
+      pinned[at->path().lexically_normal()] = PinnedFile::Pin(at->path());
+    }
+  }
+  return pinned;
 }
 
 std::vector<std::string> TagsOf(const wire::MetaGraphDef& meta) {
@@ -182,7 +206,9 @@ class SavedModel::State {
   std::string file;  // These are empty if it was parsed from bytes.
   std::string folder;
   SavedModelOptions options;
-  std::function<absl::StatusOr<std::unique_ptr<Bundle>>()> open_bundle;
+  // An error here counts only once the variables are needed.
+  absl::StatusOr<std::unique_ptr<Bundle>> variables;
+  PinnedFiles assets;
   pb::Arena arena;
   wire::MetaGraphDef* meta = nullptr;
   std::vector<std::string> tags;
@@ -205,9 +231,9 @@ class SavedModel::State {
   }
 
   absl::Status RestoreOnce() {
+    absl::StatusOr<std::unique_ptr<Bundle>> opened = std::move(variables);
     std::unique_ptr<Bundle> bundle;
     if (!options.skip_checkpoint && contents->NeedsCheckpoint()) {
-      absl::StatusOr<std::unique_ptr<Bundle>> opened = open_bundle();
       // A graph without a saver may leave all its variables to its init op.
       if (!absl::IsNotFound(opened.status()) || meta->has_saver_def() ||
           meta->has_object_graph_def()) {
@@ -238,32 +264,44 @@ bool SavedModel::MayBeAt(std::string_view path) {
 
 absl::StatusOr<std::unique_ptr<SavedModel>> SavedModel::Open(
     std::string_view path, SavedModelOptions options) {
-  TFN_ASSIGN_OR_RETURN(const fs::path file, FindModelFile(path));
-  TFN_ASSIGN_OR_RETURN(const std::string bytes,
-                       ReadRegularFile(file.native(), options.limits));
   auto state = std::make_unique<State>();
-  std::error_code error;
-  state->place = file;
-  state->file = fs::absolute(file, error);
-  if (error) return FileError("read", path, error);
-  state->folder = fs::path(state->file).parent_path();
   state->options = std::move(options);
-  state->open_bundle = [file = state->file, limits = state->options.limits] {
-    return OpenVariables(file, limits);
+  const LoadLimits& limits = state->options.limits;
+  std::string bytes;
+  const auto open = [&](const std::string& place,
+                        const InputFile& file) -> absl::Status {
+    if (place.ends_with(".cpb")) {
+      return Unimplemented(
+          "cannot load ", place,
+          ": it is a SavedModel in chunks, which tracefn does not read. Save "
+          "it without `experimental_image_format`, with large tensors in "
+          "variables");
+    }
+    std::error_code error;
+    state->place = place;
+    state->file = fs::absolute(place, error);
+    if (error) return FileError("read", path, error);
+    state->folder = fs::path(state->file).parent_path();
+    if (!state->options.skip_checkpoint) {
+      state->variables = OpenVariables(state->file, limits);
+    }
+    state->assets = PinAssets(state->file);
+    TFN_ASSIGN_OR_RETURN(bytes, file.ReadAll(limits));
+    return absl::OkStatus();
   };
+  TFN_RETURN_IF_ERROR(
+      OpenOneVersion([&] { return FindModelFile(path); }, open));
   TFN_RETURN_IF_ERROR(state->Read(bytes));
   return std::unique_ptr<SavedModel>(new SavedModel(std::move(state)));
 }
 
 absl::StatusOr<std::unique_ptr<SavedModel>> SavedModel::Parse(
-    std::string_view model, std::string index, std::vector<std::string> shards,
-    SavedModelOptions options) {
+    std::string_view model, std::string_view index,
+    std::vector<std::string> shards, SavedModelOptions options) {
   auto state = std::make_unique<State>();
   state->options = std::move(options);
-  state->open_bundle = [index = std::move(index), shards = std::move(shards),
-                        limits = state->options.limits]() mutable {
-    return Bundle::Parse(index, std::move(shards), limits);
-  };
+  state->variables =
+      Bundle::Parse(index, std::move(shards), state->options.limits);
   TFN_RETURN_IF_ERROR(state->Read(model));
   return std::unique_ptr<SavedModel>(new SavedModel(std::move(state)));
 }
@@ -289,6 +327,11 @@ bool SavedModel::has_own_objects() const {
 }
 const ObjectGraph& SavedModel::objects() const {
   return state_->contents->graph;
+}
+
+std::shared_ptr<PinnedFile> SavedModel::FindAsset(std::string_view path) const {
+  const auto found = state_->assets.find(fs::path(path).lexically_normal());
+  return found == state_->assets.end() ? nullptr : found->second;
 }
 
 absl::StatusOr<const SignatureInfo*> SavedModel::FindSignature(

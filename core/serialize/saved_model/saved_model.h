@@ -18,6 +18,7 @@ namespace tfn {
 namespace wire {
 class GraphDef;
 }  // namespace wire
+class PinnedFile;
 
 inline constexpr std::string_view kDefaultSignature = "serving_default";
 
@@ -47,7 +48,8 @@ struct SignatureInfo {
 // A `path` is a model's folder, its saved_model.pb or saved_model.pbtxt, or a
 // folder of numbered versions, of which the highest counts.
 //
-// Opening one reads no variable and builds no function. Thread-safe.
+// Opening one reads no variable and builds no function. It gives one version,
+// whatever is saved at `path` meanwhile or later. Thread-safe.
 class SavedModel {
  public:
   // Whether `path` is a folder, or a file that starts as a SavedModel does.
@@ -57,7 +59,7 @@ class SavedModel {
       std::string_view path, SavedModelOptions options = {});
   // From the bytes of saved_model.pb and of its checkpoint. Opens no file.
   static absl::StatusOr<std::unique_ptr<SavedModel>> Parse(
-      std::string_view model, std::string index,
+      std::string_view model, std::string_view index,
       std::vector<std::string> shards, SavedModelOptions options = {});
 
   ~SavedModel();
@@ -78,6 +80,8 @@ class SavedModel {
   // `asset_paths`.
   bool has_own_objects() const;
   const ObjectGraph& objects() const;
+  // The file that was at an asset's path when the model was opened, or null.
+  std::shared_ptr<PinnedFile> FindAsset(std::string_view path) const;
 
   // Gives the variables their values, the first time. Then runs as much of a
   // TensorFlow 1 model's init op as tracefn can: a variable that the rest would

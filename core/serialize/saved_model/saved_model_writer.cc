@@ -13,8 +13,7 @@
 #include "core/serialize/checkpoint/object_proto.h"
 #include "core/serialize/export/graph_writer.h"
 #include "core/serialize/export/loop_counters.h"
-#include "core/serialize/files/file.h"
-#include "core/serialize/files/folder.h"
+#include "core/serialize/saved_model/model_folder.h"
 #include "core/serialize/saved_model/nest_proto.h"
 #include "core/serialize/saved_model/saved_model.h"
 #include "core/serialize/saved_model/saved_traces.h"
@@ -349,12 +348,6 @@ void ModelWriter::WriteInitOp() {
   Describe(Add("NoOp", "NoOp").name(), {}, *output.mutable_value());
 }
 
-// What an earlier save wrote, and TensorFlow's summary of that.
-bool IsOutdated(std::string_view path) {
-  return path == kModelFile || path == "saved_model.pbtxt" ||
-         path == "fingerprint.pb" || path.starts_with("variables/variables.");
-}
-
 }  // namespace
 
 absl::Status SaveModel(ObjectGraph graph,
@@ -392,20 +385,7 @@ absl::Status SaveModel(ObjectGraph graph,
         "Keep large tensors in variables.");
   }
 
-  const auto fill = [&](const std::string& draft) -> absl::Status {
-    TFN_RETURN_IF_ERROR(WriteBundle(draft + "/variables/variables", tensors));
-    for (const auto& [name, source] : writer.assets()) {
-      const std::string path = absl::StrCat(draft, "/assets/", name);
-      TFN_ASSIGN_OR_RETURN(
-          const std::string bytes,
-          ReadRegularFile(source, {.max_file_bytes = INT64_MAX}));
-      TFN_RETURN_IF_ERROR(MakeParentFolders(path));
-      TFN_RETURN_IF_ERROR(WriteFileAtomically(path, bytes));
-    }
-    return WriteFileAtomically(absl::StrCat(draft, "/", kModelFile),
-                               def.SerializeAsString());
-  };
-  return ReplaceInFolder(folder, kModelFile, IsOutdated, fill);
+  return WriteModelFolder(folder, def, tensors, writer.assets());
 }
 
 }  // namespace tfn

@@ -11,6 +11,15 @@ namespace tfn::python {
 Value Convert(PyObject* object, DType dtype = DType::kInvalid,
               DType hint = DType::kInvalid);
 
+// Convert for each item of an iterable, with a null value for None.
+inline Values OptionalValues(nb::handle objects) {
+  Values values;
+  for (nb::handle object : objects) {
+    values.push_back(object.is_none() ? Value() : Convert(object.ptr()));
+  }
+  return values;
+}
+
 // Whether the object's type is one that may convert.
 bool IsTensorLike(PyObject* object);
 

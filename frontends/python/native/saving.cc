@@ -3,6 +3,7 @@
 
 #include "frontends/python/native/saving.h"
 
+#include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/unique_ptr.h>
 
 #include <string>
@@ -10,7 +11,9 @@
 
 #include "core/autodiff/optimizer.h"
 #include "core/serialize/checkpoint/checkpoint.h"
+#include "core/serialize/checkpoint/checkpoint_state.h"
 #include "core/serialize/checkpoint/optimizer_state.h"
+#include "core/serialize/files/pinned_file.h"
 #include "core/serialize/saved_model/saved_model.h"
 #include "frontends/python/native/graph.h"
 
@@ -200,7 +203,13 @@ void BindModel(nb::module_& module) {
   module.def("save_model", Save);
   module.def("load_model", Load, nb::arg(), nb::arg().none(), nb::arg(),
              nb::arg(), nb::arg());
+  nb::class_<PinnedFile>(module, "PinnedFile")
+      .def("path", [](PinnedFile& self) { return Bytes(Take(self.Path())); });
   nb::class_<SavedModel>(module, "SavedModel")
+      .def("find_asset",
+           [](const SavedModel& self, nb::handle path) {
+             return self.FindAsset(ToString(path));
+           })
       .def("producer",
            [](const SavedModel& self) { return Text(self.producer()); })
       .def("has_own_objects", &SavedModel::has_own_objects)
@@ -245,27 +254,55 @@ void Restore(Restoration& self, nb::handle variables, nb::handle optimizers) {
                      })));
 }
 
+// What assigning to `__class__` does. Python allows that for no built-in class,
+// because some share their objects, as int does. No mutable container does.
+void SetClass(nb::handle object, nb::type_object given) {
+  PyTypeObject* const from = Py_TYPE(object.ptr());
+  auto* const to = reinterpret_cast<PyTypeObject*>(given.ptr());
+  const auto flags = [](const PyTypeObject* type) {
+    return type->tp_flags & (Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_MANAGED_DICT);
+  };
+  if ((to->tp_base != from && from->tp_base != to) ||
+      (from->tp_flags & Py_TPFLAGS_HAVE_GC) == 0 || flags(from) != flags(to) ||
+      from->tp_basicsize != to->tp_basicsize ||
+      from->tp_dictoffset != to->tp_dictoffset ||
+      from->tp_weaklistoffset != to->tp_weaklistoffset) {
+    Raise(TypeError("the two classes lay out their objects differently"));
+  }
+  if (PyType_HasFeature(to, Py_TPFLAGS_HEAPTYPE)) Py_INCREF(to);
+  Py_SET_TYPE(object.ptr(), to);
+  if (PyType_HasFeature(from, Py_TPFLAGS_HEAPTYPE)) Py_DECREF(from);
+}
+
 void BindCheckpoints(nb::module_& module) {
   module.def("write_checkpoint", [](nb::handle objects, nb::handle prefix) {
     Check(WriteCheckpoint({ToVector(objects, ToObject)}, ToString(prefix)));
   });
-  module.def("remove_checkpoint",
-             [](nb::handle prefix) { Check(RemoveBundle(ToString(prefix))); });
   module.def("optimizer_variables", [](Optimizer& optimizer) {
     return ToList(Take(VariablesToSave(optimizer)),
                   [](const NamedVariable& each) {
                     return nb::make_tuple(Text(each.path), Wrap(each.handle));
                   });
   });
-  module.def("read_checkpoint_state", [](nb::handle folder) {
-    const CheckpointState state = Take(ReadCheckpointState(ToString(folder)));
-    return nb::make_tuple(Bytes(state.latest), ToList(state.all, Bytes));
+  module.def("latest_checkpoint", [](nb::handle folder) {
+    return Bytes(Take(LatestCheckpoint(ToString(folder))));
   });
-  module.def("write_checkpoint_state", [](nb::handle folder, nb::handle latest,
-                                          nb::handle all) {
-    Check(WriteCheckpointState(ToString(folder),
-                               {ToString(latest), ToVector(all, ToString)}));
+  module.def("set_latest_checkpoint", [](nb::handle prefix) {
+    Check(SetLatestCheckpoint(ToString(prefix)));
   });
+  module.def("read_series", [](nb::handle folder, nb::handle stem) {
+    const CheckpointSeries series = {ToString(folder), ToString(stem)};
+    return ToList(Take(series.Read()), Bytes);
+  });
+  module.def(
+      "add_to_series", [](nb::handle folder, nb::handle stem, nb::handle kept,
+                          nb::handle prefix, int64_t max_to_keep) {
+        const CheckpointSeries series = {ToString(folder), ToString(stem)};
+        return ToList(Take(series.Add(ToVector(kept, ToString),
+                                      ToString(prefix), max_to_keep)),
+                      Bytes);
+      });
+  module.def("set_class", SetClass);
 
   module.def("open_checkpoint", [](nb::handle path) {
     return Take(Restoration::Open(ToString(path)));
@@ -285,7 +322,7 @@ void BindCheckpoints(nb::module_& module) {
            [](const Restoration& self) { return ToList(self.Unused(), Text); });
 
   module.def("open_bundle", [](nb::handle path) {
-    return Take(Bundle::Open(CheckpointPrefix(ToString(path))));
+    return Take(OpenCheckpoint(ToString(path)));
   });
   nb::class_<Bundle>(module, "Bundle")
       .def("entries",

@@ -9,28 +9,34 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from tracefn import _context, _core, _nest, _pickling
+from tracefn import _containers, _context, _core, _nest, _pickling
 from tracefn._variable import Variable
 
 # An unfinished restore, the callbacks of traces, and the open file of a loaded model.
 _OF_THIS_PROCESS = frozenset({"_tracefn_pending", "_tracefn_callbacks", "_tracefn_model"})
 
 
-class Pending(dict[str, Callable[[Any], tuple[Any, bool]]]):
+class Pending(dict[str, Callable[["Pending", str, Any], None]]):
     """What a checkpoint has for an object's attributes or items that are not there yet.
 
-    For each name, a function restores a value. It returns what is to be stored in its place, and
-    whether that was all for the name.
+    For each name, a function restores a value, and calls `finish` if that was all for the name.
     """
 
-    def adopt(self, name: str, value: Any) -> Any:
-        """Returns what is to be stored."""
-        if name not in self:
-            return value
-        value, is_done = self[name](value)
-        if is_done:
-            self.pop(name, None)
-        return value
+    def __init__(self) -> None:
+        super().__init__()
+        self.when_empty: list[Callable[[], None]] = []
+        self.has_given = False  # Whether any part of the object has had values.
+
+    def offer(self, name: str, value: Any) -> None:
+        """Says that `value` is put under `name`."""
+        if restore := self.get(name):
+            restore(self, name, value)
+
+    def finish(self, name: str) -> None:
+        """Stops waiting for it."""
+        self.pop(name, None)
+        while not self and self.when_empty:
+            self.when_empty.pop()()
 
 
 class Trackable(_nest.Opaque):
@@ -38,7 +44,7 @@ class Trackable(_nest.Opaque):
 
     def __setattr__(self, name: str, value: Any) -> None:
         if pending := self.__dict__.get("_tracefn_pending"):
-            value = pending.adopt(name, value)
+            pending.offer(name, value)
         super().__setattr__(name, value)
 
     def __reduce_ex__(self, protocol: Any) -> Any:
@@ -122,9 +128,29 @@ class Module(Trackable):
         return tuple(each for each in _members(self, {id(self)}) if isinstance(each, Module))
 
 
+def held_by(owner: Trackable) -> dict[Any, Any]:
+    """Its attributes; and its items by name, if its class is a built-in container too."""
+    held = _containers.attributes(owner)
+    if isinstance(owner, dict):
+        return dict(owner) | held
+    if isinstance(owner, (list, tuple, collections.deque)):
+        return {str(index): item for index, item in enumerate(owner)} | held
+    return held
+
+
+def parts_with_state(value: Any) -> dict[Any, Any] | None:
+    """The parts of a nest, in which variables may be; or None."""
+    parts = _nest.children(value, expand=True)
+    if parts is None and _containers.layout_of(value) is not _containers.LEAF:
+        # It is no nest for a call, as it cannot be copied. Nothing is copied here.
+        return None if isinstance(value, _nest.Opaque) else _nest.children(value)
+    return parts
+
+
 def _members(module: Module, seen: set[int]) -> Iterator[Variable | Module]:
     submodules = []
-    waiting = collections.deque(value for _, value in sorted(vars(module).items()))
+    held = held_by(module)
+    waiting = collections.deque(held[name] for name in sorted(held, key=str))
     visited = []  # Keeps the ids in `seen` from being reused.
     while waiting:
         value = waiting.popleft()
@@ -134,7 +160,7 @@ def _members(module: Module, seen: set[int]) -> Iterator[Variable | Module]:
             yield value
             if isinstance(value, Module):
                 submodules.append(value)
-        elif (parts := _nest.children(value, expand=True)) is not None:
+        elif (parts := parts_with_state(value)) is not None:
             waiting.extendleft(reversed(parts.values()))
         else:
             continue

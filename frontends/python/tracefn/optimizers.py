@@ -1,7 +1,8 @@
 """Rules that update variables from their gradients, with Keras's formulas and defaults.
 
 Each also takes `weight_decay`, and one of `clipnorm`, `clipvalue` and `global_clipnorm`. A traced
-step may use an optimizer from its first call.
+step may use an optimizer from its first call. Each of its settings is an attribute, which may be
+changed until a step is traced; `learning_rate` may be changed at any time.
 """
 
 from __future__ import annotations
@@ -10,15 +11,77 @@ from collections.abc import Iterable
 from typing import Any
 
 from tracefn import _core, _pickling, _variable
+from tracefn._module import Trackable, held_by
 from tracefn._ops import build
 from tracefn._staging.context import traceable
 from tracefn._variable import Variable
 
 __all__ = ["SGD", "Adam", "AdamW", "Optimizer"]
 
+_LIMITS = ("clipnorm", "clipvalue", "global_clipnorm")
+_NATIVE = ("_settings", "_native", "_learning_rate", "_iterations")
+# Settings of Keras's optimizers, past and present. To set one that a class lacks would do nothing.
+_KNOWN_SETTINGS = frozenset(
+    {"lr", "decay", "rho", "centered", "momentum", "nesterov", "beta_1", "beta_2", "epsilon"}
+    | {"amsgrad", "use_ema", "ema_momentum", "ema_overwrite_frequency", "loss_scale_factor"}
+    | {"gradient_accumulation_steps", "gradient_transformers", "gradient_aggregator"}
+)
 
-class Optimizer:
+
+def _number(name: str, value: Any) -> float | None:
+    if isinstance(value, Variable):
+        raise TypeError(
+            f"`{name}` cannot be a variable, as the optimizer would not see it change. Give a "
+            f"number, and assign to `optimizer.{name}` to change it."
+        )
+    if value is None and name in (*_LIMITS, "weight_decay"):
+        return None if name in _LIMITS else 0.0
+    return float(value)
+
+
+class _Setting:
+    """An attribute that the updates follow."""
+
+    def __init__(self, kind: type = float) -> None:
+        self._kind = kind
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, optimizer: Optimizer | None, owner: type | None = None) -> Any:
+        if optimizer is None:
+            return self
+        held = vars(optimizer).get("_settings", vars(optimizer))
+        if self._name not in held:
+            raise AttributeError(self._name)
+        return None if held[self._name] is None else self._kind(held[self._name])
+
+    def __set__(self, optimizer: Optimizer, value: Any) -> None:
+        name = self._name
+        if "_settings" not in vars(optimizer):  # A subclass has not called `__init__` yet.
+            vars(optimizer)[name] = value
+            return
+        settings = optimizer._settings | {name: _number(name, value)}
+        if settings == optimizer._settings:
+            return
+        if _core.is_tracing() or optimizer._native.is_traced():
+            raise AttributeError(
+                f"cannot change `{name}` of {optimizer.name} from {self.__get__(optimizer)} to "
+                f"{value} in a tf.function or after one has used it, as a trace keeps the value "
+                "that it saw. Set it before the first call, or make a new optimizer and a new "
+                "function. `learning_rate` may change at any time."
+            )
+        optimizer._native.configure(settings)
+        optimizer._settings = settings
+
+
+class Optimizer(Trackable):
     """What the optimizers share. `learning_rate` may be a function, called at each update."""
+
+    weight_decay = _Setting()
+    clipnorm = _Setting()
+    clipvalue = _Setting()
+    global_clipnorm = _Setting()
 
     def __init__(
         self,
@@ -33,17 +96,12 @@ class Optimizer:
         self.name = name or type(self).__name__
         is_live = callable(learning_rate) or isinstance(learning_rate, Variable)
         self._rate_source = learning_rate if is_live else None
-        limits = {"clipnorm": clipnorm, "clipvalue": clipvalue, "global_clipnorm": global_clipnorm}
-        numbers: dict[str, Any] = (
-            rule
-            | limits
-            | {"weight_decay": weight_decay or 0, "learning_rate": self._rate(learning_rate)}
-        )
-        settings = {
-            key: None if value is None and key in limits else float(value)
-            for key, value in numbers.items()
-        }
+        limits = dict(zip(_LIMITS, (clipnorm, clipvalue, global_clipnorm), strict=True))
+        given = rule | limits | {"weight_decay": weight_decay}
+        settings = {key: _number(key, value) for key, value in given.items()}
+        settings["learning_rate"] = float(self._rate(learning_rate))
         self._adopt(settings, _core.Optimizer.make(settings))
+        self._resume([], False)
 
     def _adopt(self, settings: dict[str, float | None], native: Any) -> None:
         self._settings = settings
@@ -51,12 +109,33 @@ class Optimizer:
         self._learning_rate = _variable.from_handle(native.learning_rate())
         self._iterations = _variable.from_handle(native.iterations())
 
+    def _resume(self, unclaimed: list[list[Any]], is_traced: bool) -> None:
+        """A rate that is given as a variable becomes the optimizer's own, and is saved with it."""
+        rate = self._rate_source if isinstance(self._rate_source, Variable) else self._learning_rate
+        state = rate.handle, self._iterations.handle, self._native.trained(), unclaimed, is_traced
+        self._adopt(self._settings, _core.Optimizer.resume(self._settings, *state))
+
+    def _added_attributes(self) -> dict[str, Any]:
+        """Those of a subclass, or of the user."""
+        return {k: v for k, v in held_by(self).items() if k not in (*_NATIVE, "_rate_source")}
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        kind = type(self)
+        if name in _KNOWN_SETTINGS and kind.__module__ == __name__ and not hasattr(kind, name):
+            own = ", ".join(sorted(self._settings))
+            raise AttributeError(f"{kind.__name__} has no setting `{name}`. It has {own}.")
+        super().__setattr__(name, value)
+
     def __reduce__(self) -> _pickling.Reduced:
-        own = ("_settings", "_native", "_learning_rate", "_iterations")
-        state = {name: value for name, value in vars(self).items() if name not in own}
+        state = self._added_attributes() | {"_rate_source": self._rate_source}
+        state["_tracefn_resume"] = self._native.unclaimed(), self._native.is_traced()
         trained = [list(map(_variable.from_handle, each)) for each in self._native.trained()]
         fields = self._settings, self._learning_rate, self._iterations, trained
         return *_pickling.reduced("optimizer", type(self), *fields), state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._resume(*vars(self).pop("_tracefn_resume", ([], False)))
 
     @staticmethod
     def _rate(source: Any) -> Any:
@@ -65,7 +144,7 @@ class Optimizer:
     @property
     def learning_rate(self) -> Variable:
         """A variable. Assigning to it, or to this property, also changes traced steps."""
-        return self._rate_source if isinstance(self._rate_source, Variable) else self._learning_rate
+        return self._learning_rate
 
     @learning_rate.setter
     def learning_rate(self, value: Any) -> None:
@@ -78,6 +157,10 @@ class Optimizer:
         """How many updates it has made."""
         return self._iterations
 
+    @iterations.setter
+    def iterations(self, value: Any) -> None:
+        self._iterations.assign(value)
+
     @property
     def variables(self) -> list[Variable]:
         """All of its state."""
@@ -89,7 +172,7 @@ class Optimizer:
         for _, variable in pairs:
             if not isinstance(variable, Variable):
                 raise TypeError(f"an optimizer updates variables, but got {variable!r}")
-        if self._rate_source is not None:
+        if callable(self._rate_source):
             rate = _core.convert(self._rate(self._rate_source))
             self._learning_rate.assign(build.cast(rate, self._learning_rate.dtype))
         gradients = [None if g is None else _core.convert(g, None, v.dtype) for g, v in pairs]
@@ -114,14 +197,16 @@ def _restore(
 ) -> Optimizer:
     handles = [[variable.handle for variable in each] for each in trained]
     optimizer = cls.__new__(cls)
-    optimizer._adopt(
-        settings, _core.Optimizer.resume(settings, learning_rate.handle, iterations.handle, handles)
-    )
+    state = learning_rate.handle, iterations.handle, handles, (), False
+    optimizer._adopt(settings, _core.Optimizer.resume(settings, *state))
     return optimizer
 
 
 class SGD(Optimizer):
     """Gradient descent, with `momentum` if that is not 0."""
+
+    momentum = _Setting()
+    nesterov = _Setting(bool)
 
     def __init__(
         self,
@@ -135,6 +220,11 @@ class SGD(Optimizer):
 
 class Adam(Optimizer):
     """Steps that are scaled by running means of the gradient and of its square."""
+
+    beta_1 = _Setting()
+    beta_2 = _Setting()
+    epsilon = _Setting()
+    amsgrad = _Setting(bool)
 
     def __init__(
         self,

@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import operator
 import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -39,8 +40,8 @@ class CheckpointOptions:
 class Checkpoint(Trackable):
     """Saves and restores the variables that its attributes reach.
 
-    Each keyword becomes an attribute: a variable, a module, an optimizer, or a list, tuple or dict
-    of them. Values are matched by those names, and not by the variables' own. The attributes of
+    Each keyword becomes an attribute: a variable, a module, an optimizer, or a nest of them.
+    Values are matched by those names, and not by the variables' own. The attributes of
     `root` count as the checkpoint's.
     """
 
@@ -55,8 +56,8 @@ class Checkpoint(Trackable):
         for name, value in sorted(kwargs.items()):
             if _tracking.kind_of(value) is None:
                 raise ValueError(
-                    f"`{name}` must be a variable, a tf.Module, an optimizer, or a list or dict "
-                    f"of them, but is {value!r}"
+                    f"`{name}` must be a variable, a tf.Module, an optimizer, or a nest of "
+                    f"them, but is {value!r}"
                 )
             setattr(self, name, value)
 
@@ -68,13 +69,13 @@ class Checkpoint(Trackable):
         self.save_counter = counter
         return counter
 
-    def _walk(self) -> _tracking.Walk:
+    def _walk(self, with_slots: bool = True) -> _tracking.Walk:
         if self._tracefn_root is None:
-            return _tracking.Walk(self, for_model=False)
-        return _tracking.Walk(self._tracefn_root, False, replaced=_tracking.attributes(self))
+            return _tracking.Walk(self, False, with_slots=with_slots)
+        return _tracking.Walk(self._tracefn_root, False, _tracking.attributes(self), with_slots)
 
-    def _named_variables(self) -> list[tuple[str, Variable]]:
-        walk, counter = self._walk(), vars(self).get("save_counter")
+    def _named_variables(self, with_slots: bool = False) -> list[tuple[str, Variable]]:
+        walk, counter = self._walk(with_slots), vars(self).get("save_counter")
         return [(walk.path(n), each) for n, each in walk.variables() if each is not counter]
 
     def write(self, file_prefix: _Path, options: CheckpointOptions | None = None) -> str:
@@ -102,14 +103,14 @@ class Checkpoint(Trackable):
     def save(self, file_prefix: _Path, options: CheckpointOptions | None = None) -> str:
         """As `write`, with "-1", "-2" and so on after the prefix. It becomes the folder's latest."""
         prefix = self._write_next(lambda count: f"{os.fsdecode(file_prefix)}-{count}", options)
-        _write_state(os.path.dirname(prefix), [prefix])
+        _core.set_latest_checkpoint(path_bytes(prefix))
         return prefix
 
     def read(self, save_path: _Path | None, options: CheckpointOptions | None = None) -> Status:
         """Restores from a prefix, or from a SavedModel's folder. None restores nothing.
 
         A variable that does not exist yet gets its value when it is made an attribute of a
-        module, or an item of its lists or dicts. If a dtype or shape does not fit, a ValueError
+        module, or an item of a container in it. If a dtype or shape does not fit, a ValueError
         lists the differences, and nothing changes.
         """
         _tracking.check_options(options, CheckpointOptions)
@@ -122,7 +123,7 @@ class Checkpoint(Trackable):
             restore.attach(0, *(each for each in (self, self._tracefn_root) if each is not None))
             restore.expects_partial = False
         else:
-            restore.by_name(variable for _, variable in self._named_variables())
+            restore.by_name(variable for _, variable in self._named_variables(with_slots=True))
         return Status(restore, self._named_variables)
 
     def restore(self, save_path: _Path | None, options: CheckpointOptions | None = None) -> Status:
@@ -132,24 +133,24 @@ class Checkpoint(Trackable):
         return status
 
 
-def _write_state(folder: str, prefixes: list[str]) -> None:
-    _core.write_checkpoint_state(
-        path_bytes(folder), path_bytes(prefixes[-1]), list(map(path_bytes, prefixes))
-    )
-
-
-def _exists(prefix: str) -> bool:
-    return os.path.exists(f"{prefix}.index")
-
-
 def latest_checkpoint(checkpoint_dir: _Path) -> str | None:
     """The prefix that was last saved in the folder, or None."""
-    latest = os.fsdecode(_core.read_checkpoint_state(path_bytes(checkpoint_dir))[0])
-    return latest if latest and _exists(latest) else None
+    missing = b""
+    # A manager may save another and remove this one between the two looks.
+    while (latest := _core.latest_checkpoint(path_bytes(checkpoint_dir))) != missing:
+        if os.path.exists(latest + b".index") or os.path.isfile(latest):
+            return os.fsdecode(latest)
+        missing = latest
+    return None
 
 
 class CheckpointManager:
-    """Saves numbered checkpoints in a folder, and keeps the last `max_to_keep`, or all for None."""
+    """Saves numbered checkpoints in a folder, and keeps the last `max_to_keep`, or all for None.
+
+    It removes only those that it wrote, or that an earlier manager wrote under the same name.
+    """
+
+    _found: str | None = None  # The folder's latest, until this one saves.
 
     def __init__(
         self,
@@ -165,19 +166,21 @@ class CheckpointManager:
         self.directory = os.fsdecode(directory)
         self._max_to_keep = max_to_keep
         self._prefix = os.path.join(self.directory, checkpoint_name)
-        latest, kept = _core.read_checkpoint_state(path_bytes(directory))
-        older = [each for each in dict.fromkeys(kept) if each != latest]
-        self._kept = [os.fsdecode(each) for each in (*older, latest) if each]
+        self._kept = list(map(os.fsdecode, _core.read_series(*self._series())))
+        self._found = os.fsdecode(_core.latest_checkpoint(path_bytes(directory))) or None
+
+    def _series(self) -> tuple[bytes, bytes]:
+        return path_bytes(self.directory), path_bytes(self._prefix)
 
     @property
     def checkpoints(self) -> list[str]:
-        """The prefixes that it keeps, oldest first."""
+        """The prefixes that it manages, oldest first."""
         return list(self._kept)
 
     @property
     def latest_checkpoint(self) -> str | None:
-        """The last of them, or None."""
-        return self._kept[-1] if self._kept else None
+        """The prefix that it saved last, or before that the folder's latest; or None."""
+        return self._found or (self._kept[-1] if self._kept else None)
 
     def save(
         self, checkpoint_number: Any = None, *, options: CheckpointOptions | None = None
@@ -187,23 +190,18 @@ class CheckpointManager:
         prefix = self.checkpoint._write_next(
             lambda count: f"{self._prefix}-{count if number is None else number}", options
         )
-        place = os.path.realpath(prefix)
-        every = [*(each for each in self._kept if os.path.realpath(each) != place), prefix]
-        kept = every[-(self._max_to_keep or 0) :]
-        _write_state(self.directory, kept)
-        self._kept = kept
-        # A folder's list may name any path, and a copied folder's names those of the original.
-        folder = os.path.dirname(place)
-        for dropped in every[: -len(kept)]:
-            if os.path.realpath(os.path.dirname(dropped)) == folder:
-                _core.remove_checkpoint(path_bytes(dropped))
+        most = min(operator.index(self._max_to_keep or sys.maxsize), sys.maxsize)
+        kept = _core.add_to_series(
+            *self._series(), map(path_bytes, self._kept), path_bytes(prefix), most
+        )
+        self._kept, self._found = list(map(os.fsdecode, kept)), None
         return prefix
 
     def restore_or_initialize(self) -> str | None:
         """Restores the latest checkpoint if there is one, and returns its prefix."""
-        if self._kept:
-            self.checkpoint.restore(self._kept[-1])
-        return self.latest_checkpoint
+        if latest := self.latest_checkpoint:
+            self.checkpoint.restore(latest)
+        return latest
 
 
 class _Reader:

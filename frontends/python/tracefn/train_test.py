@@ -110,18 +110,6 @@ def test_a_root_and_a_saved_model(tmp_path):
         status.assert_consumed()
 
 
-def test_a_list_that_changes_behind_its_attribute_is_not_lost(tmp_path):
-    path = tf.train.Checkpoint(items=[tf.Variable(1)]).write(tmp_path / "c")
-    items = []
-    checkpoint = tf.train.Checkpoint(items=items)
-    checkpoint.read(path).expect_partial()
-    items.append(tf.Variable(0))
-    with pytest.raises(ValueError, match="through the attribute"):
-        checkpoint.write(path)
-    checkpoint.items = items
-    assert items[0] == 1
-
-
 def test_the_manager_and_the_state_file(tmp_path):
     folder = tmp_path / "first"
     assert tf.train.latest_checkpoint(folder) is None
@@ -140,11 +128,57 @@ def test_the_manager_and_the_state_file(tmp_path):
 
 def test_the_manager_removes_nothing_outside_its_folder(tmp_path):
     checkpoint = tf.train.Checkpoint(n=tf.Variable(0))
-    checkpoint.write(tmp_path / "precious")
+    checkpoint.write(tmp_path / "ckpt-7")
     (tmp_path / "folder").mkdir()
-    (tmp_path / "folder/checkpoint").write_text('model_checkpoint_path: "../precious"')
+    (tmp_path / "folder/checkpoint").write_text(
+        'all_model_checkpoint_paths: "../ckpt-7" all_model_checkpoint_timestamps: 1'
+    )
     tf.train.CheckpointManager(checkpoint, tmp_path / "folder", 1).save()
-    assert (tmp_path / "precious.index").exists()
+    assert (tmp_path / "ckpt-7.index").exists()
+
+
+def prefixes_in(folder):
+    return sorted(path.stem for path in folder.glob("*.index"))
+
+
+@pytest.mark.parametrize("name", ["best", "ckpt"])
+def test_the_manager_keeps_what_was_saved_by_hand(tmp_path, name):
+    checkpoint = tf.train.Checkpoint(n=tf.Variable(0))
+    by_hand = checkpoint.save(tmp_path / name)
+    manager = tf.train.CheckpointManager(checkpoint, tmp_path, 1)
+    assert (manager.checkpoints, manager.restore_or_initialize()) == ([], by_hand)
+    manager.save()
+    checkpoint.save(tmp_path / name)
+    assert manager.save() == manager.latest_checkpoint
+    tf.train.CheckpointManager(checkpoint, tmp_path, 1).save()
+    assert prefixes_in(tmp_path) == [f"{name}-1", f"{name}-3", "ckpt-5"]
+
+
+def test_managers_with_other_names_share_a_folder(tmp_path):
+    checkpoint = tf.train.Checkpoint(n=tf.Variable(0))
+    for name in ["best", "ckpt", "ckpt-2"] * 3:
+        tf.train.CheckpointManager(checkpoint, f"{tmp_path}/", 1, checkpoint_name=name).save()
+    assert prefixes_in(tmp_path) == ["best-7", "ckpt-2-9", "ckpt-8"]
+
+
+def test_the_manager_keeps_what_a_list_has_no_times_for(tmp_path):
+    checkpoint = tf.train.Checkpoint(n=tf.Variable(0))
+    checkpoint.save(tmp_path / "ckpt"), checkpoint.save(tmp_path / "ckpt")
+    (tmp_path / "checkpoint").write_text(
+        'model_checkpoint_path: "ckpt-2" all_model_checkpoint_paths: ["ckpt-1", "ckpt-2"]'
+    )
+    manager = tf.train.CheckpointManager(tf.train.Checkpoint(n=tf.Variable(0)), tmp_path, 1)
+    manager.restore_or_initialize()
+    manager.save(), manager.save()
+    assert prefixes_in(tmp_path) == ["ckpt-1", "ckpt-2", "ckpt-4"]
+
+
+def test_the_manager_goes_on_after_the_clock_was_set_back(tmp_path):
+    (tmp_path / "checkpoint").write_text("last_preserved_timestamp: 1e11")
+    checkpoint = tf.train.Checkpoint(n=tf.Variable(0))
+    for _ in range(3):
+        tf.train.CheckpointManager(checkpoint, tmp_path, 1).save()
+    assert prefixes_in(tmp_path) == ["ckpt-3"]
 
 
 def test_bad_arguments(tmp_path):

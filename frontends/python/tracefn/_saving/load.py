@@ -165,6 +165,8 @@ def load(native: Any) -> Any:
         objects[0]._tracefn_model = model
     for value, record in zip(objects, records, strict=True):
         _link(value, record, objects)
+        if isinstance(value, Asset):
+            value._pinned = native.find_asset(value._path)
     root = objects[0]
     if hasattr(root, "__dict__"):
         signatures = dict(records[0].children).get("signatures")

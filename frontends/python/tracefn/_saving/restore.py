@@ -8,96 +8,28 @@ import logging
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from tracefn._module import Pending, Trackable
-from tracefn._saving import tracking
+from tracefn._module import Pending
+from tracefn._saving import tracking, watching
 from tracefn._saving.records import Kind, SavedObject
 from tracefn._variable import Variable
 from tracefn.optimizers import Optimizer
 
-
-class _Watched:
-    """Takes the place of a list or dict for which a checkpoint has items that are not there yet."""
-
-    _tracefn_pending: Pending | None = None
-    _tracefn_original: Any = None
-    _tracefn_as_it_was: Sequence[int] = ()
-
-    @classmethod
-    def of(cls, original: Any) -> _Watched:
-        watched = (_WatchedList if isinstance(original, list) else _WatchedDict)(original)
-        watched._tracefn_original, watched._tracefn_as_it_was = original, _identities(original)
-        return watched
-
-    def _settle(self) -> None:
-        if pending := self._tracefn_pending:
-            for name, part in tracking.parts_of(self).items():
-                if (adopted := pending.adopt(name, part)) is not part:
-                    _put(self, name, adopted)
-
-    def _check_before_saving(self, path: str) -> None:
-        if (
-            self._tracefn_original is not None
-            and _identities(self._tracefn_original) != self._tracefn_as_it_was
-        ):
-            raise ValueError(
-                f"a restore put a copy in the place of the {type(self._tracefn_original).__name__} at "
-                f"`{path}`, to see what is added to it, but the original has changed since. "
-                "Change it through the attribute."
-            )
+# The children of an optimizer in a checkpoint that the core restores.
+_OF_ANY_OPTIMIZER = frozenset(
+    {"_iterations", "_learning_rate", "_trainable_variables", "_variables"}
+    | {"momentums", "_momentums", "_velocities", "_velocity_hats"}
+)
 
 
-def _identities(container: Any) -> list[int]:
-    return [id(part) for part in tracking.parts_of(container).values()]
+class _Place(NamedTuple):
+    """Where the object of a checkpoint with this number belongs, and what is there."""
 
-
-def _settling(method: Any) -> Any:
-    @functools.wraps(method)
-    def settling(self: _Watched, /, *args: Any, **kwargs: Any) -> Any:
-        result = method(self, *args, **kwargs)
-        self._settle()
-        return result
-
-    return settling
-
-
-class _WatchedList(_Watched, list):  # type: ignore[type-arg]
-    append = _settling(list.append)
-    extend = _settling(list.extend)
-    insert = _settling(list.insert)
-    __setitem__ = _settling(list.__setitem__)
-    __iadd__ = _settling(list.__iadd__)
-
-    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
-        return list, (), None, iter(self)
-
-
-class _WatchedDict(_Watched, dict):  # type: ignore[type-arg]
-    update = _settling(dict.update)
-    __setitem__ = _settling(dict.__setitem__)
-    __ior__ = _settling(dict.__ior__)
-
-    def setdefault(self, key: Any, default: Any = None, /) -> Any:
-        if key not in self:
-            self[key] = default
-        return self[key]
-
-    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
-        return dict, (), None, None, iter(self.items())
-
-
-def _put(parent: Any, name: str, value: Any) -> None:
-    if isinstance(parent, list):
-        list.__setitem__(parent, int(name), value)
-    elif isinstance(parent, Trackable):
-        vars(parent)[name] = value
-    else:
-        dict.__setitem__(parent, name, value)
-
-
-def _can_put(parent: Any) -> bool:
-    return isinstance(parent, (Trackable, _Watched)) or type(parent) in (list, dict)
+    owner: Any
+    name: str
+    number: int
+    value: Any
 
 
 class Restore:
@@ -127,76 +59,81 @@ class Restore:
             [(numbers[each._name], each.handle) for each in variables if each._name in numbers], []
         )
 
-    def attach(self, number: int, *values: Any) -> Any:
-        """Restores all that `values` reach. Returns the first, or what is to take its place."""
+    def attach(self, number: int, *values: Any) -> dict[int, Pending]:
+        """Restores all that `values` reach. Returns what each object still waits for, by id."""
         with self._lock:
-            top = list(values)
-            variables, optimizers, lacking, places = self._match(top, number)
+            variables, optimizers, places = self._match(values, number)
             earlier = [(n, found) for n, weak in self._optimizers if (found := weak()) is not None]
             self.native.restore(variables, [(n, each._native) for n, each in earlier + optimizers])
-            self._optimizers += [(n, weakref.ref(each)) for n, each in optimizers]
-            self._defer(lacking, places)
-            return top[0]
+            known = {id(each) for _, each in earlier}
+            self._optimizers += [(n, weakref.ref(o)) for n, o in optimizers if id(o) not in known]
+            return self._defer(places)
 
-    def _match(self, top: list[Any], start: int) -> tuple[list[Any], ...]:
-        """What is matched, who lacks which children, and where each container is."""
-        variables, optimizers, lacking, places = [], [], [], []
-        waiting = collections.deque((top, str(i), each, start) for i, each in enumerate(top))
+    def _match(self, values: Sequence[Any], start: int) -> tuple[list[Any], ...]:
+        """The variables and the optimizers after their numbers, and all places, outermost first."""
+        variables, optimizers, places = [], [], []
+        waiting = collections.deque((value, start) for value in values)
         seen = set()
         while waiting:
-            parent, name, value, number = waiting.popleft()
-            if type(value) in (list, dict, _WatchedList, _WatchedDict) and _can_put(parent):
-                places.append((parent, name, value, number))
+            value, number = waiting.popleft()
             if (id(value), number) in seen:
                 continue
             seen.add((id(value), number))
             if isinstance(value, Variable):
                 if number != 0 or self._records[0].kind == Kind.VARIABLE:
                     variables.append((number, value.handle))
-            elif isinstance(value, Optimizer):
+                continue
+            parts, children = tracking.parts_of(value, False), self._records[number].children
+            if isinstance(value, Optimizer):
                 optimizers.append((number, value))
-            else:
-                parts = tracking.parts_of(value)
-                for key, child in self._records[number].children:
-                    if self._fits(parts.get(key), child):
-                        waiting.append((value, key, parts[key], child))
-                    else:
-                        lacking.append((value, key, child))
-        return variables, optimizers, lacking, places
+                may_add = type(value).__module__ != Optimizer.__module__
+                children = [
+                    (name, child)
+                    for name, child in children
+                    if name not in _OF_ANY_OPTIMIZER and (may_add or name in parts)
+                ]
+            for name, child in children:
+                part = parts[name] if self._fits(parts.get(name), child) else None
+                places.append(_Place(value, name, child, part))
+                if part is not None:
+                    waiting.append((part, child))
+        return variables, optimizers, places
 
     def _fits(self, value: Any, number: int) -> bool:
         if self._records[number].kind == Kind.VARIABLE:
             return isinstance(value, Variable)
         return tracking.kind_of(value) is not None
 
-    def _adopt(self, number: int, value: Any) -> tuple[Any, bool]:
+    def _defer(self, places: list[_Place]) -> dict[int, Pending]:
+        waits: dict[int, Pending] = {}
+        for owner, name, number, value in reversed(places):
+            inner = waits.get(id(value)) if tracking.is_container(value) else None
+            if value is None or inner:
+                if id(owner) not in waits:
+                    waits[id(owner)] = watching.start(owner)
+                self._wait(waits[id(owner)], name, number, inner)
+        for place in places:
+            if place.value is not None and id(place.owner) in waits:
+                waits[id(place.owner)].has_given = True
+        return waits
+
+    def _wait(self, pending: Pending, name: str, number: int, inner: Pending | None) -> None:
+        """`inner` is what the container there lacks. Another in its place may bring that."""
+        pending[name] = functools.partial(self._adopt, number, inner and weakref.ref(inner))
+        if inner:
+            inner.when_empty.append(functools.partial(pending.finish, name))
+
+    def _adopt(self, number: int, earlier: Any, pending: Pending, name: str, value: Any) -> None:
         if not self._fits(value, number):
-            return value, False
-        adopted = self.attach(number, value)
-        return adopted, not getattr(adopted, "_tracefn_pending", None) or not _is_watched(adopted)
-
-    def _wait(self, owner: Any, name: str, number: int) -> None:
-        if isinstance(owner, (Trackable, _Watched)):
-            pending = vars(owner).setdefault("_tracefn_pending", Pending())
-            pending[name] = functools.partial(self._adopt, number)
-
-    def _defer(self, lacking: list[Any], places: list[Any]) -> None:
-        movable = {id(value) for _, _, value, _ in places}
-        watched: dict[int, Any] = {}
-        for owner, name, number in lacking:
-            if id(owner) in movable and id(owner) not in watched:
-                watched[id(owner)] = owner if _is_watched(owner) else _Watched.of(owner)
-            self._wait(watched.get(id(owner), owner), name, number)
-        for parent, name, value, number in places:
-            if id(value) in watched:
-                _put(watched.get(id(parent), parent), name, watched[id(value)])
-                # A new container in its place may bring what this one lacks.
-                if isinstance(parent, Trackable):
-                    self._wait(parent, name, number)
-
-
-def _is_watched(value: Any) -> bool:
-    return isinstance(value, _Watched)
+            return
+        if earlier and (same := watching.pending_of(value)) and same is earlier():
+            return  # As after `self.layers += [layer]`, which the list has reported.
+        inner = self.attach(number, value).get(id(value))
+        pending.has_given = True
+        if inner and tracking.is_container(value):
+            self._wait(pending, name, number, inner)
+        else:
+            pending.finish(name)
 
 
 def list_some(names: Sequence[str]) -> str:

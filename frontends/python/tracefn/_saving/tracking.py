@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, MappingView, Sequence
 from typing import Any
 
-from tracefn import _core, _nest, _pickling, _variable
+from tracefn import _containers, _core, _module, _nest, _pickling, _variable
 from tracefn._concrete import ConcreteFunction
 from tracefn._core import Tensor
 from tracefn._function import BoundFunction, Function
@@ -18,7 +18,12 @@ from tracefn.optimizers import Optimizer
 
 @_pickling.restores("asset")
 class Asset:
-    """A file that is copied into a SavedModel. Once that is loaded, it names the copy."""
+    """A file that is copied into a SavedModel. Once that is loaded, it names the copy.
+
+    If a later save replaces that with other contents, it names a temporary file with its own.
+    """
+
+    _pinned: Any = None
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._path = os.fsencode(path)
@@ -26,7 +31,10 @@ class Asset:
     @property
     def asset_path(self) -> Tensor:
         """The path, as a string tensor."""
-        return _core.convert(self._path)
+        return _core.convert(self._current_path())
+
+    def _current_path(self) -> bytes:
+        return self._path if self._pinned is None else self._pinned.path()
 
     def __reduce__(self) -> _pickling.Reduced:
         return _pickling.reduced("asset", self._path)
@@ -62,7 +70,7 @@ class SignatureMap(Mapping[str, ConcreteFunction]):
 
 _KINDS: tuple[tuple[Any, Kind], ...] = (
     (Variable, Kind.VARIABLE),
-    ((Trackable, Optimizer), Kind.OBJECT),
+    (Trackable, Kind.OBJECT),
     ((Function, BoundFunction), Kind.FUNCTION),
     (ConcreteFunction, Kind.CONCRETE),
     (SignatureMap, Kind.SIGNATURES),
@@ -80,8 +88,15 @@ def kind_of(value: Any) -> Kind | None:
     for classes, kind in _KINDS:
         if isinstance(value, classes):
             return kind
-    is_record = not isinstance(value, _nest.Composite) and _nest.children(value, True) is not None
-    return Kind.OBJECT if is_record else None
+    layout = _containers.layout_of(value)
+    if layout is _containers.LEAF or isinstance(value, (_nest.Composite, _nest.Opaque)):
+        return None
+    is_listed = isinstance(value, (Sequence, MappingView)) or layout is _containers.FLATTENS
+    return Kind.LIST if is_listed and not _has_fields(value) else Kind.OBJECT
+
+
+def _has_fields(value: Any) -> bool:
+    return hasattr(value, "__dataclass_fields__") or hasattr(value, "__attrs_attrs__")
 
 
 def is_container(value: Any) -> bool:
@@ -94,23 +109,40 @@ def attributes(value: Trackable) -> dict[str, Any]:
     return {name: each for name, each in vars(value).items() if not name.startswith("_tracefn_")}
 
 
-def parts_of(value: Any) -> dict[Any, Any]:
+def _state_of(optimizer: Optimizer, with_slots: bool) -> dict[str, Any]:
+    if not with_slots:
+        return {"_iterations": optimizer.iterations, "_learning_rate": optimizer.learning_rate}
+    named: dict[str, Any] = {}
+    for path, handle in _core.optimizer_variables(optimizer._native):
+        name, _, index = path.partition("/")
+        variable = _variable.from_handle(handle)
+        if index:
+            named.setdefault(name, []).append(variable)
+        else:
+            named[name] = variable
+    return named
+
+
+def parts_of(value: Any, with_slots: bool = True) -> dict[Any, Any]:
     """All that `value` holds, by attribute, index or key."""
-    if isinstance(value, Trackable):
-        return attributes(value)
     if isinstance(value, Optimizer):
-        named: dict[str, Any] = {}
-        for path, handle in _core.optimizer_variables(value._native):
-            name, _, index = path.partition("/")
-            variable = _variable.from_handle(handle)
-            if index:
-                named.setdefault(name, []).append(variable)
-            else:
-                named[name] = variable
-        return named
-    if isinstance(value, (list, tuple)):
-        return {str(index): part for index, part in enumerate(value)}
-    return _nest.children(value, expand=True) or {}
+        return value._added_attributes() | _state_of(value, with_slots)
+    if isinstance(value, Trackable):
+        return _module.held_by(value)
+    if _has_fields(value) and _containers.layout_of(value) is _containers.FLATTENS:
+        return _containers.attributes(value)
+    parts = _module.parts_with_state(value) or {}
+    if isinstance(value, Mapping):
+        is_flattened = _containers.layout_of(value) is _containers.FLATTENS
+        named = dict(value) if is_flattened else _nest.items(parts) or dict(value)
+    elif isinstance(value, (list, tuple)):
+        named = {str(index): part for index, part in enumerate(value)}
+    else:
+        named = {str(key): part for key, part in _nest.items(parts).items()}
+    for key, part in parts.items():
+        if type(key) is _nest.Attribute:
+            named[f".{key}" if key.name in named else key.name] = part
+    return named
 
 
 def _holds_state(container: Any) -> bool:
@@ -125,13 +157,13 @@ def _holds_state(container: Any) -> bool:
     return False
 
 
-def _is_saved(value: Any) -> bool:
+def _is_saved(value: Any, keeps_empty: bool) -> bool:
     if not is_container(value):
         return True
     kind = kind_of(value)
-    return kind is not None and (
-        (kind in (Kind.LIST, Kind.DICT) and not value) or _holds_state(value)
-    )
+    if kind is None:
+        return False
+    return (keeps_empty and isinstance(value, (list, Mapping)) and not value) or _holds_state(value)
 
 
 def _methods(value: Any) -> dict[str, Any]:
@@ -147,11 +179,16 @@ class Walk:
     """The objects that `root` reaches, breadth first.
 
     `replaced` has other children for the root, with None to leave one out. Without `for_model`,
-    only what a checkpoint needs is kept.
+    only what a checkpoint needs is kept. Without `with_slots`, all that an optimizer has for each
+    variable is left out.
     """
 
     def __init__(
-        self, root: Any, for_model: bool, replaced: Mapping[str, Any] | None = None
+        self,
+        root: Any,
+        for_model: bool,
+        replaced: Mapping[str, Any] | None = None,
+        with_slots: bool = True,
     ) -> None:
         self.objects = [root]
         self.children: list[list[tuple[str, int]]] = []
@@ -159,16 +196,16 @@ class Walk:
         self._bound = []  # Keeps the objects of methods alive.
         numbers = {id(root): 0}
         for number, value in enumerate(self.objects):
-            parts = parts_of(value)
-            if for_model and isinstance(value, Trackable):
+            parts = parts_of(value, with_slots)
+            if for_model and isinstance(value, Trackable) and not isinstance(value, Optimizer):
                 parts = _methods(value) | parts
             if number == 0:
                 parts |= replaced or {}
-            if check := getattr(type(value), "_check_before_saving", None):
-                check(value, self.path(number))
+            is_sequence = kind_of(value) in _SEQUENCES
             self.children.append([])
             for name, part in parts.items():
-                if not _is_saved(part) or (not for_model and kind_of(part) in _NOT_STATE):
+                is_saved = _is_saved(part, keeps_empty=not is_sequence or name.isdecimal())
+                if not is_saved or (not for_model and kind_of(part) in _NOT_STATE):
                     continue
                 if not isinstance(name, str):
                     raise ValueError(
@@ -199,15 +236,18 @@ class Walk:
         """All but what only a function has."""
         value = self.objects[number]
         record = SavedObject(kind_of(value) or Kind.OBJECT, self.children[number])
+        if record.kind in _SEQUENCES and not all(name.isdecimal() for name, _ in record.children):
+            return record._replace(kind=Kind.OBJECT)  # A file's lists have no attributes.
         if isinstance(value, Variable):
             return record._replace(value=value.handle)
         if isinstance(value, Asset):
-            return record._replace(text=value._path)
+            return record._replace(text=value._current_path())
         if isinstance(value, Unsupported):
             return record._replace(text=value.what.encode())
         return record
 
 
+_SEQUENCES = (Kind.LIST, Kind.TUPLE)
 _NOT_STATE = (Kind.FUNCTION, Kind.CONCRETE, Kind.SIGNATURES, Kind.ASSET, Kind.UNSUPPORTED)
 
 
