@@ -67,6 +67,33 @@ def test_every_version_and_odd_shapes(version, shape):
     assert (result.shape, result.tolist()) == (shape, array.tolist())
 
 
+@pytest.mark.parametrize(
+    ("array", "dtype", "expected"),
+    [
+        ([0.1, -np.inf, np.nan], "FLOAT", np.float32([0.1, -np.inf, np.nan])),
+        ([1, 2**24 + 1], "FLOAT", np.float32([1, 2**24])),
+        ([0.1, 65504], "HALF", np.float16([0.1, 65504])),
+        ([-(2**31), 7], "INT32", np.int32([-(2**31), 7])),
+        ([255.0, -0.0], "UINT8", np.uint8([255, 0])),
+        ([0, 1], "BOOL", np.array([False, True])),
+        ([2**63 - 1], "UINT64", np.uint64([2**63 - 1])),
+    ],
+)
+def test_an_array_takes_the_dtype_of_the_input(array, dtype, expected):
+    np.testing.assert_array_equal(copy(npy(np.array(array)), dtype), expected, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("value", "dtype"),
+    [
+        *[(1.5, "INT32"), (np.nan, "INT32"), (2**31, "INT32"), (2.0**63, "INT64")],
+        *[(-1, "UINT64"), (2, "BOOL"), (1e39, "FLOAT"), (70000, "HALF")],
+    ],
+)
+def test_a_value_that_the_input_cannot_hold_is_refused(value, dtype):
+    assert "from in.npy: its element 1 is" in copy(npy(np.array([0, value])), dtype, code=1)
+
+
 @pytest.mark.parametrize("dtype", ["<U5", ">U5"])
 def test_text_becomes_utf8(dtype):
     words = ["", "a", "é€😀"]

@@ -120,9 +120,9 @@ def test_a_failure_gives_1_and_says_why(arguments, message):
 
 
 def test_names_the_file_of_an_input_that_does_not_fit():
-    np.save("x.npy", [[1.0, 2.0]])
+    np.save("x.npy", [[1.0, 2.0, 3.0]])
     text = tracefn("run", "model.pbtxt", *FEEDS, code=1)
-    assert "`x:0` must be float32[None, 2], but x.npy holds float64[1, 2]" in text
+    assert "`x:0` must be float32[None, 2], but x.npy holds float64[1, 3]" in text
 
 
 def test_inputs_without_names_go_in_order():

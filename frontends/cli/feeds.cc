@@ -9,6 +9,7 @@
 #include "absl/strings/strip.h"
 #include "core/ops/effects.h"
 #include "core/serialize/files/file.h"
+#include "frontends/cli/convert.h"
 #include "frontends/cli/literal.h"
 #include "frontends/cli/npy.h"
 #include "frontends/cli/npz.h"
@@ -99,6 +100,13 @@ absl::StatusOr<Tensor> Feed::Get(const std::string& input,
     value = ParseLiteral(origin, spec.dtype);
     TFN_RETURN_IF_ERROR(
         Prefixed("cannot read the value of `" + input + "`", value.status()));
+  } else if (tensor.dtype() != spec.dtype && IsPlain(tensor.dtype()) &&
+             IsPlain(spec.dtype) &&
+             spec.shape.Covers(DimsView(tensor.shape()))) {
+    value = ConvertArray(tensor, spec.dtype);
+    TFN_RETURN_IF_ERROR(
+        Prefixed(absl::StrCat("cannot feed `", input, "` from ", origin),
+                 value.status()));
   }
   if (spec.Covers(*value)) return value;
   return InvalidArgument("the input `", input, "` must be ", spec.ToString(),
