@@ -11,16 +11,6 @@
 
 namespace tfn {
 
-// The gradient of an IdentityN whose inputs are some results, the `targets`
-// that their gradient goes to, and other values that the rule reads.
-struct CustomRule {
-  size_t results = 0;
-  size_t targets = 0;
-  // Gives a gradient or null for each target.
-  std::function<absl::StatusOr<Values>(ValueSpan gradients, ValueSpan read)>
-      backward;
-};
-
 namespace {
 
 absl::StatusOr<Values> Attach(CustomRule rule, Values inputs, ValueSpan targets,
@@ -74,33 +64,33 @@ absl::StatusOr<Values> TraceRule(CustomRule& rule, ValueSpan results) {
   Trace trace("custom_gradient");
   Values seeds;
   for (const Value& result : results)
-    seeds.push_back(trace.AddArgument(result.spec()));
+    seeds.push_back(trace.AddArgument(GradientSpec(result.spec())));
   const Trace::Scope scope(&trace);
-  TFN_ASSIGN_OR_RETURN(Values gradients, rule.backward(seeds, {}));
-  std::vector<bool> gives;
-  for (const Value& gradient : gradients) gives.push_back(!gradient.is_null());
+  TFN_ASSIGN_OR_RETURN(Values gradients, std::exchange(rule.call, {})(seeds));
+  for (const Value& gradient : gradients)
+    rule.gives.push_back(!gradient.is_null());
   std::erase_if(gradients,
                 [](const Value& gradient) { return gradient.is_null(); });
   TFN_ASSIGN_OR_RETURN(Closure closure, trace.Finish(gradients));
-  rule.backward = [graph = closure.graph, gives](
-                      ValueSpan given,
-                      ValueSpan read) -> absl::StatusOr<Values> {
-    Values arguments(given.begin(), given.end());
-    arguments.insert(arguments.end(), read.begin(), read.end());
-    TFN_ASSIGN_OR_RETURN(const Values some, CallClosure({graph}, arguments));
-    Values all;
-    auto next = some.begin();
-    for (const bool is_given : gives)
-      all.push_back(is_given ? *next++ : Value());
-    return all;
-  };
+  rule.graph = std::move(closure.graph);
   return std::move(closure.captures);
 }
 
 CustomRule Failing(absl::Status error) {
-  return {.backward = [error = std::move(error)](ValueSpan, ValueSpan) {
-    return error;
-  }};
+  return {.call = [error = std::move(error)](ValueSpan) { return error; }};
+}
+
+// A gradient or null for each target.
+absl::StatusOr<Values> Run(const CustomRule& rule, Values gradients,
+                           ValueSpan read) {
+  if (rule.graph == nullptr) return rule.call(gradients);
+  gradients.insert(gradients.end(), read.begin(), read.end());
+  TFN_ASSIGN_OR_RETURN(const Values some, CallClosure({rule.graph}, gradients));
+  Values all;
+  auto next = some.begin();
+  for (const bool is_given : rule.gives)
+    all.push_back(is_given ? *next++ : Value());
+  return all;
 }
 
 absl::Status Backward(const CustomRule& rule, Step& step) {
@@ -113,7 +103,7 @@ absl::Status Backward(const CustomRule& rule, Step& step) {
   for (int i = 0; i < first; ++i) given.push_back(step.grad(i));
   TFN_ASSIGN_OR_RETURN(
       const Values gradients,
-      rule.backward(given, step.inputs().subspan(first + rule.targets)));
+      Run(rule, std::move(given), step.inputs().subspan(first + rule.targets)));
   for (int i = 0; i < std::ssize(gradients); ++i)
     step.Add(first + i, gradients[i]);
   return absl::OkStatus();
@@ -160,9 +150,8 @@ absl::StatusOr<Values> CustomGradient(
   targets.insert(targets.end(), variables.begin(), variables.end());
   std::vector<TensorSpec> specs;
   for (const Value& target : targets) specs.push_back(target.spec());
-  CustomRule rule = {.backward = [backward = std::move(result->backward),
-                                  variables,
-                                  specs](ValueSpan gradients, ValueSpan) {
+  CustomRule rule = {.call = [backward = std::move(result->backward), variables,
+                              specs](ValueSpan gradients) {
     return Checked(backward(gradients, variables), specs);
   }};
 
@@ -171,6 +160,8 @@ absl::StatusOr<Values> CustomGradient(
   if (read.ok())
     return Attach(std::move(rule), std::move(result->results), targets, *read);
   const absl::Status& error = read.status();
+  // These are no fault of the rule's, and must stop the work now.
+  if (absl::IsCancelled(error) || absl::IsDeadlineExceeded(error)) return error;
   return ForbidGradient(
       result->results, targets,
       WithMistake({error.code(), error.message()}, MistakeOf(error)));

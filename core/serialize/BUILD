@@ -7,9 +7,11 @@ _PUBLIC_HEADERS = [
     "function_bytes.h",
     "graph_def.h",
     "import/loaded_graph.h",
+    "import/loaded_source.h",
     "model_file.h",
     "checkpoint/object_graph.h",
     "checkpoint/optimizer_state.h",
+    "saved_model/graph_bytes.h",
     "saved_model/saved_model.h",
 ]
 

@@ -15,7 +15,7 @@ absl::StatusOr<std::string> SerializeFunction(
     const ConcreteFunctionPtr& function) {
   google::protobuf::Arena arena;
   auto& def = *google::protobuf::Arena::Create<wire::GraphDef>(&arena);
-  TFN_RETURN_IF_ERROR(WriteFunctions({function}, def).status());
+  TFN_RETURN_IF_ERROR(WriteLoneFunction(*function, def));
   if (std::cmp_greater(def.ByteSizeLong(), kMaxMessageBytes)) {
     return absl::ResourceExhaustedError(
         absl::StrCat("cannot save `", function->name(),
@@ -37,6 +37,7 @@ absl::StatusOr<ConcreteFunctionPtr> ParseFunction(
   }
   TFN_ASSIGN_OR_RETURN(const std::unique_ptr<Importer> importer,
                        Importer::New(def, LoadLimits::Widest()));
+  importer->KeepDevices();
   SeparateTrace trace(std::move(name));
   Values inputs;
   for (const NamedSpec& argument : arguments) {

@@ -14,8 +14,8 @@
 namespace tfn {
 
 // A GraphDef without nodes, whose library starts with the function. It holds
-// the lists that the function captures, but no other capture. A host callback
-// is a FAILED_PRECONDITION.
+// the devices of the nodes, and the lists that the function captures, but no
+// other capture. A host callback is a FAILED_PRECONDITION.
 absl::StatusOr<std::string> SerializeFunction(
     const ConcreteFunctionPtr& function);
 
@@ -24,7 +24,8 @@ struct NamedSpec {
   TensorSpec spec;
 };
 
-// `captures` take the places of the original's, other than lists.
+// `captures` take the places of the original's, other than lists. A node whose
+// device this process lacks runs on the caller's.
 absl::StatusOr<ConcreteFunctionPtr> ParseFunction(
     std::string_view bytes, std::string name,
     absl::Span<const NamedSpec> arguments, ValueSpan captures);

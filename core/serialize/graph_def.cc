@@ -20,14 +20,15 @@ absl::Status TooLargeError() {
   return absl::ResourceExhaustedError("a GraphDef cannot be 2 GiB or larger");
 }
 
-absl::StatusOr<LoadedGraph> Parse(std::string_view bytes, std::string name,
+absl::StatusOr<LoadedGraph> Parse(std::string_view bytes,
+                                  const std::string& name,
                                   std::string_view place,
                                   const LoadOptions& options) {
   pb::Arena arena;
   wire::GraphDef& def = *pb::Arena::Create<wire::GraphDef>(&arena);
   const absl::Status parsed = ParseGraphDefMessage(bytes, options.limits, def);
   absl::StatusOr<LoadedGraph> loaded =
-      parsed.ok() ? ReadGraphDef(def, std::move(name), options) : parsed;
+      parsed.ok() ? ReadGraphDef(def, name, options) : parsed;
   TFN_RETURN_IF_ERROR(
       InFile(absl::StrCat("cannot load ", place), loaded.status()));
   return loaded;

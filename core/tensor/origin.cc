@@ -19,7 +19,8 @@ SourceLine SourceLine::Interned(std::string_view file, int line) {
 }
 
 std::string SourceLine::ToString() const {
-  return file == nullptr ? "" : absl::StrCat(file, ":", line);
+  if (file == nullptr) return "";
+  return line == 0 ? file : absl::StrCat(file, ":", line);
 }
 
 std::string Origin::ToString() const {

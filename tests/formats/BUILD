@@ -4,6 +4,7 @@ tfn_py_test(
     name = "files_test",
     srcs = [
         "limits_test.py",
+        "loading_test.py",
         "pickles_test.py",
         "real_files_test.py",
         "refusals_test.py",
@@ -15,7 +16,7 @@ tfn_py_test(
         "text_graphs.py",
         "//frontends/cli:testing.py",
         "//frontends/cli:tracefn",
-    ] + glob(["0.1/**"]),
+    ] + glob(["0.*/**"]),
     env = {"TRACEFN_COMMAND": "$(rootpath //frontends/cli:tracefn)"},
     deps = ["//frontends/python:tracefn"],
 )

@@ -1,13 +1,15 @@
 """What the stored pickles hold, one of each kind of object. They name this file's definitions.
 
-To store those of a new format: tools/python -m tests.formats.pickled FILE
+To store those of a new format: tools/python -m tests.formats.pickled FILE objects|graphs
 """
 
+import pathlib
 import pickle
 import sys
 import tempfile
 
 import tracefn as tf
+from tests.formats.text_graphs import X, node
 from tracefn._saving import load, records
 
 
@@ -58,8 +60,27 @@ def objects():
     }
 
 
+def graphs():
+    """What a pickle has held since 0.2: a custom gradient, a device and a graph to prune."""
+
+    @tf.custom_gradient
+    def scaled(x):
+        with tf.device("/device:REFERENCE:0"):
+            y = 3 * x
+        return y, lambda dy: dy * y
+
+    scalar = {"dtype": "type: DT_FLOAT", "shape": "shape {}"}
+    graph = X + node("w", "VariableV2", **scalar) + node("y", "Sub", "x", "w", T="type: DT_FLOAT")
+    with tempfile.TemporaryDirectory() as folder:
+        text = f"meta_graphs {{ graph_def {{ {graph} }} }}"
+        pathlib.Path(folder, "saved_model.pbtxt").write_text(text)
+        model = tf.saved_model.load(folder)
+    model.variables[0].assign(2.0)
+    return tf.function(scaled).get_concrete_function(tf.TensorSpec([])), model
+
+
 if __name__ == "__main__":
     from tests.formats import pickled
 
     with open(sys.argv[1], "wb") as file:
-        pickle.dump(pickled.objects(), file, protocol=5)
+        pickle.dump(getattr(pickled, sys.argv[2])(), file, protocol=5)

@@ -9,7 +9,8 @@ import tracefn as tf
 from tests.formats import pickled
 from tracefn import _pickling
 
-FILES = sorted(pathlib.Path(pickled.__file__).parent.glob("*/objects.pickle"))
+FOLDER = pathlib.Path(pickled.__file__).parent
+FILES = sorted(FOLDER.glob("*/objects.pickle"))
 
 
 @pytest.fixture(params=FILES, ids=lambda path: path.parent.name)
@@ -20,7 +21,7 @@ def stored(request):
 def test_the_files_hold_each_kind_in_the_present_format(monkeypatch):
     met, restore = set(), _pickling.restore
     monkeypatch.setattr(_pickling, "restore", lambda *args: met.add(args[:2]) or restore(*args))
-    for path in FILES:
+    for path in FOLDER.glob("*/*.pickle"):
         pickle.loads(path.read_bytes())
     assert met >= {(_pickling.VERSION, kind) for kind in _pickling._makers}
 
@@ -59,5 +60,16 @@ def test_a_loaded_model(stored):
     assert loaded([1.0]).numpy().tolist() == served.numpy().tolist() == [3, 4]
     assert int(optimizer.get_slot(loaded.w, "m")) == 7
     assert repr(unsupported) == "<unsupported: a table>"
-    with pytest.raises(tf.errors.FailedPreconditionError, match="Prune the model that was loaded"):
+    with pytest.raises(tf.errors.FailedPreconditionError, match="its pickle has no graph"):
         graph.prune("x:0", "y:0")
+
+
+def test_a_custom_gradient_a_device_and_a_graph_to_prune():
+    scaled, model = pickle.loads((FOLDER / "0.2/graphs.pickle").read_bytes())
+    x = tf.constant(2.0)
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        y = scaled(x)
+    assert (y, tape.gradient(y, x)) == (6, 6)
+    assert any("REFERENCE" in op.device for op in scaled.graph.get_operations())
+    assert model.prune("x:0", "y:0")(5.0) == 3

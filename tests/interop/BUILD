@@ -1,5 +1,15 @@
 load("//tools/build:defs.bzl", "tfn_py_test")
 
+tfn_py_test(
+    name = "custom_gradients_test",
+    srcs = ["custom_gradients_test.py"],
+    data = [
+        "agreement.py",
+        "custom_gradients.py",
+    ],
+    deps = ["//frontends/python:tracefn"],
+)
+
 # Needs an interpreter with TensorFlow, as in .ci/run: --test_env=PEER_PYTHON=...
 tfn_py_test(
     name = "tensorflow_test",
@@ -64,6 +74,7 @@ tfn_py_test(
     srcs = ["saving_test.py"],
     data = [
         "agreement.py",
+        "custom_gradients.py",
         "peer.py",
         "saving_cases.py",
         "saving_peer.py",

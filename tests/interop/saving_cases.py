@@ -6,6 +6,7 @@ import numpy as np
 
 Pair = collections.namedtuple("Pair", ["second", "first"])
 X = np.arange(6, dtype=np.float32).reshape(2, 3) / 4
+IMAGES = np.sin(np.arange(100, dtype=np.float32)).reshape(1, 5, 5, 4)
 
 
 def model(tf):
@@ -87,6 +88,22 @@ def observe_signatures(tf, loaded):
     x, signatures = tf.constant(X), loaded.signatures
     found = signatures["serving_default"](x), signatures["unroll"](x=x, N=tf.constant(3))
     return [each.numpy() for each in tf.nest.flatten(found)]
+
+
+def convolutions(tf):
+    """A module whose function `f` TensorFlow's own kernels for the CPU cannot run."""
+    root = tf.Module()
+    root.kernel = tf.Variable(np.cos(np.arange(48, dtype=np.float32)).reshape(2, 2, 2, 6))
+
+    def f(images):
+        with tf.GradientTape() as tape:
+            tape.watch(images)
+            grouped = tf.nn.bias_add(tf.nn.conv2d(images, root.kernel, 1, "SAME"), tf.ones([6]))
+            dilated = tf.nn.conv2d(images[..., :2], root.kernel, 1, "SAME", dilations=2)
+        return [grouped, *tape.gradient([grouped, dilated], [images, root.kernel])]
+
+    root.f = tf.function(f, input_signature=[tf.TensorSpec([None, 5, 5, 4])])
+    return root
 
 
 def training(tf, optimizers, name):

@@ -6,6 +6,7 @@ import shutil
 import sys
 import traceback
 
+import custom_gradients
 import numpy as np
 import saving_cases as cases
 import tensorflow as tf
@@ -80,8 +81,37 @@ def write_gradients():
     return [y.numpy(), tape.gradient(y, x).numpy()]
 
 
+def gradients(name):
+    """Through tracefn's model, and through TensorFlow's copy of that."""
+    loaded = tf.saved_model.load(f"{OURS}/gradients/{name}")
+    found = custom_gradients.derivatives(tf, loaded.f, [loaded.w], second=" in " not in name)
+    if name not in custom_gradients.NOT_SAVED_AGAIN:
+        tf.saved_model.save(loaded, f"{THEIRS}/copies/{name}")
+    return found
+
+
+def convolutions():
+    loaded = tf.saved_model.load(f"{OURS}/convolutions")
+    return [each.numpy() for each in loaded.f(cases.IMAGES)]
+
+
+def one_graph():
+    """Their functions have the same stems, and other meanings."""
+
+    def outputs(name, feed, count):
+        graph_def = v1.GraphDef.FromString(pathlib.Path(f"{OURS}/{name}.pb").read_bytes())
+        names = ["Identity:0"] + [f"Identity_{i}:0" for i in range(1, count)]
+        return tf.import_graph_def(graph_def, {k: tf.constant(x) for k, x in feed.items()}, names)
+
+    with tf.Graph().as_default(), v1.Session() as sess:
+        fetches = []
+        for name in custom_gradients.NAMES:
+            fetches += outputs(f"gradients/{name}", {"x": custom_gradients.X}, 1)
+        return sess.run(fetches + outputs("convolutions", {"images": cases.IMAGES}, 3))
+
+
 def write_graph():
-    """TensorFlow 1's: both kinds of variable, one of them in parts, and an init op."""
+    """TensorFlow 1's: both kinds of variable, one of them in parts, an asset and an init op."""
     with tf.Graph().as_default(), v1.Session() as sess:
         x = v1.placeholder(tf.float32, [None, 3], name="x")
         parts = v1.get_variable(
@@ -97,8 +127,14 @@ def write_graph():
         sess.run([v1.global_variables_initializer(), local.initializer])
         builder = v1.saved_model.Builder(f"{THEIRS}/graph")
         signature = v1.saved_model.predict_signature_def({"in": x}, {"out": y})
+        words = pathlib.Path(THEIRS, "words.txt")
+        words.write_text("a b")
         builder.add_meta_graph_and_variables(
-            sess, ["serve"], {"serving_default": signature}, main_op=local.initializer
+            sess,
+            ["serve"],
+            {"serving_default": signature},
+            assets_collection=[tf.constant(str(words))],
+            main_op=local.initializer,
         )
         builder.add_meta_graph(["train"])
         builder.save()
@@ -133,6 +169,8 @@ def attempt(task, *args):
 
 TASKS = objects, signatures, write_model, session, write_gradients, write_graph, write_shards
 results = {task.__name__: attempt(task) for task in TASKS}
+results |= {task.__name__: attempt(task) for task in (convolutions, one_graph)}
+results |= {name: attempt(gradients, name) for name in custom_gradients.NAMES}
 results |= {name: attempt(resume, name) for name in ("SGD", "Adam")}
 with open(f"{sys.argv[1]}/results.pickle", "wb") as file:
     pickle.dump(results, file)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import tracefn as tf
+from tests.interop import custom_gradients
 from tests.interop import saving_cases as cases
 from tests.interop.agreement import assert_same
 from tests.interop.peer import run_peer
@@ -20,6 +21,13 @@ def folder(tmp_path_factory):
 def peer(folder):
     """What each of TensorFlow's tasks found, by its name."""
     cases.save_model(tf, cases.model(tf), folder / "ours/model")
+    tf.saved_model.save(cases.convolutions(tf), folder / "ours/convolutions")
+    concrete = cases.convolutions(tf).f.get_concrete_function()
+    tf.export_graph_def(concrete, folder / "ours/convolutions.pb")
+    for name in custom_gradients.NAMES:
+        root = custom_gradients.model(tf, name)
+        tf.saved_model.save(root, folder / "ours/gradients" / name)
+        tf.export_graph_def(root.f.get_concrete_function(), folder / f"ours/gradients/{name}.pb")
     for name in ("SGD", "Adam"):
         checkpoint, step = cases.training(tf, tf.optimizers, name)
         step(), step()
@@ -73,6 +81,26 @@ def test_we_load_custom_gradients(peer, folder):
     assert_same([y, tape.gradient(y, x)], expected)
 
 
+@pytest.mark.parametrize("name", custom_gradients.NAMES)
+def test_tensorflow_uses_our_custom_gradient_and_saves_it_again(peer, folder, name):
+    root = custom_gradients.model(tf, name)
+    expected = custom_gradients.derivatives(tf, root.f, [root.w])
+    found = peer(name)
+    assert_same(found, expected[: len(found)])
+    if name not in custom_gradients.NOT_SAVED_AGAIN:
+        copy = tf.saved_model.load(folder / "theirs/copies" / name)
+        assert_same(custom_gradients.derivatives(tf, copy.f, [copy.w]), expected)
+
+
+def test_tensorflow_runs_grouped_and_dilated_convolutions(peer):
+    assert_same(peer("convolutions"), cases.convolutions(tf).f(cases.IMAGES))
+
+
+def test_tensorflow_imports_many_of_our_graphs_into_one(peer):
+    expected = [custom_gradients.model(tf, n).f(custom_gradients.X) for n in custom_gradients.NAMES]
+    assert_same(peer("one_graph"), expected + cases.convolutions(tf).f(cases.IMAGES))
+
+
 @pytest.mark.parametrize("form", ["graph", "text"])
 def test_we_load_a_graph_of_tensorflow_1(peer, folder, form):
     y, parts = peer("write_graph")
@@ -80,6 +108,8 @@ def test_we_load_a_graph_of_tensorflow_1(peer, folder, form):
     with tf.GradientTape() as tape:
         out = loaded.signatures["serving_default"](**{"in": cases.X})["out"]
     assert_same([out], [y])
+    [asset] = loaded.asset_paths
+    assert asset.asset_path.numpy().endswith(f"{form}/assets/words.txt".encode())
     gradients = tape.gradient(out, loaded.trainable_variables)
     assert [each.shape for each in gradients] == [(3, 67), (3, 67), (3, 66), ()]
     assert gradients[3] == y.size

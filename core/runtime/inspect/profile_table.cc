@@ -115,6 +115,7 @@ class Table {
   // Without its folder, unless another file has the same name.
   std::string Place(SourceLine source) const {
     if (source.file == nullptr) return "(no line)";
+    if (source.line == 0) return Printable(source.file);
     const std::string_view name = BaseName(source.file);
     return absl::StrCat(
         Printable(paths_.at(name).size() > 1 ? source.file : name), ":",

@@ -9,14 +9,14 @@
 #include <string>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
+#include "core/runtime/device.h"
+#include "core/serialize/export/workarounds.h"
+#include "core/serialize/export/writer.h"
 #include "core/serialize/wire/attr_proto.h"
-#include "core/serialize/wire/message.h"
 #include "core/serialize/wire/node_writer.h"
 #include "core/serialize/wire/tensor_proto.h"
-#include "core/tensor/elements.h"
+#include "google/protobuf/arena.h"
 
 namespace tfn {
 namespace {
@@ -24,14 +24,13 @@ namespace {
 struct ControlOp {
   std::string_view stateful;
   std::string_view stateless;
-  // Without `output_shapes`, TensorFlow takes a loop to keep its shapes.
-  bool has_output_shapes;
+  bool is_call = false;
 };
 constexpr ControlOp kControlOps[] = {
-    {"If", "StatelessIf", true},
-    {"Case", "StatelessCase", true},
-    {"While", "StatelessWhile", true},
-    {"StatefulPartitionedCall", "PartitionedCall", false},
+    {"If", "StatelessIf"},
+    {"Case", "StatelessCase"},
+    {"While", "StatelessWhile"},
+    {"StatefulPartitionedCall", "PartitionedCall", true},
 };
 
 const ControlOp* FindControlOp(std::string_view name) {
@@ -48,19 +47,6 @@ std::vector<std::string> Numbered(std::string_view stem, size_t count) {
     names.push_back(i == 0 ? std::string(stem) : absl::StrCat(stem, "_", i));
   }
   return names;
-}
-
-// For each node, whether the outputs or the writes need it.
-std::vector<bool> LiveNodes(const Graph& graph) {
-  std::vector<bool> live(graph.nodes().size());
-  for (Edge output : graph.outputs()) live[output.node] = true;
-  for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend();
-       ++node) {
-    if (node->effect == Effect::kWrites) live[node->id] = true;
-    if (!live[node->id]) continue;
-    for (Edge input : node->inputs) live[input.node] = true;
-  }
-  return live;
 }
 
 absl::Status RefuseHostCalls(const Graph& graph) {
@@ -80,75 +66,34 @@ absl::Status RefuseHostCalls(const Graph& graph) {
                             "`.");
 }
 
-// Given unknown sizes, TensorFlow's shape rules for the ops on diagonals refuse
-// all but the main one of a square. They give up if they cannot see `k`. This
-// is the input to hide from them, if any.
-std::optional<size_t> InputToHide(const Graph& graph, const Node& node) {
-  const OpDef& op = *node.op;
-  if (!op.name.starts_with("Matrix") || !op.name.ends_with("V3")) return {};
-  std::optional<size_t> k;
-  bool has_sizes = true;
-  bool is_main = true;
-  for (size_t i = 0; i < node.inputs.size(); ++i) {
-    const ValueInfo& input = graph.info(node.inputs[i]);
-    has_sizes &= input.shape.is_known();
-    if (op.inputs[i].dtype != DType::kInt32) continue;
-    const bool is_k = op.inputs[i].name == "k";
-    if (is_k) k = i;
-    is_main &= input.constant && input.constant.num_elements() == 1 &&
-               IntAt(input.constant, 0) == (is_k ? 0 : kUnknown);
-  }
-  return has_sizes || is_main ? std::nullopt : k;
-}
-
 absl::Status SymbolicCaptureError(const Value& value) {
   return FailedPrecondition("it uses a symbolic tensor of another trace (",
                             value.node().origin.ToString(),
                             "). Pass that as an argument.");
 }
 
-class Writer {
- public:
-  Writer(bool freeze, wire::GraphDef& out) : freeze_(freeze), out_(out) {
-    out_.mutable_versions()->set_producer(kGraphVersion);
+absl::Status CannotSave(const ConcreteFunction& function,
+                        const absl::Status& status) {
+  return Prefixed(absl::StrCat("cannot save `", function.name(), "`"), status);
+}
+
+}  // namespace
+
+std::vector<bool> Writer::LiveNodes(const Graph& graph) {
+  std::vector<bool> live(graph.nodes().size());
+  for (Edge output : graph.outputs()) live[output.node] = true;
+  for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend();
+       ++node) {
+    if (node->effect == Effect::kWrites) live[node->id] = true;
+    if (!live[node->id]) continue;
+    for (Edge input : node->inputs) live[input.node] = true;
   }
+  return live;
+}
 
-  absl::Status WriteMain(const ConcreteFunction& function);
-  absl::StatusOr<std::string> WriteEntryPoint(const ConcreteFunction& function);
-
- private:
-  // A graph on its way to being a list of nodes.
-  struct Body {
-    const Graph& graph;
-    NodeList& nodes;
-    const bool is_function;
-    const bool frozen;
-    std::vector<std::string> names;
-    const std::vector<bool> live = LiveNodes(graph);
-    // Each node with an effect waits for the one before it.
-    std::string last_effect;
-
-    std::string Mention(Edge edge) const;
-  };
-
-  struct Written {
-    std::string name;
-    bool is_stateful = false;
-  };
-
-  TensorSpec SpecInFile(const TensorSpec& spec) const;
-  absl::Status WriteNode(const Node& node, Body& body);
-  absl::Status WriteNodes(Body& body);
-  absl::StatusOr<Written> WriteFunction(const Graph& graph);
-  // Of the `captures`, which are the graph's last inputs, the lists are made
-  // inside the function.
-  absl::StatusOr<Written> WriteNewFunction(const Graph& graph,
-                                           ValueSpan captures);
-
-  const bool freeze_;
-  wire::GraphDef& out_;
-  absl::flat_hash_map<const Graph*, Written> functions_;
-};
+std::vector<std::string> Writer::ArgumentNames(size_t count) {
+  return Numbered("arg", count);
+}
 
 std::string Writer::Body::Mention(Edge edge) const {
   const std::string& name = names[edge.node];
@@ -168,6 +113,21 @@ std::string Writer::Body::Mention(Edge edge) const {
                       edge.index);
 }
 
+Writer::Variables Writer::Body::VariablesFor(const Graph& nested,
+                                             const Node& node,
+                                             size_t count) const {
+  // TensorFlow's gradient of a branch or a loop cannot use a variable other
+  // than through a tensor.
+  const ControlOp* const control = FindControlOp(node.op->name);
+  if (variables.empty() || (control != nullptr && !control->is_call)) return {};
+  Variables passed(nested.inputs().size() - count);
+  for (const Edge input : absl::MakeConstSpan(node.inputs).last(count)) {
+    const auto found = variables.find(input);
+    passed.push_back(found == variables.end() ? Tensor() : found->second);
+  }
+  return passed;
+}
+
 TensorSpec Writer::SpecInFile(const TensorSpec& spec) const {
   if (freeze_ && spec.dtype == DType::kResource) {
     return {spec.inner, spec.shape};
@@ -175,7 +135,7 @@ TensorSpec Writer::SpecInFile(const TensorSpec& spec) const {
   return {spec.dtype, spec.is_handle() ? PartialShape::Scalar() : spec.shape};
 }
 
-absl::Status Writer::WriteNode(const Node& node, Body& body) {
+absl::Status Writer::WriteNode(const Node& node, Body& body, NamedAttrs more) {
   const OpDef& op = *node.op;
   std::vector<std::string> inputs;
   std::vector<DType> input_dtypes;
@@ -208,22 +168,21 @@ absl::Status Writer::WriteNode(const Node& node, Body& body) {
             {{"dtype", input_dtypes[*i]}, {"shape", PartialShape()}});
     inputs[*i] = body.is_function ? hidden + ":output:0" : hidden;
   }
-  wire::NodeDef& def = AddNode(body.nodes, name, op.name, inputs);
+  wire::NodeDef& def = AddNode(body.nodes, name, op.name, inputs, more);
+  if (form_ == Form::kLoneFunction && node.device != nullptr)
+    def.set_device(node.device->name());
   AttrEntries& attrs = *def.mutable_attr();
   bool is_stateful = op.effect != Effect::kNone;
   for (size_t i = 0; i < node.attrs.size(); ++i) {
     const AttrValue& attr = node.attrs[i];
-    if (attr.kind() == AttrKind::kCustomRule) {
-      // Readers then refuse the gradient, and do not give that of the ops.
-      if (!freeze_ && attr.as<CustomRulePtr>() != nullptr) {
-        SetAttr(attrs, "_gradient_op_type").set_s("CustomGradient-unsaved");
-      }
-      continue;
-    }
+    if (attr.kind() == AttrKind::kCustomRule) continue;
     wire::AttrValue& proto = SetAttr(attrs, op.attrs[i].name);
     if (attr.kind() <= AttrKind::kTensor) EncodeAttr(attr, proto);
     for (const GraphPtr& nested : attr.graphs()) {
-      TFN_ASSIGN_OR_RETURN(const Written function, WriteFunction(*nested));
+      TFN_ASSIGN_OR_RETURN(
+          const Written function,
+          WriteFunction(*nested, body.VariablesFor(*nested, node,
+                                                   nested->inputs().size())));
       is_stateful |= function.is_stateful;
       (attr.kind() == AttrKind::kGraph ? proto.mutable_func()
                                        : proto.mutable_list()->add_func())
@@ -235,12 +194,12 @@ absl::Status Writer::WriteNode(const Node& node, Body& body) {
 
   if (const ControlOp* const control = FindControlOp(op.name)) {
     def.set_op(is_stateful ? control->stateful : control->stateless);
-    // TensorFlow loads a SavedModel's functions one by one, and so cannot work
-    // out what a call gives.
-    if (control->has_output_shapes || !freeze_) {
+    // Without these, TensorFlow takes a loop to keep its shapes. And it loads a
+    // SavedModel's functions one by one, and so cannot work out what a call
+    // gives.
+    if (!control->is_call || !freeze_) {
       auto& shapes =
-          *SetAttr(attrs, control->has_output_shapes ? "output_shapes"
-                                                     : "_output_shapes")
+          *SetAttr(attrs, control->is_call ? "_output_shapes" : "output_shapes")
                .mutable_list();
       for (const ValueInfo& output : node.outputs) {
         EncodeShape(SpecInFile(output).shape, *shapes.add_shape());
@@ -254,47 +213,82 @@ absl::Status Writer::WriteNode(const Node& node, Body& body) {
   return absl::OkStatus();
 }
 
+absl::Status Writer::WriteWrapped(const Node& node, Wrapper wrapper,
+                                  Body& body) {
+  Node call = node;
+  call.op = FindOp("PartitionedCall");
+  call.attrs = {wrapper.graph};
+  call.outputs.resize(wrapper.graph->outputs().size());
+  const Graph* const graph = wrapper.graph.get();
+  const Wrapper& kept = wrappers_[graph] = std::move(wrapper);
+  return WriteNode(call, body, kept.function_attrs);
+}
+
 absl::Status Writer::WriteNodes(Body& body) {
+  const auto found = wrappers_.find(&body.graph);
+  const Wrapper* const wrapper =
+      found == wrappers_.end() ? nullptr : &found->second;
+  const bool is_for_tensorflow =
+      form_ == Form::kFrozen || form_ == Form::kSavedModel;
   for (const Node& node : body.graph.nodes()) {
     if (!body.live[node.id] || node.op->name == "Placeholder") continue;
-    TFN_RETURN_IF_ERROR(WriteNode(node, body));
+    if (wrapper != nullptr && &node == &body.graph.nodes().back()) {
+      TFN_RETURN_IF_ERROR(WriteNode(node, body, wrapper->node_attrs));
+    } else if (RuleOf(node) != nullptr) {
+      TFN_RETURN_IF_ERROR(WriteWithRule(node, body));
+    } else if (is_for_tensorflow && NeedsXla(body.graph, node)) {
+      TFN_ASSIGN_OR_RETURN(GraphPtr graph, GraphOfNode(body.graph, node));
+      TFN_RETURN_IF_ERROR(WriteWrapped(
+          node, {std::move(graph), {{"_XlaMustCompile", true}}}, body));
+    } else {
+      TFN_RETURN_IF_ERROR(WriteNode(node, body));
+    }
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<Writer::Written> Writer::WriteFunction(const Graph& graph) {
-  if (const auto found = functions_.find(&graph); found != functions_.end()) {
+absl::StatusOr<Writer::Written> Writer::WriteFunction(
+    const Graph& graph, const Variables& variables) {
+  std::pair<const Graph*, std::vector<const void*>> key = {&graph, {}};
+  for (const Tensor& variable : variables)
+    key.second.push_back(variable ? variable.identity() : nullptr);
+  if (const auto found = functions_.find(key); found != functions_.end()) {
     return found->second;
   }
-  TFN_ASSIGN_OR_RETURN(const Written written, WriteNewFunction(graph, {}));
-  return functions_[&graph] = written;
+  TFN_ASSIGN_OR_RETURN(const Written written,
+                       WriteNewFunction(graph, variables));
+  return functions_[std::move(key)] = written;
 }
 
 absl::StatusOr<std::string> Writer::WriteEntryPoint(
     const ConcreteFunction& function) {
   TFN_RETURN_IF_ERROR(RefuseHostCalls(function.graph()));
   const Values& captures = function.closure().captures;
+  Variables variables(function.num_arguments());
   for (const Value& capture : captures) {
     if (!capture.is_eager()) return SymbolicCaptureError(capture);
+    const bool is_variable = capture.dtype() == DType::kResource;
+    variables.push_back(is_variable ? capture.tensor() : Tensor());
   }
+  if (form_ != Form::kSavedModel) variables.clear();
   TFN_ASSIGN_OR_RETURN(
       Written written,
       std::ranges::count(captures, DType::kVariant, &Value::dtype) == 0
-          ? WriteFunction(function.graph())
-          : WriteNewFunction(function.graph(), captures));
+          ? WriteFunction(function.graph(), variables)
+          : WriteNewFunction(function.graph(), variables, captures));
   return std::move(written.name);
 }
 
-absl::StatusOr<Writer::Written> Writer::WriteNewFunction(const Graph& graph,
-                                                         ValueSpan captures) {
-  wire::FunctionDefLibrary& library = *out_.mutable_library();
-  std::string name =
-      absl::StrCat("__inference_", graph.name(), "_", library.function_size());
-  std::ranges::replace_if(
-      name, [](char c) { return !absl::ascii_isalnum(c); }, '_');
-  wire::FunctionDef& def = *library.add_function();
+absl::StatusOr<Writer::Written> Writer::WriteNewFunction(
+    const Graph& graph, const Variables& variables, ValueSpan captures) {
+  // It joins the library when it is whole, after the functions that it calls.
+  wire::FunctionDef& def =
+      *google::protobuf::Arena::Create<wire::FunctionDef>(out_.GetArena());
   wire::OpDef& signature = *def.mutable_signature();
-  signature.set_name(name);
+  if (const auto wrapper = wrappers_.find(&graph); wrapper != wrappers_.end()) {
+    for (const auto& [name, value] : wrapper->second.function_attrs)
+      EncodeAttr(value, SetAttr(*def.mutable_attr(), name));
+  }
   if (!graph.implements().empty()) {
     SetAttr(*def.mutable_attr(), "_implements").set_s(graph.implements());
   }
@@ -310,7 +304,7 @@ absl::StatusOr<Writer::Written> Writer::WriteNewFunction(const Graph& graph,
       EncodeShape(spec.shape, *held.mutable_shape());
     }
   };
-  const std::vector<std::string> args = Numbered("arg", graph.inputs().size());
+  const std::vector<std::string> args = ArgumentNames(graph.inputs().size());
   Body body{graph, *def.mutable_node_def(), /*is_function=*/true, freeze_,
             UniqueNodeNames(graph, args)};
   wire::AttrValue::ListValue shapes;
@@ -324,6 +318,8 @@ absl::StatusOr<Writer::Written> Writer::WriteNewFunction(const Graph& graph,
       continue;
     }
     body.names[input.node] = args[i];
+    if (!variables.empty() && variables[i])
+      body.variables[input] = variables[i];
     declare(*signature.add_input_arg(), args[i], input);
     EncodeShape(SpecInFile(graph.info(input)).shape, *shapes.add_shape());
   }
@@ -346,7 +342,11 @@ absl::StatusOr<Writer::Written> Writer::WriteNewFunction(const Graph& graph,
     entry.set_key("effects");
     entry.set_value(body.last_effect);
   }
-  return Written{name, signature.is_stateful()};
+  const Written written = {names_.For(graph.name(), def),
+                           signature.is_stateful()};
+  signature.set_name(written.name);
+  out_.mutable_library()->mutable_function()->AddAllocated(&def);
+  return written;
 }
 
 absl::Status Writer::WriteMain(const ConcreteFunction& function) {
@@ -388,26 +388,32 @@ absl::Status Writer::WriteMain(const ConcreteFunction& function) {
   return absl::OkStatus();
 }
 
-}  // namespace
+absl::Status WriteLoneFunction(const ConcreteFunction& function,
+                               wire::GraphDef& out) {
+  TFN_RETURN_IF_ERROR(CannotSave(
+      function,
+      Writer(Form::kLoneFunction, out).WriteEntryPoint(function).status()));
+  auto& library = *out.mutable_library()->mutable_function();
+  library.SwapElements(0, library.size() - 1);
+  return absl::OkStatus();
+}
 
-absl::StatusOr<std::vector<std::string>> WriteFunctions(
+absl::StatusOr<WrittenFunctions> WriteFunctions(
     absl::Span<const ConcreteFunctionPtr> functions, wire::GraphDef& out) {
-  Writer writer(/*freeze=*/false, out);
+  Writer writer(Form::kSavedModel, out);
   std::vector<std::string> names;
   for (const ConcreteFunctionPtr& function : functions) {
     absl::StatusOr<std::string> name = writer.WriteEntryPoint(*function);
-    if (!name.ok()) {
-      return Prefixed(absl::StrCat("cannot save `", function->name(), "`"),
-                      name.status());
-    }
+    TFN_RETURN_IF_ERROR(CannotSave(*function, name.status()));
     names.push_back(*std::move(name));
   }
-  return names;
+  return WrittenFunctions{std::move(names), writer.TakeGradients()};
 }
 
 absl::Status WriteGraphDef(const ConcreteFunction& function, bool freeze,
                            wire::GraphDef& out) {
-  absl::Status status = Writer(freeze, out).WriteMain(function);
+  absl::Status status =
+      Writer(freeze ? Form::kFrozen : Form::kListing, out).WriteMain(function);
   if (status.ok()) return status;
   return Prefixed(absl::StrCat("cannot export `", function.name(), "`"),
                   status);

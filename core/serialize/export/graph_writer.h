@@ -1,10 +1,10 @@
-// Turns a function into a GraphDef message.
+// Turns a function into a GraphDef message, which must be on an arena.
 
 #ifndef CORE_SERIALIZE_EXPORT_GRAPH_WRITER_H_
 #define CORE_SERIALIZE_EXPORT_GRAPH_WRITER_H_
 
 #include <string>
-#include <string_view>
+#include <variant>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -18,9 +18,31 @@ namespace tfn {
 absl::Status WriteGraphDef(const ConcreteFunction& function, bool freeze,
                            wire::GraphDef& out);
 
-// Adds them to the library of `out`, and returns their names there. Each takes
-// its arguments, and then its captures other than lists.
-absl::StatusOr<std::vector<std::string>> WriteFunctions(
+// Makes it the first function in the library of `out`, with the devices of its
+// nodes. It takes its arguments, and then its captures other than lists.
+absl::Status WriteLoneFunction(const ConcreteFunction& function,
+                               wire::GraphDef& out);
+
+// What the objects of a SavedModel must say of a custom gradient.
+struct WrittenGradient {
+  // A variable, or else the name of a tensor of the function `scope`.
+  using Bound = std::variant<Tensor, std::string>;
+
+  std::string function;
+  std::string scope;
+  std::vector<TensorSpec> seeds;  // The function takes these, and then `bound`.
+  std::vector<Bound> bound;
+  std::vector<bool> gives;  // For each seed, whether there is a result like it.
+};
+
+struct WrittenFunctions {
+  std::vector<std::string> names;
+  std::vector<WrittenGradient> gradients;
+};
+
+// Adds the functions of a SavedModel to the library of `out`. Each takes what
+// a lone one does.
+absl::StatusOr<WrittenFunctions> WriteFunctions(
     absl::Span<const ConcreteFunctionPtr> functions, wire::GraphDef& out);
 
 }  // namespace tfn

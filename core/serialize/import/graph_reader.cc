@@ -38,16 +38,15 @@ absl::Status ParseGraphDefMessage(std::string_view bytes,
 }
 
 absl::StatusOr<LoadedGraph> ReadGraphDef(const wire::GraphDef& def,
-                                         std::string name,
+                                         const std::string& name,
                                          const LoadOptions& options) {
   if (def.node().empty()) return InvalidArgument("it has no nodes");
   TFN_ASSIGN_OR_RETURN(const std::unique_ptr<Importer> importer,
                        Importer::New(def, options.limits));
   TFN_ASSIGN_OR_RETURN(const Importer::Endpoints ends,
                        importer->FindEndpoints(options));
-  TFN_ASSIGN_OR_RETURN(
-      LoadedGraph loaded,
-      importer->Prune(std::move(name), ends.inputs, ends.outputs));
+  TFN_ASSIGN_OR_RETURN(LoadedGraph loaded,
+                       importer->Prune(name, ends.inputs, ends.outputs));
   TFN_RETURN_IF_ERROR(CheckVariables(*loaded.function));
   return loaded;
 }

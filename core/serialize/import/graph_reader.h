@@ -19,7 +19,7 @@ absl::Status ParseGraphDefMessage(std::string_view bytes,
 
 // See ParseGraphDef. The function is called `name`.
 absl::StatusOr<LoadedGraph> ReadGraphDef(const wire::GraphDef& def,
-                                         std::string name,
+                                         const std::string& name,
                                          const LoadOptions& options);
 
 }  // namespace tfn

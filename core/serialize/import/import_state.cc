@@ -57,7 +57,30 @@ ImportState::ImportState(const wire::GraphDef& def, NodeIndex index,
       index(std::move(index)),
       limits(limits),
       library(def.library(), this->limits),
-      allowance_(this->limits.max_expanded_bytes) {}
+      allowance_(this->limits.max_expanded_bytes) {
+  BindGradientsWithRoles();
+}
+
+void ImportState::BindGradientsWithRoles() {
+  absl::flat_hash_map<std::string_view, std::string_view> functions;
+  for (const auto& each : def.library().registered_gradients())
+    functions[each.registered_op_type()] = each.gradient_func();
+  if (functions.empty()) return;
+  const auto bind = [&](const NodeDefs& nodes) {
+    for (const wire::NodeDef& node : nodes) {
+      if (node.op() != "IdentityN") continue;
+      const auto* const type = FindAttr(node.attr(), kGradientTypeAttr);
+      const auto* const roles = FindAttr(node.attr(), kInputRolesAttr);
+      if (type == nullptr || roles == nullptr) continue;
+      if (const auto found = functions.find(type->s());
+          found != functions.end())
+        gradients[&node] = FileGradient::WithRoles(found->second, roles->s());
+    }
+  };
+  bind(def.node());
+  for (const wire::FunctionDef& function : def.library().function())
+    bind(function.node_def());
+}
 
 absl::StatusOr<AttrValue> ImportState::Decode(const wire::AttrValue& proto,
                                               AttrKind kind) {

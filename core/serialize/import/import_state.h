@@ -37,11 +37,14 @@ struct ImportState {
   const NodeIndex index;
   const LoadLimits limits;
   Library library;
-  // Not changed once a function has been built.
+  // These are not changed once a function has been built.
+  bool keeps_devices = false;
   absl::flat_hash_map<const wire::NodeDef*, absl::StatusOr<FileGradient>>
       gradients;
 
  private:
+  void BindGradientsWithRoles();
+
   Mutex mutex_;
   int64_t allowance_;
   absl::flat_hash_map<const wire::AttrValue*, AttrValue> tensors_;

@@ -88,6 +88,8 @@ void Importer::BindGradient(const wire::NodeDef& node,
   state_->gradients[&node] = std::move(gradient);
 }
 
+void Importer::KeepDevices() { state_->keeps_devices = true; }
+
 absl::StatusOr<Importer::Endpoints> Importer::FindEndpoints(
     const LoadOptions& options) const {
   const NodeIndex& index = state_->index;
@@ -122,7 +124,7 @@ absl::StatusOr<TensorSpec> Importer::SpecOfInput(
 }
 
 absl::StatusOr<LoadedGraph> Importer::Prune(
-    std::string name, absl::Span<const std::string> input_names,
+    const std::string& name, absl::Span<const std::string> input_names,
     absl::Span<const std::string> output_names,
     absl::Span<const TensorSpec> given_specs) {
   const NodeIndex& index = state_->index;
@@ -144,9 +146,9 @@ absl::StatusOr<LoadedGraph> Importer::Prune(
   for (size_t i = specs.size(); i < inputs.size(); ++i) {
     TFN_ASSIGN_OR_RETURN(specs.emplace_back(), SpecOfInput(input_names[i]));
   }
-  TFN_ASSIGN_OR_RETURN(loaded.function,
-                       TracePlan(std::move(name), plan, inputs, specs,
-                                 Replayer(*state_, weight)));
+  TFN_ASSIGN_OR_RETURN(
+      loaded.function,
+      TracePlan(name, plan, inputs, specs, Replayer(*state_, weight, name)));
   return loaded;
 }
 
@@ -158,7 +160,7 @@ absl::StatusOr<Values> Importer::Call(std::string_view function,
                                       ValueSpan arguments) {
   TFN_RETURN_IF_ERROR(StatusOf(arguments));
   TFN_ASSIGN_OR_RETURN(const int64_t weight, state_->library.Admit(function));
-  return Replayer(*state_, weight)
+  return Replayer(*state_, weight, Trace::Current()->graph()->name())
       .Inline(*state_->library.Find(function), arguments);
 }
 

@@ -34,17 +34,20 @@ class Importer {
   // anything is built.
   void BindGradient(const wire::NodeDef& node,
                     absl::StatusOr<FileGradient> gradient);
+  // Has nodes run on the devices that they name, where this process has those.
+  // Likewise only before anything is built.
+  void KeepDevices();
 
   // A function from some tensors of the graph to others. An output may also be
   // "^node", which runs the node and gives no result. The function captures the
   // variables that it uses. `specs`, if given, has one for each input.
-  absl::StatusOr<LoadedGraph> Prune(std::string name,
+  absl::StatusOr<LoadedGraph> Prune(const std::string& name,
                                     absl::Span<const std::string> inputs,
                                     absl::Span<const std::string> outputs,
                                     absl::Span<const TensorSpec> specs = {});
 
-  // Applies the ops of a function of the library. A resource argument is a
-  // variable's handle.
+  // Adds the ops of a function of the library to the current trace. A resource
+  // argument is a variable's handle.
   absl::StatusOr<Values> Call(std::string_view function, ValueSpan arguments);
 
   // What Call would refuse the function for, without building anything.

@@ -45,8 +45,10 @@ bool HaveSameNodes(const wire::FunctionDef& a, const wire::FunctionDef& b) {
     function.DiscardUnknownFields();
     sort(*function.mutable_ret());
     sort(*function.mutable_control_ret());
-    for (wire::NodeDef& node : *function.mutable_node_def())
+    for (wire::NodeDef& node : *function.mutable_node_def()) {
+      node.clear_device();
       sort(*node.mutable_attr());
+    }
     return function.SerializeAsString();
   };
   return canonical(a) == canonical(b);

@@ -1,6 +1,7 @@
 #include "core/serialize/import/replay.h"
 
 #include <algorithm>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,7 @@
 #include "core/ops/effects.h"
 #include "core/ops/list.h"
 #include "core/ops/math.h"
+#include "core/runtime/devices.h"
 #include "core/serialize/file_ops/file_ops.h"
 #include "core/serialize/wire/attr_proto.h"
 #include "core/serialize/wire/tensor_proto.h"
@@ -68,8 +70,7 @@ absl::StatusOr<Values> OpenOptional(const wire::NodeDef& node,
 // names the gradients of calls, which are the usual ones.
 bool HasOwnGradient(const wire::NodeDef& node) {
   if (node.op() == "PreventGradient") return true;
-  const wire::AttrValue* const rule =
-      FindAttr(node.attr(), "_gradient_op_type");
+  const wire::AttrValue* const rule = FindAttr(node.attr(), kGradientTypeAttr);
   return rule != nullptr && rule->s() != node.op() &&
          !rule->s().starts_with("PartitionedCall");
 }
@@ -105,6 +106,13 @@ Value AsDeclared(const Value& value, std::optional<int> declared) {
                             *declared != wire::DT_RESOURCE &&
                             *declared != wire::DT_INVALID;
   return is_reference ? ReadVariable(value) : value;
+}
+
+const Device* Replayer::DeviceOf(const wire::NodeDef& node) {
+  if (!state_.keeps_devices || node.device().empty()) return nullptr;
+  const auto [known, is_new] = devices_.try_emplace(node.device());
+  if (is_new) known->second = FindDevice(node.device()).value_or(nullptr);
+  return known->second;
 }
 
 absl::StatusOr<Value> Replayer::Pick(const Plan::Step& step, ValueSpan outputs,
@@ -156,6 +164,8 @@ absl::StatusOr<Values> Replayer::RunNode(const Plan::Step& step,
                                          Values inputs) {
   TFN_RETURN_IF_ERROR(Spend(step.weight));
   const wire::NodeDef& node = *step.node;
+  std::optional<DeviceScope> scope;
+  if (const Device* const device = DeviceOf(node)) scope.emplace(device);
   const OpDef* const op = FindFileOp(node.op());
   if (op == nullptr) return Call(node, *state_.library.Find(node.op()), inputs);
   if (IsVariableOp(node.op())) {
@@ -186,8 +196,7 @@ absl::StatusOr<Values> Replayer::RunNode(const Plan::Step& step,
 absl::StatusOr<Values> Replayer::WithoutGradient(const wire::NodeDef& node,
                                                  Values outputs) {
   if (Trace::Current() == nullptr) return outputs;
-  return RunWithGradient(node, Unimplemented("the file does not hold it"),
-                         outputs);
+  return RunWithGradient(node, UnsavedGradientError(), outputs);
 }
 
 absl::StatusOr<Values> Replayer::Dispatch(const wire::NodeDef& node,

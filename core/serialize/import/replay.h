@@ -13,8 +13,10 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "core/serialize/import/import_state.h"
+#include "core/serialize/import/loaded_source.h"
 #include "core/trace/control_flow.h"
 #include "core/trace/trace.h"
 
@@ -23,9 +25,10 @@ namespace tfn {
 // Adds what the file's library has admitted to the current trace.
 class Replayer {
  public:
-  // `weight` is what Library::Admit gave.
-  Replayer(ImportState& state, int64_t weight)
-      : state_(state), weight_(weight) {}
+  // `weight` is what Library::Admit gave. Errors of the nodes will tell that
+  // they are in `function`.
+  Replayer(ImportState& state, int64_t weight, std::string_view function)
+      : state_(state), source_(SourceOfLoaded(function)), weight_(weight) {}
 
   absl::StatusOr<Values> Run(const Plan& plan, ValueSpan arguments);
   absl::StatusOr<Values> Inline(const Library::Function& function,
@@ -59,12 +62,18 @@ class Replayer {
   absl::StatusOr<Values> RunWithGradient(
       const wire::NodeDef& node, const absl::StatusOr<FileGradient>& gradient,
       ValueSpan inputs);
+  // A gradient or null for each target of the node with these `inputs`.
+  absl::StatusOr<Values> InlineGradient(const FileGradient& gradient,
+                                        ValueSpan seeds, ValueSpan inputs);
+  // Null unless the node's device counts, and this process has it.
+  const Device* DeviceOf(const wire::NodeDef& node);
 
-  bool in_gradient_ = false;
   ImportState& state_;
-  const SourceLine source_ = OriginScope::CurrentSource();
+  const SourceLine source_;
   int64_t weight_;
   int64_t work_ = 0;
+  int gradient_order_ = 0;
+  absl::flat_hash_map<std::string_view, const Device*> devices_;
 };
 
 // While, for a body that may not fit the shapes that its state starts with: a

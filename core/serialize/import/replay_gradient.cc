@@ -1,62 +1,95 @@
+// Replays the nodes whose gradient is not that of their ops.
+
 #include <algorithm>
 #include <functional>
 
 #include "absl/cleanup/cleanup.h"
 #include "core/autodiff/custom_gradient.h"
+#include "core/ops/array.h"
 #include "core/serialize/import/replay.h"
 #include "core/serialize/wire/attr_proto.h"
 
 namespace tfn {
+namespace {
+
+absl::Status CheckInputs(const FileGradient& gradient, ValueSpan inputs) {
+  const size_t added =
+      std::ranges::count_if(gradient.bound, std::logical_not());
+  if (gradient.gives.size() + added == inputs.size()) return absl::OkStatus();
+  return InvalidArgument("it is for another number of tensors");
+}
+
+// For the gradient of a target's own output, which nothing uses.
+Value UnusedSeed(const Value& target) {
+  return target.dtype() == DType::kResource ? Zeros(Dims(), target.spec().inner)
+                                            : target;
+}
+
+}  // namespace
+
+absl::StatusOr<Values> Replayer::InlineGradient(const FileGradient& gradient,
+                                                ValueSpan seeds,
+                                                ValueSpan inputs) {
+  if (gradient_order_ == kMostGradientOrders) {
+    return Unimplemented("it is inside ", kMostGradientOrders, " others");
+  }
+  ++gradient_order_;
+  const absl::Cleanup leave = [this] { --gradient_order_; };
+  TFN_ASSIGN_OR_RETURN(const int64_t weight,
+                       state_.library.Admit(gradient.function));
+  weight_ += weight;
+  Values arguments(seeds.begin(), seeds.end());
+  size_t next = seeds.size();
+  while (next < gradient.gives.size())
+    arguments.push_back(UnusedSeed(inputs[next++]));
+  for (const Tensor& bound : gradient.bound)
+    arguments.push_back(bound ? Value(bound) : inputs[next++]);
+  TFN_ASSIGN_OR_RETURN(
+      const Values some,
+      Inline(*state_.library.Find(gradient.function), arguments));
+  if (std::ranges::count(gradient.gives, true) != std::ssize(some)) {
+    return InvalidArgument(
+        "it gives another number of tensors than it declares");
+  }
+  Values all;
+  auto given = some.begin();
+  for (size_t i = gradient.results.value_or(0); i < gradient.gives.size(); ++i)
+    all.push_back(gradient.gives[i] ? *given++ : Value());
+  return all;
+}
 
 absl::StatusOr<Values> Replayer::RunWithGradient(
     const wire::NodeDef& node, const absl::StatusOr<FileGradient>& gradient,
     ValueSpan inputs) {
-  const size_t added =
-      gradient.ok() ? std::ranges::count_if(gradient->bound, std::logical_not())
-                    : 0;
-  const ValueSpan own = inputs.first(inputs.size() - added);
-  const auto run = [&](ValueSpan seeds) -> absl::StatusOr<Values> {
-    TFN_RETURN_IF_ERROR(gradient.status());
-    // Or a gradient could hold itself.
-    if (in_gradient_) return Unimplemented("it is inside another one");
-    in_gradient_ = true;
-    const absl::Cleanup leave = [this] { in_gradient_ = false; };
-    TFN_ASSIGN_OR_RETURN(const int64_t weight,
-                         state_.library.Admit(gradient->function));
-    weight_ += weight;
-    Values arguments(seeds.begin(), seeds.end());
-    for (size_t next = own.size(); const Tensor& bound : gradient->bound) {
-      arguments.push_back(bound ? Value(bound) : inputs[next++]);
-    }
-    TFN_ASSIGN_OR_RETURN(
-        const Values some,
-        Inline(*state_.library.Find(gradient->function), arguments));
-    if (std::ranges::count(gradient->gives, true) != std::ssize(some)) {
-      return InvalidArgument(
-          "it gives another number of tensors than it declares");
-    }
-    Values all;
-    for (size_t next = 0; const bool is_given : gradient->gives) {
-      all.push_back(is_given ? some[next++] : Value());
-    }
-    return all;
-  };
-  // In a trace this is called at once, and its error waits for a tape to ask.
-  const auto backward = [&](ValueSpan seeds, ValueSpan) {
-    absl::StatusOr<Values> all = run(seeds);
-    if (all.ok()) return all;
-    return absl::StatusOr<Values>(Prefixed(
-        "cannot use the custom gradient of node " + Quoted(node.name()),
-        all.status()));
-  };
   if (Trace::Current() == nullptr) {
     return FailedPrecondition("a custom gradient can only be read in a trace");
   }
-  return CustomGradient(
-      [&]() -> absl::StatusOr<CustomResult> {
-        return CustomResult{{own.begin(), own.end()}, backward};
-      },
-      own);
+  const absl::Status usable =
+      gradient.ok() ? CheckInputs(*gradient, inputs) : gradient.status();
+  ValueSpan results = inputs;
+  ValueSpan targets = inputs;
+  if (usable.ok()) {
+    const ValueSpan own = inputs.first(gradient->gives.size());
+    results = own.first(gradient->results.value_or(own.size()));
+    targets = own.subspan(gradient->results.value_or(0));
+  }
+  // In a trace this is called at once, and its error waits for a tape to ask.
+  const auto backward = [&](ValueSpan seeds,
+                            ValueSpan) -> absl::StatusOr<Values> {
+    absl::StatusOr<Values> all =
+        usable.ok() ? InlineGradient(*gradient, seeds, inputs) : usable;
+    if (all.ok()) return all;
+    return Prefixed(
+        "cannot use the custom gradient of node " + Quoted(node.name()),
+        all.status());
+  };
+  const auto forward = [&]() -> absl::StatusOr<CustomResult> {
+    return CustomResult{{results.begin(), results.end()}, backward};
+  };
+  TFN_ASSIGN_OR_RETURN(Values outputs, CustomGradient(forward, targets));
+  outputs.insert(outputs.end(), inputs.begin() + std::ssize(results),
+                 inputs.end());
+  return outputs;
 }
 
 }  // namespace tfn

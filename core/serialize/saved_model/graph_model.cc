@@ -6,12 +6,17 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/escaping.h"
+#include "core/ops/array.h"
+#include "core/ops/effects.h"
+#include "core/ops/math.h"
 #include "core/serialize/checkpoint/object_proto.h"
 #include "core/serialize/import/endpoints.h"
 #include "core/serialize/import/import_state.h"
+#include "core/serialize/import/loaded_source.h"
 #include "core/serialize/saved_model/nest_proto.h"
 #include "core/serialize/wire/attr_proto.h"
 #include "core/serialize/wire/tensor_proto.h"
+#include "core/trace/separate_trace.h"
 
 namespace tfn {
 namespace {
@@ -39,6 +44,47 @@ std::vector<std::string> TensorsOf(absl::Span<const Endpoint> ports) {
   std::vector<std::string> names;
   for (const Endpoint& port : ports) names.push_back(port.tensor);
   return names;
+}
+
+// Fails the call unless `a` and `b` are alike, down to where their NaNs are.
+absl::Status AssertAlike(const Value& a, const Value& b,
+                         const std::string& message) {
+  const auto check = [&](const Value& are_equal) {
+    return Assert(ReduceAll(are_equal), {Constant(Tensor::Scalar(message))})
+        .status();
+  };
+  TFN_RETURN_IF_ERROR(check(Apply("Equal", {Rank(a), Rank(b)})));
+  TFN_RETURN_IF_ERROR(check(Apply("Equal", {Shape(a), Shape(b)})));
+  const Value are_nan = Apply(
+      "LogicalAnd", {Apply("NotEqual", {a, a}), Apply("NotEqual", {b, b})});
+  return check(Apply("LogicalOr", {Apply("Equal", {a, b}), are_nan}));
+}
+
+// Old exporters give one tensor several keys. `function` takes it once, as the
+// argument `places[i]` for each of `inputs`. The result takes all the keys.
+absl::StatusOr<ConcreteFunctionPtr> WithAllKeys(
+    const ConcreteFunction& function, absl::Span<const Endpoint> inputs,
+    absl::Span<const size_t> places) {
+  SeparateTrace trace(function.name());
+  const OriginScope origin(SourceOfLoaded(function.name()));
+  Values arguments;
+  std::vector<std::string> keys;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Value value =
+        trace->AddArgument(inputs[i].spec, absl::CHexEscape(inputs[i].key));
+    if (places[i] == arguments.size()) {
+      arguments.push_back(value);
+      keys.push_back(Quoted(inputs[i].key));
+      continue;
+    }
+    TFN_RETURN_IF_ERROR(AssertAlike(
+        arguments[places[i]], value,
+        absl::StrCat("the inputs ", keys[places[i]], " and ",
+                     Quoted(inputs[i].key), " are both the tensor ",
+                     Quoted(inputs[i].tensor), ", so pass them one value")));
+  }
+  TFN_ASSIGN_OR_RETURN(const Values results, function.Call(arguments));
+  return trace.Finish(results);
 }
 
 }  // namespace
@@ -90,7 +136,7 @@ absl::Status GraphModel::ReadAssets() {
                                        source_.meta.asset_file_def().end());
   if (defs.empty()) {
     for (const auto& each :
-         Collection("saved_model_assets").packed_list().value()) {
+         Collection("saved_model_assets").any_list().value()) {
       if (!defs.emplace_back().ParseFromString(each.value())) {
         return InvalidArgument("its list of assets is damaged");
       }
@@ -196,18 +242,30 @@ absl::StatusOr<ConcreteFunctionPtr> GraphModel::Build(int trace) {
                            " is a sparse or composite tensor");
     }
   }
+  std::vector<Endpoint> fed;
+  std::vector<size_t> places;
+  std::map<std::pair<const wire::NodeDef*, int>, size_t> known;
+  for (const Endpoint& port : info.inputs) {
+    const auto [node, index] = Find(port.tensor);
+    places.push_back(
+        node == nullptr
+            ? fed.size()
+            : known.try_emplace({node, index}, fed.size()).first->second);
+    if (places.back() == fed.size()) fed.push_back(port);
+  }
   std::vector<TensorSpec> specs;
-  for (const Endpoint& port : info.inputs) specs.push_back(port.spec);
+  for (const Endpoint& port : fed) specs.push_back(port.spec);
   if (std::ranges::any_of(specs, &TensorSpec::is_handle)) specs.clear();
   TFN_ASSIGN_OR_RETURN(
       LoadedGraph pruned,
-      source_.importer.Prune(graph.traces[trace].name, TensorsOf(info.inputs),
+      source_.importer.Prune(graph.traces[trace].name, TensorsOf(fed),
                              TensorsOf(info.outputs), specs));
   if (pruned.function->num_results() != info.outputs.size() ||
-      specs.size() != info.inputs.size()) {
+      specs.size() != fed.size()) {
     return InvalidArgument("not all of its inputs and outputs are tensors");
   }
-  return std::move(pruned.function);
+  if (fed.size() == info.inputs.size()) return std::move(pruned.function);
+  return WithAllKeys(*pruned.function, info.inputs, places);
 }
 
 absl::StatusOr<std::unique_ptr<ModelContents>> ReadGraphModel(

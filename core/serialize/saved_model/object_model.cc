@@ -300,7 +300,8 @@ absl::Status ObjectModel::ReadSignatures() {
     }
     SignatureInfo& info = signatures.emplace_back(
         SignatureInfo{.name = name, .trace = function.traces[0]});
-    const SavedTrace& trace = graph.traces[info.trace];
+    SavedTrace& trace = graph.traces[info.trace];
+    trace.name = absl::CHexEscape(name);
     const auto add = [&](auto& ports, const std::string& key,
                          const SavedNest& leaf) {
       ports.push_back({.key = key, .spec = leaf.spec});

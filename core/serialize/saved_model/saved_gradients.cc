@@ -6,6 +6,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "core/serialize/import/plan.h"
 #include "core/serialize/wire/attr_proto.h"
+#include "core/serialize/wire/tensor_proto.h"
 
 namespace tfn {
 namespace {
@@ -56,7 +57,7 @@ absl::StatusOr<FileGradient> Binder::Bind(const wire::FunctionDef& function,
                                           wire::NodeDef& node,
                                           std::string_view type) {
   const auto found = by_type_.find(type);
-  if (found == by_type_.end()) return absl::NotFoundError("it was not saved");
+  if (found == by_type_.end()) return UnsavedGradientError();
   const auto& entry = proto_.concrete_functions(found->second);
   const std::vector<const SavedNest*> leaves =
       work_left_ < 0 ? std::vector<const SavedNest*>()
@@ -65,11 +66,16 @@ absl::StatusOr<FileGradient> Binder::Bind(const wire::FunctionDef& function,
   if (work_left_ < 0) return absl::ResourceExhaustedError("there are too many");
 
   FileGradient gradient = {.function = entry.key()};
-  for (const SavedNest* leaf : leaves) {
-    if (leaf->kind == SavedNest::Kind::kUnsupported) {
-      return Unimplemented("it gives ", leaf->text);
+  if (const auto* const roles = FindAttr(node.attr(), kInputRolesAttr)) {
+    TFN_ASSIGN_OR_RETURN(gradient,
+                         FileGradient::WithRoles(entry.key(), roles->s()));
+  } else {
+    for (const SavedNest* leaf : leaves) {
+      if (leaf->kind == SavedNest::Kind::kUnsupported) {
+        return Unimplemented("it gives ", leaf->text);
+      }
+      gradient.gives.push_back(leaf->kind == SavedNest::Kind::kSpec);
     }
-    gradient.gives.push_back(leaf->kind == SavedNest::Kind::kSpec);
   }
   std::vector<std::string_view> more_inputs;
   for (const int bound : entry.value().bound_inputs()) {
@@ -89,14 +95,52 @@ absl::StatusOr<FileGradient> Binder::Bind(const wire::FunctionDef& function,
   return gradient;
 }
 
+// Unlike a function of the user's, this one may take and give lists.
+void EncodeSpec(const TensorSpec& spec, wire::StructuredValue& value) {
+  wire::StructuredValue::Spec& proto = *value.mutable_tensor_spec_value();
+  proto.set_dtype(EncodeDType(spec.dtype));
+  EncodeShape(spec.shape, *proto.mutable_shape());
+}
+
 }  // namespace
+
+void WriteSavedGradient(const WrittenGradient& gradient,
+                        const absl::flat_hash_map<const void*, int>& numbers,
+                        wire::SavedObjectGraph& proto) {
+  wire::SavedObjectGraph::TraceEntry& entry = *proto.add_concrete_functions();
+  entry.set_key(gradient.function);
+  wire::SavedTraceDef& def = *entry.mutable_value();
+  auto& call =
+      *def.mutable_canonicalized_input_signature()->mutable_tuple_value();
+  auto& arguments = *call.add_values()->mutable_tuple_value();
+  call.add_values()->mutable_dict_value();
+  auto& results = *def.mutable_output_signature()->mutable_list_value();
+  for (size_t i = 0; i < gradient.seeds.size(); ++i) {
+    EncodeSpec(gradient.seeds[i], *arguments.add_values());
+    if (gradient.gives[i]) {
+      EncodeSpec(gradient.seeds[i], *results.add_values());
+    } else {
+      results.add_values()->mutable_none_value();
+    }
+  }
+  for (const WrittenGradient::Bound& bound : gradient.bound) {
+    if (const auto* const variable = std::get_if<Tensor>(&bound)) {
+      def.add_bound_inputs(numbers.at(variable->identity()));
+      continue;
+    }
+    def.add_bound_inputs(proto.nodes_size());
+    auto& tensor = *proto.add_nodes()->mutable_captured_tensor();
+    tensor.set_name(std::get<std::string>(bound));
+    tensor.set_concrete_function(gradient.scope);
+  }
+}
 
 void BindSavedGradients(const ModelSource& source, const ObjectGraph& graph) {
   Binder binder(source, graph);
   for (wire::FunctionDef& function : *source.library.mutable_function()) {
     for (wire::NodeDef& node : *function.mutable_node_def()) {
       if (node.op() != "IdentityN") continue;
-      if (const auto* type = FindAttr(node.attr(), "_gradient_op_type")) {
+      if (const auto* type = FindAttr(node.attr(), kGradientTypeAttr)) {
         source.importer.BindGradient(node,
                                      binder.Bind(function, node, type->s()));
       }

@@ -5,6 +5,8 @@
 #ifndef CORE_SERIALIZE_SAVED_MODEL_SAVED_GRADIENTS_H_
 #define CORE_SERIALIZE_SAVED_MODEL_SAVED_GRADIENTS_H_
 
+#include "absl/container/flat_hash_map.h"
+#include "core/serialize/export/graph_writer.h"
 #include "core/serialize/saved_model/model_contents.h"
 
 namespace tfn {
@@ -13,6 +15,12 @@ namespace tfn {
 // uses as more inputs, so this comes before any function is built. `graph` is
 // that of the file.
 void BindSavedGradients(const ModelSource& source, const ObjectGraph& graph);
+
+// Adds the trace of the function, and an object for each tensor that it uses.
+// `numbers` has the object of each variable, by its identity.
+void WriteSavedGradient(const WrittenGradient& gradient,
+                        const absl::flat_hash_map<const void*, int>& numbers,
+                        wire::SavedObjectGraph& proto);
 
 }  // namespace tfn
 

@@ -15,6 +15,7 @@
 #include "core/serialize/export/loop_counters.h"
 #include "core/serialize/saved_model/model_folder.h"
 #include "core/serialize/saved_model/nest_proto.h"
+#include "core/serialize/saved_model/saved_gradients.h"
 #include "core/serialize/saved_model/saved_model.h"
 #include "core/serialize/saved_model/saved_traces.h"
 #include "core/serialize/wire/attr_proto.h"
@@ -94,6 +95,8 @@ class ModelWriter {
   std::vector<std::string> functions_;   // By trace.
   std::vector<std::vector<int>> bound_;  // By trace, the objects that it takes.
   std::vector<std::string> nodes_;       // By variable or constant.
+  // The object of each variable or constant, by its identity.
+  absl::flat_hash_map<const void*, int> numbers_;
   std::map<std::string, std::string> assets_;
 };
 
@@ -108,17 +111,16 @@ wire::NodeDef& ModelWriter::Add(std::string name, std::string_view op,
 }
 
 absl::Status ModelWriter::BindCaptures() {
-  absl::flat_hash_map<const void*, int> numbers;
   for (int i = 0; i < std::ssize(graph_.objects); ++i) {
     const Tensor& value = graph_.objects[i].value;
-    if (value) numbers.emplace(value.identity(), i);
+    if (value) numbers_.emplace(value.identity(), i);
   }
   for (const SavedTrace& trace : graph_.traces) {
     std::vector<int>& bound = bound_.emplace_back();
     for (const Value& capture : trace.function->closure().captures) {
       const Tensor& value = capture.tensor();
       if (value.dtype() == DType::kVariant) continue;
-      const auto [number, is_new] = numbers.emplace(
+      const auto [number, is_new] = numbers_.emplace(
           value.identity(), static_cast<int>(graph_.objects.size()));
       if (is_new && value.dtype() == DType::kResource) {
         return FailedPrecondition("`", trace.function->name(),
@@ -214,8 +216,9 @@ absl::Status ModelWriter::WriteFunctionsAndObjects() {
     TFN_RETURN_IF_ERROR(Canonicalize(trace));
     functions.push_back(trace.function);
   }
-  TFN_ASSIGN_OR_RETURN(functions_,
+  TFN_ASSIGN_OR_RETURN(WrittenFunctions library,
                        WriteFunctions(functions, *meta_.mutable_graph_def()));
+  functions_ = std::move(library.names);
   AddLoopCounters(*meta_.mutable_graph_def()->mutable_library());
   TFN_RETURN_IF_ERROR(BindCaptures());
 
@@ -242,6 +245,8 @@ absl::Status ModelWriter::WriteFunctionsAndObjects() {
     TFN_RETURN_IF_ERROR(Prefixed(
         absl::StrCat("cannot save `", trace.function->name(), "`"), status));
   }
+  for (const WrittenGradient& gradient : library.gradients)
+    WriteSavedGradient(gradient, numbers_, proto);
   return absl::OkStatus();
 }
 

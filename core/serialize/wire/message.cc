@@ -9,8 +9,10 @@
 #include "core/serialize/files/foreign_format.h"
 #include "core/serialize/wire/census.h"
 #include "core/serialize/wire/coding.h"
+#include "core/serialize/wire/saved_model.pb.h"
 #include "core/serialize/wire/table.h"
 #include "core/tensor/status.h"
+#include "google/protobuf/empty.pb.h"
 #include "google/protobuf/io/tokenizer.h"
 #include "google/protobuf/text_format.h"
 
@@ -27,9 +29,26 @@ class FirstError : public pb::io::ErrorCollector {
     for (char c : message) text_ += absl::ascii_isprint(c) ? c : '?';
   }
   const std::string& text() const { return text_; }
+  void Clear() { text_.clear(); }
 
  private:
   std::string text_;
+};
+
+// The text form of an Any spells out a message of one of TensorFlow's types.
+class PackedTypes : public pb::TextFormat::Finder {
+ public:
+  const pb::Descriptor* FindAnyType(const pb::Message&, const std::string&,
+                                    const std::string& name) const override {
+    if (name == "tensorflow.AssetFileDef")
+      return wire::AssetFileDef::descriptor();
+    met_unknown_ = true;
+    return pb::Empty::descriptor();
+  }
+  bool met_unknown() const { return met_unknown_; }
+
+ private:
+  mutable bool met_unknown_ = false;
 };
 
 bool IsUtf16(std::string_view bytes) {
@@ -80,10 +99,19 @@ absl::Status ParseText(std::string_view bytes, std::string_view what,
   const std::string_view text = PlainText(bytes, storage);
   TFN_RETURN_IF_ERROR(CheckTextFits(text, limits));
   FirstError error;
+  const PackedTypes types;
   pb::TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);
+  parser.SetFinder(&types);
   parser.SetRecursionLimit(kMaxMessageDepth);
   if (parser.ParseFromString(text, &message)) return absl::OkStatus();
+  // The parser can skip the fields of an unknown type only by skipping all that
+  // it does not know.
+  if (types.met_unknown()) {
+    error.Clear();
+    parser.AllowUnknownField(true);
+    if (parser.ParseFromString(text, &message)) return absl::OkStatus();
+  }
   return InvalidArgument("it is text, but not that of ", what, ": ",
                          error.text());
 }

@@ -49,29 +49,24 @@ T ElementFrom(const Stored& stored) {
   }
 }
 
-int64_t CountListed(const wire::TensorProto& proto) {
-  return int64_t{proto.float_val_size()} + proto.double_val_size() +
-         proto.int_val_size() + proto.string_val_size() +
-         proto.int64_val_size() + proto.bool_val_size() +
-         proto.half_val_size() + proto.uint32_val_size() +
-         proto.uint64_val_size();
+// A constant's is its list of sizes, even if it is marked as unknown.
+absl::StatusOr<Dims> ShapeOfConstant(const wire::TensorProto& proto) {
+  Dims sizes;
+  for (const auto& dim : proto.tensor_shape().dim())
+    sizes.push_back(dim.size());
+  if (std::ranges::count(sizes, kUnknown) > 0) {
+    return InvalidArgument("a constant cannot have the shape ",
+                           PartialShape(sizes));
+  }
+  TFN_RETURN_IF_ERROR(CheckShape(sizes));
+  return sizes;
 }
 
 template <typename T>
 absl::StatusOr<Tensor> DecodeList(const wire::TensorProto& proto,
                                   DimsView shape) {
   const auto& list = ListOf<T>(proto);
-  if (list.empty() && CountListed(proto) > 0) {
-    return InvalidArgument("a ", kDTypeOf<T>,
-                           " tensor has the elements of another dtype");
-  }
-  const int64_t count = NumElements(shape);
-  // TensorFlow writes the fill value of an empty tensor too.
-  const int64_t given = count == 0 ? 0 : list.size();
-  if (given > count) {
-    return InvalidArgument("a tensor of shape ", ShapeText(shape), " has ",
-                           given, " elements");
-  }
+  const int64_t given = std::min<int64_t>(list.size(), NumElements(shape));
   const T last = given == 0 ? T() : ElementFrom<T>(list[given - 1]);
   TFN_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(kDTypeOf<T>, shape));
   const absl::Span<T> elements = tensor.mutable_elements<T>();
@@ -191,12 +186,14 @@ int64_t ExpandedBytes(const wire::TensorProto& proto) {
   const std::optional<DType> dtype = DTypeFromNumber(proto.dtype());
   if (!dtype || !IsIn(*dtype, kData) || !proto.tensor_content().empty())
     return 0;
-  const absl::StatusOr<PartialShape> shape = DecodeShape(proto.tensor_shape());
-  if (!shape.ok() || !shape->is_known()) return 0;
-  const int64_t missing =
-      std::max<int64_t>(shape->num_elements() - CountListed(proto), 0);
+  const absl::StatusOr<Dims> shape = ShapeOfConstant(proto);
+  if (!shape.ok()) return 0;
+  int64_t missing = NumElements(*shape);
+  VisitDType<kData>(*dtype, [&]<typename T>() {
+    missing -= std::min<int64_t>(ListOf<T>(proto).size(), missing);
+  });
   auto each = static_cast<int64_t>(SizeOf(*dtype));
-  if (!proto.string_val().empty())
+  if (*dtype == DType::kString && !proto.string_val().empty())
     each += std::ssize(*proto.string_val().rbegin());
   return missing > kMostExpandedBytes / each ? kMostExpandedBytes
                                              : missing * each;
@@ -213,25 +210,20 @@ absl::StatusOr<Tensor> DecodeTensor(const wire::TensorProto& proto,
                                     int64_t& allowance) {
   TFN_ASSIGN_OR_RETURN(const DType dtype, DecodeDType(proto.dtype()));
   if (!IsIn(dtype, kData)) return Unimplemented("a constant of dtype ", dtype);
-  TFN_ASSIGN_OR_RETURN(const PartialShape shape,
-                       DecodeShape(proto.tensor_shape()));
-  if (!shape.is_known()) {
-    return InvalidArgument("a constant cannot have the shape ", shape);
-  }
-  if (!proto.tensor_content().empty()) {
-    return DecodeContent(proto.tensor_content(), dtype, shape.dims());
+  TFN_ASSIGN_OR_RETURN(const Dims shape, ShapeOfConstant(proto));
+  if (!proto.tensor_content().empty() && NumElements(shape) > 0) {
+    return DecodeContent(proto.tensor_content(), dtype, shape);
   }
   const int64_t expanded = ExpandedBytes(proto);
   if (expanded > allowance) {
     return absl::ResourceExhaustedError(absl::StrCat(
-        "to fill in a constant of shape ", shape,
+        "to fill in a constant of shape ", ShapeText(shape),
         " would pass the limit max_expanded_bytes, with those before it"));
   }
   allowance -= expanded;
   absl::StatusOr<Tensor> tensor;
-  VisitDType<kData>(dtype, [&]<typename T>() {
-    tensor = DecodeList<T>(proto, shape.dims());
-  });
+  VisitDType<kData>(
+      dtype, [&]<typename T>() { tensor = DecodeList<T>(proto, shape); });
   return tensor;
 }
 

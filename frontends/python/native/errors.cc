@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/strings/cord.h"
+#include "core/serialize/import/loaded_source.h"
 #include "core/tensor/memory_limit.h"
 #include "frontends/python/native/binding.h"
 
@@ -44,10 +45,10 @@ PyObject* SetError(const absl::Status& status) {
     static LazyAttr make("errors", "_from_status");
     nb::object exception = nb::borrow(CarriedException(status));
     if (!exception) {
-      exception =
-          (*make)(static_cast<int>(status.code()), Text(status.message()),
-                  MistakeOf(status) == Mistake::kType,
-                  MistakeOf(status) == Mistake::kValue);
+      exception = (*make)(static_cast<int>(status.code()),
+                          Text(WithLineOfCall(status).message()),
+                          MistakeOf(status) == Mistake::kType,
+                          MistakeOf(status) == Mistake::kValue);
       PyErr_SetObject(exception.type().ptr(), exception.ptr());
       return nullptr;
     }

@@ -2,9 +2,11 @@
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
 
 #include "core/serialize/graph_def.h"
+#include "core/serialize/saved_model/graph_bytes.h"
 #include "frontends/python/native/graph.h"
 #include "frontends/python/native/module.h"
 #include "frontends/python/native/saving.h"
@@ -40,6 +42,13 @@ void BindFiles(nb::module_& module) {
              });
   module.def("load_graph_def", Load, nb::arg(), nb::arg().none(),
              nb::arg().none(), nb::arg());
+  module.def("serialize_model_graph", [](const SavedModel& model) {
+    const std::string bytes = SerializeModelGraph(model);
+    return nb::bytes(bytes.data(), bytes.size());
+  });
+  module.def("parse_model_graph", [](const nb::bytes& bytes) {
+    return Take(ParseModelGraph({bytes.c_str(), bytes.size()}));
+  });
 }
 
 }  // namespace tfn::python

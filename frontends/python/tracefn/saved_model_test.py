@@ -152,15 +152,6 @@ def test_a_concrete_function_as_an_attribute(trip):
     assert loaded.f([2.0], y=[1.0]) == loaded.f([2.0], 3, [1.0]) == 5
 
 
-def test_a_custom_gradient_is_refused_and_not_replaced(trip):
-    doubled = tf.custom_gradient(lambda x: (x + 1, lambda dy: dy * 2))
-    loaded, x = trip(module(f=tf.function(doubled, input_signature=[VECTOR]))), tf.ones([1])
-    assert loaded.f(x) == 2
-    with pytest.raises(tf.errors.NotFoundError, match="not saved"), tf.GradientTape() as tape:
-        tape.watch(x)
-        tape.gradient(loaded.f(x), x)
-
-
 def test_assets_are_copied(trip, tmp_path):
     (tmp_path / "words.txt").write_text("a b")
     loaded = trip(trip(module(words=tf.saved_model.Asset(tmp_path / "words.txt"))))

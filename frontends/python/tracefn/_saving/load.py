@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import os
 import threading
 from collections.abc import Sequence
 from typing import Any
 
-from tracefn import _files, _nest, _pickling, _variable, errors
+from tracefn import _core, _dtypes, _files, _nest, _pickling, _variable, errors
 from tracefn._concrete import ConcreteFunction
 from tracefn._module import Trackable
 from tracefn._saving.functions import LoadedConcreteFunction, LoadedFunction, SavedTrace
@@ -52,7 +53,7 @@ class _LoadedOptimizer(LoadedObject):
 class _LoadedGraph(LoadedObject):
     """A model of TensorFlow 1."""
 
-    _tracefn_model: _Model | None = None
+    _tracefn_graph: _Graph | None = None
 
     def prune(self, feeds: Any, fetches: Any) -> ConcreteFunction:
         """A function between any tensors, given as nests of names like "x:0".
@@ -64,13 +65,17 @@ class _LoadedGraph(LoadedObject):
         for name in inputs + outputs:
             if not isinstance(name, str):
                 raise TypeError(f'prune takes names like "x:0", but got {name!r}')
-        if self._tracefn_model is None:
-            advice = "Prune the model that was loaded, and copy or pickle the result."
-            raise errors.FailedPreconditionError(None, None, f"a copy has no graph. {advice}")
-        trace = self._tracefn_model.prune(inputs, [x if ":" in x else f"^{x}" for x in outputs])
+        if self._tracefn_graph is None:
+            advice = "Prune the model that was loaded, or pickle that again."
+            raise errors.FailedPreconditionError(None, None, f"its pickle has no graph. {advice}")
+        trace = self._tracefn_graph.prune(inputs, [x if ":" in x else f"^{x}" for x in outputs])
         symbols = iter(trace.graph().outputs())
         results = _nest.map_leaves(lambda name: next(symbols) if ":" in name else None, fetches)
         return _files.function_of(trace, inputs, results)
+
+
+def _is_handle(value: Any) -> bool:
+    return value is not None and value.dtype is _dtypes.resource
 
 
 class _Model:
@@ -87,6 +92,43 @@ class _Model:
     def prune(self, inputs: list[str], outputs: list[str]) -> Any:
         with self._lock:
             return self._native.prune(inputs, outputs)
+
+    def serialize_graph(self) -> bytes:
+        return _core.serialize_model_graph(self._native)
+
+    @functools.cached_property
+    def variables(self) -> list[Variable]:
+        values: list[Any] = [SavedObject(*fields).value for fields in self._native.objects()]
+        return [_variable.from_handle(each) for each in values if _is_handle(each)]
+
+
+class _Graph:
+    """The graph of a TensorFlow 1 model, with `variables` in the places of the model's own."""
+
+    def __init__(self, model: _Model, variables: Sequence[Variable]) -> None:
+        self._model = model
+        self._variables = variables
+
+    def prune(self, inputs: list[str], outputs: list[str]) -> Any:
+        trace = self._model.prune(inputs, outputs)
+        pairs = zip(self._model.variables, self._variables, strict=True)
+        handles = {own.ref(): other.handle for own, other in pairs}
+        captures = [
+            handles.get(_variable.from_handle(each).ref(), each) if _is_handle(each) else each
+            for each in trace.captures()
+        ]
+        return _core.rebind_trace(trace, captures)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> _Graph:
+        return _Graph(self._model, copy.deepcopy(self._variables, memo))
+
+    def __reduce__(self) -> _pickling.Reduced:
+        return _pickling.reduced("model graph", self._model.serialize_graph(), self._variables)
+
+
+@_pickling.restores("model graph")
+def _restore_graph(data: bytes, variables: Sequence[Variable]) -> _Graph:
+    return _Graph(_Model(_core.parse_model_graph(data)), variables)
 
 
 def _new(record: SavedObject, traces: Sequence[SavedTrace]) -> Any:
@@ -162,7 +204,7 @@ def load(native: Any) -> Any:
     ]
     if not native.has_own_objects():
         objects[0] = _LoadedGraph()
-        objects[0]._tracefn_model = model
+        objects[0]._tracefn_graph = _Graph(model, list(model.variables))
     for value, record in zip(objects, records, strict=True):
         _link(value, record, objects)
         if isinstance(value, Asset):
