@@ -145,7 +145,7 @@ absl::Status LowerContext::WriteVariable(int i, Term value) {
 
 std::pair<Term, Term> LowerContext::Draw(int64_t seed, int64_t seed2) {
   using enum CellId::Kind;
-  const StreamId stream = {seed, seed2};
+  const StreamId stream = {seed, seed2, attr<int64_t>(kReaderAttr)};
   std::vector<SegmentState::Draw>& draws = scope_.segment().draws;
   const auto run = std::ranges::find_if(draws, [&](const auto& draw) {
     return draw.is_run && draw.stream == stream;

@@ -12,6 +12,8 @@
 
 namespace tfn {
 
+struct Subscript;  // core/ops/array.h
+
 // `handle` is from NewVariable. The value must have the variable's dtype.
 Value ReadVariable(const Aux& handle);
 Value AssignVariable(const Aux& handle, const Value& value);
@@ -21,6 +23,10 @@ Value ScatterNdUpdateVariable(const Aux& handle, const Aux& indices,
                               const Value& updates);
 Value ScatterNdAddVariable(const Aux& handle, const Aux& indices,
                            const Value& updates);
+// Python's variable[...].assign(value), as one write that costs what it
+// touches. The value is broadcast. It is no Builder.
+Value AssignItem(const Value& handle, absl::Span<const Subscript> subscripts,
+                 const Value& value);
 
 // Writes `format`, with the next of `values` at each `placeholder`, and then
 // `end`. The stream is "stderr", "stdout" or "file://" and a path to append to.
@@ -33,10 +39,13 @@ Value Assert(const Aux& condition, ValueSpan data, int64_t summarize = 3);
 Value CheckNumerics(const Value& x, std::string_view message);
 
 // Starts the process's random numbers again, from `seed` or else from entropy.
-// After it, the same draws in the same order give the same numbers, whether
-// they are traced or not. It is no Builder.
-void SetRandomSeed(std::optional<int64_t> seed);
-// A draw with a `seed` takes from a sequence of that seed's own.
+// After it, the same draws in the same order give the same numbers. In a trace
+// it is a host function, which runs on each call.
+Value SetRandomSeed(std::optional<int64_t> seed);
+// `unit`, which is in [0, 1), scaled to lie from `minval` up to but without
+// `maxval`. It is no Builder.
+Value ScaleUniform(const Value& unit, const Value& minval, const Value& maxval);
+// A draw with a `seed` takes from a sequence of that seed's own: see StreamId.
 Value RandomUniform(const Aux& shape, const Value& minval, const Value& maxval,
                     std::optional<int64_t> seed);
 Value RandomNormal(const Aux& shape, const Value& mean, const Value& stddev,

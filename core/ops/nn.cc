@@ -28,8 +28,9 @@ Value Gelu(const Value& x, bool approximate) {
   // Unlike 1 + erf, erfc keeps its digits far below 0.
   if (!approximate)
     return x * 0.5 * Apply("Erfc", {x * (-std::numbers::sqrt2 / 2)});
-  const double slope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  return x * 0.5 * (Apply("Tanh", {(x + x * x * x * 0.044715) * slope}) + 1);
+  // So does 2 sigmoid(2u), which is 1 + tanh(u).
+  const double slope = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  return x * Apply("Sigmoid", {(x + x * x * x * 0.044715) * slope});
 }
 
 Value Silu(const Value& x, const std::optional<Value>& beta) {
@@ -65,7 +66,9 @@ Value Dropout(const Value& x, const Aux& rate,
                                     Constant(wide, 0), Constant(wide, 1), seed);
   const Value kept = Apply("GreaterEqual", {draws, Cast(rate, wide)});
   const Value share = IsFloat(rate.dtype()) ? Value(rate) : Cast(rate, wide);
-  return Select(kept, x * Cast(1 / (1 - share), x.dtype()), 0);
+  const Value y = Select(kept, x * Cast(1 / (1 - share), x.dtype()), 0);
+  // The draws are broadcast to `x`, and never `x` to them.
+  return x.shape().Covers(y.shape()) ? y : EnsureShape(y, x.shape());
 }
 
 Value EmbeddingLookup(ValueSpan shards, const Aux& ids,

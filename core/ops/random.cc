@@ -1,13 +1,17 @@
 // Random draws, from the streams of core/tensor/random_streams.h.
 
+#include <algorithm>
 #include <cmath>
+#include <memory>
 #include <numbers>
 #include <utility>
 
 #include "core/ops/axes.h"
 #include "core/ops/effects.h"
 #include "core/ops/op_kit.h"
+#include "core/tensor/convert.h"
 #include "core/tensor/random_streams.h"
+#include "core/trace/control_flow.h"
 #include "core/trace/recorder.h"
 #include "core/trace/trace.h"
 
@@ -29,11 +33,16 @@ absl::StatusOr<Term> DrawWords(LowerContext& c, int64_t count, bool wide) {
               : bits;
 }
 
+// The bits of precision that a float dtype has.
+int DigitsOf(DType dtype) {
+  if (SizeOf(dtype) == 2) return dtype == DType::kFloat16 ? 11 : 8;
+  return dtype == DType::kFloat64 ? 53 : 24;
+}
+
 // Evenly spaced in [0, 1), with as many bits as `dtype` holds exactly.
 absl::StatusOr<Term> DrawUniform(LowerContext& c, int64_t count, DType dtype) {
   const bool wide = dtype == DType::kFloat64;
-  int digits = wide ? 53 : 24;
-  if (SizeOf(dtype) == 2) digits = dtype == DType::kFloat16 ? 11 : 8;
+  const int digits = DigitsOf(dtype);
   TFN_ASSIGN_OR_RETURN(Term words, DrawWords(c, count, wide));
   words = prim::Binary(TFN_OP_SHR, words,
                        prim::Like(words, (wide ? 64 : 32) - digits));
@@ -94,7 +103,7 @@ void DefineDraw(std::string_view name,
                        ? "shape: T, minval: Tout, maxval: Tout -> output: Tout"
                        : "shape: T -> output: dtype",
       .types = {{"T", kIndices}, {"Tout", kIndices}, {"dtype", kFloats}},
-      .attrs = {{"seed", 0}, {"seed2", 0}},
+      .attrs = {{"seed", 0}, {"seed2", 0}, {kReaderAttr, 0}},
       .effect = Effect::kWrites,
       .infer = [](InferContext& c) -> absl::Status {
         for (int i = 1; i < c.num_inputs(); ++i)
@@ -128,14 +137,16 @@ absl::Status InferMultinomial(InferContext& c) {
 }
 
 // Finds uniform numbers in the running sum of the classes' weights. A class
-// whose logit is not finite has none.
+// whose logit is not finite has none. Both are float64, since in float32 a
+// class with a chance below 1e-7 would be drawn either never or far too often.
 absl::Status LowerMultinomial(LowerContext& c) {
   const Dims shape = c.output_shape();
   Term logits = prim::Cast(c.input(0), WorkingType(c.info(0).dtype));
   const Term infinity = prim::Like(logits, INFINITY);
   logits = prim::Select(prim::Less(logits, infinity), logits, -infinity);
   const Term weights =
-      prim::Exp(logits - prim::Reduce(TFN_OP_MAX, logits, {1}));
+      prim::Cast(prim::Exp(logits - prim::Reduce(TFN_OP_MAX, logits, {1})),
+                 DType::kFloat64);
   const Term sums = c.builder().Emit(TFN_OP_SCAN, {weights},
                                      {TFN_OP_ADD, 1, 0, 0}, weights.type());
   TFN_ASSIGN_OR_RETURN(const Term uniform,
@@ -178,16 +189,45 @@ Value Draw(std::string_view op, ValueSpan inputs, DType dtype,
   return Apply(op, inputs, attrs);
 }
 
+// The value of a float scalar, if it is known without waiting for a device.
+std::optional<double> FloatAtHand(const Value& x) {
+  const Tensor& value = x.is_symbolic() ? x.info().constant : x.tensor();
+  if (!value || value.rank() != 0 || value.memory() != nullptr ||
+      !IsFloat(value.dtype())) {
+    return std::nullopt;
+  }
+  return DoubleAt(value, 0);
+}
+
+bool IsEagerAndUnrecorded() {
+  return Recorder::Current() == nullptr && Trace::Current() == nullptr;
+}
+
 // Whether an eager draw with these two parameters needs no scaling.
 bool IsStandard(const Value& zero, const Value& one) {
-  const auto is = [&](const Value& x, double number) {
-    const Tensor& value = x.tensor();
-    return value && value.rank() == 0 && value.memory() == nullptr &&
-           value.dtype() == zero.dtype() && IsFloat(value.dtype()) &&
-           DoubleAt(value, 0) == number;
-  };
-  return Recorder::Current() == nullptr && Trace::Current() == nullptr &&
-         is(zero, 0) && is(one, 1);
+  return IsEagerAndUnrecorded() && zero.dtype() == one.dtype() &&
+         FloatAtHand(zero) == 0 && FloatAtHand(one) == 1;
+}
+
+double Rounded(DType dtype, double x) {
+  VisitDType<kFloats>(
+      dtype, [&]<typename T>() { x = Convert<double>(Convert<T>(x)); });
+  return x;
+}
+
+// Whether the greatest draw may round to `high`, on a device that rounds the
+// product or on one that fuses it with the sum.
+bool MayReach(DType dtype, double low, double high) {
+  const double unit = 1 - std::ldexp(1.0, -DigitsOf(dtype));
+  const double span = Rounded(dtype, high - low);
+  return Rounded(dtype, Rounded(dtype, unit * span) + low) == high ||
+         Rounded(dtype, std::fma(unit, span, low)) == high;
+}
+
+bool IsKnownToHaveElements(const Value& shape) {
+  const Tensor sizes =
+      IsIn(shape.dtype(), kIndices) ? shape.static_value() : Tensor();
+  return sizes && std::ranges::count(IntsOf(sizes), 0) == 0;
 }
 
 const Registration kRegistration([] {
@@ -199,7 +239,10 @@ const Registration kRegistration([] {
       .name = "Multinomial",
       .signature = "logits: T, num_samples: int32 -> output: output_dtype",
       .types = {{"T", kNumbers}, {"output_dtype", kIndices}},
-      .attrs = {{"seed", 0}, {"seed2", 0}, {"output_dtype", DType::kInt64}},
+      .attrs = {{"seed", 0},
+                {"seed2", 0},
+                {kReaderAttr, 0},
+                {"output_dtype", DType::kInt64}},
       .effect = Effect::kWrites,
       .infer = InferMultinomial,
       .lower = LowerMultinomial,
@@ -207,11 +250,12 @@ const Registration kRegistration([] {
   RegisterOp({
       .name = "RandomShuffle",
       .signature = "value: T -> output: T",
-      .attrs = {{"seed", 0}, {"seed2", 0}},
+      .attrs = {{"seed", 0}, {"seed2", 0}, {kReaderAttr, 0}},
       .effect = Effect::kWrites,
       .infer = InferSameShape,
       .lower = LowerShuffle,
   });
+  RegisterBuilder("set_random_seed", SetRandomSeed);
   RegisterBuilder("random_categorical", Categorical);
   RegisterBuilder(
       "random_shuffle", +[](const Value& x, std::optional<int64_t> seed) {
@@ -224,7 +268,43 @@ const Registration kRegistration([] {
 
 }  // namespace
 
-void SetRandomSeed(std::optional<int64_t> seed) { ResetStreams(seed); }
+Value SetRandomSeed(std::optional<int64_t> seed) {
+  if (Trace::Current() == nullptr) {
+    ResetStreams(seed);
+    return {};
+  }
+  auto function = std::make_shared<HostFunction>();
+  function->name = kSetSeedName;
+  function->source = OriginScope::CurrentSource();
+  function->call = [seed](absl::Span<const Tensor>) {
+    ResetStreams(seed);
+    return std::vector<Tensor>();
+  };
+  TFN_RETURN_IF_ERROR(CallHost(function, {}, false).status());
+  return {};
+}
+
+Value ScaleUniform(const Value& unit, const Value& minval,
+                   const Value& maxval) {
+  if (IsStandard(minval, maxval)) return unit;
+  const std::optional<double> low = FloatAtHand(minval);
+  const std::optional<double> high = FloatAtHand(maxval);
+  const DType dtype = minval.dtype();
+  Value x;
+  if (low && high && std::isfinite(Rounded(dtype, *high - *low))) {
+    const bool needs_op = !IsEagerAndUnrecorded() || maxval.dtype() != dtype;
+    x = unit * (needs_op ? maxval - minval : Like(minval, *high - *low)) +
+        minval;
+    if (!MayReach(dtype, *low, *high)) return x;
+  } else {
+    // A span that overflows is taken in halves.
+    const Value scale = Select(Apply("IsInf", {maxval - minval}),
+                               Like(minval, 0.5), Like(minval, 1));
+    x = (unit * (maxval * scale - minval * scale) + minval * scale) / scale;
+  }
+  // Rounding gives each end half a share of the draws, so `minval` takes both.
+  return Select(Apply("Equal", {x, maxval}), minval, x);
+}
 
 Value RandomUniform(const Aux& shape, const Value& minval, const Value& maxval,
                     std::optional<int64_t> seed) {
@@ -234,14 +314,13 @@ Value RandomUniform(const Aux& shape, const Value& minval, const Value& maxval,
     return ValueError("uniform: the dtype cannot be ", dtype);
   }
   if (!IsInteger(dtype)) {
-    const Value unit = Draw("RandomUniform", {shape}, dtype, seed);
-    return IsStandard(minval, maxval) ? unit
-                                      : unit * (maxval - minval) + minval;
+    return ScaleUniform(Draw("RandomUniform", {shape}, dtype, seed), minval,
+                        maxval);
   }
   const Tensor low = minval.static_value();
   const Tensor high = maxval.static_value();
   if (low && high && low.rank() + high.rank() == 0 &&
-      IntAt(low, 0) >= IntAt(high, 0)) {
+      IntAt(low, 0) >= IntAt(high, 0) && IsKnownToHaveElements(shape)) {
     return InvalidArgument(
         "uniform: minval must be below maxval, but they are ", IntAt(low, 0),
         " and ", IntAt(high, 0));

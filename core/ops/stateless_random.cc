@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "core/ops/effects.h"
 #include "core/ops/op_kit.h"
 
 namespace tfn {
@@ -145,8 +146,8 @@ Value StatelessUniform(const Aux& shape, const Aux& seed,
                        const std::optional<Value>& maxval, DType dtype) {
   if (IsFloat(dtype)) {
     const Value unit = StatelessDraw("Uniform", shape, seed, dtype);
-    if (!minval) return maxval ? unit * *maxval : unit;
-    return unit * (maxval.value_or(Like(unit, 1)) - *minval) + *minval;
+    return ScaleUniform(unit, minval ? *minval : Like(unit, 0),
+                        maxval ? *maxval : Like(unit, 1));
   }
   if (minval.has_value() != maxval.has_value()) {
     return ValueError("stateless_uniform: for integers, give both minval and ",

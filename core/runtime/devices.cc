@@ -1,5 +1,7 @@
 #include "core/runtime/devices.h"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
@@ -195,6 +197,18 @@ class Registry {
   std::map<void*, absl::StatusOr<Devices>> plugins_;  // By their libraries.
 };
 
+constinit std::atomic<const Device*> default_device = nullptr;
+constinit std::atomic<bool> has_lost_default = false;
+
+// The driver of a device with its own memory does not survive a fork, so the
+// child goes on with the CPU.
+[[maybe_unused]] const int kHandlesForks = pthread_atfork(nullptr, nullptr, [] {
+  const Device* const device = default_device;
+  if (device == nullptr || device->memory() == nullptr) return;
+  has_lost_default = true;
+  default_device = nullptr;
+});
+
 }  // namespace
 
 const Device& ReferenceDevice() {
@@ -218,19 +232,18 @@ std::vector<const Device*> ListDevices(std::vector<absl::Status>* problems) {
 }
 
 absl::StatusOr<const Device*> DefaultDevice() {
-  static constinit std::atomic<const Device*> cached = nullptr;
-  if (const Device* device = cached.load(std::memory_order_acquire)) {
+  if (const Device* device = default_device.load(std::memory_order_acquire)) {
     return device;
   }
   // NOLINTNEXTLINE(concurrency-mt-unsafe): the library never sets a variable.
   const char* const name = std::getenv("TRACEFN_DEVICE");
-  const bool named = name != nullptr && *name != '\0';
+  const bool named = name != nullptr && *name != '\0' && !has_lost_default;
   const absl::StatusOr<const Device*> device =
       FindDevice(named ? name : "/CPU:0");
   if (!device.ok()) {
     return Prefixed(named ? "TRACEFN_DEVICE" : "", device.status());
   }
-  cached.store(*device, std::memory_order_release);
+  default_device.store(*device, std::memory_order_release);
   return *device;
 }
 

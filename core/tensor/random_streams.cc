@@ -1,6 +1,9 @@
 #include "core/tensor/random_streams.h"
 
+#include <pthread.h>
+
 #include <array>
+#include <atomic>
 #include <bit>
 #include <mutex>
 #include <random>
@@ -27,6 +30,11 @@ uint64_t PositionOf(const Tensor& draw) {
   return uint64_t{words[5]} << 32 | words[4];
 }
 
+// Set while the child has one thread, and afterwards guarded by the streams.
+constinit bool has_forked = false;
+[[maybe_unused]] const int kHandlesForks =
+    pthread_atfork(nullptr, nullptr, [] { has_forked = true; });
+
 class Streams {
  public:
   static Streams& Get() {
@@ -35,17 +43,18 @@ class Streams {
   }
 
   void Reset(std::optional<int64_t> seed) {
-    std::random_device source;
     const std::scoped_lock lock(mutex_);
     seed_ = seed;
-    entropy_ = uint64_t{source()} << 32 | source();
+    entropy_.reset();
     positions_.clear();
   }
 
   Tensor Take(StreamId id, uint64_t count) {
     const std::scoped_lock lock(mutex_);
-    const uint64_t root = seed_ ? Mix(*seed_) : id == StreamId() ? entropy_ : 0;
-    const uint64_t key = Mix(Mix(root ^ id.first) ^ id.second);
+    const uint64_t root = seed_              ? Mix(*seed_)
+                          : id == StreamId() ? Entropy()
+                                             : 0;
+    const uint64_t key = Mix(Mix(root ^ id.seed) ^ id.seed2);
     uint64_t& position = positions_[id];
     const auto words = std::bit_cast<std::array<uint32_t, 6>>(
         std::array<uint64_t, 3>{key, 0, position});
@@ -59,15 +68,26 @@ class Streams {
   }
 
  private:
-  Streams() { Reset(std::nullopt); }
+  uint64_t Entropy() {
+    if (std::exchange(has_forked, false) || !entropy_) {
+      std::random_device source;
+      entropy_ = uint64_t{source()} << 32 | source();
+    }
+    return *entropy_;
+  }
 
   Mutex mutex_;
   std::optional<int64_t> seed_;
-  uint64_t entropy_ = 0;
+  std::optional<uint64_t> entropy_;
   absl::flat_hash_map<StreamId, uint64_t> positions_;
 };
 
 }  // namespace
+
+int64_t NewStreamReader() {
+  static constinit std::atomic<int64_t> last = 0;
+  return ++last;
+}
 
 void ResetStreams(std::optional<int64_t> seed) { Streams::Get().Reset(seed); }
 

@@ -6,16 +6,38 @@
 
 #include <cstdint>
 #include <optional>
+#include <string_view>
 #include <utility>
 
 #include "core/tensor/tensor.h"
 
 namespace tfn {
 
-// Names a stream: an op's seed and seed2, or two zeros if it has none.
-using StreamId = std::pair<int64_t, int64_t>;
+// Names a stream. Those with the same seeds hold the same numbers, and each
+// has its own position in them.
+struct StreamId {
+  int64_t seed = 0;  // An op's two seeds, or zeros if it has none.
+  int64_t seed2 = 0;
+  int64_t reader = 0;  // See NewStreamReader.
 
-// Starts all streams again, from `seed` or else from entropy.
+  bool operator==(const StreamId&) const = default;
+  template <typename H>
+  friend H AbslHashValue(H hash, const StreamId& id) {
+    return H::combine(std::move(hash), id.seed, id.seed2, id.reader);
+  }
+};
+
+// Eager ops are all reader 0, and so take turns. Each seeded op of a trace is a
+// new reader, so those with one seed draw alike, as in TensorFlow. It keeps the
+// number in an attribute that files leave out.
+int64_t NewStreamReader();
+inline constexpr std::string_view kReaderAttr = "_reader";
+
+// The name of the host function by which a graph calls ResetStreams.
+inline constexpr std::string_view kSetSeedName = "random.set_seed";
+
+// Starts all streams again, from `seed` or else from entropy. A forked child
+// gets entropy of its own.
 void ResetStreams(std::optional<int64_t> seed);
 
 // Takes one draw, as six uint32: the key, and then the counter, whose upper

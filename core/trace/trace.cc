@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
+#include "core/tensor/random_streams.h"
 #include "core/tensor/variable.h"
 #include "core/threads/stack.h"
 #include "core/trace/recorder.h"
@@ -32,6 +33,30 @@ bool FollowsWrite(const Graph& graph, const Node& reader) {
     }
   }
   return false;
+}
+
+// Whether this is a seeded draw that is not yet a reader of its own. One that a
+// gradient traces again is, and goes on where it was.
+bool NeedsReader(const OpDef& op, NamedAttrs attrs) {
+  if (op.FindAttr(kReaderAttr) < 0) return false;
+  const auto is_set = [&](std::string_view name) {
+    const auto attr = std::ranges::find(attrs, name, &NamedAttr::name);
+    return attr != attrs.end() && attr->value.kind() == AttrKind::kInt &&
+           attr->value.as<int64_t>() != 0;
+  };
+  return (is_set("seed") || is_set("seed2")) && !is_set(kReaderAttr);
+}
+
+// The last node before `end` that sets the random seed, or null.
+const Node* LastSetSeed(const Graph& graph, int64_t end) {
+  for (auto id = static_cast<int32_t>(end); id-- > 0;) {
+    const Node& node = graph.node(id);
+    if (node.op->name == "PyFunc" &&
+        node.attr<HostFunctionPtr>("token")->name == kSetSeedName) {
+      return &node;
+    }
+  }
+  return nullptr;
 }
 
 }  // namespace
@@ -122,6 +147,12 @@ absl::StatusOr<Values> Trace::AddNode(const OpDef& op, ValueSpan inputs,
   for (const Value& input : inputs) {
     TFN_ASSIGN_OR_RETURN(edges.emplace_back(), Resolve(input));
   }
+  std::vector<NamedAttr> with_reader;
+  if (NeedsReader(op, attrs)) {
+    with_reader.assign(attrs.begin(), attrs.end());
+    with_reader.push_back({kReaderAttr, NewStreamReader()});
+    attrs = with_reader;
+  }
   Graph::NodeOptions options = {.source = OriginScope::CurrentSource(),
                                 .device = ScopedDevice()};
   if (current_origin != nullptr) options.name = current_origin->name_;
@@ -157,6 +188,19 @@ absl::StatusOr<Tensor> Trace::Evaluate(const Value& value) {
     const Tensor& constant = graph_->info(edge).constant;
     return constant ? constant : results[edge.node][edge.index];
   };
+  // A draw follows the seed that the function has set before it. That is set
+  // only once, or all initial values would be alike.
+  const auto set_seed_before = [&](int32_t draw) -> absl::Status {
+    for (Trace* trace = this; trace != nullptr; trace = trace->parent_) {
+      const Graph& graph = *trace->graph_;
+      const Node* const node =
+          LastSetSeed(graph, trace == this ? draw : std::ssize(graph.nodes()));
+      if (node == nullptr) continue;
+      if (!trace->outer_values_.try_emplace(node->id).second) break;
+      return node->attr<HostFunctionPtr>("token")->call({}).status();
+    }
+    return absl::OkStatus();
+  };
   for (int32_t id = 0; id < std::ssize(needed); ++id) {
     if (!needed[id]) continue;
     const Node& node = graph_->node(id);
@@ -176,6 +220,7 @@ absl::StatusOr<Tensor> Trace::Evaluate(const Value& value) {
         (node.effect == Effect::kReads && FollowsWrite(*graph_, node))) {
       return ValueError("it depends on an effect, at ", node.origin.ToString());
     }
+    if (is_draw) TFN_RETURN_IF_ERROR(set_seed_before(id));
     Values inputs;
     for (Edge edge : node.inputs) inputs.push_back(result(edge));
     TFN_ASSIGN_OR_RETURN(Values outputs,

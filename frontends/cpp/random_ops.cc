@@ -1,6 +1,5 @@
 #include "tracefn/random_ops.h"
 
-#include "core/ops/effects.h"
 #include "frontends/cpp/bridge.h"
 
 namespace tracefn {
@@ -16,7 +15,9 @@ Operand As(const Operand& x, DType dtype) {
 
 }  // namespace
 
-void set_random_seed(std::optional<int64_t> seed) { tfn::SetRandomSeed(seed); }
+void set_random_seed(std::optional<int64_t> seed) {
+  Call("set_random_seed", {seed});
+}
 Tensor random_uniform(const Operand& shape, const Operand& minval,
                       const Operand& maxval, DType dtype,
                       std::optional<int64_t> seed) {

@@ -10,9 +10,13 @@
 
 namespace tracefn {
 
-// After this, the same draws in the same order give the same numbers, traced
-// or not. With `none`, they start from entropy.
+// After this, the same draws in the same order give the same numbers. With
+// `none`, they start from entropy. In a function, it acts on each call.
 void set_random_seed(std::optional<int64_t> seed);
+
+// A draw with a `seed` takes from a sequence of that seed's own. Eager draws
+// take turns. In a trace each op starts at the beginning, so that those with
+// one seed draw alike.
 Tensor random_uniform(const Operand& shape, const Operand& minval = 0,
                       const Operand& maxval = 1, DType dtype = float32,
                       std::optional<int64_t> seed = none);

@@ -4,11 +4,15 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
+#include <algorithm>
+#include <array>
+#include <exception>
+#include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "core/ops/effects.h"
 #include "core/runtime/devices.h"
 #include "core/threads/long_work.h"
 #include "core/trace/trace.h"
@@ -20,6 +24,36 @@ namespace {
 std::string& PackageFolder() {
   static auto* const folder = new std::string;
   return *folder;
+}
+
+// The line that a frame is at. Python reads the code's table of lines from its
+// start each time, which would make tracing a long function quadratic. So far
+// into a function, this searches a copy of the table instead.
+int LineOf(nb::handle frame, nb::handle code) {
+  constexpr int kFarOffset = 1024;
+  const int offset = nb::cast<int>(frame.attr("f_lasti"));
+  if (offset < kFarOffset)
+    return PyFrame_GetLineNumber(reinterpret_cast<PyFrameObject*>(frame.ptr()));
+  struct Table {
+    nb::object code;
+    std::map<int, int> lines;  // By the offset at which a stretch of code ends.
+  };
+  static auto* const recent = new std::array<std::shared_ptr<Table>, 8>;
+  static size_t oldest = 0;
+  const auto found = std::ranges::find_if(
+      *recent, [&](const auto& each) { return each && each->code.is(code); });
+  std::shared_ptr<Table> table = found != recent->end() ? *found : nullptr;
+  if (table == nullptr) {
+    table = std::make_shared<Table>(Table{nb::borrow(code)});
+    for (nb::handle row : code.attr("co_lines")()) {
+      const nb::object line = row[2];
+      table->lines.emplace(nb::cast<int>(row[1]),
+                           line.is_none() ? 0 : nb::cast<int>(line));
+    }
+    (*recent)[oldest++ % recent->size()] = table;
+  }
+  const auto row = table->lines.upper_bound(offset);
+  return row != table->lines.end() ? row->second : 0;
 }
 
 // The innermost frame that is not the package's own.
@@ -37,7 +71,11 @@ SourceLine FindSource() {
     }
     const std::string_view file = name;
     if (!file.starts_with(PackageFolder()) || file.ends_with("_test.py")) {
-      return SourceLine::Interned(file, PyFrame_GetLineNumber(fields));
+      try {
+        return SourceLine::Interned(file, LineOf(frame, held));
+      } catch (const std::exception&) {  // The core takes none.
+        return {};
+      }
     }
     frame = nb::steal(reinterpret_cast<PyObject*>(PyFrame_GetBack(fields)));
   }
@@ -82,7 +120,6 @@ void BindRuntime(nb::module_& module) {
   module.def("device_figures", FiguresOf);
   module.def("set_thread_count",
              [](int count) { Check(SetThreadCount(count)); });
-  module.def("set_random_seed", SetRandomSeed, nb::arg("seed").none());
 }
 
 }  // namespace tfn::python

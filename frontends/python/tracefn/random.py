@@ -1,6 +1,8 @@
 """Random numbers. A traced function draws new ones on each call.
 
-A draw with a `seed` takes from a sequence that is that seed's own.
+A draw with a `seed` takes from a sequence that is that seed's own. Eager draws take turns in it.
+In a trace each op starts at its beginning, so ops with one seed draw alike, call after call.
+
 The stateless functions give the numbers that TensorFlow gives for their `seed` of two integers.
 """
 
@@ -25,8 +27,12 @@ __all__ = [
 ]
 
 
-def _wrapped(seed: int | None) -> int | None:
-    return None if seed is None else (operator.index(seed) + 2**63) % 2**64 - 2**63
+def _wrapped(seed: Any) -> int | None:
+    if seed is None:
+        return None
+    if isinstance(seed, Tensor) and (known := _core.static_value(seed)) is not None:
+        seed = known
+    return (operator.index(seed) + 2**63) % 2**64 - 2**63
 
 
 def _draw(
@@ -38,8 +44,11 @@ def _draw(
 
 
 def set_seed(seed: int | None) -> None:
-    """After this, the same draws in the same order give the same numbers. None makes them vary."""
-    _core.set_random_seed(_wrapped(seed))
+    """After this, the same draws in the same order give the same numbers. None makes them vary.
+
+    Inside a traced function it acts on each call, as a host callback would.
+    """
+    build.set_random_seed(_wrapped(seed))
 
 
 def uniform(
