@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cassert>
+#include <cmath>
 #include <map>
 #include <string>
 
@@ -23,19 +24,37 @@ bool Holds(const BuilderArg& argument) {
   return std::holds_alternative<T>(argument);
 }
 
-// The dtype that bare numbers among the operands take.
-DType OperandDType(const Builder& builder,
-                   absl::Span<const BuilderArg> arguments) {
-  DType bare = DType::kInvalid;
+// The dtype of the first operand that is a tensor, or kInvalid.
+DType TensorOperandDType(const Builder& builder,
+                         absl::Span<const BuilderArg> arguments) {
   for (size_t i = 0; i < arguments.size(); ++i) {
     const auto* const list = std::get_if<Values>(&arguments[i]);
     if (list != nullptr && !list->empty()) return list->front().dtype();
     if (builder.parameters[i].kind != Kind::kOperand) continue;
     if (const auto* value = std::get_if<Value>(&arguments[i]))
       return value->dtype();
-    if (Holds<double>(arguments[i])) bare = DType::kFloat32;
   }
-  return bare;
+  return DType::kInvalid;
+}
+
+bool HasBareFloatOperand(const Builder& builder,
+                         absl::Span<const BuilderArg> arguments) {
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (builder.parameters[i].kind == Kind::kOperand &&
+        Holds<double>(arguments[i])) {
+      return true;
+    }
+  }
+  return false;
+}
+
+bool HoldsFloat64(const BuilderArg& argument) {
+  const auto is_wide = [](const Value& x) {
+    return x.dtype() == DType::kFloat64;
+  };
+  if (const auto* list = std::get_if<Values>(&argument))
+    return std::ranges::any_of(*list, is_wide);
+  return Holds<Value>(argument) && is_wide(std::get<Value>(argument));
 }
 
 // `dtype` is kInvalid where the value decides it.
@@ -64,6 +83,30 @@ Value ToTensor(const BuilderArg& argument, DType dtype) {
     return Constant(TensorOfInts(dtype, {std::ssize(*numbers)}, *numbers));
   }
   return TypeError("expected a tensor");
+}
+
+// The tensor for the bare argument `i`.
+Value ToTensor(const Builder& builder, absl::Span<const BuilderArg> arguments,
+               size_t i) {
+  const BuilderArg& argument = arguments[i];
+  const auto* const real = std::get_if<double>(&argument);
+  if (builder.parameters[i].kind == Kind::kAux) {
+    if (real == nullptr) return ToTensor(argument, DType::kInvalid);
+    // On its way to a float64 op, a number keeps all its digits.
+    const bool is_wide = std::ranges::any_of(arguments, HoldsFloat64);
+    return Constant(is_wide ? DType::kFloat64 : DType::kFloat32, *real);
+  }
+  DType dtype = TensorOperandDType(builder, arguments);
+  if (IsFloat(dtype)) {
+    // Beside a tensor, a number rounds as a result of the op would: -1e9 masks
+    // float16 scores as minus infinity.
+    if (real != nullptr) return Constant(dtype, *real);
+    if (const auto* const whole = std::get_if<int64_t>(&argument))
+      return Constant(TensorOfInts(dtype, {}, {*whole}));
+  }
+  if (dtype == DType::kInvalid && HasBareFloatOperand(builder, arguments))
+    dtype = DType::kFloat32;
+  return ToTensor(argument, dtype);
 }
 
 // Returns what the argument should have been, or null if it fits.
@@ -108,9 +151,7 @@ absl::Status Builder::Prepare(absl::Span<BuilderArg> arguments) const {
     if (optional && argument.index() == 0) continue;
     if ((kind == Kind::kOperand || kind == Kind::kAux) &&
         !Holds<Value>(argument)) {
-      argument = ToTensor(argument, kind == Kind::kOperand
-                                        ? OperandDType(*this, arguments)
-                                        : DType::kInvalid);
+      argument = ToTensor(*this, arguments, i);
       TFN_RETURN_IF_ERROR(Prefixed(name, std::get<Value>(argument).status()));
     }
     if (const char* const expected = Fit(kind, argument)) {
@@ -150,8 +191,9 @@ std::vector<const Builder*> AllBuilders() {
 absl::StatusOr<Tensor> ScalarFromInt(int64_t number, DType dtype) {
   if (IsIn(dtype, kNumbers)) {
     Tensor scalar = TensorOfInts(dtype, {}, {number});
-    if (IsFloat(dtype) ||
-        (IntAt(scalar, 0) == number && (number >= 0 || IsIn(dtype, kSigned)))) {
+    if (IsFloat(dtype) ? std::isfinite(DoubleAt(scalar, 0))
+                       : IntAt(scalar, 0) == number &&
+                             (number >= 0 || IsIn(dtype, kSigned))) {
       return scalar;
     }
   }
@@ -159,7 +201,13 @@ absl::StatusOr<Tensor> ScalarFromInt(int64_t number, DType dtype) {
 }
 
 absl::StatusOr<Tensor> ScalarFromDouble(double number, DType dtype) {
-  if (IsFloat(dtype)) return ScalarOf(dtype, number);
+  if (IsFloat(dtype)) {
+    Tensor scalar = ScalarOf(dtype, number);
+    if (std::isfinite(DoubleAt(scalar, 0)) || !std::isfinite(number))
+      return scalar;
+    return TypeError("cannot convert ", number, " to ", dtype,
+                     ": it is out of range. Use a wider dtype, or infinity.");
+  }
   return TypeError("cannot convert the float ", number, " to ", dtype,
                    ". Cast the tensor, or use a number of its kind.");
 }

@@ -57,6 +57,24 @@ absl::Status LowerRange(LowerContext& c) {
       prim::Cast(start + steps * Widen(c.input(2)), c.output_dtype()));
 }
 
+// A bound of a range in an integer dtype, which must hold it.
+Value AsIntegerBound(const Value& x, DType dtype) {
+  Value bound = Cast(x, dtype);
+  if (!IsIn(x.dtype(), kNumbers) ||
+      (IsInteger(x.dtype()) && SizeOf(x.dtype()) < SizeOf(dtype))) {
+    return bound;
+  }
+  if (const Tensor known = x.static_value(); known && known.rank() == 0) {
+    const double number = DoubleAt(known, 0);
+    if (DoubleAt(ScalarOf(dtype, number), 0) == number) return bound;
+  }
+  TFN_RETURN_IF_ERROR(
+      Require(Apply("Equal", {Cast(bound, x.dtype()), x}),
+              absl::StrCat("range: a bound is not a value of ", dtype,
+                           ". Cast it first if that is meant.")));
+  return bound;
+}
+
 absl::StatusOr<int64_t> OneHotAxis(int64_t axis, int64_t index_rank) {
   if (axis < -1)
     return InvalidArgument("axis must be -1 or more, but is ", axis);
@@ -93,15 +111,15 @@ absl::Status LowerOneHot(LowerContext& c) {
 
 Value Eye(const Aux& rows, const std::optional<Aux>& columns,
           const std::optional<Aux>& batch_shape, DType dtype) {
-  const Value sizes =
-      Stack({rows, columns ? Cast(*columns, rows.dtype()) : Value(rows)});
   if (!IsInteger(rows.dtype()) || (columns && !IsInteger(columns->dtype())))
     return TypeError("eye: the numbers of rows and columns must be integers");
-  const Value i = ExpandDims(Range(0, CountsAsInt32(rows), 1), 1);
-  const Value j = Range(0, CountsAsInt32(columns.value_or(rows)), 1);
-  Value eye = Cast(Apply("Equal", {i, j}), dtype);
+  const Value height = CountsAsInt32(rows);
+  const Value width = columns ? CountsAsInt32(*columns) : height;
+  const Value i = ExpandDims(Range(0, height, 1), 1);
+  Value eye = Cast(Apply("Equal", {i, Range(0, width, 1)}), dtype);
   if (!batch_shape) return eye;
-  return BroadcastTo(eye, Concat({Cast(*batch_shape, rows.dtype()), sizes}, 0));
+  return BroadcastTo(
+      eye, Concat({CountsAsInt32(*batch_shape), Stack({height, width})}, 0));
 }
 
 absl::StatusOr<Values> Meshgrid(ValueSpan vectors, std::string_view indexing) {
@@ -139,9 +157,13 @@ Value SequenceMask(const Aux& lengths, const std::optional<Aux>& maxlen,
   }
   const Value most = maxlen ? Value(*maxlen) : GreatestLength(lengths);
   const Value steps = Range(Like(most, 0), most, Like(most, 1));
-  return Cast(
-      Apply("Less", {steps, Cast(ExpandDims(lengths, -1), most.dtype())}),
-      dtype);
+  // Lengths that the steps' dtype might not hold are compared in 64 bits.
+  const bool widens = IsInteger(most.dtype()) && IsInteger(lengths.dtype()) &&
+                      lengths.dtype() != most.dtype();
+  const DType common = widens ? DType::kInt64 : most.dtype();
+  return Cast(Apply("Less", {Cast(steps, common),
+                             Cast(ExpandDims(lengths, -1), common)}),
+              dtype);
 }
 
 const Registration kRegistration([] {
@@ -234,12 +256,12 @@ Value Range(const Aux& start, const Aux& limit, const Aux& delta,
         [&](DType each) { return std::ranges::find(kWidening, each); });
   }
   // A bound that is known stays so, and with it the length.
-  const auto bound = [&](const Value& x) {
+  const auto bound = [&](const Value& x) -> Value {
     if (x.dtype() == dtype) return x;
     const Tensor known =
         IsFloat(*dtype) && IsPlain(x.dtype()) ? x.static_value() : Tensor();
-    return known && known.rank() == 0 ? Constant(*dtype, DoubleAt(known, 0))
-                                      : Cast(x, *dtype);
+    if (known && known.rank() == 0) return Constant(*dtype, DoubleAt(known, 0));
+    return IsInteger(*dtype) ? AsIntegerBound(x, *dtype) : Cast(x, *dtype);
   };
   return Apply("Range", {bound(start), bound(limit), bound(delta)});
 }

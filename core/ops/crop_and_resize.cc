@@ -2,6 +2,7 @@
 // and the weights are worked out in the program.
 
 #include <array>
+#include <cmath>
 #include <utility>
 
 #include "core/ops/image.h"
@@ -160,9 +161,19 @@ bool IsNearest(const LowerContext& c) {
   return c.attr<std::string>("method") == "nearest";
 }
 
+// A box that is not finite has the index -1, so that the program fails.
+Term IndicesOfFiniteBoxes(Term boxes, Term indices) {
+  const Term is_finite =
+      prim::Less(prim::Unary(TFN_OP_ABS, boxes), prim::Like(boxes, INFINITY));
+  return prim::Select(
+      prim::Reshape(prim::Reduce(TFN_OP_AND, is_finite, {1}), indices.shape()),
+      indices, prim::Like(indices, -1));
+}
+
 absl::Status LowerCrops(LowerContext& c) {
   const Term image = c.input(0);
-  const Samples s(c.input(1), c.input(2), image.shape(), c.output_shape());
+  const Samples s(c.input(1), IndicesOfFiniteBoxes(c.input(1), c.input(2)),
+                  image.shape(), c.output_shape());
   Term crops;
   if (IsNearest(c)) {
     crops = s.Read(image, s.y().Nearest(), s.x().Nearest());
@@ -303,6 +314,17 @@ Value CropAndResize(const Aux& image, const Aux& boxes, const Aux& box_indices,
       if (index >= 0 && index < count) continue;
       return absl::OutOfRangeError(absl::StrCat(
           "crop_and_resize: box index ", index, " is not in [0, ", count, ")"));
+    }
+  }
+  const Tensor corners = boxes.static_value();
+  if (corners && corners.dtype() == DType::kFloat32) {
+    for (int64_t i = 0; const float corner : corners.elements<float>()) {
+      if (!std::isfinite(corner)) {
+        return InvalidArgument(
+            "crop_and_resize: boxes must be finite, but box ", i / 4,
+            " has the corner ", corner);
+      }
+      ++i;
     }
   }
   // A file holds the attribute as a float.

@@ -14,6 +14,7 @@
 #include "frontends/python/native/module.h"
 #include "frontends/python/native/numpy.h"
 #include "frontends/python/native/scopes.h"
+#include "frontends/python/native/tensor_object.h"
 
 namespace tfn::python {
 namespace {
@@ -38,26 +39,103 @@ std::optional<Dims> SmallInts(PyObject* object) {
   return numbers;
 }
 
+// A parameter that is no input of the op may still be a tensor, if its value is
+// known now. This gives it as Python's numbers, and any other object as it is.
+nb::object Known(nb::handle object) {
+  if (AsValue(object.ptr()) == nullptr &&
+      AsVariableHandle(object.ptr()) == nullptr) {
+    return nb::borrow(object);
+  }
+  Tensor value = Convert(object.ptr()).static_value();
+  if (!value) value = HostTensor(object.ptr(), "index");
+  return ToArray(value, Access::kCopy).attr("tolist")();
+}
+
+// A float counts if it is whole.
 int64_t ToInt(nb::handle object) {
-  const int64_t number = PyLong_AsLongLong(object.ptr());
+  if (const auto number = SmallInt(object.ptr())) return *number;
+  nb::object known = Known(object);
+  if (PyFloat_Check(known.ptr()) && nb::bool_(known.attr("is_integer")()))
+    known = Own(PyNumber_Long(known.ptr()));
+  const int64_t number = PyLong_AsLongLong(known.ptr());
   if (number == -1 && PyErr_Occurred()) nb::raise_python_error();
   return number;
 }
 
-// The dtype that operands which are not tensors should take: that of the first
-// tensor, or else of the first array.
-DType OperandDType(const Builder& builder, PyObject* const* arguments) {
-  DType of_array = DType::kInvalid;
+Dims ToInts(nb::handle object) {
+  const nb::object known =
+      IsArray(object.ptr()) ? object.attr("tolist")() : Known(object);
+  if (!PySequence_Check(known.ptr())) return {ToInt(known)};
+  Dims numbers;
+  for (nb::handle item : known) numbers.push_back(ToInt(item));
+  return numbers;
+}
+
+bool IsNumPy(PyObject* object) {
+  return IsArray(object) || IsNumPyScalar(object);
+}
+
+// Whether it is one of Python's floats, or nested lists that start with one.
+bool StartsWithFloat(PyObject* object) {
+  for (int depth = 0; depth < kMaxRank; ++depth) {
+    if (!PyList_Check(object) && !PyTuple_Check(object)) break;
+    if (PySequence_Fast_GET_SIZE(object) == 0) break;
+    object = PySequence_Fast_GET_ITEM(object, 0);
+  }
+  return PyFloat_CheckExact(object);
+}
+
+bool IsOperand(const Builder& builder, size_t i) {
+  const Kind kind = builder.parameters[i].kind;
+  return kind == Kind::kOperand || kind == Kind::kOperands;
+}
+
+// That of the first tensor among the operands, or kInvalid.
+DType TensorOperandDType(const Builder& builder, PyObject* const* arguments) {
   for (size_t i = 0; i < builder.parameters.size(); ++i) {
-    const Kind kind = builder.parameters[i].kind;
-    if (kind != Kind::kOperand && kind != Kind::kOperands) continue;
+    if (!IsOperand(builder, i)) continue;
     const DType dtype = FirstTensorDType(arguments[i]);
     if (dtype != DType::kInvalid) return dtype;
-    if (of_array == DType::kInvalid && IsArray(arguments[i])) {
-      of_array = DTypeOfNumPy(arguments[i]);
-    }
   }
-  return of_array;
+  return DType::kInvalid;
+}
+
+// The dtype that operands which are not tensors should take: that of the first
+// tensor, or else of the first array, or else of the first NumPy scalar. As in
+// TensorFlow, Python's floats make float32 of the integers that follow them.
+DType OperandDType(const Builder& builder, PyObject* const* arguments) {
+  const DType of_tensor = TensorOperandDType(builder, arguments);
+  if (of_tensor != DType::kInvalid) return of_tensor;
+  PyObject* numpy = nullptr;
+  bool follows_float = false;
+  for (size_t i = 0; i < builder.parameters.size(); ++i) {
+    if (!IsOperand(builder, i)) continue;
+    PyObject* const each = arguments[i];
+    if (numpy == nullptr ? IsNumPy(each) : !IsArray(numpy) && IsArray(each))
+      numpy = each;
+    if (numpy == nullptr && builder.parameters[i].kind == Kind::kOperand)
+      follows_float |= StartsWithFloat(each);
+  }
+  const DType own = numpy != nullptr ? DTypeOfNumPy(numpy) : DType::kInvalid;
+  return follows_float && !IsFloat(own) ? DType::kFloat32 : own;
+}
+
+// Beside a float tensor, one of NumPy's floats is rounded as Python's are.
+BuilderArg ReadOperand(const Builder& builder, PyObject* const* arguments,
+                       PyObject* object) {
+  if (IsNumPyScalar(object) && IsFloat(DTypeOfNumPy(object)) &&
+      IsFloat(TensorOperandDType(builder, arguments))) {
+    return static_cast<double>(nb::float_(nb::handle(object)));
+  }
+  return Convert(object, DType::kInvalid, OperandDType(builder, arguments));
+}
+
+// NumPy's whole numbers, as axes, sizes or indices, are int32 as Python's are.
+Value ReadAux(PyObject* object) {
+  const bool are_numbers =
+      IsNumPy(object) && IsIn(DTypeOfNumPy(object), kNumbers);
+  return Convert(object, DType::kInvalid,
+                 are_numbers ? DType::kInt32 : DType::kInvalid);
 }
 
 // Python's own numbers stay bare, for the builder to give them a dtype.
@@ -108,8 +186,7 @@ void ReadArgument(const Builder& builder, PyObject* const* arguments, size_t i,
       if (const Value* value = AsValue(object)) {
         out.emplace<Value>(*value);
       } else if (!ReadBare(object, out)) {
-        out =
-            Convert(object, DType::kInvalid, OperandDType(builder, arguments));
+        out = ReadOperand(builder, arguments, object);
       }
       return;
     case Kind::kAux:
@@ -118,7 +195,7 @@ void ReadArgument(const Builder& builder, PyObject* const* arguments, size_t i,
       } else if (std::optional<Dims> numbers = SmallInts(object)) {
         out = *std::move(numbers);
       } else if (!ReadBare(object, out)) {
-        out = Convert(object);
+        out = ReadAux(object);
       }
       return;
     case Kind::kOperands:
@@ -133,7 +210,7 @@ void ReadArgument(const Builder& builder, PyObject* const* arguments, size_t i,
       out.emplace<int64_t>(ToInt(handle));
       return;
     case Kind::kFloat:
-      out.emplace<double>(static_cast<double>(nb::float_(handle)));
+      out.emplace<double>(static_cast<double>(nb::float_(Known(handle))));
       return;
     case Kind::kString:
       if (!PyUnicode_Check(object)) {
@@ -142,12 +219,9 @@ void ReadArgument(const Builder& builder, PyObject* const* arguments, size_t i,
       }
       out.emplace<std::string>(nb::cast<std::string_view>(handle));
       return;
-    case Kind::kInts: {
-      Dims& numbers = out.emplace<Dims>();
-      if (!PySequence_Check(object)) return numbers.push_back(ToInt(handle));
-      for (nb::handle item : handle) numbers.push_back(ToInt(item));
+    case Kind::kInts:
+      out = ToInts(handle);
       return;
-    }
     case Kind::kDType:
       out = ToDType(handle);
       return;

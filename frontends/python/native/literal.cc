@@ -1,6 +1,7 @@
 #include "frontends/python/native/literal.h"
 
 #include <algorithm>
+#include <cmath>
 #include <string>
 #include <utility>
 
@@ -95,6 +96,8 @@ class Scalars {
         out = number;
       } else {
         out = T(static_cast<float>(number));
+        if (std::isinf(static_cast<float>(out)) && !std::isinf(number))
+          return false;
       }
       return number != -1 || !TakeError();
     }
@@ -195,13 +198,20 @@ class Scalars {
   bool met_tensor_ = false;
 };
 
-// Whether an array takes a hint. Floats may be rounded; no other value changes.
-bool TakesHint(PyObject* array, DType own, DType hint) {
-  if (own == hint || IsFloat(hint)) return true;
-  if (IsFloat(own) || !IsInteger(hint)) return false;
-  const nb::object cast = ToArray(FromNumPy(array, hint), Access::kReadOnly);
-  return nb::cast<bool>(nb::module_::import_("numpy").attr("array_equal")(
-      cast, nb::handle(array)));
+std::string CannotConvert(nb::handle value, DType dtype) {
+  return absl::StrCat("cannot convert ", Brief(value), " to a tensor of dtype ",
+                      dtype);
+}
+
+Tensor ReadArray(PyObject* array, DType own, DType dtype, DType hint) {
+  if (dtype == DType::kInvalid) {
+    Tensor hinted = IsPlain(hint) ? FromNumPy(array, hint) : Tensor();
+    return hinted ? hinted : FromNumPy(array, own);
+  }
+  nb::object misfit;
+  if (Tensor tensor = FromNumPy(array, dtype, &misfit)) return tensor;
+  Raise(TypeError(CannotConvert(misfit, dtype), ": the cast from ", own,
+                  " would change it. Use tf.cast if that is meant."));
 }
 
 // The plain dtype of all items, if they are arrays of one shape; else kInvalid.
@@ -231,18 +241,16 @@ void CheckNesting(size_t depth) {
 Tensor ReadLiteral(PyObject* object, DType dtype, DType hint) {
   if (IsArray(object) || IsNumPyScalar(object)) {
     const DType own = DTypeOfNumPy(object);
-    if (IsPlain(own) && IsPlain(dtype)) return FromNumPy(object, dtype);
-    if (IsPlain(own) && dtype == DType::kInvalid) {
-      return FromNumPy(object, TakesHint(object, own, hint) ? hint : own);
-    }
+    if (IsPlain(own) && (IsPlain(dtype) || dtype == DType::kInvalid))
+      return ReadArray(object, own, dtype, hint);
   } else if (const DType own = CommonArrayDType(object); IsPlain(own)) {
     const nb::object array = AsArray(object);
     if (!IsInteger(own) || dtype != DType::kInvalid) {
       return ReadLiteral(array.ptr(), dtype, hint);
     }
     for (DType choice : {hint, DType::kInt32, DType::kInt64}) {
-      if (TakesHint(array.ptr(), own, choice))
-        return FromNumPy(array.ptr(), choice);
+      if (!IsPlain(choice)) continue;
+      if (Tensor tensor = FromNumPy(array.ptr(), choice)) return tensor;
     }
   }
 
@@ -254,10 +262,12 @@ Tensor ReadLiteral(PyObject* object, DType dtype, DType hint) {
   const DType chosen =
       dtype != DType::kInvalid ? dtype : scalars.NaturalDType();
   if (Tensor tensor = scalars.Read(chosen)) return tensor;
-  const std::string problem =
-      absl::StrCat("cannot convert ", Brief(scalars.culprit()),
-                   " to a tensor of dtype ", chosen);
-  if (dtype != DType::kInvalid) Raise(TypeError(problem));
+  const std::string problem = CannotConvert(scalars.culprit(), chosen);
+  if (dtype != DType::kInvalid) {
+    const bool is_number = IsPlain(dtype) && !IsString(scalars.culprit().ptr());
+    Raise(
+        TypeError(problem, is_number ? ". Use tf.cast if that is meant." : ""));
+  }
   Raise(ValueError(problem, chosen == DType::kString
                                 ? ": the sequence mixes strings and numbers"
                                 : ": it is out of range"));

@@ -1,8 +1,14 @@
 #include "frontends/python/native/numpy.h"
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstring>
+#include <limits>
 #include <string>
+#include <utility>
+
+#include "core/tensor/convert.h"
 
 namespace tfn::python {
 namespace {
@@ -32,6 +38,7 @@ static_assert(sizeof(Py_intptr_t) == sizeof(int64_t));
 constexpr int kContiguous = 0x1;
 constexpr int kForceCast = 0x10;
 constexpr int kEnsureArray = 0x40;
+constexpr int kAligned = 0x100;
 constexpr int kWritable = 0x400;
 
 // By NumPy's type number.
@@ -96,15 +103,11 @@ nb::object NewArray(const Tensor& like, const void* data, int flags) {
 }
 
 // NumPy lets no one make an array writable whose base is a capsule.
-constexpr const char* kReadOnlyOwner = "tracefn.read_only";
-constexpr const char* kWritableOwner = "tracefn.writable";
-
 nb::object Sharing(Tensor tensor, int flags) {
   nb::object array = NewArray(tensor, tensor.raw(), flags);
-  nb::capsule owner(
-      new Tensor(std::move(tensor)),
-      (flags & kWritable) != 0 ? kWritableOwner : kReadOnlyOwner,
-      [](void* held) noexcept { delete static_cast<Tensor*>(held); });
+  nb::capsule owner(new Tensor(std::move(tensor)), [](void* held) noexcept {
+    delete static_cast<Tensor*>(held);
+  });
   if (api.set_base(array.ptr(), owner.release().ptr()) < 0) {
     nb::raise_python_error();
   }
@@ -123,23 +126,73 @@ Tensor WithProperBools(Tensor tensor) {
   return tensor;
 }
 
-// If the array is all the bytes of a tensor, as Access::kReadOnly shared them,
-// a view of that with the array's shape. Otherwise null.
-Tensor TensorBehind(PyObject* array) {
-  const Array& fields = *Fields(array);
-  PyObject* owner = fields.base;
-  while (owner != nullptr && IsArray(owner)) owner = Fields(owner)->base;
-  if (owner == nullptr || PyCapsule_IsValid(owner, kReadOnlyOwner) == 0) {
-    return {};
+// A copy of a plain array or scalar, cast as NumPy does to a plain dtype.
+Tensor CastByNumPy(PyObject* object, DType dtype) {
+  PyObject* const descr = DescrOf(dtype);
+  if (descr == nullptr) {
+    return Converted<float, BFloat16>(CastByNumPy(object, DType::kFloat32));
   }
-  const Tensor& tensor =
-      *static_cast<Tensor*>(PyCapsule_GetPointer(owner, kReadOnlyOwner));
-  const DimsView shape = ShapeOfArray(array);
-  const bool is_whole = fields.data == tensor.raw() &&
-                        &fields.descr->head == DescrOf(tensor.dtype()) &&
-                        (fields.flags & kContiguous) != 0 &&
-                        NumElements(shape) == tensor.num_elements();
-  return is_whole ? tensor.View(tensor.dtype(), shape) : Tensor();
+  const bool is_ready = IsArray(object) &&
+                        &Fields(object)->descr->head == descr &&
+                        (Fields(object)->flags & kContiguous) != 0;
+  if (!is_ready && IsArray(object) &&
+      NumElements(ShapeOfArray(object)) * SizeOf(dtype) > kSmallArrayBytes) {
+    // NumPy casts and gathers straight into the tensor.
+    Tensor tensor = Take(Tensor::Allocate(dtype, ShapeOfArray(object)));
+    Sharing(tensor, kWritable)[nb::ellipsis()] = nb::handle(object);
+    return WithProperBools(std::move(tensor));
+  }
+  const nb::object dense =
+      is_ready
+          ? nb::borrow(object)
+          : Own(api.from_any(object, Py_NewRef(descr), 0, 0,
+                             kContiguous | kForceCast | kEnsureArray, nullptr));
+  const Array& array = *Fields(dense);
+  return WithProperBools(
+      Take(Tensor::Copy(dtype, DimsView(array.shape, array.rank), array.data)));
+}
+
+// The least magnitude that rounds to infinity.
+template <typename T>
+constexpr double kOverflow = std::is_same_v<T, Float16>    ? 65520
+                             : std::is_same_v<T, BFloat16> ? 0x1.ffp127
+                             : std::is_same_v<T, float>    ? 0x1.ffffffp127
+                                                           : INFINITY;
+
+// Whether a cast keeps the number, apart from the rounding to a float.
+template <typename To, typename From>
+bool Fits(From x) {
+  if constexpr (std::is_class_v<From>) {
+    return Fits<To>(static_cast<float>(x));
+  } else if constexpr (std::is_same_v<From, bool>) {
+    return true;
+  } else if constexpr (std::is_same_v<To, bool>) {
+    return x == 0 || x == 1;
+  } else if constexpr (!std::is_integral_v<To>) {
+    const double magnitude = std::abs(static_cast<double>(x));
+    return !(magnitude >= kOverflow<To> && magnitude < INFINITY);
+  } else if constexpr (std::is_integral_v<From>) {
+    return std::in_range<To>(x);
+  } else {
+    using Limits = std::numeric_limits<To>;
+    return x >= static_cast<From>(Limits::min()) &&
+           x < static_cast<From>(uint64_t{1} << (Limits::digits - 1)) * 2 &&
+           x == std::trunc(x);
+  }
+}
+
+// Converts, and returns the index of the first element that does not fit, or
+// -1.
+template <typename To, typename From>
+int64_t ConvertAll(absl::Span<const From> elements, To* __restrict out) {
+  // With no early exit, this loop is vectorised.
+  uint32_t misfits = 0;
+  for (const From x : elements) {
+    *out++ = tfn::Convert<To>(x);
+    misfits |= Fits<To>(x) ? 0 : 1;
+  }
+  if (misfits == 0) return -1;
+  return std::ranges::find_if_not(elements, Fits<To, From>) - elements.begin();
 }
 
 }  // namespace
@@ -195,33 +248,34 @@ nb::object AsArray(PyObject* object) {
   return Own(api.from_any(object, nullptr, 0, 0, kEnsureArray, nullptr));
 }
 
-Tensor FromNumPy(PyObject* object, DType dtype) {
-  if (IsArray(object)) {
-    Tensor shared = TensorBehind(object);
-    if (shared && shared.dtype() == dtype) return shared;
+Tensor FromNumPy(PyObject* object, DType dtype, nb::object* misfit) {
+  DType own = DTypeOfNumPy(object);
+  if (own == dtype || own == DType::kBool || dtype == DType::kFloat64 ||
+      (dtype == DType::kFloat32 && own != DType::kFloat64)) {
+    return CastByNumPy(object, dtype);
   }
-  PyObject* const descr = DescrOf(dtype);
-  if (descr == nullptr) {
-    return Converted<float, BFloat16>(FromNumPy(object, DType::kFloat32));
+  if (own == DType::kBFloat16) own = DType::kFloat32;
+  const nb::object dense = Own(api.from_any(
+      object, Py_NewRef(DescrOf(own)), 0, 0,
+      kContiguous | kAligned | kForceCast | kEnsureArray, nullptr));
+  Tensor tensor = Take(Tensor::Allocate(dtype, ShapeOfArray(dense.ptr())));
+  int64_t index = -1;
+  VisitDType<kNumbers>(own, [&]<typename From>() {
+    const absl::Span<const From> elements(
+        reinterpret_cast<const From*>(Fields(dense)->data),
+        tensor.num_elements());
+    VisitDType<kPlain>(dtype, [&]<typename To>() {
+      index = ConvertAll(elements, tensor.mutable_elements<To>().data());
+    });
+  });
+  if (index >= 0) {
+    if (misfit != nullptr) *misfit = dense.attr("item")(index);
+    return {};
   }
-  const bool is_ready = IsArray(object) &&
-                        &Fields(object)->descr->head == descr &&
-                        (Fields(object)->flags & kContiguous) != 0;
-  if (!is_ready && IsArray(object) &&
-      NumElements(ShapeOfArray(object)) * SizeOf(dtype) > kSmallArrayBytes) {
-    // NumPy casts and gathers straight into the tensor.
-    Tensor tensor = Take(Tensor::Allocate(dtype, ShapeOfArray(object)));
-    Sharing(tensor, kWritable)[nb::ellipsis()] = nb::handle(object);
-    return WithProperBools(std::move(tensor));
-  }
-  const nb::object dense =
-      is_ready
-          ? nb::borrow(object)
-          : Own(api.from_any(object, Py_NewRef(descr), 0, 0,
-                             kContiguous | kForceCast | kEnsureArray, nullptr));
-  const Array& array = *Fields(dense);
-  return WithProperBools(
-      Take(Tensor::Copy(dtype, DimsView(array.shape, array.rank), array.data)));
+  // NumPy rounds once here, where Convert goes by way of float32.
+  const bool is_rounded_twice =
+      own == DType::kFloat64 && dtype == DType::kFloat16;
+  return is_rounded_twice ? CastByNumPy(object, dtype) : tensor;
 }
 
 Tensor CopyFromMemory(DType dtype, DimsView shape, DimsView strides,

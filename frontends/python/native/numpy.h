@@ -19,9 +19,10 @@ DimsView ShapeOfArray(PyObject* array);
 
 // numpy.asarray.
 nb::object AsArray(PyObject* object);
-// A plain array or scalar, cast as NumPy does to a plain dtype. It is a copy,
-// unless the array is itself a read-only view of a whole tensor.
-Tensor FromNumPy(PyObject* object, DType dtype);
+// A copy of a plain array or scalar in a plain dtype. Null if that would change
+// an element, which is then put in `misfit`. Floats may round, but not
+// overflow.
+Tensor FromNumPy(PyObject* object, DType dtype, nb::object* misfit = nullptr);
 // A copy of plain elements that need not be aligned. `strides` count elements,
 // and are empty for a dense array.
 Tensor CopyFromMemory(DType dtype, DimsView shape, DimsView strides,
@@ -30,7 +31,7 @@ Tensor CopyFromMemory(DType dtype, DimsView shape, DimsView strides,
 enum class Access : uint8_t {
   kCopy,      // Writable, with bytes of its own.
   kTake,      // Writable, and may have the tensor's bytes: nothing else does.
-  kReadOnly,  // May share the tensor's bytes.
+  kReadOnly,  // May share the tensor's bytes: see Lend before it goes to users.
 };
 // Of a host tensor. Without the ml_dtypes package, bfloat16 becomes float32.
 nb::object ToArray(const Tensor& tensor, Access access);

@@ -8,7 +8,7 @@ import numpy as np
 
 from tracefn import _core, _dtypes
 from tracefn._core import Tensor
-from tracefn._ops import build
+from tracefn._ops import build, truths
 
 __all__ = [
     "Assert",
@@ -31,7 +31,7 @@ def Assert(
 ) -> None:
     """Fails unless the bool scalar `condition` holds, and shows `summarize` elements of `data`."""
     tensors = [_core.convert(each) for each in data]
-    _assert(condition, tensors, 3 if summarize is None else summarize, name)
+    _assert(truths(condition), tensors, 3 if summarize is None else summarize, name)
 
 
 def check_numerics(tensor: Any, message: str, name: str | None = None) -> Tensor:

@@ -70,7 +70,7 @@ def crop_and_resize(
     box_indices = _preferably(_dtypes.int32, box_indices)
     crop_size = _preferably(_dtypes.int32, crop_size)
     return build.crop_and_resize(
-        image, boxes, box_indices, crop_size, method, extrapolation_value, name
+        _core.convert(image), boxes, box_indices, crop_size, method, extrapolation_value, name
     )
 
 

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import types
 from typing import Any, Protocol
 
-from tracefn import _core
+import numpy as np
+
+from tracefn import _core, _dtypes
 from tracefn._core import Tensor
 
 # Each takes all of its arguments by position, with None for one that is not given, and then
@@ -27,6 +30,27 @@ def named(function: Any, module: str, name: str, doc: str) -> Any:
     function.__name__ = function.__qualname__ = name
     function.__module__, function.__doc__ = module, doc
     return function
+
+
+def truths(x: Any) -> Any:
+    """An argument that must be boolean. Of NumPy's numbers, those that are not 0 hold."""
+    if type(x) is Tensor:
+        return x
+    if isinstance(x, (np.ndarray, np.generic)) and x.dtype.kind in "iuf":
+        return x != 0
+    return _core.convert(x, None, _dtypes.bool_) if isinstance(x, (list, tuple)) else x
+
+
+def for_cast(x: Any, dtype: Any) -> Tensor:
+    """A tensor for `x`, in which Python's numbers have lost nothing that `dtype` would keep."""
+    if isinstance(x, (Tensor, _core.VariableBase, np.ndarray, np.generic)):
+        return _core.convert(x)
+    dtype = _dtypes.as_dtype(dtype)
+    with contextlib.suppress(ValueError):  # A number is too large even for its usual dtype.
+        tensor = _core.convert(x, None, dtype if dtype.is_floating or dtype.size == 8 else None)
+        if tensor.dtype == dtype or not tensor.dtype.is_floating:
+            return tensor
+    return _core.convert(x, None, _dtypes.float64)
 
 
 def require(op: str, parameter: str, value: Any, *supported: Any) -> None:

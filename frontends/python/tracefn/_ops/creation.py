@@ -52,6 +52,10 @@ def ones_like(
     return build.ones_like(input, dtype, name)
 
 
+def _is_float64(bound: Any) -> bool:
+    return getattr(bound, "dtype", None) == _dtypes.float64.name
+
+
 def range(
     start: Any, limit: Any = None, delta: Any = 1, dtype: Any = None, name: str = "range"
 ) -> Tensor:
@@ -62,10 +66,9 @@ def range(
     if dtype is not None:
         given = (b if isinstance(b, Tensor) else _core.convert(b, dtype) for b in bounds)
         return build.range(*given, dtype, name)
-    # A Python float must not pass through float32 on its way to float64.
-    if any(getattr(b, "dtype", None) is _dtypes.float64 for b in bounds):
-        return build.range(*(_core.convert(b, None, _dtypes.float64) for b in bounds), None, name)
-    return build.range(*bounds, None, name)
+    # NumPy's numbers keep their dtype, and others lose no digits beside a float64.
+    hint = _dtypes.float64 if any(_is_float64(b) for b in bounds) else None
+    return build.range(*(_core.convert(b, None, hint) for b in bounds), None, name)
 
 
 def linspace(start: Any, stop: Any, num: Any, name: str | None = None, axis: int = 0) -> Tensor:

@@ -6,7 +6,7 @@ from typing import Any
 
 from tracefn import _core
 from tracefn._core import Tensor
-from tracefn._ops import Binary, Unary, build, named
+from tracefn._ops import Binary, Unary, build, for_cast, named, truths
 
 
 def _unary(op: str, doc: str) -> Unary:
@@ -49,7 +49,6 @@ is_nan = _unary("is_nan", "Whether it is NaN")
 log = _unary("log", "The natural logarithm")
 log1p = _unary("log1p", "`log(1 + x)`, accurate near 0")
 log_sigmoid = _unary("log_sigmoid", "`log(sigmoid(x))`, with no overflow")
-logical_not = _unary("logical_not", "`not x`")
 negative = _unary("negative", "`-x`")
 reciprocal = _unary("reciprocal", "`1 / x`")
 rint = _unary("rint", "The nearest integer; halves go to the even one")
@@ -78,8 +77,6 @@ greater_equal = _binary("greater_equal", "`x >= y`")
 left_shift = _binary("left_shift", "`x << y`")
 less = _binary("less", "`x < y`")
 less_equal = _binary("less_equal", "`x <= y`")
-logical_and = _binary("logical_and", "`x and y`")
-logical_or = _binary("logical_or", "`x or y`")
 maximum = _binary("maximum", "The greater; NaN if either is")
 minimum = _binary("minimum", "The lesser; NaN if either is")
 multiply = _binary("multiply", "`x * y`")
@@ -97,9 +94,24 @@ def atan2(y: Any, x: Any, name: str | None = None) -> Tensor:
     return build.atan2(y, x, name)
 
 
+def logical_not(x: Any, name: str | None = None) -> Tensor:
+    """`not x` (for each element)."""
+    return build.logical_not(truths(x), name)
+
+
+def logical_and(x: Any, y: Any, name: str | None = None) -> Tensor:
+    """`x and y` (for each pair of elements)."""
+    return build.logical_and(truths(x), truths(y), name)
+
+
+def logical_or(x: Any, y: Any, name: str | None = None) -> Tensor:
+    """`x or y` (for each pair of elements)."""
+    return build.logical_or(truths(x), truths(y), name)
+
+
 def logical_xor(x: Any, y: Any, name: str = "LogicalXor") -> Tensor:
     """Whether just one holds (for each pair of elements)."""
-    return build.logical_xor(x, y, name)
+    return build.logical_xor(truths(x), truths(y), name)
 
 
 def add_n(inputs: Any, name: str | None = None) -> Tensor:
@@ -112,7 +124,7 @@ def add_n(inputs: Any, name: str | None = None) -> Tensor:
 
 def cast(x: Any, dtype: Any, name: str | None = None) -> Tensor:
     """`x` as another dtype. Floats become integers by rounding towards 0."""
-    return build.cast(x, dtype, name)
+    return build.cast(x if type(x) is Tensor else for_cast(x, dtype), dtype, name)
 
 
 def bitcast(input: Any, type: Any, name: str | None = None) -> Tensor:

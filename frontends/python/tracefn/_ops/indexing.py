@@ -6,7 +6,7 @@ from typing import Any
 
 from tracefn import _core, _dtypes
 from tracefn._core import Tensor
-from tracefn._ops import build, require
+from tracefn._ops import build, require, truths
 
 
 def _check_policy(op: str, policy: str) -> None:
@@ -18,10 +18,11 @@ def gather(
     indices: Any,
     validate_indices: Any = None,
     axis: Any = None,
-    batch_dims: int = 0,
+    batch_dims: int | None = 0,
     name: str | None = None,
 ) -> Tensor:
     """The slices of `params` at `indices` along `axis`. Indices are always checked."""
+    batch_dims = 0 if batch_dims is None else batch_dims
     return build.gather(params, indices, batch_dims if axis is None else axis, batch_dims, name)
 
 
@@ -70,14 +71,14 @@ def where(condition: Any, x: Any = None, y: Any = None, name: str | None = None)
     """`x` where `condition` holds and `y` elsewhere. Without them, the coordinates where it holds."""
     if (x is None) != (y is None):
         raise ValueError("where: `x` and `y` must both be given, or neither")
-    return build.where(condition, name) if x is None else build.select(condition, x, y, name)
+    if x is None:
+        return build.where(condition, name)
+    return build.select(truths(condition), x, y, name)
 
 
-def boolean_mask(
-    tensor: Any, mask: Any, axis: int | None = None, name: str = "boolean_mask"
-) -> Tensor:
+def boolean_mask(tensor: Any, mask: Any, axis: Any = None, name: str = "boolean_mask") -> Tensor:
     """The slices of `tensor` for which `mask` holds. The mask's first axis is at `axis`."""
-    return build.boolean_mask(tensor, mask, axis or 0, name)
+    return build.boolean_mask(tensor, mask, 0 if axis is None else axis, name)
 
 
 def dynamic_partition(
@@ -130,4 +131,5 @@ def bincount(
     With `axis=-1` each row of a matrix is counted apart. `binary_output` gives 1 for any count.
     """
     dtype = _dtypes.int32 if dtype is None else dtype
+    weights = None if weights is None else _core.convert(weights)
     return build.bincount(arr, weights, minlength, maxlength, dtype, axis, binary_output, name)

@@ -43,7 +43,9 @@ def reverse_sequence(
     """For each entry `i` of the batch, reverses the first `seq_lengths[i]` steps along `seq_axis`."""
     if seq_axis is None:
         raise TypeError("reverse_sequence needs `seq_axis`")
-    return build.reverse_sequence(input, seq_lengths, seq_axis, batch_axis or 0, name)
+    return build.reverse_sequence(
+        input, seq_lengths, seq_axis, 0 if batch_axis is None else batch_axis, name
+    )
 
 
 def roll(input: Any, shift: Any, axis: Any, name: str | None = None) -> Tensor:

@@ -9,7 +9,7 @@ import numpy as np
 
 from tracefn import _tensor
 from tracefn._core import Tensor
-from tracefn._ops import build
+from tracefn._ops import build, for_cast
 
 
 def matmul(
@@ -34,7 +34,7 @@ def matmul(
     if (transpose_a and adjoint_a) or (transpose_b and adjoint_b):
         raise ValueError("matmul: an operand may be transposed or adjoint, but not both")
     if output_type is not None:
-        a, b = build.cast(a, output_type), build.cast(b, output_type)
+        a, b = (build.cast(for_cast(each, output_type), output_type) for each in (a, b))
     return build.matmul(a, b, transpose_a or adjoint_a, transpose_b or adjoint_b, name)
 
 
@@ -109,7 +109,9 @@ def diag(
     It is the inverse of `diag_part`. A size of -1 is the least that fits, and if both are, the
     matrices are square.
     """
-    return build.diag(diagonal, k, num_rows, num_cols, _padding(padding_value), align, name)
+    return build.diag(
+        diagonal, k, num_rows, num_cols, _padding(padding_value), align or "RIGHT_LEFT", name
+    )
 
 
 def diag_part(
@@ -124,7 +126,7 @@ def diag_part(
     A pair gives those from `k[1]` down to `k[0]` as rows. Short ones are padded, and `align` says
     to which side go the upper and then the lower ones.
     """
-    return build.diag_part(input, k, _padding(padding_value), align, name)
+    return build.diag_part(input, k, _padding(padding_value), align or "RIGHT_LEFT", name)
 
 
 def trace(x: Any, name: str | None = None) -> Tensor:

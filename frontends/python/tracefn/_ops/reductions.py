@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from tracefn import _core, _dtypes
 from tracefn._core import Tensor
-from tracefn._ops import build, named
+from tracefn._ops import build, named, truths
 
 
 class Reduction(Protocol):
@@ -15,20 +15,20 @@ class Reduction(Protocol):
     ) -> Tensor: ...
 
 
-def _reduction(op: str, doc: str) -> Reduction:
+def _reduction(op: str, doc: str, of_truths: bool = False) -> Reduction:
     builder = _core.builder(op)
 
     def function(
         input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None
     ) -> Tensor:
-        return builder(input_tensor, axis, keepdims, name)
+        return builder(truths(input_tensor) if of_truths else input_tensor, axis, keepdims, name)
 
     doc += " along `axis`: one, several, or all if it is None. `keepdims` leaves them with size 1."
     return named(function, __name__, op, doc)
 
 
-reduce_all = _reduction("reduce_all", "Whether all elements hold")
-reduce_any = _reduction("reduce_any", "Whether any element holds")
+reduce_all = _reduction("reduce_all", "Whether all elements hold", of_truths=True)
+reduce_any = _reduction("reduce_any", "Whether any element holds", of_truths=True)
 reduce_logsumexp = _reduction("reduce_logsumexp", "`log(sum(exp(x)))`, with no overflow,")
 reduce_max = _reduction("reduce_max", "The greatest element")
 reduce_mean = _reduction("reduce_mean", "The mean, in the dtype of the input,")
@@ -43,14 +43,14 @@ def argmax(
     input: Any, axis: Any = None, output_type: Any = _dtypes.int64, name: str | None = None
 ) -> Tensor:
     """The index of the first greatest element along `axis`, which is 0 by default."""
-    return build.argmax(input, 0 if axis is None else axis, output_type, name)
+    return build.argmax(input, 0 if axis is None else axis, output_type or _dtypes.int64, name)
 
 
 def argmin(
     input: Any, axis: Any = None, output_type: Any = _dtypes.int64, name: str | None = None
 ) -> Tensor:
     """The index of the first least element along `axis`, which is 0 by default."""
-    return build.argmin(input, 0 if axis is None else axis, output_type, name)
+    return build.argmin(input, 0 if axis is None else axis, output_type or _dtypes.int64, name)
 
 
 def cumsum(

@@ -31,7 +31,7 @@ def top_k(
     name: str | None = None,
 ) -> TopKV2:
     """The `k` greatest elements along the last axis, greatest first whatever `sorted` is."""
-    return TopKV2(*build.top_k(input, k, index_type, name))
+    return TopKV2(*build.top_k(input, k, index_type or _dtypes.int32, name))
 
 
 def sort(
@@ -69,9 +69,9 @@ def searchsorted(
     name: str | None = None,
 ) -> Tensor:
     """Where each value would go in its ascending row: before equal elements, or "right" of them."""
-    return build.searchsorted(sorted_sequence, values, side, out_type, name)
+    return build.searchsorted(sorted_sequence, values, side, out_type or _dtypes.int32, name)
 
 
 def unique(x: Any, out_idx: Any = _dtypes.int32, name: str | None = None) -> Unique:
     """The distinct elements `y` of a vector in the order met, and the `idx` in `y` of each."""
-    return Unique(*build.unique(x, out_idx, name))
+    return Unique(*build.unique(x, out_idx or _dtypes.int32, name))
