@@ -17,6 +17,12 @@ namespace {
 
 using Place = Segment::Place;
 
+bool WritesAtIndices(const Node& node) {
+  const OpDef& op = *node.op;
+  return op.effect == Effect::kWrites && op.inputs.size() > 2 &&
+         op.inputs[0].dtype == DType::kResource;
+}
+
 // One attempt, with a fixed set of pinned inputs.
 class Specializer {
  public:
@@ -186,10 +192,12 @@ Stretch::Stretch(const Graph& graph, int32_t begin)
   constexpr int64_t kVast = 1 << 15;
   constexpr int64_t kStepsInPart = 4096;
   int64_t limit = std::ssize(steps);
-  if (limit > kVast || (begin > 0 && fits(begin - 1))) {
-    limit = std::min(limit, begin + kStepsInPart);
-  }
-  for (; end < limit && fits(end); ++end) {
+  const bool resumes = begin > 0 && fits(begin - 1);
+  if (limit > kVast || resumes) limit = std::min(limit, begin + kStepsInPart);
+  // A second write at indices ends the segment, since it can fail.
+  int indexed_writes = 0;
+  for (; end < limit && fits(end) && indexed_writes < 2; ++end) {
+    if (resumes && WritesAtIndices(*steps[end].node)) ++indexed_writes;
     for (Edge edge : steps[end].node->inputs) {
       const int32_t slot = schedule.slot(edge);
       if (slot != GraphSchedule::kNoSlot && schedule.birth(slot) < begin &&

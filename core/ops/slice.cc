@@ -1,6 +1,8 @@
 // Ops that take or replace a regular part of a tensor.
 
 #include <algorithm>
+#include <utility>
+#include <vector>
 
 #include "core/compile/inspect.h"
 #include "core/ops/axes.h"
@@ -41,14 +43,6 @@ absl::Status InferSlice(InferContext& c) {
                             values->begin() + begin[0] + sizes[0]));
   }
   return absl::OkStatus();
-}
-
-// `x` with one axis in the place that GATHER and SCATTER index.
-Term AroundAxis(Term x, int64_t axis) {
-  const Dims shape = x.shape();
-  return prim::Reshape(
-      x, {1, NumElements(DimsView(shape).first(axis)), shape[axis],
-          NumElements(DimsView(shape).subspan(axis + 1))});
 }
 
 absl::Status LowerSlice(LowerContext& c) {
@@ -134,14 +128,13 @@ bool AssumeWindows(LowerContext& c, DimsView whole, SlicePlan& plan) {
 // A plan for whole shapes, applied to terms.
 class Slicer {
  public:
-  // `reads` says that the op is StridedSlice, which the host can run too.
-  static absl::StatusOr<Slicer> For(LowerContext& c, DimsView whole,
-                                    bool reads = false) {
+  static absl::StatusOr<Slicer> For(LowerContext& c, DimsView whole) {
+    const bool host_can_run = c.node().op->run_on_host != nullptr;
     TFN_ASSIGN_OR_RETURN(SlicePlan plan, PlanSlice(c.node(), whole, c.info(1),
                                                    c.info(2), c.info(3)));
     if (plan.missing != SlicePlan::kNone &&
-        !(reads && AssumeWindows(c, whole, plan))) {
-      return reads && !c.in_region()
+        !(host_can_run && AssumeWindows(c, whole, plan))) {
+      return host_can_run && !c.in_region()
                  ? Unimplemented("its bounds depend on the data")
                  : c.Static(1 + plan.missing).status();
     }
@@ -172,33 +165,53 @@ class Slicer {
   }
 
   bool is_static() const { return indices_.empty(); }
+  const Dims& shape() const { return result_; }
 
   Term Take(Term x) const {
     for (const auto& [axis, index] : indices_) x = LinesAt(x, axis, index);
     return prim::Reshape(prim::Slice(x, start_, sizes_, steps_), result_);
   }
 
-  // `x` with the slice replaced by `value`.
-  Term Put(Term x, Term value, size_t first_index = 0) const {
-    if (first_index < indices_.size()) {
-      const auto& [axis, index] = indices_[first_index];
-      const Term part = Put(LinesAt(x, axis, index), value, first_index + 1);
-      return prim::Reshape(
-          prim::Scatter(0, AroundAxis(x, axis), prim::Reshape(index, {1, 1, 1}),
-                        AroundAxis(part, axis)),
-          x.shape());
-    }
-    const int64_t count = value.num_elements();
-    if (count == x.num_elements())
+  // `x` with the slice replaced by `value`: one scatter, which indexes the axes
+  // from the first to the last that the slice does not take whole.
+  Term Put(Term x, Term value) const {
+    if (is_static() && value.num_elements() == 0) return x;
+    if (is_static() && value.num_elements() == x.num_elements())
       return Forwards(prim::Reshape(value, x.shape()));
-    const Term all = prim::Iota(x.builder(), DType::kInt64, x.num_elements());
-    const Term places =
-        prim::Slice(prim::Reshape(all, x.shape()), start_, sizes_, steps_);
+    const Dims whole = x.shape();
+    const auto is_whole = [&](size_t axis) {
+      return !IndexOn(axis) && sizes_[axis] == whole[axis] && steps_[axis] == 1;
+    };
+    size_t begin = 0;
+    size_t end = whole.size();
+    while (is_whole(begin)) ++begin;
+    while (is_whole(end - 1)) --end;
+
+    const DimsView indexed = DimsView(whole).subspan(begin, end - begin);
+    const DimsView grid = DimsView(sizes_).subspan(begin, end - begin);
+    DType dtype = std::in_range<int32_t>(std::ranges::max(indexed))
+                      ? DType::kInt32
+                      : DType::kInt64;
+    if (!is_static() && dtype == DType::kInt32)
+      dtype = indices_.front().second.dtype();
+    const int64_t count = NumElements(grid);
+    std::vector<Term> coordinates;
+    for (size_t axis = begin; axis < end; ++axis) {
+      Dims along(grid.size(), 1);
+      along[axis - begin] = sizes_[axis];
+      const Term line =
+          prim::Reshape(PlacesOn(axis, x.builder(), dtype), along);
+      coordinates.push_back(
+          prim::Reshape(prim::BroadcastTo(line, grid), {1, count, 1}));
+    }
+    const int64_t outer = NumElements(DimsView(whole).first(begin));
+    const int64_t inner = NumElements(DimsView(whole).subspan(end));
     return prim::Reshape(
-        prim::Scatter(0, prim::Reshape(x, {1, 1, x.num_elements(), 1}),
-                      prim::Reshape(places, {1, count, 1}),
-                      prim::Reshape(value, {1, 1, count, 1})),
-        x.shape());
+        prim::Scatter(0,
+                      prim::Reshape(x, Joined({{1, outer}, indexed, {inner}})),
+                      prim::Concat(coordinates, 2),
+                      prim::Reshape(value, {1, outer, count, inner})),
+        whole);
   }
 
   // Zeros of shape `whole` with a static slice, which is not empty, set to
@@ -217,6 +230,23 @@ class Slicer {
   }
 
  private:
+  // The indices on an axis that are known only at run time, or null.
+  Term IndexOn(size_t axis) const {
+    for (const auto& [on, index] : indices_) {
+      if (std::cmp_equal(on, axis)) return index;
+    }
+    return {};
+  }
+
+  // The indices that the slice takes on an axis.
+  Term PlacesOn(size_t axis, ProgramBuilder& builder, DType dtype) const {
+    if (const Term index = IndexOn(axis)) return prim::Cast(index, dtype);
+    const int64_t step = sizes_[axis] > 1 ? steps_[axis] : 1;
+    return prim::Iota(builder, dtype, sizes_[axis]) *
+               static_cast<double>(step) +
+           static_cast<double>(start_[axis]);
+  }
+
   // Reverses the axes that the slice walks backwards.
   Term Forwards(Term value) const {
     Dims start;
@@ -244,6 +274,26 @@ absl::Status LowerStridedSliceGrad(LowerContext& c) {
   }
   return c.Output(slicer.Put(
       prim::Zeros(c.builder(), value.dtype(), c.output_shape()), value));
+}
+
+absl::Status InferAssignment(InferContext& c) {
+  const DType held = c.input(0).inner;
+  if (held != DType::kInvalid && held != c.input(4).dtype) {
+    return TypeError("the variable is ", held, ", but the value is ",
+                     c.input(4).dtype);
+  }
+  TFN_ASSIGN_OR_RETURN(const SlicePlan plan, InferPlan(c, c.shape(0)));
+  return ShapeToBroadcast(c.shape(4), plan.result).status();
+}
+
+absl::Status LowerAssignment(LowerContext& c) {
+  TFN_ASSIGN_OR_RETURN(const Term old, c.ReadVariable(0));
+  TFN_ASSIGN_OR_RETURN(const Slicer slicer, Slicer::For(c, old.shape()));
+  TFN_ASSIGN_OR_RETURN(const PartialShape shape,
+                       ShapeToBroadcast(c.info(4).shape, slicer.shape()));
+  const Term value = prim::BroadcastTo(prim::Reshape(c.input(4), shape.dims()),
+                                       slicer.shape());
+  return c.WriteVariable(0, slicer.Put(old, value));
 }
 
 // Applies a strided op with the bounds and masks of the one at hand.
@@ -293,7 +343,7 @@ const Registration kRegistration([] {
       .infer = InferStridedSlice,
       .lower = [](LowerContext& c) -> absl::Status {
         TFN_ASSIGN_OR_RETURN(const Slicer slicer,
-                             Slicer::For(c, c.info(0).shape.dims(), true));
+                             Slicer::For(c, c.info(0).shape.dims()));
         return c.Output(slicer.Take(c.input(0)));
       },
       .run_on_host = RunStridedSlice,
@@ -336,99 +386,49 @@ const Registration kRegistration([] {
             });
           },
   });
+  RegisterOp({
+      .name = "ResourceStridedSliceAssign",
+      .signature = "ref: resource, begin: Index, end: Index, strides: Index, "
+                   "value: T ->",
+      .types = {{"Index", kIndices}},
+      .attrs = masks,
+      .effect = Effect::kWrites,
+      .infer = InferAssignment,
+      .lower = LowerAssignment,
+      .run_on_host = RunSliceAssignment,
+  });
   RegisterBuilder("slice", Slice);
   RegisterBuilder("strided_slice", StridedSlice);
 });
 
-// One of the three vectors of a subscript's bounds.
-Value BoundsOf(absl::Span<const Subscript> subscripts,
-               Subscript::Bound Subscript::* which, int64_t fallback,
-               DType dtype) {
-  Dims numbers;
-  bool has_tensor = false;
-  for (const Subscript& subscript : subscripts) {
-    const auto* const number = std::get_if<int64_t>(&(subscript.*which));
-    numbers.push_back(number != nullptr ? *number : fallback);
-    has_tensor |= std::holds_alternative<Value>(subscript.*which);
+// An op's bounds need one dtype, so int32 ones beside an int64 are widened.
+Values WithCommonBounds(const Value& x, ValueSpan bounds) {
+  const bool is_wide =
+      std::ranges::count(bounds, DType::kInt64, &Value::dtype) > 0;
+  Values inputs = {x};
+  for (const Value& bound : bounds) {
+    const bool widens = is_wide && bound.dtype() == DType::kInt32;
+    inputs.push_back(widens ? Cast(bound, DType::kInt64) : bound);
   }
-  if (!has_tensor)
-    return Constant(TensorOfInts(dtype, {std::ssize(numbers)}, numbers));
-  Values parts;
-  for (size_t i = 0; i < numbers.size(); ++i) {
-    const auto* const tensor = std::get_if<Value>(&(subscripts[i].*which));
-    parts.push_back(tensor != nullptr
-                        ? Cast(*tensor, dtype)
-                        : Constant(TensorOfInts(dtype, {}, {numbers[i]})));
-  }
-  return Stack(parts);
+  return inputs;
 }
 
 }  // namespace
 
 Value Slice(const Value& x, const Aux& begin, const Aux& size) {
-  return Apply("Slice", {x, begin, size});
+  return Apply("Slice", WithCommonBounds(x, {begin, size}));
 }
 
 Value StridedSlice(const Value& x, const Aux& begin, const Aux& end,
                    const Aux& strides, int64_t begin_mask, int64_t end_mask,
                    int64_t ellipsis_mask, int64_t new_axis_mask,
                    int64_t shrink_axis_mask) {
-  return Apply("StridedSlice", {x, begin, end, strides},
+  return Apply("StridedSlice", WithCommonBounds(x, {begin, end, strides}),
                {{"begin_mask", begin_mask},
                 {"end_mask", end_mask},
                 {"ellipsis_mask", ellipsis_mask},
                 {"new_axis_mask", new_axis_mask},
                 {"shrink_axis_mask", shrink_axis_mask}});
-}
-
-Value GetItem(const Value& x, absl::Span<const Subscript> subscripts) {
-  if (subscripts.size() >= 32)
-    return ValueError("a subscript has too many parts");
-  if (Tensor part = SubscriptAtOnce(x.tensor(), subscripts)) return part;
-  DType dtype = DType::kInt32;
-  for (const Subscript& subscript : subscripts) {
-    for (const Subscript::Bound* bound :
-         {&subscript.start, &subscript.stop, &subscript.step}) {
-      const auto* const number = std::get_if<int64_t>(bound);
-      if (number != nullptr && !std::in_range<int32_t>(*number))
-        dtype = DType::kInt64;
-      const auto* const tensor = std::get_if<Value>(bound);
-      if (tensor == nullptr) continue;
-      TFN_RETURN_IF_ERROR(tensor->status());
-      if (!IsInteger(tensor->dtype()) || tensor->rank() > 0) {
-        return TypeError(
-            "an index must be an integer scalar, a slice, an ellipsis or None, "
-            "but is ",
-            tensor->spec().ToString(), ". For many indices, use gather.");
-      }
-      if (SizeOf(tensor->dtype()) == 8 || tensor->dtype() == DType::kUInt32)
-        dtype = DType::kInt64;
-    }
-  }
-  const auto mask = [&](auto holds) {
-    int64_t bits = 0;
-    for (size_t i = 0; i < subscripts.size(); ++i)
-      bits |= int64_t{holds(subscripts[i])} << i;
-    return bits;
-  };
-  using enum Subscript::Kind;
-  return StridedSlice(
-      x, BoundsOf(subscripts, &Subscript::start, 0, dtype),
-      BoundsOf(subscripts, &Subscript::stop, 0, dtype),
-      BoundsOf(subscripts, &Subscript::step, 1, dtype),
-      mask([](const Subscript& s) {
-        return s.kind == kSlice && s.start.index() == 0;
-      }),
-      mask([](const Subscript& s) {
-        return s.kind == kSlice && s.stop.index() == 0;
-      }),
-      mask([](const Subscript& s) { return s.kind == kEllipsis; }),
-      mask([](const Subscript& s) { return s.kind == kNewAxis; }),
-      mask([](const Subscript& s) { return s.kind == kIndex; }));
-}
-
-Value GetItem(const Value& x, const Value& index) {
-  return GetItem(x, {Subscript{Subscript::Kind::kIndex, index}});
 }
 
 }  // namespace tfn

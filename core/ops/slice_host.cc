@@ -4,9 +4,11 @@
 #include <optional>
 
 #include "absl/container/inlined_vector.h"
+#include "core/ops/effects.h"
 #include "core/ops/slice_plan.h"
 #include "core/tensor/elements.h"
 #include "core/tensor/strided.h"
+#include "core/tensor/variable.h"
 #include "core/threads/long_work.h"
 #include "core/trace/recorder.h"
 #include "core/trace/trace.h"
@@ -72,27 +74,82 @@ bool ReadBound(const Subscript::Bound& bound, std::optional<int64_t>& number) {
   return true;
 }
 
-}  // namespace
-
-absl::Status RunStridedSlice(HostContext& c) {
+// The plan of a strided op, whose bounds are inputs 1 to 3.
+absl::StatusOr<SlicePlan> PlanOnHost(HostContext& c, DimsView whole) {
   std::array<ValueInfo, 3> bounds;
   for (int i = 0; i < 3; ++i) {
     TFN_ASSIGN_OR_RETURN(const Tensor bound, c.OnHost(1 + i));
     bounds[i] = {TensorSpec::Of(bound), bound};
   }
-  const Tensor& x = c.input(0);
-  TFN_ASSIGN_OR_RETURN(
-      const SlicePlan plan,
-      PlanSlice(c.node(), x.shape(), bounds[0], bounds[1], bounds[2]));
+  TFN_ASSIGN_OR_RETURN(SlicePlan plan, PlanSlice(c.node(), whole, bounds[0],
+                                                 bounds[1], bounds[2]));
   for (const SlicePlan::Axis& axis : plan.axes) {
     if (axis.index_at < 0) continue;
     return InvalidArgument("slice index ", kNoValue,
-                           " is out of bounds for shape ",
-                           ShapeText(x.shape()));
+                           " is out of bounds for shape ", ShapeText(whole));
   }
   TFN_RETURN_IF_ERROR(CheckShape(plan.result.dims()));
+  return plan;
+}
+
+// One row of coordinates for each of the `count` places that `axes` select.
+absl::StatusOr<Tensor> CoordinatesOf(Axes axes, int64_t count) {
+  const int64_t depth = std::ssize(axes);
+  TFN_ASSIGN_OR_RETURN(Tensor all,
+                       Tensor::Allocate(DType::kInt64, {count, depth}));
+  int64_t* out = all.mutable_elements<int64_t>().data();
+  Dims at(depth, 0);
+  for (int64_t row = 0; row < count; ++row) {
+    for (int64_t i = 0; i < depth; ++i)
+      *out++ = axes[i].start + at[i] * axes[i].step;
+    for (int64_t i = depth; i-- > 0 && ++at[i] == axes[i].size;) at[i] = 0;
+  }
+  return all;
+}
+
+// Only the shape: a value that is held elsewhere would be copied to be written.
+absl::StatusOr<Dims> ShapeOfVariable(const Tensor& handle) {
+  TFN_ASSIGN_OR_RETURN(const Tensor value, handle.object<Variable>().Read());
+  return value.shape();
+}
+
+}  // namespace
+
+absl::Status RunStridedSlice(HostContext& c) {
+  const Tensor& x = c.input(0);
+  TFN_ASSIGN_OR_RETURN(const SlicePlan plan, PlanOnHost(c, x.shape()));
   return c.Output((IsOnHost(x) ? CopySlice : GatherSlice)(x, plan.axes,
                                                           plan.result.dims()));
+}
+
+// As a scatter, whose indices are data, so that what is compiled depends only
+// on the sizes.
+absl::Status RunSliceAssignment(HostContext& c) {
+  TFN_ASSIGN_OR_RETURN(const Dims whole, ShapeOfVariable(c.input(0)));
+  TFN_ASSIGN_OR_RETURN(const SlicePlan plan, PlanOnHost(c, whole));
+  const Tensor& given = c.input(4);
+  TFN_ASSIGN_OR_RETURN(const PartialShape shape,
+                       ShapeToBroadcast(given.shape(), plan.result));
+  if (plan.result.num_elements() == 0) return absl::OkStatus();
+
+  // The last axes that are taken whole need no coordinates.
+  Axes axes = plan.axes;
+  while (!axes.empty() && axes.back().step == 1 &&
+         axes.back().size == whole[axes.size() - 1]) {
+    axes.remove_suffix(1);
+  }
+  Dims rows(whole.begin() + axes.size(), whole.end());
+  rows.insert(rows.begin(), plan.result.num_elements() / NumElements(rows));
+  TFN_ASSIGN_OR_RETURN(const Tensor coordinates, CoordinatesOf(axes, rows[0]));
+
+  const UnrecordedScope unrecorded;
+  Value value = given.View(given.dtype(), shape.dims());
+  if (given.num_elements() != plan.result.num_elements())
+    value = BroadcastTo(value, plan.result.dims());
+  TFN_RETURN_IF_ERROR(value.status());
+  return ScatterNdUpdateVariable(Value(c.input(0)), Value(coordinates),
+                                 value.tensor().View(given.dtype(), rows))
+      .status();
 }
 
 Tensor SubscriptAtOnce(const Tensor& x,
@@ -108,7 +165,7 @@ Tensor SubscriptAtOnce(const Tensor& x,
     if (subscript.kind == kIndex || subscript.kind == kSlice) --unnamed;
     if (subscript.kind == kEllipsis) ++ellipses;
   }
-  if (unnamed < 0 || ellipses > 1) return {};
+  if (unnamed < 0 || ellipses > 1 || subscripts.size() >= 32) return {};
 
   absl::InlinedVector<SlicePlan::Axis, 6> axes;
   Dims shape;

@@ -1,5 +1,5 @@
-// Slices whose bounds are known only when they run. The host takes those, since
-// a program would be compiled again for each new set of bounds.
+// Slices whose bounds are known only when they run. The host takes and assigns
+// those, since a program would be compiled again for each new set of bounds.
 
 #ifndef CORE_OPS_SLICE_HOST_H_
 #define CORE_OPS_SLICE_HOST_H_
@@ -10,6 +10,7 @@
 namespace tfn {
 
 absl::Status RunStridedSlice(HostContext& c);
+absl::Status RunSliceAssignment(HostContext& c);
 
 // x[subscripts] with no op, for an eager tensor that no tape sees. Null if it
 // takes one, if only to report an error.

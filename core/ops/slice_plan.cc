@@ -119,4 +119,19 @@ absl::StatusOr<SlicePlan> PlanSlice(const Node& node, const PartialShape& input,
   return plan;
 }
 
+absl::StatusOr<PartialShape> ShapeToBroadcast(const PartialShape& value,
+                                              const PartialShape& slice) {
+  if (!value.has_rank() || !slice.has_rank()) return PartialShape();
+  for (int64_t i = 1; i <= value.rank(); ++i) {
+    const int64_t size = value.dim(-i);
+    const int64_t wanted = i <= slice.rank() ? slice.dim(-i) : 1;
+    if (size == 1 || size == wanted || size == kUnknown || wanted == kUnknown)
+      continue;
+    return ValueError("the slice has shape ", slice, ", but the value has ",
+                      value, ", which cannot be broadcast to it");
+  }
+  return PartialShape(
+      DimsView(value.dims()).last(std::min(value.rank(), slice.rank())));
+}
+
 }  // namespace tfn

@@ -43,6 +43,11 @@ absl::StatusOr<SlicePlan> PlanSlice(const Node& node, const PartialShape& input,
                                     const ValueInfo& end,
                                     const ValueInfo& strides);
 
+// The shape from which a `value` is broadcast to a `slice` that it is assigned
+// to: its own, without the leading axes of size 1 that the slice lacks.
+absl::StatusOr<PartialShape> ShapeToBroadcast(const PartialShape& value,
+                                              const PartialShape& slice);
+
 }  // namespace tfn
 
 #endif  // CORE_OPS_SLICE_PLAN_H_

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "core/ops/array.h"
 #include "core/ops/builder.h"
 #include "core/threads/stack.h"
 #include "core/trace/trace.h"
@@ -97,6 +98,8 @@ struct Bridge {
                             std::optional<tfn::DType> dtype = {});
   // With a bare float as a float64, so that none of its digits are lost.
   static Operand Widest(const Operand& operand);
+  static std::vector<tfn::Subscript> ToSubscripts(
+      std::initializer_list<Index> indices);
 
   static const tfn::Tensor& HandleOf(const Variable& variable);
   static Variable VariableOf(tfn::Tensor handle);

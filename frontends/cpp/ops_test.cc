@@ -247,9 +247,18 @@ TEST(OpsTest, EveryBuilderHasAWrapperThatWorks) {
   row.scatter_nd_update(constant({0}), 5);
   row.scatter_nd_add(constant({1}), 5);
   CHECK("read_variable", row.read(), "[5 7]");
-  seen.insert({"assert", "print", "assign_variable", "assign_add_variable",
-               "assign_sub_variable", "scatter_nd_update_variable",
-               "scatter_nd_add_variable"});
+  row.assign({tf::Slice(1)}, 9);
+  CHECK("read_variable", row.read(), "[5 9]");
+  EXPECT_ERROR(v.assign(1e300), "out of range");
+  EXPECT_ERROR(row.assign({0}, int64_t{1} << 32), "cannot convert");
+  const auto noise = tf::function([] {
+    tf::set_random_seed(7);
+    return tf::random_uniform({});
+  });
+  EXPECT_EQ(noise().item<float>(), noise().item<float>());
+  seen.insert({"set_random_seed", "assert", "print", "assign_variable",
+               "assign_add_variable", "assign_sub_variable",
+               "scatter_nd_update_variable", "scatter_nd_add_variable"});
 
   for (const tfn::Builder* builder : tfn::AllBuilders()) {
     EXPECT_TRUE(seen.contains(builder->name))

@@ -114,23 +114,10 @@ Tensor Tensor::operator[](const Index& index) const {
 }
 
 Tensor Tensor::operator[](std::initializer_list<Index> indices) const {
-  using Kind = tfn::Subscript::Kind;
   const tfn::OriginScope origin(
       ToCore(indices.size() == 0 ? internal::Here() : indices.begin()->here_));
-  std::vector<tfn::Subscript> parts;
-  for (const Index& index : indices) {
-    tfn::Subscript& part = parts.emplace_back();
-    if (const auto* const operand = std::get_if<Operand>(&index.value_)) {
-      part = {Kind::kIndex, BoundOf(*operand)};
-    } else if (const auto* const s = std::get_if<Slice>(&index.value_)) {
-      part = {Kind::kSlice, BoundOf(s->start), BoundOf(s->stop),
-              BoundOf(s->step)};
-    } else if (const auto mark = std::get<IndexMark>(index.value_);
-               mark != all) {
-      part.kind = mark == ellipsis ? Kind::kEllipsis : Kind::kNewAxis;
-    }
-  }
-  return Bridge::Wrap(tfn::GetItem(NotNull(*this), parts));
+  return Bridge::Wrap(
+      tfn::GetItem(NotNull(*this), Bridge::ToSubscripts(indices)));
 }
 
 std::ostream& operator<<(std::ostream& out, const Tensor& tensor) {
@@ -172,6 +159,25 @@ Tensor constant(std::string_view text) {
 }
 
 namespace internal {
+
+std::vector<tfn::Subscript> Bridge::ToSubscripts(
+    std::initializer_list<Index> indices) {
+  using Kind = tfn::Subscript::Kind;
+  std::vector<tfn::Subscript> parts;
+  for (const Index& index : indices) {
+    tfn::Subscript& part = parts.emplace_back();
+    if (const auto* const operand = std::get_if<Operand>(&index.value_)) {
+      part = {Kind::kIndex, BoundOf(*operand)};
+    } else if (const auto* const s = std::get_if<Slice>(&index.value_)) {
+      part = {Kind::kSlice, BoundOf(s->start), BoundOf(s->stop),
+              BoundOf(s->step)};
+    } else if (const auto mark = std::get<IndexMark>(index.value_);
+               mark != all) {
+      part.kind = mark == ellipsis ? Kind::kEllipsis : Kind::kNewAxis;
+    }
+  }
+  return parts;
+}
 
 Tensor MakeConstant(DType dtype, const Shape& shape, const void* values,
                     size_t count) {

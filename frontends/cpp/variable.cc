@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/ops/effects.h"
 #include "core/tensor/variable.h"
 #include "core/threads/mutex.h"
 #include "core/trace/function.h"
@@ -74,6 +75,16 @@ Tensor Variable::read(Here here) const {
 
 void Variable::assign(const Operand& value) const {
   Update("assign_variable", value);
+}
+void Variable::assign(std::initializer_list<Index> indices,
+                      const Operand& value) const {
+  const tfn::OriginScope origin(ToCore(Bridge::HereOf(value)));
+  const tfn::Tensor& handle = Bridge::HandleOf(*this);
+  internal::NoteWrite(handle);
+  internal::Check(
+      tfn::AssignItem(handle, Bridge::ToSubscripts(indices),
+                      Bridge::ToValue(value, state_->core().dtype()))
+          .status());
 }
 void Variable::assign_add(const Operand& delta) const {
   Update("assign_add_variable", delta);

@@ -194,6 +194,7 @@ class Index {
 
  private:
   friend class Tensor;
+  friend struct internal::Bridge;
 
   std::variant<IndexMark, Operand, Slice> value_;
   Here here_;

@@ -4,6 +4,7 @@
 #define TRACEFN_VARIABLE_H_
 
 #include <cstdint>
+#include <initializer_list>
 #include <memory>
 #include <optional>
 #include <string>
@@ -44,6 +45,8 @@ class Variable {
   operator Tensor() const { return read(Here()); }
 
   void assign(const Operand& value) const;
+  // Python's v[indices].assign(value): v.assign({i, Slice(0, 2)}, 0).
+  void assign(std::initializer_list<Index> indices, const Operand& value) const;
   void assign_add(const Operand& delta) const;
   void assign_sub(const Operand& delta) const;
   // Replace, or add to, the slices at `indices`.

@@ -132,23 +132,27 @@ Subscript ToSubscript(PyObject* object) {
           ToBound(slice->step)};
 }
 
+// TensorFlow takes any list for a tuple. One of numbers alone is refused, since
+// NumPy gives it another meaning.
+bool IsListOfSubscripts(PyObject* key) {
+  if (!PyList_Check(key)) return false;
+  for (nb::handle part : nb::borrow<nb::list>(key)) {
+    if (PySlice_Check(part.ptr()) || part.is_none() || part.is(nb::ellipsis()))
+      return true;
+  }
+  return false;
+}
+
 nb::object Subscripted(PyObject* self, PyObject* key) {
   const Value x = Convert(self);
-  absl::InlinedVector<Subscript, 3> subscripts;
-  if (PyTuple_Check(key)) {
-    for (nb::handle part : nb::borrow<nb::tuple>(key)) {
-      subscripts.push_back(ToSubscript(part.ptr()));
-    }
-  } else if (!PyLong_CheckExact(key) && !PySlice_Check(key) && key != Py_None &&
-             IsTensorLike(key)) {
-    const Value index = Convert(key);
-    if (index.dtype() == DType::kBool) return Wrap(BooleanMask(x, index));
-    if (!IsInteger(index.dtype()) || index.rank() > 0) RaiseBadIndex(key);
-    subscripts.push_back({Subscript::Kind::kIndex, index});
-  } else {
-    subscripts.push_back(ToSubscript(key));
+  if (PyLong_CheckExact(key) || PySlice_Check(key) || PyTuple_Check(key) ||
+      IsListOfSubscripts(key) || key == Py_None || !IsTensorLike(key)) {
+    return Wrap(GetItem(x, ToSubscripts(key)));
   }
-  return Wrap(GetItem(x, subscripts));
+  const Value index = Convert(key);
+  if (index.dtype() == DType::kBool) return Wrap(BooleanMask(x, index));
+  if (!IsInteger(index.dtype()) || index.rank() > 0) RaiseBadIndex(key);
+  return Wrap(GetItem(x, index));
 }
 
 PyObject* GetSubscript(PyObject* self, PyObject* key) {
@@ -156,6 +160,17 @@ PyObject* GetSubscript(PyObject* self, PyObject* key) {
 }
 
 }  // namespace
+
+Subscripts ToSubscripts(PyObject* key) {
+  Subscripts subscripts;
+  if (!PyTuple_Check(key) && !IsListOfSubscripts(key)) {
+    subscripts.push_back(ToSubscript(key));
+    return subscripts;
+  }
+  const auto parts = nb::steal<nb::tuple>(Own(PySequence_Tuple(key)).release());
+  for (nb::handle part : parts) subscripts.push_back(ToSubscript(part.ptr()));
+  return subscripts;
+}
 
 std::vector<PyType_Slot> OperatorSlots() {
   return {

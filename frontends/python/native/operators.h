@@ -5,11 +5,17 @@
 
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
+#include "core/ops/array.h"
 #include "frontends/python/native/binding.h"
 
 namespace tfn::python {
 
 std::vector<PyType_Slot> OperatorSlots();
+
+// The parts of `key` in x[key], which is no mask. Throws.
+using Subscripts = absl::InlinedVector<Subscript, 3>;
+Subscripts ToSubscripts(PyObject* key);
 
 }  // namespace tfn::python
 
