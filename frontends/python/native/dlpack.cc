@@ -107,19 +107,22 @@ nb::object NewCapsule(const Tensor& tensor, uint64_t flags) {
 }
 
 // A legacy capsule cannot say that it is read-only, and so is always a copy.
-nb::object ToCapsule(nb::handle object, bool versioned, bool copy) {
-  Tensor tensor = HostTensor(object.ptr(), "dlpack");
+// `copy` is as in the array API: None allows one.
+nb::object ToCapsule(nb::handle object, bool versioned, nb::handle copy) {
+  if (versioned && copy.ptr() != Py_True) {
+    if (const Tensor lent = Lend(object.ptr())) {
+      return NewCapsule<DLManagedTensorVersioned>(
+          lent, DLPACK_FLAG_BITMASK_READ_ONLY);
+    }
+  }
+  const Tensor tensor = HostCopy(object.ptr(), "dlpack");
   if (!IsPlain(tensor.dtype())) {
     RaiseBufferError("DLPack cannot hold a ", tensor.dtype(), " tensor");
   }
-  // One that has just come from a device's memory is a copy already.
-  const bool is_own = tensor.Reclaim();
-  if (versioned && !copy && !is_own) {
-    return NewCapsule<DLManagedTensorVersioned>(tensor,
-                                                DLPACK_FLAG_BITMASK_READ_ONLY);
-  }
-  if (!is_own) {
-    tensor = Take(Tensor::Copy(tensor.dtype(), tensor.shape(), tensor.raw()));
+  if (copy.ptr() == Py_False) {
+    RaiseBufferError(
+        "the export needs a copy, since the elements are on a device, or are "
+        "also those of a variable, a function or another tensor");
   }
   return versioned ? NewCapsule<DLManagedTensorVersioned>(
                          tensor, DLPACK_FLAG_BITMASK_IS_COPIED)
@@ -177,14 +180,9 @@ Tensor Consume(PyObject* capsule) {
     }
   }
   absl::Cleanup give_back = [&] { PyCapsule_SetName(capsule, kName<Managed>); };
-  Tensor tensor =
-      managed->deleter == Export<Managed>::Delete
-          ? static_cast<Export<Managed>*>(managed->manager_ctx)->tensor
-          : CopyOf(managed->dl_tensor);
+  Tensor tensor = CopyOf(managed->dl_tensor);
   std::move(give_back).Cancel();
   free();
-  // Or a gradient tape would take it for the tensor that was exported.
-  tensor.MakeDistinct();
   return tensor;
 }
 
@@ -214,7 +212,7 @@ nb::object FromCapsule(nb::handle object) {
 void BindDLPack(nb::module_& module) {
   module.attr("DLPACK_VERSION") =
       nb::make_tuple(DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION);
-  module.def("to_capsule", ToCapsule);
+  module.def("to_capsule", ToCapsule, nb::arg(), nb::arg(), nb::arg().none());
   module.def("from_capsule", FromCapsule, nb::arg().none());
 }
 

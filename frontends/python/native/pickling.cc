@@ -18,7 +18,8 @@ namespace tfn::python {
 namespace {
 
 nb::object TensorBytes(nb::handle object) {
-  const Tensor tensor = HostTensor(object.ptr(), "pickle");
+  Tensor tensor = Lend(object.ptr());
+  if (!tensor) tensor = HostCopy(object.ptr(), "pickle");
   if (!IsPlain(tensor.dtype())) {
     Raise(TypeError("a ", tensor.dtype(), " tensor cannot be pickled"));
   }

@@ -9,8 +9,11 @@
 
 #include <cstddef>
 #include <new>
+#include <string>
+#include <utility>
 
 #include "core/ops/array.h"
+#include "core/ops/effects.h"
 #include "core/tensor/elements.h"
 #include "core/tensor/variable.h"
 #include "core/trace/trace.h"
@@ -18,6 +21,7 @@
 #include "frontends/python/native/module.h"
 #include "frontends/python/native/numpy.h"
 #include "frontends/python/native/operators.h"
+#include "frontends/python/native/scopes.h"
 
 namespace tfn::python {
 
@@ -27,28 +31,45 @@ namespace {
 
 PyTypeObject* variable_type = nullptr;
 
+TensorObject& FieldsOf(PyObject* object) {
+  return *reinterpret_cast<TensorObject*>(object);
+}
+
+bool IsTensor(PyObject* object) {
+  // Every subclass is a heap type, and most other objects' types are not.
+  return Py_IS_TYPE(object, tensor_type) ||
+         (PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_HEAPTYPE) &&
+          PyType_IsSubtype(Py_TYPE(object), tensor_type));
+}
+
+// As HeldBy, for a caller that keeps nothing of it. It leaves a loan as it is.
+const Value& Peek(PyObject* object) {
+  const TensorObject& self = FieldsOf(object);
+  return self.loan != nullptr && self.loan->is_eager() ? *self.loan
+                                                       : self.value;
+}
+
 // Makes a subclass's instance around a tensor.
 PyObject* New(PyTypeObject* type, PyObject* arguments, PyObject*) {
   PyObject* source = nullptr;
   if (!PyArg_ParseTuple(arguments, "O!", tensor_type, &source)) return nullptr;
   PyObject* const self = type->tp_alloc(type, 0);
-  if (self != nullptr) new (&HeldBy(self)) Value(HeldBy(source));
+  if (self != nullptr) new (&FieldsOf(self).value) Value(HeldBy(source));
   return self;
 }
 
 // A variable gets its handle in __init__, whose arguments a subclass chooses.
 PyObject* NewVariableObject(PyTypeObject* type, PyObject*, PyObject*) {
   PyObject* const self = type->tp_alloc(type, 0);
-  if (self != nullptr) new (&HeldBy(self)) Value();
+  if (self != nullptr) new (&FieldsOf(self).value) Value();
   return self;
 }
 
 void Delete(PyObject* self) {
   PyTypeObject* const type = Py_TYPE(self);
-  if (reinterpret_cast<TensorObject*>(self)->weak_references != nullptr) {
-    PyObject_ClearWeakRefs(self);
-  }
-  HeldBy(self).~Value();
+  if (FieldsOf(self).weak_references != nullptr) PyObject_ClearWeakRefs(self);
+  FieldsOf(self).value.~Value();
+  delete FieldsOf(self).loan;
   type->tp_free(self);
   Py_DECREF(type);
 }
@@ -72,7 +93,7 @@ const Value& HandleOf(nb::handle variable) {
 
 PyObject* Numpy(PyObject* self, PyObject*) {
   return Entry([&] {
-    const Tensor& held = HeldBy(self).tensor();
+    const Tensor& held = Peek(self).tensor();
     if (Py_IS_TYPE(self, tensor_type) && held && held.memory() == nullptr) {
       return ToArrayOrScalar(held, Access::kCopy);
     }
@@ -110,11 +131,10 @@ PyObject* CallNumpy(PyObject* descriptor, PyObject* const* arguments,
   }
   PyObject* const self = arguments[0];
   // Reclaim changes no element, and only if this is the sole reference.
-  auto& tensor = const_cast<Tensor&>(HeldBy(self).tensor());
+  auto& tensor = const_cast<Tensor&>(Peek(self).tensor());
   if (tensor && tensor.bytes() > kSmallArrayBytes &&
       tensor.memory() == nullptr && IsTemporary(self) &&
-      reinterpret_cast<TensorObject*>(self)->weak_references == nullptr &&
-      tensor.Reclaim()) {
+      FieldsOf(self).weak_references == nullptr && tensor.Reclaim()) {
     return Entry([&] { return ToArrayOrScalar(tensor, Access::kTake); });
   }
   return Numpy(self, nullptr);
@@ -122,8 +142,8 @@ PyObject* CallNumpy(PyObject* descriptor, PyObject* const* arguments,
 
 PyObject* BindNumpy(PyObject* descriptor, PyObject* self, PyObject* type) {
   // Programs tell a symbolic tensor by `hasattr(x, "numpy")`. This raises.
-  const Value* value = self != nullptr ? AsValue(self) : nullptr;
-  if (value != nullptr && value->is_symbolic()) return Numpy(self, nullptr);
+  if (self != nullptr && IsTensor(self) && Peek(self).is_symbolic())
+    return Numpy(self, nullptr);
   PyObject* const ordinary =
       reinterpret_cast<NumpyDescriptor*>(descriptor)->ordinary;
   return Py_TYPE(ordinary)->tp_descr_get(ordinary, self, type);
@@ -197,15 +217,15 @@ PyObject* Index(PyObject* self) {
 
 PyObject* GetDType(PyObject* self, void*) {
   return Entry([&] {
-    return FromDType(AsValue(self) != nullptr ? HeldBy(self).dtype()
-                                              : HandleOf(self).spec().inner);
+    return FromDType(IsTensor(self) ? Peek(self).dtype()
+                                    : HandleOf(self).spec().inner);
   });
 }
 
 PyObject* GetShape(PyObject* self, void*) {
   return Entry([&] {
-    if (AsValue(self) == nullptr) return FromShape(HandleOf(self).spec().shape);
-    const TensorSpec spec = HeldBy(self).spec();
+    if (!IsTensor(self)) return FromShape(HandleOf(self).spec().shape);
+    const TensorSpec spec = Peek(self).spec();
     return FromShape(spec.is_handle() ? PartialShape::Scalar() : spec.shape);
   });
 }
@@ -261,6 +281,17 @@ void BindVariable(nb::module_& module) {
     }
     HeldBy(variable.ptr()) = value;
   });
+  module.def(
+      "assign_item",
+      [](nb::handle handle, nb::handle key, nb::handle value, nb::handle name) {
+        const std::string full_name =
+            name.is_none() ? ""
+                           : absl::StrCat(NamePrefix(), nb::str(name).c_str());
+        const Subscripts subscripts = ToSubscripts(key.ptr());
+        const OriginScope origin({}, full_name);
+        Check(AssignItem(ValueOf(handle), subscripts, ValueOf(value)).status());
+      },
+      nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none());
   module.def("variable_facts", [](nb::handle handle) {
     const Tensor& tensor = ValueOf(handle).tensor();
     if (!tensor || tensor.dtype() != DType::kResource) {
@@ -276,18 +307,46 @@ void BindVariable(nb::module_& module) {
 
 Tensor HostTensor(PyObject* self, const char* use) {
   static LazyAttr refuse("_tensor", "refuse_symbolic");
-  const Value value = Convert(self);
+  const Value value = IsTensor(self) ? Peek(self) : Convert(self);
   if (value.is_symbolic()) (*refuse)(Wrap(value), use);
   return Take(value.ToHost());
 }
 
+Tensor HostCopy(PyObject* self, const char* use) {
+  // One that has just come from a device's memory is a copy already.
+  Tensor tensor = HostTensor(self, use);
+  if (!IsPlain(tensor.dtype()) || tensor.Reclaim()) return tensor;
+  return Take(Tensor::Copy(tensor.dtype(), tensor.shape(), tensor.raw()));
+}
+
+Tensor Lend(PyObject* object) {
+  if (!IsTensor(object)) return {};
+  TensorObject& self = FieldsOf(object);
+  if (self.loan != nullptr)
+    return self.loan->is_null() ? self.value.tensor() : Tensor();
+  // Reclaim changes no element.
+  auto& tensor = const_cast<Tensor&>(self.value.tensor());
+  if (!tensor || !IsPlain(tensor.dtype()) || tensor.memory() != nullptr ||
+      !tensor.Reclaim()) {
+    return {};
+  }
+  self.loan = new Value;
+  return tensor;
+}
+
+// `value` itself stays as it is, since a call on another thread may read it.
+Value& RecallLoan(TensorObject& self) {
+  if (self.loan->is_eager()) return *self.loan;
+  auto& lent = const_cast<Tensor&>(self.value.tensor());
+  if (self.loan->is_null() && lent.Reclaim()) {
+    delete std::exchange(self.loan, nullptr);
+    return self.value;
+  }
+  return *self.loan = Tensor::Copy(lent.dtype(), lent.shape(), lent.raw());
+}
+
 const Value* AsValue(PyObject* object) {
-  // Every subclass is a heap type, and most other objects' types are not.
-  const bool is_tensor =
-      Py_IS_TYPE(object, tensor_type) ||
-      (PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_HEAPTYPE) &&
-       PyType_IsSubtype(Py_TYPE(object), tensor_type));
-  return is_tensor ? &HeldBy(object) : nullptr;
+  return IsTensor(object) ? &HeldBy(object) : nullptr;
 }
 
 const Value* AsVariableHandle(PyObject* object) {
@@ -306,6 +365,7 @@ PyObject* NewTensor(Value value) {
   auto* const self = PyObject_New(TensorObject, tensor_type);
   if (self == nullptr) return nullptr;
   self->weak_references = nullptr;
+  self->loan = nullptr;
   new (&self->value) Value(std::move(value));
   return &self->head;
 }
@@ -334,8 +394,7 @@ void BindTensor(nb::module_& module) {
   module.def(
       "is_symbolic",
       [](nb::handle object) {
-        const Value* value = AsValue(object.ptr());
-        return value != nullptr && value->is_symbolic();
+        return IsTensor(object.ptr()) && Peek(object.ptr()).is_symbolic();
       },
       nb::arg().none());
   module.def("static_value", [](nb::handle tensor) {
@@ -347,19 +406,23 @@ void BindTensor(nb::module_& module) {
   module.def("read_only_array", [](nb::handle tensor) {
     return ToArray(HostTensor(tensor.ptr(), "array"), Access::kReadOnly);
   });
+  module.def("lent_array", [](nb::handle object) -> nb::object {
+    const Tensor lent = Lend(object.ptr());
+    return lent ? ToArray(lent, Access::kReadOnly) : nb::none();
+  });
+  module.def("copied_array", [](nb::handle object) {
+    return ToArray(HostCopy(object.ptr(), "array"), Access::kTake);
+  });
   module.def("memory_of", [](nb::handle tensor) -> nb::object {
     const Tensor& held = ValueOf(tensor).tensor();
     if (!held || held.memory() == nullptr) return nb::none();
     return Text(held.memory()->device_name());
   });
-  module.def("set_shape", [](nb::handle tensor, nb::handle shape) {
-    const Value& value = ValueOf(tensor);
+  module.def("set_shape", [](nb::handle tensor, nb::handle checked) {
+    // What a branch or a loop body has checked means nothing outside it.
     const Trace* trace = Trace::Current();
-    // In a branch or a loop body, the check would not outlive it.
-    if (trace == nullptr || trace->graph() != value.graph()) return;
-    Value checked = EnsureShape(value, ToShape(shape));
-    Check(checked.status());
-    HeldBy(tensor.ptr()) = std::move(checked);
+    if (trace != nullptr && trace->graph() == ValueOf(tensor).graph())
+      HeldBy(tensor.ptr()) = ValueOf(checked);
   });
 }
 

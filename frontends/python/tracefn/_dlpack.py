@@ -26,19 +26,16 @@ def export(
         raise ValueError(f"a tensor is exported on the CPU, which has no `stream` {stream!r}")
     if dl_device is not None and tuple(dl_device) != HOST:
         raise BufferError(f"a tensor is exported only to the CPU, {HOST}, and not to {dl_device}")
-    tensor = _core.convert(tensor)
     is_versioned = max_version is not None and max_version[0] >= _core.DLPACK_VERSION[0]
     if copy is None:
         module = consumer.f_globals.get("__name__") if consumer else None
-        copy = str(module).partition(".")[0] in _IGNORE_READ_ONLY
+        copy = True if str(module).partition(".")[0] in _IGNORE_READ_ONLY else None
     elif not copy and not is_versioned:
         raise BufferError(
             "a tensor is read-only, which a legacy DLPack capsule cannot say. Allow a copy, or "
             "pass max_version=(1, 0)."
         )
-    elif not copy and (device := _core.memory_of(tensor)):
-        raise BufferError(f"the tensor is in the memory of {device}, so its export needs a copy")
-    return _core.to_capsule(tensor, is_versioned, bool(copy))
+    return _core.to_capsule(tensor, is_versioned, None if copy is None else bool(copy))
 
 
 def to_dlpack(tf_tensor: Any) -> Any:
@@ -64,7 +61,7 @@ def _capsule_of(producer: Any) -> Any:
 def from_dlpack(dlcapsule: Any) -> Tensor:
     """A tensor from a DLPack capsule, which it uses up, or from an object with `__dlpack__`.
 
-    Another library's elements are copied, so that later writes there do not change the tensor.
+    The elements are copied, so that later writes there do not change the tensor.
     """
     is_producer = hasattr(type(dlcapsule), "__dlpack__")
     return _core.from_capsule(_capsule_of(dlcapsule) if is_producer else dlcapsule)

@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import itertools
+import pickle
 import types
 import weakref
 
@@ -90,7 +91,7 @@ def address(tensor):
 
 
 def test_an_array_shares_a_tensor_and_cannot_write_to_it():
-    x = tf.range(6.0)
+    x = tf.constant(range(6), tf.float32)
     array = np.asarray(x)
     assert np.shares_memory(array, x.__array__()) and np.shares_memory(
         array, x.__array__(copy=False)
@@ -125,11 +126,98 @@ def test_a_view_of_a_variable_is_a_snapshot(view):
     assert set(array) == {1} and set(v.numpy()) == {2}
 
 
-def test_only_a_view_of_a_whole_tensor_comes_back_without_a_copy():
+def scribble(array):
+    """Writes to an array as a library does that ignores the read-only mark."""
+    ctypes.memset(array.ctypes.data, 0, array.nbytes)
+
+
+def out_of_band(x):
+    buffers = []
+    pickle.dumps(x, 5, buffer_callback=buffers.append)
+    return np.frombuffer(buffers[0], np.uint8)
+
+
+def keep_in_a_variable(x):
+    return tf.Variable(x).read_value
+
+
+def keep_by_assigning(x):
+    v = tf.Variable(tf.zeros(x.shape))
+    tf.function(v.assign, autograph=False)(x)
+    return v.read_value
+
+
+def keep_as_a_weight(x):
+    product = tf.function(lambda y: y @ x)
+    product(tf.eye(64))
+    return lambda: tf.concat([product(tf.eye(64))[:3], product(tf.eye(64)[3:])], 0)
+
+
+def keep_reshaped(x):
+    flat = tf.reshape(x, [-1])
+    return lambda: flat
+
+
+def keep_in_an_array(x):
+    return tf.TensorArray(tf.float32, 1).write(0, x).stack
+
+
+def keep_through(view):
+    return lambda x: keep_in_a_variable(view(x))
+
+
+@pytest.mark.parametrize("view", [np.asarray, np.from_dlpack, out_of_band])
+@pytest.mark.parametrize("is_viewed_first", [False, True])
+@pytest.mark.parametrize(
+    "keep",
+    [
+        keep_in_a_variable,
+        keep_by_assigning,
+        keep_as_a_weight,
+        keep_reshaped,
+        keep_in_an_array,
+        keep_through(np.asarray),
+        keep_through(from_dlpack),
+    ],
+)
+def test_no_write_to_a_view_reaches_what_has_taken_the_tensor(keep, is_viewed_first, view):
+    x = tf.ones([64, 64])
+    arrays = [view(x)] if is_viewed_first else []
+    read = keep(x)
+    for array in [*arrays, view(x), view(read())]:
+        scribble(array)
+    assert set(read().numpy().flat) == {1}
+
+
+@pytest.mark.parametrize("view", [np.asarray, np.from_dlpack, out_of_band])
+def test_no_write_to_a_view_changes_a_variable(view):
+    v = tf.Variable(tf.ones([64, 64]))
+    for source in (v, v.read_value(), v[:], tf.function(v.read_value)()):
+        scribble(view(source))
+    tf.py_function(lambda x: scribble(view(x)), [v], [])
+    tf.numpy_function(scribble, [v], [])
+    assert set(v.numpy().flat) == {1}
+    with pytest.raises(ValueError, match="needs a copy"):
+        v.__array__(copy=False)
+    with pytest.raises(BufferError, match="needs a copy"):
+        v.__dlpack__(max_version=(1, 0), copy=False)
+
+
+def test_a_tensor_is_copied_only_if_it_is_used_while_a_view_lives():
+    x = tf.function(lambda x: x + 1)(tf.zeros([4096]))
+    start = address(x)
+    assert float(x[0]) == 1 and address(x) == start
+    array = np.asarray(x)
+    assert (x.shape, x.dtype, x.numpy()[0], address(x)) == ([4096], tf.float32, 1, start)
+    assert float(x[0]) == 1 and address(x) != start
+    scribble(array)
+    assert set(x.numpy()) == set(np.asarray(x)) == {1}
+
+
+def test_any_view_of_a_tensor_comes_back_as_a_copy():
     x = tf.reshape(tf.range(4096.0), [64, 64])
     array = np.asarray(x)
-    assert address(tf.constant(array.reshape(-1))) == address(x)
-    for part in (array.T, array[1:], array[::-1], array.view(np.int32), array.view(">f4")):
+    for part in (array, array.T, array[1:], array[::-1], array.view(np.int32), array.view(">f4")):
         back = tf.constant(part)
         assert address(back) != address(x)
         np.testing.assert_array_equal(back.numpy(), part)
@@ -141,13 +229,13 @@ def test_only_a_view_of_a_whole_tensor_comes_back_without_a_copy():
 
 
 @pytest.mark.parametrize("trip", [lambda x: tf.constant(np.asarray(x)), from_dlpack])
-def test_a_tape_does_not_follow_a_trip_without_a_copy(trip):
+def test_a_tape_does_not_follow_a_trip_through_an_array(trip):
     x = tf.range(3.0)
     with tf.GradientTape() as tape:
         tape.watch(x)
         back = trip(x)
         y = back * 2
-    assert address(back) == address(x) and tape.gradient(y, x) is None
+    assert tape.gradient(y, x) is None
 
 
 @pytest.mark.parametrize("take", [tf.constant, from_dlpack, tf.function(lambda x: x)])
@@ -184,7 +272,7 @@ def test_any_layout_is_read(size):
 
 
 def test_the_fields_of_an_export():
-    x = tf.zeros([2, 3, 4], tf.bfloat16)
+    x = tf.constant(np.zeros([2, 3, 4]), tf.bfloat16)
     shared, copied = exported(x), exported(x, copy=True)
     assert (shared.major, shared.flags, copied.flags) == (1, READ_ONLY, IS_COPIED)
     assert shared.data == exported(x, copy=False).data != copied.data
@@ -196,19 +284,20 @@ def test_the_fields_of_an_export():
 
 @has_versions
 def test_numpy_shares_an_export_and_keeps_it_alive():
-    x = tf.range(5)
+    x = tf.constant(range(5))
     array = np.from_dlpack(x)
     assert array.ctypes.data == address(x) and not array.flags.writeable
     del x
     assert [int(tf.reduce_sum(tf.ones([5], tf.int32))), array.tolist()] == [5, [0, 1, 2, 3, 4]]
 
 
+@has_versions
 def test_who_may_write_gets_a_copy():
-    x = tf.range(5)
+    x = tf.constant(range(5))
     ask = (lambda x: x.__dlpack__(max_version=(1, 0))).__code__
     as_pytorch = types.FunctionType(ask, {"__name__": "torch.utils.dlpack"})
     for capsule in (as_pytorch(x), x.__dlpack__(), x.__dlpack__(max_version=(0, 8)), to_dlpack(x)):
-        assert address(from_dlpack(capsule)) != address(x)
+        assert np.from_dlpack(Offering(lambda c=capsule: c)).ctypes.data != address(x)
 
 
 @pytest.mark.parametrize(

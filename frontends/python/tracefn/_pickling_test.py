@@ -66,7 +66,7 @@ def test_tensors_keep_their_bits(protocol):
 
 def test_large_tensors_go_out_of_band_and_come_back_apart():
     x, buffers = tf.range(10000), []
-    data = pickle.dumps(tf.Variable(x), 5, buffer_callback=buffers.append)
+    data = pickle.dumps(x, 5, buffer_callback=buffers.append)
     assert len(data) < 500 and np.shares_memory(buffers[0].raw(), x) and buffers[0].raw().readonly
     received = bytearray(buffers[0])
     back = pickle.loads(data, buffers=[received])
@@ -352,7 +352,7 @@ def test_a_concrete_function_is_differentiated_and_copied_again(clone):
     assert plain(tape.gradient(y, w)) == [5, 6]
 
 
-def test_a_custom_gradient_is_kept_by_a_copy_and_is_an_error_after_pickling():
+def test_a_custom_gradient_is_kept_by_a_copy_and_a_pickle():
     halved = tf.custom_gradient(lambda x: (x * 1, lambda dy: dy / 2))
     concrete, x = tf.function(halved).get_concrete_function(VECTOR), tf.ones([1])
 
@@ -365,8 +365,7 @@ def test_a_custom_gradient_is_kept_by_a_copy_and_is_an_error_after_pickling():
     assert gradient(copy.deepcopy(concrete)) == [0.5]
     back = through_pickle(concrete)
     assert plain(back(x)) == [1]
-    with pytest.raises(tf.errors.UnimplementedError, match="gradient"):
-        gradient(back)
+    assert gradient(back) == [0.5]
 
 
 def test_a_concrete_function_with_a_callback_is_refused(clone):

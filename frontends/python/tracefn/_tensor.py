@@ -13,6 +13,7 @@ from tracefn import _context, _core, _dlpack, _dtypes, _graph, _pickling, errors
 from tracefn._core import Tensor
 from tracefn._shape import TensorShape
 
+_ensure_shape = _core.builder("ensure_shape")
 _fill = _core.builder("fill")
 _reshape = _core.builder("reshape")
 
@@ -98,6 +99,10 @@ class Reference:
         return f"<Reference wrapping {self._wrapped!r}>"
 
 
+def _keeps(array: Any, dtype: Any) -> bool:
+    return dtype is None or np.dtype(dtype) == array.dtype
+
+
 def _methods_of(*kinds: type) -> Any:
     """Adds the methods of a class to native types, whose instances can then skip a subclass."""
 
@@ -135,18 +140,22 @@ class _SharedMethods:
         return (tensor[i] for i in range(tensor.shape[0]))
 
     def __array__(self: Any, dtype: Any = None, copy: bool | None = None) -> Any:
-        """A read-only view of the elements, unless a copy is asked for or needed."""
-        tensor = _core.convert(self)
-        array = _core.read_only_array(tensor)
+        """A read-only view of the elements if nothing else has them, and otherwise a copy."""
+        lent = None if copy else _core.lent_array(self)
+        if lent is not None and not lent.flags.writeable and _keeps(lent, dtype):
+            return lent
         if copy is False:
-            if device := _core.memory_of(tensor):
-                raise ValueError(f"the tensor is in the memory of {device}, so it needs a copy")
-            wanted = array.dtype if dtype is None else np.dtype(dtype)
-            if array.flags.writeable or wanted != array.dtype:
-                raise ValueError(
-                    f"converting a {tensor.dtype.name} tensor to {wanted} needs a copy"
-                )
-        return np.array(array, dtype) if copy else np.asarray(array, dtype)
+            raise ValueError(
+                f"converting this {self.dtype.name} tensor needs a copy. Only the elements of a "
+                "tensor on the CPU that no variable, function or other tensor has can be shared, "
+                "in their own dtype."
+            )
+        array = _core.copied_array(self) if lent is None else lent
+        if not _keeps(array, dtype):
+            return array.astype(dtype)
+        if not copy:
+            array.flags.writeable = False
+        return array
 
     def __dlpack__(
         self: Any,
@@ -156,7 +165,7 @@ class _SharedMethods:
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
-        """A DLPack capsule. It shares the elements if the consumer will treat them as read-only."""
+        """A DLPack capsule. It shares the elements as `__array__` does, if it can be read-only."""
         return _dlpack.export(self, sys._getframe().f_back, stream, max_version, dl_device, copy)
 
     def __dlpack_device__(self: Any) -> tuple[int, int]:
@@ -204,7 +213,7 @@ class _TensorMethods:
         """Adds to what is known about the shape. A call checks it."""
         merged = self.shape.merge_with(shape)
         if merged != self.shape:
-            _core.set_shape(self, merged)
+            _core.set_shape(self, _ensure_shape(self, merged))
 
     def __len__(self: Any) -> int:
         shape = self.shape
