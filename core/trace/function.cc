@@ -251,7 +251,8 @@ class Function::State {
                      "` may create a Variable only on its first call, and only "
                      "once. Create it outside "
                      "the function, or only if it does not exist yet.");
-    Trace::VariablePolicy policy = {has_traced ? refusal : ""};
+    const bool may_create = options.may_create_variables && !has_traced;
+    Trace::VariablePolicy policy = {may_create ? "" : refusal};
     TFN_ASSIGN_OR_RETURN(ConcreteFunctionPtr trace,
                          TraceOnce(specs, parameters, body, policy, structure));
     if (policy.created > 0) {

@@ -33,7 +33,8 @@ class Function {
     bool reduce_retracing = false;
     // A host callback in a trace is an error.
     bool jit_compile = false;
-    std::string implements;  // See Graph::set_implements.
+    std::string implements;            // See Graph::set_implements.
+    bool may_create_variables = true;  // In its first trace.
   };
 
   struct Parameter {

@@ -94,6 +94,32 @@ TEST(Function, FindsTheMostSpecificTrace) {
   EXPECT_EQ(function.Find("", {&pair}), nullptr);
 }
 
+TEST(Function, FindsATraceAmongManyWithOpenSizes) {
+  Function function({.name = "f"});
+  const auto body = [](ValueSpan a) { return Function::Traced{{a[0]}}; };
+  const auto trace = [&](int64_t rows, int64_t columns, bool exact) {
+    const TensorSpec spec = {DType::kFloat32, Dims{rows, columns}};
+    return function.FindOrTrace("", {{spec}}, body, exact).value();
+  };
+  std::vector<ConcreteFunctionPtr> traces = {trace(kUnknown, kUnknown, true)};
+  for (int64_t n = 1; n < 20; ++n) traces.push_back(trace(kUnknown, n, true));
+  EXPECT_EQ(trace(5, 7, false), traces[7]);
+  EXPECT_EQ(trace(5, 20, false), traces[0]);
+  EXPECT_EQ(trace(5, kUnknown, false), traces[0]);
+  EXPECT_EQ(function.traces(), traces);
+  function.Forget("");
+  EXPECT_FALSE(function.Keeps(*traces[0]));
+}
+
+TEST(ConcreteFunction, ResultsHaveTheShapesThatArgumentsImply) {
+  const ConcreteFunction twice = Traced(
+      {{DType::kFloat32}}, [](ValueSpan a) { return Values{a[0] + a[0]}; });
+  const ConcreteFunction outer =
+      Traced({kVector}, [&](ValueSpan a) { return twice.Call(a).value(); });
+  EXPECT_EQ(outer.graph().info(outer.graph().outputs()[0]).shape,
+            kVector.shape);
+}
+
 TEST(Function, ThreadsShareOneTraceAndLoseNoUpdate) {
   const Value total = NewVariable(IntConstant(0));
   Function function({.name = "count"});

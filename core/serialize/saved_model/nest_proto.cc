@@ -37,6 +37,23 @@ absl::Status EncodePairs(const SavedNest& nest, Pairs& pairs, int depth) {
   return absl::OkStatus();
 }
 
+// An argument that is a variable has the spec of its handle, and one part that
+// says whether it is trainable. In a file its state is a tuple: the shape, the
+// dtype, that flag, and a number that arguments share if they are one variable.
+absl::Status EncodeVariableSpec(const SavedNest& nest, Proto::TypeSpec& proto,
+                                int depth) {
+  proto.set_type_spec_class(Proto::TypeSpec::VARIABLE_SPEC);
+  proto.set_type_spec_class_name("VariableSpec");
+  proto.set_num_flat_components(1);
+  const SavedNest state = {
+      .kind = kTuple,
+      .parts = {{.kind = kShape, .spec = nest.spec},
+                {.kind = kDType, .spec = {nest.spec.inner}},
+                nest.parts[0],
+                {.kind = kNone}}};
+  return Encode(state, *proto.mutable_type_state(), depth + 1);
+}
+
 absl::Status Encode(const SavedNest& nest, Proto& proto, int depth) {
   if (depth > kMaxDepth) {
     return ValueError(
@@ -67,6 +84,10 @@ absl::Status Encode(const SavedNest& nest, Proto& proto, int depth) {
       proto.set_tensor_dtype_value(EncodeDType(nest.spec.dtype));
       break;
     case kSpec: {
+      if (nest.spec.dtype == DType::kResource && nest.parts.size() == 1) {
+        return EncodeVariableSpec(nest, *proto.mutable_type_spec_value(),
+                                  depth);
+      }
       if (nest.spec.is_handle()) {
         return ValueError(
             "a saved function cannot take or give a tensor of "
@@ -138,6 +159,28 @@ absl::StatusOr<SavedNest> DecodeSpec(const Proto::Spec& proto) {
   return nest;
 }
 
+// The inverse of EncodeVariableSpec. `integer` is the shared number, or -1.
+absl::StatusOr<SavedNest> DecodeVariableSpec(const Proto::TypeSpec& proto) {
+  const auto& state = proto.type_state().tuple_value().values();
+  if (state.size() < 3 || !state[0].has_tensor_shape_value()) {
+    return Unimplemented("a variable whose spec has an unknown form");
+  }
+  const bool is_numbered = state.size() > 3 && state[3].has_int64_value();
+  SavedNest nest = {
+      .kind = kSpec,
+      .integer = is_numbered ? state[3].int64_value() : -1,
+      .spec = {DType::kResource},
+      .parts = {{.kind = kBool, .integer = state[2].bool_value() ? 1 : 0}}};
+  TFN_ASSIGN_OR_RETURN(nest.spec.shape,
+                       DecodeShape(state[0].tensor_shape_value()));
+  TFN_ASSIGN_OR_RETURN(nest.spec.inner,
+                       DecodeDType(state[1].tensor_dtype_value()));
+  if (!IsIn(nest.spec.inner, kData)) {
+    return Unimplemented("a variable of ", nest.spec.inner);
+  }
+  return nest;
+}
+
 absl::StatusOr<SavedNest> Decode(const Proto& proto, int64_t& allowance) {
   SavedNest nest;
   switch (proto.kind_case()) {
@@ -187,6 +230,10 @@ absl::StatusOr<SavedNest> Decode(const Proto& proto, int64_t& allowance) {
           {.kind = kNamedTuple, .text = proto.named_tuple_value().name()},
           proto.named_tuple_value().values(), allowance);
     case Proto::kTypeSpecValue:
+      if (proto.type_spec_value().type_spec_class() ==
+          Proto::TypeSpec::VARIABLE_SPEC) {
+        return DecodeVariableSpec(proto.type_spec_value());
+      }
       return Unimplemented(
           "a value of the type ",
           Quoted(proto.type_spec_value().type_spec_class_name()));

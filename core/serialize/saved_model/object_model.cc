@@ -40,6 +40,26 @@ std::string PlainName(std::string_view name) {
   return absl::CHexEscape(name);
 }
 
+// A function has no input for a variable that it was traced with twice, and
+// results cannot be variables.
+void MarkUnsupportedVariables(SavedTrace& trace) {
+  const auto mark = [](const SavedNest* leaf, const char* what) {
+    *const_cast<SavedNest*>(leaf) = {.kind = Nest::kUnsupported, .text = what};
+  };
+  absl::flat_hash_set<int64_t> seen;
+  for (const SavedNest* leaf : trace.inputs.Leaves()) {
+    if (leaf->spec.dtype == DType::kResource && leaf->kind == Nest::kSpec &&
+        leaf->integer >= 0 && !seen.insert(leaf->integer).second) {
+      mark(leaf, "the same variable as an earlier one");
+    }
+  }
+  for (const SavedNest* leaf : trace.outputs.Leaves()) {
+    if (leaf->spec.dtype == DType::kResource && leaf->kind == Nest::kSpec) {
+      mark(leaf, "a variable");
+    }
+  }
+}
+
 void NumberSpecs(SavedNest& nest) {
   for (int64_t number = 0; const SavedNest* leaf : nest.Leaves()) {
     if (leaf->kind == Nest::kSpec) {
@@ -166,6 +186,7 @@ absl::Status ObjectModel::ReadTrace(
     trace.inputs.parts[0].parts.push_back(
         {.kind = Nest::kUnsupported, .text = "arguments of unknown specs"});
   }
+  MarkUnsupportedVariables(trace);
   NumberSpecs(trace.inputs);
   for (const int bound : def.bound_inputs()) {
     if (bound < 0 || bound >= proto_.nodes_size()) {

@@ -12,14 +12,26 @@
 namespace tfn::python {
 namespace {
 
-// The versions of recent classes whose objects count by identity. Python gives
-// a class a new version when it changes, and never one that another has had.
-std::array<unsigned, 256> by_identity = {};
+// The versions of some recent classes. Python gives a class a new version when
+// it changes, and never one that another has had.
+class RecentClasses {
+ public:
+  void AddThatOf(PyObject* object) {
+    const unsigned version = Py_TYPE(object)->tp_version_tag;
+    versions_[version % versions_.size()] = version;
+  }
+  bool HasThatOf(PyObject* object) const {
+    const unsigned version = Py_TYPE(object)->tp_version_tag;
+    return version != 0 && versions_[version % versions_.size()] == version;
+  }
 
-bool CountsByIdentity(PyObject* object) {
-  const unsigned version = Py_TYPE(object)->tp_version_tag;
-  return version != 0 && by_identity[version % by_identity.size()] == version;
-}
+ private:
+  std::array<unsigned, 256> versions_ = {};
+};
+
+// What `describe` has said of whole classes.
+constinit RecentClasses by_identity;
+constinit RecentClasses named_tuples;
 
 // An attribute, without any `__getattr__`; or null. For the name None, the
 // number of attributes.
@@ -83,7 +95,7 @@ void CallKey::AddOther(PyObject* object) {
     return AddTensor(nb::borrow(object));
   } else if (AsVariableHandle(object) != nullptr) {
     return AddWord('v', reinterpret_cast<uintptr_t>(object));
-  } else if (CountsByIdentity(object)) {
+  } else if (by_identity.HasThatOf(object)) {
     return AddObject(object);
   } else if (!is_fixed_ && (IsArray(object) || IsNumPyScalar(object))) {
     return AddTensor(Wrap(Convert(object)));
@@ -111,11 +123,19 @@ void CallKey::AddContainer(PyObject* object) {
     }
     return bytes_.push_back(')');
   }
+  const auto add_named_tuple = [&] {
+    AddWord('t', reinterpret_cast<uintptr_t>(Py_TYPE(object)));
+    AddItems('(', object);
+  };
+  if (named_tuples.HasThatOf(object)) return add_named_tuple();
   const nb::object description = (*describe)(nb::handle(object));
   if (description.is_none()) {
-    const unsigned version = Py_TYPE(object)->tp_version_tag;
-    by_identity[version % by_identity.size()] = version;
+    by_identity.AddThatOf(object);
     return AddObject(object);
+  }
+  if (!PyTuple_Check(description.ptr())) {
+    named_tuples.AddThatOf(object);
+    return add_named_tuple();
   }
   PyObject* const facts = PyTuple_GET_ITEM(description.ptr(), 0);
   PyObject* const parts = PyTuple_GET_ITEM(description.ptr(), 1);

@@ -91,11 +91,14 @@ void BindTraceCache(nb::module_& module) {
   nb::class_<Function>(module, "TraceCache")
       .def("__init__",
            [](Function* self, std::string name, bool reduce_retracing,
-              bool jit_compile, std::string implements) {
-             new (self) Function({.name = std::move(name),
-                                  .reduce_retracing = reduce_retracing,
-                                  .jit_compile = jit_compile,
-                                  .implements = std::move(implements)});
+              bool jit_compile, std::string implements,
+              bool may_create_variables) {
+             new (self)
+                 Function({.name = std::move(name),
+                           .reduce_retracing = reduce_retracing,
+                           .jit_compile = jit_compile,
+                           .implements = std::move(implements),
+                           .may_create_variables = may_create_variables});
            })
       .def("find_or_trace", FindOrTrace)
       .def("concrete_functions",

@@ -11,12 +11,12 @@ import inspect
 import re
 import types
 import weakref
-from collections.abc import Callable, Iterator, KeysView, Mapping, MappingView
+from collections.abc import Callable, Iterator, KeysView, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tracefn import _containers, _core, _nest, _pickling, _trace_types, _variable
+from tracefn import _containers, _core, _dtypes, _nest, _pickling, _trace_types, _variable
 from tracefn._core import Tensor
 from tracefn._dtypes import DType
 from tracefn._shape import TensorShape, TensorSpec
@@ -60,22 +60,28 @@ def _counts_by_value(value: Any) -> bool:
 
 def children(node: Any) -> dict[Any, Any] | None:
     """The parts of an argument, in the order in which the extension meets them."""
-    if isinstance(node, KeysView):  # It is a set to the code that gets it.
+    # A view of keys is a set to the code that gets it.
+    if _containers.layout_of(node) is _containers.VIEW and isinstance(node, KeysView):
         return None
     return _nest.children(node, expand=True, sort=False)
 
 
-def describe(value: Any) -> tuple[Any, tuple[Any, ...]] | None:
+def describe(value: Any) -> tuple[Any, tuple[Any, ...]] | type | None:
     """Plain data that tells `value` from others, and the parts of it that may hold tensors.
 
-    The data is None for what counts as a list. The result is None if all objects of this class
-    count by identity.
+    The data is None for what counts as a list. Two results hold for all objects of a class: None
+    if they count by identity, and `tuple` if they are just their class and their items.
     """
     value = _trace_types.as_nest(value)
     parts = children(value)
     if parts is not None:
-        facts = id(_containers.class_of(value)), _nest.facts(value), tuple(parts)
-        return None if isinstance(value, MappingView) else facts, tuple(parts.values())
+        layout = _containers.layout_of(value)
+        if layout is _containers.NAMED_TUPLE:
+            return tuple
+        if layout is _containers.VIEW:
+            return None, tuple(parts.values())
+        of_class = id(_containers.class_of(value))
+        return (of_class, layout.facts(value), tuple(parts)), tuple(parts.values())
     kind = id(type(value))
     if isinstance(value, types.MethodType):
         return (kind, id(value.__self__), value.__func__), ()
@@ -85,7 +91,8 @@ def describe(value: Any) -> tuple[Any, tuple[Any, ...]] | None:
         for kinds, summarize in _BY_VALUE:
             if isinstance(value, kinds):
                 return (kind, summarize(value)), ()
-    return None
+    # A namespace that holds itself is no nest, though others of its class are.
+    return ((kind, id(value), object), ()) if isinstance(value, types.SimpleNamespace) else None
 
 
 class Weak:
@@ -137,6 +144,26 @@ class Slot(NamedTuple):
     spec: TensorSpec
     name: str
     value: Tensor | None
+
+
+class VariableSpec(TensorSpec):
+    """For an argument of a saved function that is a variable: the spec of its handle."""
+
+    __slots__ = ("trainable",)
+
+    def __init__(self, shape: Any, dtype: DType, name: str | None, trainable: bool) -> None:
+        super().__init__(shape, _dtypes.resource, name)
+        self._inner = dtype
+        self.trainable = trainable
+
+    @classmethod
+    def of(cls, variable: Any, name: str) -> VariableSpec:
+        return cls(variable.shape, variable.dtype, name, variable.trainable)
+
+    def __repr__(self) -> str:
+        return (
+            f"VariableSpec(shape={self.shape}, dtype={self._inner!r}, trainable={self.trainable})"
+        )
 
 
 @_pickling.restores("hole")
@@ -340,6 +367,8 @@ def conform(
     """
     if isinstance(template, Hole):
         template = template.spec
+    if isinstance(template, VariableSpec):
+        return _conform_variable(template, value, path)
     if isinstance(template, TensorSpec):
         return _conform_tensor(template, value, path)
     wanted = children(template)
@@ -357,6 +386,15 @@ def conform(
         )
     parts = {key: conform(part, given[key], (*path, key), fit_leaf) for key, part in wanted.items()}
     return _nest.stand_in(template, parts)
+
+
+def _conform_variable(spec: VariableSpec, value: Any, path: _nest.Path) -> Any:
+    is_variable = isinstance(value, _variable.Variable)
+    if not (is_variable and value.dtype == spec._inner and value.shape.is_subtype_of(spec.shape)):
+        raise TypeError(
+            f"`{path_name(path)}` must be a variable that fits {spec!r}, but is {value!r}"
+        )
+    return value
 
 
 def _conform_tensor(spec: TensorSpec, value: Any, path: _nest.Path) -> Any:

@@ -8,6 +8,7 @@ import functools
 import gc
 import operator
 import pickle
+import random
 import threading
 import types
 import weakref
@@ -17,7 +18,7 @@ import pytest
 
 import tracefn as tf
 from tracefn._function_test import python_calls
-from tracefn._testing import CONTAINERS, Batch, Frames, Row, Scaled, Table
+from tracefn._testing import CONTAINERS, Batch, Frames, Mirrored, Row, Scaled, Table
 
 ONE, TWO = tf.constant(1.0), tf.constant(2.0)
 pytestmark = pytest.mark.filterwarnings("ignore:.*was traced 5 times")
@@ -241,6 +242,39 @@ def test_reads_of_other_threads_do_not_count():
     for thing.step in range(2):
         f(thing)
     assert f.experimental_get_tracing_count() == 1
+
+
+@pytest.mark.parametrize(
+    ("make", "draw"),
+    [
+        (lambda: (n for n in range(9)), next),
+        (lambda: iter(range(9)), next),
+        (lambda: np.random.default_rng(0), lambda r: int(r.integers(999))),
+        (lambda: random.Random(0), lambda r: r.randrange(999)),
+    ],
+)
+def test_each_call_draws_from_a_generator(make, draw):
+    f, ours, theirs = tf.function(lambda source: draw(source)), make(), make()
+    with pytest.warns(UserWarning, match="it draws from a"):
+        assert [int(f(ours)) for _ in range(6)] == [draw(theirs) for _ in range(6)]
+
+
+def test_a_generator_that_only_a_callback_uses_costs_no_trace():
+    f = tf.function(lambda it, r: tf.py_function(lambda: next(it) + r.randrange(1), [], tf.int32))
+    sources = iter(range(9)), random.Random(0)
+    assert [int(f(*sources)) for _ in range(3)] == [0, 1, 2]
+    assert f.experimental_get_tracing_count() == 1
+
+
+@pytest.mark.parametrize("kind", [types.SimpleNamespace, Mirrored])
+def test_a_container_may_link_to_its_parent(kind):
+    child = kind(rate=1.0)
+    top = kind(child=child)
+    child.parent = top
+    f = tf.function(lambda t: ONE * t.child.rate)
+    for rate in (2.0, 3.0):
+        child.__setitem__("rate", rate) if isinstance(child, dict) else setattr(child, "rate", rate)
+        assert float(f(top)) == rate
 
 
 def test_retracing_names_the_attribute():

@@ -86,6 +86,7 @@ class ConcreteFunction(_core.Dispatcher, _drawing.Drawable):
     _objects: Sequence[Any] = ()
     # Gives a tf.function with the same code, for the calls that this trace does not serve.
     _make_twin: Callable[[], Any] | None = None
+    _drew_from = ""  # The class of a generator among its arguments that the code advanced.
     _is_finished = False
 
     def __init__(
@@ -237,7 +238,10 @@ class ConcreteFunction(_core.Dispatcher, _drawing.Drawable):
 
     def _call_flat(self, tensors: Sequence[Any]) -> Any:
         _context.keep(self._callbacks())
-        return _core.run(self, tensors)
+        # A loaded function may have a variable among its inputs.
+        return _core.run(
+            self, [x.handle if isinstance(x, _variable.Variable) else x for x in tensors]
+        )
 
     def _call_with(self, tensors: Sequence[Any], arguments: Mapping[str, Any]) -> Any:
         """Runs it on `tensors`, which are those in `arguments`."""
@@ -255,8 +259,8 @@ class ConcreteFunction(_core.Dispatcher, _drawing.Drawable):
         for reads in self._reads.values():
             _watching.pass_on(reads)
         if fit.has_other_variables or (fit.has_objects and self._is_stale()):
-            return self._trace_for(fit.fitted)._call_with(fit.tensors(), fit.given)
-        return self._call_with(fit.tensors(), fit.given)
+            return self._trace_for(fit.fitted)._call_with(fit.tensors, fit.given)
+        return self._call_with(fit.tensors, fit.given)
 
     def _bind(
         self, templates: dict[str, Any], args: tuple[Any, ...], kwargs: dict[str, Any]
@@ -315,14 +319,13 @@ class _Fit:
         except TypeError as error:
             raise TypeError(f"the concrete function {concrete.name}(): {error}") from None
         self.fitted = [leaf for _, leaf in _arguments.leaves(fitted)]
+        pairs = zip(_arguments.leaves(concrete._template), self.fitted, strict=True)
+        self.tensors = [new for (_, old), new in pairs if isinstance(old, Hole)]
         # A write must not reach the template of an argument that is left out.
         self.given = {
             name: _public(each, _nest.stand_in) if each is templates[name] else each
             for name, each in given.items()
         }
-
-    def tensors(self) -> list[Any]:
-        return [leaf for leaf in self.fitted if isinstance(leaf, (Tensor, TensorSpec))]
 
     def _fit_leaf(self, wanted: Any, value: Any, path: _nest.Path) -> Any:
         own = _arguments.strengthen(wanted)
@@ -336,7 +339,8 @@ class _Fit:
                 )
             self.has_other_variables |= value._id != own._id
             return value
-        if isinstance(own, numbers.Real) and isinstance(value, numbers.Real) and own == value:
+        are_numbers = isinstance(own, numbers.Real) and isinstance(value, numbers.Real)
+        if are_numbers and type(own) is not type(value) and own == value:
             return own
         self.has_objects |= type(value) not in _arguments.PLAIN
         return _arguments.fit_exactly(wanted, value, path)

@@ -110,3 +110,48 @@ def test_the_names_of_specs_hold_whatever_was_traced_before():
     assert [each.inputs[0].name for each in traces] == ["a:0", "b:0", "x:0", "a:0"]
     assert traces[0] is traces[3] and traces[2] is f.get_concrete_function(ONE)
     assert float(traces[1](b=ONE)) == float(traces[1](ONE)) == 2
+
+
+@pytest.fixture
+def loaded(tmp_path):
+    model = tf.Module()
+    model.w = tf.Variable(3.0)
+    model.step = tf.function(lambda v, x: v.assign_add(x) * model.w)
+    model.step(model.w, tf.constant(0.0))
+    model.both = tf.function(lambda p: [p["b"].assign(p["a"] * 2), p["a"] * p["b"]][1])
+    model.both({"b": tf.Variable(0.0), "a": tf.Variable(0.0)})
+    model.bare = trace(lambda x, v: x * v, SCALAR, tf.Variable([1.0], shape=[None]))
+    tf.saved_model.save(model, tmp_path / "first")
+    tf.saved_model.save(tf.saved_model.load(tmp_path / "first"), tmp_path / "second")
+    return tf.saved_model.load(tmp_path / "second")
+
+
+def test_a_loaded_function_takes_any_variable(loaded):
+    for start in (5.0, 7.0):
+        v = tf.Variable(start)
+        with tf.GradientTape() as tape:
+            y = loaded.step(v, ONE)
+        assert [float(x) for x in (v, y, *tape.gradient(y, [v, loaded.w]))] == [
+            start + 1,
+            3 * (start + 1),
+            3,
+            start + 1,
+        ]
+    assert float(loaded.step(loaded.w, ONE)) == 16
+    assert float(loaded.both({"a": v, "b": tf.Variable(0.0)})) == 128
+    assert float(loaded.both({"a": v, "b": v})) == 256
+    for bare in (loaded.bare, pickle.loads(pickle.dumps(loaded.bare))):
+        assert bare(TWO, tf.Variable([1.0, 2.0])).numpy().tolist() == [2, 4]
+    with pytest.raises(TypeError, match="`v` must be a variable that fits"):
+        loaded.step(ONE, ONE)
+
+
+def test_saving_creates_no_variable(tmp_path):
+    model, v = tf.Module(), tf.Variable(1.0)
+    model.optimizer = tf.optimizers.Adam()
+    model.step = tf.function(lambda v: (model.optimizer.apply_gradients([(ONE, v)]), 0)[1])
+    model.step(v)
+    count = len(model.optimizer.variables)
+    with pytest.warns(UserWarning, match="not saved.*takes any variable"):
+        tf.saved_model.save(model, tmp_path)
+    assert len(model.optimizer.variables) == count

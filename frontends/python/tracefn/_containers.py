@@ -88,7 +88,7 @@ def class_of(node: Any) -> Any:
     """The class that `rebuild` gives for it."""
     if type(node) is Flattened:
         return node.kind
-    return list if layout_of(node) is _VIEW else node.__class__
+    return list if layout_of(node) is VIEW else node.__class__
 
 
 def is_array_class(kind: type) -> bool:
@@ -99,7 +99,7 @@ def is_array_class(kind: type) -> bool:
 def _slots(kind: type) -> dict[str, Any]:
     return {
         name: member
-        for base in kind.__mro__
+        for base in (kind.__mro__ if hasattr(kind, "__slots__") else ())
         if "__slots__" in vars(base)
         for name, member in vars(base).items()
         if isinstance(member, types.MemberDescriptorType)
@@ -140,11 +140,36 @@ def set_attributes(node: Any, values: Mapping[str, Any]) -> None:
 
 def _state(node: Any) -> dict[str, Any]:
     """Its attributes, without those that it computes again if they are missing."""
+    if not _instance_dict(node) and not hasattr(type(node), "__slots__"):
+        return {}
     return {
         name: value
         for name, value in attributes(node).items()
         if not isinstance(getattr(type(node), name, None), functools.cached_property)
     }
+
+
+def _leads_back(node: Any, state: dict[str, Any]) -> list[str]:
+    """The attributes through which containers lead to `node` again, as a link to a parent does."""
+
+    def reaches(start: Any) -> bool:
+        waiting, seen = [start], set()
+        while waiting:
+            value = waiting.pop()
+            if value is node:
+                return True
+            if (
+                layout_of(value) is not LEAF
+                and id(value) not in seen
+                and not isinstance(value, Opaque)
+            ):
+                seen.add(id(value))
+                if isinstance(value, (dict, list, tuple, collections.deque)):
+                    waiting += dict.values(value) if isinstance(value, dict) else value
+                waiting += () if type(value) in _COMMON else attributes(value).values()
+        return False
+
+    return [name for name, value in state.items() if reaches(value)]
 
 
 def _copy_with(node: Any, changed: Mapping[str, Any]) -> Any:
@@ -201,6 +226,16 @@ class _Plain(Layout):
         return type(node)(parts.values())
 
 
+class _NamedTuple(Layout):
+    """One that has no room for other attributes."""
+
+    def parts(self, node: Any, expand: bool) -> Parts:
+        return dict(zip(node._fields, node, strict=True))
+
+    def rebuild(self, node: Any, parts: Parts) -> Any:
+        return tuple.__new__(type(node), parts.values())
+
+
 class _View(_Plain):
     """A view has no life without its mapping, so as in TensorFlow a list takes its place."""
 
@@ -235,13 +270,13 @@ class _Collection(Layout):
         items = self.items(node)
         if not expand or not (state := _state(node)):
             return items
-        hidden = {*self.storage(node, items), *_mirrors(state, items)}
+        hidden = {*self.storage(node, items), *_mirrors(state, items), *_leads_back(node, state)}
         return items | {Attribute(name): state[name] for name in sorted(state.keys() - hidden)}
 
     def rebuild(self, node: Any, parts: Parts) -> Any:
         items = {key: part for key, part in parts.items() if type(key) is not Attribute}
-        if isinstance(node, Mapping):
-            items = {key: items[key] for key in self.items(node)}
+        if isinstance(node, (dict, Mapping)):
+            items = {key: items[key] for key in node}
         if state := _state(node):
             state |= {name: items[name] for name in _mirrors(state, self.items(node))}
             state |= {key.name: part for key, part in parts.items() if type(key) is Attribute}
@@ -323,6 +358,8 @@ class _AnyCollection(_Collection):
         if expand and hasattr(type(node), "__del__"):  # A copy would close what the original owns.
             return None
         if expand and (state := _state(node)) and len(node) and not self.storage(node):
+            if _leads_back(node, state):
+                return self.items(node)
             return {Attribute(name): state[name] for name in sorted(state)}
         return super().parts(node, expand)
 
@@ -397,8 +434,10 @@ class _Record(Layout):
         else:
             fields = [field.name for field in dataclasses.fields(node)]
         parts = {name: getattr(node, name) for name in fields if hasattr(node, name)}
+        if not expand or (_instance_dict(node).keys() <= parts.keys() and not _slots(kind)):
+            return parts
         # What `__post_init__` sets is as much a part of the value as the fields are.
-        state = _state(node) if expand else {}
+        state = _state(node)
         others = (name for name in state.keys() - parts if not name.startswith(("__", "_attrs_")))
         return parts | {name: state[name] for name in sorted(others)}
 
@@ -413,7 +452,7 @@ class _Namespace(_Record):
     """Namespaces mostly hold settings, so NumPy's values in one stay what they are."""
 
     def parts(self, node: Any, expand: bool) -> Parts | None:
-        if not expand:
+        if not expand or _leads_back(node, _state(node)):
             return None
         return {
             k: v for k, v in _state(node).items() if not isinstance(v, (np.ndarray, np.generic))
@@ -459,7 +498,8 @@ class _OfComposite(Layout):
 
 LEAF = Layout()
 FLATTENS = _Flattens()
-_VIEW = _View()
+NAMED_TUPLE = _NamedTuple()
+VIEW = _View()
 _ANY_COLLECTION = _AnyCollection()
 _BASES = (tuple, list, collections.deque, collections.OrderedDict, collections.defaultdict, dict)
 # The first row that fits a class has its layout.
@@ -469,17 +509,19 @@ _LAYOUTS: tuple[tuple[Any, Layout], ...] = (
     *((base, _Builtin(base)) for base in _BASES),
     (types.MappingProxyType, _Dict()),
     (collections.ChainMap, _ChainMap()),
-    (MappingView, _VIEW),
+    (MappingView, VIEW),
     ((Mapping, Sequence), _ANY_COLLECTION),
 )
 _COMMON: dict[type, Layout] = {list: _Plain(), tuple: _Plain(), dict: _Dict(), Flattened: FLATTENS}
 _COMMON |= dict.fromkeys((type(None), bool, int, float, str), LEAF)
-_known: weakref.WeakKeyDictionary[type, Layout] = weakref.WeakKeyDictionary()
+_known: dict[int, Layout] = {}  # By the id of a class, for as long as that lives.
 
 
 def _find_layout(kind: type) -> Layout:
     if hasattr(kind, "__tf_flatten__") and hasattr(kind, "__tf_unflatten__"):
         return FLATTENS
+    if issubclass(kind, tuple) and hasattr(kind, "_make") and not kind.__dictoffset__:
+        return NAMED_TUPLE
     for bases, layout in _LAYOUTS:
         if issubclass(kind, bases):
             is_array = (
@@ -496,7 +538,8 @@ def _find_layout(kind: type) -> Layout:
 def layout_of(node: Any) -> Layout:
     """LEAF if no object of its class is ever a nest."""
     kind = type(node)
-    layout = _COMMON.get(kind) or _known.get(kind)
+    layout = _COMMON.get(kind) or _known.get(id(kind))
     if layout is None:
-        layout = _known[kind] = _find_layout(kind)
+        layout = _known[id(kind)] = _find_layout(kind)
+        weakref.finalize(kind, _known.pop, id(kind), None)
     return layout

@@ -245,7 +245,13 @@ class TraceRef:
 
 class TraceCache:
     def __init__(
-        self, name: str, reduce_retracing: bool, jit_compile: bool, implements: str, /
+        self,
+        name: str,
+        reduce_retracing: bool,
+        jit_compile: bool,
+        implements: str,
+        may_create_variables: bool,
+        /,
     ) -> None: ...
     def find_or_trace(
         self, structure: bytes, slots: list[Any], body: Callable[..., Any], exact: bool, /

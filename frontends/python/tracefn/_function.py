@@ -104,7 +104,11 @@ class Function(_core.Dispatcher):
     )
 
     def __init__(
-        self, python_function: Callable[..., Any], options: _Options, instance: Any = None
+        self,
+        python_function: Callable[..., Any],
+        options: _Options,
+        instance: Any = None,
+        is_twin: bool = False,
     ) -> None:
         self._python_function = python_function
         self._look_like_it()
@@ -117,7 +121,11 @@ class Function(_core.Dispatcher):
         self._box: list[Function] = []  # See `_restore`.
         self._cache = _tracing.Cache(
             _core.TraceCache(
-                self.__name__, options.reduce_retracing, options.jit_compile, options.implements
+                self.__name__,
+                options.reduce_retracing,
+                options.jit_compile,
+                options.implements,
+                not is_twin,
             ),
             self._reads,
         )
@@ -224,7 +232,7 @@ class Function(_core.Dispatcher):
         return f"<tf.function {self.__name__}{self._parameters.signature}>"
 
     def _traces_to_save(self) -> Sequence[ConcreteFunction]:
-        return self._cache.concrete_functions()
+        return self._cache.traces_to_save()
 
     def _add_method(self, instance: Any) -> Function:
         key, owner = id(instance), weakref.ref(self)
@@ -282,8 +290,13 @@ class Function(_core.Dispatcher):
         return self._cache.find_or_trace(tracer, request, exact)
 
     def _twin_maker(self) -> Callable[[], Function]:
-        """It holds nothing of this one, so that a trace that keeps it is in no cycle."""
-        return functools.partial(Function, self._python_function, self._options, self._instance)
+        """A twin has the same code and traces of its own, and may create no variable.
+
+        Its maker does not hold this Function, so a trace that keeps the maker is in no cycle.
+        """
+        return functools.partial(
+            Function, self._python_function, self._options, self._instance, True
+        )
 
     def _resolve(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]

@@ -101,11 +101,12 @@ def test_a_cached_call_runs_no_python():
     f, v = tf.function(lambda x, v, scale=2, *, tag=None: (x[0] * scale, v + 1)), tf.Variable(1)
     concrete = tf.function(lambda x: -x).get_concrete_function(ONE)
 
-    counter = Counter()
+    counter, pair = Counter(), Pair(ONE, 1)
 
     def call():
         counter.add(ONE)
         f([ONE], v, tag="a")[0].numpy()
+        f(pair, v)
         concrete(x=ONE)
 
     assert python_calls(call)

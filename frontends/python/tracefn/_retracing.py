@@ -90,7 +90,12 @@ class Monitor:
             cause = next(filter(None, (_difference((n,), old[n], new[n]) for n in new)), None)
         else:
             cause = f"its arguments changed from {list(old)} to {list(new)}. Keep them the same."
-        if cause is None and changed:
+        if concrete._drew_from:
+            cause = (
+                f"it draws from a {concrete._drew_from} among its arguments. Draw outside and pass "
+                "the tensors, or use tf.random."
+            )
+        elif cause is None and changed:
             cause = (
                 f"the attribute `{changed[0]}` of an argument changed. Keep it in a tf.Variable, "
                 "or pass it as a tensor."

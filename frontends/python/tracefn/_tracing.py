@@ -12,6 +12,7 @@ from tracefn._arguments import Call, Hole, Parameters, Slot
 from tracefn._concrete import ConcreteFunction
 from tracefn._core import Tensor
 from tracefn._shape import TensorSpec
+from tracefn._variable_inputs import Recipe
 
 # Encodes as any tensor does.
 _ANY_TENSOR = _core.convert(0)
@@ -187,17 +188,23 @@ class Cache:
         self.native = native
         self._reads = reads
         self._owned: dict[bytes, dict[bytes, list[ConcreteFunction]]] = {}  # By structure and key.
+        self._recipes: dict[bytes, Recipe] = {}  # They outlast the variables of their traces.
 
     def concrete_functions(self) -> list[ConcreteFunction]:
         """Oldest first."""
         found = self.native.concrete_functions()
         return [each for each in found if each is not None and each._is_finished]
 
+    def traces_to_save(self) -> list[ConcreteFunction]:
+        """In these, a variable argument is an input."""
+        plain = [each for each in self.concrete_functions() if Recipe.of(each) is None]
+        return plain + list(filter(None, map(Recipe.trace, list(self._recipes.values()))))
+
     def clear(self) -> None:
         """Drops every trace."""
         self.native.clear()
         self._reads.clear()
-        self._owned = {}
+        self._owned, self._recipes = {}, {}
 
     def forget(self, structure: bytes, key: bytes) -> None:
         """Drops the traces of one key."""
@@ -234,7 +241,9 @@ class Cache:
             self.native.forget(key)
             return self._find_or_trace(tracer, request, exact, names)
         concrete._finish(trace)
-        if made and self.native.keeps(trace):
+        if made and concrete._drew_from:  # The next call must draw again.
+            self.native.forget(made[-1].key)
+        elif made and self.native.keeps(trace):
             self._keep(request.structure, made[-1])
         return concrete, bool(made)
 
@@ -242,6 +251,8 @@ class Cache:
         reads, earlier = tuple(made.watch.reads), self._reads.get(structure, ())
         keys = self._owned.setdefault(structure, {})
         keys.setdefault(made.key, []).append(made.concrete)
+        if made.concrete._make_twin and (recipe := Recipe.of(made.concrete)):
+            self._recipes.setdefault(recipe.key(), recipe)
         if reads or earlier:
             self._reads[structure] = reads
             # Keys that were made from another list of reads are never found again.
@@ -287,6 +298,8 @@ class Cache:
         mourner.concrete = weakref.ref(concrete)
         if callbacks:
             concrete._callbacks = tracer.hold(concrete, callbacks)
+        if (generator := watch.drawn_from(bool(callbacks))) is not None:
+            concrete._drew_from = type(generator).__name__
         if watch.reads:
             concrete._reads[structure] = tuple(watch.reads)
             concrete._state = watch.values

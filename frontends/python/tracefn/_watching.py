@@ -8,12 +8,14 @@ counter or a log beside them costs no trace. To see the reads, the object's clas
 from __future__ import annotations
 
 import enum
+import io
 import os
+import pickle
 import sys
 import threading
 import types
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from tracefn import _arguments, _containers, _core, _nest, _trace_types, _writes
@@ -23,7 +25,7 @@ from tracefn._nest import Attribute
 Read = tuple[Any, str | None]
 
 _READ_EVERYTHING = frozenset({"__dict__", "__reduce_ex__"})
-_HOLD_SETTINGS = frozenset({"argparse", "optparse"})  # Among Python's own modules.
+_HOLD_SETTINGS = frozenset({"argparse", "optparse", "types"})  # Among Python's own modules.
 _MISSING = object()
 
 
@@ -105,6 +107,19 @@ def _is_computed_by(kind: type, name: str) -> bool:
     return hasattr(type(found), "__get__") and not isinstance(found, types.MemberDescriptorType)
 
 
+def _is_random_generator(value: Any) -> bool:
+    """One of Python's or NumPy's, whose modules are slow to import."""
+    classes = [("random", "Random"), ("numpy.random", "Generator"), ("numpy.random", "RandomState")]
+    return any(isinstance(value, getattr(sys.modules.get(m), name, ())) for m, name in classes)
+
+
+def _state_of(generator: Any) -> bytes | None:
+    try:
+        return pickle.dumps(generator)
+    except (NotImplementedError, pickle.PicklingError, AttributeError):
+        return None
+
+
 class Watch:
     """The reads of one run of the traced code, on this thread, while it is entered."""
 
@@ -114,6 +129,7 @@ class Watch:
         self.objects: list[Any] = []  # All whose addresses are in those keys.
         self.snapshot = _writes.Snapshot()
         self._watched: dict[int, tuple[Any, _writes.Contents, set[str | None]]] = {}
+        self._generators: list[tuple[Any, bytes | None]] = []
         self._hooked: set[type] = set()
 
     def __enter__(self) -> Watch:
@@ -135,9 +151,24 @@ class Watch:
             inside = (*parts.values(), _nest.facts(nest), *_nest.items(parts))
             return [leaf for part in inside for leaf in self.add(part)]
         owner = nest.__self__ if isinstance(nest, types.MethodType) else nest
-        if _has_state(owner) and not _containers.is_array_class(type(owner)):
+        if _is_random_generator(owner):
+            self._generators.append((owner, _state_of(owner)))
+        elif _has_state(owner) and not _containers.is_array_class(type(owner)):
             self._watch(owner)
+        elif isinstance(owner, Iterator) and not isinstance(owner, io.IOBase):
+            self._generators.append((owner, None))
         return [nest]
+
+    def drawn_from(self, has_callbacks: bool) -> Any:
+        """A generator or an iterator that the code may have advanced, or None.
+
+        An iterator does not show whether it has moved. Where the trace has callbacks, it is taken
+        to be for them.
+        """
+        for generator, state in self._generators:
+            if not has_callbacks if state is None else state != _state_of(generator):
+                return generator
+        return None
 
     def repeat(self, reads: Sequence[Read]) -> None:
         """Takes over the reads of earlier traces, so that one list serves them and this one."""

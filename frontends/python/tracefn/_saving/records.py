@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tracefn import _containers, _core, _nest, _pickling
-from tracefn._arguments import Hole, leaves, strengthen
+from tracefn._arguments import Hole, VariableSpec, leaves, strengthen
 from tracefn._core import Tensor
 from tracefn._dtypes import DType
 from tracefn._shape import TensorShape, TensorSpec
@@ -111,7 +111,8 @@ def encode(nest: Any, places: Iterator[int] | None = None, is_result: bool = Fal
     places = itertools.count() if places is None else places
     nest = strengthen(nest)
     if isinstance(nest, Hole):
-        return _Nest.SPEC, (nest.spec, nest.spec.name or "", next(places)), (), ()
+        flags = [encode(nest.spec.trainable)] if isinstance(nest.spec, VariableSpec) else []
+        return _Nest.SPEC, (nest.spec, nest.spec.name or "", next(places)), (), flags
     if type(nest) in _PLAIN and not (type(nest) is int and not -(2**63) <= nest < 2**63):
         return _PLAIN[type(nest)], nest, (), ()
     if isinstance(nest, (Tensor, np.ndarray, np.generic)):
@@ -142,6 +143,8 @@ def decode(structure: Structure, on_spec: Callable[[TensorSpec, int], Any] | Non
     parts = [decode(part, on_spec) for part in encoded]
     if kind == _Nest.SPEC:
         spec = TensorSpec.from_spec(value[0], value[1] or None)
+        if parts:
+            spec = VariableSpec(spec.shape, value[0]._inner, spec.name, *parts)
         return spec if on_spec is None else on_spec(spec, value[2])
     if kind in (_Nest.LIST, _Nest.TUPLE):
         return parts if kind == _Nest.LIST else tuple(parts)

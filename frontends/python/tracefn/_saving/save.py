@@ -8,13 +8,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tracefn import _core, _nest
-from tracefn._arguments import Hole, Parameters
+from tracefn._arguments import Hole, Parameters, VariableSpec
 from tracefn._concrete import ConcreteFunction, tensors_in
 from tracefn._core import Tensor
 from tracefn._function import BoundFunction, Function
 from tracefn._saving import records, tracking
 from tracefn._saving.records import SavedObject, SavedParameters, Structure, UnsavableError
 from tracefn._saving.tracking import SignatureMap, Walk
+from tracefn._variable_inputs import Recipe
 
 DEFAULT_SIGNATURE = "serving_default"
 
@@ -36,6 +37,11 @@ def _output_names(concrete: ConcreteFunction) -> list[str] | None:
     if not parts or not all(isinstance(part, Tensor) for part in parts.values()):
         return None
     return [key if isinstance(key, str) else f"output_{i}" for i, key in enumerate(parts)]
+
+
+def _takes_variables(concrete: ConcreteFunction) -> bool:
+    specs = (hole.spec for _, hole in concrete._holes_with_paths())
+    return bool(Recipe.of(concrete)) or any(isinstance(spec, VariableSpec) for spec in specs)
 
 
 def _as_concrete(name: str, function: Any) -> ConcreteFunction:
@@ -74,7 +80,8 @@ def _default_signatures(walk: Walk) -> dict[str, ConcreteFunction]:
             if name == "_default_save_signature":
                 return {DEFAULT_SIGNATURE: concrete}
             names = _input_names(concrete)
-            if _output_names(concrete) and len(set(names)) == len(names):
+            is_flat = _output_names(concrete) and len(set(names)) == len(names)
+            if is_flat and not _takes_variables(concrete):
                 candidates.append(concrete)
     return {DEFAULT_SIGNATURE: candidates[0]} if len(candidates) == 1 else {}
 
@@ -128,7 +135,7 @@ class _Saver:
     def __init__(self, walk: Walk) -> None:
         self.walk = walk
         self.traces: list[tuple[Structure, Structure, Any]] = []
-        self._numbers: dict[int, int] = {}
+        self._numbers: dict[ConcreteFunction, int] = {}
         self._tracked = {variable._id for _, variable in walk.variables()}
 
     def _check_variables(self, concrete: ConcreteFunction) -> None:
@@ -140,13 +147,13 @@ class _Saver:
             )
 
     def _add_trace(self, concrete: ConcreteFunction) -> int:
-        if id(concrete) not in self._numbers:
+        if concrete not in self._numbers:
             inputs = records.encode(tuple(concrete._template))
             outputs = records.encode(concrete._output_template(), is_result=True)
             self._check_variables(concrete)
-            self._numbers[id(concrete)] = len(self.traces)
+            self._numbers[concrete] = len(self.traces)
             self.traces.append((inputs, outputs, concrete._trace))
-        return self._numbers[id(concrete)]
+        return self._numbers[concrete]
 
     def _add_traces(self, function: Function, path: str) -> list[int]:
         numbers = []
@@ -165,6 +172,8 @@ class _Saver:
                 parameters=_parameters(value._parameters, value.input_signature),
             )
         if isinstance(value, ConcreteFunction):
+            recipe = Recipe.of(value)
+            value = (recipe and recipe.trace()) or value
             names = _input_names(value)
             takes_any = value._parameters.more_positional or value._parameters._names(
                 _Parameter.VAR_KEYWORD
