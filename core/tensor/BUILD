@@ -17,6 +17,6 @@ tfn_library(
 
 tfn_test(
     name = "tensor_test",
-    srcs = ["tensor_test.cc"],
+    srcs = glob(["*_test.cc"]),
     deps = [":tensor"],
 )

@@ -34,4 +34,19 @@ std::vector<std::string> CgroupFolders(std::string_view controller,
   return folders;
 }
 
+size_t MemoryAllowedBy(const std::vector<std::string>& folders, size_t memory,
+                       size_t swap) {
+  const auto least = [&](const char* file, size_t bytes) {
+    for (const std::string& folder : folders) {
+      if (size_t most = 0; std::ifstream(folder + file) >> most)
+        bytes = std::min(bytes, most);
+    }
+    return bytes;
+  };
+  // Version 2 limits the swap apart, and version 1 the sum of the two.
+  memory = least("/memory.max", least("/memory.limit_in_bytes", memory));
+  return least("/memory.memsw.limit_in_bytes",
+               memory + least("/memory.swap.max", swap));
+}
+
 }  // namespace tfn

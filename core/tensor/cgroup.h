@@ -3,6 +3,7 @@
 #ifndef CORE_TENSOR_CGROUP_H_
 #define CORE_TENSOR_CGROUP_H_
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,6 +16,11 @@ std::vector<std::string> CgroupFolders(
     std::string_view controller,
     const std::string& membership = "/proc/self/cgroup",
     const std::string& root = "/sys/fs/cgroup");
+
+// The memory and swap that a process in these groups can have in all, on a
+// machine that has so much of each.
+size_t MemoryAllowedBy(const std::vector<std::string>& folders, size_t memory,
+                       size_t swap);
 
 }  // namespace tfn
 

@@ -6,7 +6,6 @@
 #include <atomic>
 #include <cstdint>
 #include <cstdlib>
-#include <fstream>
 #include <limits>
 #include <string_view>
 
@@ -48,16 +47,10 @@ absl::StatusOr<size_t> LimitInEnvironment() {
 size_t MachineLimit() {
   if (machine_limit == kUnread) {
     struct sysinfo info = {};
-    size_t bytes =
+    const size_t memory =
         sysinfo(&info) == 0 ? info.totalram * info.mem_unit : kMostBytes;
-    for (const std::string& folder : CgroupFolders("memory")) {
-      for (const char* file : {"/memory.max", "/memory.limit_in_bytes"}) {
-        if (size_t most = 0; std::ifstream(folder + file) >> most) {
-          bytes = std::min(bytes, most);
-        }
-      }
-    }
-    machine_limit = bytes + info.totalswap * info.mem_unit;
+    machine_limit = MemoryAllowedBy(CgroupFolders("memory"), memory,
+                                    info.totalswap * info.mem_unit);
   }
   return machine_limit;
 }
