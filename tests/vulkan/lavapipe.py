@@ -11,6 +11,7 @@ LOADER = pathlib.Path(os.environ["VULKAN_LOADER"]).resolve()
 TOOLCHAIN = LOADER.parent.parent
 SETTINGS = {
     "TRACEFN_VULKAN_LOADER": str(LOADER),
+    "TRACEFN_VULKAN_SOFTWARE": "1",
     "TRACEFN_VULKAN_VALIDATE": "1",
     "TRACEFN_VULKAN_CACHE": "0",
     "VK_DRIVER_FILES": str(TOOLCHAIN / "share/vulkan/icd.d/lvp_icd.x86_64.json"),

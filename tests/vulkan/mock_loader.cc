@@ -38,7 +38,7 @@ VkResult EnumeratePhysicalDevices(VkInstance instance, uint32_t* count,
                                   VkPhysicalDevice* devices) {
   const VkResult result =
       real<EnumeratePhysicalDevices>(instance, count, devices);
-  if (Has("second")) devices[(*count)++] = devices[0];
+  if (Has("second") || Has("twice")) devices[(*count)++] = devices[0];
   return result;
 }
 
@@ -66,6 +66,12 @@ void GetPhysicalDeviceProperties2(VkPhysicalDevice device,
       properties, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES);
   auto* const buffers = FindIn<VkPhysicalDeviceMaintenance4Properties>(
       properties, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES);
+  static uint8_t calls = 0;
+  if (auto* const p11 = FindIn<VkPhysicalDeviceVulkan11Properties>(
+          properties, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES);
+      p11 != nullptr && Has("second")) {
+    p11->deviceUUID[0] = ++calls;
+  }
   if (buffers != nullptr && Has("small_buffers"))
     buffers->maxBufferSize = 1 << 20;
   if (p12 != nullptr && Has("discrete")) p12->driverID = VK_DRIVER_ID_MESA_RADV;

@@ -125,7 +125,19 @@ const char* Examine(const Instance& vk, Adapter& adapter) {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES, &p12};
   VkPhysicalDeviceProperties2 p10 = {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &p11};
+  VkPhysicalDevicePCIBusInfoPropertiesEXT bus = {
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PCI_BUS_INFO_PROPERTIES_EXT, &p11};
+  if (HasExtension(vk, adapter, VK_EXT_PCI_BUS_INFO_EXTENSION_NAME))
+    p10.pNext = &bus;
   vk.GetPhysicalDeviceProperties2(adapter.handle, &p10);
+  if (p10.pNext == &bus) {
+    for (uint32_t part :
+         {bus.pciDomain, bus.pciBus, bus.pciDevice, bus.pciFunction}) {
+      adapter.bus_address += std::to_string(part) + ":";
+    }
+  }
+  if (std::ranges::count(p11.deviceUUID, 0) < VK_UUID_SIZE)
+    adapter.uuid.assign(std::begin(p11.deviceUUID), std::end(p11.deviceUUID));
   VkPhysicalDeviceVulkan12Features f12 = {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
   VkPhysicalDeviceVulkan11Features f11 = {
@@ -195,9 +207,17 @@ const char* Examine(const Instance& vk, Adapter& adapter) {
   return can.bindings < kFewestBindings ? "16 buffers for a shader" : nullptr;
 }
 
+// Some drivers give equal cards one UUID, so the bus has the last word.
+bool IsSameHardware(const Adapter& a, const Adapter& b) {
+  if (!a.bus_address.empty() && !b.bus_address.empty())
+    return a.bus_address == b.bus_address;
+  return !a.uuid.empty() && a.uuid == b.uuid;
+}
+
 }  // namespace
 
 std::vector<Adapter> FindAdapters() {
+  const bool allows_software = IsSwitchedOn("TRACEFN_VULKAN_SOFTWARE");
   const Instance& vk = Instance::Get();
   uint32_t count = kMostDevices;
   std::vector<VkPhysicalDevice> handles(count);
@@ -212,7 +232,13 @@ std::vector<Adapter> FindAdapters() {
     if (const char* const lack = Examine(vk, adapter)) {
       unfit += std::string(" ") + adapter.properties.deviceName + " lacks " +
                lack + ".";
-    } else {
+    } else if (adapter.capabilities.software && !allows_software) {
+      unfit += std::string(" ") + adapter.properties.deviceName +
+               " is a software driver, which is far slower than /CPU:0; "
+               "TRACEFN_VULKAN_SOFTWARE=1 offers it as a GPU.";
+    } else if (std::ranges::none_of(adapters, [&](const Adapter& earlier) {
+                 return IsSameHardware(earlier, adapter);
+               })) {
       adapters.push_back(adapter);
     }
   }

@@ -17,6 +17,9 @@ struct Adapter {
   VkPhysicalDevice handle = VK_NULL_HANDLE;
   VkPhysicalDeviceProperties properties{};
   std::string description;
+  // Each tells the hardware apart, whichever driver shows it, unless it is
+  // empty.
+  std::string bus_address, uuid;
   Capabilities capabilities;
   uint32_t queue_family = 0;
   uint32_t timestamp_bits = 0;
@@ -28,7 +31,8 @@ struct Adapter {
   bool rebinds = false;
 };
 
-// Discrete GPUs first and software last. Throws if there is none to use.
+// One for each physical device: discrete GPUs first, and software last, if
+// TRACEFN_VULKAN_SOFTWARE allows it. Throws if there is none to use.
 std::vector<Adapter> FindAdapters();
 
 }  // namespace tfn::vulkan
