@@ -14,11 +14,17 @@ using Kind = BufferSpec::Kind;
 // No device asks for more of a binding's offset.
 constexpr size_t kBindingAlignment = 256;
 
+// About a tenth of a second of a modest GPU, and of a software driver.
+constexpr double kWorkInSubmit = 1e11;
+constexpr double kWorkInSoftwareSubmit = 2e7;
+
 }  // namespace
 
 Assembler::Assembler(const Capabilities& capabilities, Pipelines& pipelines,
                      const sdk::Program& program)
     : capabilities_(capabilities), pipelines_(pipelines) {
+  plan_.work_in_submit =
+      capabilities.software ? kWorkInSoftwareSubmit : kWorkInSubmit;
   plan_.input_count = program.inputs.size();
   plan_.output_count = program.outputs.size();
   int32_t index = 0;
@@ -82,6 +88,8 @@ void Assembler::Touch(int32_t buffer, int time) {
 // independent kernels overlap, and a batch has as few barriers as it can.
 void Assembler::Add(Launch launch) {
   if (std::ranges::none_of(launch.bindings, &Binding::writes)) return;
+  if (open_work_ + work_ > plan_.work_in_submit) CloseBatch();
+  open_work_ += work_;
   int stretch = 0;
   for (const Binding& binding : launch.bindings) {
     const Access access = accesses_[memories_[binding.buffer]];
@@ -112,7 +120,9 @@ void Assembler::Add(Launch launch) {
 void Assembler::CloseBatch() {
   if (open_.empty()) return;
   std::ranges::stable_sort(open_, {}, &std::pair<int, Dispatch>::first);
-  Batch batch = {.begin = plan_.dispatches.size(), .repeats = loop_depth_ > 0};
+  Batch batch = {.begin = plan_.dispatches.size(),
+                 .repeats = loop_depth_ > 0,
+                 .work = std::exchange(open_work_, 0)};
   for (auto& [stretch, dispatch] : open_) {
     dispatch.after_barrier = stretch > batch.barriers;
     batch.barriers = stretch;

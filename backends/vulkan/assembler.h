@@ -29,6 +29,8 @@ class Assembler final : public Target {
   Plan& plan() { return plan_; }
   // The node that later kernels and checks belong to.
   void set_path(tracefn::sdk::NodePath path) { path_ = std::move(path); }
+  // Its work, as in Batch. Each of its kernels is taken to do all of it.
+  void set_work(double work) { work_ = work; }
 
   Place NewConstant(const tracefn::sdk::Value& value);
   Place NewList();
@@ -68,6 +70,7 @@ class Assembler final : public Target {
   Plan plan_;
   Place status_;
   tracefn::sdk::NodePath path_;
+  double work_ = 0;
   Steps* steps_ = &plan_.steps;
   int loop_depth_ = 0;
   int time_ = 0;
@@ -77,6 +80,7 @@ class Assembler final : public Target {
   // The open batch:
   std::vector<std::pair<int, Dispatch>> open_;  // With the stretch of each.
   std::map<int32_t, Access> accesses_;          // By memory.
+  double open_work_ = 0;
 };
 
 }  // namespace tfn::vulkan

@@ -47,6 +47,39 @@ struct Home {
 };
 using Homes = std::vector<Home>;
 
+// See Batch::work.
+double WorkOf(const sdk::Program& program, const Task& task) {
+  if (task.is_loop()) {
+    return static_cast<double>(task.loop.points()) *
+           static_cast<double>(task.loop.code.size());
+  }
+  const sdk::Node& node = *task.node;
+  if (IsOnHost(node)) return 0;
+  const auto count = [](const sdk::Value& value) {
+    return static_cast<double>(value.elements());
+  };
+  // Each pixel of the convolution's output meets the whole filter.
+  const auto convolution = [&](const sdk::Value& y, const sdk::Value& filter) {
+    return count(y) * count(filter) /
+           static_cast<double>(std::max<int64_t>(y.dims[3], 1));
+  };
+  const sdk::Value& result = program.output(node);
+  switch (node.op) {
+    case TFN_OP_MATMUL:
+      return count(result) *
+             static_cast<double>(
+                 program.input(node, 0).dims.rbegin()[node.params[0] != 0]);
+    case TFN_OP_CONV:
+      return convolution(result, program.input(node, 1));
+    case TFN_OP_CONV_INPUT_GRAD:
+      return convolution(program.input(node, 0), program.input(node, 1));
+    case TFN_OP_CONV_FILTER_GRAD:
+      return convolution(program.input(node, 1), result);
+    default:
+      return count(result);
+  }
+}
+
 // Emits one program or region.
 class BlockCompiler {
  public:
@@ -173,6 +206,7 @@ class BlockCompiler {
   void EmitTask(size_t index) {
     const Task& task = plan_.schedule().tasks[index];
     assembler_.set_path(PathTo(task.origin()));
+    assembler_.set_work(WorkOf(program_, task));
     std::vector<Place> inputs, outputs;
     for (const View& view : task.reads()) inputs.push_back(PlaceOf(view));
     for (const int32_t value : task.writes()) outputs.push_back(PlaceOf(value));

@@ -19,7 +19,7 @@ namespace sdk = tracefn::sdk;
 class Device final : public sdk::Device {
  public:
   explicit Device(Adapter adapter)
-      : sdk::Device({"GPU", adapter.description}),
+      : sdk::Device({"GPU", adapter.description, TFN_DEVICE_PAUSES}),
         adapter_(std::move(adapter)) {}
 
   const char* Refusal(const sdk::Program& program,

@@ -114,7 +114,7 @@ void Frame::RecordBarrier(VkCommandBuffer commands) const {
                              &barrier, 0, nullptr, 0, nullptr);
 }
 
-void Frame::RecordDispatch(VkCommandBuffer commands, size_t index) const {
+void Frame::RecordBindings(VkCommandBuffer commands, size_t index) const {
   const Context& vk = gpu_.vk;
   const Launch& launch = plan_.dispatches[index].launch;
   const Pipeline& pipeline = *plan_.dispatches[index].pipeline;
@@ -124,8 +124,20 @@ void Frame::RecordDispatch(VkCommandBuffer commands, size_t index) const {
                            pipeline.layout, 0, 1, &sets_[index], 0, nullptr);
   vk.CmdPushConstants(commands, pipeline.layout, VK_SHADER_STAGE_COMPUTE_BIT, 0,
                       4 * launch.parameters.size(), launch.parameters.data());
-  vk.CmdDispatch(commands, std::min(launch.groups, kGroupsInRow),
-                 CeilDiv(launch.groups, kGroupsInRow), 1);
+}
+
+void Frame::RecordDispatch(VkCommandBuffer commands, size_t index) const {
+  RecordBindings(commands, index);
+  const int64_t groups = plan_.dispatches[index].launch.groups;
+  gpu_.vk.CmdDispatch(commands, std::min(groups, kGroupsInRow),
+                      CeilDiv(groups, kGroupsInRow), 1);
+}
+
+void Frame::RecordSlice(VkCommandBuffer commands, size_t index, int64_t first,
+                        int64_t count) const {
+  RecordBindings(commands, index);
+  gpu_.vk.CmdDispatchBase(commands, first % kGroupsInRow, first / kGroupsInRow,
+                          0, count, 1, 1);
 }
 
 }  // namespace tfn::vulkan

@@ -35,6 +35,9 @@ class Frame {
 
   const Queue::Recording& batch(size_t index) const { return batches_[index]; }
   void RecordDispatch(VkCommandBuffer commands, size_t index) const;
+  // Only `count` of its workgroups, which lie in one row.
+  void RecordSlice(VkCommandBuffer commands, size_t index, int64_t first,
+                   int64_t count) const;
   void RecordBarrier(VkCommandBuffer commands) const;
 
  private:
@@ -43,6 +46,7 @@ class Frame {
   Location Resolve(std::span<const Location> locations, size_t buffer) const;
   bool IsStale(std::span<const Location> locations, size_t buffer) const;
   void Record();
+  void RecordBindings(VkCommandBuffer commands, size_t index) const;
 
   Gpu& gpu_;
   const Plan& plan_;

@@ -56,6 +56,9 @@ struct Batch {
   bool repeats = false;  // Whether it is in a loop.
   int64_t barriers = 0;
   int64_t groups = 0;
+  // Multiplications and the like. Only a batch of one dispatch has more than
+  // Plan::work_in_submit, and that is run in slices.
+  double work = 0;
 };
 
 // An index into the host's scalars. The first is never known.
@@ -156,6 +159,8 @@ struct Plan {
   std::vector<Dispatch> dispatches;
   std::vector<Batch> batches;
   Steps steps;
+  // A run can stop only between submits, so none has much more work than this.
+  double work_in_submit = 0;
 
   std::vector<Foreseen> scalars = {std::nullopt};  // As a run starts.
   std::vector<Scalar> scalar_inputs;

@@ -1,5 +1,6 @@
 #include "backends/vulkan/run.h"
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <string>
@@ -16,12 +17,16 @@ namespace {
 
 namespace sdk = tracefn::sdk;
 
-// A loop submits when it has gathered this many steps or workgroups, and stays
-// only a few submits ahead of the device, so that it can soon be cancelled.
+// A loop submits when it has gathered this many steps or workgroups. A run
+// stays only a few submits ahead of the device, so that it can soon be
+// cancelled.
 constexpr int64_t kStepsInSubmit = 256;
 constexpr int64_t kGroupsInSubmit = 1 << 18;
 constexpr int64_t kGroupsInSoftwareSubmit = 1 << 14;
 constexpr size_t kSubmitsAhead = 3;
+// A slice of a kernel has enough workgroups to fill the device.
+constexpr int64_t kGroupsInSlice = 2048;
+constexpr int64_t kGroupsInSoftwareSlice = 2;
 
 class Run {
  public:
@@ -56,8 +61,12 @@ class Run {
   void operator()(const step::Replay& step) {
     const Batch& batch = plan_.batches[step.batch];
     if (call_.profiling() && gpu_.vk.adapter().timestamp_bits > 0) {
+      StopIfCancelled(batch);
       profiler_.Run(frame_, batch);
+    } else if (batch.work > plan_.work_in_submit) {
+      RunInSlices(batch);
     } else {
+      MakeRoomFor(batch, batch.work);
       gpu_.queue.Replay(frame_.batch(step.batch));
     }
     counters_.dispatches += static_cast<int64_t>(batch.end - batch.begin);
@@ -125,7 +134,7 @@ class Run {
 
   void operator()(const step::While& step) {
     while (Holds(step)) {
-      if (__atomic_load_n(call_.cancel_flag(), __ATOMIC_RELAXED) != 0) {
+      if (call_.MustStop()) {
         throw sdk::Error(TFN_CANCELLED, fusion::kLoopCancelled, step.path);
       }
       Take(step.body);
@@ -185,14 +194,49 @@ class Run {
     return value;
   }
 
-  void Pace() {
-    const bool software = gpu_.vk.adapter().capabilities.software;
-    if (steps_gathered_ < kStepsInSubmit &&
-        groups_gathered_ <
-            (software ? kGroupsInSoftwareSubmit : kGroupsInSubmit)) {
-      return;
+  bool is_software() const { return gpu_.vk.adapter().capabilities.software; }
+
+  void StopIfCancelled(const Batch& next) const {
+    if (!call_.MustStop()) return;
+    throw sdk::Error(TFN_CANCELLED, "the run was cancelled",
+                     plan_.dispatches[next.begin].path);
+  }
+
+  // For `work` of the batch's that is about to be queued.
+  void MakeRoomFor(const Batch& batch, double work) {
+    if (work_gathered_ > 0 && work_gathered_ + work > plan_.work_in_submit) {
+      Submit();
+      StopIfCancelled(batch);
     }
+    work_gathered_ += work;
+  }
+
+  void RunInSlices(const Batch& batch) {
+    const double each = batch.work / static_cast<double>(batch.groups);
+    const int64_t most =
+        std::max(static_cast<int64_t>(plan_.work_in_submit / each),
+                 is_software() ? kGroupsInSoftwareSlice : kGroupsInSlice);
+    for (int64_t first = 0, count = 0; first < batch.groups; first += count) {
+      count = std::min(
+          {most, batch.groups - first, kGroupsInRow - first % kGroupsInRow});
+      MakeRoomFor(batch, each * static_cast<double>(count));
+      gpu_.queue.RunOnce([&](VkCommandBuffer commands) {
+        frame_.RecordSlice(commands, batch.begin, first, count);
+      });
+    }
+  }
+
+  void Pace() {
+    if (steps_gathered_ >= kStepsInSubmit ||
+        groups_gathered_ >=
+            (is_software() ? kGroupsInSoftwareSubmit : kGroupsInSubmit)) {
+      Submit();
+    }
+  }
+
+  void Submit() {
     steps_gathered_ = groups_gathered_ = 0;
+    work_gathered_ = 0;
     Ticket& oldest = ahead_[submits_++ % ahead_.size()];
     gpu_.queue.Wait(std::exchange(oldest, gpu_.queue.Flush()),
                     counters_.throttles);
@@ -206,6 +250,7 @@ class Run {
   void Settle() {
     gpu_.queue.Wait(gpu_.queue.Latest(), counters_.waits);
     steps_gathered_ = groups_gathered_ = 0;
+    work_gathered_ = 0;
     const uint32_t* const words = plan_.failures.empty() ? nullptr : status();
     if (words == nullptr || words[kStatusOwner] == 0) return;
     const auto& [check, path] = plan_.failures.at(~words[kStatusCheck] - 1);
@@ -239,6 +284,7 @@ class Run {
   std::vector<Foreseen> scalars_, moving_;
   bool may_have_failed_ = false;
   int64_t steps_gathered_ = 0, groups_gathered_ = 0;
+  double work_gathered_ = 0;
   std::array<Ticket, kSubmitsAhead> ahead_{};
   size_t submits_ = 0;
 };

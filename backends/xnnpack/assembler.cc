@@ -13,6 +13,7 @@
 #include "backends/xnnpack/runtime/kernel.h"
 #include "backends/xnnpack/runtime/memory.h"
 #include "backends/xnnpack/runtime/step.h"
+#include "backends/xnnpack/runtime/stopping.h"
 #include "backends/xnnpack/runtime/weight_cache.h"
 #include "core/plugin/arena_planner.h"
 #include "core/plugin/sdk.h"
@@ -29,6 +30,8 @@ bool CallKernel(void* out, const void* a, const void* b, const void* c,
   call.Resolve(static_cast<const intptr_t*>(b), args);
   try {
     try {
+      if (context.call.is_interrupted()) StopIfCancelled(context.call);
+      const StoppableScope scope(&context.call);
       call.kernel->Run(args, context);
       return true;
     } catch (sdk::Error& error) {

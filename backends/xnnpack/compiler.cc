@@ -320,6 +320,9 @@ class BlockCompiler {
     assembler_.SetJump(
         assembler_.Add(RepeatStep(condition[0], {Code::kCancelFlag, 0})),
         entry + 1);
+    assembler_.SetJump(
+        assembler_.Add(ResumeStep(condition[0], {Code::kContext, 0})),
+        entry + 1);
     assembler_.EndLoop();
     assembler_.Add(RequireFalseStep(condition[0]),
                    {TFN_CANCELLED, fusion::kLoopCancelled, PathTo(node)});

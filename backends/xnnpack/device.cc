@@ -47,7 +47,7 @@ class Device final : public sdk::Device {
       : sdk::Device(
             {"CPU",
              std::string("XNNPACK and Highway, ") + IsaName(CurrentIsa()),
-             TFN_DEVICE_HOST_MEMORY}) {}
+             TFN_DEVICE_HOST_MEMORY | TFN_DEVICE_PAUSES}) {}
 
   // It has every primitive, for every dtype.
   const char* Refusal(const sdk::Program& program,

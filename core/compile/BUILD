@@ -27,8 +27,14 @@ tfn_library(
 
 tfn_library(
     name = "checks",
-    srcs = ["checks.cc"],
-    hdrs = ["checks.h"],
+    srcs = [
+        "checks.cc",
+        "work.cc",
+    ],
+    hdrs = [
+        "checks.h",
+        "work.h",
+    ],
     deps = [
         ":program",
         "//core/tensor",

@@ -38,7 +38,7 @@ Instruction ProbeOf(const Instruction& instruction, Program& program) {
 
 }  // namespace
 
-CheckedProgram SplitOffChecks(const Program& program) {
+CheckedProgram SplitOffChecks(const Program& program, size_t stoppable) {
   Program checks = {.values = program.values, .inputs = program.inputs};
   Program rest = checks;
   std::vector<bool> checks_need(program.values.size());
@@ -48,8 +48,9 @@ CheckedProgram SplitOffChecks(const Program& program) {
 
   for (size_t i = program.instructions.size(); i-- > 0;) {
     const Instruction& each = program.instructions[i];
-    const bool is_early = GivesAny(each, checks_need) ||
-                          (CanFail(program, each) && !Indexes(each));
+    const bool is_early =
+        GivesAny(each, checks_need) ||
+        ((i < stoppable || CanFail(program, each)) && !Indexes(each));
     if (is_early) {
       checks.instructions.push_back(each);
       for (ValueId id : each.inputs) checks_need[id] = true;

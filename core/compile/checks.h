@@ -19,7 +19,9 @@ struct CheckedProgram {
   Program rest;
 };
 
-CheckedProgram SplitOffChecks(const Program& program);
+// The first `stoppable` instructions count as ones that can fail, since a run
+// may be cancelled in them.
+CheckedProgram SplitOffChecks(const Program& program, size_t stoppable = 0);
 
 }  // namespace tfn
 

@@ -33,7 +33,7 @@ extern "C" {
 #endif
 
 #define TFN_ABI_MAJOR 1
-#define TFN_ABI_MINOR 0
+#define TFN_ABI_MINOR 1
 
 // Host memory that the host hands over starts at a multiple of TFN_ALIGNMENT,
 // and TFN_PADDING bytes after its end may be read, but not written.
@@ -151,7 +151,8 @@ enum {
   // (x; TFN_OP_MAX or TFN_OP_MIN, axis). The int64 index of the first extreme
   // along a non-empty axis, which stays with size 1. NaN is the most extreme.
   TFN_OP_ARG_REDUCE,
-  // (x; TFN_OP_ADD or TFN_OP_MUL, axis, exclusive, reverse). Running totals.
+  // (x; TFN_OP_ADD or TFN_OP_MUL, axis, exclusive, reverse). Running totals,
+  // which accumulate as those of REDUCE do.
   TFN_OP_SCAN,
   // (x; descending). The int32 indices that sort the last axis, stably. NaN is
   // the greatest.
@@ -174,9 +175,10 @@ enum {
   // outside [0, N). With M = 1 this is a slice at a run-time offset.
   TFN_OP_GATHER,
   // (x [B, O, N1, ..., Nd, S], indices [B, M, d], updates [B, O, M, S];
-  // combiner). x with each update combined in at its index, in order of m. The
-  // combiner is TFN_OP_ADD, MUL, MAX, MIN, or 0 to replace. Fails as GATHER
-  // does.
+  // combiner). x with each update combined in at its index. The combiner is
+  // TFN_OP_ADD, MUL, MAX or MIN, and the updates of one place accumulate as in
+  // REDUCE; or it is 0, and the last of them replaces the element. Fails as
+  // GATHER does.
   TFN_OP_SCATTER,
   // (uint32 [2] key, uint32 [4] counter) gives a uint32 vector: block i of four
   // elements is Philox-4x32-10 of the key and the little-endian counter plus i.
@@ -331,8 +333,9 @@ typedef struct tfn_call {
   size_t argument_stride;
   const tfn_argument* inputs;
   const tfn_argument* outputs;
-  // Never null. Another thread or a signal handler may set it; a loop reads it
-  // atomically from time to time, and gives TFN_CANCELLED if it is not zero.
+  // Never null. Another thread or a signal handler may set it. A loop must read
+  // it atomically from time to time, and other long work should. If it is not
+  // zero, the run gives TFN_CANCELLED, or first asks tfn_host.must_stop.
   const int32_t* cancel;
   // Null unless the host wants to know what each kernel took. A plugin that can
   // tell finishes the run, then calls tfn_host.add_timing for each.
@@ -378,6 +381,12 @@ typedef struct tfn_host {
   void (*add_timing)(tfn_profile* profile, const char* kernel,
                      const int32_t* node_path, size_t path_length,
                      int64_t start_ns, int64_t duration_ns);
+  // Since 1.1. For a run that has found its `cancel` set: if this gives 0, the
+  // run goes on where it was, and otherwise it gives TFN_CANCELLED. Call it on
+  // the thread that called `run`, with no lock held and no other thread at work
+  // for the run: the host runs the program's signal handlers in it, and they
+  // may call any function of the plugin, this `run` included.
+  int32_t (*must_stop)(const tfn_call* call);
 } tfn_host;
 
 // ---------------------------------------------------------------- The plugin
@@ -390,6 +399,10 @@ enum {
   // The device computes on host memory, and its runs are done when they return.
   // The host does not call its memory functions.
   TFN_DEVICE_HOST_MEMORY = 1,
+  // Since 1.1. Its runs give TFN_CANCELLED only if tfn_host.must_stop says so.
+  // Without this, the host keeps the inputs of a loop whole, to start it again
+  // after a signal.
+  TFN_DEVICE_PAUSES = 2,
 };
 
 // The host sets `struct_size` and zeroes the rest. The plugin owns the strings
@@ -473,6 +486,10 @@ typedef struct tfn_plugin {
 
   // Gives the device's limits and counters, through tfn_host.add_figure.
   void (*report)(tfn_device* device, tfn_figures* figures);
+
+  // Since 1.1. About how much memory the executable now keeps for itself alone,
+  // between runs. The host destroys some when all together keep too much.
+  size_t (*kept_bytes)(tfn_executable* executable);
 } tfn_plugin;
 
 // Called once. Returns the plugin's table even if the host's version is one it

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/tensor/status.h"
+#include "core/threads/cancel.h"
 
 namespace tfn::plugin {
 namespace {
@@ -49,6 +50,10 @@ void AddTiming(tfn_profile* profile, const char* kernel,
                       start_ns, duration_ns);
 }
 
+int32_t AskMustStop(const tfn_call* call) noexcept {
+  return MustStop(*reinterpret_cast<const CancelFlag*>(call->cancel)) ? 1 : 0;
+}
+
 }  // namespace
 
 void BoundList::Bind(TensorList& to) {
@@ -68,7 +73,8 @@ tfn_host MakeHost(int32_t (*thread_count)()) {
           .reserve_list = ReserveList,
           .thread_count = thread_count,
           .add_figure = AddFigure,
-          .add_timing = AddTiming};
+          .add_timing = AddTiming,
+          .must_stop = AskMustStop};
 }
 
 absl::Status ToStatus(tfn_status code, const tfn_error& error) {

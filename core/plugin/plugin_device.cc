@@ -28,7 +28,8 @@ PluginDevice::PluginDevice(const tfn_plugin& table, const tfn_device_info& info,
       description_(info.description != nullptr ? info.description : ""),
       memory_((info.flags & TFN_DEVICE_HOST_MEMORY) != 0
                   ? nullptr
-                  : static_cast<Memory*>(this)) {}
+                  : static_cast<Memory*>(this)),
+      pauses_((info.flags & TFN_DEVICE_PAUSES) != 0) {}
 
 const Device* PluginDevice::New(const tfn_plugin& table,
                                 const tfn_device_info& info, std::string name) {

@@ -24,6 +24,7 @@ class PluginDevice final : public Device, private Memory {
   const std::string& description() const override { return description_; }
   Memory* memory() const override { return memory_; }
   std::vector<Figure> Figures() const override;
+  bool pauses() const override { return pauses_; }
   std::vector<const char*> Claim(const Program& program) const override;
   absl::StatusOr<std::unique_ptr<Kernel>> Compile(
       Program program, absl::Span<int32_t> sharing) const override;
@@ -56,6 +57,7 @@ class PluginDevice final : public Device, private Memory {
   const std::string name_;
   const std::string description_;
   Memory* const memory_;
+  const bool pauses_;
   const PluginDevice* next_ = nullptr;  // In the list of all devices.
 
   mutable std::atomic<uint64_t> last_ticket_ = 0;

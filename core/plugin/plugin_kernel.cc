@@ -177,6 +177,11 @@ absl::Status PluginKernel::Run(absl::Span<const Tensor* const> inputs,
   return culprit != nullptr ? At(*culprit, status) : status;
 }
 
+size_t PluginKernel::KeptBytes() const {
+  const auto kept_bytes = device_.table().kept_bytes;
+  return executable_ && kept_bytes != nullptr ? kept_bytes(*executable_) : 0;
+}
+
 std::string PluginKernel::Describe() const {
   tfn_text text;
   if (executable_ && device_.table().describe != nullptr) {

@@ -27,6 +27,7 @@ class PluginKernel final : public Kernel {
                    absl::Span<Tensor* const> outputs,
                    const CancelFlag& cancel) const override;
   std::string Describe() const override;
+  size_t KeptBytes() const override;
 
  private:
   // `arguments` has the inputs, and then the outputs.

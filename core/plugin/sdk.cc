@@ -186,11 +186,22 @@ void Report(tfn_device* device, tfn_figures* figures) noexcept {
   }
 }
 
+size_t KeptBytes(tfn_executable* executable) {
+  return Unwrap(executable)->KeptBytes();
+}
+
 [[noreturn]] void ThrowNoMemoryFunctions() {
   throw Error(TFN_UNIMPLEMENTED, "the device has no memory of its own");
 }
 
 }  // namespace
+
+bool Call::MustStop() const {
+  if (!is_interrupted()) return false;
+  return the_host == nullptr ||
+         the_host->struct_size <= offsetof(tfn_host, must_stop) ||
+         the_host->must_stop(&call_) != 0;
+}
 
 void Call::ReserveList(tfn_list* list, int64_t capacity) const {
   const tfn_status status = the_host->reserve_list(list, capacity, error_);
@@ -235,6 +246,7 @@ const tfn_plugin* MakePlugin(const tfn_host* host, const char* name,
       .forget_weight = ForgetWeight,
       .describe = Describe,
       .report = Report,
+      .kept_bytes = KeptBytes,
   };
   return &table;
 }

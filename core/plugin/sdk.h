@@ -62,6 +62,12 @@ class Call {
 
   // Read it atomically.
   const int32_t* cancel_flag() const { return call_.cancel; }
+  // Whether to call MustStop. Any thread may ask.
+  bool is_interrupted() const {
+    return __atomic_load_n(call_.cancel, __ATOMIC_RELAXED) != 0;
+  }
+  // False unless the run is interrupted. See tfn_host.must_stop.
+  bool MustStop() const;
 
   // Whether the host wants timings. If so, finish the run and add them.
   bool profiling() const {
@@ -97,6 +103,8 @@ class Executable {
   // Gives a ticket, or 0 if the run is done. Several threads may call at once.
   virtual uint64_t Run(const Call& call) const = 0;
   virtual std::string Describe() const = 0;
+  // See tfn_plugin.kept_bytes.
+  virtual size_t KeptBytes() const noexcept { return 0; }
 };
 
 class Device {

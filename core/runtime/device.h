@@ -29,6 +29,9 @@ class Kernel {
                            const CancelFlag& cancel) const = 0;
 
   virtual std::string Describe() const = 0;  // Lines for people; may be empty.
+
+  // About how much memory it now keeps between runs, apart from its constants.
+  virtual size_t KeptBytes() const { return 0; }
 };
 
 // A number about a device: see tfn_plugin.report.
@@ -47,6 +50,8 @@ class Device {
   virtual const std::string& description() const = 0;
   virtual Memory* memory() const = 0;
   virtual std::vector<Figure> Figures() const { return {}; }
+  // Whether its kernels ask MustStop before they give up for their cancel flag.
+  virtual bool pauses() const { return true; }
 
   // For each instruction: null if the device claims it, else the reason why
   // not, which lives as long as the process. The program may hold strings.

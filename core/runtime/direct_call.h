@@ -26,6 +26,7 @@ class DirectCall {
   absl::Status Run(absl::Span<const Argument> inputs,
                    absl::Span<Tensor> outputs, const CancelFlag& cancel) const;
   std::string Explain() const;
+  size_t KeptBytes() const { return kernel_->KeptBytes(); }
 
  private:
   absl::Status RunOnCopies(absl::Span<const Argument> inputs,

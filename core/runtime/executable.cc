@@ -35,6 +35,15 @@ class ScheduledCall {
 
   std::string Explain() const { return runtime::Explain(schedule_); }
 
+  size_t KeptBytes() const {
+    size_t bytes = schedule_.arena_bytes;
+    for (const runtime::Step& step : schedule_.steps) {
+      if (step.kernel != nullptr) bytes += step.kernel->KeptBytes();
+      for (const auto& region : step.regions) bytes += region->KeptBytes();
+    }
+    return bytes;
+  }
+
  private:
   const runtime::Schedule schedule_;
   runtime::FramePool frames_;
@@ -95,6 +104,11 @@ absl::Status Executable::Run(absl::Span<const Argument> inputs,
     return absl::OkStatus();
   }
   return plan_->scheduled->Run(inputs, outputs, cancel);
+}
+
+size_t Executable::KeptBytes() const {
+  return plan_->scheduled == nullptr ? plan_->direct.KeptBytes()
+                                     : plan_->scheduled->KeptBytes();
 }
 
 std::string Executable::Explain() const {

@@ -56,13 +56,16 @@ class Executable {
 
   // The inputs have the program's types, in any memory. If a run fails, the
   // tensors that were given are still there and whole, unless one of the
-  // program's instructions CanFail. A Tensor object that is given must not also
-  // be another argument, or one of the outputs.
+  // program's instructions CanFail or `cancel` is set. A Tensor object that is
+  // given must not also be another argument, or one of the outputs.
   absl::Status Run(absl::Span<const Argument> inputs,
                    absl::Span<Tensor> outputs, const CancelFlag& cancel) const;
 
   // The steps, where each runs and why, and the size of the arena.
   std::string Explain() const;
+
+  // As Kernel::KeptBytes, for all its kernels and its arena.
+  size_t KeptBytes() const;
 
  private:
   class Plan;

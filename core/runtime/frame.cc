@@ -6,6 +6,7 @@
 #include "core/runtime/inspect/profiler.h"
 #include "core/runtime/reference/reference.h"
 #include "core/tensor/status.h"
+#include "core/threads/cancel.h"
 
 namespace tfn::runtime {
 
@@ -71,6 +72,7 @@ Argument Frame::Offer(const Step& step, size_t input) const {
 
 absl::Status Frame::RunSteps(const CancelFlag& cancel) {
   for (const Step& step : schedule_.steps) {
+    if (MustStop(cancel)) return absl::CancelledError("the run was cancelled");
     TFN_RETURN_IF_ERROR(RunStep(step, cancel));
     for (SlotId slot : step.dead) {
       // A copy that was not needed has passed the caller's tensor on.
@@ -193,7 +195,7 @@ absl::Status Frame::Loop(const Step& step, const CancelFlag& cancel) {
     given_.push_back(is_state ? held : lent_.back());
   }
   results_.resize(step.outputs.size());
-  while (cancel.load(std::memory_order_relaxed) == 0) {
+  while (!MustStop(cancel)) {
     Tensor holds;
     TFN_RETURN_IF_ERROR(step.regions[0]->Run(lent_, {&holds, 1}, cancel));
     if (holds.memory() != nullptr) {

@@ -4,14 +4,12 @@
 
 #include <atomic>
 #include <condition_variable>
-#include <csignal>
 #include <memory>
 #include <mutex>
 #include <set>
-#include <thread>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
+#include "core/threads/background.h"
 
 namespace tfn {
 
@@ -32,7 +30,8 @@ class DeadlineScope::Timer {
 
   void Add(Clock::time_point deadline, CancelScope* scope) {
     const std::scoped_lock lock(mutex_);
-    if (!is_started_) Start();
+    if (!is_started_) StartInBackground([this] { Serve(); });
+    is_started_ = true;
     pending_.emplace(deadline, scope);
     if (deadline < wake_at_) changed_.notify_one();
   }
@@ -44,19 +43,6 @@ class DeadlineScope::Timer {
   }
 
  private:
-  // The thread leaves all signals to the application's.
-  void Start() {
-    sigset_t all;
-    sigset_t previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    const absl::Cleanup unblock = [&] {
-      pthread_sigmask(SIG_SETMASK, &previous, nullptr);
-    };
-    std::thread([this] { Serve(); }).detach();
-    is_started_ = true;
-  }
-
   [[noreturn]] void Serve() {
     std::unique_lock lock(mutex_);
     while (true) {

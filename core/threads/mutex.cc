@@ -110,14 +110,15 @@ void Mutex::unlock() {
 
 bool Mutex::Await(LongWork& waiting) {
   constexpr std::chrono::milliseconds kPollTime(10);
-  Interrupts::Watch();
+  constexpr int kPollsForInterrupts = 10;
   waiting.Begin();
   Enter();
   ++waiters;
   bool is_locked = false;
-  while (!is_locked && CurrentCancelFlag() == 0) {
+  for (int polls = 1; !is_locked && CurrentCancelFlag() == 0; ++polls) {
     is_locked =
         mutex_.try_lock_until(std::chrono::system_clock::now() + kPollTime);
+    if (!is_locked && polls % kPollsForInterrupts == 0) Interrupts::Poll();
   }
   --waiters;
   if (!is_locked) Leave();

@@ -89,8 +89,9 @@ absl::Status Turn::Take(const void* subject) {
   Claims& claims = Claims::Get();
   std::chrono::microseconds nap(20);
   // It polls, as nothing could wake it for a cancel, and a trace takes long.
+  Interrupts::Watch watch;
   for (LongWork waiting; !claims.TryTake(subject);) {
-    Interrupts::Watch();
+    watch.Begin();
     waiting.Begin();
     if (CurrentCancelFlag() != 0) {
       claims.Drop(subject, /*waits=*/true);

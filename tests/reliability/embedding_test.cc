@@ -154,6 +154,20 @@ TEST(Stopping, ReachesEveryKindOfLoop) {
   EXPECT_EQ(First(tf::reduce_min(large)), First(tf::reduce_max(large)));
 }
 
+TEST(Stopping, ADeadlineStopsAHugeProductAndLeavesVariablesWhole) {
+  const tf::Variable v(tf::ones({8192, 2}));
+  const Tensor square = tf::ones({8192, 8192});
+  const auto step = tf::function([&](Tensor x) {
+    v.assign_add(tf::ones({8192, 2}));
+    v.assign_add(tf::matmul(tf::matmul(x, x), v));
+  });
+  {
+    const tf::DeadlineScope deadline(100ms);
+    EXPECT_EQ(CodeOf([&] { step(square); }), ErrorCode::kDeadlineExceeded);
+  }
+  EXPECT_EQ(First(tf::reduce_max(v)), 1);
+}
+
 TEST(Stopping, ScopesNestAndEnd) {
   const auto loop = Endless(Halve);
   const auto op = [] { tf::ones({2}) + 1; };

@@ -1,9 +1,15 @@
-"""Ctrl-C."""
+"""Ctrl-C and other signals."""
 
+import _thread
+import asyncio
+import contextlib
 import ctypes
+import functools
+import multiprocessing
 import os
 import signal
 import threading
+import warnings
 
 import numpy as np
 import pytest
@@ -14,22 +20,26 @@ import tracefn as tf
 MAIN = threading.main_thread()
 
 
-def press_soon(presses=None):
-    """Sends SIGINT once the main thread is at work, and notes that thread's time."""
+def press_ctrl_c():
+    os.kill(os.getpid(), signal.SIGINT)
+
+
+def press_soon(presses=None, send=press_ctrl_c):
+    """Sends a signal once the main thread is at work, and notes that thread's time."""
 
     def press():
         await_work(MAIN)
         if presses is not None:
             presses.append(cpu_seconds(MAIN))
-        os.kill(os.getpid(), signal.SIGINT)
+        send()
 
     return start_daemon(press)
 
 
-def check_stops(call, error=KeyboardInterrupt):
+def check_stops(call, error=KeyboardInterrupt, send=press_ctrl_c):
     presses = []
     with pytest.raises(error):
-        press_soon(presses)
+        press_soon(presses, send)
         call()
     assert cpu_seconds(MAIN) - presses[0] < 1
     assert (tf.constant(2) * 3).numpy() == 6
@@ -72,11 +82,132 @@ def test_stops_every_kind_of_loop():
         check_stops(endless(halve))
 
 
+@pytest.mark.parametrize("threads", [1, 2])
+@in_own_process
+def test_stops_long_work_without_loops(threads):
+    tf.config.threading.set_intra_op_parallelism_threads(threads)
+    as_in_a_terminal()
+    square, image = tf.ones([8192, 8192]), tf.ones([4, 256, 256, 256])
+    weight, steps = tf.Variable(tf.ones([1024, 1024])), tf.Variable(0)
+
+    def deep(x, step):
+        for _ in range(1000):
+            x = step(x)
+        return x
+
+    def train():
+        steps.assign_add(1)
+        weight.assign_add(deep(weight, lambda x: tf.tanh(x @ weight)))
+
+    for call in [
+        lambda: square @ square,
+        lambda: tf.nn.conv2d(image, tf.ones([7, 7, 256, 256]), 1, "SAME"),
+        functools.partial(compiled(lambda x: deep(x, tf.math.cumsum), image), image),
+        compiled(train),
+    ]:
+        check_stops(call)
+    assert steps.numpy() == 0 and np.all(weight.numpy() == 1)
+
+
+def compiled(function, *arguments):
+    concrete = tf.function(function).get_concrete_function(*arguments)
+    concrete.explain()
+    return concrete
+
+
+def leave(*_):
+    raise ValueError("from the handler")
+
+
+@in_own_process
+def test_every_signal_and_interrupt_main_get_their_turn():
+    as_in_a_terminal()
+    square = tf.ones([8192, 8192])
+    for call in (endless(halve), lambda: square @ square):
+        check_stops(call, send=_thread.interrupt_main)
+        for number in (signal.SIGTERM, signal.SIGALRM, signal.SIGRTMIN + 1):
+            signal.signal(number, leave)
+            check_stops(call, ValueError, functools.partial(os.kill, os.getpid(), number))
+
+
+@contextlib.contextmanager
+def every_millisecond(handler):
+    signal.signal(signal.SIGALRM, handler)
+    signal.setitimer(signal.ITIMER_REAL, 0.001, 0.001)
+    yield
+    signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+@in_own_process(TRACEFN_NUM_THREADS="2")
+def test_work_goes_on_where_it_was_under_frequent_signals():
+    x = tf.random.normal([1024, 1024])
+    total, handled, busy = tf.Variable(x), [], threading.Lock()
+
+    def walk():
+        return tf.while_loop(lambda i, x: i < 1 << 22, lambda i, x: [i + 1, tf.cos(x)], [0, 1.0])[1]
+
+    def deep():
+        return functools.reduce(lambda y, _: tf.tanh(y @ total), range(24), x)
+
+    def handler(*_):
+        if busy.acquire(blocking=False):  # It uses the same threads, scratch and variable.
+            handled.append((x[:128] @ total[:, :128]).numpy()[0, 0])
+            busy.release()
+
+    for work in (walk, deep, lambda: total.assign(deep()), lambda: total.assign_add(x * walk())):
+        call = compiled(work)
+        total.assign(x)
+        want = call().numpy()
+        total.assign(x)
+        handled.clear()
+        with every_millisecond(handler):
+            got = call().numpy()
+        np.testing.assert_array_equal(got, want)
+        assert len(handled) > 2
+
+
+@in_own_process
+def test_a_handlers_writes_are_kept_and_cannot_starve_the_call():
+    count, x, handled = tf.Variable(0.0), tf.eye(1024), []
+    deep = lambda: functools.reduce(lambda y, _: y @ (x + 0 * count), range(20), x)  # noqa: E731
+    add_thousands = compiled(lambda: count.assign_add(100_000 * deep()[0, 0]))
+    with every_millisecond(lambda *_: handled.append(count.assign_add(1.0))):
+        add_thousands()
+    assert handled and count.numpy() == 100_000 + len(handled)
+
+
+@in_own_process
+def test_asyncio_still_gets_its_signals():
+    async def main():
+        stop, arrived = tf.Variable(False), asyncio.Event()
+        asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, arrived.set)
+        signal.signal(signal.SIGUSR2, lambda *_: stop.assign(True))
+        spin = compiled(lambda x: tf.while_loop(lambda x: ~stop, lambda x: [tf.cos(x)], [x]), 1.0)
+        press_soon(send=lambda: [os.kill(os.getpid(), n) for n in (signal.SIGUSR1, signal.SIGUSR2)])
+        spin()
+        await arrived.wait()
+        arrived.clear()
+        os.kill(os.getpid(), signal.SIGUSR1)
+        await arrived.wait()
+
+    asyncio.run(main())
+    assert signal.set_wakeup_fd(-1) == -1
+
+
+@in_own_process
+def test_a_forked_child_has_signals_of_its_own():
+    as_in_a_terminal()
+    check_stops(endless(halve))
+    warnings.simplefilter("ignore", DeprecationWarning)
+    child = multiprocessing.get_context("fork").Process(target=check_stops, args=[endless(halve)])
+    child.start()
+    child.join()
+    assert child.exitcode == 0
+    check_stops(endless(halve))
+
+
 @in_own_process
 def test_follows_changes_of_the_handler():
-    def leave(*_):
-        raise ValueError("from the handler")
-
     call = endless(halve)
     for handler, error in [
         (leave, ValueError),

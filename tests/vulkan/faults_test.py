@@ -11,6 +11,7 @@ from tests.vulkan import lavapipe
         ({"TRACEFN_VULKAN_LOADER": "/absent/libvulkan.so"}, "no Vulkan loader"),
         ({"VK_DRIVER_FILES": "/absent.json"}, "no working driver"),
         ({"VK_LAYER_PATH": "/absent"}, "needs the layer"),
+        ({"TRACEFN_VULKAN_SOFTWARE": ""}, "software driver.*TRACEFN_VULKAN_SOFTWARE=1"),
         (lavapipe.mock("ancient"), "lacks Vulkan 1.2"),
         ({"TRACEFN_VULKAN_MEMORY_MB": "lots"}, "positive whole number"),
     ],
@@ -33,6 +34,40 @@ def test_real_gpus_come_before_software():
     """
     first, second = lavapipe.run_python(code, **lavapipe.mock("second")).splitlines()
     assert "discrete GPU" in first and "software" in second
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [lavapipe.mock("twice"), lavapipe.mock("discrete twice") | {"TRACEFN_VULKAN_SOFTWARE": "0"}],
+)
+def test_a_device_that_two_drivers_show_is_listed_once(settings):
+    lavapipe.run_python('assert len(tf.config.list_physical_devices("GPU")) == 1', **settings)
+
+
+def test_a_large_product_runs_in_several_submits_and_a_signal_stops_a_huge_one():
+    code = """
+        import signal
+        submits = lambda: tf.config.experimental.get_device_counters("/GPU:0")["submits"]
+        x = np.random.default_rng(0).integers(-4, 4, (400, 400)).astype(np.float32)
+        square = tf.function(lambda x: x @ x + 1)
+        before = submits()
+        np.testing.assert_array_equal(square(x), x @ x + 1)
+        assert submits() - before > 2
+
+        def stop_once_it_runs(*_):
+            if submits() > before + 8:
+                signal.setitimer(signal.ITIMER_REAL, 0)
+                raise TimeoutError
+
+        huge, before = tf.ones([4096, 4096]), submits()
+        signal.signal(signal.SIGALRM, stop_once_it_runs)
+        signal.setitimer(signal.ITIMER_REAL, 0.05, 0.05)
+        with pytest.raises(TimeoutError):
+            square(huge)
+        assert submits() - before < 100
+        np.testing.assert_array_equal(square(x), x @ x + 1)
+    """
+    lavapipe.run_python(code, TRACEFN_DEVICE="/GPU:0", TRACEFN_STRICT_PLACEMENT="1")
 
 
 @pytest.mark.parametrize(

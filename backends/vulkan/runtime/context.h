@@ -19,7 +19,7 @@ namespace tfn::vulkan {
 #define TFN_DEVICE_FUNCTIONS(X) \
   X(AllocateCommandBuffers) X(AllocateDescriptorSets) X(BeginCommandBuffer) \
   X(CmdBindDescriptorSets) X(CmdBindPipeline) X(CmdCopyBuffer) X(CmdDispatch) \
-  X(CmdFillBuffer) X(CmdPipelineBarrier) X(CmdPushConstants) \
+  X(CmdDispatchBase) X(CmdFillBuffer) X(CmdPipelineBarrier) X(CmdPushConstants) \
   X(CmdResetQueryPool) X(CmdUpdateBuffer) X(CmdWriteTimestamp) \
   X(CreateCommandPool) X(CreateComputePipelines) X(CreateDescriptorPool) \
   X(CreateDescriptorSetLayout) X(CreatePipelineCache) X(CreatePipelineLayout) \

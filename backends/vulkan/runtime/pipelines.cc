@@ -80,6 +80,7 @@ Pipeline Pipelines::Create(const Launch& launch, const Layout& layout) const {
   vk_.CheckUsable();  // A driver may crash on a shader that is not valid.
   const VkComputePipelineCreateInfo info = {
       .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+      .flags = VK_PIPELINE_CREATE_DISPATCH_BASE_BIT,
       .stage = {VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO, nullptr, 0,
                 VK_SHADER_STAGE_COMPUTE_BIT, module.get(), "main"},
       .layout = layout.pipeline.get()};

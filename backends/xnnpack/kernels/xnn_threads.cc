@@ -28,8 +28,13 @@ void RunGrid(pthreadpool_t pool, Task task, void* context, Sizes<kRank> ranges,
   size_t total = 1;
   for (size_t d = 0; d < kRank; ++d)
     total *= counts[d] = (ranges[d] + steps[d] - 1) / steps[d];
-  const size_t shares = std::min(
-      total, pool == nullptr ? 1 : 32 * pthreadpool_get_threads_count(pool));
+  // A run can stop only between shares, so none has many tiles.
+  constexpr size_t kMostTiles = 64;
+  const size_t shares =
+      pool == nullptr
+          ? std::min<size_t>(total, 1)
+          : std::min(total, std::max(32 * pthreadpool_get_threads_count(pool),
+                                     total / kMostTiles));
   ParallelTasks(static_cast<int64_t>(shares), [&](int64_t share, int thread) {
     const size_t begin = total * share / shares;
     Sizes<kRank + kTiled> at;

@@ -9,8 +9,10 @@ namespace tfn::cpu {
 
 Step JumpStep();
 Step JumpUnlessStep(Address condition);
-// Jumps if the condition holds and the run is not cancelled.
+// Jumps if the condition holds and the run is not interrupted.
 Step RepeatStep(Address condition, Address cancel_flag);
+// After that: jumps if the condition holds and the interrupt passes.
+Step ResumeStep(Address condition, Address context);
 Step RequireFalseStep(Address condition);
 
 // These change slots, and take the addresses of the slots themselves.

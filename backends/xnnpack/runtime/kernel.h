@@ -45,11 +45,14 @@ class Kernel {
   // Gets now the memory that Run would otherwise get, such as for packed
   // weights. Of `args`, only the weights are valid. A kernel that overrides
   // this has few arguments.
-  static constexpr size_t kMostPreparedArgs = 8;
+  static constexpr size_t kMostPreparedArgs = 9;
   virtual void Prepare(void* const* args, const Context& context) const {}
 
   // How it works, for people. May be empty.
   virtual std::string Method() const { return ""; }
+
+  // About how much memory it keeps between runs, apart from packed weights.
+  virtual int64_t KeptBytes() const { return 0; }
 
   int64_t workspace_bytes() const { return workspace_bytes_; }
 

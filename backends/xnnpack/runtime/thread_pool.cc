@@ -16,10 +16,24 @@
 #include <vector>
 
 #include "backends/xnnpack/runtime/memory.h"
+#include "backends/xnnpack/runtime/stopping.h"
 #include "core/plugin/sdk.h"
 
 namespace tfn::cpu {
 namespace {
+
+using tracefn::sdk::Call;
+
+struct Range {
+  int64_t begin, end;
+};
+
+void RunAlone(Range tasks, TaskRef task, const Call* call) {
+  for (int64_t i = tasks.begin; i < tasks.end; ++i) {
+    if (call != nullptr && call->is_interrupted()) StopIfCancelled(*call);
+    task(i, 0);
+  }
+}
 
 // Long enough to bridge the serial work between two kernels or two calls.
 constexpr std::chrono::microseconds kSpinTime{150};
@@ -80,22 +94,31 @@ class ThreadPool::Team {
     }
   }
 
-  bool TryRun(int64_t count, TaskRef task) {
+  // Adds to `left` the tasks that an interrupt of `call` kept from starting.
+  bool TryRun(Range tasks, TaskRef task, const Call* call,
+              std::vector<Range>& left) {
     if (busy_.exchange(true, std::memory_order_acquire)) return false;
+    const int64_t count = tasks.end - tasks.begin;
     // A thread gets the same share in each job, which is then likely in its
     // cache.
     const int64_t width = std::min<int64_t>(count, std::ssize(members_));
     for (int64_t i = 0; i < width; ++i) {
-      members_[i].next.store(count * i / width, std::memory_order_relaxed);
-      members_[i].end = count * (i + 1) / width;
+      members_[i].next.store(tasks.begin + count * i / width,
+                             std::memory_order_relaxed);
+      members_[i].end = tasks.begin + count * (i + 1) / width;
     }
     task_ = task;
+    call_ = call;
     width_.store(static_cast<int>(width), std::memory_order_release);
     const uint64_t turn = turn_.load(std::memory_order_relaxed);
     turn_.store(turn + 1);
-    Work(0);
+    const bool was_interrupted = !Work(0);
     turn_.store(turn + 2);
     for (int64_t i = 1; i < width; ++i) AwaitLeaving(members_[i]);
+    for (int64_t i = 0; was_interrupted && i < width; ++i) {
+      const Range rest = {members_[i].next.load(), members_[i].end};
+      if (rest.begin < rest.end) left.push_back(rest);
+    }
     const std::exception_ptr failure = std::exchange(failure_, nullptr);
     failed_.store(false, std::memory_order_relaxed);
     busy_.store(false, std::memory_order_release);
@@ -127,7 +150,8 @@ class ThreadPool::Team {
     }
   }
 
-  void Work(int self) {
+  // Returns false if it leaves tasks because the run is interrupted.
+  bool Work(int self) {
     const int width = width_.load(std::memory_order_relaxed);
     // Waking spreads along a binary tree.
     for (int child = 2 * self + 1; child < std::min(width, 2 * self + 3);
@@ -142,6 +166,7 @@ class ThreadPool::Team {
       for (int i = 0; i < width; i += self == 0 ? 1 : std::max(i, 1)) {
         Member& owner = members_[(self + i) % width];
         while (owner.next.load(std::memory_order_relaxed) < owner.end) {
+          if (call_ != nullptr && call_->is_interrupted()) return false;
           const int64_t task =
               owner.next.fetch_add(1, std::memory_order_relaxed);
           if (task < owner.end) task_(task, self);
@@ -150,6 +175,7 @@ class ThreadPool::Team {
     } catch (...) {
       if (!failed_.exchange(true)) failure_ = std::current_exception();
     }
+    return true;
   }
 
   bool IsWanted(int self, uint64_t last_turn) const {
@@ -200,6 +226,7 @@ class ThreadPool::Team {
   alignas(64) std::atomic<uint64_t> turn_ = 0;
   std::atomic<int> width_ = 0;
   TaskRef task_ = kNoTask;
+  const Call* call_ = nullptr;
 };
 
 ThreadPool::ThreadPool(int threads) : team_(std::make_unique<Team>(threads)) {}
@@ -207,8 +234,18 @@ ThreadPool::ThreadPool(int threads) : team_(std::make_unique<Team>(threads)) {}
 ThreadPool::~ThreadPool() = default;
 
 void ThreadPool::Run(int64_t count, TaskRef task) {
-  if (count > 1 && team_->TryRun(count, task)) return;
-  for (int64_t i = 0; i < count; ++i) task(i, 0);
+  // A job inside a task cannot pause, as the task is using its thread's
+  // scratch.
+  const StoppableScope tasks(nullptr);
+  const Call* const call = tasks.outer();
+  std::vector<Range> left;
+  for (Range next = {0, count};; left.pop_back()) {
+    if (next.end - next.begin < 2 || !team_->TryRun(next, task, call, left))
+      RunAlone(next, task, call);
+    if (left.empty()) return;
+    StopIfCancelled(*call);
+    next = left.back();
+  }
 }
 
 namespace {
@@ -244,7 +281,8 @@ int ThreadCount() {
 void ParallelTasks(int64_t count, TaskRef task) {
   ThreadPool* pool = count > 1 && ThreadCount() > 1 ? ProcessPool() : nullptr;
   if (pool != nullptr) return pool->Run(count, task);
-  for (int64_t i = 0; i < count; ++i) task(i, 0);
+  const StoppableScope tasks(nullptr);
+  RunAlone({0, count}, task, tasks.outer());
 }
 
 }  // namespace tfn::cpu

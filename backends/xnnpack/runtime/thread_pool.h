@@ -36,7 +36,7 @@ class ThreadPool {
 
   // Runs tasks 0 to count - 1, and rethrows an exception of any of them. While
   // the pool is busy, with another caller or an outer job, the caller runs them
-  // all.
+  // all. Between tasks, it pauses or throws for the caller's StoppableScope.
   void Run(int64_t count, TaskRef task);
 
  private:
@@ -54,6 +54,9 @@ void ParallelTasks(int64_t count, TaskRef task);
 // Work of fewer processor cycles than this is not worth handing to a thread.
 inline constexpr double kTaskCycles = 10'000;
 
+// A run stops only between tasks, so none should be much longer than this.
+inline constexpr double kLongestTaskCycles = 1e8;
+
 // Into how many equal tasks to cut this much work.
 inline int64_t TaskCount(double cycles) {
   if (cycles < 2 * kTaskCycles || ThreadCount() == 1) return 1;
@@ -67,8 +70,10 @@ inline int64_t TaskCount(double cycles) {
 // work is worth it.
 template <typename Body>
 void ParallelRanges(int64_t count, double cycles_each, const Body& body) {
-  const int64_t tasks =
-      std::min(count, TaskCount(static_cast<double>(count) * cycles_each));
+  const double cycles = static_cast<double>(count) * cycles_each;
+  const int64_t tasks = std::min(
+      count, std::max(TaskCount(cycles),
+                      static_cast<int64_t>(cycles / kLongestTaskCycles)));
   if (tasks < 2) {
     if (count > 0) body(int64_t{0}, count);
     return;

@@ -9,6 +9,7 @@ tfn_library(
         exclude = ["*_test.cc"],
     ) + [
         "bursts.h",
+        "cache_budget.h",
         "checked_call.h",
         "compiled_segment.h",
         "shortcut.h",

@@ -8,6 +8,7 @@
 #include "core/compile/passes/passes.h"
 #include "core/runtime/runner/scratch.h"
 #include "core/tensor/status.h"
+#include "core/threads/cancel.h"
 
 namespace tfn {
 namespace {
@@ -55,8 +56,9 @@ bool Pays(const CheckedProgram& split, absl::Span<const int32_t> sharing,
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<CheckedCall>> CheckedCall::Compile(
-    const Program& program, const Executable::Options& options) {
-  CheckedProgram split = SplitOffChecks(program);
+    const Program& program, size_t stoppable,
+    const Executable::Options& options) {
+  CheckedProgram split = SplitOffChecks(program, stoppable);
   const std::vector<int32_t> sharing =
       SharingOfRest(program, split.rest, options.sharing);
   if (!Pays(split, sharing, *options.device)) return nullptr;
@@ -120,14 +122,19 @@ absl::Status CheckedCall::Run(absl::Span<const Argument> inputs,
                          : Argument::Give(results[number - inputs.size()]);
       if (!is_last_use) arguments[i] = Argument::Lend(arguments[i].tensor());
     }
-    TFN_RETURN_IF_ERROR(
-        part.executable->Run(arguments, {next, part.output_count}, cancel));
+    TFN_RETURN_IF_ERROR(part.executable->Run(
+        arguments, {next, part.output_count},
+        &part == parts_.data() ? cancel : kNeverCancelled));
     next += part.output_count;
   }
   for (size_t k = 0; k < outputs.size(); ++k) {
     outputs[k] = results[outputs_[k] - inputs.size()];
   }
   return absl::OkStatus();
+}
+
+size_t CheckedCall::KeptBytes() const {
+  return parts_[0].executable->KeptBytes() + parts_[1].executable->KeptBytes();
 }
 
 std::string CheckedCall::Explain() const {

@@ -21,14 +21,16 @@ class CheckedCall {
  public:
   // Null if fresh memory for the outputs in `options.sharing` costs no more.
   static absl::StatusOr<std::unique_ptr<CheckedCall>> Compile(
-      const Program& program, const Executable::Options& options);
+      const Program& program, size_t stoppable,
+      const Executable::Options& options);
 
   // As Executable::Run, but the inputs in `options.sharing` stay whole after
-  // any failure.
+  // any failure. Only the first part can be cancelled.
   absl::Status Run(absl::Span<const Argument> inputs,
                    absl::Span<Tensor> outputs, const CancelFlag& cancel) const;
 
   std::string Explain() const;
+  size_t KeptBytes() const;
 
  private:
   // An operand is numbered among the program's inputs, and then the results of

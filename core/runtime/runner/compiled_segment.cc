@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_join.h"
 #include "core/compile/graph_schedule.h"
+#include "core/compile/work.h"
 #include "core/runtime/partition.h"
 #include "core/runtime/runner/scratch.h"
 #include "core/tensor/environment.h"
@@ -19,6 +20,8 @@ namespace tfn {
 namespace {
 
 using Kind = Segment::Place::Kind;
+
+constexpr double kHeavyCycles = 2e7;
 
 bool StrictPlacement() {
   static const bool strict = IsSwitchedOn("TRACEFN_STRICT_PLACEMENT");
@@ -64,21 +67,36 @@ bool IsLong(const Program& program) {
   return false;
 }
 
-// The kernels, and an arena of about two of the largest results.
-size_t FootprintOf(const Program& program) {
+// How many of the first instructions must be ones at which a run can stop, for
+// the rest to take well under a second. The rest may also take some passes over
+// the variables that are written, as an optimizer does.
+size_t StoppablePart(const Program& program, const Device& device,
+                     int64_t written_elements) {
+  constexpr double kPasses = 32;
+  // A device with its own memory is taken for a GPU.
+  double cycles = (device.memory() == nullptr ? 1e9 : 1e11) +
+                  kPasses * static_cast<double>(written_elements);
+  size_t count = program.instructions.size();
+  while (count > 0 &&
+         (cycles -= CyclesOf(program, program.instructions[count - 1])) > 0) {
+    --count;
+  }
+  return count;
+}
+
+size_t OwnBytesOf(Program& program) {
   constexpr size_t kBytesPerInstruction = 1024;
   size_t bytes = kBytesPerInstruction * (4 + program.instructions.size());
-  size_t largest = 0;
-  for (const Instruction& instruction : program.instructions) {
-    for (const Program& region : instruction.regions)
-      bytes += FootprintOf(region);
-    if (instruction.op == TFN_OP_RESHAPE) continue;
-    for (ValueId id : instruction.outputs) {
-      if (program.outputs.size() == 1 && program.outputs[0] == id) continue;
-      largest = std::max(largest, program.type(id).bytes());
+  for (Program::Value& value : program.values) {
+    if (value.constant && IsPlain(value.constant.dtype()) &&
+        value.constant.Reclaim()) {
+      bytes += value.constant.bytes();
     }
   }
-  return bytes + 2 * largest;
+  for (Instruction& instruction : program.instructions) {
+    for (Program& region : instruction.regions) bytes += OwnBytesOf(region);
+  }
+  return bytes;
 }
 
 Tensor& ValueOf(const Tensor& handle) {
@@ -129,9 +147,14 @@ absl::StatusOr<std::shared_ptr<const CompiledSegment>> CompiledSegment::Compile(
         shares || (kind == Kind::kSlot && is_finished(index))));
   }
 
-  self->footprint_ = FootprintOf(program);
-  self->is_long_ = IsLong(program);
+  self->own_bytes_ = OwnBytesOf(program);
+  for (const auto& folded : places.folded) {
+    if (folded.use_count() == 1) self->own_bytes_ += folded->bytes();
+  }
+  self->is_heavy_ = CyclesOf(program) > kHeavyCycles;
+  self->is_long_ = self->is_heavy_ || IsLong(program);
   self->has_loop_ = HasLoop(program);
+  self->can_stop_ = self->has_loop_ || self->is_heavy_;
   self->writes_ = !written.empty();
   self->signature_ =
       absl::StrJoin(program.inputs, ", ", [&](std::string* out, ValueId id) {
@@ -141,20 +164,27 @@ absl::StatusOr<std::shared_ptr<const CompiledSegment>> CompiledSegment::Compile(
   const auto can_fail = [&](const Instruction& instruction) {
     return CanFail(program, instruction);
   };
-  if (!written.empty() && std::ranges::any_of(program.instructions, can_fail)) {
+  int64_t written_elements = 0;
+  for (const auto [slot, output] : written)
+    written_elements += program.type(program.outputs[output]).num_elements();
+  const size_t stoppable = StoppablePart(program, device, written_elements);
+  if (!written.empty() &&
+      (stoppable > 0 || std::ranges::any_of(program.instructions, can_fail))) {
     TFN_ASSIGN_OR_RETURN(self->checked_,
-                         CheckedCall::Compile(program, options));
+                         CheckedCall::Compile(program, stoppable, options));
     if (self->checked_ != nullptr) return self;
     for (int32_t& input : options.sharing) {
       if (input >= 0) self->given_[std::exchange(input, -1)] = 0;
     }
+  } else if (!written.empty()) {
+    self->can_stop_ = false;
   }
   TFN_ASSIGN_OR_RETURN(self->executable_,
                        Executable::Compile(std::move(program), options));
   return self;
 }
 
-absl::Status CompiledSegment::Run(Tensor* slots, Unlock unlock) const {
+absl::Status CompiledSegment::Run(Tensor* slots, Locks& locks) const {
   for (const Segment::Move& move : segment_.forwards)
     slots[move.to] = slots[move.from];
   Scratch<Tensor> draws(segment_.draws.size());
@@ -162,8 +192,7 @@ absl::Status CompiledSegment::Run(Tensor* slots, Unlock unlock) const {
     const auto [stream, is_run] = segment_.draws[i];
     draws[i] = is_run ? BeginDraws(stream) : TakeDraw(stream);
   }
-  if (absl::Status status = Compute(slots, draws.data(), unlock);
-      !status.ok()) {
+  if (absl::Status status = Compute(slots, draws.data(), locks); !status.ok()) {
     if (segment_.is_burst || absl::IsCancelled(status))
       ReturnDraws(draws.data());
     return status;
@@ -173,7 +202,7 @@ absl::Status CompiledSegment::Run(Tensor* slots, Unlock unlock) const {
 }
 
 absl::Status CompiledSegment::Compute(Tensor* slots, Tensor* draws,
-                                      Unlock unlock) const {
+                                      Locks& locks) const {
   if (segment_.outputs.empty()) return absl::OkStatus();
   Scratch<Argument> inputs(segment_.inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -187,7 +216,7 @@ absl::Status CompiledSegment::Compute(Tensor* slots, Tensor* draws,
         given_[i] != 0 ? Argument::Give(*tensor) : Argument::Lend(*tensor);
   }
   Scratch<Tensor> outputs(segment_.outputs.size());
-  TFN_RETURN_IF_ERROR(RunProgram(inputs, absl::MakeSpan(outputs), unlock));
+  TFN_RETURN_IF_ERROR(RunProgram(inputs, absl::MakeSpan(outputs), locks));
   for (size_t i = 0; i < outputs.size(); ++i) {
     const auto [kind, index] = segment_.outputs[i];
     if (kind == Kind::kDraw) {
@@ -204,8 +233,10 @@ absl::Status CompiledSegment::Compute(Tensor* slots, Tensor* draws,
 
 absl::Status CompiledSegment::RunLong(absl::Span<const Argument> inputs,
                                       absl::Span<Tensor> outputs,
-                                      Unlock unlock) const {
-  const bool may_repeat = has_loop_ && Interrupts::MayPass();
+                                      Locks& locks) const {
+  // To start again after an interrupt, it must keep its inputs whole.
+  const bool may_repeat =
+      can_stop_ && (writes_ || !device_.pauses()) && Interrupts::AreWatched();
   Scratch<Tensor> snapshots(inputs.size());
   Scratch<Argument> arguments(inputs.begin(), inputs.end());
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -216,10 +247,41 @@ absl::Status CompiledSegment::RunLong(absl::Span<const Argument> inputs,
       arguments[i] = Argument::Lend(inputs[i].tensor());
     }
   }
-  if (!writes_) unlock();
-  absl::Status status = Execute(arguments, outputs);
-  return absl::IsCancelled(status) && !may_repeat ? Final(std::move(status))
-                                                  : status;
+  if (!writes_) locks.Unlock();
+  if (!can_stop_) return Execute(arguments, outputs, kNeverCancelled);
+  const auto pause = [&] { return Pause(inputs, arguments, locks); };
+  const PauseScope scope(pause);
+  absl::Status status = Execute(arguments, outputs, CurrentCancelFlag());
+  if (!absl::IsCancelled(status)) return status;
+  if (!scope.status().ok()) return scope.status();
+  return may_repeat ? status : Final(std::move(status));
+}
+
+// Each of `inputs` that is a variable's is its value as it is now, and `in_use`
+// is what the kernels were given.
+absl::Status CompiledSegment::Pause(absl::Span<const Argument> inputs,
+                                    absl::Span<const Argument> in_use,
+                                    Locks& locks) const {
+  // While these hold the values, no one else overwrites or frees them.
+  std::vector<std::pair<size_t, Tensor>> values;
+  bool may_repeat = writes_ || has_loop_;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Kind kind = segment_.inputs[i].kind;
+    if (kind == Kind::kVariable) values.emplace_back(i, in_use[i].tensor());
+    if (kind == Kind::kSlot && in_use[i].given()) may_repeat = false;
+  }
+  locks.Unlock();
+  if (absl::Status status = CheckCancel(); !status.ok())
+    return Final(std::move(status));
+  locks.Lock();
+  const bool are_stale = std::ranges::any_of(values, [&](const auto& value) {
+    return inputs[value.first].tensor().identity() != value.second.identity();
+  });
+  if (!writes_) locks.Unlock();
+  // Otherwise the run would undo a handler's write, or loop on without it.
+  if (!are_stale || !may_repeat) return absl::OkStatus();
+  Interrupts::Poll();
+  return Postponed();
 }
 
 void CompiledSegment::ReturnDraws(const Tensor* draws) const {
@@ -227,6 +289,11 @@ void CompiledSegment::ReturnDraws(const Tensor* draws) const {
     const auto [stream, is_run] = segment_.draws[i];
     is_run ? EndDraws(stream, draws[i], 0) : ReturnDraw(stream, draws[i]);
   }
+}
+
+size_t CompiledSegment::KeptBytes() const {
+  if (checked_ != nullptr) return own_bytes_ + checked_->KeptBytes();
+  return own_bytes_ + (executable_ != nullptr ? executable_->KeptBytes() : 0);
 }
 
 std::string CompiledSegment::Explain() const {

@@ -8,7 +8,6 @@
 #include <string>
 #include <vector>
 
-#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "core/compile/segment.h"
 #include "core/runtime/executable.h"
@@ -21,21 +20,33 @@ namespace tfn {
 
 class CompiledSegment {
  public:
+  // A run's hold on the locks of its variables.
+  class Locks {
+   public:
+    virtual void Lock() = 0;
+    virtual void Unlock() = 0;
+
+   protected:
+    ~Locks() = default;
+  };
+
   static absl::StatusOr<std::shared_ptr<const CompiledSegment>> Compile(
       const Stretch& stretch, Segment segment, const Device& device);
 
   int32_t end() const { return segment_.end; }
   const std::string& stop_reason() const { return segment_.stop_reason; }
   bool is_long() const { return is_long_; }  // See LongWork.
-  // Roughly, the memory that it keeps.
-  size_t footprint() const { return footprint_; }
+  // Whether it may take long enough to need an Interrupts::Watch, even without
+  // a loop.
+  bool is_heavy() const { return is_heavy_; }
+  // Roughly, the memory that it keeps. Runs may add to it.
+  size_t KeptBytes() const;
   const Device& device() const { return device_; }
   const Segment& places() const { return segment_; }
 
   // The stretch's variables are locked. A long run that writes none of them
-  // takes their values and calls `unlock`, so that threads can share a model.
-  using Unlock = absl::FunctionRef<void()>;
-  absl::Status Run(Tensor* slots, Unlock unlock) const;
+  // takes their values and unlocks them, so that threads can share a model.
+  absl::Status Run(Tensor* slots, Locks& locks) const;
 
   // The parts of Run, for a shortcut. Whether the program's input
   // may be given to it:
@@ -47,9 +58,9 @@ class CompiledSegment {
     return absl::OkStatus();
   }
   absl::Status RunProgram(absl::Span<const Argument> inputs,
-                          absl::Span<Tensor> outputs, Unlock unlock) const {
-    return is_long_ ? RunLong(inputs, outputs, unlock)
-                    : Execute(inputs, outputs);
+                          absl::Span<Tensor> outputs, Locks& locks) const {
+    return is_long_ ? RunLong(inputs, outputs, locks)
+                    : Execute(inputs, outputs, kNeverCancelled);
   }
   // So that what takes the place of a failed run gets the same numbers.
   void ReturnDraws(const Tensor* draws) const;
@@ -60,12 +71,14 @@ class CompiledSegment {
   CompiledSegment(Segment segment, const Device& device)
       : segment_(std::move(segment)), device_(device) {}
 
-  absl::Status Compute(Tensor* slots, Tensor* draws, Unlock unlock) const;
+  absl::Status Compute(Tensor* slots, Tensor* draws, Locks& locks) const;
   absl::Status RunLong(absl::Span<const Argument> inputs,
-                       absl::Span<Tensor> outputs, Unlock unlock) const;
+                       absl::Span<Tensor> outputs, Locks& locks) const;
+  absl::Status Pause(absl::Span<const Argument> inputs,
+                     absl::Span<const Argument> in_use, Locks& locks) const;
   absl::Status Execute(absl::Span<const Argument> inputs,
-                       absl::Span<Tensor> outputs) const {
-    const CancelFlag& cancel = CurrentCancelFlag();
+                       absl::Span<Tensor> outputs,
+                       const CancelFlag& cancel) const {
     if (executable_ != nullptr)
       return executable_->Run(inputs, outputs, cancel);
     return checked_ != nullptr ? checked_->Run(inputs, outputs, cancel)
@@ -82,9 +95,12 @@ class CompiledSegment {
   std::vector<int32_t> finished_;  // Slots that no later step reads.
   std::string signature_;
   bool is_long_ = false;
+  bool is_heavy_ = false;
   bool has_loop_ = false;
   bool writes_ = false;  // A variable.
-  size_t footprint_ = 0;
+  // Whether it is worth stopping half way, and that leaves variables whole.
+  bool can_stop_ = false;
+  size_t own_bytes_ = 0;  // Of its code, and of constants that only it holds.
 };
 
 }  // namespace tfn

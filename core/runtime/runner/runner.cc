@@ -18,6 +18,7 @@
 #include "core/runtime/runner/site.h"
 #include "core/tensor/memory_limit.h"
 #include "core/threads/cancel.h"
+#include "core/threads/float_mode.h"
 #include "core/threads/stack.h"
 
 namespace tfn {
@@ -41,7 +42,8 @@ class Runner : public Graph::Attachment {
       : graph_(graph),
         schedule_(GraphSchedule::Of(graph)),
         sites_(schedule_.steps().size()),
-        bursts_(schedule_.steps().size()) {
+        bursts_(schedule_.steps().size()),
+        may_run_long_(graph.has_loop() || sites_.size() > kManySteps) {
     for (Edge input : graph.inputs())
       input_slots_.push_back(schedule_.slot(input));
     if (sites_.empty() || schedule_.steps()[0].host_reason != nullptr) {
@@ -64,7 +66,8 @@ class Runner : public Graph::Attachment {
   template <typename Check>
   absl::Status Run(absl::Span<const Argument> inputs,
                    absl::Span<Tensor> outputs, const Check& check) {
-    if (graph_.has_loop()) Interrupts::Watch();
+    Interrupts::Watch watch;
+    if (may_run_long_) watch.Begin();
     TFN_RETURN_IF_ERROR(CheckCancel());
     const Shortcut* const shortcut = shortcuts_.Find(inputs);
     if (shortcut == nullptr || !shortcut->sees_all_inputs()) {
@@ -95,6 +98,7 @@ class Runner : public Graph::Attachment {
     }
     for (int32_t step = 0; step < std::ssize(sites_);) {
       if (step > 0) TFN_RETURN_IF_ERROR(CheckCancel());
+      const DefaultFloatMode mode;  // A callback may have changed it.
       int32_t end = step;
       if (schedule_.steps()[step].host_reason == nullptr) {
         TFN_ASSIGN_OR_RETURN(end, SiteAt(step).Run(slots.data()));
@@ -132,6 +136,8 @@ class Runner : public Graph::Attachment {
   }
 
  private:
+  static constexpr size_t kManySteps = 1024;
+
   struct Output {
     int32_t slot;
     bool is_last;  // Of those that read this slot.
@@ -262,12 +268,14 @@ class Runner : public Graph::Attachment {
   // For each step, once one starts there.
   std::vector<std::atomic<Site*>> sites_;
   std::vector<std::atomic<Bursts*>> bursts_;
+  const bool may_run_long_;  // Even if no segment of it is heavy.
   Shortcuts shortcuts_;
 };
 
 template <typename Check>
 absl::Status Run(const Graph& graph, absl::Span<const Argument> inputs,
                  absl::Span<Tensor> outputs, const Check& check) try {
+  const DefaultFloatMode mode;
   return graph.attachment<Runner>().Run(inputs, outputs, check);
 } catch (const std::bad_alloc&) {
   return Prefixed(graph.name(), OutOfMemory());
@@ -293,11 +301,14 @@ absl::StatusOr<std::string> ExplainGraph(const Graph& graph,
                                          absl::Span<const Tensor> inputs) {
   TFN_RETURN_IF_ERROR(CheckCancel());
   TFN_RETURN_IF_ERROR(CheckStack());
-  TFN_ASSIGN_OR_RETURN(const std::string steps,
-                       graph.attachment<Runner>().Explain(inputs));
-  std::string out = absl::StrCat(graph.name(), ":\n");
-  out += Indented(steps, 2);
-  return out;
+  const DefaultFloatMode mode;  // For the constants that compiling folds.
+  while (true) {
+    const absl::StatusOr<std::string> steps =
+        graph.attachment<Runner>().Explain(inputs);
+    if (steps.ok())
+      return absl::StrCat(graph.name(), ":\n", Indented(*steps, 2));
+    TFN_RETURN_IF_ERROR(CheckMayRepeat(steps.status()));
+  }
 }
 
 }  // namespace tfn

@@ -4,7 +4,6 @@
 #include <cstring>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "core/compile/graph_schedule.h"
 #include "core/runtime/runner/device_scope.h"
 #include "core/runtime/runner/scratch.h"
@@ -49,6 +48,35 @@ bool HasBytesAtHand(const Tensor& tensor) {
 }
 
 }  // namespace
+
+// Holds the locks of the first of a call's variables.
+class Shortcut::VariableLocks final : public CompiledSegment::Locks {
+ public:
+  VariableLocks(absl::Span<const Input> variables,
+                absl::Span<const Argument> inputs)
+      : variables_(variables), inputs_(inputs) {}
+  VariableLocks(const VariableLocks&) = delete;
+  VariableLocks& operator=(const VariableLocks&) = delete;
+  ~VariableLocks() { Unlock(); }
+
+  void AddNext() { ++locked_; }  // The caller has locked it.
+
+  void Lock() override {
+    for (; locked_ < variables_.size(); ++locked_) MutexOf(locked_).lock();
+  }
+  void Unlock() override {
+    while (locked_ > 0) MutexOf(--locked_).unlock();
+  }
+
+ private:
+  Mutex& MutexOf(size_t i) const {
+    return VariableAt(inputs_, variables_[i].position).mutex();
+  }
+
+  const absl::Span<const Input> variables_;
+  const absl::Span<const Argument> inputs_;
+  size_t locked_ = 0;
+};
 
 std::unique_ptr<Shortcut> Shortcut::Make(const Stretch& stretch,
                                          Site::SegmentPtr segment,
@@ -159,23 +187,17 @@ std::optional<absl::Status> Shortcut::Run(absl::Span<const Argument> inputs,
                                           absl::Span<Tensor> outputs) const {
   LongWork work;
   if (segment_->is_long()) work.Begin();
-  size_t locked = 0;
-  const auto unlock = [&] {
-    while (locked > 0) {
-      VariableAt(inputs, variables_[--locked].position).mutex().unlock();
-    }
-  };
-  const absl::Cleanup done = unlock;
+  VariableLocks locks(variables_, inputs);
   for (const Input& input : variables_) {
     Variable& variable = VariableAt(inputs, input.position);
     if (!variable.mutex().LockUnlessCancelled(work)) return Postponed();
-    ++locked;
+    locks.AddNext();
     if (!variable.locked_value()) return std::nullopt;
   }
   TFN_RETURN_IF_ERROR(segment_->places().draws.empty()
-                          ? Compute(inputs, outputs, nullptr, unlock)
-                          : DrawAndCompute(inputs, outputs, unlock));
-  unlock();
+                          ? Compute(inputs, outputs, nullptr, locks)
+                          : DrawAndCompute(inputs, outputs, locks));
+  locks.Unlock();
   // An output may be a view of a given input, and should be its sole owner.
   for (const Argument& input : inputs) {
     if (input.given()) input.Take();
@@ -185,20 +207,20 @@ std::optional<absl::Status> Shortcut::Run(absl::Span<const Argument> inputs,
 
 absl::Status Shortcut::DrawAndCompute(absl::Span<const Argument> inputs,
                                       absl::Span<Tensor> outputs,
-                                      CompiledSegment::Unlock unlock) const {
+                                      CompiledSegment::Locks& locks) const {
   const std::vector<Segment::Draw>& streams = segment_->places().draws;
   Scratch<Tensor> draws(streams.size());
   for (size_t i = 0; i < draws.size(); ++i) {
     draws[i] = TakeDraw(streams[i].stream);
   }
-  absl::Status status = Compute(inputs, outputs, draws.data(), unlock);
+  absl::Status status = Compute(inputs, outputs, draws.data(), locks);
   if (absl::IsCancelled(status)) segment_->ReturnDraws(draws.data());
   return status;
 }
 
 absl::Status Shortcut::Compute(absl::Span<const Argument> inputs,
                                absl::Span<Tensor> outputs, const Tensor* draws,
-                               CompiledSegment::Unlock unlock) const {
+                               CompiledSegment::Locks& locks) const {
   Scratch<Argument> arguments(arguments_.size());
   for (size_t i = 0; i < arguments.size(); ++i) {
     const auto [position, kind, given] = arguments_[i];
@@ -216,7 +238,7 @@ absl::Status Shortcut::Compute(absl::Span<const Argument> inputs,
     arguments[i] = given ? Argument::Give(value) : Argument::Lend(value);
   }
   if (results_are_outputs_)
-    return segment_->RunProgram(arguments, outputs, unlock);
+    return segment_->RunProgram(arguments, outputs, locks);
 
   for (size_t k = 0; k < outputs.size(); ++k) {
     const auto& [from, index, constant] = outputs_[k];
@@ -225,7 +247,7 @@ absl::Status Shortcut::Compute(absl::Span<const Argument> inputs,
   }
   Scratch<Tensor> results(written_.size());
   TFN_RETURN_IF_ERROR(
-      segment_->RunProgram(arguments, absl::MakeSpan(results), unlock));
+      segment_->RunProgram(arguments, absl::MakeSpan(results), locks));
   for (size_t k = 0; k < outputs.size(); ++k) {
     if (outputs_[k].from != Output::From::kResult) continue;
     outputs[k] = results[outputs_[k].index];
@@ -290,7 +312,8 @@ void Shortcuts::Learn(Site& site, absl::Span<const Argument> inputs,
   std::vector<bool> pinned;
   Site::SegmentPtr segment = site.FindForShortcut(slots, pinned);
   // A long segment gains little, and may keep much memory.
-  if (segment == nullptr || (segment->is_long() && last_.load() != nullptr)) {
+  if (segment == nullptr || segment->is_heavy() ||
+      (segment->is_long() && last_.load() != nullptr)) {
     return;
   }
   if (segment->end() != stretch.end ||

@@ -55,13 +55,15 @@ class Shortcut {
     Tensor constant;
   };
 
+  class VariableLocks;
+
   void MapOutputs(const Graph& graph);
   absl::Status Compute(absl::Span<const Argument> inputs,
                        absl::Span<Tensor> outputs, const Tensor* draws,
-                       CompiledSegment::Unlock unlock) const;
+                       CompiledSegment::Locks& locks) const;
   absl::Status DrawAndCompute(absl::Span<const Argument> inputs,
                               absl::Span<Tensor> outputs,
-                              CompiledSegment::Unlock unlock) const;
+                              CompiledSegment::Locks& locks) const;
 
   Site::SegmentPtr segment_;
   bool sees_all_inputs_ = false;

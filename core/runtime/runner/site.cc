@@ -21,7 +21,6 @@ namespace tfn {
 namespace {
 
 constexpr int kLeastCapacity = 32;
-constexpr size_t kMostFootprint = size_t{256} << 20;
 constexpr size_t kMostDropped = 8192;
 
 // Short stretches, such as eager ops, are small and see many shapes.
@@ -57,7 +56,7 @@ absl::Status AppendValue(const Tensor& tensor, Key& key) {
 }  // namespace
 
 // Holds the locks of the distinct variables in some slots.
-class Site::VariableLocks {
+class Site::VariableLocks final : public CompiledSegment::Locks {
  public:
   VariableLocks(const Tensor* slots, absl::Span<const int32_t> handles,
                 LongWork& waiting) {
@@ -81,7 +80,12 @@ class Site::VariableLocks {
 
   bool has_all() const { return locked_ == held_.size(); }
 
-  void Unlock() {
+  void Lock() override {
+    for (; locked_ < held_.size(); ++locked_) {
+      if (!IsRepeat(locked_)) held_[locked_].variable->mutex().lock();
+    }
+  }
+  void Unlock() override {
     while (locked_ > 0) {
       if (!IsRepeat(--locked_)) held_[locked_].variable->mutex().unlock();
     }
@@ -124,19 +128,23 @@ Site::Site(const Graph& graph, int32_t step)
 }
 
 absl::StatusOr<int32_t> Site::Run(Tensor* slots) {
-  while (true) {
-    absl::StatusOr<int32_t> end = RunOnce(slots);
+  Interrupts::Watch watch;
+  for (Interrupts::Backoff backoff;; backoff.BeforeRepeat()) {
+    absl::StatusOr<int32_t> end = RunOnce(slots, watch);
+    CacheShare::Trim();
     if (end.ok()) return end;
     TFN_RETURN_IF_ERROR(CheckMayRepeat(end.status()));
   }
 }
 
-absl::StatusOr<int32_t> Site::RunOnce(Tensor* slots) {
+absl::StatusOr<int32_t> Site::RunOnce(Tensor* slots, Interrupts::Watch& watch) {
   LongWork work;
   VariableLocks locks(slots, variables_, work);
   TFN_ASSIGN_OR_RETURN(const SegmentPtr segment, Find(slots, locks, true));
+  // The watch starts with an interrupt, which is served with no lock held.
+  if (segment->is_heavy() && watch.Begin()) return Postponed();
   if (segment->is_long()) work.Begin();
-  TFN_RETURN_IF_ERROR(segment->Run(slots, [&] { locks.Unlock(); }));
+  TFN_RETURN_IF_ERROR(segment->Run(slots, locks));
   return segment->end();
 }
 
@@ -214,10 +222,12 @@ absl::StatusOr<Site::SegmentPtr> Site::Find(const Tensor* slots,
   TFN_RETURN_IF_ERROR(MakeKey(*device, slots, locks, key));
   if (!entries_.empty() && DimsView(entries_.front().key) == DimsView(key))
       [[likely]] {
+    entries_.front().has_run = true;
     return entries_.front().segment;
   }
   if (const auto found = index_.find(DimsView(key)); found != index_.end()) {
     entries_.splice(entries_.begin(), entries_, found->second);
+    entries_.front().has_run = true;
     return entries_.front().segment;
   }
 
@@ -237,7 +247,7 @@ absl::StatusOr<Site::SegmentPtr> Site::Find(const Tensor* slots,
     pinned_ = std::move(pinned);
     index_.clear();
     entries_.clear();
-    footprint_ = 0;
+    bytes_ = 0;
     key.clear();
     TFN_RETURN_IF_ERROR(MakeKey(*device, slots, locks, key));
   }
@@ -248,21 +258,42 @@ absl::StatusOr<Site::SegmentPtr> Site::Find(const Tensor* slots,
 // A key that comes back after it was dropped shows that the cache is too small,
 // as for a loop over `x[:i]`. Shapes that are seen once never make it grow.
 void Site::Add(DimsView key, SegmentPtr segment) {
-  footprint_ += segment->footprint();
-  if (dropped_.erase(absl::HashOf(key)) > 0 && footprint_ < kMostFootprint) {
-    ++capacity_;
-  }
+  if (dropped_.erase(absl::HashOf(key)) > 0) ++capacity_;
   entries_.push_front({{key.begin(), key.end()}, std::move(segment)});
   index_.emplace(entries_.front().key, entries_.begin());
-  while (entries_.size() > capacity_ ||
-         (entries_.size() > kLeastCapacity && footprint_ > kMostFootprint)) {
-    const DimsView oldest = entries_.back().key;
-    if (dropped_.size() == kMostDropped) dropped_.clear();
-    dropped_.insert(absl::HashOf(oldest));
-    footprint_ -= entries_.back().segment->footprint();
-    index_.erase(oldest);
-    entries_.pop_back();
+  for (Entry& entry : entries_) {
+    if (!std::exchange(entry.has_run, false)) break;
+    bytes_ -= entry.bytes;
+    bytes_ += entry.bytes = entry.segment->KeptBytes();
   }
+  entries_.front().has_run = true;  // It is about to.
+  while (entries_.size() > capacity_) DropOldest();
+  UpdateShare();
+}
+
+Site::SegmentPtr Site::DropOldest() {
+  Entry& oldest = entries_.back();
+  if (dropped_.size() == kMostDropped) dropped_.clear();
+  dropped_.insert(absl::HashOf(DimsView(oldest.key)));
+  bytes_ -= oldest.bytes;
+  index_.erase(DimsView(oldest.key));
+  SegmentPtr segment = std::move(oldest.segment);
+  entries_.pop_back();
+  return segment;
+}
+
+// The segment that was used last is always kept, so one alone is not counted.
+void Site::UpdateShare() {
+  if (!share_ && entries_.size() > 1) {
+    share_.emplace([this]() -> SegmentPtr {
+      const std::unique_lock lock(mutex_, std::try_to_lock);
+      if (!lock || entries_.size() < 2) return nullptr;
+      SegmentPtr segment = DropOldest();
+      UpdateShare();
+      return segment;
+    });
+  }
+  if (share_) share_->Set(entries_.size() > 1 ? bytes_ : 0);
 }
 
 }  // namespace tfn

@@ -7,6 +7,7 @@
 #include <list>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -14,6 +15,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
 #include "core/compile/segment.h"
+#include "core/runtime/runner/cache_budget.h"
 #include "core/runtime/runner/compiled_segment.h"
 #include "core/threads/mutex.h"
 
@@ -48,13 +50,17 @@ class Site {
   struct Entry {
     std::vector<int64_t> key;
     SegmentPtr segment;
+    size_t bytes = 0;
+    bool has_run = true;  // Since `bytes` was measured.
   };
   class VariableLocks;
 
-  absl::StatusOr<int32_t> RunOnce(Tensor* slots);
+  absl::StatusOr<int32_t> RunOnce(Tensor* slots, Interrupts::Watch& watch);
   absl::StatusOr<SegmentPtr> Find(const Tensor* slots,
                                   const VariableLocks& locks, bool may_pin);
   void Add(DimsView key, SegmentPtr segment);
+  SegmentPtr DropOldest();
+  void UpdateShare();
   absl::Status MakeKey(const Device& device, const Tensor* slots,
                        const VariableLocks& locks, Key& key) const;
 
@@ -65,10 +71,12 @@ class Site {
   Mutex mutex_;
   std::vector<bool> pinned_;
   size_t capacity_;
-  size_t footprint_ = 0;                 // Of the entries.
+  size_t bytes_ = 0;                     // Of the entries.
   absl::flat_hash_set<size_t> dropped_;  // The hashes of some earlier keys.
   std::list<Entry> entries_;             // The last used first.
   absl::flat_hash_map<DimsView, std::list<Entry>::iterator> index_;
+  // From its second entry on. Last, as other threads evict through it.
+  std::optional<CacheShare> share_;
 };
 
 }  // namespace tfn

@@ -1,14 +1,26 @@
-// Ctrl-C while the main thread is in a traced loop.
+// Python's signal handlers while the main thread is in a long call.
 //
-// Python's C handler only notes a signal, for the interpreter to act on later.
-// Before a loop, it is wrapped in one that also interrupts the kernel.
+// Python only notes a signal, or `_thread.interrupt_main()`, for the main
+// thread's interpreter to act on later. But it also writes the signal's number
+// to its wakeup descriptor. During a call that is a pipe of ours, on which a
+// thread waits to interrupt the kernel.
 
-#include <dlfcn.h>
+#include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
+#include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <csignal>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <system_error>
+#include <tuple>
 
+#include "core/threads/background.h"
 #include "core/threads/cancel.h"
 #include "frontends/python/native/binding.h"
 #include "frontends/python/native/module.h"
@@ -16,79 +28,142 @@
 namespace tfn::python {
 namespace {
 
-using Handler = void (*)(int);
+constexpr int kNone = -1;
 
-constinit std::atomic<Handler> pythons_handler = nullptr;  // Set once.
-constinit std::atomic<CancelFlag*> main_flag = nullptr;
 constinit std::atomic<pthread_t> main_thread = 0;
-// Of the module `_signal`.
-PyObject* get_handler = nullptr;
-PyObject* default_handler = nullptr;
+PyObject* set_wakeup_fd = nullptr;
 
-void OnSignal(int number) {
-  pythons_handler.load()(number);
-  Interrupts::Send(*main_flag);
+// Gives the one that was set before, or nullopt if Python refuses this one.
+std::optional<int> SetWakeup(int descriptor) {
+  const nb::object before =
+      nb::steal(PyObject_CallOneArg(set_wakeup_fd, nb::int_(descriptor).ptr()));
+  if (before) return nb::cast<int>(before);
+  PyErr_Clear();
+  return std::nullopt;
 }
 
-// Anyone else's handler, such as an embedding program's, is left alone.
-bool IsPythons(const struct sigaction& action) {
-  const Handler handler = action.sa_handler;
-  if ((action.sa_flags & SA_SIGINFO) != 0 || handler == SIG_DFL ||
-      handler == SIG_IGN) {
-    return false;
+// Its public functions are for the main thread, with the GIL.
+class SignalPipe {
+ public:
+  // Null if the process has no descriptor or thread to spare.
+  static SignalPipe* Open() {
+    auto self = std::make_unique<SignalPipe>();
+    if (pipe2(self->ends_.data(), O_NONBLOCK | O_CLOEXEC) != 0) return nullptr;
+    try {
+      StartInBackground([pipe = self.get(), &flag = CurrentCancelFlag()] {
+        pipe->InterruptOnSignals(flag);
+      });
+    } catch (const std::system_error&) {
+      self->Close();
+      return nullptr;
+    }
+    return self.release();
   }
-  if (pythons_handler != nullptr) return handler == pythons_handler;
-  Dl_info own;
-  Dl_info pythons;
-  return dladdr(reinterpret_cast<void*>(handler), &own) != 0 &&
-         dladdr(reinterpret_cast<void*>(PyErr_CheckSignals), &pythons) != 0 &&
-         own.dli_fbase == pythons.dli_fbase;
+
+  bool Install() {
+    const std::scoped_lock lock(mutex_);
+    const std::optional<int> before = SetWakeup(ends_[1]);
+    // It is this pipe if a callback saved it, and put it back after the call.
+    if (before && before != ends_[1]) replaced_ = *before;
+    return is_installed_ = before.has_value();
+  }
+
+  void Remove() {
+    PutBack();
+    if (replaced_ == kNone) return;
+    Drain();
+    const std::scoped_lock lock(mutex_);
+    replaced_ = kNone;
+  }
+
+  // In a forked child, which has no thread for it.
+  void Abandon() {
+    PutBack();
+    Close();
+  }
+
+ private:
+  void PutBack() {
+    if (!std::exchange(is_installed_, false)) return;
+    const std::optional<int> during = SetWakeup(replaced_);
+    // A callback or a handler may have set another, or closed the first.
+    if (during != ends_[1]) SetWakeup(during.value_or(kNone));
+  }
+
+  void Close() {
+    for (int end : ends_) close(end);
+  }
+
+  // Gives the signals that have come, and passes them on.
+  std::string Drain() {
+    const std::scoped_lock lock(mutex_);
+    std::string signals;
+    std::array<char, 256> some;
+    for (ssize_t n = 0; (n = read(ends_[0], some.data(), some.size())) > 0;)
+      signals.append(some.data(), n);
+    if (replaced_ != kNone && !signals.empty())
+      std::ignore = write(replaced_, signals.data(), signals.size());
+    return signals;
+  }
+
+  void InterruptOnSignals(CancelFlag& flag) {
+    constexpr int kMillisecondsWhileHeld = 1;
+    pollfd readable = {.fd = ends_[0], .events = POLLIN};
+    // It ends only if the program closes the pipe.
+    for (bool is_held = false; (readable.revents & ~POLLIN) == 0;) {
+      poll(&readable, 1, is_held ? kMillisecondsWhileHeld : -1);
+      const std::string signals = readable.revents == POLLIN ? Drain() : "";
+      if (!is_held && signals.empty()) continue;
+      is_held = Interrupts::AreHeldBack() &&
+                signals.find(char{SIGINT}) == std::string::npos;
+      if (!is_held) Interrupts::Send(flag);
+    }
+  }
+
+  std::array<int, 2> ends_ = {kNone, kNone};
+  bool is_installed_ = false;
+  std::mutex mutex_;
+  int replaced_ = kNone;  // The program's own descriptor, such as asyncio's.
+};
+
+constinit SignalPipe* signal_pipe = nullptr;
+
+bool Watch() {
+  if (main_thread != pthread_self()) return false;
+  const Gil gil;
+  if (signal_pipe == nullptr) signal_pipe = SignalPipe::Open();
+  return signal_pipe != nullptr && signal_pipe->Install();
 }
 
-// Each `signal.signal` undoes the wrapping, and tells no one.
-void Watch() {
-  if (main_thread != pthread_self() || !HoldsGil()) return;
-  struct sigaction action;
-  if (sigaction(SIGINT, nullptr, &action) != 0 ||
-      action.sa_handler == OnSignal || !IsPythons(action)) {
-    return;
-  }
-  const nb::object callable =
-      nb::steal(PyObject_CallFunction(get_handler, "i", SIGINT));
-  if (!callable) return PyErr_Clear();
-  if (PyCallable_Check(callable.ptr()) == 0) return;
-  Interrupts::SetMayPass(callable.ptr() != default_handler);
-  main_flag = &CurrentCancelFlag();
-  pythons_handler = action.sa_handler;
-  action.sa_handler = OnSignal;
-  sigaction(SIGINT, &action, nullptr);
-  Interrupts::Send(CurrentCancelFlag());  // One may have come before.
+void Unwatch() {
+  const Gil gil;
+  if (signal_pipe != nullptr) signal_pipe->Remove();
 }
 
 absl::Status Serve() {
+  if (main_thread != pthread_self()) return absl::OkStatus();
   const Gil gil;
-  if (PyErr_CheckSignals() != 0) return StatusFromPython();
-  Watch();
-  return absl::OkStatus();
+  return PyErr_CheckSignals() == 0 ? absl::OkStatus() : StatusFromPython();
 }
 
 // The thread that forked is the child's main one.
 void InChild() {
-  if (main_thread.exchange(pthread_self()) == pthread_self()) return;
-  main_flag = &CurrentCancelFlag();
-  Interrupts::SetMayPass(true);
+  main_thread = pthread_self();
+  if (SignalPipe* const pipe = std::exchange(signal_pipe, nullptr))
+    pipe->Abandon();
 }
 
 }  // namespace
 
 void ServeInterrupts() {
-  const nb::module_ signal = nb::module_::import_("_signal");
-  get_handler = nb::getattr(signal, "getsignal").release().ptr();
-  default_handler = nb::getattr(signal, "default_int_handler").release().ptr();
+  set_wakeup_fd = nb::getattr(nb::module_::import_("_signal"), "set_wakeup_fd")
+                      .release()
+                      .ptr();
   main_thread = nb::cast<pthread_t>(
       nb::module_::import_("threading").attr("main_thread")().attr("ident"));
-  pthread_atfork(nullptr, nullptr, InChild);
-  Interrupts::SetHooks({Watch, Serve});
+  nb::module_::import_("os").attr("register_at_fork")(
+      nb::arg("after_in_child") = nb::cpp_function(InChild));
+  Interrupts::SetHooks({Watch, Unwatch, Serve});
 }
 
 }  // namespace tfn::python
