@@ -34,11 +34,26 @@ bool Clamps(const Epilogue& epilogue) {
   return epilogue.low != Epilogue().low || epilogue.high != Epilogue().high;
 }
 
+// The first step that does `op` and comes after all those in use, or null.
+const ColumnStep* FreeStep(const Epilogue& epilogue, tfn_op op) {
+  const ColumnStep* found = nullptr;
+  for (const ColumnStep& step : kColumnSteps) {
+    if (epilogue.*step.input >= 0) {
+      found = nullptr;
+    } else if (found == nullptr && step.op == op) {
+      found = &step;
+    }
+  }
+  return found;
+}
+
 // Tries to make `next`, which reads `value`, part of the epilogue of `product`.
 bool Absorb(const sdk::Program& program, const sdk::Node& next, int32_t value,
             sdk::Node& product, Epilogue& epilogue) {
-  if (next.op != TFN_OP_RESHAPE && next.op != TFN_OP_ADD &&
-      next.op != TFN_OP_MAX && next.op != TFN_OP_MIN) {
+  const bool bounds = next.op == TFN_OP_MAX || next.op == TFN_OP_MIN;
+  const bool subtracts = next.op == TFN_OP_SUB && next.inputs[0] == value;
+  if (!bounds && !subtracts && next.op != TFN_OP_RESHAPE &&
+      next.op != TFN_OP_ADD && next.op != TFN_OP_MUL) {
     return false;
   }
   const sdk::Value& type = program.output(product);
@@ -49,7 +64,7 @@ bool Absorb(const sdk::Program& program, const sdk::Node& next, int32_t value,
   if (next.op == TFN_OP_RESHAPE) return true;
   const int32_t other_id = next.inputs[next.inputs[0] == value ? 1 : 0];
   const sdk::Value& other = program.values[other_id];
-  if (next.op != TFN_OP_ADD) {
+  if (bounds) {
     const std::optional<double> bound = ScalarOf(other);
     if (!bound) return false;
     // One that changes nothing, as in relu6(relu(x)).
@@ -63,10 +78,11 @@ bool Absorb(const sdk::Program& program, const sdk::Node& next, int32_t value,
   if (Clamps(epilogue) || epilogue.residual >= 0) return false;
   const int64_t columns = type.dims.back();
   const int index = static_cast<int>(product.inputs.size());
-  if (epilogue.bias < 0 && columns > 1 && other.elements() == columns &&
+  const ColumnStep* const step = FreeStep(epilogue, next.op);
+  if (step != nullptr && columns > 1 && other.elements() == columns &&
       other.dims.back() == columns) {
-    epilogue.bias = index;
-  } else if (other.elements() == type.elements()) {
+    epilogue.*step->input = index;
+  } else if (next.op == TFN_OP_ADD && other.elements() == type.elements()) {
     epilogue.residual = index;
   } else {
     return false;
@@ -123,9 +139,11 @@ void FoldEpilogues(sdk::Program& program) {
     if (last == n) continue;
     absorbed[n] = true;
     product_at[last] = n;
+    for (const ColumnStep& step : kColumnSteps)
+      product.params.push_back(epilogue.*step.input);
     product.params.insert(
         product.params.end(),
-        {epilogue.bias, epilogue.residual, std::bit_cast<int64_t>(epilogue.low),
+        {epilogue.residual, std::bit_cast<int64_t>(epilogue.low),
          std::bit_cast<int64_t>(epilogue.high)});
   }
   std::vector<sdk::Node> nodes;
@@ -147,13 +165,21 @@ Epilogue EpilogueOf(const sdk::Node& node) {
   const size_t own = node.op == TFN_OP_MATMUL ? 2 : TFN_WINDOW_PARAM_COUNT;
   if (node.params.size() == own) return {};
   const int64_t* params = &node.params[own];
-  return {static_cast<int>(params[0]), static_cast<int>(params[1]),
-          std::bit_cast<double>(params[2]), std::bit_cast<double>(params[3])};
+  Epilogue epilogue;
+  for (const ColumnStep& step : kColumnSteps)
+    epilogue.*step.input = static_cast<int>(*params++);
+  epilogue.residual = static_cast<int>(params[0]);
+  epilogue.low = std::bit_cast<double>(params[1]);
+  epilogue.high = std::bit_cast<double>(params[2]);
+  return epilogue;
 }
 
 std::string Summary(const Epilogue& epilogue) {
-  return std::string(epilogue.bias >= 0 ? " + bias" : "") +
-         (epilogue.residual >= 0 ? " + residual" : "") +
+  std::string summary;
+  for (const ColumnStep& step : kColumnSteps) {
+    if (epilogue.*step.input >= 0) summary += step.summary;
+  }
+  return summary + (epilogue.residual >= 0 ? " + residual" : "") +
          (Clamps(epilogue) ? " + clamp" : "");
 }
 

@@ -181,6 +181,27 @@ TEST(Epilogue, TakesABiasAResidualAndAClampButNotASharedValue) {
   }
 }
 
+TEST(Epilogue, TakesStepsForEachColumnOnlyInTheirOrder) {
+  const auto summary = [](const std::vector<tfn_op>& ops, bool swapped) {
+    Builder b;
+    int32_t y = b.Op(TFN_OP_MATMUL, {b.Input({4, 4}), b.Input({4, 4})}, {0, 0});
+    for (const tfn_op op : ops) {
+      y = b.Op(op, {y, b.Input({4})});
+    }
+    sdk::Program& program = b.Finish({y});
+    std::vector<int32_t>& last = program.nodes.back().inputs;
+    if (swapped) std::swap(last[0], last[1]);
+    FoldEpilogues(program);
+    return Summary(EpilogueOf(program.nodes[0]));
+  };
+  EXPECT_EQ(summary({TFN_OP_ADD, TFN_OP_SUB, TFN_OP_MUL, TFN_OP_ADD}, true),
+            " + bias - mean * scale + shift");
+  EXPECT_EQ(summary({TFN_OP_MUL, TFN_OP_ADD, TFN_OP_MUL}, false),
+            " * scale + shift");
+  EXPECT_EQ(summary({TFN_OP_MUL, TFN_OP_SUB}, false), " * scale");
+  EXPECT_EQ(summary({TFN_OP_ADD, TFN_OP_SUB}, true), " + bias");
+}
+
 TEST(Rewrites, WidensHalfFloatsAroundEachOperation) {
   Builder b = {TFN_FLOAT16};
   sdk::Program& program =

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "backends/vulkan/kernels/index_space.h"
+#include "backends/vulkan/spirv/ieee.h"
 
 namespace tfn::vulkan {
 namespace {
@@ -13,10 +14,12 @@ namespace sdk = tracefn::sdk;
 
 Parts::Writer ResultWriter(Kernel& k, const Contraction& c, bool in_fours) {
   const Elements out = k.Write(c.output, c.dtype, in_fours);
-  std::optional<Elements> bias, residual;
+  std::vector<std::pair<tfn_op, Elements>> steps;
+  for (const auto& [op, place] : c.column_steps)
+    steps.emplace_back(op, k.Read(place, c.dtype, in_fours));
+  std::optional<Elements> residual;
   std::optional<Divisor> channels;
-  if (c.bias) {
-    bias = k.Read(*c.bias, c.dtype, in_fours);
+  if (!steps.empty()) {
     channels = k.DivisorOf(c.columns * (c.groups_inside ? c.groups : 1));
   }
   if (c.residual) residual = k.Read(*c.residual, c.dtype, in_fours);
@@ -26,12 +29,16 @@ Parts::Writer ResultWriter(Kernel& k, const Contraction& c, bool in_fours) {
               k.Real(c.dtype, c.epilogue.high)};
   }
   return [=, dtype = c.dtype](Val /*part*/, Val index, Vals sums) {
-    const auto add = [&](const Elements& terms, Val at) {
-      const Vals loaded = terms.Load(at, static_cast<int>(sums.size()));
-      for (size_t i = 0; i < sums.size(); ++i) sums[i] = sums[i] + loaded[i];
+    const auto apply = [&](tfn_op op, const Elements& operands, Val at) {
+      const Vals loaded = operands.Load(at, static_cast<int>(sums.size()));
+      for (size_t i = 0; i < sums.size(); ++i)
+        sums[i] = Binary(op, dtype, sums[i], loaded[i]);
     };
-    if (bias) add(*bias, channels->Split(index).second);
-    if (residual) add(*residual, index);
+    if (channels) {
+      const Val channel = channels->Split(index).second;
+      for (const auto& [op, numbers] : steps) apply(op, numbers, channel);
+    }
+    if (residual) apply(TFN_OP_ADD, *residual, index);
     for (Val& sum : sums) {
       if (bounds) sum = Clamp(sum, bounds->first, bounds->second);
       // A narrow integer has been summed in 32 bits.
@@ -48,7 +55,10 @@ Contraction::Contraction(const PlacedNode& placed)
       dtype(placed.result().dtype),
       output(placed.output),
       epilogue(fusion::EpilogueOf(placed.node)) {
-  if (epilogue.bias >= 0) bias = placed.inputs[epilogue.bias];
+  for (const fusion::ColumnStep& step : fusion::kColumnSteps) {
+    if (const int input = epilogue.*step.input; input >= 0)
+      column_steps.emplace_back(step.op, placed.inputs[input]);
+  }
   if (epilogue.residual >= 0) residual = placed.inputs[epilogue.residual];
 }
 
@@ -143,8 +153,11 @@ void EmitDirect(Target& target, const Contraction& c) {
     std::vector<Var> sums;
     for (int i = 0; i < width; ++i) sums.emplace_back(k.Literal(c.dtype, 0));
     const auto step = [&](Val inner) {
-      const Vals x = Factor::Fetch(a, a_at(inner), width);
-      const Vals y = Factor::Fetch(b, b_at(inner), width);
+      const Address in_a = a_at(inner);
+      Address in_b = b_at(inner);
+      if (c.skips_outside) in_b.inside = in_a.inside;
+      const Vals x = Factor::Fetch(a, in_a, width);
+      const Vals y = Factor::Fetch(b, in_b, width);
       for (int i = 0; i < width; ++i) {
         sums[i].set(MulAdd(x[i], y[i], sums[i].get()));
       }
@@ -161,6 +174,51 @@ void EmitDirect(Target& target, const Contraction& c) {
     write(part, index, totals);
   });
   parts.Finish();
+}
+
+// An element of `b` that is not finite has left no finite result in its column.
+// So a thread takes some rows of a column, and mostly reads only the first.
+void EmitRepair(Target& target, const Contraction& c) {
+  constexpr int64_t kMostRows = 16;
+  const int64_t most_terms = 3 * kMostSoftwareIterations;
+  if (target.capabilities().software && c.depth > most_terms) return;
+  const int64_t rows =
+      std::clamp<int64_t>(most_terms / (c.depth + 2), 1, kMostRows);
+  Kernel k(target, "repair of " + c.name);
+  const Elements a = k.Read(c.a.place, c.dtype);
+  const Elements b = k.Read(c.b.place, c.dtype);
+  const Elements out = k.Write(c.output, c.dtype);
+  const Sizes threads = {CeilDiv(c.rows, rows), c.groups, c.columns};
+  k.ForEachThread(sdk::Product(threads), [&](Val thread) {
+    const Vals at = IndexSpace(k, threads).Coordinates(thread);
+    const Val first = at[0] * k.Size(rows);
+    const auto index_in = [&](Val row) {
+      return (row * k.Size(c.groups) + at[1]) * k.Size(c.columns) + at[2];
+    };
+    const Factor::Lines a_lines = c.a.lines(k);
+    const Factor::Line b_at = c.b.lines(k)(at[1], at[2]);
+    const auto recompute = [&](Val row) {
+      const Factor::Line a_at = a_lines(at[1], row);
+      const Var sum(k.Literal(c.dtype, 0)), inner(k.U32(0));
+      // It stops at the first NaN, which keeps a model that has diverged quick.
+      k.While(
+          [&] { return (inner.get() < k.Size(c.depth)) & !IsNaN(sum.get()); },
+          [&] {
+            const Address in_a = a_at(inner.get());
+            const Address in_b = {b_at(inner.get()).index, in_a.inside};
+            sum.set(MulAdd(Factor::Fetch(a, in_a, 1)[0],
+                           Factor::Fetch(b, in_b, 1)[0], sum.get()));
+            inner.set(inner.get() + 1);
+          });
+      out.Store(index_in(row), sum.get());
+    };
+    k.If(!IsFinite(out.Load(index_in(first))), [&] {
+      k.For(first, Min(first + k.Size(rows), k.Size(c.rows)), k.U32(1),
+            [&](Val row) {
+              k.If(IsNaN(out.Load(index_in(row))), [&] { recompute(row); });
+            });
+    });
+  });
 }
 
 }  // namespace tfn::vulkan

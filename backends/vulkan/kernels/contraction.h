@@ -8,6 +8,8 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "backends/common/epilogue.h"
 #include "backends/vulkan/kernels/kernel.h"
@@ -55,9 +57,14 @@ struct Contraction {
   bool groups_inside = false;
   // The depth is short and is one of few, so the code may depend on it.
   bool fixed_depth = false;
+  // An element of `a` that is outside is no zero: it has no term at all, which
+  // differs if its element of `b` is not finite. There is then no epilogue.
+  bool skips_outside = false;
   Place output;
   fusion::Epilogue epilogue;
-  std::optional<Place> bias, residual;
+  // Those of fusion::kColumnSteps that the epilogue has, and their numbers.
+  std::vector<std::pair<tfn_op, Place>> column_steps;
+  std::optional<Place> residual;
 };
 
 // A factor with strides. `group_offset` gives the means to find a group's
@@ -71,7 +78,11 @@ void EmitTiled(Target& target, const Contraction& c);
 // Each thread reads its own factors, which suits groups of few columns.
 void EmitDirect(Target& target, const Contraction& c);
 
-// For the two of them: the depth cut into parts, each summed by other threads.
+// For `skips_outside`, which EmitTiled ignores: computes its NaNs again. The
+// groups must be inside.
+void EmitRepair(Target& target, const Contraction& c);
+
+// For the first two: the depth cut into parts, each summed by other threads.
 class Parts {
  public:
   // About `wanted` parts, each a multiple of `unit` long.

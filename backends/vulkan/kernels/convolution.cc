@@ -204,6 +204,7 @@ void EmitConvolution(Target& target, const PlacedNode& placed) {
   c.a = Patches(placed.inputs[0], geometry);
   if (geometry.op == TFN_OP_CONV_INPUT_GRAD) {
     c.depth = geometry.taps * geometry.out;
+    c.skips_outside = !geometry.IsPointwise();
     c.b = FilterByImageChannels(placed.inputs[1], geometry);
   } else {
     c.depth = geometry.op == TFN_OP_CONV ? geometry.taps * geometry.in
@@ -213,6 +214,7 @@ void EmitConvolution(Target& target, const PlacedNode& placed) {
   c.fixed_depth = geometry.IsFixed() && geometry.op != TFN_OP_CONV_FILTER_GRAD;
   if (c.columns < 8 || c.depth == 0) return EmitDirect(target, c);
   EmitTiled(target, c);
+  if (c.skips_outside) EmitRepair(target, c);
 }
 
 }  // namespace tfn::vulkan

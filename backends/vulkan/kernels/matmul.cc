@@ -121,7 +121,8 @@ void EmitMatVec(Target& target, const PlacedNode& placed, const Product& p,
                                              static_cast<float>(value)),
                       .per_row = true}));
   };
-  if (c.bias) then(TFN_OP_ADD, sum.AddLoad(*c.bias, c.dtype, bias, true));
+  for (const auto& [op, numbers] : c.column_steps)
+    then(op, sum.AddLoad(numbers, c.dtype, bias, true));
   if (c.residual) {
     then(TFN_OP_ADD, sum.AddLoad(*c.residual, c.dtype, residual, true));
   }

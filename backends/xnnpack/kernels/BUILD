@@ -59,6 +59,8 @@ tfn_library(
         "matvec.cc",
         "narrow_product.cc",
         "packed_operand.h",
+        "padding_repair.cc",
+        "padding_repair.h",
         "placement.cc",
         "planar.cc",
         "planar.h",

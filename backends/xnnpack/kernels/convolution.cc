@@ -14,6 +14,7 @@
 #include "backends/xnnpack/kernels/gemm.h"
 #include "backends/xnnpack/kernels/node_kernels.h"
 #include "backends/xnnpack/kernels/node_spec.h"
+#include "backends/xnnpack/kernels/padding_repair.h"
 #include "backends/xnnpack/kernels/planar.h"
 #include "backends/xnnpack/kernels/product.h"
 #include "backends/xnnpack/kernels/window.h"
@@ -66,8 +67,8 @@ class PaddedProduct : public Kernel {
   }
 
   void Run(void* const* args, const Context& context) const override {
-    void* inner[6];  // Two operands, a bias, a residual, the output and the
-                     // workspace.
+    // Two operands, up to five of the epilogue, the output and the workspace.
+    void* inner[9];
     std::copy_n(args, workspace_arg_ + 1, inner);
     inner[0] = const_cast<void*>(input_.Pad(
         args[0],
@@ -160,8 +161,7 @@ class InputGradient : public Kernel {
   std::vector<PhaseProduct> phases_;
 };
 
-std::unique_ptr<Kernel> MakeDirect(const NodeSpec& spec, const Window& window,
-                                   bool prepacks) {
+std::unique_ptr<Kernel> MakeDirect(const NodeSpec& spec, const Window& window) {
   const tfn_dtype dtype = spec.output().dtype;
   if (spec.node.op == TFN_OP_CONV_INPUT_GRAD) {
     if (dtype == TFN_FLOAT32)
@@ -172,6 +172,7 @@ std::unique_ptr<Kernel> MakeDirect(const NodeSpec& spec, const Window& window,
   const GemmShape shape = spec.node.op == TFN_OP_CONV
                               ? ForwardShape(window, input)
                               : FilterGradientShape(window, input);
+  const bool prepacks = spec.node.op == TFN_OP_CONV && WorthPacking(spec);
   return std::make_unique<PaddedProduct>(
       spec, input, MakeBlockedProduct(spec, shape, prepacks));
 }
@@ -191,12 +192,18 @@ std::unique_ptr<Kernel> MakeConvolution(const NodeSpec& spec) {
                      PaddedInput(window, sdk::DTypeSize(spec.output().dtype))));
   }
   if (auto kernel = MakePlanar(spec, window)) return kernel;
-  if (window.is_depthwise()) return MakeDepthwise(spec, window);
-  if (SuitsWinograd(spec, window))
-    return MakeWinograd(spec, window, MakeDirect(spec, window, false));
+  if (window.is_depthwise())
+    return WithPaddingRepair(spec, window, MakeDepthwise(spec, window));
+  if (spec.node.op == TFN_OP_CONV_INPUT_GRAD) {
+    return WithPaddingRepair(spec, window,
+                             SuitsWinograd(spec, window)
+                                 ? MakeWinograd(spec, window)
+                                 : MakeDirect(spec, window));
+  }
+  if (SuitsWinograd(spec, window)) return MakeWinograd(spec, window);
   if (auto kernel = forward ? MakeXnnConvolution(spec, window) : nullptr)
     return kernel;
-  return MakeDirect(spec, window, forward && WorthPacking(spec));
+  return MakeDirect(spec, window);
 }
 
 }  // namespace tfn::cpu

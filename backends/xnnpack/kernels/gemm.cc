@@ -5,6 +5,7 @@
 #include "backends/xnnpack/kernels/gemm.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -111,6 +112,14 @@ Gemm<T>::Gemm(GemmShape shape, bool prepacked)
   cycles_ = static_cast<double>(batches_ * panels_) *
             static_cast<double>(rows_ + 4) * static_cast<double>(depth_ + 8);
   PlanBlocks();
+  // An interrupt is seen between tasks, so none may take long.
+  constexpr double kMostTaskCycles = 1e8;
+  const double short_blocks =
+      std::ceil(cycles_ / kMostTaskCycles /
+                static_cast<double>(batches_ * parts_ * column_blocks_));
+  row_blocks_ = std::max(
+      row_blocks_,
+      std::min(rows_ / kRowsAtOnce, static_cast<int64_t>(short_blocks)));
   if (access_ == Access::kPackedHere) RequireThreadScratch(kBlockBytes);
 }
 
@@ -216,12 +225,8 @@ std::string Gemm<T>::PackFormat() const {
 template <typename T>
 Finish<T> Gemm<T>::FinishAt(Finish<T> finish, int64_t batch, int64_t row_offset,
                             int64_t column) const {
-  if (finish.bias != nullptr)
-    finish.bias += batch * shape_.bias_batch_stride + column;
-  if (finish.residual != nullptr) {
-    finish.residual += OffsetAt(shape_.c_batch, batch) + row_offset + column;
-  }
-  return finish;
+  return finish.At(batch * shape_.bias_batch_stride + column,
+                   OffsetAt(shape_.c_batch, batch) + row_offset + column);
 }
 
 template <typename T>

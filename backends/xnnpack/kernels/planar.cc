@@ -130,14 +130,23 @@ class Planar : public Kernel {
                      f / (filters / w_.groups) * group_size;
         fns_.weigh_plane(run, x, o.b + f, filters, filters == 1 ? out : sums);
         if (filters == 1) continue;
-        const T bias = o.finish.bias != nullptr ? o.finish.bias[f] : -T{0};
+        // These four defaults change nothing, not even the sign of a zero.
+        const auto number = [f](const T* numbers, T otherwise) {
+          return numbers != nullptr ? numbers[f] : otherwise;
+        };
+        const T bias = number(o.finish.bias, -T{0});
+        const T mean = number(o.finish.mean, 0);
+        const T scale = number(o.finish.scale, 1);
+        const T shift = number(o.finish.shift, -T{0});
         for (int64_t p = 0; p < width; ++p)
-          out[p * filters + f] = sums[p] + bias;
+          out[p * filters + f] = (sums[p] + bias - mean) * scale + shift;
       }
-      Finish<T> finish = o.finish;
-      finish.bias = nullptr;  // One filter alone never has one.
-      if (finish.residual != nullptr) finish.residual += at;
-      if (finish.residual != nullptr || finish.clamps())
+      // One filter alone never has numbers for each column.
+      const Finish<T> finish = Finish<T>{.residual = o.finish.residual,
+                                         .low = o.finish.low,
+                                         .high = o.finish.high}
+                                   .At(0, at);
+      if (finish.has_work())
         gemm_.finish_sum(out, 1, 0, width * filters, finish, out);
     }
   }

@@ -29,12 +29,14 @@ class ProductArgs {
     const auto input = [&](int i) {
       return i < 0 ? nullptr : static_cast<const T*>(args[i]);
     };
-    return {input(0),
-            input(1),
-            static_cast<T*>(args[output_]),
-            {input(epilogue_.bias), input(epilogue_.residual),
-             static_cast<T>(epilogue_.low), static_cast<T>(epilogue_.high)},
-            args[output_ + 1]};
+    return {
+        input(0),
+        input(1),
+        static_cast<T*>(args[output_]),
+        {input(epilogue_.bias), input(epilogue_.mean), input(epilogue_.scale),
+         input(epilogue_.shift), input(epilogue_.residual),
+         static_cast<T>(epilogue_.low), static_cast<T>(epilogue_.high)},
+        args[output_ + 1]};
   }
 
  private:

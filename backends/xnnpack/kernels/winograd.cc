@@ -1,18 +1,18 @@
 // A task takes a few tiles through all three stages, so that what lies between
 // them stays in its cache: the input transform, 36 matrix products, and the
-// output transform.
+// output transform. Before that, one pass measures all pixels, so that a task
+// can tell which of its tiles to compute directly instead.
 
 #include "backends/xnnpack/kernels/winograd.h"
 
 #include <algorithm>
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <numeric>
 #include <optional>
+#include <span>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "backends/xnnpack/kernels/gemm.h"
@@ -34,6 +34,8 @@ namespace {
 constexpr int64_t kMostTiles = 3 * kStripRows;  // Of a task.
 constexpr int64_t kColumnsAtOnce = 64;
 constexpr int64_t kLine = TFN_ALIGNMENT / sizeof(float);
+// A panel of the filter is kept transformed, and then as its 9 taps.
+constexpr int64_t kFilterPlanes = kPlanes + 9;
 
 // An input gradient is a convolution too, with the filter turned about.
 struct Geometry {
@@ -48,21 +50,20 @@ struct Geometry {
         depth(gradient ? w.filters : w.channels),
         columns(gradient ? w.channels : w.filters),
         tiles_across(CeilDiv(out_width, kTileSide)),
-        tiles_per_image(CeilDiv(out_height, kTileSide) * tiles_across) {}
+        tiles_down(CeilDiv(out_height, kTileSide)),
+        tiles_per_image(tiles_down * tiles_across) {}
 
   int64_t images, in_height, in_width, out_height, out_width, top, left;
   int64_t depth, columns;  // The channels that it reads and writes.
-  int64_t tiles_across, tiles_per_image;
+  int64_t tiles_across, tiles_down, tiles_per_image;
 };
 
 class Winograd : public Kernel {
  public:
-  Winograd(const NodeSpec& spec, const Window& window,
-           std::unique_ptr<Kernel> direct)
+  Winograd(const NodeSpec& spec, const Window& window)
       : args_(spec),
         gradient_(spec.node.op == TFN_OP_CONV_INPUT_GRAD),
         g_(window, gradient_),
-        direct_(std::move(direct)),
         gemm_(BestGemmFns<float>()),
         fns_(BestWinogradFns()),
         panels_(CeilDiv(g_.columns, gemm_.panel)),
@@ -71,6 +72,9 @@ class Winograd : public Kernel {
         // The odd line keeps the planes out of each other's cache sets.
         input_plane_(kMostTiles * row_stride_ + kLine),
         output_plane_(kMostTiles * kColumnsAtOnce + kLine),
+        map_height_(g_.tiles_down * kTileSide + 2),
+        // With room for what measure_pixels writes beyond a row.
+        map_width_(g_.tiles_across * kTileSide + 2 + 3),
         zeros_(g_.depth + kLine),
         steps_(g_.depth) {
     std::iota(steps_.begin(), steps_.end(), 0);
@@ -79,6 +83,8 @@ class Winograd : public Kernel {
         const int64_t first =
             (gradient_ ? 8 - tap : tap) * g_.depth * g_.columns;
         filter_rows_.push_back(first + (gradient_ ? k : k * g_.columns));
+        window_steps_.push_back(
+            (tap / 3 * kPatchSide + tap % 3) * input_plane_ + k);
       }
     }
     PlanTasks();
@@ -89,21 +95,23 @@ class Winograd : public Kernel {
                           std::to_string(g_.depth) + " " +
                           std::to_string(g_.columns));
     }
-    AddWorkspace(
-        std::max(direct_->workspace_bytes(), weight_ ? 0 : filter_bytes()));
+    AddWorkspace(weight_ ? 0 : filter_bytes());
+    maps_offset_ = AddWorkspace(CheckedSize(map_size(), 2 * sizeof(float)));
   }
 
   void Run(void* const* args, const Context& context) const override {
     GemmOperands<float> o = args_.Bind<float>(args);
+    auto* const workspace = static_cast<float*>(o.workspace);
     const Packed packed = weight_ ? PackedWeight(args, context) : nullptr;
-    if (!packed) TransformFilter(o.b, static_cast<float*>(o.workspace));
-    o.b =
-        packed ? packed->data<float>() : static_cast<const float*>(o.workspace);
-    std::atomic<bool> finite = true;
+    float* const filter = packed ? packed->data<float>() : workspace;
+    if (!packed) TransformFilter(o.b, filter);
+    o.b = filter;
+    float* const maps = workspace + maps_offset_ / sizeof(float);
+    const Bounds sizes = {maps, maps + map_size()};
+    MeasurePixels(o.a, ChannelWeights(filter, 0), sizes);
     ParallelTasks(tile_blocks_ * column_blocks_, [&](int64_t task, int) {
-      if (!RunTask(o, task % tile_blocks_, task / tile_blocks_)) finite = false;
+      RunTask(o, sizes, task % tile_blocks_, task / tile_blocks_);
     });
-    if (!finite) direct_->Run(args, context);
   }
 
   void Prepare(void* const* args, const Context& context) const override {
@@ -113,7 +121,10 @@ class Winograd : public Kernel {
   std::string Method() const override { return "Winograd"; }
 
  private:
-  int64_t filter_bytes() const { return panels_ * kPlanes * panel_size_ * 4; }
+  int64_t filter_bytes() const {
+    return panels_ * (kFilterPlanes * panel_size_ + 2 * row_stride_) * 4;
+  }
+  int64_t map_size() const { return g_.images * map_height_ * map_width_; }
   int64_t tiles() const { return g_.images * g_.tiles_per_image; }
 
   void PlanTasks() {
@@ -138,65 +149,122 @@ class Winograd : public Kernel {
     });
   }
 
-  // To [panel, plane, depth, column in the panel].
+  // They follow the planes. Those of panel 0 end up as the whole filter's.
+  Bounds ChannelWeights(float* planes, int64_t panel) const {
+    float* const most = planes + panels_ * kFilterPlanes * panel_size_ +
+                        2 * panel * row_stride_;
+    return {most, most + row_stride_};
+  }
+
+  // To [panel, plane, depth, column in the panel], and the channels' weights.
   void TransformFilter(const float* filter, float* planes) const {
     const int64_t stride = gradient_ ? g_.depth : 1;
     ParallelRanges(
         panels_, 10.0 * static_cast<double>(panel_size_),
         [&](int64_t begin, int64_t end) {
-          auto* taps = reinterpret_cast<float*>(ThreadScratch());
           for (int64_t p = begin; p < end; ++p) {
+            float* const panel = planes + p * kFilterPlanes * panel_size_;
+            float* const taps = panel + kPlanes * panel_size_;
             const int64_t column = p * gemm_.panel;
             gemm_.pack(filter + column * stride, filter_rows_.data(),
                        9 * g_.depth, stride,
                        std::min(gemm_.panel, g_.columns - column), taps);
-            fns_.filter(taps, panel_size_, planes + p * kPlanes * panel_size_);
+            fns_.filter(taps, panel_size_, panel);
+            fns_.weigh_channels(taps, g_.depth, ChannelWeights(planes, p));
           }
         });
+    // Filters always differ somewhat in what they make of a channel. Only one
+    // that all but ignores it lowers the channel's weight.
+    constexpr float kChannelRange = 64;
+    // Even a channel that all filters ignore can overflow a transform.
+    constexpr float kLeastWeight = 0x1p-30f;
+    const Bounds all = ChannelWeights(planes, 0);
+    for (int64_t p = 1; p < panels_; ++p) {
+      const Bounds more = ChannelWeights(planes, p);
+      for (int64_t c = 0; c < g_.depth; ++c) {
+        all.most[c] = std::max(all.most[c], more.most[c]);
+        all.least[c] = std::min(all.least[c], more.least[c]);
+      }
+    }
+    for (int64_t c = 0; c < g_.depth; ++c) {
+      all.most[c] = std::max(all.most[c], kLeastWeight);
+      all.least[c] = std::min(all.most[c], kChannelRange * all.least[c]);
+    }
   }
 
-  struct Corner {
-    int64_t image, y, x;
+  // Makes maps of the padded images, in which a patch starts where its tile
+  // does in the output.
+  void MeasurePixels(const float* images, Bounds weights, Bounds sizes) const {
+    // A gradient's padding may be negative, and so cut the images.
+    const int64_t width = g_.tiles_across * kTileSide + 2;
+    const int64_t first = std::clamp<int64_t>(g_.left, 0, width);
+    const int64_t last = std::clamp(g_.left + g_.in_width, first, width);
+    const auto measure = [&](int64_t row) {
+      const int64_t y = row % map_height_ - g_.top;
+      const int64_t end = y >= 0 && y < g_.in_height ? last : first;
+      const Bounds to = sizes + row * map_width_;
+      if (first < end) {
+        const int64_t pixel =
+            (row / map_height_ * g_.in_height + y) * g_.in_width + first -
+            g_.left;
+        fns_.measure_pixels(images + pixel * g_.depth, end - first, g_.depth,
+                            weights, to + first);
+      }
+      for (float* const map : {to.most, to.least}) {
+        std::fill(map, map + first, 0.0f);
+        std::fill(map + end, map + map_width_, 0.0f);
+      }
+    };
+    ParallelRanges(g_.images * map_height_,
+                   static_cast<double>(map_width_ * (8 + g_.depth / 4)),
+                   [&](int64_t begin, int64_t end) {
+                     for (int64_t row = begin; row < end; ++row) measure(row);
+                   });
+  }
+
+  struct Tile {
+    int64_t image, y, x;  // Of its first output.
+    int64_t offset;       // Likewise.
+    OutputTile part;
   };
 
-  Corner CornerOf(int64_t tile) const {
-    const int64_t i = tile % g_.tiles_per_image;
-    return {tile / g_.tiles_per_image, i / g_.tiles_across * kTileSide,
-            i % g_.tiles_across * kTileSide};
+  Tile TileAt(int64_t number) const {
+    const int64_t image = number / g_.tiles_per_image;
+    const int64_t i = number % g_.tiles_per_image;
+    const int64_t y = i / g_.tiles_across * kTileSide;
+    const int64_t x = i % g_.tiles_across * kTileSide;
+    return {image,
+            y,
+            x,
+            ((image * g_.out_height + y) * g_.out_width + x) * g_.columns,
+            {std::min<int64_t>(kTileSide, g_.out_height - y),
+             std::min<int64_t>(kTileSide, g_.out_width - x), g_.columns,
+             g_.out_width * g_.columns, g_.columns}};
   }
 
-  void TransformInput(const float* images, Corner corner, float* planes) const {
-    const float* pixels[kPlanes];
+  void FindPatch(const float* images, const Tile& tile,
+                 const float** pixels) const {
     for (int i = 0; i < kPlanes; ++i) {
-      const int64_t y = corner.y - g_.top + i / kPatchSide;
-      const int64_t x = corner.x - g_.left + i % kPatchSide;
+      const int64_t y = tile.y - g_.top + i / kPatchSide;
+      const int64_t x = tile.x - g_.left + i % kPatchSide;
       const bool inside =
           y >= 0 && y < g_.in_height && x >= 0 && x < g_.in_width;
       pixels[i] =
           inside
-              ? images + ((corner.image * g_.in_height + y) * g_.in_width + x) *
+              ? images + ((tile.image * g_.in_height + y) * g_.in_width + x) *
                              g_.depth
               : zeros_.data();
     }
-    fns_.input(pixels, g_.depth, planes, input_plane_);
   }
 
-  bool TransformOutput(const GemmOperands<float>& o, Corner corner,
-                       int64_t column, int64_t width,
-                       const float* planes) const {
-    const int64_t at =
-        ((corner.image * g_.out_height + corner.y) * g_.out_width + corner.x) *
-            g_.columns +
-        column;
-    Finish<float> finish = o.finish;
-    if (finish.bias != nullptr) finish.bias += column;
-    if (finish.residual != nullptr) finish.residual += at;
-    const OutputTile tile = {
-        std::min<int64_t>(kTileSide, g_.out_height - corner.y),
-        std::min<int64_t>(kTileSide, g_.out_width - corner.x),
-        std::min(width, g_.columns - column), g_.out_width * g_.columns,
-        g_.columns};
-    return fns_.output(planes, output_plane_, tile, finish, o.c + at);
+  void MultiplyRows(Strip<float>& strip, const int64_t* a_rows,
+                    const int64_t* c_rows, int64_t count) const {
+    for (int64_t i = 0; i < count; i += strip.rows) {
+      strip.rows = NextStripRows(count - i);
+      strip.a_rows = a_rows + i;
+      strip.c_rows = c_rows + i;
+      gemm_.multiply(strip);
+    }
   }
 
   void Multiply(const float* inputs, const float* filter, int64_t count,
@@ -209,59 +277,118 @@ class Winograd : public Kernel {
     Strip<float> strip = {.columns = width,
                           .depth = g_.depth,
                           .a_depth = steps_.data(),
-                          .b_panel_stride = kPlanes * panel_size_,
+                          .b_panel_stride = kFilterPlanes * panel_size_,
                           .b_depth_stride = gemm_.panel};
     for (int plane = 0; plane < kPlanes; ++plane) {
       strip.a = inputs + plane * input_plane_;
       strip.b = filter + plane * panel_size_;
       strip.c = outputs + plane * output_plane_;
-      for (int64_t t = 0; t < count; t += strip.rows) {
-        strip.rows = NextStripRows(count - t);
-        strip.a_rows = a_rows + t;
-        strip.c_rows = c_rows + t;
-        gemm_.multiply(strip);
+      MultiplyRows(strip, a_rows, c_rows, count);
+    }
+  }
+
+  // This and RunDirectly compute the columns [begin, end) of some tiles.
+  void RunTransformed(const GemmOperands<float>& o, std::span<const Tile> tiles,
+                      int64_t begin, int64_t end) const {
+    auto* inputs = reinterpret_cast<float*>(ThreadScratch());
+    float* outputs = inputs + kPlanes * input_plane_;
+    const int64_t count = std::ssize(tiles);
+    for (int64_t t = 0; t < count; ++t) {
+      const float* pixels[kPlanes];
+      FindPatch(o.a, tiles[t], pixels);
+      fns_.input(pixels, g_.depth, inputs + t * row_stride_, input_plane_);
+    }
+    for (int64_t column = begin; column < end; column += kColumnsAtOnce) {
+      const int64_t width = std::min(kColumnsAtOnce, end - column);
+      Multiply(inputs, o.b + column * kFilterPlanes * g_.depth, count, width,
+               outputs);
+      for (int64_t t = 0; t < count; ++t) {
+        const int64_t at = tiles[t].offset + column;
+        OutputTile part = tiles[t].part;
+        part.channels = std::min(width, g_.columns - column);
+        fns_.output(outputs + t * kColumnsAtOnce, output_plane_, part,
+                    o.finish.At(column, at), o.c + at);
       }
     }
   }
 
-  bool RunTask(const GemmOperands<float>& o, int64_t tile_block,
-               int64_t column_block) const {
-    auto* inputs = reinterpret_cast<float*>(ThreadScratch());
-    float* outputs = inputs + kPlanes * input_plane_;
-    const int64_t first = tiles() * tile_block / tile_blocks_;
-    const int64_t count = tiles() * (tile_block + 1) / tile_blocks_ - first;
-    Corner corners[kMostTiles];
-    for (int64_t t = 0; t < count; ++t) {
-      corners[t] = CornerOf(first + t);
-      TransformInput(o.a, corners[t], inputs + t * row_stride_);
-    }
-    const int64_t end =
-        panels_ * (column_block + 1) / column_blocks_ * gemm_.panel;
-    for (int64_t column = panels_ * column_block / column_blocks_ * gemm_.panel;
-         column < end; column += kColumnsAtOnce) {
-      const int64_t width = std::min(kColumnsAtOnce, end - column);
-      Multiply(inputs, o.b + column * kPlanes * g_.depth, count, width,
-               outputs);
-      for (int64_t t = 0; t < count; ++t) {
-        if (!TransformOutput(o, corners[t], column, width,
-                             outputs + t * kColumnsAtOnce))
-          return false;
+  // One product, with a row for each output pixel, from copies of the patches.
+  void RunDirectly(const GemmOperands<float>& o, std::span<const Tile> tiles,
+                   int64_t begin, int64_t end) const {
+    constexpr int64_t kMostRows = kMostTiles * kTileSide * kTileSide;
+    constexpr int64_t kDepthAtOnce = 576;
+    auto* patches = reinterpret_cast<float*>(ThreadScratch());
+    int64_t a_rows[kMostRows], c_rows[kMostRows], rows = 0;
+    for (int64_t t = 0; t < std::ssize(tiles); ++t) {
+      const float* pixels[kPlanes];
+      FindPatch(o.a, tiles[t], pixels);
+      for (int i = 0; i < kPlanes; ++i) {
+        const int64_t copy = i * input_plane_ + t * row_stride_;
+        std::copy_n(pixels[i], g_.depth, patches + copy);
+        const OutputTile& part = tiles[t].part;
+        const int64_t y = i / kPatchSide, x = i % kPatchSide;
+        if (y >= part.height || x >= part.width) continue;
+        a_rows[rows] = copy;
+        c_rows[rows++] =
+            tiles[t].offset + y * part.row_stride + x * part.pixel_stride;
       }
     }
-    return true;
+    const int64_t depth = 9 * g_.depth;
+    for (int64_t column = begin; column < end; column += kColumnsAtOnce) {
+      for (int64_t k = 0; k < depth; k += kDepthAtOnce) {
+        Strip<float> strip = {.columns = std::min({kColumnsAtOnce, end - column,
+                                                   g_.columns - column}),
+                              .depth = std::min(kDepthAtOnce, depth - k),
+                              .a = patches,
+                              .a_depth = window_steps_.data() + k,
+                              .b = o.b + column * kFilterPlanes * g_.depth +
+                                   kPlanes * panel_size_ + k * gemm_.panel,
+                              .b_panel_stride = kFilterPlanes * panel_size_,
+                              .b_depth_stride = gemm_.panel,
+                              .c = o.c + column,
+                              .accumulate = k > 0};
+        if (k + strip.depth == depth)
+          strip.finish = o.finish.At(column, column);
+        MultiplyRows(strip, a_rows, c_rows, rows);
+      }
+    }
+  }
+
+  void RunTask(const GemmOperands<float>& o, Bounds sizes, int64_t tile_block,
+               int64_t column_block) const {
+    Tile even[kMostTiles], uneven[kMostTiles];
+    size_t evens = 0, unevens = 0;
+    for (int64_t number = tiles() * tile_block / tile_blocks_,
+                 last = tiles() * (tile_block + 1) / tile_blocks_;
+         number < last; ++number) {
+      const Tile tile = TileAt(number);
+      const int64_t patch =
+          (tile.image * map_height_ + tile.y) * map_width_ + tile.x;
+      (fns_.is_even(sizes + patch, map_width_, tile.part) ? even[evens++]
+                                                          : uneven[unevens++]) =
+          tile;
+    }
+    const int64_t begin = panels_ * column_block / column_blocks_ * gemm_.panel;
+    const int64_t end =
+        panels_ * (column_block + 1) / column_blocks_ * gemm_.panel;
+    if (evens > 0) RunTransformed(o, {even, evens}, begin, end);
+    if (unevens > 0) RunDirectly(o, {uneven, unevens}, begin, end);
   }
 
   const ProductArgs args_;
   const bool gradient_;
   const Geometry g_;
-  const std::unique_ptr<Kernel> direct_;
   const GemmFns<float>& gemm_;
   const WinogradFns& fns_;
   const int64_t panels_, panel_size_, row_stride_, input_plane_, output_plane_;
+  const int64_t map_height_, map_width_;  // Of the sizes of an image's pixels.
   const std::vector<float> zeros_;
-  std::vector<int64_t> steps_;        // 0, 1, 2, ... along the depth.
-  std::vector<int64_t> filter_rows_;  // The offset of each tap and depth index.
+  std::vector<int64_t> steps_;  // 0, 1, 2, ... along the depth.
+  // The offset of each tap and depth index, in the filter and in a patch's
+  // copy.
+  std::vector<int64_t> filter_rows_, window_steps_;
   int64_t tile_blocks_ = 1, column_blocks_ = 1;
+  int64_t maps_offset_;
   std::optional<PackedOperand> weight_;
 };
 
@@ -292,9 +419,9 @@ bool SuitsWinograd(const NodeSpec& spec, const Window& w) {
                             : g.images * g.tiles_per_image >= 32;
 }
 
-std::unique_ptr<Kernel> MakeWinograd(const NodeSpec& spec, const Window& window,
-                                     std::unique_ptr<Kernel> direct) {
-  return std::make_unique<Winograd>(spec, window, std::move(direct));
+std::unique_ptr<Kernel> MakeWinograd(const NodeSpec& spec,
+                                     const Window& window) {
+  return std::make_unique<Winograd>(spec, window);
 }
 
 }  // namespace tfn::cpu

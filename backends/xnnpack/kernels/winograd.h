@@ -15,11 +15,12 @@ namespace tfn::cpu {
 // Whether the method applies to the node and saves time.
 bool SuitsWinograd(const NodeSpec& spec, const Window& window);
 
-// The transforms would spread an infinity or NaN over its whole tile, so a run
-// that meets one is done again by `direct`, a kernel for the same node that
-// allocates nothing.
-std::unique_ptr<Kernel> MakeWinograd(const NodeSpec& spec, const Window& window,
-                                     std::unique_ptr<Kernel> direct);
+// The transforms spread the rounding errors of a whole patch over its tile. So
+// a tile is computed directly unless each of its windows holds a pixel about as
+// large as any in the patch, and all tiles are unless the filter's taps are of
+// like size too. An output's error then follows only what the output reads.
+std::unique_ptr<Kernel> MakeWinograd(const NodeSpec& spec,
+                                     const Window& window);
 
 }  // namespace tfn::cpu
 

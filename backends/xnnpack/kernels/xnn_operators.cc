@@ -47,7 +47,8 @@ bool Suits(const NodeSpec& spec) {
   const fusion::Epilogue epilogue = fusion::EpilogueOf(spec.node);
   // The clamp in XNNPACK's kernels for older processors turns NaN into a bound.
   if (spec.output().dtype != TFN_FLOAT32 || CurrentIsa() == Isa::kPortable ||
-      !WorthPacking(spec) || epilogue.residual >= 0 ||
+      !WorthPacking(spec) || epilogue.residual >= 0 || epilogue.mean >= 0 ||
+      epilogue.scale >= 0 || epilogue.shift >= 0 ||
       (epilogue.bias >= 0 && !spec.sources[epilogue.bias].is_weight())) {
     return false;
   }

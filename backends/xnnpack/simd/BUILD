@@ -69,6 +69,7 @@ tfn_library(
         "window_fns.h",
         "winograd_fns.h",
     ],
+    textual_hdrs = ["finish-inl.h"],
     deps = [
         ":targets",
         "@highway",

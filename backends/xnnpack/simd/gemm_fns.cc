@@ -11,6 +11,7 @@
 #include "hwy/foreach_target.h"  // IWYU pragma: keep
 #include "hwy/cache_control.h"
 #include "hwy/highway.h"
+#include "backends/xnnpack/simd/finish-inl.h"
 #include "backends/xnnpack/simd/lanes-inl.h"
 // clang-format on
 
@@ -74,25 +75,11 @@ HWY_INLINE void MultiplyPanel(const Strip<T>& s, const T* b, int64_t column) {
     }
   };
   T* const c = s.c;
-  const Finish<T> finish = s.finish;
   if (s.accumulate) {
     each([&](Vec<T>& sum, int64_t row, int64_t j)
              HWY_ATTR { sum = hn::Add(sum, Load(c + row + j)); });
   }
-  if (hwy::IsFloat<T>() && finish.bias != nullptr) {
-    each([&](Vec<T>& sum, int64_t, int64_t j)
-             HWY_ATTR { sum = hn::Add(sum, Load(finish.bias + j)); });
-  }
-  if (hwy::IsFloat<T>() && finish.residual != nullptr) {
-    each([&](Vec<T>& sum, int64_t row, int64_t j)
-             HWY_ATTR { sum = hn::Add(sum, Load(finish.residual + row + j)); });
-  }
-  if (hwy::IsFloat<T>() && finish.clamps()) {
-    each([&](Vec<T>& sum, int64_t, int64_t) HWY_ATTR {
-      sum =
-          ClampKeepingNaN(sum, hn::Set(d, finish.low), hn::Set(d, finish.high));
-    });
-  }
+  FinishEach(s.finish, each);
   if constexpr (kWhole) {
     each([&](Vec<T>& sum, int64_t row, int64_t j)
              HWY_ATTR { hn::StoreU(sum, d, c + row + j); });
@@ -379,12 +366,8 @@ void FinishSum(const T* parts, int64_t count, int64_t stride, int64_t columns,
     Vec<T> sum = Load(parts + j);
     for (int64_t i = 1; i < count; ++i)
       sum = hn::Add(sum, Load(parts + i * stride + j));
-    if (finish.bias != nullptr) sum = hn::Add(sum, Load(finish.bias + j));
-    if (finish.residual != nullptr)
-      sum = hn::Add(sum, Load(finish.residual + j));
-    if (!hwy::IsFloat<T>()) return sum;
-    return ClampKeepingNaN(sum, hn::Set(d, finish.low),
-                           hn::Set(d, finish.high));
+    FinishEach(finish, [&](auto update) HWY_ATTR { update(sum, 0, j); });
+    return sum;
   });
 }
 

@@ -9,13 +9,31 @@
 
 namespace tfn::cpu {
 
-// Applied to a finished sum: clamp(sum + bias + residual).
+// Applied to a finished sum, with a rounding after each operation:
+// clamp((sum + bias - mean) * scale + shift + residual).
 template <typename T>
 struct Finish {
   bool clamps() const { return low != Finish().low || high != Finish().high; }
-  bool has_work() const { return bias || residual || clamps(); }
+  bool has_work() const {
+    return bias || mean || scale || shift || residual || clamps();
+  }
 
-  const T* bias = nullptr;      // One for each column.
+  // For the sums from `column` on, which start at `offset` in the result.
+  Finish At(int64_t column, int64_t offset) const {
+    const auto from = [](const T* all, int64_t i) {
+      return all == nullptr ? nullptr : all + i;
+    };
+    return {from(bias, column),
+            from(mean, column),
+            from(scale, column),
+            from(shift, column),
+            from(residual, offset),
+            low,
+            high};
+  }
+
+  // One for each column.
+  const T *bias = nullptr, *mean = nullptr, *scale = nullptr, *shift = nullptr;
   const T* residual = nullptr;  // Laid out as the result is.
   T low = -std::numeric_limits<T>::infinity();
   T high = std::numeric_limits<T>::infinity();

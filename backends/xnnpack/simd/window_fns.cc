@@ -12,6 +12,7 @@
 #define HWY_TARGET_INCLUDE "backends/xnnpack/simd/window_fns.cc"
 #include "hwy/foreach_target.h"  // IWYU pragma: keep
 #include "hwy/highway.h"
+#include "backends/xnnpack/simd/finish-inl.h"
 #include "backends/xnnpack/simd/lanes-inl.h"
 // clang-format on
 
@@ -67,21 +68,18 @@ HWY_INLINE void WeighChannels(const WindowRun& run, const T* x, const T* w,
       }
     }
   }
-  TFN_UNROLL for (int p = 0; p < kPixels; ++p) {
-    TFN_UNROLL for (int v = 0; v < kVectors; ++v) {
-      const int64_t channel = c + v * kLanes<T>;
-      const int64_t at = (pixel + p) * run.y_step + channel;
-      Vec<T> sum = sums[p][v];
-      if (finish.bias != nullptr)
-        sum = hn::Add(sum, Load(finish.bias + channel));
-      if (finish.residual != nullptr)
-        sum = hn::Add(sum, Load(finish.residual + at));
-      sum =
-          ClampKeepingNaN(sum, hn::Set(d, finish.low), hn::Set(d, finish.high));
-      StoreUpTo<T>(sum, y + at,
-                   kVectors > 1 ? kLanes<T> : run.channels - channel);
+  const auto each = [&](auto update) HWY_ATTR {
+    TFN_UNROLL for (int p = 0; p < kPixels; ++p) {
+      TFN_UNROLL for (int v = 0; v < kVectors; ++v) {
+        update(sums[p][v], (pixel + p) * run.y_step, c + v * kLanes<T>);
+      }
     }
-  }
+  };
+  FinishEach(finish, each);
+  each([&](Vec<T>& sum, int64_t at, int64_t channel) HWY_ATTR {
+    StoreUpTo<T>(sum, y + at + channel,
+                 kVectors > 1 ? kLanes<T> : run.channels - channel);
+  });
 }
 
 template <typename Slide, int kPixels, int kVectors, typename T>
@@ -100,7 +98,7 @@ HWY_INLINE void WeighPixels(const WindowRun& run, const T* x, const T* w,
 // The last few pixels may be done twice.
 template <typename Slide, int kPixels, int kVectors, typename T>
 HWY_NOINLINE void WeighRun(const WindowRun run, const T* x, const T* w,
-                           const int64_t* w_taps, const Finish<T> finish,
+                           const int64_t* w_taps, const Finish<T>& finish,
                            T* y) {
   for (int64_t p = 0; p < run.pixels; p += kPixels) {
     WeighPixels<Slide, kPixels, kVectors>(run, x, w, w_taps, finish,
@@ -203,14 +201,33 @@ void MaxPool(const WindowRun& given, const T* x, T* y) {
 }
 
 template <typename T>
+HWY_INLINE Vec<T> SumOfTaps(const T* x, const int64_t* taps, int64_t count) {
+  Vec<T> sum = hn::Zero(Tag<T>());
+  for (int64_t t = 0; t < count; ++t) sum = hn::Add(sum, Load(x + taps[t]));
+  return sum;
+}
+
+constexpr int64_t kMostTapsInTurn = 128;
+
+// By halves, so that the error hardly grows with their number.
+template <typename T>
+HWY_NOINLINE Vec<T> SumOfManyTaps(const T* x, const int64_t* taps,
+                                  int64_t count) {
+  if (count <= kMostTapsInTurn) return SumOfTaps(x, taps, count);
+  const int64_t half = count / 2;
+  return hn::Add(SumOfManyTaps(x, taps, half),
+                 SumOfManyTaps(x, taps + half, count - half));
+}
+
+template <typename T>
 void AveragePool(const WindowRun& given, const T* x, T* y) {
   const WindowRun run = given;
   const Tag<T> d;
   for (int64_t p = 0; p < run.pixels; ++p, x += run.x_step, y += run.y_step) {
     StoreEach<1>(d, y, run.channels, [&](size_t c) HWY_ATTR {
-      Vec<T> sum = hn::Zero(d);
-      for (int64_t t = 0; t < run.taps; ++t)
-        sum = hn::Add(sum, Load(x + run.x_taps[t] + c));
+      const Vec<T> sum = run.taps <= kMostTapsInTurn
+                             ? SumOfTaps(x + c, run.x_taps, run.taps)
+                             : SumOfManyTaps(x + c, run.x_taps, run.taps);
       return hn::Div(sum, hn::Set(d, static_cast<T>(run.taps)));
     });
   }

@@ -64,7 +64,7 @@ absl::Status Optimize(Program& program, FoldedConstants& folded,
   const auto is_skipped = [&](std::string_view name) {
     return std::ranges::find(skipped, name) != skipped.end();
   };
-  // Weights that are scaled on each call would cost more than they save.
+  // A scalar that is repeated on each call would cost more than it saves.
   if (is_skipped("fold")) skipped.emplace_back("scale");
   for (const Pass& pass : kPipeline) {
     if (!is_skipped(pass.name)) pass.run(program, folded);

@@ -167,37 +167,21 @@ TEST(Fold, LeavesWhatFailsForTheRun) {
   EXPECT_EQ(Ops(program), "div");
 }
 
-TEST(Scale, BatchNormBecomesWeightsAndOneBias) {
-  for (const bool transposed : {false, true}) {
-    ProgramBuilder b;
-    const Term row = b.Constant(Counting(kFloat, {5}));
-    const Term product =
-        prim::MatMul(b.Input({kFloat, {2, 5}}),
-                     b.Constant(Counting(kFloat, {5, 5})), false, transposed);
-    EXPECT_EQ(Optimized(b.Finish({row * (product - row) * 2 + row})),
-              "matmul add");
-  }
-}
-
-TEST(Scale, LeavesOtherExpressionsAsWritten) {
-  const auto after = [](Term (*extend)(Term product, Term row)) {
-    ProgramBuilder b;
-    const Term product = prim::MatMul(b.Input({kFloat, {5, 5}}),
-                                      b.Constant(Counting(kFloat, {5, 5})));
-    return Optimized(
-        b.Finish({extend(product, b.Constant(Counting(kFloat, {5})))}));
+TEST(Scale, SpreadsScalarsOverChannelsAndLeavesTheWeights) {
+  ProgramBuilder b;
+  const Tensor weights = Counting(kFloat, {4, 5});
+  const Term product =
+      prim::MatMul(b.Input({kFloat, {2, 4}}), b.Constant(weights));
+  Program program = b.Finish({(product - 1e6) * 0.3});
+  FoldedConstants folded;
+  ASSERT_TRUE(Optimize(program, folded, "").ok());
+  ASSERT_EQ(Ops(program), "matmul sub mul");
+  const auto operand = [&](int i) {
+    return program.values[program.instructions[i].inputs[1]].constant;
   };
-  EXPECT_EQ(after([](Term y, Term row) { return y + row + row; }),
-            "matmul add add");
-  EXPECT_EQ(after([](Term y, Term row) { return y * row + y; }),
-            "matmul mul add");
-  EXPECT_EQ(
-      after([](Term y, Term row) { return y * prim::Reshape(row, {5, 1}); }),
-      "matmul mul");
-  EXPECT_EQ(after([](Term y, Term) {
-              return y * std::numeric_limits<double>::infinity();
-            }),
-            "matmul mul");
+  EXPECT_EQ(operand(0).raw(), weights.raw());
+  EXPECT_EQ(operand(1).shape(), Dims{5});
+  EXPECT_EQ(operand(2).shape(), Dims{5});
 }
 
 TEST(Cse, TellsSignedZerosApart) {
