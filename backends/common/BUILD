@@ -54,6 +54,7 @@ tfn_library(
         "sorted_prefix.h",
     ],
     deps = [
+        ":rounding",
         "//core/plugin:abi",
         "//core/plugin:sdk",
     ],

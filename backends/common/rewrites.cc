@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "backends/common/rounding.h"
 #include "core/plugin/abi.h"
 #include "core/plugin/sdk_program.h"
 
@@ -32,8 +33,63 @@ bool IsArithmetic(const sdk::Node& node) {
          (node.op >= TFN_OP_MATMUL && node.op <= TFN_OP_AVG_POOL_GRAD);
 }
 
-bool NeedsWidening(const sdk::Program& program, const sdk::Node& node) {
+bool ComputesOnHalves(const sdk::Program& program, const sdk::Node& node) {
   return IsArithmetic(node) && IsHalf(program.input(node, 0));
+}
+
+bool IsCrowdedPool(const sdk::Program& program, const sdk::Node& node) {
+  constexpr int64_t kMostWindows = 256;  // That hold one pixel.
+  if ((node.op != TFN_OP_MAX_POOL_GRAD && node.op != TFN_OP_AVG_POOL_GRAD) ||
+      program.output(node).dtype != TFN_FLOAT32) {
+    return false;
+  }
+  const std::vector<int64_t>& pooled = program.values[node.inputs.back()].dims;
+  const auto windows = [&](int axis) {
+    return std::min(pooled[1 + axis],
+                    CeilDiv(node.params[TFN_WINDOW_HEIGHT + axis],
+                            node.params[TFN_WINDOW_STRIDE_H + axis]));
+  };
+  return windows(0) * windows(1) > kMostWindows;
+}
+
+// Casts the floats of the nodes that `needs_it` to `wide`, and their results
+// back.
+void Widen(sdk::Program& program,
+           bool (*needs_it)(const sdk::Program&, const sdk::Node&),
+           tfn_dtype wide) {
+  bool any = false;
+  for (sdk::Node& node : program.nodes) {
+    for (sdk::Program& region : node.regions) Widen(region, needs_it, wide);
+    any = any || needs_it(program, node);
+  }
+  if (!any) return;
+
+  std::vector<sdk::Node> nodes;
+  const auto wide_twin = [&](int32_t value) {
+    return program.AddValue({wide, program.values[value].dims});
+  };
+  for (sdk::Node& node : program.nodes) {
+    if (!needs_it(program, node)) {
+      nodes.push_back(std::move(node));
+      continue;
+    }
+    sdk::Node cast = {.op = TFN_OP_CAST, .origin = node.origin};
+    for (int32_t& value : node.inputs) {
+      if (!sdk::IsFloat(program.values[value].dtype)) continue;
+      cast.inputs = {value};
+      value = wide_twin(value);
+      cast.outputs = {value};
+      nodes.push_back(cast);
+    }
+    const bool narrows = sdk::IsFloat(program.output(node).dtype);
+    if (narrows) {
+      cast.outputs = node.outputs;
+      node.outputs = cast.inputs = {wide_twin(node.outputs[0])};
+    }
+    nodes.push_back(std::move(node));
+    if (narrows) nodes.push_back(std::move(cast));
+  }
+  program.nodes = std::move(nodes);
 }
 
 bool IsView(const sdk::Node& node) {
@@ -196,39 +252,11 @@ void SinkConstants(sdk::Program& program) {
 }
 
 void WidenHalfFloats(sdk::Program& program) {
-  bool any = false;
-  for (sdk::Node& node : program.nodes) {
-    for (sdk::Program& region : node.regions) WidenHalfFloats(region);
-    any = any || NeedsWidening(program, node);
-  }
-  if (!any) return;
+  Widen(program, ComputesOnHalves, TFN_FLOAT32);
+}
 
-  std::vector<sdk::Node> nodes;
-  const auto wide_twin = [&](int32_t value) {
-    return program.AddValue({TFN_FLOAT32, program.values[value].dims});
-  };
-  for (sdk::Node& node : program.nodes) {
-    if (!NeedsWidening(program, node)) {
-      nodes.push_back(std::move(node));
-      continue;
-    }
-    sdk::Node cast = {.op = TFN_OP_CAST, .origin = node.origin};
-    for (int32_t& value : node.inputs) {
-      if (!IsHalf(program.values[value])) continue;
-      cast.inputs = {value};
-      value = wide_twin(value);
-      cast.outputs = {value};
-      nodes.push_back(cast);
-    }
-    const bool narrows = IsHalf(program.output(node));
-    if (narrows) {
-      cast.outputs = node.outputs;
-      node.outputs = cast.inputs = {wide_twin(node.outputs[0])};
-    }
-    nodes.push_back(std::move(node));
-    if (narrows) nodes.push_back(std::move(cast));
-  }
-  program.nodes = std::move(nodes);
+void WidenCrowdedPools(sdk::Program& program) {
+  Widen(program, IsCrowdedPool, TFN_FLOAT64);
 }
 
 void HoistInvariants(sdk::Program& program) {

@@ -11,8 +11,12 @@ namespace tfn::fusion {
 void SinkConstants(tracefn::sdk::Program& program);
 
 // Makes arithmetic on float16 and bfloat16 compute in float32, between casts.
-// SCATTER stays as it is, since it rounds after each update.
+// SCATTER stays as it is, since it may touch little of a large operand.
 void WidenHalfFloats(tracefn::sdk::Program& program);
+
+// Makes the gradient of a float32 pool compute in float64 where so many windows
+// overlap that adding their shares in turn would lose digits.
+void WidenCrowdedPools(tracefn::sdk::Program& program);
 
 // Moves what is the same in each iteration of a WHILE, and cannot fail, before
 // it.

@@ -35,6 +35,7 @@ constexpr int64_t kStackBytes = 8 << 10;
 
 sdk::Program Rewritten(sdk::Program program) {
   fusion::WidenHalfFloats(program);
+  fusion::WidenCrowdedPools(program);
   fusion::SpreadMultipliers(program);
   fusion::SinkConstants(program);
   fusion::HoistInvariants(program);

@@ -35,6 +35,14 @@ absl::StatusOr<Tensor> AddValues(const Tensor& a, const Tensor& b) {
   return handle;
 }
 
+// Adds by halves, so that the error hardly grows with the number of inputs.
+Term SumOfInputs(LowerContext& c, int begin, int end) {
+  if (end - begin == 1) return Widen(c.input(begin));
+  const int middle = end - (end - begin) / 2;
+  const Term first = SumOfInputs(c, begin, middle);
+  return first + SumOfInputs(c, middle, end);
+}
+
 absl::Status InferAddN(InferContext& c) {
   c.output().inner = c.input(0).inner;
   if (c.output().is_handle()) return absl::OkStatus();
@@ -69,9 +77,9 @@ const Registration kRegistration([] {
       .infer = InferAddN,
       .lower = [](LowerContext& c) -> absl::Status {
         if (c.info(0).is_handle()) return Unimplemented("it adds lists");
-        Term total = c.input(0);
-        for (int i = 1; i < c.num_inputs(); ++i) total = total + c.input(i);
-        return c.Output(total);
+        if (c.num_inputs() == 1) return c.Output(c.input(0));
+        return c.Output(
+            prim::Cast(SumOfInputs(c, 0, c.num_inputs()), c.output_dtype()));
       },
       .run_on_host = RunAddN,
       .gradient =

@@ -62,7 +62,7 @@ void LongLines(const Check& check) {
         prim::Scatter(TFN_OP_ADD, c.Floats({1, 1, 3, 1}),
                       c.Input(TensorOfInts(kInt, {1, kLong, 1}, rows)),
                       c.Floats({1, 1, kLong, 1}));
-    check(fails ? c.FinishFailing({result}) : c.Finish({result}));
+    check(fails ? c.FinishFailing({result}) : c.Finish({result}, SumOf(kLong)));
   }
 }
 

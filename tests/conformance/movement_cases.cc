@@ -122,19 +122,23 @@ void IndexingCases(DType dtype, const Check& check) {
       CaseBuilder c(combiner < 0 ? "gather" : "scatter",
                     PrimitiveName(combiner), dtype, ShapeText(sample.x),
                     sample.picks, sample.bad_index);
-      const Term x = c.Input(dtype, sample.x, Data::kSprinkled);
+      // Sums of 16-bit floats are exact, however they are accumulated.
+      const bool sums = combiner == TFN_OP_ADD && IsFloat(dtype);
+      const Data plain =
+          sums && SizeOf(dtype) == 2 ? Data::kSmall : Data::kSprinkled;
+      const Term x = c.Input(dtype, sample.x, plain);
       const Term indices = Indices(c, sample);
       const Dims slices = {x.dim(0), x.dim(1), sample.picks, x.dim(-1)};
-      const Data data =
-          combiner == TFN_OP_MUL ? Data::kFactors : Data::kSprinkled;
+      const Data data = combiner == TFN_OP_MUL ? Data::kFactors : plain;
       const Term result = combiner < 0
                               ? prim::Gather(x, indices)
                               : prim::Scatter(combiner, x, indices,
                                               c.Input(dtype, slices, data));
-      check(sample.bad_index != 0
-                ? c.FinishFailing({result})
-                : c.Finish({result},
-                           combiner >= TFN_OP_MAX ? kEitherZero : kExact));
+      const Tolerance tolerance = sums                     ? SumOf(sample.picks)
+                                  : combiner >= TFN_OP_MAX ? kEitherZero
+                                                           : kExact;
+      check(sample.bad_index != 0 ? c.FinishFailing({result})
+                                  : c.Finish({result}, tolerance));
     }
   }
 }

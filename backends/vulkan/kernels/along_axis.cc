@@ -6,6 +6,7 @@
 
 #include "backends/vulkan/kernels/index_space.h"
 #include "backends/vulkan/kernels/nodes.h"
+#include "backends/vulkan/kernels/running_total.h"
 #include "backends/vulkan/spirv/ieee.h"
 
 namespace tfn::vulkan {
@@ -64,13 +65,14 @@ struct Scan {
                         k.Size(reverse ? (lines.length - 1) * lines.inner : 0);
       const Val stride = k.Size(reverse ? -lines.inner : lines.inner);
       const Val span = k.Size(lines.PartLength());
-      const Var total(starts ? k.Read(*starts, dtype).Load(thread)
-                             : k.Identity(combiner, dtype));
+      const RunningTotal total(combiner, dtype,
+                               starts ? k.Read(*starts, dtype).Load(thread)
+                                      : k.Identity(combiner, dtype));
       k.For(at[1] * span, Min((at[1] + 1) * span, k.Size(lines.length)),
             k.U32(1), [&](Val i) {
               const Val index = first + i * stride;
               const Val before = total.get();
-              total.set(Binary(combiner, dtype, before, in.Load(index)));
+              total.Add(in.Load(index));
               if (!exclusive) return;
               out.Store(index, Select(Ne(k.Size(*exclusive ? 1 : 0), 0), before,
                                       total.get()));

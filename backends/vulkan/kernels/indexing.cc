@@ -1,10 +1,12 @@
 // GATHER, SCATTER, and the check of their indices.
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 
 #include "backends/vulkan/kernels/index_space.h"
 #include "backends/vulkan/kernels/nodes.h"
+#include "backends/vulkan/kernels/running_total.h"
 #include "backends/vulkan/kernels/sort.h"
 
 namespace tfn::vulkan {
@@ -13,7 +15,7 @@ namespace {
 namespace sdk = tracefn::sdk;
 
 constexpr uint32_t kNone = ~uint32_t{0};
-// A thread applies up to this many updates in turn, with no sorting.
+// Each thread looks at all of up to this many updates, with no sorting.
 constexpr int64_t kFewUpdates = 32;
 // The index tuples that one workgroup checks.
 constexpr int64_t kCheckedByGroup = 64 * kGroupSize;
@@ -78,54 +80,95 @@ class Indices {
   Vals bounds_;
 };
 
-// Applies a scatter's updates to one element of each slice.
+// Combines a scatter's updates with one element of each slice. All updates of
+// an element meet in one thread, which rounds and stores their total once.
+// `block` counts over the batches and the outer axis.
 class Updater {
  public:
-  Updater(Kernel& k, const PlacedNode& placed)
-      : combiner_(static_cast<tfn_op>(placed.node.params[0])),
-        dtype_(combiner_ == 0 ? RawDType(placed.result().dtype)
-                              : placed.result().dtype),
-        updates_(k.Read(placed.inputs[2], dtype_)),
-        out_(k.Write(placed.output, dtype_)),
-        rows_(k.Size(Indexing(placed).rows)),
-        picks_(k.Size(Indexing(placed).picks)),
-        slice_(k.Size(Indexing(placed).slice)) {}
+  // The dtype of totals.
+  static tfn_dtype WideDType(const PlacedNode& placed) {
+    const tfn_dtype dtype = DTypeOf(placed);
+    return dtype == TFN_FLOAT16 || dtype == TFN_BFLOAT16 ? TFN_FLOAT32 : dtype;
+  }
 
-  // `block` counts over the batches and the outer axis.
-  void Apply(Val block, Val row, Val pick, Val column) const {
-    const Val at = (block * rows_ + row) * slice_ + column;
-    const Val update = updates_.Load((block * picks_ + pick) * slice_ + column);
-    out_.Store(at, combiner_ == 0
-                       ? update
-                       : Binary(combiner_, dtype_, out_.Load(at), update));
+  Updater(Kernel& k, const PlacedNode& placed)
+      : k_(k),
+        placed_(placed),
+        s_(placed),
+        dtype_(DTypeOf(placed)),
+        wide_(WideDType(placed)),
+        updates_(k.Read(placed.inputs[2], dtype_)),
+        picks_(k.Size(s_.picks)),
+        slice_(k.Size(s_.slice)) {}
+
+  Val Update(Val block, Val pick, Val column) const {
+    return Cast(updates_.Load((block * picks_ + pick) * slice_ + column),
+                dtype_, wide_);
+  }
+
+  RunningTotal Start(Val first) const {
+    return {static_cast<tfn_op>(placed_.node.params[0]), wide_, first};
+  }
+
+  // `add` gives the total all updates of the element.
+  void Apply(Val block, Val row, Val column,
+             const std::function<void(const RunningTotal&)>& add) const {
+    const Elements out = k_.Write(placed_.output, dtype_);
+    const Val at = (block * k_.Size(s_.rows) + row) * slice_ + column;
+    const RunningTotal total = Start(Cast(out.Load(at), dtype_, wide_));
+    add(total);
+    out.Store(at, Cast(total.get(), wide_, dtype_));
   }
 
  private:
-  tfn_op combiner_;
-  tfn_dtype dtype_;
-  Elements updates_, out_;
-  Val rows_, picks_, slice_;
+  static tfn_dtype DTypeOf(const PlacedNode& placed) {
+    const tfn_dtype dtype = placed.result().dtype;
+    return placed.node.params[0] == 0 ? RawDType(dtype) : dtype;
+  }
+
+  Kernel& k_;
+  const PlacedNode& placed_;
+  const Indexing s_;
+  tfn_dtype dtype_, wide_;
+  Elements updates_;
+  Val picks_, slice_;
 };
 
-void ScatterInTurn(Target& target, const PlacedNode& placed) {
+// The thread of the first pick for a row applies all of that row's.
+void ScatterFew(Target& target, const PlacedNode& placed) {
   const Indexing s(placed);
   Kernel k(target, placed.name);
   const Indices indices(k, placed);
   const Updater updater(k, placed);
-  k.ForEachThread(s.batches * s.outer * s.slice, [&](Val thread) {
-    const auto [block, column] = k.DivisorOf(s.slice).Split(thread);
+  k.ForEachThread(s.batches * s.outer * s.picks * s.slice, [&](Val thread) {
+    const Vals at = IndexSpace(k, {s.batches * s.outer, s.picks, s.slice})
+                        .Coordinates(thread);
     const Val picks = k.Size(s.picks);
-    const Val first = k.DivisorOf(s.outer).Split(block).first * picks;
-    k.For(k.U32(0), picks, k.U32(1), [&](Val pick) {
-      const Val row = indices.Row(first + pick);
-      k.If(Ne(row, kNone), [&] { updater.Apply(block, row, pick, column); });
+    const Val first = k.DivisorOf(s.outer).Split(at[0]).first * picks;
+    const Val row = indices.Row(first + at[1]);
+    const auto shares_row = [&](Val pick) {
+      return Eq(indices.Row(first + pick), row);
+    };
+    const Var leads(Ne(row, kNone));
+    k.For(k.U32(0), at[1], k.U32(1),
+          [&](Val pick) { leads.set(leads.get() & !shares_row(pick)); });
+    k.If(leads.get(), [&] {
+      updater.Apply(at[0], row, at[2], [&](const RunningTotal& total) {
+        k.For(at[1], picks, k.U32(1), [&](Val pick) {
+          k.If(shares_row(pick),
+               [&] { total.Add(updater.Update(at[0], pick, at[2])); });
+        });
+      });
     });
   });
 }
 
-// Once the picks are sorted by row, the thread of the first one for a row
-// applies all of that row's. So they apply in order, with no atomics.
+// Once the picks are sorted by row, a row's are a run. So that no thread works
+// for long, they are cut into chunks. A first kernel combines the picks at the
+// start of each chunk that go on a run. In the second, the thread of a run's
+// first pick goes to the end of its chunk, and then takes those totals.
 void ScatterSorted(Target& target, const PlacedNode& placed) {
+  constexpr int64_t kShortestChunk = 256;
   const Indexing s(placed);
   const Place order = target.Scratch(s.batches * s.picks * 4);
   const auto keys = [&](Kernel& k) -> std::function<Val(Val)> {
@@ -135,37 +178,90 @@ void ScatterSorted(Target& target, const PlacedNode& placed) {
       target, {placed.name + " sort", s.batches, s.picks, TFN_UINT32, keys},
       order);
 
-  // One launch is short even if all its picks are for one row.
-  const int64_t window =
-      target.capabilities().software ? kMostSoftwareIterations : 1 << 18;
-  for (int64_t start = 0; start < s.picks; start += window) {
-    const int64_t count = std::min(window, s.picks - start);
-    Kernel k(target, placed.name);
-    const Elements rows = k.Read(sorted, TFN_UINT32);
-    const Elements picks = k.Read(order, TFN_UINT32);
-    const Updater updater(k, placed);
-    k.ForEachThread(s.batches * s.outer * count * s.slice, [&](Val thread) {
-      const Vals at = IndexSpace(k, {s.batches * s.outer, count, s.slice})
-                          .Coordinates(thread);
-      const Val first =
-          k.DivisorOf(s.outer).Split(at[0]).first * k.Size(s.picks) +
-          k.Size(start);
-      const Val last = first + k.Size(count - 1);
-      const Var next(first + at[1]);
-      const Val row = rows.Load(next.get());
-      const Val before = rows.Load(first + Max(at[1], 1) - 1);
-      const Val leads = Ne(row, kNone) & (Eq(at[1], 0) | Ne(before, row));
-      k.While(
+  const int64_t blocks = s.batches * s.outer;
+  const int64_t chunk =
+      std::max(kShortestChunk,
+               static_cast<int64_t>(std::sqrt(static_cast<double>(s.picks))));
+  const int64_t later_chunks = CeilDiv(s.picks, chunk) - 1;
+  const tfn_dtype wide = Updater::WideDType(placed);
+  const int64_t carry_count = blocks * later_chunks * s.slice;
+  const Place carries =
+      target.Scratch(std::max<int64_t>(carry_count, 1) * sdk::DTypeSize(wide));
+
+  // The sorted picks of one block, for one column.
+  struct Runs {
+    Val RowAt(Val i) const { return rows.Load(first + Min(i, count - 1)); }
+    Val UpdateAt(Val i) const {
+      return updater.Update(block, picks.Load(first + i), column);
+    }
+    // Calls `visit` with begin, begin + step, ... while that is below `end` and
+    // in the run of `row`.
+    void Walk(Val row, Val begin, Val end, Val step,
+              const std::function<void(Val)>& visit) const {
+      const Var i(begin);
+      row.shader->While(
+          [&] { return (i.get() < Min(end, count)) & Eq(RowAt(i.get()), row); },
           [&] {
-            return leads & (next.get() <= last) &
-                   Eq(rows.Load(Min(next.get(), last)), row);
-          },
-          [&] {
-            updater.Apply(at[0], row, picks.Load(next.get()), at[2]);
-            next.set(next.get() + 1);
+            visit(i.get());
+            i.set(i.get() + step);
           });
+    }
+
+    Updater updater;
+    Elements rows, picks;
+    Val block, column, first, count;
+  };
+  const auto runs_of = [&](Kernel& k, const Vals& at) {
+    const Val count = k.Size(s.picks);
+    return Runs{Updater(k, placed),
+                k.Read(sorted, TFN_UINT32),
+                k.Read(order, TFN_UINT32),
+                at[0],
+                at[2],
+                k.DivisorOf(s.outer).Split(at[0]).first * count,
+                count};
+  };
+
+  if (later_chunks > 0) {
+    Kernel k(target, placed.name + " chunks");
+    k.ForEachThread(carry_count, [&](Val thread) {
+      const Vals at =
+          IndexSpace(k, {blocks, later_chunks, s.slice}).Coordinates(thread);
+      const Runs runs = runs_of(k, at);
+      const Val length = k.Size(chunk);
+      const Val start = (at[1] + 1) * length;
+      const Val row = runs.RowAt(start);
+      k.If(Eq(runs.RowAt(start - 1), row), [&] {
+        const RunningTotal total = runs.updater.Start(runs.UpdateAt(start));
+        runs.Walk(row, start + 1, start + length, k.U32(1),
+                  [&](Val i) { total.Add(runs.UpdateAt(i)); });
+        k.Write(carries, wide).Store(thread, total.get());
+      });
     });
   }
+
+  Kernel k(target, placed.name);
+  k.ForEachThread(blocks * s.picks * s.slice, [&](Val thread) {
+    const Vals at =
+        IndexSpace(k, {blocks, s.picks, s.slice}).Coordinates(thread);
+    const Runs runs = runs_of(k, at);
+    const Divisor chunks = k.DivisorOf(chunk);
+    const Val end = (chunks.Split(at[1]).first + 1) * chunks.value();
+    const Val row = runs.RowAt(at[1]);
+    const Val leads = Eq(at[1], 0) | Ne(runs.RowAt(Max(at[1], 1) - 1), row);
+    k.If(leads & Ne(row, kNone), [&] {
+      runs.updater.Apply(at[0], row, at[2], [&](const RunningTotal& total) {
+        runs.Walk(row, at[1], end, k.U32(1),
+                  [&](Val i) { total.Add(runs.UpdateAt(i)); });
+        runs.Walk(row, end, runs.count, chunks.value(), [&](Val i) {
+          const Val carry =
+              at[0] * k.Size(later_chunks) + chunks.Split(i).first - 1;
+          total.Add(
+              k.Read(carries, wide).Load(carry * k.Size(s.slice) + at[2]));
+        });
+      });
+    });
+  });
 }
 
 }  // namespace
@@ -195,7 +291,7 @@ void EmitGather(Target& target, const PlacedNode& placed) {
 void EmitScatter(Target& target, const PlacedNode& placed) {
   const int64_t picks = Indexing(placed).picks;
   if (picks > kFewUpdates) return ScatterSorted(target, placed);
-  if (picks > 0) ScatterInTurn(target, placed);
+  if (picks > 0) ScatterFew(target, placed);
 }
 
 // Each workgroup finds the first fault in its share, of the indices or of what

@@ -6,6 +6,7 @@
 
 #include "backends/vulkan/kernels/index_space.h"
 #include "backends/vulkan/kernels/nodes.h"
+#include "backends/vulkan/kernels/running_total.h"
 #include "backends/vulkan/spirv/ieee.h"
 
 namespace tfn::vulkan {
@@ -97,7 +98,7 @@ void EmitForward(Target& target, const PlacedNode& placed, const Sizes& result,
     const Vals at = IndexSpace(k, result).Coordinates(thread);
     const Rectangle window = pool.Window(at[1], at[2]);
     const tfn_op combiner = op == TFN_OP_AVG_POOL ? TFN_OP_ADD : TFN_OP_MAX;
-    const Var total(k.Identity(combiner, dtype));
+    const RunningTotal total(combiner, dtype, k.Identity(combiner, dtype));
     const Var best(k.U32(-1));
     pool.Visit(at, window, /*in_image=*/true, [&](Val index, Val, Val) {
       const Val x = in.Load(index);
@@ -107,7 +108,7 @@ void EmitForward(Target& target, const PlacedNode& placed, const Sizes& result,
             Eq(best.get(), -1) | ((!IsNaN(so_far)) & (IsNaN(x) | (x > so_far)));
         best.set(Select(better, index, best.get()));
       }
-      total.set(Binary(combiner, dtype, so_far, x));
+      total.Add(x);
     });
     Val value = op == TFN_OP_MAX_POOL_GRAD ? best.get() : total.get();
     if (op == TFN_OP_AVG_POOL) {
@@ -136,14 +137,15 @@ void EmitPool(Target& target, const PlacedNode& placed) {
   const Elements in = k.Read(placed.inputs.back(), gradient.dtype);
   k.ForEachThread(placed.result().elements(), [&](Val thread) {
     const Vals at = IndexSpace(k, image).Coordinates(thread);
-    const Var sum(k.Literal(gradient.dtype, 0));
+    const RunningTotal sum(TFN_OP_ADD, gradient.dtype,
+                           k.Literal(gradient.dtype, 0));
     const auto add = [&](Val index, Val y, Val x) {
       const Val g = in.Load(index);
       const Val share =
           op == TFN_OP_MAX_POOL_GRAD
               ? Select(Eq(k.Read(maxima, TFN_UINT32).Load(index), thread), g, 0)
               : Divide(g, To(pool.Window(y, x).Area(), g.type));
-      sum.set(sum.get() + share);
+      sum.Add(share);
     };
     pool.Visit(at, pool.Covering(at[1], at[2]), /*in_image=*/false, add);
     k.Write(placed.output, gradient.dtype).Store(thread, sum.get());

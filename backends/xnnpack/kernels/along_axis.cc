@@ -6,9 +6,11 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <type_traits>
 
 #include "backends/xnnpack/kernels/node_kernels.h"
 #include "backends/xnnpack/kernels/node_spec.h"
+#include "backends/xnnpack/kernels/running_sum.h"
 #include "backends/xnnpack/runtime/kernel.h"
 #include "backends/xnnpack/runtime/memory.h"
 #include "backends/xnnpack/runtime/thread_pool.h"
@@ -126,26 +128,44 @@ class ArgReduce : public Kernel {
   ElementFn extreme_;
 };
 
+// A running product, or sum of integers, with the methods of a RunningSum.
+template <typename T, tfn_op Op>
+struct PlainTotal {
+  void Add(T x) { total = Apply<Op>(total, x); }
+  T value() const { return total; }
+
+  T total;
+};
+
 template <typename T, tfn_op Op>
 class Scan : public Kernel {
  public:
+  using Total =
+      std::conditional_t<std::is_floating_point_v<T> && Op == TFN_OP_ADD,
+                         RunningSum<T>, PlainTotal<T, Op>>;
+
   explicit Scan(const NodeSpec& spec)
       : lines_(spec.input(0).dims, spec.node.params[1]),
         exclusive_(spec.node.params[2] != 0),
         reverse_(spec.node.params[3] != 0) {}
 
   void Run(void* const* args, const Context&) const override {
+    exclusive_ ? Walk<true>(args) : Walk<false>(args);
+  }
+
+ private:
+  template <bool kExclusive>
+  void Walk(void* const* args) const {
     const auto [outer, length, inner] = lines_;
     const int64_t step = reverse_ ? -inner : inner;
-    const bool exclusive = exclusive_;
     const T* x = static_cast<const T*>(args[0]);
     T* y = static_cast<T*>(args[1]);
-    const auto advance = [x, y, exclusive](T& total, int64_t at) {
-      const T next = Apply<Op>(total, x[at]);
-      y[at] = exclusive ? total : next;
-      total = next;
+    const auto advance = [x, y](Total& total, int64_t at) {
+      if (kExclusive) y[at] = total.value();
+      total.Add(x[at]);
+      if (!kExclusive) y[at] = total.value();
     };
-    constexpr T kIdentity = Op == TFN_OP_MUL;
+    const Total empty{T{Op == TFN_OP_MUL}};
     const int64_t start = reverse_ ? length - 1 : 0;
     // Each sum waits for the one before it, so a few rows go side by side.
     constexpr int64_t kRows = 4;
@@ -154,10 +174,10 @@ class Scan : public Kernel {
           CeilDiv(outer, kRows), static_cast<double>(kRows * length),
           [&](int64_t begin, int64_t end) {
             for (int64_t group = begin; group < end; ++group) {
-              T totals[kRows];
+              Total totals[kRows];
               int64_t rows[kRows];
               for (int64_t r = 0; r < kRows; ++r) {
-                totals[r] = kIdentity;
+                totals[r] = empty;
                 rows[r] =
                     std::min(group * kRows + r, outer - 1) * length + start;
               }
@@ -172,12 +192,12 @@ class Scan : public Kernel {
     lines_.ForEachBundle([&](int64_t o, int64_t first, int64_t width) {
       int64_t at = (o * length + start) * inner + first;
       if (width == 1) {
-        T total = kIdentity;
+        Total total = empty;
         for (int64_t i = 0; i < length; ++i, at += step) advance(total, at);
         return;
       }
-      T totals[Lines::kBundle];
-      std::fill_n(totals, width, kIdentity);
+      Total totals[Lines::kBundle];
+      std::fill_n(totals, width, empty);
       for (int64_t i = 0; i < length; ++i, at += step) {
 #pragma clang loop interleave(disable) unroll(disable)
         for (int64_t j = 0; j < width; ++j) advance(totals[j], at + j);
@@ -185,7 +205,6 @@ class Scan : public Kernel {
     });
   }
 
- private:
   Lines lines_;
   bool exclusive_;
   bool reverse_;

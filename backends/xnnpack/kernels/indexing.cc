@@ -7,12 +7,14 @@
 #include <cstring>
 #include <limits>
 #include <memory>
+#include <optional>
 #include <type_traits>
 #include <vector>
 
 #include "backends/common/failures.h"
 #include "backends/xnnpack/kernels/node_kernels.h"
 #include "backends/xnnpack/kernels/node_spec.h"
+#include "backends/xnnpack/kernels/scatter_sum.h"
 #include "backends/xnnpack/kernels/strided_copy.h"
 #include "backends/xnnpack/runtime/kernel.h"
 #include "backends/xnnpack/runtime/memory.h"
@@ -168,6 +170,14 @@ class Scatter : public Indexed<Index> {
     const auto combiner = static_cast<tfn_op>(spec.node.params[0]);
     const tfn_dtype dtype = spec.output().dtype;
     if (combiner == 0) return;
+    if (combiner == TFN_OP_ADD && sdk::IsFloat(dtype) && this->picks_ > 1 &&
+        spec.output().elements() > 0) {
+      sum_.emplace(dtype, ScatterSum::Shape{this->batches_, this->outer_,
+                                            this->table_slices_, this->picks_,
+                                            slice_elements_});
+      sum_offset_ = this->AddWorkspace(sum_->workspace_bytes());
+      return;
+    }
     if (combiner == TFN_OP_ADD && slice_elements_ == 1) counts_in_ = dtype;
     const bool half = dtype == TFN_FLOAT16 || dtype == TFN_BFLOAT16;
     const tfn_dtype wide = half ? TFN_FLOAT32 : dtype;
@@ -186,6 +196,10 @@ class Scatter : public Indexed<Index> {
     const double cycles = static_cast<double>(each) * this->cycles_per_slice();
     this->WithPicks(args[1], args[4], [&](const auto* picks) {
       if (tables != args[0]) CopyBytes(args[0], tables, bytes);
+      if (sum_) {
+        return sum_->Run(picks, updates, tables,
+                         static_cast<std::byte*>(args[4]) + sum_offset_);
+      }
       if (count == 1 && this->slice_bytes_ >= kWideSlice) {
         // Each task looks at all the picks, and takes those in its stretch.
         const int64_t owners = std::clamp<int64_t>(
@@ -216,8 +230,6 @@ class Scatter : public Indexed<Index> {
   template <typename Use>
   void WithUpdate(Use use) const {
     if (combine_ == nullptr) return this->WithCopy(use);
-    if (counts_in_ == TFN_FLOAT32) return use(AddOne<float>());
-    if (counts_in_ == TFN_FLOAT64) return use(AddOne<double>());
     if (counts_in_ == TFN_INT32) return use(AddOne<uint32_t>());
     if (counts_in_ == TFN_INT64) return use(AddOne<uint64_t>());
     use([this](std::byte* to, const std::byte* from) { Update(to, from); });
@@ -246,6 +258,8 @@ class Scatter : public Indexed<Index> {
   }
 
   int64_t slice_elements_;
+  std::optional<ScatterSum> sum_;
+  int64_t sum_offset_ = 0;  // Of its workspace.
   // Set if it adds single numbers, as a histogram does.
   tfn_dtype counts_in_ = 0;
   ElementFn combine_ = nullptr;

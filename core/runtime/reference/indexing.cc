@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
+#include <vector>
 
 #include "core/runtime/reference/kernels.h"
 #include "core/runtime/reference/wide.h"
@@ -62,20 +64,31 @@ absl::Status Scatter(const Call& call) {
       CopyRun(updates, {from}, out, {to}, slice);
     });
   }
+  // Sorted, the updates of each slice come together and in their order.
+  std::vector<std::pair<int64_t, int64_t>> moves;
+  TFN_RETURN_IF_ERROR(ForEachSlice(
+      out, call.in(1),
+      [&](int64_t to, int64_t from) { moves.emplace_back(to, from); }));
+  std::ranges::sort(moves);
   return WithWideType(out.dtype(), [&]<typename W>() {
-    return ForEachSlice(out, call.in(1), [&](int64_t to, int64_t from) {
+    for (size_t first = 0, end = 0; first < moves.size(); first = end) {
+      const int64_t to = moves[first].first;
+      while (end < moves.size() && moves[end].first == to) ++end;
       std::array<W, kChunk> x;
-      std::array<W, kChunk> y;
+      std::array<Total<W>, kChunk> totals;
       for (int64_t at = 0; at < slice; at += kChunk) {
         const int64_t count = std::min(kChunk, slice - at);
         Load(out, {to + at}, x.data(), count);
-        Load(updates, {from + at}, y.data(), count);
-        for (int64_t i = 0; i < count; ++i) {
-          x[i] = Combine(combiner, x[i], y[i]);
+        for (int64_t i = 0; i < count; ++i) totals[i] = {x[i], 0};
+        for (size_t m = first; m < end; ++m) {
+          Load(updates, {moves[m].second + at}, x.data(), count);
+          for (int64_t i = 0; i < count; ++i) totals[i].Add(combiner, x[i]);
         }
+        for (int64_t i = 0; i < count; ++i) x[i] = totals[i].value();
         Store(x.data(), out, {to + at}, count);
       }
-    });
+    }
+    return absl::OkStatus();
   });
 }
 

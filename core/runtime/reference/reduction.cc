@@ -108,12 +108,12 @@ absl::Status Scan(const Call& call) {
   const bool exclusive = call.params[2] != 0;
   const bool reverse = call.params[3] != 0;
   const auto scan = [&]<typename W>(int64_t index, W* line) {
-    W total = Identity<W>(combiner, call.out.dtype());
+    Total<W> total = {Identity<W>(combiner, call.out.dtype()), 0};
     for (int64_t i = 0; i < lines.length(); ++i) {
       W& element = line[reverse ? lines.length() - 1 - i : i];
-      const W next = Combine(combiner, total, element);
-      element = exclusive ? total : next;
-      total = next;
+      const W before = total.value();
+      total.Add(combiner, element);
+      element = exclusive ? before : total.value();
     }
     Store(line, call.out, lines[index], lines.length());
   };

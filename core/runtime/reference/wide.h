@@ -75,6 +75,24 @@ W Combine(int64_t combiner, W x, W y) {
   return IsNaN(x) || (combiner == TFN_OP_MAX ? x >= y : x <= y) ? x : y;
 }
 
+// Combines numbers one by one. A sum of floats also keeps what each addition
+// rounds off (Knuth's two-sum), so that float64 too is rounded about once.
+template <typename W>
+struct Total {
+  void Add(int64_t combiner, W x) {
+    const W next = Combine(combiner, rounded, x);
+    if constexpr (std::is_floating_point_v<W>) {
+      const W taken = next - rounded;
+      if (combiner == TFN_OP_ADD && std::isfinite(taken))
+        lost += (rounded - (next - taken)) + (x - taken);
+    }
+    rounded = next;
+  }
+  W value() const { return lost == 0 ? rounded : rounded + lost; }
+
+  W rounded, lost;
+};
+
 }  // namespace tfn::reference
 
 #endif  // CORE_RUNTIME_REFERENCE_WIDE_H_
