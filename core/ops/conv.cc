@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/ops/axes.h"
 #include "core/ops/nn.h"
 #include "core/ops/op_kit.h"
 #include "core/ops/window.h"
@@ -364,7 +365,7 @@ Value Conv2dTranspose(const Value& x, const Value& filter,
                       std::string_view padding, DimsView explicit_paddings,
                       std::string_view data_format, DimsView dilations) {
   Value sizes = output_shape;
-  if (IsInteger(sizes.dtype())) sizes = Cast(sizes, DType::kInt32);
+  if (IsInteger(sizes.dtype())) sizes = CountsAsInt32(sizes);
   if (data_format == "NCHW" && sizes.shape().num_elements() != 2) {
     const auto part = [&](int64_t start, Subscript::Bound stop) {
       return GetItem(sizes,

@@ -1,5 +1,7 @@
 // Ops that read and write at indices that are data.
 
+#include "core/ops/gather.h"
+
 #include <algorithm>
 
 #include "core/ops/axes.h"
@@ -185,6 +187,21 @@ void DefineVariableScatter(std::string_view name, tfn_op combiner) {
   });
 }
 
+// The gradient of the updates of a TensorScatterUpdate.
+Value UpdatesGradient(GradientContext& c) {
+  const Value& indices = c.input(1);
+  const PartialShape shape = indices.shape();
+  if (shape.dim(-1) > 0 && shape.num_elements() == shape.dim(-1))
+    return GatherNd(c.grad(), indices);
+  const bool is_flat = indices.rank() == 2;
+  const Value flat =
+      is_flat ? indices
+              : Reshape(indices, Stack({ReduceProd(Before(Shape(indices), -1)),
+                                        SizeAlong(indices, -1)}));
+  const Value grad = GradientOfWrites(c.grad(), flat);
+  return is_flat ? grad : Reshape(grad, c.InputShape(2));
+}
+
 void DefineTensorScatter(std::string_view name, tfn_op combiner) {
   RegisterOp({
       .name = name,
@@ -200,7 +217,10 @@ void DefineTensorScatter(std::string_view name, tfn_op combiner) {
           },
       .gradient =
           [combiner](GradientContext& c) {
-            c.Add(2, [&] { return GatherNd(c.grad(), c.input(1)); });
+            c.Add(2, [&] {
+              return combiner == 0 ? UpdatesGradient(c)
+                                   : GatherNd(c.grad(), c.input(1));
+            });
             c.Add(0, [&] {
               if (combiner != 0) return c.grad();
               return TensorScatterNdUpdate(
@@ -236,6 +256,35 @@ absl::Status RunWhere(HostContext& c) {
     row += x.rank();
   }
   return c.Output(std::move(result));
+}
+
+// The mask's axes are those from `first` up to `end`.
+Value MaskAxes(const Value& x, const Value& mask, const Subscript::Bound& first,
+               const Subscript::Bound& end, const Aux& axis) {
+  const Value shape = Shape(x);
+  const Value flat = FlattenChecked(
+      mask, GetItem(shape, {Subscript{.start = first, .stop = end}}));
+  const Value merged =
+      Concat({GetItem(shape, {Subscript{.stop = first}}), Stack({Size(mask)}),
+              GetItem(shape, {Subscript{.start = end}})},
+             0);
+  return Gather(Reshape(x, merged), Squeeze(Where(flat), {1}), axis);
+}
+
+Value BooleanMaskAt(const Value& x, const Aux& mask, const Aux& axis) {
+  TFN_RETURN_IF_ERROR(StatusOf({x, mask, axis}));
+  if (!IsInteger(axis.dtype()) || axis.rank() > 0) {
+    return TypeError("boolean_mask: axis must be an integer scalar, but is ",
+                     axis.spec().ToString());
+  }
+  const Tensor known = axis.static_value();
+  // BooleanMask reports a mask of no known rank.
+  if (known || mask.rank() <= 0)
+    return BooleanMask(x, mask, known ? IntAt(known, 0) : 0);
+  const Value given = Cast(axis, DType::kInt32);
+  const Value first =
+      Select(Apply("Less", {given, Like(given, 0)}), given + Rank(x), given);
+  return MaskAxes(x, mask, first, first + IntConstant(mask.rank()), first);
 }
 
 const Registration kRegistration([] {
@@ -319,7 +368,7 @@ const Registration kRegistration([] {
   RegisterBuilder("scatter_nd_add_variable", ScatterNdAddVariable);
 
   RegisterBuilder("where", Where);
-  RegisterBuilder("boolean_mask", BooleanMask);
+  RegisterBuilder("boolean_mask", BooleanMaskAt);
 });
 
 }  // namespace
@@ -359,11 +408,13 @@ Value GatherNd(const Value& x, const Aux& given, int64_t batch_dims) {
 }
 
 Value ScatterNd(const Aux& indices, const Value& updates, const Aux& shape) {
-  const bool casts =
-      IsIn(indices.dtype(), kIndices) && IsIn(shape.dtype(), kIndices);
-  return Apply(
-      "ScatterNd",
-      {indices, updates, casts ? Cast(shape, indices.dtype()) : Value(shape)});
+  // The op takes one dtype for both.
+  const bool widens = IsIn(indices.dtype(), kIndices) &&
+                      IsIn(shape.dtype(), kIndices) &&
+                      indices.dtype() != shape.dtype();
+  if (!widens) return Apply("ScatterNd", {indices, updates, shape});
+  return Apply("ScatterNd", {Cast(indices, DType::kInt64), updates,
+                             Cast(shape, DType::kInt64)});
 }
 
 Value ScatterNdUpdateVariable(const Aux& handle, const Aux& indices,
@@ -403,14 +454,30 @@ Value BooleanMask(const Value& x, const Aux& mask, int64_t axis) {
     return ValueError("boolean_mask: a mask of shape ", mask.shape(),
                       " does not fit ", x.shape(), " at axis ", axis);
   }
-  const Value shape = Shape(x);
-  const Value flat = FlattenChecked(
-      mask, GetItem(shape, {Subscript{.start = axis, .stop = axis + rank}}));
-  const Value merged =
-      Concat({GetItem(shape, {Subscript{.stop = axis}}), Stack({Size(mask)}),
-              GetItem(shape, {Subscript{.start = axis + rank}})},
-             0);
-  return Gather(Reshape(x, merged), Squeeze(Where(flat), {1}), axis);
+  return MaskAxes(x, mask, axis, axis + rank, axis);
+}
+
+Value GradientOfWrites(const Value& grad, const Value& indices) {
+  // A few indices are compared in pairs, since a table of the last write to
+  // each place would cost a loop the whole result in each iteration.
+  constexpr int64_t kFewWrites = 128;
+  const int64_t count = indices.shape().dim(0);
+  const Value numbers = Range(0, SizeAlong(indices, 0), 1);
+  Value last;
+  if (count > 0 && count <= kFewWrites) {
+    const Value same = ReduceAll(
+        Apply("Equal", {ExpandDims(indices, 1), ExpandDims(indices, 0)}), 2);
+    last = ReduceMax(Select(same, numbers, 0), 1);
+  } else {
+    const Value places =
+        Slice(Shape(grad), Dims{0}, Stack({SizeAlong(indices, 1)}));
+    last = GatherNd(
+        TensorScatterNdUpdate(Zeros(places, DType::kInt32), indices, numbers),
+        indices);
+  }
+  const Value slices = GatherNd(grad, indices);
+  return Select(AlongAxis(Apply("Equal", {last, numbers}), 0, slices), slices,
+                0);
 }
 
 }  // namespace tfn

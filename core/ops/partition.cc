@@ -9,6 +9,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "core/ops/axes.h"
+#include "core/ops/gather.h"
 #include "core/ops/op_kit.h"
 
 namespace tfn {
@@ -277,6 +278,22 @@ absl::Status RunStitch(HostContext& c) {
   return c.Output(std::move(result));
 }
 
+void StitchGradient(GradientContext& c) {
+  const int parts = c.num_inputs() / 2;
+  Values indices, sizes;
+  for (int i = 0; i < parts; ++i) {
+    indices.push_back(Reshape(c.input(i), Dims{-1, 1}));
+    sizes.push_back(Size(c.input(i)));
+  }
+  const absl::StatusOr<Values> grads = SplitSizes(
+      GradientOfWrites(c.grad(), Concat(indices, 0)), Stack(sizes), 0, parts);
+  if (!grads.ok()) return c.Fail(grads.status());
+  for (int i = 0; i < parts; ++i) {
+    c.Add(parts + i,
+          [&] { return Reshape((*grads)[i], c.InputShape(parts + i)); });
+  }
+}
+
 Value DynamicStitch(ValueSpan indices, ValueSpan data) {
   if (indices.size() != data.size()) {
     return ValueError("dynamic_stitch: there are ", indices.size(),
@@ -322,12 +339,7 @@ const Registration kRegistration([] {
       .infer = InferStitch,
       .lower = LowerStitch,
       .run_on_host = RunStitch,
-      .gradient =
-          [](GradientContext& c) {
-            const int parts = c.num_inputs() / 2;
-            for (int i = 0; i < parts; ++i)
-              c.Add(parts + i, [&] { return Gather(c.grad(), c.input(i), 0); });
-          },
+      .gradient = StitchGradient,
   });
   RegisterBuilder(
       "unique", +[](const Value& x, DType out_idx) {

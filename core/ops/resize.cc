@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "absl/strings/str_join.h"
+#include "core/ops/axes.h"
 #include "core/ops/image.h"
 #include "core/ops/op_kit.h"
 #include "core/ops/resampling.h"
@@ -141,22 +142,36 @@ Value HeightAndWidth(const Value& shape) {
 }
 
 // TensorFlow has no op for this, so it is made of ops that it has: to resize an
-// identity matrix gives the weights of an axis.
+// identity matrix gives the weights of an axis. Each pixel takes only from the
+// few results that read it, so that a NaN reaches no other.
 Value AreaGradient(GradientContext& c) {
   const Value one = Constant(DType::kFloat32, 1);
-  Value grad = Transpose(c.grad(), Dims{0, 3, 1, 2});
+  Value grad = c.grad();
   for (const int axis : {1, 2}) {
     const Value in = GetItem(c.InputShape(0), IntConstant(axis));
-    const Value out = GetItem(Shape(c.grad()), IntConstant(axis));
+    const Value out = SizeAlong(c.grad(), axis);
     const Value identity = OneHot(Range(0, in, 1), in, one, Like(one, 0), -1);
-    const Value weights = Squeeze(Apply("ResizeArea",
-                                        {ExpandDims(ExpandDims(identity, 1), 0),
-                                         Stack({out, IntConstant(1)})},
-                                        c.attrs()),
-                                  {0, 2});
-    grad = axis == 1 ? Matmul(weights, grad, true) : Matmul(grad, weights);
+    const Value weights =  // [in, out]
+        Transpose(Squeeze(Apply("ResizeArea",
+                                {ExpandDims(ExpandDims(identity, 1), 0),
+                                 Stack({out, IntConstant(1)})},
+                                c.attrs()),
+                          {0, 2}));
+    // A pixel's readers are neighbours, and at most this many, on any grid.
+    const Value gaps = Apply("Maximum", {in - 1, IntConstant(1)});
+    const Value most =
+        Apply("Minimum", {Apply("FloorDiv", {out, gaps}) + 3, out});
+    const Value first = Argmax(Apply("Sign", {weights}), 1, DType::kInt32);
+    const Value readers =  // [in, most]
+        ExpandDims(Apply("Minimum", {first, out - most}), 1) +
+        Range(0, most, 1);
+    Value shares = ExpandDims(Gather(weights, readers, 1, 1), -1);
+    if (axis == 1) shares = ExpandDims(shares, -1);
+    grad = ReduceSum(Select(Apply("Greater", {shares, Like(shares, 0)}),
+                            Gather(grad, readers, axis) * shares, 0),
+                     axis + 1);
   }
-  return Transpose(grad, Dims{0, 2, 3, 1});
+  return grad;
 }
 
 Value Gradient(GradientContext& c, const Family& family, bool transposed) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <vector>
 
 #include "core/ops/axes.h"
 #include "core/ops/op_kit.h"
@@ -42,24 +43,58 @@ Tensor NeutralFor(tfn_op combiner, DType dtype) {
   return neutral;
 }
 
+// `empty` has no segments, so this fails unless all ids are negative. A gather
+// gives the error, and is in a branch since it has no index that it takes.
+Term CheckNoIds(Term empty, Term ids) {
+  const Term most = prim::Reduce(TFN_OP_MAX, ids, {1});
+  std::vector<Program> branches;
+  for (const bool passes : {true, false}) {
+    ProgramBuilder branch;
+    Term result = branch.Input(empty.type());
+    const Term id = branch.Input(most.type());
+    if (!passes) {
+      result = prim::Reshape(
+          prim::Gather(prim::Reshape(result, {1, 1, 0, 0}), id), empty.shape());
+    }
+    branches.push_back(branch.Finish({result}));
+  }
+  const Term passes = prim::Reshape(prim::Less(most, prim::Like(most, 0)), {});
+  return empty.builder().EmitWithRegions(
+      TFN_OP_IF, {passes, empty, most}, std::move(branches), {empty.type()})[0];
+}
+
 // A negative id drops its data.
 absl::Status LowerSegments(LowerContext& c, tfn_op combiner) {
   const Dims shape = c.output_shape();
-  const Term neutral =
-      c.builder().Constant(NeutralFor(combiner, c.output_dtype()));
-  const Term start = prim::BroadcastTo(neutral, shape);
-  if (shape[0] == 0) return c.Output(start);
   const int64_t count = c.info(1).shape.num_elements();
   const int64_t width = NumElements(DimsView(shape).subspan(1));
   const Term ids = prim::Reshape(c.input(1), {1, count, 1});
-  const Term none = prim::Like(ids, 0);
-  const Term data =
-      prim::Select(prim::Less(ids, none), neutral,
-                   prim::Reshape(c.input(0), {1, 1, count, width}));
-  return c.Output(prim::Reshape(
-      prim::Scatter(combiner, prim::Reshape(start, {1, 1, shape[0], width}),
-                    prim::Max(ids, none), data),
-      shape));
+  // Only a scatter that adds keeps 16-bit floats wide by itself.
+  const Term given = combiner == TFN_OP_MUL ? Widen(c.input(0)) : c.input(0);
+  const Term neutral =
+      c.builder().Constant(NeutralFor(combiner, given.dtype()));
+  Term result = prim::BroadcastTo(neutral, shape);
+  if (shape[0] > 0) {
+    const Term none = prim::Like(ids, 0);
+    const Term data = prim::Select(prim::Less(ids, none), neutral,
+                                   prim::Reshape(given, {1, 1, count, width}));
+    result =
+        prim::Scatter(combiner, prim::Reshape(result, {1, 1, shape[0], width}),
+                      prim::Max(ids, none), data);
+  } else if (count > 0) {
+    result = CheckNoIds(result, ids);
+  }
+  return c.Output(prim::Cast(prim::Reshape(result, shape), c.output_dtype()));
+}
+
+// The dtype in which `x` is summed and multiplied.
+DType WideDType(const Value& x) {
+  return IsFloat(x.dtype()) && SizeOf(x.dtype()) == 2 ? DType::kFloat32
+                                                      : x.dtype();
+}
+
+Value Is(const Value& x, double number) {
+  return Apply("Equal", {x, Like(x, number)});
 }
 
 // For each id, its slice of `segments`, or zeros if it is negative.
@@ -73,23 +108,74 @@ Value SumOver(GradientContext& c, const Value& data) {
   return UnsortedSegmentSum(data, c.input(1), c.input(2));
 }
 
-// Ties share the gradient equally.
+// Ties share the gradient equally, and so do the NaNs that make a result NaN.
 Value ExtremeGradient(GradientContext& c) {
-  const Value chosen = Apply("Equal", {c.input(0), Spread(c, c.output())});
-  const Value ties = SumOver(c, Cast(chosen, c.output().dtype()));
-  return Select(
-      chosen, Spread(c, c.grad() / Apply("Maximum", {ties, Like(ties, 1)})), 0);
+  const Value& x = c.input(0);
+  const Value chosen =
+      Apply("LogicalOr",
+            {Apply("Equal", {x, Spread(c, c.output())}), Apply("IsNan", {x})});
+  const Value ties = SumOver(c, Cast(chosen, WideDType(x)));
+  const Value shares =
+      Cast(c.grad(), ties.dtype()) / Apply("Maximum", {ties, Like(ties, 1)});
+  return Select(chosen, Spread(c, Cast(shares, x.dtype())), 0);
 }
 
-// The product of the segment's other elements, which is 0 if one of them is.
+// The product, but 0 wherever `x` is, even if `slope` is not finite.
+Value Times(const Value& x, const Value& slope) {
+  return x * Select(Apply("IsFinite", {slope}), slope,
+                    Select(Is(x, 0), Like(slope, 0), slope));
+}
+
+// For each element, the sum of the others in its segment.
+Value SumOfOthers(GradientContext& c, const Value& x) {
+  return Spread(c, SumOver(c, x)) - x;
+}
+
+// For each element, the product of the others in its segment. It divides by the
+// element, so zeros, infinities and NaN are counted and not multiplied.
+Value ProductOfOthers(GradientContext& c, const Value& x) {
+  const auto product = [&](const Value& factors) {
+    return Spread(c, Apply(c.op(), {factors, c.input(1), c.input(2)}));
+  };
+  const auto count_others = [&](const Value& holds) {
+    return SumOfOthers(c, Cast(holds, DType::kInt32));
+  };
+  const Value is_zero = Is(x, 0);
+  const Value signs = Select(Apply("Less", {x, Like(x, 0)}), Like(x, -1), 1);
+  const Value factors =
+      Select(Apply("IsFinite", {x}), Select(is_zero, signs, x), signs);
+  const Value sign = product(signs) * signs;
+
+  // Where the whole product is out of range, that of the roots is still in it.
+  const Value whole = product(factors);
+  const Value roots = Apply("Sqrt", {factors * signs});
+  const Value root = product(roots) / roots;
+  const double least = x.dtype() == DType::kFloat64
+                           ? std::numeric_limits<double>::min()
+                           : std::numeric_limits<float>::min();
+  const Value in_range = Apply(
+      "LogicalAnd",
+      {Apply("IsFinite", {whole}),
+       Apply("GreaterEqual", {Apply("Abs", {whole}), Like(whole, least)})});
+  const Value ordinary = Select(in_range, whole / factors, sign * root * root);
+
+  // One other zero stays a factor, for the sake of the second derivative.
+  const Value zeros = count_others(is_zero);
+  const Value zero =
+      Select(Is(zeros, 1), SumOfOthers(c, Select(is_zero, x, 0)), 0);
+  const Value finite = Select(Is(zeros, 0), ordinary, Times(zero, ordinary));
+  const Value infinite =
+      Select(Is(zeros, 0), sign, 0) * std::numeric_limits<double>::infinity();
+  return Select(Is(count_others(Apply("IsNan", {x})), 0),
+                Select(Is(count_others(Apply("IsInf", {x})), 0), finite,
+                       StopGradient(infinite)),
+                std::numeric_limits<double>::quiet_NaN());
+}
+
 Value ProductGradient(GradientContext& c) {
-  const Value& x = c.input(0);
-  const Value is_zero = Apply("Equal", {x, Like(x, 0)});
-  const Value zeros = Cast(is_zero, x.dtype());
-  const Value factors = Select(is_zero, Like(x, 1), x);
-  const Value product = Apply(c.op(), {factors, c.input(1), c.input(2)});
-  return Select(Apply("Equal", {Spread(c, SumOver(c, zeros)), zeros}),
-                Spread(c, c.grad() * product) / factors, 0);
+  const Value x = Cast(c.input(0), WideDType(c.input(0)));
+  const Value grad = Spread(c, Cast(c.grad(), x.dtype()));
+  return Cast(Times(grad, ProductOfOthers(c, x)), c.input(0).dtype());
 }
 
 void DefineSegments(std::string_view name, tfn_op combiner,
@@ -179,12 +265,14 @@ Value Bincount(const Aux& given, const std::optional<Aux>& weights,
   const auto laid_out = [&](const Value& x) {
     return axis == -1 ? x : Reshape(x, Dims{-1});
   };
+  const auto as_index = [](const Value& x) {
+    return IsInteger(x.dtype()) ? CountsAsInt32(x) : Cast(x, DType::kInt32);
+  };
   const Value values =
-      laid_out(given.dtype() == DType::kInt64 ? Value(given)
-                                              : Cast(given, DType::kInt32));
-  const auto bounded = [&](std::string_view op, const Value& x,
-                           const Value& bound) {
-    return Apply(op, {x, Cast(bound, values.dtype())});
+      laid_out(given.dtype() == DType::kInt64 ? Value(given) : as_index(given));
+  const auto bounded = [](std::string_view op, const Value& x,
+                          const Value& bound) {
+    return Apply(op, {Cast(x, DType::kInt64), Cast(bound, DType::kInt64)});
   };
   Value size = bounded("Maximum", ReduceMax(values), IntConstant(-1)) + 1;
   if (minlength) size = bounded("Maximum", size, *minlength);
@@ -193,8 +281,9 @@ Value Bincount(const Aux& given, const std::optional<Aux>& weights,
   if (minlength && maxlength && minlength->static_value() &&
       maxlength->static_value() &&
       SameBits(minlength->static_value(), maxlength->static_value())) {
-    size = Cast(*maxlength, values.dtype());
+    size = Cast(*maxlength, DType::kInt64);
   }
+  if (values.dtype() == DType::kInt32) size = CountsAsInt32(size);
   return Apply(
       "DenseBincount",
       {values, size, weights ? laid_out(*weights) : Zeros(Dims{0}, dtype)},
@@ -249,15 +338,29 @@ Value ReduceSortedSegments(std::string_view reduction, const Value& data,
                         : EnsureShape(segment_ids, PartialShape::OfRank(1));
   TFN_RETURN_IF_ERROR(ids.status());
   const Value count = CountOfSegments(ids);
-  const bool is_mean = reduction == "Mean";
-  Value result =
-      Apply(absl::StrCat("UnsortedSegment", is_mean ? "Sum" : reduction),
-            {data, ids, count});
-  if (reduction == "Sum" || reduction == "Prod") return result;
-  const Value sizes =
-      AlongAxis(UnsortedSegmentSum(OnesLike(ids), ids, count), 0, result);
-  if (!is_mean) return Select(Cast(sizes, DType::kBool), result, 0);
-  return result / Cast(Apply("Maximum", {sizes, Like(sizes, 1)}), data.dtype());
+  const auto reduce = [&](std::string_view name, const Value& x) {
+    return Apply(absl::StrCat("UnsortedSegment", name), {x, ids, count});
+  };
+  if (reduction == "Sum" || reduction == "Prod") return reduce(reduction, data);
+  const Value sizes = AlongAxis(reduce("Sum", OnesLike(ids)), 0, data);
+  if (reduction == "Mean") {
+    // As in reduce_mean, neither the sum nor the size need fit the dtype.
+    const DType wide = IsFloat(data.dtype())         ? WideDType(data)
+                       : IsIn(data.dtype(), kSigned) ? DType::kInt64
+                                                     : DType::kUInt64;
+    return Cast(reduce("Sum", Cast(data, wide)) /
+                    Cast(Apply("Maximum", {sizes, Like(sizes, 1)}), wide),
+                data.dtype());
+  }
+  Value result = reduce(reduction, data);
+  if (IsFloat(data.dtype())) {
+    // The unsorted ops start from a finite number, and so never give this one.
+    const double beyond =
+        std::numeric_limits<double>::infinity() * (reduction == "Max" ? -1 : 1);
+    const Value reached = reduce("Min", Cast(Is(data, beyond), DType::kInt32));
+    result = Select(Is(reached, 1), Like(result, beyond), result);
+  }
+  return Select(Cast(sizes, DType::kBool), result, 0);
 }
 
 }  // namespace tfn
