@@ -410,8 +410,9 @@ void BindTensor(nb::module_& module) {
     const Tensor lent = Lend(object.ptr());
     return lent ? ToArray(lent, Access::kReadOnly) : nb::none();
   });
-  module.def("copied_array", [](nb::handle object) {
-    return ToArray(HostCopy(object.ptr(), "array"), Access::kTake);
+  module.def("copied_array", [](nb::handle object, bool writable) {
+    return ToArray(HostCopy(object.ptr(), "array"),
+                   writable ? Access::kTake : Access::kReadOnly);
   });
   module.def("memory_of", [](nb::handle tensor) -> nb::object {
     const Tensor& held = ValueOf(tensor).tensor();

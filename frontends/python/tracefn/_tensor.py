@@ -150,12 +150,8 @@ class _SharedMethods:
                 "tensor on the CPU that no variable, function or other tensor has can be shared, "
                 "in their own dtype."
             )
-        array = _core.copied_array(self) if lent is None else lent
-        if not _keeps(array, dtype):
-            return array.astype(dtype)
-        if not copy:
-            array.flags.writeable = False
-        return array
+        array = _core.copied_array(self, bool(copy)) if lent is None else lent
+        return array if _keeps(array, dtype) else array.astype(dtype)
 
     def __dlpack__(
         self: Any,
