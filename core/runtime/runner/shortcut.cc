@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/compile/graph_schedule.h"
+#include "core/runtime/devices.h"
 #include "core/runtime/runner/device_scope.h"
 #include "core/runtime/runner/scratch.h"
 #include "core/tensor/status.h"
@@ -180,7 +181,11 @@ bool Shortcut::Serves(absl::Span<const Argument> inputs) const {
   }
   if (has_own_device_) return true;
   const Device* const scoped = ScopedDevice();
-  return scoped != nullptr ? scoped == &segment_->device() : is_on_default_;
+  const Device& device = segment_->device();
+  if (scoped != nullptr) return scoped == &device;
+  // A forked child loses a default device that has memory of its own.
+  return is_on_default_ && (device.memory() == nullptr ||
+                            DefaultDevice().value_or(nullptr) == &device);
 }
 
 std::optional<absl::Status> Shortcut::Run(absl::Span<const Argument> inputs,
