@@ -43,6 +43,7 @@ def write_single_file():
         for name, value in (values | {"none": np.zeros([0, 2]), "complex": 1j}).items():
             v1.Variable(value, name=name)
         session.run(v1.global_variables_initializer())
+        (THEIRS / "single").mkdir()
         saver = v1.train.Saver(write_version=v1.train.SaverDef.V1)
         saver.save(session, str(THEIRS / "single/model.ckpt"))
 

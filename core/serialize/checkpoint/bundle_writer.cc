@@ -95,13 +95,16 @@ void RemoveShards(std::string_view prefix, int count) {
 // present index does not use, and then its `index`.
 absl::Status Commit(const Draft& draft, std::string_view index,
                     std::string_view prefix, int count) {
-  absl::Status status = draft.Publish("shard", ShardPath(prefix, 0, count));
+  absl::Status status = draft.Move("shard", ShardPath(prefix, 0, count));
   for (int shard = 1; shard < count && status.ok(); ++shard) {
     status = draft.Write("empty", {});
-    if (status.ok()) {
-      status = draft.Publish("empty", ShardPath(prefix, shard, count));
-    }
+    if (status.ok())
+      status = draft.Move("empty", ShardPath(prefix, shard, count));
   }
+  // An index must not give way before the new shards are on the disk. Without
+  // one, the wait would only give a kill time to leave a stray shard.
+  std::error_code error;
+  if (fs::exists(IndexPath(prefix), error)) Sync(FolderOf(prefix));
   if (status.ok()) status = draft.Publish(index, IndexPath(prefix));
   if (!status.ok()) RemoveShards(prefix, count);
   return status;

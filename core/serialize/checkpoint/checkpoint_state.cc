@@ -172,12 +172,12 @@ absl::StatusOr<std::vector<std::string>> CheckpointSeries::Add(
   const std::string latest = file.Stored(prefix);
   std::erase_if(kept, [&](auto& each) { return file.Stored(each) == latest; });
   kept.push_back(prefix);
-  const int64_t count = std::ssize(kept);
-  const auto first_kept =
-      kept.end() - std::clamp<int64_t>(max_to_keep, 1, count);
+  // They stay listed until they are gone, in case this process is killed.
+  TFN_RETURN_IF_ERROR(Record(file, kept, /*dropped=*/{}));
+  if (std::ssize(kept) <= max_to_keep) return kept;
+  const auto first_kept = kept.end() - std::max<int64_t>(max_to_keep, 1);
   const std::vector<std::string> dropped(kept.begin(), first_kept);
   kept.erase(kept.begin(), first_kept);
-  TFN_RETURN_IF_ERROR(Record(file, kept, dropped));
   // A list may name any path, and a copied folder's names the original's.
   for (const std::string& each : dropped) {
     std::error_code error;
@@ -185,6 +185,7 @@ absl::StatusOr<std::vector<std::string>> CheckpointSeries::Add(
       TFN_RETURN_IF_ERROR(RemoveBundle(each));
     }
   }
+  TFN_RETURN_IF_ERROR(Record(file, kept, dropped));
   return kept;
 }
 

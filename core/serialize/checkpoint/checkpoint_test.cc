@@ -188,6 +188,33 @@ TEST_F(CheckpointTest, RefusesEntriesThatLie) {
   EXPECT_THAT(read("\x08\x08\x28\x08"), HasSubstr("complex64"));
 }
 
+TEST_F(CheckpointTest, ReadsASingleFileOfTensorFlow1) {
+  const auto field = [](char number, const std::string& bytes) {
+    return std::string{static_cast<char>(number << 3 | 2),
+                       static_cast<char>(bytes.size())} +
+           bytes;
+  };
+  // `w` is an int32[3].
+  const std::string meta = field(
+      1, field(1, field(1, "w") + field(2, field(2, "\x08\x03")) + "\x18\x03"));
+  const auto part = [&](char start, char length, const std::string& elements) {
+    return field(2, field(1, "w") +
+                        field(2, field(1, {'\x08', start, '\x10', length})) +
+                        field(3, field(7, elements)));
+  };
+  const auto read = [&](const std::string& last) {
+    const Table table = {{"", meta}, {"a", part(0, 1, "\7")}, {"b", last}};
+    EXPECT_TRUE(WriteFileAtomically(prefix_, EncodeTable(table)).ok());
+    const auto bundle = OpenCheckpoint(prefix_);
+    return Text(bundle.ok() ? (*bundle)->Read("w") : bundle.status());
+  };
+  EXPECT_EQ(read(part(1, 2, "\5\6")), "[7 5 6]");
+  EXPECT_THAT(read(part(1, 2, "\5")), HasSubstr("lacks elements"));
+  EXPECT_THAT(read(part(2, 2, "\5\6")), HasSubstr("do not make up"));
+  EXPECT_THAT(read(part(0, 2, "\5\6")), HasSubstr("do not make up"));
+  EXPECT_THAT(read(""), HasSubstr("which it lacks"));
+}
+
 TEST_F(CheckpointTest, AFailedOrKilledSaveLeavesTheOldOne) {
   const auto write = [&](size_t key_bytes, int64_t count) {
     return WriteBundle(prefix_,

@@ -139,13 +139,18 @@ absl::Status Draft::Write(std::string_view name,
   return WriteNewFile(PathOf(name), pieces, purpose_);
 }
 
-absl::Status Draft::Publish(std::string_view name,
-                            const std::string& path) const {
+absl::Status Draft::Move(std::string_view name, const std::string& path) const {
   const std::string fresh = PathOf(name);
   KeepPermissions(path, fresh);
   if (std::rename(fresh.c_str(), path.c_str()) != 0) {
     return SystemError("write", purpose_);
   }
+  return absl::OkStatus();
+}
+
+absl::Status Draft::Publish(std::string_view name,
+                            const std::string& path) const {
+  TFN_RETURN_IF_ERROR(Move(name, path));
   Sync(FolderOf(path));
   return absl::OkStatus();
 }

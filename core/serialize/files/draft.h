@@ -32,6 +32,8 @@ class Draft {
   absl::Status Write(std::string_view name,
                      absl::Span<const std::string_view> pieces) const;
   // Moves a file to `path` in one step. See KeepPermissions.
+  absl::Status Move(std::string_view name, const std::string& path) const;
+  // Also makes that last through a power cut.
   absl::Status Publish(std::string_view name, const std::string& path) const;
 
  private:

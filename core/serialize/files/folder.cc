@@ -244,6 +244,7 @@ class Replacement {
     if (error) return error;
     Sync(folder_);
     for (const fs::path& path : fresh.folders) {
+      if (fs::is_directory(StatusAt(folder_ / path))) continue;
       // What a link leads to is not this folder's to change.
       if (fs::is_symlink(StatusAt(folder_ / path))) {
         fs::remove(folder_ / path, error);

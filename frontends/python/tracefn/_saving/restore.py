@@ -119,14 +119,16 @@ class Restore:
 
     def _wait(self, pending: Pending, name: str, number: int, inner: Pending | None) -> None:
         """`inner` is what the container there lacks. Another in its place may bring that."""
-        pending[name] = functools.partial(self._adopt, number, inner and weakref.ref(inner))
+        pending[name] = functools.partial(self._adopt, number, inner)
         if inner:
-            inner.when_empty.append(functools.partial(pending.finish, name))
+            inner.when_empty.append(functools.partial(_finish, weakref.ref(pending), name))
 
-    def _adopt(self, number: int, earlier: Any, pending: Pending, name: str, value: Any) -> None:
+    def _adopt(
+        self, number: int, earlier: Pending | None, pending: Pending, name: str, value: Any
+    ) -> None:
         if not self._fits(value, number):
             return
-        if earlier and (same := watching.pending_of(value)) and same is earlier():
+        if earlier and watching.pending_of(value) is earlier:
             return  # As after `self.layers += [layer]`, which the list has reported.
         inner = self.attach(number, value).get(id(value))
         pending.has_given = True
@@ -134,6 +136,11 @@ class Restore:
             self._wait(pending, name, number, inner)
         else:
             pending.finish(name)
+
+
+def _finish(weak: weakref.ref[Pending], name: str) -> None:
+    if pending := weak():
+        pending.finish(name)
 
 
 def list_some(names: Sequence[str]) -> str:

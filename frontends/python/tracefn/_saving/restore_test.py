@@ -5,6 +5,7 @@ import copy
 import dataclasses
 import gc
 import operator
+import os
 import pickle
 import sys
 import types
@@ -192,6 +193,16 @@ def test_a_watched_container_is_freed(tmp_path):
     del held
     gc.collect()
     assert weak() is None
+
+
+def test_restoring_again_and_again_keeps_one_file_open(tmp_path):
+    path = tf.train.Checkpoint(held=[tf.Variable(1)]).write(tmp_path / "c")
+    held, counts = [], set()
+    for _ in range(5):
+        tf.train.Checkpoint(held=held).read(path).expect_partial()
+        gc.collect()
+        counts.add(len(os.listdir("/proc/self/fd")))
+    assert len(counts) == 1
 
 
 @pytest.mark.parametrize("kind", ["list", "+=", "deque", "UserList +=", "own method", "UserDict"])
