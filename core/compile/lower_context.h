@@ -70,7 +70,7 @@ class LowerContext {
   absl::StatusOr<Term> ReadVariable(int i) const;
   absl::Status WriteVariable(int i, Term value);
   // The key and the counter for RANDOM_BITS of the next draw from the stream
-  // that these two seeds name.
+  // that these two seeds and the node's reader name.
   std::pair<Term, Term> Draw(int64_t seed, int64_t seed2);
 
   // Whether the node is in a loop that the host can take over (see LowerBurst).

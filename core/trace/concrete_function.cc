@@ -1,11 +1,15 @@
 #include "core/trace/concrete_function.h"
 
 #include <algorithm>
+#include <memory>
+#include <tuple>
 #include <utility>
+#include <vector>
 
 #include "core/runtime/inspect/profiler.h"
 #include "core/runtime/runner/runner.h"
 #include "core/runtime/runner/scratch.h"
+#include "core/tensor/random_streams.h"
 #include "core/trace/control_flow.h"
 #include "core/trace/recorder.h"
 #include "core/trace/result_shapes.h"
@@ -36,6 +40,55 @@ void RefineResults(const Graph& graph, ValueSpan arguments, ValueSpan results) {
       caller->Refine(results[i].edge(), {results[i].dtype(), shapes[i]});
     }
   }
+}
+
+bool IsStreamReader(const Node& node) {
+  return node.op->FindAttr(kReaderAttr) >= 0 &&
+         node.attr<int64_t>(kReaderAttr) != 0;
+}
+
+bool HasStreamReader(const GraphPtr& graph) {
+  return std::ranges::any_of(graph->nodes(), [](const Node& node) {
+    return node.effect == Effect::kWrites &&
+           (IsStreamReader(node) ||
+            std::ranges::any_of(node.graphs(), HasStreamReader));
+  });
+}
+
+// A graph whose seeded draws are new readers of their streams. In a trace, the
+// draws of each call of a function are then ops of their own, as if written
+// out.
+GraphPtr WithNewStreamReaders(const GraphPtr& graph) {
+  if (!HasStreamReader(graph)) return graph;
+  auto copy = std::make_shared<Graph>(graph->name());
+  copy->set_implements(graph->implements());
+  for (const Node& node : graph->nodes()) {
+    if (node.op->name == "Placeholder") {
+      copy->AddInput(node.outputs[0], node.origin.name);
+      continue;
+    }
+    std::vector<NamedAttr> attrs = node.named_attrs();
+    if (IsStreamReader(node)) attrs.push_back({kReaderAttr, NewStreamReader()});
+    for (auto& [name, value] : attrs) {
+      if (value.kind() == AttrKind::kGraph) {
+        value = WithNewStreamReaders(value.as<GraphPtr>());
+      } else if (value.kind() == AttrKind::kGraphs) {
+        std::vector<GraphPtr> branches = value.as<std::vector<GraphPtr>>();
+        for (GraphPtr& branch : branches) branch = WithNewStreamReaders(branch);
+        value = std::move(branches);
+      }
+    }
+    // The same node has passed its checks before.
+    std::ignore =
+        copy->AddNode(*node.op, node.inputs, attrs,
+                      {node.origin.name, node.origin.source, node.device})
+            .value();
+    for (int32_t i = 0; i < std::ssize(node.outputs); ++i)
+      copy->Refine({node.id, i}, node.outputs[i]);
+  }
+  copy->ReorderInputs(graph->inputs());
+  copy->SetOutputs(graph->outputs());
+  return copy;
 }
 
 }  // namespace
@@ -85,7 +138,10 @@ absl::Status ConcreteFunction::Call(ValueRefs arguments,
     TFN_RETURN_IF_ERROR(check());
     Values values;
     for (const Value* argument : arguments) values.push_back(*argument);
-    TFN_ASSIGN_OR_RETURN(Values outputs, CallClosure(closure_, values));
+    Closure closure = closure_;
+    if (Trace::Current() != nullptr)
+      closure.graph = WithNewStreamReaders(closure.graph);
+    TFN_ASSIGN_OR_RETURN(Values outputs, CallClosure(closure, values));
     if (Trace::Current() != nullptr) RefineResults(graph(), values, outputs);
     std::ranges::move(outputs, results.begin());
     return absl::OkStatus();

@@ -100,7 +100,8 @@ class Trace {
   Values captures_;
   absl::flat_hash_map<Value::Identity, Edge> resolved_;
   Values held_;  // Keeps the identities in `resolved_` from being reused.
-  absl::flat_hash_map<int32_t, Value> outer_values_;  // By Placeholder.
+  // By Placeholder; and a null one for each set_seed that Evaluate has run.
+  absl::flat_hash_map<int32_t, Value> outer_values_;
   VariablePolicy* variable_policy_;
 };
 
