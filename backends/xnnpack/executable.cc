@@ -1,6 +1,7 @@
 #include "backends/xnnpack/executable.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
@@ -80,6 +81,9 @@ class Executable final : public sdk::Executable {
     const auto lists = lists_.Take();
     lists->resize(code_.owned_lists);
     RunIn(memory->data(), *lists, call);
+    int64_t list_bytes = 0;
+    for (const OwnedList& list : *lists) list_bytes += list.memory.size();
+    list_bytes_.store(list_bytes, std::memory_order_relaxed);
     return 0;
   }
 
@@ -91,6 +95,13 @@ class Executable final : public sdk::Executable {
     }
     if (tiers_.is_native()) text += "loops run as native code\n";
     return text + "arena: " + std::to_string(code_.arena_bytes) + " bytes\n";
+  }
+
+  // The arena and packed weights are shared with other executables.
+  size_t KeptBytes() const noexcept override {
+    int64_t bytes = list_bytes_.load(std::memory_order_relaxed);
+    for (const auto& call : code_.calls) bytes += call->kernel->KeptBytes();
+    return bytes;
   }
 
  private:
@@ -156,6 +167,7 @@ class Executable final : public sdk::Executable {
   std::vector<size_t> list_arguments_;
   const SharedArena arena_{slot_bytes_ + code_.arena_bytes};
   mutable InstancePool<std::vector<OwnedList>> lists_;
+  mutable std::atomic<int64_t> list_bytes_ = 0;  // After the last run.
 };
 
 }  // namespace

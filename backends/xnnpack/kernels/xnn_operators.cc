@@ -128,6 +128,13 @@ class Convolution : public Kernel {
 
   std::string Method() const override { return "XNNPACK"; }
 
+  // The operator has a table of where each tap of each pixel of an image reads.
+  int64_t KeptBytes() const override {
+    const Window& w = window_;
+    return w.y.output * w.x.output * w.y.taps * w.x.taps *
+           int64_t{sizeof(void*)};
+  }
+
  private:
   struct Delete {
     void operator()(xnn_operator_t op) const { xnn_delete_operator(op); }
