@@ -21,6 +21,7 @@ tfn_library(
         ":program",
         "//core/runtime/reference",
         "//core/tensor",
+        "//core/threads",
         "@abseil",
     ],
 )

@@ -7,6 +7,7 @@
 
 #include "core/runtime/reference/reference.h"
 #include "core/tensor/elements.h"
+#include "core/threads/float_mode.h"
 
 namespace tfn {
 namespace {
@@ -106,6 +107,7 @@ Tensor ProgramBuilder::FoldShapeWork(const Instruction& instruction,
     const Program::Value& value = program_.values[id];
     if (!value.constant || !IsShapeWork(value.type)) return {};
   }
+  const DefaultFloatMode mode;  // This also runs while a function is traced.
   return EvaluateOnConstants(program_, instruction, output);
 }
 

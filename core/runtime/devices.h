@@ -28,7 +28,8 @@ absl::StatusOr<std::vector<const Device*>> LoadPlugin(std::string_view path);
 std::vector<const Device*> ListDevices(
     std::vector<absl::Status>* problems = nullptr);
 
-// The device that TRACEFN_DEVICE names, or else /CPU:0. Fast after one success.
+// The device that TRACEFN_DEVICE names, or else /CPU:0, which in a forked child
+// also replaces one with memory of its own. Fast after one success.
 absl::StatusOr<const Device*> DefaultDevice();
 
 // The threads that a CPU device computes with: the count last set, or else

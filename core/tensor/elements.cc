@@ -11,6 +11,7 @@
 #include "absl/strings/str_format.h"
 #include "core/tensor/convert.h"
 #include "core/tensor/key_bytes.h"
+#include "core/threads/float_mode.h"
 
 namespace tfn {
 namespace {
@@ -96,6 +97,7 @@ Dims IntsOf(const Tensor& tensor) {
 }
 
 Tensor ScalarOf(DType dtype, double value) {
+  const DefaultFloatMode mode;
   Tensor tensor;
   VisitDType<kPlain>(
       dtype, [&]<typename T>() { tensor = Tensor::Scalar(Convert<T>(value)); });

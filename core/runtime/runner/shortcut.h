@@ -68,7 +68,7 @@ class Shortcut {
   Site::SegmentPtr segment_;
   bool sees_all_inputs_ = false;
   bool has_own_device_ = false;
-  bool is_on_default_ = false;  // Known to be: that device never changes.
+  bool is_on_default_ = false;  // The default device, when it was made.
   std::vector<Input> tensors_;
   std::vector<Input> variables_;  // By id.
   std::vector<Operand> arguments_;

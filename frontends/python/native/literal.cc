@@ -7,6 +7,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "core/tensor/memory_limit.h"
+#include "core/threads/float_mode.h"
 #include "frontends/python/native/convert.h"
 #include "frontends/python/native/numpy.h"
 
@@ -239,6 +240,7 @@ void CheckNesting(size_t depth) {
 }
 
 Tensor ReadLiteral(PyObject* object, DType dtype, DType hint) {
+  const DefaultFloatMode mode;
   if (IsArray(object) || IsNumPyScalar(object)) {
     const DType own = DTypeOfNumPy(object);
     if (IsPlain(own) && (IsPlain(dtype) || dtype == DType::kInvalid))
