@@ -131,12 +131,16 @@ def check_placeholder(what: str) -> None:
     is_reported = is_own or inner == "autograph._printing" or package in _REPORTERS
     if _core.is_tracing() and not is_reported:
         is_library = _origins.is_library(caller.f_globals, caller.f_code)
-        _refuse(
-            what,
-            "cannot be made into text. To choose by it, use `==` or tf.gather. To show it, give "
-            "it to tf.print, or format it right inside `print`, `raise` or `assert`.",
-            None if is_library else (caller.f_code.co_filename, caller.f_lineno),
-        )
+        refuse_text(what, None if is_library else (caller.f_code.co_filename, caller.f_lineno))
+
+
+def refuse_text(what: str, place: tuple[str, int] | None = None) -> NoReturn:
+    _refuse(
+        what,
+        "cannot be made into text. To choose by it, use `==` or tf.gather. To show it, give it to "
+        "tf.print, or format it right inside `print`, `raise` or `assert`.",
+        place,
+    )
 
 
 class Number:

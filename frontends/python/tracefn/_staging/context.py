@@ -96,6 +96,7 @@ class Context:
         self.spent: dict[int, tuple[Any, str]] = {}  # Iterators that were advanced too far.
         # The first Python values that branches and loops gave to slots of outside objects.
         self.side_effects: dict[tuple[int, Any], tuple[Holder, Any]] = {}
+        self.handed_back: set[int] = set()  # Outside objects that each call gives staged values.
         # An error that must end the trace, even if the user's code catches it.
         self.failure: BaseException | None = None
         self.births: dict[int, tuple[Any, int]] = {}
@@ -236,6 +237,8 @@ class Context:
         """Outside objects keep Python values, as if the code had simply run once."""
         for (_, key), (holder, value) in self.side_effects.items():
             now = holder.get(key)
+            if id(holder.target) in self.handed_back and isinstance(now, (Number, _core.Tensor)):
+                continue
             if (now is ABSENT and isinstance(holder, holders.Cell)) or any(
                 isinstance(leaf, (Number, Unusable)) or self.stands_for_python(leaf)
                 for leaf in (now if isinstance(now, (list, tuple)) else [now])

@@ -10,7 +10,7 @@ import dataclasses
 import re
 from typing import Any, NamedTuple
 
-from tracefn import _core, _nest
+from tracefn import _core, _nest, _number
 from tracefn._core import Tensor
 from tracefn._number import Number
 from tracefn._staging.chosen import Mixed
@@ -27,8 +27,22 @@ class Field(NamedTuple):
     format_spec: str
 
 
+def _is_counter(value: Any) -> bool:
+    """Whether it is a symbolic scalar in a branch or loop that eager code would format as a key."""
+    if not (_core.is_symbolic(value) and thread.context and thread.context.journals):
+        return False
+    return value.shape.rank == 0 and value.dtype.is_integer
+
+
+def formatted(value: Any) -> Any:
+    """Takes a value that is about to be formatted for anything but a message."""
+    if _is_counter(value):
+        _number.refuse_text("tensor")
+    return value
+
+
 class _Shown:
-    def __init__(self, value: Number | Mixed) -> None:
+    def __init__(self, value: Number | Tensor) -> None:
         self._value = value
 
     def __format__(self, format_spec: str = "") -> str:
@@ -45,7 +59,7 @@ class _Shown:
 
 def shown(value: Any, enclosing: tuple[int, ...] = ()) -> Any:
     """Takes a value that is about to be formatted for a message."""
-    if isinstance(value, (Number, Mixed)):
+    if isinstance(value, (Number, Mixed)) or _is_counter(value):
         return _Shown(value)
     # Another kind of nest may take long to compute its items.
     is_plain = isinstance(value, (list, tuple, dict)) or dataclasses.is_dataclass(value)

@@ -10,13 +10,10 @@ import types
 from collections.abc import Callable
 from typing import Any
 
-from tracefn import _core, _nest, errors
-from tracefn._number import Number
-from tracefn._staging import containers
+from tracefn import _nest, errors
 from tracefn._staging import context as contexts
-from tracefn._staging.chosen import Chosen
 from tracefn._staging.context import Context
-from tracefn.autograph import _conversion
+from tracefn.autograph import _calls, _conversion
 from tracefn.autograph._source import SourceError
 from tracefn.autograph.experimental import Feature
 
@@ -88,7 +85,7 @@ def _call(context: Context, converted: Callable[..., Any], args: Any, kwargs: An
     except Exception as error:
         _explain(context, error)
         raise
-    return _as_result(context, result)
+    return _calls.as_result(context, result)
 
 
 def _stages_print(options: Any) -> bool:
@@ -109,28 +106,6 @@ def _note_containers(context: Context, nest: Any) -> None:
         context.made_with_parts(nest)  # `parts` keeps the leaves from seeming to be its own.
         for part in parts.values():
             _note_containers(context, part)
-
-
-def _as_result(context: Context, value: Any) -> Any:
-    """`value`, with tensors for the numbers and the lists that tensor control flow has made."""
-    if isinstance(value, (Number, Chosen)):
-        return value.__tf_tensor__()
-    if isinstance(value, contexts.Unusable):
-        value.refuse()
-    if not context.serial or isinstance(value, (_core.Tensor, _nest.Composite)):
-        return value
-    if (
-        type(value) is list
-        and context.has_unusable
-        and (rows := containers.rows_of(value)) is not None
-    ):
-        return rows.stack()
-    parts = _nest.children(value, expand=True, sort=False)
-    if parts is None:
-        return value
-    results = {key: _as_result(context, part) for key, part in parts.items()}
-    same = all(results[key] is part for key, part in parts.items())
-    return value if same else _nest.rebuild(value, results)
 
 
 def _explain(context: Context, error: Exception) -> None:

@@ -17,7 +17,7 @@ from tracefn import _core, _dtypes, _number, debugging, nest
 from tracefn._core import Tensor
 from tracefn._number import Number
 from tracefn._ops import arrays, elementwise, indexing, layout, printing, reductions
-from tracefn._staging import containers, flags, forms
+from tracefn._staging import containers, flags, forms, text
 from tracefn._staging.chosen import Chosen
 from tracefn._staging.context import Unusable, changing, current, new, refuse
 from tracefn._staging.flags import is_staged, truth
@@ -266,6 +266,16 @@ def _iterating(original: Any, /, *args: Any, **kwargs: Any) -> Any:
 )
 def _mutating(original: Any, /, *args: Any, **kwargs: Any) -> Any:
     return original(*map(changing, args[:1]), *args[1:], **kwargs)
+
+
+def formatting(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Calls `format`, or the method of a string."""
+    for value in (*args, *kwargs.values()):
+        containers.check_whole(text.formatted(value))
+    return function(*args, **kwargs)
+
+
+_overloads(format)(formatting)
 
 
 def is_of_tracefn(function: Any) -> bool:

@@ -19,6 +19,7 @@ from tracefn._staging import context as contexts
 from tracefn._staging.context import changing, thread
 from tracefn.autograph import (
     _builtins,
+    _calls,
     _expressions,
     _frame,
     _handlers,
@@ -104,6 +105,7 @@ class Converter:
         self.new, self.changing, self.Frame = contexts.new, changing, _frame.Frame
         self.While, self.For, self.LoopOptions = _loops.While, _loops.For, _loops.LoopOptions
         self.Block, self.managed, self.shown = _handlers.Block, _handlers.managed, text.shown
+        self.formatted = text.formatted
         self._recursive = recursive
         self._cell = types.CellType(self)
 
@@ -118,6 +120,9 @@ class Converter:
         result = self.convert(target) if self._recursive else target
         if result is not target:
             return result
+        if self._recursive and _calls.can_inline(target):
+            call = functools.partial(_builtins.call_with_lists_stacked, target)
+            return functools.partial(_calls.call_function, target, call)
         if may_grow_lists and _builtins.is_of_tracefn(target) and _takes_plain_lists(target):
             return functools.partial(_builtins.call_with_lists_stacked, target)
         if not context.serial:
@@ -134,6 +139,8 @@ class Converter:
                 containers.check_whole(owner)
         elif owner is not None and target.__name__ in ("__next__", "send"):
             containers.check_iterator(context, owner)
+        elif isinstance(owner, str) and target.__name__ == "format":
+            return functools.partial(_builtins.formatting, target)
         elif type(target) is types.MethodWrapperType and target.__name__ in _SETTERS:
             changing(owner)
         if context.has_unusable and _takes_plain_lists(target):

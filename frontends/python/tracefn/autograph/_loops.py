@@ -45,17 +45,18 @@ class LoopOptions:
 
     def shape(self, _: Any, leaf: Any) -> Shape:
         """The widest that is declared for `leaf`, which several variables may share."""
-        declared = [sizes_of(shape) for value, shape in self.declared() if value is leaf]
-        return functools.reduce(cover, declared) if declared else sizes_of(TensorShape(leaf.shape))
+        shapes = [sizes_of(shape) for value, shape in self.declared.values() if value is leaf]
+        return functools.reduce(cover, shapes) if shapes else sizes_of(TensorShape(leaf.shape))
 
-    def declared(self) -> list[tuple[Any, TensorShape]]:
-        """Each leaf of the variables in `shape_invariants`, with its shape."""
-        return [
-            (leaves[path], shape)
-            for value, shapes in self.shape_invariants or ()
-            for leaves in [dict(_nest.leaves_with_paths(value, expand=True))]
-            for path, shape in _control_flow.declared_shapes(shapes, value).items()
-        ]
+    @functools.cached_property
+    def declared(self) -> dict[tuple[int, _nest.Path], tuple[Any, TensorShape]]:
+        """Each tensor in `shape_invariants` with its shape, by its entry and its path in that."""
+        found = {}
+        for index, (value, shapes) in enumerate(self.shape_invariants or ()):
+            leaves = dict(_nest.leaves_with_paths(value, expand=True))
+            for path, shape in _control_flow.declared_shapes(shapes, value).items():
+                found[index, path] = leaves[path], shape
+        return found
 
 
 def _ensure_shape(value: Tensor, shape: TensorShape) -> None:
@@ -156,10 +157,11 @@ class _Statement:
 
     def _check_shapes(self) -> None:
         """Requires the variables in `shape_invariants` to have their shapes now."""
-        declared = self._options.declared()
-        if not declared or self._site.options is None or self._has_ended():
+        if not self._options.shape_invariants or self._site.options is None or self._has_ended():
             return
-        for (value, _), (_, shape) in zip(self._site.options().declared(), declared, strict=False):
+        for key, (value, shape) in self._site.options().declared.items():
+            # A shape may be written in terms of a variable, so it is the one from before the loop.
+            _, shape = self._options.declared.get(key, (None, shape))
             if not isinstance(value, Tensor) or value.shape.is_subtype_of(shape):
                 continue
             if not shape.is_compatible_with(value.shape):

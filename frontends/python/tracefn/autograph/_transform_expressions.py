@@ -249,6 +249,12 @@ class ExpressionRewriter(ast.NodeTransformer):
             node.args = [at.operator("typed", node.args[0])]
         return node
 
+    def visit_FormattedValue(self, node: ast.FormattedValue) -> ast.expr:
+        self.generic_visit(node)
+        if node.conversion == -1:
+            node.value = At(node.value).operator("formatted", node.value)
+        return node
+
     def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
         node.value = self.visit(node.value)
         if not isinstance(node.ctx, ast.Load):

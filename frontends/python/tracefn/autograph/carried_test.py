@@ -32,6 +32,7 @@ def test_a_chosen_variable_sees_later_writes_and_can_be_written():
         pair = {"w": b if n > 0 else a}
         a.assign_add(10.0)
         pair["w"].assign_add(w)
+        tf.function(lambda nest: nest["w"].assign_sub(0.5))(pair)
         return w * 1, 2 - w, tf.square(pair["w"]), isinstance(pair["w"], tf.Variable)
 
     agree_on_variables(f, 1, 0, -2)

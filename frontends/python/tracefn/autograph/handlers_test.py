@@ -185,6 +185,8 @@ def test_handlers_that_change_nothing_are_fine():
         lambda x: tf.ensure_shape(x, [2]),
         lambda x: tf.ensure_shape(x * 2, [2])[0],
         lambda x: tf.shape(tf.ensure_shape(x, [2])),
+        lambda x: (x + 1).set_shape([2]),
+        lambda x: x.set_shape([2]),
         lambda x: tf.debugging.check_numerics(1 / (x - tf.cast(tf.size(x) - 2, x.dtype)), "shape"),
     ],
 )
@@ -229,8 +231,10 @@ def test_shape_invariants_are_checked():
 
     def by_data(n, size):
         x = other = tf.zeros([2])
+        count = 0
         for i in tf.range(n):
-            options.set_loop_options(shape_invariants=[(x, [2]), (other, [None])])
+            options.set_loop_options(shape_invariants=[(count, []), (x, [2]), (other, [None])])
+            count += 1
             other = tf.concat([other, x], 0)
             if i > 1:
                 break

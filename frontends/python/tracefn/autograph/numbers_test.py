@@ -250,6 +250,22 @@ def test_a_number_on_one_path_does_not_wrap_there(function):
         traced(tf.constant(-1))
 
 
+def test_a_number_stays_one_in_a_function_that_it_is_passed_to():
+    class Schedule:
+        @tf.function
+        def rate(self, x, step):
+            return x * (1 / step), step**2 % 7
+
+    schedule = Schedule()
+
+    def f(n):
+        return schedule.rate(tf.constant(3.0), step=int(n))
+
+    traced = agree(f, 2, 100_000)
+    with pytest.raises(Failure, match="ZeroDivisionError"):
+        traced(tf.constant(0))
+
+
 def test_a_division_by_zero_that_would_be_caught_is_refused():
     def f(x):
         try:
@@ -278,6 +294,9 @@ def test_float_and_int_cut_the_gradient():
         lambda i: f"{i!r}",
         lambda i: "layer%s" % i,  # noqa: UP031
         lambda i: "{}".format(i),  # noqa: UP032
+        lambda i: f"layer{tf.identity(i) + 1}",
+        lambda i: "{k}".format(k=tf.identity(i)),  # noqa: UP032
+        lambda i: format(tf.identity(i)),
         lambda i: str([i]),
         lambda i: str(Box(i)),
         lambda i: "".join(map(str, [i])),
@@ -306,13 +325,15 @@ def test_messages_show_its_value(capfd, caplog):
             assert i < 3, f"only {i} fit"
             if i > n + 9:
                 raise ValueError(f"never {i}")
+        for i in tf.range(n - 1):
+            tf.print(f"tensor {i}")
         if n < 0:
             raise ValueError("negative: " + str(int(n)))
 
     f(tf.constant(2))
     printed = capfd.readouterr()
     assert printed.out.count("<symbolic int") == 3 and "<symbolic int" in caplog.text
-    assert printed.err == "step 1 of 2!\nstep 2 of 2!\n"
+    assert printed.err == "step 1 of 2!\nstep 2 of 2!\ntensor 0\n"
     with pytest.raises(Failure, match=r"only \] \[3\] \[ fit"):
         f(tf.constant(9))
     with pytest.raises(Failure, match=r"negative: \] \[-4\]"):
