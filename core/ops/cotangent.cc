@@ -40,7 +40,8 @@ Cotangent Cotangent::Unless(const Value& condition) const {
 Value WithDerivativesOf(const Value& exact, const Value& formula) {
   if (Trace::Current() == nullptr && Recorder::Current() == nullptr)
     return exact;
-  return StopGradient(exact) + (formula - StopGradient(formula));
+  // Only a gradient uses `formula`, so a program does not compute it.
+  return Apply("IdentityN", {exact, formula}, {{"_crossed", true}});
 }
 
 Value Widen(const Value& x) {

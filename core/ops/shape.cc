@@ -202,7 +202,9 @@ void DefineIdentities() {
       .name = "IdentityN",
       .signature = "input: *T -> output: *T",
       .types = {{"T", kAnyDType}},
-      .attrs = {{"_gradient", CustomRulePtr()}},
+      // With `_crossed`, which TensorFlow ignores, the gradients of the outputs
+      // go to the inputs in reverse order: see WithDerivativesOf.
+      .attrs = {{"_gradient", CustomRulePtr()}, {"_crossed", false}},
       .infer = InferIdentities,
       .lower =
           [](LowerContext& c) {
@@ -213,7 +215,9 @@ void DefineIdentities() {
       .gradient =
           [](GradientContext& c) {
             for (int i = 0; i < c.num_inputs(); ++i) {
-              if (c.has_grad(i)) c.Add(i, [&] { return c.grad(i); });
+              const int to =
+                  c.attr<bool>("_crossed") ? c.num_inputs() - 1 - i : i;
+              if (c.has_grad(i)) c.Add(to, [&] { return c.grad(i); });
             }
           },
   });

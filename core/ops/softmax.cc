@@ -280,7 +280,7 @@ Value SigmoidCrossEntropyWithLogits(const Value& labels, const Value& logits) {
   const Value positive = Apply("GreaterEqual", {logits, Like(logits, 0)});
   // An infinite logit that agrees with its label has no loss.
   return Apply("MulNoNan", {logits, Cast(positive, logits.dtype()) - labels}) +
-         Apply("Log1p", {Apply("Exp", {Select(positive, -logits, logits)})});
+         Apply("Softplus", {logits * Select(positive, Like(logits, -1), 1)});
 }
 
 }  // namespace tfn

@@ -2,6 +2,7 @@
 
 #include "core/ops/statistics.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/ops/cotangent.h"
@@ -22,8 +23,8 @@ Value SumOfSquares(const Value& x, Axes axes, bool keepdims) {
 }
 
 // A norm has a kink where it is 0, as abs has, and passes no gradient there.
-Value FlatAtZero(const Value& sum, const Value& root) {
-  return Select(Apply("Equal", {sum, Like(sum, 0)}), Like(root, 0), root);
+Value FlatAtZero(const Value& x, const Value& power) {
+  return Select(Apply("Equal", {x, Like(x, 0)}), Like(power, 0), power);
 }
 Value Root(const Value& sum) { return FlatAtZero(sum, Op("Sqrt", sum)); }
 
@@ -70,6 +71,30 @@ Value MatrixNorm(const Value& x, double order, DimsView axes) {
                    axes[1 - summed], true);
 }
 
+// The root of the sum of the powers. Numbers whose powers might overflow or
+// vanish are first divided by the largest.
+Value PowerNorm(const Value& x, double order, Axes axes, bool keepdims) {
+  const double limit = std::pow(1e24, 1 / std::max(order, 1.0));
+  const Value top = ReduceMax(Op("Abs", StopGradient(x)), axes, true);
+  const auto is_between = [&](double low, double high) {
+    return Apply("LogicalAnd", {Apply("Greater", {top, Like(top, low)}),
+                                Apply("Less", {top, Like(top, high)})});
+  };
+  const Value is_extreme = Apply(
+      "LogicalOr", {is_between(0, 1 / limit), is_between(limit, HUGE_VAL)});
+  const Value scale = Select(is_extreme, top, 1);
+  const auto power = [](const Value& base, double exponent) {
+    return FlatAtZero(base, Apply("Pow", {base, Like(base, exponent)}));
+  };
+  const Value norm =
+      scale *
+      (order == 2
+           ? Root(SumOfSquares(x / scale, axes, true))
+           : power(ReduceSum(power(Op("Abs", x / scale), order), axes, true),
+                   1 / order));
+  return keepdims ? norm : ReduceSum(norm, axes);
+}
+
 // Without `order`, the Euclidean norm. Two axes are those of matrices.
 Value Norm(const Value& x, std::optional<double> order,
            std::optional<DimsView> axes, bool keepdims) {
@@ -87,23 +112,21 @@ Value Norm(const Value& x, std::optional<double> order,
   }
   std::optional<Aux> over;
   if (axes) over = IntsConstant(*axes);
-  if (!order || order == 2)
-    return Cast(Root(SumOfSquares(x, over, keepdims)), x.dtype());
-  const Value sizes = Op("Abs", x);
-  if (order == 1) return ReduceSum(sizes, over, keepdims);
-  if (std::isinf(*order)) return ReduceMax(sizes, over, keepdims);
-  if (IsInteger(x.dtype()))
+  if (order == 1) return ReduceSum(Op("Abs", x), over, keepdims);
+  if (order && std::isinf(*order))
+    return ReduceMax(Op("Abs", x), over, keepdims);
+  if (order && order != 2 && IsInteger(x.dtype()))
     return TypeError("norm: the order ", *order, " needs floats, not ",
                      x.dtype());
-  const Value wide = Widen(sizes);
-  const Value sum =
-      ReduceSum(Apply("Pow", {wide, Like(wide, *order)}), over, keepdims);
-  return Cast(FlatAtZero(sum, Apply("Pow", {sum, Like(sum, 1 / *order)})),
+  return Cast(PowerNorm(Widen(x), order.value_or(2), over, keepdims),
               x.dtype());
 }
 
 Value L2Normalize(const Value& x, Axes axes, const Value& epsilon) {
-  const Value squares = AtLeast(SumOfSquares(x, axes, true), Widen(epsilon));
+  Value squares = AtLeast(SumOfSquares(x, axes, true), Widen(epsilon));
+  // In float16 a small epsilon is 0. This bound is below any other square.
+  if (x.dtype() == DType::kFloat16)
+    squares = AtLeast(squares, Like(squares, 1e-15));
   return Cast(Widen(x) * Op("Rsqrt", squares), x.dtype());
 }
 

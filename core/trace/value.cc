@@ -89,7 +89,8 @@ absl::StatusOr<Tensor> Value::ToHost() const {
       "a symbolic tensor has no value, and means nothing outside its trace. "
       "This one was made by ",
       node().origin.ToString(), " while tracing `", graph_->name(),
-      "`. Return it from there, or keep it in a variable or a TensorArray.");
+      "`. Return it from there, or keep it in a variable or a TensorArray. "
+      "A py_function must get it as an input, not by closure.");
 }
 
 absl::Status StatusOf(ValueSpan values) {

@@ -1,5 +1,6 @@
 """Gradients at zeros, infinities, ties and large values, against their closed forms."""
 
+import functools
 import itertools
 import math
 
@@ -374,12 +375,27 @@ def test_extremes(mode):
     "f",
     [
         *(tf.norm, tf.math.reduce_std, lambda x: tf.linalg.global_norm([x, x])),
-        *(lambda x, p=p: tf.norm(x, p) for p in (1, 1.5, 3, INF)),
+        *(lambda x, p=p: tf.norm(x, p) for p in (0.5, 1, 1.5, 3, INF)),
     ],
 )
 def test_a_norm_is_flat_at_zero(mode, f):
     check(mode(slope(f))(tf.zeros(2)), 0)
     check(mode(slope(lambda x: f(x) ** 2))(tf.zeros(2)), 0)
+
+
+@pytest.mark.parametrize("order", [2, 3, 20])
+def test_a_norm_of_huge_or_tiny_numbers(mode, order):
+    x = np.array([3.0, -4.0])
+    norm = np.linalg.norm(x, order)
+    scales = np.array([1, 1e30, 1e-30, 1e5])
+    rows = tf.constant(scales[:, None] * x, tf.float32)
+    f = functools.partial(tf.norm, ord=order, axis=1)
+    check(mode(f)(rows), scales * norm)
+    check(mode(slope(f))(rows), [np.sign(x) * (abs(x) / norm) ** (order - 1)] * 4)
+
+
+def test_zeros_of_float16_normalize_to_zeros():
+    check(tf.math.l2_normalize(tf.zeros(2, tf.float16)), 0)
 
 
 @pytest.mark.parametrize("dtype", [tf.float16, tf.bfloat16])

@@ -189,6 +189,11 @@ def test_a_callback_has_a_gradient_for_its_closure(f):
     assert float(tf.function(lambda: inside(w))()) == float(inside(w))
 
 
+def test_a_symbolic_tensor_in_a_callbacks_closure_is_refused():
+    with pytest.raises(tf.errors.InvalidArgumentError, match="not by closure"):
+        tf.function(lambda x: _call(lambda a: a * x, 1.0))(tf.constant(2.0))
+
+
 def test_a_tape_watches_the_variables_that_a_called_callback_reads():
     v = tf.Variable(3.0)
     f = tf.function(lambda x: _call(lambda a: a * v, x))

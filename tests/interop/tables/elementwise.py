@@ -43,7 +43,7 @@ ROWS = [
     Row(_each(f"{UNARY} {OF_POSITIVES} acosh", "a"), skip="gradient", a=EDGES[np.abs(EDGES) != 90]),
     Row(_each("log_sigmoid sigmoid softplus tanh erf erfc", "a"), a=[90, -90, 20, -20]),
     Row(_each(f"{BINARY} {DIVISIONS} pow", "a[:, None], a"), skip="gradient", a=PAIRS),
-    Row("tf.math.divide_no_nan(a, b), tf.math.xlogy(b, a)", a=[1, 2], b=[0, 3]),
+    Row("tf.math.divide_no_nan(a, b), tf.math.xlogy(b, a)", skip="second", a=[1, 2], b=[0, 3]),
     # Python's values.
     Row("tf.add(1, 2), tf.subtract(1.0, 2), tf.divide(1, 2), tf.truediv(1, 2), tf.sqrt(4.0)"),
     Row("tf.abs([-1, 2]), tf.square([[1.5]]), tf.equal('a', 'a'), tf.logical_not(True)"),

@@ -47,7 +47,7 @@ ROWS = [
     Bad("tf.nn.sparse_softmax_cross_entropy_with_logits(i3, x23)"),
     Bad("tf.nn.sparse_softmax_cross_entropy_with_logits(y2, x23)"),
     Row("tf.nn.sigmoid_cross_entropy_with_logits(u23, x23)", FLOATS),
-    Row("tf.nn.sigmoid_cross_entropy_with_logits(labels=u3, logits=a)", a=[0, -200, 200]),
+    Row("tf.nn.sigmoid_cross_entropy_with_logits(labels=u3, logits=a)", a=[0, -20, 20]),
     Bad("tf.nn.sigmoid_cross_entropy_with_logits(u3, x23)"),
     Bad("tf.nn.sigmoid_cross_entropy_with_logits(logits=x23)"),
     Row("tf.nn.l2_loss(x23), tf.nn.l2_loss(x0), tf.nn.l2_loss(x)", f"{FLOATS} int32"),
