@@ -329,6 +329,11 @@ class Lowering {
       operands[i] = results_[instruction.operands[i]];
       count = std::max(count, operands[i].count);
     }
+    // A chain can spread numbers over their rows, but not the bools of a test.
+    if (instruction.op == TFN_OP_EQ && !instruction.per_row && count > 1 &&
+        HasChains()) {
+      count = points_;
+    }
     ElementOp op = {
         .op = instruction.op,
         .operand = loop_.code[instruction.operands[arity - 1]].dtype,
