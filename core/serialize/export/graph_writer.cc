@@ -16,6 +16,7 @@
 #include "core/serialize/wire/attr_proto.h"
 #include "core/serialize/wire/node_writer.h"
 #include "core/serialize/wire/tensor_proto.h"
+#include "core/tensor/random_streams.h"
 #include "google/protobuf/arena.h"
 
 namespace tfn {
@@ -174,6 +175,7 @@ absl::Status Writer::WriteNode(const Node& node, Body& body, NamedAttrs more) {
   AttrEntries& attrs = *def.mutable_attr();
   bool is_stateful = op.effect != Effect::kNone;
   for (size_t i = 0; i < node.attrs.size(); ++i) {
+    if (op.attrs[i].name == kReaderAttr) continue;
     const AttrValue& attr = node.attrs[i];
     if (attr.kind() == AttrKind::kCustomRule) continue;
     wire::AttrValue& proto = SetAttr(attrs, op.attrs[i].name);
