@@ -210,6 +210,19 @@ TEST(Rewrites, WidensHalfFloatsAroundEachOperation) {
   EXPECT_THAT(Tasks(program), ElementsAre("[4] cast neg cast cast exp cast"));
 }
 
+TEST(Rewrites, RepeatsAZeroTestInsteadOfBroadcastingIt) {
+  static constexpr float kZero = 0;
+  Builder b;
+  const int32_t x = b.Input({6, 8});
+  const int32_t zero = b.Constant(&kZero);
+  const int32_t test = b.Op(TFN_OP_EQ, {b.Input({8}), zero});
+  b.program.values[test].dtype = TFN_BOOL;
+  sdk::Program& program =
+      b.Finish({b.Op(TFN_OP_SELECT, {test, zero, x}, {}, Dims{6, 8})});
+  RepeatZeroTests(program);
+  EXPECT_THAT(Tasks(program), ElementsAre("[6, 8] eq select"));
+}
+
 TEST(Rewrites, HoistsInvariantsUnlessTheyCanFail) {
   static constexpr int32_t kSeven = 7;
   Builder condition = {TFN_INT32}, body = {TFN_INT32}, outer = {TFN_INT32};

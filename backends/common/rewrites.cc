@@ -211,7 +211,50 @@ void Spread(sdk::Program& program, sdk::Node node, int64_t multiplier,
   }
 }
 
+// Whether the node compares many float32 or float64 numbers with 0.
+bool IsZeroTest(const sdk::Program& program, const sdk::Node& node) {
+  if (node.op != TFN_OP_EQ || program.input(node, 0).elements() <= 1)
+    return false;
+  const sdk::Value& other = program.input(node, 1);
+  if (other.constant == nullptr || other.elements() != 1) return false;
+  if (other.dtype == TFN_FLOAT32)
+    return *static_cast<const float*>(other.constant) == 0;
+  return other.dtype == TFN_FLOAT64 &&
+         *static_cast<const double*>(other.constant) == 0;
+}
+
 }  // namespace
+
+void RepeatZeroTests(sdk::Program& program) {
+  std::vector<const sdk::Node*> tests(program.values.size());
+  bool any = false;
+  for (sdk::Node& node : program.nodes) {
+    for (sdk::Program& region : node.regions) RepeatZeroTests(region);
+    if (!IsZeroTest(program, node)) continue;
+    tests[node.outputs[0]] = &node;
+    any = true;
+  }
+  if (!any) return;
+
+  // The planner drops a comparison that is left without a reader.
+  std::vector<sdk::Node> nodes;
+  for (sdk::Node& node : program.nodes) {
+    const bool chooses = node.op == TFN_OP_SELECT || node.op == TFN_OP_AND;
+    for (int32_t& input : node.inputs) {
+      if (!chooses || tests[input] == nullptr) continue;
+      nodes.push_back(*tests[input]);
+      input = program.AddValue({TFN_BOOL, program.output(node).dims});
+      nodes.back().outputs = {input};
+    }
+    // A comparison stays where it is, for those after it to copy.
+    if (node.op == TFN_OP_EQ) {
+      nodes.push_back(node);
+    } else {
+      nodes.push_back(std::move(node));
+    }
+  }
+  program.nodes = std::move(nodes);
+}
 
 void SpreadMultipliers(sdk::Program& program) {
   // From this many filters on, a product for each channel fills its vectors.

@@ -22,6 +22,11 @@ void WidenCrowdedPools(tracefn::sdk::Program& program);
 // it.
 void HoistInvariants(tracefn::sdk::Program& program);
 
+// Gives each choice on `x == 0` a comparison of its own, at its own shape. A
+// gradient holds many, and to compare again costs less than to store, load or
+// broadcast the bools.
+void RepeatZeroTests(tracefn::sdk::Program& program);
+
 // Makes a depthwise convolution with a small channel multiplier, or a gradient
 // of one, a plain depthwise one on an input whose channels are repeated.
 void SpreadMultipliers(tracefn::sdk::Program& program);

@@ -40,6 +40,7 @@ sdk::Program Rewritten(sdk::Program program) {
   fusion::SpreadMultipliers(program);
   fusion::SinkConstants(program);
   fusion::HoistInvariants(program);
+  fusion::RepeatZeroTests(program);
   fusion::FoldEpilogues(program);
   return program;
 }
