@@ -83,10 +83,27 @@ bool IsWorthFolding(const Program& program, const Instruction& instruction) {
   return sizes <= kMostMultiplies * kMostMultiplies;
 }
 
+// Replaces a SELECT whose constant condition chooses one operand throughout, as
+// when the gradient of a mean is tested for zeros. Returns whether it did.
+bool FoldChoice(Rewriter& r, const Instruction& select) {
+  if (select.op != TFN_OP_SELECT) return false;
+  const Tensor& condition = r.constant(select.inputs[0]);
+  if (!condition || condition.num_elements() == 0) return false;
+  const auto holds = condition.elements<bool>();
+  const ValueId chosen = select.inputs[holds[0] ? 1 : 2];
+  if (r.type(chosen) != r.type(select.outputs[0]) ||
+      std::ranges::find(holds, !holds[0]) != holds.end()) {
+    return false;
+  }
+  r.Replace(select.outputs[0], chosen);
+  return true;
+}
+
 }  // namespace
 
 void FoldConstants(Program& program, FoldedConstants& folded) {
   Rewriter::RunEverywhere(program, [&](Rewriter& r, Instruction& instruction) {
+    if (FoldChoice(r, instruction)) return false;
     if (!IsWorthFolding(r.program(), instruction)) return true;
     Program::Value& output = r.program().values[instruction.outputs[0]];
     if (instruction.op == TFN_OP_RESHAPE) {

@@ -145,6 +145,19 @@ TEST(Fold, SharesItsResultsAndLeavesBroadcasts) {
   EXPECT_EQ(fold(second), id);
 }
 
+TEST(Fold, DropsAChoiceThatIsAlwaysTheSame) {
+  const auto above = [](double bound) {
+    ProgramBuilder b;
+    const Term x = b.Input({kFloat, {4}});
+    const Term numbers = b.Constant(Counting(kFloat, {4}));
+    const Term holds = prim::Less(prim::Like(x, bound), numbers);
+    return Optimized(b.Finish({prim::Select(holds, x * x, -x)}));
+  };
+  EXPECT_EQ(above(0), "mul");
+  EXPECT_EQ(above(4), "neg");
+  EXPECT_THAT(above(2), HasSubstr("select"));
+}
+
 TEST(Fold, LeavesAPoolOfLargeWindows) {
   const auto folded = [](int64_t size) {
     ProgramBuilder b;
