@@ -1,11 +1,13 @@
 // Each special kernel is chosen for its shapes, and agrees with the reference
 // on more of them than the conformance suite has.
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <vector>
 
 #include "core/runtime/devices.h"
+#include "core/tensor/elements.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "tests/conformance/suite.h"
@@ -233,7 +235,31 @@ TEST(CpuKernels, ThreadsShareOneTableOfAScatter) {
       const Term picks = c.Input(DType::kInt32, {1, 900, 1}, Data::kCounts);
       check(c.Finish({prim::Scatter(TFN_OP_ADD, table, picks,
                                     c.Floats({1, 1, 900, slice})),
-                      prim::Gather(table, picks)}));
+                      prim::Gather(table, picks)},
+                     SumOf(64)));
+    }
+  });
+}
+
+TEST(CpuKernels, ScattersWithCrowdedRows) {
+  ExpectConforms([](const Check& check) {
+    for (int seed = 0; seed < 48; ++seed) {
+      CaseBuilder c("crowded scatter", seed);
+      const DType dtype =
+          std::array{kFloat, DType::kFloat64, DType::kFloat16}[seed % 3];
+      const int64_t rows = std::array{3, 150, 900, 900}[seed / 3 % 4];
+      const int64_t slice = std::array{1, 1, 5, 270}[seed / 12];
+      const int64_t batches = 1 + c.Below(2), outer = 1 + c.Below(2);
+      Dims picks(batches * 200);
+      for (int64_t& pick : picks) pick = c.Below(c.Below(2) == 0 ? 3 : rows);
+      const DType index = seed % 2 == 0 ? DType::kInt32 : DType::kInt64;
+      check(c.Finish(
+          {prim::Scatter(
+              TFN_OP_ADD,
+              c.Input(dtype, {batches, outer, rows, slice}, Data::kSmall),
+              c.Input(TensorOfInts(index, {batches, 200, 1}, picks)),
+              c.Input(dtype, {batches, outer, 200, slice}, Data::kSmall))},
+          kEitherZero));
     }
   });
 }

@@ -170,7 +170,8 @@ class Scatter : public Indexed<Index> {
     const auto combiner = static_cast<tfn_op>(spec.node.params[0]);
     const tfn_dtype dtype = spec.output().dtype;
     if (combiner == 0) return;
-    if (combiner == TFN_OP_ADD && sdk::IsFloat(dtype) && this->picks_ > 1 &&
+    if (combiner == TFN_OP_ADD && sdk::IsFloat(dtype) &&
+        this->picks_ > ScatterSum::MostInTurn(dtype) &&
         spec.output().elements() > 0) {
       sum_.emplace(dtype, ScatterSum::Shape{this->batches_, this->outer_,
                                             this->table_slices_, this->picks_,

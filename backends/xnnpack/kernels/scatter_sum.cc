@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "backends/xnnpack/kernels/running_sum.h"
 #include "backends/xnnpack/runtime/memory.h"
@@ -18,17 +19,8 @@ namespace {
 constexpr int64_t kRun = 256;       // Elements that are widened at a time.
 constexpr int64_t kWideSlice = 16;  // Elements.
 
-// A pick's link is the next pick of its row, or kNone. Unless the pick is its
-// row's first, the link has the bit kFollows too.
-constexpr uint32_t kFollows = uint32_t{1} << 31;
-constexpr uint32_t kNone = kFollows - 1;
-
-// Links are costly beside a narrow slice, and scatter the reads of the updates.
-bool SumsAllRows(const ScatterSum::Shape& s) {
-  if (s.picks >= kNone) return true;
-  if (s.slice < kWideSlice) return s.rows <= 4 * s.picks;
-  return 4 * s.rows <= s.picks && s.rows * s.slice <= 1 << 16;
-}
+constexpr int64_t kPicksAhead = 16;
+constexpr uint32_t kNone = ~uint32_t{0};
 
 }  // namespace
 
@@ -42,19 +34,34 @@ class ScatterSum::Job {
         s_(plan.shape_),
         picks_(picks),
         updates_(updates),
-        tables_(tables),
-        cycles_per_pick_(3 + static_cast<double>(s_.slice) / 2) {}
+        tables_(tables) {}
 
   void Run(std::byte* workspace) const {
+    Sum* const sums = reinterpret_cast<Sum*>(workspace);
     if (plan_.sums_all_rows_) {
-      SumAllRows(reinterpret_cast<Sum*>(workspace));
-    } else {
-      SumPickedRows(reinterpret_cast<uint32_t*>(workspace));
+      return ShareRows(s_.batches * s_.outer,
+                       [&](int64_t table, int64_t low, int64_t high) {
+                         SumAllRows(table, low, high, sums);
+                       });
+    }
+    for (int64_t batch = 0; batch < s_.batches; ++batch) {
+      const Crowded crowded = FindCrowded(picks_ + batch * s_.picks, workspace);
+      ShareRows(s_.outer, [&](int64_t i, int64_t low, int64_t high) {
+        SumCrowdedRows(batch * s_.outer + i, low, high, crowded,
+                       sums + i * crowded.count * s_.slice);
+      });
     }
   }
 
  private:
   using Sum = RunningSum<T>;
+
+  // The rows that get sums. A slot is the number of one among them.
+  struct Crowded {
+    int64_t count;
+    Pick* rows;       // Of each slot.
+    uint32_t* slots;  // Of each pick, or kNone; not set if there are no slots.
+  };
 
   // Calls use(i, element) for `count` elements, from index `first` of `all` on.
   template <typename Use>
@@ -91,25 +98,27 @@ class ScatterSum::Job {
     }
   }
 
-  // Threads that share a table each look at all its picks, and take those in
-  // their own stretch of rows.
-  void SumAllRows(Sum* sums) const {
-    const int64_t count = s_.batches * s_.outer;
-    const double cycles = static_cast<double>(s_.picks) * cycles_per_pick_;
-    const int64_t owners = count == 1 && s_.slice >= kWideSlice
-                               ? std::min<int64_t>(s_.rows, ThreadCount())
-                               : 1;
+  // Calls work(table, first row, end row) for all of `count` tables. Threads
+  // that share one each look at all its picks, and take those in their rows.
+  template <typename Work>
+  void ShareRows(int64_t count, Work work) const {
+    const double cycles =
+        static_cast<double>(s_.picks) * (3 + static_cast<double>(s_.slice) / 3);
+    const int64_t owners =
+        count == 1 && s_.slice >= kWideSlice
+            ? std::min<int64_t>(TaskCount(cycles), ThreadCount())
+            : 1;
     ParallelRanges(count * owners, cycles / static_cast<double>(owners),
                    [&](int64_t begin, int64_t end) {
                      for (int64_t task = begin; task < end; ++task) {
                        const int64_t owner = task % owners;
-                       SumRows(task / owners, s_.rows * owner / owners,
-                               s_.rows * (owner + 1) / owners, sums);
+                       work(task / owners, s_.rows * owner / owners,
+                            s_.rows * (owner + 1) / owners);
                      }
                    });
   }
 
-  void SumRows(int64_t table, int64_t low, int64_t high, Sum* all) const {
+  void SumAllRows(int64_t table, int64_t low, int64_t high, Sum* all) const {
     const int64_t slice = s_.slice;
     const int64_t first = (table * s_.rows + low) * slice;
     const Pick* const picks = picks_ + table / s_.outer * s_.picks;
@@ -128,61 +137,98 @@ class ScatterSum::Job {
     Store(all + first, first, (high - low) * slice);
   }
 
-  void SumPickedRows(uint32_t* links) const {
-    for (int64_t batch = 0; batch < s_.batches; ++batch) {
-      const Pick* const picks = picks_ + batch * s_.picks;
-      Link(picks, links, links + s_.picks);
-      ParallelRanges(s_.outer * s_.picks, cycles_per_pick_,
-                     [&](int64_t begin, int64_t end) {
-                       int64_t table = batch * s_.outer + begin / s_.picks;
-                       for (int64_t i = begin, m = begin % s_.picks; i < end;
-                            ++i) {
-                         if ((links[m] & kFollows) == 0)
-                           SumRow(table, picks[m], m, links);
-                         if (++m < s_.picks) continue;
-                         m = 0;
-                         ++table;
-                       }
-                     });
-    }
-  }
-
-  // Goes backwards, with the earliest pick so far of each row in `places`.
-  void Link(const Pick* picks, uint32_t* links, uint32_t* places) const {
+  // Rows that share a hash are counted together, which at worst gives sums to a
+  // row that needs none. Only crowded ones are then told apart.
+  Crowded FindCrowded(const Pick* picks, std::byte* workspace) const {
     constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
     const int64_t size = int64_t{1} << plan_.hash_bits_;
-    const bool fits = s_.rows <= size;
-    const int shift = 64 - plan_.hash_bits_;
+    const auto hash = [fits = s_.rows <= size,
+                       shift = 64 - plan_.hash_bits_](uint64_t row) {
+      return fits ? row : row * kGoldenRatio >> shift;
+    };
+    const int64_t count = s_.picks, most = plan_.most_in_turn_;
+    Crowded crowded = {
+        0, reinterpret_cast<Pick*>(workspace + plan_.rows_offset_),
+        reinterpret_cast<uint32_t*>(workspace + plan_.slots_offset_)};
+    auto* const counts =
+        reinterpret_cast<uint8_t*>(workspace + plan_.counts_offset_);
+    std::fill_n(counts, size, 0);
+    bool any = false;
+    for (int64_t m = 0; m < count; ++m) {
+      uint8_t& so_far = counts[hash(picks[m])];
+      any |= so_far == most;
+      so_far += so_far <= most ? 1 : 0;
+    }
+    if (!any) return crowded;
+
+    auto* const places =
+        reinterpret_cast<uint32_t*>(workspace + plan_.places_offset_);
     std::fill_n(places, size, kNone);
-    for (int64_t m = s_.picks; m-- > 0;) {
-      uint64_t at = fits ? picks[m] : picks[m] * kGoldenRatio >> shift;
-      while (!fits && places[at] != kNone && picks[places[at]] != picks[m])
+    for (int64_t m = 0; m < count; ++m) {
+      uint64_t at = hash(picks[m]);
+      crowded.slots[m] = kNone;
+      if (counts[at] <= most) continue;
+      while (places[at] != kNone && crowded.rows[places[at]] != picks[m])
         at = (at + 1) & (size - 1);
-      const uint32_t next = links[m] = places[at];
-      if (next != kNone) links[next] |= kFollows;
-      places[at] = static_cast<uint32_t>(m);
+      if (places[at] == kNone) {
+        crowded.rows[crowded.count] = picks[m];
+        places[at] = static_cast<uint32_t>(crowded.count++);
+      }
+      crowded.slots[m] = places[at];
+    }
+    return crowded;
+  }
+
+  void SumCrowdedRows(int64_t table, int64_t low, int64_t high,
+                      const Crowded& crowded, Sum* sums) const {
+    const int64_t slice = s_.slice, count = s_.picks;
+    const Pick* const picks = picks_ + table / s_.outer * count;
+    const auto owns = [=](int64_t row) { return row >= low && row < high; };
+    const auto start_of = [=, first = table * s_.rows](int64_t row) {
+      return (first + row) * slice;
+    };
+    for (int64_t slot = 0; slot < crowded.count; ++slot) {
+      if (owns(crowded.rows[slot]))
+        Start(sums + slot * slice, start_of(crowded.rows[slot]), slice);
+    }
+    for (int64_t m = 0; m < count; ++m) {
+      // The rows of a large table come from far.
+      const Pick soon = picks[std::min(m + kPicksAhead, count - 1)];
+      if (owns(soon))
+        __builtin_prefetch(tables_ + start_of(soon) * plan_.element_bytes_, 1);
+      if (!owns(picks[m])) continue;
+      const int64_t from = (table * count + m) * slice;
+      if (crowded.count > 0 && crowded.slots[m] != kNone) {
+        Add(sums + crowded.slots[m] * slice, from, slice);
+      } else {
+        AddInPlace(start_of(picks[m]), from);
+      }
+    }
+    for (int64_t slot = 0; slot < crowded.count; ++slot) {
+      if (owns(crowded.rows[slot]))
+        Store(sums + slot * slice, start_of(crowded.rows[slot]), slice);
     }
   }
 
-  void SumRow(int64_t table, int64_t row, int64_t first_pick,
-              const uint32_t* links) const {
-    const int64_t to = (table * s_.rows + row) * s_.slice;
-    const auto from = [&](int64_t m) {
-      return (table * s_.picks + m) * s_.slice;
-    };
-    if (links[first_pick] == kNone && plan_.add_ != nullptr) {
-      std::byte* const slice = tables_ + to * sizeof(T);
-      plan_.add_(slice, slice, updates_ + from(first_pick) * sizeof(T), nullptr,
-                 s_.slice);
-      return;
+  void AddInPlace(int64_t to, int64_t from) const {
+    if (plan_.widen_ != nullptr) return AddHalvesInPlace(to, from);
+    T* const slice = reinterpret_cast<T*>(tables_) + to;
+    const T* const update = reinterpret_cast<const T*>(updates_) + from;
+    if (s_.slice == 1) {
+      *slice += *update;
+    } else {
+      plan_.add_(slice, slice, update, nullptr, s_.slice);
     }
-    Sum sums[kRun];
+  }
+
+  void AddHalvesInPlace(int64_t to, int64_t from) const {
+    float x[kRun], y[kRun];
     for (int64_t i = 0; i < s_.slice; i += kRun) {
       const int64_t n = std::min(kRun, s_.slice - i);
-      Start(sums, to + i, n);
-      for (int64_t m = first_pick; m != kNone; m = links[m] & ~kFollows)
-        Add(sums, from(m) + i, n);
-      Store(sums, to + i, n);
+      plan_.widen_(x, tables_ + 2 * (to + i), nullptr, nullptr, n);
+      plan_.widen_(y, updates_ + 2 * (from + i), nullptr, nullptr, n);
+      plan_.add_(x, x, y, nullptr, n);
+      plan_.narrow_(tables_ + 2 * (to + i), x, nullptr, nullptr, n);
     }
   }
 
@@ -191,30 +237,42 @@ class ScatterSum::Job {
   const Pick* const picks_;
   const std::byte* const updates_;
   std::byte* const tables_;
-  const double cycles_per_pick_;
 };
 
-ScatterSum::ScatterSum(tfn_dtype dtype, const Shape& shape)
-    : shape_(shape),
-      element_bytes_(tracefn::sdk::DTypeSize(dtype)),
-      sums_all_rows_(SumsAllRows(shape)),
-      hash_bits_(std::bit_width(
-          static_cast<uint64_t>(std::min(shape.rows, 2 * shape.picks)))) {
-  if (element_bytes_ == 2) {
-    widen_ = FindElementFn({TFN_OP_CAST, dtype, TFN_FLOAT32});
-    narrow_ = FindElementFn({TFN_OP_CAST, TFN_FLOAT32, dtype});
-  } else {
-    add_ = FindElementFn({TFN_OP_ADD, dtype, dtype, 0, shape.slice == 1});
-  }
+int64_t ScatterSum::MostInTurn(tfn_dtype dtype) {
+  return tracefn::sdk::DTypeSize(dtype) == 2 ? 1 : 15;
 }
 
-int64_t ScatterSum::workspace_bytes() const {
-  const Shape& s = shape_;
-  if (!sums_all_rows_)
-    return (s.picks + (int64_t{1} << hash_bits_)) * int64_t{sizeof(uint32_t)};
-  return CheckedSize(s.batches * s.outer * s.rows * s.slice,
-                     element_bytes_ == 8 ? sizeof(RunningSum<double>)
-                                         : sizeof(RunningSum<float>));
+ScatterSum::ScatterSum(tfn_dtype dtype, const Shape& s)
+    : shape_(s),
+      element_bytes_(tracefn::sdk::DTypeSize(dtype)),
+      most_in_turn_(MostInTurn(dtype)),
+      // It is not worth counting if most rows are crowded, or slices are single
+      // numbers.
+      sums_all_rows_(s.rows <= s.picks / (s.slice == 1 ? 1 : most_in_turn_) ||
+                     s.picks >= kNone),
+      hash_bits_(std::bit_width(
+          static_cast<uint64_t>(std::min(s.rows, s.picks + s.picks / 2)))) {
+  const tfn_dtype wide = element_bytes_ == 2 ? TFN_FLOAT32 : dtype;
+  add_ = FindElementFn({TFN_OP_ADD, wide, wide});
+  if (wide != dtype) {
+    widen_ = FindElementFn({TFN_OP_CAST, dtype, wide});
+    narrow_ = FindElementFn({TFN_OP_CAST, wide, dtype});
+  }
+  const auto take = [&](int64_t count, int64_t size) {
+    return std::exchange(workspace_bytes_,
+                         workspace_bytes_ + Aligned(CheckedSize(count, size)));
+  };
+  const int64_t rows =
+      sums_all_rows_ ? s.batches * s.rows : std::min(s.rows, s.picks);
+  take(s.outer * rows * s.slice, wide == TFN_FLOAT64
+                                     ? sizeof(RunningSum<double>)
+                                     : sizeof(RunningSum<float>));
+  if (sums_all_rows_) return;
+  rows_offset_ = take(rows, sizeof(uint64_t));
+  slots_offset_ = take(s.picks, sizeof(uint32_t));
+  places_offset_ = take(int64_t{1} << hash_bits_, sizeof(uint32_t));
+  counts_offset_ = take(int64_t{1} << hash_bits_, sizeof(uint8_t));
 }
 
 template <typename Pick>

@@ -1,5 +1,6 @@
-// The scatter that adds floats. All updates of an element are summed apart from
-// the table, which rounds only once, in time proportional to the updates.
+// The scatter that adds floats. The updates of a row that has many are summed
+// apart from the table, which rounds only once. It takes time in proportion to
+// the updates, however large the table.
 
 #ifndef BACKENDS_XNNPACK_KERNELS_SCATTER_SUM_H_
 #define BACKENDS_XNNPACK_KERNELS_SCATTER_SUM_H_
@@ -20,9 +21,12 @@ class ScatterSum {
     int64_t batches, outer, rows, picks, slice;
   };
 
+  // How many updates an element may take in turn, with a rounding after each.
+  static int64_t MostInTurn(tfn_dtype dtype);
+
   ScatterSum(tfn_dtype dtype, const Shape& shape);
 
-  int64_t workspace_bytes() const;
+  int64_t workspace_bytes() const { return workspace_bytes_; }
 
   // `Pick` is uint32_t or uint64_t. All picks are in range.
   template <typename Pick>
@@ -34,13 +38,15 @@ class ScatterSum {
   class Job;
 
   Shape shape_;
-  int64_t element_bytes_;
-  // Whether every element of the tables gets a sum. If not, the updates of each
-  // row are found through a hash table of 2^hash_bits_ places.
-  bool sums_all_rows_;
+  int64_t element_bytes_, most_in_turn_;
+  bool sums_all_rows_;  // Or else only those that are found to be crowded.
   int hash_bits_;
-  ElementFn add_ = nullptr;    // This is for float32 and float64,
-  ElementFn widen_ = nullptr;  // and these two for 16-bit floats.
+  // The workspace starts with the sums. The rest is for finding crowded rows.
+  int64_t rows_offset_ = 0, slots_offset_ = 0;
+  int64_t places_offset_ = 0, counts_offset_ = 0;
+  int64_t workspace_bytes_ = 0;
+  ElementFn add_;
+  ElementFn widen_ = nullptr;  // These two are for 16-bit floats.
   ElementFn narrow_ = nullptr;
 };
 
