@@ -105,10 +105,14 @@ absl::Status LowerMaxPoolGradGrad(LowerContext& c) {
   Term x = window.ToChannelsLast(c.input(0));
   Term grad = window.ToChannelsLast(c.input(2));
   for (const Window& stage : window.Stages()) {
+    const Term image = prim::Reshape(x, stage.image());
     TFN_ASSIGN_OR_RETURN(
         const Term values,
-        stage.Patches(prim::Reshape(x, stage.image()),
-                      std::numeric_limits<double>::quiet_NaN()));
+        stage.Patches(image, std::numeric_limits<double>::quiet_NaN()));
+    // A NaN is the maximum, unless it is padding.
+    TFN_ASSIGN_OR_RETURN(const Term padded_by_zeros, stage.Patches(image, 0));
+    const Term is_nan =
+        prim::Binary(TFN_OP_NE, padded_by_zeros, padded_by_zeros);
     TFN_ASSIGN_OR_RETURN(const Term grads,
                          stage.Patches(prim::Reshape(grad, stage.image()), 0));
     const int64_t count = values.dim(3);
@@ -119,8 +123,8 @@ absl::Status LowerMaxPoolGradGrad(LowerContext& c) {
         prim::Iota(c.builder(), DType::kInt32, count), {count, 1});
     const Term first = prim::Reduce(
         TFN_OP_MIN,
-        prim::Select(prim::Equal(values, x), places,
-                     prim::Like(places, static_cast<double>(count))),
+        prim::Select(prim::Binary(TFN_OP_OR, prim::Equal(values, x), is_nan),
+                     places, prim::Like(places, static_cast<double>(count))),
         {3});
     grad = prim::Reduce(
         TFN_OP_ADD,

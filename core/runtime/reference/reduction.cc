@@ -70,6 +70,8 @@ absl::Status Reduce(const Call& call) {
     TFN_ASSIGN_OR_RETURN(auto totals,
                          Scratch<W>::Filled(call.out.num_elements(),
                                             Identity<W>(combiner, x.dtype())));
+    TFN_ASSIGN_OR_RETURN(auto lost,
+                         Scratch<W>::Filled(call.out.num_elements(), 0));
     std::array<W, kChunk> chunk;
     for (Rows row(x.shape(), {BroadcastStrides(call.out.shape(), x.rank())});
          !row.done(); row.Next()) {
@@ -77,11 +79,16 @@ absl::Status Reduce(const Call& call) {
         const int64_t count = std::min(kChunk, row.length() - at);
         Load(x, {row.position() + at}, chunk.data(), count);
         for (int64_t i = 0; i < count; ++i) {
-          W& total = totals[row.start(0) + (at + i) * row.step(0)];
-          total = Combine(combiner, total, chunk[i]);
+          const int64_t to = row.start(0) + (at + i) * row.step(0);
+          Total<W> total = {totals[to], lost[to]};
+          total.Add(combiner, chunk[i]);
+          totals[to] = total.rounded;
+          lost[to] = total.lost;
         }
       }
     }
+    for (int64_t i = 0; i < call.out.num_elements(); ++i)
+      totals[i] = Total<W>{totals[i], lost[i]}.value();
     totals.StoreIn(call.out);
     return absl::OkStatus();
   });

@@ -128,8 +128,10 @@ absl::Status Pool(const Call& call) {
       } else if (call.op == TFN_OP_MAX_POOL_GRAD) {
         out[FirstMaximum(in.data(), pixels, channels, c)] += gradient[at];
       } else if (call.op == TFN_OP_AVG_POOL) {
-        for (int64_t each : pixels) out[at] += in[each * channels + c];
-        out[at] /= count;
+        Total<double> sum = {0, 0};
+        for (int64_t each : pixels)
+          sum.Add(TFN_OP_ADD, in[each * channels + c]);
+        out[at] = sum.value() / count;
       } else {
         for (int64_t each : pixels) out[each * channels + c] += in[at] / count;
       }
