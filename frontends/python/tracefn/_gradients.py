@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from tracefn import _context, _core, _variable, errors, nest
 from tracefn._core import Tensor
 from tracefn._staging import context as contexts
+from tracefn._staging.chosen import Chosen
 from tracefn._variable import Variable
 
 
@@ -217,6 +218,7 @@ class GradientTape:
 
     def _read(self, targets: list[Any]) -> list[Any]:
         """A target that is a variable must be read while the tape records."""
+        targets = [each.snapshot if isinstance(each, Chosen) else each for each in targets]
         if (
             self._is_used_up
             or self._tape.recording()

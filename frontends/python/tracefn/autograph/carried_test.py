@@ -93,6 +93,7 @@ def test_gradients_reach_a_chosen_variable():
         return outer.gradient(x, a)
 
     agree_on_variables(chosen_before_the_tape, 0, 1)
+    agree_on_variables(descent, 1, 2)
 
 
 def test_a_written_variable_in_a_growing_list_is_refused():
