@@ -8,10 +8,12 @@ tfn_py_test(
         "pickles_test.py",
         "real_files_test.py",
         "refusals_test.py",
+        "stored_arguments_test.py",
         "stored_test.py",
     ],
     data = [
         "pickled.py",
+        "pickled_arguments.py",
         "programs.py",
         "text_graphs.py",
         "//frontends/cli:testing.py",
