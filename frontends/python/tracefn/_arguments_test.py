@@ -99,6 +99,26 @@ def test_stand_ins_never_reach_a_constructor():
     assert "Strict" in f.pretty_printed_concrete_signatures()
 
 
+@pytest.mark.parametrize("transforms", [False, True])
+def test_stand_ins_never_reach_the_methods_of_a_container(transforms):
+    class Lookup(collections.UserDict):
+        def __getitem__(self, key):
+            value = self.data[self.normal(key)]
+            return value * 2 if transforms else value
+
+    f = tf.function(lambda table: (table["A"], table))
+    for x in (1.0, 3.0):
+        table = Lookup(a=tf.constant(x))
+        table.normal = lower
+        value, result = f(table)
+        assert float(value) == float(result["A"]) == x * (1 + transforms)
+    assert f.experimental_get_tracing_count() == 1
+
+
+def lower(text):
+    return text.lower()
+
+
 def test_an_array_in_a_namespace_stays_one():
     f = tf.function(lambda x, settings: (x - settings.mean) * settings.mean.max())
     settings = types.SimpleNamespace(mean=np.array([1.0, 2.0]))
@@ -391,3 +411,19 @@ def test_a_trace_that_depends_on_more_than_a_file_holds_is_not_saved(name, tmp_p
     model.f(CONTAINERS[name](ONE, ONE))
     with pytest.warns(UserWarning, match="not saved: a SavedModel cannot hold"):
         tf.saved_model.save(model, tmp_path)
+
+
+def test_the_variables_of_a_module_are_listed_anew():
+    f, model = tf.function(lambda m: tf.add_n(list(m.variables))), tf.Module()
+    model.inner, model.log = tf.Module(), []
+    model.inner.weights = [tf.Variable(1.0)]
+    results = []
+    for change in (
+        lambda: None,
+        lambda: model.log.append(0),
+        lambda: model.inner.weights.append(tf.Variable(2.0)),
+        lambda: setattr(model, "bias", tf.Variable(4.0)),
+    ):
+        change()
+        results.append(f(model))
+    assert numbers(results) == [1, 1, 3, 7] and f.experimental_get_tracing_count() == 3

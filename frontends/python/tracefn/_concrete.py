@@ -389,7 +389,8 @@ class WritingFunction(ConcreteFunction):
         return self._pack(super()._call_flat(tensors))
 
     def _call_with(self, tensors: Sequence[Any], arguments: Mapping[str, Any]) -> Any:
-        write = self._writes.prepare(self.name, arguments)
+        watcher = _watching.note_write if _core.is_tracing() else None
+        write = self._writes.prepare(self.name, arguments, watcher)
         results = super()._call_flat(tensors)
         write(results[self._num_results :])
         return self._pack(results)

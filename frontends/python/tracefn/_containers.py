@@ -8,10 +8,7 @@ from __future__ import annotations
 
 import array
 import collections
-import contextlib
-import copy
 import dataclasses
-import functools
 import types
 import weakref
 from collections.abc import Mapping, MappingView, Sequence
@@ -20,6 +17,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tracefn import _pickling
+from tracefn._attributes import attributes as attributes
+from tracefn._attributes import copy_with, instance_dict, slots_of, state_of
+from tracefn._attributes import set_attributes as set_attributes
 
 Parts = dict[Any, Any]
 
@@ -71,22 +71,42 @@ class Flattened:
     """Stands for an object with `__tf_flatten__`, whose class may accept only real components."""
 
     def __init__(self, kind: Any, metadata: Any, components: Sequence[Any]) -> None:
-        self.kind = kind
+        self.kind = type(metadata) if kind is None else kind
         self._flat = metadata, tuple(components)
 
     def __tf_flatten__(self) -> tuple[Any, tuple[Any, ...]]:
         return self._flat
 
     def __reduce__(self) -> _pickling.Reduced:
-        return _pickling.reduced("flattened", self.kind, *self._flat)
+        # A pickle must not name a private class, as that of a trace type's token is.
+        kind = None if self.kind is type(self._flat[0]) else self.kind
+        return _pickling.reduced("flattened", kind, *self._flat)
 
     def __repr__(self) -> str:
         return f"<{self.kind.__name__} of {self._flat[0]!r} and {self._flat[1]!r}>"
 
 
+@_pickling.restores("dismantled")
+class Dismantled:
+    """Stands for a sequence or a mapping of the user's, whose methods may need real parts.
+
+    `kept` has the attributes that are no parts, or is None if the class is called with the items.
+    Of those, `storage` names the ones that hold the items.
+    """
+
+    def __init__(self, kind: Any, parts: Parts, kept: Parts | None, storage: Sequence[str]) -> None:
+        self.kind, self.parts, self.kept, self.storage = kind, parts, kept, storage
+
+    def __reduce__(self) -> _pickling.Reduced:
+        return _pickling.reduced("dismantled", self.kind, self.parts, self.kept, self.storage)
+
+    def __repr__(self) -> str:
+        return f"<{self.kind.__name__} of {self.parts!r}>"
+
+
 def class_of(node: Any) -> Any:
     """The class that `rebuild` gives for it."""
-    if type(node) is Flattened:
+    if type(node) in (Flattened, Dismantled):
         return node.kind
     return list if layout_of(node) is VIEW else node.__class__
 
@@ -94,59 +114,6 @@ def class_of(node: Any) -> Any:
 def is_array_class(kind: type) -> bool:
     """Whether its objects say how they become a tensor."""
     return any(hasattr(kind, name) for name in _TENSOR_PROTOCOLS)
-
-
-def _slots(kind: type) -> dict[str, Any]:
-    return {
-        name: member
-        for base in (kind.__mro__ if hasattr(kind, "__slots__") else ())
-        if "__slots__" in vars(base)
-        for name, member in vars(base).items()
-        if isinstance(member, types.MemberDescriptorType)
-    }
-
-
-def _instance_dict(node: Any) -> dict[str, Any]:
-    try:
-        found = object.__getattribute__(node, "__dict__")
-    except AttributeError:
-        return {}
-    return {} if found is node else found
-
-
-def attributes(node: Any) -> dict[str, Any]:
-    """What `node` holds in its `__dict__` and its slots, apart from tracefn's own notes."""
-    found = {k: v for k, v in _instance_dict(node).items() if not str(k).startswith("_tracefn_")}
-    for name, slot in _slots(type(node)).items():
-        with contextlib.suppress(AttributeError):
-            found[name] = slot.__get__(node)
-    return found
-
-
-def set_attributes(node: Any, values: Mapping[str, Any]) -> None:
-    """Makes these its `attributes`, and runs no code of its class."""
-    slots, held = _slots(type(node)), _instance_dict(node)
-    for name in attributes(node).keys() - values.keys():
-        if name in slots:
-            slots[name].__delete__(node)
-        else:
-            del held[name]
-    for name, value in values.items():
-        if name in slots:
-            slots[name].__set__(node, value)
-        else:
-            held[name] = value
-
-
-def _state(node: Any) -> dict[str, Any]:
-    """Its attributes, without those that it computes again if they are missing."""
-    if not _instance_dict(node) and not hasattr(type(node), "__slots__"):
-        return {}
-    return {
-        name: value
-        for name, value in attributes(node).items()
-        if not isinstance(getattr(type(node), name, None), functools.cached_property)
-    }
 
 
 def _leads_back(node: Any, state: dict[str, Any]) -> list[str]:
@@ -170,15 +137,6 @@ def _leads_back(node: Any, state: dict[str, Any]) -> list[str]:
         return False
 
     return [name for name, value in state.items() if reaches(value)]
-
-
-def _copy_with(node: Any, changed: Mapping[str, Any]) -> Any:
-    try:
-        result = object.__new__(type(node))
-    except TypeError:  # It has a base that is written in C.
-        result = copy.copy(node)
-    set_attributes(result, {**_state(node), **changed})
-    return result
 
 
 def _are_same(first: Parts, second: Parts) -> bool:
@@ -210,6 +168,10 @@ class Layout:
     def rebuild(self, node: Any, parts: Parts) -> Any:
         """A container like `node`, with these in place of its parts."""
         raise NotImplementedError
+
+    def stand_in(self, node: Any, parts: Parts) -> Any:
+        """As `rebuild`, if that and `parts` run none of the user's code."""
+        return self.rebuild(node, parts)
 
     def facts(self, node: Any) -> Any:
         """What `rebuild` keeps besides the class and the keys, and code can tell."""
@@ -268,7 +230,7 @@ class _Collection(Layout):
 
     def parts(self, node: Any, expand: bool) -> Parts | None:
         items = self.items(node)
-        if not expand or not (state := _state(node)):
+        if not expand or not (state := state_of(node)):
             return items
         hidden = {*self.storage(node, items), *_mirrors(state, items), *_leads_back(node, state)}
         return items | {Attribute(name): state[name] for name in sorted(state.keys() - hidden)}
@@ -276,8 +238,8 @@ class _Collection(Layout):
     def rebuild(self, node: Any, parts: Parts) -> Any:
         items = {key: part for key, part in parts.items() if type(key) is not Attribute}
         if isinstance(node, (dict, Mapping)):
-            items = {key: items[key] for key in node}
-        if state := _state(node):
+            items = {key: items[key] for key in self.items(node)}
+        if state := state_of(node):
             state |= {name: items[name] for name in _mirrors(state, self.items(node))}
             state |= {key.name: part for key, part in parts.items() if type(key) is Attribute}
         return self.with_items(node, items, state)
@@ -344,7 +306,7 @@ class _AnyCollection(_Collection):
 
     def storage(self, node: Any, items: Parts | None = None) -> Sequence[str]:
         family = Mapping if isinstance(node, Mapping) else Sequence
-        state = _state(node)
+        state = state_of(node)
         for name, held in state.items():
             if isinstance(held, family) and held is not node and len(held) == len(node):
                 parts = layout_of(held).parts(held, False)
@@ -357,7 +319,7 @@ class _AnyCollection(_Collection):
     def parts(self, node: Any, expand: bool) -> Parts | None:
         if expand and hasattr(type(node), "__del__"):  # A copy would close what the original owns.
             return None
-        if expand and (state := _state(node)) and len(node) and not self.storage(node):
+        if expand and (state := state_of(node)) and len(node) and not self.storage(node):
             if _leads_back(node, state):
                 return self.items(node)
             return {Attribute(name): state[name] for name in sorted(state)}
@@ -365,7 +327,7 @@ class _AnyCollection(_Collection):
 
     def rebuild(self, node: Any, parts: Parts) -> Any:
         if parts and all(type(key) is Attribute for key in parts):
-            return _copy_with(node, {key.name: part for key, part in parts.items()})
+            return copy_with(node, {key.name: part for key, part in parts.items()})
         return super().rebuild(node, parts)
 
     def with_items(self, node: Any, items: Parts, state: dict[str, Any]) -> Any:
@@ -373,9 +335,46 @@ class _AnyCollection(_Collection):
         for name in storage:
             if state[name] is not items.get(name):
                 state[name] = layout_of(state[name]).rebuild(state[name], items)
-        if storage and _has_items(result := _copy_with(node, state), items):
+        if storage and _has_items(result := copy_with(node, state), items):
             return result
         return _construct(node, items)
+
+    def stand_in(self, node: Any, parts: Parts) -> Any:
+        state, storage = state_of(node), self.storage(node)
+        if not state:
+            return self.rebuild(node, parts)
+        items = {key: None for key in parts if type(key) is not Attribute}
+        kept = {name: value for name, value in state.items() if Attribute(name) not in parts}
+        mirrors = _mirrors(state, self.items(node)) if storage else []
+        storage = sorted({*storage, *mirrors})
+        for name in storage:
+            kept[name] = (
+                None if name in mirrors else layout_of(kept[name]).stand_in(kept[name], items)
+            )
+        order = [*node, *parts] if items and isinstance(node, Mapping) else parts
+        ordered = {key: parts[key] for key in order}
+        return Dismantled(class_of(node), ordered, kept if storage or not items else None, storage)
+
+
+class _OfDismantled(Layout):
+    def parts(self, node: Any, expand: bool) -> Parts:
+        return {k: v for k, v in node.parts.items() if expand or type(k) is not Attribute}
+
+    def stand_in(self, node: Any, parts: Parts) -> Any:
+        return Dismantled(node.kind, node.parts | parts, node.kept, node.storage)
+
+    def rebuild(self, node: Any, parts: Parts) -> Any:
+        parts = node.parts | parts
+        items = {key: part for key, part in parts.items() if type(key) is not Attribute}
+        if node.kept is None:
+            return node.kind(items if issubclass(node.kind, Mapping) else list(items.values()))
+        state = node.kept | {key.name: v for key, v in parts.items() if type(key) is Attribute}
+        for name in node.storage:
+            held = state[name]
+            state[name] = items[name] if held is None else layout_of(held).rebuild(held, items)
+        result = object.__new__(node.kind)
+        set_attributes(result, state)
+        return result
 
 
 def _has_items(node: Any, items: Parts) -> bool:
@@ -415,8 +414,8 @@ class _ChainMap(_Collection):
             {key: parts.get(hidden.get((depth, key), key), value) for key, value in layer.items()}
             for depth, layer in enumerate(node.maps)
         ]
-        names = {Attribute(name): name for name in _state(node)}
-        return _copy_with(node, {names[k]: parts[k] for k in names if k in parts} | {"maps": maps})
+        names = {Attribute(name): name for name in state_of(node)}
+        return copy_with(node, {names[k]: parts[k] for k in names if k in parts} | {"maps": maps})
 
     def facts(self, node: Any) -> Any:
         return tuple(map(tuple, node.maps))
@@ -434,15 +433,15 @@ class _Record(Layout):
         else:
             fields = [field.name for field in dataclasses.fields(node)]
         parts = {name: getattr(node, name) for name in fields if hasattr(node, name)}
-        if not expand or (_instance_dict(node).keys() <= parts.keys() and not _slots(kind)):
+        if not expand or (instance_dict(node).keys() <= parts.keys() and not slots_of(kind)):
             return parts
         # What `__post_init__` sets is as much a part of the value as the fields are.
-        state = _state(node)
+        state = state_of(node)
         others = (name for name in state.keys() - parts if not name.startswith(("__", "_attrs_")))
         return parts | {name: state[name] for name in sorted(others)}
 
     def rebuild(self, node: Any, parts: Parts) -> Any:
-        result = _copy_with(node, {})
+        result = copy_with(node, {})
         for name, part in parts.items():
             object.__setattr__(result, name, part)
         return result
@@ -452,14 +451,14 @@ class _Namespace(_Record):
     """Namespaces mostly hold settings, so NumPy's values in one stay what they are."""
 
     def parts(self, node: Any, expand: bool) -> Parts | None:
-        if not expand or _leads_back(node, _state(node)):
+        if not expand or _leads_back(node, state_of(node)):
             return None
         return {
-            k: v for k, v in _state(node).items() if not isinstance(v, (np.ndarray, np.generic))
+            k: v for k, v in state_of(node).items() if not isinstance(v, (np.ndarray, np.generic))
         }
 
     def facts(self, node: Any) -> Any:
-        state = _state(node)
+        state = state_of(node)
         return {k: v for k, v in state.items() if isinstance(v, (np.ndarray, np.generic))} or None
 
 
@@ -471,6 +470,9 @@ class _Flattens(Layout):
 
     def rebuild(self, node: Any, parts: Parts) -> Any:
         return class_of(node).__tf_unflatten__(self.facts(node), tuple(parts.values()))
+
+    def stand_in(self, node: Any, parts: Parts) -> Any:
+        return Flattened(class_of(node), self.facts(node), list(parts.values()))
 
     def facts(self, node: Any) -> Any:
         return self._flatten(node)[0]
@@ -513,6 +515,7 @@ _LAYOUTS: tuple[tuple[Any, Layout], ...] = (
     ((Mapping, Sequence), _ANY_COLLECTION),
 )
 _COMMON: dict[type, Layout] = {list: _Plain(), tuple: _Plain(), dict: _Dict(), Flattened: FLATTENS}
+_COMMON[Dismantled] = _OfDismantled()
 _COMMON |= dict.fromkeys((type(None), bool, int, float, str), LEAF)
 _known: dict[int, Layout] = {}  # By the id of a class, for as long as that lives.
 

@@ -30,6 +30,10 @@ def _sorted_keys(parts: dict[Any, Any]) -> list[Any]:
         )
 
 
+def _is_mapping(node: Any) -> bool:
+    return type(node) is dict or issubclass(_containers.class_of(node), Mapping)
+
+
 def children(node: Any, expand: bool = False, sort: bool = True) -> dict[Any, Any] | None:
     """The parts of a nest by index, key, field or Attribute; or None for a leaf.
 
@@ -39,7 +43,7 @@ def children(node: Any, expand: bool = False, sort: bool = True) -> dict[Any, An
     if layout is _containers.LEAF or (expand and isinstance(node, Opaque)):
         return None
     parts = layout.parts(node, expand)
-    if sort and parts and isinstance(node, Mapping):
+    if sort and parts and _is_mapping(node):
         return {key: parts[key] for key in _sorted_keys(parts)}
     return parts
 
@@ -63,9 +67,7 @@ def stand_in(node: Any, parts: dict[Any, Any]) -> Any:
     The result has the `children` and the `facts` that `rebuild` would give, but need not have
     the class.
     """
-    if _containers.layout_of(node) is _containers.FLATTENS:
-        return _containers.Flattened(_containers.class_of(node), facts(node), list(parts.values()))
-    return rebuild(node, parts)
+    return _containers.layout_of(node).stand_in(node, parts)
 
 
 def facts(node: Any) -> Any:
@@ -123,7 +125,7 @@ def outline(node: Any, parts: dict[Any, Any] | None) -> str:
     name = _containers.class_of(node).__name__
     if parts is None:
         return f"a single {name}"
-    if list(parts) == list(range(len(parts))) and not isinstance(node, Mapping):
+    if list(parts) == list(range(len(parts))) and not _is_mapping(node):
         return f"a {name} of {len(parts)}"
     return f"a {name} with the keys {list(parts)}"
 

@@ -276,13 +276,18 @@ class Cache:
         call = request.call_with(symbols)
         copies = _snapshot(parameters, call)
         callbacks: list[Any] = []
-        with _context.keeping(callbacks):
-            with _watching.Watch() as watch:
+        watch, variables, stays = _watching.Watch(), _core.variables_created(), True
+        try:
+            with _context.keeping(callbacks), watch:
                 arguments = watch.add(request.given)
                 watch.repeat(self._reads.get(structure, ()))
                 result = tracer.get_function()(*call.args, **call.kwargs)
-            outputs = _as_outputs(parameters.name, result)
+                outputs = _as_outputs(parameters.name, result)
             writes, stored = _writes.record(parameters.name, copies, watch.snapshot)
+            stays = _core.variables_created() != variables
+        finally:
+            # It is for the call to make the changes, unless the code failed or built variables.
+            _writes.take_back(watch.snapshot, only_computed=stays)
 
         state = b"".join(value for _, value in watch.values)
         key = structure + state + names

@@ -2,12 +2,13 @@
 
 An object that is no nest is passed as it is. Only the attributes that were read count, so a step
 counter or a log beside them costs no trace. To see the reads, the object's class has a
-`__getattribute__` for as long as the code runs.
+`__getattribute__` and a `__setattr__` for as long as the code runs.
 """
 
 from __future__ import annotations
 
 import enum
+import functools
 import io
 import os
 import pickle
@@ -18,15 +19,20 @@ import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from tracefn import _arguments, _containers, _core, _nest, _trace_types, _writes
+from tracefn import _arguments, _attributes, _containers, _core, _nest, _trace_types, _writes
 from tracefn._nest import Attribute
+from tracefn._staging import context as staging
 
 # An object or a weak reference to it, and an attribute's name. None is for the number of them.
 Read = tuple[Any, str | None]
 
 _READ_EVERYTHING = frozenset({"__dict__", "__reduce_ex__"})
 _HOLD_SETTINGS = frozenset({"argparse", "optparse", "types"})  # Among Python's own modules.
+_READ_MEMBERS = frozenset(
+    {"variables", "trainable_variables", "non_trainable_variables", "submodules"}
+)
 _MISSING = object()
+_UNKNOWN = object()
 
 
 class _Thread(threading.local):
@@ -50,48 +56,70 @@ def _has_state(value: Any) -> bool:
     return module in _HOLD_SETTINGS or module.partition(".")[0] not in sys.stdlib_module_names
 
 
+def _reader(usual: Callable[..., Any]) -> Callable[..., Any]:
+    def read(instance: Any, name: str) -> Any:
+        # tracefn looks at all attributes only to keep or restore them.
+        if _thread.watches and not (
+            name == "__dict__" and _is_own(sys._getframe(1).f_globals.get("__name__", ""))
+        ):
+            for watch in _thread.watches:
+                watch.note(instance, name)
+        return usual(instance, name)
+
+    return read
+
+
+def note_write(owner: Any, name: str, value: Any = _UNKNOWN) -> None:
+    """Tells the traces that this thread is making that an attribute is about to be set."""
+    for watch in _thread.watches:
+        watch.note_write(owner, name, value)
+
+
+def _writer(usual: Callable[..., Any]) -> Callable[..., Any]:
+    def write(instance: Any, name: str, value: Any) -> None:
+        note_write(instance, name, value)
+        usual(instance, name, value)
+
+    return write
+
+
+_WRAPPERS = {"__getattribute__": _reader, "__setattr__": _writer}
+
+
 class _Hook:
-    """The `__getattribute__` of a class that has watched objects. It changes no result."""
+    """A special method of a class that has watched objects. It changes no result."""
 
     _lock = threading.RLock()
 
-    def __init__(self, kind: type) -> None:
-        self._own = vars(kind).get("__getattribute__")
+    def __init__(self, kind: type, name: str) -> None:
+        self._own = vars(kind).get(name)
         self._users = 0
-        usual: Any = kind.__getattribute__
-
-        def read(instance: Any, name: str) -> Any:
-            if _thread.watches and not (
-                name == "__dict__" and _is_own(sys._getframe(1).f_globals.get("__name__", ""))
-            ):
-                for watch in _thread.watches:
-                    watch.note(instance, name)
-            return usual(instance, name)
-
-        self._read = read
+        self._method = _WRAPPERS[name](getattr(kind, name))
 
     # It is no plain function, so that nothing takes it for a method that the user wrote.
     def __get__(self, instance: Any, owner: type | None = None) -> Callable[..., Any]:
-        return self._read if instance is None else types.MethodType(self._read, instance)
+        return self._method if instance is None else types.MethodType(self._method, instance)
 
     @classmethod
     def install(cls, kind: type) -> None:
         """Raises TypeError if the class cannot be changed."""
         with cls._lock:
-            hook = vars(kind).get("__getattribute__")
-            if not isinstance(hook, cls):
-                type.__setattr__(kind, "__getattribute__", hook := cls(kind))
-            hook._users += 1
+            for name in _WRAPPERS:
+                hook = vars(kind).get(name)
+                if not isinstance(hook, cls):
+                    type.__setattr__(kind, name, hook := cls(kind, name))
+                hook._users += 1
 
     @classmethod
     def remove(cls, kind: type) -> None:
         with cls._lock:
-            hook = vars(kind)["__getattribute__"]
-            hook._users -= 1
-            if hook._users == 0 and hook._own is None:
-                type.__delattr__(kind, "__getattribute__")
-            elif hook._users == 0:
-                type.__setattr__(kind, "__getattribute__", hook._own)
+            for name in _WRAPPERS:
+                hook = vars(kind)[name]
+                hook._users -= 1
+                if hook._users == 0 and hook._own is None:
+                    type.__delattr__(kind, name)
+                elif hook._users == 0:
+                    type.__setattr__(kind, name, hook._own)
 
 
 os.register_at_fork(after_in_child=lambda: setattr(_Hook, "_lock", threading.RLock()))
@@ -105,6 +133,19 @@ def _is_computed_by(kind: type, name: str) -> bool:
     """Whether the class has a method or a property of this name, whose own reads are seen."""
     found = next((vars(base)[name] for base in kind.__mro__ if name in vars(base)), None)
     return hasattr(type(found), "__get__") and not isinstance(found, types.MemberDescriptorType)
+
+
+def _members_in(value: Any) -> list[Any]:
+    """The variables and modules in a nest."""
+    found, waiting, seen = [], [value], {}
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, (_core.VariableBase, _nest.Opaque)):
+            found.append(value)
+        elif id(value) not in seen and (parts := _nest.children(value, expand=True)):
+            seen[id(value)] = value
+            waiting += parts.values()
+    return found
 
 
 def _is_random_generator(value: Any) -> bool:
@@ -150,6 +191,8 @@ class Watch:
         if parts is not None:
             inside = (*parts.values(), _nest.facts(nest), *_nest.items(parts))
             return [leaf for part in inside for leaf in self.add(part)]
+        if isinstance(nest, functools.partial):
+            return [nest, *self.add((nest.func, nest.args, nest.keywords))]
         owner = nest.__self__ if isinstance(nest, types.MethodType) else nest
         if _is_random_generator(owner):
             self._generators.append((owner, _state_of(owner)))
@@ -198,17 +241,43 @@ class Watch:
         if name in _READ_EVERYTHING:
             for each in (*(key.name for key in before if type(key) is Attribute), None):
                 self.note(owner, each)
+        elif name in _READ_MEMBERS and isinstance(owner, _nest.Opaque):
+            self._note_members(owner, before)
         elif name is None:
             if type(owner).__dictoffset__:
                 self._add_read(owner, None, None)
         elif Attribute(name) in before or not _is_computed_by(type(owner), name):
             value = before.get(Attribute(name), _MISSING)
             # The code does not depend on the old value of what it has set itself.
-            is_old = _containers.attributes(owner).get(name, _MISSING) is value
+            is_old = _attributes.attributes(owner).get(name, _MISSING) is value
             if is_old and not name.startswith("_tracefn_"):
                 self._add_read(
                     owner, name, getattr(type(owner), name, None) if value is _MISSING else value
                 )
+
+    def _note_members(self, module: Any, before: _writes.Contents) -> None:
+        """A module looks through all its attributes, but only those with variables count."""
+        self.note(module, None)
+        for key, value in before.items():
+            if type(key) is Attribute and (members := _members_in(value)):
+                self.note(module, key.name)
+                for member in members:
+                    self.note(member, "variables")
+
+    def note_write(self, owner: Any, name: str, value: Any) -> None:
+        """Call this before an attribute is set.
+
+        The old value counts if it may last, on another path. It also does if it is the new one:
+        this trace then shows no change, but one for another old value will.
+        """
+        if id(owner) not in self._watched:
+            return
+        context, before = staging.thread.context, self._watched[id(owner)][1]
+        if context is not None and context.journals:
+            context.handed_back.add(id(owner))
+            self.note(owner, name)
+        elif before.get(Attribute(name), _MISSING) is value:
+            self.note(owner, name)
 
     def _add_read(self, owner: Any, name: str | None, value: Any) -> None:
         try:

@@ -11,10 +11,11 @@ import types
 from collections.abc import Callable, Iterator, Mapping, MutableMapping, MutableSequence, Sequence
 from typing import Any, NamedTuple
 
-from tracefn import _arguments, _containers, _core, _nest, _pickling
+from tracefn import _arguments, _attributes, _core, _nest, _pickling
 from tracefn._nest import Attribute, Path
 from tracefn._number import Number
 from tracefn._staging import context as staging
+from tracefn._staging.chosen import Chosen
 from tracefn._staging.forms import Rows
 
 Contents = dict[Any, Any]
@@ -31,7 +32,7 @@ def _contents(node: Any) -> Contents:
         items = _nest.children(node, sort=False) or {}
     else:
         items = {}
-    return items | {Attribute(name): part for name, part in _containers.attributes(node).items()}
+    return items | {Attribute(name): part for name, part in _attributes.attributes(node).items()}
 
 
 def _is_container(node: Any) -> bool:
@@ -40,7 +41,7 @@ def _is_container(node: Any) -> bool:
 
 def _is_computed(leaf: Any) -> bool:
     """Whether only a run of the graph tells its value."""
-    return _core.is_symbolic(leaf) or isinstance(leaf, (Number, staging.Unusable))
+    return _core.is_symbolic(leaf) or isinstance(leaf, (Number, Chosen, staging.Unusable))
 
 
 class _Edit(NamedTuple):
@@ -82,9 +83,9 @@ class _Edit(NamedTuple):
             set.update(node, items.values())
         if self.has_attributes():
             gone = {key.name for key in self.removed if type(key) is Attribute}
-            kept = {k: v for k, v in _containers.attributes(node).items() if k not in gone}
+            kept = {k: v for k, v in _attributes.attributes(node).items() if k not in gone}
             stored = {key.name: v for key, v in self.stored.items() if type(key) is Attribute}
-            _containers.set_attributes(node, kept | stored)
+            _attributes.set_attributes(node, kept | stored)
 
     def has_attributes(self) -> bool:
         return any(type(key) is Attribute for key in (*self.removed, *self.stored))
@@ -155,10 +156,16 @@ class Writes:
         changes = [((_arguments.strengthen(p[0]), *p[1:]), *rest) for p, *rest in self._changes]
         return _pickling.reduced("writes", changes, self._containers)
 
-    def prepare(self, name: str, arguments: Mapping[str, Any]) -> Callable[[Sequence[Any]], None]:
+    def prepare(
+        self,
+        name: str,
+        arguments: Mapping[str, Any],
+        before_setting: Callable[[Any, str], None] | None = None,
+    ) -> Callable[[Sequence[Any]], None]:
         """A function that makes the changes, given the graph's results for them.
 
-        All that can fail does so here, before the graph has had any effect.
+        All that can fail does so here, before the graph has had any effect. `before_setting`
+        hears of each attribute that will be set, as no `__setattr__` runs.
         """
         find = _Finder(name, arguments)
         targets = [find(path) for path, *_ in self._changes]
@@ -169,6 +176,12 @@ class Writes:
             for target, change in zip(targets, self._changes, strict=True)
             if target is not None
         ]
+
+        if before_setting is not None:
+            for target, (_, *change) in zip(targets, self._changes, strict=True):
+                for key in () if isinstance(target, _nest.Composite) else _Edit(*change).stored:
+                    if type(key) is Attribute:
+                        before_setting(target, key.name)
 
         def finish(results: Sequence[Any]) -> None:
             for step in steps:
@@ -223,8 +236,8 @@ def _cannot_change(name: str, path: Path, node: Any) -> TypeError:
 def _step(find: _Finder, target: Any, path: Path, *change: Any) -> Callable[[Any], None]:
     if isinstance(target, _nest.Composite):
         whole = _getter(find, change[0])
-        return lambda results: _containers.set_attributes(
-            staging.changing(target), _containers.attributes(whole(results))
+        return lambda results: _attributes.set_attributes(
+            staging.changing(target), _attributes.attributes(whole(results))
         )
     edit = _Edit(*change)
     if type(target) in (dict, list, tuple) and edit.has_attributes():
@@ -325,27 +338,32 @@ def _is_out_of_reach(leaf: Any) -> bool:
     return isinstance(leaf, staging.Unusable)
 
 
+def take_back(snapshot: Snapshot, only_computed: bool) -> None:
+    """Undoes the changes since then, or just those that stored what only a trace can use."""
+    for node, _, edit in list(snapshot.edits()):
+        if not only_computed:
+            snapshot.restore(node)
+        elif computed := [key for key, value in edit.stored.items() if _computed_leaves(value)]:
+            snapshot.restore(node, None if edit.clears else computed)
+
+
 def record(name: str, copies: Snapshot, objects: Snapshot) -> tuple[Writes | None, list[Any]]:
     """The changes that the code has made, if any, and the tensors that it has stored.
 
     `copies` has the containers that it got in place of the caller's. `objects` has the caller's
-    own, in which no symbolic tensor is left behind.
+    own.
     """
     recorder = _Recorder(name, copies.places)
-    edited = list(copies.edits())
-    changes = [recorder.change(*each) for each in edited]
+    changes = [recorder.change(*each) for each in copies.edits()]
     for node, path, edit in objects.edits():
-        computed = {key: _computed_leaves(value) for key, value in edit.stored.items()}
-        # What an inner trace has left there is as it is without this one: an error to use.
-        lost = {key for key in computed if any(map(_is_out_of_reach, computed[key]))}
-        if lost and edit.clears:
-            continue
-        stored = {key: value for key, value in edit.stored.items() if key not in lost}
-        if stored or edit.removed or edit.clears:
+        # A tensor that has leaked from a branch or an inner trace has no value to hand back.
+        stored = {
+            key: value
+            for key, value in edit.stored.items()
+            if not any(map(_is_out_of_reach, _computed_leaves(value)))
+        }
+        if len(stored) == len(edit.stored) or (not edit.clears and (stored or edit.removed)):
             changes.append(recorder.change(node, path, edit._replace(stored=stored)))
-        if symbolic := [key for key in stored if computed[key]]:
-            objects.restore(node, None if edit.clears else symbolic)
     # A copy may share a container with the caller, and the call is yet to change that.
-    for node, _, _ in edited:
-        copies.restore(node)
+    take_back(copies, only_computed=False)
     return Writes(changes, copies.paths()) if changes else None, recorder.tensors

@@ -230,3 +230,50 @@ def test_a_list_grows_in_a_tensor_loop():
         assert repr(table) == repr({"halves": [0.5] * steps})
     with pytest.raises(TypeError, match="grows a list"):
         tf.function(lambda: grow([], {}, ONE))()
+
+
+@pytest.mark.parametrize("start", [0, tf.constant(0)])
+@pytest.mark.parametrize("count", [count_attribute, tf.function(count_attribute)])
+def test_an_object_is_written_only_where_a_condition_holds(count, start):
+    @tf.function
+    def f(thing, holds):
+        if holds:
+            count(thing)
+
+    thing = Plain(start)
+    for holds in (False, True, False, True):
+        f(thing, tf.constant(holds))
+    assert int(thing.n) == 2
+
+
+def test_a_write_that_changed_nothing_at_first_is_still_made():
+    @tf.function
+    def always(thing):
+        thing.n = 1
+
+    @tf.function
+    def sometimes(thing, holds):
+        if holds:
+            thing.n = ONE
+
+    thing = Plain(1)
+    always(thing)
+    thing.n = 2
+    always(thing)
+    assert thing.n == 1
+    for n in (5, 6):
+        thing.n = tf.constant(n)
+        sometimes(thing, tf.constant(False))
+        assert int(thing.n) == n
+
+
+def test_a_failed_trace_leaves_no_symbolic_tensor():
+    @tf.function
+    def f(thing):
+        thing.n += 1
+        raise KeyError
+
+    thing = Plain(ONE)
+    with pytest.raises(KeyError):
+        f(thing)
+    assert thing.n is ONE and not {"__getattribute__", "__setattr__"} & vars(Plain).keys()

@@ -96,12 +96,13 @@ def _parts_to_save(nest: Any, is_result: bool) -> dict[Any, Any]:
     parts = _nest.children(nest, expand=True, sort=False)
     if parts is None or isinstance(nest, _nest.Composite):
         raise UnsavableError(f"a SavedModel cannot hold {nest!r}")
-    name, items = _containers.class_of(nest).__name__, _nest.items(parts)
+    kind, items = _containers.class_of(nest), _nest.items(parts)
+    name = kind.__name__
     for key in sorted(parts.keys() - items.keys()):
         if not is_result or any(isinstance(leaf, Hole) for _, leaf in leaves(parts[key])):
             raise UnsavableError(f"a SavedModel cannot hold the attribute `{key}` of a {name}")
     facts = _nest.facts(nest)
-    if not isinstance(nest, (Mapping, Sequence)) and any(x is not None for _, x in leaves(facts)):
+    if not issubclass(kind, (Mapping, Sequence)) and any(x is not None for _, x in leaves(facts)):
         raise UnsavableError(f"a SavedModel cannot hold a {name} that has {facts!r}")
     return items
 
@@ -119,12 +120,14 @@ def encode(nest: Any, places: Iterator[int] | None = None, is_result: bool = Fal
         return _Nest.TENSOR, _core.convert(nest), (), ()
     parts = _parts_to_save(nest, is_result)
     encoded = [encode(part, places, is_result) for part in parts.values()]
-    if isinstance(nest, (Sequence, _containers.Flattened)) and not hasattr(type(nest), "_fields"):
-        is_list = isinstance(nest, Sequence) and not isinstance(nest, tuple)
-        return _Nest.LIST if is_list else _Nest.TUPLE, None, (), encoded
+    kind = _containers.class_of(nest)
+    if type(nest) is _containers.Flattened:
+        return _Nest.TUPLE, None, (), encoded
+    if issubclass(kind, Sequence) and not hasattr(kind, "_fields"):
+        return _Nest.TUPLE if issubclass(kind, tuple) else _Nest.LIST, None, (), encoded
     if not all(isinstance(key, str) for key in parts):
         raise UnsavableError(f"a SavedModel cannot hold a dict with the keys {list(parts)}")
-    if isinstance(nest, Mapping):
+    if issubclass(kind, Mapping):
         return _Nest.DICT, None, list(parts), encoded
     return _Nest.NAMED, type(nest).__name__, list(parts), encoded
 
