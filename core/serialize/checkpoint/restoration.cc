@@ -54,15 +54,15 @@ class Restoration::Round {
 
   // After all the variables.
   void Add(int object, Optimizer& optimizer) {
+    if (std::ranges::count(plans_, &optimizer, &Plan::optimizer) > 0) return;
     const auto owed = whole_.owed_.find(IdOf(optimizer.iterations()));
     if (owed != whole_.owed_.end()) return Continue(optimizer, owed->second);
-    if (ids_.contains(IdOf(optimizer.iterations()))) return;
     const OptimizerObjects found =
         FindOptimizerObjects(whole_.objects_, object, optimizer);
     Add(found.iterations, optimizer.iterations());
-    // A rate that is the user's variable may have had its value by a path.
     Add(found.learning_rate, optimizer.learning_rate(), /*may_cast=*/true);
-    used_.push_back(found.learning_rate);
+    // Either may have had its value by another path.
+    used_.insert(used_.end(), {found.iterations, found.learning_rate});
     Plan& plan = plans_.emplace_back(Plan{&optimizer, /*is_first=*/true});
     for (const Trained& trained : found.trained) {
       const Tensor handle = ReceiverOf(trained.variable);

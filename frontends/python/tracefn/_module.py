@@ -6,14 +6,15 @@ import collections
 import copyreg
 import functools
 import re
+import types
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from tracefn import _containers, _context, _core, _nest, _pickling
 from tracefn._variable import Variable
 
-# An unfinished restore, the callbacks of traces, and the open file of a loaded model.
-_OF_THIS_PROCESS = frozenset({"_tracefn_pending", "_tracefn_callbacks", "_tracefn_model"})
+# An unfinished restore, and the callbacks of traces.
+_OF_THIS_PROCESS = frozenset({"_tracefn_pending", "_tracefn_callbacks"})
 
 
 class Pending(dict[str, Callable[["Pending", str, Any], None]]):
@@ -139,11 +140,22 @@ def held_by(owner: Trackable) -> dict[Any, Any]:
 
 
 def parts_with_state(value: Any) -> dict[Any, Any] | None:
-    """The parts of a nest, in which variables may be; or None."""
-    parts = _nest.children(value, expand=True)
-    if parts is None and _containers.layout_of(value) is not _containers.LEAF:
-        # It is no nest for a call, as it cannot be copied. Nothing is copied here.
-        return None if isinstance(value, _nest.Opaque) else _nest.children(value)
+    """The parts of a nest, in which variables may be; or None.
+
+    A call must copy its arguments, and so does not enter what has a finalizer or forms a cycle.
+    Nothing is copied here, so those count too.
+    """
+    layout = _containers.layout_of(value)
+    if layout is _containers.LEAF or isinstance(value, _nest.Opaque):
+        return None
+    if isinstance(value, types.SimpleNamespace):
+        return _containers.attributes(value)
+    parts = _nest.children(value, expand=True) or _nest.children(value) or {}
+    if hasattr(layout, "storage") and (held := _containers.attributes(value)):
+        known = {*map(id, parts.values())}
+        for name in sorted(held.keys() - {*layout.storage(value, _nest.items(parts))}):
+            if id(held[name]) not in known:
+                parts[_nest.Attribute(name)] = held[name]
     return parts
 
 

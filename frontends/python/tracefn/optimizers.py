@@ -116,8 +116,9 @@ class Optimizer(Trackable):
         self._adopt(self._settings, _core.Optimizer.resume(self._settings, *state))
 
     def _added_attributes(self) -> dict[str, Any]:
-        """Those of a subclass, or of the user."""
-        return {k: v for k, v in held_by(self).items() if k not in (*_NATIVE, "_rate_source")}
+        """Those of a subclass or of the user, and a module that gives the learning rate."""
+        own = _NATIVE if isinstance(self._rate_source, Trackable) else (*_NATIVE, "_rate_source")
+        return {name: value for name, value in held_by(self).items() if name not in own}
 
     def __setattr__(self, name: str, value: Any) -> None:
         kind = type(self)

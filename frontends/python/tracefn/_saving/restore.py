@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from tracefn._module import Pending
-from tracefn._saving import tracking, watching
+from tracefn._saving import additions, tracking
 from tracefn._saving.records import Kind, SavedObject
 from tracefn._variable import Variable
 from tracefn.optimizers import Optimizer
@@ -110,7 +110,7 @@ class Restore:
             inner = waits.get(id(value)) if tracking.is_container(value) else None
             if value is None or inner:
                 if id(owner) not in waits:
-                    waits[id(owner)] = watching.start(owner)
+                    waits[id(owner)] = additions.start(owner)
                 self._wait(waits[id(owner)], name, number, inner)
         for place in places:
             if place.value is not None and id(place.owner) in waits:
@@ -128,7 +128,7 @@ class Restore:
     ) -> None:
         if not self._fits(value, number):
             return
-        if earlier and watching.pending_of(value) is earlier:
+        if earlier and additions.pending_of(value) is earlier:
             return  # As after `self.layers += [layer]`, which the list has reported.
         inner = self.attach(number, value).get(id(value))
         pending.has_given = True

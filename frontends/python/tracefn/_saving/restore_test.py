@@ -70,8 +70,15 @@ def filled(container, add, *parts):
     return container
 
 
+def in_a_cycle(root, a, b):
+    root.w, root.children = a, [types.SimpleNamespace(parent=root, w=b)]
+    return root
+
+
 CONTAINERS = _testing.CONTAINERS | {
     "namespace": lambda a, b: types.SimpleNamespace(a=a, b=b),
+    "namespace in a cycle": lambda a, b: in_a_cycle(types.SimpleNamespace(), a, b),
+    "UserDict in a cycle": lambda a, b: in_a_cycle(collections.UserDict(), a, b),
     "dataclass": Record,
     "slots": Slotted,
     "attribute of a list": lambda a, b: _testing.Batch(a, None, b),
@@ -366,3 +373,47 @@ def test_the_variables_of_a_subclass_of_an_optimizer(tmp_path):
     second.means.append(tf.Variable(0))
     status.assert_consumed()
     assert (second.count, second.means) == (3, [4])
+
+
+def test_an_optimizer_whose_count_has_a_path_of_its_own(tmp_path):
+    first, second = Run(), Run()
+    first.train(3)
+    for run in (first, second):
+        run.both.step, run.both.again = run.optimizer.iterations, run.optimizer
+    second.both.read(first.both.write(tmp_path / "c")).assert_consumed()
+    assert second.train(2) == first.train(2)
+
+
+def test_a_learning_rate_that_a_module_gives(tmp_path):
+    class Schedule(tf.Module):
+        def __init__(self, rate):
+            self.rate = tf.Variable(rate)
+
+        def __call__(self):
+            return self.rate
+
+    first, second = (tf.optimizers.SGD(Schedule(rate)) for rate in (0.125, 0.5))
+    tf.train.Checkpoint(o=second).read(tf.train.Checkpoint(o=first).write(tmp_path / "c"))
+    second.apply([-1.0], [w := tf.Variable(0.0)])
+    assert w == 0.125
+
+
+def test_a_model_that_is_made_in_a_traced_step_with_an_optimizer_of_its_own(tmp_path):
+    def make():
+        model, optimizer = module(w=collections.deque()), tf.optimizers.Adam(0.1)
+
+        @tf.function
+        def step():
+            if not model.w:
+                model.w.extend([tf.Variable(1.0), tf.Variable(-2.0)])
+            optimizer.apply_gradients((v**3, v) for v in model.w)
+            return tf.stack(list(model.w))
+
+        return step, {"m": tf.train.Checkpoint(model), "o": tf.train.Checkpoint(optimizer)}
+
+    (first, saved), (second, restored) = make(), make()
+    first(), first()
+    statuses = [restored[key].read(each.write(tmp_path / key)) for key, each in saved.items()]
+    assert second().numpy().tolist() == first().numpy().tolist()
+    for status in statuses:
+        status.assert_consumed()
