@@ -47,6 +47,23 @@ def start(owner: Any) -> Pending:
     return watch.pending
 
 
+def follow_cached_property(owner: Any, name: str) -> None:
+    """A `cached_property` stores its value without `__setattr__`, so it is made to report it."""
+    member = getattr(type(owner), name, None) if isinstance(owner, Trackable) else None
+    if not isinstance(member, functools.cached_property) or hasattr(member, "_tracefn_reports"):
+        return
+    compute = member.func
+
+    @functools.wraps(compute)
+    def report(self: Any) -> Any:
+        value = compute(self)
+        if pending := pending_of(self):
+            pending.offer(name, value)
+        return value
+
+    vars(member).update(func=report, _tracefn_reports=True)
+
+
 class _Watch:
     """One container. Its class holds this, unless that cannot be changed."""
 

@@ -111,6 +111,7 @@ class Restore:
             if value is None or inner:
                 if id(owner) not in waits:
                     waits[id(owner)] = additions.start(owner)
+                additions.follow_cached_property(owner, name)
                 self._wait(waits[id(owner)], name, number, inner)
         for place in places:
             if place.value is not None and id(place.owner) in waits:

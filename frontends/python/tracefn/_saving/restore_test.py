@@ -3,6 +3,7 @@
 import collections
 import copy
 import dataclasses
+import functools
 import gc
 import operator
 import os
@@ -172,6 +173,18 @@ def test_variables_that_are_added_later_behind_a_view(tmp_path, view):
     tf.train.Checkpoint(held=view(items)).read(path)
     items["a"] = tf.Variable(0.0)
     assert items["a"] == 1 and type(items) is dict
+
+
+def test_a_variable_that_a_cached_property_makes(tmp_path):
+    class Lazy(tf.Module):
+        @functools.cached_property
+        def w(self):
+            return tf.Variable(0)
+
+    first, second = Lazy(), Lazy()
+    first.w.assign(3)
+    tf.train.Checkpoint(m=second).read(tf.train.Checkpoint(m=first).write(tmp_path / "c"))
+    assert (second.w, Lazy().w) == (3, 0)
 
 
 def test_a_tuple_that_grows(tmp_path):
