@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <string_view>
 #include <utility>
 
 #include "core/ops/array.h"
+#include "core/ops/axes.h"
 #include "core/ops/math.h"
+#include "core/tensor/elements.h"
 
 namespace tfn {
 namespace {
@@ -31,32 +34,66 @@ bool IsSmallSlice(const Entry& entry) {
                      });
 }
 
+// How many of the first axes it picks along, taking the others whole; or
+// kMaxRank if that is not known.
+int64_t LeadingAxes(const Entry& slice) {
+  const auto is_set = [&](std::string_view name) {
+    const auto found = std::ranges::find(slice.attrs, name, &NamedAttr::name);
+    return found != slice.attrs.end() && found->value.as<int64_t>() != 0;
+  };
+  int64_t count = kUnknown;
+  if (slice.op->name == "GatherV2") {
+    const Tensor axis = slice.inputs[2].static_value();
+    if (axis && IntAt(axis, 0) >= 0) count = IntAt(axis, 0) + 1;
+  } else if (!is_set("ellipsis_mask") && !is_set("new_axis_mask")) {
+    count = slice.inputs[1].shape().dim(-1);
+  }
+  return count == kUnknown ? kMaxRank : count;
+}
+
+// The elements of all the parts, as one vector.
+Value Flattened(Values parts) {
+  const PartialShape first = parts[0].shape();
+  const auto is_alike = [&](const Value& part) {
+    return part.shape() == first;
+  };
+  if (first.is_known() && std::ranges::all_of(parts, is_alike))
+    return Reshape(Stack(parts), Dims{-1});
+  const Value all = IntsConstant({-1});
+  for (Value& part : parts) part = Reshape(part, all);
+  return Concat(parts, 0);
+}
+
 }  // namespace
 
 bool SliceBatch::Add(const Entry& slice, const Value& gradient) {
   if (!gradient.is_null()) {
     with_gradient_.push_back(&slice);
-    gradients_.push_back(Reshape(gradient, Dims{-1}));
+    gradients_.push_back(gradient);
   }
   return ++seen_ == all_.size() && !gradients_.empty();
 }
 
 Value SliceBatch::Finish(const Value& shape) {
-  // Slicing the elements' own numbers tells where each came from.
-  const int64_t size = whole_.shape().num_elements();
-  const bool is_short = size != kUnknown && std::in_range<int32_t>(size);
-  const Value count =
-      is_short ? IntConstant(size) : ReduceProd(Cast(shape, DType::kInt64));
-  const Value numbers = Reshape(Range(0, count, 1), shape);
+  // The whole is seen as a matrix, of which each slice takes some rows. Slicing
+  // the rows' own numbers tells which.
+  int64_t leading = 0;
+  for (const Entry* slice : with_gradient_)
+    leading = std::max(leading, LeadingAxes(*slice));
+  const Value outer = Before(shape, leading);
+  const Value width = ReduceProd(Cast(From(shape, leading), DType::kInt64));
+  const Value height = ReduceProd(Cast(outer, DType::kInt64));
+  const Value numbers = Reshape(Range(0, height, 1), outer);
   Values places;
   for (const Entry* slice : with_gradient_) {
     Values inputs = slice->inputs;
     inputs[0] = numbers;
-    places.push_back(
-        Reshape(Apply(*slice->op, inputs, slice->attrs), Dims{-1}));
+    places.push_back(Apply(*slice->op, inputs, slice->attrs));
   }
-  const Value parts = Concat(std::exchange(gradients_, {}), 0);
-  return Reshape(UnsortedSegmentSum(parts, Concat(places, 0), count), shape);
+  const Value rows = Flattened(std::move(places));
+  const Value values = Reshape(Flattened(std::exchange(gradients_, {})),
+                               Stack({Size(rows, DType::kInt64), width}));
+  return Reshape(UnsortedSegmentSum(values, rows, height), shape);
 }
 
 void SliceBatches::Plan(

@@ -32,7 +32,7 @@ class SliceBatch {
   std::vector<const Entry*> all_;
   size_t seen_ = 0;
   std::vector<const Entry*> with_gradient_;
-  Values gradients_;  // Flat.
+  Values gradients_;
 };
 
 class SliceBatches {

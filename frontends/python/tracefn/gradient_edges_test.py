@@ -80,6 +80,7 @@ def approximate_gelu(order):
         u, du = k * (x + c * x**3), k * (1 + 3 * c * x * x)
         if order == 1:
             return sigmoid(u) + x * bell(u) * du
+        x = np.where(abs(x) < 1e12, x, NAN)  # Beyond, its cube overflows float32.
         return bell(u) * (2 * du + x * (6 * k * c * x - du * du * np.tanh(u / 2)))
 
     return derivative

@@ -222,6 +222,7 @@ def test_many_gradients_of_one_value_do_not_stall(mode, f, dtype, count):
 
 SLICERS = [
     lambda x, i: x[i],
+    lambda x, i: x[i] if i % 2 else x[..., i, :],
     lambda x, i: x[-1 - i // 2, ::-1],
     lambda x, i: x[i : i + 2, None, 1],
     lambda x, i: tf.slice(x, [i, 0], [1, -1]),
