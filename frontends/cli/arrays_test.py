@@ -94,6 +94,10 @@ def test_a_value_that_the_input_cannot_hold_is_refused(value, dtype):
     assert "from in.npy: its element 1 is" in copy(npy(np.array([0, value])), dtype, code=1)
 
 
+def test_a_literal_does_not_become_infinite():
+    assert "`1e39` is no float32" in feed("[1, 1e39]", code=1)
+
+
 @pytest.mark.parametrize("dtype", ["<U5", ">U5"])
 def test_text_becomes_utf8(dtype):
     words = ["", "a", "é€😀"]

@@ -11,6 +11,7 @@
 #include "absl/strings/strip.h"
 #include "core/ops/builder.h"
 #include "core/tensor/status.h"
+#include "frontends/cli/convert.h"
 
 namespace tfn::cli {
 namespace {
@@ -94,7 +95,10 @@ absl::StatusOr<Tensor> ScalarIn(std::string_view word, DType dtype) {
     if (IsBool(word))
       return Tensor::Scalar(absl::ascii_tolower(word[0]) == 't');
   } else if (IsFloat(dtype)) {
-    if (absl::SimpleAtod(word, &real)) return ScalarFromDouble(real, dtype);
+    if (absl::SimpleAtod(word, &real)) {
+      absl::StatusOr<Tensor> scalar = ConvertArray(Tensor::Scalar(real), dtype);
+      if (scalar.ok()) return scalar;
+    }
   } else if (absl::SimpleAtoi(word, &integer)) {
     return ScalarFromInt(integer, dtype);
   } else if (dtype == DType::kUInt64 && absl::SimpleAtoi(word, &large)) {
