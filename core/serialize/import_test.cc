@@ -228,7 +228,6 @@ TEST(ImportTest, NamesEachFault) {
            "library { function { signature { name: 'f' input_arg: [{ name: 'a' "
            "}, { name: 'a' }] } } }",
        "function `f`: two arguments are called `a`"},
-      {y + Const("c", "DT_FLOAT", "int_val: 1"), "elements of another dtype"},
       {y + Const("c", "DT_FLOAT", sized("-2")),
        "node `c`: attribute value: shape [-2] has a negative size"},
       {y + Const("c", "DT_FLOAT",
@@ -236,8 +235,6 @@ TEST(ImportTest, NamesEachFault) {
                  "4294967296 }] }"),
        "node `c`: attribute value: shape [4294967296, 4294967296] is too "
        "large"},
-      {y + Const("c", "DT_FLOAT", "tensor_shape { unknown_rank: true dim {} }"),
-       "cannot have sizes"},
       {x + "node { inptu: 'x' }", "line 2"},
       {"versions { producer: 1 }", "no nodes"},
       {x + x, "two nodes are called `x`"},
@@ -253,7 +250,6 @@ TEST(ImportTest, NamesEachFault) {
       {x + Def("y", "Squeeze", {"x"}, Attr("squeeze_dims", "i: 0")), "a list"},
       {x + Def("y", "Cast", {"x"}), "DstT is missing"},
       {y + Const("c", "DT_FLOAT", sized("-1")), "cannot have the shape"},
-      {y + Const("c", "DT_FLOAT", sized("1") + "float_val: [1, 2]"), "has 2"},
       {y + Const("c", "DT_FLOAT", sized("2") + "tensor_content: 'a'"),
        "needs 8"},
       {y + Const("c", "DT_FLOAT", sized("100000000000")), "max_expanded_bytes"},

@@ -100,12 +100,18 @@ def derivatives(tf, f, variables=(), second=True):
     """The result, its gradients, and the gradients of the first of those."""
     x = tf.constant(X)
     sources, zero = [x, *variables], tf.UnconnectedGradients.ZERO
-    with tf.GradientTape() as outer:
-        outer.watch(x)
-        with tf.GradientTape() as inner:
-            inner.watch(x)
+
+    def first():
+        with tf.GradientTape() as tape:
+            tape.watch(x)
             y = f(x)
-        found = [y, *inner.gradient(y, sources, unconnected_gradients=zero)]
+        return [y, *tape.gradient(y, sources, unconnected_gradients=zero)]
+
     if second:
-        found += outer.gradient(found[1], sources, unconnected_gradients=zero)
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            found = first()
+        found += tape.gradient(found[1], sources, unconnected_gradients=zero)
+    else:
+        found = first()
     return [np.array(each.numpy()) for each in found]

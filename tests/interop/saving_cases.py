@@ -100,7 +100,9 @@ def convolutions(tf):
             tape.watch(images)
             grouped = tf.nn.bias_add(tf.nn.conv2d(images, root.kernel, 1, "SAME"), tf.ones([6]))
             dilated = tf.nn.conv2d(images[..., :2], root.kernel, 1, "SAME", dilations=2)
-        return [grouped, *tape.gradient([grouped, dilated], [images, root.kernel])]
+        unknown = tf.reshape(images, tf.shape(images) + tf.cast(images[0, 0, 0, 0] * 0, tf.int32))
+        unknown = tf.nn.bias_add(tf.nn.conv2d(unknown, root.kernel, 1, "SAME"), tf.ones([6]))
+        return [grouped, unknown, *tape.gradient([grouped, dilated], [images, root.kernel])]
 
     root.f = tf.function(f, input_signature=[tf.TensorSpec([None, 5, 5, 4])])
     return root

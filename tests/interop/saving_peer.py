@@ -107,7 +107,7 @@ def one_graph():
         fetches = []
         for name in custom_gradients.NAMES:
             fetches += outputs(f"gradients/{name}", {"x": custom_gradients.X}, 1)
-        return sess.run(fetches + outputs("convolutions", {"images": cases.IMAGES}, 3))
+        return sess.run(fetches + outputs("convolutions", {"images": cases.IMAGES}, 4))
 
 
 def write_graph():

@@ -238,10 +238,11 @@ absl::Status Writer::WriteNodes(Body& body) {
       TFN_RETURN_IF_ERROR(WriteNode(node, body, wrapper->node_attrs));
     } else if (RuleOf(node) != nullptr) {
       TFN_RETURN_IF_ERROR(WriteWithRule(node, body));
-    } else if (is_for_tensorflow && NeedsXla(body.graph, node)) {
+    } else if (const std::string_view attr = IsolatingAttr(body.graph, node);
+               is_for_tensorflow && !attr.empty()) {
       TFN_ASSIGN_OR_RETURN(GraphPtr graph, GraphOfNode(body.graph, node));
-      TFN_RETURN_IF_ERROR(WriteWrapped(
-          node, {std::move(graph), {{"_XlaMustCompile", true}}}, body));
+      TFN_RETURN_IF_ERROR(
+          WriteWrapped(node, {std::move(graph), {{attr, true}}}, body));
     } else {
       TFN_RETURN_IF_ERROR(WriteNode(node, body));
     }

@@ -46,21 +46,23 @@ std::optional<size_t> InputToHide(const Graph& graph, const Node& node) {
   return has_sizes || is_main ? std::nullopt : k;
 }
 
-bool NeedsXla(const Graph& graph, const Node& node) {
+std::string_view IsolatingAttr(const Graph& graph, const Node& node) {
   const Convolution* const kind =
       std::ranges::find(kConvolutions, node.op->name, &Convolution::op);
-  if (kind == std::end(kConvolutions)) return false;
+  if (kind == std::end(kConvolutions)) return "";
   const PartialShape& image =
       (kind->gives_image ? node.outputs[0] : graph.info(node.inputs[0])).shape;
   const PartialShape& filter =
       (kind->gives_filter ? node.outputs[0] : graph.info(node.inputs[1])).shape;
   const int64_t channels = image.dim(
       node.attr<std::string>("data_format").starts_with("NC") ? 1 : -1);
-  const bool has_groups = channels != kUnknown && filter.dim(-2) != kUnknown &&
-                          channels != filter.dim(-2);
+  const bool is_known = channels != kUnknown && filter.dim(-2) != kUnknown;
+  const bool has_groups = is_known && channels != filter.dim(-2);
   const bool is_dilated = std::ranges::any_of(
       node.attr<Dims>("dilations"), [](int64_t rate) { return rate != 1; });
-  return has_groups || (is_dilated && kind->op != "Conv2D");
+  const bool is_conv2d = kind->op == "Conv2D";
+  if (has_groups || (is_dilated && !is_conv2d)) return "_XlaMustCompile";
+  return is_conv2d && !is_known ? "_noinline" : "";
 }
 
 absl::StatusOr<GraphPtr> GraphOfNode(const Graph& graph, const Node& node) {

@@ -4,6 +4,7 @@
 #define CORE_SERIALIZE_EXPORT_WORKAROUNDS_H_
 
 #include <optional>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "core/graph/graph.h"
@@ -15,11 +16,14 @@ namespace tfn {
 // is the input to hide from them, if any.
 std::optional<size_t> InputToHide(const Graph& graph, const Node& node);
 
-// Whether TensorFlow can run the node on a CPU only through XLA. Its own
-// kernels lack groups and dilations for all convolutions but Conv2D, and for
-// that they lack groups once it is fused with a bias or a batch norm.
-bool NeedsXla(const Graph& graph, const Node& node);
-// A graph of just that node, as only a function can ask for XLA.
+// TensorFlow's kernels for the CPU lack groups and dilations for all
+// convolutions but Conv2D, and for that they lack groups once it is fused with
+// a bias or a batch norm. Such a node needs a function of its own, with this
+// attribute set: XLA runs it, or if only its shapes at run time tell whether it
+// has groups, it is kept from being fused. Empty for any other node.
+std::string_view IsolatingAttr(const Graph& graph, const Node& node);
+
+// A graph of just that node, which has one output.
 absl::StatusOr<GraphPtr> GraphOfNode(const Graph& graph, const Node& node);
 
 }  // namespace tfn
