@@ -21,7 +21,7 @@ absl::Status InferProduct(InferContext& c, bool batched, bool ta, bool tb) {
     TFN_ASSIGN_OR_RETURN(a, c.ShapeOfRank(0, 2));
     TFN_ASSIGN_OR_RETURN(b, c.ShapeOfRank(1, 2));
   } else if ((a.has_rank() && a.rank() < 2) || (b.has_rank() && b.rank() < 2)) {
-    return InvalidArgument("operands need rank 2 or more: ", a, " x ", b);
+    return ValueError("operands need rank 2 or more: ", a, " x ", b);
   }
   if (!MergeSizes(a.dim(ta ? -2 : -1), b.dim(tb ? -1 : -2), "").ok()) {
     return InvalidArgument("inner sizes differ: ", a, ta ? " transposed" : "",

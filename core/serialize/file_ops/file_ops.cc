@@ -7,6 +7,7 @@
 #include "core/graph/infer.h"
 #include "core/graph/ports.h"
 #include "core/ops/axes.h"
+#include "core/ops/math.h"
 #include "core/serialize/file_ops/file_op_kit.h"
 #include "core/serialize/wire/attr_proto.h"
 #include "core/serialize/wire/tensor_proto.h"
@@ -49,6 +50,9 @@ constexpr std::string_view kHints[] = {
 // Whether an attribute that our op does not have asks for what it does anyway.
 bool IsHarmless(std::string_view key, const wire::AttrValue& value) {
   if (key == "incompatible_shape_error") return value.b();
+  // That of TensorListGetItem. See WithOurIntegers.
+  if (key == "Tshape")
+    return IsIn(DecodeDType(value.type()).value_or(DType::kInvalid), kIndices);
   if (key == "bad_indices_policy") return value.s() != "IGNORE";
   return absl::StartsWith(key, "_") || std::ranges::count(kHints, key) != 0;
 }
@@ -66,13 +70,19 @@ bool IsIndexType(std::string_view type) {
   return type == "Tindices" || type == "Index";
 }
 
-Values WithWideIndices(const OpDef& op, ValueSpan inputs) {
-  Values wide(inputs.begin(), inputs.end());
-  // No op with such a type has a list among its inputs.
-  for (size_t i = 0; i < std::min(wide.size(), op.inputs.size()); ++i) {
-    if (IsIndexType(op.inputs[i].type)) wide[i] = AsIndices(wide[i]);
+// Files have more dtypes for indices and shapes than our ops do.
+Values WithOurIntegers(const OpDef& op, ValueSpan inputs) {
+  Values ours(inputs.begin(), inputs.end());
+  // No op with such an input has a list among its inputs.
+  for (size_t i = 0; i < std::min(ours.size(), op.inputs.size()); ++i) {
+    const Port& port = op.inputs[i];
+    if (IsIndexType(port.type)) ours[i] = AsIndices(ours[i]);
+    if (port.name == "element_shape" && port.dtype == DType::kInt32 &&
+        ours[i].dtype() == DType::kInt64) {
+      ours[i] = Cast(ours[i], DType::kInt32);
+    }
   }
-  return wide;
+  return ours;
 }
 
 void AddDTypeLacks(const OpDef& op, const wire::AttrEntry& attr,
@@ -115,8 +125,8 @@ bool IsCallbackOp(std::string_view name) {
 
 absl::StatusOr<Values> ApplyFileOp(const OpDef& op, ValueSpan inputs,
                                    NamedAttrs attrs) {
-  const Values wide = WithWideIndices(op, inputs);
-  inputs = wide;
+  const Values ours = WithOurIntegers(op, inputs);
+  inputs = ours;
   if (op.infer != nullptr) return ApplyN(op, inputs, attrs);
   Node node{.op = &op};
   TFN_ASSIGN_OR_RETURN(node.attrs, BindAttrs(op, attrs));

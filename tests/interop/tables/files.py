@@ -80,6 +80,12 @@ ROWS = [
         )
         for to in ("float32", "float16", "bfloat16", "int32")
     ),
+    Row(
+        "tf.raw_ops.TensorListGetItem(input_handle=tf.raw_ops.TensorListFromTensor(tensor=x23, "
+        "element_shape=[3]), index=1, element_shape=a, element_dtype=tf.float32)",
+        skip="gradient",
+        a=np.int64([3]),
+    ),
     *(Row(f"tf.raw_ops.{op}Grad(y=u3, dy=y3)") for op in OF_RESULTS.split()),
     *(
         Row(f"tf.raw_ops.{op}Grad(gradients=x9, {second}=y9 * 4)")

@@ -36,8 +36,11 @@ ROWS = [
     Bad("tf.nn.conv1d(x252, w323, [1, 2], 'SAME')"),
     Row("tf.nn.conv2d_transpose(x2323, w3223, [2, 5, 4, 2], 2)", f"{FLOATS} int32"),
     Row("tf.nn.conv2d_transpose(x1223, w2223, [tf.shape(x1223)[0], 6, 3, 2], [3, 1], 'VALID')"),
-    Row(f"tf.nn.conv2d_transpose(x1433, w3223, np.array([1, 3, 3, 2]), 1, {PADS})"),
-    Row("tf.nn.conv2d_transpose(x2223, w2213, [4, 3], 2)"),
+    Row(f"tf.nn.conv2d_transpose(x1433, w3223, np.int32([1, 3, 3, 2]), 1, {PADS})"),
+    Row(
+        "tf.raw_ops.Conv2DBackpropInput(input_sizes=[4, 3], filter=w2213, out_backprop=x2223,"
+        " strides=[1, 2, 2, 1], padding='SAME')"
+    ),
     Bad("tf.nn.conv2d_transpose(x1223, w2223, [1, 6, 6, 2], 2)"),
     Bad("tf.nn.conv2d_transpose(x1223, w2223, [-1, 4, 4, 2], 2)"),
     Row("tf.nn.depthwise_conv2d(x2542, w3223, [1, 2, 2, 1], 'SAME')", FLOATS),
