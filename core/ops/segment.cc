@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/ops/axes.h"
+#include "core/ops/cotangent.h"
 #include "core/ops/op_kit.h"
 
 namespace tfn {
@@ -87,12 +88,6 @@ absl::Status LowerSegments(LowerContext& c, tfn_op combiner) {
   return c.Output(prim::Cast(prim::Reshape(result, shape), c.output_dtype()));
 }
 
-// The dtype in which `x` is summed and multiplied.
-DType WideDType(const Value& x) {
-  return IsFloat(x.dtype()) && SizeOf(x.dtype()) == 2 ? DType::kFloat32
-                                                      : x.dtype();
-}
-
 Value Is(const Value& x, double number) {
   return Apply("Equal", {x, Like(x, number)});
 }
@@ -114,16 +109,10 @@ Value ExtremeGradient(GradientContext& c) {
   const Value chosen =
       Apply("LogicalOr",
             {Apply("Equal", {x, Spread(c, c.output())}), Apply("IsNan", {x})});
-  const Value ties = SumOver(c, Cast(chosen, WideDType(x)));
-  const Value shares =
-      Cast(c.grad(), ties.dtype()) / Apply("Maximum", {ties, Like(ties, 1)});
+  const Value grad = Widen(c.grad());
+  const Value ties = SumOver(c, Cast(chosen, grad.dtype()));
+  const Value shares = grad / Apply("Maximum", {ties, Like(ties, 1)});
   return Select(chosen, Spread(c, Cast(shares, x.dtype())), 0);
-}
-
-// The product, but 0 wherever `x` is, even if `slope` is not finite.
-Value Times(const Value& x, const Value& slope) {
-  return x * Select(Apply("IsFinite", {slope}), slope,
-                    Select(Is(x, 0), Like(slope, 0), slope));
 }
 
 // For each element, the sum of the others in its segment.
@@ -163,7 +152,8 @@ Value ProductOfOthers(GradientContext& c, const Value& x) {
   const Value zeros = count_others(is_zero);
   const Value zero =
       Select(Is(zeros, 1), SumOfOthers(c, Select(is_zero, x, 0)), 0);
-  const Value finite = Select(Is(zeros, 0), ordinary, Times(zero, ordinary));
+  const Value finite =
+      Select(Is(zeros, 0), ordinary, (Cotangent(zero) * ordinary).value());
   const Value infinite =
       Select(Is(zeros, 0), sign, 0) * std::numeric_limits<double>::infinity();
   return Select(Is(count_others(Apply("IsNan", {x})), 0),
@@ -173,9 +163,9 @@ Value ProductOfOthers(GradientContext& c, const Value& x) {
 }
 
 Value ProductGradient(GradientContext& c) {
-  const Value x = Cast(c.input(0), WideDType(c.input(0)));
-  const Value grad = Spread(c, Cast(c.grad(), x.dtype()));
-  return Cast(Times(grad, ProductOfOthers(c, x)), c.input(0).dtype());
+  const Cotangent grad(Spread(c, Widen(c.grad())));
+  return Cast((grad * ProductOfOthers(c, Widen(c.input(0)))).value(),
+              c.input(0).dtype());
 }
 
 void DefineSegments(std::string_view name, tfn_op combiner,
@@ -345,12 +335,15 @@ Value ReduceSortedSegments(std::string_view reduction, const Value& data,
   const Value sizes = AlongAxis(reduce("Sum", OnesLike(ids)), 0, data);
   if (reduction == "Mean") {
     // As in reduce_mean, neither the sum nor the size need fit the dtype.
-    const DType wide = IsFloat(data.dtype())         ? WideDType(data)
-                       : IsIn(data.dtype(), kSigned) ? DType::kInt64
-                                                     : DType::kUInt64;
-    return Cast(reduce("Sum", Cast(data, wide)) /
-                    Cast(Apply("Maximum", {sizes, Like(sizes, 1)}), wide),
-                data.dtype());
+    const Value wide =
+        IsFloat(data.dtype())
+            ? Widen(data)
+            : Cast(data, IsIn(data.dtype(), kSigned) ? DType::kInt64
+                                                     : DType::kUInt64);
+    return Cast(
+        reduce("Sum", wide) /
+            Cast(Apply("Maximum", {sizes, Like(sizes, 1)}), wide.dtype()),
+        data.dtype());
   }
   Value result = reduce(reduction, data);
   if (IsFloat(data.dtype())) {
