@@ -32,7 +32,7 @@ constexpr auto kPipeline = std::to_array<Pass>({
     {"dce", Plain<RemoveDeadCode>},
     {"rows", Plain<SkipUnreadRows>},
     {"fold", FoldConstants},
-    {"scale", Plain<FoldScales>},
+    {"scale", Plain<SpreadScales>},
     {"dce", Plain<RemoveDeadCode>},
     {"fold", FoldConstants},
 });

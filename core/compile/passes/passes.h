@@ -1,5 +1,5 @@
-// Optimisations of programs. None regroups a float expression, except `scale`,
-// and all keep NaN and infinities.
+// Optimisations of programs. None regroups a float expression, and all keep NaN
+// and infinities.
 
 #ifndef CORE_COMPILE_PASSES_PASSES_H_
 #define CORE_COMPILE_PASSES_PASSES_H_
@@ -41,9 +41,9 @@ void SkipUnreadRows(Program& program);
 // fold: does work on constants now, where that is quick and saves memory
 // traffic.
 void FoldConstants(Program& program, FoldedConstants& folded);
-// scale: moves a constant factor for each channel, as in batch norm, into the
-// constant weights and bias before it. Leaves the products for `fold`.
-void FoldScales(Program& program);
+// scale: repeats a constant scalar that scales or shifts a product for each of
+// its channels, which is the form that a product's kernel can apply.
+void SpreadScales(Program& program);
 // cse: computes equal instructions once.
 void RemoveCommonSubexpressions(Program& program);
 // dce: drops instructions, loop state and branch results that nothing needs.

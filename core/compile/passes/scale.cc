@@ -7,11 +7,11 @@
 
 namespace tfn {
 
-void FoldScales(Program& program) {
+void SpreadScales(Program& program) {
   // Products with constant weights, and what constants have made of them.
   absl::flat_hash_set<ValueId> products;
   Rewriter::Run(program, [&](Rewriter& r, Instruction& instruction) {
-    for (Program& region : instruction.regions) FoldScales(region);
+    for (Program& region : instruction.regions) SpreadScales(region);
     const tfn_op op = instruction.op;
     if (op == TFN_OP_CONV || op == TFN_OP_MATMUL) {
       if (r.constant(instruction.inputs[1]) &&
