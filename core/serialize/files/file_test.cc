@@ -114,6 +114,17 @@ TEST_F(FileTest, TheWaitForALockCanBeCancelled) {
   EXPECT_TRUE(second.Take(path_).ok());
 }
 
+TEST_F(FileTest, TheWaitForALockCanBeInterrupted) {
+  FileLock first;
+  FileLock second;
+  ASSERT_TRUE(first.Take(path_).ok());
+  Interrupts::SetHooks({.watch = [] { return true; },
+                        .unwatch = [] {},
+                        .serve = [] { return absl::AbortedError("Ctrl-C"); }});
+  EXPECT_TRUE(absl::IsAborted(second.Take(path_)));
+  Interrupts::SetHooks({});
+}
+
 TEST_F(FileTest, AForkedChildNeitherHoldsNorRemovesWhatItsParentHas) {
   auto draft = Draft::In(folder_, path_).value();
   FileLock lock;

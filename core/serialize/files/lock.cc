@@ -81,10 +81,11 @@ absl::Status FileLock::Take(std::string_view subject) {
   constexpr std::chrono::microseconds kLongestNap(5000);
   std::chrono::microseconds nap(100);
   // It polls, as nothing could wake it for a cancel.
+  Interrupts::Watch watch;
   while (true) {
     TFN_ASSIGN_OR_RETURN(const Outcome outcome, Try(path));
     if (outcome != Outcome::kBusy) return absl::OkStatus();
-    Interrupts::Watch();
+    watch.Begin();
     if (CurrentCancelFlag() != 0) TFN_RETURN_IF_ERROR(CheckCancel());
     LongWork waiting;
     waiting.Begin();
