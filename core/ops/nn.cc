@@ -19,22 +19,38 @@ const Registration kRegistration([] {
   RegisterBuilder("embedding_lookup", EmbeddingLookup);
 });
 
+// An activation is `x` times a gate, which is exactly 0 or 1 beyond some bound.
+// Stopping there keeps an infinity from meeting a gate or a slope of 0. The
+// bound comes first, so that a NaN's gradient goes to `x`.
+Value AtLeast(const Value& x, double bound) {
+  return Apply("Maximum", {Like(x, bound), x});
+}
+Value AtMost(const Value& x, double bound) {
+  return Apply("Minimum", {Like(x, bound), x});
+}
+
 }  // namespace
 
 Value Gelu(const Value& x, bool approximate) {
   TFN_RETURN_IF_ERROR(x.status());
   if (!IsFloat(x.dtype()))
     return ValueError("gelu needs floats, but got ", x.dtype());
+  constexpr double kBound = 40;  // Its cube fits in float16.
+  const Value y = AtLeast(x, -kBound);
+  const Value t = AtMost(y, kBound);
   // Unlike 1 + erf, erfc keeps its digits far below 0.
   if (!approximate)
-    return x * 0.5 * Apply("Erfc", {x * (-std::numbers::sqrt2 / 2)});
+    return y * 0.5 * Apply("Erfc", {t * (-std::numbers::sqrt2 / 2)});
   // So does 2 sigmoid(2u), which is 1 + tanh(u).
   const double slope = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  return x * Apply("Sigmoid", {(x + x * x * x * 0.044715) * slope});
+  return y * Apply("Sigmoid", {(t + t * t * t * 0.044715) * slope});
 }
 
 Value Silu(const Value& x, const std::optional<Value>& beta) {
-  return x * Apply("Sigmoid", {beta ? x * Cast(*beta, x.dtype()) : x});
+  constexpr double kBound = 1000;
+  const Value y = AtLeast(beta ? x * Cast(*beta, x.dtype()) : x, -kBound);
+  const Value gate = Apply("Sigmoid", {AtMost(y, kBound)});
+  return beta ? Apply("MulNoNan", {x, gate}) : y * gate;
 }
 
 Value L2Loss(const Value& x) {

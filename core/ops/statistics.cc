@@ -71,18 +71,26 @@ Value MatrixNorm(const Value& x, double order, DimsView axes) {
                    axes[1 - summed], true);
 }
 
-// The root of the sum of the powers. Numbers whose powers might overflow or
-// vanish are first divided by the largest.
-Value PowerNorm(const Value& x, double order, Axes axes, bool keepdims) {
+Value LargestSize(const Value& x, Axes axes, bool keepdims) {
+  return ReduceMax(Op("Abs", StopGradient(x)), axes, keepdims);
+}
+
+// What to divide numbers by, the largest of which has the size `top`: that if
+// their powers might overflow or vanish, and otherwise 1.
+Value ScaleFor(const Value& top, double order) {
   const double limit = std::pow(1e24, 1 / std::max(order, 1.0));
-  const Value top = ReduceMax(Op("Abs", StopGradient(x)), axes, true);
   const auto is_between = [&](double low, double high) {
     return Apply("LogicalAnd", {Apply("Greater", {top, Like(top, low)}),
                                 Apply("Less", {top, Like(top, high)})});
   };
   const Value is_extreme = Apply(
       "LogicalOr", {is_between(0, 1 / limit), is_between(limit, HUGE_VAL)});
-  const Value scale = Select(is_extreme, top, 1);
+  return Select(is_extreme, top, 1);
+}
+
+// The root of the sum of the powers.
+Value PowerNorm(const Value& x, double order, Axes axes, bool keepdims) {
+  const Value scale = ScaleFor(LargestSize(x, axes, true), order);
   const auto power = [](const Value& base, double exponent) {
     return FlatAtZero(base, Apply("Pow", {base, Like(base, exponent)}));
   };
@@ -123,18 +131,29 @@ Value Norm(const Value& x, std::optional<double> order,
 }
 
 Value L2Normalize(const Value& x, Axes axes, const Value& epsilon) {
-  Value squares = AtLeast(SumOfSquares(x, axes, true), Widen(epsilon));
+  const Value wide = Widen(x);
+  // Only large numbers are scaled, as `epsilon` takes over from small ones.
+  const Value top = LargestSize(wide, axes, true);
+  const Value scale = Select(Apply("Greater", {top, Like(top, 1e9)}), top, 1);
+  const Value scaled = wide / scale;
+  Value squares =
+      AtLeast(SumOfSquares(scaled, axes, true), Widen(epsilon) / scale / scale);
   // In float16 a small epsilon is 0. This bound is below any other square.
   if (x.dtype() == DType::kFloat16)
     squares = AtLeast(squares, Like(squares, 1e-15));
-  return Cast(Widen(x) * Op("Rsqrt", squares), x.dtype());
+  return Cast(scaled * Op("Rsqrt", squares), x.dtype());
 }
 
 Value GlobalNorm(ValueSpan tensors) {
   if (tensors.empty()) return Constant(DType::kFloat32, 0);
+  Value top = Widen(LargestSize(tensors[0], {}, false));
+  for (size_t i = 1; i < tensors.size(); ++i)
+    top = AtLeast(top, Widen(LargestSize(tensors[i], {}, false)));
+  const Value scale = ScaleFor(top, 2);
   Values sums;
-  for (const Value& x : tensors) sums.push_back(SumOfSquares(x, {}, false));
-  return Cast(Root(sums.size() == 1 ? sums[0] : AddN(sums)),
+  for (const Value& x : tensors)
+    sums.push_back(SumOfSquares(Widen(x) / scale, {}, false));
+  return Cast(scale * Root(sums.size() == 1 ? sums[0] : AddN(sums)),
               tensors[0].dtype());
 }
 
@@ -170,8 +189,14 @@ const Registration kRegistration([] {
 Value ClipByNorm(const Value& x, const Value& clip_norm, Axes axes) {
   const Value wide = Widen(x);
   const Value limit = AtLeast(Cast(clip_norm, wide.dtype()), Like(wide, 0));
-  const Value norm = Root(SumOfSquares(wide, axes, true));
-  Value clipped = Cast(wide * limit / AtLeast(norm, limit), x.dtype());
+  const Value scale = ScaleFor(LargestSize(wide, axes, true), 2);
+  const Value scaled = wide / scale;
+  const Value norm = Root(SumOfSquares(scaled, axes, true));
+  const Value divisor =
+      Select(Apply("NotEqual", {norm, Like(norm, 0)}), norm, 1);
+  const Value is_within = Apply("Less", {scale * norm, limit});
+  Value clipped =
+      Cast(Select(is_within, wide, scaled * limit / divisor), x.dtype());
   if (!clipped.ok() || x.shape().Intersect(clipped.shape())) return clipped;
   return ValueError("clip_by_norm: a clip_norm of shape ", limit.shape(),
                     " does not fit a tensor of shape ", x.shape());

@@ -80,7 +80,6 @@ def approximate_gelu(order):
         u, du = k * (x + c * x**3), k * (1 + 3 * c * x * x)
         if order == 1:
             return sigmoid(u) + x * bell(u) * du
-        x = np.where(abs(x) < 1e12, x, NAN)  # Beyond, its cube overflows float32.
         return bell(u) * (2 * du + x * (6 * k * c * x - du * du * np.tanh(u / 2)))
 
     return derivative
@@ -393,6 +392,45 @@ def test_a_norm_of_huge_or_tiny_numbers(mode, order):
     f = functools.partial(tf.norm, ord=order, axis=1)
     check(mode(f)(rows), scales * norm)
     check(mode(slope(f))(rows), [np.sign(x) * (abs(x) / norm) ** (order - 1)] * 4)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "size"), [("float32", 1e25), ("float32", 8e37), ("float64", 1e300)]
+)
+def test_huge_numbers_normalize(mode, dtype, size):
+    x = tf.constant([[3 * size, -4 * size], [3, -4]], dtype)
+    for f in [lambda x: tf.math.l2_normalize(x, 1), lambda x: tf.clip_by_norm(x, 1, [1])]:
+        check(mode(f)(x), [[0.6, -0.8]] * 2)
+        rows = mode(slope(f))(x)
+        check(rows[1], [0.224, 0.168])
+        check(rows[0], [0.224 / size, 0.168 / size], atol=1e-37)
+
+
+@pytest.mark.parametrize("size", [1e30, 1e-30])
+def test_a_global_norm_of_huge_or_tiny_numbers(mode, size):
+    def norm(x):
+        return tf.linalg.global_norm([x[0], x[:0], x[1:]])
+
+    x = tf.constant([3 * size, -4 * size])
+    check(mode(norm)(x), 5 * size)
+    check(mode(slope(norm))(x), [0.6, -0.8])
+    check(mode(tf.clip_by_global_norm)([x], size)[0][0], [0.6 * size, -0.8 * size])
+
+
+def test_the_ends_of_a_clip_norms_range(mode):
+    check(mode(tf.clip_by_norm)(tf.constant([3.0, 4.0]), INF), [3, 4])
+    check(mode(tf.clip_by_norm)(tf.zeros(2), 0), 0)
+
+
+@pytest.mark.parametrize("dtype", TOLERANCES)
+@pytest.mark.parametrize(
+    "f", [tf.nn.gelu, lambda x: tf.nn.gelu(x, True), tf.nn.silu, lambda x: tf.nn.silu(x, 2.0)]
+)
+def test_gated_activations_of_infinities(mode, f, dtype):
+    x = tf.constant([-INF, -2e4, 2e4, INF, NAN], dtype)
+    check(mode(f)(x), [0, 0, 2e4, INF, NAN])
+    check(mode(slope(f))(x), [0, 0, 1, 1, NAN])
+    check(mode(slope(slope(f)))(x), [0, 0, 0, 0, NAN])
 
 
 def test_zeros_of_float16_normalize_to_zeros():

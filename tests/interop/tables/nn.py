@@ -17,10 +17,12 @@ ROWS = [
     Row("tf.nn.silu(x23), tf.nn.silu(x23, 2), tf.nn.silu(x23, y)", FLOATS),
     Row(
         "[f(a) for f in (tf.nn.relu, tf.nn.relu6, tf.nn.leaky_relu, tf.nn.elu, tf.nn.selu, "
-        "tf.nn.softplus, tf.nn.softsign, tf.nn.gelu, tf.nn.silu)]",
+        "tf.nn.softplus, tf.nn.softsign)]",
         skip="gradient",
         a=EDGES,
     ),
+    # TensorFlow gives NaN for -inf.
+    Row("[f(tf.maximum(a, -1e30)) for f in (tf.nn.gelu, tf.nn.silu)]", skip="gradient", a=EDGES),
     Row(
         "[f(a) for f in (tf.nn.relu, tf.nn.relu6, tf.nn.leaky_relu, tf.nn.elu, tf.nn.selu)]",
         skip="second",
