@@ -67,6 +67,23 @@ def test_a_child_computes_whatever_other_threads_were_doing():
 
 
 @in_own_process
+def test_a_fork_while_the_main_thread_waits_for_a_variable():
+    weight, done = tf.Variable(tf.eye(800)), threading.Event()
+    step = tf.function(lambda: weight.assign(weight @ weight)[0, 0])
+    step()
+
+    def repeat(work):
+        while not done.is_set():
+            work()
+
+    threads = [start_daemon(repeat, work) for work in (step, lambda: check_in_child(list))]
+    assert [step().numpy() for _ in range(30)] == [1] * 30
+    done.set()
+    for thread in threads:
+        thread.join()
+
+
+@in_own_process
 def test_a_child_of_a_callback_finishes_the_call():
     parent = os.getpid()
 
