@@ -9,6 +9,7 @@ import numpy as np
 from tracefn import _core, _dtypes
 from tracefn._core import Tensor
 from tracefn._ops import build, truths
+from tracefn._staging import text
 
 __all__ = [
     "Assert",
@@ -30,7 +31,8 @@ def Assert(
     condition: Any, data: Any, summarize: int | None = None, name: str | None = None
 ) -> None:
     """Fails unless the bool scalar `condition` holds, and shows `summarize` elements of `data`."""
-    tensors = [_core.convert(each) for each in data]
+    parts = (text.assertion_data(each) if type(each) is str and each else [each] for each in data)
+    tensors = [_core.convert(each) for part in parts for each in part]
     _assert(truths(condition), tensors, 3 if summarize is None else summarize, name)
 
 

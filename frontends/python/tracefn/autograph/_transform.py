@@ -21,14 +21,13 @@ import ast
 from typing import Any
 
 from tracefn.autograph._analysis import Liveness, Names
+from tracefn.autograph._messages import is_output, show_in_variables, show_numbers
 from tracefn.autograph._source import RUNTIME, FunctionNode
 from tracefn.autograph._syntax import At, last_name
 from tracefn.autograph._transform_expressions import (
     ExpressionRewriter,
     bindings_if_true,
     is_harmless,
-    is_log,
-    show_numbers,
 )
 
 _FRAME = f"{RUNTIME}_frame"
@@ -52,8 +51,7 @@ def _only_reports(handler: ast.ExceptHandler) -> bool:
     *before, last = handler.body
     calls = (part for each in before for part in ast.walk(each) if isinstance(part, ast.Call))
     return isinstance(last, ast.Raise) and all(
-        is_log(call) or getattr(call.func, "id", "") == "print" or last_name(call) in _PLAIN_CALLS
-        for call in calls
+        is_output(call) or last_name(call) in _PLAIN_CALLS for call in calls
     )
 
 
@@ -83,6 +81,7 @@ class _FunctionRewriter(ExpressionRewriter):
 
     def rewrite(self) -> None:
         node, names, at = self.function, self.names, At(self.function, header=True)
+        show_in_variables(node)
         has_docstring = ast.get_docstring(node, clean=False) is not None
         prologue, body = node.body[:has_docstring], self._block(node.body[has_docstring:])
         for name in sorted(self.deferred_targets - names.nonlocals - names.parameters):

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from tracefn.autograph._analysis import INTROSPECTION, AnyFunction, Names
+from tracefn.autograph._messages import messages_of, show_numbers
 from tracefn.autograph._source import RUNTIME
-from tracefn.autograph._syntax import At, last_name
+from tracefn.autograph._syntax import At
 
 _COMPARISONS = {ast.Is: "is_", ast.IsNot: "is_not", ast.In: "in_", ast.NotIn: "not_in"}
 # Expressions that may give a mutable object which did not exist before.
@@ -16,42 +17,6 @@ _CREATING = (
     *(ast.Call, ast.BinOp, ast.Subscript, ast.IfExp, ast.BoolOp, ast.Tuple, ast.GeneratorExp),
     *(ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp, ast.Attribute),
 )
-_LOG_LEVELS = frozenset("critical debug error exception fatal info log warn warning".split())
-
-
-def is_log(call: ast.Call) -> bool:
-    """Whether it looks like `logger.info(...)` or `warnings.warn(...)`."""
-    if not isinstance(call.func, ast.Attribute) or call.func.attr not in _LOG_LEVELS:
-        return False
-    owner = last_name(call.func.value).lower()
-    return "log" in owner or owner == "warnings"
-
-
-def show_numbers(node: ast.expr) -> None:
-    """Lets the text that `node` builds for a message hold numbers that have no value yet."""
-
-    def shown(value: ast.expr) -> ast.expr:
-        show_numbers(value)
-        is_plain = isinstance(value, (ast.Constant, ast.Starred, ast.JoinedStr))
-        return value if is_plain else At(value).operator("shown", value)
-
-    match node:
-        case ast.JoinedStr(values=parts):
-            for part in parts:
-                if isinstance(part, ast.FormattedValue):
-                    part.value = shown(part.value)
-        case ast.BinOp(op=ast.Add()):
-            show_numbers(node.left)
-            show_numbers(node.right)
-        case ast.BinOp(op=ast.Mod(), left=ast.Constant(value=str())):
-            node.right = shown(node.right)
-        case (
-            ast.Call(func=ast.Name(id="format" | "repr" | "str"))
-            | ast.Call(func=ast.Attribute(value=ast.Constant(value=str()), attr="format"))
-        ):
-            node.args = [shown(each) for each in node.args]
-            for keyword in node.keywords:
-                keyword.value = shown(keyword.value)
 
 
 def is_harmless(node: ast.expr) -> bool:
@@ -226,9 +191,8 @@ class ExpressionRewriter(ast.NodeTransformer):
         at = At(node.func)
         if isinstance(node.func, ast.Attribute) and getattr(node.func.value, "id", "") == RUNTIME:
             return self.generic_visit(node)  # type: ignore[return-value]
-        if last_name(node) == "print" or is_log(node):
-            for each in node.args:
-                show_numbers(each)
+        for each in messages_of(node):
+            show_numbers(each)
         if isinstance(node.func, ast.Name) and not node.args and not node.keywords:
             if node.func.id in ("locals", "vars"):
                 return at.operator("visible", node)

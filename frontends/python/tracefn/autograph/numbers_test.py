@@ -315,6 +315,38 @@ def test_it_never_becomes_placeholder_text(text):
         tf.function(f)(tf.constant(2))
 
 
+def test_names_and_assertions_may_hold_it(capfd):
+    @tf.function
+    def f(x, limit):
+        count = 0
+        for i in tf.range(3):
+            with tf.name_scope(f"step_{i}"):
+                x = tf.add(x, 1.0, name=f"add_{count}")
+            x = tf.debugging.check_numerics(x, "at " + str(i))
+            tf.Assert(x > 0, [f"step {i}"])
+            tf.debugging.assert_less(x, limit, f"step {count} is over")
+            message = f"step {i}"
+            message += f" of {count + 1}"
+            tf.print(message)
+            count += 1
+        return x
+
+    assert f(tf.constant(0.0), tf.constant(9.0)) == 3
+    assert capfd.readouterr().err == "step 0 of 1\nstep 1 of 2\nstep 2 of 3\n"
+    with pytest.raises(Failure, match=r"step \] \[1\] \[ is over"):
+        f(tf.constant(0.0), tf.constant(2.0))
+
+
+def test_a_message_that_is_also_a_key_is_refused():
+    def f(n):
+        for i in range(n):
+            message = f"layer{i}"
+            tf.print(message, {}.get(message))
+
+    with pytest.raises(TypeError, match="no value while tracing"):
+        tf.function(f)(tf.constant(2))
+
+
 def test_messages_show_its_value(capfd, caplog):
     @tf.function
     def f(n):
