@@ -25,7 +25,7 @@ _Parameter = inspect.Parameter
 PLAIN = (type(None), bool, int, float, str, bytes)
 
 
-def _array_key(array: Any) -> tuple[Any, ...]:
+def array_key(array: Any) -> tuple[Any, ...]:
     """For an array that is fixed in a trace, as an attribute is. A mapped file is too large to read."""
     if isinstance(array, np.memmap):
         contents: Any = array.filename, array.offset, array.ctypes.data
@@ -50,7 +50,7 @@ _BY_VALUE: tuple[tuple[Any, Callable[[Any], Any]], ...] = (
     ((bytes, bytearray), bytes),
     (slice, lambda part: (part.start, part.stop, part.step)),
     ((set, frozenset, KeysView), tuple),
-    ((np.ndarray, np.generic), _array_key),
+    ((np.ndarray, np.generic), array_key),
 )
 
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from tracefn import _arguments, _concrete, _context, _core, _nest, _watching, _writes
+from tracefn import _arguments, _concrete, _context, _core, _nest, _watching, _writes, errors
 from tracefn._arguments import Call, Hole, Parameters, Slot
 from tracefn._concrete import ConcreteFunction
 from tracefn._core import Tensor
@@ -27,6 +28,8 @@ class Request:
     for each of the first arguments, which must fit it.
     """
 
+    may_grow = True  # Whether the code may yet build variables in its containers.
+
     def __init__(
         self,
         parameters: Parameters,
@@ -35,6 +38,7 @@ class Request:
         specs_are_tensors: bool,
     ) -> None:
         self.given = call  # With the caller's own containers.
+        self._options = parameters, call, signature, specs_are_tensors
         declared: list[TensorSpec] = []
         if signature is not None:
             call = _fit(parameters, call, signature)
@@ -65,6 +69,10 @@ class Request:
 
         self._outline: Call = _arguments.map_leaves(take, call)
         self.structure = self._outline.structure()
+
+    def read_again(self) -> None:
+        """Takes in what the caller's containers hold now."""
+        vars(self).update(vars(Request(*self._options)), may_grow=False)
 
     def tensors(self) -> list[Any]:
         """What the call passed."""
@@ -168,10 +176,15 @@ class _Mourner:
             cache.forget(*self._keys)
 
 
+class _ArgumentsGrew(Exception):
+    """The code has stored new variables in a container, so the call now has another structure."""
+
+
 class _Made(NamedTuple):
     concrete: ConcreteFunction
     key: bytes
     watch: _watching.Watch  # What it has seen must not die before the trace is in the cache.
+    changed: dict[int, list[Any] | None]  # See `_writes.changed_keys`.
 
 
 class Cache:
@@ -219,7 +232,11 @@ class Cache:
         self, tracer: Tracer, request: Request, exact: bool
     ) -> tuple[ConcreteFunction, bool]:
         """The concrete function, and whether it is new."""
-        concrete, is_new = self._find_or_trace(tracer, request, exact, b"")
+        try:
+            concrete, is_new = self._find_or_trace(tracer, request, exact, b"")
+        except _ArgumentsGrew:
+            request.read_again()
+            return self.find_or_trace(tracer, request, exact)
         asked = [slot.name if slot.value is None else None for slot in request.slots]
         if any(asked) and any(
             name not in (None, hole.spec.name)
@@ -240,6 +257,14 @@ class Cache:
         if concrete is None:  # Another thread has just cleared the cache.
             self.native.forget(key)
             return self._find_or_trace(tracer, request, exact, names)
+        if len(made) > 1:  # The code has built variables, and so has run twice.
+            if present := _writes.take_back_repeated(made[0].watch.snapshot, made[1].changed):
+                self.native.forget(made[1].key)
+                with contextlib.suppress(errors.InvalidArgumentError):
+                    return self._find_or_trace(tracer, request, exact, names)
+                # It would build them again, as `if model.calls == 0` does.
+                _writes.take_back(present, only_computed=False)
+                return self._find_or_trace(tracer, request, exact, names)
         concrete._finish(trace)
         if made and concrete._drew_from:  # The next call must draw again.
             self.native.forget(made[-1].key)
@@ -283,8 +308,16 @@ class Cache:
                 watch.repeat(self._reads.get(structure, ()))
                 result = tracer.get_function()(*call.args, **call.kwargs)
                 outputs = _as_outputs(parameters.name, result)
+            builds, given = _core.variables_created() != variables, parameters.named(request.given)
+            if (
+                builds
+                and request.may_grow
+                and _writes.hand_over_built(parameters.name, copies, dict(given))
+            ):
+                raise _ArgumentsGrew
+            changed = _writes.changed_keys(watch.snapshot) if made else {}
             writes, stored = _writes.record(parameters.name, copies, watch.snapshot)
-            stays = _core.variables_created() != variables
+            stays = builds
         finally:
             # It is for the call to make the changes, unless the code failed or built variables.
             _writes.take_back(watch.snapshot, only_computed=stays)
@@ -311,5 +344,5 @@ class Cache:
             concrete._objects = [_arguments.weaken(each, mourner) for each in watch.objects]
         if watch.reads or any(isinstance(each, _core.VariableBase) for each in arguments):
             concrete._make_twin = functools.cache(tracer.get_twin_maker())
-        made.append(_Made(concrete, key, watch))
+        made.append(_Made(concrete, key, watch, changed))
         return [*_concrete.tensors_in(outputs), *stored], concrete, key

@@ -7,9 +7,12 @@ counter or a log beside them costs no trace. To see the reads, the object's clas
 
 from __future__ import annotations
 
+import copy
+import dataclasses
 import enum
 import functools
 import io
+import operator
 import os
 import pickle
 import sys
@@ -18,6 +21,8 @@ import types
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
+
+import numpy as np
 
 from tracefn import _arguments, _attributes, _containers, _core, _nest, _trace_types, _writes
 from tracefn._nest import Attribute
@@ -31,12 +36,14 @@ _HOLD_SETTINGS = frozenset({"argparse", "optparse", "types"})  # Among Python's 
 _READ_MEMBERS = frozenset(
     {"variables", "trainable_variables", "non_trainable_variables", "submodules"}
 )
+_STORES = {(list, "append"), (list, "clear"), (dict, "clear"), (dict, "__setitem__")}
 _MISSING = object()
 _UNKNOWN = object()
 
 
 class _Thread(threading.local):
     watches: tuple[Watch, ...] = ()
+    storing: tuple[Any, str, Any] | None = None  # See `storing`.
 
 
 _thread = _Thread()
@@ -62,11 +69,25 @@ def _reader(usual: Callable[..., Any]) -> Callable[..., Any]:
         if _thread.watches and not (
             name == "__dict__" and _is_own(sys._getframe(1).f_globals.get("__name__", ""))
         ):
+            (owner, method, key), _thread.storing = _thread.storing or (None, "", None), None
             for watch in _thread.watches:
-                watch.note(instance, name)
+                if owner is not instance or not watch.note_store(instance, name, method, key):
+                    watch.note(instance, name)
         return usual(instance, name)
 
     return read
+
+
+def storing(owner: Any, method: str, key: Any = None) -> Any:
+    """Takes the `owner` of `owner.name.append(...)`, `.clear()` or `[key] = ...`.
+
+    Such code only stores in the container, as a model keeps its latest outputs. So the attribute
+    that is read next need not be the same in each call. Nor need it for `owner.name[key]`, if the
+    code has stored that item itself.
+    """
+    if _thread.watches and isinstance(vars(type(owner)).get("__getattribute__"), _Hook):
+        _thread.storing = owner, method, key
+    return owner
 
 
 def note_write(owner: Any, name: str, value: Any = _UNKNOWN) -> None:
@@ -161,6 +182,50 @@ def _state_of(generator: Any) -> bytes | None:
         return None
 
 
+@dataclasses.dataclass
+class _Store:
+    """A list or a dict in an attribute, which the code has so far only stored in."""
+
+    owner: Any
+    name: str
+    container: Any
+    old: Any  # A copy from before that.
+    key: bytes | None
+    assignments: int = 0
+
+    def has_stored(self, key: Any) -> bool:
+        now, old = self.container, self.old
+        if type(now) is list:
+            return type(key) is int and len(old) - len(now) <= key < 0
+        return type(key) in (str, int) and now.get(key, _MISSING) is not old.get(key, _MISSING)
+
+    def shows_its_stores(self) -> bool:
+        """Whether to compare it with `old` tells all that was stored."""
+        now, old = self.container, self.old
+        if type(now) is list:
+            return len(now) >= len(old) and all(map(operator.is_, old, now))
+        # An item may have been given the value that it had, though hardly an earlier result.
+        kept = [value for key, value in now.items() if old.get(key, _MISSING) is value]
+        are_results = all(isinstance(value, _core.Tensor) for value in kept)
+        return old.keys() <= now.keys() and (
+            are_results or len(now) - len(kept) == self.assignments
+        )
+
+
+def _read_of(owner: Any, name: str | None) -> Read:
+    try:
+        return weakref.ref(owner), name
+    except TypeError:
+        return owner, name
+
+
+def _key_of(read: Read) -> bytes | None:
+    try:
+        return _core.encode_reads((read,))
+    except RecursionError:  # A container that holds itself has no key.
+        return None
+
+
 class Watch:
     """The reads of one run of the traced code, on this thread, while it is entered."""
 
@@ -171,13 +236,20 @@ class Watch:
         self.snapshot = _writes.Snapshot()
         self._watched: dict[int, tuple[Any, _writes.Contents, set[str | None]]] = {}
         self._generators: list[tuple[Any, bytes | None]] = []
+        self._arrays: list[tuple[Any, Any]] = []  # Those in attributes, with their keys.
+        self._stores: dict[tuple[int, str | None], _Store] = {}  # By the owner's id and the name.
         self._hooked: set[type] = set()
 
     def __enter__(self) -> Watch:
+        self._outer, staging.thread.handed_back = staging.thread.handed_back, self.snapshot
         _thread.watches = (*_thread.watches, self)
         return self
 
     def __exit__(self, *_: object) -> None:
+        for store in list(self._stores.values()):
+            if not store.shows_its_stores():
+                self.note(store.owner, store.name)
+        staging.thread.handed_back = self._outer
         _thread.watches = _thread.watches[:-1]
         while self._hooked:
             _Hook.remove(self._hooked.pop())
@@ -203,7 +275,7 @@ class Watch:
         return [nest]
 
     def drawn_from(self, has_callbacks: bool) -> Any:
-        """A generator or an iterator that the code may have advanced, or None.
+        """A generator or an iterator that the code may have advanced, or an array that it wrote.
 
         An iterator does not show whether it has moved. Where the trace has callbacks, it is taken
         to be for them.
@@ -211,7 +283,7 @@ class Watch:
         for generator, state in self._generators:
             if not has_callbacks if state is None else state != _state_of(generator):
                 return generator
-        return None
+        return next((x for x, key in self._arrays if key != _arguments.array_key(x)), None)
 
     def repeat(self, reads: Sequence[Read]) -> None:
         """Takes over the reads of earlier traces, so that one list serves them and this one."""
@@ -238,7 +310,10 @@ class Watch:
             return
         _, before, seen = self._watched[id(owner)]
         seen.add(name)
-        if name in _READ_EVERYTHING:
+        if store := self._stores.pop((id(owner), name), None):
+            del self.snapshot.unread[id(store.container)]
+            self._keep_read(_read_of(owner, name), store.key, store.old)
+        elif name in _READ_EVERYTHING:
             for each in (*(key.name for key in before if type(key) is Attribute), None):
                 self.note(owner, each)
         elif name in _READ_MEMBERS and isinstance(owner, _nest.Opaque):
@@ -254,6 +329,38 @@ class Watch:
                 self._add_read(
                     owner, name, getattr(type(owner), name, None) if value is _MISSING else value
                 )
+
+    def note_store(self, owner: Any, name: str, method: str, key: Any) -> bool:
+        """Call this before an attribute is read just for that method of its value.
+
+        Returns False if that counts as any other read.
+        """
+        if id(owner) not in self._watched or self is not _thread.watches[-1]:
+            return False
+        _, before, seen = self._watched[id(owner)]
+        store = self._stores.get((id(owner), name))
+        if method == "__getitem__":
+            return store is not None and store.has_stored(key)
+        value, context = _attributes.attributes(owner).get(name), staging.thread.context
+        if (
+            name in seen
+            or value is not before.get(Attribute(name))
+            or (type(value), method) not in _STORES
+            or (context is not None and context.journals)
+        ):
+            return False
+        if store is None:
+            if id(value) in self.snapshot:
+                return False
+            store = _Store(owner, name, value, copy.copy(value), _key_of(_read_of(owner, name)))
+            self._stores[id(owner), name] = store
+            self.snapshot.add_alone((_arguments.weaken(owner), Attribute(name)), value)
+        store.assignments += 1
+        self.snapshot.unread[id(value)] = method == "clear"
+        if method == "clear":  # No later read can see what it held.
+            seen.add(name)
+            del self._stores[id(owner), name]
+        return True
 
     def _note_members(self, module: Any, before: _writes.Contents) -> None:
         """A module looks through all its attributes, but only those with variables count."""
@@ -274,23 +381,23 @@ class Watch:
             return
         context, before = staging.thread.context, self._watched[id(owner)][1]
         if context is not None and context.journals:
-            context.handed_back.add(id(owner))
             self.note(owner, name)
         elif before.get(Attribute(name), _MISSING) is value:
             self.note(owner, name)
 
     def _add_read(self, owner: Any, name: str | None, value: Any) -> None:
-        try:
-            read: Read = weakref.ref(owner), name
-        except TypeError:
-            read = owner, name
-        try:
-            key = _core.encode_reads((read,))
-        except RecursionError:  # A container that holds itself has no key.
+        read = _read_of(owner, name)
+        self._keep_read(read, _key_of(read), value)
+
+    def _keep_read(self, read: Read, key: bytes | None, value: Any) -> None:
+        if key is None:
             return
+        owner, name = _owner(read), read[1]
         self.reads.append(read)
         self.values.append((f"{type(owner).__name__}.{name or '__dict__'}", key))
-        self.objects += self.add(value)
+        leaves = self.add(value)
+        self.objects += leaves
+        self._arrays += [(x, _arguments.array_key(x)) for x in leaves if type(x) is np.ndarray]
         if name is not None:
             self.snapshot.add((_arguments.weaken(owner), Attribute(name)), value)
 

@@ -97,6 +97,12 @@ class Snapshot:
     def __init__(self) -> None:
         self._containers: dict[int, tuple[Any, Path, Contents]] = {}
         self.places: dict[int, Path] = {}  # Of each container and each part, by its id.
+        # By their ids, containers that may hold anything when a call begins, each with whether
+        # the code has cleared it.
+        self.unread: dict[int, bool] = {}
+
+    def __contains__(self, identity: object) -> bool:
+        return identity in self._containers
 
     def add(self, path: Path, node: Any) -> None:
         """Takes in `node` and all the containers in it."""
@@ -120,6 +126,16 @@ class Snapshot:
         for node, path, before in list(self._containers.values()):
             if edit := _Edit.between(node, before, _contents(node)):
                 yield node, path, edit
+
+    def edits_to_repeat(self) -> Iterator[tuple[Any, Path, _Edit]]:
+        """As `edits`, but those of the `unread` containers leave out the old contents."""
+        yield from (each for each in self.edits() if id(each[0]) not in self.unread)
+        for identity, is_cleared in self.unread.items():
+            node, path, before = self._containers[identity]
+            stored = _contents(node)
+            if not is_cleared:
+                stored = {k: v for k, v in stored.items() if before.get(k, stored) is not v}
+            yield node, path, _Edit(is_cleared, (), stored)
 
     def restore(self, node: Any, keys: Sequence[Any] | None = None) -> None:
         """Takes back the changes to a container, or just to some attributes."""
@@ -167,6 +183,11 @@ class Writes:
         All that can fail does so here, before the graph has had any effect. `before_setting`
         hears of each attribute that will be set, as no `__setattr__` runs.
         """
+        if before_setting is not None:
+            # A trace that makes this call must know of the containers before they change.
+            for (root, *keys), *_ in self._changes:
+                if keys and type(root) is not str:
+                    getattr(_arguments.strengthen(root), keys[0].name, None)
         find = _Finder(name, arguments)
         targets = [find(path) for path, *_ in self._changes]
         if len(self._containers) > 1:
@@ -333,6 +354,8 @@ def _computed_leaves(value: Any) -> list[Any]:
 
 
 def _is_out_of_reach(leaf: Any) -> bool:
+    if type(leaf) is Rows:
+        leaf = leaf._flow
     if _core.is_symbolic(leaf):
         return not _core.is_within(leaf, _ANY_DEPTH)
     return isinstance(leaf, staging.Unusable)
@@ -347,6 +370,73 @@ def take_back(snapshot: Snapshot, only_computed: bool) -> None:
             snapshot.restore(node, None if edit.clears else computed)
 
 
+def changed_keys(snapshot: Snapshot) -> dict[int, list[Any] | None]:
+    """By the id of each container that has changed, its new keys, or None if it is all new."""
+    return {
+        id(node): None if edit.clears else list(edit.stored) for node, _, edit in snapshot.edits()
+    }
+
+
+def take_back_repeated(first: Snapshot, again: Mapping[int, list[Any] | None]) -> Snapshot | None:
+    """Undoes what a run that built variables has changed, where the next run made changes `again`.
+
+    Those belong to each call, as the step of a counter does. If there were any, it
+    returns their containers as they were.
+    """
+    present = Snapshot()
+    for node, path, edit in list(first.edits()):
+        present.add_alone(path, node)
+        keys = again.get(id(node), [])
+        if keys is None and edit.clears and not _holds_variables(list(edit.stored.values())):
+            first.restore(node)
+        elif keys and not edit.clears:
+            first.restore(node, [k for k in keys if type(edit.stored.get(k)) in (int, float, str)])
+    return present if any(present.edits()) else None
+
+
+def hand_over_built(name: str, copies: Snapshot, arguments: Mapping[str, Any]) -> bool:
+    """Gives the caller's containers the variables that the code has stored in their copies.
+
+    What marks them as built goes with them: a flag that was set, and whatever replaced a None.
+    Returns whether there were any.
+    """
+    from tracefn._saving import additions
+
+    recorder, changes, has_variables = _Recorder(name, copies.places), [], False
+    for node, path, edit in copies.edits():
+        if isinstance(node, _nest.Composite):
+            continue
+        old = copies.add_alone(path, node)
+        plain = {k: v for k, v in edit.stored.items() if not _computed_leaves(v)}
+        built = {k: v for k, v in plain.items() if old.get(k) is not v and _holds_variables(v)}
+        has_variables |= bool(built)
+        if not edit.clears:
+            marks = {k: v for k, v in plain.items() if v is True or old.get(k, False) is None}
+            changes.append(recorder.change(node, path, _Edit(False, (), built | marks)))
+        elif built and len(plain) == len(edit.stored):
+            changes.append(recorder.change(node, path, edit))
+    if has_variables:
+        take_back(copies, only_computed=False)
+        targets = list(map(_Finder(name, arguments), (path for path, *_ in changes)))
+        Writes(changes, copies.paths()).prepare(name, arguments)(())
+        for target in targets:  # A checkpoint may have values for the variables.
+            additions.report_change(target)
+    return has_variables
+
+
+def _holds_variables(value: Any) -> bool:
+    """Whether containers and attributes lead to one, or to a module, which may build some."""
+    waiting, seen = [value], {}
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, (_core.VariableBase, _nest.Opaque)):
+            return True
+        if id(value) not in seen and not isinstance(value, (type, types.ModuleType)):
+            seen[id(value)] = value
+            waiting += _contents(value).values()
+    return False
+
+
 def record(name: str, copies: Snapshot, objects: Snapshot) -> tuple[Writes | None, list[Any]]:
     """The changes that the code has made, if any, and the tensors that it has stored.
 
@@ -355,7 +445,7 @@ def record(name: str, copies: Snapshot, objects: Snapshot) -> tuple[Writes | Non
     """
     recorder = _Recorder(name, copies.places)
     changes = [recorder.change(*each) for each in copies.edits()]
-    for node, path, edit in objects.edits():
+    for node, path, edit in objects.edits_to_repeat():
         # A tensor that has leaked from a branch or an inner trace has no value to hand back.
         stored = {
             key: value

@@ -47,6 +47,12 @@ def start(owner: Any) -> Pending:
     return watch.pending
 
 
+def report_change(container: Any) -> None:
+    """Call this after a change that went past the container's methods."""
+    if watch := _Watch.of(container):
+        watch._offer(None)
+
+
 def follow_cached_property(owner: Any, name: str) -> None:
     """A `cached_property` stores its value without `__setattr__`, so it is made to report it."""
     member = getattr(type(owner), name, None) if isinstance(owner, Trackable) else None

@@ -10,7 +10,7 @@ import re
 import sys
 import threading
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import Any, NoReturn
 
 from tracefn import _core, _faults, errors
@@ -96,7 +96,6 @@ class Context:
         self.spent: dict[int, tuple[Any, str]] = {}  # Iterators that were advanced too far.
         # The first Python values that branches and loops gave to slots of outside objects.
         self.side_effects: dict[tuple[int, Any], tuple[Holder, Any]] = {}
-        self.handed_back: set[int] = set()  # Outside objects that each call gives staged values.
         # An error that must end the trace, even if the user's code catches it.
         self.failure: BaseException | None = None
         self.births: dict[int, tuple[Any, int]] = {}
@@ -139,6 +138,10 @@ class Context:
     def is_outside(self, holder: Holder) -> bool:
         return self.birth(holder.target) == OUTSIDE
 
+    def is_handed_back(self, holder: Holder) -> bool:
+        """Whether it is an outside object in which each call stores what the trace leaves there."""
+        return id(holder.target) in thread.handed_back
+
     def record(self, target: Any, holder: Holder | None = None) -> None:
         """Call this before `target` changes."""
         entries = None
@@ -148,7 +151,8 @@ class Context:
                 return
             if entries is None:
                 holder = holder or holders.holder_of(target)
-                if birth == OUTSIDE and isinstance(holder, holders.Opaque):
+                is_outside = birth == OUTSIDE and not self.is_handed_back(holder)
+                if is_outside and isinstance(holder, holders.Opaque):
                     return
                 every = [holder, *holders.attributes_of(holder)]
                 entries = {each.id: (each, each.read()) for each in every}
@@ -237,11 +241,13 @@ class Context:
         """Outside objects keep Python values, as if the code had simply run once."""
         for (_, key), (holder, value) in self.side_effects.items():
             now = holder.get(key)
-            if id(holder.target) in self.handed_back and isinstance(now, (Number, _core.Tensor)):
+            leaves = now if isinstance(now, (list, tuple)) else [now]
+            is_staged = any(isinstance(leaf, (Number, _core.Tensor, Unusable)) for leaf in leaves)
+            if is_staged and self.is_handed_back(holder):
                 continue
             if (now is ABSENT and isinstance(holder, holders.Cell)) or any(
                 isinstance(leaf, (Number, Unusable)) or self.stands_for_python(leaf)
-                for leaf in (now if isinstance(now, (list, tuple)) else [now])
+                for leaf in leaves
             ):
                 holder.set(key, value)
 
@@ -252,6 +258,7 @@ class Context:
 
 class _Thread(threading.local):
     context: Context | None = None
+    handed_back: Container[int] = ()  # The ids of the objects in the arguments of the open trace.
 
 
 thread = _Thread()

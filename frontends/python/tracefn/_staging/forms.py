@@ -123,7 +123,7 @@ class Pile(NamedTuple):
 class Rows(Unusable):
     """In a list, stands for any number of elements. It never changes."""
 
-    __slots__ = ("element", "flow")
+    __slots__ = ("_flow", "_position", "_values", "element")
 
     def __init__(self, flow: Tensor, element: Form) -> None:
         super().__init__(
@@ -131,9 +131,27 @@ class Rows(Unusable):
             "appended to, indexed, sliced, looped over with `for`, and given to len, tf.stack or "
             "tf.concat. For anything else, use tf.stack of it."
         )
-        self.flow = flow
+        self._flow = flow
         self.element = element
+        variables = [current().variables[tag] for tag in sorted(element.variables)]
+        self._values = [(variable, variable.read_value()) for variable in variables]
+        self._position = _core.position()
         current().has_unusable = True
+
+    @property
+    def flow(self) -> Tensor:
+        """It has the values of the list's variables, so it checks that they still have those."""
+        trace, node = self._position
+        if self._values and (_core.position()[0] != trace or _core.first_visible_effect(node)):
+            for variable, old in self._values:
+                now = variable.read_value()
+                same = reductions.reduce_all((now == old) | ((now != now) & (old != old)))
+                text = (
+                    f"the variable {variable.name} has changed since it went into this list, but a "
+                    "list of unknown length can hold only its value. Append its `read_value()`."
+                )
+                _core.assert_at(*_core.source_line(), same, [text], False)
+        return self._flow
 
     @staticmethod
     def of(items: Sequence[Any]) -> Rows:

@@ -42,12 +42,15 @@ def is_symbolic(value: Any) -> bool:
     )
 
 
+def _is_data(value: Any) -> bool:
+    return kind_of(value) is not None or isinstance(value, str) or is_symbolic(value)
+
+
 def is_side_effect(context: Context, slot: Slot, old: Any, new: Any) -> bool:
     """Whether a change that cannot be staged fills in an outside object, as a cache is filled."""
     if not context.is_outside(slot.holder) or new is ABSENT:
         return False
-    is_plain = kind_of(new) is not None or isinstance(new, str) or is_symbolic(new)
-    return old is ABSENT or (old is None and not is_plain)
+    return old is ABSENT or (old is None and not _is_data(new))
 
 
 class Scope:
@@ -82,7 +85,7 @@ class Scope:
             keys = holder.changed(before, after)
             outside = bool(keys) and self._context.is_outside(holder)
             if outside and isinstance(holder, holders.Elements):
-                keys = keys if len(before[None]) == len(after[None]) else []
+                keys = keys if self._can_stage(holder, before[None], after[None]) else []
             is_local = isinstance(holder, holders.Cell) and not outside
             if (outside or builds) and not is_local:
                 plain = {key: after.get(key, ABSENT) for key in keys}
@@ -96,6 +99,14 @@ class Scope:
             if keys:
                 self._changes.append((holder, keys, before, after))
                 self.changed |= {Slot(holder, key).id: Slot(holder, key) for key in keys}
+
+    def _can_stage(self, holder: Holder, old: list[Any], new: list[Any]) -> bool:
+        """An outside list changes its length once, while tracing, unless a call hands it back.
+
+        Even then, other things than numbers, strings and tensors fill it as a cache is filled.
+        """
+        is_data = all(map(_is_data, new[len(old) :]))
+        return len(old) == len(new) or (is_data and self._context.is_handed_back(holder))
 
     def _note_side_effects(self, holder: Holder, values: Slots) -> None:
         for key, value in values.items():

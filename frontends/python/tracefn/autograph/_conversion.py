@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from tracefn import _core, _origins
+from tracefn import _core, _origins, _watching
 from tracefn._staging import containers, holders, text
 from tracefn._staging import context as contexts
 from tracefn._staging.context import changing, thread
@@ -105,7 +105,7 @@ class Converter:
         self.new, self.changing, self.Frame = contexts.new, changing, _frame.Frame
         self.While, self.For, self.LoopOptions = _loops.While, _loops.For, _loops.LoopOptions
         self.Block, self.managed, self.shown = _handlers.Block, _handlers.managed, text.shown
-        self.formatted = text.formatted
+        self.formatted, self.storing = text.formatted, _watching.storing
         self._recursive = recursive
         self._cell = types.CellType(self)
 

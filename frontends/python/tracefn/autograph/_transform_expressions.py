@@ -51,6 +51,19 @@ def _own_nodes(node: ast.AST) -> Iterator[ast.AST]:
             yield from _own_nodes(part)
 
 
+def _mark_storing(container: ast.expr, method: str, *key: ast.expr) -> None:
+    """See `_watching.storing`."""
+    if isinstance(container, ast.Attribute):
+        container.value = At(container.value).operator("storing", container.value, method, *key)
+
+
+def _is_plain_key(node: ast.expr) -> bool:
+    """Whether to evaluate it twice changes nothing."""
+    if isinstance(node, ast.UnaryOp):
+        return isinstance(node.operand, ast.Constant)
+    return isinstance(node, (ast.Name, ast.Constant))
+
+
 class ExpressionRewriter(ast.NodeTransformer):
     """An operand that may go unevaluated is deferred: it becomes the body of a lambda."""
 
@@ -205,7 +218,10 @@ class ExpressionRewriter(ast.NodeTransformer):
         is_type = is_type and len(node.args) == 1 and not isinstance(node.args[0], ast.Starred)
         values = [*node.args, *(keyword.value for keyword in node.keywords)]
         may_grow_lists = [True] * any(isinstance(x, (ast.Call, ast.ListComp)) for x in values)
-        node.func = at.operator("callee", self.visit(node.func), *may_grow_lists)
+        function = self.visit(node.func)
+        if isinstance(function, ast.Attribute) and function.attr in ("append", "clear"):
+            _mark_storing(function.value, function.attr)
+        node.func = at.operator("callee", function, *may_grow_lists)
         node.args = [self.kept(each) for each in node.args]
         for keyword in node.keywords:
             keyword.value = self.kept(keyword.value)
@@ -227,6 +243,10 @@ class ExpressionRewriter(ast.NodeTransformer):
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
         self.generic_visit(node)
+        if isinstance(node.ctx, ast.Store):
+            _mark_storing(node.value, "__setitem__")
+        elif isinstance(node.ctx, ast.Load) and _is_plain_key(node.slice):
+            _mark_storing(node.value, "__getitem__", node.slice)
         name = "indexed" if isinstance(node.ctx, ast.Load) else "changing_item"
         node.value = At(node.value).operator(name, node.value)
         return node

@@ -276,3 +276,18 @@ def test_a_choice_between_outside_containers_cannot_be_changed():
         return first["n"]
 
     refused(f, "same object as another", 1)
+
+
+def test_a_variable_in_a_list_of_unknown_length_must_keep_its_value():
+    @tf.function
+    def f(n, step):
+        rows = []
+        for _ in tf.range(n):
+            rows.append(a)
+        a.assign_add(step)
+        return tf.stack(rows)
+
+    a.assign(1.0)
+    assert f(tf.constant(2), tf.constant(0.0)).numpy().tolist() == [1, 1]
+    with pytest.raises(tf.errors.InvalidArgumentError, match="has changed since"):
+        f(tf.constant(2), tf.constant(1.0))
