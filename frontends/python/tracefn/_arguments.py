@@ -91,8 +91,10 @@ def describe(value: Any) -> tuple[Any, tuple[Any, ...]] | type | None:
         for kinds, summarize in _BY_VALUE:
             if isinstance(value, kinds):
                 return (kind, summarize(value)), ()
-    # A namespace that holds itself is no nest, though others of its class are.
-    return ((kind, id(value), object), ()) if isinstance(value, types.SimpleNamespace) else None
+    if _containers.layout_of(value) is _containers.LEAF:
+        return None
+    # A namespace that holds itself, say, is no nest, though others of its class are.
+    return (kind, id(value), object), ()
 
 
 class Weak:

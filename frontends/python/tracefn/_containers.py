@@ -296,7 +296,8 @@ class _Builtin(_Collection):
 class _AnyCollection(_Collection):
     """Any other sequence or mapping. Most keep their items in one attribute, as a UserList does.
 
-    One that computes its items is, with `expand`, made of its attributes alone.
+    One that computes its items is, with `expand`, made of its attributes alone. If those are
+    NumPy's arrays and plain values, as a data set's are, it is a leaf: its code needs real arrays.
     """
 
     def items(self, node: Any) -> Parts:
@@ -322,6 +323,8 @@ class _AnyCollection(_Collection):
         if expand and (state := state_of(node)) and len(node) and not self.storage(node):
             if _leads_back(node, state):
                 return self.items(node)
+            if _is_of_numpy(state):
+                return None
             return {Attribute(name): state[name] for name in sorted(state)}
         return super().parts(node, expand)
 
@@ -375,6 +378,12 @@ class _OfDismantled(Layout):
         result = object.__new__(node.kind)
         set_attributes(result, state)
         return result
+
+
+def _is_of_numpy(state: Parts) -> bool:
+    kinds = (np.ndarray, np.generic, int, float, str, type(None))
+    has_array = any(isinstance(value, np.ndarray) for value in state.values())
+    return has_array and all(isinstance(value, kinds) for value in state.values())
 
 
 def _has_items(node: Any, items: Parts) -> bool:

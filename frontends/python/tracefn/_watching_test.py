@@ -1,6 +1,6 @@
 """Models that are arguments build their variables, and keep their outputs, as in eager code."""
 
-import collections
+import collections.abc
 import types
 
 import numpy as np
@@ -130,6 +130,29 @@ def test_a_default_item_may_be_an_object_with_variables():
 
     counts, step = collections.defaultdict(Count), tf.function(lambda c: c["a"].n.assign_add(1))
     assert [step(counts), step(counts)] == [1, 2]
+
+
+def test_a_sequence_that_computes_with_numpy_keeps_its_arrays():
+    class Windows(collections.abc.Sequence):
+        def __init__(self, data):
+            self.data = data
+
+        def __len__(self):
+            return 2
+
+        def __getitem__(self, index):
+            return self.data[range(2)[index] :][:2] * 1
+
+    first = tf.function(lambda windows: windows[1].astype(np.float32))
+    windows = Windows(np.arange(3))
+    assert first(windows).numpy().tolist() == [1, 2]
+    windows.data[1] = 7
+    assert first(windows).numpy().tolist() == [7, 2]
+    second = tf.function(lambda windows: windows[1])
+    second(windows)
+    for start in (3, 5):
+        assert second(Windows(tf.range(start, start + 3)))[0] == start + 1
+    assert second.experimental_get_tracing_count() == 2
 
 
 def build_item(state):
