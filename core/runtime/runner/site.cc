@@ -138,14 +138,22 @@ absl::StatusOr<int32_t> Site::Run(Tensor* slots) {
 }
 
 absl::StatusOr<int32_t> Site::RunOnce(Tensor* slots, Interrupts::Watch& watch) {
-  LongWork work;
-  VariableLocks locks(slots, variables_, work);
-  TFN_ASSIGN_OR_RETURN(const SegmentPtr segment, Find(slots, locks, true));
-  // The watch starts with an interrupt, which is served with no lock held.
-  if (segment->is_heavy() && watch.Begin()) return Postponed();
-  if (segment->is_long()) work.Begin();
-  TFN_RETURN_IF_ERROR(segment->Run(slots, locks));
-  return segment->end();
+  for (bool has_asked = false;; has_asked = true) {
+    LongWork work;
+    VariableLocks locks(slots, variables_, work);
+    TFN_ASSIGN_OR_RETURN(const SegmentPtr segment, Find(slots, locks, true));
+    if (segment->is_heavy() && !has_asked && !Interrupts::AreWatched()) {
+      // To begin may take the frontend's own lock, which a forking thread holds
+      // while it waits for ours.
+      locks.Unlock();
+      // The watch starts with an interrupt, which the caller serves.
+      if (watch.Begin()) return Postponed();
+      continue;
+    }
+    if (segment->is_long()) work.Begin();
+    TFN_RETURN_IF_ERROR(segment->Run(slots, locks));
+    return segment->end();
+  }
 }
 
 Site::SegmentPtr Site::FindForShortcut(const Tensor* slots,
