@@ -14,17 +14,11 @@ using Kind = BufferSpec::Kind;
 // No device asks for more of a binding's offset.
 constexpr size_t kBindingAlignment = 256;
 
-// About a tenth of a second of a modest GPU, and of a software driver.
-constexpr double kWorkInSubmit = 1e11;
-constexpr double kWorkInSoftwareSubmit = 2e7;
-
 }  // namespace
 
 Assembler::Assembler(const Capabilities& capabilities, Pipelines& pipelines,
                      const sdk::Program& program)
     : capabilities_(capabilities), pipelines_(pipelines) {
-  plan_.work_in_submit =
-      capabilities.software ? kWorkInSoftwareSubmit : kWorkInSubmit;
   plan_.input_count = program.inputs.size();
   plan_.output_count = program.outputs.size();
   int32_t index = 0;

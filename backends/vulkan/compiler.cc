@@ -80,6 +80,24 @@ double WorkOf(const sdk::Program& program, const Task& task) {
   }
 }
 
+double WorkOf(const BlockPlan& plan) {
+  double work = 0;
+  for (size_t t = 0; t < plan.schedule().tasks.size(); ++t) {
+    const Task& task = plan.schedule().tasks[t];
+    work += WorkOf(plan.program(), task);
+    for (size_t r = 0; !task.is_loop() && r < task.node->regions.size(); ++r)
+      work += WorkOf(plan.region(t, r));
+  }
+  return work;
+}
+
+// About a tenth of a second of a modest GPU, or of a software driver. A small
+// model is one submit on that too, so that tests see what a GPU would do.
+double WorkInSubmit(const BlockPlan& plan, const Capabilities& capabilities) {
+  constexpr double kSmallModel = 2e9;
+  return capabilities.software && WorkOf(plan) > kSmallModel ? 2e7 : 1e11;
+}
+
 // Emits one program or region.
 class BlockCompiler {
  public:
@@ -372,6 +390,7 @@ Plan Compile(sdk::Program program, std::span<int32_t> sharing,
   const BlockPlan plan(program, limits);
 
   Assembler assembler(capabilities, pipelines, program);
+  assembler.plan().work_in_submit = WorkInSubmit(plan, capabilities);
   const bool foresees =
       std::ranges::any_of(program.nodes, [&](const sdk::Node& node) {
         return IsOnHost(node) || sdk::CanFail(program, node);

@@ -49,9 +49,12 @@ def test_a_large_product_runs_in_several_submits_and_a_signal_stops_a_huge_one()
         import signal
         submits = lambda: tf.config.experimental.get_device_counters("/GPU:0")["submits"]
         x = np.random.default_rng(0).integers(-4, 4, (400, 400)).astype(np.float32)
-        square = tf.function(lambda x: x @ x + 1)
+        huge = tf.ones([4096, 4096])
+        either = tf.function(
+            lambda first, x, y: tf.cond(first, lambda: x @ x + 1, lambda: (y @ y)[:400, :400])
+        )
         before = submits()
-        np.testing.assert_array_equal(square(x), x @ x + 1)
+        np.testing.assert_array_equal(either(tf.constant(True), x, huge), x @ x + 1)
         assert submits() - before > 2
 
         def stop_once_it_runs(*_):
@@ -59,13 +62,13 @@ def test_a_large_product_runs_in_several_submits_and_a_signal_stops_a_huge_one()
                 signal.setitimer(signal.ITIMER_REAL, 0)
                 raise TimeoutError
 
-        huge, before = tf.ones([4096, 4096]), submits()
+        before = submits()
         signal.signal(signal.SIGALRM, stop_once_it_runs)
         signal.setitimer(signal.ITIMER_REAL, 0.05, 0.05)
         with pytest.raises(TimeoutError):
-            square(huge)
+            huge @ huge
         assert submits() - before < 100
-        np.testing.assert_array_equal(square(x), x @ x + 1)
+        np.testing.assert_array_equal(tf.matmul(x[:9], x), x[:9] @ x)
     """
     lavapipe.run_python(code, TRACEFN_DEVICE="/GPU:0", TRACEFN_STRICT_PLACEMENT="1")
 
