@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from typing import Any
 
@@ -364,15 +365,19 @@ def gather(w: Writer) -> Value:
 
 
 def scatter(w: Writer) -> Value:
-    """Writes at indices, which may repeat and then apply in order."""
-    x = w.number(w.exact())
+    """Writes at indices, which may repeat. The last update is then kept, or they are summed."""
+    op = w.one_of("update", "add")
+    x = w.bounded(w.any()) if op == "add" else w.number(w.exact())
     x = x if x.shape and x.shape[0] else w.like(x, f"tf.stack([{x}, {x}])", (2, *x.shape))
     risk = takes_a_risk(w)
     at = indices(w, extent(x.shape[0]), risk)
     updates = w.leaf(x.dtype, (*at.shape, *x.shape[1:]))
-    code = f"tf.tensor_scatter_nd_{w.one_of('update', 'add')}({x}, {at}[:, None], {updates})"
-    size = (x.size + extent(at.shape[0]) * updates.size) * 2
-    result = w.let(code, x.dtype, x.shape, **either(x, updates) | {"size": size})
+    updates = w.bounded(updates) if op == "add" else updates
+    bounds = either(x, updates)
+    if op == "add":
+        bounds = summed(dataclasses.replace(x, **bounds), extent(at.shape[0]) + 1)
+    code = f"tf.tensor_scatter_nd_{op}({x}, {at}[:, None], {updates})"
+    result = w.let(code, x.dtype, x.shape, **bounds)
     w.fallible = result if risk else w.fallible
     return result
 
