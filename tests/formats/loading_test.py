@@ -74,9 +74,10 @@ def test_the_elements_of_another_dtype_do_not_hide_a_large_constant():
 
 def test_a_model_in_chunks_is_named():
     pathlib.Path("graph.cpb").write_bytes(bytes.fromhex("83af70d10d884a3f") + bytes(56))
-    for load in (tf.load_graph_def, tf.saved_model.load):
-        with pytest.raises(tf.errors.InvalidArgumentError, match=r"in chunks \(\.cpb\)"):
-            load("graph.cpb")
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"in chunks \(\.cpb\)"):
+        tf.load_graph_def("graph.cpb")
+    with pytest.raises(tf.errors.UnimplementedError, match="SavedModel in chunks"):
+        tf.saved_model.load("graph.cpb")
 
 
 @pytest.mark.parametrize(
