@@ -9,6 +9,7 @@ import multiprocessing
 import os
 import signal
 import threading
+import time
 import warnings
 
 import numpy as np
@@ -128,6 +129,21 @@ def test_every_signal_and_interrupt_main_get_their_turn():
         for number in (signal.SIGTERM, signal.SIGALRM, signal.SIGRTMIN + 1):
             signal.signal(number, leave)
             check_stops(call, ValueError, functools.partial(os.kill, os.getpid(), number))
+
+
+@in_own_process
+def test_stops_a_loop_that_closely_follows_short_ones():
+    as_in_a_terminal()
+    call, low = endless(halve), tf.constant(0.0)
+
+    def short_then_endless():
+        for limit in [low] * 100 + [call.args[1]]:
+            call.func(call.args[0], limit)
+
+    for _ in range(3):
+        check_stops(short_then_endless)
+        assert signal.set_wakeup_fd(-1) == -1
+        time.sleep(0.25)  # The thread that watches goes to sleep.
 
 
 @contextlib.contextmanager

@@ -12,6 +12,7 @@
 
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <csignal>
 #include <memory>
 #include <mutex>
@@ -60,15 +61,29 @@ class SignalPipe {
     return self.release();
   }
 
-  bool Install() {
-    const std::scoped_lock lock(mutex_);
-    const std::optional<int> before = SetWakeup(ends_[1]);
-    // It is this pipe if a callback saved it, and put it back after the call.
-    if (before && before != ends_[1]) replaced_ = *before;
-    return is_installed_ = before.has_value();
+  // To install the pipe takes two system calls, which would double the time of
+  // a tiny loop. So a call that closely follows another goes without, until the
+  // thread finds it still running and interrupts it.
+  bool Begin() {
+    constexpr std::chrono::microseconds kClosely(100);
+    const Clock::time_point now = Clock::now();
+    if (now - std::exchange(last_begin_, now) > kClosely) return Install();
+    deferred_at_ = now;
+    if (!is_ticking_ && !is_ticking_.exchange(true))
+      std::ignore = write(ends_[1], &kNoSignal, 1);
+    return true;
   }
 
-  void Remove() {
+  // When an interrupt is served.
+  void InstallIfOverdue() {
+    if (!IsOverdue()) return;
+    deferred_at_ = kNever;
+    Install();
+  }
+
+  void End() {
+    deferred_at_.store(kNever, std::memory_order_relaxed);
+    if (!is_installed_) return;
     PutBack();
     if (replaced_ == kNone) return;
     Drain();
@@ -83,6 +98,25 @@ class SignalPipe {
   }
 
  private:
+  using Clock = std::chrono::steady_clock;
+
+  static constexpr std::chrono::milliseconds kTick{100};
+  static constexpr Clock::time_point kNever = Clock::time_point::max();
+  static constexpr char kNoSignal = 0;  // It only wakes the thread.
+
+  bool IsOverdue() const {
+    const Clock::time_point since = deferred_at_;
+    return since != kNever && Clock::now() - since > kTick;
+  }
+
+  bool Install() {
+    const std::scoped_lock lock(mutex_);
+    const std::optional<int> before = SetWakeup(ends_[1]);
+    // It is this pipe if a callback saved it, and put it back after the call.
+    if (before && before != ends_[1]) replaced_ = *before;
+    return is_installed_ = before.has_value();
+  }
+
   void PutBack() {
     if (!std::exchange(is_installed_, false)) return;
     const std::optional<int> during = SetWakeup(replaced_);
@@ -101,6 +135,7 @@ class SignalPipe {
     std::array<char, 256> some;
     for (ssize_t n = 0; (n = read(ends_[0], some.data(), some.size())) > 0;)
       signals.append(some.data(), n);
+    std::erase(signals, kNoSignal);
     if (replaced_ != kNone && !signals.empty())
       std::ignore = write(replaced_, signals.data(), signals.size());
     return signals;
@@ -111,7 +146,13 @@ class SignalPipe {
     pollfd readable = {.fd = ends_[0], .events = POLLIN};
     // It ends only if the program closes the pipe.
     for (bool is_held = false; (readable.revents & ~POLLIN) == 0;) {
-      poll(&readable, 1, is_held ? kMillisecondsWhileHeld : -1);
+      const int usual = is_ticking_ ? static_cast<int>(kTick.count()) : -1;
+      if (poll(&readable, 1, is_held ? kMillisecondsWhileHeld : usual) == 0) {
+        // Either this sees a deferred call, or that call sees the ticks stop.
+        is_ticking_ = false;
+        if (deferred_at_.load() != kNever) is_ticking_ = true;
+        if (IsOverdue()) Interrupts::Send(flag);
+      }
       const std::string signals = readable.revents == POLLIN ? Drain() : "";
       if (!is_held && signals.empty()) continue;
       is_held = Interrupts::AreHeldBack() &&
@@ -122,6 +163,9 @@ class SignalPipe {
 
   std::array<int, 2> ends_ = {kNone, kNone};
   bool is_installed_ = false;
+  Clock::time_point last_begin_;
+  std::atomic<Clock::time_point> deferred_at_ = kNever;
+  std::atomic<bool> is_ticking_ = false;
   std::mutex mutex_;
   int replaced_ = kNone;  // The program's own descriptor, such as asyncio's.
 };
@@ -132,17 +176,18 @@ bool Watch() {
   if (main_thread != pthread_self()) return false;
   const Gil gil;
   if (signal_pipe == nullptr) signal_pipe = SignalPipe::Open();
-  return signal_pipe != nullptr && signal_pipe->Install();
+  return signal_pipe != nullptr && signal_pipe->Begin();
 }
 
 void Unwatch() {
   const Gil gil;
-  if (signal_pipe != nullptr) signal_pipe->Remove();
+  if (signal_pipe != nullptr) signal_pipe->End();
 }
 
 absl::Status Serve() {
   if (main_thread != pthread_self()) return absl::OkStatus();
   const Gil gil;
+  if (signal_pipe != nullptr) signal_pipe->InstallIfOverdue();
   return PyErr_CheckSignals() == 0 ? absl::OkStatus() : StatusFromPython();
 }
 
