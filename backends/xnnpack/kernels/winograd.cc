@@ -216,7 +216,7 @@ class Winograd : public Kernel {
       }
     };
     ParallelRanges(g_.images * map_height_,
-                   static_cast<double>(map_width_ * (8 + g_.depth / 4)),
+                   static_cast<double>(map_width_ * (32 + g_.depth)) / 4,
                    [&](int64_t begin, int64_t end) {
                      for (int64_t row = begin; row < end; ++row) measure(row);
                    });

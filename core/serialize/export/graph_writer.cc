@@ -345,8 +345,7 @@ absl::StatusOr<Writer::Written> Writer::WriteNewFunction(
     entry.set_key("effects");
     entry.set_value(body.last_effect);
   }
-  const Written written = {names_.For(graph.name(), def),
-                           signature.is_stateful()};
+  Written written = {names_.For(graph.name(), def), signature.is_stateful()};
   signature.set_name(written.name);
   out_.mutable_library()->mutable_function()->AddAllocated(&def);
   return written;

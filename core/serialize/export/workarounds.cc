@@ -66,7 +66,7 @@ std::string_view IsolatingAttr(const Graph& graph, const Node& node) {
 }
 
 absl::StatusOr<GraphPtr> GraphOfNode(const Graph& graph, const Node& node) {
-  const auto alone = std::make_shared<Graph>(std::string(node.op->name));
+  auto alone = std::make_shared<Graph>(std::string(node.op->name));
   std::vector<Edge> inputs;
   for (const Edge input : node.inputs)
     inputs.push_back(alone->AddInput(graph.info(input)));
