@@ -25,11 +25,11 @@ def tally_of(*arguments, **settings):
 
 
 def test_a_thousand_graphs_agree():
-    tally = tally_of("0", "1000")
-    assert tally["failures"] == 0 and tally["distinct graphs"] >= 995
+    tally = tally_of("0", "1020")
+    assert tally["failures"] == 0 and tally["distinct graphs"] >= 1000
     # A few graphs only pass their arguments on.
     for engine in engines.ENGINES:
-        assert tally[f"ran on {engine}"] >= 970
+        assert tally[f"ran on {engine}"] >= 990
     for event in ["refused calls", "aliased tensors", "native loops"]:
         assert tally[event] >= 30
     # Without AVX2 there are no chains.
