@@ -259,12 +259,8 @@ void Restore(Restoration& self, nb::handle variables, nb::handle optimizers) {
 void SetClass(nb::handle object, nb::type_object given) {
   PyTypeObject* const from = Py_TYPE(object.ptr());
   auto* const to = reinterpret_cast<PyTypeObject*>(given.ptr());
-  const auto flags = [](const PyTypeObject* type) {
-    return type->tp_flags & (Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_MANAGED_DICT);
-  };
-  if ((to->tp_base != from && from->tp_base != to) ||
-      (from->tp_flags & Py_TPFLAGS_HAVE_GC) == 0 || flags(from) != flags(to) ||
-      from->tp_basicsize != to->tp_basicsize ||
+  if ((to->tp_base != from && from->tp_base != to) || !PyType_IS_GC(from) ||
+      !PyType_IS_GC(to) || from->tp_basicsize != to->tp_basicsize ||
       from->tp_dictoffset != to->tp_dictoffset ||
       from->tp_weaklistoffset != to->tp_weaklistoffset) {
     Raise(TypeError("the two classes lay out their objects differently"));
