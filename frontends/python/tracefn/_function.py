@@ -11,7 +11,7 @@ import threading
 import types
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 
 from tracefn import _core, _function_pickling, _nest, _pickling, _retracing, _tracing
 from tracefn._arguments import Parameters
@@ -200,6 +200,12 @@ class Function(_core.Dispatcher):
         self._cache.clear()
         for method in list(self._methods.values()):
             method.clear_cache()
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | _pickling.Reduced:
+        # Before protocol 4, Python 3.10 stores a stand-in by storing its owner, without end.
+        if int(protocol) < 4 and _function_pickling.needs_only_its_name(self):
+            return vars(self)["__qualname__"]
+        return self.__reduce__()
 
     def __reduce__(self) -> str | _pickling.Reduced:
         from tracefn.autograph import _shipping

@@ -12,6 +12,8 @@ import sys
 import types
 from typing import Any
 
+from tracefn import _pickling
+
 _ATTRIBUTE = "_stand_in"  # Of a tf.function. Pickles hold this name.
 _SUFFIX = f".{_ATTRIBUTE}"
 
@@ -25,6 +27,11 @@ def _look_up(module: str, qualified_name: str) -> Any:
 def is_found_by_name(owner: Any) -> bool:
     """Whether the module and the qualified name of a tf.function lead to it."""
     return _look_up(owner.__module__, getattr(owner, "__qualname__", "")) is owner
+
+
+def needs_only_its_name(owner: Any) -> bool:
+    """Whether no pickler would send the code of this tf.function."""
+    return is_found_by_name(owner) and not _pickling.may_travel(owner)
 
 
 def new_stand_in(owner: Any, function: types.FunctionType) -> types.FunctionType:

@@ -110,11 +110,11 @@ def test_a_module_shows_and_pickles_by_its_public_names():
 def test_import_is_silent_and_starts_nothing():
     program = """if True:
         import os, pathlib, sys, numpy
-        threads = len(os.listdir("/proc/self/task"))
+        threads, before = len(os.listdir("/proc/self/task")), set(sys.modules)
         import tracefn
         assert len(os.listdir("/proc/self/task")) == threads
         assert "libtracefn_" not in pathlib.Path("/proc/self/maps").read_text()
-        assert not {"ml_dtypes", "cloudpickle", "subprocess", "unittest"} & set(sys.modules)
+        assert not {"ml_dtypes", "cloudpickle", "subprocess", "unittest"} & (sys.modules.keys() - before)
     """
     done = subprocess.run([sys.executable, "-B", "-Werror", "-c", program], capture_output=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
