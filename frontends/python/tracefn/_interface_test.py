@@ -13,7 +13,14 @@ from tracefn import _core
 
 STUB = ast.parse(pathlib.Path(tf.__file__).with_name("_core.pyi").read_text())
 # What Python gives a class, and needs no stub.
-IMPLIED = {*vars(object), "__module__", "__vectorcalloffset__", "__weaklistoffset__"}
+IMPLIED = {
+    "__firstlineno__",
+    "__static_attributes__",
+    *vars(object),
+    "__module__",
+    "__vectorcalloffset__",
+    "__weaklistoffset__",
+}
 
 
 def declared(body):

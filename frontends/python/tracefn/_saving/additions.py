@@ -22,7 +22,8 @@ from tracefn._saving.records import Kind
 _INSERTS = ("insert", "appendleft", "extendleft")
 _APPENDS = ("append", "extend", "__iadd__")
 _UPDATES = ("update", "__ior__")
-_METHODS = (*_INSERTS, *_APPENDS, *_UPDATES, "setdefault", "__setitem__", "__setattr__")
+_DEFAULTS = ("setdefault", "__missing__")
+_METHODS = (*_INSERTS, *_APPENDS, *_UPDATES, *_DEFAULTS, "__setitem__", "__setattr__")
 _READ_ONLY = (tuple, types.MappingProxyType, MappingView)
 _MAX_DEPTH = 4  # Of stores within stores, which may form a cycle.
 
@@ -156,7 +157,7 @@ def _given(method: str, args: tuple[Any, ...], kwargs: dict[str, Any], result: A
     """What a call seems to have stored, by name; or None."""
     if method in _UPDATES and all(isinstance(each, dict) for each in args):
         return {key: part for each in (*args, kwargs) for key, part in each.items()}
-    if method == "setdefault" and args:
+    if method in _DEFAULTS and args:
         return {args[0]: result}
     if method in ("__setitem__", "__setattr__") and isinstance(args[0], (str, int)):
         return {str(args[0]): args[1]}
