@@ -21,7 +21,8 @@ SETTINGS = {
 
 def tally_of(*arguments, **settings):
     command = [sys.executable, "-B", "-m", "tests.properties.search", *arguments]
-    return json.loads(lavapipe.run(command, **SETTINGS | settings))
+    lines = lavapipe.run(command, **SETTINGS | settings).splitlines()  # One for each thousand.
+    return sum((collections.Counter(json.loads(line)) for line in lines), collections.Counter())
 
 
 def test_a_thousand_graphs_agree():
