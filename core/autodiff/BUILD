@@ -19,7 +19,7 @@ tfn_library(
         exclude = PUBLIC_HEADERS + [
             "*_test.cc",
             "gradient_check.*",
-            "gradient_rows*",
+            "gradient_cases*",
         ],
     ),
     hdrs = PUBLIC_HEADERS,
@@ -38,7 +38,7 @@ tfn_test(
     srcs = glob([
         "*_test.cc",
         "gradient_check.*",
-        "gradient_rows*",
+        "gradient_cases*",
     ]),
     env = {"TRACEFN_DEVICE": "/device:REFERENCE:0"},
     deps = [

@@ -6,11 +6,11 @@
 #include <utility>
 
 #include "core/autodiff/host_gradient.h"
-#include "core/ops/array.h"
-#include "core/ops/cotangent.h"
-#include "core/ops/effects.h"
-#include "core/ops/list.h"
-#include "core/ops/math.h"
+#include "core/ops/array/array.h"
+#include "core/ops/kit/cotangent.h"
+#include "core/ops/list/list.h"
+#include "core/ops/math/math.h"
+#include "core/ops/state/effects.h"
 #include "core/trace/trace.h"
 
 namespace tfn {

@@ -10,7 +10,7 @@
 #include "core/autodiff/gradient_sum.h"
 #include "core/autodiff/record.h"
 #include "core/autodiff/slice_batches.h"
-#include "core/ops/gradient_context.h"
+#include "core/ops/kit/gradient_context.h"
 
 namespace tfn {
 

@@ -6,8 +6,8 @@
 
 #include "core/autodiff/differentiated.h"
 #include "core/autodiff/nested.h"
-#include "core/ops/array.h"
-#include "core/ops/list.h"
+#include "core/ops/array/array.h"
+#include "core/ops/list/list.h"
 #include "core/trace/control_flow.h"
 
 namespace tfn {

@@ -6,7 +6,7 @@
 
 #include "core/autodiff/backprop.h"
 #include "core/autodiff/nested.h"
-#include "core/ops/array.h"
+#include "core/ops/array/array.h"
 #include "core/trace/control_flow.h"
 
 namespace tfn {

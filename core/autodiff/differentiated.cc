@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/ops/array.h"
-#include "core/ops/cotangent.h"
-#include "core/ops/list.h"
+#include "core/ops/array/array.h"
+#include "core/ops/kit/cotangent.h"
+#include "core/ops/list/list.h"
 #include "core/threads/stack.h"
 #include "core/threads/turn.h"
 #include "core/trace/control_flow.h"

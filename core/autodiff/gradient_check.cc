@@ -6,8 +6,8 @@
 #include <random>
 
 #include "core/autodiff/tape.h"
-#include "core/ops/array.h"
-#include "core/ops/math.h"
+#include "core/ops/array/array.h"
+#include "core/ops/math/math.h"
 #include "core/trace/control_flow.h"
 #include "core/trace/testing.h"
 #include "gtest/gtest.h"

@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "core/ops/cotangent.h"
-#include "core/ops/list.h"
+#include "core/ops/kit/cotangent.h"
+#include "core/ops/list/list.h"
 
 namespace tfn {
 namespace {

@@ -10,11 +10,11 @@
 #include "core/autodiff/dependence.h"
 #include "core/autodiff/differentiated.h"
 #include "core/autodiff/nested.h"
-#include "core/ops/array.h"
-#include "core/ops/cotangent.h"
-#include "core/ops/effects.h"
-#include "core/ops/list.h"
-#include "core/ops/math.h"
+#include "core/ops/array/array.h"
+#include "core/ops/kit/cotangent.h"
+#include "core/ops/list/list.h"
+#include "core/ops/math/math.h"
+#include "core/ops/state/effects.h"
 #include "core/trace/control_flow.h"
 
 namespace tfn {

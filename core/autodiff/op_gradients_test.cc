@@ -3,18 +3,18 @@
 
 #include <algorithm>
 
-#include "core/autodiff/gradient_rows.h"
-#include "core/ops/array.h"
-#include "core/ops/effects.h"
-#include "core/ops/list.h"
-#include "core/ops/math.h"
-#include "core/ops/nn.h"
-#include "core/ops/tensor_array.h"
+#include "core/autodiff/gradient_cases.h"
+#include "core/ops/array/array.h"
+#include "core/ops/list/list.h"
+#include "core/ops/list/tensor_array.h"
+#include "core/ops/math/math.h"
+#include "core/ops/nn/nn.h"
+#include "core/ops/state/effects.h"
 #include "core/trace/control_flow.h"
 #include "core/trace/testing.h"
 #include "gtest/gtest.h"
 
-namespace tfn::gradient_rows {
+namespace tfn::gradient_cases {
 namespace {
 
 // The dtypes that a port may have.
@@ -366,4 +366,4 @@ TEST(OpGradients, EveryOpHasARow) {
 }
 
 }  // namespace
-}  // namespace tfn::gradient_rows
+}  // namespace tfn::gradient_cases

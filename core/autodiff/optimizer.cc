@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "core/autodiff/record.h"
-#include "core/ops/array.h"
-#include "core/ops/effects.h"
-#include "core/ops/math.h"
+#include "core/ops/array/array.h"
+#include "core/ops/math/math.h"
+#include "core/ops/state/effects.h"
 #include "core/tensor/variable.h"
 #include "core/trace/trace.h"
 

@@ -8,7 +8,7 @@
 #include "absl/container/inlined_vector.h"
 #include "core/autodiff/host_gradient.h"
 #include "core/autodiff/nested.h"
-#include "core/ops/list.h"
+#include "core/ops/list/list.h"
 #include "core/tensor/variable.h"
 #include "core/threads/stack.h"
 #include "core/trace/trace.h"

@@ -5,9 +5,9 @@
 #include <string_view>
 #include <utility>
 
-#include "core/ops/array.h"
-#include "core/ops/axes.h"
-#include "core/ops/math.h"
+#include "core/ops/array/array.h"
+#include "core/ops/kit/axes.h"
+#include "core/ops/math/math.h"
 #include "core/tensor/elements.h"
 
 namespace tfn {

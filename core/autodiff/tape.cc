@@ -6,10 +6,10 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_set.h"
 #include "core/autodiff/backprop.h"
-#include "core/ops/array.h"
-#include "core/ops/axes.h"
-#include "core/ops/math.h"
-#include "core/ops/tensor_array.h"
+#include "core/ops/array/array.h"
+#include "core/ops/kit/axes.h"
+#include "core/ops/list/tensor_array.h"
+#include "core/ops/math/math.h"
 #include "core/tensor/variable.h"
 
 namespace tfn {

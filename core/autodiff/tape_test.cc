@@ -5,9 +5,9 @@
 
 #include "core/autodiff/custom_gradient.h"
 #include "core/autodiff/optimizer.h"
-#include "core/ops/array.h"
-#include "core/ops/effects.h"
-#include "core/ops/math.h"
+#include "core/ops/array/array.h"
+#include "core/ops/math/math.h"
+#include "core/ops/state/effects.h"
 #include "core/trace/control_flow.h"
 #include "core/trace/testing.h"
 #include "gmock/gmock.h"

@@ -3,30 +3,6 @@ load("//tools/build:defs.bzl", "tfn_library")
 package(default_visibility = ["//core:users"])
 
 tfn_library(
-    name = "program",
-    srcs = ["program.cc"],
-    hdrs = ["program.h"],
-    deps = [
-        "//core/plugin:abi",
-        "//core/tensor",
-        "@abseil",
-    ],
-)
-
-tfn_library(
-    name = "program_builder",
-    srcs = ["program_builder.cc"],
-    hdrs = ["program_builder.h"],
-    deps = [
-        ":program",
-        "//core/runtime/reference",
-        "//core/tensor",
-        "//core/threads",
-        "@abseil",
-    ],
-)
-
-tfn_library(
     name = "checks",
     srcs = [
         "checks.cc",
@@ -37,7 +13,7 @@ tfn_library(
         "work.h",
     ],
     deps = [
-        ":program",
+        "//core/program",
         "//core/tensor",
     ],
 )
@@ -61,10 +37,10 @@ tfn_library(
         "segment.h",
     ],
     deps = [
-        ":program",
-        ":program_builder",
         "//core/compile/passes",
         "//core/graph",
+        "//core/program",
+        "//core/program:program_builder",
         "//core/tensor",
         "//core/threads",
         "@abseil",

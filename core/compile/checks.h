@@ -4,7 +4,7 @@
 #ifndef CORE_COMPILE_CHECKS_H_
 #define CORE_COMPILE_CHECKS_H_
 
-#include "core/compile/program.h"
+#include "core/program/program.h"
 
 namespace tfn {
 

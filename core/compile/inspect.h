@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "core/compile/program_builder.h"
+#include "core/program/program_builder.h"
 
 namespace tfn {
 

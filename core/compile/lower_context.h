@@ -11,8 +11,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "core/compile/program_builder.h"
 #include "core/graph/graph.h"
+#include "core/program/program_builder.h"
 #include "core/tensor/status.h"
 
 namespace tfn {

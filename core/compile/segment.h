@@ -11,8 +11,8 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "core/compile/passes/passes.h"
-#include "core/compile/program.h"
 #include "core/graph/graph.h"
+#include "core/program/program.h"
 #include "core/tensor/random_streams.h"
 
 namespace tfn {

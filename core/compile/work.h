@@ -3,7 +3,7 @@
 #ifndef CORE_COMPILE_WORK_H_
 #define CORE_COMPILE_WORK_H_
 
-#include "core/compile/program.h"
+#include "core/program/program.h"
 
 namespace tfn {
 

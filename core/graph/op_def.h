@@ -16,12 +16,22 @@ namespace tfn {
 class InferContext;     // core/graph/infer.h
 class LowerContext;     // core/compile/lower_context.h
 class HostContext;      // core/runtime/runner/host_context.h
-class GradientContext;  // core/ops/gradient_context.h
+class GradientContext;  // core/ops/kit/gradient_context.h
 
 enum class Effect : uint8_t {
   kNone,
   kReads,   // Keeps its place among effects, but goes if its result is unused.
   kWrites,  // Runs on every call, in program order.
+};
+
+// How an op's outputs depend on its differentiable inputs. A transform writes
+// one rule for each class, and needs an op's own only for kOther.
+enum class OpClass : uint8_t {
+  kOther,
+  kElementwise,  // On the elements at the same place, after broadcasting.
+  kLinear,       // Linearly on all of them together.
+  kBilinear,     // Linearly on each of two.
+  kReduction,    // On the elements along the axes that its second input lists.
 };
 
 struct AttrDef {
@@ -63,6 +73,7 @@ struct OpDef {
   std::vector<TypeRule> types;  // A type with no rule allows kData.
   std::vector<AttrDef> attrs;
   Effect effect = Effect::kNone;  // A node also has that of its nested graphs.
+  OpClass op_class = OpClass::kOther;
 
   // Checks the inputs and sets the outputs' shapes. It runs on partial shapes
   // when a node is added, and again on whole ones before `lower`.

@@ -5,10 +5,10 @@ package(default_visibility = ["//core:users"])
 tfn_library(
     name = "ops",
     srcs = glob(
-        ["*.cc"],
-        exclude = ["*_test.cc"],
+        ["**/*.cc"],
+        exclude = ["**/*_test.cc"],
     ),
-    hdrs = glob(["*.h"]),
+    hdrs = glob(["**/*.h"]),
     deps = [
         "//core/compile:lower",
         "//core/graph",

@@ -30,36 +30,6 @@ tfn_test(
     deps = [":arena_planner"],
 )
 
-# The host's side of the ABI, which only the device registry uses.
-tfn_library(
-    name = "loader",
-    srcs = [
-        "abi_program.cc",
-        "abi_program.h",
-        "host.cc",
-        "loader.cc",
-        "plugin_device.cc",
-        "plugin_kernel.cc",
-        "plugin_kernel.h",
-    ],
-    hdrs = [
-        "host.h",
-        "loader.h",
-        "plugin_device.h",
-    ],
-    linkopts = ["-ldl"],
-    visibility = ["//core/runtime:__pkg__"],
-    deps = [
-        ":abi",
-        "//core/compile:program",
-        "//core/runtime:device",
-        "//core/runtime/inspect:profiler",
-        "//core/tensor",
-        "//core/threads",
-        "@abseil",
-    ],
-)
-
 tfn_library(
     name = "sdk",
     srcs = [

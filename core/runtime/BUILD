@@ -6,7 +6,7 @@ tfn_library(
     name = "device",
     hdrs = ["device.h"],
     deps = [
-        "//core/compile:program",
+        "//core/program",
         "//core/tensor",
         "//core/threads",
         "@abseil",
@@ -27,7 +27,7 @@ tfn_library(
     ],
     deps = [
         ":device",
-        "//core/plugin:loader",
+        "//core/runtime/plugins",
         "//core/tensor",
         "//core/threads",
         "@abseil",
@@ -57,10 +57,10 @@ tfn_library(
     deps = [
         ":device",
         ":devices",
-        "//core/compile:program",
         "//core/plugin:arena_planner",
+        "//core/program",
+        "//core/program/reference",
         "//core/runtime/inspect:profiler",
-        "//core/runtime/reference",
         "//core/tensor",
         "@abseil",
     ],
@@ -86,7 +86,7 @@ tfn_test(
         ":devices",
         ":executable",
         ":fake_device",
-        "//core/compile:program_builder",
+        "//core/program:program_builder",
         "//core/tensor",
     ],
 )

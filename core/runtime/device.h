@@ -10,7 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "core/compile/program.h"
+#include "core/program/program.h"
 #include "core/tensor/tensor.h"
 #include "core/threads/cancel_flag.h"
 

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/compile/program_builder.h"
+#include "core/program/program_builder.h"
 #include "core/runtime/devices.h"
 #include "core/runtime/fake_device.h"
 #include "core/tensor/elements.h"

@@ -2,9 +2,9 @@
 
 #include <utility>
 
+#include "core/program/reference/reference.h"
 #include "core/runtime/devices.h"
 #include "core/runtime/inspect/profiler.h"
-#include "core/runtime/reference/reference.h"
 #include "core/tensor/status.h"
 #include "core/threads/cancel.h"
 

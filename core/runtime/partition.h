@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "core/compile/program.h"
+#include "core/program/program.h"
 #include "core/runtime/device.h"
 
 namespace tfn::runtime {

@@ -8,7 +8,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "core/compile/program.h"
+#include "core/program/program.h"
 #include "core/runtime/device.h"
 
 namespace tfn::runtime {

@@ -3,10 +3,10 @@
 #include <string>
 
 #include "absl/strings/str_join.h"
-#include "core/ops/array.h"
-#include "core/ops/effects.h"
-#include "core/ops/math.h"
-#include "core/ops/tensor_array.h"
+#include "core/ops/array/array.h"
+#include "core/ops/list/tensor_array.h"
+#include "core/ops/math/math.h"
+#include "core/ops/state/effects.h"
 #include "core/serialize/files/file.h"
 #include "core/serialize/graph_def.h"
 #include "core/tensor/elements.h"

@@ -20,8 +20,8 @@
 #include <string>
 
 #include "absl/cleanup/cleanup.h"
-#include "core/ops/builder.h"
-#include "core/ops/effects.h"
+#include "core/ops/kit/builder.h"
+#include "core/ops/state/effects.h"
 #include "core/serialize/checkpoint/checkpoint.h"
 #include "core/serialize/files/file.h"
 #include "core/serialize/files/pinned_file.h"

@@ -4,11 +4,11 @@
 #include <thread>
 #include <vector>
 
-#include "core/ops/array.h"
-#include "core/ops/effects.h"
-#include "core/ops/math.h"
-#include "core/ops/nn.h"
-#include "core/ops/tensor_array.h"
+#include "core/ops/array/array.h"
+#include "core/ops/list/tensor_array.h"
+#include "core/ops/math/math.h"
+#include "core/ops/nn/nn.h"
+#include "core/ops/state/effects.h"
 #include "core/threads/cancel.h"
 #include "core/trace/control_flow.h"
 #include "core/trace/function.h"

@@ -7,7 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "core/ops/effects.h"
+#include "core/ops/state/effects.h"
 #include "core/serialize/files/file.h"
 #include "frontends/cli/convert.h"
 #include "frontends/cli/literal.h"

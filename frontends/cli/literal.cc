@@ -9,7 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
-#include "core/ops/builder.h"
+#include "core/ops/kit/builder.h"
 #include "core/tensor/status.h"
 #include "frontends/cli/convert.h"
 

@@ -13,8 +13,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "core/ops/array.h"
-#include "core/ops/builder.h"
+#include "core/ops/array/array.h"
+#include "core/ops/kit/builder.h"
 #include "core/threads/stack.h"
 #include "core/trace/trace.h"
 #include "tracefn/tensor.h"

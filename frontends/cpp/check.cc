@@ -8,7 +8,7 @@
 #include <string>
 
 #include "absl/cleanup/cleanup.h"
-#include "core/ops/effects.h"
+#include "core/ops/state/effects.h"
 #include "core/tensor/elements.h"
 #include "core/tensor/tensor_list.h"
 #include "core/tensor/variable.h"

@@ -1,7 +1,7 @@
 #include "tracefn/control_flow.h"
 
-#include "core/ops/math.h"
-#include "core/ops/tensor_array.h"
+#include "core/ops/list/tensor_array.h"
+#include "core/ops/math/math.h"
 #include "core/trace/control_flow.h"
 #include "frontends/cpp/bridge.h"
 #include "tracefn/host_function.h"

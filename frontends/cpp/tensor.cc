@@ -5,7 +5,7 @@
 #include <memory>
 #include <ostream>
 
-#include "core/ops/array.h"
+#include "core/ops/array/array.h"
 #include "core/tensor/elements.h"
 #include "frontends/cpp/bridge.h"
 #include "tracefn/array_ops.h"

@@ -1,6 +1,6 @@
 #include "tracefn/tensor_array.h"
 
-#include "core/ops/tensor_array.h"
+#include "core/ops/list/tensor_array.h"
 #include "frontends/cpp/bridge.h"
 
 namespace tracefn {

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/ops/effects.h"
+#include "core/ops/state/effects.h"
 #include "core/tensor/variable.h"
 #include "core/threads/mutex.h"
 #include "core/trace/function.h"

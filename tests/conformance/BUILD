@@ -13,8 +13,8 @@ tfn_library(
     hdrs = glob(["*.h"]),
     visibility = ["//tests:__subpackages__"],
     deps = [
-        "//core/compile:program",
-        "//core/compile:program_builder",
+        "//core/program",
+        "//core/program:program_builder",
         "//core/runtime:device",
         "//core/runtime:devices",
         "//core/runtime:executable",

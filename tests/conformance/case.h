@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "core/compile/program_builder.h"
+#include "core/program/program_builder.h"
 
 namespace tfn::conformance {
 

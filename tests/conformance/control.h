@@ -6,7 +6,7 @@
 #include <functional>
 #include <vector>
 
-#include "core/compile/program_builder.h"
+#include "core/program/program_builder.h"
 
 namespace tfn::conformance {
 

@@ -41,7 +41,7 @@ tfn_test(
         ":libNoPlugin.so",
     ],
     deps = [
-        "//core/compile:program_builder",
+        "//core/program:program_builder",
         "//core/runtime:devices",
         "//core/runtime:executable",
         "//core/tensor",

@@ -8,7 +8,7 @@
 #include <string>
 #include <utility>
 
-#include "core/compile/program_builder.h"
+#include "core/program/program_builder.h"
 #include "core/runtime/devices.h"
 #include "core/runtime/executable.h"
 #include "core/runtime/thread_count.h"

@@ -16,8 +16,8 @@ tfn_library(
     ),
     hdrs = ["passes.h"],
     deps = [
-        "//core/compile:program",
-        "//core/runtime/reference",
+        "//core/program",
+        "//core/program/reference",
         "//core/tensor",
         "//core/threads",
         "@abseil",
@@ -29,7 +29,7 @@ tfn_test(
     srcs = ["passes_test.cc"],
     deps = [
         ":passes",
-        "//core/compile:program_builder",
+        "//core/program:program_builder",
         "//core/runtime:devices",
         "//core/runtime:executable",
         "//core/tensor",

@@ -8,7 +8,7 @@
 #include "core/compile/passes/keys.h"
 #include "core/compile/passes/passes.h"
 #include "core/compile/passes/rewriter.h"
-#include "core/runtime/reference/reference.h"
+#include "core/program/reference/reference.h"
 #include "core/threads/mutex.h"
 
 namespace tfn {

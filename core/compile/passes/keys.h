@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <string>
 
-#include "core/compile/program.h"
+#include "core/program/program.h"
 #include "core/tensor/elements.h"
 #include "core/tensor/key_bytes.h"
 

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "core/compile/program.h"
+#include "core/program/program.h"
 
 namespace tfn {
 

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "absl/strings/str_join.h"
-#include "core/compile/program_builder.h"
+#include "core/program/program_builder.h"
 #include "core/runtime/devices.h"
 #include "core/runtime/executable.h"
 #include "core/tensor/elements.h"

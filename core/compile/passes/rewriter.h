@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "core/compile/program.h"
+#include "core/program/program.h"
 
 namespace tfn {
 

@@ -9,7 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "core/autodiff/optimizer.h"
-#include "core/ops/math.h"
+#include "core/ops/math/math.h"
 #include "core/serialize/checkpoint/checkpoint.h"
 #include "core/serialize/checkpoint/optimizer_state.h"
 #include "core/tensor/variable.h"

@@ -2,7 +2,7 @@
 
 #include "core/autodiff/backprop.h"
 #include "core/autodiff/custom_gradient.h"
-#include "core/ops/effects.h"
+#include "core/ops/state/effects.h"
 #include "core/serialize/export/writer.h"
 #include "core/serialize/import/file_gradient.h"
 #include "core/serialize/wire/attr_proto.h"

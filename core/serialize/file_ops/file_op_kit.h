@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "core/graph/graph.h"
-#include "core/ops/array.h"
-#include "core/ops/math.h"
+#include "core/ops/array/array.h"
+#include "core/ops/math/math.h"
 // IWYU pragma: end_exports
 
 namespace tfn {

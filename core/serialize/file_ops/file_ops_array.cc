@@ -1,6 +1,6 @@
 // Ops that only files hold, and that make tensors or move their elements.
 
-#include "core/ops/axes.h"
+#include "core/ops/kit/axes.h"
 #include "core/serialize/file_ops/file_op_kit.h"
 
 namespace tfn {

@@ -1,7 +1,7 @@
 // The nodes that shape a graph and compute nothing. The plan and the replay
 // give most of them their meaning, and need only their ports from here.
 
-#include "core/ops/effects.h"
+#include "core/ops/state/effects.h"
 #include "core/serialize/file_ops/file_op_kit.h"
 
 namespace tfn {

@@ -1,7 +1,7 @@
 // The rest of TensorFlow 2's list ops, and its optionals, which are lists of
 // one element or of none.
 
-#include "core/ops/list.h"
+#include "core/ops/list/list.h"
 #include "core/serialize/file_ops/file_op_kit.h"
 #include "core/serialize/file_ops/list_access.h"
 

@@ -1,7 +1,7 @@
 // Ops that only files hold, and that compute: old spellings, and the ops that
 // TensorFlow's gradients are made of.
 
-#include "core/ops/cotangent.h"
+#include "core/ops/kit/cotangent.h"
 #include "core/serialize/file_ops/file_op_kit.h"
 
 namespace tfn {

@@ -1,7 +1,7 @@
 // The network ops that only files hold.
 
-#include "core/ops/nn.h"
-#include "core/ops/normalization.h"
+#include "core/ops/nn/nn.h"
+#include "core/ops/nn/normalization.h"
 #include "core/serialize/file_ops/file_op_kit.h"
 #include "core/tensor/elements.h"
 

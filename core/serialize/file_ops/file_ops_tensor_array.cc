@@ -7,7 +7,7 @@
 #include <memory>
 
 #include "absl/container/flat_hash_map.h"
-#include "core/ops/list.h"
+#include "core/ops/list/list.h"
 #include "core/serialize/file_ops/file_op_kit.h"
 #include "core/serialize/file_ops/list_access.h"
 #include "core/tensor/elements.h"

@@ -4,7 +4,7 @@
 #include <deque>
 
 #include "absl/strings/str_replace.h"
-#include "core/ops/effects.h"
+#include "core/ops/state/effects.h"
 #include "core/serialize/file_ops/file_op_kit.h"
 #include "core/tensor/variable.h"
 

@@ -1,7 +1,7 @@
 #include "core/serialize/file_ops/list_access.h"
 
-#include "core/ops/list.h"
-#include "core/ops/tensor_array.h"
+#include "core/ops/list/list.h"
+#include "core/ops/list/tensor_array.h"
 
 namespace tfn {
 

@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "absl/strings/escaping.h"
-#include "core/ops/array.h"
-#include "core/ops/effects.h"
-#include "core/ops/list.h"
-#include "core/ops/math.h"
+#include "core/ops/array/array.h"
+#include "core/ops/list/list.h"
+#include "core/ops/math/math.h"
+#include "core/ops/state/effects.h"
 #include "core/runtime/devices.h"
 #include "core/serialize/file_ops/file_ops.h"
 #include "core/serialize/wire/attr_proto.h"

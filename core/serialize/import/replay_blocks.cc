@@ -1,8 +1,8 @@
 // Replays the blocks of a plan. replay.cc has its single nodes.
 
 #include "absl/strings/escaping.h"
-#include "core/ops/effects.h"
-#include "core/ops/math.h"
+#include "core/ops/math/math.h"
+#include "core/ops/state/effects.h"
 #include "core/serialize/file_ops/file_ops.h"
 #include "core/serialize/import/replay.h"
 #include "core/serialize/wire/attr_proto.h"

@@ -5,7 +5,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "core/autodiff/custom_gradient.h"
-#include "core/ops/array.h"
+#include "core/ops/array/array.h"
 #include "core/serialize/import/replay.h"
 #include "core/serialize/wire/attr_proto.h"
 

@@ -6,9 +6,9 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/escaping.h"
-#include "core/ops/array.h"
-#include "core/ops/effects.h"
-#include "core/ops/math.h"
+#include "core/ops/array/array.h"
+#include "core/ops/math/math.h"
+#include "core/ops/state/effects.h"
 #include "core/serialize/checkpoint/object_proto.h"
 #include "core/serialize/import/endpoints.h"
 #include "core/serialize/import/import_state.h"

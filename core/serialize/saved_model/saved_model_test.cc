@@ -4,8 +4,8 @@
 #include <string>
 
 #include "absl/strings/str_replace.h"
-#include "core/ops/effects.h"
-#include "core/ops/math.h"
+#include "core/ops/math/math.h"
+#include "core/ops/state/effects.h"
 #include "core/serialize/checkpoint/bundle.h"
 #include "core/serialize/files/file.h"
 #include "core/serialize/graph_def.h"

@@ -3,7 +3,7 @@
 #ifndef FRONTENDS_PYTHON_NATIVE_BUILDERS_H_
 #define FRONTENDS_PYTHON_NATIVE_BUILDERS_H_
 
-#include "core/ops/builder.h"
+#include "core/ops/kit/builder.h"
 #include "frontends/python/native/binding.h"
 
 namespace tfn::python {

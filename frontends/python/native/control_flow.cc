@@ -12,8 +12,8 @@
 #include <utility>
 #include <vector>
 
-#include "core/ops/array.h"
-#include "core/ops/effects.h"
+#include "core/ops/array/array.h"
+#include "core/ops/state/effects.h"
 #include "frontends/python/native/convert.h"
 #include "frontends/python/native/module.h"
 #include "frontends/python/native/scopes.h"

@@ -1,8 +1,8 @@
 #include "frontends/python/native/convert.h"
 
 #include "absl/cleanup/cleanup.h"
-#include "core/ops/array.h"
-#include "core/ops/effects.h"
+#include "core/ops/array/array.h"
+#include "core/ops/state/effects.h"
 #include "core/trace/trace.h"
 #include "frontends/python/native/literal.h"
 #include "frontends/python/native/numpy.h"

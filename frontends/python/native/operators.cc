@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/ops/array.h"
+#include "core/ops/array/array.h"
 #include "frontends/python/native/builders.h"
 #include "frontends/python/native/convert.h"
 #include "frontends/python/native/module.h"

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
-#include "core/ops/array.h"
+#include "core/ops/array/array.h"
 #include "frontends/python/native/binding.h"
 
 namespace tfn::python {

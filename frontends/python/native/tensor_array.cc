@@ -1,6 +1,6 @@
 // The native part of tf.TensorArray.
 
-#include "core/ops/tensor_array.h"
+#include "core/ops/list/tensor_array.h"
 
 #include <new>
 #include <utility>

@@ -12,8 +12,8 @@
 #include <string>
 #include <utility>
 
-#include "core/ops/array.h"
-#include "core/ops/effects.h"
+#include "core/ops/array/array.h"
+#include "core/ops/state/effects.h"
 #include "core/tensor/elements.h"
 #include "core/tensor/variable.h"
 #include "core/trace/trace.h"

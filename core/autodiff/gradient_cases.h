@@ -1,0 +1,46 @@
+// What the tables of ops whose gradients are checked have in common.
+
+#ifndef CORE_AUTODIFF_GRADIENT_CASES_H_
+#define CORE_AUTODIFF_GRADIENT_CASES_H_
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/autodiff/gradient_check.h"
+#include "core/ops/array/array.h"
+#include "core/ops/math/math.h"
+
+namespace tfn::gradient_cases {
+
+using X = ValueSpan;
+using Cases = std::vector<GradientCase>;
+inline constexpr DType kReal = DType::kFloat64;
+
+inline Value Ints(DimsView shape, absl::Span<const int32_t> elements) {
+  return Constant(Tensor::Of(shape, elements));
+}
+inline Value Nth(const absl::StatusOr<Values>& values, int i) {
+  return values.ok() ? (*values)[i] : values.status();
+}
+inline Value Less(const Value& x, const Value& y) {
+  return Apply("Less", {x, y});
+}
+// A number that is not known while tracing.
+inline Value Late(const Value& x, int number) {
+  return Cast(StopGradient(ReduceSum(x)) * 0, DType::kInt32) + number;
+}
+
+inline GradientCase Op(std::string_view op, std::vector<Dims> shapes,
+                       double low = -2, double high = 2,
+                       std::vector<NamedAttr> attrs = {}) {
+  return {std::string(op), std::move(shapes),
+          [=](X x) { return Apply(op, x, attrs); }, low, high};
+}
+
+void AddNetworks(Cases& cases);
+void AddStructured(Cases& cases);
+
+}  // namespace tfn::gradient_cases
+
+#endif  // CORE_AUTODIFF_GRADIENT_CASES_H_

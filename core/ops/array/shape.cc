@@ -1,0 +1,343 @@
+// Ops that pass a value on, tell its shape or give it another.
+
+#include <algorithm>
+
+#include "core/ops/kit/op_kit.h"
+#include "core/ops/state/effects.h"
+
+namespace tfn {
+namespace {
+
+absl::Status InferIdentities(InferContext& c) {
+  for (int i = 0; i < c.num_inputs(); ++i) c.output(i) = c.input(i);
+  return absl::OkStatus();
+}
+
+// Sets the output of an op that keeps the elements of its first input.
+absl::Status OutputReshaped(InferContext& c, PartialShape shape) {
+  ValueInfo& output = c.output();
+  output.shape = std::move(shape);
+  if (!output.shape.is_known()) return absl::OkStatus();
+  const std::optional<Dims> values = PartialIntsOf(c.input(0));
+  if (values && std::ssize(*values) == output.shape.num_elements())
+    output.SetInts(*values);
+  return absl::OkStatus();
+}
+
+absl::Status InferReshape(InferContext& c) {
+  if (c.shape(1).rank() > 1) return c.ShapeOfRank(1, 1).status();
+  const std::optional<Dims> wanted = c.PartialInts(1);
+  if (!wanted) return absl::OkStatus();
+  const auto misfit = [&] {
+    return InvalidArgument("cannot reshape ", c.shape(0), " to ",
+                           ListText(*wanted));
+  };
+  Dims dims = *wanted;
+  if (std::ranges::find(dims, kNoValue) != dims.end()) {
+    for (int64_t& size : dims) size = std::max(size, kUnknown);
+    return c.Output(std::move(dims));
+  }
+  const auto free = std::ranges::find(dims, -1);
+  if (free != dims.end()) *free = 1;
+  if (!CheckShape(dims).ok()) return misfit();
+  const int64_t count = c.shape(0).num_elements();
+  if (free != dims.end()) {
+    if (count == kUnknown) {
+      *free = kUnknown;
+    } else if (NumElements(dims) != 0) {
+      *free = count / NumElements(dims);
+    } else {  // As TensorFlow does, work it out from the sizes that are not 0.
+      const auto product = [](Dims sizes) {
+        std::ranges::replace(sizes, 0, 1);
+        return NumElements(sizes);
+      };
+      *free = product(c.shape(0).dims()) / product(dims);
+    }
+  }
+  if (count != kUnknown && NumElements(dims) != count) return misfit();
+  return OutputReshaped(c, std::move(dims));
+}
+
+absl::Status InferExpandDims(InferContext& c) {
+  if (c.shape(1).is_known() && c.shape(1).num_elements() != 1)
+    return c.CheckScalar(1);
+  const std::optional<int64_t> axis = c.Int(1);
+  if (!c.shape(0).has_rank()) return absl::OkStatus();
+  if (!axis) return c.Output(PartialShape::OfRank(c.shape(0).rank() + 1));
+  Dims dims = c.shape(0).dims();
+  TFN_ASSIGN_OR_RETURN(const int64_t place,
+                       NormalizeAxis(*axis, c.shape(0).rank() + 1));
+  dims.insert(dims.begin() + place, 1);
+  return OutputReshaped(c, std::move(dims));
+}
+
+absl::Status InferSqueeze(InferContext& c) {
+  const PartialShape& shape = c.shape(0);
+  Dims axes = c.attr<Dims>("squeeze_dims");
+  if (!shape.has_rank() || (axes.empty() && !shape.is_known()))
+    return absl::OkStatus();
+  for (int64_t& axis : axes) {
+    TFN_ASSIGN_OR_RETURN(axis, NormalizeAxis(axis, shape.rank()));
+    if (shape.dim(axis) != 1 && shape.dim(axis) != kUnknown) {
+      return InvalidArgument("cannot squeeze axis ", axis, " of ", shape,
+                             ": its size is not 1");
+    }
+  }
+  Dims dims;
+  for (int64_t axis = 0; axis < shape.rank(); ++axis) {
+    const bool goes = axes.empty()
+                          ? shape.dim(axis) == 1
+                          : std::ranges::find(axes, axis) != axes.end();
+    if (!goes) dims.push_back(shape.dim(axis));
+  }
+  return OutputReshaped(c, std::move(dims));
+}
+
+void ReshapeGradient(GradientContext& c) {
+  c.Add(0, [&] { return Reshape(c.grad(), c.InputShape(0)); });
+}
+
+// `values` are sizes, with kUnknown for those that are not known.
+absl::Status OutputSizes(InferContext& c, PartialShape shape, Dims values) {
+  for (int64_t& value : values) {
+    if (c.output().dtype == DType::kInt32 && !std::in_range<int32_t>(value)) {
+      return InvalidArgument(value, " does not fit in int32. Ask for int64.");
+    }
+    if (value == kUnknown) value = kNoValue;
+  }
+  c.output().shape = std::move(shape);
+  c.output().SetInts(std::move(values));
+  return absl::OkStatus();
+}
+
+absl::Status InferShape(InferContext& c) {
+  const PartialShape& shape = c.shape(0);
+  if (!shape.has_rank()) return c.Output(PartialShape::OfRank(1));
+  return OutputSizes(c, PartialShape::Of({shape.rank()}), shape.dims());
+}
+
+// For each of two shapes, the axes of their broadcast along which it is
+// repeated.
+absl::Status InferBroadcastAxes(InferContext& c) {
+  for (ValueInfo& output : c.outputs()) output.shape = PartialShape::OfRank(1);
+  TFN_ASSIGN_OR_RETURN(const PartialShape a, c.AsShape(0));
+  TFN_ASSIGN_OR_RETURN(const PartialShape b, c.AsShape(1));
+  if (!a.is_known() || !b.is_known()) return absl::OkStatus();
+  TFN_ASSIGN_OR_RETURN(const PartialShape whole, Broadcast(a, b));
+  for (const int i : {0, 1}) {
+    const PartialShape& part = i == 0 ? a : b;
+    Dims axes;
+    for (int64_t axis = 0; axis < whole.rank() && a != b; ++axis) {
+      const int64_t from_end = axis - whole.rank();
+      if (-from_end > part.rank() || part.dim(from_end) == 1)
+        axes.push_back(axis);
+    }
+    c.output(i).shape = PartialShape::Of({std::ssize(axes)});
+    c.output(i).SetInts(std::move(axes));
+  }
+  return absl::OkStatus();
+}
+
+// For an op whose shape rule gives its outputs' values once shapes are whole.
+absl::Status LowerAsConstant(LowerContext&) {
+  return absl::InternalError("the shape rule gave no value");
+}
+
+// What the op would give, without a node or a dispatch if the shape decides it.
+Value SizesOr(std::string_view op, const Value& x, DType dtype, DimsView shape,
+              DimsView sizes) {
+  const auto fits = [](int64_t size) {
+    return size >= 0 && std::in_range<int32_t>(size);
+  };
+  if (IsIn(x.dtype(), kData) && x.shape().has_rank() && IsIn(dtype, kIndices) &&
+      std::ranges::all_of(sizes, fits)) {
+    return Constant(TensorOfInts(dtype, shape, sizes));
+  }
+  return op == "Rank" ? Apply(op, {x}) : Apply(op, {x}, {{"out_type", dtype}});
+}
+
+// An EnsureShape that checks even if nothing uses its result. An assertion that
+// always holds is that use: it costs nothing, and TensorFlow keeps it too.
+Value CheckedShape(const Value& x, const PartialShape& shape) {
+  Value checked = EnsureShape(x, shape);
+  if (!checked.is_symbolic() || shape.Covers(x.shape())) return checked;
+  TFN_RETURN_IF_ERROR(
+      Assert(Constant(Tensor::Scalar(true)), {checked}).status());
+  return checked;
+}
+
+void DefineIdentities() {
+  RegisterOp({
+      .name = "Const",
+      .signature = "-> output: dtype",
+      .attrs = {{"value", AttrKind::kTensor}, {"dtype", AttrKind::kDType}},
+      .infer = [](InferContext& c) -> absl::Status {
+        const auto& value = c.attr<Tensor>("value");
+        if (value.dtype() != c.output().dtype) {
+          return TypeError("the value is ", value.dtype(), ", but dtype is ",
+                           c.output().dtype);
+        }
+        c.output().constant = value;
+        return c.Output(value.shape());
+      },
+      .lower = LowerAsConstant,
+  });
+  RegisterOp({
+      .name = "NoOp",
+      .signature = "->",
+      .infer = InferScalars,
+      .lower = [](LowerContext&) { return absl::OkStatus(); },
+  });
+  for (const bool stops : {false, true}) {
+    RegisterOp({
+        .name = stops ? "StopGradient" : "Identity",
+        .signature = "input: T -> output: T",
+        .types = {{"T", kAnyDType}},
+        .infer = InferIdentities,
+        .lower = LowerAsIdentity,
+        .gradient = stops ? NoGradient : PassGradient,
+    });
+  }
+  RegisterOp({
+      .name = "IdentityN",
+      .signature = "input: *T -> output: *T",
+      .types = {{"T", kAnyDType}},
+      // With `_crossed`, which TensorFlow ignores, the gradients of the outputs
+      // go to the inputs in reverse order: see WithDerivativesOf.
+      .attrs = {{"_gradient", CustomRulePtr()}, {"_crossed", false}},
+      .infer = InferIdentities,
+      .lower =
+          [](LowerContext& c) {
+            for (int i = 0; i < c.num_inputs(); ++i)
+              c.SetOutput(i, c.inputs()[i]);
+            return absl::OkStatus();
+          },
+      .gradient =
+          [](GradientContext& c) {
+            for (int i = 0; i < c.num_inputs(); ++i) {
+              const int to =
+                  c.attr<bool>("_crossed") ? c.num_inputs() - 1 - i : i;
+              if (c.has_grad(i)) c.Add(to, [&] { return c.grad(i); });
+            }
+          },
+  });
+  RegisterOp({
+      .name = "EnsureShape",
+      .signature = "input: T -> output: T",
+      .attrs = {{"shape", AttrKind::kShape}},
+      .infer = [](InferContext& c) -> absl::Status {
+        const auto& shape = c.attr<PartialShape>("shape");
+        if (auto both = shape.Intersect(c.shape(0)))
+          return c.Output(*std::move(both));
+        return InvalidArgument("shape ", c.shape(0),
+                               " does not fit the expected shape ", shape);
+      },
+      .lower = LowerAsIdentity,
+      .gradient = PassGradient,
+  });
+}
+
+const Registration kRegistration([] {
+  DefineIdentities();
+  RegisterOp({
+      .name = "Shape",
+      .signature = "input: T -> output: out_type",
+      .types = {{"out_type", kIndices}},
+      .attrs = {{"out_type", DType::kInt32}},
+      .infer = InferShape,
+      .lower = LowerAsConstant,
+  });
+  RegisterOp({
+      .name = "Size",
+      .signature = "input: T -> output: out_type",
+      .types = {{"out_type", kIndices}},
+      .attrs = {{"out_type", DType::kInt32}},
+      .infer =
+          [](InferContext& c) {
+            return OutputSizes(c, Dims(), {c.shape(0).num_elements()});
+          },
+      .lower = LowerAsConstant,
+  });
+  RegisterOp({
+      .name = "Rank",
+      .signature = "input: T -> output: int32",
+      .infer =
+          [](InferContext& c) {
+            return OutputSizes(c, Dims(), {c.shape(0).rank()});
+          },
+      .lower = LowerAsConstant,
+  });
+  RegisterOp({
+      .name = "BroadcastGradientArgs",
+      .signature = "s0: T, s1: T -> r0: T, r1: T",
+      .types = {{"T", kIndices}},
+      .infer = InferBroadcastAxes,
+      .lower = LowerAsConstant,
+  });
+  RegisterOp({
+      .name = "Reshape",
+      .signature = "tensor: T, shape: Tshape -> output: T",
+      .types = {{"Tshape", kIndices}},
+      .infer = InferReshape,
+      .lower = LowerAsReshape,
+      .gradient = ReshapeGradient,
+  });
+  RegisterOp({
+      .name = "ExpandDims",
+      .signature = "input: T, dim: Tdim -> output: T",
+      .types = {{"Tdim", kIndices}},
+      .infer = InferExpandDims,
+      .lower = LowerAsReshape,
+      .gradient = ReshapeGradient,
+  });
+  RegisterOp({
+      .name = "Squeeze",
+      .signature = "input: T -> output: T",
+      .attrs = {{"squeeze_dims", Dims()}},
+      .infer = InferSqueeze,
+      .lower = LowerAsReshape,
+      .gradient = ReshapeGradient,
+  });
+  RegisterBuilder("identity", Identity);
+  RegisterBuilder("stop_gradient", StopGradient);
+  RegisterBuilder("ensure_shape", CheckedShape);
+  RegisterBuilder("shape", Shape);
+  RegisterBuilder("size", Size);
+  RegisterBuilder("rank", Rank);
+  RegisterBuilder("reshape", Reshape);
+  RegisterBuilder("expand_dims", ExpandDims);
+  RegisterBuilder("squeeze", Squeeze);
+});
+
+}  // namespace
+
+Value Identity(const Value& x) { return Apply("Identity", {x}); }
+Value StopGradient(const Value& x) { return Apply("StopGradient", {x}); }
+Value EnsureShape(const Value& x, const PartialShape& shape) {
+  // TensorFlow cannot import its op with no rank.
+  if (!shape.has_rank()) return Identity(x);
+  return Apply("EnsureShape", {x}, {{"shape", shape}});
+}
+
+Value Shape(const Value& x, DType out_type) {
+  return SizesOr("Shape", x, out_type, {x.rank()}, x.shape().dims());
+}
+Value Size(const Value& x, DType out_type) {
+  return SizesOr("Size", x, out_type, {}, {x.shape().num_elements()});
+}
+Value Rank(const Value& x) {
+  return SizesOr("Rank", x, DType::kInt32, {}, {x.rank()});
+}
+
+Value Reshape(const Value& x, const Aux& shape) {
+  return Apply("Reshape", {x, shape});
+}
+Value ExpandDims(const Value& x, const Aux& axis) {
+  return Apply("ExpandDims", {x, axis});
+}
+Value Squeeze(const Value& x, DimsView axes) {
+  return Apply("Squeeze", {x},
+               {{"squeeze_dims", Dims(axes.begin(), axes.end())}});
+}
+
+}  // namespace tfn

@@ -1,0 +1,191 @@
+// Matrix products.
+
+#include <algorithm>
+
+#include "core/ops/kit/axes.h"
+#include "core/ops/kit/op_kit.h"
+
+namespace tfn {
+namespace {
+
+// The names of the attributes that transpose the operands.
+struct Flags {
+  std::string_view a;
+  std::string_view b;
+};
+
+absl::Status InferProduct(InferContext& c, bool batched, bool ta, bool tb) {
+  PartialShape a = c.shape(0);
+  PartialShape b = c.shape(1);
+  if (!batched) {
+    TFN_ASSIGN_OR_RETURN(a, c.ShapeOfRank(0, 2));
+    TFN_ASSIGN_OR_RETURN(b, c.ShapeOfRank(1, 2));
+  } else if ((a.has_rank() && a.rank() < 2) || (b.has_rank() && b.rank() < 2)) {
+    return ValueError("operands need rank 2 or more: ", a, " x ", b);
+  }
+  if (!MergeSizes(a.dim(ta ? -2 : -1), b.dim(tb ? -1 : -2), "").ok()) {
+    return InvalidArgument("inner sizes differ: ", a, ta ? " transposed" : "",
+                           " x ", b, tb ? " transposed" : "");
+  }
+  if (!a.has_rank() || !b.has_rank()) return absl::OkStatus();
+  const auto batch_of = [](const PartialShape& shape) {
+    return DimsView(shape.dims()).first(shape.rank() - 2);
+  };
+  const absl::StatusOr<PartialShape> batch =
+      Broadcast(batch_of(a), batch_of(b));
+  if (!batch.ok())
+    return InvalidArgument("batch sizes do not broadcast: ", a, " x ", b);
+  Dims dims = batch->dims();
+  dims.push_back(a.dim(ta ? -1 : -2));
+  dims.push_back(b.dim(tb ? -2 : -1));
+  return c.Output(std::move(dims));
+}
+
+// The rows of all matrices of a batch, as one matrix.
+Term AllRows(Term x) {
+  const Dims shape = x.shape();
+  return prim::Reshape(
+      x, {NumElements(DimsView(shape).first(x.rank() - 1)), x.dim(-1)});
+}
+
+absl::Status LowerProduct(LowerContext& c, bool ta, bool tb) {
+  Term a = c.input(0);
+  const Term b = c.input(1);
+  if (b.rank() == 2 && !ta)
+    a = AllRows(a);  // One large product is faster than many.
+  return c.Output(prim::Reshape(prim::MatMul(a, b, ta, tb), c.output_shape()));
+}
+
+void ProductGradient(GradientContext& c, bool ta, bool tb) {
+  const Value& a = c.input(0);
+  const Value& b = c.input(1);
+  const Value g = c.grad();
+  const auto da = [&] {
+    return ta ? Matmul(b, g, tb, true) : Matmul(g, b, false, !tb);
+  };
+  const auto db = [&](const Value& x, const Value& dy) {
+    return tb ? Matmul(dy, x, true, ta) : Matmul(x, dy, !ta, false);
+  };
+  if (b.rank() == 2) {
+    c.Add(0, da);
+  } else {
+    c.AddBroadcast(0, da);
+  }
+  const int64_t inner = a.shape().dim(-1);
+  const int64_t columns = g.shape().dim(-1);
+  if (a.rank() == 2) {
+    // `a` has no batch, so `b` has all of the result's.
+    c.Add(1, [&] { return db(a, g); });
+  } else if (b.rank() == 2 && !ta && inner > 0 && columns > 0) {
+    c.Add(1, [&] {
+      return db(Reshape(a, Dims{-1, inner}), Reshape(g, Dims{-1, columns}));
+    });
+  } else {
+    c.AddBroadcast(1, [&] { return db(a, g); });
+  }
+}
+
+void DefineProduct(std::string_view name, std::string_view signature,
+                   Flags flags, bool batched) {
+  RegisterOp({
+      .name = name,
+      .signature = signature,
+      .types = {{"T", kNumbers}},
+      .attrs = {{flags.a, false}, {flags.b, false}},
+      .infer =
+          [=](InferContext& c) {
+            return InferProduct(c, batched, c.attr<bool>(flags.a),
+                                c.attr<bool>(flags.b));
+          },
+      .lower =
+          [=](LowerContext& c) {
+            return LowerProduct(c, c.attr<bool>(flags.a),
+                                c.attr<bool>(flags.b));
+          },
+      .gradient =
+          [=](GradientContext& c) {
+            ProductGradient(c, c.attr<bool>(flags.a), c.attr<bool>(flags.b));
+          },
+  });
+}
+
+Value Matvec(const Value& a, const Value& b, bool transpose_a) {
+  return Squeeze(Matmul(a, ExpandDims(b, -1), transpose_a), {-1});
+}
+
+Value MatrixTranspose(const Value& x) {
+  if (!x.shape().has_rank() || x.rank() >= 2) return SwapAxes(x, -2, -1);
+  return ValueError("matrix_transpose: the input needs rank 2 or more, but is ",
+                    x.shape());
+}
+
+// `x` with `axes` last, or with `in_front` first, and the others in their
+// order.
+Value WithAxesMoved(const Value& x, Dims axes, bool in_front) {
+  if (!x.shape().has_rank()) {
+    const Value moved = Apply("FloorMod", {IntsConstant(axes), Rank(x)});
+    const Value rest = Apply("ListDiff", {Range(0, Rank(x), 1), moved});
+    return Transpose(
+        x, in_front ? Concat({moved, rest}, 0) : Concat({rest, moved}, 0));
+  }
+  for (int64_t& axis : axes) {
+    const absl::StatusOr<int64_t> along = NormalizeAxis(axis, x.rank());
+    if (!along.ok()) return ValueError("tensordot: ", along.status().message());
+    axis = *along;
+  }
+  Dims rest;
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    if (std::ranges::count(axes, axis) == 0) rest.push_back(axis);
+  }
+  return Transpose(x, in_front ? Joined({axes, rest}) : Joined({rest, axes}));
+}
+
+Value Tensordot(const Value& a, const Value& b, DimsView a_axes,
+                DimsView b_axes) {
+  const int64_t count = std::ssize(a_axes);
+  const Value left = WithAxesMoved(a, Joined({a_axes}), false);
+  const Value right = WithAxesMoved(b, Joined({b_axes}), true);
+  TFN_RETURN_IF_ERROR(StatusOf({left, right}));
+  bool fits = count == std::ssize(b_axes);
+  for (int64_t i = 0; fits && i < count; ++i)
+    fits =
+        MergeSizes(left.shape().dim(i - count), right.shape().dim(i), "").ok();
+  if (!fits) {
+    return ValueError("tensordot: the axes ", ListText(a_axes), " of ",
+                      a.shape(), " do not fit the axes ", ListText(b_axes),
+                      " of ", b.shape());
+  }
+  const Value rows = count == 0 ? Shape(left) : Before(Shape(left), -count);
+  const Value columns = From(Shape(right), count);
+  const Value inner = ReduceProd(Before(Shape(right), count));
+  const Value product =
+      Matmul(Reshape(left, Stack({ReduceProd(rows), inner})),
+             Reshape(right, Stack({inner, ReduceProd(columns)})));
+  return Reshape(product, Concat({rows, columns}, 0));
+}
+
+const Registration kRegistration([] {
+  DefineProduct("MatMul", "a: T, b: T -> product: T",
+                {"transpose_a", "transpose_b"}, false);
+  for (std::string_view name : {"BatchMatMul", "BatchMatMulV2"}) {
+    DefineProduct(name, "x: T, y: T -> output: T", {"adj_x", "adj_y"}, true);
+  }
+  RegisterBuilder("matmul", Matmul);
+  RegisterBuilder("matvec", Matvec);
+  RegisterBuilder("matrix_transpose", MatrixTranspose);
+  RegisterBuilder("tensordot", Tensordot);
+});
+
+}  // namespace
+
+Value Matmul(const Value& a, const Value& b, bool transpose_a,
+             bool transpose_b) {
+  if (a.rank() == 2 && b.rank() == 2) {
+    return Apply("MatMul", {a, b},
+                 {{"transpose_a", transpose_a}, {"transpose_b", transpose_b}});
+  }
+  return Apply("BatchMatMulV2", {a, b},
+               {{"adj_x", transpose_a}, {"adj_y", transpose_b}});
+}
+
+}  // namespace tfn

@@ -1,0 +1,205 @@
+// Norms and other figures that are compositions of reductions.
+
+#include "core/ops/math/statistics.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/ops/kit/cotangent.h"
+#include "core/ops/kit/op_kit.h"
+
+namespace tfn {
+namespace {
+
+Value Op(std::string_view name, const Value& x) { return Apply(name, {x}); }
+Value AtLeast(const Value& x, const Value& bound) {
+  return Apply("Maximum", {x, bound});
+}
+
+// The figures here are worked out in 32 bits at least, as float16 cannot hold
+// the square of 256, and are rounded once.
+Value SumOfSquares(const Value& x, Axes axes, bool keepdims) {
+  return ReduceSum(Op("Square", Widen(x)), axes, keepdims);
+}
+
+// A norm has a kink where it is 0, as abs has, and passes no gradient there.
+Value FlatAtZero(const Value& x, const Value& power) {
+  return Select(Apply("Equal", {x, Like(x, 0)}), Like(power, 0), power);
+}
+Value Root(const Value& sum) { return FlatAtZero(sum, Op("Sqrt", sum)); }
+
+Value ReduceLogsumexp(const Value& x, Axes axes, bool keepdims) {
+  const Value wide = Widen(x);
+  const Value top = ReduceMax(wide, axes, true);
+  const Value shift = StopGradient(top);
+  const Value total = ReduceSum(Op("Exp", wide - shift), axes, true);
+  const Value all = Select(Op("IsFinite", top), Op("Log", total) + shift, top);
+  return Cast(keepdims ? all : ReduceSum(all, axes), x.dtype());
+}
+
+Value WideVariance(const Value& x, Axes axes, bool keepdims) {
+  if (IsInteger(x.dtype()))
+    return TypeError("a variance needs floats, but got ", x.dtype());
+  const Value wide = Widen(x);
+  return ReduceMean(Op("Square", wide - ReduceMean(wide, axes, true)), axes,
+                    keepdims);
+}
+
+Value ReduceVariance(const Value& x, Axes axes, bool keepdims) {
+  return Cast(WideVariance(x, axes, keepdims), x.dtype());
+}
+
+Value ReduceStd(const Value& x, Axes axes, bool keepdims) {
+  return Cast(Root(WideVariance(x, axes, keepdims)), x.dtype());
+}
+
+Value CountNonzero(const Value& x, Axes axes, bool keepdims, DType dtype) {
+  const Value counts = Apply("NotEqual", {x, Zeros(Dims(), x.dtype())});
+  return Cast(ReduceSum(Cast(counts, DType::kInt64), axes, keepdims), dtype);
+}
+
+// A matrix's norm of order 1 or infinity, with both axes kept.
+Value MatrixNorm(const Value& x, double order, DimsView axes) {
+  if (order == 2) {
+    return Unimplemented("norm: the spectral norm of a matrix needs its ",
+                         "singular values, which tracefn lacks");
+  }
+  if (order != 1 && !std::isinf(order))
+    return ValueError("norm: a matrix has no norm of order ", order);
+  const int summed = order == 1 ? 0 : 1;
+  return ReduceMax(ReduceSum(Op("Abs", x), axes[summed], true),
+                   axes[1 - summed], true);
+}
+
+Value LargestSize(const Value& x, Axes axes, bool keepdims) {
+  return ReduceMax(Op("Abs", StopGradient(x)), axes, keepdims);
+}
+
+// What to divide numbers by, the largest of which has the size `top`: that if
+// their powers might overflow or vanish, and otherwise 1.
+Value ScaleFor(const Value& top, double order) {
+  const double limit = std::pow(1e24, 1 / std::max(order, 1.0));
+  const auto is_between = [&](double low, double high) {
+    return Apply("LogicalAnd", {Apply("Greater", {top, Like(top, low)}),
+                                Apply("Less", {top, Like(top, high)})});
+  };
+  const Value is_extreme = Apply(
+      "LogicalOr", {is_between(0, 1 / limit), is_between(limit, HUGE_VAL)});
+  return Select(is_extreme, top, 1);
+}
+
+// The root of the sum of the powers.
+Value PowerNorm(const Value& x, double order, Axes axes, bool keepdims) {
+  const Value scale = ScaleFor(LargestSize(x, axes, true), order);
+  const auto power = [](const Value& base, double exponent) {
+    return FlatAtZero(base, Apply("Pow", {base, Like(base, exponent)}));
+  };
+  const Value norm =
+      scale *
+      (order == 2
+           ? Root(SumOfSquares(x / scale, axes, true))
+           : power(ReduceSum(power(Op("Abs", x / scale), order), axes, true),
+                   1 / order));
+  return keepdims ? norm : ReduceSum(norm, axes);
+}
+
+// Without `order`, the Euclidean norm. Two axes are those of matrices.
+Value Norm(const Value& x, std::optional<double> order,
+           std::optional<DimsView> axes, bool keepdims) {
+  if (axes && (axes->empty() || axes->size() > 2 ||
+               (axes->size() == 2 && axes->front() == axes->back()))) {
+    return ValueError(
+        "norm: axis must be one axis, or two that differ, but is ",
+        ListText(*axes));
+  }
+  if (order && !(*order > 0))
+    return ValueError("norm: the order must be positive, but is ", *order);
+  if (order && axes && axes->size() == 2) {
+    const Value norm = MatrixNorm(x, *order, *axes);
+    return keepdims ? norm : Squeeze(norm, *axes);
+  }
+  std::optional<Aux> over;
+  if (axes) over = IntsConstant(*axes);
+  if (order == 1) return ReduceSum(Op("Abs", x), over, keepdims);
+  if (order && std::isinf(*order))
+    return ReduceMax(Op("Abs", x), over, keepdims);
+  if (order && order != 2 && IsInteger(x.dtype()))
+    return TypeError("norm: the order ", *order, " needs floats, not ",
+                     x.dtype());
+  return Cast(PowerNorm(Widen(x), order.value_or(2), over, keepdims),
+              x.dtype());
+}
+
+Value L2Normalize(const Value& x, Axes axes, const Value& epsilon) {
+  const Value wide = Widen(x);
+  // Only large numbers are scaled, as `epsilon` takes over from small ones.
+  const Value top = LargestSize(wide, axes, true);
+  const Value scale = Select(Apply("Greater", {top, Like(top, 1e9)}), top, 1);
+  const Value scaled = wide / scale;
+  Value squares =
+      AtLeast(SumOfSquares(scaled, axes, true), Widen(epsilon) / scale / scale);
+  // In float16 a small epsilon is 0. This bound is below any other square.
+  if (x.dtype() == DType::kFloat16)
+    squares = AtLeast(squares, Like(squares, 1e-15));
+  return Cast(scaled * Op("Rsqrt", squares), x.dtype());
+}
+
+Value GlobalNorm(ValueSpan tensors) {
+  if (tensors.empty()) return Constant(DType::kFloat32, 0);
+  Value top = Widen(LargestSize(tensors[0], {}, false));
+  for (size_t i = 1; i < tensors.size(); ++i)
+    top = AtLeast(top, Widen(LargestSize(tensors[i], {}, false)));
+  const Value scale = ScaleFor(top, 2);
+  Values sums;
+  for (const Value& x : tensors)
+    sums.push_back(SumOfSquares(Widen(x) / scale, {}, false));
+  return Cast(scale * Root(sums.size() == 1 ? sums[0] : AddN(sums)),
+              tensors[0].dtype());
+}
+
+// The clipped tensors, and then the norm. If that is not finite, all are NaN.
+absl::StatusOr<Values> ClipByGlobalNorm(ValueSpan tensors,
+                                        const Value& clip_norm,
+                                        const std::optional<Value>& use_norm) {
+  const Value norm = use_norm ? *use_norm : GlobalNorm(tensors);
+  TFN_RETURN_IF_ERROR(norm.status());
+  const Value limit = Cast(clip_norm, norm.dtype());
+  const Value scale =
+      limit * Apply("Minimum", {1 / norm, 1 / limit}) + (norm - norm);
+  Values results;
+  for (const Value& x : tensors) results.push_back(x * Cast(scale, x.dtype()));
+  results.push_back(norm);
+  return results;
+}
+
+const Registration kRegistration([] {
+  RegisterBuilder("reduce_logsumexp", ReduceLogsumexp);
+  RegisterBuilder("reduce_variance", ReduceVariance);
+  RegisterBuilder("reduce_std", ReduceStd);
+  RegisterBuilder("count_nonzero", CountNonzero);
+  RegisterBuilder("norm", Norm);
+  RegisterBuilder("l2_normalize", L2Normalize);
+  RegisterBuilder("clip_by_norm", ClipByNorm);
+  RegisterBuilder("global_norm", GlobalNorm);
+  RegisterBuilder("clip_by_global_norm", ClipByGlobalNorm);
+});
+
+}  // namespace
+
+Value ClipByNorm(const Value& x, const Value& clip_norm, Axes axes) {
+  const Value wide = Widen(x);
+  const Value limit = AtLeast(Cast(clip_norm, wide.dtype()), Like(wide, 0));
+  const Value scale = ScaleFor(LargestSize(wide, axes, true), 2);
+  const Value scaled = wide / scale;
+  const Value norm = Root(SumOfSquares(scaled, axes, true));
+  const Value divisor =
+      Select(Apply("NotEqual", {norm, Like(norm, 0)}), norm, 1);
+  const Value is_within = Apply("Less", {scale * norm, limit});
+  Value clipped =
+      Cast(Select(is_within, wide, scaled * limit / divisor), x.dtype());
+  if (!clipped.ok() || x.shape().Intersect(clipped.shape())) return clipped;
+  return ValueError("clip_by_norm: a clip_norm of shape ", limit.shape(),
+                    " does not fit a tensor of shape ", x.shape());
+}
+
+}  // namespace tfn

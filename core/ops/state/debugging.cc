@@ -1,0 +1,200 @@
+// Printing and assertions.
+
+#include <algorithm>
+#include <cerrno>
+#include <cmath>
+#include <cstdio>
+#include <memory>
+#include <string>
+
+#include "absl/strings/str_split.h"
+#include "core/ops/kit/op_kit.h"
+#include "core/ops/state/effects.h"
+
+namespace tfn {
+namespace {
+
+constexpr std::string_view kFileScheme = "file://";
+
+absl::StatusOr<std::vector<std::string_view>> TemplateParts(const Node& node) {
+  const auto& placeholder = node.attr<std::string>("placeholder");
+  if (placeholder.empty()) return InvalidArgument("the placeholder is empty");
+  std::vector<std::string_view> parts =
+      absl::StrSplit(node.attr<std::string>("template"), placeholder);
+  if (parts.size() == node.inputs.size() + 1) return parts;
+  return InvalidArgument("the template has ", parts.size() - 1,
+                         " placeholders for ", node.inputs.size(), " tensors");
+}
+
+absl::Status RunFormat(HostContext& c) {
+  TFN_ASSIGN_OR_RETURN(const std::vector<std::string_view> parts,
+                       TemplateParts(c.node()));
+  std::string text(parts[0]);
+  for (int i = 0; i < c.num_inputs(); ++i) {
+    TFN_ASSIGN_OR_RETURN(const Tensor value, c.OnHost(i));
+    absl::StrAppend(&text, FormatElements(value, c.attr<int64_t>("summarize")),
+                    parts[i + 1]);
+  }
+  return c.Output(Tensor::Scalar(text));
+}
+
+absl::Status InferPrint(InferContext& c) {
+  const auto& stream = c.attr<std::string>("output_stream");
+  if (stream == "stdout" || stream == "stderr" || stream.starts_with("log(") ||
+      stream.starts_with(kFileScheme)) {
+    return c.CheckScalar(0);
+  }
+  return InvalidArgument("output_stream must be stdout, stderr or start with ",
+                         kFileScheme, ", but is ", stream);
+}
+
+absl::Status RunPrint(HostContext& c) {
+  if (c.input(0).rank() != 0)
+    return InvalidArgument("the text must be a scalar");
+  const std::string text =
+      c.input(0).elements<std::string>()[0] + c.attr<std::string>("end");
+  const auto& name = c.attr<std::string>("output_stream");
+  std::FILE* stream = name == "stdout" ? stdout : stderr;
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(nullptr, std::fclose);
+  if (name.starts_with(kFileScheme)) {
+    file.reset(stream = std::fopen(name.c_str() + kFileScheme.size(), "ae"));
+  }
+  if (stream == nullptr ||
+      std::fwrite(text.data(), 1, text.size(), stream) != text.size() ||
+      std::fflush(stream) != 0) {
+    return absl::ErrnoToStatus(errno, absl::StrCat("cannot write to ", name));
+  }
+  return absl::OkStatus();
+}
+
+// "[1 2 3...]": the first `limit` elements, or all if that is negative.
+std::string Summary(const Tensor& value, int64_t limit) {
+  const int64_t count = value.num_elements();
+  const int64_t shown =
+      limit < 0 || value.rank() == 0 ? count : std::min(count, limit);
+  if (value.rank() == 0) return absl::StrCat("[", FormatElements(value), "]");
+  std::string text = FormatElements(value.View(value.dtype(), {shown}), -1);
+  if (shown < count) text.insert(text.size() - 1, "...");
+  return text;
+}
+
+// Only an assertion that fails needs the host.
+absl::Status LowerAssert(LowerContext& c) {
+  if (c.info(0).shape.num_elements() == 1) {
+    const Tensor& known = c.info(0).constant;
+    if (known && IntAt(known, 0) != 0) return absl::OkStatus();
+    if (c.may_assume()) {
+      c.Assume(prim::Reshape(c.input(0), {}));
+      return absl::OkStatus();
+    }
+  }
+  return Unimplemented("it checks an assertion");
+}
+
+absl::Status RunAssert(HostContext& c) {
+  TFN_ASSIGN_OR_RETURN(const int64_t holds, c.Int(0));
+  if (holds != 0) return absl::OkStatus();
+  std::string message = "assertion failed:";
+  for (int i = 1; i < c.num_inputs(); ++i) {
+    TFN_ASSIGN_OR_RETURN(const Tensor value, c.OnHost(i));
+    absl::StrAppend(&message, " ",
+                    Summary(value, c.attr<int64_t>("summarize")));
+  }
+  return InvalidArgument(message);
+}
+
+absl::Status RunCheckNumerics(HostContext& c) {
+  TFN_ASSIGN_OR_RETURN(const Tensor x, c.OnHost(0));
+  bool has_nan = false;
+  bool has_inf = false;
+  VisitDType<kFloats>(x.dtype(), [&]<typename T>() {
+    using Wide = std::conditional_t<std::is_class_v<T>, float, T>;
+    for (const T element : x.elements<T>()) {
+      has_nan |= std::isnan(static_cast<Wide>(element));
+      has_inf |= std::isinf(static_cast<Wide>(element));
+    }
+  });
+  if (!has_nan && !has_inf) return c.Output(c.input(0));
+  return InvalidArgument(
+      c.attr<std::string>("message"), " : Tensor had ", has_inf ? "Inf" : "",
+      has_inf && has_nan ? " and " : "", has_nan ? "NaN" : "", " values");
+}
+
+const Registration kRegistration([] {
+  RegisterOp({
+      .name = "StringFormat",
+      .signature = "inputs: *T -> output: string",
+      .attrs = {{"template", "%s"}, {"placeholder", "%s"}, {"summarize", 3}},
+      .infer = [](InferContext& c) -> absl::Status {
+        TFN_RETURN_IF_ERROR(TemplateParts(c.node()).status());
+        return InferScalars(c);
+      },
+      .run_on_host = RunFormat,
+  });
+  RegisterOp({
+      .name = "PrintV2",
+      .signature = "input: string ->",
+      .attrs = {{"output_stream", "stderr"}, {"end", "\n"}},
+      .effect = Effect::kWrites,
+      .infer = InferPrint,
+      .run_on_host = RunPrint,
+  });
+  RegisterOp({
+      .name = "Assert",
+      .signature = "condition: bool, data: *T ->",
+      .attrs = {{"summarize", 3}},
+      .effect = Effect::kWrites,
+      .infer = InferScalars,
+      .lower = LowerAssert,
+      .run_on_host = RunAssert,
+  });
+  RegisterOp({
+      .name = "CheckNumerics",
+      .signature = "tensor: T -> output: T",
+      .types = {{"T", kFloats}},
+      .attrs = {{"message", AttrKind::kString}},
+      .effect = Effect::kWrites,
+      .infer = InferSameShape,
+      .run_on_host = RunCheckNumerics,
+      .gradient =
+          [](GradientContext& c) {
+            c.Add(0, [&] {
+              return CheckNumerics(
+                  c.grad(),
+                  "the gradient of " + c.attr<std::string>("message"));
+            });
+          },
+  });
+  RegisterBuilder("print", Print);
+  RegisterBuilder("assert", Assert);
+  RegisterBuilder("check_numerics", CheckNumerics);
+});
+
+}  // namespace
+
+Value Print(std::string_view format, std::string_view placeholder,
+            ValueSpan values, std::string_view output_stream, int64_t summarize,
+            std::string_view end) {
+  const Value text = Apply("StringFormat", values,
+                           {{"template", format},
+                            {"placeholder", placeholder},
+                            {"summarize", summarize}});
+  return Apply("PrintV2", {text},
+               {{"output_stream", output_stream}, {"end", end}});
+}
+
+Value Assert(const Aux& condition, ValueSpan data, int64_t summarize) {
+  Values inputs = {condition};
+  inputs.insert(inputs.end(), data.begin(), data.end());
+  // TensorFlow's op needs some data.
+  if (data.empty())
+    inputs.push_back(
+        Constant(Tensor::Scalar<std::string>("the condition is false")));
+  return Apply("Assert", inputs, {{"summarize", summarize}});
+}
+
+Value CheckNumerics(const Value& x, std::string_view message) {
+  return Apply("CheckNumerics", {x}, {{"message", message}});
+}
+
+}  // namespace tfn

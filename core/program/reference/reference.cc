@@ -1,0 +1,73 @@
+#include "core/program/reference/reference.h"
+
+#include <array>
+#include <new>
+
+#include "absl/container/inlined_vector.h"
+#include "core/program/reference/kernels.h"
+#include "core/program/reference/layout.h"
+#include "core/tensor/memory_limit.h"
+#include "core/tensor/status.h"
+
+namespace tfn {
+namespace {
+
+using KernelFunction = absl::Status (*)(const reference::Call&);
+
+constexpr auto kKernels = [] {
+  std::array<KernelFunction, kPrimitiveLimit> kernels{};
+  const auto assign = [&](tfn_op first, tfn_op last, KernelFunction kernel) {
+    for (tfn_op op = first; op <= last; ++op) kernels[op] = kernel;
+  };
+  assign(TFN_OP_EXP, TFN_OP_CAST, reference::Unary);
+  assign(TFN_OP_ADD, TFN_OP_LE, reference::Binary);
+  kernels[TFN_OP_SELECT] = reference::Select;
+  kernels[TFN_OP_REDUCE] = reference::Reduce;
+  kernels[TFN_OP_ARG_REDUCE] = reference::ArgReduce;
+  kernels[TFN_OP_SCAN] = reference::Scan;
+  kernels[TFN_OP_ARG_SORT] = reference::ArgSort;
+  kernels[TFN_OP_RESHAPE] = reference::Reshape;
+  kernels[TFN_OP_STRIDED] = reference::Strided;
+  kernels[TFN_OP_CONCAT] = reference::Concat;
+  kernels[TFN_OP_PAD] = reference::Pad;
+  kernels[TFN_OP_IOTA] = reference::Iota;
+  kernels[TFN_OP_GATHER] = reference::Gather;
+  kernels[TFN_OP_SCATTER] = reference::Scatter;
+  kernels[TFN_OP_RANDOM_BITS] = reference::RandomBits;
+  kernels[TFN_OP_MATMUL] = reference::MatMul;
+  assign(TFN_OP_CONV, TFN_OP_CONV_FILTER_GRAD, reference::Convolution);
+  assign(TFN_OP_MAX_POOL, TFN_OP_AVG_POOL_GRAD, reference::Pool);
+  assign(TFN_OP_LIST_NEW, TFN_OP_LIST_SET, reference::List);
+  return kernels;
+}();
+
+}  // namespace
+
+absl::Status RunReference(const Instruction& instruction,
+                          absl::Span<const Tensor* const> inputs,
+                          absl::Span<Tensor* const> outputs) {
+  const tfn_op op = instruction.op;
+  if (op < 0 || op >= kPrimitiveLimit || kKernels[op] == nullptr) {
+    return Unimplemented("primitive ", op, " (", PrimitiveName(op),
+                         ") has no reference kernel");
+  }
+  try {
+    reference::TextTally::Reset();
+    return kKernels[op]({op, instruction.params, inputs, *outputs[0]});
+  } catch (const std::bad_alloc&) {
+    return OutOfMemory();
+  }
+}
+
+Tensor EvaluateOnConstants(const Program& program,
+                           const Instruction& instruction, const Type& output) {
+  absl::InlinedVector<const Tensor*, 4> inputs;
+  for (ValueId id : instruction.inputs)
+    inputs.push_back(&program.values[id].constant);
+  absl::StatusOr<Tensor> result = AllocateValue(output);
+  return result.ok() && RunReference(instruction, inputs, {&*result}).ok()
+             ? *std::move(result)
+             : Tensor();
+}
+
+}  // namespace tfn
