@@ -60,7 +60,7 @@ tfn_py_test(
     size = "medium",
     srcs = glob(
         ["tracefn/**/*_test.py"],
-        exclude = ["tracefn/autograph/property_test.py"],
+        exclude = ["tracefn/_autograph/property_test.py"],
     ),
     data = glob(["tracefn/**/_testing.py"]),
     deps = [":tracefn"],
@@ -69,6 +69,6 @@ tfn_py_test(
 tfn_py_test(
     name = "property_test",
     size = "medium",
-    srcs = ["tracefn/autograph/property_test.py"],
+    srcs = ["tracefn/_autograph/property_test.py"],
     deps = [":tracefn"],
 )

@@ -2,6 +2,8 @@
 
 import pathlib
 import pickle
+import subprocess
+import sys
 
 import pytest
 
@@ -73,3 +75,27 @@ def test_a_custom_gradient_a_device_and_a_graph_to_prune():
     assert (y, tape.gradient(y, x)) == (6, 6)
     assert any("REFERENCE" in op.device for op in scaled.graph.get_operations())
     assert model.prune("x:0", "y:0")(5.0) == 3
+
+
+# Where release 0.1 defined its public classes, which is how it pickled them.
+CLASSES = """_context.device _context.name_scope _dtypes.DType _gradients.GradientTape _graph.Graph
+    _graph.Operation _module.Module _shape.TensorShape _shape.TensorSpec _tensor_array.TensorArray
+    _variable.Variable""".split()
+
+
+def class_pickle(path):
+    module, _, name = f"tracefn.{path}".rpartition(".")
+    return f"c{module}\n{name}\n.".encode()
+
+
+@pytest.mark.parametrize("path", CLASSES)
+def test_a_class_under_its_old_path(path):
+    name = path.partition(".")[2]
+    assert pickle.loads(class_pickle(path)) is getattr(tf, name)
+    assert pickle.dumps(getattr(tf, name), 0).startswith(f"ctracefn\n{name}\n".encode())
+
+
+def test_an_old_path_in_a_process_that_has_not_imported_tracefn():
+    program = f"import pickle; print(pickle.loads({class_pickle('_module.Module')!r}))"
+    assert subprocess.check_output([sys.executable, "-c", program]) == b"<class 'tracefn.Module'>\n"
+    assert pickle.loads(class_pickle("_saving.tracking.Asset")) is tf.saved_model.Asset

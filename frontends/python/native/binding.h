@@ -80,7 +80,7 @@ void RestoreGil(void* token);
 // collector cannot see it.
 std::shared_ptr<PyObject> Share(nb::object object);
 
-// An attribute of one of the package's modules, such as ("_shape",
+// An attribute of one of the package's modules, such as ("_values.shape",
 // "TensorSpec").
 nb::object PackageAttr(const char* module, const char* name);
 

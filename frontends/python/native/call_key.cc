@@ -109,7 +109,7 @@ void CallKey::AddOther(PyObject* object) {
 }
 
 void CallKey::AddContainer(PyObject* object) {
-  static LazyAttr describe("_arguments", "describe");
+  static LazyAttr describe("_function.arguments", "describe");
   if (PyTuple_CheckExact(object)) return AddItems('(', object);
   if (PyList_CheckExact(object)) return AddItems('[', object);
   if (PyDict_CheckExact(object)) {

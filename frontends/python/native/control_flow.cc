@@ -188,7 +188,7 @@ nb::object OriginOf(const Node* node) {
   return Text(node->origin.ToString());
 }
 
-// What _faults.py and autograph/_handlers.py need.
+// What _staging/faults.py and _autograph/handlers.py need.
 void BindFailures(nb::module_& module) {
   // A number that tells the current trace from other open ones, or 0 if there
   // is none, and how many nodes it has.
@@ -226,7 +226,7 @@ void BindFailures(nb::module_& module) {
     // Python's own traces are made with the GIL held.
     if (!HoldsGil()) return absl::OkStatus();
     return Guarded([] {
-      static LazyAttr settle("_faults", "settle");
+      static LazyAttr settle("_staging.faults", "settle");
       (*settle)();
       return absl::OkStatus();
     });

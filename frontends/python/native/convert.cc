@@ -69,7 +69,7 @@ bool HasDLPack(nb::handle object) {
 
 // The array of another library as one of NumPy's or as a tensor, or else null.
 nb::object FromOtherLibrary(nb::handle object) {
-  static LazyAttr from_dlpack("_dlpack", "from_dlpack");
+  static LazyAttr from_dlpack("_values.dlpack", "from_dlpack");
   try {
     if (HasArrayProtocol(object)) return AsArray(object.ptr());
   } catch (const nb::python_error& error) {

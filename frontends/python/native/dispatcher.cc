@@ -271,7 +271,7 @@ PyObject* GetMethod(PyObject* self, PyObject* instance, PyObject*) {
     return Py_NewRef(self);
   }
   return Entry([&] {
-    static LazyAttr bound_class("_function", "BoundFunction");
+    static LazyAttr bound_class("_function.function", "BoundFunction");
     const nb::object id = Own(PyLong_FromVoidPtr(instance));
     nb::object method =
         nb::borrow(PyDict_GetItem(Fields(self).methods, id.ptr()));

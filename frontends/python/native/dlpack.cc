@@ -1,5 +1,5 @@
 // Tensors to and from the capsules of DLPack, versioned and legacy.
-// tracefn/_dlpack.py decides when bytes may be shared.
+// tracefn/_values/dlpack.py decides when bytes may be shared.
 
 #include <dlpack/dlpack.h>
 

@@ -72,7 +72,7 @@ Array* Fields(nb::handle array) {
 
 // Null for bfloat16 if NumPy has not got it.
 PyObject* DescrOf(DType dtype) {
-  static LazyAttr find_bfloat16("_dtypes", "numpy_bfloat16");
+  static LazyAttr find_bfloat16("_values.dtypes", "numpy_bfloat16");
   PyObject*& descr = api.descrs[static_cast<int>(dtype)];
   if (descr == nullptr) descr = (*find_bfloat16)().release().ptr();
   return descr == Py_None ? nullptr : descr;

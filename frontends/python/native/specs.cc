@@ -11,7 +11,7 @@ namespace {
 std::array<PyObject*, 8 * sizeof(DTypeSet)> dtype_objects = {};
 
 nb::object NewShape(const PartialShape& shape) {
-  static LazyAttr make("_shape", "trusted_shape");
+  static LazyAttr make("_values.shape", "trusted_shape");
   if (!shape.has_rank()) return (*make)(nb::none());
   nb::object sizes = Own(PyTuple_New(shape.rank()));
   for (int64_t i = 0; i < shape.rank(); ++i) {
@@ -25,7 +25,7 @@ nb::object NewShape(const PartialShape& shape) {
 }  // namespace
 
 DType ToDType(nb::handle object) {
-  static LazyAttr number_of("_dtypes", "number_of");
+  static LazyAttr number_of("_values.dtypes", "number_of");
   for (size_t i = 0; i < dtype_objects.size(); ++i) {
     if (dtype_objects[i] == object.ptr()) return static_cast<DType>(i);
   }
@@ -35,7 +35,7 @@ DType ToDType(nb::handle object) {
 }
 
 PartialShape ToShape(nb::handle object) {
-  static LazyAttr shape_class("_shape", "TensorShape");
+  static LazyAttr shape_class("_values.shape", "TensorShape");
   const nb::object sizes = (*shape_class)(object).attr("_dims");
   if (sizes.is_none()) return {};
   Dims dims;
@@ -57,7 +57,7 @@ TensorSpec ToSpec(nb::handle object) {
 }
 
 nb::object FromDType(DType dtype) {
-  static LazyAttr by_number("_dtypes", "BY_NUMBER");
+  static LazyAttr by_number("_values.dtypes", "BY_NUMBER");
   if (dtype == DType::kInvalid) return nb::none();
   PyObject*& entry = dtype_objects[static_cast<int>(dtype)];
   if (entry == nullptr) {
@@ -90,7 +90,7 @@ nb::object FromShape(const PartialShape& shape) {
 }
 
 nb::object FromSpec(const TensorSpec& spec) {
-  static LazyAttr spec_class("_shape", "TensorSpec");
+  static LazyAttr spec_class("_values.shape", "TensorSpec");
   nb::object result =
       (*spec_class)(FromShape(spec.shape), FromDType(spec.dtype));
   if (spec.is_handle()) result.attr("_inner") = FromDType(spec.inner);

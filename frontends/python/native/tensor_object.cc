@@ -306,7 +306,7 @@ void BindVariable(nb::module_& module) {
 }  // namespace
 
 Tensor HostTensor(PyObject* self, const char* use) {
-  static LazyAttr refuse("_tensor", "refuse_symbolic");
+  static LazyAttr refuse("_values.tensor", "refuse_symbolic");
   const Value value = IsTensor(self) ? Peek(self) : Convert(self);
   if (value.is_symbolic()) (*refuse)(Wrap(value), use);
   return Take(value.ToHost());

@@ -34,7 +34,7 @@ inline Value& HeldBy(PyObject* object) {
 
 // The elements of a tensor or variable, on the host, to read and not to keep.
 // For a symbolic tensor it throws an error that tells of `use`: see
-// refuse_symbolic in _tensor.py.
+// refuse_symbolic in _values/tensor.py.
 Tensor HostTensor(PyObject* self, const char* use);
 // The same, with bytes of its own.
 Tensor HostCopy(PyObject* self, const char* use);

@@ -28,45 +28,11 @@ from tracefn import (
     train,
     types,
 )
-from tracefn._callbacks import numpy_function, py_function
-from tracefn._context import (
-    control_dependencies,
-    device,
-    executing_eagerly,
-    init_scope,
-    inside_function,
-    name_scope,
-)
-from tracefn._control_flow import case, cond, switch_case, while_loop
+from tracefn._autodiff.custom_gradient import custom_gradient
+from tracefn._autodiff.tape import GradientTape, UnconnectedGradients
 from tracefn._core import VERSION as __version__
 from tracefn._core import Tensor
-from tracefn._custom_gradient import custom_gradient
-from tracefn._devices import load_plugin
-from tracefn._dtypes import (
-    DType,
-    as_dtype,
-    bfloat16,
-    float16,
-    float32,
-    float64,
-    int8,
-    int16,
-    int32,
-    int64,
-    resource,
-    string,
-    uint8,
-    uint16,
-    uint32,
-    uint64,
-    variant,
-)
-from tracefn._dtypes import bool_ as bool
-from tracefn._files import export_graph_def, load_graph_def
-from tracefn._function import function
-from tracefn._gradients import GradientTape, UnconnectedGradients
-from tracefn._graph import Graph, Operation
-from tracefn._module import Module
+from tracefn._function.function import function
 from tracefn._ops.arrays import (
     concat,
     ensure_shape,
@@ -181,17 +147,51 @@ from tracefn._ops.reductions import (
     reduce_sum,
 )
 from tracefn._ops.sorting import argsort, searchsorted, sort, unique
-from tracefn._scans import foldl, foldr, map_fn, scan
-from tracefn._shape import TensorShape, TensorSpec
-from tracefn._tensor import (
+from tracefn._saving.graph_def import export_graph_def, load_graph_def
+from tracefn._saving.module import Module
+from tracefn._staging.callbacks import numpy_function, py_function
+from tracefn._staging.control_flow import case, cond, switch_case, while_loop
+from tracefn._staging.scans import foldl, foldr, map_fn, scan
+from tracefn._staging.tensor_array import TensorArray
+from tracefn._values.devices import load_plugin
+from tracefn._values.dtypes import (
+    DType,
+    as_dtype,
+    bfloat16,
+    float16,
+    float32,
+    float64,
+    int8,
+    int16,
+    int32,
+    int64,
+    resource,
+    string,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
+    variant,
+)
+from tracefn._values.dtypes import bool_ as bool
+from tracefn._values.graph import Graph, Operation
+from tracefn._values.scopes import (
+    control_dependencies,
+    device,
+    executing_eagerly,
+    init_scope,
+    inside_function,
+    name_scope,
+)
+from tracefn._values.shape import TensorShape, TensorSpec
+from tracefn._values.tensor import (
     constant,
     convert_to_tensor,
     get_static_value,
     is_symbolic_tensor,
     is_tensor,
 )
-from tracefn._tensor_array import TensorArray
-from tracefn._variable import Variable
+from tracefn._values.variable import Variable
 from tracefn.debugging import Assert, assert_equal, assert_greater, assert_less
 
 double = float64

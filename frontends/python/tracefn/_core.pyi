@@ -1,14 +1,14 @@
-"""The extension module. See frontends/python/native, and _tensor.py for what it adds to Tensor."""
+"""The extension module. See frontends/python/native, and _values/tensor.py for what it adds to Tensor."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, TypeVar, type_check_only
 
 from numpy.typing import DTypeLike, NDArray
 
-from tracefn._dtypes import DType
-from tracefn._graph import Graph, Operation
-from tracefn._shape import TensorShape, TensorSpec
-from tracefn._tensor import Reference
+from tracefn._values.dtypes import DType
+from tracefn._values.graph import Graph, Operation
+from tracefn._values.shape import TensorShape, TensorSpec
+from tracefn._values.tensor import Reference
 
 _Class = TypeVar("_Class", bound=type)
 

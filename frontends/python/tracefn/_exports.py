@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import enum
 import sys
 import types
 
@@ -10,8 +9,8 @@ import types
 def publish(module_name: str) -> None:
     """Does so for a module and those that it exports.
 
-    `dir` and completion then leave out what a module only imports. A function or a record gets its
-    public path, by which a pickle names it, as it does an activation that a model holds.
+    `dir` and completion then leave out what a module only imports. A function or a class gets its
+    public path, by which a pickle names it, so that it can move between private modules.
     """
     module = sys.modules[module_name]
     vars(module)["__dir__"] = lambda: [
@@ -19,9 +18,8 @@ def publish(module_name: str) -> None:
     ]
     for name in module.__all__:
         value = getattr(module, name)
-        is_record = isinstance(value, type) and issubclass(value, (enum.Enum, tuple))
         if isinstance(value, types.ModuleType):
             publish(value.__name__)
-        elif is_record or isinstance(value, types.FunctionType):
+        elif isinstance(value, (type, types.FunctionType)):
             if "._" in value.__module__ and value.__qualname__ == name:
                 value.__module__ = module_name

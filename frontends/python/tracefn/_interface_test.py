@@ -110,7 +110,7 @@ def test_a_module_shows_and_pickles_by_its_public_names():
     for path, value in public():
         if isinstance(value, types.ModuleType):
             assert {n for n in dir(value) if n[0] != "_" or n in value.__all__} == {*value.__all__}
-        elif isinstance(value, types.FunctionType):
+        elif isinstance(value, (type, types.FunctionType)):
             assert "._" not in value.__module__, path
 
 

@@ -1,8 +1,8 @@
 """The form in which tracefn's objects are pickled, which later versions must still read.
 
 A pickle names one private thing, `restore` in this module, and calls it with a version, a kind
-and that kind's fields. Classes and files may so move freely. The fields of a kind change only
-with a new VERSION, and tests/formats holds pickles of each.
+and that kind's fields. So this module must stay where it is, and all others may move. The fields of
+a kind change only with a new VERSION, and tests/formats holds pickles of each.
 
 Dask hashes pickles, and a pickle shows which of its objects are one. So a field must not be an
 object that a cache happens to share, as a tensor's TensorShape is.
@@ -22,6 +22,11 @@ _Maker = TypeVar("_Maker", bound=Callable[..., Any])
 
 _makers: dict[str, Callable[..., Any]] = {}
 _kinds: dict[Any, str] = {}
+
+# Release 0.1 pickled a public class, such as the base of a user's model, under the name of the
+# module that defined it. The top module has all those classes.
+for _name in "_context _dtypes _gradients _graph _module _shape _tensor_array _variable".split():
+    sys.modules[f"tracefn.{_name}"] = sys.modules["tracefn"]
 
 
 def restores(kind: str) -> Callable[[_Maker], _Maker]:

@@ -12,7 +12,8 @@ import numpy as np
 import pytest
 
 import tracefn as tf
-from tracefn import _dtypes, _pickling
+from tracefn import _pickling
+from tracefn._values import dtypes
 
 VECTOR = tf.TensorSpec([None])
 Pair = collections.namedtuple("Pair", ["second", "first"])
@@ -50,7 +51,7 @@ def plain(nest):
 
 @pytest.mark.parametrize("protocol", [0, 2, 5])
 def test_tensors_keep_their_bits(protocol):
-    for dtype in (each for each in _dtypes.BY_NUMBER.values() if each.size):
+    for dtype in (each for each in dtypes.BY_NUMBER.values() if each.size):
         for shape in [(), (0, 3), (2, 3), (5000,)]:
             x = tf.cast(tf.random.stateless_uniform(shape, [1, 2], 0, 3), dtype)
             back = through_pickle(x, protocol)

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from tracefn import _core, _dtypes
+from tracefn import _core
 from tracefn._core import Tensor
 from tracefn._ops import build, truths
 from tracefn._staging import text
+from tracefn._values import dtypes
 
 __all__ = [
     "Assert",
@@ -125,6 +126,6 @@ def assert_near(
     x, y = _pair(x, y)
     if not x.dtype.is_floating:
         raise TypeError(f"assert_near needs floats, but `x` has the dtype {x.dtype.name}")
-    default = 10 * (2.0**-7 if x.dtype is _dtypes.bfloat16 else float(np.finfo(x.dtype.name).eps))
+    default = 10 * (2.0**-7 if x.dtype is dtypes.bfloat16 else float(np.finfo(x.dtype.name).eps))
     tolerance = abs(y) * (default if rtol is None else rtol) + (default if atol is None else atol)
     _check(abs(x - y) <= tolerance, "x ~= y", [x, y], message, summarize, name)

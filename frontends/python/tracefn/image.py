@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from tracefn import _core, _dtypes
+from tracefn import _core
 from tracefn._core import Tensor
 from tracefn._ops import build
+from tracefn._values import dtypes
 
 __all__ = ["ResizeMethod", "crop_and_resize", "non_max_suppression", "resize"]
 
@@ -25,7 +26,7 @@ class ResizeMethod:
     MITCHELLCUBIC = "mitchellcubic"
 
 
-def _preferably(dtype: _dtypes.DType, value: Any) -> Tensor:
+def _preferably(dtype: dtypes.DType, value: Any) -> Tensor:
     """A tensor as it is; anything else, NumPy's arrays included, in `dtype`."""
     is_tensor = isinstance(value, (Tensor, _core.VariableBase))
     return _core.convert(value, None if is_tensor else dtype)
@@ -46,7 +47,7 @@ def resize(
     are the same with it.
     """
     try:
-        size = _preferably(_dtypes.int32, size)
+        size = _preferably(dtypes.int32, size)
     except TypeError as error:
         raise ValueError(f"resize: `size` must be two integers, but is {size!r}") from error
     return build.resize(images, size, str(method), preserve_aspect_ratio, antialias, name)
@@ -66,9 +67,9 @@ def crop_and_resize(
     A box is [top, left, bottom, right], from 0 to 1 across the image that `box_indices` gives for
     it. What lies outside that image is `extrapolation_value`.
     """
-    boxes = _preferably(_dtypes.float32, boxes)
-    box_indices = _preferably(_dtypes.int32, box_indices)
-    crop_size = _preferably(_dtypes.int32, crop_size)
+    boxes = _preferably(dtypes.float32, boxes)
+    box_indices = _preferably(dtypes.int32, box_indices)
+    crop_size = _preferably(dtypes.int32, crop_size)
     return build.crop_and_resize(
         _core.convert(image), boxes, box_indices, crop_size, method, extrapolation_value, name
     )
@@ -87,8 +88,8 @@ def non_max_suppression(
     A box is left out if its intersection with a chosen one is more than `iou_threshold` of their
     union. Each is [y1, x1, y2, x2]: any two opposite corners.
     """
-    is_half = _dtypes.float16 in (getattr(each, "dtype", None) for each in (boxes, scores))
-    dtype = _dtypes.float16 if is_half else _dtypes.float32
+    is_half = dtypes.float16 in (getattr(each, "dtype", None) for each in (boxes, scores))
+    dtype = dtypes.float16 if is_half else dtypes.float32
     boxes, scores = _preferably(dtype, boxes), _preferably(dtype, scores)
-    count = _preferably(_dtypes.int32, max_output_size)
+    count = _preferably(dtypes.int32, max_output_size)
     return build.non_max_suppression(boxes, scores, count, iou_threshold, score_threshold, name)

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Any
 
-from tracefn import _nest
+from tracefn._values import nests
 
 __all__ = ["assert_same_structure", "flatten", "is_nested", "map_structure", "pack_sequence_as"]
 
@@ -18,20 +18,20 @@ def _spelled_out(structure: Any, expand: bool) -> Any:
     """With a list for each range, which is one value everywhere but here."""
     if isinstance(structure, range):
         return list(structure)
-    parts = _nest.children(structure, expand) or {}
+    parts = nests.children(structure, expand) or {}
     spelled = {key: _spelled_out(part, expand) for key, part in parts.items()}
     is_same = all(spelled[key] is part for key, part in parts.items())
-    return structure if is_same else _nest.rebuild(structure, spelled)
+    return structure if is_same else nests.rebuild(structure, spelled)
 
 
 def is_nested(seq: Any) -> bool:
     """Whether `seq` is a container that the other functions here look into."""
-    return isinstance(seq, range) or _nest.children(seq) is not None
+    return isinstance(seq, range) or nests.children(seq) is not None
 
 
 def flatten(structure: Any, expand_composites: bool = False) -> list[Any]:
     """The leaves of `structure`. Those of a dict are in the order of its sorted keys."""
-    leaves = _nest.leaves_with_paths(structure, expand_composites)
+    leaves = nests.leaves_with_paths(structure, expand_composites)
     return [item for _, leaf in leaves for item in (leaf if isinstance(leaf, range) else [leaf])]
 
 
@@ -50,7 +50,7 @@ def pack_sequence_as(
             f"but `flat_sequence` has {len(flat_sequence)}"
         )
     leaves = iter(flat_sequence)
-    return _nest.map_leaves(
+    return nests.map_leaves(
         lambda old: [next(leaves) for _ in old] if isinstance(old, range) else next(leaves),
         structure,
         expand_composites,
@@ -62,7 +62,7 @@ def assert_same_structure(
 ) -> None:
     """Raises ValueError if the nesting differs, and TypeError if a container's type does."""
     first, second = (_spelled_out(each, expand_composites) for each in (nest1, nest2))
-    _nest.check_same(first, second, check_types, expand_composites)
+    nests.check_same(first, second, check_types, expand_composites)
 
 
 def map_structure(

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tracefn import nest
-from tracefn._testing import CONTAINERS
+from tracefn._values._testing import CONTAINERS
 
 Point = collections.namedtuple("Point", "x y")
 

@@ -10,13 +10,14 @@ from __future__ import annotations
 import numbers
 from typing import Any
 
-from tracefn import _core, _dtypes
+from tracefn import _core
 from tracefn._core import Tensor
 from tracefn._ops import build
 from tracefn._ops.elementwise import sigmoid, tanh
 from tracefn._ops.layout import space_to_batch
 from tracefn._ops.norms import l2_normalize
 from tracefn._ops.sorting import top_k
+from tracefn._values import dtypes
 
 __all__ = [
     "avg_pool",
@@ -149,7 +150,7 @@ def l2_loss(t: Any, name: str | None = None) -> Tensor:
 
 def _precise(number: Any) -> Any:
     """A Python float as a float64, for a builder that casts it."""
-    return _core.convert(number, _dtypes.float64) if type(number) is float else number
+    return _core.convert(number, dtypes.float64) if type(number) is float else number
 
 
 def dropout(
@@ -170,7 +171,7 @@ def dropout(
     if noise_shape is not None and not isinstance(noise_shape, Tensor):
         sizes = list(noise_shape)
         noise_shape = [
-            build.shape(x, _dtypes.int32)[axis] if size is None else size
+            build.shape(x, dtypes.int32)[axis] if size is None else size
             for axis, size in enumerate(sizes, -len(sizes))
         ]
     return build.dropout(x, _precise(rate), noise_shape, seed, name)

@@ -10,11 +10,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from tracefn import _core, _pickling, _variable
-from tracefn._module import Trackable, held_by
+from tracefn import _core, _pickling
 from tracefn._ops import build
+from tracefn._saving.module import Trackable, held_by
 from tracefn._staging.context import traceable
-from tracefn._variable import Variable
+from tracefn._values.variable import Variable, from_handle
 
 __all__ = ["SGD", "Adam", "AdamW", "Optimizer"]
 
@@ -106,8 +106,8 @@ class Optimizer(Trackable):
     def _adopt(self, settings: dict[str, float | None], native: Any) -> None:
         self._settings = settings
         self._native = native
-        self._learning_rate = _variable.from_handle(native.learning_rate())
-        self._iterations = _variable.from_handle(native.iterations())
+        self._learning_rate = from_handle(native.learning_rate())
+        self._iterations = from_handle(native.iterations())
 
     def _resume(self, unclaimed: list[list[Any]], is_traced: bool) -> None:
         """A rate that is given as a variable becomes the optimizer's own, and is saved with it."""
@@ -130,7 +130,7 @@ class Optimizer(Trackable):
     def __reduce__(self) -> _pickling.Reduced:
         state = self._added_attributes() | {"_rate_source": self._rate_source}
         state["_tracefn_resume"] = self._native.unclaimed(), self._native.is_traced()
-        trained = [list(map(_variable.from_handle, each)) for each in self._native.trained()]
+        trained = [list(map(from_handle, each)) for each in self._native.trained()]
         fields = self._settings, self._learning_rate, self._iterations, trained
         return *_pickling.reduced("optimizer", type(self), *fields), state
 
@@ -165,7 +165,7 @@ class Optimizer(Trackable):
     @property
     def variables(self) -> list[Variable]:
         """All of its state."""
-        return list(map(_variable.from_handle, self._native.variables()))
+        return list(map(from_handle, self._native.variables()))
 
     def apply_gradients(self, grads_and_vars: Iterable[tuple[Any, Variable]]) -> Variable:
         """Updates each variable whose gradient is not None, and returns `iterations`."""

@@ -11,9 +11,10 @@ from __future__ import annotations
 import operator
 from typing import Any
 
-from tracefn import _core, _dtypes
+from tracefn import _core
 from tracefn._core import Tensor
 from tracefn._ops import build
+from tracefn._values import dtypes
 
 __all__ = [
     "categorical",
@@ -55,12 +56,12 @@ def uniform(
     shape: Any,
     minval: Any = 0,
     maxval: Any = None,
-    dtype: Any = _dtypes.float32,
+    dtype: Any = dtypes.float32,
     seed: int | None = None,
     name: str | None = None,
 ) -> Tensor:
     """Numbers from `minval` up to but without `maxval`, which for floats is 1 by default."""
-    if maxval is None and not _dtypes.as_dtype(dtype).is_floating:
+    if maxval is None and not dtypes.as_dtype(dtype).is_floating:
         raise ValueError(f"uniform: `maxval` must be given for the dtype {dtype!r}")
     return _draw(
         build.random_uniform, shape, minval, 1 if maxval is None else maxval, dtype, seed, name
@@ -71,7 +72,7 @@ def normal(
     shape: Any,
     mean: Any = 0.0,
     stddev: Any = 1.0,
-    dtype: Any = _dtypes.float32,
+    dtype: Any = dtypes.float32,
     seed: int | None = None,
     name: str | None = None,
 ) -> Tensor:
@@ -83,7 +84,7 @@ def truncated_normal(
     shape: Any,
     mean: Any = 0.0,
     stddev: Any = 1.0,
-    dtype: Any = _dtypes.float32,
+    dtype: Any = dtypes.float32,
     seed: int | None = None,
     name: str | None = None,
 ) -> Tensor:
@@ -99,7 +100,7 @@ def categorical(
     name: str | None = None,
 ) -> Tensor:
     """For each row of `logits`, classes drawn with the chances `softmax(row)`; int64 by default."""
-    dtype = _dtypes.int64 if dtype is None else dtype
+    dtype = dtypes.int64 if dtype is None else dtype
     return build.random_categorical(logits, num_samples, dtype, _wrapped(seed), name)
 
 
@@ -121,7 +122,7 @@ def stateless_uniform(
     seed: Any,
     minval: Any = 0,
     maxval: Any = None,
-    dtype: Any = _dtypes.float32,
+    dtype: Any = dtypes.float32,
     name: str | None = None,
     alg: Any = "auto_select",
 ) -> Tensor:
@@ -136,7 +137,7 @@ def stateless_normal(
     seed: Any,
     mean: Any = 0.0,
     stddev: Any = 1.0,
-    dtype: Any = _dtypes.float32,
+    dtype: Any = dtypes.float32,
     name: str | None = None,
     alg: Any = "auto_select",
 ) -> Tensor:

@@ -8,11 +8,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tracefn import _core, errors
-from tracefn._files import limit_pairs, path_bytes
 from tracefn._saving import load as _load
 from tracefn._saving import save as _save
 from tracefn._saving import tracking as _tracking
+from tracefn._saving.graph_def import limit_pairs
 from tracefn._saving.tracking import Asset
+from tracefn._values.paths import path_bytes
 
 __all__ = [
     "DEFAULT_SERVING_SIGNATURE_DEF_KEY",

@@ -10,12 +10,14 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from tracefn import _context, _core, _dtypes, errors
-from tracefn._files import path_bytes
-from tracefn._module import Trackable
+from tracefn import _core, errors
 from tracefn._saving import tracking as _tracking
+from tracefn._saving.module import Trackable
 from tracefn._saving.restore import Restore, Status
-from tracefn._variable import Variable
+from tracefn._values import dtypes
+from tracefn._values.paths import path_bytes
+from tracefn._values.scopes import init_scope, name_scope
+from tracefn._values.variable import Variable
 
 __all__ = [
     "Checkpoint",
@@ -64,8 +66,8 @@ class Checkpoint(Trackable):
     @functools.cached_property
     def save_counter(self) -> Variable:
         """How many times `save` has been called."""
-        with _context.init_scope(), _context.name_scope(""):
-            counter = Variable(0, trainable=False, name="save_counter", dtype=_dtypes.int64)
+        with init_scope(), name_scope(""):
+            counter = Variable(0, trainable=False, name="save_counter", dtype=dtypes.int64)
         self.save_counter = counter
         return counter
 
@@ -223,9 +225,9 @@ class _Reader:
         """The shape for each key."""
         return {key: shape.as_list() for key, (shape, _) in self._entries.items()}
 
-    def get_variable_to_dtype_map(self) -> dict[str, _dtypes.DType]:
+    def get_variable_to_dtype_map(self) -> dict[str, dtypes.DType]:
         """The dtype for each key."""
-        return {key: _dtypes.as_dtype(dtype) for key, (_, dtype) in self._entries.items()}
+        return {key: dtypes.as_dtype(dtype) for key, (_, dtype) in self._entries.items()}
 
 
 def load_checkpoint(ckpt_dir_or_file: _Path) -> _Reader:

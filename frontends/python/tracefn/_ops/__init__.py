@@ -8,8 +8,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from tracefn import _core, _dtypes
+from tracefn import _core
 from tracefn._core import Tensor
+from tracefn._values import dtypes
 
 # Each takes all of its arguments by position, with None for one that is not given, and then
 # may take the name of the op. Python finds a module's attributes faster than any other object's.
@@ -38,19 +39,19 @@ def truths(x: Any) -> Any:
         return x
     if isinstance(x, (np.ndarray, np.generic)) and x.dtype.kind in "iuf":
         return x != 0
-    return _core.convert(x, None, _dtypes.bool_) if isinstance(x, (list, tuple)) else x
+    return _core.convert(x, None, dtypes.bool_) if isinstance(x, (list, tuple)) else x
 
 
 def for_cast(x: Any, dtype: Any) -> Tensor:
     """A tensor for `x`, in which Python's numbers have lost nothing that `dtype` would keep."""
     if isinstance(x, (Tensor, _core.VariableBase, np.ndarray, np.generic)):
         return _core.convert(x)
-    dtype = _dtypes.as_dtype(dtype)
+    dtype = dtypes.as_dtype(dtype)
     with contextlib.suppress(ValueError):  # A number is too large even for its usual dtype.
         tensor = _core.convert(x, None, dtype if dtype.is_floating or dtype.size == 8 else None)
         if tensor.dtype == dtype or not tensor.dtype.is_floating:
             return tensor
-    return _core.convert(x, None, _dtypes.float64)
+    return _core.convert(x, None, dtypes.float64)
 
 
 def require(op: str, parameter: str, value: Any, *supported: Any) -> None:

@@ -5,15 +5,16 @@ from __future__ import annotations
 import numbers
 from typing import Any
 
-from tracefn import _core, _dtypes, _nest
+from tracefn import _core
 from tracefn._core import Tensor
 from tracefn._ops import build
+from tracefn._values import dtypes, nests
 
 
 def identity(input: Any, name: str | None = None) -> Any:
     """A tensor with the same value, which `name` can give a name in the graph."""
-    if isinstance(input, _nest.Composite):
-        return _nest.map_leaves(build.identity, input, expand=True)
+    if isinstance(input, nests.Composite):
+        return nests.map_leaves(build.identity, input, expand=True)
     return build.identity(input, name)
 
 
@@ -29,12 +30,12 @@ def ensure_shape(x: Any, shape: Any, name: str | None = None) -> Tensor:
 
 def shape(input: Any, out_type: Any = None, name: str | None = None) -> Tensor:
     """The shape as a tensor, int32 by default. Unlike `input.shape`, it is always whole."""
-    return build.shape(input, _dtypes.int32 if out_type is None else out_type, name)
+    return build.shape(input, dtypes.int32 if out_type is None else out_type, name)
 
 
 def size(input: Any, out_type: Any = None, name: str | None = None) -> Tensor:
     """The number of elements, int32 by default."""
-    return build.size(input, _dtypes.int32 if out_type is None else out_type, name)
+    return build.size(input, dtypes.int32 if out_type is None else out_type, name)
 
 
 def rank(input: Any, name: str | None = None) -> Tensor:

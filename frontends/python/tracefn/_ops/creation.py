@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from tracefn import _core, _dtypes
+from tracefn import _core
 from tracefn._core import Tensor
 from tracefn._ops import build, require
+from tracefn._values import dtypes
 
 
 def fill(dims: Any, value: Any, name: str | None = None, layout: None = None) -> Tensor:
@@ -17,7 +18,7 @@ def fill(dims: Any, value: Any, name: str | None = None, layout: None = None) ->
 
 
 def zeros(
-    shape: Any, dtype: Any = _dtypes.float32, name: str | None = None, layout: None = None
+    shape: Any, dtype: Any = dtypes.float32, name: str | None = None, layout: None = None
 ) -> Tensor:
     """A tensor of zeros."""
     if layout is not None:
@@ -26,7 +27,7 @@ def zeros(
 
 
 def ones(
-    shape: Any, dtype: Any = _dtypes.float32, name: str | None = None, layout: None = None
+    shape: Any, dtype: Any = dtypes.float32, name: str | None = None, layout: None = None
 ) -> Tensor:
     """A tensor of ones."""
     if layout is not None:
@@ -53,7 +54,7 @@ def ones_like(
 
 
 def _is_float64(bound: Any) -> bool:
-    return getattr(bound, "dtype", None) == _dtypes.float64.name
+    return getattr(bound, "dtype", None) == dtypes.float64.name
 
 
 def range(
@@ -67,7 +68,7 @@ def range(
         given = (b if isinstance(b, Tensor) else _core.convert(b, dtype) for b in bounds)
         return build.range(*given, dtype, name)
     # NumPy's numbers keep their dtype, and others lose no digits beside a float64.
-    hint = _dtypes.float64 if any(_is_float64(b) for b in bounds) else None
+    hint = dtypes.float64 if any(_is_float64(b) for b in bounds) else None
     return build.range(*(_core.convert(b, None, hint) for b in bounds), None, name)
 
 
@@ -80,7 +81,7 @@ def eye(
     num_rows: Any,
     num_columns: Any = None,
     batch_shape: Any = None,
-    dtype: Any = _dtypes.float32,
+    dtype: Any = dtypes.float32,
     name: str | None = None,
 ) -> Tensor:
     """A matrix, or a batch of them, with ones on the diagonal and zeros elsewhere."""
@@ -97,13 +98,13 @@ def one_hot(
     name: str | None = None,
 ) -> Tensor:
     """Adds an axis of size `depth`, with `on_value` at each index and `off_value` elsewhere."""
-    dtypes = {value.dtype for value in (on_value, off_value) if isinstance(value, Tensor)}
-    if len(dtypes if dtype is None else dtypes | {_dtypes.as_dtype(dtype)}) > 1:
+    named = {value.dtype for value in (on_value, off_value) if isinstance(value, Tensor)}
+    if len(named if dtype is None else named | {dtypes.as_dtype(dtype)}) > 1:
         raise TypeError("one_hot: `on_value`, `off_value` and `dtype` must agree on the dtype")
     if dtype is None:
         given = [value for value in (on_value, off_value) if value is not None]
         dtype = _core.convert(given).dtype
-    on, off = (True, False) if dtype == _dtypes.bool_ else (1, 0)
+    on, off = (True, False) if dtype == dtypes.bool_ else (1, 0)
     on_value = _core.convert(on if on_value is None else on_value, dtype)
     off_value = _core.convert(off if off_value is None else off_value, dtype)
     return build.one_hot(indices, depth, on_value, off_value, -1 if axis is None else axis, name)
@@ -115,7 +116,7 @@ def meshgrid(*args: Any, indexing: str = "xy", name: str = "meshgrid") -> list[T
 
 
 def sequence_mask(
-    lengths: Any, maxlen: Any = None, dtype: Any = _dtypes.bool_, name: str | None = None
+    lengths: Any, maxlen: Any = None, dtype: Any = dtypes.bool_, name: str | None = None
 ) -> Tensor:
     """Adds an axis of size `maxlen`, by default the greatest length, true below each length."""
-    return build.sequence_mask(lengths, maxlen, _dtypes.bool_ if dtype is None else dtype, name)
+    return build.sequence_mask(lengths, maxlen, dtypes.bool_ if dtype is None else dtype, name)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from tracefn import _core, _dtypes
+from tracefn import _core
 from tracefn._core import Tensor
 from tracefn._ops import build, require, truths
+from tracefn._values import dtypes
 
 
 def _check_policy(op: str, policy: str) -> None:
@@ -90,7 +91,7 @@ def dynamic_partition(
 
 def dynamic_stitch(indices: Any, data: Any, name: str | None = None) -> Tensor:
     """Puts the slices of each of `data` at its `indices`. Later ones win, and gaps are zeros."""
-    places = [_core.convert(each, None, _dtypes.int32) for each in indices]
+    places = [_core.convert(each, None, dtypes.int32) for each in indices]
     data = list(data)
     # Values that are no tensors yet take the dtype of the data, not of the indices.
     hint = next((each.dtype for each in data if hasattr(each, "dtype")), None)
@@ -121,7 +122,7 @@ def bincount(
     weights: Any = None,
     minlength: Any = None,
     maxlength: Any = None,
-    dtype: Any = _dtypes.int32,
+    dtype: Any = dtypes.int32,
     name: str | None = None,
     axis: int | None = None,
     binary_output: bool = False,
@@ -130,6 +131,6 @@ def bincount(
 
     With `axis=-1` each row of a matrix is counted apart. `binary_output` gives 1 for any count.
     """
-    dtype = _dtypes.int32 if dtype is None else dtype
+    dtype = dtypes.int32 if dtype is None else dtype
     weights = None if weights is None else _core.convert(weights)
     return build.bincount(arr, weights, minlength, maxlength, dtype, axis, binary_output, name)

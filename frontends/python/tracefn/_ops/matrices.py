@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from tracefn import _tensor
 from tracefn._core import Tensor
 from tracefn._ops import build, for_cast
+from tracefn._values.tensor import get_static_value
 
 
 def matmul(
@@ -70,7 +70,7 @@ def tensordot(a: Any, b: Any, axes: Any, name: str | None = None) -> Tensor:
     One number `n` stands for the last `n` axes of `a` and the first `n` of `b`.
     """
     if isinstance(axes, Tensor):
-        axes = _tensor.get_static_value(axes)
+        axes = get_static_value(axes)
         if axes is None:
             raise NotImplementedError("tensordot: `axes` must be known while tracing")
     if isinstance(axes, numbers.Integral) and 0 <= int(axes) <= 64:

@@ -7,9 +7,11 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from tracefn import _core, _nest, _tensor
+from tracefn import _core
 from tracefn._core import Tensor
 from tracefn._ops import build
+from tracefn._values import nests
+from tracefn._values.tensor import is_tensor
 
 
 class _Mark:
@@ -27,12 +29,12 @@ def _split(inputs: Sequence[Any], sep: str) -> tuple[list[str], list[Tensor]]:
     key, found = os.urandom(12).hex(), list[Any]()
 
     def marked(leaf: Any) -> Any:
-        if not _tensor.is_tensor(leaf):
+        if not is_tensor(leaf):
             return leaf
         found.append(leaf)
         return _Mark(key, len(found) - 1)
 
-    shown = (str(_nest.map_leaves(marked, each, expand=True, sort=False)) for each in inputs)
+    shown = (str(nests.map_leaves(marked, each, expand=True, sort=False)) for each in inputs)
     pieces = sep.join(shown).split(key)
     return pieces[::2], [_core.convert(found[int(number)]) for number in pieces[1::2]]
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any, Protocol
 
-from tracefn import _core, _dtypes
+from tracefn import _core
 from tracefn._core import Tensor
 from tracefn._ops import build, named, truths
+from tracefn._values import dtypes
 
 
 class Reduction(Protocol):
@@ -40,17 +41,17 @@ reduce_variance = _reduction("reduce_variance", "The mean square distance from t
 
 
 def argmax(
-    input: Any, axis: Any = None, output_type: Any = _dtypes.int64, name: str | None = None
+    input: Any, axis: Any = None, output_type: Any = dtypes.int64, name: str | None = None
 ) -> Tensor:
     """The index of the first greatest element along `axis`, which is 0 by default."""
-    return build.argmax(input, 0 if axis is None else axis, output_type or _dtypes.int64, name)
+    return build.argmax(input, 0 if axis is None else axis, output_type or dtypes.int64, name)
 
 
 def argmin(
-    input: Any, axis: Any = None, output_type: Any = _dtypes.int64, name: str | None = None
+    input: Any, axis: Any = None, output_type: Any = dtypes.int64, name: str | None = None
 ) -> Tensor:
     """The index of the first least element along `axis`, which is 0 by default."""
-    return build.argmin(input, 0 if axis is None else axis, output_type or _dtypes.int64, name)
+    return build.argmin(input, 0 if axis is None else axis, output_type or dtypes.int64, name)
 
 
 def cumsum(
@@ -71,7 +72,7 @@ def count_nonzero(
     input: Any,
     axis: Any = None,
     keepdims: bool | None = None,
-    dtype: Any = _dtypes.int64,
+    dtype: Any = dtypes.int64,
     name: str | None = None,
 ) -> Tensor:
     """How many elements along `axis` are not zero, false or empty."""

@@ -1,1 +1,1 @@
-"""Turns Python objects into what SavedModels and checkpoints hold, and back."""
+"""Modules, and how Python objects go into SavedModels, checkpoints and GraphDefs, and back."""

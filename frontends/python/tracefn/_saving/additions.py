@@ -14,10 +14,11 @@ import types
 from collections.abc import Callable, Iterable, Mapping, MappingView, Sequence
 from typing import Any
 
-from tracefn import _containers, _core
-from tracefn._module import Pending, Trackable
+from tracefn import _core
 from tracefn._saving import tracking
+from tracefn._saving.module import Pending, Trackable
 from tracefn._saving.records import Kind
+from tracefn._values import layouts
 
 _INSERTS = ("insert", "appendleft", "extendleft")
 _APPENDS = ("append", "extend", "__iadd__")
@@ -48,7 +49,7 @@ def start(owner: Any) -> Pending:
     return watch.pending
 
 
-def report_change(container: Any) -> None:
+def _report_change(container: Any) -> None:
     """Call this after a change that went past the container's methods."""
     if watch := _Watch.of(container):
         watch._offer(None)
@@ -179,7 +180,7 @@ def _stores(container: Any) -> Iterable[Any]:
     """The containers through which it may get parts, and which are no parts themselves."""
     if container.__class__ in (list, tuple, dict) or tracking.kind_of(container) == Kind.OBJECT:
         return ()
-    held = list(_containers.attributes(container).values())
+    held = list(layouts.attributes(container).values())
     if isinstance(container, (types.MappingProxyType, MappingView)):
         held += gc.get_referents(container)
     if isinstance(container, collections.ChainMap):
@@ -240,6 +241,7 @@ def _reporting_class(base: type, watch: _Watch) -> type:
         "__init__": _init,
         "__reduce_ex__": _reduce,
         "_tracefn_watch": watch,
+        "_tracefn_report_change": _report_change,
     }
     return types.new_class(
         base.__name__, (base,), exec_body=lambda body: body.update(members | facts)

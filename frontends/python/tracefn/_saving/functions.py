@@ -10,14 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from tracefn import _arguments, _concrete, _core, _function, _nest, _pickling, _tracing, errors
-from tracefn._arguments import Call, Hole, Parameters
-from tracefn._concrete import ConcreteFunction
+from tracefn import _core, _pickling, errors
 from tracefn._core import Tensor
+from tracefn._function import arguments, tracing
+from tracefn._function.arguments import Call, Hole, Parameters
+from tracefn._function.concrete import ConcreteFunction, _packer
+from tracefn._function.function import Function, _Options
+from tracefn._function.trace_pickling import Trace
 from tracefn._saving import records
 from tracefn._saving.records import SavedParameters, Structure, Unsupported
-from tracefn._shape import TensorSpec
-from tracefn._trace_pickling import Trace
+from tracefn._values import nests
+from tracefn._values.shape import TensorSpec
 
 _Parameter = inspect.Parameter
 _ANYTHING = inspect.signature(lambda *args, **kwargs: None)
@@ -43,7 +46,7 @@ class SavedTrace:
     @functools.cached_property
     def call(self) -> Call:
         """With a Hole for each tensor, in the order of the function's arguments."""
-        args, kwargs = _arguments.map_leaves(
+        args, kwargs = arguments.map_leaves(
             lambda leaf: Unsupported("a fixed tensor") if isinstance(leaf, Tensor) else leaf,
             records.decode(self._inputs, _Input),
         )
@@ -121,7 +124,7 @@ class LoadedConcreteFunction(ConcreteFunction):
         super().__init__(
             Parameters(saved.name, _signature(names, "", list(kwargs), "", tensors)),
             saved.call,
-            _arguments.structure_of(saved.call),
+            arguments.structure_of(saved.call),
             None,
         )
         del self._trace, self._outputs
@@ -134,7 +137,7 @@ class LoadedConcreteFunction(ConcreteFunction):
     @functools.cached_property
     def _outputs(self) -> Any:
         symbols = self._saved.build().graph().outputs()
-        return _concrete._packer(self._saved.outputs)(iter(symbols))
+        return _packer(self._saved.outputs)(iter(symbols))
 
     @functools.cached_property
     def _trace(self) -> Any:
@@ -145,7 +148,7 @@ class LoadedConcreteFunction(ConcreteFunction):
     @property
     def structured_outputs(self) -> Any:
         """The result, with a spec for each tensor."""
-        return _nest.map_leaves(lambda leaf: leaf, self._saved.outputs)
+        return nests.map_leaves(lambda leaf: leaf, self._saved.outputs)
 
     def __reduce__(self) -> _pickling.Reduced:
         return _pickling.reduced("loaded concrete function", *self._fields)
@@ -169,7 +172,7 @@ class LoadedConcreteFunction(ConcreteFunction):
             [
                 value
                 if isinstance(value, Tensor) and not _core.is_symbolic(value)
-                else _arguments.conform(hole, value, (name,))
+                else arguments.conform(hole, value, (name,))
                 for hole, value, name in zip(self._holes, values, keywords, strict=True)
             ]
         )
@@ -187,7 +190,7 @@ class _Match:
             raise TypeError(f"it takes the arguments {list(wanted)}")
         # What the file leaves to a default is no part of the trace.
         fitted = [
-            given[name] if each is given[name] else _arguments.conform(each, given[name], (name,))
+            given[name] if each is given[name] else arguments.conform(each, given[name], (name,))
             for name, each in wanted.items()
         ]
         count = len(template.args)
@@ -233,7 +236,7 @@ class _Traces:
     def match(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Match:
         call = self._parameters.bind(args, kwargs)
         # An array keeps its dtype if any trace takes that.
-        typed = _arguments.map_leaves(
+        typed = arguments.map_leaves(
             lambda x: _core.convert(x) if isinstance(x, (np.ndarray, np.generic)) else x, call
         )
         reasons: list[str] = []
@@ -262,7 +265,7 @@ class _NoMatchError(errors._Blend, TypeError, ValueError):
 
 @_pickling.restores("loaded function")
 @_core.keep_vectorcall
-class LoadedFunction(_function.Function):
+class LoadedFunction(Function):
     """A tf.function that has only the traces that it was saved with."""
 
     def __init__(self, saved: Sequence[SavedTrace], parameters: SavedParameters | None) -> None:
@@ -270,9 +273,9 @@ class LoadedFunction(_function.Function):
         self._fields = saved, parameters
         specs = records.decode(parameters.input_signature) if parameters else None
         is_whole = isinstance(specs, (list, tuple)) and all(
-            isinstance(leaf, TensorSpec) for _, leaf in _nest.leaves_with_paths(specs)
+            isinstance(leaf, TensorSpec) for _, leaf in nests.leaves_with_paths(specs)
         )
-        options = _function._Options(
+        options = _Options(
             tuple(specs) if specs is not None and is_whole else None, False, "", None, False, False
         )
         super().__init__(self._traces, options)
@@ -291,12 +294,12 @@ class LoadedFunction(_function.Function):
 
     def _request(
         self, args: tuple[Any, ...], kwargs: dict[str, Any], specs_are_tensors: bool
-    ) -> _tracing.Request:
+    ) -> tracing.Request:
         match = self._traces.match(args, kwargs)
-        request = _tracing.Request(self._parameters, match.call, None, specs_are_tensors)
+        request = tracing.Request(self._parameters, match.call, None, specs_are_tensors)
         if not specs_are_tensors:
             # So that one trace here serves all the calls that the saved one does.
-            leaves = [leaf for leaf, value in match.leaves if _arguments.is_tensor_argument(value)]
+            leaves = [leaf for leaf, value in match.leaves if arguments.is_tensor_argument(value)]
             request.slots = [
                 slot._replace(spec=leaf.spec) if isinstance(leaf, Hole) else slot
                 for slot, leaf in zip(request.slots, leaves, strict=True)

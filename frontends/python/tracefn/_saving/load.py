@@ -9,14 +9,16 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
-from tracefn import _core, _dtypes, _files, _nest, _pickling, _variable, errors
-from tracefn._concrete import ConcreteFunction
-from tracefn._module import Trackable
+from tracefn import _core, _pickling, errors
+from tracefn._function.concrete import ConcreteFunction
 from tracefn._saving.functions import LoadedConcreteFunction, LoadedFunction, SavedTrace
+from tracefn._saving.graph_def import function_of
+from tracefn._saving.module import Trackable
 from tracefn._saving.records import Kind, SavedObject, SavedParameters, Unsupported
 from tracefn._saving.tracking import Asset, SignatureMap, attributes
-from tracefn._tensor import Reference
-from tracefn._variable import Variable
+from tracefn._values import dtypes, nests
+from tracefn._values.tensor import Reference
+from tracefn._values.variable import Variable, from_handle
 
 
 @_pickling.restores("loaded object")
@@ -61,7 +63,7 @@ class _LoadedGraph(LoadedObject):
         It takes one argument for each leaf of `feeds`, and returns a nest like `fetches`. A name
         without a colon is of an op to run, for which the result is None.
         """
-        inputs, outputs = ([x for _, x in _nest.leaves_with_paths(n)] for n in (feeds, fetches))
+        inputs, outputs = ([x for _, x in nests.leaves_with_paths(n)] for n in (feeds, fetches))
         for name in inputs + outputs:
             if not isinstance(name, str):
                 raise TypeError(f'prune takes names like "x:0", but got {name!r}')
@@ -70,12 +72,12 @@ class _LoadedGraph(LoadedObject):
             raise errors.FailedPreconditionError(None, None, f"its pickle has no graph. {advice}")
         trace = self._tracefn_graph.prune(inputs, [x if ":" in x else f"^{x}" for x in outputs])
         symbols = iter(trace.graph().outputs())
-        results = _nest.map_leaves(lambda name: next(symbols) if ":" in name else None, fetches)
-        return _files.function_of(trace, inputs, results)
+        results = nests.map_leaves(lambda name: next(symbols) if ":" in name else None, fetches)
+        return function_of(trace, inputs, results)
 
 
 def _is_handle(value: Any) -> bool:
-    return value is not None and value.dtype is _dtypes.resource
+    return value is not None and value.dtype is dtypes.resource
 
 
 class _Model:
@@ -99,7 +101,7 @@ class _Model:
     @functools.cached_property
     def variables(self) -> list[Variable]:
         values: list[Any] = [SavedObject(*fields).value for fields in self._native.objects()]
-        return [_variable.from_handle(each) for each in values if _is_handle(each)]
+        return [from_handle(each) for each in values if _is_handle(each)]
 
 
 class _Graph:
@@ -114,7 +116,7 @@ class _Graph:
         pairs = zip(self._model.variables, self._variables, strict=True)
         handles = {own.ref(): other.handle for own, other in pairs}
         captures = [
-            handles.get(_variable.from_handle(each).ref(), each) if _is_handle(each) else each
+            handles.get(from_handle(each).ref(), each) if _is_handle(each) else each
             for each in trace.captures()
         ]
         return _core.rebind_trace(trace, captures)
@@ -143,7 +145,7 @@ def _new(record: SavedObject, traces: Sequence[SavedTrace]) -> Any:
     if kind in (Kind.DICT, Kind.SIGNATURES):
         return {} if kind == Kind.DICT else SignatureMap()
     if record.value is not None:
-        return _variable.from_handle(record.value) if kind == Kind.VARIABLE else record.value
+        return from_handle(record.value) if kind == Kind.VARIABLE else record.value
     if kind == Kind.ASSET:
         return Asset(os.fsdecode(record.text))
     if kind == Kind.UNSUPPORTED:

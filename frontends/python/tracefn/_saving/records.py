@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tracefn import _containers, _core, _nest, _pickling
-from tracefn._arguments import Hole, VariableSpec, leaves, strengthen
+from tracefn import _core, _pickling
 from tracefn._core import Tensor
-from tracefn._dtypes import DType
-from tracefn._shape import TensorShape, TensorSpec
+from tracefn._function.arguments import Hole, VariableSpec, leaves, strengthen
+from tracefn._values import layouts, nests
+from tracefn._values.dtypes import DType
+from tracefn._values.shape import TensorShape, TensorSpec
 
 Kind = enum.IntEnum(
     "Kind",
@@ -93,15 +94,15 @@ def _parts_to_save(nest: Any, is_result: bool) -> dict[Any, Any]:
     A result may lose its plain attributes. An argument may not, as the trace would then serve
     calls with other values.
     """
-    parts = _nest.children(nest, expand=True, sort=False)
-    if parts is None or isinstance(nest, _nest.Composite):
+    parts = nests.children(nest, expand=True, sort=False)
+    if parts is None or isinstance(nest, nests.Composite):
         raise UnsavableError(f"a SavedModel cannot hold {nest!r}")
-    kind, items = _containers.class_of(nest), _nest.items(parts)
+    kind, items = layouts.class_of(nest), nests.items(parts)
     name = kind.__name__
     for key in sorted(parts.keys() - items.keys()):
         if not is_result or any(isinstance(leaf, Hole) for _, leaf in leaves(parts[key])):
             raise UnsavableError(f"a SavedModel cannot hold the attribute `{key}` of a {name}")
-    facts = _nest.facts(nest)
+    facts = nests.facts(nest)
     if not issubclass(kind, (Mapping, Sequence)) and any(x is not None for _, x in leaves(facts)):
         raise UnsavableError(f"a SavedModel cannot hold a {name} that has {facts!r}")
     return items
@@ -120,8 +121,8 @@ def encode(nest: Any, places: Iterator[int] | None = None, is_result: bool = Fal
         return _Nest.TENSOR, _core.convert(nest), (), ()
     parts = _parts_to_save(nest, is_result)
     encoded = [encode(part, places, is_result) for part in parts.values()]
-    kind = _containers.class_of(nest)
-    if type(nest) is _containers.Flattened:
+    kind = layouts.class_of(nest)
+    if type(nest) is layouts.Flattened:
         return _Nest.TUPLE, None, (), encoded
     if issubclass(kind, Sequence) and not hasattr(kind, "_fields"):
         return _Nest.TUPLE if issubclass(kind, tuple) else _Nest.LIST, None, (), encoded

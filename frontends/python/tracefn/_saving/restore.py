@@ -10,10 +10,10 @@ import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from tracefn._module import Pending
 from tracefn._saving import additions, tracking
+from tracefn._saving.module import Pending
 from tracefn._saving.records import Kind, SavedObject
-from tracefn._variable import Variable
+from tracefn._values.variable import Variable
 from tracefn.optimizers import Optimizer
 
 # The children of an optimizer in a checkpoint that the core restores.

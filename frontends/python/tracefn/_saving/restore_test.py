@@ -15,7 +15,7 @@ import weakref
 import pytest
 
 import tracefn as tf
-from tracefn import _testing
+from tracefn._values import _testing
 
 
 @dataclasses.dataclass

@@ -7,15 +7,16 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tracefn import _core, _nest
-from tracefn._arguments import Hole, Parameters, VariableSpec
-from tracefn._concrete import ConcreteFunction, tensors_in
+from tracefn import _core
 from tracefn._core import Tensor
-from tracefn._function import BoundFunction, Function
+from tracefn._function.arguments import Hole, Parameters, VariableSpec
+from tracefn._function.concrete import ConcreteFunction, tensors_in
+from tracefn._function.function import BoundFunction, Function
+from tracefn._function.variable_inputs import Recipe
 from tracefn._saving import records, tracking
 from tracefn._saving.records import SavedObject, SavedParameters, Structure, UnsavableError
 from tracefn._saving.tracking import SignatureMap, Walk
-from tracefn._variable_inputs import Recipe
+from tracefn._values import nests
 
 DEFAULT_SIGNATURE = "serving_default"
 
@@ -30,10 +31,10 @@ def _input_names(concrete: ConcreteFunction) -> list[str]:
 def _output_names(concrete: ConcreteFunction) -> list[str] | None:
     """None unless the result is a tensor, or a flat nest of them."""
     outputs = concrete._outputs
-    parts = _nest.children(outputs, expand=True)
+    parts = nests.children(outputs, expand=True)
     if parts is None:
         parts = {0: outputs}
-    parts = {k: v for k, v in parts.items() if type(k) is not _nest.Attribute or tensors_in(v)}
+    parts = {k: v for k, v in parts.items() if type(k) is not nests.Attribute or tensors_in(v)}
     if not parts or not all(isinstance(part, Tensor) for part in parts.values()):
         return None
     return [key if isinstance(key, str) else f"output_{i}" for i, key in enumerate(parts)]
@@ -120,7 +121,7 @@ def _parameters(parameters: Parameters, specs: Sequence[Any] | None) -> SavedPar
     if specs is not None:
         # TensorFlow takes no input_signature that leaves a required parameter open.
         is_whole = defaults.keys() >= {*parameters.positional[len(specs) :], *keyword_only}
-        specs = _nest.map_leaves(Hole, tuple(specs), expand=True) if is_whole else None
+        specs = nests.map_leaves(Hole, tuple(specs), expand=True) if is_whole else None
     return SavedParameters(
         parameters.positional,
         "".join(parameters.more_positional),

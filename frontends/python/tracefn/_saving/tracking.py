@@ -6,13 +6,14 @@ import os
 from collections.abc import Iterator, Mapping, MappingView, Sequence
 from typing import Any
 
-from tracefn import _containers, _core, _module, _nest, _pickling, _variable
-from tracefn._concrete import ConcreteFunction
+from tracefn import _core, _pickling
 from tracefn._core import Tensor
-from tracefn._function import BoundFunction, Function
-from tracefn._module import Trackable
+from tracefn._function.concrete import ConcreteFunction
+from tracefn._function.function import BoundFunction, Function
+from tracefn._saving.module import Trackable, held_by, parts_with_state
 from tracefn._saving.records import Kind, SavedObject, Unsupported
-from tracefn._variable import Variable
+from tracefn._values import layouts, nests
+from tracefn._values.variable import Variable, from_handle
 from tracefn.optimizers import Optimizer
 
 
@@ -88,10 +89,10 @@ def kind_of(value: Any) -> Kind | None:
     for classes, kind in _KINDS:
         if isinstance(value, classes):
             return kind
-    layout = _containers.layout_of(value)
-    if layout is _containers.LEAF or isinstance(value, (_nest.Composite, _nest.Opaque)):
+    layout = layouts.layout_of(value)
+    if layout is layouts.LEAF or isinstance(value, (nests.Composite, nests.Opaque)):
         return None
-    is_listed = isinstance(value, (Sequence, MappingView)) or layout is _containers.FLATTENS
+    is_listed = isinstance(value, (Sequence, MappingView)) or layout is layouts.FLATTENS
     return Kind.LIST if is_listed and not _has_fields(value) else Kind.OBJECT
 
 
@@ -115,7 +116,7 @@ def _state_of(optimizer: Optimizer, with_slots: bool) -> dict[str, Any]:
     named: dict[str, Any] = {}
     for path, handle in _core.optimizer_variables(optimizer._native):
         name, _, index = path.partition("/")
-        variable = _variable.from_handle(handle)
+        variable = from_handle(handle)
         if index:
             named.setdefault(name, []).append(variable)
         else:
@@ -128,19 +129,19 @@ def parts_of(value: Any, with_slots: bool = True) -> dict[Any, Any]:
     if isinstance(value, Optimizer):
         return value._added_attributes() | _state_of(value, with_slots)
     if isinstance(value, Trackable):
-        return _module.held_by(value)
-    if _has_fields(value) and _containers.layout_of(value) is _containers.FLATTENS:
-        return _containers.attributes(value)
-    parts = _module.parts_with_state(value) or {}
+        return held_by(value)
+    if _has_fields(value) and layouts.layout_of(value) is layouts.FLATTENS:
+        return layouts.attributes(value)
+    parts = parts_with_state(value) or {}
     if isinstance(value, Mapping):
-        is_flattened = _containers.layout_of(value) is _containers.FLATTENS
-        named = dict(value) if is_flattened else _nest.items(parts) or dict(value)
+        is_flattened = layouts.layout_of(value) is layouts.FLATTENS
+        named = dict(value) if is_flattened else nests.items(parts) or dict(value)
     elif isinstance(value, (list, tuple)):
         named = {str(index): part for index, part in enumerate(value)}
     else:
-        named = {str(key): part for key, part in _nest.items(parts).items()}
+        named = {str(key): part for key, part in nests.items(parts).items()}
     for key, part in parts.items():
-        if type(key) is _nest.Attribute:
+        if type(key) is nests.Attribute:
             named[f".{key}" if key.name in named else key.name] = part
     return named
 

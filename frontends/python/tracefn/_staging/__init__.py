@@ -1,1 +1,1 @@
-"""Traces branches and loops of Python code, with the Python state that the code changes."""
+"""Puts Python code into graphs: branches and loops with the state that they change, and callbacks."""

@@ -7,13 +7,13 @@ from typing import Any
 
 from tracefn import _core
 from tracefn._core import Tensor
-from tracefn._number import Number
 from tracefn._ops import arrays
 from tracefn._staging import flags, forms, holders
 from tracefn._staging import scope as scopes
 from tracefn._staging.context import Context, here, refuse
 from tracefn._staging.forms import UNUSED, Builder, Form, Mismatch, Tree
 from tracefn._staging.holders import ABSENT
+from tracefn._staging.numbers import Number
 from tracefn._staging.scope import Scope, Slot
 
 # Whether the value that the branch with this index left in a slot may be read.

@@ -11,12 +11,13 @@ import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from tracefn import _arithmetic, _core, _faults, _number
+from tracefn import _core
 from tracefn._core import Tensor
-from tracefn._faults import Fault
-from tracefn._number import Number
 from tracefn._ops import elementwise, indexing
-from tracefn._variable import Variable
+from tracefn._staging import arithmetic, faults, numbers
+from tracefn._staging.faults import Fault
+from tracefn._staging.numbers import Number
+from tracefn._values.variable import Variable
 
 # A variable's tag is FIRST_VARIABLE or more.
 TENSOR, PYTHON, FIRST_VARIABLE = range(3)
@@ -24,17 +25,17 @@ TENSOR, PYTHON, FIRST_VARIABLE = range(3)
 
 def _mixed(function: Any, least: type, reflected: bool = False) -> Any:
     def method(self: Mixed, other: Any) -> Any:
-        if not self.dtype.is_numeric or not (isinstance(other, Mixed) or _number.kind_of(other)):
+        if not self.dtype.is_numeric or not (isinstance(other, Mixed) or numbers.kind_of(other)):
             name = f"__{'r' * reflected}{function.__name__.rstrip('_')}__"
             return getattr(Tensor, name)(self, other)
         operands = (other, self) if reflected else (self, other)
         tensors = [Tensor(each) if isinstance(each, Mixed) else each for each in operands]
         tag = self.tag & other.tag if isinstance(other, Mixed) else self.tag
         result = Mixed.of(function(*tensors), tag)
-        kind = _number.wider(least, self.as_number().kind)
-        if function in _arithmetic.OPERATORS[kind]:
+        kind = numbers.wider(least, self.as_number().kind)
+        if function in arithmetic.OPERATORS[kind]:
             x, y = (each.as_number() if isinstance(each, Mixed) else each for each in operands)
-            exact = _number.compute(function, least, x, y, result.require)
+            exact = numbers.compute(function, least, x, y, result.require)
             if exact.kind is int:
                 exact.fitted(result.dtype, result.require)
         return result
@@ -67,10 +68,10 @@ class Mixed(Tensor):
 
     def require(self, holds: Tensor | None, fault: Fault) -> None:
         if holds is not None:
-            _faults.require(holds | (self.tag != PYTHON), fault)
+            faults.require(holds | (self.tag != PYTHON), fault)
 
     def __repr__(self, format_spec: str = "") -> str:
-        _number.check_placeholder("value")
+        numbers.check_placeholder("value")
         return repr(Tensor(self))
 
     __str__ = __format__ = __repr__
@@ -94,7 +95,7 @@ class Mixed(Tensor):
     def __abs__(self) -> Tensor:
         result = Mixed.of(elementwise.abs(self), self.tag)
         if self.dtype.is_integer:
-            result.require(Tensor(result) >= 0, _arithmetic.misfit(self.dtype))
+            result.require(Tensor(result) >= 0, arithmetic.misfit(self.dtype))
         return result
 
 

@@ -6,9 +6,10 @@ import collections
 from collections.abc import Iterable, Iterator, Sized
 from typing import Any
 
-from tracefn import _containers, _core
+from tracefn import _core
 from tracefn._staging.context import Context, Unusable, refuse
 from tracefn._staging.forms import Mismatch, Rows
+from tracefn._values import layouts
 
 _BUILTIN = (list, tuple, set, dict, collections.deque)
 _UNUSABLE = frozenset({Unusable, Rows})
@@ -23,7 +24,7 @@ def _unusable_part(value: Any) -> Unusable | None:
     if not isinstance(value, Sized) or isinstance(value, Unusable):
         return None
     # A collection of the user's, or a UserList, keeps its members in another.
-    holders = [value] if isinstance(value, _BUILTIN) else _containers.attributes(value).values()
+    holders = [value] if isinstance(value, _BUILTIN) else layouts.attributes(value).values()
     groups = [x.values() if isinstance(x, dict) else x for x in holders if isinstance(x, _BUILTIN)]
     found = [x for group in groups if has_unusable(group) for x in group if isinstance(x, Unusable)]
     return min(found, key=lambda part: type(part) is Rows, default=None)

@@ -10,15 +10,15 @@ import re
 import sys
 import threading
 import types
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
-from tracefn import _core, _faults, errors
-from tracefn._number import Number
-from tracefn._staging import holders
+from tracefn import _core, errors
+from tracefn._staging import faults, holders
 from tracefn._staging.chosen import FIRST_VARIABLE, Chosen, Mixed
 from tracefn._staging.holders import ABSENT, Holder, Slots
-from tracefn._variable import Variable
+from tracefn._staging.numbers import Number
+from tracefn._values.variable import Variable
 
 OUTSIDE = -1  # The birth of an object that existed before the traced call.
 _IMMUTABLE = frozenset(
@@ -88,7 +88,7 @@ class Context:
         self.ambiguous: dict[int, tuple[Any, str]] = {}
         self.unordered: dict[int, tuple[Any, str]] = {}  # Mappings whose order depends on the path.
         self.has_unusable = False  # Whether any container may hold an Unusable.
-        self.faults = _faults.Faults(_may_raise)
+        self.faults = faults.Faults(_may_raise)
         self.errors: list[str] = []  # The places where arithmetic on numbers may raise one.
         self.shown: list[Any] = []  # The fields of messages: see text.py.
         self.variables: dict[int, Variable] = {}  # By their tags: see chosen.py.
@@ -140,7 +140,7 @@ class Context:
 
     def is_handed_back(self, holder: Holder) -> bool:
         """Whether it is an outside object in which each call stores what the trace leaves there."""
-        return id(holder.target) in thread.handed_back
+        return thread.watcher.hands_back(holder.target)
 
     def record(self, target: Any, holder: Holder | None = None) -> None:
         """Call this before `target` changes."""
@@ -256,9 +256,20 @@ class Context:
         return self.carried.get(id(tensor), (None, False))[1]
 
 
+class Watcher:
+    """Follows the objects in the arguments of the open trace. This one has none to follow."""
+
+    def hands_back(self, target: Any) -> bool:
+        """Whether each call repeats in `target` what the traced code stores there."""
+        return False
+
+    def expect_store(self, owner: Any, method: str, key: Any) -> None:
+        """Hears that the next attribute of `owner` is read only to call `method` of its value."""
+
+
 class _Thread(threading.local):
     context: Context | None = None
-    handed_back: Container[int] = ()  # The ids of the objects in the arguments of the open trace.
+    watcher = Watcher()
 
 
 thread = _Thread()
@@ -272,14 +283,14 @@ def opened(fresh: bool = False) -> Iterator[Context]:
         yield outer
         return
     context = thread.context = Context()
-    _faults.thread.faults = context.faults
+    faults.thread.faults = context.faults
     if outer is not None:  # A nested function may capture a Chosen.
         context.variables, context._tags = outer.variables, outer._tags
     try:
         yield context
-        _faults.settle()
+        faults.settle()
     finally:
-        thread.context, _faults.thread.faults = outer, outer.faults if outer else None
+        thread.context, faults.thread.faults = outer, outer.faults if outer else None
         failure = context.failure
         context._settle_side_effects()
         vars(context).update(vars(Context()))  # Frees what it holds, whatever cycles it is in.
@@ -352,6 +363,12 @@ def changing(target: Any) -> Any:
         if context.journals and _core.is_tracing():
             context.record(target)
     return target
+
+
+def storing(owner: Any, method: str, key: Any = None) -> Any:
+    """Takes the `owner` of `owner.name.append(...)`, `.clear()`, `[key] = ...` or `[key]`."""
+    thread.watcher.expect_store(owner, method, key)
+    return owner
 
 
 _CONSTANT = _IMMUTABLE - {type, types.FunctionType, types.ModuleType} | {tuple}

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from tracefn import _core, _dtypes
+from tracefn import _core
 from tracefn._core import Tensor
-from tracefn._number import Number
 from tracefn._ops import arrays, elementwise
 from tracefn._staging import containers
 from tracefn._staging.chosen import Chosen
 from tracefn._staging.context import refuse, thread
+from tracefn._staging.numbers import Number
+from tracefn._values import dtypes
 
 Flag = bool | Number
 
@@ -37,10 +38,10 @@ def truth(value: Any) -> Flag:
     if isinstance(value, Number):
         return value if value.kind is bool else value != 0
     tensor = _core.convert(value)
-    if tensor.dtype == _dtypes.string:
+    if tensor.dtype == dtypes.string:
         tensor = elementwise.not_equal(tensor, "")
-    elif tensor.dtype != _dtypes.bool_:
-        tensor = elementwise.cast(tensor, _dtypes.bool_)
+    elif tensor.dtype != dtypes.bool_:
+        tensor = elementwise.cast(tensor, dtypes.bool_)
     return Number(bool, scalar(tensor, "a condition", " Use tf.reduce_all, reduce_any or where."))
 
 
@@ -55,7 +56,7 @@ def scalar(tensor: Tensor, what: str, advice: str = "") -> Tensor:
 
 
 def predicate(flag: Flag) -> Tensor:
-    return flag.cast(_dtypes.bool_) if isinstance(flag, Number) else _core.convert(flag)
+    return flag.cast(dtypes.bool_) if isinstance(flag, Number) else _core.convert(flag)
 
 
 def negated(flag: Flag) -> Flag:

@@ -10,18 +10,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tracefn import _arithmetic, _containers, _core, _dtypes, _faults, _nest, _number
+from tracefn import _core
 from tracefn._core import Tensor
-from tracefn._dtypes import DType
-from tracefn._number import Number
 from tracefn._ops import creation, elementwise, reductions
-from tracefn._shape import TensorShape
-from tracefn._staging import chosen
+from tracefn._staging import arithmetic, chosen, faults, numbers
 from tracefn._staging.chosen import Chosen, Mixed
 from tracefn._staging.context import Unusable, current
 from tracefn._staging.holders import ABSENT, Marker
-from tracefn._tensor_array import TensorArray
-from tracefn._variable import Variable
+from tracefn._staging.numbers import Number
+from tracefn._staging.tensor_array import TensorArray
+from tracefn._values import dtypes, layouts, nests
+from tracefn._values.dtypes import DType
+from tracefn._values.shape import TensorShape
+from tracefn._values.variable import Variable
 
 Shape = tuple[int | None, ...] | None
 UNUSED = Marker("an unused value")  # What a path gives for a value that it never reads.
@@ -50,10 +51,10 @@ class Tree(NamedTuple):
             return Tree(value)
         if isinstance(value, TensorArray):
             return Tree(value, {None: Tree(value._array)})
-        parts = _nest.children(value, expand=True, sort=False)
+        parts = nests.children(value, expand=True, sort=False)
         if parts is None:
             return Tree(value)
-        shell = _nest.rebuild(value, parts) if isinstance(value, Mapping) else value
+        shell = nests.rebuild(value, parts) if isinstance(value, Mapping) else value
         enclosing = (*enclosing, id(value))
         trees = {key: Tree.of(part, enclosing) for key, part in parts.items()}
         return Tree(value, trees, shell)
@@ -61,7 +62,7 @@ class Tree(NamedTuple):
     def rebuild(self, parts: dict[Any, Any]) -> Any:
         if isinstance(self.value, TensorArray):
             return self.value._holding(parts[None])
-        result = _nest.rebuild(self.shell, parts)
+        result = nests.rebuild(self.shell, parts)
         current().made_with_parts(result)
         return result
 
@@ -70,9 +71,9 @@ class Tree(NamedTuple):
         if self.parts is None or other.parts is None:
             return False
         return (
-            _containers.class_of(self.value) is _containers.class_of(other.value)
+            layouts.class_of(self.value) is layouts.class_of(other.value)
             and self.parts.keys() == other.parts.keys()
-            and _nest.have_same_facts(self.shell, other.shell)
+            and nests.have_same_facts(self.shell, other.shell)
         )
 
     def has_order_of(self, other: Tree) -> bool:
@@ -92,7 +93,7 @@ class Tree(NamedTuple):
     def __str__(self) -> str:
         if self.parts is None or isinstance(self.value, TensorArray):
             return text_of(self.value)
-        return _nest.outline(self.value, self.parts)
+        return nests.outline(self.value, self.parts)
 
 
 def text_of(leaf: Any) -> str:
@@ -102,7 +103,7 @@ def text_of(leaf: Any) -> str:
         return "None"
     if isinstance(leaf, Tensor):
         return f"a tensor of {leaf.dtype.name}"
-    return f"a Python {(_number.kind_of(leaf) or type(leaf)).__name__}"
+    return f"a Python {(numbers.kind_of(leaf) or type(leaf)).__name__}"
 
 
 def are_same(first: Any, second: Any) -> bool:
@@ -177,21 +178,21 @@ class Rows(Unusable):
         kind, rows = self.element.kind, self.array.stack()
         if kind is None:
             return rows
-        dtype = dtype or _number.DEFAULT[kind]
+        dtype = dtype or numbers.DEFAULT[kind]
         if dtype.is_integer and rows.dtype != dtype:
-            wide = elementwise.cast(rows, _number.EXACT[int])
-            operand = _arithmetic.Operand(wide, *_number.bounds_of(rows.dtype))
-            _arithmetic.check_fit(operand, dtype, _faults.require)
+            wide = elementwise.cast(rows, numbers.EXACT[int])
+            operand = arithmetic.Operand(wide, *numbers.bounds_of(rows.dtype))
+            arithmetic.check_fit(operand, dtype, faults.require)
         return elementwise.cast(rows, dtype)
 
     def sum(self) -> Any:
         if self.element.kind is None:
             return reductions.reduce_sum(self.array.stack(), 0)
-        kind, rows = _number.wider(int, self.element.kind), self.array.stack()
-        total = reductions.reduce_sum(elementwise.cast(rows, _number.EXACT[kind]))
+        kind, rows = numbers.wider(int, self.element.kind), self.array.stack()
+        total = reductions.reduce_sum(elementwise.cast(rows, numbers.EXACT[kind]))
         if kind is int and rows.dtype == total.dtype:
-            estimate = reductions.reduce_sum(elementwise.cast(rows, _number.EXACT[float]))
-            _faults.require(_arithmetic.is_near(total, estimate), _arithmetic.OVERFLOW)
+            estimate = reductions.reduce_sum(elementwise.cast(rows, numbers.EXACT[float]))
+            faults.require(arithmetic.is_near(total, estimate), arithmetic.OVERFLOW)
         return Number(kind, total)
 
 
@@ -232,13 +233,13 @@ class Form:
             return Form(leaf.dtype, shape, variables=frozenset(tags), is_variable=is_variable)
         if isinstance(leaf, Number):
             return Form(leaf.storage, (), leaf.kind, current().stands_for_python(leaf))
-        if kind := _number.kind_of(leaf):
+        if kind := numbers.kind_of(leaf):
             small = kind is int and -(2**31) <= leaf < 2**31
-            return Form(_dtypes.int32 if small else _number.EXACT[kind], (), kind)
+            return Form(dtypes.int32 if small else numbers.EXACT[kind], (), kind)
         if isinstance(leaf, (str, bytes)):
-            return Form(_dtypes.string, (), None, True)
+            return Form(dtypes.string, (), None, True)
         if isinstance(leaf, (np.ndarray, np.generic)) and leaf.dtype.kind in "biuf":
-            return Form(_dtypes.as_dtype(leaf.dtype), leaf.shape)
+            return Form(dtypes.as_dtype(leaf.dtype), leaf.shape)
         if isinstance(leaf, _core.TensorArray):
             return Form(leaf.dtype, sizes_of(leaf.flow_shape), role=Role.ARRAY, array=leaf)
         if isinstance(leaf, Pile):
@@ -255,10 +256,10 @@ class Form:
             return other if self.dtype is None else self
         kind, dtype = None, other.dtype if self.kind else self.dtype
         if self.kind and other.kind:
-            kind = _number.wider(self.kind, other.kind)
-            dtype = self.dtype if self.dtype == other.dtype else _number.EXACT[kind]
+            kind = numbers.wider(self.kind, other.kind)
+            dtype = self.dtype if self.dtype == other.dtype else numbers.EXACT[kind]
         elif self.kind or other.kind:
-            if not _number.fits(self.kind or other.kind, dtype):  # type: ignore[arg-type]
+            if not numbers.fits(self.kind or other.kind, dtype):  # type: ignore[arg-type]
                 raise Mismatch
         elif self.dtype != other.dtype:
             raise Mismatch
@@ -300,8 +301,8 @@ class Form:
             return creation.zeros([size or 0 for size in self.shape or ()], self.dtype)
         if type(leaf) is Filler:
             return creation.zeros(leaf.sizes, self.dtype)
-        if _number.kind_of(leaf):
-            return _number.as_tensor(leaf, self.dtype)
+        if numbers.kind_of(leaf):
+            return numbers.as_tensor(leaf, self.dtype)
         return _core.convert(leaf, self.dtype)
 
     def _lower_items(self, items: Sequence[Any]) -> Tensor:
@@ -343,7 +344,7 @@ class Form:
         return value
 
 
-TAG = Form(_dtypes.int32, ())
+TAG = Form(dtypes.int32, ())
 
 
 def tag_of(leaf: Any) -> int | Tensor:
@@ -352,7 +353,7 @@ def tag_of(leaf: Any) -> int | Tensor:
         return current().tag(leaf)
     if isinstance(leaf, (Mixed, Chosen, Number)) and leaf.tag is not None:
         return leaf.tag
-    return chosen.PYTHON if _number.kind_of(leaf) else chosen.TENSOR
+    return chosen.PYTHON if numbers.kind_of(leaf) else chosen.TENSOR
 
 
 def common_form(leaves: Sequence[Any], known: Form | None = None) -> Form:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from tracefn import _containers, _origins
+from tracefn._values import layouts, origins
 
 Slots = dict[Any, Any]
 
@@ -159,7 +159,7 @@ class ContainerAttributes(Attributes):
         self.id = -self.id  # The holder of its items has the other.
 
     def read(self) -> Slots:
-        return _containers.attributes(self.target)
+        return layouts.attributes(self.target)
 
 
 class Elements(Holder):
@@ -228,7 +228,7 @@ _implicit: weakref.WeakKeyDictionary[type, bool] = weakref.WeakKeyDictionary()
 
 def _is_of_library(kind: type) -> bool:
     functions = [each for each in vars(kind).values() if type(each) is types.FunctionType]
-    return any(_origins.is_library(each.__globals__, each.__code__) for each in functions)
+    return any(origins.is_library(each.__globals__, each.__code__) for each in functions)
 
 
 def has_implicit_methods(kind: type) -> bool:

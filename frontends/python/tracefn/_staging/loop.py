@@ -9,20 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from tracefn import _core, _dtypes, _faults, _number
+from tracefn import _core
 from tracefn._core import Tensor
-from tracefn._dtypes import DType
-from tracefn._nest import Path
-from tracefn._number import Number
-from tracefn._staging import flags, forms, holders
+from tracefn._staging import faults, flags, forms, holders, numbers
 from tracefn._staging.context import Context, Unusable, current, here, refuse
 from tracefn._staging.forms import UNUSED, Builder, Form, Mismatch, Role, Shape, Tree
 from tracefn._staging.holders import ABSENT
+from tracefn._staging.numbers import Number
 from tracefn._staging.scope import Scope, Slot, SlotId, is_side_effect
-from tracefn._tensor_array import TensorArray
+from tracefn._staging.tensor_array import TensorArray
+from tracefn._values import dtypes
+from tracefn._values.dtypes import DType
+from tracefn._values.nests import Path
 
 _MAX_PASSES = 100
-_FAULTS = Form(_dtypes.int64, ())
+_FAULTS = Form(dtypes.int64, ())
 
 
 class Use(enum.Enum):
@@ -89,8 +90,8 @@ class _OpenNumber(Number):
         return self._state.tag_argument()
 
     @property
-    def bounds(self) -> _number.Bounds:
-        return _number.bounds_of(_number.EXACT[_number.wider(int, self.kind)])
+    def bounds(self) -> numbers.Bounds:
+        return numbers.bounds_of(numbers.EXACT[numbers.wider(int, self.kind)])
 
     @property
     def storage(self) -> DType:
@@ -193,7 +194,7 @@ class Loop:
             elif tree.parts is not None:
                 for key, part in tree.parts.items() if not tree.has_rows() else ():
                     visit(part, (*path, key))
-            elif _number.kind_of(leaf) or isinstance(leaf, (Tensor, np.ndarray, _core.TensorArray)):
+            elif numbers.kind_of(leaf) or isinstance(leaf, (Tensor, np.ndarray, _core.TensorArray)):
                 try:
                     form = Form.of(leaf)
                 except Mismatch:
@@ -269,7 +270,7 @@ class Loop:
                 self._write(variable)
             written = {key: variable.slot.get() for key, variable in self._variables.items()}
             holds = flags.predicate(condition())
-            _faults.settle()
+            faults.settle()
             if is_guarded:
                 holds &= _FAULTS.add_argument(scope.trace, "faults") == 0
             scope.close()
@@ -418,7 +419,7 @@ class Loop:
         state.final = leaves[1]
         if isinstance(state.value, _OpenNumber) and form.shape == ():
             state.inspected = state.inspected and form.is_mixed or bool(form.variables)
-        elif form.dtype == _dtypes.bool_:  # `is True` must be refused in the body too.
+        elif form.dtype == dtypes.bool_:  # `is True` must be refused in the body too.
             self._settled &= form == known
         else:
             self._settled &= dataclasses.replace(form, is_mixed=state.form.is_mixed) == known

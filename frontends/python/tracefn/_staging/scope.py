@@ -8,12 +8,13 @@ import types
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from tracefn import _core, _faults, _nest, _origins
-from tracefn._number import Number, kind_of
-from tracefn._staging import holders, text
+from tracefn import _core
+from tracefn._staging import faults, holders, text
 from tracefn._staging.chosen import Chosen
 from tracefn._staging.context import Context, Unusable
 from tracefn._staging.holders import ABSENT, Holder, Slots
+from tracefn._staging.numbers import Number, kind_of
+from tracefn._values import nests, origins
 
 SlotId = tuple[int, Any]
 _RAISE = dis.opmap["RAISE_VARARGS"]
@@ -38,7 +39,7 @@ def is_symbolic(value: Any) -> bool:
     """Whether any part of a nest is decided when the graph runs."""
     return any(
         _core.is_symbolic(leaf) or isinstance(leaf, (Number, Chosen, Unusable, _core.TensorArray))
-        for _, leaf in _nest.leaves_with_paths(value, expand=True, sort=False)
+        for _, leaf in nests.leaves_with_paths(value, expand=True, sort=False)
     )
 
 
@@ -64,7 +65,7 @@ class Scope:
         self.trace = _core.Trace(name)
         earlier = context.faults.current().words()
         self.trace.__enter__()
-        self.faults = _faults.Level(_core.position()[0], earlier)
+        self.faults = faults.Level(_core.position()[0], earlier)
         context.faults.levels.append(self.faults)
         self._is_open = True
         self._journal = context.open_journal()
@@ -153,7 +154,7 @@ def is_raised_by_user(error: BaseException) -> bool:
         return False
     last = _innermost(error)
     code = last.tb_frame.f_code
-    return code.co_code[last.tb_lasti] == _RAISE and not _origins.is_library(
+    return code.co_code[last.tb_lasti] == _RAISE and not origins.is_library(
         last.tb_frame.f_globals, code
     )
 

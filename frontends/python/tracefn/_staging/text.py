@@ -10,11 +10,13 @@ import dataclasses
 import re
 from typing import Any, NamedTuple
 
-from tracefn import _core, _nest, _number
+from tracefn import _core
 from tracefn._core import Tensor
-from tracefn._number import Number
+from tracefn._staging import numbers
 from tracefn._staging.chosen import Mixed
 from tracefn._staging.context import thread
+from tracefn._staging.numbers import Number
+from tracefn._values import nests
 
 _MARK = re.compile(r"<symbolic \w+ #(\d+)>")
 
@@ -37,7 +39,7 @@ def _is_counter(value: Any) -> bool:
 def formatted(value: Any) -> Any:
     """Takes a value that is about to be formatted for anything but a message."""
     if _is_counter(value):
-        _number.refuse_text("tensor")
+        numbers.refuse_text("tensor")
     return value
 
 
@@ -65,10 +67,10 @@ def shown(value: Any, enclosing: tuple[int, ...] = ()) -> Any:
     is_plain = isinstance(value, (list, tuple, dict)) or dataclasses.is_dataclass(value)
     if not is_plain or id(value) in enclosing or not _core.is_tracing():
         return value
-    parts = _nest.children(value, expand=True, sort=False) or {}
+    parts = nests.children(value, expand=True, sort=False) or {}
     results = {key: shown(part, (*enclosing, id(value))) for key, part in parts.items()}
     same = all(results[key] is part for key, part in parts.items())
-    return value if same else _nest.rebuild(value, results)
+    return value if same else nests.rebuild(value, results)
 
 
 def pieces(message: str) -> list[str | Field]:

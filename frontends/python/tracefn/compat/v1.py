@@ -1,5 +1,5 @@
 """Names from TensorFlow 1."""
 
-from tracefn._callbacks import py_func
+from tracefn._staging.callbacks import py_func
 
 __all__ = ["py_func"]

@@ -1,13 +1,13 @@
 """Settings of the whole process, and its devices."""
 
-from tracefn._check import check_functions
-from tracefn._devices import (
+from tracefn._function.check import check_functions
+from tracefn._function.function import functions_run_eagerly, run_functions_eagerly
+from tracefn._values.devices import (
     LogicalDevice,
     PhysicalDevice,
     list_logical_devices,
     list_physical_devices,
 )
-from tracefn._function import functions_run_eagerly, run_functions_eagerly
 from tracefn.config import experimental, threading
 
 __all__ = [

@@ -1,6 +1,6 @@
 """What devices can do, and what they have done."""
 
-from tracefn._devices import (
+from tracefn._values.devices import (
     get_device_counters,
     get_device_details,
     get_memory_growth,

@@ -7,7 +7,9 @@ import os
 import time
 from typing import Any, NamedTuple
 
-from tracefn import _core, _drawing, _files, errors
+from tracefn import _core, errors
+from tracefn._values import drawing
+from tracefn._values.paths import path_bytes
 
 __all__ = ["Event", "Profile", "ProfilerOptions", "Trace", "start", "stop"]
 
@@ -84,7 +86,7 @@ class Profile:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a timeline that Perfetto opens, as Chrome's trace-event JSON."""
-        self._started().save(_files.path_bytes(path))
+        self._started().save(path_bytes(path))
 
     def __str__(self) -> str:
         return "A profile that has not started" if self._native is None else self.table()
@@ -149,6 +151,6 @@ class Trace:
 
     def __exit__(self, *exception: object) -> None:
         if (stopwatch := self._stopwatches.pop()) is not None:
-            encode = _drawing.name_bytes
+            encode = drawing.name_bytes
             metadata = {encode(key): encode(value) for key, value in self._metadata.items()}
             stopwatch.mark(encode(self._name), metadata)

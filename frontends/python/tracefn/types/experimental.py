@@ -1,5 +1,5 @@
 """Base classes for users' types, under TensorFlow's names."""
 
-from tracefn._trace_types import TraceType
+from tracefn._values.trace_types import TraceType
 
 __all__ = ["TraceType"]

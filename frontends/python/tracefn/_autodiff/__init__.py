@@ -1,0 +1,1 @@
+"""Gradient tapes and custom gradients, over those of the core."""

@@ -1,0 +1,1 @@
+"""Rewrites the source of a function, so that its `if`, `for` and `while` can be staged."""
