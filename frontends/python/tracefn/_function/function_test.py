@@ -287,7 +287,7 @@ def test_a_failed_trace_raises_the_users_exception_and_is_forgotten():
 
 def test_a_run_time_failure_gives_the_line_and_shapes():
     f = tf.function(lambda a, b: a @ b, [tf.TensorSpec([None, None])] * 2)
-    with pytest.raises(tf.errors.InvalidArgumentError, match=r"_function_test\.py:\d+.*\[2, 3\]"):
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"function_test\.py:\d+.*\[2, 3\]"):
         f(tf.ones([2, 3]), tf.ones([2, 3]))
 
 

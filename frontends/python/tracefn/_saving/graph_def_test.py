@@ -30,7 +30,7 @@ def test_as_graph_def():
 def test_a_callback_is_refused(tmp_path):
     f = tf.function(lambda: tf.py_function(print, [], [], name="culprit")).get_concrete_function()
     for export in (f.graph.as_graph_def, lambda: tf.export_graph_def(f, tmp_path / "graph.pb")):
-        with pytest.raises(tf.errors.FailedPreconditionError, match=r"culprit.*_files_test\.py"):
+        with pytest.raises(tf.errors.FailedPreconditionError, match=r"culprit.*graph_def_test\.py"):
             export()
     assert not list(tmp_path.iterdir())
 

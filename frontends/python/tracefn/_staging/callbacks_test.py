@@ -50,7 +50,7 @@ def test_the_decorator_form(mode):
 )
 def test_a_wrong_result_names_the_callback(mode, result, types):
     f = mode(lambda: tf.py_function(lambda: result, [], types, name="culprit"))
-    line = r"_callbacks_test\.py:\d+.*" if mode is tf.function else ""
+    line = r"callbacks_test\.py:\d+.*" if mode is tf.function else ""
     with pytest.raises(tf.errors.InvalidArgumentError, match=f"{line}culprit"):
         f()
 

@@ -230,7 +230,7 @@ def test_text():
 @pytest.mark.parametrize("use", [bool, int, float, list, np.asarray, lambda x: x.numpy()])
 def test_a_symbolic_tensor_has_no_value(use):
     function = tf.function(lambda x: use(x + 1), [tf.TensorSpec([None])], autograph=False)
-    with pytest.raises(tf.errors.OperatorNotAllowedInGraphError, match=r"_tensor_test\.py:\d+"):
+    with pytest.raises(tf.errors.OperatorNotAllowedInGraphError, match=r"tensor_test\.py:\d+"):
         function([1.0])
 
 

@@ -59,7 +59,7 @@ def test_created_on_the_first_call_from_the_arguments():
 
 
 def test_a_later_creation_gives_the_line():
-    with pytest.raises(ValueError, match=r"_variable_test\.py:\d+.*Variable"):
+    with pytest.raises(ValueError, match=r"variable_test\.py:\d+.*Variable"):
         tf.function(lambda: tf.Variable(1))()
 
 
