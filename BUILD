@@ -9,3 +9,9 @@ filegroup(
     srcs = ["README.md"] + glob(["docs/*.md"]),
     visibility = ["//tests/docs:__pkg__"],
 )
+
+filegroup(
+    name = "reference",
+    srcs = glob(["docs/reference/*.md"]),
+    visibility = ["//tools/api:__pkg__"],
+)

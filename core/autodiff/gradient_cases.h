@@ -23,8 +23,9 @@ inline Value Ints(DimsView shape, absl::Span<const int32_t> elements) {
 inline Value Nth(const absl::StatusOr<Values>& values, int i) {
   return values.ok() ? (*values)[i] : values.status();
 }
-inline Value Less(const Value& x, const Value& y) {
-  return Apply("Less", {x, y});
+inline Value Build(std::string_view builder,
+                   std::vector<BuilderArg> arguments) {
+  return FindBuilder(builder)->Call(absl::MakeSpan(arguments));
 }
 // A number that is not known while tracing.
 inline Value Late(const Value& x, int number) {

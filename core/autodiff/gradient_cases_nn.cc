@@ -68,35 +68,38 @@ void AddImages(Cases& cases) {
 void AddNetworks(Cases& cases) {
   AddVolumes(cases);
   AddImages(cases);
-  for (const char* format : {"NHWC", "NCHW"}) {
+  for (const std::string format : {"NHWC", "NCHW"}) {
     const bool first = format[1] == 'C';
     const Dims image = first ? Dims{1, 2, 4, 3} : Dims{1, 4, 3, 2};
     const Cases more = {
         {"conv",
          {image, {2, 2, 2, 2}},
          [=](X x) {
-           return Conv2d(x[0], x[1], {2, 1}, "SAME", {}, format, {1});
+           return Build("conv2d", {x[0], x[1], Dims{2, 1}, "SAME", format, 1});
          }},
         {"grouped",
          {image, {2, 1, 1, 2}},
          [=](X x) {
-           return Conv2d(x[0], x[1], {1}, "VALID", {}, format, {2});
+           return Build("conv2d", {x[0], x[1], 1, "VALID", format, 2});
          }},
         {"depthwise",
          {image, {2, 2, 2, 2}},
          [=](X x) {
-           return DepthwiseConv2d(x[0], x[1], {1}, "SAME", {}, format, {1});
+           return Build("depthwise_conv2d", {x[0], x[1], 1, "SAME", format, 1});
          }},
         {.name = "max pool",
          .shapes = {image},
          .function =
              [=](X x) {
-               return MaxPool2d(x[0], {2}, {1, 2}, "SAME", {}, format);
+               return Build("max_pool2d",
+                            {x[0], 2, Dims{1, 2}, "SAME", format});
              },
          .order = 3},
         {"average pool",
          {image},
-         [=](X x) { return AvgPool2d(x[0], {3}, {2}, "SAME", format); }},
+         [=](X x) {
+           return Build("avg_pool2d", {x[0], 3, 2, "SAME", format});
+         }},
         {"bias",
          {image, {2}},
          [=](X x) { return BiasAdd(x[0], x[1], format); }},
@@ -131,13 +134,14 @@ void AddNetworks(Cases& cases) {
       {"padded max pool",
        {{1, 3, 1}},
        [](X x) {
-         return MaxPool(x[0], {2}, {2}, "EXPLICIT", {0, 0, 1, 0, 0, 0}, "NWC");
+         return Build("max_pool", {x[0], 2, 2, Dims{0, 0, 1, 0, 0, 0}, "NWC"});
        }},
       {"embedding",
        {{2, 2}, {1, 2}},
        [](X x) {
-         return L2Loss(EmbeddingLookup(x, Dims{2, 0, 2}, Like(x[0], 1.5))) +
-                x[1];
+         const Value rows =
+             Build("embedding_lookup", {Values{x[0], x[1]}, Dims{2, 0, 2}, {}});
+         return L2Loss(Build("clip_by_norm", {rows, 1.5, 1})) + x[1];
        }},
       {"moments",
        {{3, 2}},

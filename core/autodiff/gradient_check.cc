@@ -154,6 +154,13 @@ void CollectOps(const Graph& graph, std::set<std::string_view>& ops) {
   }
 }
 
+// The ops of a derivative count as checked only if a higher one is.
+absl::StatusOr<ConcreteFunction> TraceDerivative(const GradientCase& c) {
+  const Scalar f = [&](ValueSpan x) { return Weighted(c.function(x)); };
+  return TraceFor(InputsFor(c), Known::kRank,
+                  [&](ValueSpan x) { return Values{Derived(f, c.order)(x)}; });
+}
+
 }  // namespace
 
 void CheckGradients(const GradientCase& c) {
@@ -196,13 +203,30 @@ void CheckGradients(const GradientCase& c) {
 }
 
 void CollectOps(const GradientCase& c, std::set<std::string_view>& ops) {
-  const Scalar f = [&](ValueSpan x) { return Weighted(c.function(x)); };
-  // The ops of a derivative count only if a higher one is checked.
-  const auto traced = TraceFor(InputsFor(c), Known::kRank, [&](ValueSpan x) {
-    return Values{Derived(f, c.order)(x)};
-  });
+  const auto traced = TraceDerivative(c);
   ASSERT_TRUE(traced.ok()) << c.name << ": " << traced.status();
   CollectOps(traced->graph(), ops);
+}
+
+void RunNodes(const GradientCase& c,
+              const std::function<void(const Node&, ValueSpan inputs,
+                                       const Values& outputs)>& visit) {
+  const auto traced = TraceDerivative(c);
+  ASSERT_TRUE(traced.ok()) << c.name << ": " << traced.status();
+  const Graph& graph = traced->graph();
+  const Values given = InputsFor(c);
+  if (graph.inputs().size() > given.size()) return;
+  std::vector<Values> results(graph.nodes().size());
+  for (size_t i = 0; i < given.size(); ++i)
+    results[graph.inputs()[i].node] = {given[i]};
+  for (const Node& node : graph.nodes()) {
+    if (!results[node.id].empty()) continue;
+    Values inputs;
+    for (const Edge edge : node.inputs)
+      inputs.push_back(results[edge.node][edge.index]);
+    results[node.id] = ApplyN(*node.op, inputs, node.named_attrs()).value();
+    visit(node, inputs, results[node.id]);
+  }
 }
 
 }  // namespace tfn

@@ -34,6 +34,12 @@ void CheckGradients(const GradientCase& c);
 // The ops that the function and its gradient apply, at any depth.
 void CollectOps(const GradientCase& c, std::set<std::string_view>& ops);
 
+// Runs the graph of the function and its gradient one node at a time, and shows
+// each to `visit`. Does nothing for a function that captures a variable.
+void RunNodes(const GradientCase& c,
+              const std::function<void(const Node&, ValueSpan inputs,
+                                       const Values& outputs)>& visit);
+
 }  // namespace tfn
 
 #endif  // CORE_AUTODIFF_GRADIENT_CHECK_H_

@@ -36,7 +36,7 @@ GradientCase UnaryRow(const OpDef& op) {
   return Op(op.name, {{2, 3}}, 1.2, 3);
 }
 
-// An op with the signature of an element-wise one needs no row of its own.
+// An element-wise op of the usual signature needs no row of its own.
 void AddRegisteredElementwise(Cases& cases) {
   for (const OpDef* op : AllOps()) {
     if (op->outputs.empty() || !IsIn(kReal, DTypesOf(*op, op->outputs[0])))
@@ -69,8 +69,9 @@ void AddElementwise(Cases& cases) {
                      return Apply("Pow", {x[0], Like(x[0], 2)});
                    }});
   cases.push_back({"gelu", {{3}}, [](X x) {
-                     return Gelu(x[0], false) + Gelu(x[0], true) +
-                            Silu(x[0], Like(x[0], 2));
+                     return Build("gelu", {x[0], false}) +
+                            Build("gelu", {x[0], true}) +
+                            Build("silu", {x[0], 2});
                    }});
   cases.push_back({"identities", {{2}, {2}}, [](X x) {
                      return Nth(ApplyN("IdentityN", x), 1);
@@ -362,6 +363,73 @@ TEST(OpGradients, EveryOpHasARow) {
   for (const OpDef* op : AllOps()) {
     EXPECT_TRUE(!CanGiveFloats(*op) || covered.contains(op->name))
         << op->name << " has no row";
+  }
+}
+
+void ExpectClose(const Value& x, const Value& y) {
+  const auto wide = [](const Value& z) { return Cast(z, kReal); };
+  EXPECT_EQ(x.shape(), y.shape());
+  const Value gap = Abs(wide(x) - wide(y));
+  EXPECT_EQ(Text(ReduceAny(Greater(gap, Abs(wide(y)) * 1e-9 + 1e-9))), "0");
+}
+
+// Checks one use of an op against what its class promises. Returns whether it
+// could.
+bool CheckClass(const OpDef& op, ValueSpan inputs, NamedAttrs attrs,
+                const Values& outputs) {
+  // With `change` applied to the float inputs, or only to the one at `which`.
+  const auto run = [&](int which, const auto& change) {
+    Values changed(inputs.begin(), inputs.end());
+    for (int i = 0; Value& x : changed) {
+      if ((i++ == which || which < 0) && x.dtype() == kReal) x = change(x);
+    }
+    return ApplyN(op, changed, attrs).value();
+  };
+  const auto expect_linear = [&](int which) {
+    const Values other = run(which, [](const Value& x) { return Cos(x); });
+    const Values mixed =
+        run(which, [](const Value& x) { return Cos(x) - x * 3; });
+    for (size_t i = 0; i < outputs.size(); ++i)
+      ExpectClose(mixed[i], other[i] - outputs[i] * 3);
+  };
+  if (op.op_class == OpClass::kElementwise) {
+    const auto shuffled = [&](const Value& x) {
+      return Reverse(Reshape(BroadcastTo(x, Shape(outputs[0])), Dims{-1}),
+                     Dims{0});
+    };
+    Values flat;
+    for (const Value& x : inputs) flat.push_back(shuffled(x));
+    ExpectClose(Apply(op, flat, attrs), shuffled(outputs[0]));
+  } else if (op.op_class == OpClass::kReduction) {
+    const Value turned = Reverse(inputs[0], Reshape(inputs[1], Dims{-1}));
+    ExpectClose(Apply(op, {turned, inputs[1]}, attrs), outputs[0]);
+  } else if (outputs[0].dtype() != kReal) {
+    return false;
+  } else if (op.op_class == OpClass::kLinear) {
+    expect_linear(-1);
+  } else {
+    for (int i = 0; i < std::ssize(inputs); ++i) {
+      if (inputs[i].dtype() == kReal) expect_linear(i);
+    }
+  }
+  return true;
+}
+
+TEST(OpClasses, HoldForEachOpThatHasOne) {
+  std::set<std::string_view> checked;
+  for (const GradientCase& c : AllCases()) {
+    RunNodes(c, [&](const Node& node, ValueSpan inputs, const Values& outputs) {
+      const OpDef& op = *node.op;
+      SCOPED_TRACE(op.name);
+      if (op.op_class != OpClass::kOther &&
+          CheckClass(op, inputs, node.named_attrs(), outputs))
+        checked.insert(op.name);
+    });
+  }
+  for (const OpDef* op : AllOps()) {
+    EXPECT_TRUE(op->op_class == OpClass::kOther || !CanGiveFloats(*op) ||
+                checked.contains(op->name))
+        << op->name << " has a class, which no row shows";
   }
 }
 

@@ -14,7 +14,6 @@
 namespace tfn {
 namespace {
 
-Value Sqrt(const Value& x) { return Apply("Sqrt", {x}); }
 Value SquaredNorm(const Value& x) { return ReduceSum(x * x); }
 
 // The factor that brings a norm down to `limit`, and leaves a smaller one.

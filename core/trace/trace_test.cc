@@ -28,8 +28,6 @@ const TensorSpec kFloat = {DType::kFloat32, PartialShape::Scalar()};
 const TensorSpec kInt = {DType::kInt32, PartialShape::Scalar()};
 const TensorSpec kVector = {DType::kFloat32, PartialShape::OfRank(1)};
 
-Value Less(const Value& x, const Value& y) { return Apply("Less", {x, y}); }
-
 // The state after `count` turns of `body`.
 Values Repeat(const Value& count, Values state,
               const std::function<Values(const Value&, ValueSpan)>& body) {

@@ -1,5 +1,13 @@
 load("//tools/build:defs.bzl", "tfn_library", "tfn_plugins_beside", "tfn_test")
 
+exports_files(
+    [
+        "ops.cc",
+        "tracefn/ops.h",
+    ],
+    visibility = ["//tools/api:__pkg__"],
+)
+
 filegroup(
     name = "headers",
     srcs = glob(["tracefn/*.h"]),

@@ -23,22 +23,6 @@ struct Thrown {
 };
 thread_local Thrown thrown;
 
-// Calls `call(builder, arguments)` at the user's line.
-template <typename F>
-auto WithBuilder(std::string_view name, std::initializer_list<Arg> args,
-                 F call) {
-  const tfn::Builder* const builder = tfn::FindBuilder(name);
-  if (builder == nullptr) Throw(tfn::Unimplemented("there is no op ", name));
-  absl::InlinedVector<tfn::BuilderArg, 4> values;
-  Here here;
-  for (const Arg& arg : args) {
-    values.push_back(arg.value);
-    if (here.line() == 0) here = arg.here;
-  }
-  const tfn::OriginScope origin(ToCore(here));
-  return call(*builder, absl::MakeSpan(values));
-}
-
 absl::StatusOr<tfn::Tensor> TensorOf(const tfn::BuilderArg& bare,
                                      tfn::DType dtype) {
   if (const auto* const number = std::get_if<int64_t>(&bare)) {
@@ -61,6 +45,69 @@ absl::StatusOr<tfn::Tensor> TensorOf(const tfn::BuilderArg& bare,
     return tfn::TensorOfInts(dtype, {std::ssize(*list)}, *list);
   }
   return tfn::TypeError("expected a tensor, but got `none`");
+}
+
+// With `as_operands`, bare values take the dtype of a tensor in the list, or
+// else of a bare float.
+tfn::Values ToValues(const Operands& list, bool as_operands) {
+  std::optional<tfn::DType> dtype;
+  for (const Operand& x : Bridge::ListOf(list)) {
+    const tfn::DType own = Bridge::DTypeOf(x);
+    if (as_operands && (Bridge::IsTensor(x) || tfn::IsFloat(own))) dtype = own;
+    if (Bridge::IsTensor(x)) break;
+  }
+  tfn::Values values;
+  for (const Operand& x : Bridge::ListOf(list)) {
+    values.push_back(
+        Bridge::ToValue(x, Bridge::IsTensor(x) ? std::nullopt : dtype));
+  }
+  return values;
+}
+
+tfn::Convertible ToConvertible(const Operand& operand) {
+  const auto convert = [](const void* object, tfn::DType dtype,
+                          tfn::DType hint) {
+    return Guarded<tfn::Value>([&] {
+      const Operand& x = *static_cast<const Operand*>(object);
+      if (dtype != tfn::DType::kInvalid) return Bridge::ToValue(x, dtype);
+      if (hint != tfn::DType::kInvalid && !Bridge::IsTensor(x)) {
+        absl::StatusOr<tfn::Tensor> hinted = TensorOf(Bridge::ToArg(x), hint);
+        if (hinted.ok()) return tfn::Constant(*std::move(hinted));
+      }
+      return Bridge::ToValue(x);
+    });
+  };
+  const bool is_tensor = Bridge::IsTensor(operand);
+  return {&operand, convert,
+          is_tensor ? Bridge::DTypeOf(operand) : tfn::DType::kInvalid,
+          is_tensor};
+}
+
+tfn::BuilderArg ToBuilderArg(const Arg& arg, tfn::Builder::Kind kind) {
+  using enum tfn::Builder::Kind;
+  if (arg.operands != nullptr) return ToValues(*arg.operands, kind != kAuxes);
+  if (arg.operand == nullptr) return arg.value;
+  if (kind == kConvertible && !Bridge::IsNone(*arg.operand))
+    return ToConvertible(*arg.operand);
+  return Bridge::ToArg(*arg.operand);
+}
+
+// Calls `call(builder, arguments)` at the user's line.
+template <typename F>
+auto WithBuilder(std::string_view name, std::initializer_list<Arg> args,
+                 F call) {
+  const tfn::Builder& builder = *tfn::FindBuilder(name);
+  absl::InlinedVector<tfn::BuilderArg, 8> values;
+  Here here;
+  for (const Arg& arg : args) {
+    const tfn::Builder::Kind kind = builder.parameters.at(values.size()).kind;
+    values.push_back(ToBuilderArg(arg, kind));
+    if (here.line() != 0) continue;
+    if (arg.operand != nullptr) here = Bridge::HereOf(*arg.operand);
+    if (arg.operands != nullptr) here = Bridge::HereOf(*arg.operands);
+  }
+  const tfn::OriginScope origin(ToCore(here));
+  return call(builder, absl::MakeSpan(values));
 }
 
 }  // namespace
@@ -210,22 +257,7 @@ Operand Bridge::Widest(const Operand& operand) {
                            : Operand(constant(*number), operand.here_);
 }
 
-Arg::Arg(const Operands& list) : here(Bridge::HereOf(list)) {
-  // Bare values take the dtype of a tensor, or else of a bare float.
-  const auto is_bare = [](const Operand& x) {
-    return !std::holds_alternative<tfn::Value>(Bridge::ToArg(x));
-  };
-  std::optional<tfn::DType> dtype;
-  for (const Operand& x : Bridge::ListOf(list)) {
-    const tfn::DType own = Bridge::DTypeOf(x);
-    if (!is_bare(x) || tfn::IsFloat(own)) dtype = own;
-    if (!is_bare(x)) break;
-  }
-  tfn::Values& values = value.emplace<tfn::Values>();
-  for (const Operand& x : Bridge::ListOf(list)) {
-    values.push_back(Bridge::ToValue(x, is_bare(x) ? dtype : std::nullopt));
-  }
-}
+Arg::~Arg() = default;
 
 Tensor Call(std::string_view builder, std::initializer_list<Arg> args) {
   return WithBuilder(builder, args, [](const tfn::Builder& b, auto values) {

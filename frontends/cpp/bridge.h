@@ -87,6 +87,9 @@ struct Bridge {
   static Here HereOf(const Operand& operand) { return operand.here_; }
   static Here HereOf(const Operands& operands) { return operands.here_; }
   static bool IsNone(const Operand& x) { return x.value_.index() == 0; }
+  static bool IsTensor(const Operand& x) {
+    return std::holds_alternative<Tensor>(x.value_);
+  }
   static const std::vector<Operand>& ListOf(const Operands& operands) {
     return operands.list_;
   }
@@ -114,11 +117,11 @@ struct Bridge {
   static const tfn::ConcreteFunction& CoreOf(const GraphFunction& function);
 };
 
-// One argument of a Builder.
+// One argument of a Builder. It points to what it was made from.
 struct Arg {
   // NOLINTBEGIN(google-explicit-constructor)
-  Arg(const Operand& x) : value(Bridge::ToArg(x)), here(Bridge::HereOf(x)) {}
-  Arg(const Operands& list);
+  Arg(const Operand& x) : operand(&x) {}
+  Arg(const Operands& list) : operands(&list) {}
   Arg(bool flag) : value(flag) {}
   Arg(int64_t number) : value(number) {}
   Arg(double number) : value(number) {}
@@ -131,9 +134,11 @@ struct Arg {
     if (maybe) value = Arg(*maybe).value;
   }
   // NOLINTEND(google-explicit-constructor)
+  ~Arg();
 
-  tfn::BuilderArg value;
-  Here here;
+  const Operand* operand = nullptr;
+  const Operands* operands = nullptr;
+  tfn::BuilderArg value;  // For all else.
 };
 
 // Calls a Builder, at the line of the first argument that has one.

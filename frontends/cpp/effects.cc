@@ -5,21 +5,9 @@
 #include "frontends/cpp/bridge.h"
 
 namespace tracefn {
-namespace {
 
 using internal::Bridge;
 using internal::Call;
-
-// Bare values among these take no dtype from the others.
-Operands Separately(const Operands& values) {
-  std::vector<Tensor> tensors;
-  for (const Operand& value : Bridge::ListOf(values)) {
-    tensors.push_back(Bridge::Wrap(Bridge::ToValue(value)));
-  }
-  return tensors;
-}
-
-}  // namespace
 
 void print(const Operands& values, const PrintOptions& options) {
   // The text before, between and after the tensors.
@@ -45,11 +33,4 @@ void print(const Operands& values, const PrintOptions& options) {
                  options.output_stream, options.summarize, options.end});
 }
 
-void assert_that(const Operand& condition, const Operands& data,
-                 int64_t summarize) {
-  Call("assert", {condition, Separately(data), summarize});
-}
-Tensor check_numerics(const Operand& x, std::string_view message) {
-  return Call("check_numerics", {x, message});
-}
 }  // namespace tracefn

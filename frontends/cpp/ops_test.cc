@@ -1,9 +1,11 @@
-#include <set>
 #include <string>
 #include <vector>
 
 #include "frontends/cpp/bridge.h"
-#include "frontends/cpp/test_wrappers.h"
+#include "frontends/cpp/test_util.h"
+
+#define GIVES(expected, name, ...) \
+  EXPECT_EQ(Text(tf::name(__VA_ARGS__)), expected)
 
 namespace {
 
@@ -76,9 +78,9 @@ std::string Text(const std::vector<Tensor>& parts) {
 }
 using ::Text;
 
-// Checks a wrapper against the Builder of its name.
+// Checks a function against the Builder of its name.
 #define SAME(name, ...) \
-  CHECK(#name, tf::name(__VA_ARGS__), Text(Builder(#name, {__VA_ARGS__})))
+  EXPECT_EQ(Text(tf::name(__VA_ARGS__)), Text(Builder(#name, {__VA_ARGS__})))
 
 Tensor Builder(std::string_view name, const std::vector<Tensor>& inputs) {
   std::vector<tfn::BuilderArg> arguments;
@@ -89,8 +91,7 @@ Tensor Builder(std::string_view name, const std::vector<Tensor>& inputs) {
       tfn::FindBuilder(name)->Call(absl::MakeSpan(arguments)));
 }
 
-TEST(OpsTest, EveryBuilderHasAWrapperThatWorks) {
-  std::set<std::string_view> seen;
+TEST(OpsTest, TakeTheirArgumentsInOrder) {
   const Tensor x = constant({-0.5f, 0.25f, 2.5f, 7.f, 1 / 0.f});
   const Tensor y = constant({0.f, 0.25f, -3.f, 2.f, 1.f});
   const Tensor i = constant({12, 5});
@@ -120,7 +121,7 @@ TEST(OpsTest, EveryBuilderHasAWrapperThatWorks) {
   SAME(maximum, x, y); SAME(minimum, x, y); SAME(multiply, x, y);
   SAME(multiply_no_nan, x, y); SAME(not_equal, x, y); SAME(pow, x, y);
   SAME(right_shift, i, j); SAME(squared_difference, x, y);
-  SAME(subtract, x, y); SAME(xlogy, x, y); SAME(where, p); SAME(log_sigmoid, x);
+  SAME(subtract, x, y); SAME(xlogy, x, y); SAME(log_sigmoid, x);
   SAME(sigmoid_cross_entropy_with_logits, y, x);
   SAME(sparse_softmax_cross_entropy_with_logits, constant({1, 0}), m);
   // clang-format on
@@ -129,7 +130,7 @@ TEST(OpsTest, EveryBuilderHasAWrapperThatWorks) {
   GIVES("[[1 2] [4 3]]", cast, m, tf::int8);
   GIVES("[13 8]", add_n, {i, j});
   GIVES("[[2 2] [3 3]]", clip_by_value, m, 2, 3);
-  CHECK("select", tf::where(q, 1, 2.5), "[1 2.5 2.5]");
+  EXPECT_EQ(Text(tf::where(q, 1, 2.5)), "[1 2.5 2.5]");
   GIVES("10", reduce_sum, m);
   GIVES("[[1.5] [3.5]]", reduce_mean, m, 1, true);
   GIVES("24", reduce_prod, m, {0, 1});
@@ -200,10 +201,10 @@ TEST(OpsTest, EveryBuilderHasAWrapperThatWorks) {
   GIVES("4", count_nonzero, y);
 
   const auto [greatest, places] = tf::top_k(y, 2);
-  CHECK("top_k", tf::concat({greatest, tf::cast(places, tf::float32)}, 0),
-        "[2 1 3 4]");
+  EXPECT_EQ(Text(tf::concat({greatest, tf::cast(places, tf::float32)}, 0)),
+            "[2 1 3 4]");
   const auto [distinct, numbers] = tf::unique({7, 5, 7});
-  CHECK("unique", tf::concat({distinct, numbers}, 0), "[7 5 0 1 0]");
+  EXPECT_EQ(Text(tf::concat({distinct, numbers}, 0)), "[7 5 0 1 0]");
   GIVES("[[1 2] [3 4]]", sort, m);
   GIVES("[[1 1] [0 0]]", argsort, m, 0, "DESCENDING");
   GIVES("[1 2]", searchsorted, j, j, "right");
@@ -221,9 +222,7 @@ TEST(OpsTest, EveryBuilderHasAWrapperThatWorks) {
   GIVES("[2 1.5]", clip_by_norm, m[1], 2.5);
   GIVES("5", global_norm, {m[1][0], m[1][1]});
   const auto [clipped, norm] = tf::clip_by_global_norm({m}, 2, 4);
-  CHECK("clip_by_global_norm", clipped[0] + norm, "[[4.5 5] [6 5.5]]");
-
-  CheckNetworkWrappers(seen);
+  EXPECT_EQ(Text(clipped[0] + norm), "[[4.5 5] [6 5.5]]");
 
   GIVES("[[1 2] [4 3]]", check_numerics, m, "m");
   GIVES("[3 3]", random_uniform, {2}, 3, 4, tf::int64);
@@ -242,13 +241,13 @@ TEST(OpsTest, EveryBuilderHasAWrapperThatWorks) {
   v.assign(5);
   v.assign_add(3);
   v.assign_sub(1);
-  CHECK("read_variable", v.read(), "7");
+  EXPECT_EQ(Text(v.read()), "7");
   const tf::Variable row(constant({1, 2}));
   row.scatter_nd_update(constant({0}), 5);
   row.scatter_nd_add(constant({1}), 5);
-  CHECK("read_variable", row.read(), "[5 7]");
+  EXPECT_EQ(Text(row.read()), "[5 7]");
   row.assign({tf::Slice(1)}, 9);
-  CHECK("read_variable", row.read(), "[5 9]");
+  EXPECT_EQ(Text(row.read()), "[5 9]");
   EXPECT_ERROR(v.assign(1e300), "out of range");
   EXPECT_ERROR(row.assign({0}, int64_t{1} << 32), "cannot convert");
   const auto noise = tf::function([] {
@@ -256,14 +255,80 @@ TEST(OpsTest, EveryBuilderHasAWrapperThatWorks) {
     return tf::random_uniform({});
   });
   EXPECT_EQ(noise().item<float>(), noise().item<float>());
-  seen.insert({"set_random_seed", "assert", "print", "assign_variable",
-               "assign_add_variable", "assign_sub_variable",
-               "scatter_nd_update_variable", "scatter_nd_add_variable"});
+}
 
-  for (const tfn::Builder* builder : tfn::AllBuilders()) {
-    EXPECT_TRUE(seen.contains(builder->name))
-        << "`" << builder->name << "` needs a wrapper, and a line above";
-  }
+TEST(OpsTest, NetworksTakeTheirArgumentsInOrder) {
+  const tf::Tensor m = tf::constant({{1.f, 2.f}, {4.f, 3.f}});
+  const tf::Tensor image = tf::reshape(m, {1, 2, 2, 1});
+  GIVES("-1", leaky_relu, -2.f, 0.5);
+  GIVES("20", gelu, 20.f);
+  GIVES("1", silu, 2.f, 0);
+  GIVES("[0.5 0.5]", softmax, tf::ones({2}));
+  GIVES("[[0 0]]", log_softmax, tf::ones({1, 2}), 0);
+  GIVES("[0 0]", softmax_cross_entropy_with_logits, m * 0, m);
+  GIVES("[[2 4] [5 5]]", bias_add, m, m[0]);
+  GIVES("[[0 1] [3 2]]", batch_normalization, m, 1, 4, none, 2, 0);
+  EXPECT_EQ(Text(tf::moments(m, {1}).second), "[0.25 0.25]");
+  GIVES("[[[[30]]]]", conv2d, image, tf::reshape(m, {2, 2, 1, 1}), 1, "VALID");
+  GIVES("[[[[0 0]] [[1 1]]]]", depthwise_conv2d,
+        image[{tf::all, tf::Slice(0, 1), tf::Slice(0, 1)}],
+        tf::ones({1, 1, 1, 2}), 1, {0, 0, 1, 0, 0, 0, 0, 0});
+  GIVES("[[[[4]]]]", max_pool2d, image, 2, 2, "SAME");
+  GIVES("[[[[2.5]]]]", avg_pool2d, image, {2, 2}, 1, "VALID");
+  const tf::Tensor row = tf::reshape(m, {1, 4, 1});
+  GIVES("[[[3] [7]]]", conv1d, row, tf::ones({2, 1, 1}), 2, "VALID");
+  GIVES("[[[[2] [4]] [[8] [6]]]]", conv2d_transpose,
+        tf::fill({1, 1, 1, 1}, 2.f), tf::reshape(m, {2, 2, 1, 1}), {1, 2, 2, 1},
+        2);
+  GIVES("[[[1] [4] [3]]]", max_pool, row, 2, 2, {0, 0, 1, 1, 0, 0});
+  GIVES("[[[[[2.5]]]]]", avg_pool, tf::reshape(m, {1, 1, 2, 1, 2}), 2, 2,
+        "SAME", "NCDHW");
+  GIVES("[[[[1 2 4 3]]]]", space_to_depth, image, 2);
+  GIVES("[[[[1 2] [4 3]]]]", depth_to_space, tf::reshape(m, {1, 4, 1, 1}), 2,
+        "NCHW");
+  GIVES("15", l2_loss, m);
+  GIVES("[[2 1.5]]", embedding_lookup, m, {1}, 2.5);
+  const tf::Tensor dropped = tf::dropout(tf::ones({200}), 0.8, none, 1);
+  EXPECT_EQ(Text(tf::stack({tf::reduce_min(dropped), tf::reduce_max(dropped)})),
+            "[0 5]");
+
+  GIVES("[[[[2.5]]]]", resize, image, {1, 1});
+  const tf::Tensor boxes =
+      tf::constant({{0.f, 0.f, 1.f, 2.f}, {0.f, 0.f, 1.f, 1.5f}});
+  GIVES("[[[[2.5] [9]]] [[[2.5] [9]]]]", crop_and_resize, image, boxes, {0, 0},
+        {1, 2}, "bilinear", 9);
+  GIVES("[1]", non_max_suppression, boxes, m[0], 2);
+}
+
+TEST(OpsTest, OneHotHasTheDefaultsOfTensorFlow) {
+  EXPECT_EQ(tf::one_hot({1}, 2).dtype(), tf::float32);
+  EXPECT_EQ(tf::one_hot({1}, 2, 5).dtype(), tf::int32);
+  GIVES("[[0.5 5]]", one_hot, {1}, 2, 5, 0.5);
+  GIVES(Text(constant({{false, true}})), one_hot, {1}, 2, true);
+  EXPECT_EQ(tf::one_hot(0, 1, 0.1, none, -1, tf::float64).item<double>(), 0.1);
+  EXPECT_ERROR(tf::one_hot(0, 1, constant(1), constant(0.f)), "must agree");
+  EXPECT_ERROR(tf::one_hot(0, 1, "on"), "needs both");
+  EXPECT_ERROR(tf::one_hot(0, 1, 0.5, 0, -1, tf::int32), THIS_LINE);
+}
+
+TEST(OpsTest, AssertionsRunOnEachCall) {
+  const auto check = tf::function([](const Tensor& x) {
+    tf::assert_less(x, 3, "too many");
+    tf::assert_near(x, 1, 0, 0.5);
+    tf::assert_positive(x);
+    return x;
+  });
+  EXPECT_EQ(check(constant(1.25f)).item<float>(), 1.25f);
+  EXPECT_ERROR(check(constant(3.f)),
+               "[too many] [Condition x < y did not hold");
+  EXPECT_ERROR(check(constant(2.f)), "x ~= y");
+  EXPECT_ERROR(tf::assert_equal({1, 2}, 1, {"step", 7}), "[step] [7]");
+}
+
+TEST(OpsTest, AMaskSelectsWhatAVariableIsAssigned) {
+  const tf::Variable v(constant({1, -2, -3}));
+  v.assign({v < 0}, 0);
+  EXPECT_EQ(Text(v.read()), "[1 0 0]");
 }
 
 }  // namespace

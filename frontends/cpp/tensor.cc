@@ -8,7 +8,8 @@
 #include "core/ops/array/array.h"
 #include "core/tensor/elements.h"
 #include "frontends/cpp/bridge.h"
-#include "tracefn/array_ops.h"
+#include "tracefn/operators.h"
+#include "tracefn/ops.h"
 #include "tracefn/variable.h"
 
 namespace tracefn {
@@ -29,6 +30,10 @@ tfn::Subscript::Bound BoundOf(const Operand& operand) {
   const tfn::BuilderArg arg = Bridge::ToArg(operand);
   if (const auto* const number = std::get_if<int64_t>(&arg)) return *number;
   return Bridge::ToValue(operand);
+}
+
+bool IsBool(const Operand& x) {
+  return Bridge::DTypeOf(x) == tfn::DType::kBool;
 }
 
 }  // namespace
@@ -105,13 +110,7 @@ Tensor::operator bool() const {
   return tfn::DoubleAt(host, 0) != 0;
 }
 
-Tensor Tensor::operator[](const Index& index) const {
-  const auto* const operand = std::get_if<Operand>(&index.value_);
-  if (operand != nullptr && Bridge::DTypeOf(*operand) == tfn::DType::kBool) {
-    return boolean_mask({*this, index.here_}, *operand);
-  }
-  return (*this)[{index}];
-}
+Tensor Tensor::operator[](const Index& index) const { return (*this)[{index}]; }
 
 Tensor Tensor::operator[](std::initializer_list<Index> indices) const {
   const tfn::OriginScope origin(
@@ -127,6 +126,37 @@ std::ostream& operator<<(std::ostream& out, const Tensor& tensor) {
     return out << "<symbolic " << value.spec().ToString() << ">";
   }
   return out << tfn::FormatElements(Take(value.ToHost()));
+}
+
+Tensor operator-(const Operand& x) { return negative(x); }
+Tensor operator+(const Operand& x, const Operand& y) { return add(x, y); }
+Tensor operator-(const Operand& x, const Operand& y) { return subtract(x, y); }
+Tensor operator*(const Operand& x, const Operand& y) { return multiply(x, y); }
+Tensor operator/(const Operand& x, const Operand& y) { return divide(x, y); }
+Tensor operator%(const Operand& x, const Operand& y) { return floormod(x, y); }
+Tensor operator==(const Operand& x, const Operand& y) { return equal(x, y); }
+Tensor operator!=(const Operand& x, const Operand& y) {
+  return not_equal(x, y);
+}
+Tensor operator<(const Operand& x, const Operand& y) { return less(x, y); }
+Tensor operator<=(const Operand& x, const Operand& y) {
+  return less_equal(x, y);
+}
+Tensor operator>(const Operand& x, const Operand& y) { return greater(x, y); }
+Tensor operator>=(const Operand& x, const Operand& y) {
+  return greater_equal(x, y);
+}
+Tensor operator~(const Operand& x) {
+  return IsBool(x) ? logical_not(x) : invert(x);
+}
+Tensor operator&(const Operand& x, const Operand& y) {
+  return IsBool(x) ? logical_and(x, y) : bitwise_and(x, y);
+}
+Tensor operator|(const Operand& x, const Operand& y) {
+  return IsBool(x) ? logical_or(x, y) : bitwise_or(x, y);
+}
+Tensor operator^(const Operand& x, const Operand& y) {
+  return IsBool(x) ? logical_xor(x, y) : bitwise_xor(x, y);
 }
 
 Operand::Operand(const Variable& variable, Here here)

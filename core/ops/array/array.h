@@ -1,4 +1,4 @@
-// Ops that make tensors and move their elements about. See math.h on Builders.
+// Ops that make tensors and move their elements about.
 
 #ifndef CORE_OPS_ARRAY_ARRAY_H_
 #define CORE_OPS_ARRAY_ARRAY_H_
@@ -34,8 +34,7 @@ Value Linspace(const Value& start, const Value& stop, const Aux& num,
 Value OneHot(const Aux& indices, const Aux& depth, const Value& on_value,
              const Value& off_value, int64_t axis);
 
-// The op StatelessRandom<kind>V2, from a seed of two integers. It is no
-// Builder.
+// The op StatelessRandom<kind>V2, from a seed of two integers.
 Value StatelessDraw(std::string_view kind, const Value& shape,
                     const Value& seed, DType dtype, ValueSpan bounds = {});
 
@@ -59,10 +58,6 @@ absl::StatusOr<Values> SplitSizes(const Value& x, const Aux& sizes,
                                   const Aux& axis, std::optional<int64_t> num);
 
 Value Slice(const Value& x, const Aux& begin, const Aux& size);
-Value StridedSlice(const Value& x, const Aux& begin, const Aux& end,
-                   const Aux& strides, int64_t begin_mask, int64_t end_mask,
-                   int64_t ellipsis_mask, int64_t new_axis_mask,
-                   int64_t shrink_axis_mask);
 
 Value Gather(const Value& x, const Aux& indices, const Aux& axis,
              int64_t batch_dims = 0);
@@ -74,7 +69,7 @@ Value TensorScatterNdAdd(const Value& x, const Aux& indices,
                          const Value& updates);
 Value UnsortedSegmentSum(const Value& data, const Aux& segment_ids,
                          const Aux& num_segments);
-// The op Segment<reduction>: Sum, Mean, Prod, Max or Min. It is no Builder.
+// The op Segment<reduction>: Sum, Mean, Prod, Max or Min.
 Value ReduceSortedSegments(std::string_view reduction, const Value& data,
                            const Value& segment_ids);
 Value Where(const Value& condition);  // The coordinates of what is not zero.
@@ -87,11 +82,11 @@ struct Subscript {
   using Bound = std::variant<std::monostate, int64_t, Value>;
 
   Kind kind = Kind::kSlice;
-  Bound start;  // The index, for kIndex.
+  Bound start;  // For kIndex, the index; or a mask, if it stands alone.
   Bound stop;
   Bound step;
 };
-// Python's x[...]. It is no Builder.
+// Python's x[...].
 Value GetItem(const Value& x, absl::Span<const Subscript> subscripts);
 Value GetItem(const Value& x, const Value& index);
 

@@ -69,7 +69,7 @@ Value AsIntegerBound(const Value& x, DType dtype) {
     if (DoubleAt(ScalarOf(dtype, number), 0) == number) return bound;
   }
   TFN_RETURN_IF_ERROR(
-      Require(Apply("Equal", {Cast(bound, x.dtype()), x}),
+      Require(Equal(Cast(bound, x.dtype()), x),
               absl::StrCat("range: a bound is not a value of ", dtype,
                            ". Cast it first if that is meant.")));
   return bound;
@@ -116,7 +116,7 @@ Value Eye(const Aux& rows, const std::optional<Aux>& columns,
   const Value height = CountsAsInt32(rows);
   const Value width = columns ? CountsAsInt32(*columns) : height;
   const Value i = ExpandDims(Range(0, height, 1), 1);
-  Value eye = Cast(Apply("Equal", {i, Range(0, width, 1)}), dtype);
+  Value eye = Cast(Equal(i, Range(0, width, 1)), dtype);
   if (!batch_shape) return eye;
   return BroadcastTo(
       eye, Concat({CountsAsInt32(*batch_shape), Stack({height, width})}, 0));
@@ -145,7 +145,7 @@ Value GreatestLength(const Value& lengths) {
   const Tensor known =
       IsIn(lengths.dtype(), kIndices) ? lengths.static_value() : Tensor();
   if (known) return IntConstant(std::ranges::max(Joined({{0}, IntsOf(known)})));
-  return Apply("Maximum", {ReduceMax(lengths), Like(lengths, 0)});
+  return Maximum(ReduceMax(lengths), Like(lengths, 0));
 }
 
 Value SequenceMask(const Aux& lengths, const std::optional<Aux>& maxlen,
@@ -161,9 +161,58 @@ Value SequenceMask(const Aux& lengths, const std::optional<Aux>& maxlen,
   const bool widens = IsInteger(most.dtype()) && IsInteger(lengths.dtype()) &&
                       lengths.dtype() != most.dtype();
   const DType common = widens ? DType::kInt64 : most.dtype();
-  return Cast(Apply("Less", {Cast(steps, common),
-                             Cast(ExpandDims(lengths, -1), common)}),
+  return Cast(Less(Cast(steps, common), Cast(ExpandDims(lengths, -1), common)),
               dtype);
+}
+
+// With one bound, that is the limit.
+Value RangeOf(const Convertible& first,
+              const std::optional<Convertible>& second,
+              const Convertible& delta, std::optional<DType> dtype) {
+  // Numbers lose no digits beside a float64.
+  const bool is_wide = first.own_dtype == DType::kFloat64 ||
+                       delta.own_dtype == DType::kFloat64 ||
+                       (second && second->own_dtype == DType::kFloat64);
+  const auto bound = [&](const Convertible& x) {
+    return dtype ? x.TensorOr(*dtype)
+                 : x.Preferably(is_wide ? DType::kFloat64 : DType::kInvalid);
+  };
+  const Value start = second ? bound(first) : IntConstant(0);
+  const Value limit = bound(second.value_or(first));
+  const Value step = bound(delta);
+  TFN_RETURN_IF_ERROR(StatusOf({start, limit, step}));
+  return Range(start, limit, step, dtype);
+}
+
+Value OneHotOf(const Aux& indices, const Aux& depth,
+               const std::optional<Convertible>& on,
+               const std::optional<Convertible>& off, int64_t axis,
+               std::optional<DType> dtype) {
+  for (const auto& value : {on, off}) {
+    if (!value || !value->is_tensor) continue;
+    if (dtype && dtype != value->own_dtype) {
+      return TypeError(
+          "one_hot: `on_value`, `off_value` and `dtype` must agree on the "
+          "dtype");
+    }
+    dtype = value->own_dtype;
+  }
+  if (!dtype) {
+    for (const auto& value : {on, off}) {
+      if (!value) continue;
+      const Value alone = value->Preferably(dtype.value_or(DType::kInvalid));
+      TFN_RETURN_IF_ERROR(alone.status());
+      dtype =
+          alone
+              .dtype();  // That of the first, unless it cannot hold the second.
+    }
+  }
+  const DType chosen = dtype.value_or(DType::kFloat32);
+  if (!IsPlain(chosen) && !(on && off))
+    return TypeError("one_hot: the dtype ", chosen,
+                     " needs both `on_value` and `off_value`");
+  return OneHot(indices, depth, on ? on->As(chosen) : Constant(chosen, 1),
+                off ? off->As(chosen) : Constant(chosen, 0), axis);
 }
 
 const Registration kRegistration([] {
@@ -171,6 +220,7 @@ const Registration kRegistration([] {
       .name = "Fill",
       .signature = "dims: index_type, value: T -> output: T",
       .types = {{"index_type", kIndices}},
+      .op_class = OpClass::kLinear,
       .infer = [](InferContext& c) -> absl::Status {
         TFN_RETURN_IF_ERROR(c.CheckScalar(1));
         TFN_ASSIGN_OR_RETURN(c.output().shape, c.AsShape(0));
@@ -206,17 +256,80 @@ const Registration kRegistration([] {
       .lower = LowerOneHot,
       .gradient = NoGradient,
   });
-  RegisterBuilder("fill", Fill);
-  RegisterBuilder("zeros", Zeros);
-  RegisterBuilder("ones", Ones);
-  RegisterBuilder("zeros_like", ZerosLike);
-  RegisterBuilder("ones_like", OnesLike);
-  RegisterBuilder("range", Range);
-  RegisterBuilder("linspace", Linspace);
-  RegisterBuilder("eye", Eye);
-  RegisterBuilder("meshgrid", Meshgrid);
-  RegisterBuilder("sequence_mask", SequenceMask);
-  RegisterBuilder("one_hot", OneHot);
+  RegisterApi(
+      {.names = "tf.fill",
+       .parameters = "dims, value, name=None, layout: only(None) = None",
+       .doc = "A tensor of the shape `dims` in which each element is `value`.",
+       .example = "tf.fill([2], 7) -> [7, 7]"},
+      Fill);
+  RegisterApi(
+      {.names = "tf.zeros",
+       .parameters =
+           "shape, dtype=tf.float32, name=None, layout: only(None) = None",
+       .doc = "A tensor of zeros.",
+       .example = "tf.zeros([2]) -> [0.0, 0.0]"},
+      Zeros);
+  RegisterApi(
+      {.names = "tf.ones",
+       .parameters =
+           "shape, dtype=tf.float32, name=None, layout: only(None) = None",
+       .doc = "A tensor of ones.",
+       .example = "tf.ones([2], tf.int32) -> [1, 1]"},
+      Ones);
+  RegisterApi(
+      {.names = "tf.zeros_like",
+       .parameters = "input, dtype=None, name=None, layout: only(None) = None",
+       .doc = "Zeros with the shape of `input`, and by default its dtype.",
+       .example = "tf.zeros_like([5, 6]) -> [0, 0]"},
+      ZerosLike);
+  RegisterApi(
+      {.names = "tf.ones_like",
+       .parameters = "input, dtype=None, name=None, layout: only(None) = None",
+       .doc = "Ones with the shape of `input`, and by default its dtype.",
+       .example = "tf.ones_like([5, 6]) -> [1, 1]"},
+      OnesLike);
+  RegisterApi(
+      {.names = "tf.range",
+       .parameters = "start, limit=None, delta=1, dtype=None, name='range'",
+       .doc = "The numbers from `start` up to but without `limit`, or from 0 "
+              "up to one argument.",
+       .example = "tf.range(1, 7, 2) -> [1, 3, 5]"},
+      RangeOf);
+  RegisterApi({.names = "tf.linspace",
+               .parameters = "start, stop, num, name=None, axis=0",
+               .doc = "`num` evenly spaced numbers from `start` to `stop`, "
+                      "both included, along a new axis.",
+               .example = "tf.linspace(0.0, 1.0, 3) -> [0.0, 0.5, 1.0]"},
+              Linspace);
+  RegisterApi({.names = "tf.eye tf.linalg.eye",
+               .parameters = "num_rows, num_columns=None, batch_shape=None, "
+                             "dtype=tf.float32, name=None",
+               .doc = "A matrix, or a batch of them, with ones on the diagonal "
+                      "and zeros elsewhere.",
+               .example = "tf.eye(2) -> [[1.0, 0.0], [0.0, 1.0]]"},
+              Eye);
+  RegisterApi({.names = "tf.meshgrid",
+               .parameters = "*args, indexing='xy', name='meshgrid'",
+               .doc = "Each vector, repeated over the grid of all of them. "
+                      "\"xy\" swaps the grid's first two axes.",
+               .example = "tf.meshgrid([1, 2], [3]) -> [[[1, 2]], [[3, 3]]]"},
+              Meshgrid);
+  RegisterApi(
+      {.names = "tf.sequence_mask",
+       .parameters = "lengths, maxlen=None, dtype=tf.bool, name=None",
+       .doc = "Adds an axis of size `maxlen`, by default the greatest length, "
+              "true below each length.",
+       .example = "tf.sequence_mask([1, 2]) -> [[True, False], [True, True]]"},
+      SequenceMask);
+  RegisterApi(
+      {.names = "tf.one_hot",
+       .parameters = "indices, depth, on_value=None, off_value=None, axis=None "
+                     "or -1, dtype=None, name=None",
+       .doc = "Adds an axis of size `depth`, with `on_value` at each index and "
+              "`off_value` elsewhere.\n\nThose are 1 and 0 by default. The "
+              "dtype is `dtype`, or else theirs, or else float32.",
+       .example = "tf.one_hot([0, 2], 3, 5) -> [[5, 0, 0], [0, 0, 5]]"},
+      OneHotOf);
 });
 
 }  // namespace
@@ -271,7 +384,7 @@ Value Linspace(const Value& start, const Value& stop, const Aux& num,
   const Value span = ExpandDims(stop - start, axis);
   const Value count =
       CountsAsInt32(num.rank() == 0 ? Value(num) : Reshape(num, Dims()));
-  const Value gaps = Apply("Maximum", {count - 1, IntConstant(1)});
+  const Value gaps = Maximum(count - 1, IntConstant(1));
   const Value step = Divide(span, Cast(gaps, span.dtype()));
   const auto end = [&](const Value& x) {
     const Value all =
@@ -281,7 +394,7 @@ Value Linspace(const Value& start, const Value& stop, const Aux& num,
   };
   const Value places = AlongAxis(Range(0, count, 1), axis, span);
   // Both ends are exact.
-  return Select(Apply("Equal", {places, gaps}), end(stop),
+  return Select(Equal(places, gaps), end(stop),
                 end(start) + step * Cast(places, step.dtype()));
 }
 

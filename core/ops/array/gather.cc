@@ -208,6 +208,7 @@ void DefineTensorScatter(std::string_view name, tfn_op combiner) {
       .signature = "tensor: T, indices: Tindices, updates: T -> output: T",
       .types = {{"T", combiner == 0 ? kData : kNumbers},
                 {"Tindices", kIndices}},
+      .op_class = OpClass::kLinear,
       .infer =
           [](InferContext& c) { return InferScatter(c, c.shape(0), 1, 2); },
       .lower =
@@ -283,8 +284,15 @@ Value BooleanMaskAt(const Value& x, const Aux& mask, const Aux& axis) {
     return BooleanMask(x, mask, known ? IntAt(known, 0) : 0);
   const Value given = Cast(axis, DType::kInt32);
   const Value first =
-      Select(Apply("Less", {given, Like(given, 0)}), given + Rank(x), given);
+      Select(Less(given, Like(given, 0)), given + Rank(x), given);
   return MaskAxes(x, mask, first, first + IntConstant(mask.rank()), first);
+}
+
+Value WhereOrSelect(const Aux& condition, const std::optional<Value>& x,
+                    const std::optional<Value>& y) {
+  if (x.has_value() != y.has_value())
+    return ValueError("where: `x` and `y` must both be given, or neither");
+  return x ? Select(condition, *x, *y) : Where(condition);
 }
 
 const Registration kRegistration([] {
@@ -294,6 +302,7 @@ const Registration kRegistration([] {
           "params: Tparams, indices: Tindices, axis: Taxis -> output: Tparams",
       .types = {{"Tindices", kIndices}, {"Taxis", kIndices}},
       .attrs = {{"batch_dims", 0}},
+      .op_class = OpClass::kLinear,
       .infer = InferGather,
       .lower = LowerGather,
       .gradient = GatherGradient,
@@ -302,6 +311,7 @@ const Registration kRegistration([] {
       .name = "GatherNd",
       .signature = "params: Tparams, indices: Tindices -> output: Tparams",
       .types = {{"Tindices", kIndices}},
+      .op_class = OpClass::kLinear,
       .infer = [](InferContext& c) -> absl::Status {
         TFN_ASSIGN_OR_RETURN(c.output().shape,
                              SelectedShape(c.shape(0), c.shape(1)));
@@ -325,6 +335,7 @@ const Registration kRegistration([] {
       .signature =
           "indices: Tindices, updates: T, shape: Tindices -> output: T",
       .types = {{"T", kPlain}, {"Tindices", kIndices}},
+      .op_class = OpClass::kLinear,
       .infer = [](InferContext& c) -> absl::Status {
         TFN_ASSIGN_OR_RETURN(PartialShape whole, c.AsShape(2));
         return InferScatter(c, std::move(whole), 0, 1);
@@ -359,16 +370,65 @@ const Registration kRegistration([] {
           },
       .run_on_host = RunWhere,
   });
-  RegisterBuilder("gather", Gather);
-  RegisterBuilder("gather_nd", GatherNd);
-  RegisterBuilder("scatter_nd", ScatterNd);
-  RegisterBuilder("tensor_scatter_nd_update", TensorScatterNdUpdate);
-  RegisterBuilder("tensor_scatter_nd_add", TensorScatterNdAdd);
+  RegisterApi({.names = "tf.gather",
+               .parameters = "params, indices, validate_indices: ignored = "
+                             "None, axis=None, batch_dims=0, name=None",
+               .doc = "The slices of `params` at `indices` along `axis`. "
+                      "Indices are always checked.",
+               .example = "tf.gather([10, 20, 30], [2, 0]) -> [30, 10]"},
+              [](const Value& x, const Aux& indices,
+                 const std::optional<Aux>& axis, int64_t batch_dims) {
+                return Gather(x, indices, axis ? *axis : Aux(batch_dims),
+                              batch_dims);
+              });
+  RegisterApi(
+      {.names = "tf.gather_nd",
+       .parameters = "params, indices, batch_dims=0, name=None, "
+                     "bad_indices_policy: only('', 'DEFAULT', 'ERROR') = ''",
+       .doc = "The slices of `params` at the coordinates along the last axis "
+              "of `indices`.\n\nThe first `batch_dims` axes of both are a "
+              "batch, and the coordinates start after them.",
+       .example = "tf.gather_nd([[1, 2], [3, 4]], [[1, 0]]) -> [3]"},
+      GatherNd);
+  RegisterApi(
+      {.names = "tf.scatter_nd",
+       .parameters = "indices, updates, shape, bad_indices_policy: only('', "
+                     "'DEFAULT', 'ERROR') = '', name=None",
+       .doc = "Zeros of `shape`, with `updates` added at the coordinates in "
+              "`indices`.",
+       .example = "tf.scatter_nd([[1], [1]], [2, 3], [3]) -> [0, 5, 0]"},
+      ScatterNd);
+  RegisterApi(
+      {.names = "tf.tensor_scatter_nd_update",
+       .parameters = "tensor, indices, updates, name=None",
+       .doc = "`tensor`, with `updates` in place of its slices at the "
+              "coordinates in `indices`.",
+       .example = "tf.tensor_scatter_nd_update([1, 2], [[1]], [9]) -> [1, 9]"},
+      TensorScatterNdUpdate);
+  RegisterApi(
+      {.names = "tf.tensor_scatter_nd_add",
+       .parameters = "tensor, indices, updates, bad_indices_policy: only('', "
+                     "'DEFAULT', 'ERROR') = '', name=None",
+       .doc = "`tensor`, with `updates` added to its slices at the coordinates "
+              "in `indices`.",
+       .example = "tf.tensor_scatter_nd_add([1, 2], [[1]], [9]) -> [1, 11]"},
+      TensorScatterNdAdd);
   RegisterBuilder("scatter_nd_update_variable", ScatterNdUpdateVariable);
   RegisterBuilder("scatter_nd_add_variable", ScatterNdAddVariable);
 
-  RegisterBuilder("where", Where);
-  RegisterBuilder("boolean_mask", BooleanMaskAt);
+  RegisterApi({.names = "tf.where",
+               .parameters = "condition: truths, x=None, y=None, name=None",
+               .doc = "`x` where `condition` holds and `y` elsewhere. Without "
+                      "them, the coordinates where it holds.",
+               .example = "tf.where([True, False], [1, 2], 0) -> [1, 0]"},
+              WhereOrSelect);
+  RegisterApi(
+      {.names = "tf.boolean_mask",
+       .parameters = "tensor, mask, axis=None or 0, name='boolean_mask'",
+       .doc = "The slices of `tensor` for which `mask` holds. The mask's first "
+              "axis is at `axis`.",
+       .example = "tf.boolean_mask([1, 2, 3], [True, False, True]) -> [1, 3]"},
+      BooleanMaskAt);
 });
 
 }  // namespace
@@ -465,8 +525,8 @@ Value GradientOfWrites(const Value& grad, const Value& indices) {
   const Value numbers = Range(0, SizeAlong(indices, 0), 1);
   Value last;
   if (count > 0 && count <= kFewWrites) {
-    const Value same = ReduceAll(
-        Apply("Equal", {ExpandDims(indices, 1), ExpandDims(indices, 0)}), 2);
+    const Value same =
+        ReduceAll(Equal(ExpandDims(indices, 1), ExpandDims(indices, 0)), 2);
     last = ReduceMax(Select(same, numbers, 0), 1);
   } else {
     const Value places =
@@ -476,8 +536,7 @@ Value GradientOfWrites(const Value& grad, const Value& indices) {
         indices);
   }
   const Value slices = GatherNd(grad, indices);
-  return Select(AlongAxis(Apply("Equal", {last, numbers}), 0, slices), slices,
-                0);
+  return Select(AlongAxis(Equal(last, numbers), 0, slices), slices, 0);
 }
 
 }  // namespace tfn

@@ -294,7 +294,7 @@ void StitchGradient(GradientContext& c) {
   }
 }
 
-Value DynamicStitch(ValueSpan indices, ValueSpan data) {
+Value DynamicStitch(AuxSpan indices, ValueSpan data) {
   if (indices.size() != data.size()) {
     return ValueError("dynamic_stitch: there are ", indices.size(),
                       " tensors of indices, but ", data.size(), " of data");
@@ -326,6 +326,7 @@ const Registration kRegistration([] {
       .name = "DynamicPartition",
       .signature = "data: T, partitions: int32 -> outputs: num_partitions*T",
       .attrs = {{"num_partitions", AttrKind::kInt}},
+      .op_class = OpClass::kLinear,
       .infer = InferPartition,
       .run_on_host = RunPartition,
       .gradient =
@@ -336,22 +337,40 @@ const Registration kRegistration([] {
   RegisterOp({
       .name = "DynamicStitch",
       .signature = "indices: N*int32, data: N*T -> merged: T",
+      .op_class = OpClass::kLinear,
       .infer = InferStitch,
       .lower = LowerStitch,
       .run_on_host = RunStitch,
       .gradient = StitchGradient,
   });
-  RegisterBuilder(
-      "unique", +[](const Value& x, DType out_idx) {
-        return ApplyN("Unique", {x}, {{"out_idx", out_idx}});
-      });
-  RegisterBuilder(
-      "dynamic_partition",
-      +[](const Value& data, const Aux& partitions, int64_t count) {
+  RegisterApi({.names = "tf.unique",
+               .parameters = "x, out_idx=tf.int32, name=None",
+               .doc = "The distinct elements `y` of a vector in the order met, "
+                      "and the `idx` in `y` of each.",
+               .example = "tf.unique([5, 3, 5]) -> [[5, 3], [0, 1, 0]]",
+               .results = "Unique: y, idx"},
+              [](const Value& x, DType out_idx) {
+                return ApplyN("Unique", {x}, {{"out_idx", out_idx}});
+              });
+  RegisterApi(
+      {.names = "tf.dynamic_partition",
+       .parameters = "data, partitions, num_partitions, name=None",
+       .doc = "For each number below `num_partitions`, the slices of `data` "
+              "that `partitions` gives it.",
+       .example =
+           "tf.dynamic_partition([7, 8, 9], [0, 1, 0], 2) -> [[7, 9], [8]]"},
+      [](const Value& data, const Aux& partitions, int64_t count) {
         return ApplyN("DynamicPartition", {data, partitions},
                       {{"num_partitions", count}});
       });
-  RegisterBuilder("dynamic_stitch", DynamicStitch);
+  RegisterApi(
+      {.names = "tf.dynamic_stitch",
+       .parameters = "indices, data, name=None",
+       .doc = "Puts the slices of each of `data` at its `indices`. Later ones "
+              "win, and gaps are zeros.",
+       .example =
+           "tf.dynamic_stitch([[0, 2], [1]], [[7, 9], [8]]) -> [7, 8, 9]"},
+      DynamicStitch);
 });
 
 }  // namespace

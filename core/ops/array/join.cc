@@ -218,6 +218,7 @@ void DefineSplit(std::string_view name, std::string_view signature, int value,
       .signature = signature,
       .types = {{"Tlen", kIndices}},
       .attrs = {{"num_split", AttrKind::kInt}},
+      .op_class = OpClass::kLinear,
       .infer =
           [=](InferContext& c) { return InferSplit(c, value, axis, sizes); },
       .lower = [=](LowerContext& c) -> absl::Status {
@@ -237,6 +238,7 @@ const Registration kRegistration([] {
       .name = "ConcatV2",
       .signature = "values: N*T, axis: Tidx -> output: T",
       .types = {{"Tidx", kIndices}},
+      .op_class = OpClass::kLinear,
       .infer = InferConcat,
       .lower = LowerConcat,
       .gradient = ConcatGradient,
@@ -245,6 +247,7 @@ const Registration kRegistration([] {
       .name = "Pack",
       .signature = "values: N*T -> output: T",
       .attrs = {{"axis", 0}},
+      .op_class = OpClass::kLinear,
       .infer = InferPack,
       .lower = LowerPack,
       .gradient =
@@ -257,6 +260,7 @@ const Registration kRegistration([] {
       .name = "Unpack",
       .signature = "value: T -> output: num*T",
       .attrs = {{"num", AttrKind::kInt}, {"axis", 0}},
+      .op_class = OpClass::kLinear,
       .infer = InferUnpack,
       .lower =
           [](LowerContext& c) {
@@ -277,11 +281,36 @@ const Registration kRegistration([] {
       "SplitV",
       "value: T, size_splits: Tlen, split_dim: int32 -> output: num_split*T", 0,
       2, 1);
-  RegisterBuilder("concat", Concat);
-  RegisterBuilder("stack", Stack);
-  RegisterBuilder("unstack", Unstack);
-  RegisterBuilder("split", Split);
-  RegisterBuilder("split_sizes", SplitSizes);
+  RegisterApi({.names = "tf.concat",
+               .parameters = "values: listed, axis, name='concat'",
+               .doc = "Joins tensors along an axis that they have.",
+               .example = "tf.concat([[1, 2], [3]], 0) -> [1, 2, 3]"},
+              Concat);
+  RegisterApi({.names = "tf.stack",
+               .parameters = "values, axis=0, name='stack'",
+               .doc = "Joins tensors of one shape along a new axis.",
+               .example = "tf.stack([[1, 2], [3, 4]], 1) -> [[1, 3], [2, 4]]",
+               .cpp_parameters = "values, axis=0"},
+              Stack);
+  RegisterApi({.names = "tf.unstack",
+               .parameters = "value, num=None, axis=0, name='unstack'",
+               .doc = "The slices along `axis`. `num` says how many, where the "
+                      "static shape does not.",
+               .example = "tf.unstack([[1, 2], [3, 4]]) -> [[1, 2], [3, 4]]"},
+              Unstack);
+  RegisterApi({.names = "tf.split",
+               .parameters =
+                   "value, num_or_size_splits, axis=0, num=None, name='split'",
+               .doc = "Cuts along `axis` into a number of equal parts, or "
+                      "parts of given sizes; one may be -1.",
+               .example = "tf.split([1, 2, 3], [1, -1]) -> [[1], [2, 3]]",
+               .cpp_parameters = "value, num, axis=0"},
+              Split);
+  RegisterApi({.names = "tf::split_sizes",
+               .doc = "Cuts along `axis` into parts of the given sizes, of "
+                      "which one may be -1. In Python it is `tf.split`.",
+               .cpp_parameters = "value, sizes, axis=0, num=None"},
+              SplitSizes);
 });
 
 }  // namespace

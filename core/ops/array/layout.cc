@@ -116,6 +116,7 @@ const Registration kRegistration([] {
       .name = "Transpose",
       .signature = "x: T, perm: Tperm -> y: T",
       .types = {{"Tperm", kIndices}},
+      .op_class = OpClass::kLinear,
       .infer = InferTranspose,
       .lower = [](LowerContext& c) -> absl::Status {
         TFN_ASSIGN_OR_RETURN(Dims axes, c.Ints(1));
@@ -142,6 +143,7 @@ const Registration kRegistration([] {
       .name = "BroadcastTo",
       .signature = "input: T, shape: Tidx -> output: T",
       .types = {{"Tidx", kIndices}},
+      .op_class = OpClass::kLinear,
       .infer = InferBroadcastTo,
       .lower =
           [](LowerContext& c) {
@@ -156,6 +158,7 @@ const Registration kRegistration([] {
       .name = "Tile",
       .signature = "input: T, multiples: Tmultiples -> output: T",
       .types = {{"Tmultiples", kIndices}},
+      .op_class = OpClass::kLinear,
       .infer = InferTile,
       .lower = LowerTile,
       .gradient =
@@ -165,6 +168,7 @@ const Registration kRegistration([] {
       .name = "ReverseV2",
       .signature = "tensor: T, axis: Tidx -> output: T",
       .types = {{"Tidx", kIndices}},
+      .op_class = OpClass::kLinear,
       .infer = [](InferContext& c) -> absl::Status {
         TFN_RETURN_IF_ERROR(c.ShapeOfRank(1, 1).status());
         return InferSameShape(c);
@@ -175,10 +179,29 @@ const Registration kRegistration([] {
             c.Add(0, [&] { return Reverse(c.grad(), c.input(1)); });
           },
   });
-  RegisterBuilder("transpose", Transpose);
-  RegisterBuilder("broadcast_to", BroadcastTo);
-  RegisterBuilder("tile", Tile);
-  RegisterBuilder("reverse", Reverse);
+  RegisterApi({.names = "tf.transpose",
+               .parameters =
+                   "a, perm=None, conjugate: ignored = False, name='transpose'",
+               .doc = "Puts the axes in the order `perm`, or reverses them. A "
+                      "real number is its own conjugate.",
+               .example = "tf.transpose([[1, 2]]) -> [[1], [2]]"},
+              Transpose);
+  RegisterApi(
+      {.names = "tf.broadcast_to",
+       .parameters = "input, shape, name=None",
+       .doc = "Repeats `input` along new axes and those of size 1.",
+       .example = "tf.broadcast_to([1, 2], [2, 2]) -> [[1, 2], [1, 2]]"},
+      BroadcastTo);
+  RegisterApi({.names = "tf.tile",
+               .parameters = "input, multiples, name=None",
+               .doc = "Repeats all of `input` along each axis.",
+               .example = "tf.tile([1, 2], [2]) -> [1, 2, 1, 2]"},
+              Tile);
+  RegisterApi({.names = "tf.reverse",
+               .parameters = "tensor, axis, name=None",
+               .doc = "Reverses the order along each axis in the list `axis`.",
+               .example = "tf.reverse([1, 2, 3], [0]) -> [3, 2, 1]"},
+              Reverse);
 });
 
 }  // namespace

@@ -141,6 +141,7 @@ const Registration kRegistration([] {
                                 "constant_values: T -> output: T"
                               : kPadding,
         .types = {{"Tpaddings", kIndices}},
+        .op_class = OpClass::kLinear,
         .infer = [](InferContext& c) { return InferPadded(c); },
         .lower = LowerPad,
         .gradient = PadGradient,
@@ -152,6 +153,7 @@ const Registration kRegistration([] {
         .signature = kPadding,
         .types = {{"T", back ? kNumbers : kData}, {"Tpaddings", kIndices}},
         .attrs = {{"mode", AttrKind::kString}},
+        .op_class = OpClass::kLinear,
         .infer = [back](InferContext& c) { return InferMirror(c, back); },
         .lower = back ? LowerMirrorGradient : LowerMirror,
         .gradient =
@@ -163,8 +165,22 @@ const Registration kRegistration([] {
             },
     });
   }
-  RegisterBuilder("pad", Pad);
-  RegisterBuilder("mirror_pad", MirrorPad);
+  RegisterApi(
+      {.names = "tf.pad",
+       .parameters =
+           "tensor, paddings, mode='CONSTANT', constant_values=0, name=None",
+       .doc = "Adds `paddings[axis]`, a pair of counts, of elements before and "
+              "after each axis.\n\nThey are `constant_values`, or else a "
+              "mirror image: with the edge itself in the mode \"SYMMETRIC\", "
+              "and without it in \"REFLECT\".",
+       .example = "tf.pad([1, 2], [[1, 0]]) -> [0, 1, 2]",
+       .cpp_parameters = "tensor, paddings, constant_values=None"},
+      Pad);
+  RegisterApi({.names = "tf::mirror_pad",
+               .doc = "Pads with a mirror image, in the mode \"REFLECT\" or "
+                      "\"SYMMETRIC\". In Python it is `tf.pad`.",
+               .cpp_parameters = "tensor, paddings, mode"},
+              MirrorPad);
 });
 
 }  // namespace

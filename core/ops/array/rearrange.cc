@@ -243,7 +243,7 @@ Value Repeat(const Value& input, const Aux& repeats,
   if (!numbers.empty() && std::ranges::all_of(numbers, fits)) {
     total = IntConstant(std::reduce(numbers.begin(), numbers.end()));
   } else {
-    TFN_RETURN_IF_ERROR(Require(Apply("GreaterEqual", {counts, IntConstant(0)}),
+    TFN_RETURN_IF_ERROR(Require(GreaterEqual(counts, IntConstant(0)),
                                 "repeat: repeats must not be negative"));
   }
   const Value ends = ExpandDims(Cumsum(counts, 0, false, false), 0);
@@ -257,6 +257,7 @@ const Registration kRegistration([] {
       .name = "Roll",
       .signature = "input: T, shift: Tshift, axis: Taxis -> output: T",
       .types = {{"Tshift", kIndices}, {"Taxis", kIndices}},
+      .op_class = OpClass::kLinear,
       .infer = InferRoll,
       .lower = LowerRoll,
       .gradient =
@@ -269,6 +270,7 @@ const Registration kRegistration([] {
       .signature = "input: T, seq_lengths: Tlen -> output: T",
       .types = {{"Tlen", kIndices}},
       .attrs = {{"seq_dim", AttrKind::kInt}, {"batch_dim", 0}},
+      .op_class = OpClass::kLinear,
       .infer = InferReverseSequence,
       .lower = LowerReverseSequence,
       .gradient =
@@ -287,6 +289,7 @@ const Registration kRegistration([] {
                                 "paddings: Tpaddings -> output: T",
         .types = {{"Tblock_shape", kIndices},
                   {to_space ? "Tcrops" : "Tpaddings", kIndices}},
+        .op_class = OpClass::kLinear,
         .infer = [=](InferContext& c) { return InferBlocks(c, to_space); },
         .lower = [=](LowerContext& c) { return LowerBlocks(c, to_space); },
         .gradient =
@@ -298,19 +301,43 @@ const Registration kRegistration([] {
             },
     });
   }
-  RegisterBuilder("roll", Roll);
-  RegisterBuilder("reverse_sequence", ReverseSequence);
-  RegisterBuilder("repeat", Repeat);
-  RegisterBuilder(
-      "space_to_batch",
-      +[](const Value& x, const Aux& block, const Aux& edges) {
-        return ApplyBlocks("SpaceToBatchND", x, block, edges);
-      });
-  RegisterBuilder(
-      "batch_to_space",
-      +[](const Value& x, const Aux& block, const Aux& edges) {
-        return ApplyBlocks("BatchToSpaceND", x, block, edges);
-      });
+  RegisterApi({.names = "tf.roll",
+               .parameters = "input, shift, axis, name=None",
+               .doc = "Moves the elements `shift` places on along `axis`, "
+                      "wrapping around. Both may be lists.",
+               .example = "tf.roll([1, 2, 3], 1, 0) -> [3, 1, 2]"},
+              Roll);
+  RegisterApi(
+      {.names = "tf.reverse_sequence",
+       .parameters =
+           "input, seq_lengths, seq_axis=None, batch_axis=None or 0, name=None",
+       .doc = "For each entry `i` of the batch, reverses the first "
+              "`seq_lengths[i]` steps along `seq_axis`.",
+       .example = "tf.reverse_sequence([[1, 2, 3]], [2], 1) -> [[2, 1, 3]]"},
+      ReverseSequence);
+  RegisterApi({.names = "tf.repeat",
+               .parameters = "input, repeats, axis=None, name=None",
+               .doc = "Repeats each slice along `axis`, or each element of the "
+                      "flat input, by one count or its own.",
+               .example = "tf.repeat([1, 2], [2, 1]) -> [1, 1, 2]"},
+              Repeat);
+  RegisterApi({.names = "tf.space_to_batch tf.nn.space_to_batch",
+               .parameters = "input, block_shape, paddings, name=None",
+               .doc = "Pads the axes after the first, and makes a batch entry "
+                      "of each place in a block of them.",
+               .example = "tf.space_to_batch([[1, 2, 3, 4]], [2], [[0, 0]]) -> "
+                          "[[1, 3], [2, 4]]"},
+              [](const Value& x, const Aux& block, const Aux& edges) {
+                return ApplyBlocks("SpaceToBatchND", x, block, edges);
+              });
+  RegisterApi({.names = "tf.batch_to_space",
+               .parameters = "input, block_shape, crops, name=None",
+               .doc = "The inverse of `space_to_batch`.",
+               .example = "tf.batch_to_space([[1, 3], [2, 4]], [2], [[0, 0]]) "
+                          "-> [[1, 2, 3, 4]]"},
+              [](const Value& x, const Aux& block, const Aux& edges) {
+                return ApplyBlocks("BatchToSpaceND", x, block, edges);
+              });
 });
 
 }  // namespace

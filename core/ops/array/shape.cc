@@ -193,6 +193,7 @@ void DefineIdentities() {
         .name = stops ? "StopGradient" : "Identity",
         .signature = "input: T -> output: T",
         .types = {{"T", kAnyDType}},
+        .op_class = stops ? OpClass::kOther : OpClass::kLinear,
         .infer = InferIdentities,
         .lower = LowerAsIdentity,
         .gradient = stops ? NoGradient : PassGradient,
@@ -205,6 +206,7 @@ void DefineIdentities() {
       // With `_crossed`, which TensorFlow ignores, the gradients of the outputs
       // go to the inputs in reverse order: see WithDerivativesOf.
       .attrs = {{"_gradient", CustomRulePtr()}, {"_crossed", false}},
+      .op_class = OpClass::kLinear,
       .infer = InferIdentities,
       .lower =
           [](LowerContext& c) {
@@ -225,6 +227,7 @@ void DefineIdentities() {
       .name = "EnsureShape",
       .signature = "input: T -> output: T",
       .attrs = {{"shape", AttrKind::kShape}},
+      .op_class = OpClass::kLinear,
       .infer = [](InferContext& c) -> absl::Status {
         const auto& shape = c.attr<PartialShape>("shape");
         if (auto both = shape.Intersect(c.shape(0)))
@@ -278,6 +281,7 @@ const Registration kRegistration([] {
       .name = "Reshape",
       .signature = "tensor: T, shape: Tshape -> output: T",
       .types = {{"Tshape", kIndices}},
+      .op_class = OpClass::kLinear,
       .infer = InferReshape,
       .lower = LowerAsReshape,
       .gradient = ReshapeGradient,
@@ -286,6 +290,7 @@ const Registration kRegistration([] {
       .name = "ExpandDims",
       .signature = "input: T, dim: Tdim -> output: T",
       .types = {{"Tdim", kIndices}},
+      .op_class = OpClass::kLinear,
       .infer = InferExpandDims,
       .lower = LowerAsReshape,
       .gradient = ReshapeGradient,
@@ -294,19 +299,63 @@ const Registration kRegistration([] {
       .name = "Squeeze",
       .signature = "input: T -> output: T",
       .attrs = {{"squeeze_dims", Dims()}},
+      .op_class = OpClass::kLinear,
       .infer = InferSqueeze,
       .lower = LowerAsReshape,
       .gradient = ReshapeGradient,
   });
-  RegisterBuilder("identity", Identity);
-  RegisterBuilder("stop_gradient", StopGradient);
-  RegisterBuilder("ensure_shape", CheckedShape);
-  RegisterBuilder("shape", Shape);
-  RegisterBuilder("size", Size);
-  RegisterBuilder("rank", Rank);
-  RegisterBuilder("reshape", Reshape);
-  RegisterBuilder("expand_dims", ExpandDims);
-  RegisterBuilder("squeeze", Squeeze);
+  RegisterApi({.names = "tf.identity",
+               .parameters = "input, name=None",
+               .doc = "A tensor with the same value, which in Python `name` "
+                      "can give a name in the graph.",
+               .example = "tf.identity([1, 2]) -> [1, 2]",
+               .cpp_parameters = "input"},
+              Identity);
+  RegisterApi({.names = "tf.stop_gradient",
+               .parameters = "input, name=None",
+               .doc = "The same value, which gradients treat as a constant.",
+               .example = "tf.stop_gradient([1.5]) -> [1.5]"},
+              StopGradient);
+  RegisterApi(
+      {.names = "tf.ensure_shape",
+       .parameters = "x, shape, name=None",
+       .doc = "`x`, known to fit `shape`. That is checked while tracing and on "
+              "each call.",
+       .example = "tf.ensure_shape([1, 2], [3]) -> InvalidArgumentError"},
+      CheckedShape);
+  RegisterApi({.names = "tf.shape",
+               .parameters = "input, out_type=None or tf.int32, name=None",
+               .doc = "The shape as a tensor, int32 by default. Unlike the "
+                      "static shape, it is always whole.",
+               .example = "tf.shape([[1, 2, 3]]) -> [1, 3]"},
+              Shape);
+  RegisterApi({.names = "tf.size",
+               .parameters = "input, out_type=None or tf.int32, name=None",
+               .doc = "The number of elements, int32 by default.",
+               .example = "tf.size([[1, 2, 3]]) -> 3"},
+              Size);
+  RegisterApi({.names = "tf.rank",
+               .parameters = "input, name=None",
+               .doc = "The number of axes.",
+               .example = "tf.rank([[1, 2, 3]]) -> 2"},
+              Rank);
+  RegisterApi(
+      {.names = "tf.reshape",
+       .parameters = "tensor, shape, name=None",
+       .doc = "The same elements in another shape. One size may be -1, for "
+              "what is left.",
+       .example = "tf.reshape([1, 2, 3, 4], [2, -1]) -> [[1, 2], [3, 4]]"},
+      Reshape);
+  RegisterApi({.names = "tf.expand_dims",
+               .parameters = "input, axis, name=None",
+               .doc = "Adds an axis of size 1.",
+               .example = "tf.expand_dims([1, 2], 1) -> [[1], [2]]"},
+              ExpandDims);
+  RegisterApi({.names = "tf.squeeze",
+               .parameters = "input, axis=None or [], name=None",
+               .doc = "Removes axes of size 1: those in `axis`, or else all.",
+               .example = "tf.squeeze([[1], [2]]) -> [1, 2]"},
+              Squeeze);
 });
 
 }  // namespace

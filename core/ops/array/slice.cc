@@ -317,11 +317,38 @@ void StridedSliceGradient(GradientContext& c) {
   });
 }
 
+// An op's bounds need one dtype, so int32 ones beside an int64 are widened.
+Values WithCommonBounds(const Value& x, ValueSpan bounds) {
+  const bool is_wide =
+      std::ranges::count(bounds, DType::kInt64, &Value::dtype) > 0;
+  Values inputs = {x};
+  for (const Value& bound : bounds) {
+    const bool widens = is_wide && bound.dtype() == DType::kInt32;
+    inputs.push_back(widens ? Cast(bound, DType::kInt64) : bound);
+  }
+  return inputs;
+}
+
+Value StridedSlice(const Value& x, const Aux& begin, const Aux& end,
+                   const std::optional<Aux>& strides, int64_t begin_mask,
+                   int64_t end_mask, int64_t ellipsis_mask,
+                   int64_t new_axis_mask, int64_t shrink_axis_mask) {
+  return Apply("StridedSlice",
+               WithCommonBounds(
+                   x, {begin, end, strides ? *strides : Aux(OnesLike(begin))}),
+               {{"begin_mask", begin_mask},
+                {"end_mask", end_mask},
+                {"ellipsis_mask", ellipsis_mask},
+                {"new_axis_mask", new_axis_mask},
+                {"shrink_axis_mask", shrink_axis_mask}});
+}
+
 const Registration kRegistration([] {
   RegisterOp({
       .name = "Slice",
       .signature = "input: T, begin: Index, size: Index -> output: T",
       .types = {{"Index", kIndices}},
+      .op_class = OpClass::kLinear,
       .infer = InferSlice,
       .lower = LowerSlice,
       .gradient =
@@ -340,6 +367,7 @@ const Registration kRegistration([] {
           "input: T, begin: Index, end: Index, strides: Index -> output: T",
       .types = {{"Index", kIndices}},
       .attrs = masks,
+      .op_class = OpClass::kLinear,
       .infer = InferStridedSlice,
       .lower = [](LowerContext& c) -> absl::Status {
         TFN_ASSIGN_OR_RETURN(const Slicer slicer,
@@ -355,6 +383,7 @@ const Registration kRegistration([] {
                    "dy: T -> output: T",
       .types = {{"Index", kIndices}},
       .attrs = masks,
+      .op_class = OpClass::kLinear,
       .infer = [](InferContext& c) -> absl::Status {
         TFN_ASSIGN_OR_RETURN(PartialShape whole, c.AsShape(0));
         return InferPlacement(c, std::move(whole));
@@ -371,6 +400,7 @@ const Registration kRegistration([] {
                    "T -> output: T",
       .types = {{"Index", kIndices}},
       .attrs = masks,
+      .op_class = OpClass::kLinear,
       .infer = [](InferContext& c) { return InferPlacement(c, c.shape(0)); },
       .lower = [](LowerContext& c) -> absl::Status {
         TFN_ASSIGN_OR_RETURN(const Slicer slicer,
@@ -397,38 +427,27 @@ const Registration kRegistration([] {
       .lower = LowerAssignment,
       .run_on_host = RunSliceAssignment,
   });
-  RegisterBuilder("slice", Slice);
-  RegisterBuilder("strided_slice", StridedSlice);
+  RegisterApi(
+      {.names = "tf.slice",
+       .parameters = "input_, begin, size, name=None",
+       .doc = "The block that starts at `begin`. A size of -1 goes to the end.",
+       .example = "tf.slice([1, 2, 3, 4], [1], [2]) -> [2, 3]"},
+      Slice);
+  RegisterApi(
+      {.names = "tf.strided_slice",
+       .parameters = "input_, begin, end, strides=None, begin_mask=0, "
+                     "end_mask=0, ellipsis_mask=0, new_axis_mask=0, "
+                     "shrink_axis_mask=0, var: only(None) = None, name=None",
+       .doc = "The op behind subscripts. Bit `i` of each mask is about entry "
+              "`i` of the bounds.",
+       .example = "tf.strided_slice([1, 2, 3, 4], [0], [4], [2]) -> [1, 3]"},
+      StridedSlice);
 });
-
-// An op's bounds need one dtype, so int32 ones beside an int64 are widened.
-Values WithCommonBounds(const Value& x, ValueSpan bounds) {
-  const bool is_wide =
-      std::ranges::count(bounds, DType::kInt64, &Value::dtype) > 0;
-  Values inputs = {x};
-  for (const Value& bound : bounds) {
-    const bool widens = is_wide && bound.dtype() == DType::kInt32;
-    inputs.push_back(widens ? Cast(bound, DType::kInt64) : bound);
-  }
-  return inputs;
-}
 
 }  // namespace
 
 Value Slice(const Value& x, const Aux& begin, const Aux& size) {
   return Apply("Slice", WithCommonBounds(x, {begin, size}));
-}
-
-Value StridedSlice(const Value& x, const Aux& begin, const Aux& end,
-                   const Aux& strides, int64_t begin_mask, int64_t end_mask,
-                   int64_t ellipsis_mask, int64_t new_axis_mask,
-                   int64_t shrink_axis_mask) {
-  return Apply("StridedSlice", WithCommonBounds(x, {begin, end, strides}),
-               {{"begin_mask", begin_mask},
-                {"end_mask", end_mask},
-                {"ellipsis_mask", ellipsis_mask},
-                {"new_axis_mask", new_axis_mask},
-                {"shrink_axis_mask", shrink_axis_mask}});
 }
 
 }  // namespace tfn

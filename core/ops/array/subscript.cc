@@ -15,7 +15,7 @@ Value AsBound(const Value& bound, DType dtype) {
   if (bound.dtype() != DType::kUInt64) return Cast(bound, dtype);
   const Tensor most =
       Tensor::Scalar<uint64_t>(std::numeric_limits<int64_t>::max());
-  return Cast(Apply("Minimum", {bound, Constant(most)}), dtype);
+  return Cast(Minimum(bound, Constant(most)), dtype);
 }
 
 // One of the three vectors of a subscript's bounds.
@@ -93,9 +93,18 @@ Value ApplyStrided(std::string_view op, const Value& x,
                 {"shrink_axis_mask", of_kind(kIndex)}});
 }
 
+// The boolean mask that is the whole subscript, or null.
+const Value* MaskOf(absl::Span<const Subscript> subscripts) {
+  if (subscripts.size() != 1 || subscripts[0].kind != Subscript::Kind::kIndex)
+    return nullptr;
+  const auto* const index = std::get_if<Value>(&subscripts[0].start);
+  return index != nullptr && index->dtype() == DType::kBool ? index : nullptr;
+}
+
 }  // namespace
 
 Value GetItem(const Value& x, absl::Span<const Subscript> subscripts) {
+  if (const Value* mask = MaskOf(subscripts)) return BooleanMask(x, *mask);
   if (Tensor part = SubscriptAtOnce(x.tensor(), subscripts)) return part;
   return ApplyStrided("StridedSlice", x, subscripts);
 }
@@ -106,6 +115,12 @@ Value GetItem(const Value& x, const Value& index) {
 
 Value AssignItem(const Value& handle, absl::Span<const Subscript> subscripts,
                  const Value& value) {
+  if (const Value* mask = MaskOf(subscripts)) {
+    const Value shape =
+        Shape(BooleanMask(ReadVariable(handle), *mask), DType::kInt64);
+    return ScatterNdUpdateVariable(handle, Where(*mask),
+                                   BroadcastTo(value, shape));
+  }
   return ApplyStrided("ResourceStridedSliceAssign", handle, subscripts, value);
 }
 

@@ -298,7 +298,24 @@ const Registration kRegistration([] {
       },
       .lower = LowerBoxGradient,
   });
-  RegisterBuilder("crop_and_resize", CropAndResize);
+  RegisterApi(
+      {.names = "tf.image.crop_and_resize",
+       .parameters = "image, boxes, box_indices, crop_size, method='bilinear', "
+                     "extrapolation_value=0.0, name=None",
+       .doc = "A float32 crop of `crop_size` for each box, by the method "
+              "\"bilinear\" or \"nearest\".\n\nA box is [top, left, bottom, "
+              "right], from 0 to 1 across the image that `box_indices` gives "
+              "for it. What lies outside that image is `extrapolation_value`.",
+       .example = "tf.image.crop_and_resize([[[[0], [8]]]], [[0, 0.25, 0, 1]], "
+                  "[0], [1, 2]) -> [[[[2.0], [8.0]]]]"},
+      [](const Value& image, const Convertible& boxes,
+         const Convertible& box_indices, const Convertible& crop_size,
+         std::string_view method, double outside) {
+        return CropAndResize(image, boxes.TensorOr(DType::kFloat32),
+                             box_indices.TensorOr(DType::kInt32),
+                             crop_size.TensorOr(DType::kInt32), method,
+                             outside);
+      });
 });
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The ops of tf.image. See math.h on Builders.
+// The ops of tf.image.
 
 #ifndef CORE_OPS_IMAGE_IMAGE_H_
 #define CORE_OPS_IMAGE_IMAGE_H_
@@ -14,9 +14,6 @@ Value Resize(const Value& images, const Aux& size, std::string_view method,
 Value CropAndResize(const Aux& image, const Aux& boxes, const Aux& box_indices,
                     const Aux& crop_size, std::string_view method,
                     double extrapolation_value);
-Value NonMaxSuppression(const Value& boxes, const Value& scores,
-                        const Aux& max_output_size, const Aux& iou_threshold,
-                        const Aux& score_threshold);
 
 }  // namespace tfn
 

@@ -180,6 +180,19 @@ void Define(std::string_view name, std::string_view signature,
   });
 }
 
+Value NonMaxSuppression(const Convertible& boxes, const Convertible& scores,
+                        const Convertible& max_output_size,
+                        const Aux& iou_threshold, const Aux& score_threshold) {
+  const bool is_half =
+      boxes.own_dtype == DType::kFloat16 || scores.own_dtype == DType::kFloat16;
+  const DType dtype = is_half ? DType::kFloat16 : DType::kFloat32;
+  return Apply("NonMaxSuppressionV3",
+               {boxes.TensorOr(dtype), scores.TensorOr(dtype),
+                max_output_size.TensorOr(DType::kInt32),
+                Cast(iou_threshold, DType::kFloat32),
+                Cast(score_threshold, DType::kFloat32)});
+}
+
 const Registration kRegistration([] {
   Define("NonMaxSuppression",
          "boxes: float32, scores: float32, max_output_size: int32 -> "
@@ -202,17 +215,19 @@ const Registration kRegistration([] {
          "score_threshold: T, soft_nms_sigma: T -> selected_indices: int32, "
          "selected_scores: T, valid_outputs: int32",
          {{"pad_to_max_output_size", false}});
-  RegisterBuilder("non_max_suppression", NonMaxSuppression);
+  RegisterApi(
+      {.names = "tf.image.non_max_suppression",
+       .parameters = "boxes, scores, max_output_size, iou_threshold=0.5, "
+                     "score_threshold=-math.inf, name=None",
+       .doc = "The indices of boxes that score above `score_threshold`, best "
+              "first.\n\nA box is left out if its intersection with a chosen "
+              "one is more than `iou_threshold` of their union. Each is [y1, "
+              "x1, y2, x2]: any two opposite corners.",
+       .example = "tf.image.non_max_suppression([[0, 0, 1, 1], [0, 0, 1, "
+                  "0.9]], [0.5, 0.8], 2) -> [1]"},
+      NonMaxSuppression);
 });
 
 }  // namespace
-
-Value NonMaxSuppression(const Value& boxes, const Value& scores,
-                        const Aux& max_output_size, const Aux& iou_threshold,
-                        const Aux& score_threshold) {
-  return Apply("NonMaxSuppressionV3", {boxes, scores, max_output_size,
-                                       Cast(iou_threshold, DType::kFloat32),
-                                       Cast(score_threshold, DType::kFloat32)});
-}
 
 }  // namespace tfn

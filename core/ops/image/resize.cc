@@ -158,16 +158,14 @@ Value AreaGradient(GradientContext& c) {
                                 c.attrs()),
                           {0, 2}));
     // A pixel's readers are neighbours, and at most this many, on any grid.
-    const Value gaps = Apply("Maximum", {in - 1, IntConstant(1)});
-    const Value most =
-        Apply("Minimum", {Apply("FloorDiv", {out, gaps}) + 3, out});
-    const Value first = Argmax(Apply("Sign", {weights}), 1, DType::kInt32);
+    const Value gaps = Maximum(in - 1, IntConstant(1));
+    const Value most = Minimum(FloorDiv(out, gaps) + 3, out);
+    const Value first = Argmax(Sign(weights), 1, DType::kInt32);
     const Value readers =  // [in, most]
-        ExpandDims(Apply("Minimum", {first, out - most}), 1) +
-        Range(0, most, 1);
+        ExpandDims(Minimum(first, out - most), 1) + Range(0, most, 1);
     Value shares = ExpandDims(Gather(weights, readers, 1, 1), -1);
     if (axis == 1) shares = ExpandDims(shares, -1);
-    grad = ReduceSum(Select(Apply("Greater", {shares, Like(shares, 0)}),
+    grad = ReduceSum(Select(Greater(shares, Like(shares, 0)),
                             Gather(grad, readers, axis) * shares, 0),
                      axis + 1);
   }
@@ -243,12 +241,35 @@ Value Proportional(const Value& current, const Value& bounds) {
       {std::lrint(scale * at(sizes, 0)), std::lrint(scale * at(sizes, 1))});
 }
 
+Value ResizeOf(const Value& images, const Convertible& size,
+               std::string_view method, bool preserve_aspect_ratio,
+               bool antialias) {
+  const Value sizes = size.TensorOr(DType::kInt32);
+  if (!sizes.ok())
+    return ValueError("resize: `size` must be two integers: ",
+                      sizes.status().message());
+  return Resize(images, sizes, method, preserve_aspect_ratio, antialias);
+}
+
 const Registration kRegistration([] {
   for (const Family& family : kFamilies) {
     Define(family, false);
     if (!family.grad_op.empty()) Define(family, true);
   }
-  RegisterBuilder("resize", Resize);
+  RegisterApi(
+      {.names = "tf.image.resize",
+       .parameters = "images, size, method: text = 'bilinear', "
+                     "preserve_aspect_ratio=False, antialias=False, name=None",
+       .doc = "Resamples images, or one image, to a height and a width. "
+              "`method` is \"bilinear\", \"nearest\", \"bicubic\", \"area\", "
+              "\"lanczos3\", \"lanczos5\", \"gaussian\" or "
+              "\"mitchellcubic\".\n\nThe result is float32, except that "
+              "\"nearest\" keeps the dtype. With `preserve_aspect_ratio` it is "
+              "the largest that fits in `size`. `antialias` blurs an image "
+              "that shrinks; \"nearest\" and \"area\" are the same with it.",
+       .example = "tf.image.resize([[[0], [8]]], [1, 4]) -> [[[0.0], [2.0], "
+                  "[6.0], [8.0]]]"},
+      ResizeOf);
 });
 
 }  // namespace

@@ -84,8 +84,7 @@ Value CountsAsInt32(const Value& counts) {
   if (!IsIn(counts.dtype(), SetOf(kUInt32, kInt64, kUInt64))) return narrow;
   const Tensor known = counts.static_value();
   if (!known) {
-    return Select(Apply("Equal", {Cast(narrow, counts.dtype()), counts}),
-                  narrow, -1);
+    return Select(Equal(Cast(narrow, counts.dtype()), counts), narrow, -1);
   }
   for (int64_t i = 0; i < known.num_elements(); ++i) {
     if (std::abs(DoubleAt(known, i)) <= INT32_MAX) continue;

@@ -28,9 +28,10 @@ bool Holds(const BuilderArg& argument) {
 DType TensorOperandDType(const Builder& builder,
                          absl::Span<const BuilderArg> arguments) {
   for (size_t i = 0; i < arguments.size(); ++i) {
+    const Kind kind = builder.parameters[i].kind;
+    if (kind != Kind::kOperand && kind != Kind::kOperands) continue;
     const auto* const list = std::get_if<Values>(&arguments[i]);
     if (list != nullptr && !list->empty()) return list->front().dtype();
-    if (builder.parameters[i].kind != Kind::kOperand) continue;
     if (const auto* value = std::get_if<Value>(&arguments[i]))
       return value->dtype();
   }
@@ -54,6 +55,8 @@ bool HoldsFloat64(const BuilderArg& argument) {
   };
   if (const auto* list = std::get_if<Values>(&argument))
     return std::ranges::any_of(*list, is_wide);
+  if (const auto* object = std::get_if<Convertible>(&argument))
+    return object->own_dtype == DType::kFloat64;
   return Holds<Value>(argument) && is_wide(std::get<Value>(argument));
 }
 
@@ -117,7 +120,14 @@ const char* Fit(Kind kind, BuilderArg& argument) {
     case Kind::kAux:
       return Holds<Value>(argument) ? nullptr : "a tensor";
     case Kind::kOperands:
+    case Kind::kAuxes:
       return Holds<Values>(argument) ? nullptr : "a list of tensors";
+    case Kind::kConvertible:
+      return Holds<Convertible>(argument) ? nullptr : "a tensor";
+    case Kind::kPadding:
+      return Holds<std::string>(argument) || Holds<Dims>(argument)
+                 ? nullptr
+                 : "a string or a list of integers";
     case Kind::kBool:
       return Holds<bool>(argument) ? nullptr : "a bool";
     case Kind::kInt:
@@ -140,7 +150,22 @@ const char* Fit(Kind kind, BuilderArg& argument) {
 
 }  // namespace
 
-absl::Status Builder::Prepare(absl::Span<BuilderArg> arguments) const {
+Builder::Builder(const OpDef& op) : target(&op) {
+  for (const Port& port : op.inputs) {
+    parameters.push_back(
+        {port.type == op.inputs.back().type ? Kind::kOperand : Kind::kAux});
+  }
+  one = [](const void* target, Arguments arguments) {
+    std::array<Value, 3> inputs;
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      inputs.at(i) = std::get<Value>(std::move(arguments[i]));
+    }
+    return Apply(*static_cast<const OpDef*>(target),
+                 ValueSpan(inputs.data(), arguments.size()));
+  };
+}
+
+absl::Status Builder::Prepare(Arguments arguments) const {
   if (arguments.size() != parameters.size()) {
     return TypeError(name, " takes ", parameters.size(), " arguments, but got ",
                      arguments.size());
@@ -164,15 +189,14 @@ absl::Status Builder::Prepare(absl::Span<BuilderArg> arguments) const {
   return absl::OkStatus();
 }
 
-Value Builder::Call(absl::Span<BuilderArg> arguments) const {
+Value Builder::Call(Arguments arguments) const {
   TFN_RETURN_IF_ERROR(Prepare(arguments));
-  return one(arguments);
+  return one(target, arguments);
 }
 
-absl::StatusOr<Values> Builder::CallMany(
-    absl::Span<BuilderArg> arguments) const {
+absl::StatusOr<Values> Builder::CallMany(Arguments arguments) const {
   TFN_RETURN_IF_ERROR(Prepare(arguments));
-  TFN_ASSIGN_OR_RETURN(Values results, many(arguments));
+  TFN_ASSIGN_OR_RETURN(Values results, many(target, arguments));
   TFN_RETURN_IF_ERROR(StatusOf(results));
   return results;
 }
@@ -212,26 +236,19 @@ absl::StatusOr<Tensor> ScalarFromDouble(double number, DType dtype) {
                    ". Cast the tensor, or use a number of its kind.");
 }
 
-void RegisterBuilder(Builder builder) {
-  const std::string_view name = builder.name;
-  assert(!Registry().contains(name));
-  Registry().emplace(name, std::move(builder));
+void RegisterApi(const ApiDef& api, Builder builder,
+                 std::source_location where) {
+  builder.api = api;
+  builder.file = where.file_name();
+  const std::string_view first = api.names.substr(0, api.names.find(' '));
+  RegisterBuilder(first.substr(first.find_last_of(".:") + 1),
+                  std::move(builder));
 }
 
-void RegisterBuilder(std::string_view name, const OpDef& op) {
-  Builder builder{name};
-  for (const Port& port : op.inputs) {
-    builder.parameters.push_back(
-        {port.type == op.inputs.back().type ? Kind::kOperand : Kind::kAux});
-  }
-  builder.one = [&op](absl::Span<BuilderArg> arguments) {
-    std::array<Value, 3> inputs;
-    for (size_t i = 0; i < arguments.size(); ++i) {
-      inputs.at(i) = std::get<Value>(std::move(arguments[i]));
-    }
-    return Apply(op, ValueSpan(inputs.data(), arguments.size()));
-  };
-  RegisterBuilder(std::move(builder));
+void RegisterBuilder(std::string_view name, Builder builder) {
+  assert(!Registry().contains(name));
+  builder.name = name;
+  Registry().emplace(name, std::move(builder));
 }
 
 }  // namespace tfn

@@ -25,8 +25,7 @@ Cotangent Cotangent::TimesOrZero(const Value& slope) const {
   // derivative.
   const Cotangent product = *this * slope;
   return product.Unless(
-      Apply("LogicalAnd", {Apply("IsNan", {product.value_}),
-                           Apply("Equal", {slope, Like(slope, 0)})}));
+      LogicalAnd(IsNan(product.value_), Equal(slope, Like(slope, 0))));
 }
 
 Cotangent Cotangent::Where(const Value& condition) const {
@@ -50,11 +49,10 @@ Value Widen(const Value& x) {
 }
 
 ScaledPoint ScaledPoint::Of(const Value& x, const Value& y) {
-  const Value top =
-      StopGradient(Apply("Maximum", {Apply("Abs", {x}), Apply("Abs", {y})}));
-  const Value scale = Select(Apply("IsFinite", {top}), top, 1);
+  const Value top = StopGradient(Maximum(Abs(x), Abs(y)));
+  const Value scale = Select(IsFinite(top), top, 1);
   ScaledPoint point = {scale, x / scale, y / scale};
-  point.squares = Apply("Square", {point.x}) + Apply("Square", {point.y});
+  point.squares = Square(point.x) + Square(point.y);
   return point;
 }
 

@@ -292,6 +292,7 @@ const Registration kRegistration([] {
       .signature = "diagonal: T, k: int32, num_rows: int32, num_cols: int32, "
                    "padding_value: T -> output: T",
       .attrs = align,
+      .op_class = OpClass::kLinear,
       .infer = InferDiag,
       .lower = [](LowerContext& c) -> absl::Status {
         TFN_ASSIGN_OR_RETURN(const Band band, BandAt(c, 1));
@@ -307,6 +308,7 @@ const Registration kRegistration([] {
       .name = "MatrixSetDiagV3",
       .signature = "input: T, diagonal: T, k: int32 -> output: T",
       .attrs = align,
+      .op_class = OpClass::kLinear,
       .infer = InferSetDiag,
       .lower = [](LowerContext& c) -> absl::Status {
         TFN_ASSIGN_OR_RETURN(const Band band, BandAt(c, 2));
@@ -325,6 +327,7 @@ const Registration kRegistration([] {
       .name = "MatrixDiagPartV3",
       .signature = "input: T, k: int32, padding_value: T -> diagonal: T",
       .attrs = align,
+      .op_class = OpClass::kLinear,
       .infer = InferDiagPart,
       .lower = LowerDiagPart,
       .gradient =
@@ -339,6 +342,7 @@ const Registration kRegistration([] {
       .name = "MatrixBandPart",
       .signature = "input: T, num_lower: Tindex, num_upper: Tindex -> band: T",
       .types = {{"Tindex", kIndices}},
+      .op_class = OpClass::kLinear,
       .infer = InferBandPart,
       .lower = LowerBandPart,
       .gradient =
@@ -347,13 +351,41 @@ const Registration kRegistration([] {
                   [&] { return BandPart(c.grad(), c.input(1), c.input(2)); });
           },
   });
-  RegisterBuilder("band_part", BandPart);
-  RegisterBuilder("diag", Diag);
-  RegisterBuilder("diag_part", DiagPart);
-  RegisterBuilder(
-      "trace", +[](const Value& x) {
-        return ReduceSum(DiagPart(x, 0, {}, "RIGHT_LEFT"), -1);
-      });
+  RegisterApi(
+      {.names = "tf.linalg.band_part",
+       .parameters = "input, num_lower, num_upper, name=None",
+       .doc = "Zeros all but the main diagonal and as many below and above it; "
+              "all, for a negative count.",
+       .example =
+           "tf.linalg.band_part([[1, 2], [3, 4]], -1, 0) -> [[1, 0], [3, 4]]"},
+      BandPart);
+  RegisterApi({.names = "tf.linalg.diag",
+               .parameters =
+                   "diagonal, name='diag', k=0, num_rows=-1, num_cols=-1, "
+                   "padding_value: unless_zero = 0 or None, align='RIGHT_LEFT'",
+               .doc = "Matrices with `diagonal` as their diagonal `k`, and "
+                      "`padding_value` elsewhere.\n\nIt is the inverse of "
+                      "`diag_part`. A size of -1 is the least that fits, and "
+                      "if both are, the matrices are square.",
+               .example = "tf.linalg.diag([1, 2]) -> [[1, 0], [0, 2]]"},
+              Diag);
+  RegisterApi(
+      {.names = "tf.linalg.diag_part",
+       .parameters = "input, name='diag_part', k=0, padding_value: unless_zero "
+                     "= 0 or None, align='RIGHT_LEFT'",
+       .doc = "The diagonal `k` of each matrix: 0 is the main one, and 1 the "
+              "next above.\n\nA pair gives those from `k[1]` down to `k[0]` as "
+              "rows. Short ones are padded, and `align` says to which side go "
+              "the upper and then the lower ones.",
+       .example = "tf.linalg.diag_part([[1, 2], [3, 4]]) -> [1, 4]"},
+      DiagPart);
+  RegisterApi({.names = "tf.linalg.trace",
+               .parameters = "x, name=None",
+               .doc = "The sum of the main diagonal of each matrix.",
+               .example = "tf.linalg.trace([[1, 2], [3, 4]]) -> 5"},
+              [](const Value& x) {
+                return ReduceSum(DiagPart(x, 0, {}, "RIGHT_LEFT"), -1);
+              });
 });
 
 }  // namespace

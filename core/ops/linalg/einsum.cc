@@ -393,6 +393,7 @@ const Registration kRegistration([] {
       .signature = "inputs: N*T -> output: T",
       .types = {{"T", kNumbers}},
       .attrs = {{"equation", AttrKind::kString}},
+      .op_class = OpClass::kBilinear,
       .infer = InferEinsum,
       .lower = LowerEinsum,
       .gradient =
@@ -401,7 +402,18 @@ const Registration kRegistration([] {
               c.Add(i, [&] { return EinsumGradient(c, i); });
           },
   });
-  RegisterBuilder("einsum", Einsum);
+  RegisterApi(
+      {.names = "tf.einsum tf.linalg.einsum",
+       .parameters =
+           "equation, *inputs, optimize: ignored = 'greedy', name=None",
+       .doc = "A sum of products in Einstein's notation, such as "
+              "\"bij,bjk->bik\" or \"...ii->...i\".\n\nOf three or more "
+              "inputs, the two with the smallest product are multiplied first. "
+              "`optimize` names one of TensorFlow's ways to choose that order, "
+              "which changes only the rounding.",
+       .example =
+           "tf.einsum('i,i', tf.constant([1, 2]), tf.constant([3, 4])) -> 11"},
+      Einsum);
 });
 
 }  // namespace

@@ -92,6 +92,7 @@ void DefineProduct(std::string_view name, std::string_view signature,
       .signature = signature,
       .types = {{"T", kNumbers}},
       .attrs = {{flags.a, false}, {flags.b, false}},
+      .op_class = OpClass::kBilinear,
       .infer =
           [=](InferContext& c) {
             return InferProduct(c, batched, c.attr<bool>(flags.a),
@@ -109,10 +110,6 @@ void DefineProduct(std::string_view name, std::string_view signature,
   });
 }
 
-Value Matvec(const Value& a, const Value& b, bool transpose_a) {
-  return Squeeze(Matmul(a, ExpandDims(b, -1), transpose_a), {-1});
-}
-
 Value MatrixTranspose(const Value& x) {
   if (!x.shape().has_rank() || x.rank() >= 2) return SwapAxes(x, -2, -1);
   return ValueError("matrix_transpose: the input needs rank 2 or more, but is ",
@@ -123,7 +120,7 @@ Value MatrixTranspose(const Value& x) {
 // order.
 Value WithAxesMoved(const Value& x, Dims axes, bool in_front) {
   if (!x.shape().has_rank()) {
-    const Value moved = Apply("FloorMod", {IntsConstant(axes), Rank(x)});
+    const Value moved = FloorMod(IntsConstant(axes), Rank(x));
     const Value rest = Apply("ListDiff", {Range(0, Rank(x), 1), moved});
     return Transpose(
         x, in_front ? Concat({moved, rest}, 0) : Concat({rest, moved}, 0));
@@ -164,16 +161,67 @@ Value Tensordot(const Value& a, const Value& b, DimsView a_axes,
   return Reshape(product, Concat({rows, columns}, 0));
 }
 
+Value MatmulOf(const Value& a, const Value& b, bool transpose_a,
+               bool transpose_b, bool adjoint_a, bool adjoint_b,
+               std::optional<DType> output_type) {
+  if ((transpose_a && adjoint_a) || (transpose_b && adjoint_b))
+    return ValueError(
+        "matmul: an operand may be transposed or adjoint, but not both");
+  const bool turns_a = transpose_a || adjoint_a;
+  const bool turns_b = transpose_b || adjoint_b;
+  if (!output_type) return Matmul(a, b, turns_a, turns_b);
+  return Matmul(Cast(a, *output_type), Cast(b, *output_type), turns_a, turns_b);
+}
+
+Value Matvec(const Value& a, const Value& b, bool transpose_a, bool adjoint_a) {
+  return Squeeze(
+      MatmulOf(a, ExpandDims(b, -1), transpose_a, false, adjoint_a, false, {}),
+      {-1});
+}
+
 const Registration kRegistration([] {
   DefineProduct("MatMul", "a: T, b: T -> product: T",
                 {"transpose_a", "transpose_b"}, false);
   for (std::string_view name : {"BatchMatMul", "BatchMatMulV2"}) {
     DefineProduct(name, "x: T, y: T -> output: T", {"adj_x", "adj_y"}, true);
   }
-  RegisterBuilder("matmul", Matmul);
-  RegisterBuilder("matvec", Matvec);
-  RegisterBuilder("matrix_transpose", MatrixTranspose);
-  RegisterBuilder("tensordot", Tensordot);
+  RegisterApi(
+      {.names = "tf.matmul tf.linalg.matmul",
+       .parameters =
+           "a: cast_to(output_type), b: cast_to(output_type), "
+           "transpose_a=False, transpose_b=False, adjoint_a=False, "
+           "adjoint_b=False, a_is_sparse: ignored = False, b_is_sparse: "
+           "ignored = False, output_type=None, grad_a: ignored = False, "
+           "grad_b: ignored = False, name=None",
+       .doc = "The matrix product over the last two axes, in `output_type` if "
+              "that is given.\n\nThe other axes are broadcast. For real "
+              "numbers, an adjoint is a transpose. The hints about sparsity "
+              "and gradients change no result.",
+       .example = "tf.matmul([[1, 2]], [[3], [4]]) -> [[11]]"},
+      MatmulOf);
+  RegisterApi(
+      {.names = "tf.linalg.matvec",
+       .parameters = "a, b, transpose_a=False, adjoint_a=False, a_is_sparse: "
+                     "ignored = False, b_is_sparse: ignored = False, name=None",
+       .doc =
+           "The product of the matrices `a` and the vectors `b`. See `matmul`.",
+       .example = "tf.linalg.matvec([[1, 2], [3, 4]], [1, 1]) -> [3, 7]"},
+      Matvec);
+  RegisterApi(
+      {.names = "tf.linalg.matrix_transpose",
+       .parameters = "a, name='matrix_transpose', conjugate: ignored = False",
+       .doc = "Swaps the last two axes. A real number is its own conjugate.",
+       .example = "tf.linalg.matrix_transpose([[1, 2]]) -> [[1], [2]]"},
+      MatrixTranspose);
+  RegisterApi(
+      {.names = "tf.tensordot tf.linalg.tensordot",
+       .parameters = "a, b, axes, name=None",
+       .doc = "The sum of products over some axes of `a` and as many of "
+              "`b`.\n\nIn Python, `axes` is the pair of those, or one number "
+              "`n` for the last `n` axes of `a` and the first `n` of `b`.",
+       .example = "tf.tensordot([1, 2], [3, 4], 1) -> 11",
+       .cpp_parameters = "a, b, a_axes, b_axes"},
+      Tensordot);
 });
 
 }  // namespace

@@ -14,7 +14,7 @@ using V = const Value&;
 
 struct BinaryOp {
   std::string_view name;
-  std::string_view builder;  // Empty if it has none.
+  ApiDef api;  // Empty if no builder is just this op.
   DTypeSet dtypes;
   Term (*lower)(Term x, Term y);
   // The gradients of x and y, from that of z, before they are summed over the
@@ -24,6 +24,7 @@ struct BinaryOp {
   std::string_view signature = "x: T, y: T -> z: T";
 };
 
+constexpr std::string_view kXY = "x, y, name=None";
 constexpr std::string_view kComparison = "x: T, y: T -> z: bool";
 constexpr std::string_view kLogical = "x: bool, y: bool -> z: bool";
 
@@ -74,7 +75,7 @@ Term TruncatedQuotient(Term x, Term y) {
 }
 
 Value Op(std::string_view name, V x, V y) { return Apply(name, {x, y}); }
-Value IsZero(V x) { return Op("Equal", x, Like(x, 0)); }
+Value IsZero(V x) { return Equal(x, Like(x, 0)); }
 
 Cotangent Same(G g, V, V, V) { return g; }
 Cotangent OverY(G g, V, V y, V) { return g / y; }
@@ -84,8 +85,7 @@ Cotangent Remainder(G g, V x, V y, V) { return -g * Op("TruncateDiv", x, y); }
 // The gradient of x for x * factor, in an op that gives 0 where x is 0. If the
 // factor is not finite there, the op jumps and has no slope, and 0 is passed.
 Cotangent Multiplier(G g, V x, V factor) {
-  const Value jumps = Op("LogicalAnd", IsZero(x),
-                         Apply("LogicalNot", {Apply("IsFinite", {factor})}));
+  const Value jumps = LogicalAnd(IsZero(x), LogicalNot(IsFinite(factor)));
   return g.Unless(jumps) * factor;
 }
 
@@ -115,65 +115,87 @@ Cotangent PowerBase(G g, V x, V y, V) {
   const Value base =
       IsNonzeroNumber(y)
           ? x
-          : Select(Op("LogicalAnd", IsZero(x), IsZero(y)), Like(x, 1), x);
-  return g * y * Op("Pow", base, y - 1);
+          : Select(LogicalAnd(IsZero(x), IsZero(y)), Like(x, 1), x);
+  return g * y * Pow(base, y - 1);
 }
 
 Cotangent PowerExponent(G g, V x, V, V z) {
-  return g * z * Apply("Log", {Select(Op("Greater", x, Like(x, 0)), x, 1)});
+  return g * z * Log(Select(Greater(x, Like(x, 0)), x, 1));
 }
 
 // clang-format off
 constexpr auto kBinaryOps = std::to_array<BinaryOp>({
-    {"AddV2", "", kNumbers, Primitive<TFN_OP_ADD>, Same, Same},
-    {"Add", "", kNumbers | kStrings, Primitive<TFN_OP_ADD>, Same, Same},
-    {"Sub", "subtract", kNumbers, Primitive<TFN_OP_SUB>, Same, [](G g, V, V, V) { return -g; }},
-    {"Mul", "multiply", kNumbers, Primitive<TFN_OP_MUL>,
+    {"AddV2", {}, kNumbers, Primitive<TFN_OP_ADD>, Same, Same},
+    {"Add", {}, kNumbers | kStrings, Primitive<TFN_OP_ADD>, Same, Same},
+    {"Sub", {"tf.subtract tf.math.subtract", kXY, "`x - y`.", "tf.subtract([5, 3], 1) -> [4, 2]"},
+     kNumbers, Primitive<TFN_OP_SUB>, Same, [](G g, V, V, V) { return -g; }},
+    {"Mul", {"tf.multiply tf.math.multiply", kXY, "`x * y`.", "tf.multiply([1, 2], 3) -> [3, 6]"},
+     kNumbers, Primitive<TFN_OP_MUL>,
      [](G g, V, V y, V) { return g * y; }, [](G g, V x, V, V) { return g * x; }},
-    {"RealDiv", "", kNumbers, Primitive<TFN_OP_DIV>, OverY, Quotient},
-    {"Div", "", kNumbers, Primitive<TFN_OP_DIV>, OverY, Quotient},
-    {"FloorDiv", "floordiv", kNumbers, Primitive<TFN_OP_FLOOR_DIV>},
-    {"FloorMod", "floormod", kNumbers, Primitive<TFN_OP_FLOOR_MOD>,
-     Same, [](G g, V x, V y, V) { return -g * Op("FloorDiv", x, y); }},
-    {"Mod", "", kFloats | kIndices, Primitive<TFN_OP_REM>, Same, Remainder},
-    {"TruncateMod", "", kFloats | kIndices, Primitive<TFN_OP_REM>, Same, Remainder},
-    {"TruncateDiv", "", kNumbers, TruncatedQuotient},
-    {"Pow", "pow", kFloats | kSigned, Power, PowerBase, PowerExponent},
-    {"Maximum", "maximum", kNumbers, prim::Max,
-     [](G g, V x, V y, V) { return g.Where(Op("GreaterEqual", x, y)); },
-     [](G g, V x, V y, V) { return g.Unless(Op("GreaterEqual", x, y)); }},
-    {"Minimum", "minimum", kNumbers, prim::Min,
-     [](G g, V x, V y, V) { return g.Where(Op("LessEqual", x, y)); },
-     [](G g, V x, V y, V) { return g.Unless(Op("LessEqual", x, y)); }},
-    {"SquaredDifference", "squared_difference", kFloats | kIndices,
+    {"RealDiv", {}, kNumbers, Primitive<TFN_OP_DIV>, OverY, Quotient},
+    {"Div", {}, kNumbers, Primitive<TFN_OP_DIV>, OverY, Quotient},
+    {"FloorDiv", {"tf.math.floordiv", kXY, "`x // y`, rounded towards minus infinity.", "tf.math.floordiv(-7, 2) -> -4"},
+     kNumbers, Primitive<TFN_OP_FLOOR_DIV>},
+    {"FloorMod", {"tf.math.floormod tf.math.mod", kXY, "`x % y`, with the sign of `y`.", "tf.math.floormod(-7, 2) -> 1"},
+     kNumbers, Primitive<TFN_OP_FLOOR_MOD>,
+     Same, [](G g, V x, V y, V) { return -g * FloorDiv(x, y); }},
+    {"Mod", {}, kFloats | kIndices, Primitive<TFN_OP_REM>, Same, Remainder},
+    {"TruncateMod", {}, kFloats | kIndices, Primitive<TFN_OP_REM>, Same, Remainder},
+    {"TruncateDiv", {}, kNumbers, TruncatedQuotient},
+    {"Pow", {"tf.pow tf.math.pow", kXY, "`x ** y`.", "tf.pow([2, 3], 2) -> [4, 9]"},
+     kFloats | kSigned, Power, PowerBase, PowerExponent},
+    {"Maximum", {"tf.maximum tf.math.maximum", kXY, "The greater of the two; NaN if either is.", "tf.maximum([1, 5], 3) -> [3, 5]"},
+     kNumbers, prim::Max,
+     [](G g, V x, V y, V) { return g.Where(GreaterEqual(x, y)); },
+     [](G g, V x, V y, V) { return g.Unless(GreaterEqual(x, y)); }},
+    {"Minimum", {"tf.minimum tf.math.minimum", kXY, "The lesser of the two; NaN if either is.", "tf.minimum([1, 5], 3) -> [1, 3]"},
+     kNumbers, prim::Min,
+     [](G g, V x, V y, V) { return g.Where(LessEqual(x, y)); },
+     [](G g, V x, V y, V) { return g.Unless(LessEqual(x, y)); }},
+    {"SquaredDifference", {"tf.math.squared_difference", kXY, "`(x - y) ** 2`.", "tf.math.squared_difference(5, 2) -> 9"},
+     kFloats | kIndices,
      [](Term x, Term y) { const Term d = x - y; return d * d; },
      [](G g, V x, V y, V) { return g * 2 * (x - y); }, [](G g, V x, V y, V) { return g * 2 * (y - x); }},
-    {"Atan2", "atan2", kFloats, Primitive<TFN_OP_ATAN2>,
+    {"Atan2", {"tf.atan2 tf.math.atan2", "y, x, name=None", "The angle of each point `(x, y)`, from -pi to pi.", "tf.atan2(1.0, -1.0) -> 2.3562"},
+     kFloats, Primitive<TFN_OP_ATAN2>,
      [](G g, V y, V x, V) { return Angle(g, x, y, &ScaledPoint::x); },
      [](G g, V y, V x, V) { return Angle(-g, x, y, &ScaledPoint::y); }, "y: T, x: T -> z: T"},
-    {"DivNoNan", "", kFloats, [](Term x, Term y) { return ZeroWhereZero(y, x / y); },
+    {"DivNoNan", {}, kFloats, [](Term x, Term y) { return ZeroWhereZero(y, x / y); },
      [](G g, V, V y, V) { return g.Unless(IsZero(y)) / y; },
      [](G g, V x, V y, V z) { return Quotient(g.Unless(IsZero(y)), x, y, z); }},
-    {"MulNoNan", "multiply_no_nan", kFloats, [](Term x, Term y) { return KeepingZero<TFN_OP_MUL>(y, x); },
+    {"MulNoNan", {"tf.math.multiply_no_nan", kXY, "`x * y`, or 0 where `y` is 0.", "tf.math.multiply_no_nan(math.inf, 0.0) -> 0.0"},
+     kFloats, [](Term x, Term y) { return KeepingZero<TFN_OP_MUL>(y, x); },
      [](G g, V, V y, V) { return g.TimesOrZero(y); },
      [](G g, V x, V, V) { return g * x; }},
-    {"Xlogy", "xlogy", kFloats, [](Term x, Term y) { return ZeroWhereZero(x, x * prim::Log(y)); },
-     [](G g, V x, V y, V) { return Multiplier(g, x, Apply("Log", {y})); },
+    {"Xlogy", {"tf.math.xlogy", kXY, "`x * log(y)`, or 0 where `x` is 0.", "tf.math.xlogy(0.0, 0.0) -> 0.0"},
+     kFloats, [](Term x, Term y) { return ZeroWhereZero(x, x * prim::Log(y)); },
+     [](G g, V x, V y, V) { return Multiplier(g, x, Log(y)); },
      [](G g, V x, V y, V) { return g * Op("Xdivy", x, y); }},
-    {"Xlog1py", "", kFloats, [](Term x, Term y) { return ZeroWhereZero(x, x * prim::Unary(TFN_OP_LOG1P, y)); },
-     [](G g, V x, V y, V) { return Multiplier(g, x, Apply("Log1p", {y})); },
+    {"Xlog1py", {}, kFloats, [](Term x, Term y) { return ZeroWhereZero(x, x * prim::Unary(TFN_OP_LOG1P, y)); },
+     [](G g, V x, V y, V) { return Multiplier(g, x, Log1p(y)); },
      [](G g, V x, V y, V) { return g * Op("Xdivy", x, y + 1); }},
-    {"BitwiseAnd", "bitwise_and", kIntegers, Primitive<TFN_OP_AND>},
-    {"BitwiseOr", "bitwise_or", kIntegers, Primitive<TFN_OP_OR>},
-    {"BitwiseXor", "bitwise_xor", kIntegers, Primitive<TFN_OP_XOR>},
-    {"LeftShift", "left_shift", kIntegers, Primitive<TFN_OP_SHL>},
-    {"RightShift", "right_shift", kIntegers, Primitive<TFN_OP_SHR>},
-    {"LogicalAnd", "logical_and", kBools, Primitive<TFN_OP_AND>, nullptr, nullptr, kLogical},
-    {"LogicalOr", "logical_or", kBools, Primitive<TFN_OP_OR>, nullptr, nullptr, kLogical},
-    {"Less", "less", kNumbers, Primitive<TFN_OP_LT>, nullptr, nullptr, kComparison},
-    {"LessEqual", "less_equal", kNumbers, Primitive<TFN_OP_LE>, nullptr, nullptr, kComparison},
-    {"Greater", "greater", kNumbers, Swapped<TFN_OP_LT>, nullptr, nullptr, kComparison},
-    {"GreaterEqual", "greater_equal", kNumbers, Swapped<TFN_OP_LE>, nullptr, nullptr, kComparison},
+    {"BitwiseAnd", {"tf.bitwise.bitwise_and", kXY, "`x & y`.", "tf.bitwise.bitwise_and(6, 3) -> 2"},
+     kIntegers, Primitive<TFN_OP_AND>},
+    {"BitwiseOr", {"tf.bitwise.bitwise_or", kXY, "`x | y`.", "tf.bitwise.bitwise_or(6, 3) -> 7"},
+     kIntegers, Primitive<TFN_OP_OR>},
+    {"BitwiseXor", {"tf.bitwise.bitwise_xor", kXY, "`x ^ y`.", "tf.bitwise.bitwise_xor(6, 3) -> 5"},
+     kIntegers, Primitive<TFN_OP_XOR>},
+    {"LeftShift", {"tf.bitwise.left_shift", kXY, "`x << y`.", "tf.bitwise.left_shift(1, 3) -> 8"},
+     kIntegers, Primitive<TFN_OP_SHL>},
+    {"RightShift", {"tf.bitwise.right_shift", kXY, "`x >> y`.", "tf.bitwise.right_shift(8, 2) -> 2"},
+     kIntegers, Primitive<TFN_OP_SHR>},
+    {"LogicalAnd", {"tf.logical_and tf.math.logical_and", "x: truths, y: truths, name=None", "`x and y`.", "tf.logical_and([True, False], True) -> [True, False]"},
+     kBools, Primitive<TFN_OP_AND>, nullptr, nullptr, kLogical},
+    {"LogicalOr", {"tf.logical_or tf.math.logical_or", "x: truths, y: truths, name=None", "`x or y`.", "tf.logical_or([True, False], False) -> [True, False]"},
+     kBools, Primitive<TFN_OP_OR>, nullptr, nullptr, kLogical},
+    {"Less", {"tf.less tf.math.less", kXY, "`x < y`.", "tf.less([1, 2], 2) -> [True, False]"},
+     kNumbers, Primitive<TFN_OP_LT>, nullptr, nullptr, kComparison},
+    {"LessEqual", {"tf.less_equal tf.math.less_equal", kXY, "`x <= y`.", "tf.less_equal([1, 2], 2) -> [True, True]"},
+     kNumbers, Primitive<TFN_OP_LE>, nullptr, nullptr, kComparison},
+    {"Greater", {"tf.greater tf.math.greater", kXY, "`x > y`.", "tf.greater([1, 2], 2) -> [False, False]"},
+     kNumbers, Swapped<TFN_OP_LT>, nullptr, nullptr, kComparison},
+    {"GreaterEqual", {"tf.greater_equal tf.math.greater_equal", kXY, "`x >= y`.", "tf.greater_equal([1, 2], 2) -> [False, True]"},
+     kNumbers, Swapped<TFN_OP_LE>, nullptr, nullptr, kComparison},
 });
 // clang-format on
 
@@ -183,6 +205,7 @@ void DefineTable() {
         .name = op.name,
         .signature = op.signature,
         .types = {{"T", op.dtypes}},
+        .op_class = OpClass::kElementwise,
         .infer = InferBroadcast,
         .lower =
             [&op](LowerContext& c) {
@@ -201,7 +224,7 @@ void DefineTable() {
               }
             },
     });
-    if (!op.builder.empty()) RegisterBuilder(op.builder, def);
+    if (!op.api.names.empty()) RegisterApi(op.api, def);
   }
 }
 
@@ -213,8 +236,7 @@ void XdivyGradient(GradientContext& c) {
   const Value& y = c.input(1);
   c.AddBroadcast(0, [&] {
     if (c.attr<bool>("_linear")) return (g / y).value();
-    return (g.Unless(Op("LogicalAnd", IsZero(c.input(0)), IsZero(y))) / y)
-        .value();
+    return (g.Unless(LogicalAnd(IsZero(c.input(0)), IsZero(y))) / y).value();
   });
   c.AddBroadcast(1, [&] {
     return (-g).TimesOrZero(Apply("Xdivy", {c.output(), y}, c.attrs())).value();
@@ -222,34 +244,40 @@ void XdivyGradient(GradientContext& c) {
 }
 
 // Without `incompatible_shape_error`, shapes that do not broadcast are unequal.
-void DefineEquality(std::string_view name, std::string_view builder,
+void DefineEquality(std::string_view name, const ApiDef& api,
                     tfn_op primitive) {
-  RegisterBuilder(
-      builder,
-      RegisterOp({
-          .name = name,
-          .signature = kComparison,
-          .attrs = {{"incompatible_shape_error", true}},
-          .infer =
-              [](InferContext& c) {
-                absl::Status status = InferBroadcast(c);
-                if (c.attr<bool>("incompatible_shape_error")) return status;
-                if (!status.ok()) return c.Output(PartialShape::Scalar());
-                const bool is_sure =
-                    (c.shape(0).is_known() && c.shape(1).is_known()) ||
-                    c.shape(0).rank() == 0 || c.shape(1).rank() == 0;
-                return is_sure ? status : c.Output({});
-              },
-          .lower =
-              [primitive](LowerContext& c) {
-                if (!Broadcast(c.info(0).shape, c.info(1).shape).ok()) {
-                  return c.Output(c.builder().Constant(
-                      Tensor::Scalar(primitive == TFN_OP_NE)));
-                }
-                return c.Output(
-                    prim::Binary(primitive, c.input(0), c.input(1)));
-              },
-      }));
+  RegisterApi(api,
+              RegisterOp({
+                  .name = name,
+                  .signature = kComparison,
+                  .attrs = {{"incompatible_shape_error", true}},
+                  .op_class = OpClass::kElementwise,
+                  .infer =
+                      [](InferContext& c) {
+                        absl::Status status = InferBroadcast(c);
+                        if (c.attr<bool>("incompatible_shape_error"))
+                          return status;
+                        if (!status.ok())
+                          return c.Output(PartialShape::Scalar());
+                        const bool is_sure =
+                            (c.shape(0).is_known() && c.shape(1).is_known()) ||
+                            c.shape(0).rank() == 0 || c.shape(1).rank() == 0;
+                        return is_sure ? status : c.Output({});
+                      },
+                  .lower =
+                      [primitive](LowerContext& c) {
+                        if (!Broadcast(c.info(0).shape, c.info(1).shape).ok()) {
+                          return c.Output(c.builder().Constant(
+                              Tensor::Scalar(primitive == TFN_OP_NE)));
+                        }
+                        return c.Output(
+                            prim::Binary(primitive, c.input(0), c.input(1)));
+                      },
+              }));
+}
+
+Value LogicalXor(const Value& x, const Value& y) {
+  return LogicalAnd(LogicalOr(x, y), LogicalNot(LogicalAnd(x, y)));
 }
 
 const Registration kRegistration([] {
@@ -259,6 +287,7 @@ const Registration kRegistration([] {
       .signature = "x: T, y: T -> z: T",
       .types = {{"T", kFloats}},
       .attrs = {{"_linear", false}},
+      .op_class = OpClass::kElementwise,
       .infer = InferBroadcast,
       .lower =
           [](LowerContext& c) {
@@ -266,11 +295,18 @@ const Registration kRegistration([] {
           },
       .gradient = XdivyGradient,
   });
-  DefineEquality("Equal", "equal", TFN_OP_EQ);
-  DefineEquality("NotEqual", "not_equal", TFN_OP_NE);
+  DefineEquality("Equal",
+                 {"tf.equal tf.math.equal", kXY, "`x == y`.",
+                  "tf.equal([1, 2], 2) -> [False, True]"},
+                 TFN_OP_EQ);
+  DefineEquality("NotEqual",
+                 {"tf.not_equal tf.math.not_equal", kXY, "`x != y`.",
+                  "tf.not_equal([1, 2], 2) -> [True, False]"},
+                 TFN_OP_NE);
   RegisterOp({
       .name = "SelectV2",
       .signature = "condition: bool, t: T, e: T -> output: T",
+      .op_class = OpClass::kElementwise,
       .infer = InferBroadcast,
       .lower =
           [](LowerContext& c) {
@@ -283,14 +319,33 @@ const Registration kRegistration([] {
             c.AddBroadcast(2, [&] { return g.Unless(c.input(0)).value(); });
           },
   });
-  RegisterBuilder("add", +[](const Value& x, const Value& y) { return x + y; });
-  RegisterBuilder("divide", Divide);
-  RegisterBuilder(
-      "divide_no_nan",
-      +[](V x, V y) { return TrueDivision("DivNoNan", x, y); });
-  RegisterBuilder("logical_xor", LogicalXor);
-  RegisterBuilder("clip_by_value", ClipByValue);
-  RegisterBuilder("select", static_cast<Value (*)(const Aux&, V, V)>(Select));
+  RegisterApi({.names = "tf.add tf.math.add",
+               .parameters = "x, y, name=None",
+               .doc = "`x + y`.",
+               .example = "tf.add([1, 2], 3) -> [4, 5]"},
+              [](const Value& x, const Value& y) { return x + y; });
+  RegisterApi({.names = "tf.divide tf.math.divide tf.truediv tf.math.truediv",
+               .parameters = "x, y, name=None",
+               .doc = "`x / y`. Integers give floats.",
+               .example = "tf.divide([1, 3], 2) -> [0.5, 1.5]"},
+              Divide);
+  RegisterApi(
+      {.names = "tf.math.divide_no_nan",
+       .parameters = "x, y, name=None",
+       .doc = "`x / y`, or 0 where `y` is 0.",
+       .example = "tf.math.divide_no_nan(1.0, [2.0, 0.0]) -> [0.5, 0.0]"},
+      [](V x, V y) { return TrueDivision("DivNoNan", x, y); });
+  RegisterApi(
+      {.names = "tf.math.logical_xor",
+       .parameters = "x: truths, y: truths, name='LogicalXor'",
+       .doc = "Whether just one of the two holds.",
+       .example = "tf.math.logical_xor([True, False], True) -> [False, True]"},
+      LogicalXor);
+  RegisterApi({.names = "tf.clip_by_value",
+               .parameters = "t, clip_value_min, clip_value_max, name=None",
+               .doc = "`t`, with each element brought between the two bounds.",
+               .example = "tf.clip_by_value([1, 5, 9], 2, 6) -> [2, 5, 6]"},
+              ClipByValue);
 });
 
 }  // namespace
@@ -308,13 +363,8 @@ Value Divide(const Value& x, const Value& y) {
   return TrueDivision("RealDiv", x, y);
 }
 
-Value LogicalXor(const Value& x, const Value& y) {
-  return Op("LogicalAnd", Op("LogicalOr", x, y),
-            Apply("LogicalNot", {Op("LogicalAnd", x, y)}));
-}
-
 Value ClipByValue(const Value& x, const Value& low, const Value& high) {
-  Value clipped = Op("Maximum", Op("Minimum", x, high), low);
+  Value clipped = Maximum(Minimum(x, high), low);
   if (!clipped.ok() || x.shape().Intersect(clipped.shape())) return clipped;
   return ValueError("clip_by_value: bounds of the shapes ", low.shape(),
                     " and ", high.shape(), " do not fit a tensor of shape ",

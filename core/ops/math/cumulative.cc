@@ -78,7 +78,7 @@ Value SolveRecurrence(const Lines& lines, const Value& terms,
   }
   state.push_back(IntConstant(1));
   const auto condition = [&](ValueSpan now) {
-    return Apply("Less", {now[2], lines.LengthOf(now[0])});
+    return Less(now[2], lines.LengthOf(now[0]));
   };
   const auto body = [&](ValueSpan now) {
     Values next = round(now, now[2]);
@@ -113,6 +113,7 @@ void DefineScan(std::string_view name, tfn_op combiner,
       .signature = "x: T, axis: Tidx -> out: T",
       .types = {{"T", kNumbers}, {"Tidx", kIndices}},
       .attrs = {{"exclusive", false}, {"reverse", false}},
+      .op_class = combiner == TFN_OP_ADD ? OpClass::kLinear : OpClass::kOther,
       .infer = InferSameShape,
       .lower = [combiner](LowerContext& c) -> absl::Status {
         TFN_ASSIGN_OR_RETURN(const int64_t axis, c.Axis(1));
@@ -133,8 +134,20 @@ void DefineScan(std::string_view name, tfn_op combiner,
 const Registration kRegistration([] {
   DefineScan("Cumsum", TFN_OP_ADD, CumsumGradient);
   DefineScan("Cumprod", TFN_OP_MUL, CumprodGradient);
-  RegisterBuilder("cumsum", Cumsum);
-  RegisterBuilder("cumprod", Cumprod);
+  RegisterApi(
+      {.names = "tf.cumsum tf.math.cumsum",
+       .parameters = "x, axis=0, exclusive=False, reverse=False, name=None",
+       .doc = "The running sum. With `exclusive`, each leaves out its own "
+              "element.",
+       .example = "tf.cumsum([1, 2, 3]) -> [1, 3, 6]"},
+      Cumsum);
+  RegisterApi(
+      {.names = "tf.math.cumprod",
+       .parameters = "x, axis=0, exclusive=False, reverse=False, name=None",
+       .doc = "The running product. With `exclusive`, each leaves out its own "
+              "element.",
+       .example = "tf.math.cumprod([2, 3, 4], exclusive=True) -> [1, 2, 6]"},
+      Cumprod);
 });
 
 }  // namespace

@@ -88,15 +88,13 @@ absl::Status LowerSegments(LowerContext& c, tfn_op combiner) {
   return c.Output(prim::Cast(prim::Reshape(result, shape), c.output_dtype()));
 }
 
-Value Is(const Value& x, double number) {
-  return Apply("Equal", {x, Like(x, number)});
-}
+Value Is(const Value& x, double number) { return Equal(x, Like(x, number)); }
 
 // For each id, its slice of `segments`, or zeros if it is negative.
 Value Spread(GradientContext& c, const Value& segments) {
   const Value one = Concat({IntsConstant({1}), From(Shape(segments), 1)}, 0);
   return Gather(Concat({Zeros(one, segments.dtype()), segments}, 0),
-                Apply("Maximum", {c.input(1) + 1, Like(c.input(1), 0)}), 0);
+                Maximum(c.input(1) + 1, Like(c.input(1), 0)), 0);
 }
 
 Value SumOver(GradientContext& c, const Value& data) {
@@ -106,12 +104,10 @@ Value SumOver(GradientContext& c, const Value& data) {
 // Ties share the gradient equally, and so do the NaNs that make a result NaN.
 Value ExtremeGradient(GradientContext& c) {
   const Value& x = c.input(0);
-  const Value chosen =
-      Apply("LogicalOr",
-            {Apply("Equal", {x, Spread(c, c.output())}), Apply("IsNan", {x})});
+  const Value chosen = LogicalOr(Equal(x, Spread(c, c.output())), IsNan(x));
   const Value grad = Widen(c.grad());
   const Value ties = SumOver(c, Cast(chosen, grad.dtype()));
-  const Value shares = grad / Apply("Maximum", {ties, Like(ties, 1)});
+  const Value shares = grad / Maximum(ties, Like(ties, 1));
   return Select(chosen, Spread(c, Cast(shares, x.dtype())), 0);
 }
 
@@ -130,22 +126,19 @@ Value ProductOfOthers(GradientContext& c, const Value& x) {
     return SumOfOthers(c, Cast(holds, DType::kInt32));
   };
   const Value is_zero = Is(x, 0);
-  const Value signs = Select(Apply("Less", {x, Like(x, 0)}), Like(x, -1), 1);
-  const Value factors =
-      Select(Apply("IsFinite", {x}), Select(is_zero, signs, x), signs);
+  const Value signs = Select(Less(x, Like(x, 0)), Like(x, -1), 1);
+  const Value factors = Select(IsFinite(x), Select(is_zero, signs, x), signs);
   const Value sign = product(signs) * signs;
 
   // Where the whole product is out of range, that of the roots is still in it.
   const Value whole = product(factors);
-  const Value roots = Apply("Sqrt", {factors * signs});
+  const Value roots = Sqrt(factors * signs);
   const Value root = product(roots) / roots;
   const double least = x.dtype() == DType::kFloat64
                            ? std::numeric_limits<double>::min()
                            : std::numeric_limits<float>::min();
-  const Value in_range = Apply(
-      "LogicalAnd",
-      {Apply("IsFinite", {whole}),
-       Apply("GreaterEqual", {Apply("Abs", {whole}), Like(whole, least)})});
+  const Value in_range =
+      LogicalAnd(IsFinite(whole), GreaterEqual(Abs(whole), Like(whole, least)));
   const Value ordinary = Select(in_range, whole / factors, sign * root * root);
 
   // One other zero stays a factor, for the sake of the second derivative.
@@ -156,10 +149,10 @@ Value ProductOfOthers(GradientContext& c, const Value& x) {
       Select(Is(zeros, 0), ordinary, (Cotangent(zero) * ordinary).value());
   const Value infinite =
       Select(Is(zeros, 0), sign, 0) * std::numeric_limits<double>::infinity();
-  return Select(Is(count_others(Apply("IsNan", {x})), 0),
-                Select(Is(count_others(Apply("IsInf", {x})), 0), finite,
-                       StopGradient(infinite)),
-                std::numeric_limits<double>::quiet_NaN());
+  return Select(
+      Is(count_others(IsNan(x)), 0),
+      Select(Is(count_others(IsInf(x)), 0), finite, StopGradient(infinite)),
+      std::numeric_limits<double>::quiet_NaN());
 }
 
 Value ProductGradient(GradientContext& c) {
@@ -177,6 +170,7 @@ void DefineSegments(std::string_view name, tfn_op combiner,
       .types = {{"T", kNumbers},
                 {"Tindices", kIndices},
                 {"Tnumsegments", kIndices}},
+      .op_class = combiner == TFN_OP_ADD ? OpClass::kLinear : OpClass::kOther,
       .infer = InferSegments,
       .lower = [=](LowerContext& c) { return LowerSegments(c, combiner); },
       .gradient =
@@ -198,8 +192,7 @@ Value CountOfSegments(const Value& ids) {
   const auto after = [&](int64_t first) {
     return Concat({Constant(TensorOfInts(ids.dtype(), {1}, {first})), ids}, 0);
   };
-  TFN_RETURN_IF_ERROR(
-      Require(Apply("LessEqual", {Before(after(0), -1), ids}), kRule));
+  TFN_RETURN_IF_ERROR(Require(LessEqual(Before(after(0), -1), ids), kRule));
   return GetItem(after(-1), IntConstant(-1)) + 1;
 }
 
@@ -244,7 +237,7 @@ absl::Status LowerBincount(LowerContext& c) {
       prim::Reshape(prim::SliceAxis(totals, 2, 0, bins - 1), shape));
 }
 
-Value Bincount(const Aux& given, const std::optional<Aux>& weights,
+Value Bincount(const Aux& given, const std::optional<Value>& weights,
                const std::optional<Aux>& minlength,
                const std::optional<Aux>& maxlength, DType dtype,
                std::optional<int64_t> axis, bool binary_output) {
@@ -295,17 +288,43 @@ const Registration kRegistration([] {
       .infer = InferBincount,
       .lower = LowerBincount,
   });
-  RegisterBuilder("unsorted_segment_sum", UnsortedSegmentSum);
-  RegisterBuilder(
-      "unsorted_segment_max",
-      +[](const Value& data, const Aux& ids, const Aux& count) {
+  RegisterApi(
+      {.names = "tf.math.unsorted_segment_sum",
+       .parameters = "data, segment_ids, num_segments, name=None",
+       .doc = "The sum of the slices of `data` that have each id. Negative ids "
+              "are left out.",
+       .example =
+           "tf.math.unsorted_segment_sum([1, 2, 3], [1, 0, 1], 2) -> [2, 4]"},
+      UnsortedSegmentSum);
+  RegisterApi(
+      {.names = "tf.math.unsorted_segment_max",
+       .parameters = "data, segment_ids, num_segments, name=None",
+       .doc = "As `unsorted_segment_sum`, for the greatest. An empty segment "
+              "gives the dtype's `min`.",
+       .example =
+           "tf.math.unsorted_segment_max([1, 2, 3], [1, 0, 1], 2) -> [2, 3]"},
+      [](const Value& data, const Aux& ids, const Aux& count) {
         return Apply("UnsortedSegmentMax", {data, ids, count});
       });
-  RegisterBuilder(
-      "segment_sum", +[](const Value& data, const Aux& ids) {
+  RegisterApi(
+      {.names = "tf.math.segment_sum",
+       .parameters = "data, segment_ids, name=None",
+       .doc = "The sum of the rows of `data` that have each id, up to the "
+              "last. The ids must be sorted.",
+       .example = "tf.math.segment_sum([1, 2, 3], [0, 0, 1]) -> [3, 3]"},
+      [](const Value& data, const Aux& ids) {
         return ReduceSortedSegments("Sum", data, ids);
       });
-  RegisterBuilder("bincount", Bincount);
+  RegisterApi(
+      {.names = "tf.math.bincount",
+       .parameters =
+           "arr, weights=None, minlength=None, maxlength=None, dtype=tf.int32, "
+           "name=None, axis=None, binary_output=False",
+       .doc = "How often each number from 0 to the greatest is in `arr`, or "
+              "the sum of its `weights`.\n\nWith `axis=-1` each row of a "
+              "matrix is counted apart. `binary_output` gives 1 for any count.",
+       .example = "tf.math.bincount([0, 2, 2]) -> [1, 0, 2]"},
+      Bincount);
 });
 
 }  // namespace
@@ -340,10 +359,9 @@ Value ReduceSortedSegments(std::string_view reduction, const Value& data,
             ? Widen(data)
             : Cast(data, IsIn(data.dtype(), kSigned) ? DType::kInt64
                                                      : DType::kUInt64);
-    return Cast(
-        reduce("Sum", wide) /
-            Cast(Apply("Maximum", {sizes, Like(sizes, 1)}), wide.dtype()),
-        data.dtype());
+    return Cast(reduce("Sum", wide) /
+                    Cast(Maximum(sizes, Like(sizes, 1)), wide.dtype()),
+                data.dtype());
   }
   Value result = reduce(reduction, data);
   if (IsFloat(data.dtype())) {

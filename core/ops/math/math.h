@@ -1,11 +1,6 @@
-// Element-wise ops, reductions and matrix products.
-//
-// Like those of the other families, each function here is also a Builder, under
-// its name in TensorFlow's Python API, which is its own name in snake case
-// unless a comment gives another. It means what it means there.
-//
-// A Builder that no other file calls is not declared in a header: see the
-// RegisterBuilder lines of its family. For one op, Apply serves as well.
+// Element-wise ops, reductions and matrix products, for the rules and builders
+// of other ops. Each means what it means in TensorFlow's Python API. A family's
+// header declares only what other files call.
 
 #ifndef CORE_OPS_MATH_MATH_H_
 #define CORE_OPS_MATH_MATH_H_
@@ -30,9 +25,45 @@ inline Value operator/(const Value& x, double y) { return x / Like(x, y); }
 inline Value operator-(double x, const Value& y) { return Like(y, x) - y; }
 inline Value operator/(double x, const Value& y) { return Like(y, x) / y; }
 
+// clang-format off
+inline Value Abs(const Value& x) { return Apply("Abs", {x}); }
+inline Value Cos(const Value& x) { return Apply("Cos", {x}); }
+inline Value Cosh(const Value& x) { return Apply("Cosh", {x}); }
+inline Value Erfc(const Value& x) { return Apply("Erfc", {x}); }
+inline Value Exp(const Value& x) { return Apply("Exp", {x}); }
+inline Value Floor(const Value& x) { return Apply("Floor", {x}); }
+inline Value IsFinite(const Value& x) { return Apply("IsFinite", {x}); }
+inline Value IsInf(const Value& x) { return Apply("IsInf", {x}); }
+inline Value IsNan(const Value& x) { return Apply("IsNan", {x}); }
+inline Value Log(const Value& x) { return Apply("Log", {x}); }
+inline Value Log1p(const Value& x) { return Apply("Log1p", {x}); }
+inline Value LogicalNot(const Value& x) { return Apply("LogicalNot", {x}); }
+inline Value Reciprocal(const Value& x) { return Apply("Reciprocal", {x}); }
+inline Value Rsqrt(const Value& x) { return Apply("Rsqrt", {x}); }
+inline Value Sigmoid(const Value& x) { return Apply("Sigmoid", {x}); }
+inline Value Sign(const Value& x) { return Apply("Sign", {x}); }
+inline Value Sin(const Value& x) { return Apply("Sin", {x}); }
+inline Value Sinh(const Value& x) { return Apply("Sinh", {x}); }
+inline Value Softplus(const Value& x) { return Apply("Softplus", {x}); }
+inline Value Sqrt(const Value& x) { return Apply("Sqrt", {x}); }
+inline Value Square(const Value& x) { return Apply("Square", {x}); }
+inline Value Equal(const Value& x, const Value& y) { return Apply("Equal", {x, y}); }
+inline Value FloorDiv(const Value& x, const Value& y) { return Apply("FloorDiv", {x, y}); }
+inline Value FloorMod(const Value& x, const Value& y) { return Apply("FloorMod", {x, y}); }
+inline Value Greater(const Value& x, const Value& y) { return Apply("Greater", {x, y}); }
+inline Value GreaterEqual(const Value& x, const Value& y) { return Apply("GreaterEqual", {x, y}); }
+inline Value Less(const Value& x, const Value& y) { return Apply("Less", {x, y}); }
+inline Value LessEqual(const Value& x, const Value& y) { return Apply("LessEqual", {x, y}); }
+inline Value LogicalAnd(const Value& x, const Value& y) { return Apply("LogicalAnd", {x, y}); }
+inline Value LogicalOr(const Value& x, const Value& y) { return Apply("LogicalOr", {x, y}); }
+inline Value Maximum(const Value& x, const Value& y) { return Apply("Maximum", {x, y}); }
+inline Value Minimum(const Value& x, const Value& y) { return Apply("Minimum", {x, y}); }
+inline Value NotEqual(const Value& x, const Value& y) { return Apply("NotEqual", {x, y}); }
+inline Value Pow(const Value& x, const Value& y) { return Apply("Pow", {x, y}); }
+// clang-format on
+
 Value Cast(const Aux& x, DType dtype);
 Value Divide(const Value& x, const Value& y);  // Integers give floats.
-Value LogicalXor(const Value& x, const Value& y);
 Value AddN(ValueSpan inputs);
 Value ClipByValue(const Value& x, const Value& low, const Value& high);
 Value Select(const Aux& condition, const Value& x,
@@ -48,7 +79,6 @@ Value ReduceMin(const Value& x, Axes axes = {}, bool keepdims = false);
 Value ReduceAll(const Value& x, Axes axes = {}, bool keepdims = false);
 Value ReduceAny(const Value& x, Axes axes = {}, bool keepdims = false);
 Value Argmax(const Value& x, const Aux& axis, DType output_type);
-Value Argmin(const Value& x, const Aux& axis, DType output_type);
 Value Cumsum(const Value& x, const Aux& axis, bool exclusive, bool reverse);
 Value Cumprod(const Value& x, const Aux& axis, bool exclusive, bool reverse);
 

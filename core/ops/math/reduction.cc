@@ -73,8 +73,7 @@ Value WithKeptAxes(GradientContext& c, Value value) {
   }
   const Value shape = c.InputShape(0);
   const Value places =
-      Apply("FloorMod",
-            {Reshape(Cast(c.input(1), DType::kInt32), Dims{-1}), Size(shape)});
+      FloorMod(Reshape(Cast(c.input(1), DType::kInt32), Dims{-1}), Size(shape));
   return Reshape(value, TensorScatterNdUpdate(shape, ExpandDims(places, 1),
                                               OnesLike(places)));
 }
@@ -86,10 +85,9 @@ Value SumGradient(GradientContext& c) {
 Value MeanGradient(GradientContext& c) {
   const Value g = c.grad();
   const Value shape = c.InputShape(0);
-  const Value count = Apply(
-      "FloorDiv",
-      {ReduceProd(Cast(shape, DType::kInt64)),
-       Apply("Maximum", {Size(g, DType::kInt64), Constant(DType::kInt64, 1)})});
+  const Value count =
+      FloorDiv(ReduceProd(Cast(shape, DType::kInt64)),
+               Maximum(Size(g, DType::kInt64), Constant(DType::kInt64, 1)));
   // 16 bits cannot hold the count.
   const Value wide = Widen(g);
   const Value share = Cast(wide / Cast(count, wide.dtype()), g.dtype());
@@ -101,11 +99,10 @@ Value ExtremeGradient(GradientContext& c, std::string_view is_beaten) {
   const Value& x = c.input(0);
   const Value extreme = WithKeptAxes(c, c.output());
   const Value g = Widen(WithKeptAxes(c, c.grad()));
-  const Value ties = ReduceSum(Cast(Apply("Equal", {x, extreme}), g.dtype()),
-                               c.input(1), true);
+  const Value ties =
+      ReduceSum(Cast(Equal(x, extreme), g.dtype()), c.input(1), true);
   const Value nan = Like(g, std::numeric_limits<double>::quiet_NaN());
-  const Cotangent share =
-      Cotangent(g) / Select(Apply("IsNan", {extreme}), nan, ties);
+  const Cotangent share = Cotangent(g) / Select(IsNan(extreme), nan, ties);
   return Select(Apply(is_beaten, {x, extreme}), Like(x, 0),
                 Cast(share.value(), x.dtype()));
 }
@@ -125,8 +122,7 @@ Value Others(GradientContext& c, Value x, const Value& axes) {
   if (count == kUnknown) {
     // As a matrix, whose columns are the elements of one product.
     const Value shape = c.InputShape(0);
-    const Value over =
-        Apply("FloorMod", {Cast(axes, DType::kInt32), Size(shape)});
+    const Value over = FloorMod(Cast(axes, DType::kInt32), Size(shape));
     const Value rest = Apply("ListDiff", {Range(0, Size(shape), 1), over});
     const Value order = Concat({over, rest}, 0);
     const Value turned = Transpose(x, order);
@@ -151,9 +147,8 @@ Value ProductGradient(GradientContext& c) {
       Others(c, Widen(c.input(0)), Reshape(c.input(1), Dims{-1}));
   // In a product of 0, a NaN is a zero times a partial product that overflowed.
   const Value product = WithKeptAxes(c, c.output());
-  const Value is_lost = Apply(
-      "LogicalAnd",
-      {Apply("IsNan", {others}), Apply("Equal", {product, Like(product, 0)})});
+  const Value is_lost =
+      LogicalAnd(IsNan(others), Equal(product, Like(product, 0)));
   const Cotangent g(Widen(SumGradient(c)));
   return Cast((g.Unless(is_lost) * others).value(), product.dtype());
 }
@@ -168,6 +163,7 @@ void DefineReduction(std::string_view name, DTypeSet dtypes,
                        : "input: T, reduction_indices: Tidx -> output: T",
       .types = {{"T", dtypes}, {"Tidx", kIndices}},
       .attrs = {{"keep_dims", false}},
+      .op_class = OpClass::kReduction,
       .infer =
           [](InferContext& c) {
             return InferReduced(c, c.attr<bool>("keep_dims"));
@@ -245,6 +241,10 @@ Value Reduction(std::string_view op, Value x, Axes axes, bool keepdims) {
   return Apply(op, {x, which}, {{"keep_dims", keepdims}});
 }
 
+Value Argmin(const Value& x, const Aux& axis, DType output_type) {
+  return Apply("ArgMin", {x, axis}, {{"output_type", output_type}});
+}
+
 const Registration kRegistration([] {
   DefineReduction("Sum", kNumbers, Reduce<TFN_OP_ADD>, SumGradient);
   DefineReduction("Mean", kNumbers, Mean, MeanGradient);
@@ -255,15 +255,66 @@ const Registration kRegistration([] {
   DefineReduction("Any", kBools, Reduce<TFN_OP_OR>);
   DefineArgReduction("ArgMax", TFN_OP_MAX);
   DefineArgReduction("ArgMin", TFN_OP_MIN);
-  RegisterBuilder("reduce_sum", ReduceSum);
-  RegisterBuilder("reduce_mean", ReduceMean);
-  RegisterBuilder("reduce_prod", ReduceProd);
-  RegisterBuilder("reduce_max", ReduceMax);
-  RegisterBuilder("reduce_min", ReduceMin);
-  RegisterBuilder("reduce_all", ReduceAll);
-  RegisterBuilder("reduce_any", ReduceAny);
-  RegisterBuilder("argmax", Argmax);
-  RegisterBuilder("argmin", Argmin);
+  RegisterApi(
+      {.names = "tf.reduce_sum tf.math.reduce_sum",
+       .parameters = "input_tensor, axis=None, keepdims=False, name=None",
+       .doc = "The sum along `axis`: one axis, several, or by default all. "
+              "`keepdims` leaves them with size 1.",
+       .example = "tf.reduce_sum([[1, 2], [3, 4]], 1) -> [3, 7]"},
+      ReduceSum);
+  RegisterApi(
+      {.names = "tf.reduce_mean tf.math.reduce_mean",
+       .parameters = "input_tensor, axis=None, keepdims=False, name=None",
+       .doc = "The mean, in the input's dtype, along `axis`, which is as in "
+              "`reduce_sum`.",
+       .example = "tf.reduce_mean([1.0, 2.0]) -> 1.5"},
+      ReduceMean);
+  RegisterApi(
+      {.names = "tf.reduce_prod tf.math.reduce_prod",
+       .parameters = "input_tensor, axis=None, keepdims=False, name=None",
+       .doc = "The product along `axis`, which is as in `reduce_sum`.",
+       .example = "tf.reduce_prod([2, 3]) -> 6"},
+      ReduceProd);
+  RegisterApi(
+      {.names = "tf.reduce_max tf.math.reduce_max",
+       .parameters = "input_tensor, axis=None, keepdims=False, name=None",
+       .doc = "The greatest element along `axis`, which is as in `reduce_sum`.",
+       .example = "tf.reduce_max([2, 3]) -> 3"},
+      ReduceMax);
+  RegisterApi(
+      {.names = "tf.reduce_min tf.math.reduce_min",
+       .parameters = "input_tensor, axis=None, keepdims=False, name=None",
+       .doc = "The least element along `axis`, which is as in `reduce_sum`.",
+       .example = "tf.reduce_min([2, 3]) -> 2"},
+      ReduceMin);
+  RegisterApi({.names = "tf.reduce_all tf.math.reduce_all",
+               .parameters =
+                   "input_tensor: truths, axis=None, keepdims=False, name=None",
+               .doc = "Whether all elements hold along `axis`, which is as in "
+                      "`reduce_sum`.",
+               .example = "tf.reduce_all([True, False]) -> False"},
+              ReduceAll);
+  RegisterApi({.names = "tf.reduce_any tf.math.reduce_any",
+               .parameters =
+                   "input_tensor: truths, axis=None, keepdims=False, name=None",
+               .doc = "Whether any element holds along `axis`, which is as in "
+                      "`reduce_sum`.",
+               .example = "tf.reduce_any([True, False]) -> True"},
+              ReduceAny);
+  RegisterApi(
+      {.names = "tf.argmax tf.math.argmax",
+       .parameters = "input, axis=None or 0, output_type=tf.int64, name=None",
+       .doc = "The index of the first greatest element along `axis`, which is "
+              "0 by default.",
+       .example = "tf.argmax([1, 9, 9]) -> 1"},
+      Argmax);
+  RegisterApi(
+      {.names = "tf.argmin tf.math.argmin",
+       .parameters = "input, axis=None or 0, output_type=tf.int64, name=None",
+       .doc = "The index of the first least element along `axis`, which is 0 "
+              "by default.",
+       .example = "tf.argmin([4, 1, 9]) -> 1"},
+      Argmin);
 });
 
 }  // namespace
@@ -292,9 +343,6 @@ Value ReduceAny(const Value& x, Axes axes, bool keepdims) {
 
 Value Argmax(const Value& x, const Aux& axis, DType output_type) {
   return Apply("ArgMax", {x, axis}, {{"output_type", output_type}});
-}
-Value Argmin(const Value& x, const Aux& axis, DType output_type) {
-  return Apply("ArgMin", {x, axis}, {{"output_type", output_type}});
 }
 
 }  // namespace tfn

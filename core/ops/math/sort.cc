@@ -178,10 +178,39 @@ const Registration kRegistration([] {
             },
     });
   }
-  RegisterBuilder("top_k", TopK);
-  RegisterBuilder("sort", Sorted<0>);
-  RegisterBuilder("argsort", Sorted<1>);
-  RegisterBuilder("searchsorted", Searchsorted);
+  RegisterApi(
+      {.names = "tf.math.top_k tf.nn.top_k",
+       .parameters =
+           "input, k=1, sorted: ignored = True, index_type=tf.int32, name=None",
+       .doc = "The `k` greatest elements along the last axis, always greatest "
+              "first, and their indices.",
+       .example = "tf.math.top_k([1, 9, 4], 2) -> [[9, 4], [1, 2]]",
+       .results = "TopKV2 tf::TopK: values, indices"},
+      TopK);
+  RegisterApi(
+      {.names = "tf.sort",
+       .parameters =
+           "values, axis: constant_axis = -1, direction='ASCENDING', name=None",
+       .doc = "The elements in order along `axis`. The other direction is "
+              "\"DESCENDING\".",
+       .example = "tf.sort([3, 1, 2]) -> [1, 2, 3]"},
+      Sorted<0>);
+  RegisterApi(
+      {.names = "tf.argsort",
+       .parameters = "values, axis: constant_axis = -1, direction='ASCENDING', "
+                     "stable: ignored = False, name=None",
+       .doc = "The int32 indices that sort along `axis`. Equal elements always "
+              "keep their order.",
+       .example = "tf.argsort([3, 1, 2]) -> [1, 2, 0]"},
+      Sorted<1>);
+  RegisterApi(
+      {.names = "tf.searchsorted",
+       .parameters =
+           "sorted_sequence, values, side='left', out_type=tf.int32, name=None",
+       .doc = "Where each value would go in its ascending row: before equal "
+              "elements, or \"right\" of them.",
+       .example = "tf.searchsorted([1, 3, 5], [3, 4]) -> [1, 2]"},
+      Searchsorted);
 });
 
 }  // namespace

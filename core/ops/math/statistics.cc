@@ -11,29 +11,24 @@
 namespace tfn {
 namespace {
 
-Value Op(std::string_view name, const Value& x) { return Apply(name, {x}); }
-Value AtLeast(const Value& x, const Value& bound) {
-  return Apply("Maximum", {x, bound});
-}
-
 // The figures here are worked out in 32 bits at least, as float16 cannot hold
 // the square of 256, and are rounded once.
 Value SumOfSquares(const Value& x, Axes axes, bool keepdims) {
-  return ReduceSum(Op("Square", Widen(x)), axes, keepdims);
+  return ReduceSum(Square(Widen(x)), axes, keepdims);
 }
 
 // A norm has a kink where it is 0, as abs has, and passes no gradient there.
 Value FlatAtZero(const Value& x, const Value& power) {
-  return Select(Apply("Equal", {x, Like(x, 0)}), Like(power, 0), power);
+  return Select(Equal(x, Like(x, 0)), Like(power, 0), power);
 }
-Value Root(const Value& sum) { return FlatAtZero(sum, Op("Sqrt", sum)); }
+Value Root(const Value& sum) { return FlatAtZero(sum, Sqrt(sum)); }
 
 Value ReduceLogsumexp(const Value& x, Axes axes, bool keepdims) {
   const Value wide = Widen(x);
   const Value top = ReduceMax(wide, axes, true);
   const Value shift = StopGradient(top);
-  const Value total = ReduceSum(Op("Exp", wide - shift), axes, true);
-  const Value all = Select(Op("IsFinite", top), Op("Log", total) + shift, top);
+  const Value total = ReduceSum(Exp(wide - shift), axes, true);
+  const Value all = Select(IsFinite(top), Log(total) + shift, top);
   return Cast(keepdims ? all : ReduceSum(all, axes), x.dtype());
 }
 
@@ -41,7 +36,7 @@ Value WideVariance(const Value& x, Axes axes, bool keepdims) {
   if (IsInteger(x.dtype()))
     return TypeError("a variance needs floats, but got ", x.dtype());
   const Value wide = Widen(x);
-  return ReduceMean(Op("Square", wide - ReduceMean(wide, axes, true)), axes,
+  return ReduceMean(Square(wide - ReduceMean(wide, axes, true)), axes,
                     keepdims);
 }
 
@@ -54,7 +49,7 @@ Value ReduceStd(const Value& x, Axes axes, bool keepdims) {
 }
 
 Value CountNonzero(const Value& x, Axes axes, bool keepdims, DType dtype) {
-  const Value counts = Apply("NotEqual", {x, Zeros(Dims(), x.dtype())});
+  const Value counts = NotEqual(x, Zeros(Dims(), x.dtype()));
   return Cast(ReduceSum(Cast(counts, DType::kInt64), axes, keepdims), dtype);
 }
 
@@ -67,12 +62,12 @@ Value MatrixNorm(const Value& x, double order, DimsView axes) {
   if (order != 1 && !std::isinf(order))
     return ValueError("norm: a matrix has no norm of order ", order);
   const int summed = order == 1 ? 0 : 1;
-  return ReduceMax(ReduceSum(Op("Abs", x), axes[summed], true),
-                   axes[1 - summed], true);
+  return ReduceMax(ReduceSum(Abs(x), axes[summed], true), axes[1 - summed],
+                   true);
 }
 
 Value LargestSize(const Value& x, Axes axes, bool keepdims) {
-  return ReduceMax(Op("Abs", StopGradient(x)), axes, keepdims);
+  return ReduceMax(Abs(StopGradient(x)), axes, keepdims);
 }
 
 // What to divide numbers by, the largest of which has the size `top`: that if
@@ -80,11 +75,10 @@ Value LargestSize(const Value& x, Axes axes, bool keepdims) {
 Value ScaleFor(const Value& top, double order) {
   const double limit = std::pow(1e24, 1 / std::max(order, 1.0));
   const auto is_between = [&](double low, double high) {
-    return Apply("LogicalAnd", {Apply("Greater", {top, Like(top, low)}),
-                                Apply("Less", {top, Like(top, high)})});
+    return LogicalAnd(Greater(top, Like(top, low)), Less(top, Like(top, high)));
   };
-  const Value is_extreme = Apply(
-      "LogicalOr", {is_between(0, 1 / limit), is_between(limit, HUGE_VAL)});
+  const Value is_extreme =
+      LogicalOr(is_between(0, 1 / limit), is_between(limit, HUGE_VAL));
   return Select(is_extreme, top, 1);
 }
 
@@ -92,14 +86,13 @@ Value ScaleFor(const Value& top, double order) {
 Value PowerNorm(const Value& x, double order, Axes axes, bool keepdims) {
   const Value scale = ScaleFor(LargestSize(x, axes, true), order);
   const auto power = [](const Value& base, double exponent) {
-    return FlatAtZero(base, Apply("Pow", {base, Like(base, exponent)}));
+    return FlatAtZero(base, Pow(base, Like(base, exponent)));
   };
   const Value norm =
-      scale *
-      (order == 2
-           ? Root(SumOfSquares(x / scale, axes, true))
-           : power(ReduceSum(power(Op("Abs", x / scale), order), axes, true),
-                   1 / order));
+      scale * (order == 2
+                   ? Root(SumOfSquares(x / scale, axes, true))
+                   : power(ReduceSum(power(Abs(x / scale), order), axes, true),
+                           1 / order));
   return keepdims ? norm : ReduceSum(norm, axes);
 }
 
@@ -120,9 +113,8 @@ Value Norm(const Value& x, std::optional<double> order,
   }
   std::optional<Aux> over;
   if (axes) over = IntsConstant(*axes);
-  if (order == 1) return ReduceSum(Op("Abs", x), over, keepdims);
-  if (order && std::isinf(*order))
-    return ReduceMax(Op("Abs", x), over, keepdims);
+  if (order == 1) return ReduceSum(Abs(x), over, keepdims);
+  if (order && std::isinf(*order)) return ReduceMax(Abs(x), over, keepdims);
   if (order && order != 2 && IsInteger(x.dtype()))
     return TypeError("norm: the order ", *order, " needs floats, not ",
                      x.dtype());
@@ -134,21 +126,21 @@ Value L2Normalize(const Value& x, Axes axes, const Value& epsilon) {
   const Value wide = Widen(x);
   // Only large numbers are scaled, as `epsilon` takes over from small ones.
   const Value top = LargestSize(wide, axes, true);
-  const Value scale = Select(Apply("Greater", {top, Like(top, 1e9)}), top, 1);
+  const Value scale = Select(Greater(top, Like(top, 1e9)), top, 1);
   const Value scaled = wide / scale;
   Value squares =
-      AtLeast(SumOfSquares(scaled, axes, true), Widen(epsilon) / scale / scale);
+      Maximum(SumOfSquares(scaled, axes, true), Widen(epsilon) / scale / scale);
   // In float16 a small epsilon is 0. This bound is below any other square.
   if (x.dtype() == DType::kFloat16)
-    squares = AtLeast(squares, Like(squares, 1e-15));
-  return Cast(scaled * Op("Rsqrt", squares), x.dtype());
+    squares = Maximum(squares, Like(squares, 1e-15));
+  return Cast(scaled * Rsqrt(squares), x.dtype());
 }
 
 Value GlobalNorm(ValueSpan tensors) {
   if (tensors.empty()) return Constant(DType::kFloat32, 0);
   Value top = Widen(LargestSize(tensors[0], {}, false));
   for (size_t i = 1; i < tensors.size(); ++i)
-    top = AtLeast(top, Widen(LargestSize(tensors[i], {}, false)));
+    top = Maximum(top, Widen(LargestSize(tensors[i], {}, false)));
   const Value scale = ScaleFor(top, 2);
   Values sums;
   for (const Value& x : tensors)
@@ -164,8 +156,7 @@ absl::StatusOr<Values> ClipByGlobalNorm(ValueSpan tensors,
   const Value norm = use_norm ? *use_norm : GlobalNorm(tensors);
   TFN_RETURN_IF_ERROR(norm.status());
   const Value limit = Cast(clip_norm, norm.dtype());
-  const Value scale =
-      limit * Apply("Minimum", {1 / norm, 1 / limit}) + (norm - norm);
+  const Value scale = limit * Minimum(1 / norm, 1 / limit) + (norm - norm);
   Values results;
   for (const Value& x : tensors) results.push_back(x * Cast(scale, x.dtype()));
   results.push_back(norm);
@@ -173,28 +164,89 @@ absl::StatusOr<Values> ClipByGlobalNorm(ValueSpan tensors,
 }
 
 const Registration kRegistration([] {
-  RegisterBuilder("reduce_logsumexp", ReduceLogsumexp);
-  RegisterBuilder("reduce_variance", ReduceVariance);
-  RegisterBuilder("reduce_std", ReduceStd);
-  RegisterBuilder("count_nonzero", CountNonzero);
-  RegisterBuilder("norm", Norm);
-  RegisterBuilder("l2_normalize", L2Normalize);
-  RegisterBuilder("clip_by_norm", ClipByNorm);
-  RegisterBuilder("global_norm", GlobalNorm);
-  RegisterBuilder("clip_by_global_norm", ClipByGlobalNorm);
+  RegisterApi(
+      {.names = "tf.reduce_logsumexp tf.math.reduce_logsumexp",
+       .parameters = "input_tensor, axis=None, keepdims=False, name=None",
+       .doc = "`log(sum(exp(x)))`, with no overflow, along `axis`, which is as "
+              "in `reduce_sum`.",
+       .example = "tf.reduce_logsumexp([1000.0, 1000.0]) -> 1000.693"},
+      ReduceLogsumexp);
+  RegisterApi(
+      {.names = "tf.math.reduce_variance",
+       .parameters = "input_tensor, axis=None, keepdims=False, name=None",
+       .doc = "The mean square distance from the mean along `axis`, which is "
+              "as in `reduce_sum`.",
+       .example = "tf.math.reduce_variance([1.0, 5.0]) -> 4.0"},
+      ReduceVariance);
+  RegisterApi(
+      {.names = "tf.math.reduce_std",
+       .parameters = "input_tensor, axis=None, keepdims=False, name=None",
+       .doc = "The root of the variance along `axis`, which is as in "
+              "`reduce_sum`.",
+       .example = "tf.math.reduce_std([1.0, 5.0]) -> 2.0"},
+      ReduceStd);
+  RegisterApi(
+      {.names = "tf.math.count_nonzero",
+       .parameters =
+           "input, axis=None, keepdims=None, dtype=tf.int64, name=None",
+       .doc = "How many elements along `axis` are not zero, false or empty.",
+       .example = "tf.math.count_nonzero([0, 2, 3]) -> 2"},
+      CountNonzero);
+  RegisterApi(
+      {.names = "tf.norm tf.linalg.norm",
+       .parameters =
+           "tensor, ord='euclidean', axis=None, keepdims=None, name=None",
+       .doc = "The norm of all elements, of the vectors along one axis, or of "
+              "the matrices along two.\n\n`ord` is a positive number, and for "
+              "matrices only 1 or infinity. By default the norm is Euclidean, "
+              "which Python also calls \"fro\" for matrices.",
+       .example = "tf.norm([3.0, 4.0]) -> 5.0",
+       .cpp_parameters = "tensor, ord=None, axis=None, keepdims=False"},
+      Norm);
+  RegisterApi(
+      {.names =
+           "tf.math.l2_normalize tf.linalg.l2_normalize tf.nn.l2_normalize",
+       .parameters = "x, axis=None, epsilon=1e-12, name=None, dim=None",
+       .doc = "`x / sqrt(max(sum(x ** 2, axis), epsilon))`. Python's `dim` is "
+              "an old name for `axis`.",
+       .example = "tf.math.l2_normalize([3.0, 4.0]) -> [0.6, 0.8]",
+       .cpp_parameters = "x, axis=None, epsilon=1e-12"},
+      L2Normalize);
+  RegisterApi({.names = "tf.clip_by_norm",
+               .parameters = "t, clip_norm, axes=None, name=None",
+               .doc = "`t`, scaled down where its Euclidean norm along `axes` "
+                      "is above `clip_norm`.",
+               .example = "tf.clip_by_norm([6.0, 8.0], 5) -> [3.0, 4.0]"},
+              ClipByNorm);
+  RegisterApi({.names = "tf.linalg.global_norm",
+               .parameters = "t_list: present, name=None",
+               .doc = "The Euclidean norm of all elements of a list of "
+                      "tensors, in which None is left out.",
+               .example = "tf.linalg.global_norm([[3.0], None, [4.0]]) -> 5.0"},
+              GlobalNorm);
+  RegisterApi(
+      {.names = "tf.clip_by_global_norm",
+       .parameters = "t_list, clip_norm, use_norm=None, name=None",
+       .doc = "The tensors, all scaled down so that their `global_norm` is at "
+              "most `clip_norm`; and that norm.\n\n`use_norm` gives the norm "
+              "if it is known. If it is not finite, all results are NaN.",
+       .example = "tf.clip_by_global_norm([[6.0], [8.0]], 5) -> [[[3.0], "
+                  "[4.0]], 10.0]",
+       .results = "tf::Clipped: *tensors, global_norm",
+       .cpp_parameters = "t_list, clip_norm, use_norm=None"},
+      ClipByGlobalNorm);
 });
 
 }  // namespace
 
 Value ClipByNorm(const Value& x, const Value& clip_norm, Axes axes) {
   const Value wide = Widen(x);
-  const Value limit = AtLeast(Cast(clip_norm, wide.dtype()), Like(wide, 0));
+  const Value limit = Maximum(Cast(clip_norm, wide.dtype()), Like(wide, 0));
   const Value scale = ScaleFor(LargestSize(wide, axes, true), 2);
   const Value scaled = wide / scale;
   const Value norm = Root(SumOfSquares(scaled, axes, true));
-  const Value divisor =
-      Select(Apply("NotEqual", {norm, Like(norm, 0)}), norm, 1);
-  const Value is_within = Apply("Less", {scale * norm, limit});
+  const Value divisor = Select(NotEqual(norm, Like(norm, 0)), norm, 1);
+  const Value is_within = Less(scale * norm, limit);
   Value clipped =
       Cast(Select(is_within, wide, scaled * limit / divisor), x.dtype());
   if (!clipped.ok() || x.shape().Intersect(clipped.shape())) return clipped;

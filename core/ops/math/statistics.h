@@ -1,4 +1,4 @@
-// What other files use of the norms. See math.h on Builders.
+// What other files use of the norms.
 
 #ifndef CORE_OPS_MATH_STATISTICS_H_
 #define CORE_OPS_MATH_STATISTICS_H_

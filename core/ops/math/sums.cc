@@ -74,6 +74,7 @@ const Registration kRegistration([] {
       .name = "AddN",
       .signature = "inputs: N*T -> sum: T",
       .types = {{"T", kNumbers | SetOf(DType::kVariant)}},
+      .op_class = OpClass::kLinear,
       .infer = InferAddN,
       .lower = [](LowerContext& c) -> absl::Status {
         if (c.info(0).is_handle()) return Unimplemented("it adds lists");
@@ -116,12 +117,19 @@ const Registration kRegistration([] {
           },
       .gradient = NoGradient,
   });
-  RegisterBuilder("add_n", AddN);
+  RegisterApi({.names = "tf.add_n tf.math.add_n",
+               .parameters = "inputs, name=None",
+               .doc = "The sum of a list of tensors of one shape.",
+               .example = "tf.add_n([[1, 2], [3, 4]]) -> [4, 6]"},
+              AddN);
 });
 
 }  // namespace
 
-Value AddN(ValueSpan inputs) { return Apply("AddN", inputs); }
+Value AddN(ValueSpan inputs) {
+  if (inputs.empty()) return ValueError("add_n needs at least one tensor");
+  return Apply("AddN", inputs);
+}
 
 Value Sum(const Value& a, const Value& b) {
   return a.dtype() == DType::kVariant ? AddN({a, b}) : a + b;

@@ -23,7 +23,7 @@ constexpr double kErfSlope = 2 * std::numbers::inv_sqrtpi;
 
 struct UnaryOp {
   std::string_view name;
-  std::string_view builder;  // Empty if it has none, or one of its own.
+  ApiDef api;  // Empty if no builder is just this op.
   DTypeSet dtypes;
   Term (*lower)(Term x);
   // The gradient of x, from that of y. Null for an op through which none flows;
@@ -32,6 +32,8 @@ struct UnaryOp {
   std::string_view signature = "x: T -> y: T";
 };
 
+constexpr std::string_view kX = "x, name=None";
+constexpr std::string_view kFeatures = "features, name=None";
 constexpr std::string_view kPredicate = "x: T -> y: bool";
 constexpr std::string_view kActivation = "features: T -> activations: T";
 
@@ -51,17 +53,17 @@ Term IsPositive(Term x) { return prim::Less(prim::Like(x, 0), x); }
 Term Relu(Term x) { return prim::Max(x, prim::Like(x, 0)); }
 
 Value Op(std::string_view name, V x) { return Apply(name, {x}); }
-Value Below(V x, double bound) { return Apply("Less", {x, Like(x, bound)}); }
+Value Below(V x, double bound) { return Less(x, Like(x, bound)); }
 
 // 1 - x^2, with its digits near 1 and -1.
 Value OneMinusSquare(V x) {
-  return WithDerivativesOf((1 - x) * (x + 1), -Op("Square", x));
+  return WithDerivativesOf((1 - x) * (x + 1), -Square(x));
 }
 
 // Far from 0, y rounds to 1 and no longer tells the slope, so x must.
 Cotangent TanhGradient(G g, V x, V y) {
-  const Value slope = Op("Square", Op("Reciprocal", Op("Cosh", x)));
-  return g * WithDerivativesOf(slope, -Op("Square", y));
+  const Value slope = Square(Reciprocal(Cosh(x)));
+  return g * WithDerivativesOf(slope, -Square(y));
 }
 
 Cotangent AtanGradient(G g, V x, V) {
@@ -71,65 +73,105 @@ Cotangent AtanGradient(G g, V x, V) {
 
 Cotangent AsinhGradient(G g, V x, V) {
   const ScaledPoint point = ScaledPoint::Of(x, Like(x, 1));
-  return g / Op("Sqrt", point.squares) / point.scale;
+  return g / Sqrt(point.squares) / point.scale;
 }
 
 Cotangent SoftsignGradient(G g, V x, V) {
-  const Value divisor = Op("Abs", x) + 1;
+  const Value divisor = Abs(x) + 1;
   return g / divisor / divisor;
 }
 
 // clang-format off
 constexpr auto kUnaryOps = std::to_array<UnaryOp>({
-    {"Neg", "negative", kFloats | kSigned, Primitive<TFN_OP_NEG>, [](G g, V, V) { return -g; }},
-    {"Abs", "abs", kFloats | kSigned, Abs, [](G g, V x, V) { return g * Op("Sign", x); }},
-    {"Sign", "sign", kFloats | kSigned, Primitive<TFN_OP_SIGN>, [](G, V, V) { return Cotangent(Value()); }},
-    {"Square", "square", kNumbers, [](Term x) { return x * x; }, [](G g, V x, V) { return g * (x * 2); }},
-    {"Reciprocal", "reciprocal", kFloats, [](Term x) { return 1 / x; }, [](G g, V, V y) { return -g * y * y; }},
-    {"Sqrt", "sqrt", kFloats, Primitive<TFN_OP_SQRT>, [](G g, V, V y) { return g * 0.5 / y; }},
-    {"Rsqrt", "rsqrt", kFloats, Primitive<TFN_OP_RSQRT>, [](G g, V, V y) { return g * -0.5 * y * y * y; }},
-    {"Exp", "exp", kFloats, Primitive<TFN_OP_EXP>, [](G g, V, V y) { return g * y; }},
-    {"Expm1", "expm1", kFloats, Primitive<TFN_OP_EXPM1>, [](G g, V x, V) { return g * Op("Exp", x); }},
-    {"Log", "log", kFloats, Primitive<TFN_OP_LOG>, [](G g, V x, V) { return g / x; }},
-    {"Log1p", "log1p", kFloats, Primitive<TFN_OP_LOG1P>, [](G g, V x, V) { return g / (x + 1); }},
-    {"Sin", "sin", kFloats, Primitive<TFN_OP_SIN>, [](G g, V x, V) { return g * Op("Cos", x); }},
-    {"Cos", "cos", kFloats, Primitive<TFN_OP_COS>, [](G g, V x, V) { return -g * Op("Sin", x); }},
-    {"Tan", "tan", kFloats, Primitive<TFN_OP_TAN>, [](G g, V, V y) { return g * (y * y + 1); }},
-    {"Asin", "asin", kFloats, Primitive<TFN_OP_ASIN>, [](G g, V x, V) { return g / Op("Sqrt", OneMinusSquare(x)); }},
-    {"Acos", "acos", kFloats, Primitive<TFN_OP_ACOS>, [](G g, V x, V) { return -g / Op("Sqrt", OneMinusSquare(x)); }},
-    {"Atan", "atan", kFloats, Primitive<TFN_OP_ATAN>, AtanGradient},
-    {"Sinh", "sinh", kFloats, Primitive<TFN_OP_SINH>, [](G g, V x, V) { return g * Op("Cosh", x); }},
-    {"Cosh", "cosh", kFloats, Primitive<TFN_OP_COSH>, [](G g, V x, V) { return g * Op("Sinh", x); }},
-    {"Tanh", "tanh", kFloats, Primitive<TFN_OP_TANH>, TanhGradient},
-    {"Asinh", "asinh", kFloats, Primitive<TFN_OP_ASINH>, AsinhGradient},
-    {"Acosh", "acosh", kFloats, Primitive<TFN_OP_ACOSH>, [](G g, V x, V) { return g / Op("Sqrt", x - 1) / Op("Sqrt", x + 1); }},
-    {"Atanh", "atanh", kFloats, Primitive<TFN_OP_ATANH>, [](G g, V x, V) { return g / OneMinusSquare(x); }},
-    {"Sigmoid", "sigmoid", kFloats, Primitive<TFN_OP_SIGMOID>, [](G g, V x, V y) { return g * (y * Op("Sigmoid", -x)); }},
-    {"Erf", "erf", kFloats, Primitive<TFN_OP_ERF>, [](G g, V x, V) { return g * kErfSlope * Op("Exp", -x * x); }},
-    {"Erfc", "erfc", kFloats, Primitive<TFN_OP_ERFC>, [](G g, V x, V) { return g * -kErfSlope * Op("Exp", -x * x); }},
-    {"Floor", "floor", kFloats, Primitive<TFN_OP_FLOOR>},
-    {"Ceil", "ceil", kFloats, Primitive<TFN_OP_CEIL>},
-    {"Rint", "rint", kFloats, Primitive<TFN_OP_ROUND>},
-    {"Round", "", kFloats | kSigned, Rounding<TFN_OP_ROUND>},
-    {"Invert", "invert", kIntegers, prim::Not},
-    {"LogicalNot", "logical_not", kBools, prim::Not, nullptr, "x: bool -> y: bool"},
-    {"IsNan", "is_nan", kFloats, [](Term x) { return prim::Binary(TFN_OP_NE, x, x); }, nullptr, kPredicate},
-    {"IsInf", "is_inf", kFloats, [](Term x) { return prim::Equal(Abs(x), prim::Like(x, kInfinity)); }, nullptr, kPredicate},
-    {"IsFinite", "is_finite", kFloats, [](Term x) { return prim::Less(Abs(x), prim::Like(x, kInfinity)); }, nullptr, kPredicate},
-    {"Relu", "relu", kNumbers, Relu,
+    {"Neg", {"tf.negative tf.math.negative", kX, "`-x`.", "tf.negative([1, -2]) -> [-1, 2]"},
+     kFloats | kSigned, Primitive<TFN_OP_NEG>, [](G g, V, V) { return -g; }},
+    {"Abs", {"tf.abs tf.math.abs", kX, "The absolute value.", "tf.abs([1, -2]) -> [1, 2]"},
+     kFloats | kSigned, Abs, [](G g, V x, V) { return g * Sign(x); }},
+    {"Sign", {"tf.sign tf.math.sign", kX, "The sign: -1, 0 or 1.", "tf.sign([-3, 0]) -> [-1, 0]"},
+     kFloats | kSigned, Primitive<TFN_OP_SIGN>, [](G, V, V) { return Cotangent(Value()); }},
+    {"Square", {"tf.square tf.math.square", kX, "`x * x`.", "tf.square(3) -> 9"},
+     kNumbers, [](Term x) { return x * x; }, [](G g, V x, V) { return g * (x * 2); }},
+    {"Reciprocal", {"tf.math.reciprocal", kX, "`1 / x`.", "tf.math.reciprocal(4.0) -> 0.25"},
+     kFloats, [](Term x) { return 1 / x; }, [](G g, V, V y) { return -g * y * y; }},
+    {"Sqrt", {"tf.sqrt tf.math.sqrt", kX, "The square root.", "tf.sqrt(9.0) -> 3.0"},
+     kFloats, Primitive<TFN_OP_SQRT>, [](G g, V, V y) { return g * 0.5 / y; }},
+    {"Rsqrt", {"tf.math.rsqrt", kX, "`1 / sqrt(x)`.", "tf.math.rsqrt(4.0) -> 0.5"},
+     kFloats, Primitive<TFN_OP_RSQRT>, [](G g, V, V y) { return g * -0.5 * y * y * y; }},
+    {"Exp", {"tf.exp tf.math.exp", kX, "`e ** x`.", "tf.exp(1.0) -> 2.7183"},
+     kFloats, Primitive<TFN_OP_EXP>, [](G g, V, V y) { return g * y; }},
+    {"Expm1", {"tf.math.expm1", kX, "`exp(x) - 1`, accurate near 0.", "tf.math.expm1(1e-9) -> 1e-9"},
+     kFloats, Primitive<TFN_OP_EXPM1>, [](G g, V x, V) { return g * Exp(x); }},
+    {"Log", {"tf.math.log", kX, "The natural logarithm.", "tf.math.log(2.0) -> 0.6931"},
+     kFloats, Primitive<TFN_OP_LOG>, [](G g, V x, V) { return g / x; }},
+    {"Log1p", {"tf.math.log1p", kX, "`log(1 + x)`, accurate near 0.", "tf.math.log1p(1e-9) -> 1e-9"},
+     kFloats, Primitive<TFN_OP_LOG1P>, [](G g, V x, V) { return g / (x + 1); }},
+    {"Sin", {"tf.sin tf.math.sin", kX, "The sine.", "tf.sin(0.5) -> 0.4794"},
+     kFloats, Primitive<TFN_OP_SIN>, [](G g, V x, V) { return g * Cos(x); }},
+    {"Cos", {"tf.cos tf.math.cos", kX, "The cosine.", "tf.cos(0.5) -> 0.8776"},
+     kFloats, Primitive<TFN_OP_COS>, [](G g, V x, V) { return -g * Sin(x); }},
+    {"Tan", {"tf.tan tf.math.tan", kX, "The tangent.", "tf.tan(0.5) -> 0.5463"},
+     kFloats, Primitive<TFN_OP_TAN>, [](G g, V, V y) { return g * (y * y + 1); }},
+    {"Asin", {"tf.asin tf.math.asin", kX, "The arc sine.", "tf.asin(0.5) -> 0.5236"},
+     kFloats, Primitive<TFN_OP_ASIN>, [](G g, V x, V) { return g / Sqrt(OneMinusSquare(x)); }},
+    {"Acos", {"tf.acos tf.math.acos", kX, "The arc cosine.", "tf.acos(0.5) -> 1.0472"},
+     kFloats, Primitive<TFN_OP_ACOS>, [](G g, V x, V) { return -g / Sqrt(OneMinusSquare(x)); }},
+    {"Atan", {"tf.atan tf.math.atan", kX, "The arc tangent.", "tf.atan(0.5) -> 0.4636"},
+     kFloats, Primitive<TFN_OP_ATAN>, AtanGradient},
+    {"Sinh", {"tf.sinh tf.math.sinh", kX, "The hyperbolic sine.", "tf.sinh(0.5) -> 0.5211"},
+     kFloats, Primitive<TFN_OP_SINH>, [](G g, V x, V) { return g * Cosh(x); }},
+    {"Cosh", {"tf.cosh tf.math.cosh", kX, "The hyperbolic cosine.", "tf.cosh(0.5) -> 1.1276"},
+     kFloats, Primitive<TFN_OP_COSH>, [](G g, V x, V) { return g * Sinh(x); }},
+    {"Tanh", {"tf.tanh tf.math.tanh tf.nn.tanh", kX, "The hyperbolic tangent.", "tf.tanh(0.5) -> 0.4621"},
+     kFloats, Primitive<TFN_OP_TANH>, TanhGradient},
+    {"Asinh", {"tf.asinh tf.math.asinh", kX, "The inverse hyperbolic sine.", "tf.asinh(0.5) -> 0.4812"},
+     kFloats, Primitive<TFN_OP_ASINH>, AsinhGradient},
+    {"Acosh", {"tf.acosh tf.math.acosh", kX, "The inverse hyperbolic cosine.", "tf.acosh(2.0) -> 1.317"},
+     kFloats, Primitive<TFN_OP_ACOSH>, [](G g, V x, V) { return g / Sqrt(x - 1) / Sqrt(x + 1); }},
+    {"Atanh", {"tf.atanh tf.math.atanh", kX, "The inverse hyperbolic tangent.", "tf.atanh(0.5) -> 0.5493"},
+     kFloats, Primitive<TFN_OP_ATANH>, [](G g, V x, V) { return g / OneMinusSquare(x); }},
+    {"Sigmoid", {"tf.sigmoid tf.math.sigmoid tf.nn.sigmoid", kX, "`1 / (1 + exp(-x))`.", "tf.sigmoid(0.0) -> 0.5"},
+     kFloats, Primitive<TFN_OP_SIGMOID>, [](G g, V x, V y) { return g * (y * Sigmoid(-x)); }},
+    {"Erf", {"tf.math.erf", kX, "The error function.", "tf.math.erf(0.5) -> 0.5205"},
+     kFloats, Primitive<TFN_OP_ERF>, [](G g, V x, V) { return g * kErfSlope * Exp(-x * x); }},
+    {"Erfc", {"tf.math.erfc", kX, "`1 - erf(x)`, accurate for large `x`.", "tf.math.erfc(0.5) -> 0.4795"},
+     kFloats, Primitive<TFN_OP_ERFC>, [](G g, V x, V) { return g * -kErfSlope * Exp(-x * x); }},
+    {"Floor", {"tf.floor tf.math.floor", kX, "The greatest integer that is not above.", "tf.floor(-1.5) -> -2.0"},
+     kFloats, Primitive<TFN_OP_FLOOR>},
+    {"Ceil", {"tf.math.ceil", kX, "The least integer that is not below.", "tf.math.ceil(1.5) -> 2.0"},
+     kFloats, Primitive<TFN_OP_CEIL>},
+    {"Rint", {"tf.math.rint", kX, "The nearest integer. Halves go to the even one.", "tf.math.rint(2.5) -> 2.0"},
+     kFloats, Primitive<TFN_OP_ROUND>},
+    {"Round", {}, kFloats | kSigned, Rounding<TFN_OP_ROUND>},
+    {"Invert", {"tf.bitwise.invert", kX, "The bits, flipped.", "tf.bitwise.invert(0) -> -1"},
+     kIntegers, prim::Not},
+    {"LogicalNot", {"tf.logical_not tf.math.logical_not", "x: truths, name=None", "`not x`.", "tf.logical_not([True, False]) -> [False, True]"},
+     kBools, prim::Not, nullptr, "x: bool -> y: bool"},
+    {"IsNan", {"tf.math.is_nan", kX, "Whether it is NaN.", "tf.math.is_nan(math.nan) -> True"},
+     kFloats, [](Term x) { return prim::Binary(TFN_OP_NE, x, x); }, nullptr, kPredicate},
+    {"IsInf", {"tf.math.is_inf", kX, "Whether it is infinite.", "tf.math.is_inf(-math.inf) -> True"},
+     kFloats, [](Term x) { return prim::Equal(Abs(x), prim::Like(x, kInfinity)); }, nullptr, kPredicate},
+    {"IsFinite", {"tf.math.is_finite", kX, "Whether it is neither infinite nor NaN.", "tf.math.is_finite([1.0, math.nan]) -> [True, False]"},
+     kFloats, [](Term x) { return prim::Less(Abs(x), prim::Like(x, kInfinity)); }, nullptr, kPredicate},
+    {"Relu", {"tf.nn.relu", kFeatures, "`max(features, 0)`.", "tf.nn.relu([-1, 2]) -> [0, 2]"},
+     kNumbers, Relu,
      [](G g, V, V y) { return Cotangent(Apply("ReluGrad", {g.value(), y})); }, kActivation},
-    {"Relu6", "relu6", kNumbers, [](Term x) { return prim::Min(Relu(x), prim::Like(x, 6)); },
+    {"Relu6", {"tf.nn.relu6", kFeatures, "`min(max(features, 0), 6)`.", "tf.nn.relu6([-1, 9]) -> [0, 6]"},
+     kNumbers, [](Term x) { return prim::Min(Relu(x), prim::Like(x, 6)); },
      [](G g, V, V y) { return Cotangent(Apply("Relu6Grad", {g.value(), y})); }, kActivation},
-    {"Elu", "elu", kFloats,
+    {"Elu", {"tf.nn.elu", kFeatures, "`features`, or `exp(features) - 1` where it is negative.", "tf.nn.elu([-1.0, 2.0]) -> [-0.6321, 2.0]"},
+     kFloats,
      [](Term x) { return prim::Select(IsNegative(x), prim::Unary(TFN_OP_EXPM1, x), x); },
-     [](G g, V x, V) { return g * Select(Below(x, 0), Op("Exp", x), 1); }, kActivation},
-    {"Selu", "selu", kFloats,
+     [](G g, V x, V) { return g * Select(Below(x, 0), Exp(x), 1); }, kActivation},
+    {"Selu", {"tf.nn.selu", kFeatures, "An `elu` that is scaled so as to keep a mean of 0 and a variance of 1.", "tf.nn.selu(1.0) -> 1.0507"},
+     kFloats,
      [](Term x) { return prim::Select(IsNegative(x), prim::Unary(TFN_OP_EXPM1, x) * kSeluScaleAlpha, x * kSeluScale); },
-     [](G g, V x, V) { return g * Select(Below(x, 0), Op("Exp", x) * kSeluScaleAlpha, kSeluScale); }, kActivation},
-    {"Softplus", "softplus", kFloats,
+     [](G g, V x, V) { return g * Select(Below(x, 0), Exp(x) * kSeluScaleAlpha, kSeluScale); }, kActivation},
+    {"Softplus", {"tf.math.softplus tf.nn.softplus", kFeatures, "`log(1 + exp(features))`.", "tf.math.softplus(0.0) -> 0.6931"},
+     kFloats,
      [](Term x) { return Relu(x) + prim::Unary(TFN_OP_LOG1P, prim::Exp(-Abs(x))); },
-     [](G g, V x, V) { return g * Op("Sigmoid", x); }, kActivation},
-    {"Softsign", "softsign", kFloats, [](Term x) { return x / (Abs(x) + 1); }, SoftsignGradient, kActivation},
+     [](G g, V x, V) { return g * Sigmoid(x); }, kActivation},
+    {"Softsign", {"tf.nn.softsign tf.math.softsign", kFeatures, "`features / (1 + abs(features))`.", "tf.nn.softsign(3.0) -> 0.75"},
+     kFloats, [](Term x) { return x / (Abs(x) + 1); }, SoftsignGradient, kActivation},
 });
 // clang-format on
 
@@ -139,6 +181,7 @@ void DefineTable() {
         .name = op.name,
         .signature = op.signature,
         .types = {{"T", op.dtypes}},
+        .op_class = OpClass::kElementwise,
         .infer = InferSameShape,
         .lower =
             [&op](LowerContext& c) { return c.Output(op.lower(c.input(0))); },
@@ -151,7 +194,7 @@ void DefineTable() {
               });
             },
     });
-    if (!op.builder.empty()) RegisterBuilder(op.builder, def);
+    if (!op.api.names.empty()) RegisterApi(op.api, def);
   }
 }
 
@@ -166,6 +209,7 @@ void DefinePiecewiseGradient(std::string_view name, DTypeSet dtypes,
       .signature = "gradients: T, features: T -> backprops: T",
       .types = {{"T", dtypes}},
       .attrs = std::move(attrs),
+      .op_class = OpClass::kElementwise,
       .infer = InferBroadcast,
       .lower =
           [lower](LowerContext& c) {
@@ -243,6 +287,27 @@ absl::Status InferBitcast(InferContext& c) {
   return c.Output(std::move(dims));
 }
 
+// A tensor for `x`, in which bare numbers have lost nothing that `dtype` would
+// keep.
+Value ForCast(const Convertible& x, DType dtype) {
+  if (x.own_dtype != DType::kInvalid) return x.Preferably();
+  const bool is_wide =
+      IsFloat(dtype) || (IsInteger(dtype) && SizeOf(dtype) == 8);
+  Value tensor = x.Preferably(is_wide ? dtype : DType::kInvalid);
+  if (tensor.ok() && (tensor.dtype() == dtype || !IsFloat(tensor.dtype())))
+    return tensor;
+  return x.Preferably(DType::kFloat64);
+}
+
+Value LeakyRelu(const Value& x, double alpha) {
+  // A file holds the attribute as a float, which is too coarse for float64.
+  if (x.dtype() == DType::kFloat64 && static_cast<float>(alpha) != alpha)
+    return Select(Greater(x, Like(x, 0)), Op("Relu", x), x * alpha);
+  return Apply("LeakyRelu",
+               {IsInteger(x.dtype()) ? Cast(x, DType::kFloat32) : x},
+               {{"alpha", double{static_cast<float>(alpha)}}});
+}
+
 const Registration kRegistration([] {
   DefineTable();
   DefinePiecewiseGradient(
@@ -266,6 +331,7 @@ const Registration kRegistration([] {
       .signature = "x: SrcT -> y: DstT",
       .types = {{"SrcT", kPlain}, {"DstT", kPlain}},
       .attrs = {{"DstT", AttrKind::kDType}, {"Truncate", false}},
+      .op_class = OpClass::kElementwise,
       .infer = InferCast,
       .lower =
           [](LowerContext& c) {
@@ -284,6 +350,7 @@ const Registration kRegistration([] {
       .signature = kActivation,
       .types = {{"T", kFloats}},
       .attrs = {{"alpha", 0.2}},
+      .op_class = OpClass::kElementwise,
       .infer = InferSameShape,
       .lower =
           [](LowerContext& c) {
@@ -311,15 +378,37 @@ const Registration kRegistration([] {
                                  {c.output_dtype(), c.output_shape()}));
           },
   });
-  RegisterBuilder(
-      "bitcast", +[](V x, DType dtype) {
-        return Apply("Bitcast", {x}, {{"type", dtype}});
-      });
-  RegisterBuilder(
-      "round", +[](V x) { return IsInteger(x.dtype()) ? x : Op("Round", x); });
-  RegisterBuilder("log_sigmoid", +[](V x) { return -Op("Softplus", -x); });
-  RegisterBuilder("cast", Cast);
-  RegisterBuilder("leaky_relu", LeakyRelu);
+  RegisterApi({.names = "tf.bitcast",
+               .parameters = "input, type, name=None",
+               .doc = "The same bytes as another dtype. A wider one takes up "
+                      "the last axis; a narrower adds one.",
+               .example = "tf.bitcast(1.0, tf.int32) -> 1065353216"},
+              [](V x, DType dtype) {
+                return Apply("Bitcast", {x}, {{"type", dtype}});
+              });
+  RegisterApi({.names = "tf.round tf.math.round",
+               .parameters = "x, name=None",
+               .doc = "The nearest integer. Halves go to the even one.",
+               .example = "tf.round([0.5, 1.5]) -> [0.0, 2.0]"},
+              [](V x) { return IsInteger(x.dtype()) ? x : Op("Round", x); });
+  RegisterApi({.names = "tf.math.log_sigmoid",
+               .parameters = "x, name=None",
+               .doc = "`log(sigmoid(x))`, with no overflow.",
+               .example = "tf.math.log_sigmoid(-1000.0) -> -1000.0"},
+              [](V x) { return -Softplus(-x); });
+  RegisterApi({.names = "tf.cast",
+               .parameters = "x, dtype, name=None",
+               .doc = "`x` as another dtype. Floats become integers by "
+                      "rounding towards 0.",
+               .example = "tf.cast([1.8, -1.8], tf.int32) -> [1, -1]"},
+              [](const Convertible& x, DType dtype) {
+                return Cast(ForCast(x, dtype), dtype);
+              });
+  RegisterApi({.names = "tf.nn.leaky_relu",
+               .parameters = "features, alpha=0.2, name=None",
+               .doc = "`features`, times `alpha` where it is negative.",
+               .example = "tf.nn.leaky_relu([-1.0, 2.0]) -> [-0.2, 2.0]"},
+              LeakyRelu);
 });
 
 }  // namespace
@@ -335,15 +424,6 @@ Value Cast(const Aux& x, DType dtype) {
   if (x.dtype() == DType::kString || (x.ok() && dtype == DType::kString))
     return Unimplemented("cast: cannot cast ", x.dtype(), " to ", dtype);
   return Apply("Cast", {x}, {{"DstT", dtype}});
-}
-
-Value LeakyRelu(const Value& x, double alpha) {
-  // A file holds the attribute as a float, which is too coarse for float64.
-  if (x.dtype() == DType::kFloat64 && static_cast<float>(alpha) != alpha)
-    return Select(Apply("Greater", {x, Like(x, 0)}), Op("Relu", x), x * alpha);
-  return Apply("LeakyRelu",
-               {IsInteger(x.dtype()) ? Cast(x, DType::kFloat32) : x},
-               {{"alpha", double{static_cast<float>(alpha)}}});
 }
 
 }  // namespace tfn

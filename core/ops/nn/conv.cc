@@ -304,7 +304,7 @@ Value DepthwiseByPhases(const Value& images, const Value& filter,
   if (const auto& padding = node.attr<std::string>("padding");
       padding == "SAME") {
     const Value total = (pair(Shape(filter), 0) - 1) * rates;
-    before = Apply("FloorDiv", {total, Like(total, 2)});
+    before = FloorDiv(total, Like(total, 2));
     after = total - before;
   } else if (padding == "EXPLICIT") {
     const Dims& counts = node.attr<Dims>("explicit_paddings");
@@ -312,7 +312,7 @@ Value DepthwiseByPhases(const Value& images, const Value& filter,
     after = IntsConstant({counts[3], counts[5]});
   }
   const Value extra =
-      Apply("FloorMod", {-(before + pair(Shape(images), 1) + after), rates});
+      FloorMod(-(before + pair(Shape(images), 1) + after), rates);
   const Value phases = Apply(
       "SpaceToBatchND", {images, rates, Stack({before, after + extra}, 1)});
   const Value results = Apply(node.op->name, {phases, filter},
@@ -320,50 +320,23 @@ Value DepthwiseByPhases(const Value& images, const Value& filter,
   return Apply("BatchToSpaceND", {results, rates, Stack({none, extra}, 1)});
 }
 
-const Registration kRegistration([] {
-  for (const Family& family : kFamilies) {
-    for (const Role role : {kImage, kFilter, kResult}) {
-      RegisterOp({
-          .name = family.ops[role],
-          .signature = SignatureOf(family, role),
-          .types = {{"T", family.dtypes}, {"Tshape", kIndices}},
-          .attrs = Window::ConvAttrs(family.rank),
-          .infer = [&family,
-                    role](InferContext& c) { return Infer(c, family, role); },
-          .lower = [&family,
-                    role](LowerContext& c) { return Lower(c, family, role); },
-          .gradient = [&family,
-                       role](GradientContext& c) { Gradient(c, family, role); },
-      });
-    }
-  }
-  RegisterBuilder("conv1d", Conv1d);
-  RegisterBuilder("conv2d", Conv2d);
-  RegisterBuilder("conv2d_transpose", Conv2dTranspose);
-  RegisterBuilder("depthwise_conv2d", DepthwiseConv2d);
-});
-
-}  // namespace
-
 Value Conv1d(const Value& x, const Value& filter, DimsView stride,
              std::string_view padding, std::string_view data_format,
              DimsView dilations) {
   return Convolve(x, filter, 1,
-                  {{}, stride, padding, {}, data_format, dilations});
+                  {{}, stride, {padding}, data_format, dilations});
 }
 
 Value Conv2d(const Value& x, const Value& filter, DimsView strides,
-             std::string_view padding, DimsView explicit_paddings,
-             std::string_view data_format, DimsView dilations) {
-  return Convolve(
-      x, filter, 2,
-      {{}, strides, padding, explicit_paddings, data_format, dilations});
+             WindowPadding padding, std::string_view data_format,
+             DimsView dilations) {
+  return Convolve(x, filter, 2, {{}, strides, padding, data_format, dilations});
 }
 
 Value Conv2dTranspose(const Value& x, const Value& filter,
                       const Aux& output_shape, DimsView strides,
-                      std::string_view padding, DimsView explicit_paddings,
-                      std::string_view data_format, DimsView dilations) {
+                      WindowPadding padding, std::string_view data_format,
+                      DimsView dilations) {
   Value sizes = output_shape;
   if (IsInteger(sizes.dtype())) sizes = CountsAsInt32(sizes);
   if (data_format == "NCHW" && sizes.shape().num_elements() != 2) {
@@ -373,18 +346,18 @@ Value Conv2dTranspose(const Value& x, const Value& filter,
     };
     sizes = Concat({part(0, int64_t{1}), part(2, {}), part(1, int64_t{2})}, 0);
   }
-  return SlideWindow(
-      x, 2, {{}, strides, padding, explicit_paddings, data_format, dilations},
-      [&](const Value& images, NamedAttrs attrs) {
-        return Apply("Conv2DBackpropInput", {sizes, filter, images}, attrs);
-      });
+  return SlideWindow(x, 2, {{}, strides, padding, data_format, dilations},
+                     [&](const Value& images, NamedAttrs attrs) {
+                       return Apply("Conv2DBackpropInput",
+                                    {sizes, filter, images}, attrs);
+                     });
 }
 
 Value DepthwiseConv2d(const Value& x, const Value& filter, DimsView strides,
-                      std::string_view padding, DimsView explicit_paddings,
-                      std::string_view data_format, DimsView dilations) {
+                      WindowPadding padding, std::string_view data_format,
+                      DimsView dilations) {
   return SlideWindow(
-      x, 2, {{}, strides, padding, explicit_paddings, data_format, dilations},
+      x, 2, {{}, strides, padding, data_format, dilations},
       [&](const Value& images, NamedAttrs attrs) {
         Value y = Apply("DepthwiseConv2dNative", {images, filter}, attrs);
         const auto is_plain = [&](std::string_view attr) {
@@ -397,5 +370,74 @@ Value DepthwiseConv2d(const Value& x, const Value& filter, DimsView strides,
                            y.shape());
       });
 }
+
+const Registration kRegistration([] {
+  for (const Family& family : kFamilies) {
+    for (const Role role : {kImage, kFilter, kResult}) {
+      RegisterOp({
+          .name = family.ops[role],
+          .signature = SignatureOf(family, role),
+          .types = {{"T", family.dtypes}, {"Tshape", kIndices}},
+          .attrs = Window::ConvAttrs(family.rank),
+          .op_class = OpClass::kBilinear,
+          .infer = [&family,
+                    role](InferContext& c) { return Infer(c, family, role); },
+          .lower = [&family,
+                    role](LowerContext& c) { return Lower(c, family, role); },
+          .gradient = [&family,
+                       role](GradientContext& c) { Gradient(c, family, role); },
+      });
+    }
+  }
+  RegisterApi(
+      {.names = "tf.nn.conv1d",
+       .parameters = "input, filters, stride: or_one, padding, "
+                     "data_format='NWC', dilations=None or 1, name=None",
+       .doc = "Correlates sequences with `filters` of the shape [width, in, "
+              "out].\n\nThe window is given as for `conv2d`.",
+       .example = "tf.nn.conv1d([[[1.0], [2.0], [4.0]]], tf.ones([2, 1, 1]), "
+                  "1, 'VALID') -> [[[3.0], [6.0]]]"},
+      Conv1d);
+  RegisterApi(
+      {.names = "tf.nn.conv2d",
+       .parameters =
+           "input, filters, strides: or_one, padding: padding_counts, "
+           "data_format='NHWC', dilations=None or 1, name=None",
+       .doc =
+           "Correlates images with `filters` of the shape [height, width, in, "
+           "out].\n\nIf the images have a multiple of `in` channels, each "
+           "group of them has its share of the filters.\n\nWindow sizes, "
+           "strides and dilations are one number, one for each spatial axis, "
+           "or one for each axis. `padding` is \"SAME\" or \"VALID\"; 2-D "
+           "convolutions and max pools also take a pair of counts for each "
+           "axis, which C++ lists flat. `data_format` is \"NWC\", \"NHWC\" or "
+           "\"NDHWC\", or one of those with the C second.",
+       .example = "tf.nn.conv2d(tf.ones([1, 2, 2, 1]), tf.ones([2, 2, 1, 1]), "
+                  "1, 'VALID') -> [[[[4.0]]]]"},
+      Conv2d);
+  RegisterApi(
+      {.names = "tf.nn.conv2d_transpose",
+       .parameters = "input, filters, output_shape, strides: or_one, padding: "
+                     "padding_counts = 'SAME', data_format='NHWC', "
+                     "dilations=None or 1, name=None",
+       .doc = "The gradient of `conv2d` for images of `output_shape`. "
+              "`filters` is [height, width, out, in].",
+       .example = "tf.nn.conv2d_transpose([[[[3.0]]]], tf.ones([1, 2, 1, 1]), "
+                  "[1, 1, 2, 1], 1, 'VALID') -> [[[[3.0], [3.0]]]]"},
+      Conv2dTranspose);
+  RegisterApi(
+      {.names = "tf.nn.depthwise_conv2d",
+       .parameters =
+           "input, filter, strides: or_one, padding: padding_counts, "
+           "data_format=None or 'NHWC', dilations=None or 1, name=None",
+       .doc = "Correlates each channel by itself with a `filter` of the shape "
+              "[height, width, in, multiplier].\n\nThe window is given as for "
+              "`conv2d`.",
+       .example = "tf.nn.depthwise_conv2d([[[[1.0, 2.0]]]], [[[[3.0], "
+                  "[4.0]]]], [1, 1, 1, 1], 'VALID') -> [[[[3.0, 8.0]]]]"},
+      DepthwiseConv2d);
+});
+
+}  // namespace
 
 }  // namespace tfn

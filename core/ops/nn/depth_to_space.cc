@@ -76,6 +76,7 @@ const Registration kRegistration([] {
         .name = OpName(to_space),
         .signature = "input: T -> output: T",
         .attrs = {{"block_size", AttrKind::kInt}, {"data_format", "NHWC"}},
+        .op_class = OpClass::kLinear,
         .infer = [=](InferContext& c) { return Infer(c, to_space); },
         .lower = [=](LowerContext& c) { return Lower(c, to_space); },
         .gradient =
@@ -86,8 +87,20 @@ const Registration kRegistration([] {
             },
     });
   }
-  RegisterBuilder("depth_to_space", DepthToSpace);
-  RegisterBuilder("space_to_depth", SpaceToDepth);
+  RegisterApi(
+      {.names = "tf.nn.depth_to_space",
+       .parameters = "input, block_size, data_format='NHWC', name=None",
+       .doc = "Spreads each pixel's channels over a square block of pixels.",
+       .example = "tf.nn.depth_to_space([[[[1, 2, 3, 4]]]], 2) -> [[[[1], "
+                  "[2]], [[3], [4]]]]"},
+      DepthToSpace);
+  RegisterApi(
+      {.names = "tf.nn.space_to_depth",
+       .parameters = "input, block_size, data_format='NHWC', name=None",
+       .doc = "Makes each square block of pixels into the channels of one.",
+       .example = "tf.nn.space_to_depth([[[[1], [2]], [[3], [4]]]], 2) -> "
+                  "[[[[1, 2, 3, 4]]]]"},
+      SpaceToDepth);
 });
 
 }  // namespace

@@ -11,25 +11,15 @@
 namespace tfn {
 namespace {
 
-const Registration kRegistration([] {
-  RegisterBuilder("gelu", Gelu);
-  RegisterBuilder("silu", Silu);
-  RegisterBuilder("l2_loss", L2Loss);
-  RegisterBuilder("dropout", Dropout);
-  RegisterBuilder("embedding_lookup", EmbeddingLookup);
-});
-
 // An activation is `x` times a gate, which is exactly 0 or 1 beyond some bound.
 // Stopping there keeps an infinity from meeting a gate or a slope of 0. The
 // bound comes first, so that a NaN's gradient goes to `x`.
 Value AtLeast(const Value& x, double bound) {
-  return Apply("Maximum", {Like(x, bound), x});
+  return Maximum(Like(x, bound), x);
 }
 Value AtMost(const Value& x, double bound) {
-  return Apply("Minimum", {Like(x, bound), x});
+  return Minimum(Like(x, bound), x);
 }
-
-}  // namespace
 
 Value Gelu(const Value& x, bool approximate) {
   TFN_RETURN_IF_ERROR(x.status());
@@ -39,48 +29,42 @@ Value Gelu(const Value& x, bool approximate) {
   const Value y = AtLeast(x, -kBound);
   const Value t = AtMost(y, kBound);
   // Unlike 1 + erf, erfc keeps its digits far below 0.
-  if (!approximate)
-    return y * 0.5 * Apply("Erfc", {t * (-std::numbers::sqrt2 / 2)});
+  if (!approximate) return y * 0.5 * Erfc(t * (-std::numbers::sqrt2 / 2));
   // So does 2 sigmoid(2u), which is 1 + tanh(u).
   const double slope = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  return y * Apply("Sigmoid", {(t + t * t * t * 0.044715) * slope});
+  return y * Sigmoid((t + t * t * t * 0.044715) * slope);
 }
 
 Value Silu(const Value& x, const std::optional<Value>& beta) {
   constexpr double kBound = 1000;
   const Value y = AtLeast(beta ? x * Cast(*beta, x.dtype()) : x, -kBound);
-  const Value gate = Apply("Sigmoid", {AtMost(y, kBound)});
+  const Value gate = Sigmoid(AtMost(y, kBound));
   return beta ? Apply("MulNoNan", {x, gate}) : y * gate;
 }
 
-Value L2Loss(const Value& x) {
-  if (x.ok() && !IsFloat(x.dtype()))
-    return InvalidArgument("l2_loss needs floats, but got ", x.dtype());
-  // Halving first keeps a float16 sum in range for longer.
-  if (SizeOf(x.dtype()) == 2) return ReduceSum(x * 0.5 * x);
-  return ReduceSum(Apply("Square", {x})) * 0.5;
-}
-
-Value Dropout(const Value& x, const Aux& rate,
+Value Dropout(const Value& x, const Convertible& given_rate,
               const std::optional<Aux>& noise_shape,
               std::optional<int64_t> seed) {
-  TFN_RETURN_IF_ERROR(StatusOf({x, rate}));
+  // The result is scaled in the dtype of the rate.
+  const Value rate = given_rate.Preferably(DType::kFloat64);
   if (!IsFloat(x.dtype()))
     return ValueError("dropout needs floats, but got ", x.dtype());
   if (!IsIn(rate.dtype(), kNumbers) || rate.rank() > 0) {
     return ValueError("dropout: rate must be a scalar number, but is ",
-                      rate.spec().ToString());
+                      rate.ok() ? rate.spec().ToString() : "no tensor");
   }
   if (const Tensor known = rate.static_value()) {
     const double share = DoubleAt(known, 0);
-    if (!(share >= 0 && share <= 1))
+    // As in TensorFlow, a tensor may be 1.
+    if (!(share >= 0 && (share < 1 || (share == 1 && given_rate.is_tensor))))
       return ValueError("dropout: rate must be in [0, 1), but is ", share);
+    if (share == 0 && !given_rate.is_tensor) return x;
   }
   // Draws of 16 bits would be too coarse for a small rate.
   const DType wide = SizeOf(x.dtype()) == 2 ? DType::kFloat32 : x.dtype();
   const Value draws = RandomUniform(noise_shape ? *noise_shape : Aux(Shape(x)),
                                     Constant(wide, 0), Constant(wide, 1), seed);
-  const Value kept = Apply("GreaterEqual", {draws, Cast(rate, wide)});
+  const Value kept = GreaterEqual(draws, Cast(rate, wide));
   const Value share = IsFloat(rate.dtype()) ? Value(rate) : Cast(rate, wide);
   const Value y = Select(kept, x * Cast(1 / (1 - share), x.dtype()), 0);
   // The draws are broadcast to `x`, and never `x` to them.
@@ -88,18 +72,65 @@ Value Dropout(const Value& x, const Aux& rate,
 }
 
 Value EmbeddingLookup(ValueSpan shards, const Aux& ids,
-                      const std::optional<Aux>& max_norm) {
+                      const std::optional<Convertible>& max_norm) {
   if (shards.empty())
     return ValueError("embedding_lookup: params must hold a tensor");
   Value rows =
       Gather(shards.size() == 1 ? shards[0] : Concat(shards, 0), ids, 0);
   if (!max_norm) return rows;
+  const Value limit = max_norm->Preferably(DType::kFloat64);
   if (!rows.shape().has_rank())
-    return ClipByNorm(rows, *max_norm, Range(Rank(ids), Rank(rows), 1));
+    return ClipByNorm(rows, limit, Range(Rank(ids), Rank(rows), 1));
   Dims axes;
   for (int64_t axis = ids.rank(); axis < rows.rank(); ++axis)
     axes.push_back(axis);
-  return ClipByNorm(rows, *max_norm, axes);
+  return ClipByNorm(rows, limit, axes);
+}
+
+const Registration kRegistration([] {
+  RegisterApi({.names = "tf.nn.gelu",
+               .parameters = "features, approximate=False, name=None",
+               .doc = "`features` times its normal distribution function, or "
+                      "an approximation by `tanh`.",
+               .example = "tf.nn.gelu(1.0) -> 0.8413"},
+              Gelu);
+  RegisterApi({.names = "tf.nn.silu tf.nn.swish",
+               .parameters = "features, beta: unless_one = 1.0 or None",
+               .doc = "`features * sigmoid(beta * features)`.",
+               .example = "tf.nn.silu(1.0) -> 0.7311"},
+              Silu);
+  RegisterApi({.names = "tf.nn.l2_loss",
+               .parameters = "t, name=None",
+               .doc = "Half the sum of the squares.",
+               .example = "tf.nn.l2_loss([3.0, 4.0]) -> 12.5"},
+              L2Loss);
+  RegisterApi(
+      {.names = "tf.nn.dropout",
+       .parameters = "x, rate, noise_shape=None, seed=None, name=None",
+       .doc = "Zeroes each element with the probability `rate`, and divides "
+              "the rest by `1 - rate`.\n\nThe draws have `noise_shape` and are "
+              "broadcast; a None in it is the size that `x` has there.",
+       .example = "tf.reduce_max(tf.nn.dropout(tf.ones([99]), 0.5)) -> 2.0",
+       .cpp_parameters = "x, rate, noise_shape=None, seed=None"},
+      Dropout);
+  RegisterApi(
+      {.names = "tf.nn.embedding_lookup",
+       .parameters = "params: shards, ids, max_norm=None, name=None",
+       .doc = "The rows of `params` at `ids`, each scaled down to a length of "
+              "at most `max_norm`.\n\nA list of tensors is one table, whose "
+              "rows they hold in turn.",
+       .example = "tf.nn.embedding_lookup(tf.eye(2), [1]) -> [[0.0, 1.0]]"},
+      EmbeddingLookup);
+});
+
+}  // namespace
+
+Value L2Loss(const Value& x) {
+  if (x.ok() && !IsFloat(x.dtype()))
+    return InvalidArgument("l2_loss needs floats, but got ", x.dtype());
+  // Halving first keeps a float16 sum in range for longer.
+  if (SizeOf(x.dtype()) == 2) return ReduceSum(x * 0.5 * x);
+  return ReduceSum(Square(x)) * 0.5;
 }
 
 }  // namespace tfn

@@ -151,6 +151,7 @@ const Registration kRegistration([] {
       .signature = "value: T, bias: T -> output: T",
       .types = {{"T", kNumbers}},
       .attrs = {{"data_format", "NHWC"}},
+      .op_class = OpClass::kLinear,
       .infer = [](InferContext& c) -> absl::Status {
         TFN_RETURN_IF_ERROR(
             ChannelsFirst(c.attr<std::string>("data_format")).status());
@@ -185,9 +186,35 @@ const Registration kRegistration([] {
       "x: T, scale: U, offset: U, mean: U, variance: U -> y: T, batch_mean: U, "
       "batch_variance: U, reserve_space_1: U, reserve_space_2: U, "
       "reserve_space_3: U");
-  RegisterBuilder("bias_add", BiasAdd);
-  RegisterBuilder("batch_normalization", BatchNormalization);
-  RegisterBuilder("moments", Moments);
+  RegisterApi(
+      {.names = "tf.nn.bias_add",
+       .parameters = "value, bias, data_format=None or 'NHWC', name=None",
+       .doc = "Adds a vector along the channels: the last axis, or for "
+              "\"NC...\" the second.",
+       .example = "tf.nn.bias_add([[1, 2]], [10, 20]) -> [[11, 22]]"},
+      BiasAdd);
+  RegisterApi(
+      {.names = "tf.nn.batch_normalization",
+       .parameters =
+           "x, mean, variance, offset, scale, variance_epsilon, name=None",
+       .doc = "`(x - mean) / sqrt(variance + variance_epsilon) * scale + "
+              "offset`. `scale` and `offset` may be None.",
+       .example = "tf.nn.batch_normalization(tf.constant([5.0]), 1.0, 4.0, "
+                  "None, None, 0.0) -> [2.0]"},
+      [](const Value& x, const Value& mean, const Value& variance,
+         const std::optional<Value>& offset, const std::optional<Value>& scale,
+         const Convertible& epsilon) {
+        return BatchNormalization(x, mean, variance, offset, scale,
+                                  epsilon.Preferably(variance.dtype()));
+      });
+  RegisterApi(
+      {.names = "tf.nn.moments",
+       .parameters =
+           "x, axes, shift: ignored = None, keepdims=False, name=None",
+       .doc = "The mean and the variance along `axes`.",
+       .example = "tf.nn.moments(tf.constant([1.0, 5.0]), [0]) -> [3.0, 4.0]",
+       .results = "mean, variance"},
+      Moments);
 });
 
 }  // namespace
@@ -215,7 +242,7 @@ BatchNormGradients::BatchNormGradients(const Value& grad, const Value& x,
       wide - Spread(options.is_training ? ReduceMean(wide, axes_) : mean);
   const Value spread =
       options.is_training ? ReduceMean(deviation * deviation, axes_) : variance;
-  inverse_ = Spread(Apply("Rsqrt", {spread + options.epsilon}));
+  inverse_ = Spread(Rsqrt(spread + options.epsilon));
   normal_ = deviation * inverse_;
 }
 
@@ -260,8 +287,7 @@ Value BatchNormalization(const Value& x, const Value& mean,
                          const std::optional<Value>& offset,
                          const std::optional<Value>& scale,
                          const Value& variance_epsilon) {
-  Value factor =
-      Apply("Rsqrt", {variance + Cast(variance_epsilon, variance.dtype())});
+  Value factor = Rsqrt(variance + Cast(variance_epsilon, variance.dtype()));
   if (scale) factor = factor * *scale;
   const Value shift = offset ? *offset - mean * factor : -mean * factor;
   return x * Cast(factor, x.dtype()) + Cast(shift, x.dtype());

@@ -222,6 +222,7 @@ void DefineAvgPool(const Family& family) {
           rank == 4 ? "value: T -> output: T" : "input: T -> output: T",
       .types = {{"T", kFloats}},
       .attrs = Window::PoolAttrs(rank, false),
+      .op_class = OpClass::kLinear,
       .infer = [rank](InferContext& c) { return InferPool(c, rank); },
       .lower = [](LowerContext& c) { return LowerPool(c, TFN_OP_AVG_POOL); },
       .gradient =
@@ -237,6 +238,7 @@ void DefineAvgPool(const Family& family) {
       .signature = "orig_input_shape: int32, grad: T -> output: T",
       .types = {{"T", kFloats}},
       .attrs = Window::PoolAttrs(rank, false),
+      .op_class = OpClass::kLinear,
       .infer = [rank](InferContext& c) { return InferAvgPoolGrad(c, rank); },
       .lower =
           [](LowerContext& c) {
@@ -266,43 +268,70 @@ Value ApplyPool(std::string_view Family::* op, const Value& x, int64_t rank,
       });
 }
 
-const Registration kRegistration([] {
-  for (const Family& family : kFamilies) {
-    DefineMaxPool(family);
-    DefineAvgPool(family);
-  }
-  RegisterBuilder("max_pool", MaxPool);
-  RegisterBuilder("max_pool2d", MaxPool2d);
-  RegisterBuilder("avg_pool", AvgPool);
-  RegisterBuilder("avg_pool2d", AvgPool2d);
-});
-
-}  // namespace
-
 Value MaxPool(const Value& x, DimsView ksize, DimsView strides,
-              std::string_view padding, DimsView explicit_paddings,
-              std::string_view data_format) {
+              WindowPadding padding, std::string_view data_format) {
   return ApplyPool(&Family::max, x, x.rank(),
-                   {ksize, strides, padding, explicit_paddings, data_format});
+                   {ksize, strides, padding, data_format});
 }
 
 Value MaxPool2d(const Value& x, DimsView ksize, DimsView strides,
-                std::string_view padding, DimsView explicit_paddings,
-                std::string_view data_format) {
-  return ApplyPool(&Family::max, x, 4,
-                   {ksize, strides, padding, explicit_paddings, data_format});
+                WindowPadding padding, std::string_view data_format) {
+  return ApplyPool(&Family::max, x, 4, {ksize, strides, padding, data_format});
 }
 
 Value AvgPool(const Value& x, DimsView ksize, DimsView strides,
               std::string_view padding, std::string_view data_format) {
   return ApplyPool(&Family::average, x, x.rank(),
-                   {ksize, strides, padding, {}, data_format});
+                   {ksize, strides, {padding}, data_format});
 }
 
 Value AvgPool2d(const Value& x, DimsView ksize, DimsView strides,
                 std::string_view padding, std::string_view data_format) {
   return ApplyPool(&Family::average, x, 4,
-                   {ksize, strides, padding, {}, data_format});
+                   {ksize, strides, {padding}, data_format});
 }
+
+const Registration kRegistration([] {
+  for (const Family& family : kFamilies) {
+    DefineMaxPool(family);
+    DefineAvgPool(family);
+  }
+  RegisterApi(
+      {.names = "tf.nn.max_pool",
+       .parameters = "input, ksize: or_one, strides: or_one, padding: "
+                     "padding_counts, data_format=None or '', name=None",
+       .doc = "The greatest element of each window, over 1, 2 or 3 spatial "
+              "axes.\n\nThe window is given as for `conv2d`.",
+       .example =
+           "tf.nn.max_pool([[[1.0], [4.0]]], 2, 2, 'VALID') -> [[[4.0]]]"},
+      MaxPool);
+  RegisterApi({.names = "tf.nn.max_pool2d",
+               .parameters = "input, ksize: or_one, strides: or_one, padding: "
+                             "padding_counts, data_format='NHWC', name=None",
+               .doc = "The greatest element of each window.\n\nThe window is "
+                      "given as for `conv2d`.",
+               .example = "tf.nn.max_pool2d([[[[1.0], [4.0]]]], [1, 2], 1, "
+                          "'VALID') -> [[[[4.0]]]]"},
+              MaxPool2d);
+  RegisterApi(
+      {.names = "tf.nn.avg_pool",
+       .parameters = "input, ksize: or_one, strides: or_one, padding, "
+                     "data_format=None or '', name=None",
+       .doc = "The mean of each window without its padding, over 1, 2 or 3 "
+              "spatial axes.\n\nThe window is given as for `conv2d`.",
+       .example =
+           "tf.nn.avg_pool([[[1.0], [4.0]]], 2, 2, 'VALID') -> [[[2.5]]]"},
+      AvgPool);
+  RegisterApi({.names = "tf.nn.avg_pool2d",
+               .parameters = "input, ksize: or_one, strides: or_one, padding, "
+                             "data_format='NHWC', name=None",
+               .doc = "The mean of each window, without its padding.\n\nThe "
+                      "window is given as for `conv2d`.",
+               .example = "tf.nn.avg_pool2d([[[[1.0], [4.0]]]], [1, 2], 1, "
+                          "'VALID') -> [[[[2.5]]]]"},
+              AvgPool2d);
+});
+
+}  // namespace
 
 }  // namespace tfn

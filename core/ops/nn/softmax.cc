@@ -103,8 +103,7 @@ void DenseLossGradient(GradientContext& c, const Value& g) {
     // As for xlogy(0, 0), the label of a masked class has no slope.
     const Value logs = LogSoftmax(c.input(0));
     const Value has_slope =
-        Apply("LogicalOr", {Apply("IsFinite", {logs}),
-                            Apply("NotEqual", {labels, Like(labels, 0)})});
+        LogicalOr(IsFinite(logs), NotEqual(labels, Like(labels, 0)));
     return (Cotangent(-g).Where(has_slope) * logs).value();
   });
 }
@@ -132,8 +131,8 @@ Value ToLast(const Value& x, int64_t axis) {
     const Value all = Range(0, rank, 1);
     const Value from =
         axis < 0 ? rank + static_cast<double>(axis) : IntConstant(axis);
-    const Value others = Select(Apply("Less", {all, from}), all, all + 1);
-    return Select(Apply("Equal", {all, rank - 1}), from, others);
+    const Value others = Select(Less(all, from), all, all + 1);
+    return Select(Equal(all, rank - 1), from, others);
   }
   TFN_ASSIGN_OR_RETURN(const int64_t from, NormalizeAxis(axis, x.rank()));
   Dims all = AllAxes(x.rank());
@@ -193,8 +192,8 @@ const Registration kRegistration([] {
       .gradient =
           [](GradientContext& c) {
             c.Add(0, [&] {
-              return c.grad() - Times(ReduceSum(c.grad(), -1, true),
-                                      Apply("Exp", {c.output()}));
+              return c.grad() -
+                     Times(ReduceSum(c.grad(), -1, true), Exp(c.output()));
             });
           },
   });
@@ -213,14 +212,42 @@ const Registration kRegistration([] {
         .gradient = CrossEntropyGradient,
     });
   }
-  RegisterBuilder("softmax", Softmax);
-  RegisterBuilder("log_softmax", LogSoftmax);
-  RegisterBuilder("softmax_cross_entropy_with_logits",
-                  SoftmaxCrossEntropyWithLogits);
-  RegisterBuilder("sparse_softmax_cross_entropy_with_logits",
-                  SparseSoftmaxCrossEntropyWithLogits);
-  RegisterBuilder("sigmoid_cross_entropy_with_logits",
-                  SigmoidCrossEntropyWithLogits);
+  RegisterApi({.names = "tf.nn.softmax tf.math.softmax",
+               .parameters = "logits, axis=None or -1, name=None",
+               .doc = "`exp(logits)`, scaled to sum to 1 along `axis`, by "
+                      "default the last.",
+               .example = "tf.nn.softmax([1.0, 1.0]) -> [0.5, 0.5]"},
+              Softmax);
+  RegisterApi({.names = "tf.nn.log_softmax tf.math.log_softmax",
+               .parameters = "logits, axis=None or -1, name=None",
+               .doc = "`log(softmax(logits))`, without its overflow.",
+               .example = "tf.nn.log_softmax([0.0, 1000.0]) -> [-1000.0, 0.0]"},
+              LogSoftmax);
+  RegisterApi({.names = "tf.nn.softmax_cross_entropy_with_logits",
+               .parameters = "labels, logits, axis=-1, name=None",
+               .doc = "The loss of each row of `logits`, against a "
+                      "distribution over its classes.",
+               .example = "tf.nn.softmax_cross_entropy_with_logits([1, 0], "
+                          "[0.0, 0.0]) -> 0.6931"},
+              [](const Convertible& labels, const Value& logits, int64_t axis) {
+                return SoftmaxCrossEntropyWithLogits(
+                    labels.Preferably(logits.dtype()), logits, axis);
+              });
+  RegisterApi(
+      {.names = "tf.nn.sparse_softmax_cross_entropy_with_logits",
+       .parameters = "labels, logits, name=None",
+       .doc =
+           "The loss of each row of `logits`, against the index of its class.",
+       .example = "tf.nn.sparse_softmax_cross_entropy_with_logits([0], [[0.0, "
+                  "0.0]]) -> [0.6931]"},
+      SparseSoftmaxCrossEntropyWithLogits);
+  RegisterApi(
+      {.names = "tf.nn.sigmoid_cross_entropy_with_logits",
+       .parameters = "labels=None, logits=None, name=None",
+       .doc = "The loss of each element of `logits`, against a probability.",
+       .example =
+           "tf.nn.sigmoid_cross_entropy_with_logits([1.0], [0.0]) -> [0.6931]"},
+      SigmoidCrossEntropyWithLogits);
 });
 
 }  // namespace
@@ -277,10 +304,10 @@ Value SigmoidCrossEntropyWithLogits(const Value& labels, const Value& logits) {
                       logits.shape(), " and ", labels.shape());
   }
   // Selects, unlike relu and abs, give the right gradient at 0.
-  const Value positive = Apply("GreaterEqual", {logits, Like(logits, 0)});
+  const Value positive = GreaterEqual(logits, Like(logits, 0));
   // An infinite logit that agrees with its label has no loss.
   return Apply("MulNoNan", {logits, Cast(positive, logits.dtype()) - labels}) +
-         Apply("Softplus", {logits * Select(positive, Like(logits, -1), 1)});
+         Softplus(logits * Select(positive, Like(logits, -1), 1));
 }
 
 }  // namespace tfn

@@ -293,7 +293,7 @@ Value SlideWindow(const Value& x, int64_t spatial_rank,
 
   std::vector<NamedAttr> attrs;
   attrs.reserve(4);
-  attrs.push_back({"padding", arguments.padding});
+  attrs.push_back({"padding", arguments.padding.mode});
   const std::pair<std::string_view, std::optional<DimsView>> lists[] = {
       {"ksize", arguments.ksize},
       {"strides", arguments.strides},
@@ -304,8 +304,8 @@ Value SlideWindow(const Value& x, int64_t spatial_rank,
     if (is_row) all.insert(all.begin() + 1, 1);
     attrs.push_back({name, std::move(all)});
   }
-  if (const DimsView pads = arguments.explicit_paddings;
-      arguments.padding == "EXPLICIT") {
+  if (const DimsView pads = arguments.padding.counts;
+      arguments.padding.mode == "EXPLICIT") {
     if (rank == 5) return ValueError("the padding of volumes must be a name");
     if (std::ssize(pads) != 2 * rank) {
       return ValueError("padding must be SAME, VALID or ", rank,

@@ -12,8 +12,8 @@
 #include "absl/status/statusor.h"
 #include "core/graph/graph.h"
 #include "core/graph/infer.h"
+#include "core/ops/kit/builder.h"
 #include "core/program/program_builder.h"
-#include "core/trace/value.h"
 
 namespace tfn {
 
@@ -85,8 +85,7 @@ absl::StatusOr<PartialShape> SizesOfRank(InferContext& c, int input,
 struct WindowArguments {
   std::optional<DimsView> ksize;
   DimsView strides;
-  std::string_view padding;
-  DimsView explicit_paddings;
+  WindowPadding padding;
   std::string_view data_format;
   std::optional<DimsView> dilations;
 };

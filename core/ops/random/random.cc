@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/ops/kit/axes.h"
+#include "core/ops/kit/cotangent.h"
 #include "core/ops/kit/op_kit.h"
 #include "core/ops/state/effects.h"
 #include "core/tensor/convert.h"
@@ -31,12 +32,6 @@ absl::StatusOr<Term> DrawWords(LowerContext& c, int64_t count, bool wide) {
   return wide ? c.builder().Emit(TFN_OP_RESHAPE, {bits}, {},
                                  {DType::kUInt64, {count}})
               : bits;
-}
-
-// The bits of precision that a float dtype has.
-int DigitsOf(DType dtype) {
-  if (SizeOf(dtype) == 2) return dtype == DType::kFloat16 ? 11 : 8;
-  return dtype == DType::kFloat64 ? 53 : 24;
 }
 
 // Evenly spaced in [0, 1), with as many bits as `dtype` holds exactly.
@@ -230,6 +225,24 @@ bool IsKnownToHaveElements(const Value& shape) {
   return sizes && std::ranges::count(IntsOf(sizes), 0) == 0;
 }
 
+Value UniformOf(const Aux& shape, const Convertible& minval,
+                const std::optional<Convertible>& maxval, DType dtype,
+                std::optional<int64_t> seed) {
+  if (!maxval && !IsFloat(dtype))
+    return ValueError("uniform: `maxval` must be given for the dtype ", dtype);
+  const Value low = minval.As(dtype);
+  const Value high = maxval ? maxval->As(dtype) : Constant(dtype, 1);
+  TFN_RETURN_IF_ERROR(StatusOf({low, high}));
+  return RandomUniform(shape, low, high, seed);
+}
+
+Value Normal(std::string_view op, const Aux& shape, const Value& mean,
+             const Value& stddev, std::optional<int64_t> seed) {
+  TFN_RETURN_IF_ERROR(StatusOf({mean, stddev}));
+  const Value unit = Draw(op, {shape}, mean.dtype(), seed);
+  return IsStandard(mean, stddev) ? unit : unit * stddev + mean;
+}
+
 const Registration kRegistration([] {
   DefineDraw("RandomUniform", DrawUniform);
   DefineDraw("RandomStandardNormal", DrawNormal);
@@ -255,15 +268,62 @@ const Registration kRegistration([] {
       .infer = InferSameShape,
       .lower = LowerShuffle,
   });
-  RegisterBuilder("set_random_seed", SetRandomSeed);
-  RegisterBuilder("random_categorical", Categorical);
-  RegisterBuilder(
-      "random_shuffle", +[](const Value& x, std::optional<int64_t> seed) {
-        return Apply("RandomShuffle", {x}, SeedAttrs(seed));
+  RegisterApi(
+      {.names = "tf::set_random_seed tf.random.set_seed",
+       .parameters = "seed: wrapped_seed",
+       .doc = "After this, the same draws in the same order give the same "
+              "numbers. None makes them vary.\n\nInside a traced function it "
+              "acts on each call, as a host callback would.\n\nA draw with a "
+              "`seed` of its own takes from that seed's sequence. Eager draws "
+              "take turns in it. In a trace each op starts at its beginning, "
+              "so ops with one seed draw alike, call after call.",
+       .example = "tf.random.set_seed(7) -> None"},
+      [](std::optional<int64_t> seed) { return SetRandomSeed(seed).status(); });
+  RegisterApi(
+      {.names = "tf::random_categorical tf.random.categorical",
+       .parameters = "logits, num_samples, dtype=None or tf.int64, seed: "
+                     "wrapped_seed = None, name=None",
+       .doc = "For each row of `logits`, classes drawn with the chances "
+              "`softmax(row)`; int64 by default.",
+       .example = "tf.random.categorical([[-99.0, 0.0]], 2) -> [[1, 1]]"},
+      Categorical);
+  RegisterApi({.names = "tf::random_shuffle tf.random.shuffle",
+               .parameters = "value, seed: wrapped_seed = None, name=None",
+               .doc = "The slices along the first axis, in a random order.",
+               .example = "tf.sort(tf.random.shuffle([1, 2, 3])) -> [1, 2, 3]"},
+              [](const Value& x, std::optional<int64_t> seed) {
+                return Apply("RandomShuffle", {x}, SeedAttrs(seed));
+              });
+  RegisterApi({.names = "tf::random_uniform tf.random.uniform",
+               .parameters = "shape, minval=0, maxval=None, dtype=tf.float32, "
+                             "seed: wrapped_seed = None, name=None",
+               .doc = "Numbers from `minval` up to but without `maxval`, which "
+                      "for floats is 1 by default.",
+               .example = "tf.random.uniform([2], 3, 4, tf.int32) -> [3, 3]"},
+              UniformOf);
+  RegisterApi(
+      {.names = "tf::random_normal tf.random.normal",
+       .parameters = "shape, mean=0.0, stddev=1.0, dtype=tf.float32, seed: "
+                     "wrapped_seed = None, name=None",
+       .doc = "Numbers from a normal distribution.",
+       .example = "tf.random.normal([2, 3]).shape -> [2, 3]"},
+      [](const Aux& shape, const Convertible& mean, const Convertible& stddev,
+         DType dtype, std::optional<int64_t> seed) {
+        return Normal("RandomStandardNormal", shape, mean.As(dtype),
+                      stddev.As(dtype), seed);
       });
-  RegisterBuilder("random_uniform", RandomUniform);
-  RegisterBuilder("random_normal", RandomNormal);
-  RegisterBuilder("random_truncated_normal", RandomTruncatedNormal);
+  RegisterApi(
+      {.names = "tf::random_truncated_normal tf.random.truncated_normal",
+       .parameters = "shape, mean=0.0, stddev=1.0, dtype=tf.float32, seed: "
+                     "wrapped_seed = None, name=None",
+       .doc = "As `normal`, without the numbers that are more than two "
+              "deviations from the mean.",
+       .example = "abs(tf.random.truncated_normal([])) <= 2 -> True"},
+      [](const Aux& shape, const Convertible& mean, const Convertible& stddev,
+         DType dtype, std::optional<int64_t> seed) {
+        return Normal("TruncatedNormal", shape, mean.As(dtype),
+                      stddev.As(dtype), seed);
+      });
 });
 
 }  // namespace
@@ -298,12 +358,12 @@ Value ScaleUniform(const Value& unit, const Value& minval,
     if (!MayReach(dtype, *low, *high)) return x;
   } else {
     // A span that overflows is taken in halves.
-    const Value scale = Select(Apply("IsInf", {maxval - minval}),
-                               Like(minval, 0.5), Like(minval, 1));
+    const Value scale =
+        Select(IsInf(maxval - minval), Like(minval, 0.5), Like(minval, 1));
     x = (unit * (maxval * scale - minval * scale) + minval * scale) / scale;
   }
   // Rounding gives each end half a share of the draws, so `minval` takes both.
-  return Select(Apply("Equal", {x, maxval}), minval, x);
+  return Select(Equal(x, maxval), minval, x);
 }
 
 Value RandomUniform(const Aux& shape, const Value& minval, const Value& maxval,
@@ -326,18 +386,6 @@ Value RandomUniform(const Aux& shape, const Value& minval, const Value& maxval,
         " and ", IntAt(high, 0));
   }
   return Draw("RandomUniformInt", {shape, minval, maxval}, dtype, seed);
-}
-
-Value RandomNormal(const Aux& shape, const Value& mean, const Value& stddev,
-                   std::optional<int64_t> seed) {
-  const Value unit = Draw("RandomStandardNormal", {shape}, mean.dtype(), seed);
-  return IsStandard(mean, stddev) ? unit : unit * stddev + mean;
-}
-
-Value RandomTruncatedNormal(const Aux& shape, const Value& mean,
-                            const Value& stddev, std::optional<int64_t> seed) {
-  const Value unit = Draw("TruncatedNormal", {shape}, mean.dtype(), seed);
-  return IsStandard(mean, stddev) ? unit : unit * stddev + mean;
 }
 
 }  // namespace tfn

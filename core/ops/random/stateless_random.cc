@@ -142,8 +142,12 @@ void DefineDraw(std::string_view name, DTypeSet dtypes,
 
 // Without bounds, integers have all their bits drawn.
 Value StatelessUniform(const Aux& shape, const Aux& seed,
-                       const std::optional<Value>& minval,
-                       const std::optional<Value>& maxval, DType dtype) {
+                       const std::optional<Convertible>& low,
+                       const std::optional<Convertible>& high, DType dtype) {
+  std::optional<Value> minval;
+  std::optional<Value> maxval;
+  if (low) TFN_RETURN_IF_ERROR(minval.emplace(low->As(dtype)).status());
+  if (high) TFN_RETURN_IF_ERROR(maxval.emplace(high->As(dtype)).status());
   if (IsFloat(dtype)) {
     const Value unit = StatelessDraw("Uniform", shape, seed, dtype);
     return ScaleUniform(unit, minval ? *minval : Like(unit, 0),
@@ -181,12 +185,28 @@ const Registration kRegistration([] {
   DefineDraw("StatelessRandomNormalV2", kFloats, Normal);
   DefineDraw("StatelessRandomUniformFullIntV2", kWords, AllBits);
   DefineDraw("StatelessRandomUniformIntV2", kWords, Integers);
-  RegisterBuilder("stateless_uniform", StatelessUniform);
-  RegisterBuilder(
-      "stateless_normal", +[](const Aux& shape, const Aux& seed,
-                              const Value& mean, const Value& stddev) {
-        return StatelessDraw("Normal", shape, seed, mean.dtype()) * stddev +
-               mean;
+  RegisterApi(
+      {.names = "tf.random.stateless_uniform",
+       .parameters = "shape, seed, minval=0, maxval=None, dtype=tf.float32, "
+                     "name=None, alg: checked(philox) = 'auto_select'",
+       .doc = "As `uniform`, but with the numbers that TensorFlow gives for a "
+              "`seed` of two integers. Integers with both bounds None take any "
+              "value.",
+       .example =
+           "tf.random.stateless_uniform([2], [1, 2]) -> [0.8441, 0.1920]"},
+      StatelessUniform);
+  RegisterApi(
+      {.names = "tf.random.stateless_normal",
+       .parameters = "shape, seed, mean=0.0, stddev=1.0, dtype=tf.float32, "
+                     "name=None, alg: checked(philox) = 'auto_select'",
+       .doc = "As `normal`, but with the numbers that TensorFlow gives for a "
+              "`seed` of two integers.",
+       .example =
+           "tf.random.stateless_normal([2], [1, 2]) -> [0.5441, 0.2074]"},
+      [](const Aux& shape, const Aux& seed, const Convertible& mean,
+         const Convertible& stddev, DType dtype) {
+        return StatelessDraw("Normal", shape, seed, dtype) * stddev.As(dtype) +
+               mean.As(dtype);
       });
 });
 

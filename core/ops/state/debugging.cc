@@ -8,6 +8,7 @@
 #include <string>
 
 #include "absl/strings/str_split.h"
+#include "core/ops/kit/cotangent.h"
 #include "core/ops/kit/op_kit.h"
 #include "core/ops/state/effects.h"
 
@@ -120,6 +121,119 @@ absl::Status RunCheckNumerics(HostContext& c) {
       has_inf && has_nan ? " and " : "", has_nan ? "NaN" : "", " values");
 }
 
+// What the assertions about elements take after their operands.
+using Message = const std::optional<AuxSpan>&;
+
+// Fails unless all of `holds` is true, and shows the operands as x and y.
+absl::Status AssertAll(const Value& holds, std::string_view claim,
+                       ValueSpan operands, Message message, int64_t summarize) {
+  TFN_RETURN_IF_ERROR(holds.status());
+  const auto text = [](const auto&... parts) {
+    return Constant(Tensor::Scalar(absl::StrCat(parts...)));
+  };
+  Values data;
+  if (message) data.assign(message->begin(), message->end());
+  data.push_back(text("Condition ", claim, " did not hold element-wise:"));
+  for (const Value& operand : operands) {
+    data.push_back(text(&operand == operands.data() ? "x" : "y", " ="));
+    data.push_back(operand);
+  }
+  return Assert(ReduceAll(holds), data, summarize).status();
+}
+
+absl::Status AssertNear(const Value& x, const Value& y,
+                        const std::optional<Value>& rtol,
+                        const std::optional<Value>& atol, Message message,
+                        int64_t summarize) {
+  if (!IsFloat(x.dtype()))
+    return TypeError("assert_near needs floats, but `x` has the dtype ",
+                     x.dtype());
+  const Value usual = Like(x, std::ldexp(10.0, 1 - DigitsOf(x.dtype())));
+  const Value tolerance = Abs(y) * rtol.value_or(usual) + atol.value_or(usual);
+  return AssertAll(LessEqual(Abs(x - y), tolerance), "x ~= y", {x, y}, message,
+                   summarize);
+}
+
+void DefineAssertions() {
+  using V = const Value&;
+  constexpr std::string_view kOfOne =
+      "x, message: message_data = None, summarize=None or 3, name=None";
+  constexpr std::string_view kOfTwo =
+      "x, y, message: message_data = None, summarize=None or 3, name=None";
+  RegisterApi(
+      {.names = "tf.assert_equal tf.debugging.assert_equal",
+       .parameters = kOfTwo,
+       .doc = "Fails unless `x == y` everywhere.",
+       .example =
+           "tf.debugging.assert_equal([1, 2], 1) -> InvalidArgumentError"},
+      [](V x, V y, Message message, int64_t summarize) {
+        return AssertAll(Equal(x, y), "x == y", {x, y}, message, summarize);
+      });
+  RegisterApi(
+      {.names = "tf.assert_less tf.debugging.assert_less",
+       .parameters = kOfTwo,
+       .doc = "Fails unless `x < y` everywhere.",
+       .example =
+           "tf.debugging.assert_less([1, 2], 2) -> InvalidArgumentError"},
+      [](V x, V y, Message message, int64_t summarize) {
+        return AssertAll(Less(x, y), "x < y", {x, y}, message, summarize);
+      });
+  RegisterApi(
+      {.names = "tf.debugging.assert_less_equal",
+       .parameters = kOfTwo,
+       .doc = "Fails unless `x <= y` everywhere.",
+       .example =
+           "tf.debugging.assert_less_equal([1, 2], 1) -> InvalidArgumentError"},
+      [](V x, V y, Message message, int64_t summarize) {
+        return AssertAll(LessEqual(x, y), "x <= y", {x, y}, message, summarize);
+      });
+  RegisterApi(
+      {.names = "tf.assert_greater tf.debugging.assert_greater",
+       .parameters = kOfTwo,
+       .doc = "Fails unless `x > y` everywhere.",
+       .example =
+           "tf.debugging.assert_greater([1, 2], 1) -> InvalidArgumentError"},
+      [](V x, V y, Message message, int64_t summarize) {
+        return AssertAll(Greater(x, y), "x > y", {x, y}, message, summarize);
+      });
+  RegisterApi({.names = "tf.debugging.assert_greater_equal",
+               .parameters = kOfTwo,
+               .doc = "Fails unless `x >= y` everywhere.",
+               .example = "tf.debugging.assert_greater_equal([1, 2], 2) -> "
+                          "InvalidArgumentError"},
+              [](V x, V y, Message message, int64_t summarize) {
+                return AssertAll(GreaterEqual(x, y), "x >= y", {x, y}, message,
+                                 summarize);
+              });
+  RegisterApi(
+      {.names = "tf.debugging.assert_positive",
+       .parameters = kOfOne,
+       .doc = "Fails unless `x > 0` everywhere.",
+       .example =
+           "tf.debugging.assert_positive([1, 0]) -> InvalidArgumentError"},
+      [](V x, Message message, int64_t summarize) {
+        return AssertAll(Greater(x, Like(x, 0)), "x > 0", {x}, message,
+                         summarize);
+      });
+  RegisterApi({.names = "tf.debugging.assert_non_negative",
+               .parameters = kOfOne,
+               .doc = "Fails unless `x >= 0` everywhere.",
+               .example = "tf.debugging.assert_non_negative([1, 0]) -> None"},
+              [](V x, Message message, int64_t summarize) {
+                return AssertAll(GreaterEqual(x, Like(x, 0)), "x >= 0", {x},
+                                 message, summarize);
+              });
+  RegisterApi(
+      {.names = "tf.debugging.assert_near",
+       .parameters = "x, y, rtol=None, atol=None, message: message_data = "
+                     "None, summarize=None or 3, name=None",
+       .doc = "Fails unless `abs(x - y) <= atol + rtol * abs(y)`. Both default "
+              "to 10 times the epsilon.",
+       .example =
+           "tf.debugging.assert_near(1.0, 1.001) -> InvalidArgumentError"},
+      AssertNear);
+}
+
 const Registration kRegistration([] {
   RegisterOp({
       .name = "StringFormat",
@@ -166,8 +280,24 @@ const Registration kRegistration([] {
           },
   });
   RegisterBuilder("print", Print);
-  RegisterBuilder("assert", Assert);
-  RegisterBuilder("check_numerics", CheckNumerics);
+  DefineAssertions();
+  RegisterApi(
+      {.names = "tf::assert_that tf.Assert tf.debugging.Assert",
+       .parameters = "condition: truths, data: assertion_data = ... or [], "
+                     "summarize=None or 3, name=None",
+       .doc = "Fails unless the bool scalar `condition` holds, and shows "
+              "`summarize` elements of `data`. Like all assertions, it runs on "
+              "each call of a traced function, in program order.",
+       .example = "tf.Assert(False, ['too late']) -> InvalidArgumentError"},
+      [](const Aux& condition, AuxSpan data, int64_t summarize) {
+        return Assert(condition, data, summarize).status();
+      });
+  RegisterApi({.names = "tf.debugging.check_numerics",
+               .parameters = "tensor, message, name=None",
+               .doc = "`tensor`, unless it holds a NaN or an infinity.",
+               .example = "tf.debugging.check_numerics(math.nan, 'loss') -> "
+                          "InvalidArgumentError"},
+              CheckNumerics);
 });
 
 }  // namespace

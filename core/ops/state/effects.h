@@ -1,5 +1,5 @@
-// Ops with effects, which happen on every call and in program order. See math.h
-// on Builders. One with no result gives null, or an error.
+// Ops with effects, which happen on every call and in program order. One with
+// no result gives null, or an error.
 
 #ifndef CORE_OPS_STATE_EFFECTS_H_
 #define CORE_OPS_STATE_EFFECTS_H_
@@ -24,7 +24,7 @@ Value ScatterNdUpdateVariable(const Aux& handle, const Aux& indices,
 Value ScatterNdAddVariable(const Aux& handle, const Aux& indices,
                            const Value& updates);
 // Python's variable[...].assign(value), as one write that costs what it
-// touches. The value is broadcast. It is no Builder.
+// touches. The value is broadcast.
 Value AssignItem(const Value& handle, absl::Span<const Subscript> subscripts,
                  const Value& value);
 
@@ -43,15 +43,11 @@ Value CheckNumerics(const Value& x, std::string_view message);
 // it is a host function, which runs on each call.
 Value SetRandomSeed(std::optional<int64_t> seed);
 // `unit`, which is in [0, 1), scaled to lie from `minval` up to but without
-// `maxval`. It is no Builder.
+// `maxval`.
 Value ScaleUniform(const Value& unit, const Value& minval, const Value& maxval);
 // A draw with a `seed` takes from a sequence of that seed's own: see StreamId.
 Value RandomUniform(const Aux& shape, const Value& minval, const Value& maxval,
                     std::optional<int64_t> seed);
-Value RandomNormal(const Aux& shape, const Value& mean, const Value& stddev,
-                   std::optional<int64_t> seed);
-Value RandomTruncatedNormal(const Aux& shape, const Value& mean,
-                            const Value& stddev, std::optional<int64_t> seed);
 
 }  // namespace tfn
 

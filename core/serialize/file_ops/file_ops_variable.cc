@@ -22,7 +22,6 @@ absl::Status Raise(const Value& handle, const Value& step) {
 absl::Status Lower(const Value& handle, const Value& step) {
   return AssignSubVariable(handle, step).status();
 }
-Value Sqrt(const Value& x) { return Apply("Sqrt", {x}); }
 
 absl::Status Assign(const FileCall& c) { return Set(c[0], c[1]); }
 absl::Status AssignAdd(const FileCall& c) { return Raise(c[0], c[1]); }

@@ -1,21 +1,14 @@
-// Printing and checks, which happen on every call of a graph, in program order.
+// Printing, which happens on every call of a graph, in program order.
 
 #ifndef TRACEFN_EFFECTS_H_
 #define TRACEFN_EFFECTS_H_
 
 #include <cstdint>
 #include <string>
-#include <string_view>
 
 #include "tracefn/tensor.h"
 
 namespace tracefn {
-
-// Fails the call, showing `data`, unless `condition` holds. It is tf.Assert.
-void assert_that(const Operand& condition, const Operands& data = {},
-                 int64_t summarize = 3);
-// `x`, or an error if it has a NaN or an infinity.
-Tensor check_numerics(const Operand& x, std::string_view message);
 
 struct PrintOptions {
   // Or "stdout", or "file://" and a path to append to.

@@ -143,7 +143,7 @@ class Operand {
   Here here_;
 };
 
-// Several operands: {x, y, 1}, or a vector of tensors.
+// Several operands: {x, y, 1}, a vector of tensors, or just one.
 class Operands {
   using Here = internal::Here;
 
@@ -152,6 +152,11 @@ class Operands {
   Operands(std::initializer_list<Operand> list, Here here = Here::current())
       : list_(list), here_(here) {}
   Operands(const std::vector<Tensor>& list, Here here = Here::current());
+  template <std::convertible_to<Operand> T>
+  Operands(const T& only, Here here = Here::current())
+      : list_(1, Operand(only, here)), here_(here) {}
+  Operands(const Operand& only, Here here = Here::current())
+      : list_(1, only), here_(here) {}
   // NOLINTEND(google-explicit-constructor)
 
  private:

@@ -11,7 +11,6 @@
 #define TRACEFN_TRACEFN_H_
 
 // IWYU pragma: begin_exports
-#include "tracefn/array_ops.h"
 #include "tracefn/cancel.h"
 #include "tracefn/control_flow.h"
 #include "tracefn/devices.h"
@@ -21,15 +20,11 @@
 #include "tracefn/gradients.h"
 #include "tracefn/graph_def.h"
 #include "tracefn/host_function.h"
-#include "tracefn/image_ops.h"
-#include "tracefn/linalg_ops.h"
-#include "tracefn/math_ops.h"
-#include "tracefn/nn_ops.h"
+#include "tracefn/operators.h"
+#include "tracefn/ops.h"
 #include "tracefn/optimizers.h"
 #include "tracefn/profiler.h"
-#include "tracefn/random_ops.h"
 #include "tracefn/saving.h"
-#include "tracefn/sort_ops.h"
 #include "tracefn/tensor.h"
 #include "tracefn/tensor_array.h"
 #include "tracefn/types.h"

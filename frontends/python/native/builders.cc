@@ -176,6 +176,26 @@ Values ReadOperands(PyObject* object, DType hint) {
   return values;
 }
 
+Values ReadAuxes(PyObject* object) {
+  Values values;
+  for (nb::handle item : nb::handle(object))
+    values.push_back(Convert(item.ptr(), DType::kInvalid, DType::kInt32));
+  return values;
+}
+
+Convertible ReadConvertible(PyObject* object) {
+  const auto convert = [](const void* given, DType dtype, DType hint) {
+    auto* const object = static_cast<PyObject*>(const_cast<void*>(given));
+    if (Trace::Current() == nullptr) return ToValue(object, dtype, hint);
+    const OriginScope unnamed(OriginScope::CurrentSource());
+    return ToValue(object, dtype, hint);
+  };
+  if (AsValue(object) != nullptr || AsVariableHandle(object) != nullptr)
+    return {object, convert, FirstTensorDType(object), true};
+  return {object, convert,
+          IsNumPy(object) ? DTypeOfNumPy(object) : DType::kInvalid, false};
+}
+
 void ReadArgument(const Builder& builder, PyObject* const* arguments, size_t i,
                   BuilderArg& out) {
   PyObject* const object = arguments[i];
@@ -203,6 +223,12 @@ void ReadArgument(const Builder& builder, PyObject* const* arguments, size_t i,
         out = ReadOperands(object, OperandDType(builder, arguments));
       }
       return;
+    case Kind::kAuxes:
+      out = ReadAuxes(object);
+      return;
+    case Kind::kConvertible:
+      out = ReadConvertible(object);
+      return;
     case Kind::kBool:
       out.emplace<bool>(nb::bool_(handle));
       return;
@@ -212,6 +238,12 @@ void ReadArgument(const Builder& builder, PyObject* const* arguments, size_t i,
     case Kind::kFloat:
       out.emplace<double>(static_cast<double>(nb::float_(Known(handle))));
       return;
+    case Kind::kPadding:
+      if (!PyUnicode_Check(object)) {
+        out = ToInts(handle);
+        return;
+      }
+      [[fallthrough]];
     case Kind::kString:
       if (!PyUnicode_Check(object)) {
         Raise(TypeError(builder.name, ": expected a string, but got ",
@@ -232,8 +264,33 @@ void ReadArgument(const Builder& builder, PyObject* const* arguments, size_t i,
 }
 
 nb::object Run(const Builder& builder, absl::Span<BuilderArg> prepared) {
-  if (builder.one) return Wrap(builder.one(prepared));
-  return WrapAll(Take(builder.many(prepared)));
+  if (builder.one != nullptr)
+    return Wrap(builder.one(builder.target, prepared));
+  return WrapAll(Take(builder.many(builder.target, prepared)));
+}
+
+// For tools/api.
+nb::dict Describe(const Builder& builder) {
+  constexpr const char* kKinds[] = {
+      "operand", "aux",    "operands", "auxes",   "convertible", "bool", "int",
+      "float",   "string", "ints",     "padding", "dtype",       "shape"};
+  static_assert(std::size(kKinds) == static_cast<size_t>(Kind::kShape) + 1);
+  nb::list kinds;
+  for (const auto [kind, optional] : builder.parameters)
+    kinds.append(nb::make_tuple(kKinds[static_cast<int>(kind)], optional));
+  nb::dict facts;
+  facts["kinds"] = kinds;
+  facts["returns"] = builder.many != nullptr ? "many"
+                     : builder.has_result    ? "one"
+                                             : "nothing";
+  facts["file"] = builder.file;
+  facts["names"] = builder.api.names;
+  facts["parameters"] = builder.api.parameters;
+  facts["doc"] = builder.api.doc;
+  facts["example"] = builder.api.example;
+  facts["results"] = builder.api.results;
+  facts["cpp_parameters"] = builder.api.cpp_parameters;
+  return facts;
 }
 
 struct BuilderObject {
@@ -269,7 +326,7 @@ nb::object CallBuilder(const Builder& builder, PyObject* const* arguments,
   const auto prepared = absl::MakeSpan(converted);
   if (Trace::Current() == nullptr ||
       (name == Py_None && NamePrefix().empty())) {
-    if (builder.one) return Wrap(builder.Call(prepared));
+    if (builder.one != nullptr) return Wrap(builder.Call(prepared));
     return WrapAll(Take(builder.CallMany(prepared)));
   }
   // The constants for bare arguments are made first, so as not to get the name.
@@ -306,6 +363,12 @@ void BindBuilders(nb::module_& module) {
     for (const Builder* builder : AllBuilders())
       names.append(Text(builder->name));
     return names;
+  });
+  module.def("describe_builders", [] {
+    nb::dict all;
+    for (const Builder* builder : AllBuilders())
+      all[Text(builder->name)] = Describe(*builder);
+    return all;
   });
 }
 

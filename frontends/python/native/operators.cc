@@ -69,7 +69,10 @@ PyObject* DivMod(PyObject* x, PyObject* y) {
 
 PyObject* MatrixProduct(PyObject* x, PyObject* y) {
   if (!AreOperands(x, y)) Py_RETURN_NOTIMPLEMENTED;
-  return Entry([&] { return Call<"matmul">({x, y, Py_False, Py_False}); });
+  return Entry([&] {
+    return Call<"matmul">(
+        {x, y, Py_False, Py_False, Py_False, Py_False, Py_None});
+  });
 }
 
 // Tensors whose shapes cannot be broadcast are unequal, as in TensorFlow.
@@ -143,20 +146,25 @@ bool IsListOfSubscripts(PyObject* key) {
   return false;
 }
 
-nb::object Subscripted(PyObject* self, PyObject* key) {
-  const Value x = Convert(self);
-  if (PyLong_CheckExact(key) || PySlice_Check(key) || PyTuple_Check(key) ||
-      IsListOfSubscripts(key) || key == Py_None || !IsTensorLike(key)) {
-    return Wrap(GetItem(x, ToSubscripts(key)));
+// A whole subscript that is not a tuple may also be a boolean mask.
+Subscript ToOnlySubscript(PyObject* key) {
+  if (PyLong_CheckExact(key) || PySlice_Check(key) || key == Py_None ||
+      !IsTensorLike(key)) {
+    return ToSubscript(key);
   }
-  const Value index = Convert(key);
-  if (index.dtype() == DType::kBool) return Wrap(BooleanMask(x, index));
-  if (!IsInteger(index.dtype()) || index.rank() > 0) RaiseBadIndex(key);
-  return Wrap(GetItem(x, index));
+  Value index = Convert(key);
+  if (index.dtype() != DType::kBool &&
+      (!IsInteger(index.dtype()) || index.rank() > 0)) {
+    RaiseBadIndex(key);
+  }
+  return {Subscript::Kind::kIndex, std::move(index)};
 }
 
 PyObject* GetSubscript(PyObject* self, PyObject* key) {
-  return Entry([&] { return Subscripted(self, key); });
+  return Entry([&] {
+    const Value x = Convert(self);
+    return Wrap(GetItem(x, ToSubscripts(key)));
+  });
 }
 
 }  // namespace
@@ -164,7 +172,7 @@ PyObject* GetSubscript(PyObject* self, PyObject* key) {
 Subscripts ToSubscripts(PyObject* key) {
   Subscripts subscripts;
   if (!PyTuple_Check(key) && !IsListOfSubscripts(key)) {
-    subscripts.push_back(ToSubscript(key));
+    subscripts.push_back(ToOnlySubscript(key));
     return subscripts;
   }
   const auto parts = nb::steal<nb::tuple>(Own(PySequence_Tuple(key)).release());

@@ -1,12 +1,4 @@
 """Ops on the bits of integers."""
 
-from tracefn._ops.elementwise import (
-    bitwise_and,
-    bitwise_or,
-    bitwise_xor,
-    invert,
-    left_shift,
-    right_shift,
-)
-
-__all__ = ["bitwise_and", "bitwise_or", "bitwise_xor", "invert", "left_shift", "right_shift"]
+from tracefn._ops.generated.tf_bitwise import *
+from tracefn._ops.generated.tf_bitwise import __all__ as __all__

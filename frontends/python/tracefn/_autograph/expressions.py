@@ -14,7 +14,8 @@ from tracefn._autograph.frame import Frame
 from tracefn._autograph.loops import For
 from tracefn._autograph.sources import RUNTIME
 from tracefn._core import Tensor
-from tracefn._ops import elementwise, indexing, reductions
+from tracefn._ops import adapters
+from tracefn._ops import generated as ops
 from tracefn._staging import containers, flags, holders, numbers, text
 from tracefn._staging import context as contexts
 from tracefn._staging.branches import choose
@@ -121,7 +122,7 @@ def in_(item: Any, container: Any) -> Flag:
     if isinstance(container, Iterator):
         containers.check_iterator(context, container)
     if is_staged(container) and isinstance(container, Tensor) and container.shape.rank == 1:
-        return truth(reductions.reduce_any(container == item))
+        return truth(ops.reduce_any(container == item))
     is_listed = type(container) in (list, tuple) or (
         isinstance(item, Number) and type(container) in (set, frozenset, dict, range)
     )
@@ -162,7 +163,7 @@ def assertion(test: Any, message: Deferred | None) -> bool:
         if is_staged(value):
             data = ["AssertionError:", value]
         else:
-            data = text.assertion_data(f"AssertionError: {text.shown(value)}")
+            data = adapters.assertion_data([f"AssertionError: {text.shown(value)}"])
     _core.assert_at(*_core.source_line(), flags.predicate(condition), data, False)
     return True
 
@@ -275,11 +276,11 @@ class _RowsItems:
             index = operator.index(key)
             return rows.read(index if index >= 0 else rows.array.size() + index)
         wide = key.cast(dtypes.int64) if isinstance(key, Number) else key
-        wide = elementwise.cast(wide, dtypes.int64)
+        wide = ops.cast(wide, dtypes.int64)
         # An index that is out of range must stay so.
         limits = dtypes.int32.min, dtypes.int32.max
-        tensor = elementwise.cast(elementwise.clip_by_value(wide, *limits), dtypes.int32)
-        return rows.read(indexing.where(tensor < 0, tensor + rows.array.size(), tensor))
+        tensor = ops.cast(ops.clip_by_value(wide, *limits), dtypes.int32)
+        return rows.read(ops.where(tensor < 0, tensor + rows.array.size(), tensor))
 
     def __setitem__(self, key: Any, value: Any = None) -> None:
         containers.check_whole(self._items)

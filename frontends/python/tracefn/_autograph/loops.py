@@ -16,7 +16,7 @@ from tracefn import _core
 from tracefn._autograph import sequences
 from tracefn._autograph.frame import NO_JUMPS, Frame, Jump, Jumps, Open
 from tracefn._core import Tensor
-from tracefn._ops import arrays
+from tracefn._ops import generated as ops
 from tracefn._staging import containers, control_flow, flags, holders, scope
 from tracefn._staging import context as contexts
 from tracefn._staging.context import here, refuse
@@ -61,7 +61,7 @@ class LoopOptions:
 
 
 def _ensure_shape(value: Tensor, shape: TensorShape) -> None:
-    arrays.ensure_shape(value, shape)
+    ops.ensure_shape(value, shape)
 
 
 class _Site(NamedTuple):

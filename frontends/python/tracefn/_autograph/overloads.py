@@ -17,7 +17,8 @@ from tracefn import _core, debugging, nest
 from tracefn._autograph import expressions, handlers, prints, sequences
 from tracefn._autograph.expressions import unrolled
 from tracefn._core import Tensor
-from tracefn._ops import arrays, elementwise, indexing, layout, printing, reductions
+from tracefn._ops import generated as ops
+from tracefn._ops import printing
 from tracefn._staging import containers, flags, forms, numbers, text
 from tracefn._staging.chosen import Chosen
 from tracefn._staging.context import Unusable, changing, current, new, refuse
@@ -79,7 +80,7 @@ def _number_of(kind: type, /, *args: Any, **kwargs: Any) -> Any:
         _core.convert(value), f"the argument of {kind.__name__}()", " Use tf.cast."
     )
     if kind is float and tensor.dtype.is_floating:  # A Python float has no gradient.
-        tensor = arrays.stop_gradient(tensor)
+        tensor = ops.stop_gradient(tensor)
     return Number.of(kind, tensor)
 
 
@@ -121,10 +122,10 @@ def _select(condition: Number, then: Any, otherwise: Any) -> Any:
         form = forms.common_form([then, otherwise])
         if form.shape == () and form.role is forms.Role.TENSOR and form.dtype.is_numeric:
             holds = flags.predicate(condition)
-            choice = indexing.where(holds, form.lower(then), form.lower(otherwise))
+            choice = ops.where(holds, form.lower(then), form.lower(otherwise))
             if not form.has_tag:
                 return form.lift(choice)
-            tag = indexing.where(holds, forms.tag_of(then), forms.tag_of(otherwise))
+            tag = ops.where(holds, forms.tag_of(then), forms.tag_of(otherwise))
             return form.lift(choice, tag)
     return expressions.if_else(condition, lambda: then, lambda: otherwise)
 
@@ -136,8 +137,8 @@ def _extreme(original: Any, /, *args: Any, **kwargs: Any) -> Any:
         whole = args[0] if rows is None else rows.stack(rows.element.dtype)
         if is_staged(whole) and not kwargs and whole.shape.rank == 1:
             if whole.shape[0] in (0, None):
-                debugging.Assert(arrays.size(whole) > 0, [f"{original.__name__}() of nothing"])
-            best = (reductions.reduce_min if original is min else reductions.reduce_max)(whole)
+                debugging.Assert(ops.size(whole) > 0, [f"{original.__name__}() of nothing"])
+            best = (ops.reduce_min if original is min else ops.reduce_max)(whole)
             return best if rows is None else rows.element.lift(best)
     items = list(unrolled(args[0])) if len(args) == 1 else args
     if not items or kwargs.keys() - ({"key", "default"} if len(args) == 1 else {"key"}):
@@ -160,8 +161,8 @@ def _extreme(original: Any, /, *args: Any, **kwargs: Any) -> Any:
 def _quantifier(original: Any, items: Any, /) -> Any:
     items = _stacked(items)
     if is_staged(items) and items.shape.rank == 1:
-        reduce = reductions.reduce_any if original is any else reductions.reduce_all
-        return truth(reduce(elementwise.cast(items, dtypes.bool_)))
+        reduce = ops.reduce_any if original is any else ops.reduce_all
+        return truth(reduce(ops.cast(items, dtypes.bool_)))
     decisive = original is any
     combine = flags.either if decisive else flags.both
     result: flags.Flag = not decisive
@@ -191,7 +192,7 @@ def _sum(_: Any, items: Any, /, start: Any = 0) -> Any:
     if rows is not None:
         return start + rows.sum()
     if is_staged(items) and isinstance(items, Tensor) and items.shape.rank != 0:
-        return start + reductions.reduce_sum(items, 0)
+        return start + ops.reduce_sum(items, 0)
     return sum(unrolled(items), start)
 
 
@@ -213,7 +214,7 @@ def _hasattr(_: Any, target: Any, name: str, /) -> bool:
     return value is not ABSENT
 
 
-@_overloads(elementwise.cast)
+@_overloads(ops.cast)
 def _cast(original: Any, /, x: Any, dtype: Any, name: str | None = None) -> Any:
     is_int = isinstance(x, Number) and x.kind is int  # It need not fit in an int32.
     return x.cast(dtypes.as_dtype(dtype)) if is_int else original(_stacked(x), dtype, name)
@@ -289,10 +290,7 @@ def call_with_lists_stacked(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if not current().has_unusable:
         return function(*args, **kwargs)
     values = args[0] if args else kwargs.get("values", kwargs.get("inputs"))
-    if (
-        function in (arrays.stack, arrays.concat, elementwise.add_n)
-        and (rows := _rows(values)) is not None
-    ):
+    if function in (ops.stack, ops.concat, ops.add_n) and (rows := _rows(values)) is not None:
         axis = args[1] if len(args) > 1 else kwargs.get("axis", 0)
         return _join(function, rows, axis)
 
@@ -305,21 +303,21 @@ def call_with_lists_stacked(function: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _join(function: Any, rows: Rows, axis: Any) -> Tensor:
-    if function is elementwise.add_n:
-        return reductions.reduce_sum(rows.stack(), 0)
+    if function is ops.add_n:
+        return ops.reduce_sum(rows.stack(), 0)
     shape = rows.element.shape
     if axis != 0 and shape is None:
         refuse("joining a list of unknown length along this axis needs the rank of its elements")
-    rank = len(shape or ()) + (function is arrays.stack)
+    rank = len(shape or ()) + (function is ops.stack)
     if axis != 0 and not -rank <= axis < rank:
         raise ValueError(f"axis {axis} is out of range for rank {rank}")
     axis = axis and axis % rank
     if axis == 0:
-        return rows.stack() if function is arrays.stack else rows.array.concat()
-    moved = layout.transpose(
+        return rows.stack() if function is ops.stack else rows.array.concat()
+    moved = ops.transpose(
         rows.stack(), [*range(1, axis + 1), 0, *range(axis + 1, len(shape or ()) + 1)]
     )
-    if function is arrays.stack:
+    if function is ops.stack:
         return moved
-    sizes = arrays.unstack(arrays.shape(moved))
-    return arrays.reshape(moved, [*sizes[:axis], sizes[axis] * sizes[axis + 1], *sizes[axis + 2 :]])
+    sizes = ops.unstack(ops.shape(moved))
+    return ops.reshape(moved, [*sizes[:axis], sizes[axis] * sizes[axis + 1], *sizes[axis + 2 :]])

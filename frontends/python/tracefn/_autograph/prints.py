@@ -7,11 +7,10 @@ from typing import Any
 
 from tracefn import _core
 from tracefn._ops import printing
-from tracefn._staging import text
+from tracefn._ops.marks import Field, pieces
 from tracefn._staging.callbacks import numpy_function
 from tracefn._staging.context import current, refuse
 from tracefn._staging.numbers import Number
-from tracefn._staging.text import Field
 from tracefn._values import nests
 from tracefn._values.tensor import is_tensor
 
@@ -36,10 +35,10 @@ def tf_print(*inputs: Any, **options: Any) -> None:
     def with_values(value: Any) -> Any:
         if isinstance(value, Number) and value.kind is int:  # It need not fit in an int32.
             return value.cast(value.storage)
-        pieces = text.pieces(value) if isinstance(value, str) else []
-        if not any(isinstance(each, Field) for each in pieces):
+        parts = pieces(value) if isinstance(value, str) else []
+        if not any(isinstance(each, Field) for each in parts):
             return value
-        return _Joined(_tensor_for(each) if isinstance(each, Field) else each for each in pieces)
+        return _Joined(_tensor_for(each) if isinstance(each, Field) else each for each in parts)
 
     printing.print(*map(with_values, inputs), **options)
 
@@ -71,7 +70,7 @@ def python_print(*values: Any, **options: Any) -> None:
     def template(value: Any) -> list[str]:
         """Texts, with the number of a field between each two."""
         if isinstance(value, str):
-            return "".join(str(marked(each)) for each in text.pieces(value)).split(key)
+            return "".join(str(marked(each)) for each in pieces(value)).split(key)
         return str(nests.map_leaves(marked, value, expand=True, sort=False)).split(key)
 
     templates = [template(value) for value in values]

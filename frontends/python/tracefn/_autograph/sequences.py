@@ -9,7 +9,7 @@ from typing import Any
 
 from tracefn import _core, debugging
 from tracefn._core import Tensor
-from tracefn._ops import arrays, creation, elementwise, indexing
+from tracefn._ops import generated as ops
 from tracefn._staging import containers, flags
 from tracefn._staging.chosen import Chosen
 from tracefn._staging.context import refuse, thread
@@ -57,7 +57,7 @@ class _Elements(Sequence):
 
     def length(self) -> Tensor:
         known = self.known_length
-        return arrays.shape(self._tensor)[0] if known is None else _core.convert(known)
+        return ops.shape(self._tensor)[0] if known is None else _core.convert(known)
 
     def at(self, index: Tensor) -> Any:
         return _core.loop_item(self._tensor, index)
@@ -104,7 +104,7 @@ class Range(Sequence):
             tensors.append(flags.scalar(tensor, "a bound of range()"))
         narrow = all(each.dtype.size < 4 or each.dtype == dtypes.int32 for each in tensors)
         start, limit, delta = (
-            elementwise.cast(each, dtypes.int32 if narrow else dtypes.int64) for each in tensors
+            ops.cast(each, dtypes.int32 if narrow else dtypes.int64) for each in tensors
         )
         return Range(start, limit, delta, True)
 
@@ -112,18 +112,18 @@ class Range(Sequence):
         if self.known_length is not None:
             return _core.convert(self.known_length)
         # No loop gets so far that the rest would matter.
-        count = elementwise.minimum(self.count().cast(dtypes.int64), dtypes.int32.max)
-        return elementwise.cast(count, dtypes.int32)
+        count = ops.minimum(self.count().cast(dtypes.int64), dtypes.int32.max)
+        return ops.cast(count, dtypes.int32)
 
     def count(self) -> Number:
         # The distance between two bounds may not fit in their own dtype.
         start, limit, delta = (
-            elementwise.cast(each, dtypes.int64) for each in (self._start, self._limit, self._delta)
+            ops.cast(each, dtypes.int64) for each in (self._start, self._limit, self._delta)
         )
-        return Number(int, elementwise.maximum(-((start - limit) // delta), 0))
+        return Number(int, ops.maximum(-((start - limit) // delta), 0))
 
     def at(self, index: Tensor) -> Any:
-        return self.item(self._start + elementwise.cast(index, self._start.dtype) * self._delta)
+        return self.item(self._start + ops.cast(index, self._start.dtype) * self._delta)
 
     def start(self) -> Tensor:
         # The step past the last item must not wrap around, or the loop would go on. So it is
@@ -131,8 +131,8 @@ class Range(Sequence):
         dtype, step = self._start.dtype, self._step
         self._highest = self._lowest = None
         if step is None:
-            self._highest = dtype.max - elementwise.maximum(self._delta, 0)
-            self._lowest = dtype.min - elementwise.minimum(self._delta, 0)
+            self._highest = dtype.max - ops.maximum(self._delta, 0)
+            self._lowest = dtype.min - ops.minimum(self._delta, 0)
         elif step > 1 and (self._known is None or self._known.stop + step > dtype.max):
             self._highest = _core.convert(dtype.max - step, dtype)
         elif step < -1 and (self._known is None or self._known.stop + step < dtype.min):
@@ -141,7 +141,7 @@ class Range(Sequence):
 
     def has(self, position: Tensor) -> Tensor:
         if self._step is None:
-            return indexing.where(self._delta > 0, position < self._limit, position > self._limit)
+            return ops.where(self._delta > 0, position < self._limit, position > self._limit)
         return position < self._limit if self._step > 0 else position > self._limit
 
     def item(self, position: Tensor) -> Any:
@@ -154,9 +154,9 @@ class Range(Sequence):
 
     def advance(self, position: Tensor) -> Tensor:
         if self._highest is not None:
-            position = elementwise.minimum(position, self._highest)
+            position = ops.minimum(position, self._highest)
         if self._lowest is not None:
-            position = elementwise.maximum(position, self._lowest)
+            position = ops.maximum(position, self._lowest)
         return position + self._delta
 
     def __iter__(self) -> Iterator[int]:
@@ -168,8 +168,8 @@ class Range(Sequence):
         return iter(self._known)
 
     def __tf_tensor__(self, dtype: Any = None, name: str | None = None) -> Tensor:
-        steps = creation.range(self.length(), dtype=dtypes.int32)
-        return self._start + elementwise.cast(steps, self._start.dtype) * self._delta
+        steps = ops.range(self.length(), dtype=dtypes.int32)
+        return self._start + ops.cast(steps, self._start.dtype) * self._delta
 
 
 class Adapter(Sequence):
@@ -217,7 +217,7 @@ class Zip(Adapter):
             return _core.convert(self.known_length)
         length = self._parts[0].length()
         for part in self._parts[1:]:
-            length = elementwise.minimum(length, part.length())
+            length = ops.minimum(length, part.length())
         return length
 
     def at(self, index: Tensor) -> Any:

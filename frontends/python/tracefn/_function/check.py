@@ -16,7 +16,7 @@ import numpy as np
 from tracefn import _core, random
 from tracefn._function.concrete import ConcreteFunction
 from tracefn._function.function import eagerly, intercept_calls
-from tracefn._ops import elementwise
+from tracefn._ops import generated as ops
 from tracefn._staging.tensor_array import TensorArray
 from tracefn._values import dtypes, nests
 from tracefn._values.scopes import init_scope
@@ -126,7 +126,7 @@ def _tensor_differences(name: str, eager: Any, traced: Any) -> Iterator[str]:
         yield f"{name} is {ours} eagerly but {theirs} when traced"
         return
     if eager.dtype.is_floating:
-        want, got = (np.asarray(elementwise.cast(each, dtypes.float64)) for each in (eager, traced))
+        want, got = (np.asarray(ops.cast(each, dtypes.float64)) for each in (eager, traced))
         finite = want[np.isfinite(want)]
         tolerance = _TOLERANCES[eager.dtype.size]
         with np.errstate(over="ignore"):

@@ -1,21 +1,11 @@
-import inspect
 import math
-import pathlib
-import re
+import subprocess
 import sys
 
 import numpy as np
 import pytest
 
 import tracefn as tf
-from tracefn import _core
-
-
-def test_every_builder_has_a_python_function():
-    files = pathlib.Path(inspect.getfile(tf)).parent.rglob("*.py")
-    source = "".join(file.read_text() for file in files if not file.name.endswith("_test.py"))
-    used = re.findall(r'(?:\bbuild\.|(?:builder|_unary|_binary|_reduction)\(\s*")(\w+)', source)
-    assert set(used) == set(_core.builder_names())
 
 
 def assert_same(got, want):
@@ -255,3 +245,13 @@ def test_ops_of_old_files_that_tensorflow_cannot_run_eagerly(tmp_path, op, attri
     )
     [result] = tf.load_graph_def(tmp_path / "old.pbtxt", ["x"], ["y"])(N)
     np.testing.assert_array_equal(result, want)
+
+
+def test_results_that_release_0_1_pickled_still_open():
+    program = """if True:
+        import pickle
+        found = pickle.loads(b"ctracefn._ops.sorting\\nTopKV2\\n(I1\\nI2\\ntR.")
+        import tracefn as tf
+        assert found == (1, 2) and type(found) is type(tf.math.top_k([1]))
+    """
+    subprocess.run([sys.executable, "-B", "-c", program], check=True)

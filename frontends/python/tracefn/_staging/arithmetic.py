@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from tracefn._core import Tensor
-from tracefn._ops import elementwise, indexing, reductions
+from tracefn._ops import generated as ops
 from tracefn._staging.faults import Fault
 from tracefn._values import dtypes
 from tracefn._values.dtypes import DType
@@ -57,7 +57,7 @@ def _checked(
 
 
 def _real(x: Tensor) -> Tensor:
-    return elementwise.cast(x, dtypes.float64)
+    return ops.cast(x, dtypes.float64)
 
 
 def is_near(result: Tensor, estimate: Tensor) -> Tensor:
@@ -178,7 +178,7 @@ def _dividing(function: Callable[[Tensor, Tensor], Tensor]) -> Callable[..., Ope
 def _whole_quotient(x: Tensor, y: Tensor) -> Tensor:
     """`x // y` as Python has it: 1.0 // 0.1 is 9.0, though 1.0 / 0.1 rounds to 10.0."""
     rest = x % y
-    return indexing.where(abs(rest) == math.inf, -1.0, elementwise.round((x - rest) / y))
+    return ops.where(abs(rest) == math.inf, -1.0, ops.round((x - rest) / y))
 
 
 def _real_power(x: Operand, y: Operand, require: Require) -> Operand:
@@ -224,7 +224,7 @@ def truncated(x: Tensor, require: Require) -> Tensor:
         require((x >= -(2.0**63)) & (x < 2.0**63), OVERFLOW)
     else:
         require(x <= HIGHEST, OVERFLOW)
-    return elementwise.cast(x, dtypes.int64)
+    return ops.cast(x, dtypes.int64)
 
 
 def misfit(dtype: DType) -> Fault:
@@ -238,4 +238,4 @@ def check_fit(x: Operand, dtype: DType, require: Require) -> None:
     tests += [x.tensor <= dtype.max] if x.high > dtype.max else []
     if tests:
         fits = tests[0] & tests[1] if len(tests) == 2 else tests[0]
-        require(fits if fits.shape.rank == 0 else reductions.reduce_all(fits), misfit(dtype))
+        require(fits if fits.shape.rank == 0 else ops.reduce_all(fits), misfit(dtype))

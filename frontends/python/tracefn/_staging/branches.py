@@ -7,7 +7,7 @@ from typing import Any
 
 from tracefn import _core
 from tracefn._core import Tensor
-from tracefn._ops import arrays
+from tracefn._ops import generated as ops
 from tracefn._staging import flags, forms, holders
 from tracefn._staging import scope as scopes
 from tracefn._staging.context import Context, here, refuse
@@ -149,7 +149,7 @@ class Branches:
         old = next((self._replaced[id(x)] for x in leaves if id(x) in self._replaced), None)
         if old is None or None not in (form.shape or ()) or old.shape.rank != len(form.shape or ()):
             return leaves
-        sizes = arrays.shape(old)
+        sizes = ops.shape(old)
         shape = [
             sizes[axis] if size is None else size for axis, size in enumerate(form.shape or ())
         ]

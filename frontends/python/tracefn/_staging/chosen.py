@@ -13,7 +13,7 @@ from typing import Any
 
 from tracefn import _core
 from tracefn._core import Tensor
-from tracefn._ops import elementwise, indexing
+from tracefn._ops import generated as ops
 from tracefn._staging import arithmetic, faults, numbers
 from tracefn._staging.faults import Fault
 from tracefn._staging.numbers import Number
@@ -93,7 +93,7 @@ class Mixed(Tensor):
         return 0 - self if self.dtype.is_integer else Mixed.of(-Tensor(self), self.tag)
 
     def __abs__(self) -> Tensor:
-        result = Mixed.of(elementwise.abs(self), self.tag)
+        result = Mixed.of(ops.abs(self), self.tag)
         if self.dtype.is_integer:
             result.require(Tensor(result) >= 0, arithmetic.misfit(self.dtype))
         return result
@@ -122,7 +122,7 @@ class Chosen:
         sources: list[Any] = [*self.variables.values(), *[self.snapshot] * (not self.is_variable)]
         index = _core.convert(len(sources) - 1)
         for position, tag in zip(range(len(sources) - 1), self.variables, strict=False):
-            index = indexing.where(self.tag == tag, position, index)
+            index = ops.where(self.tag == tag, position, index)
         traces, results = [_core.Trace("branch") for _ in sources], []
         for trace, source in zip(traces, sources, strict=True):
             with trace:

@@ -8,8 +8,7 @@ from typing import Any
 
 from tracefn import _core, debugging
 from tracefn._core import Tensor
-from tracefn._ops import arrays as array_ops
-from tracefn._ops import creation, elementwise, indexing
+from tracefn._ops import generated as ops
 from tracefn._staging import context as contexts
 from tracefn._staging import flags, holders, scope
 from tracefn._staging.branches import choose
@@ -90,7 +89,7 @@ def case(
     functions = [body_function("pred_fn_pairs", function) for _, function in pred_fn_pairs]
     predicates = [flags.predicate(flags.truth(pred)) for pred, _ in pred_fn_pairs]
     if predicates and (exclusive or default is None):
-        count = elementwise.add_n([elementwise.cast(pred, dtypes.int32) for pred in predicates])
+        count = ops.add_n([ops.cast(pred, dtypes.int32) for pred in predicates])
         if exclusive:
             debugging.Assert(count <= 1, ["more than one predicate of an exclusive case holds"])
         if default is None:
@@ -99,7 +98,7 @@ def case(
         functions.append(body_function("default", default))
     index = _core.convert(len(functions) - 1)
     for position in reversed(range(len(functions) - 1)):
-        index = indexing.where(predicates[position], position, index)
+        index = ops.where(predicates[position], position, index)
 
     def unpacking(function: Branch) -> Branch:
         def branch() -> Any:
@@ -135,8 +134,8 @@ def switch_case(
     if not _core.is_symbolic(index):
         return _take(functions[int(index) if 0 <= int(index) < len(functions) else -1])
     if index.dtype != dtypes.int32:
-        wide = elementwise.clip_by_value(elementwise.cast(index, dtypes.int64), -1, len(functions))
-        index = elementwise.cast(wide, dtypes.int32)
+        wide = ops.clip_by_value(ops.cast(index, dtypes.int64), -1, len(functions))
+        index = ops.cast(wide, dtypes.int32)
     return _choose(flags.scalar(index, "`branch_index`"), functions)
 
 
@@ -199,7 +198,7 @@ def _with_shapes(state: Any, shapes: dict[Any, Any], path: nests.Path = ()) -> A
         return (
             state
             if state.shape.is_subtype_of(shapes[path])
-            else array_ops.ensure_shape(state, shapes[path])
+            else ops.ensure_shape(state, shapes[path])
         )
     parts = nests.children(state, expand=True) if shapes else None
     if parts is None:
@@ -235,7 +234,7 @@ def while_loop(
     state = {"loop_vars": _with_shapes(initial, shapes)}
     if maximum_iterations is not None:
         limit = flags.scalar(_core.convert(maximum_iterations), "`maximum_iterations`")
-        state["count"] = creation.zeros_like(limit)
+        state["count"] = ops.zeros_like(limit)
 
     def proceeds() -> flags.Flag:
         holds = flags.truth(test(*state["loop_vars"]))
@@ -260,9 +259,7 @@ def while_loop(
 
 def without_gradients(nest: Any) -> Any:
     """`nest`, with gradients stopped at its tensors."""
-    return nests.map_leaves(
-        lambda x: array_ops.stop_gradient(x) if isinstance(x, Tensor) else x, nest
-    )
+    return nests.map_leaves(lambda x: ops.stop_gradient(x) if isinstance(x, Tensor) else x, nest)
 
 
 def _trace_loop(

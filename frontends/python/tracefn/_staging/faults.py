@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from tracefn import _core
 from tracefn._core import Tensor
-from tracefn._ops import indexing
+from tracefn._ops import generated as ops
 from tracefn._values import dtypes
 
 _LAST_BIT = 62
@@ -118,7 +118,7 @@ def require(holds: Tensor | None, fault: Fault) -> None:
         site.check(holds)
     else:
         bit = faults.bit(site)
-        faults.add(indexing.where(holds, 0, _core.convert(bit, dtypes.int64)), bit)
+        faults.add(ops.where(holds, 0, _core.convert(bit, dtypes.int64)), bit)
 
 
 def settle() -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from tracefn import _core
 from tracefn._core import Tensor
-from tracefn._ops import arrays, elementwise
+from tracefn._ops import generated as ops
 from tracefn._staging import containers
 from tracefn._staging.chosen import Chosen
 from tracefn._staging.context import refuse, thread
@@ -39,9 +39,9 @@ def truth(value: Any) -> Flag:
         return value if value.kind is bool else value != 0
     tensor = _core.convert(value)
     if tensor.dtype == dtypes.string:
-        tensor = elementwise.not_equal(tensor, "")
+        tensor = ops.not_equal(tensor, "")
     elif tensor.dtype != dtypes.bool_:
-        tensor = elementwise.cast(tensor, dtypes.bool_)
+        tensor = ops.cast(tensor, dtypes.bool_)
     return Number(bool, scalar(tensor, "a condition", " Use tf.reduce_all, reduce_any or where."))
 
 
@@ -52,7 +52,7 @@ def scalar(tensor: Tensor, what: str, advice: str = "") -> Tensor:
         return tensor
     if shape.rank is not None and any(size not in (1, None) for size in shape.as_list()):
         refuse(f"{what} must have one element, but has shape {shape}.{advice}")
-    return arrays.reshape(tensor, [])
+    return ops.reshape(tensor, [])
 
 
 def predicate(flag: Flag) -> Tensor:
@@ -60,11 +60,7 @@ def predicate(flag: Flag) -> Tensor:
 
 
 def negated(flag: Flag) -> Flag:
-    return (
-        Number(bool, elementwise.logical_not(predicate(flag)))
-        if isinstance(flag, Number)
-        else not flag
-    )
+    return Number(bool, ops.logical_not(predicate(flag))) if isinstance(flag, Number) else not flag
 
 
 def both(first: Flag, second: Flag) -> Flag:

@@ -12,7 +12,7 @@ import numpy as np
 
 from tracefn import _core
 from tracefn._core import Tensor
-from tracefn._ops import creation, elementwise, reductions
+from tracefn._ops import generated as ops
 from tracefn._staging import arithmetic, chosen, faults, numbers
 from tracefn._staging.chosen import Chosen, Mixed
 from tracefn._staging.context import Unusable, current
@@ -146,7 +146,7 @@ class Rows(Unusable):
         if self._values and (_core.position()[0] != trace or _core.first_visible_effect(node)):
             for variable, old in self._values:
                 now = variable.read_value()
-                same = reductions.reduce_all((now == old) | ((now != now) & (old != old)))
+                same = ops.reduce_all((now == old) | ((now != now) & (old != old)))
                 text = (
                     f"the variable {variable.name} has changed since it went into this list, but a "
                     "list of unknown length can hold only its value. Append its `read_value()`."
@@ -169,7 +169,7 @@ class Rows(Unusable):
 
     def slice(self, key: Any) -> list[Any]:
         """A new list. The elements must have one shape."""
-        rows = self.array.gather(creation.range(self.array.size())[key])
+        rows = self.array.gather(ops.range(self.array.size())[key])
         array = _core.TensorArray(self.element.dtype, 0, True, False, self.element.shape)
         return dataclasses.replace(self.element, role=Role.LIST).lift(array.unstack(rows).flow)
 
@@ -180,18 +180,18 @@ class Rows(Unusable):
             return rows
         dtype = dtype or numbers.DEFAULT[kind]
         if dtype.is_integer and rows.dtype != dtype:
-            wide = elementwise.cast(rows, numbers.EXACT[int])
+            wide = ops.cast(rows, numbers.EXACT[int])
             operand = arithmetic.Operand(wide, *numbers.bounds_of(rows.dtype))
             arithmetic.check_fit(operand, dtype, faults.require)
-        return elementwise.cast(rows, dtype)
+        return ops.cast(rows, dtype)
 
     def sum(self) -> Any:
         if self.element.kind is None:
-            return reductions.reduce_sum(self.array.stack(), 0)
+            return ops.reduce_sum(self.array.stack(), 0)
         kind, rows = numbers.wider(int, self.element.kind), self.array.stack()
-        total = reductions.reduce_sum(elementwise.cast(rows, numbers.EXACT[kind]))
+        total = ops.reduce_sum(ops.cast(rows, numbers.EXACT[kind]))
         if kind is int and rows.dtype == total.dtype:
-            estimate = reductions.reduce_sum(elementwise.cast(rows, numbers.EXACT[float]))
+            estimate = ops.reduce_sum(ops.cast(rows, numbers.EXACT[float]))
             faults.require(arithmetic.is_near(total, estimate), arithmetic.OVERFLOW)
         return Number(kind, total)
 
@@ -298,9 +298,9 @@ class Form:
                 return leaf.flow
             return self._lower_items(() if leaf is UNUSED else leaf.items)
         if leaf is UNUSED:
-            return creation.zeros([size or 0 for size in self.shape or ()], self.dtype)
+            return ops.zeros([size or 0 for size in self.shape or ()], self.dtype)
         if type(leaf) is Filler:
-            return creation.zeros(leaf.sizes, self.dtype)
+            return ops.zeros(leaf.sizes, self.dtype)
         if numbers.kind_of(leaf):
             return numbers.as_tensor(leaf, self.dtype)
         return _core.convert(leaf, self.dtype)
@@ -315,7 +315,7 @@ class Form:
             size = array.size()
             if type(item) is Rows:
                 rows = item.stack(self.dtype)
-                array = array.scatter(creation.range(size, size + item.array.size()), rows)
+                array = array.scatter(ops.range(size, size + item.array.size()), rows)
             else:
                 array = array.write(size, self.element.lower(item))
         return array.flow

@@ -13,7 +13,7 @@ import numpy as np
 
 from tracefn import _core, errors
 from tracefn._core import Tensor
-from tracefn._ops import elementwise
+from tracefn._ops import generated as ops
 from tracefn._staging import arithmetic, faults
 from tracefn._staging.arithmetic import Operand, Require
 from tracefn._values import dtypes, origins
@@ -169,7 +169,7 @@ class Number:
         is_held = scalar.dtype.is_integer if kind is int else scalar.dtype.is_floating
         if is_held:
             return Number(kind, scalar)
-        return Number(kind, elementwise.cast(scalar, EXACT[kind]), bounds_of(scalar.dtype))
+        return Number(kind, ops.cast(scalar, EXACT[kind]), bounds_of(scalar.dtype))
 
     @property
     def storage(self) -> DType:
@@ -182,9 +182,7 @@ class Number:
 
     def cast(self, dtype: DType) -> Tensor:
         """As tf.cast, which wraps."""
-        return (
-            self._tensor if dtype == self._tensor.dtype else elementwise.cast(self._tensor, dtype)
-        )
+        return self._tensor if dtype == self._tensor.dtype else ops.cast(self._tensor, dtype)
 
     def fitted(self, dtype: DType, require: Require = faults.require) -> Tensor:
         """As `cast`, but the call fails unless an integer dtype holds the value."""
@@ -255,7 +253,7 @@ class Number:
     def __round__(self) -> Number:
         if self.inspect() is not float:
             return +self
-        return Number.of(int, elementwise.round(self.cast(EXACT[float])))
+        return Number.of(int, ops.round(self.cast(EXACT[float])))
 
     def __pos__(self) -> Number:
         kind = wider(int, self.kind)

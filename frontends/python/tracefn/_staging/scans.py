@@ -8,7 +8,7 @@ from typing import Any
 
 from tracefn import _core
 from tracefn._core import Tensor
-from tracefn._ops import arrays as array_ops
+from tracefn._ops import generated as ops
 from tracefn._staging.control_flow import (
     as_tensors,
     body_function,
@@ -35,9 +35,7 @@ class _Elements:
             raise ValueError(f"the tensors of `elems` differ in length: {sorted(lengths)}")
         self.known_length = lengths.pop() if lengths else None
         is_known = self.known_length is not None
-        self.length = (
-            _core.convert(self.known_length) if is_known else array_ops.shape(tensors[0])[0]
-        )
+        self.length = _core.convert(self.known_length) if is_known else ops.shape(tensors[0])[0]
         self._reverse = reverse
 
     def index(self, step: Any) -> Any:
@@ -70,7 +68,7 @@ class _Elements:
             rows = array.stack()
             if not rows.shape.rank or rows.shape[0] is not None or self.known_length is None:
                 return rows
-            return array_ops.ensure_shape(rows, [self.known_length, *rows.shape[1:]])
+            return ops.ensure_shape(rows, [self.known_length, *rows.shape[1:]])
 
         return nests.map_leaves(stack, arrays)
 

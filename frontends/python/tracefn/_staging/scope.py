@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from tracefn import _core
+from tracefn._ops import adapters
 from tracefn._staging import faults, holders, text
 from tracefn._staging.chosen import Chosen
 from tracefn._staging.context import Context, Unusable
@@ -166,5 +167,5 @@ def fail_unless(context: Context, condition: Any, error: BaseException) -> None:
     context.check_uncaught(type(error), f"{file}:{line}")
     is_bare = any(isinstance(each, Number) for each in error.args)
     message = ", ".join(str(text.shown(each)) for each in error.args) if is_bare else str(error)
-    data = text.assertion_data(f"{type(error).__name__}: {message}")
+    data = adapters.assertion_data([f"{type(error).__name__}: {message}"])
     _core.assert_at(file, line, condition, data, False)

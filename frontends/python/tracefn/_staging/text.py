@@ -1,32 +1,22 @@
 """Messages that hold numbers which are known only when the graph runs.
 
 Such a number refuses to become text, as a program might act on that. In a message it becomes a
-mark, for which a print or an assertion in the graph puts its value.
+mark: see _ops/marks.py.
 """
 
 from __future__ import annotations
 
 import dataclasses
-import re
-from typing import Any, NamedTuple
+from typing import Any
 
 from tracefn import _core
 from tracefn._core import Tensor
+from tracefn._ops import marks
 from tracefn._staging import numbers
 from tracefn._staging.chosen import Mixed
 from tracefn._staging.context import thread
 from tracefn._staging.numbers import Number
 from tracefn._values import nests
-
-_MARK = re.compile(r"<symbolic \w+ #(\d+)>")
-
-
-class Field(NamedTuple):
-    """A place in a message."""
-
-    tensor: Tensor
-    kind: type | None  # That of a Number.
-    format_spec: str
 
 
 def _is_counter(value: Any) -> bool:
@@ -48,13 +38,14 @@ class _Shown:
         self._value = value
 
     def __format__(self, format_spec: str = "") -> str:
-        value, shown = self._value, thread.context.shown if thread.context else []
+        value = self._value
         if isinstance(value, Number):
-            shown.append(Field(value.cast(value.storage), value.kind, format_spec))
+            field = marks.Field(value.cast(value.storage), value.kind, format_spec)
         else:
-            shown.append(Field(Tensor(value), None, format_spec))
-        name = value.kind.__name__ if isinstance(value, Number) else value.dtype.name
-        return f"<symbolic {name} #{len(shown) - 1}>"
+            field = marks.Field(Tensor(value), None, format_spec)
+        if thread.context:
+            thread.context.shown.append(field)
+        return marks.mark(field)
 
     __repr__ = __format__
 
@@ -71,15 +62,3 @@ def shown(value: Any, enclosing: tuple[int, ...] = ()) -> Any:
     results = {key: shown(part, (*enclosing, id(value))) for key, part in parts.items()}
     same = all(results[key] is part for key, part in parts.items())
     return value if same else nests.rebuild(value, results)
-
-
-def pieces(message: str) -> list[str | Field]:
-    """`message`, split at its marks."""
-    fields = thread.context.shown if thread.context else []
-    parts = _MARK.split(message) if fields else [message]
-    return [fields[int(part)] if i % 2 else part for i, part in enumerate(parts) if part]
-
-
-def assertion_data(message: str) -> list[Any]:
-    """What an assertion takes to show `message`."""
-    return [each.tensor if isinstance(each, Field) else each for each in pieces(message)]

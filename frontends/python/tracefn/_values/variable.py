@@ -17,9 +17,6 @@ _assign_add = _core.builder("assign_add_variable")
 _assign_sub = _core.builder("assign_sub_variable")
 _scatter_update = _core.builder("scatter_nd_update_variable")
 _scatter_add = _core.builder("scatter_nd_add_variable")
-_broadcast_to = _core.builder("broadcast_to")
-_shape = _core.builder("shape")
-_where = _core.builder("where")
 
 _by_id: weakref.WeakValueDictionary[int, Variable] = weakref.WeakValueDictionary()
 
@@ -186,23 +183,9 @@ class _Slice(Tensor):
 
     def assign(self, value: Any, name: str | None = None) -> Variable:
         """Sets this part of the variable to `value`, which is broadcast. Returns the variable."""
-        variable, key = self._variable, self._key
-        value = _core.convert(value, variable.dtype)
-        if (mask := _as_mask(key)) is not None:
-            return variable.scatter_nd_update(
-                _where(mask), _broadcast_to(value, _shape(self, "int64")), name
-            )
-        _core.assign_item(variable.handle, key, value, name)
+        variable = self._variable
+        _core.assign_item(variable.handle, self._key, _core.convert(value, variable.dtype), name)
         return variable
-
-
-def _as_mask(key: Any) -> Tensor | None:
-    """A valid subscript as a boolean mask, if it is one."""
-    parts = key if isinstance(key, list) else [key]
-    if any(type(p) in (int, slice, tuple) or p is None or p is Ellipsis for p in parts):
-        return None
-    mask = _core.convert(key)
-    return mask if mask.dtype == "bool" else None
 
 
 def _wrap(kind: type[Variable], handle: Tensor) -> Variable:
