@@ -12,6 +12,23 @@ package_group(
     ],
 )
 
+# plugin, program, compile and runtime are layers, in that order. Each shows
+# itself only to what is above the layer before it, tests included.
+LAYERS = [
+    "plugin",
+    "program",
+    "compile",
+]
+
+[package_group(
+    name = "above_" + layer,
+    packages = [
+        "//core/...",
+        "//frontends/...",
+        "//tests/...",
+    ] + ["-//core/%s/..." % below for below in LAYERS[:i + 1]],
+) for i, layer in enumerate(LAYERS)]
+
 # The whole core, with every op.
 tfn_library(
     name = "core",

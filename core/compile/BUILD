@@ -1,6 +1,6 @@
 load("//tools/build:defs.bzl", "tfn_library")
 
-package(default_visibility = ["//core:users"])
+package(default_visibility = ["//core:above_program"])
 
 tfn_library(
     name = "checks",

@@ -54,7 +54,7 @@ class Specializer {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<Segment> Finish() {
+  absl::StatusOr<Segment> Finish(const Target* target) {
     std::vector<Term> outputs;
     for (int32_t step = stretch_.begin; step < segment_.end; ++step) {
       const Node& node = *schedule_.steps()[step].node;
@@ -95,6 +95,7 @@ class Specializer {
       }
     }
     const std::vector<ValueId> all_inputs = program.inputs;
+    InlineComposites(program, target);
     TFN_RETURN_IF_ERROR(Optimize(program, segment_.folded));
     for (size_t kept : RemoveUnusedInputs(program)) {
       segment_.inputs.push_back(places_.at(all_inputs[kept]));
@@ -210,11 +211,11 @@ Stretch::Stretch(const Graph& graph, int32_t begin)
 
 absl::StatusOr<std::optional<Segment>> Specialize(
     const Stretch& stretch, absl::Span<const Tensor* const> inputs,
-    std::vector<bool>& pinned, bool may_pin) {
+    std::vector<bool>& pinned, bool may_pin, const Target* target) {
   while (true) {
     Specializer specializer(stretch, inputs);
     TFN_RETURN_IF_ERROR(specializer.LowerSteps(pinned));
-    if (specializer.wanted() < 0) return specializer.Finish();
+    if (specializer.wanted() < 0) return specializer.Finish(target);
     if (!may_pin) return std::nullopt;
     pinned[specializer.wanted()] = true;
   }

@@ -72,9 +72,12 @@ struct Segment {
 // A node that cannot be lowered ends the segment, so that errors come in
 // program order. It is an error only as the first, and if it cannot run on the
 // host.
+//
+// The program keeps the composites that `target` claims: see InlineComposites.
 absl::StatusOr<std::optional<Segment>> Specialize(
     const Stretch& stretch, absl::Span<const Tensor* const> inputs,
-    std::vector<bool>& pinned, bool may_pin = true);
+    std::vector<bool>& pinned, bool may_pin = true,
+    const Target* target = nullptr);
 
 }  // namespace tfn
 

@@ -8,6 +8,7 @@ filegroup(
     name = "public_headers",
     srcs = [
         "abi.h",
+        "primitives.h",
         "sdk.h",
         "sdk_program.h",
     ],
@@ -16,6 +17,12 @@ filegroup(
 tfn_library(
     name = "abi",
     hdrs = ["abi.h"],
+)
+
+tfn_library(
+    name = "primitives",
+    hdrs = ["primitives.h"],
+    deps = [":abi"],
 )
 
 tfn_library(
@@ -37,6 +44,7 @@ tfn_library(
         "sdk_program.cc",
     ],
     hdrs = [
+        "primitives.h",
         "sdk.h",
         "sdk_program.h",
     ],

@@ -3,7 +3,8 @@
 // A plugin is a shared library that exports one function, tfn_plugin_init, and
 // needs no symbol from the host. It is loaded with dlopen and never unloaded.
 // The host asks a device which nodes of a program it claims, compiles each run
-// of claimed nodes once, and then runs it with one call.
+// of claimed nodes once, and then runs it with one call. The other nodes run on
+// the CPU backend, or failing that on the host's reference kernels.
 //
 // Versions. The major version must match. A minor version only appends: fields
 // to the end of a struct, and enumerators. A struct that can grow starts with
@@ -217,6 +218,18 @@ enum {
   TFN_OP_LIST_RESIZE,  // (list, length). New elements are zeros.
   TFN_OP_LIST_GET,     // (list, index).
   TFN_OP_LIST_SET,     // (list, index, element).
+
+  // Since 1.1; a plugin whose abi_minor is 0 never sees one. A larger operation
+  // that a plugin may have a kernel for. tfn_node.name says which, and its
+  // params are its attributes. Its one region, the definition, takes the inputs
+  // and gives the outputs in other primitives. A plugin claims the names that
+  // it knows, and need not read the region. If it refuses, it is offered the
+  // region's nodes in place of the composite. A few composites have no region,
+  // as only a kernel can compute them. New names need no new version:
+  //
+  //   "softmax"  (x), of float32 or float64. exp(x - max) / sum(exp(x - max)),
+  //              with the maximum and the sum over the last axis.
+  TFN_OP_COMPOSITE,
 };
 
 // Where the params of a convolution or pool are.
@@ -272,6 +285,7 @@ typedef struct tfn_node {
   const int64_t* params;
   size_t region_count;
   const tfn_program* const* regions;
+  const char* name;  // Since 1.1. Of a TFN_OP_COMPOSITE; otherwise null.
 } tfn_node;
 
 // Nodes in an order in which they can run. Each value is an input, a constant
@@ -432,9 +446,7 @@ typedef struct tfn_plugin {
   // For each node of `program`, leaves refusals[i] null to claim it, or points
   // it at the reason for refusing, a string that lives as long as the process.
   // Claiming an IF or WHILE claims all inside it. When one is refused, the host
-  // runs it and offers each region as a program of its own. There is no
-  // fallback after this point, so `compile` must accept any program of claimed
-  // nodes.
+  // runs it and offers each region as a program of its own.
   void (*claim)(tfn_device* device, const tfn_program* program,
                 const char** refusals);
 
@@ -443,6 +455,8 @@ typedef struct tfn_plugin {
   // -1 those that it cannot do. For each pair that is left, a run gets either
   // separate memory or, when the host is its sole owner, the same buffer or
   // list for both. The host owns the result until `destroy_executable`.
+  // Since 1.1, TFN_UNIMPLEMENTED refuses all nodes of the program after all,
+  // and any other failure is reported to the user.
   tfn_status (*compile)(tfn_device* device, const tfn_program* program,
                         int32_t* sharing, tfn_executable** executable,
                         tfn_error* error);

@@ -85,7 +85,8 @@ const char* Refusal(const Device& device, const Program& program,
       if (const char* reason = Refusal(device, region, inner)) return reason;
     }
   }
-  return device.Refusal(program, node);
+  return node.op == TFN_OP_COMPOSITE ? device.CompositeRefusal(program, node)
+                                     : device.Refusal(program, node);
 }
 
 void Claim(tfn_device* device, const tfn_program* program,

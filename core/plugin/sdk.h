@@ -133,6 +133,13 @@ class Device {
   // or WHILE that holds a refused node.
   virtual const char* Refusal(const Program& program,
                               const Node& node) const = 0;
+  // Is asked in place of Refusal about a composite. Override it to claim some
+  // by their Node::name.
+  virtual const char* CompositeRefusal(const Program& program,
+                                       const Node& node) const {
+    return "the plugin has no kernel for this composite";
+  }
+  // An Error with TFN_UNIMPLEMENTED refuses the program after all.
   virtual std::unique_ptr<Executable> Compile(Program program,
                                               std::span<int32_t> sharing) = 0;
 

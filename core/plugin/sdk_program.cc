@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <iterator>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -15,85 +15,14 @@
 namespace tracefn::sdk {
 namespace {
 
-constexpr std::string_view kOpNames[] = {"",
-                                         "exp",
-                                         "expm1",
-                                         "log",
-                                         "log1p",
-                                         "sqrt",
-                                         "rsqrt",
-                                         "sin",
-                                         "cos",
-                                         "tan",
-                                         "asin",
-                                         "acos",
-                                         "atan",
-                                         "sinh",
-                                         "cosh",
-                                         "tanh",
-                                         "asinh",
-                                         "acosh",
-                                         "atanh",
-                                         "sigmoid",
-                                         "erf",
-                                         "erfc",
-                                         "floor",
-                                         "ceil",
-                                         "round",
-                                         "neg",
-                                         "abs",
-                                         "sign",
-                                         "not",
-                                         "cast",
-                                         "add",
-                                         "sub",
-                                         "mul",
-                                         "div",
-                                         "rem",
-                                         "floor_div",
-                                         "floor_mod",
-                                         "pow",
-                                         "atan2",
-                                         "max",
-                                         "min",
-                                         "and",
-                                         "or",
-                                         "xor",
-                                         "shl",
-                                         "shr",
-                                         "eq",
-                                         "ne",
-                                         "lt",
-                                         "le",
-                                         "select",
-                                         "reduce",
-                                         "arg_reduce",
-                                         "scan",
-                                         "arg_sort",
-                                         "reshape",
-                                         "strided",
-                                         "concat",
-                                         "pad",
-                                         "iota",
-                                         "gather",
-                                         "scatter",
-                                         "random_bits",
-                                         "matmul",
-                                         "conv",
-                                         "conv_input_grad",
-                                         "conv_filter_grad",
-                                         "max_pool",
-                                         "max_pool_grad",
-                                         "avg_pool",
-                                         "avg_pool_grad",
-                                         "if",
-                                         "while",
-                                         "list_new",
-                                         "list_length",
-                                         "list_resize",
-                                         "list_get",
-                                         "list_set"};
-static_assert(std::size(kOpNames) == TFN_OP_LIST_SET + 1);
+static_assert(
+    [] {
+      for (tfn_op op = 0; op < kPrimitiveLimit; ++op) {
+        if (PrimitiveOf(op).op != op) return false;
+      }
+      return true;
+    }(),
+    "the table of primitives must be in the order of abi.h");
 
 struct DTypeInfo {
   tfn_dtype dtype = 0;
@@ -129,17 +58,12 @@ T ReadElement(const T* array, size_t stride, size_t index) {
 
 }  // namespace
 
-std::string_view OpName(tfn_op op) {
-  return op >= 0 && op < std::ssize(kOpNames) ? kOpNames[op] : "";
-}
-
 std::string_view DTypeName(tfn_dtype dtype) { return InfoOf(dtype).name; }
 
 int64_t DTypeSize(tfn_dtype dtype) { return InfoOf(dtype).size; }
 
 bool IsFloat(tfn_dtype dtype) {
-  return dtype == TFN_FLOAT32 || dtype == TFN_FLOAT64 || dtype == TFN_FLOAT16 ||
-         dtype == TFN_BFLOAT16;
+  return dtype == TFN_FLOAT32 || dtype == TFN_FLOAT64 || IsHalf(dtype);
 }
 
 int64_t Product(std::span<const int64_t> dims) {
@@ -178,9 +102,16 @@ Program Program::Copy(const tfn_program& program) {
          .inputs = {node.inputs, node.inputs + node.input_count},
          .outputs = {node.outputs, node.outputs + node.output_count},
          .params = {node.params, node.params + node.param_count},
-         .origin = static_cast<int32_t>(i)});
+         .origin = static_cast<int32_t>(i),
+         .name = node.name != nullptr ? node.name : ""});
     for (size_t r = 0; r < node.region_count; ++r) {
-      copy.nodes.back().regions.push_back(Copy(*node.regions[r]));
+      Program region = Copy(*node.regions[r]);
+      if (node.op == TFN_OP_COMPOSITE) {
+        copy.nodes.back().definition =
+            std::make_shared<const Program>(std::move(region));
+      } else {
+        copy.nodes.back().regions.push_back(std::move(region));
+      }
     }
   }
   copy.inputs.assign(program.inputs, program.inputs + program.input_count);
@@ -194,27 +125,16 @@ int32_t Program::AddValue(Value value) {
 }
 
 bool CanFail(const Program& program, const Node& node) {
-  switch (node.op) {
-    case TFN_OP_DIV:
-    case TFN_OP_REM:
-    case TFN_OP_FLOOR_DIV:
-    case TFN_OP_FLOOR_MOD:
-    case TFN_OP_POW:
-      return !IsFloat(program.output(node).dtype);
-    case TFN_OP_GATHER:
-    case TFN_OP_SCATTER:
-    case TFN_OP_LIST_NEW:
-    case TFN_OP_LIST_RESIZE:
-    case TFN_OP_LIST_GET:
-    case TFN_OP_LIST_SET:
-      return true;
-    default:
-      return std::ranges::any_of(node.regions, [](const Program& region) {
-        return std::ranges::any_of(region.nodes, [&](const Node& inner) {
-          return CanFail(region, inner);
-        });
-      });
-  }
+  const auto holds_failure = [](const Program& region) {
+    return std::ranges::any_of(region.nodes, [&](const Node& inner) {
+      return CanFail(region, inner);
+    });
+  };
+  if (node.op == TFN_OP_COMPOSITE)
+    return node.definition == nullptr || holds_failure(*node.definition);
+  if (Is(node.op, kControl))
+    return std::ranges::any_of(node.regions, holds_failure);
+  return CanFail(node.op, program.output(node).dtype);
 }
 
 }  // namespace tracefn::sdk

@@ -5,26 +5,25 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "core/plugin/abi.h"
+#include "core/plugin/primitives.h"
 
 namespace tracefn::sdk {
 
-// "exp", "matmul"; "float32". Empty for a number that this SDK does not know.
-std::string_view OpName(tfn_op op);
+// "float32". Empty for a dtype that this SDK does not know.
 std::string_view DTypeName(tfn_dtype dtype);
 
 // The bytes of one element, or 0 for a dtype that this SDK does not know.
 int64_t DTypeSize(tfn_dtype dtype);
 bool IsFloat(tfn_dtype dtype);
-
-// The unary and binary primitives, CAST and SELECT.
-constexpr bool IsElementwise(tfn_op op) {
-  return op >= TFN_OP_EXP && op <= TFN_OP_SELECT;
+constexpr bool IsHalf(tfn_dtype dtype) {
+  return dtype == TFN_FLOAT16 || dtype == TFN_BFLOAT16;
 }
 
 int64_t Product(std::span<const int64_t> dims);
@@ -55,10 +54,14 @@ struct Node {
   std::vector<int32_t> inputs;
   std::vector<int32_t> outputs;
   std::vector<int64_t> params;
-  std::vector<Program> regions;
+  std::vector<Program> regions;  // Of an IF or WHILE.
   // Its index in the host's program. A rewrite passes this on to the nodes it
   // makes, so that an error still leads to the user's line.
   int32_t origin = -1;
+  // Of a COMPOSITE: its name, and its region if it has one. That is kept apart
+  // from `regions`, as it is not for a backend to run or rewrite.
+  std::string name;
+  std::shared_ptr<const Program> definition;
 };
 
 struct Program {
@@ -82,7 +85,8 @@ struct Program {
   std::vector<int32_t> outputs;
 };
 
-// Whether the node, or one inside it, can fail on its data.
+// Whether the node, or one inside it, can fail on its data. A composite with no
+// definition is taken to.
 bool CanFail(const Program& program, const Node& node);
 
 }  // namespace tracefn::sdk

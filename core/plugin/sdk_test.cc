@@ -107,7 +107,7 @@ TEST_F(SdkTest, RefusesWhatItDoesNotKnowAndWhatHoldsARefusedNode) {
   const tfn_program* regions[] = {&region};
   const tfn_node nodes[] = {
       {TFN_OP_EXP, 1, kIds},
-      {TFN_OP_LIST_SET + 1},
+      {kPrimitiveLimit},
       {TFN_OP_ADD, 2, kIds},
       {.op = TFN_OP_IF, .region_count = 1, .regions = regions}};
   const tfn_program program = ProgramOf(nodes);
@@ -115,6 +115,33 @@ TEST_F(SdkTest, RefusesWhatItDoesNotKnowAndWhatHoldsARefusedNode) {
   plugin_.claim(info_.device, &program, refusals);
   EXPECT_THAT(refusals, ElementsAre(IsNull(), HasSubstr("primitive"),
                                     HasSubstr("dtype"), StrEq("no sines")));
+}
+
+TEST_F(SdkTest, RefusesCompositesUnlessTheDeviceAsksForThem) {
+  const tfn_node sine[] = {{TFN_OP_SIN, 1, kIds, 1, kIds}};
+  const tfn_program region = ProgramOf(sine);
+  const tfn_program* regions[] = {&region};
+  const tfn_node nodes[] = {{.op = TFN_OP_COMPOSITE,
+                             .region_count = 1,
+                             .regions = regions,
+                             .name = "wave"},
+                            {.op = TFN_OP_COMPOSITE, .name = "opaque"}};
+  const tfn_program program = ProgramOf(nodes);
+  const char* refusals[2] = {};
+  plugin_.claim(info_.device, &program, refusals);
+  EXPECT_THAT(refusals, testing::Each(HasSubstr("composite")));
+
+  const Program copy = Program::Copy(program);
+  EXPECT_EQ(copy.nodes[0].name, "wave");
+  EXPECT_EQ(copy.nodes[0].definition->nodes[0].op, TFN_OP_SIN);
+  EXPECT_TRUE(copy.nodes[0].regions.empty());
+  EXPECT_FALSE(CanFail(copy, copy.nodes[0]));
+  EXPECT_TRUE(CanFail(copy, copy.nodes[1]));
+}
+
+TEST(Primitives, ALaterOneHasNoClass) {
+  EXPECT_FALSE(Is(kPrimitiveLimit, ~0u));
+  EXPECT_EQ(OpName(kPrimitiveLimit), "");
 }
 
 TEST_F(SdkTest, TurnsExceptionsIntoStatuses) {

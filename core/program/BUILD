@@ -1,6 +1,6 @@
 load("//tools/build:defs.bzl", "tfn_library")
 
-package(default_visibility = ["//core:users"])
+package(default_visibility = ["//core:above_plugin"])
 
 tfn_library(
     name = "program",
@@ -8,6 +8,7 @@ tfn_library(
     hdrs = ["program.h"],
     deps = [
         "//core/plugin:abi",
+        "//core/plugin:primitives",
         "//core/tensor",
         "@abseil",
     ],

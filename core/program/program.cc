@@ -1,7 +1,6 @@
 #include "core/program/program.h"
 
 #include <algorithm>
-#include <array>
 #include <string>
 
 #include "absl/strings/str_join.h"
@@ -11,24 +10,6 @@
 
 namespace tfn {
 namespace {
-
-// In the order of the ABI's enumeration.
-// clang-format off
-constexpr auto kNames = std::to_array<std::string_view>({
-    "none", "exp", "expm1", "log", "log1p", "sqrt", "rsqrt", "sin", "cos", "tan",
-    "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh",
-    "sigmoid", "erf", "erfc", "floor", "ceil", "round",
-    "neg", "abs", "sign", "not", "cast",
-    "add", "sub", "mul", "div", "rem", "floor_div", "floor_mod", "pow", "atan2",
-    "max", "min", "and", "or", "xor", "shl", "shr", "eq", "ne", "lt", "le",
-    "select", "reduce", "arg_reduce", "scan", "arg_sort",
-    "reshape", "strided", "concat", "pad", "iota", "gather", "scatter",
-    "random_bits", "matmul", "conv", "conv_input_grad", "conv_filter_grad",
-    "max_pool", "max_pool_grad", "avg_pool", "avg_pool_grad", "if", "while",
-    "list_new", "list_length", "list_resize", "list_get", "list_set",
-});
-// clang-format on
-static_assert(kNames.size() == kPrimitiveLimit);
 
 std::string Mention(const Program& program, absl::Span<const ValueId> ids) {
   return absl::StrJoin(ids, ", ", [&](std::string* out, ValueId id) {
@@ -51,12 +32,14 @@ void Print(const Program& program, const std::string& indent,
   absl::StrAppend(&out, indent, "(", Declare(program, program.inputs), ") {\n");
   for (const Instruction& each : program.instructions) {
     absl::StrAppend(&out, indent, "  ", Declare(program, each.outputs), " = ",
-                    PrimitiveName(each.op), "(", Mention(program, each.inputs),
-                    ")", each.params.empty() ? "" : " " + ListText(each.params),
+                    each.name(), "(", Mention(program, each.inputs), ")",
+                    each.params.empty() ? "" : " " + ListText(each.params),
                     "\n");
     for (const Program& region : each.regions) {
       Print(region, indent + "    ", out);
     }
+    if (each.definition() != nullptr)
+      Print(*each.definition(), indent + "    ", out);
   }
   absl::StrAppend(&out, indent, "  return ", Mention(program, program.outputs),
                   "\n", indent, "}\n");
@@ -112,46 +95,55 @@ std::string Program::ToString() const {
   return out;
 }
 
-std::string_view PrimitiveName(tfn_op op) {
-  return op > 0 && op < kPrimitiveLimit ? kNames[op] : kNames[0];
+std::string_view Instruction::name() const {
+  return composite != nullptr ? composite->name : sdk::OpName(op);
+}
+
+const Program* Instruction::definition() const {
+  return composite != nullptr && composite->definition ? &*composite->definition
+                                                       : nullptr;
+}
+
+double TermCount(const Program& program, const Instruction& instruction) {
+  if (instruction.inputs.empty() || instruction.outputs.empty()) return 0;
+  return sdk::TermCount(instruction.op, instruction.params,
+                        program.type(instruction.inputs.front()).shape,
+                        program.type(instruction.inputs.back()).shape,
+                        program.type(instruction.outputs[0]).shape);
 }
 
 bool CanFail(const Program& program, const Instruction& instruction) {
   const ValueIds& inputs = instruction.inputs;
-  switch (instruction.op) {
-    case TFN_OP_DIV:
-    case TFN_OP_REM:
-    case TFN_OP_FLOOR_DIV:
-    case TFN_OP_FLOOR_MOD:
+  switch (sdk::PrimitiveOf(instruction.op).failure) {
+    case sdk::Failure::kZeroDivisor:
       return IsInteger(program.type(inputs[1]).dtype) &&
              !AllConstant(program, inputs[1], [](int64_t y) { return y != 0; });
-    case TFN_OP_POW:
+    case sdk::Failure::kNegativeExponent:
       return IsIn(program.type(inputs[1]).dtype, kSigned) &&
              !AllConstant(program, inputs[1], [](int64_t y) { return y >= 0; });
-    case TFN_OP_GATHER:
-    case TFN_OP_SCATTER:
-    case TFN_OP_LIST_NEW:
-    case TFN_OP_LIST_RESIZE:
-    case TFN_OP_LIST_GET:
-    case TFN_OP_LIST_SET:
-    case TFN_OP_WHILE:  // It can be cancelled.
+    case sdk::Failure::kBadIndex:
       return true;
-    default:
-      return std::ranges::any_of(
-          instruction.regions, [](const Program& region) {
-            return std::ranges::any_of(region.instructions,
-                                       [&](const Instruction& inner) {
-                                         return CanFail(region, inner);
-                                       });
-          });
+    case sdk::Failure::kNone:
+      break;
   }
+  const auto holds_failure = [](const Program& region) {
+    return std::ranges::any_of(
+        region.instructions,
+        [&](const Instruction& inner) { return CanFail(region, inner); });
+  };
+  if (instruction.op == TFN_OP_COMPOSITE) {
+    return instruction.definition() == nullptr ||
+           holds_failure(*instruction.definition());
+  }
+  return instruction.op == TFN_OP_WHILE ||
+         std::ranges::any_of(instruction.regions, holds_failure);
 }
 
 absl::Status At(const Instruction& instruction, const absl::Status& status) {
   if (status.ok()) return status;
   return Prefixed(instruction.origin != nullptr
                       ? instruction.origin->ToString()
-                      : std::string(PrimitiveName(instruction.op)),
+                      : std::string(instruction.name()),
                   status);
 }
 

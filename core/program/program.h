@@ -5,16 +5,21 @@
 #define CORE_PROGRAM_PROGRAM_H_
 
 #include <cstdint>
+#include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "core/plugin/abi.h"
+#include "core/plugin/primitives.h"
 #include "core/tensor/origin.h"
 #include "core/tensor/tensor.h"
 
 namespace tfn {
+
+namespace sdk = tracefn::sdk;
 
 struct Type {
   enum class Kind : uint8_t {
@@ -46,15 +51,21 @@ absl::StatusOr<Tensor> AllocateValue(const Type& type,
 using ValueId = int32_t;  // An index into Program::values.
 using ValueIds = absl::InlinedVector<ValueId, 4>;
 
+struct Composite;
 struct Program;
 
 struct Instruction {
+  std::string_view name() const;  // "floor_div", or that of its composite.
+  // That of its composite; null if it is none, or has none.
+  const Program* definition() const;
+
   tfn_op op = 0;
   ValueIds inputs;
   ValueIds outputs;
   Dims params;
-  std::vector<Program> regions;
+  std::vector<Program> regions;    // Of an IF or WHILE.
   const Origin* origin = nullptr;  // Outlives the program; may be null.
+  std::shared_ptr<const Composite> composite;  // Set for TFN_OP_COMPOSITE.
 };
 
 // Beyond what the ABI allows, a value may be a string tensor or a list of them.
@@ -79,11 +90,35 @@ struct Program {
   std::string ToString() const;
 };
 
-std::string_view PrimitiveName(tfn_op op);  // "floor_div".
-// One more than the greatest primitive.
-inline constexpr tfn_op kPrimitiveLimit = TFN_OP_LIST_SET + 1;
+// What a TFN_OP_COMPOSITE computes. The name, the params and the types of the
+// inputs decide that, so two that agree in those are the same function.
+struct Composite {
+  // As RunReference, with the instruction's params.
+  using Kernel = absl::Status (*)(DimsView params,
+                                  absl::Span<const Tensor* const> inputs,
+                                  absl::Span<Tensor* const> outputs);
 
-// Whether the instruction, or one in its regions, can fail on some data.
+  const char* name = nullptr;  // A string literal, as abi.h lists it.
+  // It has exactly one of these two.
+  std::optional<Program> definition;
+  Kernel kernel = nullptr;
+};
+
+// What a program is compiled for.
+class Target {
+ public:
+  virtual ~Target() = default;
+
+  // For each instruction: null if the target claims it, else the reason why
+  // not, which lives as long as the process. The program may hold strings.
+  virtual std::vector<const char*> Claim(const Program& program) const = 0;
+};
+
+// sdk::TermCount of the instruction.
+double TermCount(const Program& program, const Instruction& instruction);
+
+// Whether the instruction, or one inside it, can fail on some data. A loop
+// counts, as it can be cancelled, and so does a composite with no definition.
 bool CanFail(const Program& program, const Instruction& instruction);
 
 // `status` with the instruction's place before its message.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cassert>
+#include <memory>
 #include <string>
 #include <utility>
 
@@ -91,6 +92,40 @@ std::vector<Term> ProgramBuilder::EmitWithRegions(
     absl::Span<const Type> outputs) {
   Instruction instruction = Start(op, inputs, {});
   instruction.regions = std::move(regions);
+  return Add(std::move(instruction), outputs);
+}
+
+std::vector<Term> ProgramBuilder::EmitComposite(const char* name,
+                                                absl::Span<const Term> inputs,
+                                                DimsView params,
+                                                Definition define) {
+  Instruction instruction = Start(TFN_OP_COMPOSITE, inputs, params);
+  if (CanFold(instruction.inputs)) return define(inputs);
+  ProgramBuilder inner(fold_shape_work_);
+  inner.set_origin(origin_);
+  std::vector<Term> arguments;
+  for (Term input : inputs) arguments.push_back(inner.Input(input.type()));
+  Program definition = inner.Finish(define(arguments));
+  status_.Update(inner.TakeStatus());
+  std::vector<Type> outputs;
+  for (ValueId id : definition.outputs) outputs.push_back(definition.type(id));
+  instruction.composite =
+      std::make_shared<Composite>(Composite{name, std::move(definition)});
+  return Add(std::move(instruction), outputs);
+}
+
+std::vector<Term> ProgramBuilder::EmitComposite(
+    const char* name, absl::Span<const Term> inputs, DimsView params,
+    Composite::Kernel kernel, absl::Span<const Type> outputs) {
+  Instruction instruction = Start(TFN_OP_COMPOSITE, inputs, params);
+  instruction.composite =
+      std::make_shared<Composite>(Composite{name, std::nullopt, kernel});
+  for (const Type& type : outputs) status_.Update(CheckShape(type.shape));
+  return Add(std::move(instruction), outputs);
+}
+
+std::vector<Term> ProgramBuilder::Add(Instruction instruction,
+                                      absl::Span<const Type> outputs) {
   std::vector<Term> results;
   for (const Type& type : outputs) {
     instruction.outputs.push_back(program_.AddValue(type));
@@ -100,13 +135,17 @@ std::vector<Term> ProgramBuilder::EmitWithRegions(
   return results;
 }
 
+bool ProgramBuilder::CanFold(absl::Span<const ValueId> inputs) const {
+  return fold_shape_work_ && status_.ok() &&
+         std::ranges::all_of(inputs, [&](ValueId id) {
+           const Program::Value& value = program_.values[id];
+           return value.constant && IsShapeWork(value.type);
+         });
+}
+
 Tensor ProgramBuilder::FoldShapeWork(const Instruction& instruction,
                                      const Type& output) const {
-  if (!fold_shape_work_ || !status_.ok() || !IsShapeWork(output)) return {};
-  for (ValueId id : instruction.inputs) {
-    const Program::Value& value = program_.values[id];
-    if (!value.constant || !IsShapeWork(value.type)) return {};
-  }
+  if (!CanFold(instruction.inputs) || !IsShapeWork(output)) return {};
   const DefaultFloatMode mode;  // This also runs while a function is traced.
   return EvaluateOnConstants(program_, instruction, output);
 }
@@ -134,7 +173,7 @@ Term Unary(tfn_op op, Term x) {
 
 Term Binary(tfn_op op, Term x, Term y) {
   assert(x.dtype() == y.dtype());
-  const bool compares = op >= TFN_OP_EQ && op <= TFN_OP_LE;
+  const bool compares = sdk::Is(op, sdk::kComparison);
   return x.builder().Emit(op, {x, y}, {},
                           {compares ? DType::kBool : x.dtype(),
                            BroadcastShapes(x.shape(), y.shape())});

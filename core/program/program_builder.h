@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "core/program/program.h"
@@ -58,6 +59,20 @@ class ProgramBuilder {
                                     std::vector<Program> regions,
                                     absl::Span<const Type> outputs);
 
+  // A composite (see abi.h), which `define` writes in other primitives. It must
+  // use no term but those that it is given.
+  using Definition =
+      absl::FunctionRef<std::vector<Term>(absl::Span<const Term>)>;
+  std::vector<Term> EmitComposite(const char* name,
+                                  absl::Span<const Term> inputs,
+                                  DimsView params, Definition define);
+  // A composite that primitives cannot express. Where no device claims it,
+  // `kernel` computes it.
+  std::vector<Term> EmitComposite(const char* name,
+                                  absl::Span<const Term> inputs,
+                                  DimsView params, Composite::Kernel kernel,
+                                  absl::Span<const Type> outputs);
+
   // Of the instructions that follow.
   void set_origin(const Origin* origin) { origin_ = origin; }
 
@@ -71,6 +86,10 @@ class ProgramBuilder {
 
  private:
   Instruction Start(tfn_op op, absl::Span<const Term> inputs, DimsView params);
+  std::vector<Term> Add(Instruction instruction,
+                        absl::Span<const Type> outputs);
+  // Whether work on these values alone is done at once.
+  bool CanFold(absl::Span<const ValueId> inputs) const;
   Tensor FoldShapeWork(const Instruction& instruction,
                        const Type& output) const;
 

@@ -1,6 +1,6 @@
 load("//tools/build:defs.bzl", "tfn_library", "tfn_test")
 
-package(default_visibility = ["//core:users"])
+package(default_visibility = ["//core:above_compile"])
 
 tfn_library(
     name = "device",
@@ -57,6 +57,7 @@ tfn_library(
     deps = [
         ":device",
         ":devices",
+        "//core/compile/passes",
         "//core/plugin:arena_planner",
         "//core/program",
         "//core/program/reference",

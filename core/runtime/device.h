@@ -42,23 +42,20 @@ struct Figure {
 };
 
 // Thread-safe, and alive for as long as the process.
-class Device {
+class Device : public Target {
  public:
-  virtual ~Device() = default;
-
   virtual const std::string& name() const = 0;  // "/device:CPU:0".
   virtual const std::string& description() const = 0;
   virtual Memory* memory() const = 0;
   virtual std::vector<Figure> Figures() const { return {}; }
   // Whether its kernels ask MustStop before they give up for their cancel flag.
   virtual bool pauses() const { return true; }
-
-  // For each instruction: null if the device claims it, else the reason why
-  // not, which lives as long as the process. The program may hold strings.
-  virtual std::vector<const char*> Claim(const Program& program) const = 0;
+  // The device that is offered what this one refuses, before the reference
+  // kernels; or null. It computes on host memory.
+  virtual const Device* fallback() const { return nullptr; }
 
   // Takes claimed instructions only, whose outputs are as the ABI demands. See
-  // tfn_plugin.compile for `sharing`.
+  // tfn_plugin.compile for `sharing`. kUnimplemented refuses the program.
   virtual absl::StatusOr<std::unique_ptr<Kernel>> Compile(
       Program program, absl::Span<int32_t> sharing) const = 0;
 };

@@ -86,6 +86,14 @@ absl::StatusOr<DeviceName> ParseDeviceName(std::string_view text) {
   return name;
 }
 
+// The fallback of every plugin's device: /CPU:0, unless that is missing or has
+// been replaced by a device that could not stand in for another.
+const Device* FindFallback() {
+  const Device* const cpu = FindDevice("/CPU:0").value_or(nullptr);
+  return cpu != nullptr && cpu->memory() == nullptr && cpu->pauses() ? cpu
+                                                                     : nullptr;
+}
+
 class Registry {
  public:
   static Registry& Get() {
@@ -184,8 +192,8 @@ class Registry {
     for (const tfn_device_info& info : offer.devices) {
       DeviceName name{info.type};
       while (Named(name.ToString()) != nullptr) ++name.index;
-      added.push_back(
-          plugin::PluginDevice::New(offer.table, info, name.ToString()));
+      added.push_back(plugin::PluginDevice::New(offer.table, info,
+                                                name.ToString(), FindFallback));
       devices_.push_back(added.back());
     }
     return added;

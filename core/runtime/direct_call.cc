@@ -11,12 +11,12 @@
 namespace tfn::runtime {
 
 bool DirectCall::Suits(const Program& program, const Device& device,
-                       const Refusals& refusals) {
+                       const Partition& partition) {
   if (device.memory() != nullptr) return false;
   absl::InlinedVector<bool, 32> fresh(program.values.size(), false);
   bool computes = false;
-  for (size_t i = 0; i < refusals.size(); ++i) {
-    if (refusals[i] != nullptr) return false;
+  for (size_t i = 0; i < program.instructions.size(); ++i) {
+    if (partition.device(i) != &device) return false;
     computes |= program.instructions[i].op != TFN_OP_RESHAPE;
     for (ValueId id : program.instructions[i].outputs) fresh[id] = true;
   }
@@ -95,10 +95,10 @@ std::string DirectCall::Explain() const {
 }
 
 std::string ExplainKernel(const Kernel& kernel, size_t instruction_count,
-                          const Device& device) {
+                          const Device& device, std::string_view notes) {
   return absl::StrCat("kernel of ", instruction_count,
                       instruction_count == 1 ? " instruction" : " instructions",
-                      " on ", device.name(), "\n",
+                      " on ", device.name(), "\n", Indented(notes, 4),
                       Indented(kernel.Describe(), 4));
 }
 

@@ -6,6 +6,7 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "absl/container/inlined_vector.h"
 #include "core/runtime/executable.h"
@@ -20,7 +21,7 @@ inline constexpr size_t kOperandsOnStack = 256;
 class DirectCall {
  public:
   static bool Suits(const Program& program, const Device& device,
-                    const Refusals& refusals);
+                    const Partition& partition);
 
   absl::Status Compile(Program program, const Executable::Options& options);
   absl::Status Run(absl::Span<const Argument> inputs,
@@ -40,9 +41,9 @@ class DirectCall {
   Sharing sharing_;
 };
 
-// "3 instructions on /device:CPU:0", then the kernel's own lines.
+// "3 instructions on /device:CPU:0", then `notes` and the kernel's own lines.
 std::string ExplainKernel(const Kernel& kernel, size_t instruction_count,
-                          const Device& device);
+                          const Device& device, std::string_view notes = "");
 
 }  // namespace tfn::runtime
 

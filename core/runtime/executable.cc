@@ -1,9 +1,11 @@
 #include "core/runtime/executable.h"
 
+#include <algorithm>
 #include <cassert>
 #include <optional>
 #include <utility>
 
+#include "core/compile/passes/passes.h"
 #include "core/runtime/devices.h"
 #include "core/runtime/direct_call.h"
 #include "core/runtime/frame.h"
@@ -49,14 +51,53 @@ class ScheduledCall {
   runtime::FramePool frames_;
 };
 
+// The type of the output, if that is just the input seen anew.
+std::optional<Type> ViewOf(const Program& program) {
+  if (program.instructions.size() != 1) return std::nullopt;
+  const Instruction& only = program.instructions[0];
+  if (only.op != TFN_OP_RESHAPE ||
+      !std::ranges::equal(only.inputs, program.inputs) ||
+      !std::ranges::equal(only.outputs, program.outputs)) {
+    return std::nullopt;
+  }
+  return program.type(only.outputs[0]);
+}
+
+// Whether a composite has left the device, which may yet take its definition.
+bool LosesComposite(const Program& program, const Device& device,
+                    const runtime::Partition& partition) {
+  for (size_t i = 0; i < program.instructions.size(); ++i) {
+    if (program.instructions[i].definition() != nullptr &&
+        partition.device(i) != &device) {
+      return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 class Executable::Plan {
  public:
+  // Fails with kUnimplemented if the partition has had to change.
+  absl::Status Compile(const Program& program, runtime::Partition& partition,
+                       const Options& options) {
+    if (!runtime::DirectCall::Suits(program, *options.device, partition)) {
+      TFN_ASSIGN_OR_RETURN(runtime::Schedule schedule,
+                           runtime::MakeSchedule(program, partition, options));
+      scheduled = std::make_unique<ScheduledCall>(std::move(schedule));
+      view = ViewOf(program);
+      return absl::OkStatus();
+    }
+    absl::Status status = direct.Compile(program, options);
+    if (absl::IsUnimplemented(status))
+      partition.Refuse(partition.Stages()[0], status.message());
+    return status;
+  }
+
   runtime::DirectCall direct;
   std::unique_ptr<ScheduledCall> scheduled;  // Null if the call is direct.
-  // The type of the output, if that is just the input seen anew.
-  std::optional<Type> view;
+  std::optional<Type> view;                  // See ViewOf.
 };
 
 Executable::Executable(std::unique_ptr<Plan> plan) : plan_(std::move(plan)) {}
@@ -68,29 +109,22 @@ absl::StatusOr<std::unique_ptr<Executable>> Executable::Compile(
   assert(options.sharing.empty() ||
          options.sharing.size() == program.outputs.size());
   const Device& device = *options.device;
-  const runtime::Refusals refusals = runtime::Place(program, device);
-  if (options.strict && &device != &ReferenceDevice()) {
-    TFN_RETURN_IF_ERROR(
-        runtime::CheckStrictPlacement(program, device, refusals));
-  }
-  auto plan = std::make_unique<Plan>();
-  if (runtime::DirectCall::Suits(program, device, refusals)) {
-    TFN_RETURN_IF_ERROR(plan->direct.Compile(std::move(program), options));
-  } else {
-    if (program.instructions.size() == 1 && program.inputs.size() == 1 &&
-        program.outputs.size() == 1) {
-      const Instruction& only = program.instructions[0];
-      if (only.op == TFN_OP_RESHAPE && only.inputs[0] == program.inputs[0] &&
-          only.outputs[0] == program.outputs[0]) {
-        plan->view = program.type(only.outputs[0]);
-      }
+  InlineComposites(program, &device);
+  runtime::Partition partition(program, device);
+  // Each refusal to compile moves instructions down the chain, so this ends.
+  while (true) {
+    if (LosesComposite(program, device, partition)) {
+      InlineComposites(program, nullptr);
+      partition = runtime::Partition(program, device);
     }
-    TFN_ASSIGN_OR_RETURN(
-        runtime::Schedule schedule,
-        runtime::MakeSchedule(std::move(program), refusals, options));
-    plan->scheduled = std::make_unique<ScheduledCall>(std::move(schedule));
+    if (options.strict && &device != &ReferenceDevice())
+      TFN_RETURN_IF_ERROR(partition.CheckStrictPlacement());
+    auto plan = std::make_unique<Plan>();
+    const absl::Status status = plan->Compile(program, partition, options);
+    if (absl::IsUnimplemented(status)) continue;
+    TFN_RETURN_IF_ERROR(status);
+    return std::unique_ptr<Executable>(new Executable(std::move(plan)));
   }
-  return std::unique_ptr<Executable>(new Executable(std::move(plan)));
 }
 
 absl::Status Executable::Run(absl::Span<const Argument> inputs,

@@ -46,9 +46,9 @@ class Executable {
     std::vector<int32_t> sharing;
   };
 
-  // What the device does not claim runs on the reference kernels. The program
-  // is taken as it is, with no optimisation; its outputs may be any of its
-  // values.
+  // What the device refuses runs on its fallback, or else on the reference
+  // kernels; of a composite it is first offered the definition. The program is
+  // not optimised, and its outputs may be any of its values.
   static absl::StatusOr<std::unique_ptr<Executable>> Compile(
       Program program, const Options& options);
 

@@ -384,6 +384,120 @@ TEST_F(ExecutableTest, StrictPlacementRefusesFallbackOfFloatArrays) {
           .ok());
 }
 
+class ChainTest : public ExecutableTest {
+ protected:
+  ChainTest() { device_.next = &cpu_; }
+
+  FakeDevice cpu_{"/device:CPU:0"};
+};
+
+TEST_F(ChainTest, WhatIsRefusedGoesToTheFallbackAndThenToTheCore) {
+  device_.refused = {TFN_OP_NEG, TFN_OP_ABS, TFN_OP_RESHAPE};
+  cpu_.refused = {TFN_OP_ABS};
+  Compile(Build({Pair()}, [](const Terms& v) {
+    const Term twice = -prim::Reshape(-(v[0] - 2), {1, 2});
+    return Terms{prim::Unary(TFN_OP_ABS, twice) * 3};
+  }));
+  EXPECT_THAT(Show({Floats(1, 4)}), ElementsAre("[[3 6]]"));
+  EXPECT_EQ(device_.runs, 2);
+  EXPECT_EQ(cpu_.runs, 1);
+  EXPECT_THAT(executable_->Explain(),
+              HasSubstr("1: kernel of 3 instructions on /device:CPU:0\n"
+                        "    neg falls back: not today\n"
+                        "    reshape falls back: not today\n"
+                        "    fake work\n"
+                        "2: abs on the reference kernels: not today\n"));
+}
+
+TEST_F(ChainTest, ARefusalToCompileMovesOnlyThatKernel) {
+  device_.own_memory = true;
+  device_.refused = {TFN_OP_NEG};
+  device_.refused_late = {TFN_OP_MUL};
+  const Program program =
+      Build({Pair()}, [](const Terms& v) { return Terms{-(v[0] + 1) * 2}; });
+  Compile(program);
+  EXPECT_THAT(Show({Floats(1, 2)}), ElementsAre("[-4 -6]"));
+  EXPECT_EQ(device_.runs, 1);
+  EXPECT_EQ(cpu_.runs, 1);
+  EXPECT_EQ(device_.downloads, 1);
+  EXPECT_THAT(executable_->Explain(),
+              HasSubstr("mul falls back: on second thoughts"));
+
+  cpu_.refused_late = {TFN_OP_MUL};
+  Compile(program);
+  EXPECT_THAT(Show({Floats(1, 2)}), ElementsAre("[-4 -6]"));
+  EXPECT_EQ(cpu_.runs, 1);
+  EXPECT_THAT(executable_->Explain(),
+              HasSubstr("neg on the reference kernels: not today; and on "
+                        "/device:CPU:0: on second thoughts"));
+}
+
+TEST_F(ChainTest, AProgramOfOneKernelFallsBackUnlessPlacementIsStrict) {
+  device_.refused_late = {TFN_OP_NEG};
+  const Program program =
+      Build({Pair()}, [](const Terms& v) { return Terms{-v[0]}; });
+  Compile(program);
+  EXPECT_THAT(Show({Floats(1, 2)}), ElementsAre("[-1 -2]"));
+  EXPECT_EQ(cpu_.runs, 1);
+  EXPECT_THAT(Executable::Compile(program, {.device = &device_, .strict = true})
+                  .status()
+                  .message(),
+              AllOf(HasSubstr("on second thoughts"), HasSubstr("strict")));
+}
+
+TEST_F(ChainTest, TheRegionsOfARefusedLoopGoDownTheChain) {
+  device_.refused = {TFN_OP_WHILE, TFN_OP_NEG};
+  Compile(Loop(Pair(), Pair(), [](const Terms& v) { return -v[1]; }));
+  EXPECT_THAT(Show({Tensor::Scalar(3), Floats(1, 2), Floats(0, 0)}),
+              ElementsAre("0", "[-1 -2]"));
+  EXPECT_EQ(cpu_.runs, 3);
+}
+
+TEST_F(ChainTest, TheDeviceIsOfferedTheDefinitionOfACompositeThatItRefuses) {
+  const Program program = Build({Pair()}, [](const Terms& in) {
+    return in[0].builder().EmitComposite(
+        "twice", in, {},
+        [](absl::Span<const Term> v) { return Terms{v[0] + v[0]}; });
+  });
+  const auto compiled_as = [&] {
+    Compile(program);
+    EXPECT_THAT(Show({Floats(1, 2)}), ElementsAre("[2 4]"));
+    return device_.compiled.back().instructions[0].name();
+  };
+  EXPECT_EQ(compiled_as(), "twice");
+  device_.refused_late = {TFN_OP_COMPOSITE};
+  EXPECT_EQ(compiled_as(), "add");
+  device_.refused = {TFN_OP_COMPOSITE};
+  EXPECT_EQ(compiled_as(), "add");
+  EXPECT_EQ(cpu_.runs, 0);
+}
+
+TEST_F(ChainTest, ACompositeWithNoDefinitionEndsAtItsOwnKernel) {
+  const Composite::Kernel split = [](DimsView params,
+                                     absl::Span<const Tensor* const> inputs,
+                                     absl::Span<Tensor* const> outputs) {
+    for (size_t k = 0; k < 2; ++k) {
+      *static_cast<float*>(outputs[k]->mutable_raw()) =
+          inputs[0]->elements<float>()[k] + static_cast<float>(params[0]);
+    }
+    return absl::OkStatus();
+  };
+  const Program program = Build({Pair()}, [&](const Terms& v) {
+    const Type scalar = {DType::kFloat32};
+    return v[0].builder().EmitComposite("split", v, {10}, split,
+                                        {scalar, scalar});
+  });
+  device_.refused = {TFN_OP_COMPOSITE};
+  for (const bool cpu_claims : {true, false}) {
+    if (!cpu_claims) cpu_.refused = {TFN_OP_COMPOSITE};
+    Compile(program);
+    EXPECT_THAT(Show({Floats(1, 2)}), ElementsAre("11", "12"));
+    EXPECT_EQ(cpu_.runs, 1);
+  }
+  EXPECT_THAT(executable_->Explain(),
+              HasSubstr("split on the reference kernels: not today"));
+}
+
 TEST_F(ExecutableTest, ThreadsGetFramesOfTheirOwn) {
   device_.refused = {TFN_OP_NEG};
   Compile(Build({Pair()},

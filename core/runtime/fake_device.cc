@@ -83,6 +83,10 @@ std::vector<const char*> FakeDevice::Claim(const Program& program) const {
 
 absl::StatusOr<std::unique_ptr<Kernel>> FakeDevice::Compile(
     Program program, absl::Span<int32_t> /*sharing*/) const {
+  for (const Instruction& instruction : program.instructions) {
+    if (refused_late.contains(instruction.op))
+      return Unimplemented("on second thoughts");
+  }
   compiled.push_back(program);
   TFN_ASSIGN_OR_RETURN(
       auto executable,

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "core/runtime/device.h"
@@ -16,14 +17,20 @@ namespace tfn {
 // Must outlive its tensors and kernels.
 class FakeDevice : public Device, private Memory {
  public:
+  explicit FakeDevice(std::string name = "/device:FAKE:0")
+      : name_(std::move(name)) {}
+
   const std::string& name() const override { return name_; }
   const std::string& description() const override { return name_; }
   Memory* memory() const override { return own_memory ? self_ : nullptr; }
+  const Device* fallback() const override { return next; }
   std::vector<const char*> Claim(const Program& program) const override;
   absl::StatusOr<std::unique_ptr<Kernel>> Compile(
       Program program, absl::Span<int32_t> sharing) const override;
 
   std::set<tfn_op> refused;
+  std::set<tfn_op> refused_late;  // Claimed, and then not compiled.
+  const Device* next = nullptr;   // Its fallback.
   bool own_memory = false;
   int failing_run = -1;  // This run, counted from 0, runs out of memory.
 
@@ -42,7 +49,7 @@ class FakeDevice : public Device, private Memory {
   absl::Status Download(Address from, void* to, size_t bytes) override;
   absl::Status Copy(Address from, Address to, size_t bytes) override;
 
-  const std::string name_ = "/device:FAKE:0";
+  const std::string name_;
   Memory* const self_ = this;
 };
 

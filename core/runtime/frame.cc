@@ -139,7 +139,7 @@ absl::Status Frame::Compute(const Step& step, const CancelFlag& cancel) {
     if (!status.ok()) return status;
   } else {
     const ProfileSpan span([&] {
-      return Activity{Work::kKernel, PrimitiveName(step.instruction->op),
+      return Activity{Work::kKernel, step.instruction->name(),
                       ReferenceDevice().name(), step.instruction->origin};
     });
     if (status.ok())

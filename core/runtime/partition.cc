@@ -28,10 +28,14 @@ bool HasScalarRegions(const Instruction& instruction) {
   });
 }
 
-// The earliest stage of each instruction. Odd stages are the device's.
+// Stages are numbered, and take turns: a stage's number modulo kLanes is its
+// lane.
+enum Lane : uint8_t { kCore, kFallback, kChosen, kLanes };
+
+// The earliest stage of each instruction.
 std::vector<int> EarliestStages(const Program& program,
-                                const Refusals& refusals) {
-  std::vector<int> stages(refusals.size());
+                                const std::vector<Lane>& lanes) {
+  std::vector<int> stages(lanes.size());
   std::vector<int> ready(program.values.size(), 0);
   int last_fallible = 0;
   for (size_t i = 0; i < stages.size(); ++i) {
@@ -39,7 +43,7 @@ std::vector<int> EarliestStages(const Program& program,
     const bool can_fail = CanFail(program, instruction);
     int stage = can_fail ? last_fallible : 0;
     for (ValueId id : instruction.inputs) stage = std::max(stage, ready[id]);
-    if ((stage % 2 == 1) != (refusals[i] == nullptr)) ++stage;
+    while (stage % kLanes != lanes[i]) ++stage;
     for (ValueId id : instruction.outputs) ready[id] = stage;
     if (can_fail) last_fallible = stage;
     stages[i] = stage;
@@ -53,14 +57,22 @@ void DelayViews(const Program& program, std::vector<int>& stages) {
   std::vector<int> needed(program.values.size(), kNever);
   for (size_t i = stages.size(); i-- > 0;) {
     const Instruction& instruction = program.instructions[i];
-    if (stages[i] % 2 == 1 && IsCheapToDelay(program, instruction)) {
+    const int lane = stages[i] % kLanes;
+    if (lane != kCore && IsCheapToDelay(program, instruction)) {
       const int reader = needed[instruction.outputs[0]];
-      if (reader != kNever && reader % 2 == 1) stages[i] = reader;
+      if (reader != kNever && reader % kLanes == lane) stages[i] = reader;
     }
     for (ValueId id : instruction.inputs) {
       needed[id] = std::min(needed[id], stages[i]);
     }
   }
+}
+
+// Whether the core does it as well as a device: a reshape is a view there, and
+// the regions of a branch or loop still run on devices.
+bool CostsCoreNothing(const Instruction& instruction) {
+  return instruction.op == TFN_OP_RESHAPE ||
+         sdk::Is(instruction.op, sdk::kControl);
 }
 
 }  // namespace
@@ -70,48 +82,96 @@ bool IsIndexScalar(const Type& type) {
          type.num_elements() == 1;
 }
 
-Refusals Place(const Program& program, const Device& device) {
-  Refusals refusals = device.Claim(program);
-  if (device.memory() == nullptr) return refusals;
-
+Partition::Partition(const Program& program, const Device& chosen)
+    : program_(&program),
+      chosen_(&chosen),
+      places_(program.instructions.size()) {
+  const std::vector<const char*> refusals = chosen.Claim(program);
+  std::vector<int32_t> refused;
   std::vector<bool> on_device(program.values.size(), false);
   const auto is_host_scalar = [&](ValueId id) {
     return !on_device[id] && IsIndexScalar(program.type(id));
   };
-  for (size_t i = 0; i < refusals.size(); ++i) {
+  for (int32_t i = 0; i < std::ssize(places_); ++i) {
     const Instruction& instruction = program.instructions[i];
-    if (HasScalarRegions(instruction) &&
+    if (chosen.memory() != nullptr && HasScalarRegions(instruction) &&
         std::ranges::all_of(instruction.inputs, is_host_scalar) &&
         std::ranges::all_of(instruction.outputs, is_host_scalar)) {
-      refusals[i] = "scalar work stays on the host";
-    }
-    for (ValueId id : instruction.outputs) {
-      on_device[id] = refusals[i] == nullptr;
+      places_[i].reason = "scalar work stays on the host";
+    } else if (refusals[i] != nullptr) {
+      places_[i].reason = refusals[i];
+      refused.push_back(i);
+    } else {
+      places_[i].device = &chosen;
+      for (ValueId id : instruction.outputs) on_device[id] = true;
     }
   }
-  return refusals;
+  OfferToFallback(refused);
 }
 
-absl::Status CheckStrictPlacement(const Program& program, const Device& device,
-                                  const Refusals& refusals) {
+void Partition::Refuse(const Stage& stage, std::string_view reason) {
+  for (int32_t i : stage.instructions) {
+    places_[i].device = nullptr;
+    AddReason(i, *stage.device, reason);
+  }
+  if (stage.device == chosen_) OfferToFallback(stage.instructions);
+}
+
+void Partition::AddReason(int32_t i, const Device& from,
+                          std::string_view reason) {
+  std::string& text = places_[i].reason;
+  if (text.empty()) {
+    text = reason;
+  } else if (text != reason) {
+    absl::StrAppend(&text, "; and on ", from.name(), ": ", reason);
+  }
+}
+
+void Partition::OfferToFallback(absl::Span<const int32_t> refused) {
+  const std::vector<Instruction>& instructions = program_->instructions;
+  for (int32_t i : refused) {
+    if (CostsCoreNothing(instructions[i])) continue;
+    if (fallback_ == nullptr) {
+      if ((fallback_ = chosen_->fallback()) == nullptr) return;
+      fallback_refusals_ = fallback_->Claim(*program_);
+    }
+    if (fallback_refusals_[i] == nullptr) {
+      places_[i].device = fallback_;
+    } else {
+      AddReason(i, *fallback_, fallback_refusals_[i]);
+    }
+  }
+  if (fallback_ == nullptr) return;
+  // A reshape stays with its operand, so that it does not cut a kernel in two.
+  std::vector<bool> on_fallback(program_->values.size(), false);
+  for (size_t i = 0; i < instructions.size(); ++i) {
+    const Instruction& instruction = instructions[i];
+    if (instruction.op == TFN_OP_RESHAPE &&
+        on_fallback[instruction.inputs[0]] &&
+        fallback_refusals_[i] == nullptr) {
+      places_[i].device = fallback_;
+    }
+    for (ValueId id : instruction.outputs)
+      on_fallback[id] = places_[i].device == fallback_;
+  }
+}
+
+absl::Status Partition::CheckStrictPlacement() const {
   const auto is_float_array = [&](ValueId id) {
-    const Type& type = program.type(id);
+    const Type& type = program_->type(id);
     return IsFloat(type.dtype) && type.num_elements() > 1;
   };
-  for (size_t i = 0; i < refusals.size(); ++i) {
-    const Instruction& instruction = program.instructions[i];
-    if (refusals[i] == nullptr || instruction.op == TFN_OP_RESHAPE ||
-        !instruction.regions.empty()) {
-      continue;
-    }
+  for (size_t i = 0; i < places_.size(); ++i) {
+    const Instruction& instruction = program_->instructions[i];
+    if (device(i) == chosen_ || CostsCoreNothing(instruction)) continue;
     if (std::ranges::any_of(instruction.inputs, is_float_array) ||
         std::ranges::any_of(instruction.outputs, is_float_array)) {
       return At(
           instruction,
           InvalidArgument(
-              device.name(), " does not run ", PrimitiveName(instruction.op),
-              " giving ", program.type(instruction.outputs[0]).ToString(), " (",
-              refusals[i],
+              chosen_->name(), " does not run ", instruction.name(), " giving ",
+              program_->type(instruction.outputs[0]).ToString(), " (",
+              reason(i),
               "), and strict placement forbids falling back. Choose "
               "another device, or unset TRACEFN_STRICT_PLACEMENT."));
     }
@@ -119,17 +179,24 @@ absl::Status CheckStrictPlacement(const Program& program, const Device& device,
   return absl::OkStatus();
 }
 
-std::vector<Stage> Partition(const Program& program, const Refusals& refusals) {
-  std::vector<int> numbers = EarliestStages(program, refusals);
-  DelayViews(program, numbers);
+std::vector<Stage> Partition::Stages() const {
+  std::vector<Lane> lanes;
+  lanes.reserve(places_.size());
+  for (const Place& place : places_) {
+    lanes.push_back(place.device == nullptr   ? kCore
+                    : place.device == chosen_ ? kChosen
+                                              : kFallback);
+  }
+  std::vector<int> numbers = EarliestStages(*program_, lanes);
+  DelayViews(*program_, numbers);
   std::vector<Stage> stages;
   for (size_t i = 0; i < numbers.size(); ++i) {
     if (numbers[i] >= std::ssize(stages)) stages.resize(numbers[i] + 1);
     Stage& stage = stages[numbers[i]];
     stage.instructions.push_back(static_cast<int32_t>(i));
     // A kernel of nothing but reshapes would copy what the core can view.
-    stage.on_device |=
-        refusals[i] == nullptr && program.instructions[i].op != TFN_OP_RESHAPE;
+    if (program_->instructions[i].op != TFN_OP_RESHAPE)
+      stage.device = device(i);
   }
   std::erase_if(stages,
                 [](const Stage& stage) { return stage.instructions.empty(); });

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "core/runtime/direct_call.h"
 #include "core/runtime/indented.h"
 #include "core/tensor/status.h"
@@ -12,15 +13,26 @@
 namespace tfn::runtime {
 namespace {
 
+// "sin (model.py:3: Sin)".
+std::string Mention(const Instruction& instruction) {
+  std::string text(instruction.name());
+  if (instruction.origin != nullptr) {
+    absl::StrAppend(&text, " (", instruction.origin->ToString(), ")");
+  }
+  return text;
+}
+
 class Scheduler {
  public:
-  Scheduler(Program program, const Executable::Options& options)
+  Scheduler(Program program, Partition& partition,
+            const Executable::Options& options)
       : options_(options),
+        partition_(partition),
         schedule_{.program = std::move(program), .device = options.device},
         program_(schedule_.program),
         facts_(program_.values.size()) {}
 
-  absl::StatusOr<Schedule> Build(const Refusals& refusals) &&;
+  absl::StatusOr<Schedule> Build() &&;
 
  private:
   struct Facts {
@@ -35,37 +47,40 @@ class Scheduler {
   SlotId SlotIn(ValueId id, Memory* memory);
   Step& AddStep(Step step);
   void AddKernel(const Stage& stage, size_t number);
-  void AddReference(const Instruction& instruction, const char* reason);
-  absl::Status AddControl(Instruction& instruction, const char* reason);
+  std::string FallbackReasons(const Stage& stage) const;
+  void AddReference(const Instruction& instruction, std::string reason);
+  absl::Status AddControl(Instruction& instruction, std::string reason);
   Sharing HintsFor(absl::Span<const ValueId> inputs,
                    absl::Span<const ValueId> outputs) const;
   void FindLastReads(bool can_fail);
   absl::Status CompileKernels();
 
   const Executable::Options& options_;
+  Partition& partition_;
   Schedule schedule_;
   Program& program_;
   std::vector<Facts> facts_;
-  std::vector<Program> kernel_programs_;  // In the order of their steps.
+  // In the order of their steps.
+  std::vector<std::pair<const Stage*, Program>> kernel_programs_;
 };
 
-absl::StatusOr<Schedule> Scheduler::Build(const Refusals& refusals) && {
+absl::StatusOr<Schedule> Scheduler::Build() && {
   const bool can_fail = std::ranges::any_of(
       program_.instructions,
       [&](const Instruction& each) { return CanFail(program_, each); });
-  const std::vector<Stage> stages = Partition(program_, refusals);
+  const std::vector<Stage> stages = partition_.Stages();
   GatherFacts(stages);
   for (size_t number = 0; number < stages.size(); ++number) {
-    if (stages[number].on_device) {
+    if (stages[number].device != nullptr) {
       AddKernel(stages[number], number);
       continue;
     }
     for (int32_t i : stages[number].instructions) {
       Instruction& instruction = program_.instructions[i];
       if (instruction.regions.empty()) {
-        AddReference(instruction, refusals[i]);
+        AddReference(instruction, partition_.reason(i));
       } else {
-        TFN_RETURN_IF_ERROR(AddControl(instruction, refusals[i]));
+        TFN_RETURN_IF_ERROR(AddControl(instruction, partition_.reason(i)));
       }
     }
   }
@@ -133,10 +148,27 @@ Sharing Scheduler::HintsFor(absl::Span<const ValueId> inputs,
   return hints;
 }
 
+// A line for each kind of instruction and reason, with its first place.
+std::string Scheduler::FallbackReasons(const Stage& stage) const {
+  std::string text;
+  if (stage.device == options_.device) return text;
+  absl::flat_hash_set<std::pair<std::string_view, std::string_view>> seen;
+  for (int32_t i : stage.instructions) {
+    const Instruction& instruction = program_.instructions[i];
+    const std::string& reason = partition_.reason(i);
+    if (!reason.empty() && seen.emplace(instruction.name(), reason).second)
+      absl::StrAppend(&text, Mention(instruction), " falls back: ", reason,
+                      "\n");
+  }
+  return text;
+}
+
 void Scheduler::AddKernel(const Stage& stage, size_t number) {
-  Step step{.memory = options_.device->memory(),
-            .instruction_count = stage.instructions.size()};
-  Program& part = kernel_programs_.emplace_back();
+  Step step{.memory = stage.device->memory(),
+            .device = stage.device,
+            .instruction_count = stage.instructions.size(),
+            .reason = FallbackReasons(stage)};
+  Program& part = kernel_programs_.emplace_back(&stage, Program()).second;
   absl::flat_hash_map<ValueId, ValueId> renamed;
   // Gives `id` its number in the part, and says whether it is new there.
   const auto rename = [&](ValueId& id) {
@@ -169,13 +201,13 @@ void Scheduler::AddKernel(const Stage& stage, size_t number) {
 }
 
 void Scheduler::AddReference(const Instruction& instruction,
-                             const char* reason) {
+                             std::string reason) {
   Step step{.kind = Step::Kind::kReference,
             .inputs = instruction.inputs,
             .outputs = instruction.outputs,
-            .sharing = {-1},
+            .sharing = Sharing(instruction.outputs.size(), -1),
             .instruction = &instruction,
-            .reason = reason};
+            .reason = std::move(reason)};
   const tfn_op op = instruction.op;
   const ValueId result = instruction.outputs[0];
   if (op == TFN_OP_RESHAPE) {
@@ -194,13 +226,13 @@ void Scheduler::AddReference(const Instruction& instruction,
 }
 
 absl::Status Scheduler::AddControl(Instruction& instruction,
-                                   const char* reason) {
+                                   std::string reason) {
   const bool loops = instruction.op == TFN_OP_WHILE;
   Step step{.kind = loops ? Step::Kind::kWhile : Step::Kind::kIf,
             .inputs = instruction.inputs,
             .outputs = instruction.outputs,
             .instruction = &instruction,
-            .reason = reason};
+            .reason = std::move(reason)};
   const auto arguments =
       absl::MakeConstSpan(instruction.inputs).subspan(loops ? 0 : 1);
   const size_t state = loops ? instruction.outputs.size() : 0;
@@ -259,31 +291,34 @@ void Scheduler::FindLastReads(bool can_fail) {
 }
 
 absl::Status Scheduler::CompileKernels() {
-  auto part = kernel_programs_.begin();
+  absl::Status refusal;
+  auto next = kernel_programs_.begin();
   for (Step& step : schedule_.steps) {
     if (step.kind != Step::Kind::kKernel) continue;
-    TFN_ASSIGN_OR_RETURN(
-        step.kernel,
-        CompileKernel(*options_.device, std::move(*part++), step.sharing));
+    auto& [stage, part] = *next++;
+    auto kernel = CompileKernel(*step.device, std::move(part), step.sharing);
+    // Going on finds all refusals in one attempt.
+    if (absl::IsUnimplemented(kernel.status())) {
+      refusal = kernel.status();
+      partition_.Refuse(*stage, refusal.message());
+      continue;
+    }
+    TFN_ASSIGN_OR_RETURN(step.kernel, std::move(kernel));
   }
-  return absl::OkStatus();
+  return refusal;
 }
 
 std::string ExplainStep(const Schedule& schedule, const Step& step) {
   if (step.kind == Step::Kind::kKernel) {
-    return ExplainKernel(*step.kernel, step.instruction_count,
-                         *schedule.device);
+    return ExplainKernel(*step.kernel, step.instruction_count, *step.device,
+                         step.reason);
   }
   if (step.kind == Step::Kind::kCopy) {
     return absl::StrCat(
         "bring ", schedule.type(step.outputs[0]).ToString(), " to ",
         step.memory == nullptr ? "the host" : step.memory->device_name(), "\n");
   }
-  const Instruction& instruction = *step.instruction;
-  std::string text(PrimitiveName(instruction.op));
-  if (instruction.origin != nullptr) {
-    absl::StrAppend(&text, " (", instruction.origin->ToString(), ")");
-  }
+  std::string text = Mention(*step.instruction);
   if (step.kind == Step::Kind::kView) return text + " as a view\n";
   absl::StrAppend(
       &text,
@@ -301,9 +336,9 @@ std::string ExplainStep(const Schedule& schedule, const Step& step) {
 
 }  // namespace
 
-absl::StatusOr<Schedule> MakeSchedule(Program program, const Refusals& refusals,
+absl::StatusOr<Schedule> MakeSchedule(Program program, Partition& partition,
                                       const Executable::Options& options) {
-  return Scheduler(std::move(program), options).Build(refusals);
+  return Scheduler(std::move(program), partition, options).Build();
 }
 
 std::string Explain(const Schedule& schedule) {

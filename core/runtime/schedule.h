@@ -49,12 +49,14 @@ struct Step {
   bool may_consume = false;
 
   std::unique_ptr<Kernel> kernel;
+  const Device* device = nullptr;
   size_t instruction_count = 0;
 
   // For a step of the core's own, other than a copy.
   const Instruction* instruction = nullptr;
-  const char* reason = nullptr;
   std::vector<std::unique_ptr<Executable>> regions;
+
+  std::string reason;  // Why it is not on the chosen device, for Explain.
 };
 
 struct Schedule {
@@ -70,7 +72,9 @@ struct Schedule {
   }
 };
 
-absl::StatusOr<Schedule> MakeSchedule(Program program, const Refusals& refusals,
+// `program` is a copy of the partition's. If devices refuse to compile kernels,
+// this tells the partition and fails with kUnimplemented, to be called again.
+absl::StatusOr<Schedule> MakeSchedule(Program program, Partition& partition,
                                       const Executable::Options& options);
 
 // Puts in the arena the host arrays that cannot outlive a call, and drops the

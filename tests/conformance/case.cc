@@ -120,6 +120,14 @@ Case CaseBuilder::FinishFailing(absl::Span<const Term> outputs) {
   return Finish(outputs);
 }
 
+std::vector<tfn_op> PrimitivesIn(uint32_t classes) {
+  std::vector<tfn_op> ops;
+  for (tfn_op op = 0; op < sdk::kPrimitiveLimit; ++op) {
+    if (sdk::Is(op, classes)) ops.push_back(op);
+  }
+  return ops;
+}
+
 std::vector<DType> DTypesIn(DTypeSet set) {
   std::vector<DType> dtypes;
   for (DType dtype : AllDTypes()) {

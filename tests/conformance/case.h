@@ -82,6 +82,7 @@ class CaseBuilder {
 };
 
 std::vector<DType> DTypesIn(DTypeSet set);
+std::vector<tfn_op> PrimitivesIn(uint32_t classes);  // See sdk::OpClass.
 
 // A family hands each of its cases to `check`.
 using Check = std::function<void(const Case&)>;

@@ -85,10 +85,10 @@ void ConvolutionCases(DType dtype, const Check& check) {
                     {{1, 45, 47, 48}, 48, {3, 3, 1, 1, 1, 1, 1, 1, 1, 1, 48}}});
   }
   for (const Window& w : windows) {
-    for (tfn_op op = TFN_OP_CONV; op <= TFN_OP_CONV_FILTER_GRAD; ++op) {
+    for (tfn_op op : PrimitivesIn(sdk::kConvolution)) {
       for (Data data : {Data::kPlain, Data::kSprinkled}) {
         if (data == Data::kSprinkled && NumElements(w.image) > 1000) continue;
-        CaseBuilder c(PrimitiveName(op), dtype, ShapeText(w.image),
+        CaseBuilder c(sdk::OpName(op), dtype, ShapeText(w.image),
                       ListText(w.params), static_cast<int>(data));
         const bool to_image = op == TFN_OP_CONV_INPUT_GRAD;
         const bool to_filter = op == TFN_OP_CONV_FILTER_GRAD;
@@ -123,11 +123,11 @@ void PoolCases(DType dtype, const Check& check) {
            {{1, 1, 4, 2}, 2, {2, 2, 2, 2, 1, 1, 0, 0, 0, 0, 1}},
            {{2, 41, 43, 24}, 24, {3, 3, 2, 2, 1, 1, 0, 1, 0, 1, 1}}}) {
     const bool large = NumElements(w.image) > 10000;
-    for (tfn_op op = TFN_OP_MAX_POOL; op <= TFN_OP_AVG_POOL_GRAD; ++op) {
+    for (tfn_op op : PrimitivesIn(sdk::kPool)) {
       for (Data data : {Data::kPlain, Data::kSmall, Data::kSprinkled}) {
         if (large && (dtype != DType::kFloat32 || data != Data::kPlain))
           continue;
-        CaseBuilder c(PrimitiveName(op), dtype, ShapeText(w.image),
+        CaseBuilder c(sdk::OpName(op), dtype, ShapeText(w.image),
                       ListText(w.params), static_cast<int>(data));
         std::vector<Term> inputs = {c.Input(
             dtype, op == TFN_OP_AVG_POOL_GRAD ? w.result() : w.image, data)};

@@ -45,6 +45,15 @@ Terms Counted(const Terms& inputs, const Body& body) {
       });
 }
 
+Term SoftmaxComposite(Term x) {
+  return x.builder().EmitComposite(
+      "softmax", {x}, {}, [](absl::Span<const Term> v) {
+        const Dims last = {v[0].rank() - 1};
+        const Term e = prim::Exp(v[0] - prim::Reduce(TFN_OP_MAX, v[0], last));
+        return Terms{e * (1 / prim::Reduce(TFN_OP_ADD, e, last))};
+      })[0];
+}
+
 Term New(Term length, DType dtype, const Dims& shape) {
   return length.builder().Emit(TFN_OP_LIST_NEW, {length}, {},
                                {dtype, shape, Type::Kind::kList});

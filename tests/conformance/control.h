@@ -1,4 +1,4 @@
-// Writes branches, loops and list operations.
+// Writes branches, loops, composites and list operations.
 
 #ifndef TESTS_CONFORMANCE_CONTROL_H_
 #define TESTS_CONFORMANCE_CONTROL_H_
@@ -18,6 +18,9 @@ Terms If(Term condition, const Terms& arguments, const Body& yes,
 Terms While(const Terms& inputs, const Body& condition, const Body& body);
 // Counts the first input up to the last. The body gives the rest of the state.
 Terms Counted(const Terms& inputs, const Body& body);
+
+// The composite of that name, as abi.h defines it.
+Term SoftmaxComposite(Term x);
 
 Term New(Term length, DType dtype, const Dims& shape);
 Term Length(Term list);

@@ -113,7 +113,7 @@ void ListCases(DType dtype, const Dims& shape, const Check& check) {
   for (int32_t n : {-1, 0, 3, 4, 50}) {
     for (tfn_op op : {TFN_OP_LIST_NEW, TFN_OP_LIST_RESIZE, TFN_OP_LIST_GET,
                       TFN_OP_LIST_SET}) {
-      CaseBuilder c(PrimitiveName(op), dtype, ShapeText(shape), n);
+      CaseBuilder c(sdk::OpName(op), dtype, ShapeText(shape), n);
       const Term list = list_of(c, 4);
       const Term number = c.Int(n);
       const Term result = op == TFN_OP_LIST_NEW      ? New(number, dtype, shape)
@@ -121,7 +121,8 @@ void ListCases(DType dtype, const Dims& shape, const Check& check) {
                           : op == TFN_OP_LIST_GET
                               ? Get(list, number)
                               : Set(list, number, c.Input(dtype, shape));
-      const bool fails = n < 0 || (op >= TFN_OP_LIST_GET && n >= 4);
+      const bool fails =
+          n < 0 || ((op == TFN_OP_LIST_GET || op == TFN_OP_LIST_SET) && n >= 4);
       check(fails ? c.FinishFailing({result}) : c.Finish({result}));
     }
   }

@@ -10,21 +10,12 @@ namespace {
 
 constexpr int64_t kEnoughForThreads = 150001;
 
-DTypeSet DTypesOf(tfn_op op) {
-  if (op <= TFN_OP_ROUND || op == TFN_OP_ATAN2) return kFloats;
-  if (op == TFN_OP_NOT || (op >= TFN_OP_AND && op <= TFN_OP_XOR)) {
-    return kIntegers | kBools;
-  }
-  if (op == TFN_OP_SHL || op == TFN_OP_SHR) return kIntegers;
-  return op == TFN_OP_EQ || op == TFN_OP_NE ? kPlain : kNumbers;
-}
-
 Tolerance ToleranceOf(tfn_op op) {
   if (op == TFN_OP_SQRT) return kExact;
   // Near their zeros these have no relative accuracy to speak of.
   if (op == TFN_OP_SIN || op == TFN_OP_COS) return {8, 1};
-  if (op <= TFN_OP_ERFC || op == TFN_OP_ATAN2) return {8};
   if (op == TFN_OP_POW) return {16};
+  if (sdk::Is(op, sdk::kFunction)) return {8};
   return op == TFN_OP_MAX || op == TFN_OP_MIN ? kEitherZero : kExact;
 }
 
@@ -33,10 +24,10 @@ Data SecondOperand(tfn_op op, DType dtype, Data data) {
   if (IsFloat(dtype))
     return op == TFN_OP_POW && data == Data::kWide ? Data::kSmall : data;
   if (op == TFN_OP_POW ||
-      (op >= TFN_OP_SHL && op <= TFN_OP_SHR && data != Data::kSpecial)) {
+      ((op == TFN_OP_SHL || op == TFN_OP_SHR) && data != Data::kSpecial)) {
     return Data::kCounts;
   }
-  return op >= TFN_OP_DIV && op <= TFN_OP_FLOOR_MOD ? Data::kDivisors : data;
+  return sdk::Is(op, sdk::kDivision) ? Data::kDivisors : data;
 }
 
 struct Sample {
@@ -79,7 +70,7 @@ void UnaryCases(tfn_op op, DType dtype, const Check& check) {
     }
   }
   for (const Sample& each : samples) {
-    CaseBuilder c(PrimitiveName(op), dtype, each.name, ShapeText(each.x));
+    CaseBuilder c(sdk::OpName(op), dtype, each.name, ShapeText(each.x));
     const Term x = c.Input(dtype, each.x, each.data);
     check(c.Finish({prim::Unary(op, x)}, ToleranceOf(op)));
   }
@@ -93,13 +84,13 @@ void BinaryCases(tfn_op op, DType dtype, const Check& check) {
         {"large", Data::kWide, {kEnoughForThreads}, {kEnoughForThreads}});
   }
   for (const Sample& each : samples) {
-    CaseBuilder c(PrimitiveName(op), dtype, each.name, ShapeText(each.x),
+    CaseBuilder c(sdk::OpName(op), dtype, each.name, ShapeText(each.x),
                   ShapeText(each.y));
     const Term x = c.Input(dtype, each.x, each.data);
     const Term y = c.Input(dtype, each.y, SecondOperand(op, dtype, each.data));
     check(c.Finish({prim::Binary(op, x, y)}, ToleranceOf(op)));
   }
-  CaseBuilder c(PrimitiveName(op), dtype, "with itself");
+  CaseBuilder c(sdk::OpName(op), dtype, "with itself");
   const Term x = c.Input(dtype, {41}, SecondOperand(op, dtype, Data::kSpecial));
   check(c.Finish({prim::Binary(op, x, x)}, ToleranceOf(op)));
 }
@@ -107,7 +98,7 @@ void BinaryCases(tfn_op op, DType dtype, const Check& check) {
 void FailingCases(tfn_op op, DType dtype, const Check& check) {
   for (int64_t size : {int64_t{1}, int64_t{37}, kEnoughForThreads}) {
     if (size == kEnoughForThreads && dtype != DType::kInt32) continue;
-    CaseBuilder c(PrimitiveName(op), dtype, "failing", size);
+    CaseBuilder c(sdk::OpName(op), dtype, "failing", size);
     Dims operands(size, 2);
     operands.back() = op == TFN_OP_POW ? -1 : 0;
     const Term x = c.Input(dtype, {size});
@@ -142,15 +133,15 @@ void SelectCases(DType dtype, const Check& check) {
 }  // namespace
 
 void ElementwiseCases(const Check& check) {
-  for (tfn_op op = TFN_OP_EXP; op <= TFN_OP_NOT; ++op) {
-    for (DType dtype : DTypesIn(DTypesOf(op))) UnaryCases(op, dtype, check);
-  }
-  for (tfn_op op = TFN_OP_ADD; op <= TFN_OP_LE; ++op) {
-    for (DType dtype : DTypesIn(DTypesOf(op))) BinaryCases(op, dtype, check);
-  }
-  for (tfn_op op = TFN_OP_DIV; op <= TFN_OP_POW; ++op) {
-    for (DType dtype : DTypesIn(op == TFN_OP_POW ? kSigned : kIntegers)) {
-      FailingCases(op, dtype, check);
+  for (tfn_op op :
+       PrimitivesIn(sdk::kElementwise & ~(sdk::kCast | sdk::kSelect))) {
+    const sdk::Primitive& primitive = sdk::PrimitiveOf(op);
+    for (DType dtype : DTypesIn(primitive.dtypes)) {
+      (primitive.arity == 1 ? UnaryCases : BinaryCases)(op, dtype, check);
+      if (sdk::CanFail(op, static_cast<tfn_dtype>(dtype)) &&
+          (op != TFN_OP_POW || IsIn(dtype, kSigned))) {
+        FailingCases(op, dtype, check);
+      }
     }
   }
   for (DType dtype : DTypesIn(kPlain)) {

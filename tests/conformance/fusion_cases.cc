@@ -1,6 +1,9 @@
-// Compositions that backends tend to fuse.
+// Compositions that backends tend to fuse, and composites.
+
+#include <cmath>
 
 #include "tests/conformance/case.h"
+#include "tests/conformance/control.h"
 #include "tests/conformance/window.h"
 
 namespace tfn::conformance {
@@ -41,6 +44,47 @@ void NormCases(const Dims& shape, int64_t axis, Data data, const Check& check) {
   const Term gain = c.Floats({shape.back()});
   check(c.Finish({scaled * gain + c.Floats({shape.back()}), mean},
                  SumOf(64 + shape[axis])));
+}
+
+// A device that refuses one of these runs its definition.
+void CompositeCases(const Check& check) {
+  constexpr Tolerance kSoftmax = {64};
+  for (const Dims& shape :
+       {Dims{5}, {3, 1}, {0, 7}, {2, 3, 67}, {2, 8, 16411}}) {
+    for (DType dtype : {kFloat, DType::kFloat64}) {
+      for (Data data : {Data::kPlain, Data::kSprinkled}) {
+        CaseBuilder c("composite softmax", dtype, ShapeText(shape),
+                      static_cast<int>(data));
+        check(c.Finish({SoftmaxComposite(c.Input(dtype, shape, data))},
+                       kSoftmax));
+      }
+    }
+  }
+  for (const int64_t length : {33, 16411}) {
+    CaseBuilder masked("composite softmax with a scale and a mask", length);
+    const Term scores = masked.Floats({16, length}) * 4;
+    const Term kept = prim::Select(masked.Input(DType::kBool, {length}), scores,
+                                   prim::Like(scores, -INFINITY));
+    check(masked.Finish({SoftmaxComposite(kept) * 2}, kSoftmax));
+
+    CaseBuilder looped("composite softmax in a loop and a branch", length);
+    const Body twice = [](const Terms& v) {
+      return Terms{SoftmaxComposite(v[0]) * 2};
+    };
+    const Terms last =
+        Counted({looped.Int(0), looped.Floats({16, length}), looped.Int(3)},
+                [&](const Terms& v) {
+                  return If(prim::Less(v[0], prim::Like(v[0], 2)), {v[1]},
+                            twice, [](const Terms& same) { return same; });
+                });
+    check(looped.Finish({last[1]}, kSoftmax));
+  }
+  CaseBuilder c("composite of an unknown name, with two results");
+  check(c.Finish(c.builder().EmitComposite(
+      "conformance_test", {c.Floats({4, 9}), c.Floats({9})}, {7},
+      [](absl::Span<const Term> v) {
+        return Terms{v[0] + v[1], v[0] * v[1] - 7};
+      })));
 }
 
 // What follows a product: `kind` picks one of the usual endings.
@@ -162,6 +206,7 @@ void AlgebraCases(const Check& check) {
 }  // namespace
 
 void FusionCases(const Check& check) {
+  CompositeCases(check);
   AlgebraCases(check);
   for (Data data : {Data::kPlain, Data::kSprinkled}) {
     NormCases({5, 3}, 1, data, check);

@@ -120,8 +120,8 @@ void IndexingCases(DType dtype, const Check& check) {
              -1, 0, TFN_OP_ADD, TFN_OP_MUL, TFN_OP_MAX, TFN_OP_MIN}) {
       if (combiner > 0 && dtype == kBool) continue;
       CaseBuilder c(combiner < 0 ? "gather" : "scatter",
-                    PrimitiveName(combiner), dtype, ShapeText(sample.x),
-                    sample.picks, sample.bad_index);
+                    combiner > 0 ? sdk::OpName(combiner) : "none", dtype,
+                    ShapeText(sample.x), sample.picks, sample.bad_index);
       // Sums of 16-bit floats are exact, however they are accumulated.
       const bool sums = combiner == TFN_OP_ADD && IsFloat(dtype);
       const Data plain =
@@ -134,9 +134,10 @@ void IndexingCases(DType dtype, const Check& check) {
                               ? prim::Gather(x, indices)
                               : prim::Scatter(combiner, x, indices,
                                               c.Input(dtype, slices, data));
-      const Tolerance tolerance = sums                     ? SumOf(sample.picks)
-                                  : combiner >= TFN_OP_MAX ? kEitherZero
-                                                           : kExact;
+      const Tolerance tolerance =
+          sums ? SumOf(sample.picks)
+          : combiner == TFN_OP_MAX || combiner == TFN_OP_MIN ? kEitherZero
+                                                             : kExact;
       check(sample.bad_index != 0 ? c.FinishFailing({result})
                                   : c.Finish({result}, tolerance));
     }

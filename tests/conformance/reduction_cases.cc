@@ -51,11 +51,11 @@ std::vector<Data> DataFor(tfn_op combiner, DType dtype, const Sample& sample) {
 void ReduceCases(DType dtype, const Sample& sample, const Check& check) {
   for (tfn_op combiner : {TFN_OP_ADD, TFN_OP_MUL, TFN_OP_MAX, TFN_OP_MIN,
                           TFN_OP_AND, TFN_OP_OR}) {
-    if (!IsIn(dtype, combiner >= TFN_OP_AND ? kIntegers | kBools : kNumbers)) {
+    if (!IsIn(dtype, sdk::PrimitiveOf(combiner).dtypes)) {
       continue;
     }
     for (Data data : DataFor(combiner, dtype, sample)) {
-      CaseBuilder c("reduce", PrimitiveName(combiner), dtype,
+      CaseBuilder c("reduce", sdk::OpName(combiner), dtype,
                     ShapeText(sample.shape), ListText(sample.axes),
                     static_cast<int>(data));
       Dims params = sample.axes;
@@ -73,7 +73,7 @@ void ArgReduceCases(DType dtype, const Sample& sample, const Check& check) {
   if (sample.shape[axis] == 0) return;
   for (tfn_op extreme : {TFN_OP_MAX, TFN_OP_MIN}) {
     for (Data data : {Data::kPlain, Data::kSmall, Data::kSpecial}) {
-      CaseBuilder c("arg_reduce", PrimitiveName(extreme), dtype,
+      CaseBuilder c("arg_reduce", sdk::OpName(extreme), dtype,
                     ShapeText(sample.shape), axis, static_cast<int>(data));
       const Term x = c.Input(dtype, sample.shape, data);
       check(c.Finish({c.builder().Emit(TFN_OP_ARG_REDUCE, {x}, {extreme, axis},
@@ -87,7 +87,7 @@ void ScanCases(DType dtype, const Sample& sample, const Check& check) {
   const bool large = NumElements(sample.shape) > 10000;
   for (tfn_op combiner : {TFN_OP_ADD, TFN_OP_MUL}) {
     for (int64_t mode = large ? 3 : 0; mode < 4; ++mode) {
-      CaseBuilder c("scan", PrimitiveName(combiner), dtype,
+      CaseBuilder c("scan", sdk::OpName(combiner), dtype,
                     ShapeText(sample.shape), axis, mode);
       // Sums of 16-bit floats are exact, however they are accumulated.
       const Data data = combiner == TFN_OP_MUL ? Data::kFactors

@@ -258,7 +258,7 @@ class Trial {
 };
 
 void NotePrimitives(const Program& program,
-                    std::bitset<kPrimitiveLimit>& seen) {
+                    std::bitset<sdk::kPrimitiveLimit>& seen) {
   for (const Instruction& instruction : program.instructions) {
     seen.set(instruction.op);
     for (const Program& region : instruction.regions)
@@ -315,10 +315,10 @@ std::string Details(const Case& failed) {
 
 std::string DescribeClaims(const Tally& tally) {
   std::string text;
-  for (tfn_op op = 1; op < kPrimitiveLimit; ++op) {
+  for (tfn_op op = 1; op < sdk::kPrimitiveLimit; ++op) {
     const auto [claimed, refused] = tally.primitives[op];
     if (claimed == 0 && refused == 0) continue;
-    absl::StrAppendFormat(&text, "  %-17s", PrimitiveName(op));
+    absl::StrAppendFormat(&text, "  %-17s", sdk::OpName(op));
     if (claimed == 0 || refused == 0) {
       text += claimed == 0 ? " refused" : " claimed";
     } else {
@@ -338,7 +338,7 @@ Report RunSuite(const Device& device, const Options& options) {
   Report report;
   Tally tally;
   const WatchedDevice watched(device, tally);
-  std::bitset<kPrimitiveLimit> seen;
+  std::bitset<sdk::kPrimitiveLimit> seen;
   int64_t cases = 0;
   int64_t on_device = 0;
   int64_t flushed = 0;
@@ -376,11 +376,11 @@ Report RunSuite(const Device& device, const Options& options) {
     }
   }
 
-  for (tfn_op op = 1; op < kPrimitiveLimit; ++op) {
+  for (tfn_op op = 1; op < sdk::kPrimitiveLimit; ++op) {
     if (seen[op] || options.families == std::vector<Family>{LargeCases})
       continue;
     report.failures.push_back(
-        absl::StrCat("the suite has no case for ", PrimitiveName(op)));
+        absl::StrCat("the suite has no case for ", sdk::OpName(op)));
   }
   if (tally.runs == 0)
     report.failures.emplace_back("nothing ran on the plugin");

@@ -49,12 +49,34 @@ TEST(Suite, PassesADeviceThatClaimsEverything) {
   EXPECT_THAT(RunSuite(device, {.require_float32 = true}).failures, IsEmpty());
 }
 
+void ExpectRowsFit(const Program& program) {
+  for (const Instruction& instruction : program.instructions) {
+    const sdk::Primitive& row = sdk::PrimitiveOf(instruction.op);
+    if (row.arity != sdk::Primitive::kVariadic)
+      EXPECT_EQ(instruction.inputs.size(), row.arity) << row.name;
+    const auto is_data = [&](ValueId id) {
+      return IsIn(program.type(id).dtype, row.dtypes);
+    };
+    if (row.dtypes != kPlain) {
+      EXPECT_TRUE(is_data(instruction.inputs.empty() ? instruction.outputs[0]
+                                                     : instruction.inputs[0]))
+          << row.name;
+    }
+    for (const Program& region : instruction.regions) ExpectRowsFit(region);
+  }
+}
+
+TEST(Suite, AgreesWithTheTableOfPrimitives) {
+  for (Family family : Options().families)
+    family([](const Case& each) { ExpectRowsFit(each.program); });
+}
+
 // This is mostly a test of the executor.
 TEST(Suite, PassesADeviceThatClaimsSomeThings) {
   for (tfn_op parity : {0, 1}) {
     FakeDevice device;
     device.own_memory = parity == 0;
-    for (tfn_op op = parity; op < kPrimitiveLimit; op += 2) {
+    for (tfn_op op = parity; op < sdk::kPrimitiveLimit; op += 2) {
       device.refused.insert(op);
     }
     device.refused.insert(TFN_OP_WHILE);

@@ -145,9 +145,10 @@ void WatchedDevice::Count(const Program& program,
       }
     }
   } else if ((all & ~(kIndices | kBools)) == SetOf(DType::kFloat32) &&
-             instruction.regions.empty() && instruction.op != TFN_OP_RESHAPE) {
+             !sdk::Is(instruction.op, sdk::kControl | sdk::kComposite) &&
+             instruction.op != TFN_OP_RESHAPE) {
     tally_.float32_refusals.insert(
-        absl::StrCat(PrimitiveName(instruction.op), ": ", refusal));
+        absl::StrCat(instruction.name(), ": ", refusal));
   }
 }
 

@@ -18,8 +18,9 @@ struct Tally {
     DTypeSet claimed = 0;
     DTypeSet refused = 0;
   };
-  std::array<Primitive, kPrimitiveLimit> primitives;
-  // "conv: the reason", for work on float32 other than control flow.
+  std::array<Primitive, sdk::kPrimitiveLimit> primitives;
+  // "conv: the reason", for work on float32 other than control flow and
+  // composites.
   std::set<std::string> float32_refusals;
   int64_t kernels = 0;
   std::atomic<int64_t> runs = 0;

@@ -65,11 +65,12 @@ BENCHMARK(GeluChain)->Arg(1 << 14)->Arg(1 << 20);
 void Function(State& state) {
   CaseBuilder c("function");
   const auto op = static_cast<tfn_op>(state.range(0));
-  state.SetLabel(std::string(PrimitiveName(op)));
+  state.SetLabel(std::string(sdk::OpName(op)));
   const Tensor x = Tensor::Vector<float>(std::vector<float>(8000, 0.75f));
   const Term input = c.Input(x);
-  Time(state, c.Finish({op < TFN_OP_ADD ? Unary(op, input)
-                                        : prim::Binary(op, input, input)}));
+  Time(state, c.Finish({sdk::PrimitiveOf(op).arity == 1
+                            ? Unary(op, input)
+                            : prim::Binary(op, input, input)}));
 }
 BENCHMARK(Function)->ArgsProduct({{TFN_OP_EXP, TFN_OP_LOG, TFN_OP_SIN,
                                    TFN_OP_TANH, TFN_OP_SIGMOID, TFN_OP_ERF,

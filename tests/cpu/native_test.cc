@@ -46,7 +46,7 @@ Terms RandomValues(CaseBuilder& c, Terms values, Terms conditions) {
     const tfn_op op =
         IsFloat(dtype) ? OneOf(c, kFloatOps) : OneOf(c, kIntegerOps);
     const int64_t kind = c.Below(20);
-    if (op < TFN_OP_ADD && kind >= 8) {
+    if (sdk::PrimitiveOf(op).arity == 1 && kind >= 8) {
       x = prim::Unary(op, x);
     } else if (kind >= 8) {
       x = kind % 2 == 0 ? prim::Binary(op, x, y) : prim::Binary(op, y, x);

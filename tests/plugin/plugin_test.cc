@@ -226,6 +226,34 @@ TEST(Abi, HidesStringsAndUnusedValues) {
   EXPECT_THAT(Compile(untidy, device)->Explain(), HasSubstr("2 values"));
 }
 
+TEST(Abi, ShowsCompositesOnlyToPluginsThatHaveThem) {
+  const auto negation = [] {
+    ProgramBuilder builder;
+    return builder.Finish(builder.EmitComposite(
+        "negation", {builder.Input({DType::kFloat32})}, {},
+        [](absl::Span<const Term> x) { return std::vector{-x[0]}; }));
+  };
+  ProgramBuilder builder;
+  const Program branch = builder.Finish(builder.EmitWithRegions(
+      TFN_OP_IF,
+      {builder.Input({DType::kBool}), builder.Input({DType::kFloat32})},
+      {negation(), negation()}, {{DType::kFloat32}}));
+  // Both plugins claim whatever they are shown. The first is of version 1.0.
+  for (const Program& program : {negation(), branch}) {
+    EXPECT_THAT(Load("Sound").Claim(program)[0], HasSubstr("no composites"));
+    EXPECT_EQ(Load("LongTable").Claim(program)[0], nullptr);
+  }
+  EXPECT_THAT(Compile(negation(), Load("Sound"))->Explain(),
+              HasSubstr("kernel of 1 instruction on /device:TINY"));
+}
+
+TEST(Abi, LetsAPluginRefuseWhenItCompiles) {
+  const Device& device = Load("Sound");
+  EXPECT_EQ(Show(OneOp(TFN_OP_FLOOR), device, {Tensor::Scalar(2.5f)}), "2");
+  EXPECT_THAT(Compile(OneOp(TFN_OP_FLOOR), device)->Explain(),
+              HasSubstr("no floors after all"));
+}
+
 TEST(Abi, HidesConstantLists) {
   ProgramBuilder builder(/*fold_shape_work=*/false);
   const Term list =

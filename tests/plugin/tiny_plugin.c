@@ -72,6 +72,10 @@ static tfn_status Compile(tfn_device* device, const tfn_program* program,
     host->set_error(error, "the compiler broke", (const int32_t[]){0}, 1);
     return TFN_INTERNAL;
   }
+  if (node->op == TFN_OP_FLOOR) {
+    host->set_error(error, "no floors after all", NULL, 0);
+    return TFN_UNIMPLEMENTED;
+  }
   const tfn_value* x = &program->values[node->inputs[0]];
   *executable = malloc(sizeof(tfn_executable));
   if (*executable == NULL) return TFN_RESOURCE_EXHAUSTED;

@@ -1,6 +1,6 @@
 load("//tools/build:defs.bzl", "tfn_library", "tfn_test")
 
-package(default_visibility = ["//core:users"])
+package(default_visibility = ["//core:above_program"])
 
 tfn_library(
     name = "passes",
@@ -30,8 +30,7 @@ tfn_test(
     deps = [
         ":passes",
         "//core/program:program_builder",
-        "//core/runtime:devices",
-        "//core/runtime:executable",
+        "//core/program/reference",
         "//core/tensor",
         "@abseil",
     ],

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
@@ -8,18 +9,21 @@
 namespace tfn {
 
 void RemoveCommonSubexpressions(Program& program) {
-  absl::flat_hash_map<std::string, ValueId> results;
+  absl::flat_hash_map<std::string, ValueIds> results;
   Rewriter::Run(program, [&](Rewriter& r, Instruction& instruction) {
     for (Program& region : instruction.regions)
       RemoveCommonSubexpressions(region);
+    const ValueIds& outputs = instruction.outputs;
     // Two lists that were one would cost a copy when either is written.
     if (!instruction.regions.empty() ||
-        r.type(instruction.outputs[0]).is_list()) {
+        std::ranges::any_of(outputs,
+                            [&](ValueId id) { return r.type(id).is_list(); })) {
       return true;
     }
     const auto [first, is_new] =
-        results.emplace(KeyOf(program, instruction), instruction.outputs[0]);
-    if (!is_new) r.Replace(instruction.outputs[0], first->second);
+        results.emplace(KeyOf(program, instruction), outputs);
+    for (size_t k = 0; !is_new && k < outputs.size(); ++k)
+      r.Replace(outputs[k], first->second[k]);
     return is_new;
   });
 }

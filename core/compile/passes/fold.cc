@@ -51,36 +51,16 @@ bool IsWorthFolding(const Program& program, const Instruction& instruction) {
   // make in the kernel that reads it than to load.
   constexpr int64_t kAlwaysSmall = 1024;
   // The reference kernels are too slow for large products and pools.
-  constexpr double kMostMultiplies = 1 << 22;
+  constexpr double kMostTerms = 1 << 22;
 
-  if (!instruction.regions.empty()) return false;
+  if (sdk::Is(instruction.op, sdk::kControl | sdk::kComposite)) return false;
   const Type& result = program.type(instruction.outputs[0]);
   int64_t elements = 0;
-  for (ValueId input : instruction.inputs) {
-    if (!program.values[input].constant) return false;
+  for (ValueId input : instruction.inputs)
     elements += program.type(input).num_elements();
-  }
-  if (result.is_list() ||
-      result.num_elements() > std::max(elements, kAlwaysSmall)) {
-    return false;
-  }
-  if (instruction.op >= TFN_OP_MAX_POOL &&
-      instruction.op <= TFN_OP_AVG_POOL_GRAD) {
-    const int64_t window = instruction.params[TFN_WINDOW_HEIGHT] *
-                           instruction.params[TFN_WINDOW_WIDTH];
-    return static_cast<double>(elements) * static_cast<double>(window) <=
-           kMostMultiplies;
-  }
-  if (instruction.op < TFN_OP_MATMUL ||
-      instruction.op > TFN_OP_CONV_FILTER_GRAD) {
-    return true;
-  }
-  // In a product of [M, K] and [K, N], the three sizes multiply to (M K N)^2.
-  auto sizes = static_cast<double>(result.num_elements());
-  for (ValueId input : instruction.inputs) {
-    sizes *= static_cast<double>(program.type(input).num_elements());
-  }
-  return sizes <= kMostMultiplies * kMostMultiplies;
+  return !result.is_list() &&
+         result.num_elements() <= std::max(elements, kAlwaysSmall) &&
+         TermCount(program, instruction) <= kMostTerms;
 }
 
 // Replaces a SELECT whose constant condition chooses one operand throughout, as
@@ -104,6 +84,22 @@ bool FoldChoice(Rewriter& r, const Instruction& select) {
 void FoldConstants(Program& program, FoldedConstants& folded) {
   Rewriter::RunEverywhere(program, [&](Rewriter& r, Instruction& instruction) {
     if (FoldChoice(r, instruction)) return false;
+    if (!std::ranges::all_of(instruction.inputs, [&](ValueId id) {
+          return static_cast<bool>(r.constant(id));
+        })) {
+      return true;
+    }
+    if (const Program* definition = instruction.definition()) {
+      Program body = *definition;
+      for (size_t i = 0; i < body.inputs.size(); ++i)
+        body.values[body.inputs[i]].constant =
+            r.constant(instruction.inputs[i]);
+      FoldConstants(body, folded);
+      // A kernel for the whole is worth more than a part that is folded.
+      if (!body.instructions.empty()) return true;
+      r.Inline(instruction, std::move(body));
+      return false;
+    }
     if (!IsWorthFolding(r.program(), instruction)) return true;
     Program::Value& output = r.program().values[instruction.outputs[0]];
     if (instruction.op == TFN_OP_RESHAPE) {

@@ -30,13 +30,15 @@ inline void AppendConstant(const Tensor& constant, std::string& key) {
   AppendNumbers(constant.shape(), key);
 }
 
-// For an instruction with one output and no regions.
+// For an instruction with an output and no regions.
 inline std::string KeyOf(const Program& program,
                          const Instruction& instruction) {
   const Type& type = program.type(instruction.outputs[0]);
   std::string key = {static_cast<char>(instruction.op),
                      static_cast<char>(type.dtype),
                      static_cast<char>(type.kind)};
+  if (instruction.composite != nullptr)
+    AppendRaw(instruction.name().data(), instruction.name().size(), key);
   AppendNumbers(type.shape, key);
   AppendNumbers(instruction.params, key);
   for (ValueId input : instruction.inputs) {

@@ -4,9 +4,11 @@
 #include <array>
 #include <cstdlib>
 #include <string>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
+#include "core/compile/passes/rewriter.h"
 #include "core/tensor/status.h"
 
 namespace tfn {
@@ -37,7 +39,45 @@ constexpr auto kPipeline = std::to_array<Pass>({
     {"fold", FoldConstants},
 });
 
+// Asks about the instruction as a program of its own.
+bool Claims(const Target& target, const Program& program,
+            Instruction instruction) {
+  Program alone;
+  for (ValueIds* ids : {&instruction.inputs, &instruction.outputs}) {
+    for (ValueId& id : *ids) {
+      alone.values.push_back(program.values[id]);
+      id = static_cast<ValueId>(alone.values.size() - 1);
+    }
+  }
+  for (ValueId id : instruction.inputs) {
+    if (!alone.values[id].constant) alone.inputs.push_back(id);
+  }
+  alone.outputs.assign(instruction.outputs.begin(), instruction.outputs.end());
+  alone.instructions.push_back(std::move(instruction));
+  return target.Claim(alone)[0] == nullptr;
+}
+
 }  // namespace
+
+void InlineComposites(Program& program, const Target* target) {
+  bool any = false;
+  for (Instruction& instruction : program.instructions) {
+    for (Program& region : instruction.regions)
+      InlineComposites(region, target);
+    any |= instruction.definition() != nullptr;
+  }
+  if (!any) return;
+  Rewriter::Run(program, [&](Rewriter& r, Instruction& instruction) {
+    if (instruction.definition() == nullptr ||
+        (target != nullptr && Claims(*target, program, instruction))) {
+      return true;
+    }
+    Program body = *instruction.definition();
+    InlineComposites(body, target);
+    r.Inline(instruction, std::move(body));
+    return false;
+  });
+}
 
 absl::Status Optimize(Program& program, FoldedConstants& folded) {
   static const std::string* const disabled = [] {

@@ -18,6 +18,12 @@ namespace tfn {
 // programs for all shapes of a function share their packed weights.
 using FoldedConstants = std::vector<std::shared_ptr<const Tensor>>;
 
+// Puts its definition in the place of each composite, at any depth, that
+// `target` refuses; or of all if that is null. Done before Optimize, this gives
+// the program that there would have been without composites. To the passes, a
+// composite that stays is one instruction, and they leave its definition alone.
+void InlineComposites(Program& program, const Target* target);
+
 // Runs all passes but those named in `disabled`, a list with commas, which is
 // TRACEFN_DISABLE_PASSES if it is not given.
 absl::Status Optimize(Program& program, FoldedConstants& folded);

@@ -8,8 +8,7 @@
 
 #include "absl/strings/str_join.h"
 #include "core/program/program_builder.h"
-#include "core/runtime/devices.h"
-#include "core/runtime/executable.h"
+#include "core/program/reference/reference.h"
 #include "core/tensor/elements.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
@@ -27,20 +26,48 @@ Tensor Counting(DType dtype, const Dims& shape) {
   return TensorOfInts(dtype, shape, values);
 }
 
-std::string Results(const Program& program) {
-  std::vector<Tensor> inputs;
-  std::vector<Argument> arguments;
-  inputs.reserve(program.inputs.size());
-  for (ValueId id : program.inputs) {
-    arguments.push_back(Argument::Lend(inputs.emplace_back(
-        Counting(program.type(id).dtype, program.type(id).shape))));
+using Tensors = std::vector<Tensor>;
+using Terms = std::vector<Term>;
+
+// Runs a program with no branch on the reference kernels.
+Tensors Interpret(const Program& program, const Tensors& inputs) {
+  Tensors values;
+  for (const Program::Value& value : program.values)
+    values.push_back(value.constant);
+  const auto read = [&](absl::Span<const ValueId> ids) {
+    Tensors tensors;
+    for (ValueId id : ids) tensors.push_back(values[id]);
+    return tensors;
+  };
+  for (size_t i = 0; i < inputs.size(); ++i)
+    values[program.inputs[i]] = inputs[i];
+  for (const Instruction& each : program.instructions) {
+    Tensors results = read(each.inputs);
+    if (each.op == TFN_OP_WHILE) {
+      while (Interpret(each.regions[0], results)[0].elements<bool>()[0])
+        std::ranges::copy(Interpret(each.regions[1], results), results.begin());
+    } else if (each.definition() != nullptr) {
+      results = Interpret(*each.definition(), results);
+    } else {
+      std::vector<const Tensor*> operands;
+      for (const Tensor& operand : results) operands.push_back(&operand);
+      Tensor result = AllocateValue(program.type(each.outputs[0])).value();
+      EXPECT_TRUE(RunReference(each, operands, {&result}).ok());
+      results = {result};
+    }
+    for (size_t k = 0; k < each.outputs.size(); ++k) {
+      EXPECT_EQ(TypeOf(results[k]), program.type(each.outputs[k]));
+      values[each.outputs[k]] = results[k];
+    }
   }
-  std::vector<Tensor> outputs(program.outputs.size());
-  const CancelFlag never = 0;
-  EXPECT_TRUE(Executable::Compile(program, {&ReferenceDevice()})
-                  .value()
-                  ->Run(arguments, absl::MakeSpan(outputs), never)
-                  .ok());
+  return read(program.outputs);
+}
+
+std::string Results(const Program& program) {
+  Tensors inputs;
+  for (ValueId id : program.inputs)
+    inputs.push_back(Counting(program.type(id).dtype, program.type(id).shape));
+  const Tensors outputs = Interpret(program, inputs);
   return absl::StrJoin(outputs, ";", [](std::string* out, const Tensor& t) {
     *out += FormatElements(t, -1);
   });
@@ -49,7 +76,7 @@ std::string Results(const Program& program) {
 std::string Ops(const Program& program) {
   return absl::StrJoin(program.instructions, " ",
                        [](std::string* out, const Instruction& instruction) {
-                         *out += PrimitiveName(instruction.op);
+                         *out += instruction.name();
                        });
 }
 
@@ -309,6 +336,131 @@ TEST(Rows, RandomProgramsKeepTheirResults) {
     Optimized(program);
   }
   EXPECT_GT(narrowed, 20);
+}
+
+Terms Centre(absl::Span<const Term> x) {
+  return {x[0] - prim::Reduce(TFN_OP_MAX, x[0], {x[0].rank() - 1})};
+}
+
+Term Centred(Term x) {
+  return x.builder().EmitComposite("centre", {x}, {}, Centre)[0];
+}
+
+// Like attention: a composite with products and another composite in it.
+Term Attend(Term q, Term k) {
+  return q.builder().EmitComposite(
+      "attend", {q, k}, {}, [](absl::Span<const Term> v) {
+        return Terms{
+            prim::MatMul(Centred(prim::MatMul(v[0], v[1], false, true)), v[1])};
+      })[0];
+}
+
+Terms SumAndProduct(const char* name, Term x, Term y) {
+  return x.builder().EmitComposite(
+      name, {x, y}, {},
+      [](absl::Span<const Term> v) { return Terms{v[0] + v[1], v[0] * v[1]}; });
+}
+
+class ClaimsOne : public Target {
+ public:
+  explicit ClaimsOne(std::string_view name) : name_(name) {}
+  std::vector<const char*> Claim(const Program& program) const override {
+    return {program.instructions[0].name() == name_ ? nullptr : "no"};
+  }
+
+ private:
+  std::string_view name_;
+};
+
+TEST(Composites, OneThatIsRefusedLeavesNoTrace) {
+  const auto optimized = [](bool composite) {
+    ProgramBuilder b;
+    const Term x = b.Input({kFloat, {4, 3}});
+    const Term scores = prim::MatMul(x, x, false, true) * 0.5;
+    const Term y = composite ? Centred(scores) : Centre({scores})[0];
+    const Term top = prim::Reduce(TFN_OP_MAX, scores, {1});
+    Program program =
+        b.Finish({prim::SliceAxis(y, 0, 3, 1), prim::SliceAxis(top, 0, 3, 1)});
+    const ClaimsOne target("another");
+    InlineComposites(program, &target);
+    FoldedConstants folded;
+    EXPECT_TRUE(Optimize(program, folded, "").ok());
+    RemoveUnusedInputs(program);
+    return program.ToString();
+  };
+  EXPECT_EQ(optimized(true), optimized(false));
+}
+
+TEST(Composites, AreOfferedFromTheOutsideInAndInsideLoops) {
+  const Type type = {DType::kInt32, {2, 2}};
+  const auto region = [&](bool is_body) {
+    ProgramBuilder b;
+    const Term count = b.Input({DType::kInt32});
+    const Term x = b.Input(type);
+    if (!is_body) return b.Finish({prim::Less(count, prim::Like(count, 2))});
+    return b.Finish({count + 1, Attend(x, x)});
+  };
+  ProgramBuilder b;
+  const Program whole = b.Finish(b.EmitWithRegions(
+      TFN_OP_WHILE, {b.Input({DType::kInt32}), b.Input(type)},
+      {region(false), region(true)}, {{DType::kInt32}, type}));
+  for (const auto& [claimed, ops] : {std::pair{"attend", "add attend"},
+                                     {"centre", "add matmul centre matmul"},
+                                     {"", "add matmul reduce sub matmul"}}) {
+    Program program = whole;
+    const ClaimsOne target(claimed);
+    InlineComposites(program, &target);
+    EXPECT_EQ(Ops(program.instructions[0].regions[1]), ops);
+    EXPECT_EQ(Results(program), Results(whole));
+  }
+}
+
+TEST(Composites, AreSharedByNameAndDroppedIfUnused) {
+  ProgramBuilder b;
+  const Term x = b.Input({kFloat, {3}});
+  SumAndProduct("unused", x, x);
+  EXPECT_EQ(Optimized(b.Finish({SumAndProduct("one", x, x)[0],
+                                SumAndProduct("one", x, x)[1],
+                                SumAndProduct("other", x, x)[1]})),
+            "one other");
+}
+
+TEST(Composites, AreFoldedOnlyAsAWhole) {
+  ProgramBuilder b;
+  const Term w = b.Constant(Counting(kFloat, {40}));
+  const Terms folded = SumAndProduct("folded", w * 2, w);
+  EXPECT_EQ(
+      Optimized(b.Finish({folded[0] + folded[1],
+                          SumAndProduct("kept", b.Input(w.type()), w)[0]})),
+      "kept");
+}
+
+TEST(Composites, ComputeOnlyTheRowsThatAreRead) {
+  const auto attended = [](int64_t axis) {
+    ProgramBuilder b;
+    const Term x = b.Input({DType::kInt32, {2, 6, 4}});
+    const Term q = prim::MatMul(x, b.Input({DType::kInt32, {4, 4}}));
+    Program program = b.Finish({prim::SliceAxis(Attend(q, x), axis, 1, 1)});
+    Optimized(program);
+    SkipUnreadRows(program);
+    const auto attend =
+        std::ranges::find(program.instructions, "attend", &Instruction::name);
+    return program.type(attend->inputs[0]).ToString() + " " +
+           program.type(attend->inputs[1]).ToString();
+  };
+  EXPECT_EQ(attended(0), "int32[1, 6, 4] int32[1, 6, 4]");
+  EXPECT_EQ(attended(1), "int32[2, 1, 4] int32[2, 6, 4]");
+  EXPECT_EQ(attended(2), "int32[2, 6, 4] int32[2, 6, 4]");
+}
+
+TEST(Composites, StayWholeIfARowDependsOnItsPlace) {
+  ProgramBuilder b;
+  const Term y = b.EmitComposite(
+      "ramp", {b.Input({DType::kInt32, {40}})}, {},
+      [](absl::Span<const Term> v) {
+        return Terms{v[0] + prim::Iota(v[0].builder(), DType::kInt32, 40)};
+      })[0];
+  EXPECT_EQ(Optimized(b.Finish({prim::SliceAxis(y, 0, 3, 1)})), "ramp strided");
 }
 
 }  // namespace

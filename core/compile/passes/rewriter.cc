@@ -44,10 +44,35 @@ const Instruction* Rewriter::Producer(ValueId id, tfn_op op) const {
   return producer.op == op ? &producer : nullptr;
 }
 
-ValueId Rewriter::Emit(tfn_op op, ValueIds inputs, Dims params, Type type) {
+ValueId Rewriter::Emit(tfn_op op, ValueIds inputs, Dims params, Type type,
+                       std::shared_ptr<const Composite> composite) {
   const ValueId id = program_.AddValue(std::move(type));
-  Keep({op, std::move(inputs), {id}, std::move(params), {}, origin_});
+  Keep({op,
+        std::move(inputs),
+        {id},
+        std::move(params),
+        {},
+        origin_,
+        std::move(composite)});
   return id;
+}
+
+void Rewriter::Inline(const Instruction& instruction, Program body) {
+  std::vector<ValueId> ids(body.values.size(), -1);
+  for (size_t i = 0; i < body.inputs.size(); ++i)
+    ids[body.inputs[i]] = instruction.inputs[i];
+  for (size_t i = 0; i < ids.size(); ++i) {
+    if (ids[i] >= 0) continue;
+    ids[i] = static_cast<ValueId>(program_.values.size());
+    program_.values.push_back(std::move(body.values[i]));
+  }
+  for (Instruction& inner : body.instructions) {
+    for (ValueId& id : inner.inputs) id = ids[id];
+    for (ValueId& id : inner.outputs) id = ids[id];
+    Keep(std::move(inner));
+  }
+  for (size_t k = 0; k < body.outputs.size(); ++k)
+    Replace(instruction.outputs[k], ids[body.outputs[k]]);
 }
 
 void Rewriter::Keep(Instruction instruction) {

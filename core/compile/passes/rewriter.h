@@ -3,6 +3,7 @@
 #ifndef CORE_COMPILE_PASSES_REWRITER_H_
 #define CORE_COMPILE_PASSES_REWRITER_H_
 
+#include <memory>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -35,7 +36,11 @@ class Rewriter {
   // Later instructions and the outputs read `to` in place of `from`.
   void Replace(ValueId from, ValueId to) { replacements_[from] = to; }
   // Adds an instruction before the one at hand, with that one's origin.
-  ValueId Emit(tfn_op op, ValueIds inputs, Dims params, Type type);
+  ValueId Emit(tfn_op op, ValueIds inputs, Dims params, Type type,
+               std::shared_ptr<const Composite> composite = nullptr);
+  // Adds the instructions of `body`, which takes the inputs of the instruction
+  // at hand and replaces its outputs. The visitor must then drop that one.
+  void Inline(const Instruction& instruction, Program body);
 
  private:
   explicit Rewriter(Program& program);

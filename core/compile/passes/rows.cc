@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <ranges>
 #include <utility>
@@ -19,6 +20,7 @@ namespace {
 // Of each `period` consecutive elements, `count` from `first` on. A reshape
 // leaves it as it is.
 struct Part {
+  bool is_partial() const { return period > 1; }
   Part Times(int64_t n) const { return {period * n, first * n, count * n}; }
   bool operator==(const Part&) const = default;
 
@@ -65,7 +67,9 @@ struct Cut {
   static std::optional<Cut> Of(const Program& program,
                                const Instruction& instruction, Part part) {
     const tfn_op op = instruction.op;
-    const bool suits = op <= TFN_OP_REDUCE || op == TFN_OP_MATMUL;
+    const Program* const definition = instruction.definition();
+    const bool suits = sdk::Is(op, sdk::kElementwise | sdk::kMatMul) ||
+                       op == TFN_OP_REDUCE || definition != nullptr;
     if (!suits || CanFail(program, instruction) ||
         std::ranges::any_of(instruction.inputs, [&](ValueId id) {
           return program.type(id).num_elements() == 0;
@@ -85,19 +89,60 @@ struct Cut {
           (depth == 1 || (depth == 2 && instruction.params[0] != 0))) {
         break;
       }
-      return Cut{depth, indices};
+      const Cut cut = {depth, indices};
+      if (definition != nullptr && cut.Through(*definition).empty()) break;
+      return cut;
     }
     return std::nullopt;
   }
 
+  // What is needed of each value of a composite's definition. Empty unless the
+  // same instructions, on smaller inputs, give the part: only then is it still
+  // the composite that its name says.
+  std::vector<Part> Through(const Program& definition) const {
+    std::vector<Part> needs(definition.values.size());
+    const auto need = [&](ValueId id, Part part) {
+      const Part before = std::exchange(needs[id], part);
+      return (before == kNothing || before == part) &&
+             !(part.is_partial() && definition.values[id].constant);
+    };
+    const ValueId result = definition.outputs[0];
+    if (!need(result, OfShape(definition.type(result).shape))) return {};
+    for (const Instruction& inner :
+         definition.instructions | std::views::reverse) {
+      const auto cut = std::ranges::find_if(
+          inner.outputs, [&](ValueId id) { return needs[id].is_partial(); });
+      const bool is_cut = cut != inner.outputs.end();
+      if (is_cut && (inner.outputs.size() > 1 ||
+                     Of(definition, inner, needs[*cut]) != *this)) {
+        return {};
+      }
+      for (size_t i = 0; i < inner.inputs.size(); ++i) {
+        if (!need(inner.inputs[i],
+                  is_cut ? OfInput(definition, inner, i) : kAll)) {
+          return {};
+        }
+      }
+    }
+    return needs;
+  }
+
+  Part OfShape(const Dims& shape) const {
+    return indices.Times(ElementsAfter(shape, shape.size() - depth));
+  }
+
   Part OfInput(const Program& program, const Instruction& instruction,
                size_t input) const {
+    if (const Program* definition = instruction.definition()) {
+      const Part part = Through(*definition)[definition->inputs[input]];
+      return part.is_partial() ? part : kAll;
+    }
     const Dims& shape = program.type(instruction.inputs[input]).shape;
     if (shape.size() < depth || shape[shape.size() - depth] == 1 ||
         (instruction.op == TFN_OP_MATMUL && depth == 2 && input == 1)) {
       return kAll;
     }
-    return indices.Times(ElementsAfter(shape, shape.size() - depth));
+    return OfShape(shape);
   }
 
   Type Narrowed(Type type) const {
@@ -105,6 +150,25 @@ struct Cut {
     size = size / indices.period * indices.count;
     return type;
   }
+
+  // The composite of the instruction that gives the part; null if it is none.
+  std::shared_ptr<const Composite> Narrowed(const Instruction& whole) const {
+    if (whole.definition() == nullptr) return nullptr;
+    Program definition = *whole.definition();
+    const std::vector<Part> needs = Through(definition);
+    for (Instruction& inner : definition.instructions) {
+      if (needs[inner.outputs[0]].is_partial())
+        inner.composite = Narrowed(inner);
+    }
+    for (size_t id = 0; id < needs.size(); ++id) {
+      Type& type = definition.values[id].type;
+      if (needs[id].is_partial()) type = Narrowed(type);
+    }
+    return std::make_shared<Composite>(
+        Composite{whole.composite->name, std::move(definition)});
+  }
+
+  bool operator==(const Cut&) const = default;
 
   size_t depth;  // Of the axis, which is 1 for the last.
   Part indices;
@@ -116,7 +180,12 @@ bool KeepsElements(const Program& program, const Instruction& instruction) {
              program.type(instruction.outputs[0]).dtype;
 }
 
-// For each value, the part that is to be computed. Empty if no product shrinks.
+bool IsCostly(const Instruction& instruction) {
+  return sdk::Is(instruction.op, sdk::kMatMul | sdk::kComposite);
+}
+
+// For each value, the part that is to be computed. Empty if nothing costly
+// shrinks.
 std::vector<Part> FindNeeds(const Program& program) {
   std::vector<Part> needs(program.values.size());
   const auto need = [&](ValueId id, Part part) {
@@ -127,7 +196,7 @@ std::vector<Part> FindNeeds(const Program& program) {
   for (const Instruction& instruction :
        program.instructions | std::views::reverse) {
     const bool is_partial = instruction.outputs.size() == 1 &&
-                            needs[instruction.outputs[0]].period > 1;
+                            needs[instruction.outputs[0]].is_partial();
     const Part part = is_partial ? needs[instruction.outputs[0]] : kAll;
     if (KeepsElements(program, instruction)) {
       need(instruction.inputs[0], needs[instruction.outputs[0]] = part);
@@ -136,7 +205,7 @@ std::vector<Part> FindNeeds(const Program& program) {
     const std::optional<Cut> cut =
         is_partial ? Cut::Of(program, instruction, part) : std::nullopt;
     for (ValueId id : instruction.outputs) needs[id] = cut ? part : kAll;
-    pays |= cut && instruction.op == TFN_OP_MATMUL;
+    pays |= cut && IsCostly(instruction);
     if (instruction.op == TFN_OP_STRIDED) {
       need(instruction.inputs[0],
            PartReadBy(program, instruction).value_or(kAll));
@@ -182,8 +251,9 @@ void Narrow(Program& program, const std::vector<Part>& needs) {
       inputs[i] =
           r.Emit(TFN_OP_RESHAPE, {taken}, {}, cut->Narrowed(r.type(inputs[i])));
     }
-    parts[result] = r.Emit(instruction.op, std::move(inputs),
-                           instruction.params, cut->Narrowed(r.type(result)));
+    parts[result] =
+        r.Emit(instruction.op, std::move(inputs), instruction.params,
+               cut->Narrowed(r.type(result)), cut->Narrowed(instruction));
     return false;
   });
 }
@@ -191,12 +261,10 @@ void Narrow(Program& program, const std::vector<Part>& needs) {
 }  // namespace
 
 void SkipUnreadRows(Program& program) {
-  bool has_product = false;
   for (Instruction& instruction : program.instructions) {
     for (Program& region : instruction.regions) SkipUnreadRows(region);
-    has_product |= instruction.op == TFN_OP_MATMUL;
   }
-  if (!has_product) return;
+  if (std::ranges::none_of(program.instructions, IsCostly)) return;
   if (const std::vector<Part> needs = FindNeeds(program); !needs.empty())
     Narrow(program, needs);
 }

@@ -1,6 +1,6 @@
 load("//tools/build:defs.bzl", "tfn_library", "tfn_test")
 
-package(default_visibility = ["//core:users"])
+package(default_visibility = ["//core:above_plugin"])
 
 tfn_library(
     name = "reference",

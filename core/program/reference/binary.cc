@@ -92,7 +92,8 @@ W Apply(tfn_op op, DType dtype, W x, W y) {
 template <typename W>
 absl::Status CheckOperands(tfn_op op, const W* x, const W* y, int64_t count) {
   if constexpr (std::is_integral_v<W>) {
-    if (op < TFN_OP_DIV || op > TFN_OP_POW) return absl::OkStatus();
+    if (tracefn::sdk::PrimitiveOf(op).failure == tracefn::sdk::Failure::kNone)
+      return absl::OkStatus();
     for (int64_t i = 0; i < count; ++i) {
       if (op != TFN_OP_POW && y[i] == 0) {
         return InvalidArgument("Integer division by zero: ", x[i], " / 0");

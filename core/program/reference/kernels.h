@@ -5,7 +5,7 @@
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
-#include "core/plugin/abi.h"
+#include "core/plugin/primitives.h"
 #include "core/tensor/tensor.h"
 
 namespace tfn::reference {

@@ -15,12 +15,16 @@ namespace {
 using KernelFunction = absl::Status (*)(const reference::Call&);
 
 constexpr auto kKernels = [] {
-  std::array<KernelFunction, kPrimitiveLimit> kernels{};
-  const auto assign = [&](tfn_op first, tfn_op last, KernelFunction kernel) {
-    for (tfn_op op = first; op <= last; ++op) kernels[op] = kernel;
-  };
-  assign(TFN_OP_EXP, TFN_OP_CAST, reference::Unary);
-  assign(TFN_OP_ADD, TFN_OP_LE, reference::Binary);
+  std::array<KernelFunction, sdk::kPrimitiveLimit> kernels{};
+  for (tfn_op op = 0; op < sdk::kPrimitiveLimit; ++op) {
+    if (sdk::IsElementwise(op)) {
+      kernels[op] = sdk::PrimitiveOf(op).arity == 1 ? reference::Unary
+                                                    : reference::Binary;
+    }
+    if (sdk::Is(op, sdk::kConvolution)) kernels[op] = reference::Convolution;
+    if (sdk::Is(op, sdk::kPool)) kernels[op] = reference::Pool;
+    if (sdk::Is(op, sdk::kList)) kernels[op] = reference::List;
+  }
   kernels[TFN_OP_SELECT] = reference::Select;
   kernels[TFN_OP_REDUCE] = reference::Reduce;
   kernels[TFN_OP_ARG_REDUCE] = reference::ArgReduce;
@@ -35,9 +39,6 @@ constexpr auto kKernels = [] {
   kernels[TFN_OP_SCATTER] = reference::Scatter;
   kernels[TFN_OP_RANDOM_BITS] = reference::RandomBits;
   kernels[TFN_OP_MATMUL] = reference::MatMul;
-  assign(TFN_OP_CONV, TFN_OP_CONV_FILTER_GRAD, reference::Convolution);
-  assign(TFN_OP_MAX_POOL, TFN_OP_AVG_POOL_GRAD, reference::Pool);
-  assign(TFN_OP_LIST_NEW, TFN_OP_LIST_SET, reference::List);
   return kernels;
 }();
 
@@ -47,13 +48,19 @@ absl::Status RunReference(const Instruction& instruction,
                           absl::Span<const Tensor* const> inputs,
                           absl::Span<Tensor* const> outputs) {
   const tfn_op op = instruction.op;
-  if (op < 0 || op >= kPrimitiveLimit || kKernels[op] == nullptr) {
-    return Unimplemented("primitive ", op, " (", PrimitiveName(op),
+  const Composite::Kernel own = instruction.composite != nullptr
+                                    ? instruction.composite->kernel
+                                    : nullptr;
+  const KernelFunction kernel = kKernels[sdk::PrimitiveOf(op).op];
+  if (own == nullptr && kernel == nullptr) {
+    return Unimplemented("primitive ", op, " (", instruction.name(),
                          ") has no reference kernel");
   }
   try {
     reference::TextTally::Reset();
-    return kKernels[op]({op, instruction.params, inputs, *outputs[0]});
+    return own != nullptr
+               ? own(instruction.params, inputs, outputs)
+               : kernel({op, instruction.params, inputs, *outputs[0]});
   } catch (const std::bad_alloc&) {
     return OutOfMemory();
   }

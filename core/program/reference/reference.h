@@ -11,7 +11,8 @@
 
 namespace tfn {
 
-// Runs one well-typed instruction other than IF and WHILE, on the host.
+// Runs one well-typed instruction on the host. It is no IF or WHILE, and no
+// composite that has a definition.
 //
 // Each output comes from AllocateValue. The output of SCATTER, LIST_SET and
 // LIST_RESIZE may instead be the same writable tensor as input 0, which is then

@@ -86,7 +86,7 @@ TEST(Reference, ComputesEachFunctionOfAFloat) {
     ASSERT_TRUE(
         Into(out, op, {Tensor::Scalar(op == TFN_OP_ACOSH ? 1.5 : 0.5)}).ok());
     EXPECT_NEAR(DoubleAt(out, 0), at_half[op - TFN_OP_EXP], 1e-9)
-        << PrimitiveName(op);
+        << sdk::OpName(op);
   }
 }
 

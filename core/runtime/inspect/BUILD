@@ -1,7 +1,7 @@
 load("//tools/build:defs.bzl", "tfn_library")
 
 # Shows people what runs. The frontends' tests cover it.
-package(default_visibility = ["//core:users"])
+package(default_visibility = ["//core:above_compile"])
 
 tfn_library(
     name = "text",

@@ -14,26 +14,41 @@ bool AllFit(const Program& program, absl::Span<const ValueId> ids) {
       ids, [&](ValueId id) { return FitsAbi(program.values[id]); });
 }
 
+// As the ABI counts them: a composite's definition is one.
+absl::Span<const Program> RegionsOf(const Instruction& instruction) {
+  if (const Program* definition = instruction.definition())
+    return {definition, 1};
+  return instruction.regions;
+}
+
 }  // namespace
 
-bool IsVisible(const Program& program, const Instruction& instruction) {
-  for (const Program& region : instruction.regions) {
-    if (!AllFit(region, region.outputs)) return false;
+const char* WhyHidden(const Program& program, const Instruction& instruction,
+                      uint32_t abi_minor) {
+  constexpr const char* kHostData =
+      "strings and constant lists stay on the host";
+  if (instruction.op == TFN_OP_COMPOSITE && abi_minor < 1)
+    return "the plugin's version of the ABI has no composites";
+  for (const Program& region : RegionsOf(instruction)) {
+    if (!AllFit(region, region.outputs)) return kHostData;
     for (const Instruction& inner : region.instructions) {
-      if (!IsVisible(region, inner)) return false;
+      if (const char* reason = WhyHidden(region, inner, abi_minor))
+        return reason;
     }
   }
   return AllFit(program, instruction.inputs) &&
-         AllFit(program, instruction.outputs);
+                 AllFit(program, instruction.outputs)
+             ? nullptr
+             : kHostData;
 }
 
-AbiProgram::AbiProgram(const Program& program)
+AbiProgram::AbiProgram(const Program& program, uint32_t abi_minor)
     : program_(program), names_(program.values.size(), -1) {
   size_t operand_count = 0;
   size_t region_count = 0;
   for (const Instruction& instruction : program.instructions) {
     operand_count += instruction.inputs.size() + instruction.outputs.size();
-    region_count += instruction.regions.size();
+    region_count += RegionsOf(instruction).size();
   }
   operands_.reserve(operand_count);
   region_pointers_.reserve(region_count);
@@ -47,8 +62,8 @@ AbiProgram::AbiProgram(const Program& program)
   };
   add_visible(program.inputs, inputs_);
   for (const Instruction& instruction : program.instructions) {
-    if (IsVisible(program, instruction)) {
-      AddNode(instruction);
+    if (WhyHidden(program, instruction, abi_minor) == nullptr) {
+      AddNode(instruction, abi_minor);
     } else {
       add_visible(instruction.outputs, inputs_);
     }
@@ -92,10 +107,10 @@ const int32_t* AbiProgram::RenameAll(absl::Span<const ValueId> ids) {
   return operands_.data() + start;
 }
 
-void AbiProgram::AddNode(const Instruction& instruction) {
+void AbiProgram::AddNode(const Instruction& instruction, uint32_t abi_minor) {
   const size_t first_region = region_pointers_.size();
-  for (const Program& region : instruction.regions) {
-    regions_.push_back(std::make_unique<AbiProgram>(region));
+  for (const Program& region : RegionsOf(instruction)) {
+    regions_.push_back(std::make_unique<AbiProgram>(region, abi_minor));
     region_pointers_.push_back(regions_.back()->get());
   }
   nodes_.push_back({.op = instruction.op,
@@ -105,8 +120,11 @@ void AbiProgram::AddNode(const Instruction& instruction) {
                     .outputs = RenameAll(instruction.outputs),
                     .param_count = instruction.params.size(),
                     .params = instruction.params.data(),
-                    .region_count = instruction.regions.size(),
-                    .regions = region_pointers_.data() + first_region});
+                    .region_count = region_pointers_.size() - first_region,
+                    .regions = region_pointers_.data() + first_region,
+                    .name = instruction.composite != nullptr
+                                ? instruction.composite->name
+                                : nullptr});
 }
 
 const Instruction* FollowPath(const Program& program,

@@ -14,15 +14,16 @@
 
 namespace tfn::plugin {
 
-// Whether a plugin may see the instruction: it has no string and no constant
-// list, at any depth.
-bool IsVisible(const Program& program, const Instruction& instruction);
+// Why a plugin of this minor version must not see the instruction, or null if
+// it may. The cause may lie in a region, at any depth.
+const char* WhyHidden(const Program& program, const Instruction& instruction,
+                      uint32_t abi_minor);
 
 // Borrows from the program. It has a node for each visible instruction, and no
 // value that nothing mentions. What hidden instructions make counts as inputs.
 class AbiProgram {
  public:
-  explicit AbiProgram(const Program& program);
+  AbiProgram(const Program& program, uint32_t abi_minor);
   AbiProgram(const AbiProgram&) = delete;
   AbiProgram& operator=(const AbiProgram&) = delete;
 
@@ -31,7 +32,7 @@ class AbiProgram {
  private:
   int32_t Rename(ValueId id);
   const int32_t* RenameAll(absl::Span<const ValueId> ids);
-  void AddNode(const Instruction& instruction);
+  void AddNode(const Instruction& instruction, uint32_t abi_minor);
 
   const Program& program_;
   tfn_program abi_{};

@@ -21,7 +21,7 @@ tfn_buffer ToBuffer(Address address) {
 }  // namespace
 
 PluginDevice::PluginDevice(const tfn_plugin& table, const tfn_device_info& info,
-                           std::string name)
+                           std::string name, DeviceFinder find_fallback)
     : table_(table),
       device_(info.device),
       name_(std::move(name)),
@@ -29,11 +29,14 @@ PluginDevice::PluginDevice(const tfn_plugin& table, const tfn_device_info& info,
       memory_((info.flags & TFN_DEVICE_HOST_MEMORY) != 0
                   ? nullptr
                   : static_cast<Memory*>(this)),
-      pauses_((info.flags & TFN_DEVICE_PAUSES) != 0) {}
+      pauses_((info.flags & TFN_DEVICE_PAUSES) != 0),
+      find_fallback_(find_fallback) {}
 
 const Device* PluginDevice::New(const tfn_plugin& table,
-                                const tfn_device_info& info, std::string name) {
-  auto* const device = new PluginDevice(table, info, std::move(name));
+                                const tfn_device_info& info, std::string name,
+                                DeviceFinder find_fallback) {
+  auto* const device =
+      new PluginDevice(table, info, std::move(name), find_fallback);
   device->next_ = all_devices.load();
   while (!all_devices.compare_exchange_weak(device->next_, device)) {
   }
@@ -56,16 +59,21 @@ std::vector<Figure> PluginDevice::Figures() const {
   return std::move(figures.figures);
 }
 
+const Device* PluginDevice::fallback() const {
+  const Device* const found = find_fallback_();
+  return found == this ? nullptr : found;
+}
+
 std::vector<const char*> PluginDevice::Claim(const Program& program) const {
-  const AbiProgram abi(program);
+  const AbiProgram abi(program, table_.abi_minor);
   std::vector<const char*> refusals(program.instructions.size(), nullptr);
   size_t nodes = abi.get()->node_count;
   if (nodes > 0) table_.claim(device_, abi.get(), refusals.data());
   // Spreads the answers out, around the instructions that were hidden.
   for (size_t i = refusals.size(); i > nodes; --i) {
-    refusals[i - 1] = IsVisible(program, program.instructions[i - 1])
-                          ? refusals[--nodes]
-                          : "strings and constant lists stay on the host";
+    const char* const hidden =
+        WhyHidden(program, program.instructions[i - 1], table_.abi_minor);
+    refusals[i - 1] = hidden != nullptr ? hidden : refusals[--nodes];
   }
   return refusals;
 }

@@ -15,16 +15,19 @@ namespace tfn::plugin {
 
 class PluginDevice final : public Device, private Memory {
  public:
+  using DeviceFinder = const Device* (*)();
+
   // `table` has this host's size, and all the functions that `info` calls for.
   // The device is never destroyed.
   static const Device* New(const tfn_plugin& table, const tfn_device_info& info,
-                           std::string name);
+                           std::string name, DeviceFinder find_fallback);
 
   const std::string& name() const override { return name_; }
   const std::string& description() const override { return description_; }
   Memory* memory() const override { return memory_; }
   std::vector<Figure> Figures() const override;
   bool pauses() const override { return pauses_; }
+  const Device* fallback() const override;
   std::vector<const char*> Claim(const Program& program) const override;
   absl::StatusOr<std::unique_ptr<Kernel>> Compile(
       Program program, absl::Span<int32_t> sharing) const override;
@@ -40,7 +43,7 @@ class PluginDevice final : public Device, private Memory {
 
  private:
   PluginDevice(const tfn_plugin& table, const tfn_device_info& info,
-               std::string name);
+               std::string name, DeviceFinder find_fallback);
 
   static void ForgetWeight(uint64_t id);
   absl::Status Wait(uint64_t ticket) const;
@@ -58,6 +61,7 @@ class PluginDevice final : public Device, private Memory {
   const std::string description_;
   Memory* const memory_;
   const bool pauses_;
+  const DeviceFinder find_fallback_;
   const PluginDevice* next_ = nullptr;  // In the list of all devices.
 
   mutable std::atomic<uint64_t> last_ticket_ = 0;

@@ -39,7 +39,7 @@ absl::Status PluginKernel::Compile(tfn_device* device,
     if (program_.type(id).is_list()) ++list_count_;
   }
 
-  const AbiProgram abi(program_);
+  const AbiProgram abi(program_, device_.table().abi_minor);
   absl::InlinedVector<int32_t, 8> agreed(sharing.begin(), sharing.end());
   tfn_executable* executable = nullptr;
   tfn_error error;
@@ -96,7 +96,7 @@ inline absl::Status PluginKernel::Call(const tfn_argument* arguments,
   if (has_timings || program_.instructions.empty()) return status;
   if (stopwatch.times_kernels()) device_.Drain();
   const Instruction& first = program_.instructions[0];
-  std::string name(PrimitiveName(first.op));
+  std::string name(first.name());
   if (const size_t more = program_.instructions.size() - 1; more > 0) {
     absl::StrAppend(&name, " and ", more, " more");
   }
