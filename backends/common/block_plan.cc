@@ -18,12 +18,12 @@ namespace sdk = tracefn::sdk;
 
 BlockPlan::BlockPlan(const sdk::Program& program, const FusionLimits& limits)
     : program_(&program),
-      schedule_(PlanFusion(program, limits)),
-      regions_(schedule_.tasks.size()),
+      fused_(PlanFusion(program, limits)),
+      regions_(fused_.tasks.size()),
       uses_(program.values.size()) {
-  const int task_count = static_cast<int>(schedule_.tasks.size());
+  const int task_count = static_cast<int>(fused_.tasks.size());
   for (int t = 0; t < task_count; ++t) {
-    const Task& task = schedule_.tasks[t];
+    const Task& task = fused_.tasks[t];
     for (const View& view : task.reads()) uses_[view.root].last_reader = t;
     for (int32_t value : task.writes())
       uses_[value] = {.writer = t, .owner = value};
@@ -32,12 +32,12 @@ BlockPlan::BlockPlan(const sdk::Program& program, const FusionLimits& limits)
       regions_[t].emplace_back(region, limits);
     }
   }
-  for (const View& view : schedule_.outputs) {
+  for (const View& view : fused_.outputs) {
     uses_[view.root].last_reader = task_count;
   }
   for (int t = 0; t < task_count; ++t) FindUpdatesInPlace(t);
-  for (size_t o = 0; o < schedule_.outputs.size(); ++o) {
-    const View& view = schedule_.outputs[o];
+  for (size_t o = 0; o < fused_.outputs.size(); ++o) {
+    const View& view = fused_.outputs[o];
     const int32_t home = uses_[view.root].owner;
     if (home >= 0 && uses_[home].output < 0 && IsWhole(view)) {
       uses_[home].output = static_cast<int>(o);
@@ -58,7 +58,7 @@ bool BlockPlan::SameSize(int32_t a, int32_t b) const {
 }
 
 int BlockPlan::UpdatedOperand(size_t task, size_t result) const {
-  switch (schedule_.tasks[task].node->op) {
+  switch (fused_.tasks[task].node->op) {
     case TFN_OP_SCATTER:
     case TFN_OP_LIST_SET:
     case TFN_OP_LIST_RESIZE:
@@ -77,7 +77,7 @@ int BlockPlan::UpdatedOperand(size_t task, size_t result) const {
 }
 
 int BlockPlan::UpdatedInput(size_t output) const {
-  int32_t value = schedule_.outputs[output].root;
+  int32_t value = fused_.outputs[output].root;
   if (uses_[value].owner >= 0) value = uses_[uses_[value].owner].updates;
   const auto input = std::ranges::find(program_->inputs, value);
   return input == program_->inputs.end()
@@ -86,7 +86,7 @@ int BlockPlan::UpdatedInput(size_t output) const {
 }
 
 void BlockPlan::FindUpdatesInPlace(size_t task) {
-  const Task& t = schedule_.tasks[task];
+  const Task& t = fused_.tasks[task];
   if (t.is_loop()) return;
   for (size_t i = 0; i < t.node->outputs.size(); ++i) {
     const int operand = UpdatedOperand(task, i);
@@ -108,7 +108,7 @@ bool BlockPlan::CanWriteOver(int32_t value, int32_t victim) const {
     return false;
   if (uses_[victim].last_reader < writer) return true;
 
-  const Task& task = schedule_.tasks[writer];
+  const Task& task = fused_.tasks[writer];
   const auto reads_victim = [&](const View& view) {
     return view.root == victim;
   };
@@ -135,7 +135,7 @@ bool BlockPlan::CanWriteOver(int32_t value, int32_t victim) const {
 }
 
 bool BlockPlan::CanOverwrite(size_t output, size_t input) const {
-  const View& view = schedule_.outputs[output];
+  const View& view = fused_.outputs[output];
   const int32_t victim = program_->inputs[input];
   if (!SameSize(program_->outputs[output], victim)) return false;
   if (view.root == victim) return true;
@@ -143,7 +143,7 @@ bool BlockPlan::CanOverwrite(size_t output, size_t input) const {
   if (home >= 0 && uses_[home].output == static_cast<int>(output)) {
     return CanWriteOver(home, victim);
   }
-  return uses_[victim].last_reader < std::ssize(schedule_.tasks);
+  return uses_[victim].last_reader < std::ssize(fused_.tasks);
 }
 
 std::vector<bool> BlockPlan::SettleSharing(std::span<int32_t> sharing) const {

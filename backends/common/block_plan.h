@@ -1,4 +1,4 @@
-// The schedule of a program or region, and which of its values share memory.
+// The tasks of a program or region, and which of its values share memory.
 
 #ifndef BACKENDS_COMMON_BLOCK_PLAN_H_
 #define BACKENDS_COMMON_BLOCK_PLAN_H_
@@ -29,7 +29,7 @@ class BlockPlan {
                      const FusionLimits& limits = {});
 
   const tracefn::sdk::Program& program() const { return *program_; }
-  const Schedule& schedule() const { return schedule_; }
+  const FusedProgram& fused() const { return fused_; }
   const BlockPlan& region(size_t task, size_t index) const {
     return regions_[task][index];
   }
@@ -68,7 +68,7 @@ class BlockPlan {
   void FindUpdatesInPlace(size_t task);
 
   const tracefn::sdk::Program* program_;
-  Schedule schedule_;
+  FusedProgram fused_;
   std::vector<std::vector<BlockPlan>> regions_;  // For each task.
   std::vector<Use> uses_;                        // For each value.
 };

@@ -10,8 +10,7 @@
 namespace tfn::fusion {
 
 bool CanFail(const Instruction& instruction) {
-  return instruction.op >= TFN_OP_DIV && instruction.op <= TFN_OP_POW &&
-         !tracefn::sdk::IsFloat(instruction.dtype);
+  return tracefn::sdk::CanFail(instruction.op, instruction.dtype);
 }
 
 const char* ArithmeticFailure(const Instruction& instruction) {

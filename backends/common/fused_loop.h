@@ -11,8 +11,17 @@
 
 #include "backends/common/layout.h"
 #include "core/plugin/abi.h"
+#include "core/plugin/primitives.h"
 
 namespace tfn::fusion {
+
+// Whether nodes of this primitive become part of a loop, or of a view that
+// something reads. A backend needs a kernel for any other.
+constexpr bool IsFusible(tfn_op op) {
+  return tracefn::sdk::Is(op,
+                          tracefn::sdk::kElementwise | tracefn::sdk::kView) ||
+         op == TFN_OP_IOTA || op == TFN_OP_REDUCE;
+}
 
 // An instruction is one of these, an element-wise primitive, or:
 //   TFN_OP_IOTA     the flat index of the point;

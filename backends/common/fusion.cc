@@ -95,7 +95,7 @@ class Planner {
         reduced_row_(program.values.size()),
         instruction_of_(program.values.size(), -1) {}
 
-  Schedule Run() && {
+  FusedProgram Run() && {
     FindRowResults();
     for (const View& output : folded_.outputs) {
       reads_[output.root].push_back({-1, &output});
@@ -103,17 +103,17 @@ class Planner {
     for (Operation& operation : folded_.operations | std::views::reverse) {
       if (IsNeeded(operation)) Place(operation);
     }
-    Schedule schedule;
-    schedule.tasks.reserve(groups_.size());
+    FusedProgram fused;
+    fused.tasks.reserve(groups_.size());
     for (int g = static_cast<int>(groups_.size()); g-- > 0;) {
       Operation& last = *groups_[g].members[0].operation;
-      schedule.tasks.push_back(
+      fused.tasks.push_back(
           last.fusible()
               ? Task{.loop = BuildLoop(g)}
               : Task{.node = last.node, .operands = std::move(last.operands)});
     }
-    schedule.outputs = std::move(folded_.outputs);
-    return schedule;
+    fused.outputs = std::move(folded_.outputs);
+    return fused;
   }
 
  private:
@@ -358,12 +358,13 @@ std::string Summary(const sdk::Program& program, const Task& task) {
   const sdk::Node& node = *task.node;
   const sdk::Value& result = program.output(node);
   const bool has_epilogue = node.op == TFN_OP_MATMUL || node.op == TFN_OP_CONV;
-  return std::string(sdk::OpName(node.op)) + " " +
-         sdk::TypeName(result.dtype, result.dims) +
+  return (node.name.empty() ? std::string(sdk::OpName(node.op)) : node.name) +
+         " " + sdk::TypeName(result.dtype, result.dims) +
          (has_epilogue ? Summary(EpilogueOf(node)) : "");
 }
 
-Schedule PlanFusion(const sdk::Program& program, const FusionLimits& limits) {
+FusedProgram PlanFusion(const sdk::Program& program,
+                        const FusionLimits& limits) {
   return Planner(program, limits).Run();
 }
 

@@ -47,15 +47,15 @@ struct Task {
 std::string Summary(const tracefn::sdk::Program& program, const Task& task);
 
 // Only inputs, constants and what the tasks write need memory.
-struct Schedule {
+struct FusedProgram {
   std::vector<Task> tasks;
   std::vector<View> outputs;  // Dense.
 };
 
 // Nothing is computed twice, and the order of a float expression is kept.
 // Regions are left for the caller to plan. The result points into `program`.
-Schedule PlanFusion(const tracefn::sdk::Program& program,
-                    const FusionLimits& limits = {});
+FusedProgram PlanFusion(const tracefn::sdk::Program& program,
+                        const FusionLimits& limits = {});
 
 }  // namespace tfn::fusion
 

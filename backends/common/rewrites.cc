@@ -23,18 +23,12 @@ bool IsInvariant(const sdk::Node& loop, size_t input) {
          body.outputs[input] == body.inputs[input];
 }
 
-bool IsHalf(const sdk::Value& value) {
-  return value.dtype == TFN_FLOAT16 || value.dtype == TFN_BFLOAT16;
-}
-
-bool IsArithmetic(const sdk::Node& node) {
-  if (node.op == TFN_OP_SELECT || node.op == TFN_OP_CAST) return false;
-  return node.op <= TFN_OP_ARG_SORT ||
-         (node.op >= TFN_OP_MATMUL && node.op <= TFN_OP_AVG_POOL_GRAD);
-}
-
 bool ComputesOnHalves(const sdk::Program& program, const sdk::Node& node) {
-  return IsArithmetic(node) && IsHalf(program.input(node, 0));
+  constexpr uint32_t kComputing =
+      (sdk::kElementwise & ~(sdk::kCast | sdk::kSelect)) | sdk::kAlongAxes |
+      sdk::kMatMul | sdk::kConvolution | sdk::kPool;
+  return sdk::Is(node.op, kComputing) &&
+         sdk::IsHalf(program.input(node, 0).dtype);
 }
 
 bool IsCrowdedPool(const sdk::Program& program, const sdk::Node& node) {
@@ -92,9 +86,7 @@ void Widen(sdk::Program& program,
   program.nodes = std::move(nodes);
 }
 
-bool IsView(const sdk::Node& node) {
-  return node.op == TFN_OP_RESHAPE || node.op == TFN_OP_STRIDED;
-}
+bool IsView(const sdk::Node& node) { return sdk::Is(node.op, sdk::kView); }
 
 // Which nodes of one of the loop's regions to compute before it. A view costs
 // nothing where it is, so it only comes along for the sake of another node.
@@ -113,7 +105,7 @@ std::vector<bool> ChooseHoisted(const sdk::Node& loop,
     hoisted[n] = node.regions.empty() && !sdk::CanFail(region, node) &&
                  std::ranges::all_of(node.inputs,
                                      [&](int32_t v) { return invariant[v]; });
-    if (hoisted[n]) invariant[node.outputs[0]] = true;
+    for (int32_t value : node.outputs) invariant[value] = hoisted[n];
   }
   std::vector<bool> needed(region.values.size());
   for (size_t n = region.nodes.size(); n-- > 0;) {
@@ -139,7 +131,8 @@ void HoistFromRegion(sdk::Program& program, sdk::Node& loop, size_t index,
     sdk::Node& node = region.nodes[n];
     if (!hoisted[n] || IsView(node)) kept.push_back(node);
     if (!hoisted[n]) continue;
-    if (!IsView(node)) moved.push_back(node.outputs[0]);
+    if (!IsView(node))
+      moved.insert(moved.end(), node.outputs.begin(), node.outputs.end());
     for (auto* values : {&node.inputs, &node.outputs}) {
       for (int32_t& v : *values) {
         if (outside[v] < 0) outside[v] = program.AddValue(region.values[v]);
@@ -171,7 +164,7 @@ void HoistFromRegion(sdk::Program& program, sdk::Node& loop, size_t index,
 
 // The filters for each channel of a depthwise convolution, or else 0.
 int64_t MultiplierOf(const sdk::Program& program, const sdk::Node& node) {
-  if (node.op < TFN_OP_CONV || node.op > TFN_OP_CONV_FILTER_GRAD) return 0;
+  if (!sdk::Is(node.op, sdk::kConvolution)) return 0;
   const std::vector<int64_t>& filter =
       (node.op == TFN_OP_CONV_FILTER_GRAD ? program.output(node)
                                           : program.input(node, 1))

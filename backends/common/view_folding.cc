@@ -77,19 +77,15 @@ class Folder {
   }
 
   void Visit(const sdk::Node& node) {
-    const bool is_view = node.op == TFN_OP_RESHAPE || node.op == TFN_OP_STRIDED;
-    const bool is_map = sdk::IsElementwise(node.op) || node.op == TFN_OP_IOTA;
-    if (!is_view && !is_map && node.op != TFN_OP_REDUCE) {
-      return VisitOpaque(node);
-    }
+    if (!IsFusible(node.op)) return VisitOpaque(node);
     const sdk::Value& result = program_.output(node);
     if (result.elements() == 0) return;
-    if (is_view) return VisitView(node);
+    if (sdk::Is(node.op, sdk::kView)) return VisitView(node);
     Operation operation = {.node = &node,
                            .points = result.elements(),
                            .op = node.op,
                            .result = node.outputs[0]};
-    if (is_map) {
+    if (node.op != TFN_OP_REDUCE) {
       for (int32_t input : node.inputs) {
         operation.operands.push_back(Operand(input, result.dims));
       }

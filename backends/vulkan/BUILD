@@ -17,6 +17,7 @@ tfn_library(
         "//backends/common:rewrites",
         "//backends/vulkan/kernels",
         "//backends/vulkan/runtime",
+        "//backends/vulkan/spirv",
         "//core/plugin:arena_planner",
         "//core/plugin:sdk",
     ],

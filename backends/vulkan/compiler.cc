@@ -12,6 +12,7 @@
 #include "backends/vulkan/kernels/loop.h"
 #include "backends/vulkan/kernels/nodes.h"
 #include "backends/vulkan/scalars.h"
+#include "backends/vulkan/spirv/primitives.h"
 
 namespace tfn::vulkan {
 namespace {
@@ -21,9 +22,9 @@ using fusion::BlockPlan;
 using fusion::Task;
 using fusion::View;
 
-// The kernel of each primitive from `first` to that of the next row.
+// The kernel of each primitive that is not fused, and not run by the host.
 struct Emitter {
-  tfn_op first;
+  tfn_op op;
   void (*emit)(Target&, const PlacedNode&);
 };
 constexpr Emitter kEmitters[] = {{TFN_OP_ARG_REDUCE, EmitArgReduce},
@@ -36,9 +37,21 @@ constexpr Emitter kEmitters[] = {{TFN_OP_ARG_REDUCE, EmitArgReduce},
                                  {TFN_OP_RANDOM_BITS, EmitRandomBits},
                                  {TFN_OP_MATMUL, EmitMatMul},
                                  {TFN_OP_CONV, EmitConvolution},
-                                 {TFN_OP_MAX_POOL, EmitPool}};
+                                 {TFN_OP_CONV_INPUT_GRAD, EmitConvolution},
+                                 {TFN_OP_CONV_FILTER_GRAD, EmitConvolution},
+                                 {TFN_OP_MAX_POOL, EmitPool},
+                                 {TFN_OP_MAX_POOL_GRAD, EmitPool},
+                                 {TFN_OP_AVG_POOL, EmitPool},
+                                 {TFN_OP_AVG_POOL_GRAD, EmitPool}};
 
-bool IsOnHost(const sdk::Node& node) { return node.op >= TFN_OP_IF; }
+// Those that become steps of the host's, around the kernels.
+constexpr tfn_op kHostOps[] = {
+    TFN_OP_IF,          TFN_OP_WHILE,    TFN_OP_LIST_NEW, TFN_OP_LIST_LENGTH,
+    TFN_OP_LIST_RESIZE, TFN_OP_LIST_GET, TFN_OP_LIST_SET};
+
+bool IsOnHost(const sdk::Node& node) {
+  return std::ranges::count(kHostOps, node.op) != 0;
+}
 
 // Where a value is, for the device and for the host.
 struct Home {
@@ -55,35 +68,19 @@ double WorkOf(const sdk::Program& program, const Task& task) {
   }
   const sdk::Node& node = *task.node;
   if (IsOnHost(node)) return 0;
-  const auto count = [](const sdk::Value& value) {
-    return static_cast<double>(value.elements());
-  };
-  // Each pixel of the convolution's output meets the whole filter.
-  const auto convolution = [&](const sdk::Value& y, const sdk::Value& filter) {
-    return count(y) * count(filter) /
-           static_cast<double>(std::max<int64_t>(y.dims[3], 1));
-  };
   const sdk::Value& result = program.output(node);
-  switch (node.op) {
-    case TFN_OP_MATMUL:
-      return count(result) *
-             static_cast<double>(
-                 program.input(node, 0).dims.rbegin()[node.params[0] != 0]);
-    case TFN_OP_CONV:
-      return convolution(result, program.input(node, 1));
-    case TFN_OP_CONV_INPUT_GRAD:
-      return convolution(program.input(node, 0), program.input(node, 1));
-    case TFN_OP_CONV_FILTER_GRAD:
-      return convolution(program.input(node, 1), result);
-    default:
-      return count(result);
-  }
+  // An epilogue's operands follow those of the primitive.
+  const size_t last = std::max(sdk::PrimitiveOf(node.op).arity, 1) - 1;
+  return std::max(
+      static_cast<double>(result.elements()),
+      sdk::TermCount(node.op, node.params, program.input(node, 0).dims,
+                     program.input(node, last).dims, result.dims));
 }
 
 double WorkOf(const BlockPlan& plan) {
   double work = 0;
-  for (size_t t = 0; t < plan.schedule().tasks.size(); ++t) {
-    const Task& task = plan.schedule().tasks[t];
+  for (size_t t = 0; t < plan.fused().tasks.size(); ++t) {
+    const Task& task = plan.fused().tasks[t];
     work += WorkOf(plan.program(), task);
     for (size_t r = 0; !task.is_loop() && r < task.node->regions.size(); ++r)
       work += WorkOf(plan.region(t, r));
@@ -116,12 +113,12 @@ class BlockCompiler {
     outputs_ = &outputs;
     for (size_t i = 0; i < inputs.size(); ++i)
       homes_[program_.inputs[i]] = inputs[i];
-    const fusion::Schedule& schedule = plan_.schedule();
-    for (size_t t = 0; t < schedule.tasks.size(); ++t) EmitTask(t);
+    const fusion::FusedProgram& fused = plan_.fused();
+    for (size_t t = 0; t < fused.tasks.size(); ++t) EmitTask(t);
     ForeseeUpTo(program_.nodes.size());
     step::MoveScalars moves;
     for (size_t o = 0; o < outputs.size(); ++o) {
-      Copy(PlaceOf(schedule.outputs[o]), outputs[o].place,
+      Copy(PlaceOf(fused.outputs[o]), outputs[o].place,
            program_.values[program_.outputs[o]]);
       if (outputs[o].slot == 0) continue;
       moves.from.push_back(SlotOf(program_.outputs[o]));
@@ -222,7 +219,7 @@ class BlockCompiler {
   }
 
   void EmitTask(size_t index) {
-    const Task& task = plan_.schedule().tasks[index];
+    const Task& task = plan_.fused().tasks[index];
     assembler_.set_path(PathTo(task.origin()));
     assembler_.set_work(WorkOf(program_, task));
     std::vector<Place> inputs, outputs;
@@ -260,9 +257,7 @@ class BlockCompiler {
     if (placed.result().elements() == 0) return;
     if (op == TFN_OP_SCATTER)
       Copy(placed.inputs[0], placed.output, placed.result());
-    const Emitter* const after =
-        std::ranges::upper_bound(kEmitters, op, {}, &Emitter::first);
-    std::prev(after)->emit(assembler_, placed);
+    std::ranges::find(kEmitters, op, &Emitter::op)->emit(assembler_, placed);
   }
 
   Scalar Readable(const Home& home, tfn_dtype dtype) {
@@ -292,7 +287,7 @@ class BlockCompiler {
 
   void EmitRegion(size_t task, int32_t region, const Homes& inputs,
                   const Homes& outputs) {
-    sdk::NodePath path = PathTo(plan_.schedule().tasks[task].node->origin);
+    sdk::NodePath path = PathTo(plan_.fused().tasks[task].node->origin);
     path.push_back(region);
     BlockCompiler(assembler_, plan_.region(task, region), std::move(path),
                   foresees_)
@@ -312,7 +307,7 @@ class BlockCompiler {
 
   // The state lives in the node's outputs.
   void EmitWhile(size_t task, const Homes& in, const Homes& out) {
-    const sdk::Node& node = *plan_.schedule().tasks[task].node;
+    const sdk::Node& node = *plan_.fused().tasks[task].node;
     Homes current = in;
     Homes next = out;
     step::MoveScalars start;
@@ -376,6 +371,12 @@ class BlockCompiler {
 };
 
 }  // namespace
+
+bool HasKernel(const sdk::Node& node) {
+  if (sdk::IsElementwise(node.op)) return HasCode(node.op);
+  return fusion::IsFusible(node.op) || IsOnHost(node) ||
+         std::ranges::count(kEmitters, node.op, &Emitter::op) != 0;
+}
 
 Plan Compile(sdk::Program program, std::span<int32_t> sharing,
              const Capabilities& capabilities, Pipelines& pipelines) {

@@ -10,6 +10,9 @@
 
 namespace tfn::vulkan {
 
+// Whether the tables of kernels and of element-wise code list the node.
+bool HasKernel(const tracefn::sdk::Node& node);
+
 // See tfn_plugin.compile for `sharing`.
 Plan Compile(tracefn::sdk::Program program, std::span<int32_t> sharing,
              const Capabilities& capabilities, Pipelines& pipelines);

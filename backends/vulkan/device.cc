@@ -24,6 +24,7 @@ class Device final : public sdk::Device {
 
   const char* Refusal(const sdk::Program& program,
                       const sdk::Node& node) const override {
+    if (!HasKernel(node)) return "there is no kernel for it";
     return RefusalOf(adapter_.capabilities, program, node);
   }
 

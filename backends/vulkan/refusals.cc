@@ -14,10 +14,9 @@ constexpr int64_t kLargestWindowParam = 1 << 24;
 // What an element of one of the node's values may take, in the value or in the
 // kernel's scratch space.
 int64_t RoomFor(const sdk::Node& node, tfn_dtype dtype) {
-  const bool widens = dtype == TFN_FLOAT16 || dtype == TFN_BFLOAT16;
-  const bool moves = node.op == TFN_OP_CAST || node.op == TFN_OP_SELECT ||
-                     (node.op >= TFN_OP_RESHAPE && node.op <= TFN_OP_SCATTER);
-  return widens && !moves ? 4 : sdk::DTypeSize(dtype);
+  const bool moves =
+      sdk::Is(node.op, sdk::kCast | sdk::kSelect | sdk::kView | sdk::kMovement);
+  return sdk::IsHalf(dtype) && !moves ? 4 : sdk::DTypeSize(dtype);
 }
 
 const char* RefusalOf(const Capabilities& can, const sdk::Node& node,
@@ -47,13 +46,13 @@ const char* RefusalOf(const Capabilities& capabilities,
       if (reason != nullptr) return reason;
     }
   }
-  if (node.op < TFN_OP_CONV || node.op > TFN_OP_AVG_POOL_GRAD) return nullptr;
+  if (!sdk::Is(node.op, sdk::kConvolution | sdk::kPool)) return nullptr;
   if (std::ranges::max(node.params) > kLargestWindowParam) {
     return "a stride, dilation or padding is too large for 32-bit indices";
   }
   const int64_t taps =
       node.params[TFN_WINDOW_HEIGHT] * (node.params[TFN_WINDOW_WIDTH] + 2);
-  if (node.op >= TFN_OP_MAX_POOL && capabilities.software &&
+  if (sdk::Is(node.op, sdk::kPool) && capabilities.software &&
       taps > 3 * kMostSoftwareIterations) {
     return "the window is too large for a software device";
   }

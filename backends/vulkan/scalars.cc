@@ -63,8 +63,8 @@ bool IsScalar(const sdk::Value& value) {
 
 bool IsScalarWork(const sdk::Program& program, const sdk::Node& node) {
   const auto is_scalar = [&](int32_t v) { return IsScalar(program.values[v]); };
-  return (sdk::IsElementwise(node.op) || node.op == TFN_OP_REDUCE ||
-          node.op == TFN_OP_RESHAPE || node.op == TFN_OP_STRIDED) &&
+  return (sdk::Is(node.op, sdk::kElementwise | sdk::kView) ||
+          node.op == TFN_OP_REDUCE) &&
          std::ranges::all_of(node.inputs, is_scalar) &&
          is_scalar(node.outputs[0]);
 }

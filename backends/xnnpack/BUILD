@@ -28,6 +28,7 @@ tfn_library(
         "//backends/xnnpack/kernels:strided_copy",
         "//backends/xnnpack/native",
         "//backends/xnnpack/runtime",
+        "//backends/xnnpack/simd:element_fn",
         "//backends/xnnpack/simd:isa",
         "//core/plugin:abi",
         "//core/plugin:arena_planner",

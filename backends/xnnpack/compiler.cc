@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -25,6 +26,7 @@
 #include "backends/xnnpack/runtime/kernel.h"
 #include "backends/xnnpack/runtime/step.h"
 #include "backends/xnnpack/runtime/weight_cache.h"
+#include "backends/xnnpack/simd/element_fn.h"
 #include "core/plugin/abi.h"
 #include "core/plugin/sdk.h"
 #include "core/plugin/sdk_program.h"
@@ -40,37 +42,42 @@ using fusion::View;
 // two buffers.
 constexpr int64_t kLargestCopiedState = 1024;
 
-std::unique_ptr<Kernel> MakeNodeKernel(const NodeSpec& spec) {
-  const tfn_op op = spec.node.op;
-  switch (op) {
-    case TFN_OP_ARG_REDUCE:
-      return MakeArgReduce(spec);
-    case TFN_OP_SCAN:
-      return MakeScan(spec);
-    case TFN_OP_ARG_SORT:
-      return MakeArgSort(spec);
-    case TFN_OP_CONCAT:
-      return MakeConcat(spec);
-    case TFN_OP_PAD:
-      return MakePad(spec);
-    case TFN_OP_GATHER:
-      return MakeGather(spec);
-    case TFN_OP_SCATTER:
-      return MakeScatter(spec);
-    case TFN_OP_RANDOM_BITS:
-      return MakeRandomBits(spec);
-    case TFN_OP_MATMUL:
-      return MakeMatMul(spec);
-    default:
-      break;
+// The kernel of a primitive, or of a composite if it has a name.
+struct NodeKernel {
+  tfn_op op;
+  std::unique_ptr<Kernel> (*make)(const NodeSpec&);
+  std::string_view name = {};
+};
+constexpr NodeKernel kNodeKernels[] = {
+    {TFN_OP_ARG_REDUCE, MakeArgReduce},
+    {TFN_OP_SCAN, MakeScan},
+    {TFN_OP_ARG_SORT, MakeArgSort},
+    {TFN_OP_CONCAT, MakeConcat},
+    {TFN_OP_PAD, MakePad},
+    {TFN_OP_GATHER, MakeGather},
+    {TFN_OP_SCATTER, MakeScatter},
+    {TFN_OP_RANDOM_BITS, MakeRandomBits},
+    {TFN_OP_MATMUL, MakeMatMul},
+    {TFN_OP_CONV, MakeConvolution},
+    {TFN_OP_CONV_INPUT_GRAD, MakeConvolution},
+    {TFN_OP_CONV_FILTER_GRAD, MakeConvolution},
+    {TFN_OP_MAX_POOL, MakePool},
+    {TFN_OP_MAX_POOL_GRAD, MakePool},
+    {TFN_OP_AVG_POOL, MakePool},
+    {TFN_OP_AVG_POOL_GRAD, MakePool},
+    {TFN_OP_LIST_NEW, MakeListOp},
+    {TFN_OP_LIST_LENGTH, MakeListOp},
+    {TFN_OP_LIST_RESIZE, MakeListOp},
+    {TFN_OP_LIST_GET, MakeListOp},
+    {TFN_OP_LIST_SET, MakeListOp},
+    {TFN_OP_COMPOSITE, MakeSoftmax, "softmax"},
+};
+
+const NodeKernel* FindNodeKernel(const sdk::Node& node) {
+  for (const NodeKernel& kernel : kNodeKernels) {
+    if (kernel.op == node.op && kernel.name == node.name) return &kernel;
   }
-  if (op >= TFN_OP_CONV && op <= TFN_OP_CONV_FILTER_GRAD)
-    return MakeConvolution(spec);
-  if (op >= TFN_OP_MAX_POOL && op <= TFN_OP_AVG_POOL_GRAD)
-    return MakePool(spec);
-  if (op >= TFN_OP_LIST_NEW && op <= TFN_OP_LIST_SET) return MakeListOp(spec);
-  throw sdk::Error(TFN_UNIMPLEMENTED,
-                   "no kernel for primitive " + std::to_string(op));
+  return nullptr;
 }
 
 // Emits one program or region.
@@ -89,10 +96,10 @@ class BlockCompiler {
     outputs_ = outputs;
     for (size_t i = 0; i < inputs.size(); ++i)
       places_[program_.inputs[i]] = inputs[i];
-    const fusion::Schedule& schedule = plan_.schedule();
-    for (size_t t = 0; t < schedule.tasks.size(); ++t) EmitTask(t);
+    const fusion::FusedProgram& fused = plan_.fused();
+    for (size_t t = 0; t < fused.tasks.size(); ++t) EmitTask(t);
     for (size_t o = 0; o < outputs.size(); ++o) {
-      EmitCopy(outputs[o], PlaceOf(schedule.outputs[o]),
+      EmitCopy(outputs[o], PlaceOf(fused.outputs[o]),
                program_.values[program_.outputs[o]]);
     }
   }
@@ -144,7 +151,7 @@ class BlockCompiler {
   }
 
   void EmitTask(size_t index) {
-    const Task& task = plan_.schedule().tasks[index];
+    const Task& task = plan_.fused().tasks[index];
     std::vector<Address> args;
     args.reserve(task.reads().size() + 2);
     for (const View& view : task.reads()) args.push_back(PlaceOf(view));
@@ -188,7 +195,8 @@ class BlockCompiler {
       // A region's input may be part of a weight.
       views[i].byte_offset = inputs[i].offset;
     }
-    return MakeNodeKernel({program_, *task.node, views, sources});
+    return FindNodeKernel(*task.node)
+        ->make({program_, *task.node, views, sources});
   }
 
   // A loop of one tile becomes steps of the program itself. Any other needs a
@@ -251,7 +259,7 @@ class BlockCompiler {
   void EmitRegion(size_t task, int32_t region, const char* heading,
                   std::span<const Address> inputs,
                   std::span<const Address> outputs) {
-    sdk::NodePath path = PathTo(*plan_.schedule().tasks[task].node);
+    sdk::NodePath path = PathTo(*plan_.fused().tasks[task].node);
     path.push_back(region);
     assembler_.code().notes.push_back({depth(), heading});
     BlockCompiler(assembler_, plan_.region(task, region), std::move(path))
@@ -292,7 +300,7 @@ class BlockCompiler {
   // The condition comes after the body, so an iteration has one jump.
   void EmitWhile(size_t task, std::span<const Address> inputs,
                  std::span<const Address> outputs) {
-    const sdk::Node& node = *plan_.schedule().tasks[task].node;
+    const sdk::Node& node = *plan_.fused().tasks[task].node;
     std::vector<State> states;
     std::vector<Address> current(inputs.begin(), inputs.end());
     std::vector<Address> next;
@@ -341,6 +349,19 @@ class BlockCompiler {
 };
 
 }  // namespace
+
+bool HasKernel(const sdk::Program& program, const sdk::Node& node) {
+  if (!sdk::IsElementwise(node.op)) {
+    return fusion::IsFusible(node.op) || node.op == TFN_OP_IF ||
+           node.op == TFN_OP_WHILE || FindNodeKernel(node) != nullptr;
+  }
+  const auto widened = [](tfn_dtype dtype) {
+    return sdk::IsHalf(dtype) ? TFN_FLOAT32 : dtype;
+  };
+  return FindElementFn({node.op,
+                        widened(program.values[node.inputs.back()].dtype),
+                        widened(program.output(node).dtype)}) != nullptr;
+}
 
 Code Compile(const BlockPlan& plan, std::span<int32_t> sharing) {
   const sdk::Program& program = plan.program();

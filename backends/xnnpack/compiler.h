@@ -11,6 +11,10 @@
 
 namespace tfn::cpu {
 
+// Whether the tables of kernels and of element functions list the node.
+bool HasKernel(const tracefn::sdk::Program& program,
+               const tracefn::sdk::Node& node);
+
 // `sharing` is as in tfn_plugin.compile. The result points into the plan.
 Code Compile(const fusion::BlockPlan& plan, std::span<int32_t> sharing);
 

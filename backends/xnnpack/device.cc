@@ -8,7 +8,9 @@
 #include <utility>
 #include <vector>
 
+#include "backends/xnnpack/compiler.h"
 #include "backends/xnnpack/executable.h"
+#include "backends/xnnpack/kernels/node_kernels.h"
 #include "backends/xnnpack/runtime/weight_cache.h"
 #include "backends/xnnpack/simd/isa.h"
 #include "core/plugin/abi.h"
@@ -22,7 +24,7 @@ namespace sdk = tracefn::sdk;
 
 // The convolution kernels write out the padding, which the params alone size.
 bool IsMostlyPadding(const sdk::Program& program, const sdk::Node& node) {
-  if (node.op < TFN_OP_CONV || node.op > TFN_OP_CONV_FILTER_GRAD) return false;
+  if (!sdk::Is(node.op, sdk::kConvolution)) return false;
   const sdk::Value& first = program.input(node, 0);
   const sdk::Value& second = program.input(node, 1);
   const sdk::Value& result = program.output(node);
@@ -49,13 +51,20 @@ class Device final : public sdk::Device {
              std::string("XNNPACK and Highway, ") + IsaName(CurrentIsa()),
              TFN_DEVICE_HOST_MEMORY | TFN_DEVICE_PAUSES}) {}
 
-  // It has every primitive, for every dtype.
   const char* Refusal(const sdk::Program& program,
                       const sdk::Node& node) const override {
+    if (!HasKernel(program, node)) return "there is no kernel for it";
     return IsMostlyPadding(program, node)
                ? "a padded copy of the images would be far larger than the "
                  "convolution's tensors"
                : nullptr;
+  }
+
+  const char* CompositeRefusal(const sdk::Program& program,
+                               const sdk::Node& node) const override {
+    if (node.name == "softmax" && !SoftmaxPays(program.input(node, 0)))
+      return "fused loops are faster on this shape";
+    return Refusal(program, node);
   }
 
   std::unique_ptr<sdk::Executable> Compile(

@@ -63,6 +63,19 @@ TEST(CpuPlugin, FusesLayerNormAndSoftmaxIntoOneLoopWithNoTemporaries) {
           tile + ")\narena: 64 bytes\n");
 }
 
+TEST(CpuPlugin, ClaimsTheSoftmaxOfManyLongRows) {
+  const auto softmax = [](const Dims& shape) {
+    CaseBuilder c("softmax");
+    return c.Finish({SoftmaxComposite(c.Floats(shape))});
+  };
+  for (const Dims& shape : {Dims{64, 512}, {1, 20000}, {16, 0}})
+    EXPECT_NE(Cpu().Claim(softmax(shape).program)[0], nullptr);
+  const Case vocabulary = softmax({16, 20000});
+  EXPECT_EQ(Cpu().Claim(vocabulary.program)[0], nullptr);
+  EXPECT_THAT(Compiled(vocabulary).Describe(),
+              testing::StartsWith("softmax float32[16, 20000]\narena: "));
+}
+
 TEST(CpuPlugin, ChoosesAKernelForEachKindOfProduct) {
   const auto dense = [](int64_t rows, bool weights) {
     CaseBuilder c("dense");

@@ -1,7 +1,7 @@
 #include "backends/vulkan/spirv/primitives.h"
 
+#include <algorithm>
 #include <cmath>
-#include <iterator>
 
 #include "backends/vulkan/spirv/functions.h"
 #include "backends/vulkan/spirv/ieee.h"
@@ -12,13 +12,10 @@ namespace tfn::vulkan {
 namespace {
 
 namespace sdk = tracefn::sdk;
+using sdk::IsHalf;
 
 int WidthOf(tfn_dtype dtype) {
   return 8 * static_cast<int>(sdk::DTypeSize(dtype));
-}
-
-bool IsHalf(tfn_dtype dtype) {
-  return dtype == TFN_FLOAT16 || dtype == TFN_BFLOAT16;
 }
 
 // Drops the bits that a narrow integer does not have.
@@ -43,12 +40,28 @@ Val Sign(Val x) {
   return Select(Eq(x, 0) | IsNaN(x), x, CopySign(Like(x, 1), x));
 }
 
-// In the ABI's order, from TFN_OP_EXP.
-constexpr Val (*kFloatFunctions[])(Val) = {
-    Exp,     Expm1, Log,  Log1p, Sqrt, Rsqrt, Sin,    Cos,   Tan,
-    Asin,    Acos,  Atan, Sinh,  Cosh, Tanh,  Asinh,  Acosh, Atanh,
-    Sigmoid, Erf,   Erfc, Floor, Ceil, Round, Negate, Abs,   Sign};
-static_assert(std::size(kFloatFunctions) == TFN_OP_SIGN - TFN_OP_EXP + 1);
+struct FloatFunction {
+  tfn_op op;
+  Val (*apply)(Val);
+};
+constexpr FloatFunction kFloatFunctions[] = {
+    {TFN_OP_EXP, Exp},         {TFN_OP_EXPM1, Expm1}, {TFN_OP_LOG, Log},
+    {TFN_OP_LOG1P, Log1p},     {TFN_OP_SQRT, Sqrt},   {TFN_OP_RSQRT, Rsqrt},
+    {TFN_OP_SIN, Sin},         {TFN_OP_COS, Cos},     {TFN_OP_TAN, Tan},
+    {TFN_OP_ASIN, Asin},       {TFN_OP_ACOS, Acos},   {TFN_OP_ATAN, Atan},
+    {TFN_OP_SINH, Sinh},       {TFN_OP_COSH, Cosh},   {TFN_OP_TANH, Tanh},
+    {TFN_OP_ASINH, Asinh},     {TFN_OP_ACOSH, Acosh}, {TFN_OP_ATANH, Atanh},
+    {TFN_OP_SIGMOID, Sigmoid}, {TFN_OP_ERF, Erf},     {TFN_OP_ERFC, Erfc},
+    {TFN_OP_FLOOR, Floor},     {TFN_OP_CEIL, Ceil},   {TFN_OP_ROUND, Round},
+    {TFN_OP_NEG, Negate},      {TFN_OP_ABS, Abs},     {TFN_OP_SIGN, Sign}};
+
+// The other primitives that the switches of this file cover.
+constexpr tfn_op kSwitchedOps[] = {
+    TFN_OP_NOT,   TFN_OP_CAST, TFN_OP_ADD,       TFN_OP_SUB,       TFN_OP_MUL,
+    TFN_OP_DIV,   TFN_OP_REM,  TFN_OP_FLOOR_DIV, TFN_OP_FLOOR_MOD, TFN_OP_POW,
+    TFN_OP_ATAN2, TFN_OP_MAX,  TFN_OP_MIN,       TFN_OP_AND,       TFN_OP_OR,
+    TFN_OP_XOR,   TFN_OP_SHL,  TFN_OP_SHR,       TFN_OP_EQ,        TFN_OP_NE,
+    TFN_OP_LT,    TFN_OP_LE};
 
 Val Saturate(Val x, tfn_dtype to) {
   const Type type = RegisterType(to);
@@ -128,6 +141,11 @@ Val IntegerBinary(tfn_op op, tfn_dtype dtype, Val x, Val y) {
 
 }  // namespace
 
+bool HasCode(tfn_op op) {
+  return op == TFN_OP_SELECT || std::ranges::count(kSwitchedOps, op) != 0 ||
+         std::ranges::count(kFloatFunctions, op, &FloatFunction::op) != 0;
+}
+
 Type RegisterType(tfn_dtype dtype) {
   switch (dtype) {
     case TFN_BOOL:
@@ -176,7 +194,8 @@ Val Cast(Val x, tfn_dtype from, tfn_dtype to) {
 }
 
 Val Unary(tfn_op op, tfn_dtype dtype, Val x) {
-  if (IsFloat(x.type)) return kFloatFunctions[op - TFN_OP_EXP](x);
+  if (IsFloat(x.type))
+    return std::ranges::find(kFloatFunctions, op, &FloatFunction::op)->apply(x);
   switch (op) {
     case TFN_OP_NEG:
       return Wrap(-x, dtype);
@@ -193,7 +212,8 @@ Val Binary(tfn_op op, tfn_dtype dtype, Val x, Val y) {
   if (IsHalf(dtype)) {
     const Val wide = Binary(op, TFN_FLOAT32, Cast(x, dtype, TFN_FLOAT32),
                             Cast(y, dtype, TFN_FLOAT32));
-    return op >= TFN_OP_EQ ? wide : Cast(wide, TFN_FLOAT32, dtype);
+    return sdk::Is(op, sdk::kComparison) ? wide
+                                         : Cast(wide, TFN_FLOAT32, dtype);
   }
   switch (op) {
     case TFN_OP_EQ:

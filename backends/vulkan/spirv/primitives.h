@@ -11,6 +11,9 @@
 
 namespace tfn::vulkan {
 
+// Whether a shader can compute this element-wise primitive.
+bool HasCode(tfn_op op);
+
 Type RegisterType(tfn_dtype dtype);
 
 // Between a register and the unsigned integer that memory holds.

@@ -89,6 +89,7 @@ tfn_library(
         ":gemm",
         ":strided_copy",
         "//backends/common:fused_loop",
+        "//backends/common:fusion",
         "//backends/common:rewrites",
         "//backends/xnnpack/runtime",
         "//backends/xnnpack/simd:element_fn",

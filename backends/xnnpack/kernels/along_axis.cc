@@ -1,13 +1,15 @@
-// Kernels that walk one axis in order: arg-reductions and scans.
+// Kernels that walk one axis in order: arg-reductions, scans and softmax.
 
 #include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
 #include <memory>
 #include <span>
 #include <type_traits>
 
+#include "backends/common/fusion.h"
 #include "backends/xnnpack/kernels/node_kernels.h"
 #include "backends/xnnpack/kernels/node_spec.h"
 #include "backends/xnnpack/kernels/running_sum.h"
@@ -210,7 +212,67 @@ class Scan : public Kernel {
   bool reverse_;
 };
 
+// Finishes each row while it is in the cache.
+template <typename T>
+class Softmax : public Kernel {
+ public:
+  explicit Softmax(const sdk::Value& x)
+      : lines_(x.dims, x.dims.size() - 1),
+        max_(FindRowReduceFn(TFN_OP_MAX, x.dtype)),
+        sum_(FindRowReduceFn(TFN_OP_ADD, x.dtype)),
+        subtract_(FindElementFn({TFN_OP_SUB, x.dtype, x.dtype, 0b10})),
+        exp_(FindElementFn({TFN_OP_EXP, x.dtype, x.dtype})),
+        multiply_(FindElementFn({TFN_OP_MUL, x.dtype, x.dtype, 0b10})) {}
+
+  void Run(void* const* args, const Context&) const override {
+    const int64_t length = lines_.length;
+    lines_.ForEachBundle([&](int64_t row, int64_t, int64_t) {
+      RunRow(static_cast<const T*>(args[0]) + row * length, length,
+             static_cast<T*>(args[1]) + row * length);
+    });
+  }
+
+ private:
+  void RunRow(const T* x, int64_t length, T* y) const {
+    constexpr int64_t kTile = 4096 / sizeof(T);
+    // An element function may read past the number that it is given.
+    T top[1 + TFN_PADDING / sizeof(T)] = {};
+    T number[std::size(top)] = {};
+    max_(top, x, &length, nullptr, 1);
+    double total = 0;
+    for (int64_t i = 0; i < length; i += kTile) {
+      const int64_t count = std::min(kTile, length - i);
+      subtract_(y + i, x + i, top, nullptr, count);
+      // It prefetches the next tile of this row, and a tile of the next row.
+      exp_(y + i, y + i, y + i + kTile, x + i + length, count);
+      sum_(number, y + i, &count, nullptr, 1);
+      total += number[0];
+    }
+    number[0] = 1 / static_cast<T>(total);
+    multiply_(y, y, number, nullptr, length);
+  }
+
+  const Lines lines_;
+  const ElementFn max_, sum_, subtract_, exp_, multiply_;
+};
+
 }  // namespace
+
+// A shorter row is one pass of one fused loop, with the work around it. Few
+// rows, or vast ones, are better shared between threads, as fused loops do.
+bool SoftmaxPays(const sdk::Value& x) {
+  constexpr int64_t kFewestRows = 16;
+  constexpr int64_t kLongestRow = 1 << 20;
+  const int64_t length = x.dims.back();
+  return length > fusion::FusionLimits().row_length && length <= kLongestRow &&
+         x.elements() / length >= kFewestRows;
+}
+
+std::unique_ptr<Kernel> MakeSoftmax(const NodeSpec& spec) {
+  if (spec.output().dtype == TFN_FLOAT32)
+    return std::make_unique<Softmax<float>>(spec.output());
+  return std::make_unique<Softmax<double>>(spec.output());
+}
 
 std::unique_ptr<Kernel> MakeArgReduce(const NodeSpec& spec) {
   return VisitType(spec.input(0).dtype,

@@ -41,8 +41,8 @@ double CyclesPerPoint(const FusedLoop& loop) {
   double cycles = 0.2 * static_cast<double>(loop.stores.size());
   for (const fusion::Instruction& instruction : loop.code) {
     const tfn_op op = instruction.op;
-    const bool costly = (op >= TFN_OP_EXP && op <= TFN_OP_ERFC) ||
-                        (op >= TFN_OP_REM && op <= TFN_OP_ATAN2);
+    const bool costly =
+        sdk::Is(op, sdk::kFunction | sdk::kDivision) && op != TFN_OP_DIV;
     cycles += op == fusion::kConstant ? 0 : costly ? 1.5 : 0.15;
   }
   return cycles;

@@ -23,6 +23,9 @@ std::unique_ptr<Kernel> MakeScatter(const NodeSpec& spec);
 // In along_axis.cc.
 std::unique_ptr<Kernel> MakeArgReduce(const NodeSpec& spec);
 std::unique_ptr<Kernel> MakeScan(const NodeSpec& spec);
+std::unique_ptr<Kernel> MakeSoftmax(const NodeSpec& spec);
+// Whether that kernel beats the fused loops of the composite's definition.
+bool SoftmaxPays(const sdk::Value& x);
 
 std::unique_ptr<Kernel> MakeArgSort(const NodeSpec& spec);
 std::unique_ptr<Kernel> MakeRandomBits(const NodeSpec& spec);

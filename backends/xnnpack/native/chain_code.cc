@@ -22,11 +22,6 @@ namespace {
 using Xbyak::Xmm;
 using Xbyak::Ymm;
 
-int ArityOf(tfn_op op) {
-  if (op == TFN_OP_SELECT) return 3;
-  return op >= TFN_OP_ADD && op <= TFN_OP_LE ? 2 : 1;
-}
-
 // rax counts the points, rcx ends the whole vectors of a row, and rdx is spare.
 class ChainWriter {
  public:
@@ -104,7 +99,7 @@ class ChainWriter {
   void AddOperation(const Link& link, const Step& step) {
     const ElementOp& op = link.op;
     Operation operation = {FindRecipe(op)};
-    for (int i = 0; i < ArityOf(op.op); ++i) {
+    for (int i = 0; i < tracefn::sdk::PrimitiveOf(op.op).arity; ++i) {
       const bool uniform = (op.uniform >> i & 1) != 0;
       operation.operands.push_back(
           Read({.address = step.operand(i + 1),

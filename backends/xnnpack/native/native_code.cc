@@ -44,13 +44,17 @@ std::vector<std::pair<ElementFn, ElementOp>> InlinedFunctions() {
     table.emplace_back(FindElementFn(meaning), meaning);
   };
   for (tfn_dtype dtype : {TFN_INT32, TFN_INT64}) {
-    for (tfn_op op : {TFN_OP_ADD, TFN_OP_SUB, TFN_OP_MUL}) add(op, dtype);
-    for (tfn_op op = TFN_OP_AND; op <= TFN_OP_LE; ++op) add(op, dtype);
+    for (tfn_op op :
+         {TFN_OP_ADD, TFN_OP_SUB, TFN_OP_MUL, TFN_OP_AND, TFN_OP_OR, TFN_OP_XOR,
+          TFN_OP_SHL, TFN_OP_SHR, TFN_OP_EQ, TFN_OP_NE, TFN_OP_LT, TFN_OP_LE}) {
+      add(op, dtype);
+    }
     add(TFN_OP_SELECT, dtype);  // Floats of that size have the same function.
   }
   for (tfn_op op : {TFN_OP_AND, TFN_OP_OR}) add(op, TFN_BOOL);
   for (tfn_dtype dtype : {TFN_FLOAT32, TFN_FLOAT64}) {
-    for (tfn_op op = TFN_OP_ADD; op <= TFN_OP_DIV; ++op) add(op, dtype);
+    for (tfn_op op : {TFN_OP_ADD, TFN_OP_SUB, TFN_OP_MUL, TFN_OP_DIV})
+      add(op, dtype);
   }
   return table;
 }

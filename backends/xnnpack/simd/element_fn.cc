@@ -27,11 +27,11 @@ constexpr bool kIsCommon =
 
 template <tfn_op Op, typename T>
 constexpr bool IsDefined() {
-  if (Op == TFN_OP_NOT || (Op >= TFN_OP_AND && Op <= TFN_OP_XOR))
-    return !kIsFloat<T>;
-  if (Op == TFN_OP_SHL || Op == TFN_OP_SHR) return !kIsFloat<T> && !kIsBool<T>;
-  return !kIsBool<T> || IsComparison(Op) || Op == TFN_OP_MAX ||
-         Op == TFN_OP_MIN;
+  if (kIsBool<T> && (IsComparison(Op) || Op == TFN_OP_MAX || Op == TFN_OP_MIN))
+    return true;
+  return tracefn::sdk::Takes(Op, kIsFloat<T>  ? TFN_FLOAT32
+                                 : kIsBool<T> ? TFN_BOOL
+                                              : TFN_INT32);
 }
 
 template <tfn_op Op, typename T>
@@ -141,7 +141,7 @@ ElementFn FindPlainFn(const ElementOp& op) {
                      []<typename T>(T) { return &Select<T>; });
   }
   return VisitType(op.operand, [&]<typename T>(T) {
-    if (op.op < TFN_OP_CAST) return FindUnary<T>(op.op);
+    if (IsUnary(op.op)) return FindUnary<T>(op.op);
     return op.single ? FindBinary<T, kIsCommon<T>>(op.op)
                      : FindBinary<T, false>(op.op);
   });

@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "core/plugin/abi.h"
+#include "core/plugin/primitives.h"
 
 namespace tfn::cpu {
 
@@ -20,7 +21,8 @@ using ElementFn = bool (*)(void* out, const void* a, const void* b,
 // they are null, `b` and `c` are runs of `n` elements for one to prefetch,
 // which need not exist.
 constexpr bool Prefetches(tfn_op op) {
-  return op >= TFN_OP_EXP && op <= TFN_OP_ERFC;
+  return tracefn::sdk::Is(op, tracefn::sdk::kFunction) &&
+         tracefn::sdk::PrimitiveOf(op).arity == 1;
 }
 
 struct ElementOp {

@@ -25,7 +25,7 @@ HWY_NOINLINE void RepairLanes(const T* x, const T* y, const T* risk, T limit,
 #pragma clang loop unroll(disable)
   for (size_t i = 0; i < count; ++i) {
     if (risk[i] <= limit) continue;
-    if constexpr (Op < TFN_OP_ADD) {
+    if constexpr (IsUnary(Op)) {
       results[i] = Apply<Op>(x[i]);
     } else {
       results[i] = Apply<Op>(x[i], y[i]);
@@ -57,7 +57,8 @@ HWY_FLATTEN bool Map(void* out, const void* a, const void* b, const void* c,
   constexpr size_t kStep = kLanes<T>;
   const Tag<T> d;
   const T* xs = static_cast<const T*>(a);
-  const T* ys = Op < TFN_OP_ADD ? xs : static_cast<const T*>(b);
+  constexpr bool kUnary = IsUnary(Op);
+  const T* ys = kUnary ? xs : static_cast<const T*>(b);
   T* to = static_cast<T*>(out);
   const T* const ahead[] = {b != nullptr ? static_cast<const T*>(b) : xs,
                             c != nullptr ? static_cast<const T*>(c) : xs};

@@ -10,6 +10,7 @@
 #include <type_traits>
 
 #include "core/plugin/abi.h"
+#include "core/plugin/primitives.h"
 
 namespace tfn::cpu {
 
@@ -71,7 +72,13 @@ Result VisitOp(tfn_op op, Visit visit) {
 }
 
 constexpr bool IsComparison(tfn_op op) {
-  return op >= TFN_OP_EQ && op <= TFN_OP_LE;
+  return tracefn::sdk::Is(op, tracefn::sdk::kComparison);
+}
+constexpr bool IsDivision(tfn_op op) {
+  return tracefn::sdk::Is(op, tracefn::sdk::kDivision);
+}
+constexpr bool IsUnary(tfn_op op) {
+  return tracefn::sdk::PrimitiveOf(op).arity == 1;
 }
 
 // Unsigned, and too wide to be promoted to int, so that it wraps.
@@ -118,7 +125,7 @@ T Apply(T x) {
 template <tfn_op Op, typename T>
 bool FailsOn(T y) {
   if (std::is_floating_point_v<T>) return false;
-  if (Op >= TFN_OP_DIV && Op <= TFN_OP_FLOOR_MOD) return y == 0;
+  if constexpr (IsDivision(Op)) return y == 0;
   return Op == TFN_OP_POW && y < 0;
 }
 
@@ -176,7 +183,7 @@ template <tfn_op Op, typename T>
 T IntegerArithmetic(T x, T y) {
   auto a = static_cast<Wrapping<T>>(x);
   auto b = static_cast<Wrapping<T>>(y);
-  if constexpr (Op >= TFN_OP_DIV && Op <= TFN_OP_FLOOR_MOD) {
+  if constexpr (IsDivision(Op)) {
     return IntegerDivision<Op>(x, y);
   } else if constexpr (Op == TFN_OP_SHL || Op == TFN_OP_SHR) {
     const T shift = std::clamp<T>(y, 0, 8 * sizeof(T) - 1);

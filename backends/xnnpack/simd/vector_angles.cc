@@ -111,7 +111,8 @@ struct Function {
   static HWY_INLINE V Of(V x, V y) {
     if constexpr (Op == TFN_OP_SINH || Op == TFN_OP_COSH) {
       return Hyperbolic<Op>(x);
-    } else if constexpr (Op >= TFN_OP_ASINH && Op <= TFN_OP_ATANH) {
+    } else if constexpr (Op == TFN_OP_ASINH || Op == TFN_OP_ACOSH ||
+                         Op == TFN_OP_ATANH) {
       return InverseHyperbolic<Op>(x);
     } else {
       return InverseCircular<Op>(x, y);
