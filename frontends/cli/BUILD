@@ -10,7 +10,7 @@ tfn_library(
         "npy.h",
         "npz.h",
     ],
-    implementation_deps = ["@zlib"],
+    implementation_deps = ["@libzip"],
     visibility = ["//tests/fuzz:__pkg__"],
     deps = [
         "//core/serialize/files",

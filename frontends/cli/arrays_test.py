@@ -100,7 +100,7 @@ def test_a_literal_does_not_become_infinite():
 
 @pytest.mark.parametrize("dtype", ["<U5", ">U5"])
 def test_text_becomes_utf8(dtype):
-    words = ["", "a", "é€😀"]
+    words = ["", "a\0b", "é€😀"]
     assert copy(npy(np.array(words, dtype)), "STRING").tolist() == [w.encode() for w in words]
 
 
@@ -117,6 +117,7 @@ GOOD = npy(np.zeros(4, np.float32))
         (GOOD.replace(b"\x01\x00", b"\x09\x00", 1), "version 9"),
         (GOOD.replace(b"(4,)", b"(-4)"), "header is damaged"),
         (GOOD.replace(b"(4,), }" + b" " * 10, b"(40000000000,), }"), "for 40000000000 elements"),
+        (npy(np.array("a")).replace(b"a\0\0\0", b"\0\0\x11\0"), "not Unicode"),
         (npy(np.zeros(1, np.complex64)), "'<c8'"),
         (npy(np.array([None])), "'|O'"),
         (npy(np.zeros(1, [("a", "f4")])), "records"),
@@ -156,6 +157,48 @@ def test_a_damaged_archive_is_refused(save):
         assert "cannot read in.npy" in copy(data[:size], code=1)
     place = data.rindex(b"PK\x01\x02") - 9
     assert "array `x`" in copy(data[:place] + b"\xff" + data[place + 1 :], code=1)
+
+
+def zipped(method=zipfile.ZIP_STORED, **fields):
+    """An archive of GOOD, whose directory has other values in `fields`."""
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w", method) as file:
+        file.comment = b"Archivers may add one."
+        file.writestr("x.npy", GOOD)
+        for name, value in fields.items():
+            setattr(file.infolist()[0], name, value)
+    return stream.getvalue()
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"CRC": 1}, "checksum is wrong"),
+        ({"file_size": len(GOOD) - 4}, "damaged"),
+        ({"file_size": len(GOOD) + 4}, "damaged"),
+        ({"file_size": 2**40}, "max_expanded_bytes"),
+        ({"header_offset": 2**20}, "damaged"),
+        ({"flag_bits": 1}, "encrypted"),
+        ({"compress_type": zipfile.ZIP_BZIP2}, "not with deflate"),
+    ],
+    ids=str,
+)
+def test_a_member_that_cannot_be_read_is_named(method, fields, message):
+    assert copy(zipped(method)).tolist() == [0] * 4
+    text = copy(zipped(method, **fields), code=1)
+    assert "array `x`" in text and message in text
+
+
+def test_a_saved_archive_is_plain_and_has_no_date():
+    feed("[1, 2]")
+    tracefn("run", "copy.pbtxt", "-i", "x=[1, 2]", "-o", "x", "-o", "x", "--save", "out.npz")
+    assert np.load("out.npz")["x:0"].tolist() == [1, 2]
+    with zipfile.ZipFile("out.npz") as file:
+        [member] = file.infolist()
+    assert (member.compress_type, member.date_time) == (zipfile.ZIP_STORED, (1980, 1, 1, 0, 0, 0))
+    tracefn("run", "copy.pbtxt", "-i", "x=1", "-o", "x=out.npy", "--save", "empty.npz")
+    assert not np.load("empty.npz").files
 
 
 @pytest.mark.parametrize(

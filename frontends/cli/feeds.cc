@@ -34,14 +34,14 @@ absl::StatusOr<std::vector<NamedTensor>> ReadArchive(std::string_view bytes,
   TFN_ASSIGN_OR_RETURN(const NpzReader archive, NpzReader::Open(bytes));
   const std::vector<std::string>& keys = archive.names();
   if (key.empty() && !name.empty()) key = keys.size() == 1 ? keys[0] : name;
-  std::vector<size_t> places;
+  std::vector<size_t> indices;
   for (size_t i = 0; i < keys.size(); ++i) {
-    if (key.empty() || keys[i] == key) places.push_back(i);
+    if (key.empty() || keys[i] == key) indices.push_back(i);
   }
   TFN_ASSIGN_OR_RETURN(const std::vector<Tensor> tensors,
-                       archive.Read(places, limits));
+                       archive.Read(indices, limits));
   std::vector<NamedTensor> arrays;
-  for (const size_t i : places) {
+  for (const size_t i : indices) {
     // NumPy numbers the arrays that it is given no names for.
     const bool is_named = key.empty() && keys[i] != absl::StrCat("arr_", i);
     arrays.push_back({is_named ? keys[i] : name, tensors[arrays.size()]});

@@ -10,6 +10,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "core/serialize/files/foreign_format.h"
@@ -18,7 +19,8 @@
 namespace tfn::cli {
 namespace {
 
-static_assert(std::endian::native == std::endian::little);
+static_assert(std::endian::native == std::endian::little &&
+              sizeof(wchar_t) == 4);
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 
@@ -136,63 +138,51 @@ absl::StatusOr<Element> ParseDescr(std::string_view descr) {
                        "', which is no bool, integer, float or string");
 }
 
-absl::StatusOr<std::string> Utf8Of(std::string_view utf32) {
-  std::string text;
-  for (size_t i = 0; i < utf32.size(); i += 4) {
-    uint32_t point = 0;
-    std::memcpy(&point, utf32.data() + i, 4);
-    if (point > 0x10ffff) return InvalidArgument("a string is not Unicode");
-    const int more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-    constexpr uint32_t kLead[] = {0, 0xc0, 0xe0, 0xf0};
-    text += static_cast<char>(kLead[more] | (point >> (6 * more)));
-    for (int k = more; k-- > 0;) {
-      text += static_cast<char>(0x80 | ((point >> (6 * k)) & 0x3f));
-    }
-  }
-  return text;
-}
-
-// The elements in row-major order and our byte order.
-std::string Normalized(std::string_view data, const Header& header,
-                       const Element& element) {
-  std::string result(data);
+// Copies the elements to `out`, in row-major order and our byte order.
+void Normalize(std::string_view data, const Header& header,
+               const Element& element, char* out) {
   const Dims& shape = *header.shape;
   if (*header.fortran_order && !data.empty()) {
     const Dims strides = StridesOf(shape);
     Dims index(shape.size(), 0);
     int64_t place = 0;
     for (size_t from = 0; from < data.size(); from += element.bytes) {
-      data.copy(&result[place * element.bytes], element.bytes, from);
+      data.copy(out + place * element.bytes, element.bytes, from);
       for (size_t axis = 0; axis < shape.size(); ++axis) {
         place += strides[axis];
         if (++index[axis] < shape[axis]) break;
         place -= strides[axis] * std::exchange(index[axis], 0);
       }
     }
+  } else {
+    data.copy(out, data.size());
   }
   if (element.is_big_endian) {
-    for (size_t i = 0; i < result.size(); i += element.word_bytes) {
-      std::reverse(&result[i], &result[i] + element.word_bytes);
+    for (size_t i = 0; i < data.size(); i += element.word_bytes) {
+      std::reverse(out + i, out + i + element.word_bytes);
     }
   }
   if (element.dtype == DType::kBool) {
-    for (char& flag : result) flag = static_cast<char>(flag != 0);
+    for (char& flag : absl::MakeSpan(out, data.size()))
+      flag = static_cast<char>(flag != 0);
   }
-  return result;
 }
 
-absl::StatusOr<Tensor> StringsOf(std::string_view data, DimsView shape,
-                                 const Element& element) {
-  TFN_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(DType::kString, shape));
+// Each string is bytes or UTF-32, padded with zeros to the element's size.
+absl::Status FillStrings(std::string_view data, const Element& element,
+                         Tensor& tensor) {
   for (std::string& text : tensor.mutable_elements<std::string>()) {
     text = data.substr(0, element.bytes);
     data.remove_prefix(element.bytes);
-    if (element.word_bytes == 4) {
-      TFN_ASSIGN_OR_RETURN(text, Utf8Of(text));
+    if (element.word_bytes == sizeof(wchar_t)) {
+      std::wstring points(text.size() / sizeof(wchar_t), 0);
+      std::memcpy(points.data(), text.data(), text.size());
+      text = absl::StrFormat("%s", points);  // In UTF-8, or empty.
+      if (text.empty()) return InvalidArgument("a string is not Unicode");
     }
-    text.erase(text.find_last_not_of('\0') + 1);  // The padding.
+    text.erase(text.find_last_not_of('\0') + 1);
   }
-  return tensor;
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -228,10 +218,15 @@ absl::StatusOr<Tensor> ParseNpy(std::string_view bytes,
                            NumElements(shape), " elements of ", element.bytes,
                            " bytes");
   }
-  const std::string data = Normalized(bytes, header, element);
-  return element.dtype == DType::kString
-             ? StringsOf(data, shape, element)
-             : Tensor::Copy(element.dtype, shape, data.data());
+  TFN_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(element.dtype, shape));
+  if (element.dtype != DType::kString) {
+    Normalize(bytes, header, element, static_cast<char*>(tensor.mutable_raw()));
+    return tensor;
+  }
+  std::string padded(bytes.size(), '\0');
+  Normalize(bytes, header, element, padded.data());
+  TFN_RETURN_IF_ERROR(FillStrings(padded, element, tensor));
+  return tensor;
 }
 
 absl::StatusOr<std::string> SerializeNpy(const Tensor& tensor) {

@@ -1,12 +1,11 @@
 #include "frontends/cli/npz.h"
 
-#include <zlib.h>
+#include <zip.h>
 
 #include <algorithm>
-#include <array>
-#include <cstring>
+#include <deque>
+#include <new>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/strip.h"
 #include "core/tensor/status.h"
@@ -15,238 +14,144 @@
 namespace tfn::cli {
 namespace {
 
-constexpr std::string_view kLocalHeader = "PK\x03\x04";
-constexpr std::string_view kCentralHeader = "PK\x01\x02";
-constexpr std::string_view kEnd = "PK\x05\x06";
-constexpr std::string_view kEnd64 = "PK\x06\x06";
-constexpr std::string_view kEnd64Locator = "PK\x06\x07";
-constexpr uint64_t kStored = 0;
-constexpr uint64_t kDeflated = 8;
-// In a field of 32 bits, sends the reader to the ZIP64 record.
-constexpr uint64_t kSeeZip64 = 0xffffffff;
-
-absl::Status Damaged() {
-  return InvalidArgument("it is a ZIP archive that is damaged or cut short");
-}
-
-// Reads little-endian fields. Past the end it gives zeros, and is no longer ok.
-class Cursor {
- public:
-  explicit Cursor(std::string_view bytes, uint64_t start = 0) : rest_(bytes) {
-    Bytes(start);
-  }
-
-  bool ok() const { return ok_; }
-  bool empty() const { return rest_.empty(); }
-
-  std::string_view Bytes(uint64_t count) {
-    ok_ &= count <= rest_.size();
-    const std::string_view taken = rest_.substr(0, count);
-    rest_.remove_prefix(taken.size());
-    return taken;
-  }
-  uint64_t Number(size_t bytes) {
-    uint64_t value = 0;
-    Bytes(bytes).copy(reinterpret_cast<char*>(&value), bytes);
-    return value;
-  }
-  void Expect(std::string_view signature) {
-    if (Bytes(signature.size()) != signature) ok_ = false;
-  }
-
- private:
-  std::string_view rest_;
-  bool ok_ = true;
-};
-
-struct Directory {
-  uint64_t count;
-  uint64_t start;
-};
-
-absl::StatusOr<Directory> FindDirectory(std::string_view bytes) {
-  constexpr size_t kLocatorBytes = 20;
-  const size_t end = bytes.rfind(kEnd);
-  if (end == std::string_view::npos) return Damaged();
-  const bool is_64 =
-      end >= kLocatorBytes &&
-      bytes.substr(end - kLocatorBytes).starts_with(kEnd64Locator);
-  Cursor record(bytes, is_64 ? Cursor(bytes, end - 12).Number(8) : end);
-  record.Expect(is_64 ? kEnd64 : kEnd);
-  record.Bytes(is_64 ? 28 : 6);
-  const uint64_t count = record.Number(is_64 ? 8 : 2);
-  record.Bytes(is_64 ? 8 : 4);
-  const uint64_t start = record.Number(is_64 ? 8 : 4);
-  if (!record.ok()) return Damaged();
-  return Directory{count, start};
-}
-
-// Gives the true values to those of `fields` that were too large for 32 bits.
-void Widen(std::string_view extra, std::array<uint64_t*, 3> fields) {
-  constexpr uint64_t kZip64Tag = 1;
-  for (Cursor records(extra); !records.empty();) {
-    const uint64_t tag = records.Number(2);
-    Cursor record(records.Bytes(records.Number(2)));
-    for (uint64_t* field : fields) {
-      if (tag == kZip64Tag && *field == kSeeZip64) *field = record.Number(8);
-    }
+absl::Status StatusOf(const zip_error_t* error) {
+  switch (zip_error_code_zip(error)) {
+    case ZIP_ER_MEMORY:
+      return absl::ResourceExhaustedError("there is no memory for it");
+    case ZIP_ER_CRC:
+      return absl::DataLossError("its checksum is wrong");
+    case ZIP_ER_NOPASSWD:
+    case ZIP_ER_ENCRNOTSUPP:
+      return Unimplemented("it is encrypted");
+    case ZIP_ER_COMPNOTSUPP:
+      return Unimplemented("it is compressed, but not with deflate");
+    default:
+      return InvalidArgument(
+          "it is a ZIP archive that is damaged or cut short");
   }
 }
 
-uint64_t Checksum(std::string_view data) {
-  return crc32_z(0, reinterpret_cast<const Bytef*>(data.data()), data.size());
+// libzip reads from and writes to a source, which here is bytes in memory.
+using Source = std::unique_ptr<zip_source_t, decltype(&zip_source_free)>;
+
+// Borrows `bytes`.
+Source SourceOf(std::string_view bytes) {
+  return {zip_source_buffer_create(bytes.data(), bytes.size(), 0, nullptr),
+          zip_source_free};
 }
 
-// The output grows with the data, so a size that is only declared costs
-// nothing.
-absl::StatusOr<std::string> Inflate(std::string_view data, uint64_t size) {
-  constexpr size_t kChunk = 1 << 20;
-  z_stream stream = {};
-  if (inflateInit2(&stream, -MAX_WBITS) != Z_OK) {
-    return absl::ResourceExhaustedError("there is no memory to unpack it");
-  }
-  const absl::Cleanup end = [&] { inflateEnd(&stream); };
-  std::string out;
-  int result = Z_OK;
-  while (result == Z_OK && stream.total_out <= size) {
-    const std::string_view next = data.substr(stream.total_in, kChunk);
-    stream.next_in =
-        const_cast<Bytef*>(reinterpret_cast<const Bytef*>(next.data()));
-    stream.avail_in = static_cast<uInt>(next.size());
-    const size_t more = std::min<uint64_t>(kChunk, size - stream.total_out + 1);
-    out.resize(stream.total_out + more);
-    stream.next_out = reinterpret_cast<Bytef*>(&out[stream.total_out]);
-    stream.avail_out = static_cast<uInt>(more);
-    result = inflate(&stream, Z_NO_FLUSH);
-  }
-  if (result != Z_STREAM_END) return Damaged();
-  out.resize(stream.total_out);
-  return out;
+using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
+
+absl::StatusOr<Archive> OpenArchive(const Source& source, int flags) {
+  zip_error_t error = {};
+  Archive archive(zip_open_from_source(source.get(), flags, &error),
+                  zip_discard);
+  if (!archive) return StatusOf(&error);
+  zip_source_keep(source.get());  // For the archive, which frees it too.
+  return archive;
 }
 
-void Put(std::string& out, uint64_t value, size_t bytes) {
-  out.append(reinterpret_cast<const char*>(&value), bytes);
+absl::StatusOr<Tensor> Unpack(zip_t* archive, const zip_stat_t& member,
+                              const LoadLimits& limits) {
+  const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(
+      zip_fopen_index(archive, member.index, 0), zip_fclose);
+  if (!file) return StatusOf(zip_get_error(archive));
+  // Uninitialised, so that a size that is only declared costs nothing.
+  const std::unique_ptr<char[]> data(new (std::nothrow) char[member.size]);
+  if (!data) return absl::ResourceExhaustedError("there is no memory for it");
+  // The read that finds the end is the one that compares the checksum.
+  char past_end = 0;
+  if (std::cmp_not_equal(zip_fread(file.get(), data.get(), member.size),
+                         member.size) ||
+      zip_fread(file.get(), &past_end, 1) != 0) {
+    return StatusOf(zip_file_get_error(file.get()));
+  }
+  return ParseNpy({data.get(), member.size}, limits);
+}
+
+// Makes `out` an archive of `arrays`.
+absl::Status Pack(absl::Span<const NamedTensor> arrays, const Source& out) {
+  constexpr uint16_t kFirstOfJanuary1980 = 0x21;
+  std::deque<std::string> files;  // Borrowed until the archive is closed.
+  TFN_ASSIGN_OR_RETURN(Archive archive, OpenArchive(out, ZIP_TRUNCATE));
+  zip_t* const zip = archive.get();
+  zip_set_archive_flag(zip, ZIP_AFL_CREATE_OR_KEEP_FILE_FOR_EMPTY_ARCHIVE, 1);
+  for (const NamedTensor& array : arrays) {
+    TFN_ASSIGN_OR_RETURN(files.emplace_back(), SerializeNpy(array.tensor));
+    const std::string name = array.name + ".npy";
+    if (name.size() > UINT16_MAX) return InvalidArgument("a name is too long");
+    const Source file = SourceOf(files.back());
+    const int64_t index =
+        zip_file_add(zip, name.c_str(), file.get(), ZIP_FL_OVERWRITE);
+    if (index < 0) return StatusOf(zip_get_error(zip));
+    zip_source_keep(file.get());  // For the archive, which frees it too.
+    zip_set_file_compression(zip, index, ZIP_CM_STORE, 0);
+    zip_file_set_dostime(zip, index, 0, kFirstOfJanuary1980, 0);
+  }
+  if (zip_close(zip) != 0) return StatusOf(zip_get_error(zip));
+  std::ignore = archive.release();  // Closing has freed it.
+  return absl::OkStatus();
 }
 
 }  // namespace
 
 absl::StatusOr<NpzReader> NpzReader::Open(std::string_view bytes) {
-  TFN_ASSIGN_OR_RETURN(const Directory directory, FindDirectory(bytes));
   NpzReader reader;
+  TFN_ASSIGN_OR_RETURN(reader.archive_,
+                       OpenArchive(SourceOf(bytes), ZIP_RDONLY));
   reader.archive_bytes_ = bytes.size();
-  Cursor central(bytes, directory.start);
-  for (uint64_t i = 0; i < directory.count; ++i) {
-    central.Expect(kCentralHeader);
-    central.Bytes(4);  // Versions.
-    const bool is_encrypted = (central.Number(2) & 1) != 0;
-    Member member = {.method = central.Number(2)};
-    central.Bytes(4);  // Time and date.
-    member.checksum = central.Number(4);
-    uint64_t packed_size = central.Number(4);
-    member.size = central.Number(4);
-    const uint64_t name_size = central.Number(2);
-    const uint64_t extra_size = central.Number(2);
-    const uint64_t comment_size = central.Number(2);
-    central.Bytes(8);  // The disk and the attributes.
-    uint64_t start = central.Number(4);
-    const std::string_view name = central.Bytes(name_size);
-    Widen(central.Bytes(extra_size), {&member.size, &packed_size, &start});
-    central.Bytes(comment_size);
-
-    Cursor local(bytes, start);
-    local.Expect(kLocalHeader);
-    local.Bytes(22);
-    const uint64_t local_name_size = local.Number(2);
-    local.Bytes(local_name_size + local.Number(2));
-    member.data = local.Bytes(packed_size);
-    if (!central.ok() || !local.ok()) return Damaged();
-    if (is_encrypted) return Unimplemented("it is encrypted");
+  zip_t* const archive = reader.archive_.get();
+  for (int64_t i = 0; i < zip_get_num_entries(archive, 0); ++i) {
+    const char* const name = zip_get_name(archive, i, ZIP_FL_ENC_RAW);
+    if (name == nullptr) return StatusOf(zip_get_error(archive));
     reader.names_.emplace_back(absl::StripSuffix(name, ".npy"));
-    reader.members_.push_back(member);
   }
   return reader;
 }
 
-absl::StatusOr<Tensor> NpzReader::Unpack(const Member& member,
-                                         const LoadLimits& limits) {
-  std::string unpacked;
-  std::string_view data = member.data;
-  if (member.method == kDeflated) {
-    TFN_ASSIGN_OR_RETURN(unpacked, Inflate(data, member.size));
-    data = unpacked;
-  } else if (member.method != kStored) {
-    return Unimplemented("it is compressed, but not with deflate");
-  }
-  if (data.size() != member.size || Checksum(data) != member.checksum) {
-    return absl::DataLossError("its checksum is wrong");
-  }
-  return ParseNpy(data, limits);
-}
-
 absl::StatusOr<std::vector<Tensor>> NpzReader::Read(
-    absl::Span<const size_t> places, const LoadLimits& limits) const {
-  const auto named = [&](size_t place, const absl::Status& status) {
+    absl::Span<const size_t> indices, const LoadLimits& limits) const {
+  const auto named = [&](size_t index, const absl::Status& status) {
     return Prefixed(
-        absl::StrCat("array `", absl::CHexEscape(names_[place]), "`"), status);
+        absl::StrCat("array `", absl::CHexEscape(names_[index]), "`"), status);
   };
-  // Members may also share their bytes.
+  std::vector<zip_stat_t> members;
   uint64_t room = archive_bytes_ + limits.max_expanded_bytes;
-  for (const size_t place : places) {
-    const uint64_t size =
-        std::max<uint64_t>(members_[place].size, members_[place].data.size());
+  for (const size_t index : indices) {
+    zip_stat_t& member = members.emplace_back();
+    if (zip_stat_index(archive_.get(), index, 0, &member) != 0) {
+      return named(index, StatusOf(zip_get_error(archive_.get())));
+    }
+    // Members may share their packed bytes, so those count too.
+    const uint64_t size = std::max(member.size, member.comp_size);
     if (size > room) {
-      return named(place,
+      return named(index,
                    PastLimit(absl::StrCat("it unpacks to ", size, " bytes"),
                              "max_expanded_bytes", limits.max_expanded_bytes));
     }
     room -= size;
   }
   std::vector<Tensor> tensors;
-  for (const size_t place : places) {
-    absl::StatusOr<Tensor> tensor = Unpack(members_[place], limits);
-    if (!tensor.ok()) return named(place, tensor.status());
+  for (const zip_stat_t& member : members) {
+    absl::StatusOr<Tensor> tensor = Unpack(archive_.get(), member, limits);
+    if (!tensor.ok()) return named(member.index, tensor.status());
     tensors.push_back(*std::move(tensor));
   }
   return tensors;
 }
 
 absl::StatusOr<std::string> SerializeNpz(absl::Span<const NamedTensor> arrays) {
-  constexpr uint64_t kVersion = 20;
-  constexpr uint64_t kUtf8Names = 1 << 11;
-  constexpr uint64_t kFirstOfJanuary1980 = 0x21 << 16;
-  std::string out;
-  std::string central;
-  for (const NamedTensor& array : arrays) {
-    TFN_ASSIGN_OR_RETURN(const std::string data, SerializeNpy(array.tensor));
-    const std::string name = array.name + ".npy";
-    if (name.size() > 0xffff) return InvalidArgument("a name is too long");
-    std::string shared;
-    for (uint64_t field : {kVersion, kUtf8Names, kStored})
-      Put(shared, field, 2);
-    for (uint64_t field :
-         {kFirstOfJanuary1980, Checksum(data), data.size(), data.size()}) {
-      Put(shared, field, 4);
-    }
-    Put(shared, name.size(), 4);  // And no extra field.
-    central += kCentralHeader;
-    Put(central, kVersion, 2);
-    central.append(shared).append(10, '\0');
-    Put(central, out.size(), 4);
-    central += name;
-    absl::StrAppend(&out, kLocalHeader, shared, name, data);
+  const Source packed = SourceOf({});
+  TFN_RETURN_IF_ERROR(Pack(arrays, packed));
+  zip_stat_t stat = {};
+  zip_source_stat(packed.get(), &stat);
+  std::string bytes(stat.size, '\0');
+  if (zip_source_open(packed.get()) != 0 ||
+      zip_source_read(packed.get(), bytes.data(), bytes.size()) !=
+          std::ssize(bytes)) {
+    return StatusOf(zip_source_error(packed.get()));
   }
-  if (out.size() + central.size() >= kSeeZip64 || arrays.size() >= 0xffff) {
-    return Unimplemented("it is too large for one archive. Save each array.");
-  }
-  const size_t start = out.size();
-  absl::StrAppend(&out, central, kEnd);
-  Put(out, 0, 4);
-  Put(out, arrays.size(), 2);
-  Put(out, arrays.size(), 2);
-  Put(out, central.size(), 4);
-  Put(out, start, 4);
-  Put(out, 0, 2);
-  return out;
+  return bytes;
 }
 
 }  // namespace tfn::cli

@@ -3,6 +3,7 @@
 #ifndef FRONTENDS_CLI_NPZ_H_
 #define FRONTENDS_CLI_NPZ_H_
 
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,6 +12,8 @@
 #include "absl/types/span.h"
 #include "core/serialize/files/load_limits.h"
 #include "core/tensor/tensor.h"
+
+struct zip;
 
 namespace tfn::cli {
 
@@ -28,28 +31,18 @@ class NpzReader {
   static absl::StatusOr<NpzReader> Open(std::string_view bytes);
 
   const std::vector<std::string>& names() const { return names_; }
-  // Those at these places among the names. If together they would unpack to too
-  // much, it reads none.
-  absl::StatusOr<std::vector<Tensor>> Read(absl::Span<const size_t> places,
+  // Reads the arrays at these indices of names(). If together they would unpack
+  // to more than the limits allow, fails before it unpacks any.
+  absl::StatusOr<std::vector<Tensor>> Read(absl::Span<const size_t> indices,
                                            const LoadLimits& limits) const;
 
  private:
-  struct Member {
-    uint64_t method;
-    uint64_t checksum;
-    uint64_t size;
-    std::string_view data;
-  };
-
-  static absl::StatusOr<Tensor> Unpack(const Member& member,
-                                       const LoadLimits& limits);
-
+  std::shared_ptr<zip> archive_;
   uint64_t archive_bytes_ = 0;
   std::vector<std::string> names_;
-  std::vector<Member> members_;
 };
 
-// For host tensors, of less than 4 GiB in all. Nothing is compressed.
+// For host tensors. Nothing is compressed, and equal arrays give equal bytes.
 absl::StatusOr<std::string> SerializeNpz(absl::Span<const NamedTensor> arrays);
 
 }  // namespace tfn::cli
