@@ -39,6 +39,13 @@ def test_text_from_any_editor(encoding, newline):
     assert tf.load_graph_def("graph.pb")()[0].numpy().decode() == "é#😀"
 
 
+@pytest.mark.parametrize("end", [b"\x00\xd8a\x00", b"\x00\xd8", b"a"])
+def test_damaged_utf16_is_named(end):
+    pathlib.Path("graph.pb").write_bytes("\ufeff# A".encode("utf-16-le") + end)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="UTF-16 .* byte 8 .* as UTF-8"):
+        tf.load_graph_def("graph.pb")
+
+
 def test_a_binary_graph_by_any_name_or_through_a_pipe():
     pathlib.Path("graph.pbtxt").write_bytes(GRAPH)
     reading, writing = os.pipe()

@@ -1,8 +1,11 @@
 #include "core/serialize/wire/message.h"
 
+#include <iconv.h>
+
 #include <algorithm>
 #include <memory>
 #include <string>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
@@ -55,26 +58,22 @@ bool IsUtf16(std::string_view bytes) {
   return bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff");
 }
 
-// With escapes for all but ASCII, which the parser reads as UTF-8.
-std::string FromUtf16(std::string_view bytes) {
-  const size_t low = bytes[0] == '\xff' ? 0 : 1;
-  std::string text;
-  for (size_t i = 2; i + 1 < bytes.size(); i += 2) {
-    const int unit = static_cast<uint8_t>(bytes[i + low]) |
-                     static_cast<uint8_t>(bytes[i + 1 - low]) << 8;
-    if (unit < 0x80) {
-      text += static_cast<char>(unit);
-    } else {
-      absl::StrAppend(&text, "\\u", absl::Hex(unit, absl::kZeroPad4));
-    }
-  }
-  return text;
-}
-
-// `text` without its byte-order mark, which may then lie in `storage`.
-std::string_view PlainText(std::string_view text, std::string& storage) {
-  if (!IsUtf16(text)) return absl::StripPrefix(text, "\xef\xbb\xbf");
-  return storage = FromUtf16(text);
+// Returns `bytes` as UTF-8 with no byte-order mark, which may point into
+// `storage`. Leaves in `bytes` what could not be converted.
+std::string_view TakeText(std::string_view& bytes, std::string& storage) {
+  if (!IsUtf16(bytes))
+    return absl::StripPrefix(std::exchange(bytes, ""), "\xef\xbb\xbf");
+  const iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  if (reinterpret_cast<intptr_t>(converter) == -1) return "";
+  storage.resize(bytes.size() / 2 * 3);
+  char* from = const_cast<char*>(bytes.data());
+  char* to = storage.data();
+  size_t left = bytes.size();
+  size_t room = storage.size();
+  iconv(converter, &from, &left, &to, &room);
+  iconv_close(converter);
+  bytes = {from, left};
+  return {storage.data(), to};
 }
 
 // What follows the blanks and comments at the start.
@@ -96,7 +95,12 @@ std::string_view FieldOf(std::string_view bytes, uint64_t number) {
 absl::Status ParseText(std::string_view bytes, std::string_view what,
                        const LoadLimits& limits, pb::Message& message) {
   std::string storage;
-  const std::string_view text = PlainText(bytes, storage);
+  const size_t size = bytes.size();
+  const std::string_view text = TakeText(bytes, storage);
+  if (!bytes.empty()) {
+    return InvalidArgument("it is UTF-16 text that cannot be read from byte ",
+                           size - bytes.size(), " on. Save it as UTF-8");
+  }
   TFN_RETURN_IF_ERROR(CheckTextFits(text, limits));
   FirstError error;
   const PackedTypes types;
@@ -144,8 +148,8 @@ MessageKind KindOfMessage(std::string_view bytes) {
   using enum MessageKind;
   if (IsText(bytes)) {
     std::string storage;
-    const std::string_view text =
-        FromFirstWord(PlainText(bytes.substr(0, kTellingBytes), storage));
+    bytes = bytes.substr(0, kTellingBytes);
+    const std::string_view text = FromFirstWord(TakeText(bytes, storage));
     if (text.starts_with("meta_info_def")) return kMetaGraph;
     return text.starts_with("saved_model_schema_version") ||
                    text.starts_with("meta_graphs")
