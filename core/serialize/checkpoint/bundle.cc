@@ -85,35 +85,19 @@ absl::Status WrongChecksum() {
   return DataLoss("its bytes do not match their checksum");
 }
 
-// The lengths as varints, a checksum of those, and then the elements. The
-// checksums are of the lengths at their full width.
 absl::StatusOr<Tensor> DecodeStrings(std::string_view bytes,
                                      const Bundle::Entry& entry) {
-  absl::Status misfit = DataLoss("its strings do not fit its size");
-  if (NumElements(entry.shape) > std::ssize(bytes)) return misfit;
-  std::vector<uint64_t> lengths(NumElements(entry.shape));
-  absl::crc32c_t crc{0};
-  for (uint64_t& length : lengths) {
-    const std::optional<uint64_t> taken = TakeVarint(bytes);
-    if (!taken) return misfit;
-    length = *taken;
-    crc = absl::ExtendCrc32c(crc,
-                             BytesOf(length).substr(0, length >> 32 ? 8 : 4));
+  absl::StatusOr<Tensor> tensor =
+      UnpackStrings(bytes, entry.shape, sizeof(entry.checksum));
+  if (absl::IsInvalidArgument(tensor.status())) {
+    return DataLoss("its strings do not fit its size");
   }
-  if (bytes.size() < 4) return misfit;
-  if (Masked(crc) != Fixed32(bytes) ||
-      Masked(absl::ExtendCrc32c(crc, bytes)) != entry.checksum) {
-    return WrongChecksum();
-  }
-  bytes.remove_prefix(4);
-  TFN_ASSIGN_OR_RETURN(Tensor tensor,
-                       Tensor::Allocate(DType::kString, entry.shape));
-  for (size_t i = 0; i < lengths.size(); ++i) {
-    if (lengths[i] > bytes.size()) return misfit;
-    tensor.mutable_elements<std::string>()[i] = bytes.substr(0, lengths[i]);
-    bytes.remove_prefix(lengths[i]);
-  }
-  if (!bytes.empty()) return misfit;
+  TFN_RETURN_IF_ERROR(tensor.status());
+  // Packing the strings again computes both checksums.
+  std::string packed;
+  const absl::crc32c_t crc =
+      PackStrings(tensor->elements<std::string>(), packed);
+  if (packed != bytes || Masked(crc) != entry.checksum) return WrongChecksum();
   return tensor;
 }
 

@@ -17,23 +17,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// See DecodeStrings. Returns the checksum.
-absl::crc32c_t EncodeStrings(const Tensor& tensor, std::string& out) {
-  absl::crc32c_t crc{0};
-  for (const std::string& element : tensor.elements<std::string>()) {
-    const uint64_t length = element.size();
-    AppendVarint(length, out);
-    crc = absl::ExtendCrc32c(crc,
-                             BytesOf(length).substr(0, length >> 32 ? 8 : 4));
-  }
-  const size_t rest = out.size();
-  out += BytesOf(Masked(crc));
-  for (const std::string& element : tensor.elements<std::string>()) {
-    out += element;
-  }
-  return absl::ExtendCrc32c(crc, std::string_view(out).substr(rest));
-}
-
 // All the tensors, as the first shard.
 class Contents {
  public:
@@ -42,7 +25,8 @@ class Contents {
     for (const auto& [key, tensor] : tensors) {
       absl::crc32c_t crc;
       if (tensor.dtype() == DType::kString) {
-        crc = EncodeStrings(tensor, strings_.emplace_back());
+        crc = PackStrings(tensor.elements<std::string>(),
+                          strings_.emplace_back());
         pieces_.emplace_back(strings_.back());
       } else {
         crc = absl::ComputeCrc32c(pieces_.emplace_back(

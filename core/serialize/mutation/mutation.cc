@@ -8,6 +8,7 @@
 #include "core/serialize/wire/message.h"
 #include "core/serialize/wire/saved_model.pb.h"
 #include "core/serialize/wire/table.h"
+#include "core/serialize/wire/tensor_proto.h"
 #include "google/protobuf/text_format.h"
 
 namespace tfn {
@@ -37,19 +38,6 @@ void MutateFields(std::string& bytes, Mutator& m) {
                          [&](Message& message) { m.Change(message); });
 }
 
-// Of a string tensor with one element.
-void StoreString(std::string_view text, wire::BundleEntry& entry,
-                 std::string& shard) {
-  const auto length = static_cast<uint32_t>(text.size());
-  const absl::crc32c_t crc = absl::ComputeCrc32c(BytesOf(length));
-  const std::string rest = absl::StrCat(BytesOf(Masked(crc)), text);
-  entry.set_offset(std::ssize(shard));
-  AppendVarint(length, shard);
-  shard += rest;
-  entry.set_size(std::ssize(shard) - entry.offset());
-  entry.set_crc32c(Masked(absl::ExtendCrc32c(crc, rest)));
-}
-
 void MutateObjects(const std::string& index, Table& table, std::string& shard,
                    Mutator& m) {
   const auto bundle = Bundle::Parse(index, {shard});
@@ -65,7 +53,9 @@ void MutateObjects(const std::string& index, Table& table, std::string& shard,
   MutateFields<wire::TrackableObjectGraph>(objects, m);
   if (entry.offset() + entry.size() == std::ssize(shard))
     shard.resize(entry.offset());
-  StoreString(objects, entry, shard);
+  entry.set_offset(std::ssize(shard));
+  entry.set_crc32c(Masked(PackStrings({&objects, 1}, shard)));
+  entry.set_size(std::ssize(shard) - entry.offset());
   value = entry.SerializeAsString();
 }
 

@@ -13,9 +13,6 @@
 namespace tfn {
 namespace {
 
-static_assert(std::endian::native == std::endian::little,
-              "tensor_content is copied as it is");
-
 // The list that holds elements of type T.
 template <typename T>
 const auto& ListOf(const wire::TensorProto& proto) {
@@ -75,33 +72,9 @@ absl::StatusOr<Tensor> DecodeList(const wire::TensorProto& proto,
   return tensor;
 }
 
-// All the lengths, as varints, and then all the bytes.
-absl::StatusOr<Tensor> DecodePackedStrings(std::string_view content,
-                                           DimsView shape) {
-  const auto damaged = [&] {
-    return InvalidArgument("the bytes of a string tensor do not fit its shape ",
-                           ShapeText(shape));
-  };
-  if (NumElements(shape) > std::ssize(content)) return damaged();
-  std::vector<uint64_t> lengths(NumElements(shape));
-  for (uint64_t& length : lengths) {
-    const std::optional<uint64_t> taken = TakeVarint(content);
-    if (!taken) return damaged();
-    length = *taken;
-  }
-  TFN_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(DType::kString, shape));
-  for (size_t i = 0; i < lengths.size(); ++i) {
-    if (lengths[i] > content.size()) return damaged();
-    tensor.mutable_elements<std::string>()[i] = content.substr(0, lengths[i]);
-    content.remove_prefix(lengths[i]);
-  }
-  if (!content.empty()) return damaged();
-  return tensor;
-}
-
 absl::StatusOr<Tensor> DecodeContent(std::string_view content, DType dtype,
                                      DimsView shape) {
-  if (dtype == DType::kString) return DecodePackedStrings(content, shape);
+  if (dtype == DType::kString) return UnpackStrings(content, shape);
   const size_t bytes = NumElements(shape) * SizeOf(dtype);
   if (content.size() != bytes) {
     return InvalidArgument("a ", dtype, " tensor of shape ", ShapeText(shape),
@@ -180,6 +153,47 @@ void EncodeTensor(const Tensor& tensor, wire::TensorProto& proto) {
     proto.set_tensor_content(std::string_view(
         static_cast<const char*>(tensor.raw()), tensor.bytes()));
   }
+}
+
+absl::StatusOr<Tensor> UnpackStrings(std::string_view bytes, DimsView shape,
+                                     size_t gap) {
+  const auto damaged = [&] {
+    return InvalidArgument("the bytes of a string tensor do not fit its shape ",
+                           ShapeText(shape));
+  };
+  if (NumElements(shape) > std::ssize(bytes)) return damaged();
+  std::vector<uint64_t> lengths(NumElements(shape));
+  for (uint64_t& length : lengths) {
+    const std::optional<uint64_t> taken = TakeVarint(bytes);
+    if (!taken) return damaged();
+    length = *taken;
+  }
+  if (gap > bytes.size()) return damaged();
+  bytes.remove_prefix(gap);
+  TFN_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(DType::kString, shape));
+  for (size_t i = 0; i < lengths.size(); ++i) {
+    if (lengths[i] > bytes.size()) return damaged();
+    tensor.mutable_elements<std::string>()[i] = bytes.substr(0, lengths[i]);
+    bytes.remove_prefix(lengths[i]);
+  }
+  if (!bytes.empty()) return damaged();
+  return tensor;
+}
+
+absl::crc32c_t PackStrings(absl::Span<const std::string> strings,
+                           std::string& out) {
+  // The checksums are of the lengths as fixed-width numbers, not as varints.
+  absl::crc32c_t crc{0};
+  for (const std::string& text : strings) {
+    const uint64_t length = text.size();
+    AppendVarint(length, out);
+    crc = absl::ExtendCrc32c(crc,
+                             BytesOf(length).substr(0, length >> 32 ? 8 : 4));
+  }
+  const size_t rest = out.size();
+  out += BytesOf(Masked(crc));
+  for (const std::string& text : strings) out += text;
+  return absl::ExtendCrc32c(crc, std::string_view(out).substr(rest));
 }
 
 int64_t ExpandedBytes(const wire::TensorProto& proto) {

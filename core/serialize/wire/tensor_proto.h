@@ -4,8 +4,10 @@
 #define CORE_SERIALIZE_WIRE_TENSOR_PROTO_H_
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
+#include "absl/crc/crc32c.h"
 #include "absl/status/statusor.h"
 #include "core/serialize/files/load_limits.h"
 #include "core/serialize/wire/graph_def.pb.h"
@@ -24,6 +26,15 @@ absl::StatusOr<PartialShape> DecodeShape(const wire::TensorShapeProto& proto);
 
 // For a host tensor that is no handle.
 void EncodeTensor(const Tensor& tensor, wire::TensorProto& proto);
+
+// Files store a string tensor packed: the lengths as varints, then `gap` other
+// bytes, then the strings. A TensorProto has no gap. A checkpoint has a
+// checksum of the lengths there.
+absl::StatusOr<Tensor> UnpackStrings(std::string_view bytes, DimsView shape,
+                                     size_t gap = 0);
+// Appends a checkpoint's form, and returns the checksum for its entry.
+absl::crc32c_t PackStrings(absl::Span<const std::string> strings,
+                           std::string& out);
 
 // The bytes of the elements that `proto` declares, but does not spell out.
 // Readers add these up first, so as to refuse a file before they fill any in.
