@@ -1,13 +1,5 @@
 load("//tools/build:defs.bzl", "tfn_binary", "tfn_library", "tfn_test")
 
-READERS = [
-    "checkpoint",
-    "graph_def",
-    "npy",
-    "npz",
-    "saved_model",
-]
-
 tfn_library(
     name = "readers",
     testonly = True,
@@ -23,22 +15,18 @@ tfn_library(
 )
 
 # With --config=fuzz: see `run` in this folder.
-[
-    tfn_binary(
-        name = reader + "_fuzzer",
-        testonly = True,
-        srcs = ["fuzzer.cc"],
-        linkopts = ["-fsanitize=fuzzer"],
-        local_defines = ["TFN_READER='\"%s\"'" % reader],
-        precompiled = None,
-        tags = ["manual"],
-        deps = [
-            ":readers",
-            "//core/serialize/mutation",
-        ],
-    )
-    for reader in READERS
-]
+tfn_binary(
+    name = "fuzzer",
+    testonly = True,
+    srcs = ["fuzzer.cc"],
+    linkopts = ["-fsanitize=fuzzer"],
+    tags = ["manual"],
+    deps = [
+        ":readers",
+        "//core/serialize/mutation",
+        "@abseil",
+    ],
+)
 
 tfn_test(
     name = "replay_test",

@@ -147,9 +147,9 @@ absl::Status ReadNpy(std::string_view input) {
 absl::Status ReadNpz(std::string_view input) {
   TFN_ASSIGN_OR_RETURN(const cli::NpzReader archive,
                        cli::NpzReader::Open(input));
-  std::vector<size_t> places(archive.names().size());
-  std::iota(places.begin(), places.end(), 0);
-  return archive.Read(places, kLimits).status();
+  std::vector<size_t> indices(archive.names().size());
+  std::iota(indices.begin(), indices.end(), 0);
+  return archive.Read(indices, kLimits).status();
 }
 
 struct Reader {
@@ -177,7 +177,8 @@ std::vector<std::string> FilesOf(std::string_view input, size_t count) {
 absl::Status Read(std::string_view name, std::string_view input,
                   bool is_hurried) {
   const Reader* const reader = std::ranges::find(kReaders, name, &Reader::name);
-  Promise(reader != std::end(kReaders), "there is such a reader");
+  Promise(reader != std::end(kReaders),
+          absl::StrCat("there is a reader called `", name, "`"));
   SetMemoryLimit(kMemoryBytes);
   std::optional<DeadlineScope> deadline;
   if (reader->runs_graphs)

@@ -1,4 +1,4 @@
-// What the fuzzers do with an input, and the replay of their corpus too.
+// What the fuzzer does with an input, and the replay of its corpus too.
 
 #ifndef TESTS_FUZZ_READERS_H_
 #define TESTS_FUZZ_READERS_H_
