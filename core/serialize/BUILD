@@ -23,7 +23,10 @@ tfn_proto_library(
         "wire/graph_def.proto",
         "wire/saved_model.proto",
     ],
-    visibility = [":__subpackages__"],
+    visibility = [
+        ":__subpackages__",
+        "//tools/build/precompiled:__pkg__",
+    ],
 )
 
 tfn_library(
@@ -65,6 +68,7 @@ tfn_test(
         "//core/serialize/files",
         "//core/trace:testing",
         "@abseil",
+        "@protobuf",
     ],
 )
 

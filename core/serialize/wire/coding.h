@@ -3,6 +3,7 @@
 #ifndef CORE_SERIALIZE_WIRE_CODING_H_
 #define CORE_SERIALIZE_WIRE_CODING_H_
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <cstring>
@@ -12,6 +13,7 @@
 
 #include "absl/crc/crc32c.h"
 #include "core/tensor/status.h"
+#include "google/protobuf/io/coded_stream.h"
 
 namespace tfn {
 
@@ -40,21 +42,24 @@ inline uint32_t Fixed32(std::string_view bytes) {
   return number;
 }
 
+inline constexpr size_t kMaxVarintBytes = 10;
+
 inline void AppendVarint(uint64_t number, std::string& out) {
-  for (; number >= 0x80; number >>= 7) out += static_cast<char>(number | 0x80);
-  out += static_cast<char>(number);
+  uint8_t bytes[kMaxVarintBytes];
+  out.append(bytes,
+             google::protobuf::io::CodedOutputStream::WriteVarint64ToArray(
+                 number, bytes));
 }
 
 // Removes it from the front of `bytes`.
 inline std::optional<uint64_t> TakeVarint(std::string_view& bytes) {
+  google::protobuf::io::CodedInputStream in(
+      reinterpret_cast<const uint8_t*>(bytes.data()),
+      static_cast<int>(std::min(bytes.size(), kMaxVarintBytes)));
   uint64_t number = 0;
-  for (int shift = 0; shift < 64 && !bytes.empty(); shift += 7) {
-    const auto byte = static_cast<uint8_t>(bytes.front());
-    bytes.remove_prefix(1);
-    number |= static_cast<uint64_t>(byte & 0x7f) << shift;
-    if (byte < 0x80) return number;
-  }
-  return std::nullopt;
+  if (!in.ReadVarint64(&number)) return std::nullopt;
+  bytes.remove_prefix(in.CurrentPosition());
+  return number;
 }
 
 // One field of a message of Protocol Buffers, in the binary form.
