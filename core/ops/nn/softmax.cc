@@ -171,8 +171,12 @@ const Registration kRegistration([] {
       .infer = InferSoftmax,
       .lower =
           [](LowerContext& c) {
-            return c.Output(prim::Cast(SoftmaxTerms(c.input(0)).Probabilities(),
-                                       c.output_dtype()));
+            const std::vector<Term> y = c.builder().EmitComposite(
+                "softmax", {Widen(c.input(0))}, {},
+                [](absl::Span<const Term> x) {
+                  return std::vector{SoftmaxTerms(x[0]).Probabilities()};
+                });
+            return c.Output(prim::Cast(y[0], c.output_dtype()));
           },
       .gradient =
           [](GradientContext& c) {
