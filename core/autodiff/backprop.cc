@@ -115,7 +115,7 @@ void Backprop::Visit(const Entry& entry) {
     return;
   }
   if (!step.has_any_grad()) return;
-  TellAlternatives(entry);
+  ReportPossibleReads(entry);
   if (entry.made_from) {
     CountInnerUses(entry, step);
     if (!WantsInputOf(entry)) return;
@@ -174,7 +174,7 @@ void Backprop::MayNeedZeros(const Entry& entry, const Value& value) const {
     options_.may_read(IsFloat(value.spec().inner) ? length : value);
 }
 
-void Backprop::TellAlternatives(const Entry& entry) const {
+void Backprop::ReportPossibleReads(const Entry& entry) const {
   if (!options_.may_read) return;
   std::ranges::for_each(entry.kept, options_.may_read);
   if (entry.rule) {
@@ -265,7 +265,8 @@ void Step::Add(int i, absl::FunctionRef<Value()> part) {
   if (!needs(i)) return;
   const Value value = part();
   if (!value.is_null()) return Add(i, value);
-  // A pass that becomes a graph can only tell its caller in tensors.
+  // A pass that becomes a graph can return only tensors, so the zeros must be
+  // real.
   if (pass_.options_.shape_of) return Add(i, ZerosFor(i));
   MarkFlat(i);
 }

@@ -14,7 +14,7 @@
 
 namespace tfn {
 
-// What the gradient of a value of this spec is: for a variable, a tensor.
+// The spec of a value's gradient. That of a variable's handle is a tensor.
 TensorSpec GradientSpec(const TensorSpec& spec);
 // Likewise for a sum that is still being added to, which is at least float32.
 TensorSpec RunningSpec(const TensorSpec& spec);
@@ -33,8 +33,8 @@ class Backprop {
     std::function<Value(const Value&)> shape_of;
     // Likewise: whether the pass can read a value.
     std::function<bool(const Value&)> is_at_hand;
-    // Likewise: are told what a pass from fewer outputs might read, beyond what
-    // this one does.
+    // Likewise: are called with the further values that a pass from fewer
+    // outputs might read.
     std::function<void(const Value&)> may_read;
     std::function<void(const Value&)> may_read_shape;
     // Goes on past ops whose gradient fails.
@@ -76,11 +76,11 @@ class Backprop {
   Value Shape(const Value& value) const;
   Value Take(const Value& value);  // As GradientSum gives it.
   void MayNeedZeros(const Entry& entry, const Value& value) const;
-  void TellAlternatives(const Entry& entry) const;
+  void ReportPossibleReads(const Entry& entry) const;
   void Fail(absl::Status error) { status_.Update(std::move(error)); }
 
   const Options options_;
-  // Those that depend on a source.
+  // The entries that depend on a source.
   std::vector<std::shared_ptr<const Entry>> entries_;
   absl::flat_hash_set<Value::Identity> sources_;
   absl::flat_hash_set<Value::Identity> wanted_;

@@ -29,8 +29,8 @@ class Branches {
  public:
   static absl::StatusOr<Branches> For(const Entry& entry, const Mask& tracked) {
     Branches self;
-    self.first_ = entry.op->FindAttr("f") >= 0 ? 0 : 1;
-    self.is_if_ = entry.op->FindAttr("then_branch") >= 0;
+    self.first_ = entry.op->kind == OpKind::kCall ? 0 : 1;
+    self.is_if_ = entry.op->kind == OpKind::kIf;
     for (const AttrDef& attr : entry.op->attrs) {
       for (const GraphPtr& graph : AttrOf(entry, attr.name).graphs()) {
         TFN_ASSIGN_OR_RETURN(

@@ -113,7 +113,7 @@ absl::Status Backward(const CustomRule& rule, Step& step) {
 
 absl::StatusOr<Values> ApplyCustomRule(Entry& entry,
                                        const CustomRulePtr& rule) {
-  // At once, only the tapes need the rule.
+  // In eager mode only the tapes need the rule.
   const NamedAttrs attrs =
       Trace::Current() != nullptr ? entry.attrs : NamedAttrs();
   TFN_ASSIGN_OR_RETURN(Values outputs,
@@ -160,7 +160,7 @@ absl::StatusOr<Values> CustomGradient(
   if (read.ok())
     return Attach(std::move(rule), std::move(result->results), targets, *read);
   const absl::Status& error = read.status();
-  // These are no fault of the rule's, and must stop the work now.
+  // These errors are not the rule's, so they are not deferred.
   if (absl::IsCancelled(error) || absl::IsDeadlineExceeded(error)) return error;
   return ForbidGradient(
       result->results, targets,

@@ -12,13 +12,13 @@ Mask ReachedOutputs(const Node& node, const Mask& inputs, Path path) {
   if (!Any(inputs) && node.effect != Effect::kWrites) return outputs;
   const std::vector<GraphPtr> graphs = node.graphs();
   if (graphs.empty()) {
-    const bool passes = node.op->name == "EagerPyFunc" ||
+    const bool passes = IsDifferentiableHostCode(*node.op) ||
                         (Any(inputs) && !StopsGradient(*node.op));
     outputs.assign(outputs.size(), passes && path == Path::kDifferentiable);
     return outputs;
   }
-  if (node.op->FindAttr("body") >= 0)
-    return Spread(*node.attr<GraphPtr>("body"), inputs, path);
+  if (node.op->kind == OpKind::kLoop)
+    return ReachedInLoop(*node.attr<GraphPtr>("body"), inputs, path);
   for (const GraphPtr& graph : graphs) {
     const Mask own(inputs.end() - std::ssize(graph->inputs()), inputs.end());
     Merge(Reached(*graph, own, path), outputs);
@@ -47,7 +47,7 @@ Mask Reached(const Graph& graph, const Mask& inputs, Path path) {
   return gather(graph.outputs());
 }
 
-Mask Spread(const Graph& body, Mask state, Path path) {
+Mask ReachedInLoop(const Graph& body, Mask state, Path path) {
   for (Mask before; before != state;) {
     before = state;
     Merge(Reached(body, before, path), state);

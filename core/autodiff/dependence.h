@@ -1,4 +1,5 @@
-// Which state of a loop depends on which, read off its body.
+// Finds which outputs of a graph, or which state of a loop, depend on which
+// inputs.
 
 #ifndef CORE_AUTODIFF_DEPENDENCE_H_
 #define CORE_AUTODIFF_DEPENDENCE_H_
@@ -19,7 +20,7 @@ enum class Path : uint8_t {
 Mask Reached(const Graph& graph, const Mask& inputs, Path path);
 
 // Adds the state that the marked state reaches in any number of iterations.
-Mask Spread(const Graph& body, Mask state, Path path);
+Mask ReachedInLoop(const Graph& body, Mask state, Path path);
 
 }  // namespace tfn
 

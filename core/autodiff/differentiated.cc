@@ -49,7 +49,7 @@ absl::StatusOr<std::shared_ptr<Differentiated>> Differentiated::Of(
   const Trace::Scope no_parent(nullptr);
   auto fresh = std::make_shared<Differentiated>(graph.name() + "_forward");
   TFN_RETURN_IF_ERROR(
-      fresh->Build(graph, tracked, !FindHostCalls(graph).empty()));
+      fresh->Build(graph, tracked, graph.Contains(OpKind::kHostCode)));
   return found = std::move(fresh);
 }
 

@@ -24,7 +24,8 @@ class Differentiated {
  public:
   struct Request {
     Mask seeded;  // Which of the forward graph's outputs have a gradient.
-    // The next two are for the inputs, and then the hidden variables.
+    // The next two are for the inputs, and then the hidden variables: those
+    // that host code may read without being passed them.
     Mask wanted;
     Mask continued;  // Which have a gradient so far, for the pass to add to.
     std::vector<TensorSpec> hidden;
@@ -72,7 +73,7 @@ class Differentiated {
   Mask Varying() const;
   // The other outputs that were computed from this one.
   Mask MadeFrom(int output) const;
-  // Whether a backward pass does.
+  // Whether some backward pass reads input `i`.
   bool reads_input(int i) const { return read_inputs_[i]; }
 
   absl::StatusOr<const Backward*> BackwardFor(Request request, bool keep_going);

@@ -25,14 +25,18 @@ constexpr std::string_view kStandInName = "<read by a callback>";
 constinit thread_local HostReads* current_reads = nullptr;
 
 // The tensor that a hidden variable stands in for, or else that variable.
-Value Behind(const Tensor& handle) {
+Value ResolveStandIn(const Tensor& handle) {
   Variable& variable = handle.object<Variable>();
   if (variable.name() != kStandInName) return handle;
   const std::scoped_lock lock(variable.mutex());
   return variable.locked_value();
 }
 
-struct Call {
+// What a forward call of a host function keeps for the backward one.
+struct Call : Tensor::Object {
+  static constexpr Tag kTag = {"a recorded call", DType::kVariant};
+  Call() : Object(kTag) {}
+
   Record record{Record::Watching::kEverything};
   Values inputs;
   Tensors results;
@@ -43,7 +47,7 @@ HostFunctionPtr WithToken(const HostFunctionPtr& function) {
   recorded->results.push_back({DType::kVariant});
   recorded->call =
       [function](absl::Span<const Tensor> inputs) -> absl::StatusOr<Tensors> {
-    const auto call = std::make_shared<Call>();
+    auto call = std::make_unique<Call>();
     // An input is told apart from the same tensor in the function's closure.
     Tensors distinct(inputs.begin(), inputs.end());
     for (Tensor& input : distinct) {
@@ -59,7 +63,7 @@ HostFunctionPtr WithToken(const HostFunctionPtr& function) {
     for (const Tensor& result : call->results) call->record.Watch(result);
     HostReads::Add(ValueSpan(call->record.tensors()).subspan(passed));
     HostReads::Add(call->record.variables());
-    results->push_back(TensorList::Carrying(call));
+    results->push_back(TensorList::Carrying(Tensor::Holding(std::move(call))));
     return results;
   };
   return recorded;
@@ -71,11 +75,10 @@ HostFunctionPtr WithToken(const HostFunctionPtr& function) {
 absl::StatusOr<Tensors> RunBackward(const std::vector<int>& seeded,
                                     const std::vector<int>& wanted,
                                     absl::Span<const Tensor> arguments) {
-  const auto& call = *static_cast<const Call*>(
-      arguments[0].object<TensorList>().token().get());
+  const auto& call = arguments[0].object<TensorList>().token().object<Call>();
   Values all = call.inputs;
   for (const Tensor& handle : arguments.subspan(1 + seeded.size()))
-    all.push_back(Behind(handle));
+    all.push_back(ResolveStandIn(handle));
   Backprop::Options options;
   for (const int i : wanted) {
     (all[i].dtype() == DType::kResource ? options.hidden : options.sources)

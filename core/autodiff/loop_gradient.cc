@@ -30,7 +30,7 @@ bool MayWriteVariables(const Graph& graph) {
         return MayWriteVariables(*each);
       });
     }
-    return node.op->FindAttr("token") >= 0 ||
+    return node.op->kind == OpKind::kHostCode ||
            std::ranges::any_of(node.inputs, [&](Edge edge) {
              return graph.info(edge).dtype == DType::kResource;
            });
@@ -40,15 +40,16 @@ bool MayWriteVariables(const Graph& graph) {
 // The input whose variable `edge` is a reading of, or -1.
 int VariableBehind(const Graph& graph, Edge edge) {
   const Node& node = graph.node(edge.node);
-  if (node.op->name == "ReadVariableOp")
+  if (node.op->kind == OpKind::kVariableRead)
     return graph.InputBehind(node.inputs[0]);
-  if (node.op->name == "Identity") return VariableBehind(graph, node.inputs[0]);
-  if (node.op->FindAttr("f") >= 0) {
+  if (node.op->kind == OpKind::kIdentity)
+    return VariableBehind(graph, node.inputs[0]);
+  if (node.op->kind == OpKind::kCall) {
     const Graph& callee = *node.attr<GraphPtr>("f");
     const int input = VariableBehind(callee, callee.outputs()[edge.index]);
     return input < 0 ? -1 : graph.InputBehind(node.inputs[input]);
   }
-  if (node.op->FindAttr("body") >= 0) {
+  if (node.op->kind == OpKind::kLoop) {
     const Graph& body = *node.attr<GraphPtr>("body");
     if (body.InputBehind(body.outputs()[edge.index]) == edge.index) {
       return VariableBehind(graph, node.inputs[edge.index]);
@@ -64,7 +65,7 @@ class Loop {
     Loop self;
     self.condition_ = AttrOf(entry, "cond").as<GraphPtr>();
     const Graph& body = *AttrOf(entry, "body").as<GraphPtr>();
-    self.tracked_ = Spread(body, tracked, Path::kDifferentiable);
+    self.tracked_ = ReachedInLoop(body, tracked, Path::kDifferentiable);
     TFN_ASSIGN_OR_RETURN(self.body_, Differentiated::Of(body, self.tracked_));
     const int count = self.body_->num_outputs();
     for (int i = 0; i < count; ++i) {
@@ -201,12 +202,14 @@ class Loop {
                          body_->BackwardFor(request, step.keeps_going()));
     if (!pass->gives().back()) return {};
     const Value from_outside = step.grad(output);
-    TFN_ASSIGN_OR_RETURN(
-        const Values gradient,
-        Cond(
-            Apply("Greater", {state[0], IntConstant(0)}),
-            [&] { return BackwardTurn(step, request, *pass, flowing, state); },
-            [&] { return Values{from_outside}; }));
+    TFN_ASSIGN_OR_RETURN(const Values gradient,
+                         Cond(
+                             Apply("Greater", {state[0], IntConstant(0)}),
+                             [&] {
+                               return BackwardIteration(step, request, *pass,
+                                                        flowing, state);
+                             },
+                             [&] { return Values{from_outside}; }));
     return gradient[0];
   }
 
@@ -215,7 +218,8 @@ class Loop {
       if (stored_[s].variable < 0 || !step.has_grad(ListOutput(s))) continue;
       step.Add(stored_[s].variable, [&] { return step.grad(ListOutput(s)); });
     }
-    TFN_ASSIGN_OR_RETURN(const Differentiated::Request request, Settle(step));
+    TFN_ASSIGN_OR_RETURN(const Differentiated::Request request,
+                         FindGradientFlow(step));
     TFN_ASSIGN_OR_RETURN(const Differentiated::Backward* pass,
                          body_->BackwardFor(request, step.keeps_going()));
 
@@ -238,7 +242,7 @@ class Loop {
       return Apply("Greater", {now[0], IntConstant(0)});
     };
     const auto body = [&](ValueSpan now) {
-      return BackwardTurn(step, request, *pass, flowing, now);
+      return BackwardIteration(step, request, *pass, flowing, now);
     };
     TFN_ASSIGN_OR_RETURN(state, While(condition, body, state, invariants));
     for (size_t f = 0; f < flowing.size(); ++f)
@@ -271,7 +275,7 @@ class Loop {
 
   // Finds which state has a gradient in some iteration, and which other inputs
   // gather one.
-  absl::StatusOr<Differentiated::Request> Settle(Step& step) const {
+  absl::StatusOr<Differentiated::Request> FindGradientFlow(Step& step) const {
     Differentiated::Request request = {
         .seeded = Mask(specs_.size() + body_->num_saved()),
         .continued = Mask(step.num_inputs())};
@@ -303,11 +307,10 @@ class Loop {
   }
 
   // Gives the next state, or the gradient of the request's output.
-  absl::StatusOr<Values> BackwardTurn(Step& step,
-                                      const Differentiated::Request& request,
-                                      const Differentiated::Backward& pass,
-                                      const std::vector<int>& flowing,
-                                      ValueSpan now) const {
+  absl::StatusOr<Values> BackwardIteration(
+      Step& step, const Differentiated::Request& request,
+      const Differentiated::Backward& pass, const std::vector<int>& flowing,
+      ValueSpan now) const {
     const Value turn = now[0] - 1;
     Values inputs(step.inputs().begin(), step.inputs().end());
     for (const int i : carried_) inputs[i] = Value();

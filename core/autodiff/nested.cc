@@ -10,11 +10,12 @@ const AttrValue& AttrOf(const Entry& entry, std::string_view name) {
 
 absl::StatusOr<Values> ApplyForGradient(Entry& entry,
                                         const std::vector<bool>& tracked) {
+  const OpKind kind = entry.op->kind;
+  if (kind == OpKind::kLoop) return ApplyLoop(entry, tracked);
+  if (kind == OpKind::kCall || kind == OpKind::kIf || kind == OpKind::kCase)
+    return ApplyBranches(entry, tracked);
+  if (IsDifferentiableHostCode(*entry.op)) return ApplyHostFunction(entry);
   for (const auto& [name, value] : entry.attrs) {
-    if (name == "body") return ApplyLoop(entry, tracked);
-    if (name == "f" || name == "then_branch" || name == "branches")
-      return ApplyBranches(entry, tracked);
-    if (name == "token" && entry.opaque) return ApplyHostFunction(entry);
     if (value.kind() == AttrKind::kCustomRule &&
         value.as<CustomRulePtr>() != nullptr) {
       return ApplyCustomRule(entry, value.as<CustomRulePtr>());

@@ -16,7 +16,7 @@ namespace tfn {
 absl::StatusOr<Values> ApplyForGradient(Entry& entry,
                                         const std::vector<bool>& tracked);
 
-// The cases of that.
+// What ApplyForGradient calls for each kind of op.
 absl::StatusOr<Values> ApplyBranches(Entry& entry,
                                      const std::vector<bool>& tracked);
 absl::StatusOr<Values> ApplyLoop(Entry& entry,

@@ -39,7 +39,8 @@ GradientCase UnaryRow(const OpDef& op) {
 // An element-wise op of the usual signature needs no row of its own.
 void AddRegisteredElementwise(Cases& cases) {
   for (const OpDef* op : AllOps()) {
-    if (op->outputs.empty() || !IsIn(kReal, DTypesOf(*op, op->outputs[0])))
+    if (op->expand || op->outputs.empty() ||
+        !IsIn(kReal, DTypesOf(*op, op->outputs[0])))
       continue;
     if (op->signature == "x: T -> y: T" ||
         op->signature == "features: T -> activations: T") {
@@ -361,7 +362,7 @@ TEST(OpGradients, EveryOpHasARow) {
       "ReadVariableOp", "EagerPyFunc"};
   for (const GradientCase& c : AllCases()) CollectOps(c, covered);
   for (const OpDef* op : AllOps()) {
-    EXPECT_TRUE(!CanGiveFloats(*op) || covered.contains(op->name))
+    EXPECT_TRUE(op->expand || !CanGiveFloats(*op) || covered.contains(op->name))
         << op->name << " has no row";
   }
 }
@@ -381,7 +382,13 @@ bool CheckClass(const OpDef& op, ValueSpan inputs, NamedAttrs attrs,
   const auto run = [&](int which, const auto& change) {
     Values changed(inputs.begin(), inputs.end());
     for (int i = 0; Value& x : changed) {
-      if ((i++ == which || which < 0) && x.dtype() == kReal) x = change(x);
+      if (i++ != which && which >= 0) continue;
+      if (x.dtype() == kReal) x = change(x);
+      if (x.spec().inner != kReal) continue;
+      for (int64_t k = IntAt(ListLength(x).tensor(), 0); k-- > 0;) {
+        const Value element = ListGet(x, k, kReal, ShapeConstant({}));
+        if (element.ok()) x = ListSet(x, k, change(element));
+      }
     }
     return ApplyN(op, changed, attrs).value();
   };
@@ -389,8 +396,10 @@ bool CheckClass(const OpDef& op, ValueSpan inputs, NamedAttrs attrs,
     const Values other = run(which, [](const Value& x) { return Cos(x); });
     const Values mixed =
         run(which, [](const Value& x) { return Cos(x) - x * 3; });
-    for (size_t i = 0; i < outputs.size(); ++i)
-      ExpectClose(mixed[i], other[i] - outputs[i] * 3);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (outputs[i].dtype() == kReal)
+        ExpectClose(mixed[i], other[i] - outputs[i] * 3);
+    }
   };
   if (op.op_class == OpClass::kElementwise) {
     const auto shuffled = [&](const Value& x) {

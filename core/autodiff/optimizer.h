@@ -30,8 +30,9 @@ struct AdamRule {  // With a weight decay, AdamW.
   bool amsgrad = false;
 };
 
-// Its state is in variables that it makes when it first sees each variable, at
-// once even while tracing, so a traced step may use it from its first call.
+// Its state is in slot variables, which it creates when it first sees each
+// variable. It does that eagerly even while tracing, so a traced step may use
+// it from its first call.
 class Optimizer {
  public:
   using Sgd = SgdRule;
@@ -39,7 +40,7 @@ class Optimizer {
   struct Options {
     std::variant<Sgd, Adam> rule;
     double learning_rate = 0.001;
-    // Apart from the gradient, times the learning rate.
+    // Decoupled from the gradient, and scaled by the learning rate.
     double weight_decay = 0;
     // At most one of these.
     std::optional<double> clipnorm;

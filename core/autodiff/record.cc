@@ -16,16 +16,13 @@
 namespace tfn {
 namespace {
 
-bool CallsHost(const Graph& graph) {
-  return graph.effect() == Effect::kWrites && !FindHostCalls(graph).empty();
-}
-
 bool IsOpaque(const OpDef& op, NamedAttrs attrs) {
-  return op.name == "EagerPyFunc" ||
+  return IsDifferentiableHostCode(op) ||
          std::ranges::any_of(attrs, [](const NamedAttr& attr) {
            return std::ranges::any_of(
-               attr.value.graphs(),
-               [](const GraphPtr& graph) { return CallsHost(*graph); });
+               attr.value.graphs(), [](const GraphPtr& graph) {
+                 return graph->Contains(OpKind::kHostCode);
+               });
          });
 }
 
@@ -88,8 +85,8 @@ class Record::Stack final : public Recorder {
     const std::shared_ptr<Stack> alive = self_;
     RetireIfIdle();
     const bool at_once = Trace::Current() == nullptr;
-    if (op.name == "EagerPyFunc" && at_once)
-      return CallHostInTheOpen(op, inputs, attrs);
+    if (IsDifferentiableHostCode(op) && at_once)
+      return CallHostRecorded(op, inputs, attrs);
     if (StopsGradient(op)) return ApplyUnrecorded(op, inputs, attrs);
 
     const bool opaque = IsOpaque(op, attrs);
@@ -104,7 +101,7 @@ class Record::Stack final : public Recorder {
       if (wants) interested.push_back(record);
     }
     if (interested.empty()) return ApplyUnrecorded(op, inputs, attrs);
-    if (op.FindAttr("f") >= 0 && !at_once)
+    if (op.kind == OpKind::kCall && !at_once)
       return Replay(*attrs[0].value.as<GraphPtr>(), inputs);
 
     auto entry = std::make_shared<Entry>(Entry{
@@ -164,8 +161,8 @@ class Record::Stack final : public Recorder {
   }
 
   // Outside a trace a callback is just more ops, which the tapes can watch.
-  absl::StatusOr<Values> CallHostInTheOpen(const OpDef& op, ValueSpan inputs,
-                                           NamedAttrs attrs) {
+  absl::StatusOr<Values> CallHostRecorded(const OpDef& op, ValueSpan inputs,
+                                          NamedAttrs attrs) {
     const HostFunction& function = *attrs[0].value.as<HostFunctionPtr>();
     std::vector<Tensor> results;
     const auto call =
@@ -248,9 +245,9 @@ absl::StatusOr<Values> Replay(const Graph& graph, ValueSpan inputs) {
 
 void Refine(const Value& value, const TensorSpec& known) {
   Trace* const trace = Trace::Current();
-  // An input's shape is a promise that callers have to keep.
+  // Refining an input would restrict what callers may pass.
   if (trace == nullptr || value.graph() != trace->graph() ||
-      value.info().is_handle() || value.node().op->name == "Placeholder") {
+      value.info().is_handle() || value.node().op->kind == OpKind::kInput) {
     return;
   }
   if (std::optional<PartialShape> both =

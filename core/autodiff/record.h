@@ -1,4 +1,4 @@
-// The ops that a tape has seen, and how it gets to see them.
+// The ops that a tape has recorded, and the hook that records them.
 
 #ifndef CORE_AUTODIFF_RECORD_H_
 #define CORE_AUTODIFF_RECORD_H_
@@ -24,6 +24,11 @@ void Merge(const Mask& more, Mask& mask);  // Sets what `more` has set.
 // Whether the op hides from a tape where its result came from.
 inline bool StopsGradient(const OpDef& op) { return op.name == "StopGradient"; }
 
+// True of a py_function. A numpy_function has a rule, which gives no gradient.
+inline bool IsDifferentiableHostCode(const OpDef& op) {
+  return op.kind == OpKind::kHostCode && op.gradient == nullptr;
+}
+
 // Floats, and the variables and lists that may hold them.
 bool IsDifferentiable(const TensorSpec& spec);
 
@@ -33,8 +38,8 @@ struct Entry {
   std::vector<NamedAttr> attrs;
   Values inputs;
   Values outputs;
-  // The lengths of the lists among those, taken at once: a later look at a list
-  // would keep it from being written in place.
+  // The lengths of the lists among those, taken now: reading a list later would
+  // keep it from being written in place.
   std::vector<std::pair<Value::Identity, Value>> lengths;
   Values kept;  // What `rule` may read, though one pass need not.
   SourceLine source;
@@ -78,7 +83,7 @@ class Record {
   }
   // Whether it would track this value if it saw it read.
   bool WouldTrack(const Value& value) const;
-  // What it tracks that no entry made.
+  // The tracked values that are no outputs of its entries.
   const Values& variables() const { return variables_; }
   const Values& tensors() const { return tensors_; }
   const std::vector<std::shared_ptr<const Entry>>& entries() const {
@@ -111,7 +116,7 @@ class Unrecorded {
 // Applies each node of a graph anew, to other inputs.
 absl::StatusOr<Values> Replay(const Graph& graph, ValueSpan inputs);
 
-// Tells a symbolic value of the current trace what is known of its shape.
+// Narrows the spec of a symbolic value of the current trace to `known`.
 void Refine(const Value& value, const TensorSpec& known);
 
 }  // namespace tfn

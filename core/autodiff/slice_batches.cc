@@ -107,7 +107,7 @@ void SliceBatches::Plan(
   absl::flat_hash_map<Value::Identity, Value> variables;
   absl::flat_hash_map<Value::Identity, SliceBatch*> by_whole;
   for (const std::shared_ptr<const Entry>& entry : entries) {
-    if (entry->op->name == "ReadVariableOp" &&
+    if (entry->op->kind == OpKind::kVariableRead &&
         entry->inputs[0].shape().is_known() &&
         !sources.contains(entry->outputs[0].identity())) {
       variables[entry->outputs[0].identity()] = entry->inputs[0];

@@ -28,7 +28,7 @@ Value Seed(const Value& target, const Value& given) {
 }
 
 // Element `index` of `count` is 1, and the others 0.
-Value Unit(const Value& index, const Value& count, DType dtype) {
+Value OneHotVector(const Value& index, const Value& count, DType dtype) {
   return OneHot(index, count, Constant(dtype, 1), Constant(dtype, 0), -1);
 }
 
@@ -198,7 +198,7 @@ absl::StatusOr<Values> GradientTape::Jacobian(const Value& target,
     const Value shape = Shape(target);
     const Value count = Size(target);
     const auto seed = [&](const Value& index) {
-      return Reshape(Unit(index, count, target.dtype()), shape);
+      return Reshape(OneHotVector(index, count, target.dtype()), shape);
     };
     TFN_ASSIGN_OR_RETURN(Values rows,
                          state_->Rows(target, sources, count, seed, zeros));
@@ -228,9 +228,9 @@ Value GradientTape::BatchJacobian(const Value& target, const Value& source,
         const Value shape = Shape(target);
         const Value count = ReduceProd(From(shape, 1));
         const auto seed = [&](const Value& index) {
-          return BroadcastTo(
-              Reshape(Unit(index, count, target.dtype()), From(shape, 1)),
-              shape);
+          return BroadcastTo(Reshape(OneHotVector(index, count, target.dtype()),
+                                     From(shape, 1)),
+                             shape);
         };
         TFN_ASSIGN_OR_RETURN(
             Values rows, state_->Rows(target, {source}, count, seed, zeros));

@@ -11,8 +11,8 @@
 
 namespace tfn {
 
-// Records the ops that depend on watched values, whether they run at once or
-// are traced. Tapes nest to any order. A tape is used by one thread at a time.
+// Records the ops that depend on watched values, whether they are eager or
+// traced. Tapes nest to any order. A tape is used by one thread at a time.
 //
 // A variable is watched, and is a source, by its handle.
 class GradientTape {
@@ -27,14 +27,14 @@ class GradientTape {
   GradientTape& operator=(const GradientTape&) = delete;
   ~GradientTape();  // Stops.
 
-  // It records this thread's ops in between, in the trace that it started in.
-  // Tapes may stop in any order, and may start again.
+  // Between these two it records this thread's ops, in the trace that it
+  // started in. Tapes may stop in any order, and may start again.
   absl::Status Start();
   absl::Status Stop();
   bool recording() const;
   void Reset();  // Forgets what it has recorded and watched.
 
-  // Values that are not floats are passed over.
+  // Ignores values that are not floats.
   absl::Status Watch(const Value& value);
   Values watched_variables() const;  // Their handles, oldest variable first.
 

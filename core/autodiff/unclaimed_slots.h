@@ -1,4 +1,4 @@
-// An optimizer's restored state for variables that it has not met yet.
+// An optimizer's restored state for variables that it has not seen yet.
 
 #ifndef CORE_AUTODIFF_UNCLAIMED_SLOTS_H_
 #define CORE_AUTODIFF_UNCLAIMED_SLOTS_H_
@@ -45,7 +45,7 @@ class UnclaimedSlots {
   void TrustPaths();
   void Drop(size_t index);
 
-  // What is left, but for the entries that wait for a path.
+  // The unclaimed entries, other than those that wait for a path.
   std::vector<Entry> Rest() const;
 
  private:

@@ -15,7 +15,7 @@ namespace tfn {
 // keeps it.
 class GraphSchedule : public Graph::Attachment {
  public:
-  static constexpr Graph::Slot kSlot = Graph::kScheduleSlot;
+  static constexpr Graph::Slot kSlot = Graph::kLayoutSlot;
   static constexpr int32_t kNoSlot = -1;
   // The last use of one of the graph's outputs.
   static constexpr int32_t kForever = std::numeric_limits<int32_t>::max();

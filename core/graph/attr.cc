@@ -1,5 +1,6 @@
 #include "core/graph/attr.h"
 
+#include <ranges>
 #include <string>
 #include <utility>
 
@@ -25,6 +26,12 @@ AttrValue::AttrValue(PartialShape value)
     : value_(std::in_place_type<PartialShape>, std::move(value)) {}
 AttrValue::AttrValue(Dims value)
     : value_(std::in_place_type<Dims>, std::move(value)) {}
+AttrValue::AttrValue(std::vector<double> value) : value_(std::move(value)) {}
+AttrValue::AttrValue(std::vector<std::string> value)
+    : value_(std::move(value)) {}
+AttrValue::AttrValue(std::vector<DType> value) : value_(std::move(value)) {}
+AttrValue::AttrValue(std::vector<PartialShape> value)
+    : value_(std::move(value)) {}
 AttrValue::AttrValue(Tensor value) : value_(std::move(value)) {}
 AttrValue::AttrValue(GraphPtr value) : value_(std::move(value)) {}
 AttrValue::AttrValue(std::vector<GraphPtr> value) : value_(std::move(value)) {}
@@ -37,6 +44,17 @@ AttrValue& AttrValue::operator=(AttrValue other) noexcept {
   return *this;
 }
 AttrValue::~AttrValue() = default;
+
+std::vector<AttrValue> AttrValue::items() const {
+  return std::visit(
+      [](const auto& list) -> std::vector<AttrValue> {
+        if constexpr (std::ranges::range<decltype(list)>) {
+          return std::vector<AttrValue>(list.begin(), list.end());
+        }
+        return {};
+      },
+      value_);
+}
 
 absl::Span<const GraphPtr> AttrValue::graphs() const {
   if (kind() == AttrKind::kGraph)
@@ -61,8 +79,6 @@ std::string AttrValue::ToString() const {
       return std::string(NameOf(as<DType>()));
     case AttrKind::kShape:
       return as<PartialShape>().ToString();
-    case AttrKind::kInts:
-      return ListText(as<Dims>());
     case AttrKind::kTensor:
       return as<Tensor>().rank() <= 1 ? FormatElements(as<Tensor>()) : "[...]";
     case AttrKind::kGraph:
@@ -75,8 +91,13 @@ std::string AttrValue::ToString() const {
       return absl::StrCat("<", as<HostFunctionPtr>()->name, ">");
     case AttrKind::kCustomRule:
       return as<CustomRulePtr>() == nullptr ? "none" : "<custom>";
+    default: {
+      const auto append = [](std::string* out, const AttrValue& item) {
+        *out += item.ToString();
+      };
+      return absl::StrCat("[", absl::StrJoin(items(), ", ", append), "]");
+    }
   }
-  return "";
 }
 
 bool AttrValue::AppendKey(std::string& key) const {
@@ -106,7 +127,10 @@ bool AttrValue::AppendKey(std::string& key) const {
       AppendRaw(as<Dims>().data(), as<Dims>().size(), key);
       return true;
     default:
-      return false;
+      if (!is_list()) return false;
+      // Each item starts with its kind, so kNone marks the end.
+      for (const AttrValue& item : items()) item.AppendKey(key);
+      return AttrValue().AppendKey(key);
   }
 }
 

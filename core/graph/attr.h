@@ -22,7 +22,7 @@ namespace tfn {
 class Graph;
 using GraphPtr = std::shared_ptr<const Graph>;
 
-// Code of the user's that a graph calls while it runs. No file can hold one.
+// A user's function that a graph calls while it runs. It cannot be exported.
 struct HostFunction {
   std::string name;
   SourceLine source;
@@ -47,12 +47,15 @@ enum class AttrKind : uint8_t {
   kDType,
   kShape,
   kInts,
+  kFloats,
+  kStrings,
+  kDTypes,
+  kShapes,
   kTensor,
   kGraph,
   kGraphs,
   kHostFunction,
-  kCustomRule,  // Of an attribute whose name starts with "_"; files leave it
-                // out.
+  kCustomRule,  // Not exported. The attribute's name starts with "_".
 };
 
 class AttrValue {
@@ -69,6 +72,10 @@ class AttrValue {
   AttrValue(DType value);
   AttrValue(PartialShape value);
   AttrValue(Dims value);
+  AttrValue(std::vector<double> value);
+  AttrValue(std::vector<std::string> value);
+  AttrValue(std::vector<DType> value);
+  AttrValue(std::vector<PartialShape> value);
   AttrValue(Tensor value);  // On the host.
   AttrValue(GraphPtr value);
   AttrValue(std::vector<GraphPtr> value);
@@ -85,18 +92,24 @@ class AttrValue {
   const T& as() const {
     return *std::get_if<T>(&value_);
   }
+  bool is_list() const {
+    return kind() >= AttrKind::kInts && kind() <= AttrKind::kShapes;
+  }
+  std::vector<AttrValue> items() const;  // Of a list.
   // The graphs of a kGraph or kGraphs attribute; empty for any other.
   absl::Span<const GraphPtr> graphs() const;
 
   std::string ToString() const;
-  // Appends bytes that are equal just for equal values. Returns false for the
-  // kinds from kTensor on, which are not compared.
+  // Appends bytes that are equal exactly when the values are. Returns false for
+  // the kinds from kTensor on, which cannot be part of a key.
   bool AppendKey(std::string& key) const;
 
  private:
   std::variant<std::monostate, bool, int64_t, double, std::string, DType,
-               PartialShape, Dims, Tensor, GraphPtr, std::vector<GraphPtr>,
-               HostFunctionPtr, CustomRulePtr>
+               PartialShape, Dims, std::vector<double>,
+               std::vector<std::string>, std::vector<DType>,
+               std::vector<PartialShape>, Tensor, GraphPtr,
+               std::vector<GraphPtr>, HostFunctionPtr, CustomRulePtr>
       value_;
 };
 

@@ -15,13 +15,14 @@ namespace tfn {
 namespace {
 
 // Graphs are printed, searched and freed by recursion.
-constexpr int kMostDepth = 500;
+constexpr int kMaxDepth = 500;
 
 const OpDef& kPlaceholder = RegisterOp({
     .name = "Placeholder",
     .signature = "-> output: dtype",
     .types = {{"dtype", kAnyDType}},
     .attrs = {{"dtype", AttrKind::kDType}, {"shape", PartialShape()}},
+    .kind = OpKind::kInput,
     .infer =
         [](InferContext&) {
           return InvalidArgument("a Placeholder can only be a graph's input");
@@ -76,19 +77,18 @@ void Print(const Graph& graph, absl::flat_hash_set<const Graph*>& seen,
   }
 }
 
-// What a nested graph is to the node that holds it in this attribute.
-std::string RoleOf(std::string_view attr, const Graph& graph) {
-  if (attr == "body") return "a loop body";
-  if (attr == "cond") return "a loop condition";
-  if (attr == "f") return absl::StrCat("`", graph.name(), "`");
-  return "a branch";
+// Describes the graph that `op` holds in its attribute `i`.
+std::string RoleOf(const OpDef& op, size_t i, const Graph& graph) {
+  if (op.kind == OpKind::kCall) return absl::StrCat("`", graph.name(), "`");
+  if (op.kind != OpKind::kLoop) return "a branch";
+  return op.attrs[i].name == "body" ? "a loop body" : "a loop condition";
 }
 
 // A graph that is called from several places is searched once.
 void FindHostCalls(const Graph& graph, const std::string& path,
                    absl::flat_hash_set<const Graph*>& seen,
                    std::vector<HostCall>& calls) {
-  if (!seen.insert(&graph).second) return;
+  if (!graph.Contains(OpKind::kHostCode) || !seen.insert(&graph).second) return;
   for (const Node& node : graph.nodes()) {
     for (size_t i = 0; i < node.attrs.size(); ++i) {
       const AttrValue& attr = node.attrs[i];
@@ -96,7 +96,7 @@ void FindHostCalls(const Graph& graph, const std::string& path,
         calls.push_back({attr.as<HostFunctionPtr>().get(), path});
       }
       for (const GraphPtr& nested : attr.graphs()) {
-        const std::string role = RoleOf(node.op->attrs[i].name, *nested);
+        const std::string role = RoleOf(*node.op, i, *nested);
         FindHostCalls(*nested, absl::StrCat(role, " in ", path), seen, calls);
       }
     }
@@ -188,18 +188,19 @@ absl::StatusOr<const Node*> Graph::AddNode(const OpDef& op,
         is_value_error ? WithMistake(status, Mistake::kValue) : status);
   }
   for (const GraphPtr& nested : node.graphs()) {
-    if (nested->depth_ == kMostDepth) {
+    if (nested->depth_ == kMaxDepth) {
       return Prefixed(node.origin.ToString(),
                       ValueError("calls, branches and loops are nested more "
                                  "than ",
-                                 kMostDepth,
+                                 kMaxDepth,
                                  " deep. Use a loop, or "
                                  "call the functions one after another."));
     }
     node.effect = std::max(node.effect, nested->effect());
     depth_ = std::max(depth_, nested->depth_ + 1);
-    has_loop_ |= nested->has_loop_ || op.FindAttr("body") >= 0;
+    kinds_ |= nested->kinds_;
   }
+  kinds_ |= BitOf(op.kind);
   effect_ = std::max(effect_, node.effect);
   return &nodes_.emplace_back(std::move(node));
 }
@@ -211,8 +212,8 @@ void Graph::Refine(Edge edge, TensorSpec spec) {
 
 int Graph::InputBehind(Edge edge) const {
   const auto passes_through = [&](const Node& producer) {
-    if (producer.op->FindAttr("body") < 0)
-      return producer.op->name == "Identity";
+    if (producer.op->kind != OpKind::kLoop)
+      return producer.op->kind == OpKind::kIdentity;
     const Graph& body = *producer.attr<GraphPtr>("body");
     return body.InputBehind(body.outputs()[edge.index]) == edge.index;
   };

@@ -44,7 +44,7 @@ struct Node {
   std::vector<AttrValue> attrs;  // One for each of the op's.
   std::vector<ValueInfo> outputs;
   Origin origin;
-  const Device* device = nullptr;  // Null for that of the caller.
+  const Device* device = nullptr;  // Null for the caller's device.
   Effect effect = Effect::kNone;
 
   // The op must have this attribute, of this type.
@@ -73,12 +73,12 @@ class Graph {
     const Device* device = nullptr;
   };
 
-  // What a later layer derives from a finished graph and keeps with it.
+  // Data that a higher layer derives from a finished graph and caches on it.
   class Attachment {
    public:
     virtual ~Attachment() = default;
   };
-  enum Slot : uint8_t { kScheduleSlot, kRunnerSlot, kGradientSlot, kSlotCount };
+  enum Slot : uint8_t { kLayoutSlot, kRunnerSlot, kGradientSlot, kSlotCount };
 
   explicit Graph(std::string name) : name_(std::move(name)) {}
   Graph(const Graph&) = delete;
@@ -93,9 +93,9 @@ class Graph {
   absl::StatusOr<const Node*> AddNode(const OpDef& op,
                                       absl::Span<const Edge> inputs,
                                       NamedAttrs attrs, NodeOptions options);
-  // Records more than the shape rule could tell. The caller vouches for it.
+  // Replaces an inferred spec with a more specific one, which is not checked.
   void Refine(Edge edge, TensorSpec spec);
-  // Puts the inputs in another order, given as all of them.
+  // `inputs` must be a permutation of inputs().
   void ReorderInputs(std::vector<Edge> inputs) { inputs_ = std::move(inputs); }
   void SetOutputs(std::vector<Edge> outputs) { outputs_ = std::move(outputs); }
   // The `_implements` attribute of the exported function.
@@ -112,10 +112,12 @@ class Graph {
   const std::vector<Edge>& outputs() const { return outputs_; }
   Effect effect() const { return effect_; }  // The strongest of any node.
   int depth() const { return depth_; }  // Of its nested graphs; 0 without any.
-  bool has_loop() const { return has_loop_; }  // At any depth.
+  // Whether it or a nested graph has a node of this kind, inputs apart.
+  bool Contains(OpKind kind) const { return (kinds_ & BitOf(kind)) != 0; }
+  bool has_loop() const { return Contains(OpKind::kLoop); }
 
-  // The input that `edge` is, if need be through Identity nodes and loops that
-  // leave it as it is; or -1.
+  // The index of the input that `edge` equals, looking through Identity nodes
+  // and loops that leave it unchanged; or -1.
   int InputBehind(Edge edge) const;
 
   // Made on first use, as T(graph), in T::kSlot. Thread-safe.
@@ -130,6 +132,7 @@ class Graph {
   std::string ToString() const;
 
  private:
+  static uint32_t BitOf(OpKind kind) { return 1u << static_cast<int>(kind); }
   Attachment* Attach(Slot slot, std::unique_ptr<Attachment> fresh) const;
 
   std::string name_;
@@ -138,7 +141,7 @@ class Graph {
   std::vector<Edge> inputs_;
   std::vector<Edge> outputs_;
   Effect effect_ = Effect::kNone;
-  bool has_loop_ = false;
+  uint32_t kinds_ = 0;
   int depth_ = 0;
   mutable std::array<std::atomic<Attachment*>, kSlotCount> attachments_{};
 };

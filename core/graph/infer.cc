@@ -9,9 +9,9 @@ namespace tfn {
 namespace {
 
 // No real graph comes near this, and a damaged one must not exhaust memory.
-constexpr int64_t kMostOutputs = 1 << 20;
+constexpr int64_t kMaxOutputs = 1 << 20;
 // An integer tensor with more elements than this is data, not a shape.
-constexpr int64_t kMostPartialInts = 2 * kMaxRank;
+constexpr int64_t kMaxPartialInts = 2 * kMaxRank;
 
 // What a type or count attribute stands for in one node.
 struct Binding {
@@ -69,9 +69,15 @@ absl::StatusOr<std::vector<ValueInfo>> CheckTypes(
   for (const Port& port : op.outputs) {
     const Binding* const bound = Find(bindings, port.type);
     if (port.mixed) {
-      if (bound == nullptr) continue;
-      for (const ValueInfo* value : bound->values)
-        outputs.push_back({{value->dtype}});
+      if (bound != nullptr) {
+        for (const ValueInfo* value : bound->values)
+          outputs.push_back({{value->dtype}});
+      } else if (op.FindAttr(port.type) >= 0) {
+        for (DType dtype : node.attr<std::vector<DType>>(port.type)) {
+          TFN_RETURN_IF_ERROR(CheckAllowed(op, port, dtype));
+          outputs.push_back({{dtype}});
+        }
+      }
       continue;
     }
     DType dtype = port.dtype;
@@ -86,7 +92,7 @@ absl::StatusOr<std::vector<ValueInfo>> CheckTypes(
       count = counted != nullptr ? std::ssize(counted->values)
                                  : node.attr<int64_t>(port.count);
     }
-    if (count < 0 || count > kMostOutputs) {
+    if (count < 0 || count > kMaxOutputs) {
       return InvalidArgument("attribute ", port.count, " cannot be ", count);
     }
     outputs.insert(outputs.end(), count, {{dtype}});
@@ -153,7 +159,7 @@ absl::StatusOr<PartialShape> InferContext::AsShape(int i, bool allow_unknown) {
 std::optional<Dims> PartialIntsOf(const ValueInfo& info) {
   const int64_t count = info.shape.num_elements();
   if (!IsIn(info.dtype, kIndices) || count == kUnknown ||
-      count > kMostPartialInts) {
+      count > kMaxPartialInts) {
     return std::nullopt;
   }
   if (info.constant) return IntsOf(info.constant);

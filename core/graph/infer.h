@@ -30,7 +30,7 @@ class InferContext {
 
   // Applies the op's rule, and checks the shapes that it gives.
   absl::Status Run();
-  // The inputs whose values the rule asked for in vain.
+  // The inputs whose values the rule asked for, but which are not known.
   absl::Span<const int> wanted() const { return wanted_; }
 
   const Node& node() const { return node_; }
@@ -50,7 +50,7 @@ class InferContext {
   Tensor Constant(int i);
   std::optional<Dims> Ints(int i);
   std::optional<int64_t> Int(int i);  // Of an input with one element.
-  // With kNoValue for unknown elements; nothing if even their count is unknown.
+  // With kNoValue for unknown elements; nullopt if even their count is unknown.
   std::optional<Dims> PartialInts(int i);
   // An input that holds a shape. `-1` is an unknown size if `allow_unknown`,
   // and as a scalar an unknown rank.

@@ -7,7 +7,6 @@
 #include "absl/container/node_hash_map.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
-#include "core/graph/ports.h"
 #include "core/tensor/status.h"
 
 namespace tfn {
@@ -20,6 +19,7 @@ auto& Registry() {
 
 std::vector<Port> ParsePorts(std::string_view text) {
   std::vector<Port> ports;
+  ports.reserve(std::ranges::count(text, ':'));
   for (std::string_view part :
        absl::StrSplit(text, ',', absl::SkipWhitespace())) {
     const size_t colon = part.find(':');
@@ -31,9 +31,8 @@ std::vector<Port> ParsePorts(std::string_view text) {
       port.count = port.type.substr(0, star);
       port.type.remove_prefix(star + 1);
     }
-    for (DType dtype : AllDTypes()) {
-      if (NameOf(dtype) != port.type) continue;
-      port.dtype = dtype;
+    if (const std::optional<DType> dtype = DTypeFromName(port.type)) {
+      port.dtype = *dtype;
       port.type = {};
     }
     ports.push_back(port);
@@ -50,16 +49,12 @@ int OpDef::FindAttr(std::string_view attr) const {
   return found == attrs.end() ? -1 : static_cast<int>(found - attrs.begin());
 }
 
-void ParseSignature(OpDef& op) {
+const OpDef& RegisterOp(OpDef op) {
+  assert(FindOp(op.name) == nullptr);
   const size_t arrow = op.signature.find("->");
   assert(arrow != std::string_view::npos);
   op.inputs = ParsePorts(op.signature.substr(0, arrow));
   op.outputs = ParsePorts(op.signature.substr(arrow + 2));
-}
-
-const OpDef& RegisterOp(OpDef op) {
-  assert(FindOp(op.name) == nullptr);
-  ParseSignature(op);
   const std::string_view name = op.name;
   return Registry().emplace(name, std::move(op)).first->second;
 }

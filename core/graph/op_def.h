@@ -17,10 +17,15 @@ class InferContext;     // core/graph/infer.h
 class LowerContext;     // core/compile/lower_context.h
 class HostContext;      // core/runtime/runner/host_context.h
 class GradientContext;  // core/ops/kit/gradient_context.h
+class ExpandContext;    // core/trace/expand_context.h
+class Expansion;        // Likewise.
+class ForwardContext;
+class BatchContext;
 
+// Whether an op is stateful.
 enum class Effect : uint8_t {
   kNone,
-  kReads,   // Keeps its place among effects, but goes if its result is unused.
+  kReads,   // Runs in program order, unless its result is unused.
   kWrites,  // Runs on every call, in program order.
 };
 
@@ -30,8 +35,25 @@ enum class OpClass : uint8_t {
   kOther,
   kElementwise,  // On the elements at the same place, after broadcasting.
   kLinear,       // Linearly on all of them together.
-  kBilinear,     // Linearly on each of two.
+  kBilinear,     // Linearly on each of them alone: a product.
   kReduction,    // On the elements along the axes that its second input lists.
+};
+
+// What an op is, for code that treats some ops specially. Such code tests this,
+// and not the names of the op or of its attributes.
+enum class OpKind : uint8_t {
+  kPlain,
+  kInput,         // A placeholder for one of the graph's inputs.
+  kIdentity,      // Returns its input, and passes its gradient back.
+  kCall,          // Runs the graph `f`.
+  kIf,            // Runs `then_branch` or `else_branch`, as input 0 says.
+  kCase,          // Runs one of `branches`, as input 0 says.
+  kLoop,          // Runs `body` while `cond` holds.
+  kHostCode,      // Calls the HostFunction `token`.
+  kRandom,        // Draws from the stream that `seed` and `seed2` name.
+  kPrint,         // Writes text outside the process.
+  kVariable,      // Declares a variable in a file, and gives its handle.
+  kVariableRead,  // Gives the value of the variable at input 0.
 };
 
 struct AttrDef {
@@ -41,7 +63,7 @@ struct AttrDef {
 
   std::string_view name;
   AttrKind kind;
-  // TensorFlow's default; kNone if the attribute is needed.
+  // TensorFlow's default; kNone if the attribute is required.
   AttrValue fallback;
 };
 
@@ -67,22 +89,29 @@ struct OpDef {
   // "values: N*T, axis: Tidx -> output: T". After the colon comes a dtype's
   // name or an attribute's, with "N*" before it for N tensors of that dtype, or
   // "*" for any number of any dtypes. An attribute that only outputs mention
-  // must be in `attrs`, except one after "*": for that, `infer` adds the
-  // outputs.
+  // must be in `attrs`. One after "*" need not, if `infer` adds the outputs.
   std::string_view signature;
   std::vector<TypeRule> types;  // A type with no rule allows kData.
   std::vector<AttrDef> attrs;
   Effect effect = Effect::kNone;  // A node also has that of its nested graphs.
   OpClass op_class = OpClass::kOther;
+  OpKind kind = OpKind::kPlain;
 
   // Checks the inputs and sets the outputs' shapes. It runs on partial shapes
-  // when a node is added, and again on whole ones before `lower`.
+  // when a node is added, and again on full ones before `lower`.
   std::function<absl::Status(InferContext&)> infer;
   // An op needs one of these two. With both, it runs on the host when lowering
   // fails. A node that runs on the host ends a compiled segment.
   std::function<absl::Status(LowerContext&)> lower;
   std::function<absl::Status(HostContext&)> run_on_host;
   std::function<void(GradientContext&)> gradient;
+  // The op's own rules for forward-mode differentiation and for batching. Null
+  // means the rule of its `op_class`.
+  void (*forward)(ForwardContext&) = nullptr;
+  void (*batch)(BatchContext&) = nullptr;
+  // In place of all the rules above: applies other ops that compute this one,
+  // so that no graph ever holds it. For the ops that only files contain.
+  std::function<Expansion(const ExpandContext&)> expand;
 
   // From `signature`, by RegisterOp.
   std::vector<Port> inputs;

@@ -11,15 +11,14 @@
 namespace tfn {
 
 TensorSpec TensorSpec::Of(const Tensor& tensor) {
-  if (tensor.dtype() == DType::kResource) {
-    const auto& variable = tensor.object<Variable>();
-    return {DType::kResource, variable.shape(), variable.dtype()};
+  if (IsIn(tensor.dtype(), kData)) return {tensor.dtype(), tensor.shape()};
+  if (const auto* const variable = tensor.object_if<Variable>()) {
+    return {DType::kResource, variable->shape(), variable->dtype()};
   }
-  if (tensor.dtype() == DType::kVariant) {
-    // A later write may change the shape of a list's elements.
-    return {DType::kVariant, {}, tensor.object<TensorList>().dtype()};
-  }
-  return {tensor.dtype(), tensor.shape()};
+  // A later write may change the shape of a list's elements.
+  const auto* const list = tensor.object_if<TensorList>();
+  return {
+      tensor.dtype(), {}, list != nullptr ? list->dtype() : DType::kInvalid};
 }
 
 bool TensorSpec::Covers(const TensorSpec& other) const {

@@ -13,15 +13,16 @@ namespace tfn {
 
 struct TensorSpec {
   DType dtype = DType::kInvalid;
-  // For a resource, the shape of the variable; for a variant, that of the
-  // list's elements. The handle itself is always a scalar.
+  // For a handle, which is itself a scalar, the shape of the variable or of the
+  // list's elements.
   PartialShape shape;
-  // The dtype inside a resource or variant, where it is known.
+  // For a handle, the dtype of those, if it is known.
   DType inner = DType::kInvalid;
 
   static TensorSpec Of(const Tensor& tensor);
 
   bool is_handle() const { return !IsIn(dtype, kData); }
+  // Whether every value that fits `other` fits this spec.
   bool Covers(const TensorSpec& other) const;
   bool Covers(const Tensor& tensor) const;
   std::string ToString() const;  // "float32[None, 3]".
@@ -32,6 +33,7 @@ struct TensorSpec {
 // An element of ValueInfo::partial that is not known.
 inline constexpr int64_t kNoValue = std::numeric_limits<int64_t>::min();
 
+// A spec, and what is known of the elements.
 struct ValueInfo : TensorSpec {
   Tensor constant;  // On the host; null if the value is not known.
   // The elements of a small integer tensor of which only some are known, such

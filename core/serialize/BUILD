@@ -38,7 +38,7 @@ tfn_library(
         ],
         exclude = [
             "**/*_test.cc",
-            "file_ops/ops_page.cc",
+            "ops_page.cc",
         ] + _PUBLIC_HEADERS,
     ),
     hdrs = _PUBLIC_HEADERS,
@@ -74,14 +74,8 @@ tfn_test(
 
 tfn_binary(
     name = "ops_page",
-    srcs = [
-        "file_ops/file_ops.h",
-        "file_ops/ops_page.cc",
-    ],
-    precompiled = "protobuf",
+    srcs = ["ops_page.cc"],
     deps = [
-        ":graph_def_proto",
-        ":serialize",
         "//core",
         "@abseil",
     ],
@@ -89,7 +83,7 @@ tfn_binary(
 
 tfn_py_test(
     name = "ops_page_test",
-    srcs = ["file_ops/ops_page_test.py"],
+    srcs = ["ops_page_test.py"],
     data = [
         ":ops_page",
         "//:docs/ops.md",

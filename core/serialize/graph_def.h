@@ -27,7 +27,7 @@ absl::StatusOr<std::string> SerializeGraphDef(const ConcreteFunction& function,
                                               SerializeOptions options = {});
 
 // Writes a frozen graph, as text if `path` ends in ".pbtxt". After a failure,
-// a file that was at `path` is as it was.
+// an existing file at `path` is unchanged.
 absl::Status ExportGraphDef(const ConcreteFunction& function,
                             std::string_view path);
 

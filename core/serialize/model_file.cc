@@ -6,7 +6,6 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/escaping.h"
-#include "core/serialize/file_ops/file_ops.h"
 #include "core/serialize/files/file.h"
 #include "core/serialize/import/endpoints.h"
 #include "core/serialize/import/graph_reader.h"
@@ -33,9 +32,10 @@ std::vector<ModelFile::OpCount> CountOps(const wire::GraphDef& def) {
   }
   std::vector<ModelFile::OpCount> ops;
   for (const auto& [op, count] : counts) {
+    const OpDef* const found = FindOp(op);
     ops.push_back({absl::CHexEscape(op), count,
                    functions.contains(op) ||
-                       (FindFileOp(op) != nullptr && !IsCallbackOp(op))});
+                       (found != nullptr && found->kind != OpKind::kHostCode)});
   }
   return ops;
 }
@@ -43,7 +43,7 @@ std::vector<ModelFile::OpCount> CountOps(const wire::GraphDef& def) {
 // Replaces what `entry` says with what building it found.
 void Record(const absl::StatusOr<LoadedGraph>& built, ModelFile::Entry& entry) {
   entry.status = built.status();
-  entry.lacks = LacksListedIn(entry.status);
+  entry.lacks = UnsupportedFeaturesIn(entry.status);
   if (!built.ok()) return;
   const Graph& graph = built->function->graph();
   entry.inputs.clear();

@@ -1,4 +1,4 @@
-// A model in any form that tracefn reads, for one who knows only its path.
+// A model in any form that tracefn reads, opened from its path alone.
 
 #ifndef CORE_SERIALIZE_MODEL_FILE_H_
 #define CORE_SERIALIZE_MODEL_FILE_H_
@@ -37,7 +37,7 @@ class ModelFile {
     std::vector<Port> inputs;
     std::vector<Port> outputs;
     absl::Status status;             // Why it cannot be built.
-    std::vector<std::string> lacks;  // What that lists as not supported.
+    std::vector<std::string> lacks;  // Its unsupported features.
   };
   struct OpCount {
     std::string op;

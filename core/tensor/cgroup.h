@@ -17,8 +17,8 @@ std::vector<std::string> CgroupFolders(
     const std::string& membership = "/proc/self/cgroup",
     const std::string& root = "/sys/fs/cgroup");
 
-// The memory and swap that a process in these groups can have in all, on a
-// machine that has so much of each.
+// The most bytes of memory and swap together that a process in these groups may
+// use. `memory` and `swap` are what the machine has.
 size_t MemoryAllowedBy(const std::vector<std::string>& folders, size_t memory,
                        size_t swap);
 

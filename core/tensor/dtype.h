@@ -1,40 +1,89 @@
-// Element types.
+// The table of element types, and all that follows from it.
 
 #ifndef CORE_TENSOR_DTYPE_H_
 #define CORE_TENSOR_DTYPE_H_
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
-#include <type_traits>
 
 #include "core/tensor/half.h"
 
 namespace tfn {
 
-// The numbers are those of TensorFlow's DataType and of the plugin ABI.
+// One entry for each dtype of an array, in the order in which messages list
+// them. The columns are the enumerator, its number in TensorFlow's DataType and
+// in the plugin ABI, the name, the class, the C++ type of an element, and
+// NumPy's code if NumPy has the dtype.
+// clang-format off
+#define TFN_ARRAY_DTYPES(X)                                  \
+  X(kFloat16,  19, "float16",  kFloat,    Float16,     "f2") \
+  X(kBFloat16, 14, "bfloat16", kFloat,    BFloat16,    "")   \
+  X(kFloat32,   1, "float32",  kFloat,    float,       "f4") \
+  X(kFloat64,   2, "float64",  kFloat,    double,      "f8") \
+  X(kInt8,      6, "int8",     kSigned,   int8_t,      "i1") \
+  X(kInt16,     5, "int16",    kSigned,   int16_t,     "i2") \
+  X(kInt32,     3, "int32",    kSigned,   int32_t,     "i4") \
+  X(kInt64,     9, "int64",    kSigned,   int64_t,     "i8") \
+  X(kUInt8,     4, "uint8",    kUnsigned, uint8_t,     "u1") \
+  X(kUInt16,   17, "uint16",   kUnsigned, uint16_t,    "u2") \
+  X(kUInt32,   22, "uint32",   kUnsigned, uint32_t,    "u4") \
+  X(kUInt64,   23, "uint64",   kUnsigned, uint64_t,    "u8") \
+  X(kBool,     10, "bool",     kBool,     bool,        "b1") \
+  X(kString,    7, "string",   kString,   std::string, "")
+// clang-format on
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the columns are names and types.
 enum class DType : uint8_t {
   kInvalid = 0,
-  kFloat32 = 1,
-  kFloat64 = 2,
-  kInt32 = 3,
-  kUInt8 = 4,
-  kInt16 = 5,
-  kInt8 = 6,
-  kString = 7,  // On the host only.
-  kInt64 = 9,
-  kBool = 10,
-  kBFloat16 = 14,
-  kUInt16 = 17,
-  kFloat16 = 19,
-  kResource = 20,  // A scalar that refers to a Variable.
-  kVariant = 21,   // A scalar that holds a TensorList.
-  kUInt32 = 22,
-  kUInt64 = 23,
+  // A tensor of these two is a handle: a scalar that refers to a
+  // Tensor::Object.
+  kResource = 20,  // To shared, mutable state, such as a variable.
+  kVariant = 21,   // To a value, such as a list.
+#define TFN_ENUMERATOR(dtype, number, ...) dtype = number,
+  TFN_ARRAY_DTYPES(TFN_ENUMERATOR)
+#undef TFN_ENUMERATOR
 };
+
+enum class DTypeClass : uint8_t {
+  kFloat,
+  kSigned,
+  kUnsigned,
+  kBool,
+  kString,
+  kHandle,
+};
+
+struct DTypeInfo {
+  DType dtype;
+  std::string_view name;
+  DTypeClass dtype_class;
+  uint8_t size = 0;             // Of an element, in bytes.
+  std::string_view numpy_code;  // Without a byte order.
+};
+
+inline constexpr DTypeInfo kDTypeTable[] = {
+#define TFN_ENTRY(dtype, number, name, dtype_class, T, numpy_code) \
+  {DType::dtype, name, DTypeClass::dtype_class, sizeof(T), numpy_code},
+    TFN_ARRAY_DTYPES(TFN_ENTRY)
+#undef TFN_ENTRY
+    // Handles have no elements.
+    {DType::kResource, "resource", DTypeClass::kHandle},
+    {DType::kVariant, "variant", DTypeClass::kHandle},
+};
+
+// The dtype whose elements have the C++ type T.
+template <typename T>
+inline constexpr DType kDTypeOf = DType::kInvalid;
+#define TFN_DTYPE_OF(dtype, number, name, dtype_class, T, ...) \
+  template <>                                                  \
+  inline constexpr DType kDTypeOf<T> = DType::dtype;
+TFN_ARRAY_DTYPES(TFN_DTYPE_OF)
+#undef TFN_DTYPE_OF
 
 // A set of dtypes, with one bit for each.
 using DTypeSet = uint32_t;
@@ -47,97 +96,70 @@ constexpr bool IsIn(DType dtype, DTypeSet set) {
   return (SetOf(dtype) & set) != 0;
 }
 
-inline constexpr DTypeSet kFloats =
-    SetOf(DType::kFloat16, DType::kBFloat16, DType::kFloat32, DType::kFloat64);
-inline constexpr DTypeSet kSigned =
-    SetOf(DType::kInt8, DType::kInt16, DType::kInt32, DType::kInt64);
-inline constexpr DTypeSet kUnsigned =
-    SetOf(DType::kUInt8, DType::kUInt16, DType::kUInt32, DType::kUInt64);
+constexpr DTypeSet SetOfClass(DTypeClass dtype_class) {
+  DTypeSet set = 0;
+  for (const DTypeInfo& info : kDTypeTable) {
+    if (info.dtype_class == dtype_class) set |= SetOf(info.dtype);
+  }
+  return set;
+}
+
+inline constexpr DTypeSet kFloats = SetOfClass(DTypeClass::kFloat);
+inline constexpr DTypeSet kSigned = SetOfClass(DTypeClass::kSigned);
+inline constexpr DTypeSet kUnsigned = SetOfClass(DTypeClass::kUnsigned);
+inline constexpr DTypeSet kBools = SetOfClass(DTypeClass::kBool);
+inline constexpr DTypeSet kStrings = SetOfClass(DTypeClass::kString);
 inline constexpr DTypeSet kIndices = SetOf(DType::kInt32, DType::kInt64);
 inline constexpr DTypeSet kIntegers = kSigned | kUnsigned;
 inline constexpr DTypeSet kNumbers = kFloats | kIntegers;
-inline constexpr DTypeSet kBools = SetOf(DType::kBool);
-inline constexpr DTypeSet kStrings = SetOf(DType::kString);
-// Those whose elements are plain bytes, which a device can hold.
+// The dtypes whose elements are plain bytes, which a device can hold.
 inline constexpr DTypeSet kPlain = kNumbers | kBools;
-inline constexpr DTypeSet kData = kPlain | kStrings;
-inline constexpr DTypeSet kAnyDType =
-    kData | SetOf(DType::kResource, DType::kVariant);
+inline constexpr DTypeSet kData = kPlain | kStrings;  // All but handles.
+inline constexpr DTypeSet kAnyDType = kData | SetOfClass(DTypeClass::kHandle);
 
 constexpr bool IsFloat(DType dtype) { return IsIn(dtype, kFloats); }
 constexpr bool IsInteger(DType dtype) { return IsIn(dtype, kIntegers); }
 constexpr bool IsPlain(DType dtype) { return IsIn(dtype, kPlain); }
 
-// Bytes in one element. A string element is a std::string.
+// The table's sizes, by the dtype's number.
+inline constexpr auto kDTypeSizes = [] {
+  std::array<uint8_t, 8 * sizeof(DTypeSet)> sizes{};
+  for (const DTypeInfo& info : kDTypeTable) {
+    sizes[static_cast<int>(info.dtype)] = info.size;
+  }
+  return sizes;
+}();
 constexpr size_t SizeOf(DType dtype) {
-  using enum DType;
-  if (IsIn(dtype, SetOf(kFloat32, kInt32, kUInt32))) return 4;
-  if (IsIn(dtype, SetOf(kFloat64, kInt64, kUInt64))) return 8;
-  if (IsIn(dtype, SetOf(kBool, kInt8, kUInt8))) return 1;
-  if (IsPlain(dtype)) return 2;
-  return dtype == kString ? sizeof(std::string) : 0;
+  return kDTypeSizes[static_cast<int>(dtype)];
 }
 
 std::span<const DType> AllDTypes();
 std::string_view NameOf(DType dtype);  // "float32".
 std::string NamesOf(DTypeSet set);     // "int32 or int64".
 std::optional<DType> DTypeFromNumber(int64_t number);
+std::optional<DType> DTypeFromName(std::string_view name);
 
 template <typename Sink>
 void AbslStringify(Sink& sink, DType dtype) {
   sink.Append(NameOf(dtype));
 }
 
-template <typename T>
-inline constexpr DType kDTypeOf = DType::kInvalid;
-template <>
-inline constexpr DType kDTypeOf<float> = DType::kFloat32;
-template <>
-inline constexpr DType kDTypeOf<double> = DType::kFloat64;
-template <>
-inline constexpr DType kDTypeOf<Float16> = DType::kFloat16;
-template <>
-inline constexpr DType kDTypeOf<BFloat16> = DType::kBFloat16;
-template <>
-inline constexpr DType kDTypeOf<int8_t> = DType::kInt8;
-template <>
-inline constexpr DType kDTypeOf<int16_t> = DType::kInt16;
-template <>
-inline constexpr DType kDTypeOf<int32_t> = DType::kInt32;
-template <>
-inline constexpr DType kDTypeOf<int64_t> = DType::kInt64;
-template <>
-inline constexpr DType kDTypeOf<uint8_t> = DType::kUInt8;
-template <>
-inline constexpr DType kDTypeOf<uint16_t> = DType::kUInt16;
-template <>
-inline constexpr DType kDTypeOf<uint32_t> = DType::kUInt32;
-template <>
-inline constexpr DType kDTypeOf<uint64_t> = DType::kUInt64;
-template <>
-inline constexpr DType kDTypeOf<bool> = DType::kBool;
-template <>
-inline constexpr DType kDTypeOf<std::string> = DType::kString;
-
-// Calls `visit.template operator()<T>()` with the element type of `dtype`.
+// Calls `visit.template operator()<T>()` with the element type of `given`.
 // Only the types in `kSet` are compiled; returns false for any other.
 template <DTypeSet kSet, typename Visitor>
-bool VisitDType(DType dtype, const Visitor& visit) {
-  const auto attempt = [&]<typename T>(std::type_identity<T>) {
-    if constexpr (IsIn(kDTypeOf<T>, kSet)) {
-      if (dtype == kDTypeOf<T>) {
-        visit.template operator()<T>();
-        return true;
-      }
-    }
-    return false;
-  };
-  return [&]<typename... Ts>() {
-    return (attempt(std::type_identity<Ts>()) || ...);
-  }.template operator()<float, int32_t, int64_t, bool, double, Float16,
-                        BFloat16, int8_t, int16_t, uint8_t, uint16_t, uint32_t,
-                        uint64_t, std::string>();
+bool VisitDType(DType given, const Visitor& visit) {
+#define TFN_VISIT(dtype, number, name, dtype_class, T, ...) \
+  if constexpr (IsIn(DType::dtype, kSet)) {                 \
+    if (given == DType::dtype) {                            \
+      visit.template operator()<T>();                       \
+      return true;                                          \
+    }                                                       \
+  }
+  TFN_ARRAY_DTYPES(TFN_VISIT)
+#undef TFN_VISIT
+  return false;
 }
+// NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace tfn
 

@@ -113,6 +113,20 @@ Tensor TensorOfInts(DType dtype, DimsView shape, DimsView values) {
   return tensor;
 }
 
+absl::Status CopyElements(const Tensor& from, int64_t from_start, Tensor& to,
+                          int64_t to_start, int64_t count) {
+  if (count == 0) return absl::OkStatus();
+  if (to.dtype() == DType::kString) {
+    std::copy_n(&from.elements<std::string>()[from_start], count,
+                &to.mutable_elements<std::string>()[to_start]);
+    return absl::OkStatus();
+  }
+  const size_t size = SizeOf(to.dtype());
+  return CopyBytes(from.memory(), {from.address().handle, from_start * size},
+                   to.memory(), {to.address().handle, to_start * size},
+                   count * size);
+}
+
 bool SameBits(const Tensor& a, const Tensor& b) {
   if (a.dtype() != b.dtype() || a.shape() != b.shape()) return false;
   if (a.dtype() == DType::kString) {

@@ -18,7 +18,7 @@
 namespace tfn {
 namespace {
 
-constexpr size_t kMostBytes = size_t{1} << 60;
+constexpr size_t kMaxBytes = size_t{1} << 60;
 constexpr size_t kUnread = std::numeric_limits<size_t>::max();
 // No machine has less, so a small program need not ask.
 constexpr size_t kLeastMachineBytes = 16 << 20;
@@ -36,7 +36,7 @@ absl::StatusOr<size_t> LimitInEnvironment() {
       std::string_view("KMGT").find(absl::ascii_toupper(digits.back())) + 1;
   if (unit > 0) digits.remove_suffix(1);
   size_t count = 0;
-  if (!absl::SimpleAtoi(digits, &count) || count > kMostBytes >> 10 * unit) {
+  if (!absl::SimpleAtoi(digits, &count) || count > kMaxBytes >> 10 * unit) {
     return InvalidArgument("TRACEFN_MEMORY_LIMIT is \"", text,
                            "\", but must be a whole number of bytes, which "
                            "may end in K, M, G or T");
@@ -48,7 +48,7 @@ size_t MachineLimit() {
   if (machine_limit == kUnread) {
     struct sysinfo info = {};
     const size_t memory =
-        sysinfo(&info) == 0 ? info.totalram * info.mem_unit : kMostBytes;
+        sysinfo(&info) == 0 ? info.totalram * info.mem_unit : kMaxBytes;
     machine_limit = MemoryAllowedBy(CgroupFolders("memory"), memory,
                                     info.totalswap * info.mem_unit);
   }
@@ -62,9 +62,7 @@ bool Allows(size_t total) {
 
 }  // namespace
 
-void SetMemoryLimit(size_t bytes) {
-  chosen_limit = std::min(bytes, kMostBytes);
-}
+void SetMemoryLimit(size_t bytes) { chosen_limit = std::min(bytes, kMaxBytes); }
 
 size_t ChosenMemoryLimit() {
   if (size_t unread = kUnread; chosen_limit == unread) {
@@ -77,11 +75,11 @@ size_t ChosenMemoryLimit() {
 absl::Status CheckMemorySetting() { return LimitInEnvironment().status(); }
 
 bool HasRoomFor(size_t bytes) {
-  return bytes <= kMostBytes && Allows(used + bytes);
+  return bytes <= kMaxBytes && Allows(used + bytes);
 }
 
 bool ChargeMemory(size_t bytes) {
-  if (bytes > kMostBytes) return false;
+  if (bytes > kMaxBytes) return false;
   size_t before = used;
   do {
     if (!Allows(before + bytes)) return false;

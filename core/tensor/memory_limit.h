@@ -20,17 +20,20 @@ size_t ChosenMemoryLimit();  // Or 0.
 // Fails if TRACEFN_MEMORY_LIMIT is malformed, which otherwise counts as 0.
 absl::Status CheckMemorySetting();
 
-// For memory that is not counted, but whose size the data decides.
+// Whether `bytes` more would fit. For a buffer that is no tensor, and so is not
+// counted, but whose size depends on the data.
 bool HasRoomFor(size_t bytes);
 
-// Counts the bytes, if there is room for them.
+// Counts `bytes` against the limit. Returns false, counting none, if they do
+// not fit.
 bool ChargeMemory(size_t bytes);
 void RefundMemory(size_t bytes);
 
 // A RESOURCE_EXHAUSTED error that names the limit.
 absl::Status OutOfMemory(std::string_view what = "");
 
-// For the elements of a list, where they are kept apart.
+// Fails unless there is room for a list whose elements are separate tensors.
+// One takes at least kLeastTensorBytes.
 absl::Status CheckRoomForList(int64_t length, size_t bytes_each);
 inline constexpr size_t kLeastTensorBytes = 256;
 

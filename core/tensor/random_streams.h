@@ -13,8 +13,8 @@
 
 namespace tfn {
 
-// Names a stream. Those with the same seeds hold the same numbers, and each
-// has its own position in them.
+// Identifies a stream of draws. Streams with the same seeds give the same
+// sequence, but each keeps its own position in it.
 struct StreamId {
   int64_t seed = 0;  // An op's two seeds, or zeros if it has none.
   int64_t seed2 = 0;
@@ -27,9 +27,10 @@ struct StreamId {
   }
 };
 
-// Eager ops are all reader 0, and so take turns. Each seeded op of a trace is a
-// new reader, so those with one seed draw alike, as in TensorFlow. It keeps the
-// number in an attribute that files leave out.
+// Returns a fresh value for StreamId::reader. Eager ops all use reader 0, so
+// they share a position. Each seeded op of a trace has its own reader, so two
+// with one seed draw the same numbers, as in TensorFlow. A node keeps its
+// reader in kReaderAttr, which is not exported.
 int64_t NewStreamReader();
 inline constexpr std::string_view kReaderAttr = "_reader";
 
@@ -46,11 +47,11 @@ Tensor TakeDraw(StreamId stream);
 // Undoes that, unless something has drawn from the stream meanwhile.
 void ReturnDraw(StreamId stream, const Tensor& draw);
 
-// Takes a run of draws whose length is not known yet, and gives the first. What
-// is drawn before the run ends comes from far away in the stream.
+// Reserves an unknown number of consecutive draws, and returns the first. Until
+// EndDraws, other draws come from far ahead in the stream.
 Tensor BeginDraws(StreamId stream);
-// Has the stream go on after the first `count` of the run, unless something has
-// drawn from it meanwhile.
+// Gives back all but the first `count` reserved draws, unless something has
+// drawn from the stream meanwhile.
 void EndDraws(StreamId stream, const Tensor& first, uint64_t count);
 
 }  // namespace tfn

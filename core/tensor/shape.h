@@ -1,4 +1,4 @@
-// Shapes, whole and partly known.
+// Shapes, fully or partly known.
 
 #ifndef CORE_TENSOR_SHAPE_H_
 #define CORE_TENSOR_SHAPE_H_
@@ -78,7 +78,7 @@ class PartialShape {
   // Whether every shape that `other` allows is allowed here.
   bool Covers(const PartialShape& other) const;
   bool Covers(DimsView shape) const;
-  // What both say; nothing if no shape fits both.
+  // Combines what both know. Returns nullopt if no shape fits both.
   std::optional<PartialShape> Intersect(const PartialShape& other) const;
   // The most specific shape that covers both.
   PartialShape Union(const PartialShape& other) const;

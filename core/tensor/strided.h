@@ -1,4 +1,4 @@
-// Copies elements about on the host, where starting a kernel would cost more.
+// Strided copies on the host, where starting a kernel would cost more.
 
 #ifndef CORE_TENSOR_STRIDED_H_
 #define CORE_TENSOR_STRIDED_H_

@@ -1,6 +1,8 @@
 #include "core/tensor/tensor.h"
 
 #include <algorithm>
+#include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <new>
 #include <string>
@@ -19,25 +21,12 @@ constexpr size_t kPaddingBytes = 64;
 std::atomic<uint64_t> next_weight_id = 1;
 std::atomic<void (*)(uint64_t)> weight_listener = nullptr;
 
-// Destroys the strings that lie in a tensor's block.
-class Strings : public Tensor::Object {
- public:
-  Strings(void* start, int64_t count)
-      : start_(static_cast<std::string*>(start)), count_(count) {
-    std::uninitialized_default_construct_n(start_, count_);
-  }
-  ~Strings() override { std::destroy_n(start_, count_); }
-
- private:
-  std::string* start_;
-  int64_t count_;
-};
-
 char* HostPointer(Address address) {
   return static_cast<char*>(address.handle) + address.offset;
 }
 
-// For the few bytes of a header, which fail only as any `new` might.
+// A header is only a few bytes, so failing to allocate one throws as `new`
+// does.
 Tensor Checked(Tensor tensor) {
   if (!tensor) throw std::bad_alloc();
   return tensor;
@@ -73,6 +62,8 @@ void Tensor::Release(Rep* rep) {
     Release(rep->base);
   } else if (rep->memory != nullptr) {
     rep->memory->Free(rep->handle);
+  } else if (rep->dtype == DType::kString) {
+    std::destroy_n(static_cast<std::string*>(rep->handle), rep->num_elements);
   }
   const size_t bytes = rep->block_bytes;
   rep->~Rep();
@@ -100,7 +91,8 @@ absl::StatusOr<Tensor> Tensor::Allocate(DType dtype, DimsView shape,
   Rep& rep = *tensor.rep_;
   rep.handle = reinterpret_cast<char*>(&rep) + kHeaderBytes;
   if (dtype == DType::kString) {
-    rep.object = std::make_unique<Strings>(rep.handle, rep.num_elements);
+    std::uninitialized_default_construct_n(
+        static_cast<std::string*>(rep.handle), rep.num_elements);
   }
   return tensor;
 }
@@ -123,10 +115,23 @@ absl::StatusOr<Tensor> Tensor::Copy(DType dtype, DimsView shape,
   return tensor;
 }
 
-Tensor Tensor::Holding(DType dtype, std::unique_ptr<Object> object) {
-  Tensor tensor = Checked(New(dtype, {}, 0));
+Tensor Tensor::Holding(std::unique_ptr<Object> object) {
+  Tensor tensor = Checked(New(object->tag().dtype, {}, 0));
   tensor.rep_->object = std::move(object);
   return tensor;
+}
+
+absl::Status Tensor::WrongObjectError(const Object::Tag& wanted) const {
+  const Object* const found = owner().object.get();
+  return TypeError("expected ", wanted.name, ", but got ",
+                   found != nullptr ? std::string(found->tag().name)
+                                    : absl::StrCat("a tensor of ", dtype()));
+}
+
+void Tensor::AbortOnWrongObject(const Object::Tag& wanted) const {
+  std::fprintf(stderr, "tracefn: internal error: %s\n",
+               WrongObjectError(wanted).ToString().c_str());
+  std::abort();
 }
 
 Tensor Tensor::View(DType dtype, DimsView shape) const {
@@ -156,10 +161,7 @@ absl::StatusOr<Tensor> Tensor::In(Memory* memory) const {
 }
 
 bool Tensor::Reclaim() {
-  if (rep_->references.load(std::memory_order_acquire) != 1 ||
-      owner().references.load(std::memory_order_acquire) != 1) {
-    return false;
-  }
+  if (!is_unshared()) return false;
   ++owner().weight_version;
   return true;
 }

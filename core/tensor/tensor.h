@@ -38,25 +38,37 @@ class Memory {
   virtual absl::Status Copy(Address from, Address to, size_t bytes) = 0;
 };
 
-// Names a tensor's bytes to devices that keep a packed copy of them.
+// Identifies a tensor's bytes, for devices that cache a packed copy of them.
 struct WeightKey {
   uint64_t id = 0;
   uint64_t version = 0;
 };
 
-// Sets the function that is told when the bytes with a weight id are freed.
+// Sets the function to call when bytes that have a WeightKey are freed.
 void SetWeightListener(void (*forget)(uint64_t id));
 
-// A counted reference to an immutable array, the size of a pointer. Only the
-// one who has just allocated a tensor, or for whom Reclaim succeeded, may write
-// to it. Host memory has the alignment and padding that the plugin ABI
-// promises.
+// A reference-counted pointer to an immutable array. A tensor may be written
+// only just after it is allocated, or after Reclaim has succeeded. Host memory
+// has the alignment and padding that the plugin ABI promises.
 class Tensor {
  public:
-  // What a resource or variant tensor holds.
+  // What a handle (a resource or variant tensor) refers to. Each subclass has a
+  // `static constexpr Tag kTag`, whose address tells it from the others.
   class Object {
    public:
+    struct Tag {
+      std::string_view name;  // For messages: "a variable".
+      DType dtype;            // Of the handle.
+    };
+
     virtual ~Object() = default;
+    const Tag& tag() const { return *tag_; }
+
+   protected:
+    explicit Object(const Tag& tag) : tag_(&tag) {}
+
+   private:
+    const Tag* tag_;
   };
 
   Tensor() = default;  // Null.
@@ -80,7 +92,7 @@ class Tensor {
   // A copy of the elements at `data`: std::string objects for strings.
   static absl::StatusOr<Tensor> Copy(DType dtype, DimsView shape,
                                      const void* data);
-  static Tensor Holding(DType dtype, std::unique_ptr<Object> object);
+  static Tensor Holding(std::unique_ptr<Object> object);  // A new handle.
 
   // For small tensors whose shape is known to be right.
   template <typename T>
@@ -125,14 +137,32 @@ class Tensor {
     return absl::Span<T>(const_cast<T*>(elements<T>().data()), num_elements());
   }
 
+  // The object behind a handle, or null if this is no handle of a T.
+  template <typename T>
+  T* object_if() const {
+    Object* const found = owner().object.get();
+    return found != nullptr && &found->tag() == &T::kTag
+               ? static_cast<T*>(found)
+               : nullptr;
+  }
+  // Likewise, with a TypeError that names both kinds in place of null. For a
+  // handle that a user or a file chose.
+  template <typename T>
+  absl::StatusOr<T*> checked_object() const {
+    if (T* const found = object_if<T>()) return found;
+    return WrongObjectError(T::kTag);
+  }
+  // For a handle that is known to refer to a T. Any other is a bug, and aborts.
   template <typename T>
   T& object() const {
-    return static_cast<T&>(*owner().object);
+    T* const found = object_if<T>();
+    if (found == nullptr) AbortOnWrongObject(T::kTag);
+    return *found;
   }
 
-  // A tensor of its own identity over the same bytes, or the first of them.
+  // A tensor with a new identity that shares these bytes, or a prefix of them.
   Tensor View(DType dtype, DimsView shape) const;
-  // The same for a host tensor, from a multiple of 64 bytes into it.
+  // Likewise for a host tensor, from an `offset` that is a multiple of 64.
   Tensor HostView(size_t offset, DType dtype, DimsView shape) const;
   // Becomes a view of itself if it has copies, so that it has an identity of
   // its own. A variable's handle keeps the one that it has.
@@ -142,11 +172,17 @@ class Tensor {
       *this = View(dtype(), shape());
     }
   }
-  // This tensor if it is in `memory` or is not plain, else a copy there.
+  // Copies a plain tensor to `memory`, unless it is there. Returns others as
+  // is.
   absl::StatusOr<Tensor> In(Memory* memory) const;
 
-  // Whether this is the only reference to its bytes. If so they may now be
-  // overwritten, and have a new version.
+  // Whether this is the only reference to its bytes.
+  bool is_unshared() const {
+    return rep_->references.load(std::memory_order_acquire) == 1 &&
+           owner().references.load(std::memory_order_acquire) == 1;
+  }
+  // Returns is_unshared(). If it holds, the bytes get a new version and the
+  // caller may overwrite them.
   bool Reclaim();
   WeightKey weight_key() const;
 
@@ -167,6 +203,8 @@ class Tensor {
 
   static Tensor New(DType dtype, DimsView shape, size_t extra_bytes);
   static void Release(Rep* rep);
+  [[gnu::cold]] absl::Status WrongObjectError(const Object::Tag& wanted) const;
+  [[noreturn]] void AbortOnWrongObject(const Object::Tag& wanted) const;
   Rep& owner() const { return rep_->base != nullptr ? *rep_->base : *rep_; }
 
   Rep* rep_ = nullptr;

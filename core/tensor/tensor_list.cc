@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 
+#include "core/tensor/elements.h"
 #include "core/tensor/memory_limit.h"
 #include "core/tensor/status.h"
 
@@ -16,21 +17,6 @@ Dims WithLength(int64_t length, DimsView element_shape) {
   Dims shape = {length};
   shape.insert(shape.end(), element_shape.begin(), element_shape.end());
   return shape;
-}
-
-// Copies `count` elements, between tensors that are read as flat.
-absl::Status CopyElements(const Tensor& from, int64_t from_start, Tensor& to,
-                          int64_t to_start, int64_t count) {
-  if (count == 0) return absl::OkStatus();
-  if (to.dtype() == DType::kString) {
-    std::copy_n(&from.elements<std::string>()[from_start], count,
-                &to.mutable_elements<std::string>()[to_start]);
-    return absl::OkStatus();
-  }
-  const size_t size = SizeOf(to.dtype());
-  return CopyBytes(from.memory(), {from.address().handle, from_start * size},
-                   to.memory(), {to.address().handle, to_start * size},
-                   count * size);
 }
 
 absl::Status ClearElements(Tensor& tensor, int64_t start, int64_t count) {
@@ -47,16 +33,16 @@ absl::Status ClearElements(Tensor& tensor, int64_t start, int64_t count) {
 }
 
 Tensor Hold(TensorList list) {
-  return Tensor::Holding(DType::kVariant,
-                         std::make_unique<TensorList>(std::move(list)));
+  return Tensor::Holding(std::make_unique<TensorList>(std::move(list)));
 }
 
 }  // namespace
 
 TensorList::TensorList(DType dtype, Layout layout, DimsView element_shape,
                        Memory* memory)
-    // Handles cannot lie back to back.
-    : dtype_(dtype),
+    : Object(kTag),
+      dtype_(dtype),
+      // Handles have no bytes to pack.
       layout_(IsIn(dtype, kData) ? layout : Layout::kRagged),
       element_shape_(element_shape.begin(), element_shape.end()),
       memory_(IsPlain(dtype) ? memory : nullptr) {}
@@ -77,14 +63,15 @@ Tensor TensorList::OfRows(const Tensor& tensor) {
   return Hold(std::move(list));
 }
 
-Tensor TensorList::Carrying(std::shared_ptr<void> token) {
+Tensor TensorList::Carrying(Tensor token) {
   TensorList list(DType::kVariant, Layout::kRagged, {}, nullptr);
   list.token_ = std::move(token);
   return Hold(std::move(list));
 }
 
 absl::StatusOr<TensorList*> TensorList::Writable(Tensor& list) {
-  if (!list.Reclaim()) list = Hold(list.object<TensorList>());
+  TFN_ASSIGN_OR_RETURN(const auto* given, list.checked_object<TensorList>());
+  if (!list.Reclaim()) list = Hold(*given);
   auto& self = list.object<TensorList>();
   if (self.storage_ && !self.storage_.Reclaim()) {
     TFN_RETURN_IF_ERROR(self.Reallocate(self.length_, self.memory_));
@@ -93,12 +80,12 @@ absl::StatusOr<TensorList*> TensorList::Writable(Tensor& list) {
 }
 
 absl::StatusOr<Tensor> TensorList::In(const Tensor& list, Memory* memory) {
-  const auto& self = list.object<TensorList>();
-  if (self.memory_ == memory || self.layout_ == Layout::kRagged ||
-      !IsPlain(self.dtype_)) {
+  const auto* const self = list.object_if<TensorList>();
+  if (self == nullptr || self->memory_ == memory ||
+      self->layout_ == Layout::kRagged || !IsPlain(self->dtype_)) {
     return list;
   }
-  TensorList copy = self;
+  TensorList copy = *self;
   TFN_RETURN_IF_ERROR(copy.Reallocate(copy.length_, memory));
   return Hold(std::move(copy));
 }
@@ -135,9 +122,10 @@ absl::StatusOr<Tensor> TensorList::ZerosLike() const {
   TFN_RETURN_IF_ERROR(zeros.Resize(length_));
   for (size_t i = 0; i < ragged_.size(); ++i) {
     if (const Tensor& element = ragged_[i]) {
+      const auto* const inner = element.object_if<TensorList>();
       TFN_ASSIGN_OR_RETURN(zeros.ragged_[i],
-                           dtype_ == DType::kVariant
-                               ? element.object<TensorList>().ZerosLike()
+                           inner != nullptr
+                               ? inner->ZerosLike()
                                : Tensor::Zeros(dtype_, element.shape()));
     }
   }

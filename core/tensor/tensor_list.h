@@ -4,7 +4,6 @@
 #define CORE_TENSOR_TENSOR_LIST_H_
 
 #include <cstdint>
-#include <memory>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -12,10 +11,12 @@
 
 namespace tfn {
 
-// A list is held by a variant tensor, and like any tensor is changed only by
-// its sole owner: see Writable.
+// A list is held by a variant tensor. Like any tensor, it may be changed only
+// while it is unshared: see Writable.
 class TensorList : public Tensor::Object {
  public:
+  static constexpr Tag kTag = {"a list", DType::kVariant};
+
   enum class Layout : uint8_t {
     kUnshaped,  // No element has been set, and their shape is not known yet.
     kDense,     // Elements of one shape, back to back; unset ones are zeros.
@@ -29,23 +30,25 @@ class TensorList : public Tensor::Object {
   // The rows of `tensor`, which has rank 1 or more. Shares its bytes.
   static Tensor OfRows(const Tensor& tensor);
 
-  // An empty ragged list that only carries `token` through a graph.
-  static Tensor Carrying(std::shared_ptr<void> token);
+  // An empty list that carries another handle, where only a list can go: into
+  // the values that a branch or a loop saves for its gradient, for instance.
+  static Tensor Carrying(Tensor token);
 
-  // Makes `list` the sole owner of its contents, by a copy if it must.
+  // Replaces `list` with a copy if it is shared, so that it can be changed.
   static absl::StatusOr<TensorList*> Writable(Tensor& list);
-  // `list`, or a copy of it, with dense plain elements in `memory`.
+  // Copies a list of packed, plain elements to `memory`, unless it is there.
+  // Returns any other handle as it is.
   static absl::StatusOr<Tensor> In(const Tensor& list, Memory* memory);
 
   DType dtype() const { return dtype_; }
   Layout layout() const { return layout_; }
   int64_t length() const { return length_; }
-  const std::shared_ptr<void>& token() const { return token_; }
+  const Tensor& token() const { return token_; }  // See Carrying; else null.
   // Unless the list is ragged.
   const Dims& element_shape() const { return element_shape_; }
 
-  // An element that was never set is zeros, of the shape `if_unset` where the
-  // list knows none; that must then be fully known.
+  // An element that was never set reads as zeros. Unless the list is dense,
+  // they have the shape `if_unset`, which must then be fully known.
   absl::StatusOr<Tensor> Get(int64_t index,
                              const PartialShape& if_unset = {}) const;
   // A list with the same length and shapes, and zeros in every element.
@@ -79,7 +82,7 @@ class TensorList : public Tensor::Object {
   int64_t length_ = 0;
   Tensor storage_;              // [capacity, element_shape...], or null.
   std::vector<Tensor> ragged_;  // Null for an element that was never set.
-  std::shared_ptr<void> token_;
+  Tensor token_;
 };
 
 }  // namespace tfn

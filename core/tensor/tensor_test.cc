@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -55,7 +56,10 @@ TEST(DType, HasNamesNumbersAndSizes) {
   EXPECT_EQ(NamesOf(kIndices | kBools), "int32, int64 or bool");
   EXPECT_EQ(DTypeFromNumber(14), kBFloat16);
   EXPECT_EQ(DTypeFromNumber(8), std::nullopt);
+  EXPECT_EQ(DTypeFromName("T"), std::nullopt);
   for (DType dtype : AllDTypes()) {
+    EXPECT_EQ(DTypeFromName(NameOf(dtype)), dtype);
+    EXPECT_TRUE(IsIn(dtype, kAnyDType));
     EXPECT_EQ(
         VisitDType<kData>(
             dtype, [&]<typename T>() { EXPECT_EQ(SizeOf(dtype), sizeof(T)); }),
@@ -211,6 +215,35 @@ TEST(TensorList, TakesItsShapeFromItsElements) {
   EXPECT_EQ(FormatElements(list.Get(1).value()), "[3 4]");
   EXPECT_EQ(list.Stack().status().message(),
             "cannot stack elements of different shapes: [1] and [2]");
+}
+
+struct Table : Tensor::Object {
+  static constexpr Tag kTag = {"a table", kResource};
+  Table() : Object(kTag) {}
+};
+
+TEST(Handle, IsCastWithACheck) {
+  const Tensor table = Tensor::Holding(std::make_unique<Table>());
+  EXPECT_EQ(table.dtype(), kResource);
+  EXPECT_EQ(table.View(kResource, {}).object_if<Table>(),
+            &table.object<Table>());
+  EXPECT_EQ(table.object_if<Variable>(), nullptr);
+  const absl::Status error = table.checked_object<Variable>().status();
+  EXPECT_EQ(error.message(), "expected a variable, but got a table");
+  EXPECT_EQ(MistakeOf(error), Mistake::kType);
+  EXPECT_EQ(Tensor::Scalar<std::string>("")
+                .checked_object<TensorList>()
+                .status()
+                .message(),
+            "expected a list, but got a tensor of string");
+}
+
+TEST(Tensor, IsSharedWithItsCopiesAndViews) {
+  const Tensor tensor = Ints({2}, {1, 2});
+  EXPECT_TRUE(tensor.is_unshared());
+  EXPECT_FALSE(Tensor(tensor).is_unshared());
+  EXPECT_FALSE(tensor.View(kInt32, {1}).is_unshared());
+  EXPECT_TRUE(Ints({2}, {1, 2}).is_unshared());
 }
 
 TEST(Variable, ReadsAreSnapshots) {

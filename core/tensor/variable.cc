@@ -13,15 +13,15 @@ std::atomic<uint64_t> next_id = 1;
 }  // namespace
 
 Variable::Variable(DType dtype, PartialShape shape, Options options)
-    : id_(next_id++),
+    : Object(kTag),
+      id_(next_id++),
       dtype_(dtype),
       shape_(std::move(shape)),
       options_(std::move(options)) {}
 
 Tensor Variable::New(DType dtype, PartialShape shape, Options options) {
-  return Tensor::Holding(DType::kResource,
-                         std::unique_ptr<Variable>(new Variable(
-                             dtype, std::move(shape), std::move(options))));
+  return Tensor::Holding(std::unique_ptr<Variable>(
+      new Variable(dtype, std::move(shape), std::move(options))));
 }
 
 absl::StatusOr<Tensor> Variable::Read() const {

@@ -1,4 +1,4 @@
-// Mutable state.
+// A variable: a tensor that can be assigned.
 
 #ifndef CORE_TENSOR_VARIABLE_H_
 #define CORE_TENSOR_VARIABLE_H_
@@ -12,10 +12,12 @@
 
 namespace tfn {
 
-// A variable is held by a resource tensor, its handle. What is read from it is
-// a snapshot: a write is in place only when nothing else holds the old value.
+// A variable is held by a resource tensor, its handle. A read gives a snapshot,
+// because a write reuses the old value's buffer only if nothing else holds it.
 class Variable : public Tensor::Object {
  public:
+  static constexpr Tag kTag = {"a variable", DType::kResource};
+
   struct Options {
     std::string name = "Variable";
     bool trainable = true;

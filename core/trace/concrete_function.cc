@@ -43,7 +43,7 @@ void RefineResults(const Graph& graph, ValueSpan arguments, ValueSpan results) {
 }
 
 bool IsStreamReader(const Node& node) {
-  return node.op->FindAttr(kReaderAttr) >= 0 &&
+  return node.op->kind == OpKind::kRandom &&
          node.attr<int64_t>(kReaderAttr) != 0;
 }
 
@@ -63,7 +63,7 @@ GraphPtr WithNewStreamReaders(const GraphPtr& graph) {
   auto copy = std::make_shared<Graph>(graph->name());
   copy->set_implements(graph->implements());
   for (const Node& node : graph->nodes()) {
-    if (node.op->name == "Placeholder") {
+    if (node.op->kind == OpKind::kInput) {
       copy->AddInput(node.outputs[0], node.origin.name);
       continue;
     }

@@ -20,7 +20,7 @@ bool IsVisible(const OpDef& op) {
     return port.dtype == DType::kResource;
   };
   return op.effect == Effect::kWrites &&
-         (op.name == "PrintV2" || op.FindAttr("token") >= 0 ||
+         (op.kind == OpKind::kPrint || op.kind == OpKind::kHostCode ||
           std::ranges::any_of(op.inputs, is_handle));
 }
 
@@ -114,7 +114,7 @@ bool FailsOnSomeData(const Node& node,
   if (inputs.empty()) return false;
   // On the host, what has an effect and is no print is a callback or a check.
   if (!node.op->lower) {
-    return node.effect == Effect::kWrites && node.op->name != "PrintV2";
+    return node.effect == Effect::kWrites && node.op->kind != OpKind::kPrint;
   }
   // A loop over a range takes its operands, and the op itself is never run.
   if (node.op->name == "Range") return false;

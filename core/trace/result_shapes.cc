@@ -59,11 +59,8 @@ std::vector<ValueInfo> InferNested(const Node& node,
 std::vector<ValueInfo> Infer(const Node& node,
                              absl::Span<const ValueInfo* const> inputs) {
   if (!node.graphs().empty()) {
-    const bool gives_their_results = node.op->FindAttr("f") >= 0 ||
-                                     node.op->FindAttr("then_branch") >= 0 ||
-                                     node.op->FindAttr("branches") >= 0;
-    return gives_their_results ? InferNested(node, inputs)
-                               : std::vector<ValueInfo>();
+    return node.op->kind == OpKind::kLoop ? std::vector<ValueInfo>()
+                                          : InferNested(node, inputs);
   }
   absl::StatusOr<std::vector<ValueInfo>> outputs = CheckTypes(node, inputs);
   if (!outputs.ok() || !InferContext(node, inputs, *outputs).Run().ok()) {

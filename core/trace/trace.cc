@@ -38,7 +38,7 @@ bool FollowsWrite(const Graph& graph, const Node& reader) {
 // Whether this is a seeded draw that is not yet a reader of its own. One that a
 // gradient traces again is, and goes on where it was.
 bool NeedsReader(const OpDef& op, NamedAttrs attrs) {
-  if (op.FindAttr(kReaderAttr) < 0) return false;
+  if (op.kind != OpKind::kRandom) return false;
   const auto is_set = [&](std::string_view name) {
     const auto attr = std::ranges::find(attrs, name, &NamedAttr::name);
     return attr != attrs.end() && attr->value.kind() == AttrKind::kInt &&
@@ -51,7 +51,7 @@ bool NeedsReader(const OpDef& op, NamedAttrs attrs) {
 const Node* LastSetSeed(const Graph& graph, int64_t end) {
   for (auto id = static_cast<int32_t>(end); id-- > 0;) {
     const Node& node = graph.node(id);
-    if (node.op->name == "PyFunc" &&
+    if (node.op->kind == OpKind::kHostCode &&
         node.attr<HostFunctionPtr>("token")->name == kSetSeedName) {
       return &node;
     }
@@ -204,7 +204,7 @@ absl::StatusOr<Tensor> Trace::Evaluate(const Value& value) {
   for (int32_t id = 0; id < std::ssize(needed); ++id) {
     if (!needed[id]) continue;
     const Node& node = graph_->node(id);
-    if (node.op->name == "Placeholder") {
+    if (node.op->kind == OpKind::kInput) {
       const auto outer = outer_values_.find(id);
       if (outer == outer_values_.end()) {
         return ValueError("it depends on `", node.origin.name, "` of `",
@@ -215,7 +215,7 @@ absl::StatusOr<Tensor> Trace::Evaluate(const Value& value) {
       results[id] = {std::move(tensor)};
       continue;
     }
-    const bool is_draw = node.op->FindAttr("seed") >= 0;
+    const bool is_draw = node.op->kind == OpKind::kRandom;
     if ((node.effect == Effect::kWrites && !is_draw) ||
         (node.effect == Effect::kReads && FollowsWrite(*graph_, node))) {
       return ValueError("it depends on an effect, at ", node.origin.ToString());

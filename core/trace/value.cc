@@ -5,10 +5,12 @@
 #include <utility>
 
 #include "absl/container/fixed_array.h"
+#include "core/graph/infer.h"
 #include "core/runtime/inspect/profiler.h"
 #include "core/runtime/runner/runner.h"
 #include "core/tensor/elements.h"
 #include "core/trace/control_flow.h"
+#include "core/trace/expand_context.h"
 #include "core/trace/recorder.h"
 #include "core/trace/trace.h"
 
@@ -48,6 +50,20 @@ absl::Status RunAtOnce(const OpDef& op, ValueSpan inputs, NamedAttrs attrs,
     take(std::move(output));
   }
   return absl::OkStatus();
+}
+
+absl::StatusOr<Values> Expand(const OpDef& op, ValueSpan inputs,
+                              NamedAttrs attrs) {
+  Node node{.op = &op};
+  TFN_ASSIGN_OR_RETURN(node.attrs, BindAttrs(op, attrs));
+  std::vector<ValueInfo> infos;
+  std::vector<const ValueInfo*> pointers;
+  infos.reserve(inputs.size());
+  for (const Value& input : inputs) {
+    pointers.push_back(&infos.emplace_back(ValueInfo{input.spec()}));
+  }
+  TFN_RETURN_IF_ERROR(CheckTypes(node, pointers).status());
+  return op.expand({node, inputs}).Take();
 }
 
 absl::Status NoSuchOp(std::string_view name) {
@@ -98,6 +114,22 @@ absl::Status StatusOf(ValueSpan values) {
   return absl::OkStatus();
 }
 
+Expansion::Expansion(const Value& output) : outputs_(Values{output}) {}
+Expansion::Expansion(Values outputs) : outputs_(std::move(outputs)) {}
+Expansion::Expansion(absl::StatusOr<Values> outputs)
+    : outputs_(std::move(outputs)) {}
+Expansion::Expansion(absl::Status error) : outputs_(std::move(error)) {}
+
+absl::StatusOr<Values> Expansion::Take() && {
+  if (outputs_.ok()) TFN_RETURN_IF_ERROR(StatusOf(*outputs_));
+  return std::move(outputs_);
+}
+
+void RegisterExpansion(OpDef op, decltype(OpDef::expand) expand) {
+  op.expand = std::move(expand);
+  RegisterOp(std::move(op));
+}
+
 absl::StatusOr<Values> ApplyUnrecorded(const OpDef& op, ValueSpan inputs,
                                        NamedAttrs attrs) {
   if (Trace* const trace = Trace::Current()) {
@@ -114,13 +146,15 @@ absl::StatusOr<Values> ApplyUnrecorded(const OpDef& op, ValueSpan inputs,
 absl::StatusOr<Values> ApplyN(const OpDef& op, ValueSpan inputs,
                               NamedAttrs attrs) {
   TFN_RETURN_IF_ERROR(CheckOperands(op, inputs));
+  if (op.expand) return Expand(op, inputs, attrs);
   Recorder* const recorder = Recorder::Current();
   return recorder != nullptr ? recorder->Apply(op, inputs, attrs)
                              : ApplyUnrecorded(op, inputs, attrs);
 }
 
 Value Apply(const OpDef& op, ValueSpan inputs, NamedAttrs attrs) {
-  if (Trace::Current() != nullptr || Recorder::Current() != nullptr) {
+  if (Trace::Current() != nullptr || Recorder::Current() != nullptr ||
+      op.expand) {
     TFN_ASSIGN_OR_RETURN(Values outputs, ApplyN(op, inputs, attrs));
     return outputs.empty() ? Value() : std::move(outputs[0]);
   }

@@ -194,6 +194,7 @@ void DefineIdentities() {
         .signature = "input: T -> output: T",
         .types = {{"T", kAnyDType}},
         .op_class = stops ? OpClass::kOther : OpClass::kLinear,
+        .kind = stops ? OpKind::kPlain : OpKind::kIdentity,
         .infer = InferIdentities,
         .lower = LowerAsIdentity,
         .gradient = stops ? NoGradient : PassGradient,

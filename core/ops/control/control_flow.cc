@@ -1,5 +1,5 @@
 // Ops that hold a graph or a host function. Their gradients rewrite what they
-// hold, and are in core/autodiff.
+// hold, and are in core/autodiff. Also the ops that files use for control flow.
 
 #include "core/trace/control_flow.h"
 
@@ -11,12 +11,14 @@
 #include "core/runtime/inspect/profiler.h"
 #include "core/runtime/runner/runner.h"
 #include "core/threads/long_work.h"
+#include "core/trace/expand_context.h"
 #include "core/trace/trace.h"
 
 namespace tfn {
 namespace {
 
-// A graph takes its inputs' static shapes on trust, so they must hold for sure.
+// A graph does not check its inputs' shapes as it runs, so `given` must imply
+// them.
 absl::Status CheckFits(const TensorSpec& spec, const TensorSpec& given,
                        const Graph& graph, size_t i) {
   if (spec.dtype == given.dtype &&
@@ -135,8 +137,8 @@ absl::Status RunHostFunction(HostContext& c, bool on_host) {
   return absl::OkStatus();
 }
 
-// TensorFlow has two names for each; here a node's effect is that of its
-// graphs.
+// Registers `op` under each name. TensorFlow has a stateful and a stateless
+// name for each op, whereas here a node takes its effect from its graphs.
 void Define(std::initializer_list<std::string_view> names, OpDef op) {
   op.types = {{"Tin", kAnyDType}, {"T", kAnyDType}, {"Tcond", kPlain}};
   for (const std::string_view name : names) {
@@ -145,11 +147,30 @@ void Define(std::initializer_list<std::string_view> names, OpDef op) {
   }
 }
 
+// An op of TensorFlow 1's branches and loops. The importer rebuilds those as If
+// and While, and needs only the op's ports from here.
+void DefineMarker(std::string_view name, std::string_view signature,
+                  std::vector<AttrDef> attrs = {}) {
+  Define({name}, {.signature = signature,
+                  .attrs = std::move(attrs),
+                  .expand = ExpandAsIdentity});
+}
+
+// It stands for a result that the other arm of a branch gives.
+Expansion FakeParam(const ExpandContext& c) {
+  const DType dtype = c.attr<DType>("dtype");
+  if (!IsIn(dtype, kData)) return Unimplemented("a FakeParam of ", dtype);
+  Dims shape = c.attr<PartialShape>("shape").dims();
+  std::ranges::replace(shape, kUnknown, 0);
+  return Zeros(shape, dtype);
+}
+
 const Registration kRegistration([] {
   Define({"StatefulPartitionedCall", "PartitionedCall"},
          {
              .signature = "args: *Tin -> output: *Tout",
              .attrs = {{"f", AttrKind::kGraph}},
+             .kind = OpKind::kCall,
              .infer = [](InferContext& c) { return InferBranches(c, 0); },
              .lower =
                  [](LowerContext& c) {
@@ -166,6 +187,7 @@ const Registration kRegistration([] {
              .signature = "cond: Tcond, input: *Tin -> output: *Tout",
              .attrs = {{"then_branch", AttrKind::kGraph},
                        {"else_branch", AttrKind::kGraph}},
+             .kind = OpKind::kIf,
              .infer = [](InferContext& c) { return InferBranches(c, 1); },
              .lower = [](LowerContext& c) -> absl::Status {
                TFN_ASSIGN_OR_RETURN(const Term holds, TruthOf(c.input(0)));
@@ -180,6 +202,7 @@ const Registration kRegistration([] {
          {
              .signature = "branch_index: int32, input: *Tin -> output: *Tout",
              .attrs = {{"branches", AttrKind::kGraphs}},
+             .kind = OpKind::kCase,
              .infer = [](InferContext& c) -> absl::Status {
                TFN_RETURN_IF_ERROR(c.CheckScalar(0));
                return InferBranches(c, 1);
@@ -197,6 +220,7 @@ const Registration kRegistration([] {
          {
              .signature = "input: *T -> output: *T",
              .attrs = {{"cond", AttrKind::kGraph}, {"body", AttrKind::kGraph}},
+             .kind = OpKind::kLoop,
              .infer = InferWhile,
              .lower =
                  [](LowerContext& c) {
@@ -211,6 +235,7 @@ const Registration kRegistration([] {
                .signature = "input: *Tin -> output: *Tout",
                .attrs = {{"token", AttrKind::kHostFunction}},
                .effect = Effect::kWrites,
+               .kind = OpKind::kHostCode,
                .infer =
                    [](InferContext& c) {
                      for (const TensorSpec& spec :
@@ -226,6 +251,43 @@ const Registration kRegistration([] {
                .gradient = is_numpy ? NoGradient : nullptr,
            });
   }
+  const std::vector<AttrDef> enter = {{"frame_name", AttrKind::kString},
+                                      {"is_constant", false}};
+  DefineMarker("Switch",
+               "data: T, pred: bool -> output_false: T, output_true: T");
+  DefineMarker("RefSwitch",
+               "data: resource, pred: bool -> output_false: T, output_true: T");
+  DefineMarker("_SwitchN",
+               "data: T, output_index: int32 -> outputs: num_outs*T");
+  DefineMarker("Merge", "inputs: N*T -> output: T, value_index: int32");
+  DefineMarker("Enter", "data: T -> output: T", enter);
+  DefineMarker("RefEnter", "data: resource -> output: T", enter);
+  DefineMarker("Exit", "data: T -> output: T");
+  DefineMarker("NextIteration", "data: T -> output: T");
+  DefineMarker("LoopCond", "input: bool -> output: bool");
+  Define({"RefIdentity"}, {.signature = "input: T -> output: T",
+                           .kind = OpKind::kIdentity,
+                           .expand = ExpandAsIdentity});
+  RegisterExpansion(
+      {.name = "PlaceholderV2",
+       .signature = "-> output: dtype",
+       .attrs = {{"dtype", AttrKind::kDType}, {"shape", PartialShape()}},
+       .kind = OpKind::kInput},
+      [](const ExpandContext&) {
+        return InvalidArgument("a placeholder must be fed");
+      });
+  RegisterExpansion(
+      {.name = "FakeParam",
+       .signature = "-> output: dtype",
+       .types = {{"dtype", kAnyDType}},
+       .attrs = {{"dtype", AttrKind::kDType}, {"shape", PartialShape()}}},
+      FakeParam);
+  RegisterExpansion({.name = "PyFuncStateless",
+                     .signature = "input: *Tin -> output: *Tout",
+                     .kind = OpKind::kHostCode},
+                    [](const ExpandContext&) {
+                      return Unimplemented("no file holds host code");
+                    });
 });
 
 }  // namespace

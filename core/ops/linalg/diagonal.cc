@@ -5,6 +5,7 @@
 
 #include "core/ops/kit/axes.h"
 #include "core/ops/kit/op_kit.h"
+#include "core/trace/expand_context.h"
 
 namespace tfn {
 namespace {
@@ -285,6 +286,44 @@ Value DiagPart(const Value& x, const Aux& k,
                {{"align", align}});
 }
 
+Value ZeroFor(const Value& x) { return Zeros(Dims(), x.dtype()); }
+
+Value MatrixDiag(const Value& x) {
+  const Value any = IntConstant(-1);
+  return Apply("MatrixDiagV3", {x, IntConstant(0), any, any, ZeroFor(x)});
+}
+
+Value MatrixDiagPart(const Value& x) {
+  return Apply("MatrixDiagPartV3", {x, IntConstant(0), ZeroFor(x)});
+}
+
+// Of a tensor whose shape is another shape twice.
+Expansion ExpandDiagPart(const ExpandContext& c) {
+  const PartialShape shape = c[0].shape();
+  const size_t half = shape.dims().size() / 2;
+  const DimsView dims = shape.dims();
+  if (shape.has_rank() &&
+      (half == 0 ||
+       !PartialShape(dims.first(half)).Intersect(dims.subspan(half)))) {
+    return InvalidArgument("the shape ", shape, " is not one shape twice");
+  }
+  const Value sizes =
+      shape.has_rank()
+          ? Before(Shape(c[0]), shape.rank() / 2)
+          : GetItem(Reshape(Shape(c[0]), Dims{2, -1}), IntConstant(0));
+  const Value count = ReduceProd(sizes);
+  return Reshape(MatrixDiagPart(Reshape(c[0], Stack({count, count}))), sizes);
+}
+
+// The second versions of the ops on diagonals align all of them to the left.
+void DefineLeftAligned(std::string_view name, std::string_view signature) {
+  RegisterExpansion(
+      {.name = name, .signature = signature}, [name](const ExpandContext& c) {
+        return Apply(absl::StrCat(name.substr(0, name.size() - 1), 3),
+                     c.inputs(), {{"align", "LEFT_LEFT"}});
+      });
+}
+
 const Registration kRegistration([] {
   const std::vector<AttrDef> align = {{"align", "RIGHT_LEFT"}};
   RegisterOp({
@@ -351,6 +390,33 @@ const Registration kRegistration([] {
                   [&] { return BandPart(c.grad(), c.input(1), c.input(2)); });
           },
   });
+  RegisterExpansion({.name = "Diag", .signature = "diagonal: T -> output: T"},
+                    [](const ExpandContext& c) {
+                      return Reshape(MatrixDiag(Reshape(c[0], Dims{-1})),
+                                     Concat({Shape(c[0]), Shape(c[0])}, 0));
+                    });
+  RegisterExpansion(
+      {.name = "DiagPart", .signature = "input: T -> diagonal: T"},
+      ExpandDiagPart);
+  RegisterExpansion(
+      {.name = "MatrixDiag", .signature = "diagonal: T -> output: T"},
+      [](const ExpandContext& c) { return MatrixDiag(c[0]); });
+  RegisterExpansion(
+      {.name = "MatrixDiagPart", .signature = "input: T -> diagonal: T"},
+      [](const ExpandContext& c) { return MatrixDiagPart(c[0]); });
+  RegisterExpansion({.name = "MatrixSetDiag",
+                     .signature = "input: T, diagonal: T -> output: T"},
+                    [](const ExpandContext& c) {
+                      return Apply("MatrixSetDiagV3",
+                                   {c[0], c[1], IntConstant(0)});
+                    });
+  DefineLeftAligned("MatrixDiagV2",
+                    "diagonal: T, k: int32, num_rows: int32, num_cols: int32, "
+                    "padding_value: T -> output: T");
+  DefineLeftAligned("MatrixDiagPartV2",
+                    "input: T, k: int32, padding_value: T -> diagonal: T");
+  DefineLeftAligned("MatrixSetDiagV2",
+                    "input: T, diagonal: T, k: int32 -> output: T");
   RegisterApi(
       {.names = "tf.linalg.band_part",
        .parameters = "input, num_lower, num_upper, name=None",

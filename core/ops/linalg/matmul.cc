@@ -4,6 +4,7 @@
 
 #include "core/ops/kit/axes.h"
 #include "core/ops/kit/op_kit.h"
+#include "core/trace/expand_context.h"
 
 namespace tfn {
 namespace {
@@ -179,12 +180,39 @@ Value Matvec(const Value& a, const Value& b, bool transpose_a, bool adjoint_a) {
       {-1});
 }
 
+Expansion MultiplyAs(const ExpandContext& c, DType dtype,
+                     std::string_view transpose_a,
+                     std::string_view transpose_b) {
+  return Matmul(Cast(c[0], dtype), Cast(c[1], dtype), c.attr<bool>(transpose_a),
+                c.attr<bool>(transpose_b));
+}
+
 const Registration kRegistration([] {
   DefineProduct("MatMul", "a: T, b: T -> product: T",
                 {"transpose_a", "transpose_b"}, false);
   for (std::string_view name : {"BatchMatMul", "BatchMatMulV2"}) {
     DefineProduct(name, "x: T, y: T -> output: T", {"adj_x", "adj_y"}, true);
   }
+  RegisterExpansion({.name = "BatchMatMulV3",
+                     .signature = "x: Ta, y: Tb -> output: Tout",
+                     .attrs = {{"Tout", AttrKind::kDType},
+                               {"adj_x", false},
+                               {"adj_y", false}}},
+                    [](const ExpandContext& c) {
+                      return MultiplyAs(c, c.attr<DType>("Tout"), "adj_x",
+                                        "adj_y");
+                    });
+  RegisterExpansion({.name = "SparseMatMul",
+                     .signature = "a: Ta, b: Tb -> product: float32",
+                     // The hints about sparsity change no result.
+                     .attrs = {{"transpose_a", false},
+                               {"transpose_b", false},
+                               {"a_is_sparse", false},
+                               {"b_is_sparse", false}}},
+                    [](const ExpandContext& c) {
+                      return MultiplyAs(c, DType::kFloat32, "transpose_a",
+                                        "transpose_b");
+                    });
   RegisterApi(
       {.names = "tf.matmul tf.linalg.matmul",
        .parameters =

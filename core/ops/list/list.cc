@@ -56,8 +56,8 @@ absl::Status LowerGet(LowerContext& c) {
 absl::Status RunGet(HostContext& c) {
   TFN_ASSIGN_OR_RETURN(const int64_t index, c.Int(1));
   TFN_ASSIGN_OR_RETURN(const PartialShape shape, ShapeInput(c, 2));
-  TFN_ASSIGN_OR_RETURN(Tensor element,
-                       c.input(0).object<TensorList>().Get(index, shape));
+  TFN_ASSIGN_OR_RETURN(const TensorList* list, ListInput(c, 0));
+  TFN_ASSIGN_OR_RETURN(Tensor element, list->Get(index, shape));
   TFN_RETURN_IF_ERROR(CheckElement(element.dtype(), element.shape(),
                                    c.attr<DType>("element_dtype"), shape));
   return c.Output(std::move(element));
@@ -151,16 +151,16 @@ const Registration kRegistration([] {
         TFN_ASSIGN_OR_RETURN(const Term list, c.List(0));
         return c.Output(Length(list));
       },
-      .run_on_host =
-          [](HostContext& c) {
-            return c.Output(Tensor::Scalar(static_cast<int32_t>(
-                c.input(0).object<TensorList>().length())));
-          },
+      .run_on_host = [](HostContext& c) -> absl::Status {
+        TFN_ASSIGN_OR_RETURN(const TensorList* list, ListInput(c, 0));
+        return c.Output(Tensor::Scalar(static_cast<int32_t>(list->length())));
+      },
   });
   RegisterOp({
       .name = "TensorListResize",
       .signature =
           "input_handle: variant, size: int32 -> output_handle: variant",
+      .op_class = OpClass::kLinear,
       .infer = InferSameList,
       .lower = [](LowerContext& c) -> absl::Status {
         TFN_ASSIGN_OR_RETURN(const Term list, c.List(0));
@@ -178,6 +178,7 @@ const Registration kRegistration([] {
                    "-> item: element_dtype",
       .types = {{"element_dtype", kListElements}},
       .attrs = {{"element_dtype", AttrKind::kDType}},
+      .op_class = OpClass::kLinear,
       .infer = [](InferContext& c) -> absl::Status {
         TFN_RETURN_IF_ERROR(c.CheckScalar(1));
         TFN_RETURN_IF_ERROR(CheckListDType(c.input(0), c.output().dtype));
@@ -201,6 +202,7 @@ const Registration kRegistration([] {
                    "-> output_handle: variant",
       .types = {{"element_dtype", kListElements}},
       .attrs = {{"resize_if_index_out_of_bounds", false}},
+      .op_class = OpClass::kLinear,
       .infer = [](InferContext& c) -> absl::Status {
         TFN_RETURN_IF_ERROR(CheckListDType(c.input(0), c.input(2).dtype));
         return InferSameList(c);

@@ -27,6 +27,10 @@ inline absl::StatusOr<PartialShape> ShapeInput(HostContext& c, int i) {
   return ShapeIn(tensor);
 }
 
+inline absl::StatusOr<TensorList*> ListInput(HostContext& c, int i) {
+  return c.input(i).checked_object<TensorList>();
+}
+
 inline absl::Status CheckListDType(const ValueInfo& list, DType dtype) {
   if (list.inner == DType::kInvalid || list.inner == dtype)
     return absl::OkStatus();

@@ -9,12 +9,13 @@ namespace tfn {
 namespace {
 
 absl::Status RunStack(HostContext& c) {
-  const auto& list = c.input(0).object<TensorList>();
-  TFN_RETURN_IF_ERROR(MergeSizes(list.length(), c.attr<int64_t>("num_elements"),
+  TFN_ASSIGN_OR_RETURN(const TensorList* list, ListInput(c, 0));
+  TFN_RETURN_IF_ERROR(MergeSizes(list->length(),
+                                 c.attr<int64_t>("num_elements"),
                                  "the list's length and the expected one")
                           .status());
   TFN_ASSIGN_OR_RETURN(const PartialShape shape, ShapeInput(c, 1));
-  TFN_ASSIGN_OR_RETURN(Tensor all, list.Stack(shape));
+  TFN_ASSIGN_OR_RETURN(Tensor all, list->Stack(shape));
   TFN_RETURN_IF_ERROR(CheckElement(all.dtype(),
                                    DimsView(all.shape()).subspan(1),
                                    c.attr<DType>("element_dtype"), shape));
@@ -30,14 +31,14 @@ PartialShape WithAnyFirstSize(const PartialShape& shape) {
 }
 
 absl::Status RunConcat(HostContext& c) {
-  const auto& list = c.input(0).object<TensorList>();
+  TFN_ASSIGN_OR_RETURN(const TensorList* list, ListInput(c, 0));
   const DType dtype = c.attr<DType>("element_dtype");
   TFN_ASSIGN_OR_RETURN(const PartialShape shape, ShapeInput(c, 1));
-  TFN_RETURN_IF_ERROR(CheckRoomForList(list.length(), kLeastTensorBytes));
+  TFN_RETURN_IF_ERROR(CheckRoomForList(list->length(), kLeastTensorBytes));
   Values parts;
   Dims lengths;
-  for (int64_t i = 0; i < list.length(); ++i) {
-    TFN_ASSIGN_OR_RETURN(Tensor part, list.Get(i, shape));
+  for (int64_t i = 0; i < list->length(); ++i) {
+    TFN_ASSIGN_OR_RETURN(Tensor part, list->Get(i, shape));
     if (part.rank() == 0)
       return InvalidArgument("cannot concatenate scalars. Use stack.");
     TFN_RETURN_IF_ERROR(CheckElement(part.dtype(), part.shape(), dtype,
@@ -81,6 +82,7 @@ const Registration kRegistration([] {
       .signature = "input_handle: variant, element_shape: int32 -> tensor: "
                    "element_dtype",
       .attrs = {{"element_dtype", AttrKind::kDType}, {"num_elements", -1}},
+      .op_class = OpClass::kLinear,
       .infer = [](InferContext& c) -> absl::Status {
         TFN_RETURN_IF_ERROR(CheckListDType(c.input(0), c.output().dtype));
         TFN_ASSIGN_OR_RETURN(const PartialShape shape, c.AsShape(1, true));
@@ -98,6 +100,7 @@ const Registration kRegistration([] {
       .signature = "tensor: element_dtype, element_shape: shape_type -> "
                    "output_handle: variant",
       .types = {{"shape_type", kIndices}},
+      .op_class = OpClass::kLinear,
       .infer =
           [](InferContext& c) {
             c.output().inner = c.input(0).dtype;
@@ -124,6 +127,7 @@ const Registration kRegistration([] {
                    "tensor: element_dtype, lengths: int64",
       .types = {{"shape_type", kIndices}},
       .attrs = {{"element_dtype", AttrKind::kDType}},
+      .op_class = OpClass::kLinear,
       .infer = [](InferContext& c) -> absl::Status {
         TFN_RETURN_IF_ERROR(CheckListDType(c.input(0), c.output().dtype));
         TFN_ASSIGN_OR_RETURN(const PartialShape shape, c.AsShape(1, true));
@@ -144,6 +148,7 @@ const Registration kRegistration([] {
       .signature = "tensor: element_dtype, element_shape: shape_type, lengths: "
                    "int64 -> output_handle: variant",
       .types = {{"shape_type", kIndices}},
+      .op_class = OpClass::kLinear,
       .infer =
           [](InferContext& c) {
             c.output().inner = c.input(0).dtype;

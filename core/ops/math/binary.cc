@@ -5,6 +5,7 @@
 
 #include "core/ops/kit/cotangent.h"
 #include "core/ops/kit/op_kit.h"
+#include "core/trace/expand_context.h"
 
 namespace tfn {
 namespace {
@@ -319,6 +320,18 @@ const Registration kRegistration([] {
             c.AddBroadcast(2, [&] { return g.Unless(c.input(0)).value(); });
           },
   });
+  RegisterExpansion({.name = "ApproximateEqual",
+                     .signature = "x: T, y: T -> z: bool",
+                     .types = {{"T", kFloats}},
+                     .attrs = {{"tolerance", 1e-5}}},
+                    [](const ExpandContext& c) {
+                      return Less(Abs(c[0] - c[1]),
+                                  Like(c[0], c.attr<double>("tolerance")));
+                    });
+  RegisterExpansion(
+      {.name = "ClipByValue",
+       .signature = "t: T, clip_value_min: T, clip_value_max: T -> output: T"},
+      [](const ExpandContext& c) { return ClipByValue(c[0], c[1], c[2]); });
   RegisterApi({.names = "tf.add tf.math.add",
                .parameters = "x, y, name=None",
                .doc = "`x + y`.",

@@ -7,6 +7,7 @@
 #include "core/ops/kit/axes.h"
 #include "core/ops/kit/cotangent.h"
 #include "core/ops/kit/op_kit.h"
+#include "core/trace/expand_context.h"
 
 namespace tfn {
 namespace {
@@ -273,6 +274,22 @@ Value Bincount(const Aux& given, const std::optional<Value>& weights,
       {{"binary_output", binary_output}});
 }
 
+Expansion ExpandBincount(const ExpandContext& c) {
+  return Apply("DenseBincount",
+               {Reshape(c[0], Dims{-1}), c[1], Reshape(c[2], Dims{-1})});
+}
+
+// Values beyond the range count in the bins at its ends.
+Expansion Histogram(const ExpandContext& c) {
+  const auto wide = [](const Value& x) { return Cast(x, DType::kFloat64); };
+  const Value low = wide(GetItem(c[1], IntConstant(0)));
+  const Value width = (wide(GetItem(c[1], IntConstant(1))) - low) / wide(c[2]);
+  const Value bins =
+      ClipByValue((wide(c[0]) - low) / width, Like(low, 0), wide(c[2] - 1));
+  return UnsortedSegmentSum(OnesLike(bins, c.attr<DType>("dtype")),
+                            Cast(bins, DType::kInt32), c[2]);
+}
+
 const Registration kRegistration([] {
   DefineSegments("UnsortedSegmentSum", TFN_OP_ADD,
                  [](GradientContext& c) { return Spread(c, c.grad()); });
@@ -288,6 +305,25 @@ const Registration kRegistration([] {
       .infer = InferBincount,
       .lower = LowerBincount,
   });
+  RegisterExpansion(
+      {.name = "Bincount",
+       .signature = "arr: int32, size: int32, weights: T -> bins: T"},
+      ExpandBincount);
+  RegisterExpansion(
+      {.name = "HistogramFixedWidth",
+       .signature = "values: T, value_range: T, nbins: int32 -> out: dtype",
+       .attrs = {{"dtype", DType::kInt32}}},
+      Histogram);
+  for (const std::string_view name : {"SegmentMax", "SegmentMean", "SegmentMin",
+                                      "SegmentProd", "SegmentSum"}) {
+    const std::string_view reduction = name.substr(std::size("Segment") - 1);
+    RegisterExpansion(
+        {.name = name,
+         .signature = "data: T, segment_ids: Tindices -> output: T"},
+        [=](const ExpandContext& c) {
+          return ReduceSortedSegments(reduction, c[0], c[1]);
+        });
+  }
   RegisterApi(
       {.names = "tf.math.unsorted_segment_sum",
        .parameters = "data, segment_ids, num_segments, name=None",

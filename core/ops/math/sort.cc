@@ -4,6 +4,7 @@
 
 #include "core/ops/kit/axes.h"
 #include "core/ops/kit/op_kit.h"
+#include "core/trace/expand_context.h"
 
 namespace tfn {
 namespace {
@@ -178,6 +179,13 @@ const Registration kRegistration([] {
             },
     });
   }
+  RegisterExpansion({.name = "TopK",
+                     .signature = "input: T -> values: T, indices: int32",
+                     .attrs = {{"k", AttrKind::kInt}, {"sorted", true}}},
+                    [](const ExpandContext& c) {
+                      return ApplyN("TopKV2",
+                                    {c[0], IntConstant(c.attr<int64_t>("k"))});
+                    });
   RegisterApi(
       {.names = "tf.math.top_k tf.nn.top_k",
        .parameters =

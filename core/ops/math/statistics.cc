@@ -7,6 +7,7 @@
 
 #include "core/ops/kit/cotangent.h"
 #include "core/ops/kit/op_kit.h"
+#include "core/trace/expand_context.h"
 
 namespace tfn {
 namespace {
@@ -164,6 +165,14 @@ absl::StatusOr<Values> ClipByGlobalNorm(ValueSpan tensors,
 }
 
 const Registration kRegistration([] {
+  RegisterExpansion(
+      {.name = "EuclideanNorm",
+       .signature = "input: T, reduction_indices: Tidx -> output: T",
+       .types = {{"T", kFloats}},
+       .attrs = {{"keep_dims", false}}},
+      [](const ExpandContext& c) {
+        return Sqrt(ReduceSum(c[0] * c[0], c[1], c.attr<bool>("keep_dims")));
+      });
   RegisterApi(
       {.names = "tf.reduce_logsumexp tf.math.reduce_logsumexp",
        .parameters = "input_tensor, axis=None, keepdims=False, name=None",

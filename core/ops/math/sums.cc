@@ -2,6 +2,7 @@
 
 #include "core/compile/lower_control_flow.h"
 #include "core/ops/list/list_kit.h"
+#include "core/trace/expand_context.h"
 
 namespace tfn {
 namespace {
@@ -117,6 +118,10 @@ const Registration kRegistration([] {
           },
       .gradient = NoGradient,
   });
+  RegisterExpansion({.name = "AccumulateNV2",
+                     .signature = "inputs: N*T -> sum: T",
+                     .attrs = {{"shape", PartialShape()}}},
+                    [](const ExpandContext& c) { return AddN(c.inputs()); });
   RegisterApi({.names = "tf.add_n tf.math.add_n",
                .parameters = "inputs, name=None",
                .doc = "The sum of a list of tensors of one shape.",

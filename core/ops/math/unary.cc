@@ -9,6 +9,7 @@
 #include "core/ops/kit/cotangent.h"
 #include "core/ops/kit/op_kit.h"
 #include "core/ops/nn/nn.h"
+#include "core/trace/expand_context.h"
 
 namespace tfn {
 namespace {
@@ -36,6 +37,8 @@ constexpr std::string_view kX = "x, name=None";
 constexpr std::string_view kFeatures = "features, name=None";
 constexpr std::string_view kPredicate = "x: T -> y: bool";
 constexpr std::string_view kActivation = "features: T -> activations: T";
+constexpr std::string_view kOfFeatures =
+    "gradients: T, features: T -> backprops: T";
 
 template <tfn_op kOp>
 Term Primitive(Term x) {
@@ -206,7 +209,7 @@ void DefinePiecewiseGradient(std::string_view name, DTypeSet dtypes,
                              std::vector<AttrDef> attrs = {}) {
   RegisterOp({
       .name = name,
-      .signature = "gradients: T, features: T -> backprops: T",
+      .signature = kOfFeatures,
       .types = {{"T", dtypes}},
       .attrs = std::move(attrs),
       .op_class = OpClass::kElementwise,
@@ -308,6 +311,47 @@ Value LeakyRelu(const Value& x, double alpha) {
                {{"alpha", double{static_cast<float>(alpha)}}});
 }
 
+// An op that TensorFlow's gradient of `forward` is made of. It takes the
+// gradient of the result, and either the input or the result.
+struct GradientOp {
+  std::string_view name;
+  std::string_view forward;
+  std::string_view signature;
+  // Null to use the rule of `forward`. It is set where this op has only the
+  // result, and that rule reads the input, which gives more digits.
+  Cotangent (*of_result)(G g, V y) = nullptr;
+};
+
+constexpr std::string_view kOfResult = "y: T, dy: T -> z: T";
+constexpr std::string_view kOfOutputs =
+    "gradients: T, outputs: T -> backprops: T";
+
+// clang-format off
+constexpr GradientOp kGradientOps[] = {
+    {"InvGrad", "Reciprocal", kOfResult},
+    {"ReciprocalGrad", "Reciprocal", kOfResult},
+    {"RsqrtGrad", "Rsqrt", kOfResult},
+    {"SqrtGrad", "Sqrt", kOfResult},
+    {"SoftplusGrad", "Softplus", kOfFeatures},
+    {"SoftsignGrad", "Softsign", kOfFeatures},
+    {"SigmoidGrad", "Sigmoid", kOfResult, [](G g, V y) { return g * y * (1 - y); }},
+    {"TanhGrad", "Tanh", kOfResult, [](G g, V y) { return g * (1 - y * y); }},
+    {"EluGrad", "Elu", kOfOutputs, [](G g, V y) { return g * Select(Below(y, 0), y + 1, 1); }},
+    {"SeluGrad", "Selu", kOfOutputs, [](G g, V y) { return g * Select(Below(y, 0), y + kSeluScaleAlpha, kSeluScale); }},
+};
+// clang-format on
+
+Value ApplyGradientOp(const GradientOp& op, const ExpandContext& c) {
+  const int first = op.signature == kOfResult ? 1 : 0;
+  const Cotangent g(c[first]);
+  const Value& other = c[1 - first];
+  if (op.of_result != nullptr) return op.of_result(g, other).value();
+  const auto rule =
+      std::ranges::find(kUnaryOps, op.forward, &UnaryOp::name)->gradient;
+  return (op.signature == kOfFeatures ? rule(g, other, {}) : rule(g, {}, other))
+      .value();
+}
+
 const Registration kRegistration([] {
   DefineTable();
   DefinePiecewiseGradient(
@@ -378,6 +422,14 @@ const Registration kRegistration([] {
                                  {c.output_dtype(), c.output_shape()}));
           },
   });
+  RegisterExpansion(
+      {.name = "Inv", .signature = "x: T -> y: T", .types = {{"T", kFloats}}},
+      [](const ExpandContext& c) { return Apply("Reciprocal", c.inputs()); });
+  for (const GradientOp& op : kGradientOps) {
+    RegisterExpansion(
+        {.name = op.name, .signature = op.signature, .types = {{"T", kFloats}}},
+        [&op](const ExpandContext& c) { return ApplyGradientOp(op, c); });
+  }
   RegisterApi({.names = "tf.bitcast",
                .parameters = "input, type, name=None",
                .doc = "The same bytes as another dtype. A wider one takes up "

@@ -7,6 +7,7 @@
 #include "core/ops/kit/op_kit.h"
 #include "core/ops/math/statistics.h"
 #include "core/ops/state/effects.h"
+#include "core/trace/expand_context.h"
 
 namespace tfn {
 namespace {
@@ -88,6 +89,8 @@ Value EmbeddingLookup(ValueSpan shards, const Aux& ids,
 }
 
 const Registration kRegistration([] {
+  RegisterExpansion({.name = "L2Loss", .signature = "t: T -> output: T"},
+                    [](const ExpandContext& c) { return L2Loss(c[0]); });
   RegisterApi({.names = "tf.nn.gelu",
                .parameters = "features, approximate=False, name=None",
                .doc = "`features` times its normal distribution function, or "

@@ -1,12 +1,12 @@
-// Ops with a number for each channel: biases and batch norm.
-
-#include "core/ops/nn/normalization.h"
+// Ops with a number for each channel: biases and batch norm. Also local
+// response normalization.
 
 #include <algorithm>
 
 #include "core/ops/kit/cotangent.h"
 #include "core/ops/kit/op_kit.h"
 #include "core/ops/nn/nn.h"
+#include "core/trace/expand_context.h"
 
 namespace tfn {
 namespace {
@@ -118,6 +118,85 @@ absl::Status LowerBatchNorm(LowerContext& c) {
                              c.output_dtype()));
 }
 
+// The gradient of a bias that was added to `x`.
+Value SumPerChannel(const Value& x, std::string_view data_format) {
+  const bool first = IsChannelsFirst(data_format);
+  if (x.shape().has_rank()) return ReduceSum(x, OtherAxes(x.rank(), first));
+  return ReduceSum(x, first
+                          ? Concat({IntsConstant({0}), Range(2, Rank(x), 1)}, 0)
+                          : Range(0, Rank(x) - 1, 1));
+}
+
+// The gradients of FusedBatchNorm's inputs, from `grad` of its first output.
+class BatchNormGradients {
+ public:
+  struct Options {
+    double epsilon;
+    std::string_view data_format;
+    bool is_training;  // If so, the moments are those of `x`.
+  };
+
+  BatchNormGradients(const Value& grad, const Value& x, const Value& scale,
+                     const Value& mean, const Value& variance, Options options);
+
+  Value OfInput() const;
+  Value OfScale() const;
+  Value OfOffset() const;
+
+ private:
+  // A vector of channels, shaped to broadcast against the input.
+  Value Spread(const Value& vector) const;
+
+  Options options_;
+  DType dtype_;
+  Value scale_;
+  Value grad_;
+  Dims axes_;      // All but that of the channels.
+  Value inverse_;  // Of the deviation.
+  Value normal_;
+};
+
+BatchNormGradients::BatchNormGradients(const Value& grad, const Value& x,
+                                       const Value& scale, const Value& mean,
+                                       const Value& variance, Options options)
+    : options_(options),
+      dtype_(x.dtype()),
+      scale_(scale),
+      grad_(Cast(grad, scale.dtype())) {
+  const absl::StatusOr<int64_t> rank = BatchNormRank(options.data_format);
+  if (!rank.ok()) grad_ = rank.status();
+  axes_ = OtherAxes(rank.value_or(4), IsChannelsFirst(options.data_format));
+  const Value wide = Cast(x, scale.dtype());
+  const Value deviation =
+      wide - Spread(options.is_training ? ReduceMean(wide, axes_) : mean);
+  const Value spread =
+      options.is_training ? ReduceMean(deviation * deviation, axes_) : variance;
+  inverse_ = Spread(Rsqrt(spread + options.epsilon));
+  normal_ = deviation * inverse_;
+}
+
+Value BatchNormGradients::Spread(const Value& vector) const {
+  if (!IsChannelsFirst(options_.data_format)) return vector;
+  Dims shape(axes_.size(), 1);
+  shape[0] = -1;
+  return Reshape(vector, shape);
+}
+
+Value BatchNormGradients::OfInput() const {
+  const Value centred =
+      options_.is_training
+          ? grad_ - Spread(ReduceMean(grad_, axes_)) -
+                normal_ * Spread(ReduceMean(grad_ * normal_, axes_))
+          : grad_;
+  return Cast(centred * (Spread(scale_) * inverse_), dtype_);
+}
+
+Value BatchNormGradients::OfScale() const {
+  return ReduceSum(grad_ * normal_, axes_);
+}
+
+Value BatchNormGradients::OfOffset() const { return ReduceSum(grad_, axes_); }
+
 // As in TensorFlow, it flows from the first output alone.
 void BatchNormGradient(GradientContext& c) {
   if (!c.has_grad(0)) return;
@@ -143,6 +222,89 @@ void DefineBatchNorm(std::string_view name, std::string_view signature) {
       .lower = LowerBatchNorm,
       .gradient = BatchNormGradient,
   });
+}
+
+// For each channel, the sum over those at most `depth_radius` from it.
+Value SumOfNeighbours(const ExpandContext& c, const Value& x) {
+  constexpr int64_t kLargestRadius = 4096;
+  int64_t radius = c.attr<int64_t>("depth_radius");
+  const Value images = EnsureShape(x, PartialShape::OfRank(4));
+  if (const int64_t channels = images.shape().dim(3); channels != kUnknown)
+    radius = std::min(radius, channels);
+  if (radius < 0 || radius > kLargestRadius)
+    return InvalidArgument("depth_radius cannot be ", radius);
+  const Value padded =
+      Pad(images, Constant(TensorOfInts(DType::kInt32, {4, 2},
+                                        {0, 0, 0, 0, 0, 0, radius, radius})));
+  Values shifted;
+  for (int64_t start = 0; start <= 2 * radius; ++start) {
+    Subscript channels = {.start = start};
+    if (start < 2 * radius) channels.stop = start - 2 * radius;
+    shifted.push_back(
+        GetItem(padded, {Subscript{Subscript::Kind::kEllipsis}, channels}));
+  }
+  return AddN(shifted);
+}
+
+// Local response normalization divides by a power of this.
+Value ResponseNorm(const ExpandContext& c, const Value& x) {
+  return SumOfNeighbours(c, x * x) * c.attr<double>("alpha") +
+         c.attr<double>("bias");
+}
+
+Value ResponseFactor(const ExpandContext& c, const Value& norm) {
+  const double beta = c.attr<double>("beta");
+  if (beta != 0.5 && beta != 0.75) return Pow(norm, Like(norm, -beta));
+  const Value root = Rsqrt(norm);
+  return beta == 0.5 ? root : root * Sqrt(root);
+}
+
+Expansion Response(const ExpandContext& c) {
+  const Value x = Cast(c[0], DType::kFloat32);
+  return Cast(x * ResponseFactor(c, ResponseNorm(c, x)), c[0].dtype());
+}
+
+Expansion ResponseGradient(const ExpandContext& c) {
+  const Value grad = Cast(c[0], DType::kFloat32);
+  const Value x = Cast(c[1], DType::kFloat32);
+  const Value norm = ResponseNorm(c, x);
+  const Value pull =
+      SumOfNeighbours(c, grad * Cast(c[2], DType::kFloat32) / norm) *
+      (2 * c.attr<double>("alpha") * c.attr<double>("beta"));
+  return Cast(grad * ResponseFactor(c, norm) - x * pull, c[0].dtype());
+}
+
+void DefineResponseOp(std::string_view name, std::string_view signature,
+                      Expansion (*apply)(const ExpandContext&)) {
+  RegisterExpansion({.name = name,
+                     .signature = signature,
+                     .types = {{"T", kFloats & ~SetOf(DType::kFloat64)}},
+                     .attrs = {{"depth_radius", 5},
+                               {"bias", 1.0},
+                               {"alpha", 1.0},
+                               {"beta", 0.5}}},
+                    apply);
+}
+
+Expansion ExpandBatchNormGradient(const ExpandContext& c) {
+  const BatchNormGradients gradients(
+      c[0], c[1], c[2], c[3], c[4],
+      {c.attr<double>("epsilon"), c.attr<std::string>("data_format"),
+       c.attr<bool>("is_training")});
+  const Value unused = Zeros(Dims{0}, c[3].dtype());
+  return Values{gradients.OfInput(), gradients.OfScale(), gradients.OfOffset(),
+                unused, unused};
+}
+
+void DefineBatchNormGradientOp(std::string_view name,
+                               std::string_view signature) {
+  RegisterExpansion({.name = name,
+                     .signature = signature,
+                     .types = {{"T", kFloats}, {"U", kFloats}},
+                     .attrs = {{"epsilon", 0.0001},
+                               {"data_format", "NHWC"},
+                               {"is_training", true}}},
+                    ExpandBatchNormGradient);
 }
 
 const Registration kRegistration([] {
@@ -186,6 +348,49 @@ const Registration kRegistration([] {
       "x: T, scale: U, offset: U, mean: U, variance: U -> y: T, batch_mean: U, "
       "batch_variance: U, reserve_space_1: U, reserve_space_2: U, "
       "reserve_space_3: U");
+  RegisterExpansion(
+      {.name = "BiasAddV1", .signature = "value: T, bias: T -> output: T"},
+      [](const ExpandContext& c) { return BiasAdd(c[0], c[1], "NHWC"); });
+  RegisterExpansion({.name = "BiasAddGrad",
+                     .signature = "out_backprop: T -> output: T",
+                     .attrs = {{"data_format", "NHWC"}}},
+                    [](const ExpandContext& c) {
+                      return SumPerChannel(c[0],
+                                           c.attr<std::string>("data_format"));
+                    });
+  DefineResponseOp("LRN", "input: T -> output: T", Response);
+  DefineResponseOp(
+      "LRNGrad", "input_grads: T, input_image: T, output_image: T -> output: T",
+      ResponseGradient);
+  RegisterExpansion(
+      {.name = "BatchNormWithGlobalNormalization",
+       .signature = "t: T, m: T, v: T, beta: T, gamma: T -> result: T",
+       .types = {{"T", kFloats}},
+       .attrs = {{"variance_epsilon", AttrKind::kFloat},
+                 {"scale_after_normalization", AttrKind::kBool}}},
+      [](const ExpandContext& c) {
+        std::optional<Value> scale;
+        if (c.attr<bool>("scale_after_normalization")) scale = c[4];
+        return BatchNormalization(
+            c[0], c[1], c[2], c[3], scale,
+            Like(c[2], c.attr<double>("variance_epsilon")));
+      });
+  DefineBatchNormGradientOp(
+      "FusedBatchNormGrad",
+      "y_backprop: T, x: T, scale: T, reserve_space_1: T, reserve_space_2: "
+      "T -> x_backprop: T, scale_backprop: T, offset_backprop: T, "
+      "reserve_space_3: T, reserve_space_4: T");
+  DefineBatchNormGradientOp(
+      "FusedBatchNormGradV2",
+      "y_backprop: T, x: T, scale: float32, reserve_space_1: U, "
+      "reserve_space_2: U -> x_backprop: T, scale_backprop: U, "
+      "offset_backprop: U, reserve_space_3: U, reserve_space_4: U");
+  DefineBatchNormGradientOp(
+      "FusedBatchNormGradV3",
+      "y_backprop: T, x: T, scale: float32, reserve_space_1: U, "
+      "reserve_space_2: U, reserve_space_3: U -> x_backprop: T, "
+      "scale_backprop: U, offset_backprop: U, reserve_space_4: U, "
+      "reserve_space_5: U");
   RegisterApi(
       {.names = "tf.nn.bias_add",
        .parameters = "value, bias, data_format=None or 'NHWC', name=None",
@@ -218,55 +423,6 @@ const Registration kRegistration([] {
 });
 
 }  // namespace
-
-Value SumPerChannel(const Value& x, std::string_view data_format) {
-  const bool first = IsChannelsFirst(data_format);
-  if (x.shape().has_rank()) return ReduceSum(x, OtherAxes(x.rank(), first));
-  return ReduceSum(x, first
-                          ? Concat({IntsConstant({0}), Range(2, Rank(x), 1)}, 0)
-                          : Range(0, Rank(x) - 1, 1));
-}
-
-BatchNormGradients::BatchNormGradients(const Value& grad, const Value& x,
-                                       const Value& scale, const Value& mean,
-                                       const Value& variance, Options options)
-    : options_(options),
-      dtype_(x.dtype()),
-      scale_(scale),
-      grad_(Cast(grad, scale.dtype())) {
-  const absl::StatusOr<int64_t> rank = BatchNormRank(options.data_format);
-  if (!rank.ok()) grad_ = rank.status();
-  axes_ = OtherAxes(rank.value_or(4), IsChannelsFirst(options.data_format));
-  const Value wide = Cast(x, scale.dtype());
-  const Value deviation =
-      wide - Spread(options.is_training ? ReduceMean(wide, axes_) : mean);
-  const Value spread =
-      options.is_training ? ReduceMean(deviation * deviation, axes_) : variance;
-  inverse_ = Spread(Rsqrt(spread + options.epsilon));
-  normal_ = deviation * inverse_;
-}
-
-Value BatchNormGradients::Spread(const Value& vector) const {
-  if (!IsChannelsFirst(options_.data_format)) return vector;
-  Dims shape(axes_.size(), 1);
-  shape[0] = -1;
-  return Reshape(vector, shape);
-}
-
-Value BatchNormGradients::OfInput() const {
-  const Value centred =
-      options_.is_training
-          ? grad_ - Spread(ReduceMean(grad_, axes_)) -
-                normal_ * Spread(ReduceMean(grad_ * normal_, axes_))
-          : grad_;
-  return Cast(centred * (Spread(scale_) * inverse_), dtype_);
-}
-
-Value BatchNormGradients::OfScale() const {
-  return ReduceSum(grad_ * normal_, axes_);
-}
-
-Value BatchNormGradients::OfOffset() const { return ReduceSum(grad_, axes_); }
 
 Value BiasAdd(const Value& x, const Value& bias, std::string_view data_format) {
   // Any format such as NWC or NCDHW says where the channels are.

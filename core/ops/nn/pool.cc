@@ -8,6 +8,7 @@
 #include "core/ops/kit/op_kit.h"
 #include "core/ops/nn/nn.h"
 #include "core/ops/nn/window.h"
+#include "core/trace/expand_context.h"
 
 namespace tfn {
 namespace {
@@ -291,11 +292,47 @@ Value AvgPool2d(const Value& x, DimsView ksize, DimsView strides,
                    {ksize, strides, {padding}, data_format});
 }
 
+// These have the window's size and strides as their last two inputs.
+Expansion PoolWithInputs(std::string_view op, const ExpandContext& c) {
+  const size_t count = c.inputs().size() - 2;
+  const Tensor size = c[count].static_value();
+  const Tensor strides = c[count + 1].static_value();
+  if (!size || !strides)
+    return Unimplemented("a pool's ksize and strides must be constants");
+  return ApplyN(op, c.inputs().first(count),
+                {{"ksize", IntsOf(size)},
+                 {"strides", IntsOf(strides)},
+                 {"padding", c.attr<std::string>("padding")},
+                 {"data_format", c.attr<std::string>("data_format")}});
+}
+
+void DefinePoolOp(std::string_view name, std::string_view signature,
+                  Expansion (*apply)(const ExpandContext&)) {
+  RegisterExpansion(
+      {.name = name,
+       .signature = signature,
+       .types = {{"T", kNumbers}},
+       .attrs = {{"padding", AttrKind::kString}, {"data_format", "NHWC"}}},
+      apply);
+}
+
 const Registration kRegistration([] {
   for (const Family& family : kFamilies) {
     DefineMaxPool(family);
     DefineAvgPool(family);
   }
+  constexpr std::string_view kPoolGradient =
+      "orig_input: T, orig_output: T, grad: T, ksize: int32, strides: int32 -> "
+      "output: T";
+  DefinePoolOp(
+      "MaxPoolV2", "input: T, ksize: int32, strides: int32 -> output: T",
+      [](const ExpandContext& c) { return PoolWithInputs("MaxPool", c); });
+  DefinePoolOp("MaxPoolGradV2", kPoolGradient, [](const ExpandContext& c) {
+    return PoolWithInputs("MaxPoolGrad", c);
+  });
+  DefinePoolOp("MaxPoolGradGradV2", kPoolGradient, [](const ExpandContext& c) {
+    return PoolWithInputs("MaxPoolGradGrad", c);
+  });
   RegisterApi(
       {.names = "tf.nn.max_pool",
        .parameters = "input, ksize: or_one, strides: or_one, padding: "

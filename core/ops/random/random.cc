@@ -100,6 +100,7 @@ void DefineDraw(std::string_view name,
       .types = {{"T", kIndices}, {"Tout", kIndices}, {"dtype", kFloats}},
       .attrs = {{"seed", 0}, {"seed2", 0}, {kReaderAttr, 0}},
       .effect = Effect::kWrites,
+      .kind = OpKind::kRandom,
       .infer = [](InferContext& c) -> absl::Status {
         for (int i = 1; i < c.num_inputs(); ++i)
           TFN_RETURN_IF_ERROR(c.CheckScalar(i));
@@ -257,6 +258,7 @@ const Registration kRegistration([] {
                 {kReaderAttr, 0},
                 {"output_dtype", DType::kInt64}},
       .effect = Effect::kWrites,
+      .kind = OpKind::kRandom,
       .infer = InferMultinomial,
       .lower = LowerMultinomial,
   });
@@ -265,6 +267,7 @@ const Registration kRegistration([] {
       .signature = "value: T -> output: T",
       .attrs = {{"seed", 0}, {"seed2", 0}, {kReaderAttr, 0}},
       .effect = Effect::kWrites,
+      .kind = OpKind::kRandom,
       .infer = InferSameShape,
       .lower = LowerShuffle,
   });

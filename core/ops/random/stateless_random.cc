@@ -6,6 +6,7 @@
 
 #include "core/ops/kit/op_kit.h"
 #include "core/ops/state/effects.h"
+#include "core/trace/expand_context.h"
 
 namespace tfn {
 namespace {
@@ -166,6 +167,25 @@ Value StatelessUniform(const Aux& shape, const Aux& seed,
   return StatelessDraw("UniformInt", shape, seed, dtype, {*minval, *maxval});
 }
 
+Expansion KeyCounterAndAlgorithm(const ExpandContext& c) {
+  TFN_ASSIGN_OR_RETURN(Values results,
+                       ApplyN("StatelessRandomGetKeyCounter", c.inputs()));
+  results.push_back(IntConstant(1));  // Philox.
+  return results;
+}
+
+// An op that takes its seed, where the present one takes a key and a counter.
+void DefineOldDraw(std::string_view name, DType fallback) {
+  const std::string_view kind = name.substr(std::size("StatelessRandom") - 1);
+  RegisterExpansion({.name = name,
+                     .signature = "shape: T, seed: Tseed -> output: dtype",
+                     .attrs = {{"dtype", fallback}}},
+                    [kind](const ExpandContext& c) {
+                      return StatelessDraw(kind, c[0], c[1],
+                                           c.attr<DType>("dtype"));
+                    });
+}
+
 const Registration kRegistration([] {
   constexpr DTypeSet kWords = kIndices | SetOf(DType::kUInt32, DType::kUInt64);
   RegisterOp({
@@ -185,6 +205,24 @@ const Registration kRegistration([] {
   DefineDraw("StatelessRandomNormalV2", kFloats, Normal);
   DefineDraw("StatelessRandomUniformFullIntV2", kWords, AllBits);
   DefineDraw("StatelessRandomUniformIntV2", kWords, Integers);
+  RegisterExpansion(
+      {.name = "StatelessRandomGetAlg", .signature = "-> alg: int32"},
+      [](const ExpandContext&) { return IntConstant(1); });
+  RegisterExpansion(
+      {.name = "StatelessRandomGetKeyCounterAlg",
+       .signature = "seed: Tseed -> key: uint64, counter: uint64, alg: int32"},
+      KeyCounterAndAlgorithm);
+  DefineOldDraw("StatelessRandomNormal", DType::kFloat32);
+  DefineOldDraw("StatelessRandomUniform", DType::kFloat32);
+  DefineOldDraw("StatelessRandomUniformFullInt", DType::kUInt64);
+  RegisterExpansion(
+      {.name = "StatelessRandomUniformInt",
+       .signature = "shape: T, seed: Tseed, minval: dtype, maxval: dtype -> "
+                    "output: dtype"},
+      [](const ExpandContext& c) {
+        return StatelessDraw("UniformInt", c[0], c[1], c[2].dtype(),
+                             {c[2], c[3]});
+      });
   RegisterApi(
       {.names = "tf.random.stateless_uniform",
        .parameters = "shape, seed, minval=0, maxval=None, dtype=tf.float32, "

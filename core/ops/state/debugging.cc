@@ -11,6 +11,7 @@
 #include "core/ops/kit/cotangent.h"
 #include "core/ops/kit/op_kit.h"
 #include "core/ops/state/effects.h"
+#include "core/trace/expand_context.h"
 
 namespace tfn {
 namespace {
@@ -234,6 +235,20 @@ void DefineAssertions() {
       AssertNear);
 }
 
+// It prints on every call, whatever `first_n` says.
+Expansion PrintAndPass(const ExpandContext& c) {
+  Values parts = {Constant(Tensor::Scalar(c.attr<std::string>("message")))};
+  std::string format = "{}";
+  for (const Value& value : c.inputs().subspan(1)) {
+    parts.push_back(value);
+    format += "{}";
+  }
+  TFN_RETURN_IF_ERROR(
+      Print(format, "{}", parts, "stderr", c.attr<int64_t>("summarize"), "\n")
+          .status());
+  return c[0];
+}
+
 const Registration kRegistration([] {
   RegisterOp({
       .name = "StringFormat",
@@ -250,6 +265,7 @@ const Registration kRegistration([] {
       .signature = "input: string ->",
       .attrs = {{"output_stream", "stderr"}, {"end", "\n"}},
       .effect = Effect::kWrites,
+      .kind = OpKind::kPrint,
       .infer = InferPrint,
       .run_on_host = RunPrint,
   });
@@ -279,6 +295,20 @@ const Registration kRegistration([] {
             });
           },
   });
+  RegisterExpansion({.name = "CheckNumericsV2",
+                     .signature = "tensor: T -> output: T",
+                     .attrs = {{"message", AttrKind::kString}}},
+                    [](const ExpandContext& c) {
+                      return Apply(
+                          "CheckNumerics", c.inputs(),
+                          {{"message", c.attr<std::string>("message")}});
+                    });
+  RegisterExpansion(
+      {.name = "Print",
+       .signature = "input: T, data: *U -> output: T",
+       .attrs = {{"message", ""}, {"first_n", -1}, {"summarize", 3}},
+       .effect = Effect::kWrites},
+      PrintAndPass);
   RegisterBuilder("print", Print);
   DefineAssertions();
   RegisterApi(

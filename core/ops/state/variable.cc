@@ -2,16 +2,21 @@
 
 #include "core/tensor/variable.h"
 
+#include <deque>
 #include <mutex>
 
+#include "absl/strings/str_replace.h"
 #include "core/ops/kit/op_kit.h"
 #include "core/ops/state/effects.h"
 #include "core/runtime/runner/device_scope.h"
+#include "core/trace/expand_context.h"
 #include "core/trace/recorder.h"
 #include "core/trace/trace.h"
 
 namespace tfn {
 namespace {
+
+using C = const ExpandContext&;
 
 absl::Status CheckDType(const ValueInfo& handle, DType dtype) {
   if (handle.inner == DType::kInvalid || handle.inner == dtype)
@@ -48,21 +53,200 @@ void DefineAssignment(std::string_view name, tfn_op combiner) {
   });
 }
 
-// An eager reading that needs no op, as nothing records it and the value is
-// where it will be used. Null otherwise, or if it would have to wait.
+// Reads a variable without running an op. Returns null if a trace or a tape
+// must see the read, the value is on another device, or the variable is locked.
 Tensor ReadAtOnce(const Value& handle) {
   if (!handle.is_eager() || handle.dtype() != DType::kResource ||
       Trace::Current() != nullptr || Recorder::Current() != nullptr) {
     return {};
   }
   const Device* const device = CurrentDevice().value_or(nullptr);
-  auto& variable = handle.tensor().object<Variable>();
-  const std::unique_lock lock(variable.mutex(), std::try_to_lock);
-  if (!lock || device == nullptr) return {};
-  const Tensor& value = variable.locked_value();
+  auto* const variable = handle.tensor().object_if<Variable>();
+  if (variable == nullptr || device == nullptr) return {};
+  const std::unique_lock lock(variable->mutex(), std::try_to_lock);
+  if (!lock) return {};
+  const Tensor& value = variable->locked_value();
   return value && value.memory() == device->memory()
              ? value.View(value.dtype(), value.shape())
              : Tensor();
+}
+
+// The rest are ops that only files hold.
+
+absl::Status Set(const Value& handle, const Value& value) {
+  return AssignVariable(handle, value).status();
+}
+absl::Status Increase(const Value& handle, const Value& step) {
+  return AssignAddVariable(handle, step).status();
+}
+absl::Status Decrease(const Value& handle, const Value& step) {
+  return AssignSubVariable(handle, step).status();
+}
+
+absl::Status Assign(C c) { return Set(c[0], c[1]); }
+absl::Status AssignAdd(C c) { return Increase(c[0], c[1]); }
+absl::Status AssignSub(C c) { return Decrease(c[0], c[1]); }
+
+enum class Combine : uint8_t { kReplace, kAdd, kSubtract };
+
+template <Combine kHow, bool kByRows>
+absl::Status Scatter(C c) {
+  Value indices = c[1];
+  Value updates = kHow == Combine::kSubtract ? -c[2] : c[2];
+  if (kByRows) {
+    // One update may stand for all.
+    updates =
+        BroadcastTo(updates, Shape(Gather(ReadVariable(c[0]), indices, 0)));
+    indices = ExpandDims(indices, -1);
+  }
+  return (kHow == Combine::kReplace
+              ? ScatterNdUpdateVariable(c[0], indices, updates)
+              : ScatterNdAddVariable(c[0], indices, updates))
+      .status();
+}
+
+absl::Status GradientDescent(C c) { return Decrease(c[0], c[2] * c[1]); }
+
+absl::Status Momentum(C c) {
+  const Value &rate = c[2], &grad = c[3], &momentum = c[4];
+  const Value sum = ReadVariable(c[1]) * momentum + grad;
+  TFN_RETURN_IF_ERROR(Set(c[1], sum));
+  return Decrease(c[0], c.attr<bool>("use_nesterov")
+                            ? grad * rate + sum * momentum * rate
+                            : sum * rate);
+}
+
+absl::Status KerasMomentum(C c) {
+  const Value &rate = c[2], &grad = c[3], &momentum = c[4];
+  const Value velocity = ReadVariable(c[1]) * momentum - grad * rate;
+  TFN_RETURN_IF_ERROR(Set(c[1], velocity));
+  return Increase(c[0], c.attr<bool>("use_nesterov")
+                            ? velocity * momentum - grad * rate
+                            : velocity);
+}
+
+// Moves a running mean towards `value`, and returns it.
+Value UpdateMean(const Value& handle, const Value& value, const Value& decay) {
+  const Value old = ReadVariable(handle);
+  Value mean = old + (value - old) * (1 - decay);
+  TFN_RETURN_IF_ERROR(Set(handle, mean));
+  return mean;
+}
+
+absl::Status Adam(C c) {
+  const Value &rate = c[5], &beta1 = c[6], &beta2 = c[7], &grad = c[9];
+  Value first = UpdateMean(c[1], grad, beta1);
+  const Value second = UpdateMean(c[2], grad * grad, beta2);
+  if (c.attr<bool>("use_nesterov")) first = grad * (1 - beta1) + beta1 * first;
+  const Value size = rate * Sqrt(1 - c[4]) / (1 - c[3]);
+  return Decrease(c[0], first * size / (Sqrt(second) + c[8]));
+}
+
+absl::Status RmsProp(C c) {
+  const Value &rate = c[3], &momentum = c[5], &grad = c[7];
+  const Value square = UpdateMean(c[1], grad * grad, c[4]);
+  const Value step =
+      ReadVariable(c[2]) * momentum + grad * rate / Sqrt(square + c[6]);
+  TFN_RETURN_IF_ERROR(Set(c[2], step));
+  return Decrease(c[0], step);
+}
+
+absl::Status Adagrad(C c) {
+  const Value& grad = c.inputs().back();
+  if (c.attr<bool>("update_slots")) {
+    TFN_RETURN_IF_ERROR(Increase(c[1], grad * grad));
+  }
+  Value root = Sqrt(ReadVariable(c[1]));
+  if (c.inputs().size() == 5) root = root + c[3];
+  return Decrease(c[0], grad * c[2] / root);
+}
+
+// A variable never loses its value, but may get one after it is traced.
+Expansion IsInitialized(C c) {
+  if (c[0].is_eager()) {
+    TFN_ASSIGN_OR_RETURN(const auto* variable,
+                         c[0].tensor().checked_object<Variable>());
+    if (!variable->Read().ok())
+      return Unimplemented("it asks whether a variable has a value yet");
+  }
+  return Constant(Tensor::Scalar(true));
+}
+
+// Most updates have two forms. One takes a resource and returns nothing, and
+// TensorFlow 1's takes a reference and returns it. Either name may be empty.
+// `inputs` calls the variable's dtype T, which the first form renames to
+// `type`.
+void DefineUpdate(absl::Status (*update)(C), std::string_view of_resource,
+                  std::string_view of_reference, std::string_view inputs,
+                  const std::vector<AttrDef>& attrs = {},
+                  std::string_view type = "T") {
+  const auto define = [&](std::string_view name, std::string signature) {
+    static auto* const signatures = new std::deque<std::string>;
+    if (name.empty()) return;
+    RegisterExpansion(
+        {.name = name,
+         .signature = signatures->emplace_back(std::move(signature)),
+         .types = {{"Tindices", kIndices}},
+         .attrs = attrs,
+         .effect = Effect::kWrites},
+        [update](C c) -> Expansion {
+          TFN_RETURN_IF_ERROR(update(c));
+          return c.op().outputs.empty() ? Values() : Values{c[0]};
+        });
+  };
+  define(of_resource,
+         absl::StrReplaceAll(absl::StrCat(inputs, ", ->"),
+                             {{": T,", absl::StrCat(": ", type, ",")}}));
+  define(of_reference, absl::StrCat(inputs, of_reference.starts_with("Apply")
+                                                ? " -> out: T"
+                                                : " -> output_ref: T"));
+}
+
+void DefineWrites() {
+  using enum Combine;
+  constexpr std::string_view kValue = "ref: resource, value: T";
+  DefineUpdate(Assign, "", "Assign", kValue);
+  DefineUpdate(AssignAdd, "", "AssignAdd", kValue);
+  DefineUpdate(AssignSub, "", "AssignSub", kValue);
+
+  constexpr std::string_view kParts =
+      "ref: resource, indices: Tindices, updates: T";
+  DefineUpdate(Scatter<kReplace, true>, "ResourceScatterUpdate",
+               "ScatterUpdate", kParts, {}, "dtype");
+  DefineUpdate(Scatter<kAdd, true>, "ResourceScatterAdd", "ScatterAdd", kParts,
+               {}, "dtype");
+  DefineUpdate(Scatter<kSubtract, true>, "ResourceScatterSub", "ScatterSub",
+               kParts, {}, "dtype");
+  DefineUpdate(Scatter<kReplace, false>, "", "ScatterNdUpdate", kParts);
+  DefineUpdate(Scatter<kAdd, false>, "", "ScatterNdAdd", kParts);
+  DefineUpdate(Scatter<kSubtract, false>, "ResourceScatterNdSub",
+               "ScatterNdSub", kParts);
+}
+
+void DefineOptimizers() {
+  const AttrDef nesterov = {"use_nesterov", false};
+  const AttrDef slots = {"update_slots", true};
+  constexpr std::string_view kMomentum =
+      "var: resource, accum: resource, lr: T, grad: T, momentum: T";
+  DefineUpdate(GradientDescent, "ResourceApplyGradientDescent",
+               "ApplyGradientDescent", "var: resource, alpha: T, delta: T");
+  DefineUpdate(Momentum, "ResourceApplyMomentum", "ApplyMomentum", kMomentum,
+               {nesterov});
+  DefineUpdate(KerasMomentum, "ResourceApplyKerasMomentum", "", kMomentum,
+               {nesterov});
+  DefineUpdate(
+      Adam, "ResourceApplyAdam", "ApplyAdam",
+      "var: resource, m: resource, v: resource, beta1_power: T, beta2_power: "
+      "T, lr: T, beta1: T, beta2: T, epsilon: T, grad: T",
+      {nesterov});
+  DefineUpdate(RmsProp, "ResourceApplyRMSProp", "ApplyRMSProp",
+               "var: resource, ms: resource, mom: resource, lr: T, rho: "
+               "T, momentum: T, epsilon: T, grad: T");
+  DefineUpdate(Adagrad, "ResourceApplyAdagrad", "ApplyAdagrad",
+               "var: resource, accum: resource, lr: T, grad: T", {slots});
+  DefineUpdate(Adagrad, "ResourceApplyAdagradV2", "ApplyAdagradV2",
+               "var: resource, accum: resource, lr: T, epsilon: T, grad: T",
+               {slots});
 }
 
 const Registration kRegistration([] {
@@ -71,6 +255,7 @@ const Registration kRegistration([] {
       .signature = "resource: resource -> value: dtype",
       .attrs = {{"dtype", AttrKind::kDType}},
       .effect = Effect::kReads,
+      .kind = OpKind::kVariableRead,
       .infer = [](InferContext& c) -> absl::Status {
         TFN_RETURN_IF_ERROR(CheckDType(c.input(0), c.output().dtype));
         return InferSameShape(c);
@@ -89,6 +274,53 @@ const Registration kRegistration([] {
   RegisterBuilder("assign_variable", AssignVariable);
   RegisterBuilder("assign_add_variable", AssignAddVariable);
   RegisterBuilder("assign_sub_variable", AssignSubVariable);
+  const AttrDef dtype = {"dtype", AttrKind::kDType};
+  for (const auto& [name, signature] :
+       {std::pair("VarHandleOp", "-> resource: resource"),
+        {"VariableV2", "-> ref: dtype"},
+        {"Variable", "-> ref: dtype"}}) {
+    RegisterExpansion(
+        {.name = name,
+         .signature = signature,
+         .attrs = {dtype,
+                   {"shape", PartialShape()},
+                   {"container", ""},
+                   {"shared_name", ""},
+                   {"debug_name", ""},
+                   {"allowed_devices", std::vector<std::string>()}},
+         .kind = OpKind::kVariable},
+        [](C) { return Unimplemented("only a file can hold it"); });
+  }
+  RegisterExpansion({.name = "VarIsInitializedOp",
+                     .signature = "resource: resource -> is_initialized: bool"},
+                    IsInitialized);
+  RegisterExpansion({.name = "IsVariableInitialized",
+                     .signature = "ref: resource -> is_initialized: bool",
+                     .attrs = {dtype}},
+                    IsInitialized);
+  RegisterExpansion(
+      {.name = "DisableCopyOnRead", .signature = "resource: resource ->"},
+      ExpandAsNothing);
+  RegisterExpansion(
+      {.name = "VariableShape",
+       .signature = "input: resource -> output: out_type",
+       .attrs = {{"out_type", DType::kInt32}}},
+      [](C c) { return Shape(ReadVariable(c[0]), c.attr<DType>("out_type")); });
+  RegisterExpansion(
+      {.name = "ResourceGather",
+       .signature = "resource: resource, indices: Tindices -> output: dtype",
+       .attrs = {dtype, {"batch_dims", 0}}},
+      [](C c) {
+        const int64_t batch = c.attr<int64_t>("batch_dims");
+        return Gather(ReadVariable(c[0]), c[1], batch, batch);
+      });
+  RegisterExpansion(
+      {.name = "ResourceGatherNd",
+       .signature = "resource: resource, indices: Tindices -> output: dtype",
+       .attrs = {dtype}},
+      [](C c) { return GatherNd(ReadVariable(c[0]), c[1]); });
+  DefineWrites();
+  DefineOptimizers();
 });
 
 }  // namespace

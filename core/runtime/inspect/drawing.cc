@@ -242,8 +242,9 @@ class Artist {
 
   Wires DrawNode(const Node& node, Fate fate, const Wires& inputs) {
     // An arrow says as much as these. A file's functions are full of them.
-    if (node.op->name == "ReadVariableOp" ||
-        (node.op->name == "Identity" && depth_ > 1 && node.device == nullptr)) {
+    if (node.op->kind == OpKind::kVariableRead ||
+        (node.op->kind == OpKind::kIdentity && depth_ > 1 &&
+         node.device == nullptr)) {
       return inputs;
     }
     const std::vector<GraphPtr> graphs = node.graphs();
@@ -255,8 +256,8 @@ class Artist {
          std::ranges::all_of(graphs, is_repeat))) {
       return DrawOp(node, fate, inputs);
     }
-    if (node.op->FindAttr("body") >= 0) return DrawLoop(node, fate, inputs);
-    if (node.op->FindAttr("f") < 0) return DrawChoice(node, fate, inputs);
+    if (node.op->kind == OpKind::kLoop) return DrawLoop(node, fate, inputs);
+    if (node.op->kind != OpKind::kCall) return DrawChoice(node, fate, inputs);
     Open(Frame::kCall, graphs[0]->name(), node, fate);
     Wires results = DrawGraph(*graphs[0], inputs);
     out_.Close();
@@ -350,7 +351,7 @@ class Artist {
 
   Wires DrawChoice(const Node& node, Fate fate, const Wires& inputs) {
     const std::vector<GraphPtr> branches = node.graphs();
-    const bool is_if = node.op->FindAttr("then_branch") >= 0;
+    const bool is_if = node.op->kind == OpKind::kIf;
     Open(Frame::kChoice, node.op->name, node, fate);
     const Id chooser = out_.box_count();
     DrawJoin(Label().Title(is_if ? "true?" : "which?"), {inputs[0]},

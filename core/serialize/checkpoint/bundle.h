@@ -91,9 +91,9 @@ class Bundle {
   Tensor last_;
 };
 
-// For tensors on the host. The same ones give the same bytes. Whatever happens,
-// even to the process, `prefix` has all the old tensors or all the new ones.
-// Writers of one prefix take turns.
+// For tensors on the host. The same ones give the same bytes. Even after a
+// crash, `prefix` has all the old tensors or all the new ones. Writers of one
+// prefix take turns.
 absl::Status WriteBundle(std::string_view prefix,
                          const std::map<std::string, Tensor>& tensors);
 

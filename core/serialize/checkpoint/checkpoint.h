@@ -42,7 +42,7 @@ inline constexpr std::string_view kModelFile = "saved_model.pb";
 // the SavedModel in the folder `path`.
 absl::StatusOr<std::unique_ptr<Bundle>> OpenCheckpoint(std::string_view path);
 
-// Hands out the values of one checkpoint. Variables may come in several rounds,
+// Restores variables from one checkpoint. Variables may come in several rounds,
 // as a program makes them. Not thread-safe.
 class Restoration {
  public:
@@ -68,9 +68,9 @@ class Restoration {
   // The object at a path like "layers/0/kernel", or -1.
   int Find(std::string_view path) const;
 
-  // Gives each variable that has not had one its object's value. If anything
-  // does not fit or cannot be read, nothing changes, and the error lists all
-  // that differs.
+  // Assigns each variable its object's value, unless it was restored before. If
+  // anything does not fit or cannot be read, nothing changes, and the error
+  // lists all that differs.
   //
   // An optimizer's whole state is replaced in the first round that has it. Have
   // it in the later rounds too, so that it gets the slots of their variables.
@@ -79,13 +79,13 @@ class Restoration {
                        absl::Span<const OptimizerMatch> optimizers = {});
 
   bool HasRestored(const Tensor& handle) const;
-  // The keys of the values that no variable has had.
+  // The keys of the values that were not restored into any variable.
   std::vector<std::string> Unused() const;
 
  private:
   class Round;
-  // What an optimizer is owed for the variables of later rounds.
-  struct Owed {
+  // The slots that an optimizer will get for the variables of later rounds.
+  struct PendingSlots {
     struct Slots {
       OptimizerObjects::Trained objects;
       std::optional<size_t> entry;  // In `unclaimed`.
@@ -101,10 +101,11 @@ class Restoration {
   std::unique_ptr<Bundle> bundle_;
   std::vector<SavedObject> objects_;
   bool has_own_objects_ = false;
-  std::vector<Tensor> receivers_;  // For each object, who first had its value.
+  std::vector<Tensor> receivers_;  // By object: the first variable restored.
   std::vector<bool> is_used_;
-  std::set<uint64_t> restored_;    // Ids of variables.
-  std::map<uint64_t, Owed> owed_;  // By the id of an optimizer's `iterations`.
+  std::set<uint64_t> restored_;  // Ids of variables.
+  std::map<uint64_t, PendingSlots>
+      pending_;  // By the id of an optimizer's `iterations`.
 };
 
 }  // namespace tfn

@@ -49,7 +49,7 @@ struct SavedNest {
   std::vector<SavedNest> parts;
 };
 
-// Those of a Python function.
+// The parameters of a Python function.
 struct SavedParameters {
   std::vector<std::string> positional;
   std::string more_positional;  // The name of `*args`, if there is one.
@@ -132,7 +132,7 @@ absl::Status CheckReferences(const ObjectGraph& graph);
 // The child of an optimizer that lists the variables that it trains.
 inline constexpr std::string_view kTrainedList = "_trainable_variables";
 
-// How each object is first met, breadth first from the root.
+// The shortest path from the root to each object.
 class ObjectPaths {
  public:
   explicit ObjectPaths(absl::Span<const SavedObject> objects);

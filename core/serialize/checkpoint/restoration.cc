@@ -55,8 +55,9 @@ class Restoration::Round {
   // After all the variables.
   void Add(int object, Optimizer& optimizer) {
     if (std::ranges::count(plans_, &optimizer, &Plan::optimizer) > 0) return;
-    const auto owed = whole_.owed_.find(IdOf(optimizer.iterations()));
-    if (owed != whole_.owed_.end()) return Continue(optimizer, owed->second);
+    const auto pending = whole_.pending_.find(IdOf(optimizer.iterations()));
+    if (pending != whole_.pending_.end())
+      return Continue(optimizer, pending->second);
     const OptimizerObjects found =
         FindOptimizerObjects(whole_.objects_, object, optimizer);
     Add(found.iterations, optimizer.iterations());
@@ -112,19 +113,19 @@ class Restoration::Round {
     std::vector<Tensor> others;  // Variables that it has seen, but not matched.
     std::vector<SlotValues> slots_of_others;
     std::shared_ptr<UnclaimedSlots> unclaimed;
-    Owed owed;
+    PendingSlots pending;
   };
 
   static bool HasSlots(const Trained& trained) {
     return std::ranges::any_of(trained.slots, [](int k) { return k >= 0; });
   }
 
-  void Continue(Optimizer& optimizer, const Owed& owed) {
-    if (owed.unclaimed.lock() != optimizer.unclaimed()) return;
+  void Continue(Optimizer& optimizer, const PendingSlots& pending) {
+    if (pending.unclaimed.lock() != optimizer.unclaimed()) return;
     Plan& plan = plans_.emplace_back(Plan{&optimizer, /*is_first=*/false});
     for (const auto& [object, handle] : receivers_) {
-      const auto found = owed.by_variable.find(object);
-      if (found == owed.by_variable.end()) continue;
+      const auto found = pending.by_variable.find(object);
+      if (found == pending.by_variable.end()) continue;
       CheckSlots(found->second.objects, handle);
       plan.matched.push_back({handle, found->second.objects});
     }
@@ -151,14 +152,15 @@ class Restoration::Round {
   absl::Status PairTheRest(Plan& plan) {
     std::vector<UnclaimedSlots::Entry> entries;
     for (const Trained& trained : plan.unmatched) {
-      Owed::Slots& owed = plan.owed.by_variable[trained.variable] = {trained};
+      PendingSlots::Slots& pending =
+          plan.pending.by_variable[trained.variable] = {trained};
       if (!HasSlots(trained)) continue;
-      owed.entry = entries.size();
+      pending.entry = entries.size();
       entries.push_back({ValueOf(trained.variable), SlotsOf(trained),
                          HasPath(trained.variable)});
     }
     plan.unclaimed = std::make_shared<UnclaimedSlots>(std::move(entries));
-    plan.owed.unclaimed = plan.unclaimed;
+    plan.pending.unclaimed = plan.unclaimed;
     if (!plan.matched.empty()) plan.unclaimed->TrustPaths();
     std::set<uint64_t> matched;
     for (const auto& each : plan.matched) matched.insert(IdOf(each.first));
@@ -173,9 +175,9 @@ class Restoration::Round {
 
   absl::Status Write(Plan& plan) {
     Optimizer& optimizer = *plan.optimizer;
-    Owed& owed = whole_.owed_[IdOf(optimizer.iterations())];
+    PendingSlots& pending = whole_.pending_[IdOf(optimizer.iterations())];
     if (plan.is_first) {
-      owed = std::move(plan.owed);
+      pending = std::move(plan.pending);
       optimizer.set_unclaimed(plan.unclaimed);
     }
     for (size_t i = 0; i < plan.others.size(); ++i) {
@@ -184,11 +186,12 @@ class Restoration::Round {
     }
     for (const auto& [handle, trained] : plan.matched) {
       TFN_RETURN_IF_ERROR(optimizer.SetSlots(handle, SlotsOf(trained)));
-      const auto paid = owed.by_variable.find(trained.variable);
-      const std::shared_ptr<UnclaimedSlots> unclaimed = owed.unclaimed.lock();
-      if (paid == owed.by_variable.end() || unclaimed == nullptr) continue;
+      const auto found = pending.by_variable.find(trained.variable);
+      const std::shared_ptr<UnclaimedSlots> unclaimed =
+          pending.unclaimed.lock();
+      if (found == pending.by_variable.end() || unclaimed == nullptr) continue;
       unclaimed->TrustPaths();
-      if (paid->second.entry) unclaimed->Drop(*paid->second.entry);
+      if (found->second.entry) unclaimed->Drop(*found->second.entry);
     }
     return absl::OkStatus();
   }

@@ -23,23 +23,16 @@ namespace tfn {
 namespace {
 
 struct ControlOp {
+  OpKind kind;
   std::string_view stateful;
   std::string_view stateless;
-  bool is_call = false;
 };
 constexpr ControlOp kControlOps[] = {
-    {"If", "StatelessIf"},
-    {"Case", "StatelessCase"},
-    {"While", "StatelessWhile"},
-    {"StatefulPartitionedCall", "PartitionedCall", true},
+    {OpKind::kIf, "If", "StatelessIf"},
+    {OpKind::kCase, "Case", "StatelessCase"},
+    {OpKind::kLoop, "While", "StatelessWhile"},
+    {OpKind::kCall, "StatefulPartitionedCall", "PartitionedCall"},
 };
-
-const ControlOp* FindControlOp(std::string_view name) {
-  for (const ControlOp& op : kControlOps) {
-    if (name == op.stateful || name == op.stateless) return &op;
-  }
-  return nullptr;
-}
 
 std::vector<std::string> Numbered(std::string_view stem, size_t count) {
   std::vector<std::string> names;
@@ -102,14 +95,14 @@ std::string Writer::Body::Mention(Edge edge) const {
     return edge.index == 0 ? name : absl::StrCat(name, ":", edge.index);
   }
   const Node& node = graph.node(edge.node);
-  if (node.op->name == "Placeholder") return name;
+  if (node.op->kind == OpKind::kInput) return name;
   // A read that has become an Identity has that op's port.
   const std::vector<Port>& ports = node.op->outputs;
   const std::vector<int> sizes =
       *PortSizes(ports, static_cast<int>(node.outputs.size()));
   int port = 0;
   while (edge.index >= sizes[port]) edge.index -= sizes[port++];
-  const bool is_read = frozen && node.op->name == "ReadVariableOp";
+  const bool is_read = frozen && node.op->kind == OpKind::kVariableRead;
   return absl::StrCat(name, ":", is_read ? "output" : ports[port].name, ":",
                       edge.index);
 }
@@ -119,8 +112,10 @@ Writer::Variables Writer::Body::VariablesFor(const Graph& nested,
                                              size_t count) const {
   // TensorFlow's gradient of a branch or a loop cannot use a variable other
   // than through a tensor.
-  const ControlOp* const control = FindControlOp(node.op->name);
-  if (variables.empty() || (control != nullptr && !control->is_call)) return {};
+  const OpKind kind = node.op->kind;
+  if (variables.empty() || kind == OpKind::kIf || kind == OpKind::kCase ||
+      kind == OpKind::kLoop)
+    return {};
   Variables passed(nested.inputs().size() - count);
   for (const Edge input : absl::MakeConstSpan(node.inputs).last(count)) {
     const auto found = variables.find(input);
@@ -151,7 +146,7 @@ absl::Status Writer::WriteNode(const Node& node, Body& body, NamedAttrs more) {
   }
 
   const std::string& name = body.names[node.id];
-  if (freeze_ && op.name == "ReadVariableOp") {
+  if (freeze_ && op.kind == OpKind::kVariableRead) {
     AddNode(body.nodes, name, "Identity", inputs, {{"T", output_dtypes[0]}});
     return absl::OkStatus();
   }
@@ -194,14 +189,17 @@ absl::Status Writer::WriteNode(const Node& node, Body& body, NamedAttrs more) {
   TFN_RETURN_IF_ERROR(SetPortAttrs(op.inputs, input_dtypes, attrs));
   TFN_RETURN_IF_ERROR(SetPortAttrs(op.outputs, output_dtypes, attrs));
 
-  if (const ControlOp* const control = FindControlOp(op.name)) {
+  if (const auto* control =
+          std::ranges::find(kControlOps, op.kind, &ControlOp::kind);
+      control != std::end(kControlOps)) {
+    const bool is_call = op.kind == OpKind::kCall;
     def.set_op(is_stateful ? control->stateful : control->stateless);
     // Without these, TensorFlow takes a loop to keep its shapes. And it loads a
     // SavedModel's functions one by one, and so cannot work out what a call
     // gives.
-    if (!control->is_call || !freeze_) {
+    if (!is_call || !freeze_) {
       auto& shapes =
-          *SetAttr(attrs, control->is_call ? "_output_shapes" : "output_shapes")
+          *SetAttr(attrs, is_call ? "_output_shapes" : "output_shapes")
                .mutable_list();
       for (const ValueInfo& output : node.outputs) {
         EncodeShape(SpecInFile(output).shape, *shapes.add_shape());
@@ -233,7 +231,7 @@ absl::Status Writer::WriteNodes(Body& body) {
   const bool is_for_tensorflow =
       form_ == Form::kFrozen || form_ == Form::kSavedModel;
   for (const Node& node : body.graph.nodes()) {
-    if (!body.live[node.id] || node.op->name == "Placeholder") continue;
+    if (!body.live[node.id] || node.op->kind == OpKind::kInput) continue;
     if (wrapper != nullptr && &node == &body.graph.nodes().back()) {
       TFN_RETURN_IF_ERROR(WriteNode(node, body, wrapper->node_attrs));
     } else if (RuleOf(node) != nullptr) {

@@ -23,7 +23,7 @@ absl::Status WriteGraphDef(const ConcreteFunction& function, bool freeze,
 absl::Status WriteLoneFunction(const ConcreteFunction& function,
                                wire::GraphDef& out);
 
-// What the objects of a SavedModel must say of a custom gradient.
+// What a SavedModel's objects must record about a custom gradient.
 struct WrittenGradient {
   // A variable, or else the name of a tensor of the function `scope`.
   using Bound = std::variant<Tensor, std::string>;
@@ -40,8 +40,8 @@ struct WrittenFunctions {
   std::vector<WrittenGradient> gradients;
 };
 
-// Adds the functions of a SavedModel to the library of `out`. Each takes what
-// a lone one does.
+// Adds the functions of a SavedModel to the library of `out`. Each takes the
+// same inputs as in WriteLoneFunction.
 absl::StatusOr<WrittenFunctions> WriteFunctions(
     absl::Span<const ConcreteFunctionPtr> functions, wire::GraphDef& out);
 

@@ -75,7 +75,7 @@ void PassCounters(wire::FunctionDef& function,
   std::set<std::string, std::less<>> loops;
   for (int i = 0; i < function.node_def_size(); ++i) {
     wire::NodeDef& node = *function.mutable_node_def(i);
-    if (node.op() != "While" && node.op() != "StatelessWhile") continue;
+    if (KindOf(node) != OpKind::kLoop) continue;
     loops.insert(node.name());
     is_body.emplace(FindAttr(node.attr(), "cond")->func().name(), false);
     is_body.emplace(FindAttr(node.attr(), "body")->func().name(), true);

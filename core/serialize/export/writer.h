@@ -34,14 +34,14 @@ class Writer {
   std::vector<WrittenGradient> TakeGradients() { return std::move(gradients_); }
 
  private:
-  // For each input of a graph, the variable that it always is, or else null.
-  // Only the custom gradients of a SavedModel use this. It may be empty.
+  // For each input of a graph, the variable that is always passed for it, or
+  // null. Only the custom gradients of a SavedModel use this. It may be empty.
   using Variables = std::vector<Tensor>;
 
   // For each node, whether the outputs or the writes need it.
   static std::vector<bool> LiveNodes(const Graph& graph);
 
-  // A graph on its way to being a list of nodes.
+  // The state of writing one graph as a list of nodes.
   struct Body {
     const Graph& graph;
     NodeList& nodes;

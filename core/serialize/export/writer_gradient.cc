@@ -80,8 +80,8 @@ absl::Status Writer::WriteWithRule(const Node& node, Body& body) {
   GraphPtr scope;
   Variables variables;
   const auto write_gradient = [&]() -> absl::StatusOr<Written> {
-    if (rule.graph == nullptr || gradient_order_ > kMostGradientOrders ||
-        !FindHostCalls(*rule.graph).empty()) {
+    if (rule.graph == nullptr || gradient_order_ > kMaxGradientOrders ||
+        rule.graph->Contains(OpKind::kHostCode)) {
       return UnsavedGradientError();
     }
     TFN_ASSIGN_OR_RETURN(graph, GradientGraph(body.graph, node, rule));

@@ -1,4 +1,4 @@
-// The system's open files, for the sources of this folder.
+// File descriptors. Private to this folder.
 
 #ifndef CORE_SERIALIZE_FILES_DESCRIPTOR_H_
 #define CORE_SERIALIZE_FILES_DESCRIPTOR_H_

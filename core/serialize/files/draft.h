@@ -1,4 +1,4 @@
-// Where files are written before they take the place of others.
+// A staging folder for files that will replace others.
 
 #ifndef CORE_SERIALIZE_FILES_DRAFT_H_
 #define CORE_SERIALIZE_FILES_DRAFT_H_
@@ -33,7 +33,7 @@ class Draft {
                      absl::Span<const std::string_view> pieces) const;
   // Moves a file to `path` in one step. See KeepPermissions.
   absl::Status Move(std::string_view name, const std::string& path) const;
-  // Also makes that last through a power cut.
+  // Moves it, and syncs so that the move survives a power cut.
   absl::Status Publish(std::string_view name, const std::string& path) const;
 
  private:

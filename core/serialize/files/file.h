@@ -40,12 +40,12 @@ absl::StatusOr<std::string> ReadRegularFile(std::string_view path,
 // Up to `count` bytes of a regular file.
 absl::StatusOr<std::string> ReadStart(std::string_view path, int64_t count);
 
-// Whatever happens, even to the process or the machine, `path` has either its
+// Even after a crash or a power cut, `path` has either its
 // old contents or all the new ones. An old file's permissions stay, and so does
 // a symbolic link to it. A pipe or a device is simply written to.
 absl::Status WriteFileAtomically(std::string_view path,
                                  std::string_view contents);
-// Makes a file that is not there yet, whose bytes last through a power cut.
+// Creates a new file, and syncs it to disk.
 // Errors name `purpose` in place of `path`, if that is given.
 absl::Status WriteNewFile(const std::string& path,
                           absl::Span<const std::string_view> pieces,
@@ -54,11 +54,11 @@ absl::Status WriteNewFile(const std::string& path,
 // "." for a bare name.
 std::string FolderOf(std::string_view path);
 absl::Status MakeParentFolders(std::string_view path);
-// Makes a file's bytes, or the names in a folder, last through a power cut,
-// where that is possible.
+// Flushes a file's bytes, or a folder's entries, to disk where that is
+// possible.
 void Sync(const std::string& path);
 
-// Refuses an empty path, and one that the system would cut short.
+// Refuses an empty path, and one that the system would truncate.
 absl::Status CheckPath(std::string_view path);
 // "cannot `verb` `path`", and why.
 absl::Status FileError(std::string_view verb, std::string_view path,

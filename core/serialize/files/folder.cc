@@ -339,7 +339,7 @@ absl::Status OpenOneVersion(
     absl::FunctionRef<absl::Status(const std::string& path,
                                    const InputFile& file)>
         open) {
-  constexpr int kMostVersions = 1000;
+  constexpr int kMaxVersions = 1000;
   int versions = 0;
   for (int looks = 1;; ++looks) {
     const absl::StatusOr<std::string> path = locate();
@@ -347,7 +347,7 @@ absl::Status OpenOneVersion(
         path.ok() ? InputFile::Open(*path) : path.status();
     absl::Status status = file.ok() ? open(*path, **file) : file.status();
     if (file.ok() && (locate() != path || !(*file)->IsStillThere())) {
-      if (++versions == kMostVersions) {
+      if (++versions == kMaxVersions) {
         return absl::AbortedError(
             absl::StrCat("cannot read ", *path,
                          ": it is replaced faster than it is opened"));

@@ -12,12 +12,13 @@
 
 namespace tfn {
 
-// Has `fill` write a draft folder, and then gives its files to `folder`, which
-// is made if need be. That folder and its other files are not touched, unless
-// `is_outdated` holds for their path within it. Readers take the file `last` as
-// the sign that the rest is there. Writers of one folder take turns.
+// Calls `fill` to write a draft folder, and then moves its files into `folder`,
+// which is created if it is missing. That folder and its other files are not
+// touched, unless `is_outdated` holds for their path within it. Readers take
+// the file `last` as the sign that the rest is there. Writers of one folder
+// take turns.
 //
-// Whatever happens, even to the process, CurrentFolder has all the old files or
+// Even after a crash, CurrentFolder has all the old files or
 // all the new ones. So has `folder` itself, if its file system has hard and
 // symbolic links. Otherwise it has no `last` for a moment.
 absl::Status ReplaceInFolder(
@@ -31,7 +32,7 @@ std::string CurrentFolder(std::string_view folder, std::string_view last);
 
 // Opens files that belong together, with no lock and no write. `locate` names
 // the one that each writer replaces before it touches the others, and `open`
-// opens the others. Both are called again until no writer came between.
+// opens the others. Both are called again until no writer has interfered.
 absl::Status OpenOneVersion(
     absl::FunctionRef<absl::StatusOr<std::string>()> locate,
     absl::FunctionRef<absl::Status(const std::string& path,

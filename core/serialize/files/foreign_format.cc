@@ -29,9 +29,7 @@ constexpr Mark kMarks[] = {
     {0, "GGUF", "a GGUF model"},
     {4, "\0\0\0\0{\""sv, "a safetensors file"},
     // The signature of a Riegeli file, which is what holds the chunks.
-    {0, "\x83\xaf\x70\xd1\x0d\x88\x4a\x3f",
-     "a model in chunks (.cpb), which tracefn cannot read. Have TensorFlow "
-     "save it without experimental_image_format"},
+    {0, "\x83\xaf\x70\xd1\x0d\x88\x4a\x3f", kModelInChunks},
     {0, "\x1f\x8b", "compressed with gzip. Unpack it"},
 };
 

@@ -11,7 +11,11 @@ namespace tfn {
 // ForeignFormat looks no further into a file.
 inline constexpr size_t kTellingBytes = 4096;
 
-// Words that follow "it is", like "a TFLite model". They are empty for any
+inline constexpr std::string_view kModelInChunks =
+    "a model in chunks (.cpb), which tracefn cannot read. Have TensorFlow save "
+    "it without `experimental_image_format`, with large tensors in variables";
+
+// A description to follow "it is", like "a TFLite model". It is empty for any
 // GraphDef or SavedModel, and for bytes of no known kind.
 std::string_view ForeignFormat(std::string_view bytes);
 

@@ -1,5 +1,5 @@
-// What a file may ask of the process that reads it. To pass a limit is a
-// RESOURCE_EXHAUSTED error that names it, and comes before the work is done.
+// Limits on the memory and work that loading a file may take. Exceeding one is
+// a RESOURCE_EXHAUSTED error that names it, raised before the work is done.
 
 #ifndef CORE_SERIALIZE_FILES_LOAD_LIMITS_H_
 #define CORE_SERIALIZE_FILES_LOAD_LIMITS_H_
@@ -19,15 +19,15 @@ namespace tfn {
 inline constexpr int64_t kMaxMessageBytes = std::numeric_limits<int32_t>::max();
 
 struct LoadLimits {
-  // The defaults, but for these. A wrong name or number is an error that lists
-  // the right ones.
+  // The defaults, with these overrides. A wrong name or number is an error that
+  // lists the right ones.
   static absl::StatusOr<LoadLimits> With(
       const std::map<std::string, int64_t>& changes);
   static LoadLimits Widest();  // For what this process wrote, or trusts.
 
   // Of a file that is read whole, as all are but a checkpoint's tensors.
   int64_t max_file_bytes = kMaxMessageBytes;
-  // What a file may unfold to beyond the bytes that it spells out: a constant
+  // How many bytes a file may expand to beyond those that it stores: a constant
   // of any size takes a few bytes to declare, and an archive may be compressed.
   int64_t max_expanded_bytes = int64_t{1} << 30;
   // A function's nodes count for each call of it, and a node with very many

@@ -1,4 +1,4 @@
-// Keeps writers apart, whether they are threads or processes.
+// Mutual exclusion between writers, whether they are threads or processes.
 
 #ifndef CORE_SERIALIZE_FILES_LOCK_H_
 #define CORE_SERIALIZE_FILES_LOCK_H_

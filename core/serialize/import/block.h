@@ -19,7 +19,7 @@ struct Source {
   int32_t index = 0;
 };
 
-// That a Switch with `count` outputs takes output `taken`.
+// The event that a Switch with `count` outputs takes output `taken`.
 struct Outcome {
   Source predicate;
   int32_t taken = 0;
@@ -35,8 +35,8 @@ struct Block {
     int32_t merge;
     int32_t input;
   };
-  // The run fails unless this holds, as what follows has no value otherwise.
-  struct Demand {
+  // An assertion: the items after it have values only on this outcome.
+  struct Requirement {
     Outcome outcome;
   };
   // Each arm gives all of `merges` a value.
@@ -58,7 +58,8 @@ struct Block {
     std::vector<Variable> variables;
     std::vector<Block> parts;  // By Part.
   };
-  using Item = std::variant<int32_t /* a step */, Choice, Demand, Branch, Loop>;
+  using Item =
+      std::variant<int32_t /* a step */, Choice, Requirement, Branch, Loop>;
 
   std::vector<Item> items;
 };

@@ -65,7 +65,7 @@ class Dataflow {
   std::vector<Frame> frames_;  // The first is no loop, but the plan itself.
   // By step.
   std::vector<int32_t> frame_of_;  // For an Enter, the one that it enters.
-  std::vector<Source> origins_;    // What it passes on, if it does no more.
+  std::vector<Source> origins_;    // For a step that only forwards a tensor.
   std::vector<std::vector<Link>> links_;
   std::vector<Link> goals_;
 };

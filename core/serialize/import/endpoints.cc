@@ -4,7 +4,6 @@
 #include <optional>
 
 #include "absl/strings/match.h"
-#include "core/serialize/file_ops/file_ops.h"
 #include "core/serialize/wire/attr_proto.h"
 #include "core/serialize/wire/tensor_proto.h"
 #include "core/tensor/status.h"
@@ -12,7 +11,7 @@
 namespace tfn {
 namespace {
 
-constexpr size_t kMostNamesListed = 20;
+constexpr size_t kMaxNamesListed = 20;
 
 std::vector<bool> UsedNodes(const NodeIndex& index) {
   std::vector<bool> used(index.nodes().size());
@@ -32,7 +31,7 @@ int ExpectedDType(const NodeIndex& index, const TensorName& tensor) {
     for (int i = 0; i < node.input_size(); ++i) {
       if (!absl::StartsWith(node.input(i), tensor.node)) continue;
       const absl::StatusOr<TensorName> name = TensorName::Parse(node.input(i));
-      const OpDef* const op = FindFileOp(node.op());
+      const OpDef* const op = FindOp(node.op());
       if (op == nullptr || !name.ok() || name->node != tensor.node ||
           name->index != tensor.index) {
         continue;
@@ -70,7 +69,7 @@ absl::StatusOr<std::vector<TensorName>> ResolveNames(
     const int place = index.Find(name->node);
     if (place < 0) return refuse("is not in the graph");
     const wire::NodeDef& node = index.nodes()[place];
-    const OpDef* const op = FindFileOp(node.op());
+    const OpDef* const op = FindOp(node.op());
     if (op != nullptr && !name->is_control &&
         !DeclaredDType(op->outputs, node.attr(), name->index)) {
       return refuse(absl::StrCat("is not among the results of its ", op->name));
@@ -78,10 +77,6 @@ absl::StatusOr<std::vector<TensorName>> ResolveNames(
     tensors.push_back(*name);
   }
   return tensors;
-}
-
-bool IsPlaceholder(const wire::NodeDef& node) {
-  return node.op() == "Placeholder" || node.op() == "PlaceholderV2";
 }
 
 // TensorFlow 1 makes nodes that mark each arm of a branch, used or not.
@@ -97,11 +92,11 @@ bool MarksArm(const NodeIndex& index, const wire::NodeDef& node) {
 
 std::string ListNames(absl::Span<const std::string> names) {
   std::string text;
-  for (const std::string& name : names.subspan(0, kMostNamesListed)) {
+  for (const std::string& name : names.subspan(0, kMaxNamesListed)) {
     absl::StrAppend(&text, text.empty() ? "" : ", ", Quoted(name));
   }
-  if (names.size() > kMostNamesListed) {
-    absl::StrAppend(&text, " and ", names.size() - kMostNamesListed, " more");
+  if (names.size() > kMaxNamesListed) {
+    absl::StrAppend(&text, " and ", names.size() - kMaxNamesListed, " more");
   }
   return text;
 }
@@ -109,7 +104,7 @@ std::string ListNames(absl::Span<const std::string> names) {
 std::vector<std::string> FindPlaceholders(const NodeIndex& index) {
   std::vector<std::string> names;
   for (const wire::NodeDef& node : index.nodes()) {
-    if (IsPlaceholder(node)) names.push_back(node.name());
+    if (KindOf(node) == OpKind::kInput) names.push_back(node.name());
   }
   return names;
 }
@@ -130,7 +125,7 @@ absl::StatusOr<std::vector<std::string>> FindOutputs(const NodeIndex& index) {
   bool has_several_results = false;
   for (int i = 0; i < index.nodes().size(); ++i) {
     const wire::NodeDef& node = index.nodes()[i];
-    if (used[i] || node.op() == "Const" || IsPlaceholder(node) ||
+    if (used[i] || node.op() == "Const" || KindOf(node) == OpKind::kInput ||
         MarksArm(index, node))
       continue;
     // A loop has an Exit for each of its variables, wanted or not.
@@ -138,7 +133,7 @@ absl::StatusOr<std::vector<std::string>> FindOutputs(const NodeIndex& index) {
       exits.push_back(node.name());
       continue;
     }
-    if (const OpDef* const op = FindFileOp(node.op())) {
+    if (const OpDef* const op = FindOp(node.op())) {
       if (!DeclaredDType(op->outputs, node.attr(), 0)) continue;
       has_several_results |=
           RoleOf(node.op()) != Role::kMerge &&
@@ -175,7 +170,7 @@ absl::StatusOr<TensorSpec> SpecOfFeed(const NodeIndex& index,
                                       int producer_version) {
   const wire::NodeDef& node = index.nodes()[index.Find(name.node)];
   int dtype = wire::DT_INVALID;
-  if (const OpDef* const op = FindFileOp(node.op())) {
+  if (const OpDef* const op = FindOp(node.op())) {
     dtype = DeclaredDType(op->outputs, node.attr(), name.index).value_or(dtype);
   }
   if (dtype == wire::DT_INVALID) dtype = ExpectedDType(index, name);
@@ -192,7 +187,7 @@ absl::StatusOr<TensorSpec> SpecOfFeed(const NodeIndex& index,
   }
   TFN_ASSIGN_OR_RETURN(spec.shape, DecodeShape(shape->shape()));
   if (node.op() == "Placeholder" && spec.shape.rank() == 0 &&
-      !TellsScalars(producer_version)) {
+      !EmptyShapeIsScalar(producer_version)) {
     spec.shape = PartialShape();
   }
   return spec;

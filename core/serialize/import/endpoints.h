@@ -18,8 +18,8 @@ namespace tfn {
 absl::StatusOr<std::vector<std::string>> FindOutputs(const NodeIndex& index);
 std::vector<std::string> FindPlaceholders(const NodeIndex& index);
 
-// Check that the tensors are in the graph, and offer the graph's own if not. An
-// output may be "^node".
+// These check that the tensors are in the graph. An error suggests the graph's
+// own inputs or outputs. An output may be "^node".
 absl::StatusOr<std::vector<TensorName>> ResolveInputs(
     const NodeIndex& index, absl::Span<const std::string> names);
 absl::StatusOr<std::vector<TensorName>> ResolveOutputs(
@@ -27,11 +27,11 @@ absl::StatusOr<std::vector<TensorName>> ResolveOutputs(
 
 // Whether an empty shape is a scalar's in a graph of this version. In older
 // ones it may be any shape.
-inline bool TellsScalars(int producer_version) {
+inline bool EmptyShapeIsScalar(int producer_version) {
   return producer_version >= 22;
 }
 
-// What may be fed for a tensor. Only a placeholder says anything of the shape.
+// The spec of a tensor that is fed. Only a placeholder constrains the shape.
 absl::StatusOr<TensorSpec> SpecOfFeed(const NodeIndex& index,
                                       const TensorName& name,
                                       int producer_version);

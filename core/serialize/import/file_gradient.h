@@ -1,7 +1,7 @@
 // A gradient that a file gives an IdentityN node.
 //
 // The node names a type of gradient, for which the library names a function.
-// TensorFlow keeps the rest of what there is to know among a SavedModel's
+// TensorFlow stores the other details among a SavedModel's
 // objects. tracefn also writes the role of each input on the node, so that a
 // file with no objects can hold a gradient too.
 
@@ -31,17 +31,17 @@ enum class InputRole : char {
 
 // A gradient's function may have a custom gradient in it, for the next order.
 // A rule that calls itself has no last order, so files hold this many.
-inline constexpr int kMostGradientOrders = 8;
+inline constexpr int kMaxGradientOrders = 8;
 
-// For whoever asks for a gradient that a file names, but does not hold.
+// The error for taking a gradient that a file names but does not hold.
 absl::Status UnsavedGradientError();
 
 struct FileGradient {
   static absl::StatusOr<FileGradient> WithRoles(std::string_view function,
                                                 std::string_view roles);
 
-  // Of the library. It takes a gradient for each of the node's own inputs, and
-  // then `bound`.
+  // A function of the library. It takes a gradient for each of the node's own
+  // inputs, and then `bound`.
   std::string_view function;
   // How many of those are results, which come before the targets. If the file
   // does not say, each may be both.

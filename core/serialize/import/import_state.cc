@@ -47,10 +47,6 @@ absl::StatusOr<TensorSpec> DeclaredSpec(const wire::NodeDef& node) {
 
 }  // namespace
 
-bool IsVariableOp(std::string_view op) {
-  return op == "VarHandleOp" || op == "VariableV2" || op == "Variable";
-}
-
 ImportState::ImportState(const wire::GraphDef& def, NodeIndex index,
                          const LoadLimits& limits)
     : def(def),

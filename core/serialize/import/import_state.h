@@ -17,9 +17,6 @@
 
 namespace tfn {
 
-// Whether nodes of this op stand for a variable.
-bool IsVariableOp(std::string_view op);
-
 // Thread-safe.
 struct ImportState {
  public:
@@ -29,7 +26,7 @@ struct ImportState {
   // A node may be traced many times, but its tensors are decoded and kept once.
   absl::StatusOr<AttrValue> Decode(const wire::AttrValue& proto, AttrKind kind);
 
-  // For a node of which IsVariableOp holds.
+  // For a node of OpKind::kVariable.
   absl::StatusOr<Tensor> VariableOf(const wire::NodeDef& node,
                                     bool trainable = true);
 

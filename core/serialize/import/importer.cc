@@ -138,7 +138,7 @@ absl::StatusOr<LoadedGraph> Importer::Prune(
 
   TFN_ASSIGN_OR_RETURN(const Plan plan,
                        MakePlan(index, inputs, outputs, state_->limits));
-  TFN_ASSIGN_OR_RETURN(const int64_t weight, state_->library.Admit(plan));
+  TFN_ASSIGN_OR_RETURN(const int64_t weight, state_->library.Validate(plan));
   if (const auto open = OpenPlaceholders(index, plan); !open.empty()) {
     return InvalidArgument("the outputs need more inputs: ", ListNames(open));
   }
@@ -153,13 +153,14 @@ absl::StatusOr<LoadedGraph> Importer::Prune(
 }
 
 absl::Status Importer::Check(std::string_view function) {
-  return state_->library.Admit(function).status();
+  return state_->library.Validate(function).status();
 }
 
 absl::StatusOr<Values> Importer::Call(std::string_view function,
                                       ValueSpan arguments) {
   TFN_RETURN_IF_ERROR(StatusOf(arguments));
-  TFN_ASSIGN_OR_RETURN(const int64_t weight, state_->library.Admit(function));
+  TFN_ASSIGN_OR_RETURN(const int64_t weight,
+                       state_->library.Validate(function));
   return Replayer(*state_, weight, Trace::Current()->graph()->name())
       .Inline(*state_->library.Find(function), arguments);
 }

@@ -27,15 +27,15 @@ class Importer {
       const wire::GraphDef& def, const LoadLimits& limits);
   ~Importer();
 
-  // The handle that a node stands for, of which IsVariableOp holds. The first
+  // The handle that a node of OpKind::kVariable stands for. The first
   // call makes it, with no value.
   absl::StatusOr<Tensor> VariableOf(const wire::NodeDef& node, bool trainable);
-  // Gives a node a gradient, or the error for whoever asks for one. Only before
-  // anything is built.
+  // Gives a node a gradient, or the error that taking one will raise. Call it
+  // before anything is built.
   void BindGradient(const wire::NodeDef& node,
                     absl::StatusOr<FileGradient> gradient);
-  // Has nodes run on the devices that they name, where this process has those.
-  // Likewise only before anything is built.
+  // Makes nodes run on the devices that they name, if this process has them.
+  // Call it before anything is built.
   void KeepDevices();
 
   // A function from some tensors of the graph to others. An output may also be
@@ -50,7 +50,7 @@ class Importer {
   // argument is a variable's handle.
   absl::StatusOr<Values> Call(std::string_view function, ValueSpan arguments);
 
-  // What Call would refuse the function for, without building anything.
+  // The error that Call would give for the function. Builds nothing.
   absl::Status Check(std::string_view function);
 
   // The inputs and outputs that `options` name or imply.
@@ -60,7 +60,7 @@ class Importer {
   };
   absl::StatusOr<Endpoints> FindEndpoints(const LoadOptions& options) const;
   std::vector<std::string> Placeholders() const;
-  // What Prune takes for an input by default.
+  // The spec that Prune gives an input by default.
   absl::StatusOr<TensorSpec> SpecOfInput(const std::string& name) const;
 
  private:

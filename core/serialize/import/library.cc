@@ -9,7 +9,7 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "core/serialize/file_ops/file_ops.h"
+#include "core/serialize/import/support.h"
 #include "core/serialize/wire/attr_proto.h"
 #include "core/serialize/wire/tensor_proto.h"
 #include "core/tensor/status.h"
@@ -18,7 +18,7 @@
 namespace tfn {
 namespace {
 
-constexpr std::string_view kLackIndent = "\n  ";
+constexpr std::string_view kFeatureIndent = "\n  ";
 
 // The functions that the attributes of `op` name.
 std::vector<std::string_view> CalleesOf(const wire::NodeDef& node,
@@ -56,7 +56,7 @@ bool HaveSameNodes(const wire::FunctionDef& a, const wire::FunctionDef& b) {
 
 }  // namespace
 
-class Library::Survey {
+class Library::Validator {
  public:
   // Of a plan with all its calls written out.
   struct Extent {
@@ -64,13 +64,13 @@ class Library::Survey {
     int depth = 0;
   };
 
-  explicit Survey(Library& library)
+  explicit Validator(Library& library)
       : library_(library), limits_(library.limits_) {}
 
   absl::StatusOr<Extent> OfPlan(const Plan& plan, std::string_view function,
                                 int depth);
   absl::StatusOr<Extent> OfCall(std::string_view name, int depth);
-  absl::Status Verdict() const;
+  absl::Status Result() const;
 
  private:
   struct Users {
@@ -80,14 +80,14 @@ class Library::Survey {
 
   Library& library_;
   const LoadLimits& limits_;
-  // Nothing for a function whose survey is under way.
+  // Nullopt for a function that is still being checked.
   absl::flat_hash_map<std::string_view, std::optional<Extent>> extents_;
-  std::map<std::string, Users> lacks_;
+  std::map<std::string, Users> unsupported_;
   absl::Status fault_;
   int64_t expanded_ = 0;
 };
 
-absl::StatusOr<Library::Survey::Extent> Library::Survey::OfCall(
+absl::StatusOr<Library::Validator::Extent> Library::Validator::OfCall(
     std::string_view name, int depth) {
   const auto found = library_.functions_.find(name);
   if (found == library_.functions_.end()) {
@@ -114,7 +114,7 @@ absl::StatusOr<Library::Survey::Extent> Library::Survey::OfCall(
   return extent;
 }
 
-absl::StatusOr<Library::Survey::Extent> Library::Survey::OfPlan(
+absl::StatusOr<Library::Validator::Extent> Library::Validator::OfPlan(
     const Plan& plan, std::string_view function, int depth) {
   fault_.Update(plan.fault);
   // A call is work even if it has no nodes.
@@ -122,14 +122,14 @@ absl::StatusOr<Library::Survey::Extent> Library::Survey::OfPlan(
   for (const Plan::Step& step : plan.steps) {
     if (!step.runs) continue;
     const wire::NodeDef& node = *step.node;
-    const OpDef* const op = FindFileOp(node.op());
+    const OpDef* const op = FindOp(node.op());
     std::vector<std::string_view> callees;
     if (op == nullptr && library_.Find(node.op()) != nullptr) {
       callees = {node.op()};
     } else {
       if (op != nullptr) callees = CalleesOf(node, *op);
-      for (const std::string& lack : LacksOf(node, op)) {
-        Users& users = lacks_[lack];
+      for (const std::string& feature : UnsupportedFeatures(node, op)) {
+        Users& users = unsupported_[feature];
         if (users.count++ > 0) continue;
         users.first = Quoted(node.name());
         if (depth > 0) absl::StrAppend(&users.first, " in ", Quoted(function));
@@ -159,37 +159,38 @@ absl::StatusOr<Library::Survey::Extent> Library::Survey::OfPlan(
   return extent;
 }
 
-absl::Status Library::Survey::Verdict() const {
-  // These come first, as an op that we lack may well explain a fault.
-  if (lacks_.empty()) return fault_;
-  const auto describe = [](std::string* out, const auto& lack) {
-    const Users& users = lack.second;
-    absl::StrAppend(out, kLackIndent, lack.first, " (node ", users.first);
+absl::Status Library::Validator::Result() const {
+  // These come first, as an unsupported op may well explain a fault.
+  if (unsupported_.empty()) return fault_;
+  const auto describe = [](std::string* out, const auto& feature) {
+    const Users& users = feature.second;
+    absl::StrAppend(out, kFeatureIndent, feature.first, " (node ", users.first);
     if (users.count > 1) {
       absl::StrAppend(out, " and ", users.count - 1, " more");
     }
     *out += ")";
   };
   return Unimplemented("the outputs need what tracefn does not support:",
-                       absl::StrJoin(lacks_, "", describe),
+                       absl::StrJoin(unsupported_, "", describe),
                        "\nTo leave a node out, feed its results as inputs, "
                        "or choose other outputs.");
 }
 
-std::vector<std::string> LacksListedIn(const absl::Status& status) {
+std::vector<std::string> UnsupportedFeaturesIn(const absl::Status& status) {
   if (!absl::IsUnimplemented(status)) return {};
-  std::vector<std::string> lacks =
-      absl::StrSplit(status.message(), kLackIndent);
-  lacks.erase(lacks.begin());
-  for (std::string& lack : lacks) lack = lack.substr(0, lack.find('\n'));
-  return lacks;
+  std::vector<std::string> features =
+      absl::StrSplit(status.message(), kFeatureIndent);
+  features.erase(features.begin());
+  for (std::string& feature : features)
+    feature = feature.substr(0, feature.find('\n'));
+  return features;
 }
 
 absl::Status CheckFunctionNames(const wire::FunctionDefLibrary& functions) {
   absl::flat_hash_map<std::string_view, const wire::FunctionDef*> last;
   for (const wire::FunctionDef& def : functions.function()) {
     const std::string& name = def.signature().name();
-    if (FindFileOp(name) != nullptr) {
+    if (FindOp(name) != nullptr) {
       return InvalidArgument("the function ", Quoted(name),
                              " has the name of an op");
     }
@@ -219,19 +220,21 @@ const Library::Function* Library::Find(std::string_view name) const {
   return found == functions_.end() ? nullptr : &found->second;
 }
 
-absl::StatusOr<int64_t> Library::Admit(const Plan& plan) {
+absl::StatusOr<int64_t> Library::Validate(const Plan& plan) {
   const std::lock_guard lock(mutex_);
-  Survey survey(*this);
-  TFN_ASSIGN_OR_RETURN(const Survey::Extent extent, survey.OfPlan(plan, "", 0));
-  TFN_RETURN_IF_ERROR(survey.Verdict());
+  Validator validator(*this);
+  TFN_ASSIGN_OR_RETURN(const Validator::Extent extent,
+                       validator.OfPlan(plan, "", 0));
+  TFN_RETURN_IF_ERROR(validator.Result());
   return extent.nodes;
 }
 
-absl::StatusOr<int64_t> Library::Admit(std::string_view function) {
+absl::StatusOr<int64_t> Library::Validate(std::string_view function) {
   const std::lock_guard lock(mutex_);
-  Survey survey(*this);
-  TFN_ASSIGN_OR_RETURN(const Survey::Extent extent, survey.OfCall(function, 1));
-  TFN_RETURN_IF_ERROR(survey.Verdict());
+  Validator validator(*this);
+  TFN_ASSIGN_OR_RETURN(const Validator::Extent extent,
+                       validator.OfCall(function, 1));
+  TFN_RETURN_IF_ERROR(validator.Result());
   return extent.nodes;
 }
 

@@ -1,4 +1,4 @@
-// The functions of a file, and the check that comes before any node is built.
+// The functions of a file, and their validation before any node is built.
 
 #ifndef CORE_SERIALIZE_IMPORT_LIBRARY_H_
 #define CORE_SERIALIZE_IMPORT_LIBRARY_H_
@@ -23,22 +23,23 @@ class Library {
   struct Function {
     const wire::FunctionDef* def = nullptr;
     bool has_own_gradient = false;
-    std::optional<Plan> plan;  // Once Admit has reached it.
+    std::optional<Plan> plan;  // Once Validate has reached it.
   };
 
   // Both must outlive this.
   Library(const wire::FunctionDefLibrary& functions, const LoadLimits& limits);
 
-  // Follows a plan or a function into all the functions that it calls. Refuses
-  // recursion, cycles and what passes the limits, and lists all that tracefn
-  // lacks. Returns the weight of the nodes, with each call written out.
-  absl::StatusOr<int64_t> Admit(const Plan& plan);
-  absl::StatusOr<int64_t> Admit(std::string_view function);
+  // Follows a plan or a function into all the functions that it calls. Fails on
+  // recursion, a cycle, an exceeded limit or unsupported features, which it
+  // lists. Returns the weight of the nodes (see Plan::Step), with each call
+  // inlined.
+  absl::StatusOr<int64_t> Validate(const Plan& plan);
+  absl::StatusOr<int64_t> Validate(std::string_view function);
 
   const Function* Find(std::string_view name) const;  // Null if there is none.
 
  private:
-  class Survey;
+  class Validator;
 
   const LoadLimits& limits_;
   Mutex mutex_;
@@ -48,8 +49,9 @@ class Library {
 // Refuses a function that has the name of an op, or of another that differs.
 absl::Status CheckFunctionNames(const wire::FunctionDefLibrary& functions);
 
-// The lines of an error of Admit that each name something not supported.
-std::vector<std::string> LacksListedIn(const absl::Status& status);
+// The unsupported features that an error from Validate lists, one for each
+// line.
+std::vector<std::string> UnsupportedFeaturesIn(const absl::Status& status);
 
 }  // namespace tfn
 

@@ -27,10 +27,10 @@ void Require(Condition& condition, const Outcome& outcome) {
 }  // namespace
 
 absl::StatusOr<Liveness> Liveness::Of(const Dataflow& flow,
-                                      const Situation& situation,
+                                      const BlockState& state,
                                       absl::Span<const Dataflow::Link> goals,
                                       int max_guard) {
-  Liveness liveness(flow, situation);
+  Liveness liveness(flow, state);
   for (const Dataflow::Link& goal : goals) {
     TFN_RETURN_IF_ERROR(liveness.Visit(goal.unit, max_guard));
   }
@@ -42,8 +42,8 @@ Condition Liveness::Along(const Dataflow::Link& link) const {
   Condition condition;
   if (!IsDone(link.unit)) condition = units_.at(link.unit);
   if (!link.only_if) return condition;
-  const auto known = situation_->taken.find(KeyOf(*link.only_if));
-  if (known == situation_->taken.end()) {
+  const auto known = state_->taken.find(KeyOf(*link.only_if));
+  if (known == state_->taken.end()) {
     Require(condition, *link.only_if);
   } else {
     condition.is_dead |= known->second != link.only_if->taken;
@@ -80,14 +80,15 @@ absl::Status Liveness::Visit(int32_t root, int max_guard) {
       TFN_RETURN_IF_ERROR(enter(flow_->links(unit)[next].unit));
       continue;
     }
-    TFN_ASSIGN_OR_RETURN(Unit judged,
-                         flow_->IsMerge(unit) ? JudgeMerge(unit) : Judge(unit));
-    if (std::ssize(judged.guard) > max_guard) {
+    TFN_ASSIGN_OR_RETURN(Unit classified, flow_->IsMerge(unit)
+                                              ? ClassifyMerge(unit)
+                                              : Classify(unit));
+    if (std::ssize(classified.guard) > max_guard) {
       return PastLimit("node " + name(unit) + " is inside too many branches",
                        "max_nesting", max_guard);
     }
-    std::erase_if(judged.needs, [&](int32_t need) { return IsDone(need); });
-    units_.emplace(unit, std::move(judged));
+    std::erase_if(classified.needs, [&](int32_t need) { return IsDone(need); });
+    units_.emplace(unit, std::move(classified));
     order_.push_back(unit);
     open.erase(unit);
     stack.pop_back();
@@ -95,21 +96,21 @@ absl::Status Liveness::Visit(int32_t root, int max_guard) {
   return absl::OkStatus();
 }
 
-Liveness::Unit Liveness::Judge(int32_t unit) const {
-  Unit judged;
+Liveness::Unit Liveness::Classify(int32_t unit) const {
+  Unit classified;
   for (const Dataflow::Link& link : flow_->links(unit)) {
     const Condition input = Along(link);
-    judged.is_dead |= input.is_dead;
-    for (const Outcome& outcome : input.guard) Require(judged, outcome);
-    judged.needs.push_back(link.unit);
+    classified.is_dead |= input.is_dead;
+    for (const Outcome& outcome : input.guard) Require(classified, outcome);
+    classified.needs.push_back(link.unit);
   }
-  if (judged.is_dead) judged.guard.clear();
-  return judged;
+  if (classified.is_dead) classified.guard.clear();
+  return classified;
 }
 
-absl::StatusOr<Liveness::Unit> Liveness::JudgeMerge(int32_t unit) const {
+absl::StatusOr<Liveness::Unit> Liveness::ClassifyMerge(int32_t unit) const {
   // A Merge has a value if any input has, and waits for those that it can.
-  Unit judged;
+  Unit classified;
   std::vector<Condition> inputs;
   std::vector<int32_t> waits;
   bool waits_in_doubt = false;
@@ -120,19 +121,19 @@ absl::StatusOr<Liveness::Unit> Liveness::JudgeMerge(int32_t unit) const {
     if (links[i].is_control) {
       waits.push_back(links[i].unit);
       waits_in_doubt |= !input.guard.empty();
-    } else if (!judged.choice) {
+    } else if (!classified.choice) {
       if (input.guard.empty()) {
-        judged.choice = i;
-        judged.needs.clear();
+        classified.choice = i;
+        classified.needs.clear();
         inputs.clear();
       }
-      judged.needs.push_back(links[i].unit);
+      classified.needs.push_back(links[i].unit);
       inputs.push_back(std::move(input));
     }
   }
-  judged.needs.insert(judged.needs.end(), waits.begin(), waits.end());
-  judged.is_dead = inputs.empty();
-  if (judged.is_dead || (judged.choice && !waits_in_doubt)) return judged;
+  classified.needs.insert(classified.needs.end(), waits.begin(), waits.end());
+  classified.is_dead = inputs.empty();
+  if (classified.is_dead || (classified.choice && !waits_in_doubt)) return classified;
 
   int64_t most = 0;
   for (const Outcome& outcome : inputs[0].guard) {
@@ -144,14 +145,14 @@ absl::StatusOr<Liveness::Unit> Liveness::JudgeMerge(int32_t unit) const {
       agree += other != nullptr && other->taken == outcome.taken;
     }
     if (agree == std::ssize(inputs)) {
-      judged.guard.push_back(outcome);
+      classified.guard.push_back(outcome);
     } else if (mentions > most && CanDecide(outcome)) {
       most = mentions;
-      judged.fork = outcome;
+      classified.fork = outcome;
     }
   }
-  if (!judged.guard.empty()) judged.fork.reset();
-  if (judged.fork || !judged.guard.empty()) return judged;
+  if (!classified.guard.empty()) classified.fork.reset();
+  if (classified.fork || !classified.guard.empty()) return classified;
   return Unimplemented("no branch can express the Merge ",
                        Quoted(flow_->plan().steps[unit].node->name()));
 }

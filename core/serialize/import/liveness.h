@@ -23,8 +23,8 @@ inline PredicateKey KeyOf(const Outcome& outcome) {
   return {outcome.predicate.step, outcome.predicate.index};
 }
 
-// What holds where a block starts.
-struct Situation {
+// What has run, and which outcomes are known, at the start of a block.
+struct BlockState {
   std::vector<bool> done;  // By unit.
   absl::flat_hash_map<PredicateKey, int32_t> taken;
 };
@@ -37,17 +37,17 @@ class Liveness {
     std::vector<Outcome> guard;
   };
   struct Unit : Condition {
-    // Those of its links' units that it needs, and that are not done.
+    // The units that it depends on, other than those that have run.
     std::vector<int32_t> needs;
     // A Merge without a guard has one of these two.
     std::optional<int32_t> choice;  // The input that it passes on.
     std::optional<Outcome> fork;    // The predicate that decides first.
   };
 
-  // `flow` and `situation` must outlive the result. No guard may be longer than
+  // `flow` and `state` must outlive the result. No guard may be longer than
   // `max_guard`.
   static absl::StatusOr<Liveness> Of(const Dataflow& flow,
-                                     const Situation& situation,
+                                     const BlockState& state,
                                      absl::Span<const Dataflow::Link> goals,
                                      int max_guard);
 
@@ -61,17 +61,17 @@ class Liveness {
   bool CanDecide(const Outcome& outcome) const;
 
  private:
-  Liveness(const Dataflow& flow, const Situation& situation)
-      : flow_(&flow), situation_(&situation) {}
+  Liveness(const Dataflow& flow, const BlockState& state)
+      : flow_(&flow), state_(&state) {}
 
-  bool IsDone(int32_t unit) const { return unit < 0 || situation_->done[unit]; }
+  bool IsDone(int32_t unit) const { return unit < 0 || state_->done[unit]; }
   absl::Status Visit(int32_t root, int max_guard);
-  Unit Judge(int32_t unit) const;
-  absl::StatusOr<Unit> JudgeMerge(int32_t unit) const;
+  Unit Classify(int32_t unit) const;
+  absl::StatusOr<Unit> ClassifyMerge(int32_t unit) const;
   void KeepNeeded(absl::Span<const Dataflow::Link> goals);
 
   const Dataflow* flow_;
-  const Situation* situation_;
+  const BlockState* state_;
   absl::node_hash_map<int32_t, Unit> units_;
   std::vector<int32_t> order_;
 };

@@ -1,4 +1,4 @@
-// What to take from a graph in a file, and what that gives.
+// The options for loading a graph from a file, and the result.
 
 #ifndef CORE_SERIALIZE_IMPORT_LOADED_GRAPH_H_
 #define CORE_SERIALIZE_IMPORT_LOADED_GRAPH_H_

@@ -1,6 +1,5 @@
-// Where the nodes of a loaded function come from. They have no line of the
-// user's: the call that happens to build the function is not the one that will
-// fail.
+// The source location of a loaded function's nodes. It is not the line of the
+// call that builds the function, since a later call may be the one that fails.
 
 #ifndef CORE_SERIALIZE_IMPORT_LOADED_SOURCE_H_
 #define CORE_SERIALIZE_IMPORT_LOADED_SOURCE_H_
@@ -16,8 +15,8 @@ namespace tfn {
 // source lines at all, such as the command.
 SourceLine SourceOfLoaded(std::string_view function);
 
-// An error of such a node after the user's present line, and any other as it
-// is.
+// Prefixes an error from such a node with the user's current line. Returns any
+// other error unchanged.
 absl::Status WithLineOfCall(const absl::Status& status);
 
 }  // namespace tfn

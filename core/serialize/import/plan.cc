@@ -9,7 +9,6 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
-#include "core/serialize/file_ops/file_ops.h"
 #include "core/serialize/import/structure.h"
 #include "core/serialize/wire/attr_proto.h"
 #include "core/tensor/status.h"
@@ -18,7 +17,7 @@ namespace tfn {
 namespace {
 
 int64_t SizeOfPort(const wire::NodeDef& node, std::string_view name) {
-  const OpDef* const op = FindFileOp(node.op());
+  const OpDef* const op = FindOp(node.op());
   if (op == nullptr) return 1;
   const auto port = std::ranges::find(op->outputs, name, &Port::name);
   return port == op->outputs.end()
@@ -35,10 +34,13 @@ int64_t WeightOf(const wire::NodeDef& node, size_t inputs) {
       std::ssize(node.name()) +
       kBytesOfInput * (static_cast<int64_t>(inputs) + node.attr_size());
   for (const wire::AttrEntry& attr : node.attr()) {
+    const wire::AttrValue::ListValue& list = attr.value().list();
     bytes += std::ssize(attr.value().s()) +
-             int64_t{8} * attr.value().list().i_size();
+             int64_t{8} * (list.i_size() + list.f_size());
+    for (const std::string& text : list.s())
+      bytes += kBytesOfInput + std::ssize(text);
   }
-  if (const OpDef* const op = FindFileOp(node.op())) {
+  if (const OpDef* const op = FindOp(node.op())) {
     for (const Port& port : op->outputs) {
       if (port.count.empty()) continue;  // Else each output is as a node.
       bytes += kBytesOfNode *

@@ -67,8 +67,8 @@ struct Plan {
   absl::Status fault;
 };
 
-// What it takes to get from `arguments` to `goals`, of which those that are no
-// control edges are the results.
+// Plans the nodes that compute `goals` from `arguments`. The goals that are not
+// control edges become the results.
 absl::StatusOr<Plan> MakePlan(const NodeIndex& index,
                               absl::Span<const TensorName> arguments,
                               absl::Span<const TensorName> goals,
@@ -76,8 +76,8 @@ absl::StatusOr<Plan> MakePlan(const NodeIndex& index,
 absl::StatusOr<Plan> MakePlan(const wire::FunctionDef& function,
                               const LoadLimits& limits);
 
-// How often in all a pass may visit the nodes of a graph of this weight. Nested
-// branches and loops have it come back to a node, in a real graph a few times.
+// The most node visits that a pass may make over a graph of this weight. Nested
+// branches and loops make it revisit a node, in a real graph a few times.
 int64_t WorkAllowed(int64_t weight, const LoadLimits& limits);
 
 absl::Status TooDeepError(const LoadLimits& limits);

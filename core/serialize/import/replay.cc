@@ -7,11 +7,10 @@
 
 #include "absl/strings/escaping.h"
 #include "core/ops/array/array.h"
-#include "core/ops/list/list.h"
 #include "core/ops/math/math.h"
 #include "core/ops/state/effects.h"
 #include "core/runtime/devices.h"
-#include "core/serialize/file_ops/file_ops.h"
+#include "core/serialize/import/support.h"
 #include "core/serialize/wire/attr_proto.h"
 #include "core/serialize/wire/tensor_proto.h"
 #include "core/threads/cancel.h"
@@ -49,23 +48,6 @@ bool LeavesUnchanged(const Plan& body, int32_t i) {
   return source.index == i;
 }
 
-absl::StatusOr<Values> OpenOptional(const wire::NodeDef& node,
-                                    const Value& optional) {
-  const wire::AttrValue* const types = FindAttr(node.attr(), "output_types");
-  if (types == nullptr || types->list().type_size() != 1) {
-    return Unimplemented("an optional must hold one tensor");
-  }
-  TFN_ASSIGN_OR_RETURN(const DType dtype, DecodeDType(types->list().type(0)));
-  PartialShape shape;
-  const wire::AttrValue* const shapes = FindAttr(node.attr(), "output_shapes");
-  if (shapes != nullptr && shapes->list().shape_size() == 1) {
-    TFN_ASSIGN_OR_RETURN(shape, DecodeShape(shapes->list().shape(0)));
-  }
-  const Value value = ListGet(optional, 0, dtype, ShapeConstant(shape));
-  TFN_RETURN_IF_ERROR(value.status());
-  return Values{value};
-}
-
 // Whether the program that wrote a node replaced its gradient. TensorFlow also
 // names the gradients of calls, which are the usual ones.
 bool HasOwnGradient(const wire::NodeDef& node) {
@@ -78,9 +60,8 @@ bool HasOwnGradient(const wire::NodeDef& node) {
 // Whether a node only passes its first input on, and adds nothing to the trace.
 bool PassesOn(const Plan::Step& step, ValueSpan inputs) {
   if (step.role != Role::kPlain) return true;
-  const std::string_view op = step.node->op();
   return inputs.size() == 1 && !IsIn(inputs[0].dtype(), kData) &&
-         (op == "Identity" || op == "RefIdentity");
+         KindOf(*step.node) == OpKind::kIdentity;
 }
 
 }  // namespace
@@ -96,7 +77,7 @@ absl::StatusOr<Values> WhileOfFile(LoopCondition condition, LoopBody body,
   return While(condition, body, initial, any);
 }
 
-Value Decided(const Value& predicate) {
+Value EagerIfKnown(const Value& predicate) {
   Tensor known = predicate.static_value();
   return known ? Value(std::move(known)) : predicate;
 }
@@ -115,13 +96,14 @@ const Device* Replayer::DeviceOf(const wire::NodeDef& node) {
   return known->second;
 }
 
-absl::StatusOr<Value> Replayer::Pick(const Plan::Step& step, ValueSpan outputs,
-                                     const Source& source) const {
+absl::StatusOr<Value> Replayer::SelectOutput(const Plan::Step& step,
+                                             ValueSpan outputs,
+                                             const Source& source) const {
   const wire::NodeDef& node = *step.node;
   if (step.role == Role::kSwitch) return outputs[0];
   if (source.port.empty()) {
     if (source.index < std::ssize(outputs)) return outputs[source.index];
-  } else if (const OpDef* const op = FindFileOp(node.op())) {
+  } else if (const OpDef* const op = FindOp(node.op())) {
     TFN_ASSIGN_OR_RETURN(
         const std::vector<int> sizes,
         PortSizes(op->outputs, static_cast<int>(outputs.size())));
@@ -146,7 +128,7 @@ absl::StatusOr<Value> Replayer::Pick(const Plan::Step& step, ValueSpan outputs,
 
 // The library has counted each function once for each call, but a loop is
 // traced until its shapes settle, and one op may become many.
-absl::Status Replayer::Spend(int64_t work) {
+absl::Status Replayer::ChargeWork(int64_t work) {
   TFN_RETURN_IF_ERROR(CheckCancel());
   work_ += work;
   if (work_ <= WorkAllowed(weight_, state_.limits)) return absl::OkStatus();
@@ -162,13 +144,13 @@ absl::Status Replayer::CheckRanks(ValueSpan values) const {
 
 absl::StatusOr<Values> Replayer::RunNode(const Plan::Step& step,
                                          Values inputs) {
-  TFN_RETURN_IF_ERROR(Spend(step.weight));
+  TFN_RETURN_IF_ERROR(ChargeWork(step.weight));
   const wire::NodeDef& node = *step.node;
   std::optional<DeviceScope> scope;
   if (const Device* const device = DeviceOf(node)) scope.emplace(device);
-  const OpDef* const op = FindFileOp(node.op());
+  const OpDef* const op = FindOp(node.op());
   if (op == nullptr) return Call(node, *state_.library.Find(node.op()), inputs);
-  if (IsVariableOp(node.op())) {
+  if (op->kind == OpKind::kVariable) {
     TFN_ASSIGN_OR_RETURN(Tensor handle, state_.VariableOf(node));
     return Values{std::move(handle)};
   }
@@ -184,7 +166,7 @@ absl::StatusOr<Values> Replayer::RunNode(const Plan::Step& step,
   TFN_ASSIGN_OR_RETURN(Values outputs, Dispatch(node, *op, inputs));
   TFN_RETURN_IF_ERROR(CheckRanks(outputs));
   // An op that assigns through a reference gives the reference back.
-  if (op->infer != nullptr || outputs.empty() ||
+  if (!op->expand || outputs.empty() ||
       outputs[0].dtype() != DType::kResource) {
     TFN_RETURN_IF_ERROR(
         CheckPortAttrs(op->outputs, DTypesOf(outputs), node.attr()));
@@ -205,11 +187,10 @@ absl::StatusOr<Values> Replayer::Dispatch(const wire::NodeDef& node,
       found != state_.gradients.end()) {
     return RunWithGradient(node, found->second, inputs);
   }
-  if (op.name == "OptionalGetValue") return OpenOptional(node, inputs[0]);
-  if (op.FindAttr("then_branch") >= 0) return RunIf(node, inputs);
-  if (op.FindAttr("branches") >= 0) return RunCase(node, inputs);
-  if (op.FindAttr("body") >= 0) return RunWhile(node, inputs);
-  if (op.FindAttr("f") >= 0) {
+  if (op.kind == OpKind::kIf) return RunIf(node, inputs);
+  if (op.kind == OpKind::kCase) return RunCase(node, inputs);
+  if (op.kind == OpKind::kLoop) return RunWhile(node, inputs);
+  if (op.kind == OpKind::kCall) {
     TFN_ASSIGN_OR_RETURN(const Function* const function, Callee(node, "f"));
     return Call(node, *function, inputs);
   }
@@ -219,8 +200,9 @@ absl::StatusOr<Values> Replayer::Dispatch(const wire::NodeDef& node,
     return trace == nullptr ? 0 : std::ssize(trace->graph()->nodes());
   };
   const int64_t before = traced();
-  TFN_ASSIGN_OR_RETURN(Values outputs, ApplyFileOp(op, inputs, attrs));
-  TFN_RETURN_IF_ERROR(Spend(traced() - before));
+  TFN_ASSIGN_OR_RETURN(Values outputs,
+                       ApplyN(op, WithSupportedIntegers(op, inputs), attrs));
+  TFN_RETURN_IF_ERROR(ChargeWork(traced() - before));
   return outputs;
 }
 
@@ -306,7 +288,7 @@ absl::StatusOr<Values> Replayer::RunIf(const wire::NodeDef& node,
   TFN_ASSIGN_OR_RETURN(const Function* const yes, Callee(node, "then_branch"));
   TFN_ASSIGN_OR_RETURN(const Function* const no, Callee(node, "else_branch"));
   return Cond(
-      Decided(AsCondition(inputs[0])),
+      EagerIfKnown(AsCondition(inputs[0])),
       [&] { return Inline(*yes, inputs.subspan(1)); },
       [&] { return Inline(*no, inputs.subspan(1)); });
 }
@@ -323,7 +305,7 @@ absl::StatusOr<Values> Replayer::RunCase(const wire::NodeDef& node,
       return Inline(*function, inputs.subspan(1));
     });
   }
-  return Case(Decided(inputs[0]), branches);
+  return Case(EagerIfKnown(inputs[0]), branches);
 }
 
 absl::StatusOr<Values> Replayer::RunWhile(const wire::NodeDef& node,

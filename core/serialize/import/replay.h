@@ -22,11 +22,11 @@
 
 namespace tfn {
 
-// Adds what the file's library has admitted to the current trace.
+// Adds a validated plan or function to the current trace.
 class Replayer {
  public:
-  // `weight` is what Library::Admit gave. Errors of the nodes will tell that
-  // they are in `function`.
+  // `weight` is what Library::Validate gave. Errors of the nodes say that they
+  // are in `function`.
   Replayer(ImportState& state, int64_t weight, std::string_view function)
       : state_(state), source_(SourceOfLoaded(function)), weight_(weight) {}
 
@@ -37,11 +37,11 @@ class Replayer {
  private:
   class Walk;  // Over the blocks of one plan.
 
-  absl::Status Spend(int64_t work);
+  absl::Status ChargeWork(int64_t work);
   absl::Status CheckRanks(ValueSpan values) const;
   absl::StatusOr<Values> RunNode(const Plan::Step& step, Values inputs);
-  absl::StatusOr<Value> Pick(const Plan::Step& step, ValueSpan outputs,
-                             const Source& source) const;
+  absl::StatusOr<Value> SelectOutput(const Plan::Step& step, ValueSpan outputs,
+                                     const Source& source) const;
   absl::StatusOr<Values> Dispatch(const wire::NodeDef& node, const OpDef& op,
                                   ValueSpan inputs);
   absl::StatusOr<std::vector<NamedAttr>> DecodeAttrs(const wire::NodeDef& node,
@@ -65,7 +65,7 @@ class Replayer {
   // A gradient or null for each target of the node with these `inputs`.
   absl::StatusOr<Values> InlineGradient(const FileGradient& gradient,
                                         ValueSpan seeds, ValueSpan inputs);
-  // Null unless the node's device counts, and this process has it.
+  // Null unless devices are kept, and this process has the node's.
   const Device* DeviceOf(const wire::NodeDef& node);
 
   ImportState& state_;
@@ -83,8 +83,9 @@ absl::StatusOr<Values> WhileOfFile(LoopCondition condition, LoopBody body,
                                    ValueSpan initial);
 
 // Eager if its value is known, so that only the arm which it takes is traced.
-Value Decided(const Value& predicate);
-// `value` where the file expects the dtype `declared`, if it says.
+Value EagerIfKnown(const Value& predicate);
+// Reads the variable if `value` is a handle and the file declares a tensor.
+// Otherwise returns `value`.
 Value AsDeclared(const Value& value, std::optional<int> declared);
 
 }  // namespace tfn

@@ -3,7 +3,6 @@
 #include "absl/strings/escaping.h"
 #include "core/ops/math/math.h"
 #include "core/ops/state/effects.h"
-#include "core/serialize/file_ops/file_ops.h"
 #include "core/serialize/import/replay.h"
 #include "core/serialize/wire/attr_proto.h"
 #include "core/threads/stack.h"
@@ -31,8 +30,8 @@ class Replayer::Walk {
   Value Get(const Source& source) const {
     if (source.step == Source::kArgument) return arguments_[source.index];
     TFN_ASSIGN_OR_RETURN(Value value,
-                         replayer_.Pick(plan_.steps[source.step],
-                                        outputs_[source.step], source));
+                         replayer_.SelectOutput(plan_.steps[source.step],
+                                                outputs_[source.step], source));
     return value;
   }
 
@@ -43,7 +42,7 @@ class Replayer::Walk {
       return value;
     }
     const wire::NodeDef& node = *plan_.steps[source.step].node;
-    const OpDef* const op = FindFileOp(node.op());
+    const OpDef* const op = FindOp(node.op());
     if (op == nullptr) return value;
     const std::optional<int> declared =
         DeclaredDType(op->outputs, node.attr(), source.index);
@@ -91,8 +90,8 @@ class Replayer::Walk {
     return StatusOf(outputs);
   }
 
-  absl::Status Run(const Block::Demand& demand) {
-    const Outcome& outcome = demand.outcome;
+  absl::Status Run(const Block::Requirement& requirement) {
+    const Outcome& outcome = requirement.outcome;
     return As(outcome.step, [&] {
       const Value index = Cast(Predicate(outcome.predicate), DType::kInt32);
       const Value last = IntConstant(outcome.count - 1);
@@ -120,7 +119,7 @@ class Replayer::Walk {
       });
     }
     return As(branch.merges[0], [&]() -> absl::Status {
-      const Value predicate = Decided(Predicate(branch.predicate));
+      const Value predicate = EagerIfKnown(Predicate(branch.predicate));
       TFN_ASSIGN_OR_RETURN(const Values results,
                            predicate.dtype() == DType::kBool && arms.size() == 2
                                ? Cond(predicate, arms[1], arms[0])
@@ -179,7 +178,7 @@ class Replayer::Walk {
 absl::StatusOr<Values> Replayer::Run(const Plan& plan,
                                      ValueSpan arguments) try {
   TFN_RETURN_IF_ERROR(
-      Spend(1 + (std::ssize(arguments) + std::ssize(plan.results)) / 32));
+      ChargeWork(1 + (std::ssize(arguments) + std::ssize(plan.results)) / 32));
   TFN_RETURN_IF_ERROR(CheckRanks(arguments));
   Walk walk(*this, plan, arguments);
   TFN_RETURN_IF_ERROR(walk.Run(plan.block));

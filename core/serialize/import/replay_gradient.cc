@@ -30,13 +30,13 @@ Value UnusedSeed(const Value& target) {
 absl::StatusOr<Values> Replayer::InlineGradient(const FileGradient& gradient,
                                                 ValueSpan seeds,
                                                 ValueSpan inputs) {
-  if (gradient_order_ == kMostGradientOrders) {
-    return Unimplemented("it is inside ", kMostGradientOrders, " others");
+  if (gradient_order_ == kMaxGradientOrders) {
+    return Unimplemented("it is inside ", kMaxGradientOrders, " others");
   }
   ++gradient_order_;
   const absl::Cleanup leave = [this] { --gradient_order_; };
   TFN_ASSIGN_OR_RETURN(const int64_t weight,
-                       state_.library.Admit(gradient.function));
+                       state_.library.Validate(gradient.function));
   weight_ += weight;
   Values arguments(seeds.begin(), seeds.end());
   size_t next = seeds.size();

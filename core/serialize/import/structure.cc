@@ -1,4 +1,4 @@
-// A block is scheduled under assumptions about some predicates. Whatever is
+// A block is built under assumptions about some predicates. Whatever is
 // then sure to have a value runs in it. A Merge that is still in doubt becomes
 // a branch, each arm of which is a block under one more assumption. A loop's
 // body is a block that assumes that its condition holds.
@@ -9,7 +9,6 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
-#include "core/serialize/file_ops/file_ops.h"
 #include "core/serialize/import/block_order.h"
 #include "core/serialize/wire/attr_proto.h"
 #include "core/serialize/wire/tensor_proto.h"
@@ -30,12 +29,12 @@ std::vector<Link> LinksTo(absl::Span<const int32_t> steps) {
 
 // Whether running a node twice does no more than running it once.
 bool IsRepeatable(const wire::NodeDef& node) {
-  const OpDef* const op = FindFileOp(node.op());
-  const auto calls = [](const AttrDef& attr) {
-    return attr.kind == AttrKind::kGraph || attr.kind == AttrKind::kGraphs;
-  };
+  const OpDef* const op = FindOp(node.op());
   return op != nullptr && op->effect != Effect::kWrites &&
-         op->FindAttr("seed") < 0 && std::ranges::none_of(op->attrs, calls);
+         std::ranges::none_of(op->attrs, [](const AttrDef& attr) {
+           return attr.kind == AttrKind::kGraph ||
+                  attr.kind == AttrKind::kGraphs;
+         });
 }
 
 // The output that a Switch takes, if `predicate` is a constant.
@@ -53,11 +52,11 @@ std::optional<int32_t> TakenBy(const wire::NodeDef& predicate, int32_t count) {
   return index >= 0 && index < count ? index : count - 1;
 }
 
-class Structurer {
+class BlockBuilder {
  public:
-  Structurer(Plan& plan, const Dataflow& flow, const LoadLimits& limits)
+  BlockBuilder(Plan& plan, const Dataflow& flow, const LoadLimits& limits)
       : plan_(plan), flow_(flow), limits_(limits) {
-    situation_.done.resize(flow.num_units());
+    state_.done.resize(flow.num_units());
     for (int32_t unit = 0; unit < flow.num_units(); ++unit) {
       AssumeConstants(flow.links(unit));
     }
@@ -65,13 +64,13 @@ class Structurer {
   }
 
   // What the block makes known holds only inside it.
-  absl::StatusOr<Block> Schedule(absl::Span<const Link> goals);
+  absl::StatusOr<Block> BuildBlock(absl::Span<const Link> goals);
 
  private:
   // Undoes, when it ends, all that was finished or assumed in its life.
   class Scope {
    public:
-    explicit Scope(Structurer& owner)
+    explicit Scope(BlockBuilder& owner)
         : owner_(owner),
           finished_(owner.finished_.size()),
           assumed_(owner.assumed_.size()) {}
@@ -79,17 +78,17 @@ class Structurer {
     Scope& operator=(const Scope&) = delete;
     ~Scope() {
       for (auto& units = owner_.finished_; units.size() > finished_;) {
-        owner_.situation_.done[units.back()] = false;
+        owner_.state_.done[units.back()] = false;
         units.pop_back();
       }
       for (auto& keys = owner_.assumed_; keys.size() > assumed_;) {
-        owner_.situation_.taken.erase(keys.back());
+        owner_.state_.taken.erase(keys.back());
         keys.pop_back();
       }
     }
 
    private:
-    Structurer& owner_;
+    BlockBuilder& owner_;
     size_t finished_;
     size_t assumed_;
   };
@@ -109,17 +108,17 @@ class Structurer {
   Plan& plan_;
   const Dataflow& flow_;
   const LoadLimits& limits_;
-  Situation situation_;
+  BlockState state_;
   std::vector<int32_t> finished_;
   std::vector<PredicateKey> assumed_;
   int depth_ = -1;
   int64_t work_ = 0;
 };
 
-void Structurer::AssumeConstants(absl::Span<const Link> links) {
+void BlockBuilder::AssumeConstants(absl::Span<const Link> links) {
   for (const Link& link : links) {
     if (!link.only_if || link.only_if->predicate.step < 0 ||
-        situation_.taken.contains(KeyOf(*link.only_if))) {
+        state_.taken.contains(KeyOf(*link.only_if))) {
       continue;
     }
     const Outcome& outcome = *link.only_if;
@@ -130,18 +129,18 @@ void Structurer::AssumeConstants(absl::Span<const Link> links) {
   }
 }
 
-void Structurer::Assume(PredicateKey predicate, int32_t taken) {
-  situation_.taken[predicate] = taken;
+void BlockBuilder::Assume(PredicateKey predicate, int32_t taken) {
+  state_.taken[predicate] = taken;
   assumed_.push_back(predicate);
 }
 
-void Structurer::Finish(int32_t unit) {
-  situation_.done[unit] = true;
+void BlockBuilder::Finish(int32_t unit) {
+  state_.done[unit] = true;
   finished_.push_back(unit);
   if (flow_.LoopOf(unit) == nullptr) plan_.steps[unit].runs = true;
 }
 
-absl::StatusOr<Block> Structurer::Schedule(absl::Span<const Link> goals) {
+absl::StatusOr<Block> BlockBuilder::BuildBlock(absl::Span<const Link> goals) {
   plan_.depth = std::max(plan_.depth, ++depth_);
   const absl::Cleanup leave = [&] { --depth_; };
   if (depth_ > limits_.max_nesting) return TooDeepError(limits_);
@@ -152,10 +151,10 @@ absl::StatusOr<Block> Structurer::Schedule(absl::Span<const Link> goals) {
   return block;
 }
 
-absl::Status Structurer::Append(absl::Span<const Link> goals, Block& block) {
+absl::Status BlockBuilder::Append(absl::Span<const Link> goals, Block& block) {
   while (true) {
     TFN_ASSIGN_OR_RETURN(const Liveness liveness,
-                         Liveness::Of(flow_, situation_, goals,
+                         Liveness::Of(flow_, state_, goals,
                                       static_cast<int>(limits_.max_nesting)));
     work_ += static_cast<int64_t>(liveness.visited() + goals.size());
     if (work_ > WorkAllowed(flow_.num_units(), limits_))
@@ -182,12 +181,12 @@ absl::Status Structurer::Append(absl::Span<const Link> goals, Block& block) {
     if (!doubt) return AppendUnits(liveness, block);
     // As in TensorFlow, a call fails if a result turns out to have no value.
     TFN_RETURN_IF_ERROR(Append({{flow_.UnitOf(doubt->predicate)}}, block));
-    block.items.emplace_back(Block::Demand{*doubt});
+    block.items.emplace_back(Block::Requirement{*doubt});
     Assume(KeyOf(*doubt), doubt->taken);
   }
 }
 
-absl::Status Structurer::AppendUnits(const Liveness& liveness, Block& block) {
+absl::Status BlockBuilder::AppendUnits(const Liveness& liveness, Block& block) {
   for (const std::vector<int32_t>& group : OrderBlock(flow_, liveness)) {
     const int32_t unit = group[0];
     if (const std::optional<Outcome>& fork = liveness[unit].fork) {
@@ -210,18 +209,20 @@ absl::Status Structurer::AppendUnits(const Liveness& liveness, Block& block) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Block::Branch> Structurer::MakeBranch(
+absl::StatusOr<Block::Branch> BlockBuilder::MakeBranch(
     const Outcome& fork, const std::vector<int32_t>& merges) {
   Block::Branch branch = {fork.predicate, merges};
   for (int32_t taken = 0; taken < fork.count; ++taken) {
     const Scope scope(*this);
     Assume(KeyOf(fork), taken);
-    TFN_ASSIGN_OR_RETURN(branch.arms.emplace_back(), Schedule(LinksTo(merges)));
+    TFN_ASSIGN_OR_RETURN(branch.arms.emplace_back(),
+                         BuildBlock(LinksTo(merges)));
   }
   return branch;
 }
 
-absl::StatusOr<Block::Loop> Structurer::MakeLoop(const Dataflow::Frame& frame) {
+absl::StatusOr<Block::Loop> BlockBuilder::MakeLoop(
+    const Dataflow::Frame& frame) {
   Block::Loop loop = {frame.condition, frame.variables};
   const Scope scope(*this);
   std::vector<int32_t> next;
@@ -230,13 +231,13 @@ absl::StatusOr<Block::Loop> Structurer::MakeLoop(const Dataflow::Frame& frame) {
     next.push_back(variable.next.step);
   }
   TFN_ASSIGN_OR_RETURN(loop.parts.emplace_back(),
-                       Schedule(LinksTo({frame.condition})));
+                       BuildBlock(LinksTo({frame.condition})));
   Finish(frame.condition);
   for (const bool holds : {true, false}) {
     const Scope part(*this);
     Assume({frame.condition, 0}, holds);
     TFN_ASSIGN_OR_RETURN(loop.parts.emplace_back(),
-                         Schedule(LinksTo(holds ? next : frame.exits)));
+                         BuildBlock(LinksTo(holds ? next : frame.exits)));
   }
   return loop;
 }
@@ -255,8 +256,8 @@ absl::Status Structure(Plan& plan, const LoadLimits& limits) {
   }
   TFN_ASSIGN_OR_RETURN(const Dataflow flow, Dataflow::Of(plan));
   for (Plan::Step& step : plan.steps) step.runs = false;
-  TFN_ASSIGN_OR_RETURN(plan.block,
-                       Structurer(plan, flow, limits).Schedule(flow.goals()));
+  TFN_ASSIGN_OR_RETURN(
+      plan.block, BlockBuilder(plan, flow, limits).BuildBlock(flow.goals()));
   return absl::OkStatus();
 }
 

@@ -6,7 +6,6 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
-#include "core/serialize/file_ops/file_ops.h"
 #include "core/serialize/import/plan.h"
 #include "core/serialize/mutation/mutator.h"
 #include "core/serialize/wire/attr_proto.h"
@@ -17,7 +16,7 @@
 namespace tfn {
 namespace {
 
-constexpr int64_t kMostElements = 64;
+constexpr int64_t kMaxElements = 64;
 constexpr DType kDTypes[] = {DType::kFloat32, DType::kFloat32, DType::kFloat32,
                              DType::kInt32,   DType::kInt32,   DType::kInt64,
                              DType::kInt64,   DType::kBool,    DType::kString,
@@ -50,7 +49,7 @@ class NodeMutator {
     }
     if (node->op() == "Const" || node->op() == "Placeholder")
       return ChangeConstant(*node);
-    const OpDef* const op = FindFileOp(node->op());
+    const OpDef* const op = FindOp(node->op());
     const int choice = m_.Below(12);
     if (op != nullptr && !op->attrs.empty() && choice < 4) {
       return ChangeAttr(m_.OneOf(op->attrs), *node);
@@ -87,7 +86,7 @@ class NodeMutator {
   }
 
   std::string Mention(const wire::NodeDef& node) {
-    const OpDef* const op = FindFileOp(node.op());
+    const OpDef* const op = FindOp(node.op());
     if (op == nullptr || op->outputs.empty()) return node.name();
     const int port = m_.Below(std::ssize(op->outputs));
     return function_ != nullptr
@@ -141,7 +140,7 @@ class NodeMutator {
     SetAttr(*node.mutable_attr(), "dtype").set_type(EncodeDType(dtype));
     wire::TensorProto& proto =
         *SetAttr(*node.mutable_attr(), "value").mutable_tensor();
-    if (CheckShape(shape).ok() && NumElements(shape) <= kMostElements) {
+    if (CheckShape(shape).ok() && NumElements(shape) <= kMaxElements) {
       return EncodeTensor(Filled(dtype, shape, old), proto);
     }
     proto.set_dtype(EncodeDType(dtype));
@@ -159,7 +158,7 @@ class NodeMutator {
       const wire::AttrValue* const value = FindAttr(node.attr(), key);
       return value != nullptr ? *value : wire::AttrValue::default_instance();
     };
-    int64_t allowance = 8 * kMostElements;
+    int64_t allowance = 8 * kMaxElements;
     const Tensor old =
         DecodeTensor(attr("value").tensor(), allowance).value_or(Tensor());
     DType dtype = DecodeDType(attr("dtype").type()).value_or(DType::kInvalid);
@@ -229,7 +228,9 @@ class NodeMutator {
       if (list.empty() || m_.OneIn(6))
         list.Resize(m_.OneIn(2) ? 4 : m_.Below(11), 1);
       if (!list.empty()) m_.OneOf(list) = m_.Integer(1);
-    } else if (!functions.empty()) {
+    } else if (def.kind == AttrKind::kDTypes) {
+      value.mutable_list()->add_type(EncodeDType(m_.OneOf(kDTypes)));
+    } else if (def.kind > AttrKind::kTensor && !functions.empty()) {
       (def.kind == AttrKind::kGraph ? value.mutable_func()
                                     : value.mutable_list()->add_func())
           ->set_name(m_.OneOf(functions).signature().name());
@@ -238,7 +239,7 @@ class NodeMutator {
   }
 
   const OpDef& AnyOp() {
-    static const std::vector<const OpDef*> kOps = AllFileOps();
+    static const std::vector<const OpDef*> kOps = AllOps();
     return *m_.OneOf(kOps);
   }
 
@@ -303,8 +304,8 @@ class NodeMutator {
   // The reader needs none of those like T, so dtypes are then free to change.
   void DropPortAttrs() {
     for (wire::NodeDef& node : nodes_) {
-      const OpDef* const op = FindFileOp(node.op());
-      if (op != nullptr && op->infer != nullptr) KeepOwnAttrs(*op, node);
+      const OpDef* const op = FindOp(node.op());
+      if (op != nullptr && !op->expand) KeepOwnAttrs(*op, node);
     }
   }
 

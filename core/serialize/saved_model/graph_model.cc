@@ -115,7 +115,7 @@ absl::Status GraphModel::ReadVariables() {
   };
   absl::flat_hash_set<const void*> listed;
   for (const wire::NodeDef& node : index_.nodes()) {
-    if (!IsVariableOp(node.op())) continue;
+    if (KindOf(node) != OpKind::kVariable) continue;
     const absl::StatusOr<Tensor> handle =
         source_.importer.VariableOf(node, trainable.contains(&node));
     // The importer says what is wrong with it, if anything needs it.
@@ -168,7 +168,7 @@ Endpoint GraphModel::ReadPort(const std::string& key,
   port.spec.dtype = DecodeDType(info.dtype() % kRef).value_or(DType::kInvalid);
   const auto& shape = info.tensor_shape();
   if (info.has_tensor_shape() &&
-      (shape.dim_size() > 0 || TellsScalars(producer))) {
+      (shape.dim_size() > 0 || EmptyShapeIsScalar(producer))) {
     port.spec.shape = DecodeShape(shape).value_or(PartialShape());
   }
   return port;

@@ -17,7 +17,7 @@ absl::Status EncodeNest(const SavedNest& nest, wire::StructuredValue& proto);
 absl::StatusOr<SavedNest> DecodeNest(const wire::StructuredValue& proto,
                                      int64_t& allowance);
 
-// Those of the tensors in it. See tensor_proto.h.
+// The sum over the tensors in it. See tensor_proto.h.
 int64_t ExpandedBytes(const wire::StructuredValue& proto);
 
 absl::Status EncodeParameters(const SavedParameters& parameters,

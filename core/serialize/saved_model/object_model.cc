@@ -437,7 +437,7 @@ absl::Status ObjectModel::CheckBuildable(int trace) {
   const auto& entry = proto_.concrete_functions(trace);
   absl::Status checked = source_.importer.Check(entry.key());
   if (!checked.ok() && !absl::IsUnimplemented(checked)) return checked;
-  const std::vector<std::string> listed = LacksListedIn(checked);
+  const std::vector<std::string> listed = UnsupportedFeaturesIn(checked);
   std::set<std::string> lacks(listed.begin(), listed.end());
   for (const SavedNest* leaf : graph.traces[trace].inputs.Leaves()) {
     if (leaf->kind == Nest::kUnsupported) {

@@ -11,9 +11,9 @@
 
 namespace tfn {
 
-// Tells the importer of them. Each such node gets the tensors that its function
-// uses as more inputs, so this comes before any function is built. `graph` is
-// that of the file.
+// Registers those gradients with the importer. Each such node gets the tensors
+// that its function uses as more inputs, so this comes before any function is
+// built. `graph` is that of the file.
 void BindSavedGradients(const ModelSource& source, const ObjectGraph& graph);
 
 // Adds the trace of the function, and an object for each tensor that it uses.

@@ -271,11 +271,7 @@ absl::StatusOr<std::unique_ptr<SavedModel>> SavedModel::Open(
   const auto open = [&](const std::string& place,
                         const InputFile& file) -> absl::Status {
     if (place.ends_with(".cpb")) {
-      return Unimplemented(
-          "cannot load ", place,
-          ": it is a SavedModel in chunks, which tracefn does not read. Save "
-          "it without `experimental_image_format`, with large tensors in "
-          "variables");
+      return Unimplemented("cannot load ", place, ": it is ", kModelInChunks);
     }
     std::error_code error;
     state->place = place;

@@ -27,7 +27,7 @@ struct SavedModelOptions {
   std::optional<std::vector<std::string>> tags;
   // Variables that the checkpoint lacks are left without a value.
   bool allow_partial_checkpoint = false;
-  bool skip_checkpoint = false;  // And so are all.
+  bool skip_checkpoint = false;  // Leaves all without a value.
   LoadLimits limits;
 };
 
@@ -35,7 +35,7 @@ struct SignatureInfo {
   struct Port {
     std::string key;
     std::string tensor;  // Its name in the graph, if the file tells.
-    TensorSpec spec;     // With DType::kInvalid if it is none that we have.
+    TensorSpec spec;     // Has DType::kInvalid if that is unsupported.
   };
 
   std::string name;
@@ -66,7 +66,7 @@ class SavedModel {
 
   const std::string& folder() const;
   const std::vector<std::string>& tags() const;
-  // Those of all the graphs in the file.
+  // The tags of each graph in the file.
   const std::vector<std::vector<std::string>>& tag_sets() const;
   const std::string& producer() const;  // The version of what wrote it.
   const wire::GraphDef& graph_def() const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cassert>
+#include <functional>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
@@ -32,10 +33,53 @@ bool Agrees(const Port& port, absl::Span<const DType> dtypes,
   return dtypes.empty() || type.type() == EncodeDType(dtypes[0]);
 }
 
+void EncodeList(const AttrValue& value, wire::AttrValue::ListValue& list) {
+  for (const AttrValue& item : value.items()) {
+    switch (item.kind()) {
+      case AttrKind::kInt:
+        list.add_i(item.as<int64_t>());
+        break;
+      case AttrKind::kFloat:
+        list.add_f(static_cast<float>(item.as<double>()));
+        break;
+      case AttrKind::kString:
+        list.add_s(item.as<std::string>());
+        break;
+      case AttrKind::kDType:
+        list.add_type(EncodeDType(item.as<DType>()));
+        break;
+      default:
+        EncodeShape(item.as<PartialShape>(), *list.add_shape());
+    }
+  }
+}
+
+// `stored` is the field of `proto` that holds a list of `what`.
+template <typename List, typename Field, typename Decode = std::identity>
+absl::StatusOr<AttrValue> DecodeList(const wire::AttrValue& proto,
+                                     const Field& stored, std::string_view what,
+                                     Decode decode = {}) {
+  // Early versions of TensorFlow wrote an empty list as no value at all.
+  if (stored.empty() && proto.ByteSizeLong() > (proto.has_list() ? 2 : 0)) {
+    return InvalidArgument("expected a list of ", what);
+  }
+  List list;
+  for (const auto& each : stored) {
+    using Item = absl::StatusOr<typename List::value_type>;
+    TFN_ASSIGN_OR_RETURN(list.emplace_back(), Item(decode(each)));
+  }
+  return list;
+}
+
 }  // namespace
 
 std::string Quoted(std::string_view name) {
   return absl::StrCat("`", absl::CHexEscape(name), "`");
+}
+
+OpKind KindOf(const wire::NodeDef& node) {
+  const OpDef* const op = FindOp(node.op());
+  return op != nullptr ? op->kind : OpKind::kPlain;
 }
 
 const wire::AttrValue* FindAttr(const AttrEntries& attrs,
@@ -68,12 +112,11 @@ void EncodeAttr(const AttrValue& value, wire::AttrValue& proto) {
       return proto.set_type(EncodeDType(value.as<DType>()));
     case AttrKind::kShape:
       return EncodeShape(value.as<PartialShape>(), *proto.mutable_shape());
-    case AttrKind::kInts:
-      return proto.mutable_list()->mutable_i()->Add(value.as<Dims>().begin(),
-                                                    value.as<Dims>().end());
-    default:
-      assert(value.kind() == AttrKind::kTensor);
+    case AttrKind::kTensor:
       return EncodeTensor(value.as<Tensor>(), *proto.mutable_tensor());
+    default:
+      assert(value.is_list());
+      return EncodeList(value, *proto.mutable_list());
   }
 }
 
@@ -101,16 +144,20 @@ absl::StatusOr<AttrValue> DecodeAttr(const wire::AttrValue& proto,
     case AttrKind::kTensor:
       if (proto.has_tensor()) return DecodeTensor(proto.tensor(), allowance);
       return InvalidArgument("expected a tensor");
-    default: {
-      assert(kind == AttrKind::kInts);
-      // Early versions of TensorFlow wrote an empty list as no value at all.
-      const auto& numbers = proto.list().i();
-      if (numbers.empty() &&
-          proto.ByteSizeLong() > (proto.has_list() ? 2 : 0)) {
-        return InvalidArgument("expected a list of integers");
-      }
-      return Dims(numbers.begin(), numbers.end());
-    }
+    case AttrKind::kInts:
+      return DecodeList<Dims>(proto, proto.list().i(), "integers");
+    case AttrKind::kFloats:
+      return DecodeList<std::vector<double>>(proto, proto.list().f(), "floats");
+    case AttrKind::kStrings:
+      return DecodeList<std::vector<std::string>>(proto, proto.list().s(),
+                                                  "strings");
+    case AttrKind::kDTypes:
+      return DecodeList<std::vector<DType>>(proto, proto.list().type(),
+                                            "dtypes", DecodeDType);
+    default:
+      assert(kind == AttrKind::kShapes);
+      return DecodeList<std::vector<PartialShape>>(proto, proto.list().shape(),
+                                                   "shapes", DecodeShape);
   }
 }
 

@@ -21,6 +21,9 @@ using AttrEntries = google::protobuf::RepeatedPtrField<wire::AttrEntry>;
 // A name from a file, in backticks, with any odd bytes escaped.
 std::string Quoted(std::string_view name);
 
+// kPlain if its op is not registered.
+OpKind KindOf(const wire::NodeDef& node);
+
 // Null if there is none. As in any map, the last entry with the key counts.
 template <typename Entries>
 auto FindEntry(const Entries& map, std::string_view key)
@@ -47,9 +50,9 @@ absl::Status SetPortAttrs(absl::Span<const Port> ports,
 absl::Status CheckPortAttrs(absl::Span<const Port> ports,
                             absl::Span<const DType> dtypes,
                             const AttrEntries& attrs);
-// How many tensors the attributes put at a port; nothing if they do not say.
+// How many tensors the attributes put at a port; nullopt if they do not say.
 std::optional<int64_t> DeclaredSize(const Port& port, const AttrEntries& attrs);
-// What the attributes say of tensor `index` at these ports: nothing if there is
+// What the attributes say of tensor `index` at these ports: nullopt if there is
 // no such tensor, or DT_INVALID if they leave it open.
 std::optional<int> DeclaredDType(absl::Span<const Port> ports,
                                  const AttrEntries& attrs, int64_t index);

@@ -21,8 +21,8 @@ wire::NodeDef& AddNode(NodeList& nodes, std::string_view name,
                        NamedAttrs attrs = {});
 
 // Adds nodes that make `value`, the last of which is called `name`, and returns
-// what to mention it by. The others have names with a '>', which
-// UniqueNodeNames never gives.
+// the name by which other nodes refer to it. The others have names with a '>',
+// which UniqueNodeNames never gives.
 absl::StatusOr<std::string> AddConstant(NodeList& nodes, bool is_function,
                                         const std::string& name, Tensor value);
 

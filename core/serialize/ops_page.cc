@@ -1,10 +1,11 @@
 // Prints docs/ops.md.
 
+#include <algorithm>
 #include <iostream>
 #include <map>
 
 #include "absl/strings/str_join.h"
-#include "core/serialize/file_ops/file_ops.h"
+#include "core/graph/op_def.h"
 
 namespace tfn {
 namespace {
@@ -58,10 +59,10 @@ std::string TypesOf(const OpDef& op) {
   });
 }
 
-void PrintTable(bool registered) {
+void PrintTable(bool expanded) {
   std::cout << "\n| Op | Dtypes |\n|---|---|\n";
-  for (const OpDef* op : AllFileOps()) {
-    if ((FindOp(op->name) != nullptr) != registered || IsCallbackOp(op->name)) {
+  for (const OpDef* op : AllOps()) {
+    if ((op->expand != nullptr) != expanded || op->kind == OpKind::kHostCode) {
       continue;
     }
     std::cout << "| `" << op->name << "` | " << TypesOf(*op) << " |\n";
@@ -73,9 +74,9 @@ void PrintTable(bool registered) {
 
 int main() {
   std::cout << tfn::kPreamble << "\n## Read and written\n";
-  tfn::PrintTable(/*registered=*/true);
+  tfn::PrintTable(/*expanded=*/false);
   std::cout << "\n## Only read\n\nEach becomes some of the ops above as it is "
                "loaded, and so has their dtypes too.\n";
-  tfn::PrintTable(/*registered=*/false);
+  tfn::PrintTable(/*expanded=*/true);
   return std::cout.flush() ? 0 : 1;
 }
