@@ -24,6 +24,34 @@ def describe(error: Exception) -> dict[str, Any]:
     return {"error": type(error).__name__, "message": str(error)[:500]}
 
 
+def _needed_ops(graph_def: Any, outputs: list[str]) -> set[str]:
+    """Those of the nodes that lead to `outputs`, and of the functions that such nodes name."""
+    library = {function.signature.name: function for function in graph_def.library.function}
+    needed = tf.compat.v1.graph_util.extract_sub_graph(
+        graph_def, [x.split(":")[0] for x in outputs]
+    )
+    ops, waiting = set(), list(needed.node)
+    while waiting:
+        node = waiting.pop()
+        ops.add(node.op)
+        for attr in node.attr.values():
+            for name in {each.name for each in (attr.func, *attr.list.func)} & library.keys():
+                waiting += library.pop(name).node_def
+    return ops
+
+
+def _describe_graph(level: str, graph: Any, inputs: Any, outputs: Any) -> dict[str, Any]:
+    graph_def, names = graph.as_graph_def(), [each.name for each in outputs]
+    return {
+        "level": level,
+        "bytes": graph_def.SerializeToString(),
+        "inputs": [each.name for each in inputs],
+        "outputs": names,
+        "shapes": [each.shape.as_list() if each.shape else None for each in outputs],
+        "ops": _needed_ops(graph_def, names),
+    }
+
+
 def _graph(case: rows.Case, levels: list[str], order: int) -> dict[str, Any] | None:
     """Its graph, at the first level at which TensorFlow can trace it."""
     for level in levels:
@@ -31,18 +59,36 @@ def _graph(case: rows.Case, levels: list[str], order: int) -> dict[str, Any] | N
             concrete = case.trace(tf, level, order)
         except Exception:
             continue
-        return {
-            "level": level,
-            "bytes": concrete.graph.as_graph_def().SerializeToString(),
-            "inputs": [each.name for each in concrete.inputs],
-            "outputs": [each.name for each in concrete.outputs],
-            "shapes": [t.shape.as_list() if t.shape else None for t in concrete.outputs],
-        }
+        return _describe_graph(level, concrete.graph, concrete.inputs, concrete.outputs)
     return None
+
+
+def _in_session(graph: Any, outputs: list[str], inputs: dict[str, rows.Array]) -> list[rows.Array]:
+    with tf.compat.v1.Session(graph=graph, config=CONFIG) as session:
+        values = session.run(outputs, {f"{name}:0": a for name, (_, a) in inputs.items()})
+    dtypes = [graph.get_tensor_by_name(name).dtype.name for name in outputs]
+    kinds = {"bfloat16": np.float32, "string": object}
+    return [(t, np.asarray(v, kinds.get(t))) for t, v in zip(dtypes, values, strict=True)]
+
+
+def _first_version(case: rows.Case) -> dict[str, Any]:
+    tf.compat.v1.disable_control_flow_v2()
+    try:
+        with tf.Graph().as_default() as graph:
+            inputs = [tf.compat.v1.placeholder(t, a.shape, n) for n, (t, a) in case.inputs.items()]
+            outputs = [tf.identity(each) for each in case.evaluate(tf, inputs, 0)[0]]
+        values = _in_session(graph, [each.name for each in outputs], case.inputs)
+    except Exception as error:
+        return describe(error)
+    finally:
+        tf.compat.v1.enable_control_flow_v2()
+    return {"values": [values], "graphs": [_describe_graph("sizes", graph, inputs, outputs)]}
 
 
 def reference(case: rows.Case) -> dict[str, Any]:
     """Its eager values, to as high an order as there are; for a first dtype, its graphs too."""
+    if isinstance(case.row, rows.V1):
+        return _first_version(case)
     for order in range(case.order, -1, -1):
         try:
             values = case.evaluate(tf, case.tensors(tf), order)
@@ -67,20 +113,19 @@ def run(graph: bytes, inputs: dict[str, rows.Array], count: int) -> dict[str, An
         with tf.Graph().as_default() as imported:
             tf.import_graph_def(tf.compat.v1.GraphDef.FromString(graph), name="")
         names = [f"Identity_{i}:0" if i else "Identity:0" for i in range(count)]
-        with tf.compat.v1.Session(graph=imported, config=CONFIG) as session:
-            values = session.run(names, {f"{name}:0": a for name, (_, a) in inputs.items()})
+        return {"values": _in_session(imported, names, inputs)}
     except Exception as error:
         return describe(error)
-    dtypes = [imported.get_tensor_by_name(name).dtype.name for name in names]
-    kinds = {"bfloat16": np.float32, "string": object}
-    return {"values": [(t, np.asarray(v, kinds.get(t))) for t, v in zip(dtypes, values)]}  # noqa: B905
 
 
-def signature(path: str) -> dict[str, Any] | None:
+def signature(path: str, modules: list[str]) -> dict[str, Any] | None:
     function = signatures.resolve(tf, path)
     if function is None:
         return None
-    return {"parameters": signatures.parameters(function), "aliases": signatures.aliases(tf, path)}
+    return {
+        "parameters": signatures.parameters(function),
+        "aliases": signatures.aliases(tf, path, modules),
+    }
 
 
 if __name__ == "__main__":

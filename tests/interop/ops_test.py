@@ -22,6 +22,7 @@ from tests.interop import rows, signatures
 from tests.interop.peer import run_peer
 
 CASES = list(rows.cases())
+MODULES = signatures.modules(tf)
 TOLERANCES = {"float16": 4e-3, "bfloat16": 3e-2, "float32": 2e-5, "float64": 1e-9}
 HERE = pathlib.Path(rows.__file__).parent
 HARNESS = b"".join((HERE / f"{n}.py").read_bytes() for n in ("rows", "ops_peer", "signatures"))
@@ -63,12 +64,12 @@ def peer(request, tmp_path_factory):
     for item in request.session.items:
         chosen = getattr(getattr(item, "callspec", None), "params", {})
         if path := chosen.get("path"):
-            questions[path] = path, ("signature", path)
+            questions[path] = (path, MODULES), ("signature", path, MODULES)
         if not (case := chosen.get("case")):
             continue
         inputs = [(name, dtype, a.shape, a.tolist()) for name, (dtype, a) in case.inputs.items()]
         code = [case.row.code, *map(inspect.getsource, case.row.functions.values())]
-        summary = code, inputs, case.order, case.levels, case.is_first
+        summary = type(case.row).__name__, code, inputs, case.order, case.levels, case.is_first
         questions[id(case), "reference"] = summary, ("reference", case)
         if case.row.fails or case.row.only_imported or "export" in case.row.skip:
             continue
@@ -143,6 +144,7 @@ def check_export(case, values, answer):
 
 
 def check_import(case, values, graph, path):
+    assert case.row.holds <= graph["ops"], f"no result needs {case.row.holds - graph['ops']}"
     path.write_bytes(graph["bytes"])
     loaded = tf.load_graph_def(path, graph["inputs"], graph["outputs"])
     assert_same(case, arrays(loaded(*case.tensors(tf))), rows.flat(values[:2]))
@@ -157,6 +159,7 @@ def checks(case, peer, path):
     assert not case.row.fails, "the row does not fail in TensorFlow"
     values, graphs = theirs["values"], {graph["level"]: graph for graph in theirs["graphs"]}
     assert graphs or not case.is_first, "TensorFlow cannot trace the row"
+    assert values[0] or not case.row.holds, "the row has no result to compare"
     if values[0] and "import" not in case.row.skip:
         for level, graph in graphs.items():
             yield f"imported, knowing {level}", check_import, values, graph, path
@@ -198,6 +201,6 @@ def test_signature(path, peer):
         ours = ours[: len(theirs)]
     if path == "function":  # Its options are given by keyword, and are in an older order.
         ours, theirs = ours[:3], theirs[:3]
-    missing = set(peer[path]["aliases"]) - set(signatures.aliases(tf, path))
+    missing = set(peer[path]["aliases"]) - set(signatures.aliases(tf, path, MODULES))
     if ours != theirs or missing:
         pytest.fail(f"got {ours}, but TensorFlow has {theirs}; lacks {missing}", pytrace=False)

@@ -53,27 +53,50 @@ Array = tuple[str, Any]  # The name of a dtype, and a NumPy array: float32 for b
 class Row:
     """A call that works in TensorFlow for the first of `dtypes`, and is compared for all of them.
 
-    A row that uses `tf.raw_ops` or `tf.compat.v1` is only imported. `skip` has words of SKIPPABLE.
-    `tolerance` multiplies the usual one; 0 asks for equal values.
+    `skip` has words of SKIPPABLE. `tolerance` multiplies the usual one; 0 asks for equal values.
+
+    A row that uses `tf.raw_ops` or `tf.compat.v1` is only imported. It is the row of each raw op
+    that it names, and of those in `holds`, which TensorFlow adds by itself. ops_test.py checks
+    that the results of TensorFlow's graph need them all.
     """
 
     fails = False
 
     def __init__(
-        self, code: str, dtypes: str = "float32", skip: str = "", tolerance: float = 1, **given: Any
+        self,
+        code: str,
+        dtypes: str = "float32",
+        skip: str = "",
+        tolerance: float = 1,
+        holds: str = "",
+        **given: Any,
     ) -> None:
         self.code, self.dtypes, self.tolerance = code, dtypes.split(), tolerance
         self.functions = {name: each for name, each in given.items() if callable(each)}
         self.given = {name: each for name, each in given.items() if not callable(each)}
         self.skip = set(skip.split())
         assert self.skip <= SKIPPABLE, skip
-        self.only_imported = "tf.raw_ops." in code or "tf.compat.v1." in code
+        self.holds = {*holds.split(), *re.findall(r"\btf\.raw_ops\.(\w+)", code)}
+        self.only_imported = bool(self.holds) or "tf.compat.v1." in code
 
 
 class Bad(Row):
     """A call that fails in TensorFlow, and must raise an error of the same class."""
 
     fails = True
+
+
+class V1(Row):
+    """A graph of TensorFlow 1, which a session runs: for reference variables, Switch and Merge."""
+
+    def __init__(self, code: str, dtypes: str = "float32", **options: Any) -> None:
+        super().__init__(code, dtypes, "gradient", **options)
+        self.only_imported = True
+
+
+def calls(text: str) -> list[str]:
+    """The lines of a block that has one call on each."""
+    return [line.strip() for line in text.strip().splitlines()]
 
 
 def _generate(name: str, dtype: str) -> Array:
@@ -130,16 +153,20 @@ class Case:
             for dtype, array in self.inputs.values()
         ]
 
+    def call(self, tf: Any, tensors: Any) -> Any:
+        """The value of the row's expression."""
+        inputs = dict(zip(self.inputs, tensors, strict=True))
+        return eval(self.row.code, {"tf": tf, "np": np, **self.row.functions, **inputs})
+
     def evaluate(self, tf: Any, tensors: Any, order: int) -> list[list[Any]]:
         """The results, and then `order` times the gradients of the list before.
 
         A first gradient is None where none flows. Each target is weighted by its own cosine, so
         that a linear op too has a second derivative, which goes through its gradient's ops.
         """
-        inputs = dict(zip(self.inputs, tensors, strict=True))
         if order == 0:
-            results = eval(self.row.code, {"tf": tf, "np": np, **self.row.functions, **inputs})
-            return [[each for each in tf.nest.flatten(results) if tf.is_tensor(each)]]
+            return [[x for x in tf.nest.flatten(self.call(tf, tensors)) if tf.is_tensor(x)]]
+        inputs = dict(zip(self.inputs, tensors, strict=True))
         sources = [inputs[name] for name in self.sources]
         with tf.GradientTape() as tape:
             tape.watch(sources)

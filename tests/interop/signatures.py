@@ -5,7 +5,8 @@ import functools
 import inspect
 from typing import Any
 
-MODULES = ["", "bitwise", "debugging", "image", "linalg", "math", "nest", "nn", "random"]
+# The public modules that have no ops. Each other one is compared, as a new one will be.
+WITHOUT_OPS = "autograph compat config experimental profiler saved_model train".split()
 CLASSES = ["GradientTape", "TensorArray"]
 
 
@@ -14,12 +15,22 @@ def resolve(tf: Any, path: str) -> Any:
     return functools.reduce(lambda at, word: getattr(at, word, None), path.split("."), tf)
 
 
+def modules(module: Any, path: str = "") -> list[str]:
+    """The paths of tracefn's public modules of ops, with "" for the top one."""
+    found = [path]
+    for name in module.__all__:
+        inner = f"{path}.{name}".lstrip(".")
+        if inspect.ismodule(getattr(module, name)) and inner not in WITHOUT_OPS:
+            found += modules(getattr(module, name), inner)
+    return found
+
+
 def functions(tf: Any) -> list[str]:
     """The paths of tracefn's public functions and methods."""
     paths = [
         f"{module}.{name}".lstrip(".")
-        for module in MODULES
-        for name in getattr(resolve(tf, module) if module else tf, "__all__", [])
+        for module in modules(tf)
+        for name in (resolve(tf, module) if module else tf).__all__
     ]
     paths += [f"{c}.{name}" for c in CLASSES for name in vars(resolve(tf, c)) if name[0] != "_"]
     return [path for path in paths if inspect.isfunction(resolve(tf, path))]
@@ -36,7 +47,7 @@ def parameters(function: Any) -> list[str]:
     return described
 
 
-def aliases(tf: Any, path: str) -> list[str]:
-    """The paths in MODULES at which the same function has the same name."""
-    others = [f"{module}.{path.split('.')[-1]}".lstrip(".") for module in MODULES]
+def aliases(tf: Any, path: str, among: list[str]) -> list[str]:
+    """The paths in the modules `among` at which the same function has the same name."""
+    others = [f"{module}.{path.split('.')[-1]}".lstrip(".") for module in among]
     return [other for other in others if resolve(tf, other) is resolve(tf, path)]

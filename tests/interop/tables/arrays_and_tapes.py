@@ -1,6 +1,6 @@
 """The methods of TensorArray and GradientTape."""
 
-from tests.interop.rows import Bad, Row
+from tests.interop.rows import Bad, Row, calls
 
 
 def array(tf, x, size, **options):
@@ -40,15 +40,12 @@ TAPES = """
 
 ROWS = [
     *(
-        Row(call.strip(), "float32 int64 string", skip="second static", array=array)
-        for call in ARRAYS.strip().splitlines()
+        Row(call, "float32 int64 string", skip="second static", array=array)
+        for call in calls(ARRAYS)
     ),
     Bad("array(tf, x3, 2).write(2, x3)", array=array),
     Bad("array(tf, x3, 2).write(0, x3).write(1, y2)", array=array),
-    *(
-        Row(call.strip(), skip="gradient ranks", derivative=derivative)
-        for call in TAPES.strip().splitlines()
-    ),
+    *(Row(call, skip="gradient ranks", derivative=derivative) for call in calls(TAPES)),
     Row("with_a_pause(tf, x3)", skip="gradient", with_a_pause=with_a_pause),
     Bad("derivative(tf, 'batch_jacobian', lambda a: a[0], x23)", derivative=derivative),
 ]

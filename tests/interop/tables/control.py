@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tests.interop.rows import Bad, Row
+from tests.interop.rows import V1, Bad, Row
 
 ARRAY = "tf.TensorArray(x.dtype, 3)"
 
@@ -16,6 +16,26 @@ def taped(tf: Any, method: str, function: Any, source: Any, *more: Any, **option
 
 def custom(tf: Any, value: Any) -> Any:
     return tf.custom_gradient(lambda t: (tf.round(t), lambda g: g * t))(value)
+
+
+def checked(tf: Any, value: Any) -> Any:
+    """`value` doubled, by code that has an effect."""
+    with tf.control_dependencies([tf.debugging.assert_less(value, 99.0)]):
+        return value * 2
+
+
+def switch_n(tf: Any, value: Any, index: Any) -> Any:
+    """What TensorFlow makes of a `switch_case` when it lowers a graph."""
+    graph = tf.compat.v1.get_default_graph()
+    count = {"num_outs": tf.compat.v1.AttrValue(i=3)}
+    arms = graph.create_op("_SwitchN", [value, index], name="arms", attrs=count).outputs
+    return tf.raw_ops.Merge(inputs=[arm * (n + 2.0) for n, arm in enumerate(arms)])
+
+
+def scoped(tf: Any, value: Any) -> Any:
+    with tf.init_scope():
+        is_eager = tf.executing_eagerly()
+    return value * float(is_eager)
 
 
 ROWS = [
@@ -89,4 +109,34 @@ ROWS = [
     Bad("tf.nest.assert_same_structure([x, y], [x])"),
     Bad("tf.nest.assert_same_structure([x], (x,))"),
     Bad("tf.nest.pack_sequence_as([0, 0], [x])"),
+    Row("tf.nest.assert_same_structure([x, {'a': y}], [y, {'a': 1}]), x"),
+    Row("tf.constant([tf.nest.is_nested(a) for a in ([], (x,), {}, 'ab', x2, range(2), {1})])"),
+    # With an effect inside, a branch, a loop or a call is another op.
+    *(
+        Row(code, skip="second", checked=checked)
+        for code in (
+            "tf.cond(p, lambda: checked(tf, x2), lambda: -checked(tf, x2))",
+            "tf.switch_case(i, [lambda: checked(tf, x2), lambda: -checked(tf, x2)])",
+            "tf.while_loop(lambda n, t: n < 3, lambda n, t: (n + 1, checked(tf, t)), (i, x2))",
+            "tf.function(lambda t: checked(tf, t), autograph=False)(x2)",
+        )
+    ),
+    Row("tf.function(lambda a, b: tf.sin(a) * b, autograph=False)(x2, y)"),
+    V1("tf.cond(p, lambda: x2 * 2, lambda: -y2)", holds="Switch Merge"),
+    V1(
+        "tf.while_loop(lambda n, t: n < 5, lambda n, t: (n + 1, t * y2), (i, x2))",
+        holds="Enter Exit LoopCond NextIteration",
+    ),
+    V1("switch_n(tf, x2, i)", holds="_SwitchN", switch_n=switch_n),
+    # Code on the host.
+    Row("tf.py_function(lambda t: t * t, [x3], x3.dtype)", skip="import export second"),
+    Row("tf.numpy_function(np.cumsum, [x3], x3.dtype)", skip="import export gradient"),
+    Row("tf.print('x is', x3), x3 * 2"),
+    # What is known while tracing.
+    Row("scoped(tf, x3)", scoped=scoped),
+    Row("tf.constant(tf.executing_eagerly() != tf.inside_function())"),
+    Row("tf.constant([tf.is_tensor(a) for a in (x, 1, np.ones(2), [x])])"),
+    Row("tf.constant([tf.is_symbolic_tensor(a) == tf.inside_function() for a in (x, 1 + x)])"),
+    Row("tf.constant(tf.get_static_value(tf.constant([1, 2]))) * i"),
+    Row("[tf.zeros([], tf.as_dtype(a)) for a in ('half', 3, np.int8, float, tf.bool)]"),
 ]

@@ -95,6 +95,10 @@ ROWS = [
     Bad("tf.random.uniform([2], dtype=tf.int32)"),
     Bad("tf.random.uniform([2], 3, 3, tf.int32)"),
     Bad("tf.random.uniform(2)"),
+    Row(
+        "tf.random.set_seed(5), tf.random.uniform([3]), tf.random.set_seed(None)",
+        skip="values export",
+    ),
     Bad("tf.random.normal([-1])"),
     Row(
         "tf.random.categorical(a, 4)",
@@ -152,6 +156,11 @@ ROWS = [
         "tf.debugging.assert_near(x3, x3), tf.debugging.assert_near(x3, x3 + 0.1, atol=0.2), x3",
         "float32 float16",
     ),
+    Row(
+        "tf.debugging.assert_less_equal(x3, x3), tf.debugging.assert_greater_equal(x3, x3 - u3), x3"
+    ),
+    Bad("tf.debugging.assert_less_equal(x3, x3 - u3)"),
+    Bad("tf.debugging.assert_greater_equal(x3, x3 + u3)"),
     Bad("tf.debugging.assert_equal(x3, y3)", "float32 string"),
     Bad("tf.debugging.assert_equal(x3, y2)"),
     Bad("tf.debugging.assert_less(x3, x3, 'note', 1)"),

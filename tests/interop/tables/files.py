@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.interop.rows import Row
+from tests.interop.rows import V1, Row, calls
 
 IDS = np.int64([0, 0, 2, 2, 3])
 CALLS = """
@@ -29,6 +29,7 @@ CALLS = """
     HistogramFixedWidth(values=x55, value_range=[-1.0, 1.5], nbins=4)
     Inv(x=u3)
     InvertPermutation(x=tf.argsort(x9))
+    L2Loss(t=x23)
     LinSpace(start=x, stop=y, num=4)
     ListDiff(x=i9, y=[1, 7], out_idx=tf.int64)
     ListDiff(x=x9, y=x9[2:])
@@ -44,6 +45,7 @@ CALLS = """
     OnesLike(x=x23)
     ParallelDynamicStitch(indices=[[2, 0], [1]], data=[x23, y13])
     PreventGradient(input=x3)
+    Print(input=x3, data=[y2])
     Reverse(tensor=x234, dims=[True, False, True])
     Select(condition=p2, x=x23, y=y23)
     Select(condition=p, x=x23, y=y23)
@@ -60,16 +62,26 @@ CALLS = """
     StatelessRandomUniform(shape=[5], seed=k2)
     StatelessRandomUniformFullInt(shape=[5], seed=k2)
     StatelessRandomUniformInt(shape=[5], seed=k2, minval=-3, maxval=50)
+    StringFormat(inputs=[x_2_9, i], template='%s and %s', summarize=2)
     TensorScatterSub(tensor=x32, indices=i41, updates=y42)
+    TensorStridedSliceUpdate(input=x32, begin=[2, 0], end=[0, 1], strides=[-1, 1], value=y21)
     UniqueWithCounts(x=i9)
     Xdivy(x=x3 * [0, 1, 1], y=u3)
     Xlog1py(x=x3 * [0, 1, 1], y=u3)
     ZerosLike(x=x23)
 """
 OF_RESULTS = "Inv Reciprocal Rsqrt Sigmoid Sqrt Tanh"
+OPTIONAL = "tf.raw_ops.OptionalFromValue(components=[x3])"
+
+
+def retired(tf, make):
+    """TensorFlow allows an op that it has retired only in a graph from before that."""
+    tf.import_graph_def(tf.compat.v1.GraphDef(versions={"producer": 6}))
+    return make()
+
 
 ROWS = [
-    *(Row(f"tf.raw_ops.{call.strip()}") for call in CALLS.strip().splitlines()),
+    *(Row(f"tf.raw_ops.{call}") for call in calls(CALLS)),
     *(
         Row(
             f"tf.raw_ops.Cast(x=tf.concat([x_40, a], 0), DstT=tf.{to}, Truncate=True)",
@@ -111,5 +123,32 @@ ROWS = [
             b=[1, 2, 0, 3, 4],
         )
         for op in ("Max", "Min", "Prod")
+    ),
+    Row(
+        f"tf.raw_ops.OptionalGetValue(optional={OPTIONAL}, output_types=[tf.float32], "
+        "output_shapes=[[3]])",
+        skip="gradient",
+    ),
+    Row(
+        f"[tf.raw_ops.OptionalHasValue(optional=a) for a in ({OPTIONAL}, tf.raw_ops.OptionalNone())]",
+        skip="gradient",
+    ),
+    Row(
+        "tf.cond(x < 9, lambda: x3 * 2, lambda: tf.raw_ops.FakeParam(dtype=tf.float32, shape=[3]))",
+        skip="gradient",
+    ),
+    Row(
+        "tf.raw_ops.StatelessRandomUniformV2(shape=[5], alg=tf.raw_ops.StatelessRandomGetAlg(), "
+        "**tf.raw_ops.StatelessRandomGetKeyCounter(seed=k2)._asdict())"
+    ),
+    V1("tf.raw_ops.AccumulateNV2(inputs=[x23, y23, x23], shape=[2, 3])", "float32 int64"),
+    V1("tf.raw_ops.ParallelConcat(values=[x13, y13], shape=[2, 3])", "float32 int64"),
+    *(
+        V1(
+            "retired(tf, lambda: tf.raw_ops.BatchNormWithGlobalNormalization(t=x2223, m=y3, v=u3, "
+            f"beta=z3, gamma=w3, variance_epsilon=0.01, scale_after_normalization={scales}))",
+            retired=retired,
+        )
+        for scales in (False, True)
     ),
 ]
