@@ -121,7 +121,8 @@ def test_import_is_silent_and_starts_nothing():
         import tracefn
         assert len(os.listdir("/proc/self/task")) == threads
         assert "libtracefn_" not in pathlib.Path("/proc/self/maps").read_text()
-        assert not {"ml_dtypes", "cloudpickle", "subprocess", "unittest"} & (sys.modules.keys() - before)
+        slow = "cloudpickle logging ml_dtypes subprocess tracefn._autograph.conversion unittest"
+        assert not {*slow.split()} & (sys.modules.keys() - before)
     """
     done = subprocess.run([sys.executable, "-B", "-Werror", "-c", program], capture_output=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")

@@ -18,10 +18,7 @@ def _spelled_out(structure: Any, expand: bool) -> Any:
     """With a list for each range, which is one value everywhere but here."""
     if isinstance(structure, range):
         return list(structure)
-    parts = nests.children(structure, expand) or {}
-    spelled = {key: _spelled_out(part, expand) for key, part in parts.items()}
-    is_same = all(spelled[key] is part for key, part in parts.items())
-    return structure if is_same else nests.rebuild(structure, spelled)
+    return nests.map_children(lambda part: _spelled_out(part, expand), structure, expand)
 
 
 def is_nested(seq: Any) -> bool:
@@ -79,5 +76,5 @@ def map_structure(
     for other in structure[1:]:
         assert_same_structure(structure[0], other, check_types, expand_composites)
     columns = [flatten(each, expand_composites) for each in structure]
-    results = [func(*row) for row in zip(*columns, strict=True)]
+    results = [func(*leaves) for leaves in zip(*columns, strict=True)]
     return pack_sequence_as(structure[0], results, expand_composites)

@@ -10,7 +10,7 @@ from typing import Any
 from tracefn import _core, errors
 from tracefn._saving import load as _load
 from tracefn._saving import save as _save
-from tracefn._saving import tracking as _tracking
+from tracefn._saving import tracking
 from tracefn._saving.graph_def import limit_pairs
 from tracefn._saving.tracking import Asset
 from tracefn._values.paths import path_bytes
@@ -68,8 +68,8 @@ def save(
         functions or tf.functions with an input_signature, or one, which is "serving_default". By
         default, those that `obj` was loaded with, or its only function that could be one.
     """
-    _tracking.check_options(options, SaveOptions)
-    _tracking.refuse_while_tracing("save a model")
+    tracking.check_options(options, SaveOptions)
+    tracking.refuse_while_tracing("save a model")
     _save.save(obj, path_bytes(export_dir), signatures)
 
 
@@ -88,7 +88,7 @@ def load(
         numbered versions, of which the highest is read.
       tags: All the tags of the graph to read. Needed if the model has several graphs.
     """
-    _tracking.check_options(options, LoadOptions)
+    tracking.check_options(options, LoadOptions)
     options = options or LoadOptions()
     names = None if tags is None else [tags] if isinstance(tags, str) else list(tags)
     if not all(isinstance(name, str) for name in names or ()):

@@ -11,10 +11,11 @@ from collections.abc import Callable
 from typing import Any
 
 from tracefn import _core, errors
-from tracefn._saving import tracking as _tracking
+from tracefn._saving import tracking
 from tracefn._saving.module import Trackable
 from tracefn._saving.restore import Restore, Status
 from tracefn._values import dtypes
+from tracefn._values.attributes import attributes
 from tracefn._values.paths import path_bytes
 from tracefn._values.scopes import init_scope, name_scope
 from tracefn._values.variable import Variable
@@ -50,13 +51,13 @@ class Checkpoint(Trackable):
     def __init__(self, root: Any = None, **kwargs: Any) -> None:
         self._tracefn_root = root
         if root is not None:
-            taken = _tracking.parts_of(root)
+            taken = tracking.parts_of(root)
             for name, value in kwargs.items():
-                if _tracking.kind_of(taken.get(name)) is not None and taken[name] is not value:
+                if tracking.kind_of(taken.get(name)) is not None and taken[name] is not value:
                     raise ValueError(f"`root` has another attribute `{name}` than the one given")
             kwargs["root"] = root
         for name, value in sorted(kwargs.items()):
-            if _tracking.kind_of(value) is None:
+            if tracking.kind_of(value) is None:
                 raise ValueError(
                     f"`{name}` must be a variable, a tf.Module, an optimizer, or a nest of "
                     f"them, but is {value!r}"
@@ -71,10 +72,10 @@ class Checkpoint(Trackable):
         self.save_counter = counter
         return counter
 
-    def _walk(self, with_slots: bool = True) -> _tracking.Walk:
+    def _walk(self, with_slots: bool = True) -> tracking.Walk:
         if self._tracefn_root is None:
-            return _tracking.Walk(self, False, with_slots=with_slots)
-        return _tracking.Walk(self._tracefn_root, False, _tracking.attributes(self), with_slots)
+            return tracking.Walk(self, False, with_slots=with_slots)
+        return tracking.Walk(self._tracefn_root, False, attributes(self), with_slots)
 
     def _named_variables(self, with_slots: bool = False) -> list[tuple[str, Variable]]:
         walk, counter = self._walk(with_slots), vars(self).get("save_counter")
@@ -85,15 +86,15 @@ class Checkpoint(Trackable):
 
         After any error, a checkpoint that was there is whole.
         """
-        _tracking.check_options(options, CheckpointOptions)
-        _tracking.refuse_while_tracing("write a checkpoint")
+        tracking.check_options(options, CheckpointOptions)
+        tracking.refuse_while_tracing("write a checkpoint")
         walk = self._walk()
         records = [walk.record(number) for number in range(len(walk.objects))]
         _core.write_checkpoint(records, path_bytes(file_prefix))
         return os.fsdecode(file_prefix)
 
     def _write_next(self, prefix_for: Callable[[int], str], options: Any) -> str:
-        _tracking.refuse_while_tracing("save a checkpoint")
+        tracking.refuse_while_tracing("save a checkpoint")
         counter = self.save_counter
         counter.assign_add(1)
         try:
@@ -115,8 +116,8 @@ class Checkpoint(Trackable):
         module, or an item of a container in it. If a dtype or shape does not fit, a ValueError
         lists the differences, and nothing changes.
         """
-        _tracking.check_options(options, CheckpointOptions)
-        _tracking.refuse_while_tracing("restore a checkpoint")
+        tracking.check_options(options, CheckpointOptions)
+        tracking.refuse_while_tracing("restore a checkpoint")
         if save_path is None:
             return Status(None, self._named_variables)
         restore = Restore(_core.open_checkpoint(path_bytes(save_path)), os.fsdecode(save_path))

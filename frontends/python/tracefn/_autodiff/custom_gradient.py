@@ -9,20 +9,17 @@ from collections.abc import Callable
 from typing import Any
 
 from tracefn import _core, errors, nest
+from tracefn._autodiff.tape import flatten
 from tracefn._core import Tensor
 from tracefn._staging import context as contexts
 from tracefn._values.origins import name_of
 from tracefn._values.variable import Variable, from_handle
 
 
-def _flatten(structure: Any) -> list[Any]:
-    return nest.flatten(structure, expand_composites=True)
-
-
 def _inputs_in(argument: Any) -> list[Tensor | Variable]:
     """What the gradient function gives a gradient for: all that is or can be a tensor."""
     inputs: list[Tensor | Variable] = []
-    for leaf in _flatten(argument):
+    for leaf in flatten(argument):
         try:
             inputs.append(leaf if isinstance(leaf, Variable) else _core.convert(leaf))
         except errors.InvalidArgumentError:  # Such as the `self` of a method.
@@ -56,7 +53,7 @@ class _Inputs:
         self.counts = [len(self.tensors)]
         for argument in _after_positional(f, args, kwargs):
             self.tensors += _inputs_in(argument)
-            leaves = _flatten(argument)
+            leaves = flatten(argument)
             if any(isinstance(x, (Tensor, Variable)) and x.dtype.is_floating for x in leaves):
                 del self.counts[1:]
             self.counts.append(len(self.tensors))
@@ -83,7 +80,7 @@ def _backward(name: str, grad_fn: Callable[..., Any], inputs: _Inputs) -> Any:
                 f"`{name}` reads the variables {[v.name for v in variables]}, so its gradient "
                 "function must take the keyword `variables` and return their gradients too"
             )
-        flat = [] if for_inputs is None and 0 in counts else _flatten(for_inputs)
+        flat = [] if for_inputs is None and 0 in counts else flatten(for_inputs)
         if len(flat) not in counts or len(for_variables) != len(variables):
             raise ValueError(
                 f"the gradient function of `{name}` must return {' or '.join(map(str, counts))} "
@@ -125,7 +122,7 @@ def custom_gradient(f: Callable[..., Any] | None = None) -> Any:
             ):
                 raise TypeError(f"`{name}` must return its result and a gradient function")
             structure = returned[0]
-            return _flatten(structure), _backward(name, contexts.traceable(returned[1]), inputs)
+            return flatten(structure), _backward(name, contexts.traceable(returned[1]), inputs)
 
         sources = [x.handle if isinstance(x, Variable) else x for x in inputs.tensors]
         results = _core.with_gradient(forward, sources)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from tracefn import _core, errors, nest
 from tracefn._core import Tensor
 from tracefn._staging import context as contexts
-from tracefn._staging.chosen import Chosen
+from tracefn._staging.chosen import ChosenVariable
 from tracefn._values.scopes import keep, keeping
 from tracefn._values.variable import Variable, from_handle
 
@@ -22,12 +22,9 @@ class UnconnectedGradients(enum.Enum):
     ZERO = "zero"
 
 
-def _flatten(structure: Any) -> list[Any]:
+def flatten(structure: Any) -> list[Any]:
+    """The leaves that may have gradients, including those of composites."""
     return nest.flatten(structure, expand_composites=True)
-
-
-def _pack(structure: Any, leaves: list[Any]) -> Any:
-    return nest.pack_sequence_as(structure, leaves, expand_composites=True)
 
 
 def _source(value: Any, role: str) -> Tensor:
@@ -54,7 +51,7 @@ class _Place(NamedTuple):
 
     @staticmethod
     def current() -> _Place | None:
-        """None in eager code."""
+        """Where ops are being traced now, or None in eager code."""
         if not _core.is_tracing():
             return None
         context = contexts.thread.context
@@ -75,19 +72,19 @@ class GradientTape:
     def __init__(self, persistent: bool = False, watch_accessed_variables: bool = True) -> None:
         self._tape = _core.Tape(bool(persistent), bool(watch_accessed_variables))
         self._persistent = persistent
-        self._is_used_up = False
+        self._is_consumed = False
         self._callbacks: list[Any] = []
         self._exits = contextlib.ExitStack()
         self._place: _Place | None = None  # Where it last began to record.
         self._has_lost_ops = False
-        self._watched_out_of_sight = False
+        self._watched_in_inner_block = False
 
     def __enter__(self) -> GradientTape:
         if self._tape.recording():
             raise ValueError("the tape is already recording: use a second one for a nested block")
-        if self._is_used_up:
+        if self._is_consumed:
             self._tape.reset()
-            self._is_used_up = self._has_lost_ops = self._watched_out_of_sight = False
+            self._is_consumed = self._has_lost_ops = self._watched_in_inner_block = False
             self._place = None
         place = _Place.current()
         # A loop's body may be traced again, and then records the same ops anew.
@@ -105,12 +102,12 @@ class GradientTape:
 
     def watch(self, tensor: Any) -> None:
         """Follows a tensor or a variable, or a nest of them."""
-        sources = [_source(each, "what a tape watches") for each in _flatten(tensor)]
-        self._watched_out_of_sight |= self._is_out_of_sight(sources)
+        sources = [_source(each, "what a tape watches") for each in flatten(tensor)]
+        self._watched_in_inner_block |= self._is_from_inner_block(sources)
         self._tape.watch(sources)
 
-    def _is_out_of_sight(self, tensors: list[Any]) -> bool:
-        """Whether one is from a branch, loop body or function that began after the recording."""
+    def _is_from_inner_block(self, tensors: list[Any]) -> bool:
+        """Whether any is from a branch, loop body or function that began after the recording."""
         return (
             self._tape.recording()
             and _Place.current() not in (None, self._place)
@@ -118,7 +115,7 @@ class GradientTape:
         )
 
     def watched_variables(self) -> tuple[Variable, ...]:
-        """Oldest first."""
+        """The variables that it follows, oldest first."""
         return tuple(map(from_handle, self._tape.watched_variables()))
 
     @contextlib.contextmanager
@@ -141,7 +138,7 @@ class GradientTape:
         """Forgets all that it has recorded and watched."""
         self._tape.reset()
         self._callbacks.clear()
-        self._is_used_up = self._has_lost_ops = self._watched_out_of_sight = False
+        self._is_consumed = self._has_lost_ops = self._watched_in_inner_block = False
         if not self._tape.recording():
             self._place = None
 
@@ -153,7 +150,7 @@ class GradientTape:
                 "`with` around the whole condition or loop, or take the gradient inside."
             )
         place = _Place.current()
-        if place and place.body and self._is_out_of_sight(targets):
+        if place and place.body and self._is_from_inner_block(targets):
             contexts.refuse(
                 "this target was made in a tensor condition or loop, which a tape from outside "
                 "sees only once it has ended. Use a new tape inside, or `output_gradients`."
@@ -163,9 +160,9 @@ class GradientTape:
         self, method: Callable[..., Any], target: Any, sources: Any, *arguments: Any
     ) -> Any:
         """Gives the results of `method` the structure of `sources`."""
-        flat = [_source(each, "a source of a gradient") for each in _flatten(sources)]
+        flat = [_source(each, "a source of a gradient") for each in flatten(sources)]
         results = self._use(method, target, flat, *arguments)
-        if self._watched_out_of_sight and any(
+        if self._watched_in_inner_block and any(
             result is None and source.dtype.is_floating
             for result, source in zip(results, flat, strict=True)
         ):
@@ -174,21 +171,21 @@ class GradientTape:
                 "a tf.function that began after it did, and has no gradient for a source. Watch "
                 "what that tensor is computed from, before that block."
             )
-        return _pack(sources, results)
+        return nest.pack_sequence_as(sources, results, expand_composites=True)
 
     def _use(self, method: Callable[..., Any], target: Any, *arguments: Any) -> Any:
-        if self._is_used_up:
+        if self._is_consumed:
             raise RuntimeError(
                 "A non-persistent GradientTape can only be used to compute one set of gradients "
                 "(or jacobians). Pass persistent=True."
             )
-        self._check_recorded(_flatten(target))
+        self._check_recorded(flatten(target))
         # Gradient graphs may call the callbacks, and outer tapes and traces may keep those.
         keep(self._callbacks)
         made: list[Any] = []
         with keeping(made):
             result = method(target, *arguments)
-        self._is_used_up = not self._persistent
+        self._is_consumed = not self._persistent
         return result
 
     def gradient(
@@ -202,12 +199,12 @@ class GradientTape:
 
         `output_gradients` has a weight, or None, for each tensor of `target`.
         """
-        targets = _flatten(target)
+        targets = flatten(target)
         if any(each is None for each in targets):
             raise TypeError("the `target` of a gradient must be tensors, but holds None")
         seeds: list[Any] = []
         if output_gradients is not None:
-            given = _flatten(output_gradients)
+            given = flatten(output_gradients)
             if len(given) != len(targets):
                 raise ValueError(f"{len(given)} `output_gradients` for {len(targets)} targets")
             seeds = [
@@ -219,9 +216,9 @@ class GradientTape:
 
     def _read(self, targets: list[Any]) -> list[Any]:
         """A target that is a variable must be read while the tape records."""
-        targets = [each.snapshot if isinstance(each, Chosen) else each for each in targets]
+        targets = [each.snapshot if isinstance(each, ChosenVariable) else each for each in targets]
         if (
-            self._is_used_up
+            self._is_consumed
             or self._tape.recording()
             or not any(isinstance(t, Variable) for t in targets)
         ):

@@ -158,7 +158,7 @@ class _Targets(NamedTuple):
 
 
 class Liveness:
-    """Sets of variables are bit masks over `variables`."""
+    """Which variables may still be read at each statement. A set is a bit mask over `variables`."""
 
     def __init__(self, function: ast.FunctionDef, names: Names, class_name: str) -> None:
         changing = names.assigned | names.nonlocals | (names.parameters & names.captured)

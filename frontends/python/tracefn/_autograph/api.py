@@ -1,35 +1,88 @@
-"""The ways into converted code."""
+"""The ways into converted code, and their options.
+
+The converter takes long to import, and a program that only runs ops or loaded models never needs
+it. So it is imported when it is first used.
+"""
 
 from __future__ import annotations
 
 import ast
+import enum
 import functools
 import inspect
-import traceback
 import types
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from tracefn import errors
-from tracefn._autograph import calls, conversion
-from tracefn._autograph.options import Feature
 from tracefn._autograph.sources import SourceError
 from tracefn._staging import context as contexts
-from tracefn._staging.context import Context
-from tracefn._values import nests
 
-_DEEP = 20  # Branches that suggest a recursion through them.
+if TYPE_CHECKING:
+    from tracefn._autograph.conversion import Converter
+
+
+class Feature(enum.Enum):
+    """TensorFlow's optional conversions.
+
+    They are always on, except that `print` runs on every call only with BUILTIN_FUNCTIONS or
+    ALL, and that NAME_SCOPES is refused, as in TensorFlow.
+    """
+
+    ALL = "ALL"
+    AUTO_CONTROL_DEPS = "AUTO_CONTROL_DEPS"
+    ASSERT_STATEMENTS = "ASSERT_STATEMENTS"
+    BUILTIN_FUNCTIONS = "BUILTIN_FUNCTIONS"
+    EQUALITY_OPERATORS = "EQUALITY_OPERATORS"
+    LISTS = "LISTS"
+    NAME_SCOPES = "NAME_SCOPES"
+
+
+def do_not_convert(func: Callable[..., Any] | None = None) -> Any:
+    """A decorator that keeps AutoGraph from converting a function and those that it calls."""
+    if func is None:
+        return do_not_convert
+
+    @functools.wraps(func)
+    def unconverted(*args: Any, **kwargs: Any) -> Any:
+        return func(*args, **kwargs)
+
+    return unconverted
+
+
+def set_loop_options(
+    parallel_iterations: Any = None,
+    swap_memory: Any = None,
+    maximum_iterations: Any = None,
+    shape_invariants: Any = None,
+) -> None:
+    """As the first statement of a tensor loop, gives it options of `tf.while_loop`.
+
+    `shape_invariants` has pairs of a loop variable and its shape. The shapes must hold before
+    and after each iteration. Without them shapes widen, at the cost of tracing the body again. In
+    a Python loop the call does nothing.
+    """
+    if contexts.thread.context is not None and contexts.thread.context.journals:
+        contexts.refuse(
+            "set_loop_options must be the first statement of a loop that AutoGraph converts"
+        )
+
+
+def load_converter(recursive: bool = True) -> Converter:
+    """A `recursive` one also converts the functions that converted code calls."""
+    from tracefn._autograph import conversion
+
+    return conversion.RECURSIVE if recursive else conversion.SHALLOW
 
 
 def convert_for_tracing(function: Callable[..., Any], options: Any) -> Callable[..., Any]:
     """What tf.function traces in place of `function`."""
-    stages_print = _stages_print(options)
+    stages_print, converter = _stages_print(options), load_converter()
 
     def traced(*args: Any, **kwargs: Any) -> Any:
         with contexts.opened(fresh=True) as context:
-            context.convert, context.stages_print = conversion.RECURSIVE.callee, stages_print
-            _note_containers(context, (args, kwargs))
-            return _call(context, conversion.RECURSIVE.convert(function), args, kwargs)
+            context.convert, context.stages_print = converter.callee, stages_print
+            context.made_nest((args, kwargs))  # The containers are copies, for this trace alone.
+            return converter.call(context, converter.convert(function), args, kwargs)
 
     return traced
 
@@ -41,13 +94,17 @@ def to_graph(
 
     With `recursive`, so does that of the functions that it calls. It traces nothing itself.
     """
-    stages_print = _stages_print(experimental_optional_features)
-    converter = conversion.RECURSIVE if recursive else conversion.SHALLOW
+    from tracefn._autograph.conversion import reason_unconverted
+
+    stages_print, converter = (
+        _stages_print(experimental_optional_features),
+        load_converter(recursive),
+    )
     if not callable(entity):
         raise ValueError(f"to_graph needs a callable, but got {entity!r}")
     converted = converter.convert(entity)
     code = getattr(entity, "__code__", None)
-    if code is not None and (reason := conversion.reason_unconverted(code)):
+    if code is not None and (reason := reason_unconverted(code)):
         raise ValueError(reason)
 
     @functools.wraps(entity)
@@ -56,7 +113,7 @@ def to_graph(
             return converted(*args, **kwargs)
         with contexts.opened() as context:
             context.convert, context.stages_print = converter.callee, stages_print
-            return _call(context, converted, args, kwargs)
+            return converter.call(context, converted, args, kwargs)
 
     return run
 
@@ -65,13 +122,15 @@ def to_code(
     entity: Callable[..., Any], recursive: bool = True, experimental_optional_features: Any = None
 ) -> str:
     """The source of the converted function. Neither option changes the text."""
+    from tracefn._autograph.conversion import converted_source
+
     _stages_print(experimental_optional_features)
     function = getattr(entity, "python_function", entity)
     function = inspect.unwrap(getattr(function, "__func__", function))
     if not isinstance(function, types.FunctionType):
         raise ValueError(f"to_code needs a Python function, but got {entity!r}")
     try:
-        node = conversion.converted_source(function).node
+        node = converted_source(function).node
     except SourceError as error:
         raise ValueError(str(error)) from None
     if isinstance(node, ast.FunctionDef):
@@ -79,18 +138,8 @@ def to_code(
     return ast.unparse(node) + "\n"
 
 
-def _call(context: Context, converted: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-    """The outermost call of converted code."""
-    try:
-        result = converted(*args, **kwargs)
-    except Exception as error:
-        _explain(context, error)
-        raise
-    return calls.as_result(context, result)
-
-
 def _stages_print(options: Any) -> bool:
-    """Checks the features. All but one are always on."""
+    """Checks the features, and returns whether `print` is to run on every call."""
     given = options if isinstance(options, (list, tuple, set, frozenset)) else [options]
     for feature in given if options is not None else ():
         if not isinstance(feature, Feature):
@@ -98,29 +147,3 @@ def _stages_print(options: Any) -> bool:
         if feature is Feature.NAME_SCOPES:
             raise ValueError("Feature.NAME_SCOPES is not supported. Use tf.name_scope.")
     return Feature.BUILTIN_FUNCTIONS in given or Feature.ALL in given
-
-
-def _note_containers(context: Context, nest: Any) -> None:
-    """The arguments' containers are copies that were made for this trace."""
-    parts = nests.children(nest, expand=True, sort=False)
-    if parts is not None:
-        context.made_with_parts(nest)  # `parts` keeps the leaves from seeming to be its own.
-        for part in parts.values():
-            _note_containers(context, part)
-
-
-def _explain(context: Context, error: Exception) -> None:
-    """Raises a better error, where AutoGraph knows the cause of this one."""
-    context.explain(error)
-    if isinstance(error, RecursionError) and context.serial > _DEEP:
-        error.args = (
-            f"{error}. Both branches of a tensor condition are traced, so a recursion that ends "
-            "on one never ends. Use a loop.",
-        )
-    if not isinstance(error, errors.OperatorNotAllowedInGraphError):
-        return
-    reason = None
-    for frame, _ in traceback.walk_tb(error.__traceback__):
-        reason = conversion.reason_unconverted(frame.f_code) or reason
-    if reason is not None and reason not in str(error):
-        error.args = (f"{reason} {error}",)

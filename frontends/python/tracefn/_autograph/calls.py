@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import types
 from collections.abc import Callable
 from typing import Any
 
 from tracefn import _core
 from tracefn._staging import containers, control_flow
 from tracefn._staging import context as contexts
-from tracefn._staging.chosen import Chosen
+from tracefn._staging.chosen import ChosenVariable
 from tracefn._staging.context import Context
 from tracefn._staging.numbers import Number
 from tracefn._values import nests, origins
@@ -17,7 +16,7 @@ from tracefn._values import nests, origins
 
 def as_result(context: Context, value: Any) -> Any:
     """`value`, with tensors for the numbers and the lists that tensor control flow has made."""
-    if isinstance(value, (Number, Chosen)):
+    if isinstance(value, (Number, ChosenVariable)):
         return value.__tf_tensor__()
     if isinstance(value, contexts.Unusable):
         value.refuse()
@@ -26,15 +25,10 @@ def as_result(context: Context, value: Any) -> Any:
     if (
         type(value) is list
         and context.has_unusable
-        and (rows := containers.rows_of(value)) is not None
+        and (dynamic := containers.dynamic_items(value)) is not None
     ):
-        return rows.stack()
-    parts = nests.children(value, expand=True, sort=False)
-    if parts is None:
-        return value
-    results = {key: as_result(context, part) for key, part in parts.items()}
-    same = all(results[key] is part for key, part in parts.items())
-    return value if same else nests.rebuild(value, results)
+        return dynamic.stack()
+    return nests.map_children(lambda part: as_result(context, part), value)
 
 
 def _function_of(target: Any) -> Any:
@@ -49,10 +43,7 @@ def can_inline(target: Any) -> bool:
     if options is None or not options.autograph or options.input_signature is not None:
         return False
     function = _function_of(target).python_function
-    function = getattr(function, "__func__", function)
-    is_users = type(function) is types.FunctionType and not origins.is_library(
-        function.__globals__, function.__code__
-    )
+    is_users = origins.is_users(getattr(function, "__func__", function))
     return is_users and not options.autograph_options and not options.implements
 
 
@@ -63,7 +54,7 @@ def call_function(target: Any, call: Callable[..., Any], /, *args: Any, **kwargs
     function's code as part of its caller.
     """
     leaves = nests.leaves_with_paths((args, kwargs), expand=True, sort=False)
-    if not any(isinstance(leaf, (Number, Chosen)) for _, leaf in leaves):
+    if not any(isinstance(leaf, (Number, ChosenVariable)) for _, leaf in leaves):
         return call(*args, **kwargs)
     context = contexts.current()
     result = context.convert(_function_of(target).python_function)(*args, **kwargs)

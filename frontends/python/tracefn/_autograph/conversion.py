@@ -6,6 +6,7 @@ import contextlib
 import dis
 import functools
 import inspect
+import traceback
 import types
 import weakref
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from tracefn import _core
+from tracefn import _core, errors
 from tracefn._autograph import calls, expressions, handlers, loops, overloads, sources
 from tracefn._autograph.frame import Frame
 from tracefn._autograph.sources import RUNTIME, SourceError
@@ -23,6 +24,7 @@ from tracefn._staging import context as contexts
 from tracefn._staging.context import changing, thread
 from tracefn._values import origins
 
+_DEEP = 20  # So many branches suggest a recursion through them.
 _COROUTINE = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR | inspect.CO_ITERABLE_COROUTINE
 # Code with none of these has no control flow, calls nothing and changes nothing.
 _OF_INTEREST = frozenset(
@@ -39,7 +41,7 @@ _MUTATORS = frozenset(
 )
 _CONTEXT_MANAGER = contextlib.contextmanager(lambda: iter(())).__code__
 _ORDERED = frozenset({"copy", "items", "keys", "popitem", "values"})
-_SAFE_FOR_ROWS = frozenset({"append", "extend", "copy", "clear"})
+_SAFE_FOR_DYNAMIC_LISTS = frozenset({"append", "extend", "copy", "clear"})
 
 # By the id of a code object: a weak reference to it, and its conversion, or why there is none.
 _cache: dict[int, tuple[Any, types.CodeType | str | None]] = {}
@@ -61,7 +63,7 @@ def _convert_code(function: types.FunctionType) -> types.CodeType | str | None:
     code = function.__code__
     if RUNTIME in code.co_freevars or code.co_flags & _COROUTINE:
         return None
-    if origins.is_library(function.__globals__, code) or not _has_work(code):
+    if not origins.is_users(function) or not _has_work(code):
         return None
     try:
         return converted_source(function).compile()
@@ -91,8 +93,25 @@ def _code_for(function: types.FunctionType) -> types.CodeType | str | None:
     return entry[1]
 
 
+def _explain(context: contexts.Context, error: Exception) -> None:
+    """Improves or replaces the error, where AutoGraph knows its cause."""
+    context.explain(error)
+    if isinstance(error, RecursionError) and context.serial > _DEEP:
+        error.args = (
+            f"{error}. Both branches of a tensor condition are traced, so a recursion that ends "
+            "on one never ends. Use a loop.",
+        )
+    if not isinstance(error, errors.OperatorNotAllowedInGraphError):
+        return
+    reason = None
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        reason = reason_unconverted(frame.f_code) or reason
+    if reason is not None and reason not in str(error):
+        error.args = (f"{reason} {error}",)
+
+
 class Converter:
-    """Converted code knows it as `_tfn`: its attributes are the operators."""
+    """Converts callables. To converted code it is `_tfn`, whose attributes are the operators."""
 
     def __init__(self, recursive: bool) -> None:
         vars(self).update({name: getattr(expressions, name) for name in expressions.OPERATORS})
@@ -102,6 +121,15 @@ class Converter:
         self.formatted, self.storing = text.formatted, contexts.storing
         self._recursive = recursive
         self._cell = types.CellType(self)
+
+    def call(self, context: contexts.Context, converted: Any, args: Any, kwargs: Any) -> Any:
+        """Makes the outermost call of converted code."""
+        try:
+            result = converted(*args, **kwargs)
+        except Exception as error:
+            _explain(context, error)
+            raise
+        return calls.as_result(context, result)
 
     def callee(self, target: Any, may_grow_lists: bool = False) -> Any:
         """What converted code calls in place of `target`, before it evaluates the arguments."""
@@ -127,7 +155,7 @@ class Converter:
         if isinstance(owner, holders.CONTAINERS) and not isinstance(owner, type):
             if target.__name__ in _MUTATORS or isinstance(target, types.MethodType):
                 changing(owner)
-            if isinstance(owner, list) and target.__name__ in _SAFE_FOR_ROWS:
+            if isinstance(owner, list) and target.__name__ in _SAFE_FOR_DYNAMIC_LISTS:
                 return target
             if context.has_unusable and not isinstance(owner, np.ndarray):
                 containers.check_whole(owner)
@@ -189,7 +217,7 @@ class Converter:
         return result
 
     def _protect(self, function: Any, instance: Any) -> None:
-        """A function without source cannot say what it changes, so this assumes the most."""
+        """Records all that a function without source may change: closure, globals and object."""
         context = thread.context
         if context is None or not context.journals or type(function) is not types.FunctionType:
             return
@@ -220,9 +248,7 @@ _IN_FRAME: frozenset[Callable[..., Any]] = frozenset(
 
 def _takes_plain_lists(target: Any) -> bool:
     if type(target) is types.FunctionType:
-        return RUNTIME not in target.__code__.co_freevars and origins.is_library(
-            target.__globals__, target.__code__
-        )
+        return RUNTIME not in target.__code__.co_freevars and not origins.is_users(target)
     if isinstance(target, types.MethodType):
         return _takes_plain_lists(target.__func__)
     if isinstance(target, types.BuiltinFunctionType):

@@ -19,18 +19,18 @@ from tracefn._ops import generated as ops
 from tracefn._staging import containers, flags, holders, numbers, text
 from tracefn._staging import context as contexts
 from tracefn._staging.branches import choose
-from tracefn._staging.chosen import Chosen, Mixed
+from tracefn._staging.chosen import ChosenVariable, TensorOrNumber
 from tracefn._staging.context import Unusable, changing, here, refuse, thread
 from tracefn._staging.flags import Flag, is_staged, truth
-from tracefn._staging.forms import Rows
+from tracefn._staging.forms import DynamicItems
 from tracefn._staging.numbers import Number
 from tracefn._values import dtypes
 
 Deferred = Callable[[], Any]
 # The functions that converted code calls by name.
 OPERATORS = (
-    "and_ and_test assertion assign augmenting changing_item collect filtered if_else in_ indexed "
-    "is_ is_not made not_ not_in or_ or_test subject typed unrolled updating visible"
+    "assertion assign augmenting changing_item collect filtered if_else in_ indexed is_ logical "
+    "logical_test made not_ subject typed unrolled updating visible"
 ).split()
 
 
@@ -45,44 +45,31 @@ def not_(value: Any) -> Flag:
     return flags.negated(truth(value))
 
 
-def and_test(left: Any, right: Deferred, is_harmless: bool) -> Flag:
+def logical_test(is_and: bool, left: Any, right: Deferred, is_harmless: bool) -> Flag:
+    """`and` or `or`, where only the truth of the result matters."""
     condition = truth(left)
-    if isinstance(condition, bool):
-        return condition and truth(right())
-    if is_harmless:
-        return flags.both(condition, truth(right()))
-    return if_else(condition, lambda: truth(right()), lambda: False)
+    if is_harmless and isinstance(condition, Number):
+        return (flags.both if is_and else flags.either)(condition, truth(right()))
+    return _short_circuit(is_and, condition, lambda: truth(right()), not is_and)
 
 
-def or_test(left: Any, right: Deferred, is_harmless: bool) -> Flag:
-    condition = truth(left)
-    if isinstance(condition, bool):
-        return condition or truth(right())
-    if is_harmless:
-        return flags.either(condition, truth(right()))
-    return if_else(condition, lambda: True, lambda: truth(right()))
+def _short_circuit(is_and: bool, test: Any, right: Deferred, early: Any) -> Any:
+    """`right()`, or `early` where the left operand `test` settles the result."""
+    return if_else(test, right, lambda: early) if is_and else if_else(test, lambda: early, right)
 
 
 def _is_bool_scalar(value: Any) -> bool:
     return isinstance(value, Tensor) and value.dtype == dtypes.bool_ and value.shape.rank == 0
 
 
-def and_(left: Any, right: Deferred, is_harmless: bool) -> Any:
-    if is_harmless and is_staged(left) and _is_bool_scalar(left):
-        value = right()
-        return (
-            left & value if _is_bool_scalar(value) else if_else(left, lambda: value, lambda: left)
-        )
-    return if_else(left, right, lambda: left)
-
-
-def or_(left: Any, right: Deferred, is_harmless: bool) -> Any:
-    if is_harmless and is_staged(left) and _is_bool_scalar(left):
-        value = right()
-        return (
-            left | value if _is_bool_scalar(value) else if_else(left, lambda: left, lambda: value)
-        )
-    return if_else(left, lambda: left, right)
+def logical(is_and: bool, left: Any, right: Deferred, is_harmless: bool) -> Any:
+    """`and` or `or`. A `right` that `is_harmless` may run in any case, which saves a branch."""
+    if not (is_harmless and is_staged(left) and _is_bool_scalar(left)):
+        return _short_circuit(is_and, left, right, left)
+    value = right()
+    if _is_bool_scalar(value):
+        return left & value if is_and else left | value
+    return _short_circuit(is_and, left, lambda: value, left)
 
 
 def is_(first: Any, second: Any) -> Flag:
@@ -96,7 +83,7 @@ def is_(first: Any, second: Any) -> Flag:
             return type(typed(this)) is type(typed(other)) and this == other
         if id(this) in context.carried and (
             (
-                isinstance(other, (Tensor, _core.VariableBase, Chosen))
+                isinstance(other, (Tensor, _core.VariableBase, ChosenVariable))
                 and not isinstance(this, Number)
             )
             or (context.stands_for_python(this) and isinstance(other, (bool, str, bytes, Number)))
@@ -107,10 +94,6 @@ def is_(first: Any, second: Any) -> Flag:
                 "has chosen, which a graph does not keep. Use `==`, or test the value itself."
             )
     return False
-
-
-def is_not(first: Any, second: Any) -> Flag:
-    return flags.negated(is_(first, second))
 
 
 def in_(item: Any, container: Any) -> Flag:
@@ -134,10 +117,6 @@ def in_(item: Any, container: Any) -> Flag:
         if found is True:
             break
     return found
-
-
-def not_in(item: Any, container: Any) -> Flag:
-    return flags.negated(in_(item, container))
 
 
 def assign(cells: types.FunctionType, value: Any, is_optional: bool) -> Any:
@@ -172,7 +151,7 @@ def typed(value: Any) -> Any:
     """Something of the type that `value` would have in an eager call."""
     if isinstance(value, Unusable):
         value.refuse()
-    if isinstance(value, Chosen):
+    if isinstance(value, ChosenVariable):
         return next(iter(value.variables.values())) if value.is_variable else value.snapshot
     # A number that has met a tensor counts as one, as in TensorFlow.
     if thread.context is not None and thread.context.stands_for_python(value):
@@ -181,7 +160,7 @@ def typed(value: Any) -> Any:
                 "the type of this value depends on a tensor condition or loop. Give it the same "
                 "type on all paths."
             )
-    if isinstance(value, Mixed):
+    if isinstance(value, TensorOrNumber):
         return Tensor(value)
     return value.inspect()() if isinstance(value, Number) else value
 
@@ -206,11 +185,11 @@ def made(target: Any) -> None:
 
 
 def changing_item(target: Any) -> Any:
-    """Takes the `target` of `target[key] = ...`."""
+    """Wraps the `target` of `target[key] = ...`, to record its contents first."""
     context = thread.context
     if context is not None and context.serial:
         if isinstance(target, list) and context.has_unusable:
-            return _RowsItems.around(changing(target))
+            return _DynamicList.around(changing(target))
         _changing_in_place(target)
     return target
 
@@ -247,7 +226,7 @@ _TARGET = vars(_Updating)["_target"]
 
 
 def augmenting(target: Any) -> Any:
-    """Takes the value of `x` in `x += ...`."""
+    """Wraps the `x` of `x += ...`, which may change in place."""
     if thread.context is not None and thread.context.serial:
         _changing_in_place(target)
     return target
@@ -257,7 +236,7 @@ def updating(target: Any) -> Any:
     return _Updating(target) if thread.context is not None and thread.context.serial else target
 
 
-class _RowsItems:
+class _DynamicList:
     """Subscripts a list whose length is decided when the graph runs."""
 
     def __init__(self, items: list[Any]) -> None:
@@ -265,22 +244,22 @@ class _RowsItems:
 
     @staticmethod
     def around(items: list[Any]) -> Any:
-        return _RowsItems(items) if containers.has_unusable(items) else items
+        return _DynamicList(items) if containers.has_unusable(items) else items
 
     def __getitem__(self, key: Any) -> Any:
-        rows = containers.rows_of(self._items)
-        assert rows is not None
+        dynamic = containers.dynamic_items(self._items)
+        assert dynamic is not None
         if isinstance(key, slice):
-            return rows.slice(key)
+            return dynamic.slice(key)
         if not is_staged(key):
             index = operator.index(key)
-            return rows.read(index if index >= 0 else rows.array.size() + index)
+            return dynamic.read(index if index >= 0 else dynamic.array.size() + index)
         wide = key.cast(dtypes.int64) if isinstance(key, Number) else key
         wide = ops.cast(wide, dtypes.int64)
         # An index that is out of range must stay so.
         limits = dtypes.int32.min, dtypes.int32.max
         tensor = ops.cast(ops.clip_by_value(wide, *limits), dtypes.int32)
-        return rows.read(ops.where(tensor < 0, tensor + rows.array.size(), tensor))
+        return dynamic.read(ops.where(tensor < 0, tensor + dynamic.array.size(), tensor))
 
     def __setitem__(self, key: Any, value: Any = None) -> None:
         containers.check_whole(self._items)
@@ -289,17 +268,17 @@ class _RowsItems:
 
 
 def indexed(target: Any) -> Any:
-    """Takes the `target` of `target[key]`."""
+    """Wraps the `target` of `target[key]`, in case it is a dynamic list or a defaultdict."""
     if type(target) is list:
         if thread.context is not None and thread.context.has_unusable:
-            return _RowsItems.around(target)
+            return _DynamicList.around(target)
     elif type(target) is collections.defaultdict:
         changing(target)
     return target
 
 
 def unrolled(items: Any) -> Any:
-    """Takes what Python itself is about to iterate over."""
+    """Wraps what Python itself iterates over, and refuses it if its items depend on a tensor."""
     context = thread.context
     if context is not None and context.serial:
         if context.has_unusable and not isinstance(items, tuple):
@@ -316,7 +295,7 @@ def filtered(test: Any, element: Deferred) -> list[Any]:
     kept: list[Any] = []
     made(kept)
     if_else(condition, lambda: changing(kept).append(element()), lambda: None)
-    if kept and not isinstance(kept[0], Rows):
+    if kept and not isinstance(kept[0], DynamicItems):
         containers.check_whole(kept)
     return kept
 

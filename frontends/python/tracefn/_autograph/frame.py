@@ -34,7 +34,7 @@ class Jump(BaseException):
 class Jumps(NamedTuple):
     """The jumps that the path so far has taken."""
 
-    skipping: Flag = False  # Any.
+    skipping: Flag = False  # `continue`, `break` or `return`.
     leaving: Flag = False  # `break` or `return`.
     returned: Flag = False
     proceeding: Flag = False  # The test of a `while` has held.
@@ -63,7 +63,11 @@ class Open:
 
 
 class Frame:
-    """`cells` has the variables that the bits of masks stand for, and `outer` are nonlocal."""
+    """The open branches and loops of one call, and the jumps that the present path has taken.
+
+    Sets of variables are bit masks over the closure of `cells`. Those in `outer` are nonlocal, and
+    those in `always` are live everywhere.
+    """
 
     def __init__(
         self, cells: types.FunctionType, outer: int, always: int, writes_globals: bool
@@ -159,7 +163,7 @@ class Frame:
             raise Jump
 
     def resume(self) -> None:
-        """Sees to it that what follows runs only on the paths that have not jumped."""
+        """Makes what follows run only on the paths that have not jumped."""
         jumps = self.jumps
         if jumps.skipping is True:
             raise Jump
@@ -208,7 +212,7 @@ class Frame:
         return error
 
     def abandon(self, depth: int, error: BaseException) -> None:
-        """No handler can make up for the branches that were not traced."""
+        """Drops the branches above `depth`. The trace fails even if `error` is caught."""
         while len(self.open) > depth:
             self.open.pop().construct.abandon()
             context = contexts.current()
@@ -353,7 +357,7 @@ class _Try(Region):
 
 
 class _Finally(Region):
-    """It runs on all paths, whether they have jumped or not. `block` is the rest of the `try`."""
+    """A `finally`, which runs even on paths that have jumped. `block` is the rest of the `try`."""
 
     def __init__(self, frame: Frame, live: int, block: Block) -> None:
         super().__init__(frame, live)

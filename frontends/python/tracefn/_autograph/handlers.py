@@ -26,7 +26,7 @@ _ADVICE = "Test the data with `if`, or put the statement around the call of the 
 
 
 class Block:
-    """The ops that are traced from its making until `end`."""
+    """The ops that are traced between its construction and `end`."""
 
     def __init__(self) -> None:
         self._context = thread.context
@@ -97,15 +97,16 @@ class _Managed:
 
 
 def managed(manager: Any) -> Any:
-    """Takes the context manager of a `with`.
+    """Wraps the context manager of a `with`, if its exit runs the user's code.
 
     A generator needs no watching: it goes on after a failure only through a `try` of its own.
     """
     leave = getattr(type(manager), "__exit__", None)
     if type(leave) is not types.FunctionType or not hasattr(type(manager), "__enter__"):
         return manager
-    is_users = not origins.is_library(leave.__globals__, leave.__code__)
-    runs_users_code = is_users or isinstance(manager, (contextlib.ExitStack, contextlib.closing))
+    runs_users_code = origins.is_users(leave) or isinstance(
+        manager, (contextlib.ExitStack, contextlib.closing)
+    )
     return _Managed(manager) if runs_users_code and _core.is_tracing() else manager
 
 

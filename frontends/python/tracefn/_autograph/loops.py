@@ -64,7 +64,7 @@ def _ensure_shape(value: Tensor, shape: TensorShape) -> None:
     ops.ensure_shape(value, shape)
 
 
-class _Site(NamedTuple):
+class _Analysis(NamedTuple):
     """What the analysis found. The first fields are masks of variables."""
 
     live_at_top: int
@@ -77,9 +77,9 @@ class _Site(NamedTuple):
 
 
 class _Statement:
-    def __init__(self, frame: Frame, site: _Site) -> None:
+    def __init__(self, frame: Frame, analysis: _Analysis) -> None:
         self._frame = frame
-        self._site = site
+        self._analysis = analysis
         self.depth = len(frame.open)
         self.has_broken = False  # On any path that was traced.
         self._error: BaseException | None = None  # What the user's code has just raised.
@@ -107,9 +107,9 @@ class _Statement:
         except Exception as error:
             frame.abandon(self.depth, error)
             raise
-        may_skip_else = self._site.has_else and self.has_broken
+        may_skip_else = self._analysis.has_else and self.has_broken
         wanted = ("returned", "leaving") if may_skip_else else ("returned",)
-        raised = frame.close(self.depth, self._site.live_at_end, self._error, wanted)
+        raised = frame.close(self.depth, self._analysis.live_at_end, self._error, wanted)
         if raised is not None:
             raise raised
         jumps, frame.jumps = frame.jumps, NO_JUMPS
@@ -148,7 +148,7 @@ class _Statement:
         frame = self._frame
         if len(frame.open) > depth or frame.jumps is not NO_JUMPS:
             wanted = ("leaving", "returned")
-            self._error = frame.close(depth, self._site.live_at_top, self._error, wanted)
+            self._error = frame.close(depth, self._analysis.live_at_top, self._error, wanted)
             frame.jumps = frame.jumps._replace(skipping=frame.jumps.leaving, on_continue=0)
 
     def _proceeds(self) -> Flag:
@@ -158,9 +158,13 @@ class _Statement:
 
     def _check_shapes(self) -> None:
         """Requires the variables in `shape_invariants` to have their shapes now."""
-        if not self._options.shape_invariants or self._site.options is None or self._has_ended():
+        if (
+            not self._options.shape_invariants
+            or self._analysis.options is None
+            or self._has_ended()
+        ):
             return
-        for key, (value, shape) in self._site.options().declared.items():
+        for key, (value, shape) in self._analysis.options().declared.items():
             # A shape may be written in terms of a variable, so it is the one from before the loop.
             _, shape = self._options.declared.get(key, (None, shape))
             if not isinstance(value, Tensor) or value.shape.is_subtype_of(shape):
@@ -183,8 +187,8 @@ class _Statement:
         return stops is not True
 
     def _stage(self) -> Steps:
-        if self._site.options is not None:
-            self._options = self._site.options()
+        if self._analysis.options is not None:
+            self._options = self._analysis.options()
             self._check_shapes()
         peeled = 0
         while not self._has_ended() and self._is_certain() is not False:
@@ -207,14 +211,14 @@ class _Statement:
             self._control["count"] += 1
 
     def _emit(self, runs: bool, may_peel: bool) -> Steps:
-        """Traces the loop. If it `runs`, that is at least once."""
-        frame, site, context, place = self._frame, self._site, contexts.current(), here()
+        """Traces the loop. `runs` says that its body is sure to run at least once."""
+        frame, analysis, context, place = self._frame, self._analysis, contexts.current(), here()
         control = self._control = {**self._control, "leaving": False, "returned": False}
         context.made(control)
         loop, steering = Loop(context, place), holders.Items(control)
         for key in control:
             loop.expect(Slot(steering, key))
-        assigned = site.assigned & ~frame.outer
+        assigned = analysis.assigned & ~frame.outer
         owners = collections.Counter(id(slot.get()) for slot in frame.selected(self._live_between))
         unset = 0
         for slot in frame.selected(assigned & self._live_between):
@@ -231,13 +235,13 @@ class _Statement:
             if bit is None or bit & self._live_between & ~unset:
                 return Use.ANYWHERE
             if bit & self._live_between:
-                return Use.AFTER if runs and bit & jumps.needs(site.live_at_end) else Use.NEVER
+                return Use.AFTER if runs and bit & jumps.needs(analysis.live_at_end) else Use.NEVER
             return Use.AFTER if bit & jumps.needs(0) else Use.NEVER
 
         while True:
             loop.open()
             frame.open.append(Open(loop))
-            frame.record(site.assigned)
+            frame.record(analysis.assigned)
             frame.check_aliases(self._live_between, place)
             for slot in frame.selected(assigned & (unset | ~self._live_between)):
                 context.lose(slot.holder, None, unset_reason(place, slot))
@@ -252,7 +256,7 @@ class _Statement:
             if loop.close(use, may_peel):
                 break
         loop.emit(self._proceeds, runs)
-        frame.check_aliases(site.live_at_end, place)
+        frame.check_aliases(analysis.live_at_end, place)
         leaving = control["leaving"]
         returned = leaving if jumps.returned is jumps.leaving else control["returned"]
         value = control.get("value", UNUSED)
@@ -274,10 +278,10 @@ class _Statement:
 
 
 class While(_Statement):
-    """It yields for the test as well as for the body. The graph carries the test's result."""
+    """A `while`. It yields for the test and for the body. The graph carries the test's result."""
 
-    def __init__(self, frame: Frame, is_harmless: bool, *site: Any) -> None:
-        super().__init__(frame, _Site(*site))
+    def __init__(self, frame: Frame, is_harmless: bool, *analysis: Any) -> None:
+        super().__init__(frame, _Analysis(*analysis))
         self._is_harmless = is_harmless
         self._tested: Flag = False
         self.testing = False
@@ -291,7 +295,7 @@ class While(_Statement):
             yield from self._step()
             self._control["count"] += 1
         if self._control["holds"] is not False:
-            if self._site.pinned:
+            if self._analysis.pinned:
                 refuse("a generator cannot yield or jump in a loop with a tensor condition")
             yield from self._stage()
 
@@ -327,17 +331,19 @@ class While(_Statement):
 
     @property
     def _live_between(self) -> int:
-        return self._site.live_in_body | self._site.live_at_end
+        return self._analysis.live_in_body | self._analysis.live_at_end
 
 
 class For(_Statement):
-    def __init__(self, frame: Frame, items: Any, *site: Any) -> None:
-        super().__init__(frame, _Site(*site))
+    """A `for`. It is staged over a tensor or a tensor range, and else runs as Python's."""
+
+    def __init__(self, frame: Frame, items: Any, *analysis: Any) -> None:
+        super().__init__(frame, _Analysis(*analysis))
         self._items = items
         self.item: Any = None
 
     def _run(self) -> Steps:
-        sequence = None if self._site.pinned else sequences.staged(self._items)
+        sequence = None if self._analysis.pinned else sequences.staged(self._items)
         if sequence is None:
             yield from self._iterate()
             return
@@ -391,4 +397,4 @@ class For(_Statement):
 
     @property
     def _live_between(self) -> int:
-        return self._site.live_at_top
+        return self._analysis.live_at_top

@@ -20,13 +20,14 @@ from tracefn._core import Tensor
 from tracefn._ops import generated as ops
 from tracefn._ops import printing
 from tracefn._staging import containers, flags, forms, numbers, text
-from tracefn._staging.chosen import Chosen
+from tracefn._staging.chosen import ChosenVariable
 from tracefn._staging.context import Unusable, changing, current, new, refuse
 from tracefn._staging.flags import is_staged, truth
-from tracefn._staging.forms import Mismatch, Rows
+from tracefn._staging.forms import DynamicItems, Mismatch
 from tracefn._staging.holders import ABSENT
 from tracefn._staging.numbers import Number
 from tracefn._values import dtypes
+from tracefn._values.tensor import ANY_TENSOR
 
 OVERLOADS: dict[int, Callable[..., Any]] = {
     id(contextlib.suppress): handlers.Suppress,
@@ -34,11 +35,9 @@ OVERLOADS: dict[int, Callable[..., Any]] = {
     id(printing.print): prints.tf_print,
 }
 
-_ANY_TENSOR = _core.convert(0)
-
 
 def _overloads(*originals: Any) -> Callable[[Callable[..., Any]], None]:
-    """The decorated function is given the original first."""
+    """Registers a replacement for each of `originals`. Its first argument is the original."""
 
     def register(function: Callable[..., Any]) -> None:
         for original in originals:
@@ -47,13 +46,13 @@ def _overloads(*originals: Any) -> Callable[[Callable[..., Any]], None]:
     return register
 
 
-def _rows(value: Any) -> Rows | None:
-    return containers.rows_of(value) if current().has_unusable else None
+def _dynamic(value: Any) -> DynamicItems | None:
+    return containers.dynamic_items(value) if current().has_unusable else None
 
 
 def _stacked(value: Any) -> Any:
-    rows = _rows(value)
-    return value if rows is None else rows.stack()
+    dynamic = _dynamic(value)
+    return value if dynamic is None else dynamic.stack()
 
 
 @_overloads(len)
@@ -133,13 +132,13 @@ def _select(condition: Number, then: Any, otherwise: Any) -> Any:
 @_overloads(min, max)
 def _extreme(original: Any, /, *args: Any, **kwargs: Any) -> Any:
     if len(args) == 1:
-        rows = _rows(args[0])
-        whole = args[0] if rows is None else rows.stack(rows.element.dtype)
+        dynamic = _dynamic(args[0])
+        whole = args[0] if dynamic is None else dynamic.stack(dynamic.element.dtype)
         if is_staged(whole) and not kwargs and whole.shape.rank == 1:
             if whole.shape[0] in (0, None):
                 debugging.Assert(ops.size(whole) > 0, [f"{original.__name__}() of nothing"])
             best = (ops.reduce_min if original is min else ops.reduce_max)(whole)
-            return best if rows is None else rows.element.lift(best)
+            return best if dynamic is None else dynamic.element.lift(best)
     items = list(unrolled(args[0])) if len(args) == 1 else args
     if not items or kwargs.keys() - ({"key", "default"} if len(args) == 1 else {"key"}):
         return original(*([items] if len(args) == 1 else args), **kwargs)
@@ -174,23 +173,19 @@ def _quantifier(original: Any, items: Any, /) -> Any:
         if isinstance(result, Number) and iterator is items:
             # Making the other items may have effects, or fail, so it too must be conditional.
             def rest() -> Any:
-                return _quantifier_of(original, itertools.chain(iterator))
+                others = itertools.chain(iterator)
+                current().made(others)
+                return OVERLOADS[id(original)](others)
 
-            join = expressions.or_test if decisive else expressions.and_test
-            return join(result, rest, False)
+            return expressions.logical_test(not decisive, result, rest, False)
     return result
-
-
-def _quantifier_of(original: Any, items: Iterator[Any]) -> Any:
-    current().made(items)
-    return OVERLOADS[id(original)](items)
 
 
 @_overloads(sum)
 def _sum(_: Any, items: Any, /, start: Any = 0) -> Any:
-    rows = _rows(items)
-    if rows is not None:
-        return start + rows.sum()
+    dynamic = _dynamic(items)
+    if dynamic is not None:
+        return start + dynamic.sum()
     if is_staged(items) and isinstance(items, Tensor) and items.shape.rank != 0:
         return start + ops.reduce_sum(items, 0)
     return sum(unrolled(items), start)
@@ -198,9 +193,11 @@ def _sum(_: Any, items: Any, /, start: Any = 0) -> Any:
 
 @_overloads(isinstance)
 def _isinstance(_: Any, value: Any, kinds: Any, /) -> bool:
-    answer = isinstance(expressions.typed(value) if isinstance(value, Chosen) else value, kinds)
+    answer = isinstance(
+        expressions.typed(value) if isinstance(value, ChosenVariable) else value, kinds
+    )
     if isinstance(value, (Number, Unusable)) or current().stands_for_python(value):
-        possible = (False, 0, 0.0, "", _ANY_TENSOR)
+        possible = (False, 0, 0.0, "", ANY_TENSOR)
         if isinstance(value, Unusable) or len({isinstance(x, kinds) for x in possible}) > 1:
             return isinstance(expressions.typed(value), kinds)
     return answer
@@ -227,7 +224,7 @@ def _next(_: Any, iterator: Any, /, *default: Any) -> Any:
 
 @_overloads(list, tuple)
 def _copy(kind: Any, items: Any = (), /) -> Any:
-    return list(items) if kind is list and _rows(items) is not None else kind(unrolled(items))
+    return list(items) if kind is list and _dynamic(items) is not None else kind(unrolled(items))
 
 
 @_overloads(map, filter, functools.reduce, nest.map_structure)
@@ -239,19 +236,10 @@ def _applying(original: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 @_overloads(
-    *(
-        iter,
-        sorted,
-        set,
-        frozenset,
-        dict,
-        collections.deque,
-        collections.Counter,
-        itertools.accumulate,
-    ),
+    *(iter, sorted, set, frozenset, dict, collections.deque, collections.Counter),
     *(itertools.chain, itertools.cycle, itertools.groupby, itertools.islice, itertools.pairwise),
     *(itertools.product, itertools.starmap, itertools.takewhile, itertools.dropwhile),
-    *(itertools.tee, itertools.zip_longest),
+    *(itertools.accumulate, itertools.tee, itertools.zip_longest),
 )
 def _iterating(original: Any, /, *args: Any, **kwargs: Any) -> Any:
     is_keyed = original in (sorted, set, frozenset) and not kwargs
@@ -290,9 +278,9 @@ def call_with_lists_stacked(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if not current().has_unusable:
         return function(*args, **kwargs)
     values = args[0] if args else kwargs.get("values", kwargs.get("inputs"))
-    if function in (ops.stack, ops.concat, ops.add_n) and (rows := _rows(values)) is not None:
+    if function in (ops.stack, ops.concat, ops.add_n) and (dynamic := _dynamic(values)) is not None:
         axis = args[1] if len(args) > 1 else kwargs.get("axis", 0)
-        return _join(function, rows, axis)
+        return _join(function, dynamic, axis)
 
     def stacked(value: Any) -> Any:
         if not is_of_tracefn(function) or type(value) is not list:
@@ -302,10 +290,10 @@ def call_with_lists_stacked(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     return function(*map(stacked, args), **{k: stacked(v) for k, v in kwargs.items()})
 
 
-def _join(function: Any, rows: Rows, axis: Any) -> Tensor:
+def _join(function: Any, dynamic: DynamicItems, axis: Any) -> Tensor:
     if function is ops.add_n:
-        return ops.reduce_sum(rows.stack(), 0)
-    shape = rows.element.shape
+        return ops.reduce_sum(dynamic.stack(), 0)
+    shape = dynamic.element.shape
     if axis != 0 and shape is None:
         refuse("joining a list of unknown length along this axis needs the rank of its elements")
     rank = len(shape or ()) + (function is ops.stack)
@@ -313,9 +301,9 @@ def _join(function: Any, rows: Rows, axis: Any) -> Tensor:
         raise ValueError(f"axis {axis} is out of range for rank {rank}")
     axis = axis and axis % rank
     if axis == 0:
-        return rows.stack() if function is ops.stack else rows.array.concat()
+        return dynamic.stack() if function is ops.stack else dynamic.array.concat()
     moved = ops.transpose(
-        rows.stack(), [*range(1, axis + 1), 0, *range(axis + 1, len(shape or ()) + 1)]
+        dynamic.stack(), [*range(1, axis + 1), 0, *range(axis + 1, len(shape or ()) + 1)]
     )
     if function is ops.stack:
         return moved

@@ -11,20 +11,20 @@ from tracefn import _core, debugging
 from tracefn._core import Tensor
 from tracefn._ops import generated as ops
 from tracefn._staging import containers, flags
-from tracefn._staging.chosen import Chosen
+from tracefn._staging.chosen import ChosenVariable
 from tracefn._staging.context import refuse, thread
-from tracefn._staging.forms import Rows
+from tracefn._staging.forms import DynamicItems
 from tracefn._staging.numbers import Number
 from tracefn._values import dtypes
 
 
 class Sequence:
-    """A loop carries a position, which by default is an index."""
+    """What a tensor loop goes over. The loop carries a position, which by default is an index."""
 
     known_length: int | None = None
 
     def length(self) -> Tensor:
-        """An int32."""
+        """The number of items, as an int32 scalar."""
         raise NotImplementedError
 
     def count(self) -> Number:
@@ -63,15 +63,15 @@ class _Elements(Sequence):
         return _core.loop_item(self._tensor, index)
 
 
-class _ListItems(Sequence):
-    def __init__(self, rows: Rows) -> None:
-        self._rows = rows
+class _ListElements(Sequence):
+    def __init__(self, dynamic: DynamicItems) -> None:
+        self._dynamic = dynamic
 
     def length(self) -> Tensor:
-        return self._rows.array.size()
+        return self._dynamic.array.size()
 
     def at(self, index: Tensor) -> Any:
-        return self._rows.read(index)
+        return self._dynamic.read(index)
 
 
 class Range(Sequence):
@@ -237,18 +237,18 @@ def sequence_of(value: Any) -> Sequence | None:
     """`value` as a sequence for a tensor loop, or None if Python must iterate over it."""
     if isinstance(value, Sequence):
         return None if isinstance(value, Adapter) and value.iterator is not None else value
-    if isinstance(value, (Tensor, _core.VariableBase, Chosen)) and _core.is_tracing():
+    if isinstance(value, (Tensor, _core.VariableBase, ChosenVariable)) and _core.is_tracing():
         tensor = _core.convert(value)
         operands = _core.range_operands(tensor) if tensor.dtype.is_integer else None
         return _Elements(tensor) if operands is None else Range(*operands, False)  # type: ignore[call-arg]
     if thread.context is not None and thread.context.has_unusable:
-        rows = containers.rows_of(value)
-        return None if rows is None else _ListItems(rows)
+        dynamic = containers.dynamic_items(value)
+        return None if dynamic is None else _ListElements(dynamic)
     return None
 
 
 def staged(value: Any) -> Sequence | None:
-    """The same, for a loop that is about to go over it."""
+    """As `sequence_of`, for a loop that is about to go over it. That uses up an iterator."""
     sequence = sequence_of(value)
     if isinstance(sequence, Adapter) and thread.context is not None:
         containers.check_iterator(thread.context, sequence)

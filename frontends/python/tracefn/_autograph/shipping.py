@@ -14,7 +14,7 @@ from typing import Any
 
 from tracefn import _pickling
 from tracefn._autograph import sources
-from tracefn._values import origins
+from tracefn._values import layouts, origins
 
 _excerpts: weakref.WeakKeyDictionary[types.CodeType, sources.Excerpt] = weakref.WeakKeyDictionary()
 
@@ -30,16 +30,12 @@ def _excerpt(function: types.FunctionType) -> sources.Excerpt | None:
     return _excerpts[code]
 
 
-def _is_users(function: types.FunctionType) -> bool:
-    return not origins.is_library(function.__globals__, function.__code__)
-
-
 def _used_by(function: types.FunctionType) -> Iterator[Any]:
     for cell in function.__closure__ or ():
         with contextlib.suppress(ValueError):  # It is empty.
             yield cell.cell_contents
     yield from (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
-    if _is_users(function):
+    if origins.is_users(function):
         for code in sources.all_code(function.__code__):
             yield from map(function.__globals__.get, code.co_names)
 
@@ -57,7 +53,8 @@ def _parts(value: Any) -> Iterable[Any]:
     if isinstance(value, functools.partial):
         return value.func, value.args, value.keywords
     if type(value) in (list, tuple, dict):
-        return value.values() if type(value) is dict else value
+        items = value.values() if type(value) is dict else value
+        return [each for each in items if type(each) not in (int, float, str, bytes)]
     # A tf.function or a module that is found here brings its own.
     if _pickling.may_travel(type(value)):
         return type(value), getattr(value, "__dict__", None)
@@ -66,17 +63,11 @@ def _parts(value: Any) -> Iterable[Any]:
 
 def pack(root: Any) -> tuple[tuple[Any, ...], ...]:
     """The source of each function that `root` reaches and that may travel, as plain data."""
-    excerpts = []
-    waiting, seen = [root], {id(root): root}
-    while waiting:
-        value = waiting.pop()
-        is_function = isinstance(value, types.FunctionType)
-        if is_function and _pickling.may_travel(value) and _is_users(value):
-            excerpts.append(_excerpt(value))
-        for part in _parts(value):
-            if type(part) not in (int, float, str, bytes) and id(part) not in seen:
-                seen[id(part)] = part
-                waiting.append(part)
+    excerpts = [
+        _excerpt(each)
+        for each in layouts.reachable(root, _parts)
+        if origins.is_users(each) and _pickling.may_travel(each)
+    ]
     return tuple(sorted({tuple(each) for each in excerpts if each is not None}))
 
 

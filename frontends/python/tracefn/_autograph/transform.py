@@ -166,9 +166,9 @@ class _FunctionRewriter(ExpressionRewriter):
         assigned, harmless = self._live.assigned(node), is_harmless(node.test)
         test = at.method(loop, "test", self._condition(node))
         step = at.when(at.attribute(loop, "testing"), [at.statement(test)])
-        site, step.orelse = self._loop_body(node, node.test, assigned, yields)
+        analysis, step.orelse = self._loop_body(node, node.test, assigned, yields)
         return self._loop(
-            node, loop, at.operator("While", at.load(_FRAME), harmless, *site), [step]
+            node, loop, at.operator("While", at.load(_FRAME), harmless, *analysis), [step]
         )
 
     def visit_For(self, node: ast.For) -> ast.stmt:
@@ -177,15 +177,15 @@ class _FunctionRewriter(ExpressionRewriter):
         bind = At(node.target).make(
             ast.Assign, [self.visit(node.target)], at.attribute(loop, "item")
         )
-        site, body = self._loop_body(node, node.target, assigned, self._yields)
+        analysis, body = self._loop_body(node, node.target, assigned, self._yields)
         return self._loop(
-            node, loop, at.operator("For", at.load(_FRAME), items, *site), [bind, *body]
+            node, loop, at.operator("For", at.load(_FRAME), items, *analysis), [bind, *body]
         )
 
     def _loop_body(
         self, node: ast.While | ast.For, head: ast.expr, assigned: int, yields: int
     ) -> tuple[list[Any], Block]:
-        """The fields of the loop's Site, and its body."""
+        """The fields of `loops._Analysis`, and the rewritten body."""
         options = None
         statements = node.body
         if isinstance(first := statements[0], ast.Expr) and isinstance(first.value, ast.Call):

@@ -11,7 +11,7 @@ from tracefn._autograph.messages import messages_of, show_numbers
 from tracefn._autograph.sources import RUNTIME
 from tracefn._autograph.syntax import At
 
-_COMPARISONS = {ast.Is: "is_", ast.IsNot: "is_not", ast.In: "in_", ast.NotIn: "not_in"}
+_COMPARISONS = {ast.Is: "is_", ast.IsNot: "is_", ast.In: "in_", ast.NotIn: "in_"}
 # Expressions that may give a mutable object which did not exist before.
 _CREATING = (
     *(ast.Call, ast.BinOp, ast.Subscript, ast.IfExp, ast.BoolOp, ast.Tuple, ast.GeneratorExp),
@@ -65,7 +65,7 @@ def _is_plain_key(node: ast.expr) -> bool:
 
 
 class ExpressionRewriter(ast.NodeTransformer):
-    """An operand that may go unevaluated is deferred: it becomes the body of a lambda."""
+    """Rewrites expressions. An operand that may go unevaluated is deferred, as a lambda's body."""
 
     def __init__(self, function: AnyFunction, scopes: dict[ast.AST, Names]) -> None:
         self.function = function
@@ -87,12 +87,12 @@ class ExpressionRewriter(ast.NodeTransformer):
         return f"{RUNTIME}_{self._temporaries}"
 
     def kept(self, node: ast.expr) -> ast.expr:
-        """`node`, where its value may be given a name."""
+        """Rewrites an expression whose value may be stored, and so must be noted if it is new."""
         result = self.visit(node)
         return At(node).new(result) if isinstance(node, _CREATING) else result
 
     def test(self, node: ast.expr) -> ast.expr:
-        """`node`, where only its truth matters."""
+        """Rewrites an expression of which only the truth matters."""
         if isinstance(node, ast.Compare) and len(node.ops) > 1:
             return self._chain(node, True)
         return self._boolean(node, True) if isinstance(node, ast.BoolOp) else self.visit(node)
@@ -117,11 +117,10 @@ class ExpressionRewriter(ast.NodeTransformer):
         self._depth -= 1
         return At(node).function(body)
 
-    def visit_Name(self, node: ast.Name) -> ast.expr:
-        return node
+    def visit_Name(self, node: ast.expr) -> ast.expr:
+        return node  # As `generic_visit` would, but sooner.
 
-    def visit_Constant(self, node: ast.Constant) -> ast.expr:
-        return node
+    visit_Constant = visit_Name
 
     def visit_Lambda(self, node: ast.Lambda) -> ast.expr:
         self.visit_defaults(node.args)
@@ -142,9 +141,9 @@ class ExpressionRewriter(ast.NodeTransformer):
         at = At(node)
         second = rest[0] if len(rest) == 1 else at.make(ast.BoolOp, node.op, rest)
         harmless = is_harmless(second)
-        name = "and" if isinstance(node.op, ast.And) else "or"
         return at.operator(
-            f"{name}_test" if as_test else f"{name}_",
+            "logical_test" if as_test else "logical",
+            isinstance(node.op, ast.And),
             self.test(first) if as_test else self.visit(first),
             self.deferred(second, as_test),
             harmless,
@@ -172,7 +171,11 @@ class ExpressionRewriter(ast.NodeTransformer):
         ):
             node.left = At(node).operator("unrolled", node.left)
         name = _COMPARISONS.get(type(node.ops[0]))
-        return At(node).operator(name, node.left, node.comparators[0]) if name else node
+        if name is None:
+            return node
+        test = At(node).operator(name, node.left, node.comparators[0])
+        is_negated = isinstance(node.ops[0], ast.IsNot | ast.NotIn)
+        return At(node).operator("not_", test) if is_negated else test
 
     def _chain(self, node: ast.Compare, as_test: bool) -> Any:
         """`a < b < c` is `a < b and b < c`, with `b` evaluated once."""

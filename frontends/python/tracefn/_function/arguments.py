@@ -11,7 +11,7 @@ import inspect
 import re
 import types
 import weakref
-from collections.abc import Callable, Iterator, KeysView, Mapping
+from collections.abc import Callable, Iterable, Iterator, KeysView, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ from tracefn._core import Tensor
 from tracefn._values import dtypes, layouts, nests, trace_types
 from tracefn._values.dtypes import DType
 from tracefn._values.shape import TensorShape, TensorSpec
+from tracefn._values.tensor import ANY_TENSOR
 from tracefn._values.variable import Variable, from_handle
 
 _Parameter = inspect.Parameter
@@ -28,7 +29,7 @@ PLAIN = (type(None), bool, int, float, str, bytes)
 
 
 def array_key(array: Any) -> tuple[Any, ...]:
-    """For an array that is fixed in a trace, as an attribute is. A mapped file is too large to read."""
+    """The cache key of a constant array. A mapped file is too large, so it counts by its place."""
     if isinstance(array, np.memmap):
         contents: Any = array.filename, array.offset, array.ctypes.data
     elif array.dtype.hasobject:
@@ -69,10 +70,10 @@ def children(node: Any) -> dict[Any, Any] | None:
 
 
 def describe(value: Any) -> tuple[Any, tuple[Any, ...]] | type | None:
-    """Plain data that tells `value` from others, and the parts of it that may hold tensors.
+    """The cache key of `value` as plain data, and its parts that may hold tensors.
 
-    The data is None for what counts as a list. Two results hold for all objects of a class: None
-    if they count by identity, and `tuple` if they are just their class and their items.
+    The data is None for a value that is keyed like a list. Two special results hold for all objects
+    of the class: None if they are keyed by identity, and `tuple` if by their class and items alone.
     """
     value = trace_types.as_nest(value)
     parts = children(value)
@@ -113,7 +114,7 @@ class Weak:
 
 
 class WeakVariable(Weak):
-    """Its storage lasts as long as the trace, which may be called without it."""
+    """Holds a Variable weakly but keeps its storage, as the trace can be called without it."""
 
     def __init__(self, variable: Any, on_death: Callable[[Any], None] | None) -> None:
         self._reference, handle = weakref.ref(variable, on_death), variable.handle
@@ -142,8 +143,8 @@ def strengthen(leaf: Any) -> Any:
     return leaf.get() if isinstance(leaf, Weak) else leaf
 
 
-class Slot(NamedTuple):
-    """One tensor of a call."""
+class TensorArgument(NamedTuple):
+    """One tensor of a call. `value` is None if the caller gave only a spec."""
 
     spec: TensorSpec
     name: str
@@ -191,7 +192,7 @@ def is_tensor_argument(leaf: Any) -> bool:
 
 
 def leaves(nest: Any, path: nests.Path = ()) -> Iterator[tuple[nests.Path, Any]]:
-    """Each leaf after its path, in the order in which the extension meets them."""
+    """Each leaf with its path, in the order in which the extension meets them."""
     parts = children(trace_types.as_nest(nest))
     if parts is None:
         yield path, nest
@@ -200,12 +201,18 @@ def leaves(nest: Any, path: nests.Path = ()) -> Iterator[tuple[nests.Path, Any]]
 
 
 def map_leaves(function: Callable[[Any], Any], nest: Any, rebuild: Any = nests.stand_in) -> Any:
-    """As `nests.map_leaves`, in that order. See `nests.stand_in`."""
+    """As `nests.map_leaves`, in the order of `leaves`. `rebuild` makes each container."""
     nest = trace_types.as_nest(nest)
     parts = children(nest)
     if parts is None:
         return function(nest)
     return rebuild(nest, {key: map_leaves(function, part, rebuild) for key, part in parts.items()})
+
+
+def with_leaves(nest: Any, new: Iterable[Any]) -> Any:
+    """`nest`, with these in place of its `leaves`."""
+    flat = iter(new)
+    return map_leaves(lambda _: next(flat), nest)
 
 
 class Call(NamedTuple):
@@ -215,14 +222,13 @@ class Call(NamedTuple):
     kwargs: dict[str, Any]
 
     def structure(self) -> bytes:
-        """Equal for calls that differ only in their tensors."""
+        """The cache key of the call without its tensors."""
         return _core.encode(self.args, self.kwargs)
 
 
 def structure_of(template: Call) -> bytes:
-    """That of the calls that have a tensor for each Hole."""
-    any_tensor = _core.tensor_from_bytes("bool", (), b"\0")
-    return map_leaves(lambda x: any_tensor if isinstance(x, Hole) else x, template).structure()
+    """The `structure()` of any call that has a tensor for each Hole of `template`."""
+    return map_leaves(lambda x: ANY_TENSOR if isinstance(x, Hole) else x, template).structure()
 
 
 class Parameters:
@@ -236,7 +242,7 @@ class Parameters:
 
     @classmethod
     def of(cls, name: str, function: Callable[..., Any]) -> Parameters:
-        """Those of `function`. One that does not tell takes anything."""
+        """The parameters of `function`, or `*args, **kwargs` if it has no signature."""
         try:
             own = inspect.signature(function, follow_wrapped=False)
             # Only a wrapper that takes `*args` can be assumed to pass its arguments on.
@@ -246,11 +252,11 @@ class Parameters:
             return cls(name, inspect.signature(lambda *args, **kwargs: None))
 
     def __reduce__(self) -> _pickling.Reduced:
-        rows = [
+        fields = [
             (name, p.kind.name, *([] if p.default is p.empty else [p.default]))
             for name, p in self.signature.parameters.items()
         ]
-        return _pickling.reduced("parameters", self.name, rows)
+        return _pickling.reduced("parameters", self.name, fields)
 
     def _names(self, *kinds: Any) -> tuple[str, ...]:
         return tuple(name for name, p in self.signature.parameters.items() if p.kind in kinds)
@@ -289,7 +295,7 @@ class Parameters:
         return Call(bound.args, bound.kwargs)
 
     def named(self, call: Call) -> Iterator[tuple[str, Any]]:
-        """Each argument, after its name. Those for `*args` are `args_0` and so on."""
+        """Each argument with its name. The items of `*args` are `args_0` and so on."""
         for i, value in enumerate(call.args):
             extra = i - len(self.positional)
             yield self.positional[i] if extra < 0 else f"{self.more_positional[0]}_{extra}", value
@@ -301,33 +307,33 @@ class Parameters:
         return parameter is not None and parameter.default is value
 
     def leaves(self, call: Call) -> Iterator[tuple[nests.Path, Any]]:
-        """Each leaf, after a path that starts with its argument's name."""
+        """Each leaf, with a path that starts with its argument's name."""
         for name, value in self.named(call):
             yield from leaves(value, (name,))
 
 
 @_pickling.restores("parameters")
-def _restore_parameters(function: str, rows: list[tuple[Any, ...]]) -> Parameters:
+def _restore_parameters(function: str, fields: list[tuple[Any, ...]]) -> Parameters:
     parameters = [
         _Parameter(name, getattr(_Parameter, kind), default=rest[0] if rest else _Parameter.empty)
-        for name, kind, *rest in rows
+        for name, kind, *rest in fields
     ]
     return Parameters(function, inspect.Signature(parameters))
 
 
 def input_name(path: nests.Path) -> str:
-    """`batch_size`, for the input of a graph."""
+    """The name of a graph's input for the argument at `path`, such as `batch_size`."""
     return re.sub(r"[^A-Za-z0-9_.]", "_", "_".join(map(str, path)))
 
 
 def path_name(path: nests.Path) -> str:
-    """`batch['size']`."""
+    """`path` as an error message shows it, such as `batch['size']`."""
     root = path[0] if isinstance(path[0], str) else type(strengthen(path[0])).__name__
     return f"{root}{nests.path_text(path[1:])}"
 
 
 def fit_exactly(wanted: Any, value: Any, path: nests.Path) -> Any:
-    """`value`, if it counts as the leaf `wanted` does. Else it raises TypeError."""
+    """Returns `value` if it has the cache key of the leaf `wanted`, and else raises TypeError."""
     is_gone = isinstance(wanted, Weak) and wanted.get() is None
     wanted = strengthen(wanted)
     if is_gone or _core.encode((wanted,), {}) != _core.encode((value,), {}):
@@ -348,7 +354,7 @@ def _has_facts_of(template: Any, value: Any) -> bool:
 
 
 def _parts_for(template: Any, wanted: dict[Any, Any], value: Any) -> dict[Any, Any] | None:
-    """Those of `value` under the keys of `wanted`, if it has such."""
+    """The children of `value` under the keys of `wanted`, or None if they do not match."""
     given = children(value)
     if given is None or given.keys() == wanted.keys():
         return given

@@ -23,7 +23,7 @@ from tracefn._values.variable import Variable, from_handle
 
 
 class _Packing(enum.IntEnum):
-    """As in native/dispatcher.cc."""
+    """How the extension turns a graph's outputs into the result, as in native/dispatcher.cc."""
 
     NEST = 0
     NONE = 1
@@ -44,7 +44,7 @@ def _packing_of(outputs: Any) -> _Packing:
 
 
 def tensors_in(outputs: Any) -> list[Tensor]:
-    """In the order of the graph's outputs."""
+    """The tensors of a result, in the order of the graph's outputs."""
     leaves = nests.leaves_with_paths(outputs, expand=True)
     return [leaf for _, leaf in leaves if isinstance(leaf, Tensor)]
 
@@ -82,6 +82,7 @@ class ConcreteFunction(_core.Dispatcher, drawing.Drawable):
     _make_twin: Callable[[], Any] | None = None
     _drew_from = ""  # The class of a generator among its arguments that the code advanced.
     _is_finished = False
+    _whole: Any  # The trace that runs. `_trace` is the one that users see, and mostly the same.
 
     def __init__(
         self, parameters: Parameters, template: Call, structure: bytes, outputs: Any
@@ -91,13 +92,16 @@ class ConcreteFunction(_core.Dispatcher, drawing.Drawable):
         self._structure = structure
         self._outputs = outputs
         self._callbacks: Callable[[], Sequence[Any]] = tuple
-        self._trace: Any = None
 
     def _finish(self, trace: Any) -> None:
         """Gives it its graph, which does not exist until the traced code has returned."""
         if not self._is_finished:
             self._install(trace)
-            self._trace, self._is_finished = trace, True
+            self._whole, self._is_finished = trace, True
+
+    @functools.cached_property
+    def _trace(self) -> Any:
+        return self._whole
 
     def _install(self, trace: Any) -> None:
         self._parameters.install(self)
@@ -118,7 +122,7 @@ class ConcreteFunction(_core.Dispatcher, drawing.Drawable):
 
     @property
     def name(self) -> str:
-        """That of the function that was traced."""
+        """The name of the function that was traced."""
         return self._parameters.name
 
     @functools.cached_property
@@ -177,7 +181,7 @@ class ConcreteFunction(_core.Dispatcher, drawing.Drawable):
 
     def explain(self) -> str:
         """The steps of a call: what was fused, where each runs and why, and the arena's size."""
-        return self._trace.explain()
+        return self._whole.explain()
 
     def _to_draw(self) -> tuple[Any, list[str]]:
         outputs = self._outputs
@@ -257,7 +261,7 @@ class ConcreteFunction(_core.Dispatcher, drawing.Drawable):
     def _bind(
         self, templates: dict[str, Any], args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> dict[str, Any]:
-        """By name, with the template of each argument that has no tensor and is left out."""
+        """The arguments by name. One that has no tensors may be left out, and gets its template."""
         fixed = {
             name: each
             for name, each in templates.items()
@@ -291,7 +295,7 @@ class ConcreteFunction(_core.Dispatcher, drawing.Drawable):
             )
         pairs = zip(arguments.leaves(self._template), leaves, strict=True)
         chosen = (old.spec if isinstance(old, Hole) else new for (_, old), new in pairs)
-        call = arguments.map_leaves(lambda _: next(chosen), self._template)
+        call = arguments.with_leaves(self._template, chosen)
         return self._make_twin().get_concrete_function(*call.args, **call.kwargs)
 
 
@@ -302,7 +306,7 @@ class _Fit:
         self, concrete: ConcreteFunction, templates: dict[str, Any], given: dict[str, Any]
     ) -> None:
         self.has_other_variables = False
-        self.has_objects = False  # Other than those that it has left out.
+        self.has_objects = False  # Whether the caller passed any that is keyed by identity.
         try:
             fitted = [
                 arguments.conform(each, given[name], (name,), self._fit_leaf)
@@ -350,14 +354,8 @@ class WritingFunction(ConcreteFunction):
         self, parameters: Parameters, template: Call, structure: bytes, outputs: Any, writes: Writes
     ) -> None:
         super().__init__(parameters, template, structure, outputs)
-        del self._trace
         self._writes = writes
         self._num_results = len(tensors_in(outputs))
-
-    def _finish(self, trace: Any) -> None:
-        if not self._is_finished:
-            self._install(trace)
-            self._whole, self._is_finished = trace, True
 
     def _packing(self) -> _Packing:
         return _Packing.WRITES
@@ -369,10 +367,6 @@ class WritingFunction(ConcreteFunction):
         names = [hole.spec.name or "" for _, hole in self._holes_with_paths()]
         inputs: list[Any] = [(name, i) for i, name in enumerate(names)]
         return _core.with_interface(self._whole, inputs, self._num_results)
-
-    def explain(self) -> str:
-        """The steps of a call: what was fused, where each runs and why, and the arena's size."""
-        return self._whole.explain()
 
     def __reduce__(self) -> _pickling.Reduced:
         return _pickling.reduced("writing function", *self._fields_with(self._whole), self._writes)

@@ -15,7 +15,7 @@ _Input = tuple[nests.Path, Any]
 
 
 def _inputs(parameters: Parameters, template: Call) -> Iterator[_Input]:
-    """Its tensors and variables, in the order in which `tf.nest.flatten` gives them."""
+    """The tensors and variables of a trace's arguments, in the order of `tf.nest.flatten`."""
     in_order = Call(template.args, dict(sorted(template.kwargs.items())))
     for name, value in parameters.named(in_order):
         for path, leaf in nests.leaves_with_paths(value, expand=True, path=(name,)):
@@ -31,7 +31,7 @@ def _graph_names(inputs: Sequence[_Input]) -> list[str]:
 
 
 def _tensorflow_names(inputs: Sequence[_Input]) -> list[str]:
-    """That of the spec or else of the argument, and `x_1` for the second that would be `x`."""
+    """Each input is named after its spec, or else its argument. A second `x` becomes `x_1`."""
     names = []
     counts: collections.Counter[str] = collections.Counter()
     for (path, _), own in zip(inputs, _graph_names(inputs), strict=True):
@@ -68,4 +68,4 @@ def bind(
         return None
     given = {path: value for (path, _), value in zip(inputs, values, strict=True)}
     leaves = (given.get(path, leaf) for path, leaf in parameters.leaves(template))
-    return dict(parameters.named(arguments.map_leaves(lambda _: next(leaves), template)))
+    return dict(parameters.named(arguments.with_leaves(template, leaves)))

@@ -35,7 +35,7 @@ def needs_only_its_name(owner: Any) -> bool:
 
 
 def new_stand_in(owner: Any, function: types.FunctionType) -> types.FunctionType:
-    """For `owner` to keep as its `_stand_in`."""
+    """A copy of `function`, for the tf.function `owner` to keep as its `_stand_in`."""
     made = types.FunctionType(
         function.__code__, function.__globals__, None, function.__defaults__, function.__closure__
     )

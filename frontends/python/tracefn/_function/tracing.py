@@ -11,15 +11,14 @@ from typing import Any, NamedTuple
 from tracefn import _core, errors
 from tracefn._core import Tensor
 from tracefn._function import arguments, watching, writes
-from tracefn._function.arguments import Call, Hole, Parameters, Slot
+from tracefn._function.arguments import Call, Hole, Parameters, TensorArgument
 from tracefn._function.concrete import ConcreteFunction, WritingFunction, tensors_in
-from tracefn._function.variable_inputs import Recipe
+from tracefn._function.variable_inputs import DeferredTrace
 from tracefn._values import nests
 from tracefn._values.scopes import keeping
 from tracefn._values.shape import TensorSpec
+from tracefn._values.tensor import ANY_TENSOR, is_tensor
 
-# Encodes as any tensor does.
-_ANY_TENSOR = _core.convert(0)
 # For the same arguments, how many states of their attributes keep their traces.
 _MOST_STATES = 64
 
@@ -46,7 +45,7 @@ class Request:
         if signature is not None:
             call = _fit(parameters, call, signature)
             declared = [x for _, x in arguments.leaves(signature) if isinstance(x, TensorSpec)]
-        self.slots: list[Slot] = []
+        self.slots: list[TensorArgument] = []
         paths = (path for path, _ in parameters.leaves(call))
 
         def take(leaf: Any) -> Any:
@@ -67,18 +66,18 @@ class Request:
                     f"{parameters.name}(): the input_signature has no spec for the tensor "
                     f"`{arguments.path_name(path)}`"
                 )
-            self.slots.append(Slot(spec, spec.name or arguments.input_name(path), value))
-            return _ANY_TENSOR if value is None else value
+            self.slots.append(TensorArgument(spec, spec.name or arguments.input_name(path), value))
+            return ANY_TENSOR if value is None else value
 
         self._outline: Call = arguments.map_leaves(take, call)
         self.structure = self._outline.structure()
 
     def read_again(self) -> None:
-        """Takes in what the caller's containers hold now."""
+        """Reads the caller's containers again, after the traced code has added to them."""
         vars(self).update(vars(Request(*self._options)), may_grow=False)
 
     def tensors(self) -> list[Any]:
-        """What the call passed."""
+        """The tensors that the caller passed."""
         return [slot.value for slot in self.slots]
 
     def call_with(self, tensors: Sequence[Any]) -> Call:
@@ -130,7 +129,7 @@ def _fit(parameters: Parameters, call: Call, signature: Sequence[Any]) -> Call:
 
 
 def _as_outputs(name: str, result: Any, is_attribute: bool = False) -> Any:
-    """With tensors for its leaves, apart from None and the plain attributes of a container."""
+    """`result` with tensors for its leaves, apart from None and containers' plain attributes."""
     parts = nests.children(result, expand=True)
     if parts is not None:
         converted = {
@@ -138,10 +137,7 @@ def _as_outputs(name: str, result: Any, is_attribute: bool = False) -> Any:
             for key, part in parts.items()
         }
         return nests.stand_in(result, converted)
-    is_tensor = isinstance(result, (Tensor, _core.VariableBase)) or hasattr(
-        type(result), "__tf_tensor__"
-    )
-    if result is None or (is_attribute and not is_tensor):
+    if result is None or (is_attribute and not is_tensor(result)):
         return result
     try:
         return _core.convert(result)
@@ -164,8 +160,8 @@ class Tracer(NamedTuple):
     get_twin_maker: Callable[[], Callable[[], Any]]
 
 
-class _Mourner:
-    """Acts when an object dies whose address is in a trace's key, before another can get that."""
+class _Evictor:
+    """Drops a trace when an object in its key dies, before another object can reuse the address."""
 
     def __init__(self, cache: Cache, structure: bytes, key: bytes) -> None:
         self._cache = weakref.ref(cache)
@@ -204,23 +200,25 @@ class Cache:
         self.native = native
         self._reads = reads
         self._owned: dict[bytes, dict[bytes, list[ConcreteFunction]]] = {}  # By structure and key.
-        self._recipes: dict[bytes, Recipe] = {}  # They outlast the variables of their traces.
+        self._deferred: dict[
+            bytes, DeferredTrace
+        ] = {}  # They outlast the variables of their traces.
 
     def concrete_functions(self) -> list[ConcreteFunction]:
-        """Oldest first."""
+        """The finished traces, oldest first."""
         found = self.native.concrete_functions()
         return [each for each in found if each is not None and each._is_finished]
 
     def traces_to_save(self) -> list[ConcreteFunction]:
-        """In these, a variable argument is an input."""
-        plain = [each for each in self.concrete_functions() if Recipe.of(each) is None]
-        return plain + list(filter(None, map(Recipe.trace, list(self._recipes.values()))))
+        """The traces for a SavedModel, in which a variable argument is an input."""
+        plain = [each for each in self.concrete_functions() if DeferredTrace.of(each) is None]
+        return plain + list(filter(None, map(DeferredTrace.trace, list(self._deferred.values()))))
 
     def clear(self) -> None:
         """Drops every trace."""
         self.native.clear()
         self._reads.clear()
-        self._owned, self._recipes = {}, {}
+        self._owned, self._deferred = {}, {}
 
     def forget(self, structure: bytes, key: bytes) -> None:
         """Drops the traces of one key."""
@@ -279,8 +277,8 @@ class Cache:
         reads, earlier = tuple(made.watch.reads), self._reads.get(structure, ())
         keys = self._owned.setdefault(structure, {})
         keys.setdefault(made.key, []).append(made.concrete)
-        if made.concrete._make_twin and (recipe := Recipe.of(made.concrete)):
-            self._recipes.setdefault(recipe.key(), recipe)
+        if made.concrete._make_twin and (deferred := DeferredTrace.of(made.concrete)):
+            self._deferred.setdefault(deferred.key(), deferred)
         if reads or earlier:
             self._reads[structure] = reads
             # Keys that were made from another list of reads are never found again.
@@ -299,7 +297,7 @@ class Cache:
         made: list[_Made],
         symbols: list[Tensor],
     ) -> tuple[list[Tensor], ConcreteFunction, bytes]:
-        """Runs the Python code."""
+        """Runs the Python code. Returns the graph's outputs, its function and its cache key."""
         parameters, structure = tracer.parameters, request.structure
         call = request.call_with(symbols)
         copies = _snapshot(parameters, call)
@@ -327,14 +325,14 @@ class Cache:
 
         state = b"".join(value for _, value in watch.values)
         key = structure + state + names
-        mourner = _Mourner(self, structure, key)
+        evictor = _Evictor(self, structure, key)
         holes = [
             Hole(TensorSpec.from_spec(_core.spec_of(symbol), slot.name))
             for symbol, slot in zip(symbols, request.slots, strict=True)
         ]
-        fields = parameters, request.template(holes, mourner), structure + state, outputs
+        fields = parameters, request.template(holes, evictor), structure + state, outputs
         concrete = WritingFunction(*fields, changes) if changes else ConcreteFunction(*fields)
-        mourner.concrete = weakref.ref(concrete)
+        evictor.concrete = weakref.ref(concrete)
         if callbacks:
             concrete._callbacks = tracer.hold(concrete, callbacks)
         if (generator := watch.drawn_from(bool(callbacks))) is not None:
@@ -342,7 +340,7 @@ class Cache:
         if watch.reads:
             concrete._reads[structure] = tuple(watch.reads)
             concrete._state = watch.values
-            concrete._objects = [arguments.weaken(each, mourner) for each in watch.objects]
+            concrete._objects = [arguments.weaken(each, evictor) for each in watch.objects]
         if watch.reads or any(isinstance(each, _core.VariableBase) for each in leaves):
             concrete._make_twin = functools.cache(tracer.get_twin_maker())
         made.append(_Made(concrete, key, watch, changed))

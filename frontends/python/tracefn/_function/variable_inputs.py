@@ -17,16 +17,16 @@ from tracefn._function.concrete import ConcreteFunction, tensors_in
 from tracefn._values.variable import from_handle
 
 
-class Recipe(NamedTuple):
-    """A trace that is yet to be made. It keeps no variable alive."""
+class DeferredTrace(NamedTuple):
+    """What it takes to make such a trace when the function is saved. It keeps no variable alive."""
 
     parameters: Parameters
     template: Call  # With a Hole for each variable too.
     make_twin: Callable[[], Any]
 
     @classmethod
-    def of(cls, concrete: ConcreteFunction) -> Recipe | None:
-        """None if it takes no variable, or takes an object that no file can hold."""
+    def of(cls, concrete: ConcreteFunction) -> DeferredTrace | None:
+        """Returns None if `concrete` takes no variable, or an object that no file can hold."""
         parameters = concrete._parameters
         leaves = list(parameters.leaves(concrete._template))
         kinds = {type(leaf) for _, leaf in leaves}
@@ -38,17 +38,17 @@ class Recipe(NamedTuple):
             else leaf
             for path, leaf in leaves
         )
-        template = arguments.map_leaves(lambda _: next(opened), concrete._template)
+        template = arguments.with_leaves(concrete._template, opened)
         return cls(parameters, template, concrete._make_twin)
 
     def key(self) -> bytes:
-        """Equal for those that give the same trace."""
+        """A key that is equal for two that would give the same trace."""
         return arguments.map_leaves(
             lambda leaf: leaf.spec if isinstance(leaf, Hole) else leaf, self.template
         ).structure()
 
     def trace(self) -> ConcreteFunction | None:
-        """None, after a warning, if the code needs the very variables that it was given."""
+        """Makes the trace. Warns and returns None if the code needs the original variables."""
         inputs: list[tuple[str, Any]] = []
         tensors: list[Hole] = []
 

@@ -57,7 +57,7 @@ def _is_own(module: str) -> bool:
 
 
 def _has_state(value: Any) -> bool:
-    """Whether its attributes are the user's, and not the workings of Python or of tracefn."""
+    """Whether the attributes of `value` are the user's, and not internals of Python or tracefn."""
     if isinstance(value, (type, enum.Enum, _core.VariableBase, _core.Tensor, _core.Dispatcher)):
         return False
     module = str(type(value).__module__)
@@ -66,19 +66,14 @@ def _has_state(value: Any) -> bool:
     return module in _HOLD_SETTINGS or module.partition(".")[0] not in sys.stdlib_module_names
 
 
-def _reader(usual: Callable[..., Any]) -> Callable[..., Any]:
-    def read(instance: Any, name: str) -> Any:
-        # tracefn looks at all attributes only to keep or restore them.
-        if _thread.watches and not (
-            name == "__dict__" and _is_own(sys._getframe(1).f_globals.get("__name__", ""))
-        ):
-            (owner, method, key), _thread.storing = _thread.storing or (None, "", None), None
-            for watch in _thread.watches:
-                if owner is not instance or not watch.note_store(instance, name, method, key):
-                    watch.note(instance, name)
-        return usual(instance, name)
-
-    return read
+def _before_read(instance: Any, name: str) -> None:
+    # tracefn looks at all attributes only to keep or restore them.
+    if name == "__dict__" and _is_own(sys._getframe(2).f_globals.get("__name__", "")):
+        return
+    (owner, method, key), _thread.storing = _thread.storing or (None, "", None), None
+    for watch in _thread.watches:
+        if owner is not instance or not watch.note_store(instance, name, method, key):
+            watch.note(instance, name)
 
 
 def note_write(owner: Any, name: str, value: Any = _UNKNOWN) -> None:
@@ -87,26 +82,31 @@ def note_write(owner: Any, name: str, value: Any = _UNKNOWN) -> None:
         watch.note_write(owner, name, value)
 
 
-def _writer(usual: Callable[..., Any]) -> Callable[..., Any]:
-    def write(instance: Any, name: str, value: Any) -> None:
-        note_write(instance, name, value)
-        usual(instance, name, value)
-
-    return write
-
-
-_WRAPPERS = {"__getattribute__": _reader, "__setattr__": _writer}
+_OBSERVERS: dict[str, Callable[..., None]] = {
+    "__getattribute__": _before_read,
+    "__setattr__": note_write,
+}
 
 
 class _Hook:
-    """A special method of a class that has watched objects. It changes no result."""
+    """Replaces a special method of a class that has watched objects, and changes no result."""
 
     _lock = threading.RLock()
 
     def __init__(self, kind: type, name: str) -> None:
         self._own = vars(kind).get(name)
         self._users = 0
-        self._method = _WRAPPERS[name](getattr(kind, name))
+        observe, own = _OBSERVERS[name], None if self._own is None else getattr(kind, name)
+
+        def method(instance: Any, *args: Any) -> Any:
+            if _thread.watches:
+                observe(instance, *args)
+            if own is not None:
+                return own(instance, *args)
+            # With multiple inheritance, the next method need not be that of a base of `kind`.
+            return getattr(super(kind, instance), name)(*args)
+
+        self._method = method
 
     # It is no plain function, so that nothing takes it for a method that the user wrote.
     def __get__(self, instance: Any, owner: type | None = None) -> Callable[..., Any]:
@@ -116,7 +116,7 @@ class _Hook:
     def install(cls, kind: type) -> None:
         """Raises TypeError if the class cannot be changed."""
         with cls._lock:
-            for name in _WRAPPERS:
+            for name in _OBSERVERS:
                 hook = vars(kind).get(name)
                 if not isinstance(hook, cls):
                     type.__setattr__(kind, name, hook := cls(kind, name))
@@ -125,7 +125,7 @@ class _Hook:
     @classmethod
     def remove(cls, kind: type) -> None:
         with cls._lock:
-            for name in _WRAPPERS:
+            for name in _OBSERVERS:
                 hook = vars(kind)[name]
                 hook._users -= 1
                 if hook._users == 0 and hook._own is None:
@@ -147,21 +147,14 @@ def _is_computed_by(kind: type, name: str) -> bool:
     return hasattr(type(found), "__get__") and not isinstance(found, types.MemberDescriptorType)
 
 
-def _members_in(value: Any) -> list[Any]:
+def _members_in(nest: Any) -> list[Any]:
     """The variables and modules in a nest."""
-    found, waiting, seen = [], [value], {}
-    while waiting:
-        value = waiting.pop()
-        if isinstance(value, (_core.VariableBase, nests.Opaque)):
-            found.append(value)
-        elif id(value) not in seen and (parts := nests.children(value, expand=True)):
-            seen[id(value)] = value
-            waiting += parts.values()
-    return found
+    found = layouts.reachable(nest, lambda x: (nests.children(x, expand=True) or {}).values())
+    return [each for each in found if isinstance(each, (_core.VariableBase, nests.Opaque))]
 
 
 def _is_random_generator(value: Any) -> bool:
-    """One of Python's or NumPy's, whose modules are slow to import."""
+    """Whether it is one of Python's or NumPy's. Their modules are slow, so this imports neither."""
     classes = [("random", "Random"), ("numpy.random", "Generator"), ("numpy.random", "RandomState")]
     return any(isinstance(value, getattr(sys.modules.get(m), name, ())) for m, name in classes)
 
@@ -191,7 +184,7 @@ class _Store:
         return type(key) in (str, int) and now.get(key, _MISSING) is not old.get(key, _MISSING)
 
     def shows_its_stores(self) -> bool:
-        """Whether to compare it with `old` tells all that was stored."""
+        """Whether a comparison with `old` finds every store. It misses one of the same value."""
         now, old = self.container, self.old
         if type(now) is list:
             return len(now) >= len(old) and all(map(operator.is_, old, now))
@@ -308,7 +301,7 @@ class Watch(staging.Watcher):
                 self.note(owner, "__dict__")
 
     def note(self, owner: Any, name: str | None) -> None:
-        """Call this before an attribute is read."""
+        """Records that an attribute is about to be read."""
         if id(owner) not in self._watched or name in self._watched[id(owner)][2]:
             return
         _, before, seen = self._watched[id(owner)]

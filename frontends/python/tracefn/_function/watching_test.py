@@ -113,6 +113,19 @@ def test_each_call_leaves_the_eager_state(function):
     compare(function, between)
 
 
+def test_an_object_that_is_not_watched_keeps_the_methods_of_its_other_bases():
+    class Doubling:
+        def __setattr__(self, name, value):
+            super().__setattr__(name, 2 * value)
+
+    class Both(Model, Doubling):
+        def __init__(self):
+            self.calls = 1
+
+    assert tf.function(lambda model: model.calls + Both().calls)(Model()) == 2
+    assert not {"__getattribute__", "__setattr__"} & vars(Model).keys()
+
+
 def test_a_counter_may_say_when_to_build():
     def f(model, x):
         if model.calls == 0:

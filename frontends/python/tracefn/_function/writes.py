@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 from tracefn import _core, _pickling
 from tracefn._function import arguments
 from tracefn._staging import context as staging
-from tracefn._staging.chosen import Chosen
-from tracefn._staging.forms import Rows
+from tracefn._staging.chosen import ChosenVariable
+from tracefn._staging.forms import DynamicItems
 from tracefn._staging.numbers import Number
-from tracefn._values import nests
+from tracefn._values import layouts, nests
 from tracefn._values.attributes import attributes, set_attributes
 from tracefn._values.nests import Attribute, Path
 
@@ -43,8 +43,8 @@ def _is_container(node: Any) -> bool:
 
 
 def _is_computed(leaf: Any) -> bool:
-    """Whether only a run of the graph tells its value."""
-    return _core.is_symbolic(leaf) or isinstance(leaf, (Number, Chosen, staging.Unusable))
+    """Whether `leaf` has no value until the graph runs."""
+    return _core.is_symbolic(leaf) or isinstance(leaf, (Number, ChosenVariable, staging.Unusable))
 
 
 class _Edit(NamedTuple):
@@ -69,7 +69,7 @@ class _Edit(NamedTuple):
         return cls(False, removed, stored) if removed or stored else None
 
     def apply(self, node: Any) -> None:
-        """The methods of a subclass have run while tracing, and so do not run here."""
+        """Makes the edit through the built-in base, as a subclass's methods ran while tracing."""
         base: Any = next((each for each in _MUTABLE if isinstance(node, each)), type(node))
         items = nests.items(self.stored)
         if self.clears and isinstance(node, (MutableMapping, MutableSequence, set)):
@@ -108,7 +108,7 @@ class Snapshot:
         return identity in self._containers
 
     def add(self, path: Path, node: Any) -> None:
-        """Takes in `node` and all the containers in it."""
+        """Records the contents of `node`, and of all the containers in it."""
         if id(node) not in self._containers and _is_container(node):
             before = self.add_alone(path, node)
             for key, part in before.items():
@@ -117,11 +117,11 @@ class Snapshot:
             self.places.setdefault(id(node), path)
 
     def add_alone(self, path: Path, node: Any) -> Contents:
-        """Takes in a container or an object, but not its parts, which it returns."""
+        """Records and returns the contents of one container or object, without going deeper."""
         return self._containers.setdefault(id(node), (node, path, _contents(node)))[2]
 
     def paths(self) -> list[Path]:
-        """Those of the containers that can change."""
+        """The paths of the containers that can change."""
         return [path for node, path, _ in self._containers.values() if type(node) is not tuple]
 
     def edits(self) -> Iterator[tuple[Any, Path, _Edit]]:
@@ -156,7 +156,7 @@ class Snapshot:
 #   "result", number      The graph computes it.
 #   "moved", path         It was elsewhere in the arguments.
 #   "made", nest, parts   It is a new container like `nest`, with a Source for each part.
-#   "rows", number, ...   It is any number of a list's items, which that result holds. Their dtype
+#   "items", number, ...  It is any number of a list's items, which that result holds. Their dtype
 #                         and shape follow, and their class if they are Python's numbers.
 Source = tuple[Any, ...]
 
@@ -277,13 +277,13 @@ def _getter(find: _Finder, source: Source) -> Callable[[Sequence[Any]], Any]:
     if kind == "made":
         parts = _getter_of_parts(find, fields[1])
         return lambda results: nests.rebuild(fields[0], parts(results))
-    if kind == "rows":
+    if kind == "items":
         if _core.is_tracing():
             raise TypeError(
                 f"{find.name}() grows a list among its arguments under a tensor condition or loop, "
                 "which it cannot hand back to another trace. Have it change a copy, and return that."
             )
-        return lambda results: _rows(results[fields[0]], *fields[1:])
+        return lambda results: _list_items(results[fields[0]], *fields[1:])
     if kind == "moved":
         value = find(fields[0])
         return lambda _: value
@@ -296,8 +296,8 @@ def _getter_of_parts(find: _Finder, sources: Contents) -> Callable[[Sequence[Any
     def get(results: Sequence[Any]) -> Contents:
         parts = {}
         for key, getter in getters.items():
-            if sources[key][0] == "rows":
-                parts.update({(key, i): row for i, row in enumerate(getter(results))})
+            if sources[key][0] == "items":
+                parts.update({(key, i): item for i, item in enumerate(getter(results))})
             else:
                 parts[key] = getter(results)
         return parts
@@ -305,10 +305,10 @@ def _getter_of_parts(find: _Finder, sources: Contents) -> Callable[[Sequence[Any
     return get
 
 
-def _rows(flow: Any, dtype: Any, shape: Any, kind: type | None) -> list[Any]:
+def _list_items(flow: Any, dtype: Any, shape: Any, kind: type | None) -> list[Any]:
     array = _core.TensorArray.over(flow, dtype, True, False, shape)
-    rows = [array.read(i) for i in range(int(array.size()))]
-    return rows if kind is None else [kind(row) for row in rows]
+    items = [array.read(i) for i in range(int(array.size()))]
+    return items if kind is None else [kind(item) for item in items]
 
 
 class _Recorder:
@@ -328,10 +328,10 @@ class _Recorder:
     def _source(self, value: Any, path: Path) -> Source:
         if id(value) in self._places:
             return "moved", self._places[id(value)]
-        if type(value) is Rows and value.element.dtype is not None:
+        if type(value) is DynamicItems and value.element.dtype is not None:
             self.tensors.append(value.flow)
             element = value.element
-            return "rows", len(self.tensors) - 1, element.dtype, element.shape, element.kind
+            return "items", len(self.tensors) - 1, element.dtype, element.shape, element.kind
         if isinstance(value, staging.Unusable):
             raise staging.StagingError(
                 f"`{self._name}` changes its argument `{arguments.path_name(path)}` so that what "
@@ -355,7 +355,7 @@ def _computed_leaves(value: Any) -> list[Any]:
 
 
 def _is_out_of_reach(leaf: Any) -> bool:
-    if type(leaf) is Rows:
+    if type(leaf) is DynamicItems:
         leaf = leaf._flow
     if _core.is_symbolic(leaf):
         return not _core.is_within(leaf, _ANY_DEPTH)
@@ -363,7 +363,7 @@ def _is_out_of_reach(leaf: Any) -> bool:
 
 
 def take_back(snapshot: Snapshot, only_computed: bool) -> None:
-    """Undoes the changes since then, or just those that stored what only a trace can use."""
+    """Undoes the changes since the snapshot, or only those that stored symbolic values."""
     for node, _, edit in list(snapshot.edits()):
         if not only_computed:
             snapshot.restore(node)
@@ -426,16 +426,11 @@ def hand_over_built(name: str, copies: Snapshot, given: Mapping[str, Any]) -> bo
 
 
 def _holds_variables(value: Any) -> bool:
-    """Whether containers and attributes lead to one, or to a module, which may build some."""
-    waiting, seen = [value], {}
-    while waiting:
-        value = waiting.pop()
-        if isinstance(value, (_core.VariableBase, nests.Opaque)):
-            return True
-        if id(value) not in seen and not isinstance(value, (type, types.ModuleType)):
-            seen[id(value)] = value
-            waiting += _contents(value).values()
-    return False
+    """Whether `value` leads to a variable, or to a module, which may build some."""
+    found = layouts.reachable(
+        value, lambda x: () if isinstance(x, (type, types.ModuleType)) else _contents(x).values()
+    )
+    return any(isinstance(each, (_core.VariableBase, nests.Opaque)) for each in found)
 
 
 def record(name: str, copies: Snapshot, objects: Snapshot) -> tuple[Writes | None, list[Any]]:

@@ -18,7 +18,7 @@ from tracefn import _core
 from tracefn._saving import tracking
 from tracefn._saving.module import Pending, Trackable
 from tracefn._saving.records import Kind
-from tracefn._values import layouts
+from tracefn._values.attributes import attributes
 
 _INSERTS = ("insert", "appendleft", "extendleft")
 _APPENDS = ("append", "extend", "__iadd__")
@@ -33,26 +33,26 @@ def pending_of(owner: Any) -> Pending | None:
     """What it still waits for, if it is a Trackable or is watched."""
     if isinstance(owner, Trackable):
         return vars(owner).get("_tracefn_pending")
-    watch = _Watch.of(owner)
-    return None if watch is None else watch.pending
+    listener = _Listener.of(owner)
+    return None if listener is None else listener.pending
 
 
 def start(owner: Any) -> Pending:
-    """Has the result offered each part that `owner` gets, from now until it is empty."""
+    """Returns a Pending, which is offered each new part of `owner` until it is empty."""
     if isinstance(owner, Trackable):
         pending: Pending = vars(owner).setdefault("_tracefn_pending", Pending())
         return pending
-    watch = _Watch.of(owner) or _Watch(owner)
-    if not watch.pending:
-        watch.pending.when_empty.append(watch.stop_if_idle)
-        watch.follow_stores()
-    return watch.pending
+    listener = _Listener.of(owner) or _Listener(owner)
+    if not listener.pending:
+        listener.pending.when_empty.append(listener.stop_if_idle)
+        listener.follow_stores()
+    return listener.pending
 
 
 def _report_change(container: Any) -> None:
     """Call this after a change that went past the container's methods."""
-    if watch := _Watch.of(container):
-        watch._offer(None)
+    if listener := _Listener.of(container):
+        listener._offer(None)
 
 
 def follow_cached_property(owner: Any, name: str) -> None:
@@ -72,37 +72,37 @@ def follow_cached_property(owner: Any, name: str) -> None:
     vars(member).update(func=report, _tracefn_reports=True)
 
 
-class _Watch:
-    """One container. Its class holds this, unless that cannot be changed."""
+class _Listener:
+    """Hears of the changes to one container. The container's temporary class holds it."""
 
     def __init__(self, container: Any) -> None:
         self.container = container
         self.pending = Pending()
         self._base = _restore_class(container)
-        self._stores: list[_Watch] = []  # Those in which it keeps its items, as a UserList does.
-        self._owners: list[_Watch] = []  # Those for which it is a store.
+        self._stores: list[_Listener] = []  # Those in which it keeps its items, as a UserList does.
+        self._owners: list[_Listener] = []  # Those for which it is a store.
         if not isinstance(container, _READ_ONLY):
             with contextlib.suppress(TypeError):  # Its class may allow no subclass.
                 _set_class(container, _reporting_class(self._base, self))
 
     @staticmethod
-    def of(container: Any) -> _Watch | None:
+    def of(container: Any) -> _Listener | None:
         # A copy may have been given the same class.
-        watch = vars(type(container)).get("_tracefn_watch")
-        return watch if watch is not None and watch.container is container else None
+        listener = vars(type(container)).get("_tracefn_listener")
+        return listener if listener is not None and listener.container is container else None
 
     def follow_stores(self) -> None:
         for store in _stores(self.container):
-            watch = _Watch.of(store) or _Watch(store)
-            if self not in watch._owners:
-                watch._owners.append(self)
-                self._stores.append(watch)
-                watch.follow_stores()
+            listener = _Listener.of(store) or _Listener(store)
+            if self not in listener._owners:
+                listener._owners.append(self)
+                self._stores.append(listener)
+                listener.follow_stores()
 
     def stop_if_idle(self) -> None:
         if self.pending or self._owners:
             return
-        if _Watch.of(self.container) is self:
+        if _Listener.of(self.container) is self:
             _restore_class(self.container)
         stores, self._stores = self._stores, []
         for store in stores:
@@ -129,13 +129,13 @@ class _Watch:
 
     def _check_shift(self, last: Any) -> None:
         index = str(len(self.container) - 1)
-        for watch in (self, *self._owners):
-            pending = watch.pending
+        for listener in (self, *self._owners):
+            pending = listener.pending
             if pending.has_given and index in pending and tracking.kind_of(last) is not None:
                 raise ValueError(
-                    f"a checkpoint is being restored into this {watch._base.__name__} by position, "
-                    "and the insertion has moved items that have had their values. Add the items "
-                    "in their final order, or restore after they are all there."
+                    f"a checkpoint is being restored into this {listener._base.__name__} by "
+                    "position, and the insertion has moved items that have had their values. Add "
+                    "the items in their final order, or restore after they are all there."
                 )
 
     def _offer(self, likely: Mapping[Any, Any] | None, depth: int = 0) -> None:
@@ -180,7 +180,7 @@ def _stores(container: Any) -> Iterable[Any]:
     """The containers through which it may get parts, and which are no parts themselves."""
     if container.__class__ in (list, tuple, dict) or tracking.kind_of(container) == Kind.OBJECT:
         return ()
-    held = list(layouts.attributes(container).values())
+    held = list(attributes(container).values())
     if isinstance(container, (types.MappingProxyType, MappingView)):
         held += gc.get_referents(container)
     if isinstance(container, collections.ChainMap):
@@ -202,14 +202,14 @@ def _set_class(container: Any, kind: type) -> None:
 
 def _restore_class(container: Any) -> type:
     """Gives it its real class, if it has a reporting one, and returns that."""
-    if "_tracefn_watch" in vars(type(container)):
+    if "_tracefn_listener" in vars(type(container)):
         _set_class(container, container.__class__)
     return type(container)
 
 
 def _init(self: Any, /, *args: Any, **kwargs: Any) -> None:
     """What `type(container)(...)` makes has the real class."""
-    if _Watch.of(self) is None:
+    if _Listener.of(self) is None:
         _restore_class(self)
     self.__class__.__init__(self, *args, **kwargs)
 
@@ -217,8 +217,8 @@ def _init(self: Any, /, *args: Any, **kwargs: Any) -> None:
 @functools.cache
 def _reporting(method: str) -> Callable[..., Any]:
     def report(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if watch := _Watch.of(self):
-            return watch.call(method, args, kwargs)
+        if listener := _Listener.of(self):
+            return listener.call(method, args, kwargs)
         return getattr(self.__class__, method)(self, *args, **kwargs)
 
     return report
@@ -231,7 +231,7 @@ def _reduce(self: Any, protocol: int) -> Any:
     return base if make is own else make, tuple(base if x is own else x for x in args), *rest
 
 
-def _reporting_class(base: type, watch: _Watch) -> type:
+def _reporting_class(base: type, listener: _Listener) -> type:
     members = {name: _reporting(name) for name in _METHODS if hasattr(base, name)}
     facts = {
         "__slots__": (),
@@ -240,7 +240,7 @@ def _reporting_class(base: type, watch: _Watch) -> type:
         "__class__": property(lambda _: base),
         "__init__": _init,
         "__reduce_ex__": _reduce,
-        "_tracefn_watch": watch,
+        "_tracefn_listener": listener,
         "_tracefn_report_change": _report_change,
     }
     return types.new_class(

@@ -127,7 +127,7 @@ class LoadedConcreteFunction(ConcreteFunction):
             arguments.structure_of(saved.call),
             None,
         )
-        del self._trace, self._outputs
+        del self._outputs
         self._saved = saved
         self._fields = saved, parameters, keywords, max_positional
         self._holes = [x for _, x in self._parameters.leaves(saved.call) if isinstance(x, Hole)]
@@ -140,7 +140,7 @@ class LoadedConcreteFunction(ConcreteFunction):
         return _packer(self._saved.outputs)(iter(symbols))
 
     @functools.cached_property
-    def _trace(self) -> Any:
+    def _whole(self) -> Any:
         trace = self._saved.build()
         self._install(trace)
         return trace
@@ -154,11 +154,11 @@ class LoadedConcreteFunction(ConcreteFunction):
         return _pickling.reduced("loaded concrete function", *self._fields)
 
     def _call_flat(self, tensors: Sequence[Any]) -> Any:
-        _ = self._trace
+        _ = self._whole
         return super()._call_flat(tensors)
 
     def _call_slowly(self, /, *args: Any, **kwargs: Any) -> Any:
-        _ = self._trace
+        _ = self._whole
         keywords = self._keywords
         is_flat = (
             keywords

@@ -15,8 +15,9 @@ from tracefn._saving.functions import LoadedConcreteFunction, LoadedFunction, Sa
 from tracefn._saving.graph_def import function_of
 from tracefn._saving.module import Trackable
 from tracefn._saving.records import Kind, SavedObject, SavedParameters, Unsupported
-from tracefn._saving.tracking import Asset, SignatureMap, attributes
+from tracefn._saving.tracking import Asset, SignatureMap
 from tracefn._values import dtypes, nests
+from tracefn._values.attributes import attributes
 from tracefn._values.tensor import Reference
 from tracefn._values.variable import Variable, from_handle
 

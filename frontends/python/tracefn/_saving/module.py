@@ -13,6 +13,7 @@ from typing import Any
 from tracefn import _core, _pickling
 from tracefn._autograph import shipping
 from tracefn._values import layouts, nests, scopes
+from tracefn._values.attributes import attributes
 from tracefn._values.variable import Variable
 
 # An unfinished restore, and the callbacks of traces.
@@ -129,7 +130,7 @@ class Module(Trackable):
 
 def held_by(owner: Trackable) -> dict[Any, Any]:
     """Its attributes; and its items by name, if its class is a built-in container too."""
-    held = layouts.attributes(owner)
+    held = attributes(owner)
     if isinstance(owner, dict):
         return dict(owner) | held
     if isinstance(owner, (list, tuple, collections.deque)):
@@ -147,9 +148,9 @@ def parts_with_state(value: Any) -> dict[Any, Any] | None:
     if layout is layouts.LEAF or isinstance(value, nests.Opaque):
         return None
     if isinstance(value, types.SimpleNamespace):
-        return layouts.attributes(value)
+        return attributes(value)
     parts = nests.children(value, expand=True) or nests.children(value) or {}
-    if hasattr(layout, "storage") and (held := layouts.attributes(value)):
+    if hasattr(layout, "storage") and (held := attributes(value)):
         known = {*map(id, parts.values())}
         for name in sorted(held.keys() - {*layout.storage(value, nests.items(parts))}):
             if id(held[name]) not in known:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import collections
 import functools
-import logging
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Sequence
@@ -36,6 +35,9 @@ class Restore:
     """One reading of a checkpoint. The objects that still wait for values keep it alive."""
 
     def __init__(self, native: Any, path: str) -> None:
+        import logging  # Slow to import, and `__del__` may run when nothing can be imported.
+
+        self._logger = logging.getLogger("tracefn")
         self.native = native
         self.path = path
         self.expects_partial = False
@@ -45,7 +47,7 @@ class Restore:
 
     def __del__(self) -> None:
         if not self.expects_partial and (unused := self.native.unused()):
-            logging.getLogger("tracefn").warning(
+            self._logger.warning(
                 "No variable got these values of the checkpoint %s: %s. If that is meant, call "
                 "`expect_partial()` on what `restore` returns.",
                 self.path,
@@ -53,7 +55,7 @@ class Restore:
             )
 
     def by_name(self, variables: Iterable[Variable]) -> None:
-        """For a checkpoint of TensorFlow 1."""
+        """Restores by the variables' own names, as a checkpoint of TensorFlow 1 needs."""
         numbers = dict(self._records[0].children)
         self.native.restore(
             [(numbers[each._name], each.handle) for each in variables if each._name in numbers], []
@@ -70,7 +72,7 @@ class Restore:
             return self._defer(places)
 
     def _match(self, values: Sequence[Any], start: int) -> tuple[list[Any], ...]:
-        """The variables and the optimizers after their numbers, and all places, outermost first."""
+        """The variables and the optimizers with their numbers, and all places, outermost first."""
         variables, optimizers, places = [], [], []
         waiting = collections.deque((value, start) for value in values)
         seen = set()

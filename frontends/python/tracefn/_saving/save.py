@@ -12,7 +12,7 @@ from tracefn._core import Tensor
 from tracefn._function.arguments import Hole, Parameters, VariableSpec
 from tracefn._function.concrete import ConcreteFunction, tensors_in
 from tracefn._function.function import BoundFunction, Function
-from tracefn._function.variable_inputs import Recipe
+from tracefn._function.variable_inputs import DeferredTrace
 from tracefn._saving import records, tracking
 from tracefn._saving.records import SavedObject, SavedParameters, Structure, UnsavableError
 from tracefn._saving.tracking import SignatureMap, Walk
@@ -29,7 +29,7 @@ def _input_names(concrete: ConcreteFunction) -> list[str]:
 
 
 def _output_names(concrete: ConcreteFunction) -> list[str] | None:
-    """None unless the result is a tensor, or a flat nest of them."""
+    """A signature's output names, or None unless the result is a tensor or a flat nest of them."""
     outputs = concrete._outputs
     parts = nests.children(outputs, expand=True)
     if parts is None:
@@ -42,7 +42,7 @@ def _output_names(concrete: ConcreteFunction) -> list[str] | None:
 
 def _takes_variables(concrete: ConcreteFunction) -> bool:
     specs = (hole.spec for _, hole in concrete._holes_with_paths())
-    return bool(Recipe.of(concrete)) or any(isinstance(spec, VariableSpec) for spec in specs)
+    return bool(DeferredTrace.of(concrete)) or any(isinstance(spec, VariableSpec) for spec in specs)
 
 
 def _as_concrete(name: str, function: Any) -> ConcreteFunction:
@@ -88,7 +88,7 @@ def _default_signatures(walk: Walk) -> dict[str, ConcreteFunction]:
 
 
 def _walk_and_trace(root: Any) -> Walk:
-    """A first trace may make variables, and even more functions."""
+    """Traces each function that has a signature. That may add objects, so it repeats the walk."""
     has_own = isinstance(getattr(root, "signatures", None), SignatureMap)
     traced: dict[int, Function] = {}
     while True:
@@ -173,8 +173,8 @@ class _Saver:
                 parameters=_parameters(value._parameters, value.input_signature),
             )
         if isinstance(value, ConcreteFunction):
-            recipe = Recipe.of(value)
-            value = (recipe and recipe.trace()) or value
+            deferred = DeferredTrace.of(value)
+            value = (deferred and deferred.trace()) or value
             names = _input_names(value)
             takes_any = value._parameters.more_positional or value._parameters._names(
                 _Parameter.VAR_KEYWORD

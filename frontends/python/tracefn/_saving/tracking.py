@@ -13,6 +13,7 @@ from tracefn._function.function import BoundFunction, Function
 from tracefn._saving.module import Trackable, held_by, parts_with_state
 from tracefn._saving.records import Kind, SavedObject, Unsupported
 from tracefn._values import layouts, nests
+from tracefn._values.attributes import attributes
 from tracefn._values.variable import Variable, from_handle
 from tracefn.optimizers import Optimizer
 
@@ -85,7 +86,7 @@ _TRACKED = tuple(classes for classes, kind in _KINDS[:-3])
 
 
 def kind_of(value: Any) -> Kind | None:
-    """None for what is never saved, such as a number or an object of another class."""
+    """How `value` is saved, or None if it is not, as for a number or an ordinary object."""
     for classes, kind in _KINDS:
         if isinstance(value, classes):
             return kind
@@ -103,11 +104,6 @@ def _has_fields(value: Any) -> bool:
 def is_container(value: Any) -> bool:
     """Whether it is saved only for the sake of what it holds."""
     return not isinstance(value, _TRACKED)
-
-
-def attributes(value: Trackable) -> dict[str, Any]:
-    """Those that the user has set."""
-    return {name: each for name, each in vars(value).items() if not name.startswith("_tracefn_")}
 
 
 def _state_of(optimizer: Optimizer, with_slots: bool) -> dict[str, Any]:
@@ -131,7 +127,7 @@ def parts_of(value: Any, with_slots: bool = True) -> dict[Any, Any]:
     if isinstance(value, Trackable):
         return held_by(value)
     if _has_fields(value) and layouts.layout_of(value) is layouts.FLATTENS:
-        return layouts.attributes(value)
+        return attributes(value)
     parts = parts_with_state(value) or {}
     if isinstance(value, Mapping):
         is_flattened = layouts.layout_of(value) is layouts.FLATTENS
@@ -147,15 +143,10 @@ def parts_of(value: Any, with_slots: bool = True) -> dict[Any, Any]:
 
 
 def _holds_state(container: Any) -> bool:
-    waiting, seen = [container], {id(container)}
-    while waiting:
-        for part in parts_of(waiting.pop()).values():
-            if isinstance(part, _TRACKED):
-                return True
-            if id(part) not in seen and kind_of(part) is not None:
-                seen.add(id(part))
-                waiting.append(part)
-    return False
+    found = layouts.reachable(
+        container, lambda x: () if kind_of(x) is None else parts_of(x).values()
+    )
+    return any(isinstance(each, _TRACKED) for each in found)
 
 
 def _is_saved(value: Any, keeps_empty: bool) -> bool:
@@ -230,11 +221,11 @@ class Walk:
         return "/".join(reversed(names))
 
     def variables(self) -> Iterator[tuple[int, Variable]]:
-        """Each after its number."""
+        """Each variable with its number."""
         return ((n, each) for n, each in enumerate(self.objects) if isinstance(each, Variable))
 
     def record(self, number: int) -> SavedObject:
-        """All but what only a function has."""
+        """The record of an object. The caller adds a function's traces and parameters."""
         value = self.objects[number]
         record = SavedObject(kind_of(value) or Kind.OBJECT, self.children[number])
         if record.kind in _SEQUENCES and not all(name.isdecimal() for name, _ in record.children):
@@ -253,7 +244,7 @@ _NOT_STATE = (Kind.FUNCTION, Kind.CONCRETE, Kind.SIGNATURES, Kind.ASSET, Kind.UN
 
 
 def refuse_while_tracing(what: str) -> None:
-    """It would happen once, and not on each call."""
+    """Raises inside a trace, where the work would happen once and not on each call."""
     if _core.is_tracing():
         raise RuntimeError(
             f"cannot {what} inside a tf.function. Do it outside, or in a tf.py_function."

@@ -1,1 +1,1 @@
-"""Puts Python code into graphs: branches and loops with the state that they change, and callbacks."""
+"""Puts Python code into graphs: branches, loops, the state that they change, and callbacks."""

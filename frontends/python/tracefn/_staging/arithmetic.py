@@ -34,6 +34,8 @@ Require = Callable[[Tensor | None, Fault], None]
 
 
 class Operand(NamedTuple):
+    """A scalar, with bounds on its value that are known while tracing."""
+
     tensor: Tensor
     low: Any = -math.inf
     high: Any = math.inf
@@ -161,7 +163,7 @@ def _bitwise(function: Callable[[Any, Any], Any]) -> Callable[..., Operand]:
 
 
 def absolute(x: Operand, require: Require) -> Operand:
-    """Of an int."""
+    """`abs(x)` for an int."""
     result = abs(x.tensor)
     return _checked(result, [0, x.magnitude], require, lambda: result >= 0)
 

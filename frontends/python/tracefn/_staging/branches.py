@@ -21,7 +21,10 @@ Needs = Callable[[Slot, int], bool]
 
 
 class Branches:
-    """`selector` is a Number for an `if`, or an int32 index. The first branch starts at once."""
+    """The branches of one condition. The first opens at once; then call `next`, and last `merge`.
+
+    `selector` is a Number for an `if`, or an int32 index for a switch.
+    """
 
     def __init__(self, context: Context, selector: Number | Tensor, place: str = "") -> None:
         self._context = context
@@ -113,7 +116,7 @@ class Branches:
             for tree in trees:
                 self._pair(tree, Tree.of(slot.get()))
         try:
-            if isinstance(holder, holders.Opaque) and all(t.value is not UNUSED for t in trees):
+            if isinstance(holder, holders.Contents) and all(t.value is not UNUSED for t in trees):
                 raise Mismatch("some contents", "other contents")
             build = self._join(trees, is_contents=isinstance(holder, holders.Elements))
         except Mismatch as mismatch:
@@ -141,7 +144,7 @@ class Branches:
             self._replaced[id(new.value)] = old.value
 
     def _filled(self, form: Form, leaves: Sequence[Any]) -> Sequence[Any]:
-        """With sizes for the unused leaves, where the form lacks some.
+        """`leaves`, with run-time sizes for the unused ones if `form` leaves sizes open.
 
         They are those of the value before the condition. A branch or loop is compiled only if its
         shapes are the same on all paths, as those of a loop's state are likely to be.
@@ -168,9 +171,11 @@ class Branches:
         if all(forms.are_same(first.value, tree.value) for tree in used):
             return lambda: first.value
         alike = all(first.is_like(tree) for tree in used)
-        if any(tree.has_rows() for tree in used) or (is_contents and not alike):
+        if any(tree.has_dynamic_items() for tree in used) or (is_contents and not alike):
             if all(type(tree.value) is list for tree in used):
-                return self._output([UNUSED if t.value is UNUSED else t.pile() for t in trees])
+                return self._output(
+                    [UNUSED if t.value is UNUSED else t.list_items() for t in trees]
+                )
         if alike:
             return self._join_parts(trees, used)
         if any(tree.parts is not None for tree in used):

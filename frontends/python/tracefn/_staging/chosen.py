@@ -23,18 +23,22 @@ from tracefn._values.variable import Variable
 TENSOR, PYTHON, FIRST_VARIABLE = range(3)
 
 
-def _mixed(function: Any, least: type, reflected: bool = False) -> Any:
-    def method(self: Mixed, other: Any) -> Any:
-        if not self.dtype.is_numeric or not (isinstance(other, Mixed) or numbers.kind_of(other)):
+def _operator(function: Any, least: type, reflected: bool = False) -> Any:
+    def method(self: TensorOrNumber, other: Any) -> Any:
+        if not self.dtype.is_numeric or not (
+            isinstance(other, TensorOrNumber) or numbers.kind_of(other)
+        ):
             name = f"__{'r' * reflected}{function.__name__.rstrip('_')}__"
             return getattr(Tensor, name)(self, other)
         operands = (other, self) if reflected else (self, other)
-        tensors = [Tensor(each) if isinstance(each, Mixed) else each for each in operands]
-        tag = self.tag & other.tag if isinstance(other, Mixed) else self.tag
-        result = Mixed.of(function(*tensors), tag)
+        tensors = [Tensor(each) if isinstance(each, TensorOrNumber) else each for each in operands]
+        tag = self.tag & other.tag if isinstance(other, TensorOrNumber) else self.tag
+        result = TensorOrNumber.of(function(*tensors), tag)
         kind = numbers.wider(least, self.as_number().kind)
         if function in arithmetic.OPERATORS[kind]:
-            x, y = (each.as_number() if isinstance(each, Mixed) else each for each in operands)
+            x, y = (
+                each.as_number() if isinstance(each, TensorOrNumber) else each for each in operands
+            )
             exact = numbers.compute(function, least, x, y, result.require)
             if exact.kind is int:
                 exact.fitted(result.dtype, result.require)
@@ -44,10 +48,10 @@ def _mixed(function: Any, least: type, reflected: bool = False) -> Any:
 
 
 def _both(function: Any, least: type = int) -> tuple[Any, Any]:
-    return _mixed(function, least), _mixed(function, least, reflected=True)
+    return _operator(function, least), _operator(function, least, reflected=True)
 
 
-class Mixed(Tensor):
+class TensorOrNumber(Tensor):
     """A tensor that stands for a Python number or string where its tag is PYTHON.
 
     `total` is one after `total = 0` and a loop of `total += x`, which may not run. On such paths
@@ -58,8 +62,8 @@ class Mixed(Tensor):
     tag: Any  # None for a string or a bool.
 
     @staticmethod
-    def of(tensor: Tensor, tag: Tensor | None) -> Mixed:
-        result = Mixed(tensor)
+    def of(tensor: Tensor, tag: Tensor | None) -> TensorOrNumber:
+        result = TensorOrNumber(tensor)
         result.tag = tag
         return result
 
@@ -90,16 +94,16 @@ class Mixed(Tensor):
     __xor__, __rxor__ = _both(operator.xor)
 
     def __neg__(self) -> Tensor:
-        return 0 - self if self.dtype.is_integer else Mixed.of(-Tensor(self), self.tag)
+        return 0 - self if self.dtype.is_integer else TensorOrNumber.of(-Tensor(self), self.tag)
 
     def __abs__(self) -> Tensor:
-        result = Mixed.of(ops.abs(self), self.tag)
+        result = TensorOrNumber.of(ops.abs(self), self.tag)
         if self.dtype.is_integer:
             result.require(Tensor(result) >= 0, arithmetic.misfit(self.dtype))
         return result
 
 
-class Chosen:
+class ChosenVariable:
     """Stands for one of `variables`, by their tags. Each use reads or writes that one.
 
     Where the tag is none of theirs, it stands for `snapshot`, which is its value at the end of
@@ -137,7 +141,7 @@ class Chosen:
     def __tf_tensor__(self, dtype: Any = None, name: str | None = None) -> Tensor:
         return self.read_value()
 
-    def _write(self, method: str, *args: Any, **kwargs: Any) -> Chosen | None:
+    def _write(self, method: str, *args: Any, **kwargs: Any) -> ChosenVariable | None:
         def write(source: Any) -> list[Tensor]:
             if isinstance(source, Variable):
                 getattr(source, method)(*args, **kwargs)
@@ -168,4 +172,4 @@ def _on_value(name: str) -> Callable[..., Any]:
 _BINARY = "add sub mul truediv floordiv mod divmod pow matmul lshift rshift and or xor".split()
 _OTHERS = "neg pos abs invert lt le gt ge eq ne getitem iter len bool int float index hash array"
 for _name in [*_BINARY, *(f"r{each}" for each in _BINARY), *_OTHERS.split()]:
-    setattr(Chosen, f"__{_name}__", _on_value(f"__{_name}__"))
+    setattr(ChosenVariable, f"__{_name}__", _on_value(f"__{_name}__"))

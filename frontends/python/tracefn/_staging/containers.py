@@ -8,11 +8,11 @@ from typing import Any
 
 from tracefn import _core
 from tracefn._staging.context import Context, Unusable, refuse
-from tracefn._staging.forms import Mismatch, Rows
-from tracefn._values import layouts
+from tracefn._staging.forms import DynamicItems, Mismatch
+from tracefn._values.attributes import attributes
 
 _BUILTIN = (list, tuple, set, dict, collections.deque)
-_UNUSABLE = frozenset({Unusable, Rows})
+_UNUSABLE = frozenset({Unusable, DynamicItems})
 
 
 def has_unusable(members: Iterable[Any]) -> bool:
@@ -20,14 +20,14 @@ def has_unusable(members: Iterable[Any]) -> bool:
 
 
 def _unusable_part(value: Any) -> Unusable | None:
-    """Prefers one that is not Rows."""
+    """An Unusable member of a container, or None. One that is not DynamicItems comes first."""
     if not isinstance(value, Sized) or isinstance(value, Unusable):
         return None
     # A collection of the user's, or a UserList, keeps its members in another.
-    holders = [value] if isinstance(value, _BUILTIN) else layouts.attributes(value).values()
+    holders = [value] if isinstance(value, _BUILTIN) else attributes(value).values()
     groups = [x.values() if isinstance(x, dict) else x for x in holders if isinstance(x, _BUILTIN)]
     found = [x for group in groups if has_unusable(group) for x in group if isinstance(x, Unusable)]
-    return min(found, key=lambda part: type(part) is Rows, default=None)
+    return min(found, key=lambda part: type(part) is DynamicItems, default=None)
 
 
 def check_whole(value: Any) -> None:
@@ -37,21 +37,21 @@ def check_whole(value: Any) -> None:
         part.refuse()
 
 
-def rows_of(value: Any) -> Rows | None:
-    """All of a list whose length is not known, or None for a container whose members are."""
+def dynamic_items(value: Any) -> DynamicItems | None:
+    """The items of a list of unknown length, or None if all members of `value` are known."""
     part = _unusable_part(value)
     if part is None:
         return None
-    if type(part) is not Rows or type(value) is not list:
+    if type(part) is not DynamicItems or type(value) is not list:
         part.refuse()
     try:
-        return value[0] if len(value) == 1 else Rows.of(value)
+        return value[0] if len(value) == 1 else DynamicItems.of(value)
     except Mismatch:
         refuse("a list of unknown length can hold only numbers and tensors of one dtype")
 
 
 def check_iterator(context: Context, value: Any) -> None:
-    """Call this before `value` is iterated over."""
+    """Refuses to iterate over `value` if its order or its position depends on the path taken."""
     if id(value) in context.unordered:
         refuse(context.unordered[id(value)][1])
     if not isinstance(value, Iterator):

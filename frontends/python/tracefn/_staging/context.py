@@ -15,15 +15,16 @@ from typing import Any, NoReturn
 
 from tracefn import _core, errors
 from tracefn._staging import faults, holders
-from tracefn._staging.chosen import FIRST_VARIABLE, Chosen, Mixed
+from tracefn._staging.chosen import FIRST_VARIABLE, ChosenVariable, TensorOrNumber
 from tracefn._staging.holders import ABSENT, Holder, Slots
 from tracefn._staging.numbers import Number
+from tracefn._values import nests
 from tracefn._values.variable import Variable
 
 OUTSIDE = -1  # The birth of an object that existed before the traced call.
 _IMMUTABLE = frozenset(
     {int, float, bool, str, bytes, type(None), type, range, slice, _core.Tensor}
-    | {Number, Mixed, Chosen}
+    | {Number, TensorOrNumber, ChosenVariable}
     | {types.FunctionType, types.MethodType, types.BuiltinFunctionType, types.ModuleType}
 )
 _GROUP = type(next(itertools.groupby("a"))[1])  # It is as old as the iterator that it advances.
@@ -73,6 +74,13 @@ class Journal:
 
 
 class Context:
+    """The state of staging during one traced call.
+
+    Each branch or loop body has a serial number, and an object's birth is the last number that had
+    been given when it was made. A change to an object that is older than the open branch goes in
+    that branch's journal, so that it can be undone, and merged with those of the other branches.
+    """
+
     def __init__(self) -> None:
         self.convert: Callable[[Any], Any] = lambda function: function  # AutoGraph's, if it is on.
         self.stages_print = False
@@ -104,7 +112,7 @@ class Context:
         self._defaults: dict[int, tuple[Any, int]] = {}  # Their values, with their births.
 
     def made(self, target: Any) -> None:
-        """Notes that nothing has seen `target` before now."""
+        """Notes that `target` is new, so that changes to it in this branch need no journal."""
         self.births.setdefault(id(target), (target, self.serial))
         if isinstance(target, collections.defaultdict):
             self._factories.append(target)
@@ -112,12 +120,20 @@ class Context:
             self._watched[id(target)] = target
 
     def made_with_parts(self, target: Any) -> None:
-        """The same for `target` and all that only it refers to."""
+        """As `made`, for `target` and all that only it refers to."""
         if id(target) in self.births:
             return
         self.made(target)
         for part in _owned(target):
             self.made_with_parts(part)
+
+    def made_nest(self, nest: Any) -> None:
+        """Notes that each container of `nest` is new. Its leaves are not."""
+        parts = nests.children(nest, expand=True, sort=False)
+        if parts is not None:
+            self.made_with_parts(nest)  # `parts` keeps the leaves from seeming to be its own.
+            for part in parts.values():
+                self.made_nest(part)
 
     def birth(self, target: Any) -> int:
         """The value of `serial` when `target` was made, or OUTSIDE."""
@@ -143,7 +159,7 @@ class Context:
         return thread.watcher.hands_back(holder.target)
 
     def record(self, target: Any, holder: Holder | None = None) -> None:
-        """Call this before `target` changes."""
+        """Saves the contents of `target`, before a change, in each journal that needs them."""
         entries = None
         birth = self.birth(target) if self.journals else OUTSIDE
         for journal in reversed(self.journals):
@@ -152,14 +168,14 @@ class Context:
             if entries is None:
                 holder = holder or holders.holder_of(target)
                 is_outside = birth == OUTSIDE and not self.is_handed_back(holder)
-                if is_outside and isinstance(holder, holders.Opaque):
+                if is_outside and isinstance(holder, holders.Contents):
                     return
                 every = [holder, *holders.attributes_of(holder)]
                 entries = {each.id: (each, each.read()) for each in every}
             journal.entries |= entries
 
     def record_with_parts(self, target: Any) -> None:
-        """The same for code that is not converted, and may also change what `target` owns."""
+        """As `record`, before code that is not converted, and so may change what `target` owns."""
         self.record(target)
         for part in getattr(target, "__dict__", {}).values():
             is_owned = id(part) in self.births and not isinstance(part, tuple)
@@ -182,7 +198,7 @@ class Context:
         holder.set(key, value)
 
     def lose(self, holder: Holder, key: Any, reason: str) -> None:
-        """Leaves a slot so that reading it is an error."""
+        """Marks a slot whose value cannot be staged, so that reading it raises `reason`."""
         if isinstance(holder, holders.Cell):
             self.missing[holder.name] = reason
             self.set(holder, key, ABSENT)
@@ -196,7 +212,7 @@ class Context:
             refuse(reason)
 
     def forbid_changes(self, copy: Any, place: str) -> None:
-        """A change to `copy` or to one of its originals would not reach the other."""
+        """Makes it an error to change `copy` or its originals, as the others would not see that."""
         reason = (
             f"after the tensor condition or loop at {place}, whether this {type(copy).__name__} "
             "is the same object as another depends on the path, so it cannot be changed. Change "
@@ -215,13 +231,13 @@ class Context:
         self.unordered[id(mapping)] = mapping, reason
 
     def tag(self, variable: Variable) -> int:
-        """A number for it, which is the same throughout the call."""
+        """The number that stands for `variable` throughout the call: see chosen.py."""
         tag = self._tags.setdefault(id(variable), FIRST_VARIABLE + len(self._tags))
         self.variables[tag] = variable
         return tag
 
     def check_uncaught(self, kind: type[BaseException], place: str) -> None:
-        """A graph can stop with an error, but it cannot go on in a handler."""
+        """Refuses an error that an open `try` would catch: a graph can stop, but cannot go on."""
         for handled in self.handlers:
             if any(issubclass(kind, each) for each in handled()):
                 refuse(
@@ -284,7 +300,7 @@ def opened(fresh: bool = False) -> Iterator[Context]:
         return
     context = thread.context = Context()
     faults.thread.faults = context.faults
-    if outer is not None:  # A nested function may capture a Chosen.
+    if outer is not None:  # A nested function may capture a ChosenVariable.
         context.variables, context._tags = outer.variables, outer._tags
     try:
         yield context
@@ -328,9 +344,9 @@ def _may_raise(kind: type[BaseException], place: str) -> None:
 
 
 def new(box: list[Any]) -> Any:
-    """Takes the value of an expression, in a list. It is new if nothing else refers to it.
+    """Returns `box[0]`, the value of an expression, and notes it as new if nothing else has it.
 
-    Whether a frame counts its references depends on the version of Python. A list always does.
+    It comes in a list because whether a frame counts its references depends on Python's version.
     """
     if type(box[0]) not in _IMMUTABLE and thread.context is not None and not _others(box, 0):
         thread.context.made_with_parts(box[0])
@@ -355,7 +371,7 @@ def _owned(target: Any) -> list[Any]:
 
 
 def changing(target: Any) -> Any:
-    """Takes an object that is about to change."""
+    """Returns `target`, which is about to change, after recording it in the open journals."""
     context = thread.context
     if context is not None and context.serial and type(target) not in _CONSTANT:
         if id(target) in context.ambiguous:
@@ -366,7 +382,7 @@ def changing(target: Any) -> Any:
 
 
 def storing(owner: Any, method: str, key: Any = None) -> Any:
-    """Takes the `owner` of `owner.name.append(...)`, `.clear()`, `[key] = ...` or `[key]`."""
+    """Wraps the `owner` of `owner.name.append(...)`, `.clear()`, `[key] = ...` or `[key]`."""
     thread.watcher.expect_store(owner, method, key)
     return owner
 

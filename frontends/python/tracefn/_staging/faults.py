@@ -29,18 +29,18 @@ class Fault(NamedTuple):
     text: str
 
 
-class _Site(NamedTuple):
+class _Check(NamedTuple):
     file: str
     line: int
     fault: Fault
 
-    def check(self, holds: Tensor) -> None:
+    def emit(self, holds: Tensor) -> None:
         error, text = self.fault
         text = text if error is None else f"{error.__name__}: {text}"
         _core.assert_at(self.file, self.line, holds, [text], error is None)
 
 
-# It stands for all the sites that come after the bits have run out.
+# It stands for all the checks that come after the bits have run out.
 _ANY = Fault(None, "a Python number overflows or is divided by zero, here or further on")
 
 
@@ -51,7 +51,7 @@ class Level:
     trace: int  # As in `_core.position`.
     earlier: tuple[Tensor, ...] = ()  # The words of the traces around it.
     word: Tensor | None = None
-    bits: int = 0  # Those that may be set in `word`.
+    bits: int = 0  # The bits that may be set in `word`.
 
     def own_word(self) -> Tensor:
         return _core.convert(0, dtypes.int64) if self.word is None else self.word
@@ -64,15 +64,15 @@ class Level:
 
 
 class Faults:
-    """Those of one traced call. `on_error` is told of each error that Python might raise."""
+    """The checks of one traced call. `on_error` is told of each error that Python might raise."""
 
     def __init__(self, on_error: Callable[[type[Exception], str], None]) -> None:
         self.on_error = on_error
         self.levels = [Level(_core.position()[0])]  # Of the open traces, outermost first.
-        self._sites: dict[_Site, int] = {}  # The bit of each.
+        self._bits: dict[_Check, int] = {}  # The bit of each check in the fault word.
 
     def current(self) -> Level:
-        """That of the current trace. Where staging did not open that, it is an empty one."""
+        """The level of the current trace, or an empty one if staging did not open that trace."""
         trace = _core.position()[0]
         return self.levels[-1] if trace and self.levels[-1].trace == trace else Level(trace)
 
@@ -83,11 +83,11 @@ class Faults:
         if level is not self.levels[-1]:
             self.settle(level)
 
-    def bit(self, site: _Site) -> int:
-        if site not in self._sites and len(self._sites) <= _LAST_BIT:
-            index = len(self._sites)
-            self._sites[site if index < _LAST_BIT else site._replace(fault=_ANY)] = 1 << index
-        return self._sites.get(site, 1 << _LAST_BIT)
+    def bit(self, check: _Check) -> int:
+        if check not in self._bits and len(self._bits) <= _LAST_BIT:
+            index = len(self._bits)
+            self._bits[check if index < _LAST_BIT else check._replace(fault=_ANY)] = 1 << index
+        return self._bits.get(check, 1 << _LAST_BIT)
 
     def settle(self, level: Level) -> None:
         """Asserts the checks of `level`, whose trace must be the current one."""
@@ -95,9 +95,9 @@ class Faults:
         level.word, level.bits = None, 0
         if word is not None:
             # With all conditions first, no segment is needed between two assertions.
-            tests = [(site, (word & bit) == 0) for site, bit in self._sites.items() if bit & bits]
-            for site, holds in tests:
-                site.check(holds)
+            tests = [(check, (word & bit) == 0) for check, bit in self._bits.items() if bit & bits]
+            for check, holds in tests:
+                check.emit(holds)
 
 
 class _Thread(threading.local):
@@ -109,15 +109,15 @@ thread = _Thread()
 
 def require(holds: Tensor | None, fault: Fault) -> None:
     """Makes the call fail unless the bool scalar `holds`. None is for an op that checks itself."""
-    faults, site = thread.faults, _Site(*_core.source_line(), fault)
+    faults, check = thread.faults, _Check(*_core.source_line(), fault)
     if faults is not None and fault.error is not None:
-        faults.on_error(fault.error, f"{site.file}:{site.line}")
+        faults.on_error(fault.error, f"{check.file}:{check.line}")
     if holds is None:
         return
     if faults is None:
-        site.check(holds)
+        check.emit(holds)
     else:
-        bit = faults.bit(site)
+        bit = faults.bit(check)
         faults.add(ops.where(holds, 0, _core.convert(bit, dtypes.int64)), bit)
 
 

@@ -8,7 +8,7 @@ from tracefn import _core
 from tracefn._core import Tensor
 from tracefn._ops import generated as ops
 from tracefn._staging import containers
-from tracefn._staging.chosen import Chosen
+from tracefn._staging.chosen import ChosenVariable
 from tracefn._staging.context import refuse, thread
 from tracefn._staging.numbers import Number
 from tracefn._values import dtypes
@@ -20,7 +20,7 @@ def is_staged(value: Any) -> bool:
     """Whether `value` is a tensor, variable or number that has no value while tracing."""
     if isinstance(value, Tensor):
         return _core.is_symbolic(value)
-    return isinstance(value, (Number, Chosen)) or (
+    return isinstance(value, (Number, ChosenVariable)) or (
         isinstance(value, _core.VariableBase) and _core.is_tracing()
     )
 
@@ -31,9 +31,9 @@ def truth(value: Any) -> Flag:
         return value
     if not is_staged(value):
         if thread.context is not None and thread.context.has_unusable:
-            rows = containers.rows_of(value)
-            if rows is not None:
-                return Number(bool, rows.array.size() > 0)
+            dynamic = containers.dynamic_items(value)
+            if dynamic is not None:
+                return Number(bool, dynamic.array.size() > 0)
         return bool(value)
     if isinstance(value, Number):
         return value if value.kind is bool else value != 0

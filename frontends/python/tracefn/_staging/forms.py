@@ -14,7 +14,7 @@ from tracefn import _core
 from tracefn._core import Tensor
 from tracefn._ops import generated as ops
 from tracefn._staging import arithmetic, chosen, faults, numbers
-from tracefn._staging.chosen import Chosen, Mixed
+from tracefn._staging.chosen import ChosenVariable, TensorOrNumber
 from tracefn._staging.context import Unusable, current
 from tracefn._staging.holders import ABSENT, Marker
 from tracefn._staging.numbers import Number
@@ -83,12 +83,12 @@ class Tree(NamedTuple):
         is_known = current().unordered.keys().isdisjoint([id(self.value), id(other.value)])
         return is_known and list(self.shell) == list(other.shell)
 
-    def has_rows(self) -> bool:
+    def has_dynamic_items(self) -> bool:
         parts = self.parts.values() if self.parts and type(self.value) is list else ()
-        return any(isinstance(part.value, Rows) for part in parts)
+        return any(isinstance(part.value, DynamicItems) for part in parts)
 
-    def pile(self) -> Pile:
-        return Pile([part.value for part in (self.parts or {}).values()])
+    def list_items(self) -> ListItems:
+        return ListItems([part.value for part in (self.parts or {}).values()])
 
     def __str__(self) -> str:
         if self.parts is None or isinstance(self.value, TensorArray):
@@ -97,7 +97,7 @@ class Tree(NamedTuple):
 
 
 def text_of(leaf: Any) -> str:
-    if leaf is ABSENT or isinstance(leaf, Unusable) and not isinstance(leaf, Rows):
+    if leaf is ABSENT or isinstance(leaf, Unusable) and not isinstance(leaf, DynamicItems):
         return "not set"
     if leaf is None:
         return "None"
@@ -115,14 +115,14 @@ def are_same(first: Any, second: Any) -> bool:
     return comparable and repr(first) == repr(second)
 
 
-class Pile(NamedTuple):
+class ListItems(NamedTuple):
     """The elements of a list whose length is decided when the graph runs."""
 
     items: Sequence[Any]
 
 
-class Rows(Unusable):
-    """In a list, stands for any number of elements. It never changes."""
+class DynamicItems(Unusable):
+    """In a Python list, stands for as many items as the graph appends. It never changes."""
 
     __slots__ = ("_flow", "_position", "_values", "element")
 
@@ -141,7 +141,7 @@ class Rows(Unusable):
 
     @property
     def flow(self) -> Tensor:
-        """It has the values of the list's variables, so it checks that they still have those."""
+        """The TensorArray's flow. It holds variables by value, so none may have changed."""
         trace, node = self._position
         if self._values and (_core.position()[0] != trace or _core.first_visible_effect(node)):
             for variable, old in self._values:
@@ -155,10 +155,10 @@ class Rows(Unusable):
         return self._flow
 
     @staticmethod
-    def of(items: Sequence[Any]) -> Rows:
-        """All of a list that has Rows in it."""
-        form = Form.of(Pile(items))
-        return form.lift(form.lower(Pile(items)))[0]
+    def of(items: Sequence[Any]) -> DynamicItems:
+        """Joins all of a list that has DynamicItems among its members into one."""
+        form = Form.of(ListItems(items))
+        return form.lift(form.lower(ListItems(items)))[0]
 
     @property
     def array(self) -> Any:
@@ -168,30 +168,30 @@ class Rows(Unusable):
         return self.element.lift(self.array.read(index))
 
     def slice(self, key: Any) -> list[Any]:
-        """A new list. The elements must have one shape."""
-        rows = self.array.gather(ops.range(self.array.size())[key])
+        """`items[key]`, as a new list. The elements must have one shape."""
+        stacked = self.array.gather(ops.range(self.array.size())[key])
         array = _core.TensorArray(self.element.dtype, 0, True, False, self.element.shape)
-        return dataclasses.replace(self.element, role=Role.LIST).lift(array.unstack(rows).flow)
+        return dataclasses.replace(self.element, role=Role.LIST).lift(array.unstack(stacked).flow)
 
     def stack(self, dtype: DType | None = None) -> Tensor:
-        """Python numbers take `dtype`, or else their usual one."""
-        kind, rows = self.element.kind, self.array.stack()
+        """The items as one tensor. Python numbers take `dtype`, or else their usual one."""
+        kind, stacked = self.element.kind, self.array.stack()
         if kind is None:
-            return rows
+            return stacked
         dtype = dtype or numbers.DEFAULT[kind]
-        if dtype.is_integer and rows.dtype != dtype:
-            wide = ops.cast(rows, numbers.EXACT[int])
-            operand = arithmetic.Operand(wide, *numbers.bounds_of(rows.dtype))
+        if dtype.is_integer and stacked.dtype != dtype:
+            wide = ops.cast(stacked, numbers.EXACT[int])
+            operand = arithmetic.Operand(wide, *numbers.bounds_of(stacked.dtype))
             arithmetic.check_fit(operand, dtype, faults.require)
-        return ops.cast(rows, dtype)
+        return ops.cast(stacked, dtype)
 
     def sum(self) -> Any:
         if self.element.kind is None:
             return ops.reduce_sum(self.array.stack(), 0)
-        kind, rows = numbers.wider(int, self.element.kind), self.array.stack()
-        total = ops.reduce_sum(ops.cast(rows, numbers.EXACT[kind]))
-        if kind is int and rows.dtype == total.dtype:
-            estimate = ops.reduce_sum(ops.cast(rows, numbers.EXACT[float]))
+        kind, stacked = numbers.wider(int, self.element.kind), self.array.stack()
+        total = ops.reduce_sum(ops.cast(stacked, numbers.EXACT[kind]))
+        if kind is int and stacked.dtype == total.dtype:
+            estimate = ops.reduce_sum(ops.cast(stacked, numbers.EXACT[float]))
             faults.require(arithmetic.is_near(total, estimate), arithmetic.OVERFLOW)
         return Number(kind, total)
 
@@ -203,12 +203,12 @@ def _array_over(flow: Tensor, element: Form) -> Any:
 class Role(enum.Enum):
     TENSOR = enum.auto()
     ARRAY = enum.auto()  # The flow of a TensorArray.
-    LIST = enum.auto()  # A Pile.
+    LIST = enum.auto()  # A Python list of unknown length.
 
 
 @dataclasses.dataclass(frozen=True)
 class Form:
-    """The tensor for a leaf. For an array or a list, the first fields tell of its elements."""
+    """Describes the tensor that carries a leaf. For an array or a list, it describes an element."""
 
     dtype: Any  # None for a list that has no element yet.
     shape: Shape
@@ -218,16 +218,16 @@ class Form:
     array: Any = dataclasses.field(default=None, compare=False)
     # Where unlike arrays meet: whether any may grow, and the shape of all their elements.
     mixture: tuple[bool, Shape] | None = None
-    variables: frozenset[int] = frozenset()  # The tags of those that it is on some path.
-    is_variable: bool = False  # It is one on every path.
+    variables: frozenset[int] = frozenset()  # The tags of the variables that it may stand for.
+    is_variable: bool = False  # Whether it is a variable on every path.
 
     @staticmethod
     def of(leaf: Any) -> Form:
         if isinstance(leaf, Tensor):
-            is_mixed = isinstance(leaf, Mixed) or current().stands_for_python(leaf)
+            is_mixed = isinstance(leaf, TensorOrNumber) or current().stands_for_python(leaf)
             return Form(leaf.dtype, sizes_of(leaf.shape), None, is_mixed)
-        if isinstance(leaf, (Variable, Chosen)):
-            tags = leaf.variables if isinstance(leaf, Chosen) else [current().tag(leaf)]
+        if isinstance(leaf, (Variable, ChosenVariable)):
+            tags = leaf.variables if isinstance(leaf, ChosenVariable) else [current().tag(leaf)]
             is_variable = isinstance(leaf, Variable) or leaf.is_variable
             shape = sizes_of(leaf.shape)
             return Form(leaf.dtype, shape, variables=frozenset(tags), is_variable=is_variable)
@@ -242,8 +242,10 @@ class Form:
             return Form(dtypes.as_dtype(leaf.dtype), leaf.shape)
         if isinstance(leaf, _core.TensorArray):
             return Form(leaf.dtype, sizes_of(leaf.flow_shape), role=Role.ARRAY, array=leaf)
-        if isinstance(leaf, Pile):
-            forms = [each.element if type(each) is Rows else Form.of(each) for each in leaf.items]
+        if isinstance(leaf, ListItems):
+            forms = [
+                each.element if type(each) is DynamicItems else Form.of(each) for each in leaf.items
+            ]
             element = functools.reduce(Form.union, forms) if forms else Form(None, None)
             return dataclasses.replace(element, role=Role.LIST)
         raise Mismatch
@@ -307,15 +309,15 @@ class Form:
 
     def _lower_items(self, items: Sequence[Any]) -> Tensor:
         first = items[0] if items else None
-        if type(first) is Rows and first.element.dtype == self.dtype:
+        if type(first) is DynamicItems and first.element.dtype == self.dtype:
             array, items = _array_over(first.flow, self), items[1:]
         else:
             array = _core.TensorArray(self.dtype, 0, True, False, self.shape)
         for item in items:
             size = array.size()
-            if type(item) is Rows:
-                rows = item.stack(self.dtype)
-                array = array.scatter(ops.range(size, size + item.array.size()), rows)
+            if type(item) is DynamicItems:
+                stacked = item.stack(self.dtype)
+                array = array.scatter(ops.range(size, size + item.array.size()), stacked)
             else:
                 array = array.write(size, self.element.lower(item))
         return array.flow
@@ -328,7 +330,7 @@ class Form:
         if self.role is Role.ARRAY:
             return self.array.with_flow(tensor)
         if self.role is Role.LIST:
-            items = [Rows(tensor, self.element)]
+            items = [DynamicItems(tensor, self.element)]
             current().made(items)
             return items
         context = current()
@@ -337,9 +339,9 @@ class Form:
             value = Number(self.kind, tensor)
         elif self.variables and tag is not None:
             variables = {each: context.variables[each] for each in sorted(self.variables)}
-            value = Chosen(tensor, tag, variables, self.is_variable)
+            value = ChosenVariable(tensor, tag, variables, self.is_variable)
         elif self.is_mixed and (tag is not None or not self.dtype.is_numeric):
-            value = Mixed.of(tensor, tag)
+            value = TensorOrNumber.of(tensor, tag)
         context.carried[id(value)] = value, self.is_mixed
         return value
 
@@ -351,7 +353,7 @@ def tag_of(leaf: Any) -> int | Tensor:
     """What a leaf is on the path that is being traced: see chosen.py."""
     if isinstance(leaf, Variable):
         return current().tag(leaf)
-    if isinstance(leaf, (Mixed, Chosen, Number)) and leaf.tag is not None:
+    if isinstance(leaf, (TensorOrNumber, ChosenVariable, Number)) and leaf.tag is not None:
         return leaf.tag
     return chosen.PYTHON if numbers.kind_of(leaf) else chosen.TENSOR
 
@@ -368,9 +370,9 @@ def common_form(leaves: Sequence[Any], known: Form | None = None) -> Form:
 
 
 def _text_of_leaf(leaf: Any) -> str:
-    if not isinstance(leaf, Pile):
+    if not isinstance(leaf, ListItems):
         return text_of(leaf)
-    texts = dict.fromkeys(text_of(each) for each in leaf.items if type(each) is not Rows)
+    texts = dict.fromkeys(text_of(each) for each in leaf.items if type(each) is not DynamicItems)
     return f"a list with {' and '.join(texts)} in it" if texts else "a list"
 
 
@@ -380,6 +382,7 @@ def sizes_of(shape: TensorShape) -> Shape:
 
 
 def cover(first: Shape, second: Shape) -> Shape:
+    """The most specific shape that both fit."""
     if first is None or second is None or len(first) != len(second):
         return None
     return tuple(a if a == b else None for a, b in zip(first, second, strict=True))
@@ -391,7 +394,7 @@ def belongs_to(leaf: Any, trace: Any) -> bool:
         return leaf.belongs_to(trace)
     if isinstance(leaf, _core.TensorArray):
         leaf = leaf.flow
-    elif isinstance(leaf, Chosen):
+    elif isinstance(leaf, ChosenVariable):
         leaf = leaf.snapshot
     return isinstance(leaf, Tensor) and trace.owns(leaf)
 
@@ -400,9 +403,9 @@ Builder = Callable[[], Any]
 
 
 def export(tree: Tree, trace: Any, output: Callable[[Any], Builder]) -> Builder:
-    """Gives `output` each leaf that is of `trace`. The result puts the nest together again."""
-    if tree.has_rows():
-        return output(tree.pile())
+    """Makes an `output` of each leaf that belongs to `trace`. The result rebuilds the nest."""
+    if tree.has_dynamic_items():
+        return output(tree.list_items())
     if tree.parts is None:
         return output(tree.value) if belongs_to(tree.value, trace) else lambda: tree.value
     builders = {key: export(part, trace, output) for key, part in tree.parts.items()}

@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from tracefn._values import layouts, origins
+from tracefn._values import origins
+from tracefn._values.attributes import attributes, slots_of
 
 Slots = dict[Any, Any]
 
@@ -45,7 +46,8 @@ class Holder:
         raise NotImplementedError
 
     def describe(self, key: Any) -> str:
-        raise NotImplementedError
+        """A slot, for an error message."""
+        return f"a {type(self.target).__name__}"
 
     def changed(self, before: Slots, after: Slots) -> list[Any]:
         if len(before) == len(after) and all(map(operator.is_, before, after)):
@@ -113,13 +115,7 @@ class Attributes(Holder):
 
     def __init__(self, target: Any) -> None:
         super().__init__(target)
-        self._descriptors = {
-            name: member
-            for kind in type(target).__mro__
-            if "__slots__" in vars(kind)
-            for name, member in vars(kind).items()
-            if isinstance(member, types.MemberDescriptorType)
-        }
+        self._descriptors = slots_of(type(target))
 
     def read(self) -> Slots:
         slots = dict(getattr(self.target, "__dict__", ()))
@@ -159,7 +155,7 @@ class ContainerAttributes(Attributes):
         self.id = -self.id  # The holder of its items has the other.
 
     def read(self) -> Slots:
-        return layouts.attributes(self.target)
+        return attributes(self.target)
 
 
 class Elements(Holder):
@@ -176,11 +172,8 @@ class Elements(Holder):
         old, new = before[None], after[None]
         return [] if len(old) == len(new) and all(map(operator.is_, old, new)) else [None]
 
-    def describe(self, key: Any) -> str:
-        return f"a {type(self.target).__name__}"
 
-
-class Opaque(Holder):
+class Contents(Holder):
     """A set, a bytearray or a NumPy array, whose contents cannot be tensors."""
 
     def read(self) -> Slots:
@@ -198,9 +191,6 @@ class Opaque(Holder):
         same = old.tobytes() == new.tobytes() if isinstance(old, np.ndarray) else old == new
         return [] if same else [None]
 
-    def describe(self, key: Any) -> str:
-        return f"a {type(self.target).__name__}"
-
 
 CONTAINERS = (list, dict, set, collections.deque, bytearray, np.ndarray)
 
@@ -210,7 +200,7 @@ def holder_of(target: Any) -> Holder:
         return Items(target)
     if isinstance(target, (list, collections.deque)):
         return Elements(target)
-    return Opaque(target) if isinstance(target, CONTAINERS) else Attributes(target)
+    return Contents(target) if isinstance(target, CONTAINERS) else Attributes(target)
 
 
 def attributes_of(holder: Holder) -> list[Holder]:
@@ -228,7 +218,7 @@ _implicit: weakref.WeakKeyDictionary[type, bool] = weakref.WeakKeyDictionary()
 
 def _is_of_library(kind: type) -> bool:
     functions = [each for each in vars(kind).values() if type(each) is types.FunctionType]
-    return any(origins.is_library(each.__globals__, each.__code__) for each in functions)
+    return not all(map(origins.is_users, functions))
 
 
 def has_implicit_methods(kind: type) -> bool:

@@ -71,7 +71,7 @@ class _State:
         return self.arguments[dtype]
 
 
-class _OpenNumber(Number):
+class _UntypedNumber(Number):
     """A carried number whose dtype is whichever the body asks for, if it asks for only one.
 
     That spares a second pass both for `total += tensor` and for `count += 1`.
@@ -141,7 +141,7 @@ class _Variable:
         tree = self.initial
         for key in path:
             tree = (tree.parts or {})[key]
-        return tree.value if tree.parts is None else tree.pile()
+        return tree.value if tree.parts is None else tree.list_items()
 
     def build(self, place: str) -> Any:
         """Its value, with the present value of each state."""
@@ -164,7 +164,7 @@ class _Variable:
 
 
 class Loop:
-    """Call `open`, run the body and call `close` until that returns True. Then call `emit`."""
+    """One tensor loop. Call `open`, run the body and `close` until that is True. Then `emit`."""
 
     scope: Scope
 
@@ -181,7 +181,7 @@ class Loop:
         self._outputs: list[_State] = []
         # The tags of the variables whose value before the loop will not do for the body.
         self._live: set[int] = set()
-        self.order: list[_State] = []  # That of the body's arguments.
+        self.order: list[_State] = []  # The states, in the order of the body's arguments.
 
     def expect(self, slot: Slot, shape: Callable[[Path, Any], Shape] | None = None) -> None:
         """Guesses that the body changes a slot. `shape` may widen a tensor's from the start."""
@@ -192,7 +192,7 @@ class Loop:
             if isinstance(leaf, TensorArray) and leaf._changes_in_place():
                 self.expect(Slot(holders.Attributes(leaf), "_array"))
             elif tree.parts is not None:
-                for key, part in tree.parts.items() if not tree.has_rows() else ():
+                for key, part in tree.parts.items() if not tree.has_dynamic_items() else ():
                     visit(part, (*path, key))
             elif numbers.kind_of(leaf) or isinstance(leaf, (Tensor, np.ndarray, _core.TensorArray)):
                 try:
@@ -222,7 +222,7 @@ class Loop:
                     self, form, variable.leaf(path), variable.name
                 )
                 if form.kind and form.role is Role.TENSOR and path not in variable.fixed_dtypes:
-                    state.value = _OpenNumber(state)
+                    state.value = _UntypedNumber(state)
                 else:
                     is_tagged = form.has_tag and (not form.variables or form.variables & self._live)
                     tensor = state.argument(form.dtype)
@@ -235,7 +235,7 @@ class Loop:
         self.scope.discard()
 
     def close(self, use: Callable[[Slot], Use], may_peel: bool = False) -> bool:
-        """Whether the pass was the last. It may raise FirstIterationDiffers if `may_peel`."""
+        """Ends a pass, and says if it was the last. If `may_peel`, see FirstIterationDiffers."""
         self.scope.close()
         self._settled, self._may_peel = True, may_peel
         slots = {key: variable.slot for key, variable in self._variables.items()}
@@ -257,7 +257,7 @@ class Loop:
     def emit(self, condition: Callable[[], flags.Flag], runs: bool = False) -> None:
         """Adds the loop to the graph, and leaves its results in the slots.
 
-        If it `runs`, that is at least once.
+        `runs` says that the body is sure to run at least once.
         """
         initial = [state.form.lower(state.initial) for state in self.order]
         next_values = [state.next for state in self.order]
@@ -319,10 +319,10 @@ class Loop:
     def _account_for(self, slot: Slot, final: Tree, use: Use) -> None:
         try:
             if use is Use.NEVER and slot.id not in self._variables:
-                self._unread.append((slot, self._unset_reason(slot)))
+                self._unread.append((slot, unset_reason(self._place, slot)))
             elif use is Use.AFTER and slot.id not in self._variables:
                 self._results.append((slot, forms.export(final, self.scope.trace, self._output)))
-            elif isinstance(slot.holder, holders.Opaque):
+            elif isinstance(slot.holder, holders.Contents):
                 raise Mismatch("some contents", "other contents")
             else:
                 variable = self._variables.setdefault(slot.id, _Variable(slot))
@@ -351,14 +351,11 @@ class Loop:
         elif isinstance(slot.holder, holders.Cell) and final is ABSENT:
             reason = context.missing.get(slot.holder.name, reason)
         elif slot.get() is ABSENT:
-            reason = self._unset_reason(slot)
+            reason = unset_reason(self._place, slot)
         if use is Use.STRICTLY:
             refuse(reason)
         self._lost[slot.id] = slot, reason
         self._settled = False
-
-    def _unset_reason(self, slot: Slot) -> str:
-        return unset_reason(self._place, slot)
 
     def _output(self, leaf: Any) -> Builder:
         state = _State(self, forms.common_form([leaf]), UNUSED)
@@ -382,7 +379,11 @@ class Loop:
         elif (
             type(old.value) is list
             and type(new.value) is list
-            and (old.has_rows() or new.has_rows() or (is_contents and not old.is_like(new)))
+            and (
+                old.has_dynamic_items()
+                or new.has_dynamic_items()
+                or (is_contents and not old.is_like(new))
+            )
         ):
             variable.drop_forms(old, path)
             self._carry(variable, old, new, path)
@@ -403,7 +404,7 @@ class Loop:
             new.parts is not None and type(new.value) is not list
         ):
             raise Mismatch(str(old), str(new))
-        leaves = [each.value if each.parts is None else each.pile() for each in (old, new)]
+        leaves = [each.value if each.parts is None else each.list_items() for each in (old, new)]
         known = variable.forms.get(path)
         form = forms.common_form(leaves, known)
         if self._may_peel and form.role is Role.TENSOR and form.shape is None:
@@ -417,7 +418,7 @@ class Loop:
             self._settled = False
             return
         state.final = leaves[1]
-        if isinstance(state.value, _OpenNumber) and form.shape == ():
+        if isinstance(state.value, _UntypedNumber) and form.shape == ():
             state.inspected = state.inspected and form.is_mixed or bool(form.variables)
         elif form.dtype == dtypes.bool_:  # `is True` must be refused in the body too.
             self._settled &= form == known

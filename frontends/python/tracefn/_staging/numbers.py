@@ -50,7 +50,7 @@ def fits(kind: type, dtype: DType) -> bool:
 
 
 def bounds_of(dtype: DType) -> Bounds:
-    """Those of a number that is stored in `dtype`."""
+    """The least and the greatest value of a number that is stored in `dtype`."""
     if dtype.is_integer:
         return dtype.min, min(dtype.max, arithmetic.HIGHEST)
     return (-math.inf, math.inf) if dtype.is_floating else (0, 1)
@@ -117,7 +117,7 @@ def _refuse(what: str, advice: str, place: tuple[str, int] | None = None) -> NoR
 
 
 def _makes_text(frame: types.FrameType) -> bool:
-    """Whether it only passes on the text of an object that holds the value."""
+    """Whether `frame` only passes on the text of an object that holds the value."""
     is_wrapper = frame.f_globals.get("__name__") in ("dataclasses", "reprlib")
     return is_wrapper or frame.f_code.co_name in ("__format__", "__repr__", "__str__")
 
@@ -196,7 +196,7 @@ class Number:
         return trace.owns(self._tensor)
 
     def inspect(self) -> type:
-        """Its kind, for a decision that would differ if it were a tensor."""
+        """Returns `kind`. Call it for a decision that would differ if this were a tensor."""
         return self.kind
 
     def __tf_tensor__(self, dtype: DType | None = None, name: str | None = None) -> Tensor:

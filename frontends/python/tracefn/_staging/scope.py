@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from tracefn import _core
 from tracefn._ops import adapters
 from tracefn._staging import faults, holders, text
-from tracefn._staging.chosen import Chosen
+from tracefn._staging.chosen import ChosenVariable
 from tracefn._staging.context import Context, Unusable
 from tracefn._staging.holders import ABSENT, Holder, Slots
 from tracefn._staging.numbers import Number, kind_of
@@ -22,6 +22,8 @@ _RAISE = dis.opmap["RAISE_VARARGS"]
 
 
 class Slot(NamedTuple):
+    """A place that holds a value: a variable, an attribute, or an item."""
+
     holder: Holder
     key: Any
 
@@ -39,7 +41,8 @@ class Slot(NamedTuple):
 def is_symbolic(value: Any) -> bool:
     """Whether any part of a nest is decided when the graph runs."""
     return any(
-        _core.is_symbolic(leaf) or isinstance(leaf, (Number, Chosen, Unusable, _core.TensorArray))
+        _core.is_symbolic(leaf)
+        or isinstance(leaf, (Number, ChosenVariable, Unusable, _core.TensorArray))
         for _, leaf in nests.leaves_with_paths(value, expand=True, sort=False)
     )
 
@@ -56,7 +59,7 @@ def is_side_effect(context: Context, slot: Slot, old: Any, new: Any) -> bool:
 
 
 class Scope:
-    """It is open from its making until `close`."""
+    """Traces into a new graph and journals changes to Python's objects, until `close`."""
 
     def __init__(self, context: Context, name: str) -> None:
         self._context = context

@@ -68,7 +68,7 @@ class TensorArray(nests.Composite):
 
     @property
     def dtype(self) -> DType:
-        """That of every element."""
+        """The dtype of every element."""
         return self._array.dtype
 
     @property
@@ -95,7 +95,7 @@ class TensorArray(nests.Composite):
         try:
             return self._array.read(index)
         except errors.InvalidArgumentError as error:
-            self._blame_index(index, error)
+            self._check_index(index, error)
             raise
 
     def stack(self, name: str | None = None) -> Tensor:
@@ -115,7 +115,7 @@ class TensorArray(nests.Composite):
         try:
             return self._update(lambda array: array.write(index, value))
         except errors.InvalidArgumentError as error:
-            self._blame_index(index, error)
+            self._check_index(index, error)
             raise
 
     def unstack(self, value: Any, name: str | None = None) -> TensorArray:
@@ -142,7 +142,7 @@ class TensorArray(nests.Composite):
     def __reduce__(self) -> _pickling.Reduced:
         return _pickling.reduced("tensor array", self._array.flow, *self._facts())
 
-    def _blame_index(self, index: Any, error: errors.OpError) -> None:
+    def _check_index(self, index: Any, error: errors.OpError) -> None:
         if _core.is_tracing() or isinstance(error, (TypeError, ValueError)):
             return
         if not 0 <= index < int(self.size()):

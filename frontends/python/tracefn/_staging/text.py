@@ -13,7 +13,7 @@ from tracefn import _core
 from tracefn._core import Tensor
 from tracefn._ops import marks
 from tracefn._staging import numbers
-from tracefn._staging.chosen import Mixed
+from tracefn._staging.chosen import TensorOrNumber
 from tracefn._staging.context import thread
 from tracefn._staging.numbers import Number
 from tracefn._values import nests
@@ -27,7 +27,7 @@ def _is_counter(value: Any) -> bool:
 
 
 def formatted(value: Any) -> Any:
-    """Takes a value that is about to be formatted for anything but a message."""
+    """Wraps a value that is formatted outside a message, and refuses a loop's symbolic counter."""
     if _is_counter(value):
         numbers.refuse_text("tensor")
     return value
@@ -51,14 +51,11 @@ class _Shown:
 
 
 def shown(value: Any, enclosing: tuple[int, ...] = ()) -> Any:
-    """Takes a value that is about to be formatted for a message."""
-    if isinstance(value, (Number, Mixed)) or _is_counter(value):
+    """Wraps a value that is formatted for a message, so that its symbolic numbers become marks."""
+    if isinstance(value, (Number, TensorOrNumber)) or _is_counter(value):
         return _Shown(value)
     # Another kind of nest may take long to compute its items.
     is_plain = isinstance(value, (list, tuple, dict)) or dataclasses.is_dataclass(value)
     if not is_plain or id(value) in enclosing or not _core.is_tracing():
         return value
-    parts = nests.children(value, expand=True, sort=False) or {}
-    results = {key: shown(part, (*enclosing, id(value))) for key, part in parts.items()}
-    same = all(results[key] is part for key, part in parts.items())
-    return value if same else nests.rebuild(value, results)
+    return nests.map_children(lambda part: shown(part, (*enclosing, id(value))), value)

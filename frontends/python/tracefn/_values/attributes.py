@@ -11,7 +11,7 @@ from typing import Any
 
 
 def slots_of(kind: type) -> dict[str, Any]:
-    """Their descriptors, by name."""
+    """The descriptors of the `__slots__` of a class and its bases, by name."""
     return {
         name: member
         for base in (kind.__mro__ if hasattr(kind, "__slots__") else ())
@@ -22,7 +22,7 @@ def slots_of(kind: type) -> dict[str, Any]:
 
 
 def instance_dict(node: Any) -> dict[str, Any]:
-    """Empty if it has none, or is a dict that is its own."""
+    """The `__dict__` of `node`. It is empty if there is none, or if that is `node` itself."""
     try:
         found = object.__getattribute__(node, "__dict__")
     except AttributeError:
@@ -40,7 +40,7 @@ def attributes(node: Any) -> dict[str, Any]:
 
 
 def set_attributes(node: Any, values: Mapping[str, Any]) -> None:
-    """Makes these its `attributes`, and runs no code of its class."""
+    """Makes `values` the `attributes` of `node`, and runs no code of its class."""
     slots, held = slots_of(type(node)), instance_dict(node)
     for name in attributes(node).keys() - values.keys():
         if name in slots:

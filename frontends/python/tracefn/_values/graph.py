@@ -89,7 +89,7 @@ class Graph(drawing.Drawable):
 
     @property
     def name(self) -> str:
-        """That of the function that was traced."""
+        """The name of the function that was traced."""
         return self._native.name
 
     @property

@@ -11,15 +11,20 @@ import collections
 import dataclasses
 import types
 import weakref
-from collections.abc import Mapping, MappingView, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, MappingView, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tracefn import _pickling
-from tracefn._values.attributes import attributes as attributes
-from tracefn._values.attributes import copy_with, instance_dict, slots_of, state_of
-from tracefn._values.attributes import set_attributes as set_attributes
+from tracefn._values.attributes import (
+    attributes,
+    copy_with,
+    instance_dict,
+    set_attributes,
+    slots_of,
+    state_of,
+)
 
 Parts = dict[Any, Any]
 
@@ -116,27 +121,28 @@ def is_array_class(kind: type) -> bool:
     return any(hasattr(kind, name) for name in _TENSOR_PROTOCOLS)
 
 
+def reachable(start: Any, parts_of: Callable[[Any], Iterable[Any]]) -> Iterator[Any]:
+    """`start` and all that `parts_of` leads to from there, each once, even in a cycle."""
+    waiting, seen = [start], {}
+    while waiting:
+        value = waiting.pop()
+        if id(value) not in seen:
+            seen[id(value)] = value  # Keeps its id from being reused.
+            yield value
+            waiting += parts_of(value)
+
+
+def _stored_in(value: Any) -> Iterator[Any]:
+    """What a container refers to, found without running its code."""
+    if layout_of(value) is not LEAF and not isinstance(value, Opaque):
+        if isinstance(value, (dict, list, tuple, collections.deque)):
+            yield from dict.values(value) if isinstance(value, dict) else value
+        yield from () if type(value) in _COMMON else attributes(value).values()
+
+
 def _leads_back(node: Any, state: dict[str, Any]) -> list[str]:
     """The attributes through which containers lead to `node` again, as a link to a parent does."""
-
-    def reaches(start: Any) -> bool:
-        waiting, seen = [start], set()
-        while waiting:
-            value = waiting.pop()
-            if value is node:
-                return True
-            if (
-                layout_of(value) is not LEAF
-                and id(value) not in seen
-                and not isinstance(value, Opaque)
-            ):
-                seen.add(id(value))
-                if isinstance(value, (dict, list, tuple, collections.deque)):
-                    waiting += dict.values(value) if isinstance(value, dict) else value
-                waiting += () if type(value) in _COMMON else attributes(value).values()
-        return False
-
-    return [name for name, value in state.items() if reaches(value)]
+    return [k for k, v in state.items() if any(x is node for x in reachable(v, _stored_in))]
 
 
 def _are_same(first: Parts, second: Parts) -> bool:
@@ -144,7 +150,7 @@ def _are_same(first: Parts, second: Parts) -> bool:
 
 
 def _construct(node: Any, items: Parts) -> Any:
-    """The last resort, and TensorFlow's way."""
+    """Rebuilds `node` by calling its class with the items, as a last resort. TensorFlow does so."""
     kind = type(node)
     try:
         return kind(items if isinstance(node, Mapping) else list(items.values()))
@@ -162,7 +168,7 @@ class Layout:
     """One kind of container. This one has no parts."""
 
     def parts(self, node: Any, expand: bool) -> Parts | None:
-        """In their own order, or None for a leaf."""
+        """The children of `node` by key, in their own order; or None for a leaf."""
         return None
 
     def rebuild(self, node: Any, parts: Parts) -> Any:
@@ -189,7 +195,7 @@ class _Plain(Layout):
 
 
 class _NamedTuple(Layout):
-    """One that has no room for other attributes."""
+    """A named tuple that cannot have other attributes."""
 
     def parts(self, node: Any, expand: bool) -> Parts:
         return dict(zip(node._fields, node, strict=True))
@@ -387,7 +393,7 @@ def _is_of_numpy(state: Parts) -> bool:
 
 
 def _has_items(node: Any, items: Parts) -> bool:
-    """It stops at the first difference, as each item may be costly to compute."""
+    """Whether `node` has just these items. It stops early, as each may be costly to compute."""
     if len(node) != len(items):
         return False
     if isinstance(node, Mapping):
@@ -513,7 +519,7 @@ NAMED_TUPLE = _NamedTuple()
 VIEW = _View()
 _ANY_COLLECTION = _AnyCollection()
 _BASES = (tuple, list, collections.deque, collections.OrderedDict, collections.defaultdict, dict)
-# The first row that fits a class has its layout.
+# The first entry that fits a class has its layout.
 _LAYOUTS: tuple[tuple[Any, Layout], ...] = (
     (_ATOMS, LEAF),
     (Composite, _OfComposite()),
@@ -548,7 +554,7 @@ def _find_layout(kind: type) -> Layout:
 
 
 def layout_of(node: Any) -> Layout:
-    """LEAF if no object of its class is ever a nest."""
+    """The layout for the class of `node`: LEAF if no object of that class is ever a nest."""
     kind = type(node)
     layout = _COMMON.get(kind) or _known.get(id(kind))
     if layout is None:

@@ -62,6 +62,13 @@ def rebuild(node: Any, parts: dict[Any, Any]) -> Any:
     return layouts.layout_of(node).rebuild(node, parts)
 
 
+def map_children(function: Callable[[Any], Any], node: Any, expand: bool = True) -> Any:
+    """A nest of what `function` gives for each child; or `node` itself, if none changes."""
+    parts = children(node, expand, sort=False) or {}
+    results = {key: function(part) for key, part in parts.items()}
+    return node if all(results[key] is parts[key] for key in parts) else rebuild(node, results)
+
+
 def stand_in(node: Any, parts: dict[Any, Any]) -> Any:
     """As `rebuild`, for parts that only stand for tensors, and so must not reach the user's code.
 
@@ -95,7 +102,7 @@ def _are_equal(first: Any, second: Any) -> bool:
 def leaves_with_paths(
     node: Any, expand: bool = False, sort: bool = True, path: Path = ()
 ) -> Iterator[tuple[Path, Any]]:
-    """Each leaf, after the indices, keys and fields that lead to it."""
+    """Each leaf, with the indices, keys and fields that lead to it."""
     parts = children(node, expand, sort)
     if parts is None:
         yield path, node
@@ -117,7 +124,7 @@ def map_leaves(
 
 
 def path_text(path: Path) -> str:
-    """`[0]['size'].scale`."""
+    """`path` as Python would write it, such as `[0]['size'].scale`."""
     return "".join(f".{key}" if type(key) is Attribute else f"[{key!r}]" for key in path)
 
 

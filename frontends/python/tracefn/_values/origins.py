@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import os
 import sys
-import sysconfig
 import types
 from typing import Any
 
@@ -17,7 +16,7 @@ _PACKAGES = frozenset(
     "ml_dtypes numpy pandas pytest scipy sklearn tensorflow torch tqdm".split()
 )
 _OWN_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
-_STANDARD_FOLDERS = (sysconfig.get_path("stdlib") + os.sep, "<frozen ")
+_STANDARD_FOLDERS = (os.path.dirname(functools.__file__) + os.sep, "<frozen ")
 
 # The core skips these files too, in its search for the user's line.
 _core.set_package_folder(os.fsencode(_OWN_FOLDER))
@@ -44,3 +43,10 @@ def is_library(namespace: dict[str, Any], code: types.CodeType) -> bool:
     if package in sys.stdlib_module_names:
         return file.startswith(_STANDARD_FOLDERS)
     return package in _PACKAGES
+
+
+def is_users(function: Any) -> bool:
+    """Whether it is a Python function that is not a library's."""
+    return type(function) is types.FunctionType and not is_library(
+        function.__globals__, function.__code__
+    )

@@ -32,6 +32,8 @@ _ACTIONS = {
 }
 # Above this size, a pickler may pass the bytes of a tensor on without a copy.
 _SMALL_BYTES = 4096
+# For where a tensor is needed, and its value does not matter.
+ANY_TENSOR = _core.convert(0)
 
 
 class _NoValueError(
@@ -63,7 +65,7 @@ def refuse_symbolic(tensor: Tensor, use: str) -> NoReturn:
 
 
 def full_device_name(name: str) -> str:
-    """As TensorFlow spells it."""
+    """The name of a device as TensorFlow spells it, with its job and task."""
     return name and f"/job:localhost/replica:0/task:0{name}"
 
 
