@@ -10,6 +10,7 @@
 #include "core/runtime/runner/runner.h"
 #include "core/runtime/runner/scratch.h"
 #include "core/tensor/random_streams.h"
+#include "core/trace/check_mode.h"
 #include "core/trace/control_flow.h"
 #include "core/trace/recorder.h"
 #include "core/trace/result_shapes.h"
@@ -163,6 +164,7 @@ absl::Status ConcreteFunction::Call(ValueRefs arguments,
     }
     inputs[i] = Argument::Lend(input.tensor());
   }
+  JournalVariables(inputs);
   Scratch<Tensor> outputs(results.size());
   TFN_RETURN_IF_ERROR(
       RunGraph(graph(), inputs, absl::MakeSpan(outputs), check));

@@ -1,17 +1,21 @@
 #include "core/trace/trace.h"
 
+#include <cmath>
 #include <string>
 #include <thread>
 #include <vector>
 
 #include "core/ops/array/array.h"
+#include "core/ops/control/row_loop.h"
 #include "core/ops/list/tensor_array.h"
 #include "core/ops/math/math.h"
 #include "core/ops/nn/nn.h"
 #include "core/ops/state/effects.h"
 #include "core/threads/cancel.h"
+#include "core/trace/check_mode.h"
 #include "core/trace/control_flow.h"
 #include "core/trace/function.h"
+#include "core/trace/retracing.h"
 #include "core/trace/testing.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
@@ -415,6 +419,135 @@ TEST(Random, TracedDrawsAreTheEagerOnes) {
   SetRandomSeed(3);
   EXPECT_EQ(Text(f.Call({IntConstant(2)})), eager);
   EXPECT_NE(Text(f.Call({IntConstant(2)})), eager);
+}
+
+TEST(RowLoop, AnyLoopCanRunIt) {
+  RowLoop loop = RowLoop::New({Floats({1, 2, 3})}, /*reverse=*/true).value();
+  Value total = loop.TakeFirstRows().value()[0];
+  ASSERT_TRUE(loop.DeclareResults({kFloat}).ok());
+  Values state = loop.InitialState();
+  while (Text(loop.HasNext(state)) == "1") {
+    total = total * 10 + loop.Rows(state).value()[0];
+    state = loop.NextState(state, {total}).value();
+  }
+  EXPECT_EQ(Text(loop.StackResults(state)), "[321 32 3]");
+  EXPECT_THAT(Text(loop.NextState(state, {})), HasSubstr("must give 1"));
+}
+
+TEST(RowLoop, LengthsMustAgreeEvenIfUnknown) {
+  const auto add = [](ValueSpan a) {
+    const auto sum = [](ValueSpan rows) { return Values{rows[0] + rows[1]}; };
+    return MapFn(sum, a, {kFloat});
+  };
+  const auto f =
+      Traced({kVector, kVector}, [&](ValueSpan a) { return add(a).value(); });
+  EXPECT_EQ(Text(f.Call({Floats({1, 2}), Floats({3, 4})})), "[4 6]");
+  const Values unlike = {Floats({1}), Floats({3, 4})};
+  EXPECT_THAT(Text(f.Call(unlike)), HasSubstr("differ in length"));
+  EXPECT_THAT(Text(add(unlike)), HasSubstr("differ in length: 1 and 2"));
+  EXPECT_THAT(Text(add({IntConstant(1)})), HasSubstr("rank 1 or more"));
+}
+
+// What a check of `f` reports if `eager` is its code, or "" if they agree.
+std::string Checked(const ConcreteFunction& f,
+                    const std::function<Value()>& eager) {
+  Value want;
+  Values got;
+  const auto run_eagerly = [&] { return (want = eager()).status(); };
+  const auto run_traced = [&]() -> absl::Status {
+    EXPECT_FALSE(IsInEagerRunOfCheck());
+    TFN_ASSIGN_OR_RETURN(got, f.Call(ValueSpan()));
+    return absl::OkStatus();
+  };
+  const auto compare = [&] {
+    return DescribeDifference("it", want.tensor(), got[0].tensor());
+  };
+  const auto outcome = CheckCall(f, {run_eagerly, run_traced, compare});
+  if (!outcome.ok()) return outcome.status().ToString();
+  return *outcome ? (*outcome)->message : "";
+}
+
+TEST(CheckMode, BothRunsStartFromOneState) {
+  const Value v = NewVariable(Tensor::Scalar(0.0f)).value();
+  const auto step = [&] {
+    AssignAddVariable(v, Tensor::Scalar(1.0f));
+    return ReadVariable(v) + RandomUniform(Dims{2}, Tensor::Scalar(0.0f),
+                                           Tensor::Scalar(1.0f), {});
+  };
+  const auto f = Traced({}, [&](ValueSpan) { return Values{step()}; });
+  EXPECT_EQ(Checked(f, step), "");
+  EXPECT_EQ(Text(ReadVariable(v)), "1");
+}
+
+TEST(CheckMode, UndoesAndReportsWritesThatTheTraceLacks) {
+  const Value v = NewVariable(IntConstant(0), "v").value();
+  const auto f = Traced({}, [](ValueSpan) { return Values{IntConstant(1)}; });
+  const auto bump = Traced({}, [&](ValueSpan) {
+    AssignAddVariable(v, IntConstant(1));
+    return Values{IntConstant(1)};
+  });
+  EXPECT_THAT(Checked(f, [&] { return bump.Call(ValueSpan()).value()[0]; }),
+              HasSubstr("the variable `v` is 1 eagerly but 0 when traced"));
+  EXPECT_EQ(Text(ReadVariable(v)), "0");
+
+  const auto uses_own_variable = [] {
+    EXPECT_TRUE(IsInEagerRunOfCheck());
+    const Value own = NewVariable(IntConstant(0)).value();
+    AssignVariable(own, IntConstant(1));
+    return ReadVariable(own);
+  };
+  EXPECT_EQ(Checked(f, uses_own_variable), "");
+}
+
+TEST(CheckMode, LeavesTheWritesOfOtherThreads) {
+  const Value v = NewVariable(IntConstant(0)).value();
+  const auto f = Traced({}, [](ValueSpan) { return Values{IntConstant(1)}; });
+  const auto eager = [&] {
+    std::thread([&] { AssignVariable(v, IntConstant(7)); }).join();
+    return IntConstant(1);
+  };
+  EXPECT_EQ(Checked(f, eager), "");
+  EXPECT_EQ(Text(ReadVariable(v)), "7");
+}
+
+TEST(CheckMode, AnErrorIsADifferenceButACancelIsNot) {
+  const auto f = Traced({}, [](ValueSpan) { return Values{IntConstant(1)}; });
+  EXPECT_THAT(Checked(f, [] { return InvalidArgument("no"); }),
+              HasSubstr("only the eager call raised no"));
+  EXPECT_EQ(Checked(f, [] { return absl::CancelledError("stop"); }),
+            "CANCELLED: stop");
+}
+
+TEST(CheckMode, FloatsMayDifferByRounding) {
+  const auto compare = [](const Value& eager, const Value& traced) {
+    return DescribeDifference("x", eager.tensor(), traced.tensor()).value();
+  };
+  EXPECT_EQ(compare(Floats({100, 0, NAN}), Floats({100.01, 0.01, NAN})), "");
+  EXPECT_EQ(compare(Floats({100, 0}), Floats({100, 1})),
+            "x at [1] is 0 eagerly but 1 when traced");
+  EXPECT_EQ(compare(Floats({INFINITY}), Floats({1})),
+            "x at [0] is inf eagerly but 1 when traced");
+  EXPECT_EQ(compare(Floats({1}), Floats({1, 1})),
+            "x is float32[1] eagerly but float32[2] when traced");
+}
+
+TEST(Retracing, WarnsOnceWhenHalfOfTheLastCallsTraced) {
+  using enum ArgumentFact::Kind;
+  int described = 0;
+  const auto describe = [&] {
+    ++described;
+    const ArgumentFact same = {kValue, "`n`", "1", "1", "number"};
+    return RetracingMonitor::Change{{same, {kShape, "`x`", "a", "[1]"}},
+                                    {same, {kShape, "`x`", "b", "[2]"}}};
+  };
+  RetracingMonitor monitor;
+  for (int call : {1, 4, 6, 8, 11})
+    EXPECT_EQ(monitor.NoteTrace("f", call, describe), "");
+  EXPECT_THAT(monitor.NoteTrace("f", 13, describe),
+              HasSubstr("`f` was traced 5 times in 10 calls: argument `x` "
+                        "changed its shape from [1] to [2]"));
+  EXPECT_EQ(monitor.NoteTrace("f", 14, describe), "");
+  EXPECT_EQ(described, 1);
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "core/runtime/inspect/profiler.h"
 #include "core/runtime/runner/runner.h"
 #include "core/tensor/elements.h"
+#include "core/trace/check_mode.h"
 #include "core/trace/control_flow.h"
 #include "core/trace/expand_context.h"
 #include "core/trace/recorder.h"
@@ -35,6 +36,7 @@ absl::Status RunAtOnce(const OpDef& op, ValueSpan inputs, NamedAttrs attrs,
     if (!inputs[i].is_eager()) return inputs[i].ToHost().status();
     arguments[i] = Argument::Lend(inputs[i].tensor());
   }
+  JournalVariables(arguments);
   GraphPtr owner;
   TFN_ASSIGN_OR_RETURN(const Graph* const graph,
                        OneOpGraph(op, arguments, attrs, owner));

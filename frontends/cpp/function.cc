@@ -1,15 +1,17 @@
 #include "tracefn/function.h"
 
 #include <atomic>
-#include <cstdlib>
+#include <cstdio>
+#include <mutex>
 #include <string>
 
 #include "core/runtime/inspect/drawing.h"
 #include "core/tensor/environment.h"
+#include "core/threads/mutex.h"
+#include "core/trace/check_mode.h"
 #include "core/trace/function.h"
+#include "core/trace/retracing.h"
 #include "frontends/cpp/bridge.h"
-#include "frontends/cpp/check.h"
-#include "frontends/cpp/retracing.h"
 
 namespace tracefn {
 namespace {
@@ -31,6 +33,56 @@ tfn::ValueRefs ArgumentsOf(const internal::Flat& call) {
     Throw(tfn::TypeError("only get_concrete_function takes a TensorSpec"));
   }
   return {call.values().data(), call.values().size()};
+}
+
+tfn::ArgumentFacts FactsOf(const std::vector<internal::ArgumentNote>& notes) {
+  using enum tfn::ArgumentFact::Kind;
+  tfn::ArgumentFacts facts;
+  for (size_t i = 0; i < notes.size(); ++i) {
+    const auto& [key, dtypes, shapes, value] = notes[i];
+    const std::string name = absl::StrCat(i);
+    facts.push_back(
+        {value.empty() ? kOpaque : kValue, name, key, value, "plain value"});
+    facts.push_back({kDType, name, dtypes, dtypes});
+    facts.push_back({kShape, name, shapes, shapes});
+  }
+  return facts;
+}
+
+// Returns the results of `traced`. Throws if `eager` differs from it.
+internal::Tensors CheckedCall(const tfn::ConcreteFunction& trace,
+                              absl::FunctionRef<internal::Tensors()> eager,
+                              absl::FunctionRef<internal::Tensors()> traced) {
+  internal::Tensors want;
+  internal::Tensors got;
+  const auto run = [](auto& call, internal::Tensors& results) {
+    return [&call, &results] {
+      return internal::Guarded<absl::Status>([&] {
+        results = call();
+        return absl::OkStatus();
+      });
+    };
+  };
+  const auto compare = [&]() -> absl::StatusOr<std::string> {
+    if (want.size() != got.size()) {
+      return tfn::DescribeDifference("the number of results",
+                                     absl::StrCat(want.size()),
+                                     absl::StrCat(got.size()));
+    }
+    for (size_t i = 0; i < got.size(); ++i) {
+      TFN_ASSIGN_OR_RETURN(
+          std::string difference,
+          tfn::DescribeDifference(absl::StrCat("result ", i),
+                                  Bridge::ValueOf(want[i]).tensor(),
+                                  Bridge::ValueOf(got[i]).tensor()));
+      if (!difference.empty()) return difference;
+    }
+    return "";
+  };
+  const std::optional<tfn::CheckFailure> failure = Take(
+      tfn::CheckCall(trace, {run(eager, want), run(traced, got), compare}));
+  if (failure) Throw(tfn::FailedPrecondition(failure->message));
+  return got;
 }
 
 }  // namespace
@@ -94,9 +146,47 @@ const tfn::ConcreteFunction& Bridge::CoreOf(const GraphFunction& function) {
   return *function.trace_;
 }
 
+ArgumentNote NoteOf(const Flat& argument, std::string value) {
+  ArgumentNote note = {.key = std::string(argument.key()),
+                       .value = std::move(value)};
+  for (const tfn::Value* tensor : argument.values()) {
+    const std::string_view comma = note.dtypes.empty() ? "" : ", ";
+    absl::StrAppend(&note.dtypes, comma, tensor->dtype());
+    absl::StrAppend(&note.shapes, comma, tensor->shape());
+  }
+  return note;
+}
+
+std::string NumberText(double number) { return absl::StrCat(number); }
+
+// Counts a function's calls, and prints its retracing warning. Thread-safe.
+class CallLog {
+ public:
+  // Racing threads may lose a count, which is cheaper than a locked addition.
+  void CountCall() {
+    calls_.store(calls_.load(std::memory_order_relaxed) + 1,
+                 std::memory_order_relaxed);
+  }
+
+  void NoteTrace(std::string_view function, std::vector<ArgumentNote> now) {
+    const std::scoped_lock lock(mutex_);
+    const std::string warning = monitor_.NoteTrace(function, calls_, [&] {
+      return tfn::RetracingMonitor::Change{FactsOf(last_), FactsOf(now)};
+    });
+    last_ = std::move(now);
+    if (!warning.empty())
+      std::fprintf(stderr, "tracefn: %s\n", warning.c_str());
+  }
+
+ private:
+  std::atomic<int64_t> calls_ = 0;
+  tfn::Mutex mutex_;
+  tfn::RetracingMonitor monitor_;
+  std::vector<ArgumentNote> last_;  // Of the last call that made a trace.
+};
+
 TraceCache::TraceCache(const FunctionOptions& options)
-    : monitor_(std::make_shared<RetracingMonitor>()),
-      signature_(options.input_signature) {
+    : log_(std::make_shared<CallLog>()), signature_(options.input_signature) {
   tfn::Function::Options core = {.name = options.name,
                                  .reduce_retracing = options.reduce_retracing,
                                  .jit_compile = options.jit_compile,
@@ -107,7 +197,7 @@ TraceCache::TraceCache(const FunctionOptions& options)
 
 TracePtr TraceCache::Find(const Flat& call) const {
   const tfn::ValueRefs arguments = ArgumentsOf(call);
-  monitor_->CountCall();
+  log_->CountCall();
   if (runs_eagerly.load(std::memory_order_relaxed) ||
       checks.load(std::memory_order_relaxed)) [[unlikely]] {
     return nullptr;
@@ -119,12 +209,12 @@ TraceCache::Traced TraceCache::CallSlowly(
     const Flat& call, const Body& body,
     std::vector<ArgumentNote> arguments) const {
   const bool is_outermost = executing_eagerly();
-  if (is_outermost && (runs_eagerly || IsChecking()))
+  if (is_outermost && (runs_eagerly || tfn::IsInEagerRunOfCheck()))
     return body(call.CopyTensors());
   const int64_t count = tracing_count();
   const TracePtr trace = FindOrTrace(call, body, /*exact=*/false);
   if (is_outermost && tracing_count() != count) {
-    monitor_->NoteTrace(trace->name(), std::move(arguments));
+    log_->NoteTrace(trace->name(), std::move(arguments));
   }
   const auto traced = [&] {
     Tensors results(trace->num_results());

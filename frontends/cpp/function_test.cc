@@ -268,8 +268,8 @@ TEST(FunctionTest, RepeatedRetracingWarnsOnce) {
   testing::internal::CaptureStderr();
   for (int i = 1; i < 9; ++i) f(constant(1.f), i / 4.0);
   EXPECT_EQ(testing::internal::GetCapturedStderr(),
-            "tracefn: `step` was traced 5 times in 5 calls: argument 1 is no "
-            "tensor, and changed from 1 to "
+            "tracefn: `step` was traced 5 times in 5 calls: argument 1 is a "
+            "plain value and changed from 1 to "
             "1.25. Pass a tensor instead.\n");
 
   auto often = tf::function(Twice);
@@ -280,7 +280,7 @@ TEST(FunctionTest, RepeatedRetracingWarnsOnce) {
   testing::internal::CaptureStderr();
   for (int i = 0; i < 5; ++i) often(tf::zeros({i}));
   EXPECT_THAT(testing::internal::GetCapturedStderr(),
-              HasSubstr("from float32[3] to float32[4]"));
+              HasSubstr("changed its shape from [3] to [4]"));
 }
 
 TEST(InspectTest, ANameOfAnyBytesIsDrawnAsText) {
@@ -356,6 +356,19 @@ TEST(CheckModeTest, FindsStaleState) {
   EXPECT_ERROR(f(constant(5)),
                "the variable `second` is 1 eagerly but 0 when traced");
   EXPECT_EQ(Text(tf::stack({first, second})), "[3 0]");
+}
+
+TEST(CheckModeTest, ComparesErrors) {
+  bool refuses = false;
+  auto f = tf::function([&](Tensor x) {
+    if (refuses) throw std::runtime_error("refused");
+    tf::assert_that(x > 0);
+    return x;
+  });
+  const Mode<tf::check_functions> mode;
+  EXPECT_ERROR(f(constant(0)), "assertion failed");
+  refuses = true;
+  EXPECT_ERROR(f(constant(1)), "only the eager call raised refused");
 }
 
 }  // namespace

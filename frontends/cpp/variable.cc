@@ -10,7 +10,6 @@
 #include "core/threads/mutex.h"
 #include "core/trace/function.h"
 #include "frontends/cpp/bridge.h"
-#include "frontends/cpp/check.h"
 
 namespace tracefn {
 
@@ -80,7 +79,6 @@ void Variable::assign(std::initializer_list<Index> indices,
                       const Operand& value) const {
   const tfn::OriginScope origin(ToCore(Bridge::HereOf(value)));
   const tfn::Tensor& handle = Bridge::HandleOf(*this);
-  internal::NoteWrite(handle);
   internal::Check(
       tfn::AssignItem(handle, Bridge::ToSubscripts(indices),
                       Bridge::ToValue(value, state_->core().dtype()))
@@ -104,7 +102,6 @@ void Variable::scatter_nd_add(const Operand& indices,
 
 void Variable::Update(std::string_view builder, const Operand& value,
                       const Operand* indices) const {
-  internal::NoteWrite(Bridge::HandleOf(*this));
   const Operand handle(state_->handle(), Bridge::HereOf(value));
   const Operand typed(
       Bridge::Wrap(Bridge::ToValue(value, state_->core().dtype())));

@@ -59,12 +59,13 @@ namespace internal {
 
 using TracePtr = std::shared_ptr<const tfn::ConcreteFunction>;
 
-class RetracingMonitor;
+class CallLog;
 
-// Enough of an argument to tell the user how it changed.
+// Describes an argument for the retracing warning.
 struct ArgumentNote {
-  std::string key;
-  std::string specs;
+  std::string key;  // Encodes all of it but its tensors.
+  std::string dtypes;
+  std::string shapes;
   std::string value;  // Of a number or a string.
 };
 ArgumentNote NoteOf(const Flat& argument, std::string value);
@@ -100,7 +101,8 @@ class TraceCache {
   Traced CallSlowly(const Flat& call, const Body& body,
                     std::vector<ArgumentNote> arguments) const;
   TracePtr FindOrTrace(const Flat& call, const Body& body, bool exact) const;
-  // Throws unless there is one, of `count` specs if that is given.
+  // The input signature. Throws if there is none, or if `count` is given and is
+  // not its size.
   const std::vector<TensorSpec>& signature(
       std::optional<size_t> count = {}) const;
   int64_t tracing_count() const;
@@ -108,7 +110,7 @@ class TraceCache {
 
  private:
   std::shared_ptr<tfn::Function> function_;
-  std::shared_ptr<RetracingMonitor> monitor_;
+  std::shared_ptr<CallLog> log_;
   std::optional<std::vector<TensorSpec>> signature_;
 };
 

@@ -1,10 +1,11 @@
-// The native part of tf.TensorArray.
+// The native part of tf.TensorArray, and of the loops that fill such arrays.
 
 #include "core/ops/list/tensor_array.h"
 
 #include <new>
 #include <utility>
 
+#include "core/ops/control/row_loop.h"
 #include "core/trace/trace.h"
 #include "frontends/python/native/convert.h"
 #include "frontends/python/native/module.h"
@@ -17,9 +18,66 @@ Value ConvertIndices(nb::handle object) {
   return Convert(object.ptr(), DType::kInvalid, DType::kInt32);
 }
 
+// A Python loop cannot carry a bare flow, so in a RowLoop's state it gets an
+// array for each.
+nb::list WrapState(const RowLoop& loop, ValueSpan state) {
+  nb::list wrapped = WrapAll(state.first(1));
+  for (size_t i = 1; i < state.size(); ++i)
+    wrapped.append(loop.arrays()[i - 1].WithFlow(state[i]));
+  return wrapped;
+}
+
+Values ToState(const nb::list& wrapped) {
+  Values state = {Convert(wrapped[0].ptr())};
+  for (size_t i = 1; i < wrapped.size(); ++i)
+    state.push_back(nb::cast<const TensorArray&>(wrapped[i]).flow());
+  return state;
+}
+
+void BindRowLoop(nb::module_& module) {
+  nb::class_<RowLoop>(module, "RowLoop")
+      .def("__init__",
+           [](RowLoop* self, nb::handle elements, bool reverse) {
+             new (self)
+                 RowLoop(Take(RowLoop::New(ToValues(elements), reverse)));
+           })
+      .def("take_first_rows",
+           [](RowLoop& self) { return WrapAll(Take(self.TakeFirstRows())); })
+      .def("declare_results",
+           [](RowLoop& self, nb::handle results, bool infer_shape) {
+             std::vector<TensorSpec> specs;
+             for (nb::handle result : results) specs.push_back(ToSpec(result));
+             Check(self.DeclareResults(specs, infer_shape));
+           })
+      .def("initial_state",
+           [](RowLoop& self) { return WrapState(self, self.InitialState()); })
+      .def("has_next",
+           [](RowLoop& self, const nb::list& state) {
+             return Wrap(self.HasNext(ToState(state)));
+           })
+      .def("rows",
+           [](RowLoop& self, const nb::list& state) {
+             return WrapAll(Take(self.Rows(ToState(state))));
+           })
+      .def("next_state",
+           [](RowLoop& self, const nb::list& state, nb::handle results) {
+             Values values;
+             for (nb::handle result : results) {
+               const DType dtype = self.arrays().at(values.size()).dtype();
+               values.push_back(Convert(result.ptr(), dtype));
+             }
+             return WrapState(self,
+                              Take(self.NextState(ToState(state), values)));
+           })
+      .def("stack_results", [](RowLoop& self, const nb::list& state) {
+        return WrapAll(Take(self.StackResults(ToState(state))));
+      });
+}
+
 }  // namespace
 
 void BindTensorArray(nb::module_& module) {
+  BindRowLoop(module);
   using nb::handle;
   nb::class_<TensorArray>(module, "TensorArray")
       .def(

@@ -43,9 +43,7 @@ def test_stale_state_is_named():
     model.rate = 0.5
     model.step(tf.constant([0.0, 2.0]))
     model.rate = 0.25
-    message = (
-        r"the result\[1\] at \[1\] is 0.5 eagerly but 1.0 .*`self.rate` was 0.5 and is now 0.25"
-    )
+    message = r"the result\[1\] at \[1\] is 0.5 eagerly but 1 .*`self.rate` was 0.5 and is now 0.25"
     with pytest.raises(AssertionError, match=message):
         model.step(tf.constant([0.0, 2.0]))
 
@@ -55,7 +53,7 @@ def test_a_replaced_variable_is_found():
     bump = tf.function(lambda: holder[0].assign_add(1, read_value=False))
     bump()
     old, holder[0] = holder[0], tf.Variable(0, name="new")
-    with pytest.raises(AssertionError, match="the variable 'old:0' is 1 eagerly but 2"):
+    with pytest.raises(AssertionError, match="the variable `old` is 1 eagerly but 2"):
         bump()
     assert plain([old, holder[0]]) == [2, 0]
 
@@ -72,6 +70,50 @@ def test_errors_are_compared():
     limit = 1
     with pytest.raises(AssertionError, match="only the eager call raised.*`limit` was 5"):
         f(tf.constant(3))
+
+
+def test_an_error_of_one_run_is_the_cause_and_an_interrupt_passes():
+    errors, total = [], tf.Variable(0)
+
+    @tf.function
+    def f():
+        total.assign_add(1)
+        if errors:
+            raise errors[0]
+
+    f()
+    errors.append(KeyError("lost"))
+    with pytest.raises(AssertionError, match="check_test.py:.*only the eager call") as caught:
+        f()
+    assert caught.value.__cause__ is errors[0]
+    errors[0] = KeyboardInterrupt()
+    with pytest.raises(KeyboardInterrupt):
+        f()
+    assert plain(total) == 2
+
+
+def test_an_optimizer_takes_one_step_for_each_call():
+    def train():
+        weight, optimizer = tf.Variable(1.0), tf.optimizers.Adam(0.1)
+        step = tf.function(lambda: optimizer.apply_gradients([(weight * weight, weight)]))
+        step(), step(), step()
+        return plain([weight, optimizer.iterations])
+
+    checked = train()
+    tf.config.check_functions(False)
+    assert checked == train()
+
+
+def test_arrays_and_structures_are_compared():
+    value, result = "a", None
+    f = tf.function(lambda: (tf.TensorArray(tf.string, 3).write(1, value), result))
+    f()
+    value = "b"
+    with pytest.raises(AssertionError, match=r"result\[0\]\[1\] is b eagerly but a"):
+        f()
+    value, result = "a", [1]
+    with pytest.raises(AssertionError, match=r"result\[1\] is \[1\] eagerly but None"):
+        f()
 
 
 def test_the_environment_variable():

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import contextlib
 import copy
 import dataclasses
 import functools
 import inspect
-import threading
 import types
 import weakref
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 
 from tracefn import _core, _pickling
 from tracefn._autograph import shipping
-from tracefn._autograph.api import convert_for_tracing
+from tracefn._autograph.api import convert_for_tracing, load_converter
 from tracefn._function import retracing, stand_ins, tracing
 from tracefn._function.arguments import Parameters
 from tracefn._function.concrete import ConcreteFunction
@@ -29,11 +27,10 @@ _FROM_THE_FUNCTION = frozenset({*functools.WRAPPER_ASSIGNMENTS, "__wrapped__"})
 
 _run_eagerly = False
 _interceptor: Interceptor | None = None
-_eager_threads: list[int] = []
 
 
 def _update_detour() -> None:
-    _core.set_detour(bool(_run_eagerly or _interceptor or _eager_threads))
+    _core.set_detour(bool(_run_eagerly or _interceptor))
 
 
 def run_functions_eagerly(run_eagerly: bool) -> None:
@@ -53,19 +50,6 @@ def intercept_calls(interceptor: Interceptor | None) -> None:
     global _interceptor
     _interceptor = interceptor
     _update_detour()
-
-
-@contextlib.contextmanager
-def eagerly() -> Iterator[None]:
-    """As `run_functions_eagerly`, for this thread alone."""
-    thread = threading.get_ident()
-    _eager_threads.append(thread)
-    _update_detour()
-    try:
-        yield
-    finally:
-        _eager_threads.remove(thread)
-        _update_detour()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -317,7 +301,7 @@ class Function(_core.Dispatcher):
 
     def _call_slowly(self, /, *args: Any, **kwargs: Any) -> Any:
         if not _core.is_tracing():
-            if _run_eagerly or threading.get_ident() in _eager_threads:
+            if _run_eagerly or _core.is_in_eager_run_of_check():
                 if self.input_signature is None:
                     return self.python_function(*args, **kwargs)
                 request = self._request(args, kwargs, False)
@@ -492,6 +476,8 @@ def function(
         ),
         _either("jit_compile", jit_compile, "experimental_compile", experimental_compile),
     )
+    if options.autograph:
+        load_converter()  # Now, so that the first call does not wait for the import.
 
     def decorate(python_function: Any) -> Any:
         if isinstance(python_function, (staticmethod, classmethod)):

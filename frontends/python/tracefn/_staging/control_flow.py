@@ -22,6 +22,7 @@ from tracefn._values.shape import TensorShape, TensorSpec
 from tracefn._values.tensor import is_tensor
 
 Branch = Callable[[], Any]
+_ARRAYS = TensorArray, _core.TensorArray  # The second are in the state of a RowLoop.
 
 
 def body_function(name: str, function: Any) -> Callable[..., Any]:
@@ -34,7 +35,7 @@ def body_function(name: str, function: Any) -> Callable[..., Any]:
 
 def as_tensors(nest: Any, path: nests.Path = ()) -> Any:
     """`nest` with tensors for its leaves, apart from None, TensorArrays and settings."""
-    if nest is None or isinstance(nest, TensorArray):
+    if nest is None or isinstance(nest, _ARRAYS):
         return nest
     parts = nests.children(nest, expand=True, sort=False)
     if parts is None:
@@ -142,7 +143,7 @@ def switch_case(
 def conform(new: Any, old: Any, path: nests.Path = ()) -> Any:
     """The next value of loop variables, in the containers and the dtypes of their last."""
     place = f"loop_vars{nests.path_text(path)}"
-    if old is None or isinstance(old, TensorArray):
+    if old is None or isinstance(old, _ARRAYS):
         if type(new) is not type(old):
             raise TypeError(f"{place} is {old!r} before an iteration, but {new!r} after it")
         return new
