@@ -8,6 +8,11 @@
 namespace tracefn {
 
 static_assert(unknown == tfn::kUnknown);
+// A public header cannot include the core's table, so it repeats the numbers.
+#define TFN_CHECK_NUMBER(dtype, number, ...) \
+  static_assert(static_cast<int>(DType::dtype) == (number));
+TFN_ARRAY_DTYPES(TFN_CHECK_NUMBER)
+#undef TFN_CHECK_NUMBER
 
 Shape Shape::of_unknown_rank() {
   Shape shape;

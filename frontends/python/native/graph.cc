@@ -23,6 +23,11 @@ const Node& NodeAt(const GraphRef& self, size_t id) {
 }
 
 nb::object FromAttr(const AttrValue& value) {
+  if (value.is_list()) {
+    nb::list items;
+    for (const AttrValue& item : value.items()) items.append(FromAttr(item));
+    return items;
+  }
   switch (value.kind()) {
     case AttrKind::kBool:
       return nb::bool_(value.as<bool>());
@@ -37,9 +42,6 @@ nb::object FromAttr(const AttrValue& value) {
       return FromDType(value.as<DType>());
     case AttrKind::kShape:
       return FromShape(value.as<PartialShape>());
-    case AttrKind::kInts:
-      return nb::cast(std::vector<int64_t>(value.as<Dims>().begin(),
-                                           value.as<Dims>().end()));
     case AttrKind::kTensor:
       return Wrap(value.as<Tensor>());
     default:

@@ -41,15 +41,6 @@ constexpr int kEnsureArray = 0x40;
 constexpr int kAligned = 0x100;
 constexpr int kWritable = 0x400;
 
-// By NumPy's type number.
-constexpr std::array<DType, 24> kDTypes = [] {
-  using enum DType;
-  return std::array{kBool,    kInt8,    kUInt8,   kInt16,   kUInt16,  kInt32,
-                    kUInt32,  kInt64,   kUInt64,  kInt64,   kUInt64,  kFloat32,
-                    kFloat64, kInvalid, kInvalid, kInvalid, kInvalid, kString,
-                    kString,  kString,  kInvalid, kInvalid, kInvalid, kFloat16};
-}();
-
 struct Api {
   PyTypeObject* array_type;
   PyTypeObject* scalar_type;
@@ -64,6 +55,7 @@ struct Api {
                          const void* data, int flags, PyObject*);
   int (*set_base)(PyObject* array, PyObject* base);
   std::array<PyObject*, 8 * sizeof(DTypeSet)> descrs;  // By DType.
+  std::array<DType, 24> dtypes;  // By the number of a built-in NumPy type.
 } api;
 
 Array* Fields(nb::handle array) {
@@ -78,9 +70,17 @@ PyObject* DescrOf(DType dtype) {
   return descr == Py_None ? nullptr : descr;
 }
 
+// For a code of NumPy's without its byte order, such as "f4".
+DType DTypeOfCode(std::string_view code) {
+  if (code.find_first_of("OSU") == 0) return DType::kString;
+  const auto* const info =
+      std::ranges::find(kDTypeTable, code, &DTypeInfo::numpy_code);
+  return info == std::end(kDTypeTable) ? DType::kInvalid : info->dtype;
+}
+
 DType DTypeOfDescr(const Descr& descr) {
-  if (static_cast<size_t>(descr.number) < kDTypes.size()) {
-    return kDTypes[descr.number];
+  if (static_cast<size_t>(descr.number) < api.dtypes.size()) {
+    return api.dtypes[descr.number];
   }
   if (descr.kind == 'T') return DType::kString;
   return std::string_view(descr.scalar_type->tp_name).ends_with("bfloat16")
@@ -220,9 +220,12 @@ void ImportNumPy() {
   load(api.from_any, 69);
   load(api.new_array, 94);
   load(api.set_base, 282);
-  for (int number = 0; number < static_cast<int>(kDTypes.size()); ++number) {
-    PyObject*& descr = api.descrs[static_cast<int>(kDTypes[number])];
-    if (descr == nullptr) descr = api.descr_from_number(number);
+  for (int number = 0; number < std::ssize(api.dtypes); ++number) {
+    nb::object descr = Own(api.descr_from_number(number));
+    const DType dtype = DTypeOfCode(nb::str(descr.attr("str")).c_str() + 1);
+    api.dtypes[number] = dtype;
+    PyObject*& first = api.descrs[static_cast<int>(dtype)];
+    if (first == nullptr) first = descr.release().ptr();
   }
 }
 
