@@ -374,6 +374,28 @@ void ExpectClose(const Value& x, const Value& y) {
   EXPECT_EQ(Text(ReduceAny(Greater(gap, Abs(wide(y)) * 1e-9 + 1e-9))), "0");
 }
 
+// The elements of a list of reals, with an error for one that was never set.
+// Empty for any other value.
+Values ElementsOf(const Value& x) {
+  Values elements;
+  if (x.spec().inner != kReal) return elements;
+  const int64_t length = IntAt(ListLength(x).tensor(), 0);
+  for (int64_t k = 0; k < length; ++k)
+    elements.push_back(ListGet(x, k, kReal, ShapeConstant({})));
+  return elements;
+}
+
+// The real tensors among `values` and in their lists.
+Values RealsIn(const Values& values) {
+  Values reals;
+  for (const Value& x : values) {
+    for (const Value& each : x.dtype() == kReal ? Values{x} : ElementsOf(x)) {
+      if (each.ok()) reals.push_back(each);
+    }
+  }
+  return reals;
+}
+
 // Checks one use of an op against what its class promises. Returns whether it
 // could.
 bool CheckClass(const OpDef& op, ValueSpan inputs, NamedAttrs attrs,
@@ -384,22 +406,21 @@ bool CheckClass(const OpDef& op, ValueSpan inputs, NamedAttrs attrs,
     for (int i = 0; Value& x : changed) {
       if (i++ != which && which >= 0) continue;
       if (x.dtype() == kReal) x = change(x);
-      if (x.spec().inner != kReal) continue;
-      for (int64_t k = IntAt(ListLength(x).tensor(), 0); k-- > 0;) {
-        const Value element = ListGet(x, k, kReal, ShapeConstant({}));
+      for (int64_t k = 0; const Value& element : ElementsOf(x)) {
         if (element.ok()) x = ListSet(x, k, change(element));
+        ++k;
       }
     }
-    return ApplyN(op, changed, attrs).value();
+    return RealsIn(ApplyN(op, changed, attrs).value());
   };
+  const Values reals = RealsIn(outputs);
   const auto expect_linear = [&](int which) {
     const Values other = run(which, [](const Value& x) { return Cos(x); });
     const Values mixed =
         run(which, [](const Value& x) { return Cos(x) - x * 3; });
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      if (outputs[i].dtype() == kReal)
-        ExpectClose(mixed[i], other[i] - outputs[i] * 3);
-    }
+    ASSERT_EQ(mixed.size(), reals.size());
+    for (size_t i = 0; i < reals.size(); ++i)
+      ExpectClose(mixed[i], other[i] - reals[i] * 3);
   };
   if (op.op_class == OpClass::kElementwise) {
     const auto shuffled = [&](const Value& x) {
@@ -412,7 +433,7 @@ bool CheckClass(const OpDef& op, ValueSpan inputs, NamedAttrs attrs,
   } else if (op.op_class == OpClass::kReduction) {
     const Value turned = Reverse(inputs[0], Reshape(inputs[1], Dims{-1}));
     ExpectClose(Apply(op, {turned, inputs[1]}, attrs), outputs[0]);
-  } else if (outputs[0].dtype() != kReal) {
+  } else if (reals.empty()) {
     return false;
   } else if (op.op_class == OpClass::kLinear) {
     expect_linear(-1);
