@@ -7,7 +7,7 @@ exports_files([
 filegroup(
     name = "manual",
     srcs = ["README.md"] + glob(["docs/*.md"]),
-    visibility = ["//tests/docs:__pkg__"],
+    visibility = ["//tests:__subpackages__"],
 )
 
 filegroup(

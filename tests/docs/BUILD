@@ -3,6 +3,8 @@ load("//tools/build:defs.bzl", "tfn_binary", "tfn_plugins_beside", "tfn_py_test"
 
 LOADER = "@vulkan//:lib/libvulkan.so.1"
 
+exports_files(["pages.py"])
+
 genrule(
     name = "write_cpp_code",
     srcs = [
@@ -38,6 +40,7 @@ tfn_py_test(
         "//:manual",
         "//frontends/cli:tracefn",
         "//plugins/example:example.c",
+        "//plugins/sdk_example:files",
         "//tests/install:CMakeLists.txt",
         "//tests/vulkan:lavapipe.py",
     ],

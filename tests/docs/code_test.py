@@ -51,12 +51,10 @@ def test_cpp(page, tmp_path):
     check("\n".join(blocks(page, "cpp")), [CPP, page.name], tmp_path)
 
 
-@pytest.mark.parametrize(
-    "language, source",
-    [("c", "plugins/example/example.c"), ("cmake", "tests/install/CMakeLists.txt")],
-)
-def test_excerpts_are_from_files_that_are_built(language, source):
+@pytest.mark.parametrize("language, name", [("c", "example.c"), ("cmake", "CMakeLists.txt")])
+def test_excerpts_are_from_files_that_are_built(language, name):
+    sources = ["".join(path.read_text().split()) for path in pathlib.Path().glob(f"*/*/{name}")]
     excerpts = [block for page in PAGES for block in blocks(page, language)]
     assert excerpts
     for excerpt in excerpts:
-        assert "".join(excerpt.split()) in "".join(pathlib.Path(source).read_text().split())
+        assert any("".join(excerpt.split()) in source for source in sources), excerpt

@@ -1,20 +1,13 @@
-load("//tools/build:defs.bzl", "tfn_binary", "tfn_plugin", "tfn_py_test")
+load("//tools/build:defs.bzl", "tfn_binary", "tfn_py_test")
 
 exports_files(["CMakeLists.txt"])
 
-# These two are here so that they are linted. The tests build them in other ways.
+# This is here so that it is linted. The tests build it in other ways.
 tfn_binary(
     name = "program",
     srcs = ["program.cc"],
     tags = ["manual"],
     deps = ["//frontends/cpp:tracefn"],
-)
-
-tfn_plugin(
-    name = "tracefn_idle",
-    srcs = ["sdk_plugin.cc"],
-    tags = ["manual"],
-    deps = ["//core/plugin:sdk"],
 )
 
 tfn_py_test(
@@ -24,7 +17,8 @@ tfn_py_test(
         "CMakeLists.txt",
         "outside.py",
         "program.cc",
-        "sdk_plugin.cc",
+        "//:manual",
+        "//tests/docs:pages.py",
         "//tools/packaging:archive",
         "@packaging_tools//:bin/cmake",
     ],

@@ -126,7 +126,8 @@ def test_another_bazel_workspace(tmp_path):
     build = [*bazel, "build", *flags]
     try:
         run(*build, "--nobuild", "//:program", cwd=tmp_path, env=CALLER)
-        run(*build, "@tracefn//tests/install:tracefn_idle", cwd=tmp_path, env=CALLER)
-        assert (tmp_path / "bazel-bin/external/tracefn/tests/install/libtracefn_idle.so").exists()
+        run(*build, "@tracefn//plugins/sdk_example:tracefn_matmul", cwd=tmp_path, env=CALLER)
+        built = tmp_path / "bazel-bin/external/tracefn"
+        assert (built / "plugins/sdk_example/libtracefn_matmul.so").exists()
     finally:
         run(*bazel, "clean", "--expunge", cwd=tmp_path, env=CALLER)

@@ -68,6 +68,7 @@ tfn_archive(
         "//frontends/cli:tracefn": "lib/tracefn/",
         "//frontends/cpp:headers": "include/",
         "//plugins/example:example.c": "share/doc/tracefn/example_plugin.c",
+        "//plugins/sdk_example:files": "share/doc/tracefn/sdk_example/",
         "//tests/conformance": "lib/tracefn/",
         "//third_party:NOTICES": "share/doc/tracefn/",
     },
