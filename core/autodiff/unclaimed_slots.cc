@@ -24,13 +24,13 @@ size_t HashOf(const Tensor& tensor) {
   return std::hash<std::string_view>()(BytesOf(tensor));
 }
 
-std::string TypeOf(const Tensor& tensor) {
+std::string TypeText(const Tensor& tensor) {
   return absl::StrCat(tensor.dtype(), ShapeText(tensor.shape()));
 }
 
-std::string TypeOf(const Entry& entry) {
+std::string TypeText(const Entry& entry) {
   const auto slot = std::ranges::find_if(entry.slots, &Tensor::operator bool);
-  return TypeOf(slot == entry.slots.end() ? entry.weights : *slot);
+  return TypeText(slot == entry.slots.end() ? entry.weights : *slot);
 }
 
 // A variable that never had a gradient has the same value at any step.
@@ -56,7 +56,7 @@ bool UnclaimedSlots::WaitsForPath(size_t index) const {
 
 void UnclaimedSlots::List(size_t index) {
   if (entries_[index]->weights) by_hash_[hashes_[index]].insert(index);
-  if (!WaitsForPath(index)) by_type_[TypeOf(*entries_[index])].insert(index);
+  if (!WaitsForPath(index)) by_type_[TypeText(*entries_[index])].insert(index);
 }
 
 void UnclaimedSlots::Unlist(size_t index) {
@@ -65,7 +65,7 @@ void UnclaimedSlots::Unlist(size_t index) {
     if (lists[key].empty()) lists.erase(key);
   };
   erase(by_hash_, hashes_[index]);
-  erase(by_type_, TypeOf(*entries_[index]));
+  erase(by_type_, TypeText(*entries_[index]));
 }
 
 std::optional<size_t> UnclaimedSlots::FindByValue(const Tensor& value) const {
@@ -103,7 +103,7 @@ absl::StatusOr<std::vector<SlotValues>> UnclaimedSlots::Claim(
   if (!is_same_step_) {
     undo();
     for (size_t i = 0; i < values.size(); ++i) {
-      const auto alike = by_type_.find(TypeOf(values[i]));
+      const auto alike = by_type_.find(TypeText(values[i]));
       if (alike != by_type_.end())
         Unlist(*(chosen[i] = *alike->second.begin()));
     }
@@ -116,7 +116,7 @@ absl::StatusOr<std::vector<SlotValues>> UnclaimedSlots::Claim(
           "the optimizer's state in the checkpoint does not match: it has none "
           "for variable `",
           handles[stray].object<Variable>().name(), "`, which is ",
-          TypeOf(values[stray]), ", but has some for one of ", other,
+          TypeText(values[stray]), ", but has some for one of ", other,
           ". Restore the model that was saved with it, or use a new optimizer "
           "and do not restore that.");
     }

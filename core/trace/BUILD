@@ -12,6 +12,10 @@ tfn_library(
         ["*.h"],
         exclude = ["testing.h"],
     ),
+    visibility = [
+        "//core:users",
+        "//tools/build/precompiled:__pkg__",
+    ],
     deps = [
         "//core/compile:lower",
         "//core/graph",

@@ -5,6 +5,8 @@ tfn_library(
     testonly = True,
     srcs = ["readers.cc"],
     hdrs = ["readers.h"],
+    copts = ["-O0"],
+    precompiled = "googletest",
     visibility = [":__subpackages__"],
     deps = [
         "//core",

@@ -6,10 +6,14 @@ load(":precompiled.bzl", "use_precompiled")
 def _names(labels, label):
     return Label(label) in [native.package_relative_label(each) for each in labels]
 
+def _precompiled_for(deps):
+    if _names(deps, "//core") or _names(deps, "//core/trace"):
+        return "core"
+    return "abseil" if _names(deps, "@abseil") else "standard"
+
 def _cc(rule, private_deps, copts = [], precompiled = "auto", **kwargs):
     if precompiled == "auto":
-        all_deps = kwargs.get("deps", []) + kwargs.get("implementation_deps", [])
-        precompiled = "abseil" if _names(all_deps, "@abseil") else "standard"
+        precompiled = _precompiled_for(kwargs.get("deps", []) + kwargs.get("implementation_deps", []))
     cxxopts = CXXOPTS
     if precompiled:
         flags, deps = use_precompiled(precompiled)
@@ -85,7 +89,7 @@ def tfn_proto_library(name, srcs, **kwargs):
         srcs = sources,
         hdrs = headers,
         copts = ["-w"],
-        precompiled = "protobuf",
+        precompiled = "abseil",
         deps = [Label("@protobuf")],
         **kwargs
     )

@@ -21,7 +21,7 @@ def _precompiled_header_impl(ctx):
         include_directories = context.includes,
         output_file = output.path,
         preprocessor_defines = context.defines,
-        quote_include_directories = depset([ctx.label.workspace_root or "."]),
+        quote_include_directories = depset([ctx.label.workspace_root or "."], transitive = [context.quote_includes]),
         source_file = ctx.file.header.path,
         system_include_directories = context.system_includes,
         user_compile_flags = ctx.fragments.cpp.copts + ctx.fragments.cpp.cxxopts + COPTS + CXXOPTS + ctx.attr.copts,

@@ -20,6 +20,7 @@ precompiled_header(
         header = name + ".h",
         includes = [
             "abseil.h",
+            "core.h",
             "standard.h",
         ],
         tags = ["manual"],
@@ -28,18 +29,29 @@ precompiled_header(
     for name, deps, copts in [
         ("abseil", [], []),
         (
+            "core",
+            ["//core/trace"],
+            [],
+        ),
+        (
             "googletest",
             ["@googletest//:gtest"],
             ["-O0"],
         ),
         (
             "nanobind",
-            ["@nanobind"],
+            [
+                "//core/trace",
+                "@nanobind",
+            ],
             [],
         ),
         (
             "protobuf",
-            ["@protobuf"],
+            [
+                "//core/serialize:graph_def_proto",
+                "//core/trace",
+            ],
             [],
         ),
     ]

@@ -3,6 +3,6 @@
 
 #include <nanobind/nanobind.h>
 
-#include "tools/build/precompiled/abseil.h"
+#include "tools/build/precompiled/core.h"
 
 #endif  // TOOLS_BUILD_PRECOMPILED_NANOBIND_H_
