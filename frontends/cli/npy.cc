@@ -24,13 +24,6 @@ static_assert(std::endian::native == std::endian::little &&
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 
-constexpr std::pair<DType, std::string_view> kCodes[] = {
-    {DType::kBool, "b1"},    {DType::kInt8, "i1"},    {DType::kInt16, "i2"},
-    {DType::kInt32, "i4"},   {DType::kInt64, "i8"},   {DType::kUInt8, "u1"},
-    {DType::kUInt16, "u2"},  {DType::kUInt32, "u4"},  {DType::kUInt64, "u8"},
-    {DType::kFloat16, "f2"}, {DType::kFloat32, "f4"}, {DType::kFloat64, "f8"},
-};
-
 struct Header {
   std::optional<std::string_view> descr;
   std::optional<bool> fortran_order;
@@ -122,9 +115,9 @@ absl::StatusOr<Element> ParseDescr(std::string_view descr) {
   std::string_view code = descr;
   const bool is_big_endian = absl::StartsWith(code, ">");
   if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
-  for (const auto& [dtype, known] : kCodes) {
-    if (code == known) {
-      return Element{dtype, SizeOf(dtype), SizeOf(dtype), is_big_endian};
+  for (const DTypeInfo& info : kDTypeTable) {
+    if (!code.empty() && code == info.numpy_code) {
+      return Element{info.dtype, info.size, info.size, is_big_endian};
     }
   }
   uint32_t length = 0;
@@ -253,9 +246,9 @@ absl::StatusOr<std::string> SerializeNpy(const Tensor& tensor) {
     descr = absl::StrCat("|S", width);
     data = {start, strings.bytes()};
   }
-  for (const auto& [dtype, code] : kCodes) {
-    if (dtype != tensor.dtype()) continue;
-    descr = absl::StrCat(SizeOf(dtype) == 1 ? "|" : "<", code);
+  for (const DTypeInfo& info : kDTypeTable) {
+    if (info.dtype != tensor.dtype() || info.numpy_code.empty()) continue;
+    descr = absl::StrCat(info.size == 1 ? "|" : "<", info.numpy_code);
     data = {static_cast<const char*>(tensor.raw()), tensor.bytes()};
   }
   if (descr.empty()) {

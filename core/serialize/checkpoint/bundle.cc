@@ -16,6 +16,7 @@
 #include "core/serialize/wire/saved_model.pb.h"
 #include "core/serialize/wire/table.h"
 #include "core/serialize/wire/tensor_proto.h"
+#include "core/tensor/elements.h"
 
 namespace tfn {
 namespace {
@@ -66,19 +67,6 @@ void ForEachRow(DimsView shape, DimsView starts, DimsView sizes,
     }
     visit(place, at, length);
   }
-}
-
-void CopyElements(const Tensor& from, int64_t from_place, Tensor& to,
-                  int64_t to_place, int64_t count) {
-  if (to.dtype() == DType::kString) {
-    std::copy_n(from.elements<std::string>().begin() + from_place, count,
-                to.mutable_elements<std::string>().begin() + to_place);
-    return;
-  }
-  const size_t each = SizeOf(to.dtype());
-  std::memcpy(static_cast<char*>(to.mutable_raw()) + to_place * each,
-              static_cast<const char*>(from.raw()) + from_place * each,
-              count * each);
 }
 
 absl::Status WrongChecksum() {
@@ -361,7 +349,7 @@ absl::StatusOr<Tensor> Bundle::ReadBlocks(std::string_view key,
   for (size_t i = 0; i < parts.size(); ++i) {
     ForEachRow(entry.shape, entry.blocks[i].starts, parts[i].shape(),
                [&](int64_t place, int64_t at, int64_t length) {
-                 CopyElements(parts[i], at, whole, place, length);
+                 CopyElements(parts[i], at, whole, place, length).IgnoreError();
                  std::fill_n(filled.begin() + place, length, true);
                });
   }
@@ -410,7 +398,7 @@ absl::StatusOr<Tensor> Bundle::ReadPart(std::string_view key,
   TFN_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(last_.dtype(), *sizes));
   ForEachRow(shape, block->starts, *sizes,
              [&](int64_t place, int64_t at, int64_t length) {
-               CopyElements(last_, place, tensor, at, length);
+               CopyElements(last_, place, tensor, at, length).IgnoreError();
              });
   return tensor;
 }
