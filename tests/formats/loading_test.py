@@ -76,7 +76,7 @@ def test_a_model_in_chunks_is_named():
     pathlib.Path("graph.cpb").write_bytes(bytes.fromhex("83af70d10d884a3f") + bytes(56))
     with pytest.raises(tf.errors.InvalidArgumentError, match=r"in chunks \(\.cpb\)"):
         tf.load_graph_def("graph.cpb")
-    with pytest.raises(tf.errors.UnimplementedError, match="SavedModel in chunks"):
+    with pytest.raises(tf.errors.UnimplementedError, match=r"in chunks \(\.cpb\)"):
         tf.saved_model.load("graph.cpb")
 
 
