@@ -7,7 +7,7 @@
 #include "core/ops/kit/cotangent.h"
 #include "core/ops/list/list.h"
 #include "core/threads/stack.h"
-#include "core/threads/turn.h"
+#include "core/threads/trace_lock.h"
 #include "core/trace/control_flow.h"
 
 namespace tfn {
@@ -42,8 +42,8 @@ absl::StatusOr<std::shared_ptr<Differentiated>> Differentiated::Of(
     const Graph& graph, const Mask& tracked) {
   auto& cache = graph.attachment<Cache>();
   TFN_RETURN_IF_ERROR(CheckStack());
-  Turn turn;  // A custom gradient is the user's code.
-  TFN_RETURN_IF_ERROR(turn.Take(&cache));
+  TraceLock trace_lock;  // A custom gradient is the user's code.
+  TFN_RETURN_IF_ERROR(trace_lock.Take(&cache));
   std::shared_ptr<Differentiated>& found = cache.by_tracked[KeyOf(tracked)];
   if (found != nullptr) return found;
   const Trace::Scope no_parent(nullptr);
@@ -158,8 +158,8 @@ absl::StatusOr<const Differentiated::Backward*> Differentiated::BackwardFor(
                                  request.output, ";");
   for (const TensorSpec& spec : request.hidden) key += spec.ToString();
   TFN_RETURN_IF_ERROR(CheckStack());
-  Turn turn;
-  TFN_RETURN_IF_ERROR(turn.Take(this));
+  TraceLock trace_lock;
+  TFN_RETURN_IF_ERROR(trace_lock.Take(this));
   auto found = backwards_.find(key);
   if (found == backwards_.end()) {
     TFN_ASSIGN_OR_RETURN(Backward backward, TraceBackward(request, keep_going));

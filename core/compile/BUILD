@@ -21,7 +21,7 @@ tfn_library(
 tfn_library(
     name = "lower",
     srcs = [
-        "graph_schedule.cc",
+        "graph_layout.cc",
         "inspect.cc",
         "lower_context.cc",
         "lower_control_flow.cc",
@@ -29,7 +29,7 @@ tfn_library(
         "segment.cc",
     ],
     hdrs = [
-        "graph_schedule.h",
+        "graph_layout.h",
         "inspect.h",
         "lower_context.h",
         "lower_control_flow.h",

@@ -11,7 +11,7 @@ bool Indexes(const Instruction& instruction) {
   return instruction.op == TFN_OP_GATHER || instruction.op == TFN_OP_SCATTER;
 }
 
-// Such an instruction is done again, which is cheaper than keeping its result.
+// Both parts compute such a value, which is cheaper than passing it on.
 bool IsView(const Instruction& instruction) {
   return instruction.op == TFN_OP_RESHAPE || instruction.op == TFN_OP_STRIDED ||
          instruction.op == TFN_OP_IOTA;
@@ -22,7 +22,8 @@ bool GivesAny(const Instruction& instruction, const std::vector<bool>& values) {
                              [&](ValueId id) { return values[id]; });
 }
 
-Instruction ProbeOf(const Instruction& instruction, Program& program) {
+// A GATHER that fails on the same indices as `instruction`, and moves no data.
+Instruction IndexCheckOf(const Instruction& instruction, Program& program) {
   Type x = program.type(instruction.inputs[0]);
   x.shape[1] = 1;
   x.shape.back() = 0;
@@ -55,7 +56,7 @@ CheckedProgram SplitOffChecks(const Program& program, size_t stoppable) {
       checks.instructions.push_back(each);
       for (ValueId id : each.inputs) checks_need[id] = true;
     } else if (Indexes(each)) {
-      checks.instructions.push_back(ProbeOf(each, checks));
+      checks.instructions.push_back(IndexCheckOf(each, checks));
       checks_need[each.inputs[1]] = true;
     }
     if (!GivesAny(each, rest_needs)) continue;

@@ -8,11 +8,11 @@
 
 namespace tfn {
 
-// Both parts number their values as the whole does. Each output of the whole is
-// an input of it, a constant, or an output of one part.
+// Both parts use the value ids of the whole program. Each of its outputs is one
+// of its inputs, a constant, or an output of one part.
 struct CheckedProgram {
-  // Takes the inputs, and fails as the whole would. Of a GATHER or SCATTER it
-  // needs only the indices, which it tries on a tensor with no elements.
+  // Takes the inputs, and fails as the whole would. It tests only the indices
+  // of a GATHER or SCATTER, by using them on a tensor with no elements.
   Program checks;
   // Takes the inputs and then the outputs of `checks`, and cannot fail on them
   // once that has passed.

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
-#include "core/compile/graph_schedule.h"
+#include "core/compile/graph_layout.h"
 #include "core/compile/lower_scope.h"
 #include "core/graph/infer.h"
 #include "core/tensor/elements.h"
@@ -49,13 +49,13 @@ absl::StatusOr<std::vector<Lowered>> LowerContext::LowerNode(
 absl::StatusOr<std::vector<Lowered>> LowerContext::LowerGraph(
     LowerScope& scope, const Graph& graph, absl::Span<const Lowered> inputs) {
   TFN_RETURN_IF_ERROR(CheckStack());
-  const GraphSchedule& schedule = GraphSchedule::Of(graph);
+  const GraphLayout& layout = GraphLayout::Of(graph);
   LoweredValues values(graph);
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const int32_t slot = schedule.slot(graph.inputs()[i]);
-    if (slot != GraphSchedule::kNoSlot) values[slot] = inputs[i];
+    const int32_t slot = layout.slot(graph.inputs()[i]);
+    if (slot != GraphLayout::kNoSlot) values[slot] = inputs[i];
   }
-  for (const GraphSchedule::Step& step : schedule.steps()) {
+  for (const GraphLayout::Step& step : layout.steps()) {
     TFN_RETURN_IF_ERROR(
         Prefixed(step.node->op->name, values.Lower(scope, *step.node)));
   }
@@ -124,9 +124,12 @@ absl::StatusOr<int64_t> LowerContext::Axis(int i, int of) const {
 
 absl::StatusOr<Term> LowerContext::ReadVariable(int i) const {
   const int32_t source = inputs_[i].source;
+  TFN_ASSIGN_OR_RETURN(
+      const Variable* const variable,
+      scope_.segment().inputs[source]->checked_object<Variable>());
   const Term value = scope_.cell({CellId::Kind::kVariable, source}).value;
   if (value) return value;
-  return scope_.segment().inputs[source]->object<Variable>().NoValueError();
+  return variable->NoValueError();
 }
 
 absl::Status LowerContext::WriteVariable(int i, Term value) {
@@ -136,9 +139,9 @@ absl::Status LowerContext::WriteVariable(int i, Term value) {
     return Unimplemented("it writes a variable");
   }
   const int32_t source = inputs_[i].source;
-  TFN_RETURN_IF_ERROR(
-      segment.inputs[source]->object<Variable>().CheckAssignable(
-          value.dtype(), value.shape()));
+  TFN_ASSIGN_OR_RETURN(const Variable* const variable,
+                       segment.inputs[source]->checked_object<Variable>());
+  TFN_RETURN_IF_ERROR(variable->CheckAssignable(value.dtype(), value.shape()));
   scope_.Write({CellId::Kind::kVariable, source}, value);
   return absl::OkStatus();
 }
@@ -197,9 +200,9 @@ LoweredValues::LoweredValues(const Graph& graph) : graph_(graph) {}
 Lowered& LoweredValues::operator[](int32_t slot) { return values_[slot]; }
 
 Lowered LoweredValues::Get(Edge edge) {
-  const int32_t slot = GraphSchedule::Of(graph_).slot(edge);
-  return slot == GraphSchedule::kNoSlot ? Lowered{graph_.info(edge)}
-                                        : values_[slot];
+  const int32_t slot = GraphLayout::Of(graph_).slot(edge);
+  return slot == GraphLayout::kNoSlot ? Lowered{graph_.info(edge)}
+                                      : values_[slot];
 }
 
 absl::Status LoweredValues::Lower(LowerScope& scope, const Node& node) {
@@ -207,20 +210,20 @@ absl::Status LoweredValues::Lower(LowerScope& scope, const Node& node) {
   for (Edge input : node.inputs) inputs.push_back(Get(input));
   TFN_ASSIGN_OR_RETURN(std::vector<Lowered> outputs,
                        LowerContext::LowerNode(scope, node, inputs));
-  const GraphSchedule& schedule = GraphSchedule::Of(graph_);
+  const GraphLayout& layout = GraphLayout::Of(graph_);
   int32_t step = 0;
   for (int32_t i = 0; i < std::ssize(outputs); ++i) {
-    const int32_t slot = schedule.slot({node.id, i});
-    if (slot == GraphSchedule::kNoSlot) continue;
+    const int32_t slot = layout.slot({node.id, i});
+    if (slot == GraphLayout::kNoSlot) continue;
     values_[slot] = std::move(outputs[i]);
-    step = schedule.birth(slot);
+    step = layout.birth(slot);
   }
-  // The table stays small without what the step before was the last to read.
-  // This step's inputs are still needed if the caller takes it back.
+  // To keep the table small, drop what the previous step was the last to read.
+  // This step's own inputs stay, as the caller may undo the step.
   if (step == 0) return absl::OkStatus();
-  for (Edge input : schedule.steps()[step - 1].node->inputs) {
-    const int32_t slot = schedule.slot(input);
-    if (slot != GraphSchedule::kNoSlot && schedule.last_use(slot) < step)
+  for (Edge input : layout.steps()[step - 1].node->inputs) {
+    const int32_t slot = layout.slot(input);
+    if (slot != GraphLayout::kNoSlot && layout.last_use(slot) < step)
       values_.erase(slot);
   }
   return absl::OkStatus();

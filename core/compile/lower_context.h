@@ -22,8 +22,8 @@ struct Lowered {
   static Lowered Of(Term term);
 
   ValueInfo info;  // With a whole shape, if it is an array.
-  // Null for a variable's handle and for a ragged list, which a program cannot
-  // hold. A constant gets its term when it is first used.
+  // Null for a ragged list and for any handle but a list's, which a program
+  // cannot hold. A constant gets its term when it is first used.
   Term term;
   // Which input of the segment this is, unchanged; or -1.
   int32_t source = -1;
@@ -108,7 +108,7 @@ class LowerContext {
   std::vector<Lowered> outputs_;
 };
 
-// The values of one graph, by their slots in its schedule.
+// The values of one graph, by their slots in its layout.
 class LoweredValues {
  public:
   explicit LoweredValues(const Graph& graph);

@@ -29,20 +29,21 @@ struct SegmentState {
   std::vector<Draw> draws;
   // How many instructions come before the first write to a variable, or -1.
   int64_t first_write = -1;
-  // An input whose value a node needed. The segment starts again with it
-  // pinned.
+  // An input whose value a node needed, or -1. Lowering then starts again with
+  // that input pinned: see Specialize.
   int32_t wanted = -1;
   bool is_burst = false;  // See LowerBurst.
-  bool assumes = false;
+  bool assumes = false;   // See LowerContext::Assume.
 };
 
-// State that a graph does not pass along its edges, but that a program must.
+// A *cell* is state that a graph keeps outside its edges, such as a variable's
+// value, and that a program must pass through its inputs and outputs.
 struct CellId {
   enum class Kind : uint8_t {
     kVariable,    // `index` is the segment input that holds the handle.
     kFirstDraw,   // Of the run of draws at `index`.
     kDrawCount,   // The int64 number of draws that have been taken of it.
-    kAssumption,  // An int32 zero, computed in a way that fails on a wrong one.
+    kAssumption,  // An int32 zero, whose computation fails if one is wrong.
   };
 
   Kind kind;
@@ -81,8 +82,8 @@ class LowerScope {
   Term Enter(Term outside);
   // Notes that `input`, of the segment's own program, is the segment's `index`.
   void SetSource(Term input, int32_t index) { sources_[input.id()] = index; }
-  // One of the segment's inputs, if `value` follows from a few integers among
-  // those and from nothing else; or -1.
+  // If `value` is computed only from a few integer inputs of the segment,
+  // returns one of those, to be pinned. Else returns -1.
   int32_t DecidingInput(Term value) const;
 
  private:

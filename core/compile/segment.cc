@@ -6,7 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "core/compile/graph_schedule.h"
+#include "core/compile/graph_layout.h"
 #include "core/compile/lower_context.h"
 #include "core/compile/lower_scope.h"
 #include "core/tensor/tensor_list.h"
@@ -23,31 +23,31 @@ bool WritesAtIndices(const Node& node) {
          op.inputs[0].dtype == DType::kResource;
 }
 
-// One attempt, with a fixed set of pinned inputs.
+// One attempt to lower a range, with a fixed set of pinned inputs.
 class Specializer {
  public:
-  Specializer(const Stretch& stretch, absl::Span<const Tensor* const> inputs)
-      : stretch_(stretch),
-        schedule_(GraphSchedule::Of(stretch.graph)),
+  Specializer(const StepRange& range, absl::Span<const Tensor* const> inputs)
+      : range_(range),
+        layout_(GraphLayout::Of(range.graph)),
         state_{.inputs = inputs},
         scope_(state_, builder_),
-        values_(stretch.graph) {}
+        values_(range.graph) {}
 
   int32_t wanted() const { return state_.wanted; }
 
   absl::Status LowerSteps(const std::vector<bool>& pinned) {
     for (int32_t i = 0; i < std::ssize(state_.inputs); ++i) {
-      TFN_ASSIGN_OR_RETURN(values_[stretch_.inputs[i]], AddInput(i, pinned[i]));
+      TFN_ASSIGN_OR_RETURN(values_[range_.inputs[i]], AddInput(i, pinned[i]));
     }
-    for (segment_.end = stretch_.begin; segment_.end < stretch_.end;
+    for (segment_.end = range_.begin; segment_.end < range_.end;
          ++segment_.end) {
-      const Node& node = *schedule_.steps()[segment_.end].node;
+      const Node& node = *layout_.steps()[segment_.end].node;
       absl::Status status = LowerStep(node);
       if (status.ok()) continue;
       if (absl::IsCancelled(status)) return status;
       segment_.stop_reason = status.message();
-      const bool may_go_on = wanted() >= 0 || segment_.end > stretch_.begin ||
-                             node.op->run_on_host;
+      const bool may_go_on =
+          wanted() >= 0 || segment_.end > range_.begin || node.op->run_on_host;
       return may_go_on ? absl::OkStatus()
                        : Prefixed(node.origin.ToString(), status);
     }
@@ -56,16 +56,16 @@ class Specializer {
 
   absl::StatusOr<Segment> Finish(const Target* target) {
     std::vector<Term> outputs;
-    for (int32_t step = stretch_.begin; step < segment_.end; ++step) {
-      const Node& node = *schedule_.steps()[step].node;
+    for (int32_t step = range_.begin; step < segment_.end; ++step) {
+      const Node& node = *layout_.steps()[step].node;
       for (int32_t i = 0; i < std::ssize(node.outputs); ++i) {
-        const int32_t slot = schedule_.slot({node.id, i});
-        if (slot == GraphSchedule::kNoSlot ||
-            schedule_.last_use(slot) < segment_.end) {
+        const int32_t slot = layout_.slot({node.id, i});
+        if (slot == GraphLayout::kNoSlot ||
+            layout_.last_use(slot) < segment_.end) {
           continue;
         }
         if (const Lowered& value = values_[slot]; value.source >= 0) {
-          segment_.forwards.push_back({stretch_.inputs[value.source], slot});
+          segment_.forwards.push_back({range_.inputs[value.source], slot});
         } else {
           outputs.push_back(scope_.TermOf(value));
           segment_.outputs.push_back({Place::Kind::kSlot, slot});
@@ -77,7 +77,7 @@ class Specializer {
       outputs.push_back(cell.value);
       segment_.outputs.push_back(
           id.kind == CellId::Kind::kVariable
-              ? Place{Place::Kind::kVariable, stretch_.inputs[id.index]}
+              ? Place{Place::Kind::kVariable, range_.inputs[id.index]}
               : Place{Place::Kind::kDraw, id.index});
     }
     for (const SegmentState::Draw& draw : state_.draws) {
@@ -106,21 +106,21 @@ class Specializer {
  private:
   absl::StatusOr<Lowered> AddInput(int32_t index, bool pinned) {
     const Tensor& tensor = *state_.inputs[index];
-    const int32_t slot = stretch_.inputs[index];
+    const int32_t slot = range_.inputs[index];
     Lowered value{.info = {TensorSpec::Of(tensor)}, .source = index};
-    if (tensor.dtype() == DType::kResource) {
-      auto& variable = tensor.object<Variable>();
-      value.source = handles_.emplace(&variable, index).first->second;
-      if (value.source == index && variable.locked_value()) {
-        const Term term = builder_.Input(TypeOf(variable.locked_value()), true);
+    const auto* const list = tensor.object_if<TensorList>();
+    if (Variable* const variable = tensor.object_if<Variable>()) {
+      value.source = handles_.emplace(variable, index).first->second;
+      if (value.source == index && variable->locked_value()) {
+        const Term term =
+            builder_.Input(TypeOf(variable->locked_value()), true);
         places_[term.id()] = {Place::Kind::kVariable, slot};
         scope_.Define({CellId::Kind::kVariable, index}, term);
       }
     } else if (pinned) {
       TFN_ASSIGN_OR_RETURN(value.info.constant, tensor.In(nullptr));
-    } else if (tensor.dtype() != DType::kVariant ||
-               tensor.object<TensorList>().layout() !=
-                   TensorList::Layout::kRagged) {
+    } else if (list != nullptr ? list->layout() != TensorList::Layout::kRagged
+                               : IsIn(tensor.dtype(), kData)) {
       value = Lowered::Of(builder_.Input(TypeOf(tensor)));
       value.source = index;
       scope_.SetSource(value.term, index);
@@ -165,8 +165,8 @@ class Specializer {
     return absl::OkStatus();
   }
 
-  const Stretch& stretch_;
-  const GraphSchedule& schedule_;
+  const StepRange& range_;
+  const GraphLayout& layout_;
   SegmentState state_;
   ProgramBuilder builder_;
   LowerScope scope_;
@@ -178,18 +178,19 @@ class Specializer {
 
 }  // namespace
 
-Stretch::Stretch(const Graph& graph, int32_t begin)
+StepRange::StepRange(const Graph& graph, int32_t begin)
     : graph(graph), begin(begin), end(begin) {
-  const GraphSchedule& schedule = GraphSchedule::Of(graph);
-  const std::vector<GraphSchedule::Step>& steps = schedule.steps();
+  const GraphLayout& layout = GraphLayout::Of(graph);
+  const std::vector<GraphLayout::Step>& steps = layout.steps();
   absl::flat_hash_set<int32_t> seen;
   const auto fits = [&](int32_t step) {
     return steps[step].host_reason == nullptr &&
            steps[step].node->device == steps[begin].node->device;
   };
-  // Where a segment has ended early, thousands more may, and each would look
-  // at all the steps after it. And a vast graph compiles sooner and in less
-  // memory in parts, whose working data stays in the processor's cache.
+  // Two kinds of range are cut short. After one segment has ended early,
+  // thousands more may, and each would look at all the steps after it. And a
+  // vast graph compiles sooner and in less memory in parts, whose working data
+  // stays in the processor's cache.
   constexpr int64_t kVast = 1 << 15;
   constexpr int64_t kStepsInPart = 4096;
   int64_t limit = std::ssize(steps);
@@ -200,8 +201,8 @@ Stretch::Stretch(const Graph& graph, int32_t begin)
   for (; end < limit && fits(end) && indexed_writes < 2; ++end) {
     if (resumes && WritesAtIndices(*steps[end].node)) ++indexed_writes;
     for (Edge edge : steps[end].node->inputs) {
-      const int32_t slot = schedule.slot(edge);
-      if (slot != GraphSchedule::kNoSlot && schedule.birth(slot) < begin &&
+      const int32_t slot = layout.slot(edge);
+      if (slot != GraphLayout::kNoSlot && layout.birth(slot) < begin &&
           seen.insert(slot).second) {
         inputs.push_back(slot);
       }
@@ -210,10 +211,10 @@ Stretch::Stretch(const Graph& graph, int32_t begin)
 }
 
 absl::StatusOr<std::optional<Segment>> Specialize(
-    const Stretch& stretch, absl::Span<const Tensor* const> inputs,
+    const StepRange& range, absl::Span<const Tensor* const> inputs,
     std::vector<bool>& pinned, bool may_pin, const Target* target) {
   while (true) {
-    Specializer specializer(stretch, inputs);
+    Specializer specializer(range, inputs);
     TFN_RETURN_IF_ERROR(specializer.LowerSteps(pinned));
     if (specializer.wanted() < 0) return specializer.Finish(target);
     if (!may_pin) return std::nullopt;

@@ -205,16 +205,15 @@ class Registry {
   std::map<void*, absl::StatusOr<Devices>> plugins_;  // By their libraries.
 };
 
-constinit std::atomic<const Device*> default_device = nullptr;
 constinit std::atomic<bool> has_lost_default = false;
 
 // The driver of a device with its own memory does not survive a fork, so the
 // child goes on with the CPU.
 [[maybe_unused]] const int kHandlesForks = pthread_atfork(nullptr, nullptr, [] {
-  const Device* const device = default_device;
+  const Device* const device = known_default_device;
   if (device == nullptr || device->memory() == nullptr) return;
   has_lost_default = true;
-  default_device = nullptr;
+  known_default_device = nullptr;
 });
 
 }  // namespace
@@ -240,7 +239,8 @@ std::vector<const Device*> ListDevices(std::vector<absl::Status>* problems) {
 }
 
 absl::StatusOr<const Device*> DefaultDevice() {
-  if (const Device* device = default_device.load(std::memory_order_acquire)) {
+  if (const Device* device =
+          known_default_device.load(std::memory_order_acquire)) {
     return device;
   }
   // NOLINTNEXTLINE(concurrency-mt-unsafe): the library never sets a variable.
@@ -251,7 +251,7 @@ absl::StatusOr<const Device*> DefaultDevice() {
   if (!device.ok()) {
     return Prefixed(named ? "TRACEFN_DEVICE" : "", device.status());
   }
-  default_device.store(*device, std::memory_order_release);
+  known_default_device.store(*device, std::memory_order_release);
   return *device;
 }
 

@@ -3,6 +3,7 @@
 #ifndef CORE_RUNTIME_DEVICES_H_
 #define CORE_RUNTIME_DEVICES_H_
 
+#include <atomic>
 #include <string_view>
 #include <vector>
 
@@ -31,6 +32,8 @@ std::vector<const Device*> ListDevices(
 // The device that TRACEFN_DEVICE names, or else /CPU:0, which in a forked child
 // also replaces one with memory of its own. Fast after one success.
 absl::StatusOr<const Device*> DefaultDevice();
+// What that last returned, for callers that cannot afford a call; or null.
+inline constinit std::atomic<const Device*> known_default_device = nullptr;
 
 // The threads that a CPU device computes with: the count last set, or else
 // TRACEFN_NUM_THREADS, or else what the affinity mask and the cgroup's quota

@@ -18,7 +18,7 @@ namespace tfn {
 // tensor that is taken, and that nothing else holds, may be updated in place.
 class Argument {
  public:
-  Argument() = default;
+  Argument() = default;  // Not initialised, so that a call's array is free.
   static Argument Lend(const Tensor& tensor) { return {&tensor, false}; }
   static Argument Give(Tensor& tensor) { return {&tensor, true}; }
 
@@ -31,8 +31,8 @@ class Argument {
  private:
   Argument(const Tensor* tensor, bool given) : tensor_(tensor), given_(given) {}
 
-  const Tensor* tensor_ = nullptr;
-  bool given_ = false;
+  const Tensor* tensor_;
+  bool given_;
 };
 
 // Thread-safe, and re-entrant.

@@ -2,10 +2,13 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <string_view>
+#include <thread>
 #include <utility>
 
 #include "absl/strings/cord.h"
+#include "core/threads/long_work.h"
 
 namespace tfn {
 namespace {
@@ -14,7 +17,7 @@ using Clock = std::chrono::steady_clock;
 
 // The flag has this bit for an interrupt, and counts cancelled scopes below it.
 constexpr int32_t kInterrupt = 1 << 30;
-constexpr std::string_view kFinalPayload = "tracefn/final";
+constexpr std::string_view kUnrepeatablePayload = "tracefn/unrepeatable";
 
 constinit thread_local CancelFlag flag = 0;
 constinit thread_local CancelScope* innermost = nullptr;
@@ -57,11 +60,16 @@ void Interrupts::SetHooks(Hooks given) {
   pthread_atfork(nullptr, nullptr, [] { is_watched = false; });
 }
 
-bool Interrupts::Watch::Begin() {
-  if (is_watched || hooks.watch == nullptr || !hooks.watch()) return false;
-  is_watched = is_outermost_ = true;
+bool Interrupts::Watch::IsDue() const {
+  return !has_begun_ && !is_watched && hooks.watch != nullptr &&
+         (hooks.is_recipient == nullptr || hooks.is_recipient());
+}
+
+void Interrupts::Watch::Begin() {
+  if (!IsDue()) return;
+  has_begun_ = true;
+  is_watched = is_outermost_ = hooks.watch();
   Poll();
-  return true;
 }
 
 void Interrupts::Watch::End() {
@@ -116,15 +124,33 @@ bool MustStop(const CancelFlag& cancel) {
 
 absl::Status Postponed() { return absl::CancelledError("the work must wait"); }
 
-absl::Status Final(absl::Status status) {
-  status.SetPayload(kFinalPayload, absl::Cord());
+absl::Status Unrepeatable(absl::Status status) {
+  status.SetPayload(kUnrepeatablePayload, absl::Cord());
   return status;
 }
 
 absl::Status CheckMayRepeat(const absl::Status& failure) {
   if (!absl::IsCancelled(failure) || flag == 0) return failure;
   if (absl::Status status = CheckCancel(); !status.ok()) return status;
-  return failure.GetPayload(kFinalPayload) ? failure : absl::OkStatus();
+  return failure.GetPayload(kUnrepeatablePayload) ? failure : absl::OkStatus();
+}
+
+absl::Status PollUntil(absl::FunctionRef<bool()> attempt,
+                       absl::FunctionRef<void()> withdraw) {
+  constexpr std::chrono::microseconds kLongestNap(2000);
+  std::chrono::microseconds nap(20);
+  Interrupts::Watch watch;
+  for (LongWork waiting; !attempt();) {
+    watch.Begin();
+    waiting.Begin();
+    if (flag != 0) {
+      withdraw();
+      if (absl::Status status = CheckCancel(); !status.ok()) return status;
+    }
+    std::this_thread::sleep_for(nap);
+    nap = std::min(2 * nap, kLongestNap);
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace tfn

@@ -12,14 +12,15 @@
 
 namespace tfn {
 
-// This thread's. It is set while a scope is cancelled or an interrupt waits.
+// This thread's flag. It is set while one of its CancelScopes is cancelled or
+// an interrupt is waiting.
 CancelFlag& CurrentCancelFlag();
 
 // For work that must not stop half way.
 inline constexpr CancelFlag kNeverCancelled = 0;
 
-// Once it is cancelled, this thread's calls fail with `reason` until it ends.
-// Scopes nest, and each of them can stop a call.
+// After Cancel, the calls of the thread that made the scope fail with `reason`
+// until the scope ends. Scopes nest, and each of them can stop a call.
 class CancelScope {
  public:
   explicit CancelScope(
@@ -30,7 +31,7 @@ class CancelScope {
 
   void Cancel();  // From any thread.
 
-  // That of this thread's innermost cancelled scope, or OK.
+  // The reason of this thread's innermost cancelled scope, or OK.
   static absl::Status Reason();
 
  private:
@@ -45,11 +46,13 @@ class CancelScope {
 class Interrupts {
  public:
   struct Hooks {
-    // Starts to send this thread its interrupts, or returns false if it is not
-    // one that gets any. Runs none of the user's code.
+    // Starts to send this thread its interrupts, or returns false if it cannot.
+    // Runs none of the user's code, but may take the frontend's lock.
     bool (*watch)() = nullptr;
     void (*unwatch)() = nullptr;
-    absl::Status (*serve)() = nullptr;
+    absl::Status (*serve)() = nullptr;  // Runs the user's handlers.
+    // Whether this thread is one that gets interrupts. Takes no lock.
+    bool (*is_recipient)() = nullptr;
   };
   static void SetHooks(Hooks hooks);  // Before any call is made.
 
@@ -63,13 +66,16 @@ class Interrupts {
       if (is_outermost_) End();
     }
 
-    // Returns true if this starts the sending. An interrupt is then waiting, in
-    // case one came before.
-    bool Begin();
+    // Whether Begin has yet to be called, and would have anything to do.
+    bool IsDue() const;
+    // Has interrupts sent to this thread, if it gets any. The next CheckCancel
+    // then looks for one that came before. No Mutex may be held.
+    void Begin();
 
    private:
     static void End();
 
+    bool has_begun_ = false;
     bool is_outermost_ = false;
   };
   static bool AreWatched();  // On this thread.
@@ -77,14 +83,14 @@ class Interrupts {
   // Has this thread's next CheckCancel ask the frontend.
   static void Poll();
 
-  // To the thread that has this flag.
+  // Interrupts the thread that has this flag.
   static void Send(CancelFlag& thread);
   // Whether a sender should wait with one that is not urgent. See Backoff.
   static bool AreHeldBack();
 
-  // For work that each interrupt makes start again. So that frequent ones
-  // cannot keep it from ending, they are held back from each attempt after the
-  // first few, for twice as long as the one before it ran.
+  // Keeps frequent interrupts from starving work that each of them restarts.
+  // After a few attempts, they are held back for twice as long as the last
+  // attempt ran.
   class Backoff {
    public:
     Backoff() = default;
@@ -131,15 +137,24 @@ class PauseScope {
 // may pause here, while the frontend runs any code.
 bool MustStop(const CancelFlag& cancel);
 
-// The failure of work that saw the flag, and gave up before it had any effect.
+// The error of work that saw the cancel flag, and gave up before it had any
+// effect.
 absl::Status Postponed();
 
-// Marks the failure of work that cannot be repeated.
-absl::Status Final(absl::Status status);
+// Marks the error of work that was stopped half way, and cannot start again.
+absl::Status Unrepeatable(absl::Status status);
 
-// OK if `failure` came of an interrupt that has now passed, so that the work
-// should be repeated. Else the error to give. No Mutex may be held.
+// Returns OK if `failure` came of an interrupt that has now been served, so
+// that the work should be repeated. Else the error to give. No Mutex may be
+// held.
 absl::Status CheckMayRepeat(const absl::Status& failure);
+
+// Waits, as LongWork, until `attempt` returns true. It polls, since nothing
+// could wake it for a cancel. It calls `withdraw` before it serves an interrupt
+// or fails for a cancel. No Mutex may be held.
+absl::Status PollUntil(
+    absl::FunctionRef<bool()> attempt,
+    absl::FunctionRef<void()> withdraw = [] {});
 
 }  // namespace tfn
 

@@ -1,13 +1,14 @@
-// When a frontend's other threads may run.
+// Lets a frontend's other threads run while this one is busy.
 
 #ifndef CORE_THREADS_LONG_WORK_H_
 #define CORE_THREADS_LONG_WORK_H_
 
 namespace tfn {
 
-// Marks a stretch in which this thread computes or waits for long, so that a
-// frontend can let go of its interpreter's lock. Stretches may nest. One ends
-// only after the locks that were taken inside it are released.
+// Marks a time in which this thread computes or waits for long, so that a
+// frontend can release its interpreter's lock. It lasts from Begin until the
+// object dies, and may nest. To end may wait for that lock, so each Mutex that
+// was locked meanwhile must be unlocked first.
 class LongWork {
  public:
   struct Hooks {

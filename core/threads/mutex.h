@@ -9,15 +9,16 @@
 
 namespace tfn {
 
-// A fork waits until no other thread holds one. So it is never held while a
-// frontend's code runs: see Turn for that.
+// A fork waits until no other thread holds any Mutex. So one must never be held
+// while a frontend's code runs, which may fork: use a TraceLock for that.
 class Mutex {
  public:
-  // Puts that wait before the fork handlers that exist so far, whose own locks
-  // the other threads may still need.
+  // Has a fork do that wait before it runs the fork handlers that exist so far,
+  // since the other threads may still need the locks that those take.
   static void HandleForksFirst();
 
-  // For a thread that is about to take again what it has held for long.
+  // Sleeps briefly if any thread waits in LockUnlessCancelled. For a thread
+  // that is about to lock again what it has held for long.
   static void LetWaitersIn();
 
   // NOLINTBEGIN(readability-identifier-naming): for std::scoped_lock.

@@ -8,7 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "core/runtime/inspect/profiler.h"
 #include "core/threads/mutex.h"
-#include "core/threads/turn.h"
+#include "core/threads/trace_lock.h"
 
 namespace tfn {
 namespace {
@@ -215,7 +215,7 @@ class Function::State {
     return signature;
   }
 
-  // In its Turn. The body may replace `structure`.
+  // Needs the TraceLock. The body may replace `structure`.
   absl::StatusOr<ConcreteFunctionPtr> TraceOnce(
       const Specs& specs, absl::Span<const Parameter> parameters, Body body,
       Trace::VariablePolicy& policy, std::string& structure) {
@@ -242,7 +242,7 @@ class Function::State {
                                                     std::move(traced.annex));
   }
 
-  // In its Turn.
+  // Needs the TraceLock.
   absl::StatusOr<ConcreteFunctionPtr> MakeTrace(
       const Specs& specs, absl::Span<const Parameter> parameters, Body body,
       std::string& structure) {
@@ -267,7 +267,7 @@ class Function::State {
   const Options options;
   std::atomic<int64_t> tracing_count = 0;
 
-  bool has_traced = false;  // Guarded by the Turn.
+  bool has_traced = false;  // Guarded by the TraceLock.
 
   // Never held while a trace is made or destroyed, since both run frontend
   // code.
@@ -319,7 +319,7 @@ absl::StatusOr<ConcreteFunctionPtr> Function::FindOrTrace(
     TFN_ASSIGN_OR_RETURN(specs, s.Signature(parameters));
   }
 
-  Turn tracing;
+  TraceLock tracing;
   TFN_RETURN_IF_ERROR(tracing.Take(&s));
   {
     const std::scoped_lock lock(s.mutex);

@@ -127,7 +127,7 @@ Edge Trace::Capture(const Value& value) {
   const auto [entry, is_new] = resolved_.try_emplace(value.identity());
   if (is_new) {
     std::string name = "captured";
-    if (value.is_eager() && value.dtype() == DType::kResource) {
+    if (value.is_eager() && value.tensor().object_if<Variable>() != nullptr) {
       name = value.tensor().object<Variable>().name();
     }
     entry->second = graph_->AddInput(

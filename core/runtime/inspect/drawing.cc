@@ -10,7 +10,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "core/compile/graph_schedule.h"
+#include "core/compile/graph_layout.h"
 #include "core/runtime/inspect/dot.h"
 #include "core/runtime/inspect/text.h"
 #include "core/runtime/runner/device_scope.h"
@@ -161,8 +161,8 @@ enum class Fate : uint8_t { kUnused, kCompiled, kOnHost };
 std::vector<Fate> FatesOf(const Graph& graph) {
   std::vector<Fate> fates(graph.nodes().size(), Fate::kUnused);
   // Not the one that stays with the graph, which may still grow.
-  const GraphSchedule schedule(graph);
-  for (const auto [node, host_reason] : schedule.steps()) {
+  const GraphLayout layout(graph);
+  for (const auto [node, host_reason] : layout.steps()) {
     fates[node->id] = host_reason != nullptr ? Fate::kOnHost : Fate::kCompiled;
   }
   return fates;

@@ -1,6 +1,6 @@
-load("//tools/build:defs.bzl", "tfn_library")
+load("//tools/build:defs.bzl", "tfn_library", "tfn_test")
 
-package(default_visibility = ["//core:users"])
+package(default_visibility = ["//core:above_compile"])
 
 tfn_library(
     name = "runner",
@@ -9,13 +9,13 @@ tfn_library(
         exclude = ["*_test.cc"],
     ) + [
         "bursts.h",
-        "cache_budget.h",
+        "call_state.h",
         "checked_call.h",
         "compiled_segment.h",
-        "shortcut.h",
-        "site.h",
+        "segment_cache.h",
     ],
     hdrs = [
+        "cache.h",
         "device_scope.h",
         "host_context.h",
         "runner.h",
@@ -33,5 +33,17 @@ tfn_library(
         "//core/tensor",
         "//core/threads",
         "@abseil",
+    ],
+)
+
+tfn_test(
+    name = "runner_test",
+    srcs = glob(["*_test.cc"]),
+    env = {"TRACEFN_DEVICE": "/device:REFERENCE:0"},
+    deps = [
+        ":runner",
+        "//core",
+        "//core/runtime:fake_device",
+        "//core/trace:testing",
     ],
 )

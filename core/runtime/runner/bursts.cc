@@ -4,7 +4,7 @@
 #include <chrono>
 #include <utility>
 
-#include "core/compile/graph_schedule.h"
+#include "core/compile/graph_layout.h"
 #include "core/compile/lower_control_flow.h"
 #include "core/graph/infer.h"
 #include "core/runtime/runner/device_scope.h"
@@ -22,11 +22,11 @@ using Clock = std::chrono::steady_clock;
 constexpr double kBurstSeconds = 0.02;
 // A burst copies the state that it changes, which must stay a small part of it.
 constexpr double kSecondsPerByte = 4e-9;
-constexpr int64_t kMostGrowth = 256;
-constexpr int64_t kMostTurns = 1 << 30;
+constexpr int64_t kMaxGrowth = 256;
+constexpr int64_t kMaxIterations = 1 << 30;
 
-// While, with the count of turns before its inputs and outputs. No file and no
-// trace holds it, so it is not registered.
+// While, with the count of iterations before its inputs and outputs. No file
+// and no trace holds it, so it is not registered.
 const OpDef& BurstOp() {
   static const OpDef* const op = [] {
     auto* const burst = new OpDef(*FindOp("While"));
@@ -69,20 +69,25 @@ std::unique_ptr<Graph> BurstGraph(const Graph& outer, const Node& loop) {
   return graph;
 }
 
+// The inputs of a burst's graph. They are lent, so a failure leaves them whole.
+Scratch<Argument> LendAll(const Tensor& count, absl::Span<const Tensor> state) {
+  Scratch<Argument> inputs(1 + state.size(), Argument::Lend(count));
+  std::ranges::transform(state, inputs.begin() + 1, Argument::Lend);
+  return inputs;
+}
+
 double BytesOf(const Tensor& value) {
-  if (value.dtype() != DType::kVariant)
-    return static_cast<double>(value.bytes());
-  const auto& list = value.object<TensorList>();
-  return static_cast<double>(list.length() * NumElements(list.element_shape()) *
-                             SizeOf(list.dtype()));
+  const auto* const list = value.object_if<TensorList>();
+  if (list == nullptr) return static_cast<double>(value.bytes());
+  return static_cast<double>(list->length() *
+                             NumElements(list->element_shape()) *
+                             SizeOf(list->dtype()));
 }
 
 }  // namespace
 
-bool Bursts::Suits(const Node& node) { return node.op->FindAttr("body") >= 0; }
-
 Bursts::Bursts(const Graph& outer, const Node& loop)
-    : graph_(BurstGraph(outer, loop)), site_(*graph_, 0) {}
+    : graph_(BurstGraph(outer, loop)), cache_(*graph_, 0) {}
 
 absl::StatusOr<bool> Bursts::Run(absl::Span<Tensor> state) {
   LongWork work;
@@ -91,28 +96,28 @@ absl::StatusOr<bool> Bursts::Run(absl::Span<Tensor> state) {
   const int64_t expected_failure =
       last_failure_.load(std::memory_order_relaxed);
   int64_t done = 0;
-  int64_t turns = 1;
+  int64_t iterations = 1;
   // How long a burst is may vary from run to run, but which iterations are left
   // to the host must not, since their last bits may differ.
-  for (int64_t growth = kMostGrowth;;) {
+  for (int64_t growth = kMaxGrowth;;) {
     if (done <= expected_failure) {
-      turns = std::clamp<int64_t>(expected_failure - done, 1, turns);
+      iterations = std::clamp<int64_t>(expected_failure - done, 1, iterations);
     }
     const Clock::time_point start = Clock::now();
-    const absl::StatusOr<int64_t> left = RunOne(turns, state);
+    const absl::StatusOr<int64_t> left = RunOne(iterations, state);
     if (!left.ok()) {
       // Any other error is not the data's, and would not come again.
       if (!absl::IsInvalidArgument(left.status())) return left.status();
-      if (turns == 1) {
+      if (iterations == 1) {
         last_failure_.store(done, std::memory_order_relaxed);
         return false;
       }
-      turns = 1;
+      iterations = 1;
       growth = 2;
       continue;
     }
     if (*left != 0) return *left > 0;
-    done += turns;
+    done += iterations;
     double seconds = kBurstSeconds;
     for (Edge output : absl::MakeConstSpan(graph_->outputs()).subspan(1)) {
       seconds += BytesOf(state[output.index - 1]) * kSecondsPerByte;
@@ -121,9 +126,9 @@ absl::StatusOr<bool> Bursts::Run(absl::Span<Tensor> state) {
     if (took.count() > kBurstSeconds / 2) Mutex::LetWaitersIn();
     const double factor =
         std::min(seconds / took.count(), static_cast<double>(growth));
-    turns = std::clamp<int64_t>(
-        static_cast<int64_t>(static_cast<double>(turns) * factor), 1,
-        kMostTurns);
+    iterations = std::clamp<int64_t>(
+        static_cast<int64_t>(static_cast<double>(iterations) * factor), 1,
+        kMaxIterations);
   }
 }
 
@@ -141,39 +146,27 @@ absl::Status Bursts::Upload(absl::Span<Tensor> state) const {
   return absl::OkStatus();
 }
 
-absl::StatusOr<int64_t> Bursts::RunOne(int64_t turns,
+absl::StatusOr<int64_t> Bursts::RunOne(int64_t iterations,
                                        absl::Span<Tensor> state) {
-  const GraphSchedule& schedule = GraphSchedule::Of(*graph_);
-  Scratch<Tensor> slots(schedule.slot_count());
-  slots[schedule.slot(graph_->inputs()[0])] =
-      Tensor::Scalar(static_cast<int32_t>(turns));
-  Fill(state, slots.data());
-  TFN_ASSIGN_OR_RETURN(const int32_t end, site_.Run(slots.data()));
+  const Tensor count = Tensor::Scalar(static_cast<int32_t>(iterations));
+  const Scratch<Argument> inputs = LendAll(count, state);
+  Scratch<Tensor> outputs(graph_->outputs().size());
+  Slots slots(GraphLayout::Of(*graph_), inputs, absl::MakeSpan(outputs));
+  TFN_ASSIGN_OR_RETURN(const int32_t end, cache_.Run(slots));
   if (end == 0) return -1;
-  const absl::Span<const Edge> outputs = graph_->outputs();
-  for (Edge output : outputs.subspan(1)) {
-    state[output.index - 1] = std::move(slots[schedule.slot(output)]);
-  }
-  TFN_ASSIGN_OR_RETURN(const Tensor left,
-                       slots[schedule.slot(outputs[0])].In(nullptr));
+  for (size_t k = 1; k < outputs.size(); ++k)
+    state[graph_->outputs()[k].index - 1] = std::move(outputs[k]);
+  TFN_ASSIGN_OR_RETURN(const Tensor left, outputs[0].In(nullptr));
   return left.elements<int32_t>()[0];
 }
 
-void Bursts::Fill(absl::Span<const Tensor> state, Tensor* slots) const {
-  const GraphSchedule& schedule = GraphSchedule::Of(*graph_);
-  for (size_t i = 0; i < state.size(); ++i) {
-    const int32_t slot = schedule.slot(graph_->inputs()[i + 1]);
-    if (slot != GraphSchedule::kNoSlot) slots[slot] = state[i];
-  }
-}
-
-absl::StatusOr<Site::SegmentPtr> Bursts::LastUsed(
+absl::StatusOr<SegmentCache::SegmentPtr> Bursts::LastUsed(
     absl::Span<const Tensor> known) {
-  std::vector<Tensor> slots(GraphSchedule::Of(*graph_).slot_count());
-  Fill(known, slots.data());
-  TFN_ASSIGN_OR_RETURN(const std::vector<Site::SegmentPtr> segments,
-                       site_.Segments(slots.data()));
-  return segments.empty() ? nullptr : segments.front();
+  const Tensor count;
+  const Scratch<Argument> inputs = LendAll(count, known);
+  Slots slots(GraphLayout::Of(*graph_), inputs, {});
+  slots.Expand();
+  return cache_.LastUsed(slots);
 }
 
 }  // namespace tfn

@@ -16,15 +16,13 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "core/graph/graph.h"
-#include "core/runtime/runner/site.h"
+#include "core/runtime/runner/segment_cache.h"
 
 namespace tfn {
 
 // Thread-safe.
 class Bursts {
  public:
-  static bool Suits(const Node& node);
-
   Bursts(const Graph& outer, const Node& loop);
 
   // Advances the loop's inputs, and returns whether the loop has ended. If not,
@@ -32,20 +30,20 @@ class Bursts {
   // iteration fails in one.
   absl::StatusOr<bool> Run(absl::Span<Tensor> state);
 
-  // As the first of Site::Segments, or null. `known` has those of the loop's
-  // inputs that are at hand, and null for the others.
-  absl::StatusOr<Site::SegmentPtr> LastUsed(absl::Span<const Tensor> known);
+  // As SegmentCache::LastUsed. `known` has those of the loop's inputs that are
+  // at hand, and null for the others.
+  absl::StatusOr<SegmentCache::SegmentPtr> LastUsed(
+      absl::Span<const Tensor> known);
 
  private:
   // Copies the state to the device once, and not in each burst.
   absl::Status Upload(absl::Span<Tensor> state) const;
-  // Returns how many of the turns were not needed, or -1 if a burst cannot hold
-  // the loop.
-  absl::StatusOr<int64_t> RunOne(int64_t turns, absl::Span<Tensor> state);
-  void Fill(absl::Span<const Tensor> state, Tensor* slots) const;
+  // Runs one burst. Returns how many of the iterations were not needed, or -1
+  // if a burst cannot hold the loop.
+  absl::StatusOr<int64_t> RunOne(int64_t iterations, absl::Span<Tensor> state);
 
   const std::unique_ptr<const Graph> graph_;
-  Site site_;
+  SegmentCache cache_;
   // Where the last call had to hand over to the host, as the next may too.
   std::atomic<int64_t> last_failure_ = -1;
 };

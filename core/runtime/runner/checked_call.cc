@@ -13,8 +13,8 @@
 namespace tfn {
 namespace {
 
-// Fewer bytes than this are written sooner than a second program starts.
-constexpr size_t kLeastGain = 32 << 10;
+// To write fewer bytes anew is faster than to start a second program.
+constexpr size_t kMinSavedBytes = 32 << 10;
 
 // For each output of `rest`, the input of the whole that it might overwrite.
 std::vector<int32_t> SharingOfRest(const Program& whole, const Program& rest,
@@ -30,8 +30,8 @@ std::vector<int32_t> SharingOfRest(const Program& whole, const Program& rest,
   return inputs;
 }
 
-bool Pays(const CheckedProgram& split, absl::Span<const int32_t> sharing,
-          const Device& device) {
+bool IsWorthSplitting(const CheckedProgram& split,
+                      absl::Span<const int32_t> sharing, const Device& device) {
   const auto& [checks, rest] = split;
   size_t saved = 0;
   for (size_t k = 0; k < sharing.size(); ++k) {
@@ -39,7 +39,7 @@ bool Pays(const CheckedProgram& split, absl::Span<const int32_t> sharing,
   }
   size_t passed = 0;
   for (ValueId id : checks.outputs) passed += checks.type(id).bytes();
-  if (saved < passed + kLeastGain) return false;
+  if (saved < passed + kMinSavedBytes) return false;
   // A device with memory of its own would have to wait for the checks, and
   // gains only where a copy of a whole variable is avoided.
   if (device.memory() != nullptr &&
@@ -61,7 +61,7 @@ absl::StatusOr<std::unique_ptr<CheckedCall>> CheckedCall::Compile(
   CheckedProgram split = SplitOffChecks(program, stoppable);
   const std::vector<int32_t> sharing =
       SharingOfRest(program, split.rest, options.sharing);
-  if (!Pays(split, sharing, *options.device)) return nullptr;
+  if (!IsWorthSplitting(split, sharing, *options.device)) return nullptr;
 
   absl::flat_hash_map<ValueId, int32_t> numbers;
   int32_t count = 0;

@@ -19,7 +19,8 @@ namespace tfn {
 // Thread-safe.
 class CheckedCall {
  public:
-  // Null if fresh memory for the outputs in `options.sharing` costs no more.
+  // Returns null if it is as cheap to give the outputs in `options.sharing`
+  // fresh memory. `stoppable` is as for SplitOffChecks.
   static absl::StatusOr<std::unique_ptr<CheckedCall>> Compile(
       const Program& program, size_t stoppable,
       const Executable::Options& options);

@@ -7,14 +7,14 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_join.h"
-#include "core/compile/graph_schedule.h"
+#include "core/compile/graph_layout.h"
 #include "core/compile/work.h"
 #include "core/runtime/partition.h"
 #include "core/runtime/runner/scratch.h"
 #include "core/tensor/environment.h"
 #include "core/tensor/memory_limit.h"
 #include "core/tensor/status.h"
-#include "core/tensor/variable.h"
+#include "core/threads/cancel.h"
 
 namespace tfn {
 namespace {
@@ -67,9 +67,9 @@ bool IsLong(const Program& program) {
   return false;
 }
 
-// How many of the first instructions must be ones at which a run can stop, for
-// the rest to take well under a second. The rest may also take some passes over
-// the variables that are written, as an optimizer does.
+// How many of the first instructions must be open to a cancel, so that the rest
+// take well under a second. The rest may also make some passes over the
+// variables that are written, as an optimizer does.
 size_t StoppablePart(const Program& program, const Device& device,
                      int64_t written_elements) {
   constexpr double kPasses = 32;
@@ -84,46 +84,50 @@ size_t StoppablePart(const Program& program, const Device& device,
   return count;
 }
 
-size_t OwnBytesOf(Program& program) {
+size_t OwnBytesOf(const Program& program) {
   constexpr size_t kBytesPerInstruction = 1024;
   size_t bytes = kBytesPerInstruction * (4 + program.instructions.size());
-  for (Program::Value& value : program.values) {
+  for (const Program::Value& value : program.values) {
     if (value.constant && IsPlain(value.constant.dtype()) &&
-        value.constant.Reclaim()) {
+        value.constant.is_unshared()) {
       bytes += value.constant.bytes();
     }
   }
-  for (Instruction& instruction : program.instructions) {
-    for (Program& region : instruction.regions) bytes += OwnBytesOf(region);
+  for (const Instruction& instruction : program.instructions) {
+    for (const Program& region : instruction.regions)
+      bytes += OwnBytesOf(region);
   }
   return bytes;
 }
 
-Tensor& ValueOf(const Tensor& handle) {
-  return handle.object<Variable>().locked_value();
+// The first slot of `places` if they are adjacent slots, in order; else -1.
+int32_t FirstOfAdjacentSlots(absl::Span<const Segment::Place> places) {
+  for (int32_t next = places[0].index; const auto [kind, index] : places) {
+    if (kind != Kind::kSlot || index != next++) return -1;
+  }
+  return places[0].index;
 }
 
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<const CompiledSegment>> CompiledSegment::Compile(
-    const Stretch& stretch, Segment segment, const Device& device) {
+    const StepRange& range, Segment segment, const Device& device) {
   Program program = std::move(segment.program);
   std::shared_ptr<CompiledSegment> self(
       new CompiledSegment(std::move(segment), device));
   const Segment& places = self->segment_;
-  const GraphSchedule& schedule = GraphSchedule::Of(stretch.graph);
-  const auto is_finished = [&](int32_t slot) {
-    return schedule.last_use(slot) < places.end;
-  };
-  std::ranges::copy_if(stretch.inputs, std::back_inserter(self->finished_),
-                       is_finished);
+  const GraphLayout& layout = GraphLayout::Of(range.graph);
+  self->is_first_ = range.begin == 0;
+  self->is_last_ = places.end == std::ssize(layout.steps());
   if (program.outputs.empty()) return self;
   if (const size_t limit = ChosenMemoryLimit();
       limit != 0 && device.memory() == nullptr) {
     TFN_RETURN_IF_ERROR(CheckValuesFit(program, limit));
   }
 
-  // From handle's slot to output.
+  self->first_result_ = FirstOfAdjacentSlots(places.outputs);
+
+  // For the slot of each variable that is written, the output with its value.
   absl::flat_hash_map<int32_t, size_t> written;
   for (size_t i = 0; i < places.outputs.size(); ++i) {
     if (places.outputs[i].kind == Kind::kVariable)
@@ -139,12 +143,12 @@ absl::StatusOr<std::shared_ptr<const CompiledSegment>> CompiledSegment::Compile(
                         program.type(program.outputs[output->second]) ==
                             program.type(program.inputs[i]);
     if (shares) options.sharing[output->second] = static_cast<int32_t>(i);
-    self->homes_.push_back(
-        runtime::IsIndexScalar(program.type(program.inputs[i]))
-            ? nullptr
-            : device.memory());
-    self->given_.push_back(static_cast<char>(
-        shares || (kind == Kind::kSlot && is_finished(index))));
+    const bool is_last_use =
+        kind == Kind::kSlot && layout.last_use(index) < places.end;
+    const bool host_needs_it =
+        runtime::IsIndexScalar(program.type(program.inputs[i]));
+    self->operands_.push_back({places.inputs[i], shares || is_last_use,
+                               host_needs_it ? nullptr : device.memory()});
   }
 
   self->own_bytes_ = OwnBytesOf(program);
@@ -174,7 +178,8 @@ absl::StatusOr<std::shared_ptr<const CompiledSegment>> CompiledSegment::Compile(
                          CheckedCall::Compile(program, stoppable, options));
     if (self->checked_ != nullptr) return self;
     for (int32_t& input : options.sharing) {
-      if (input >= 0) self->given_[std::exchange(input, -1)] = 0;
+      if (input >= 0)
+        self->operands_[std::exchange(input, -1)].may_overwrite = false;
     }
   } else if (!written.empty()) {
     self->can_stop_ = false;
@@ -184,95 +189,127 @@ absl::StatusOr<std::shared_ptr<const CompiledSegment>> CompiledSegment::Compile(
   return self;
 }
 
-absl::Status CompiledSegment::Run(Tensor* slots, Locks& locks) const {
-  for (const Segment::Move& move : segment_.forwards)
-    slots[move.to] = slots[move.from];
+absl::Status CompiledSegment::DrawAndCompute(Slots& slots,
+                                             VariableLocks& locks) const {
   Scratch<Tensor> draws(segment_.draws.size());
   for (size_t i = 0; i < draws.size(); ++i) {
     const auto [stream, is_run] = segment_.draws[i];
     draws[i] = is_run ? BeginDraws(stream) : TakeDraw(stream);
   }
-  if (absl::Status status = Compute(slots, draws.data(), locks); !status.ok()) {
-    if (segment_.is_burst || absl::IsCancelled(status))
-      ReturnDraws(draws.data());
-    return status;
+  absl::Status status = Compute(slots, draws.data(), locks);
+  if (absl::IsCancelled(status) || (segment_.is_burst && !status.ok())) {
+    // What takes the place of this run must get the same numbers.
+    for (size_t i = draws.size(); i-- > 0;) {
+      const auto [stream, is_run] = segment_.draws[i];
+      is_run ? EndDraws(stream, draws[i], 0) : ReturnDraw(stream, draws[i]);
+    }
   }
-  for (int32_t slot : finished_) slots[slot] = Tensor();
+  return status;
+}
+
+absl::Status CompiledSegment::Compute(Slots& slots, const Tensor* draws,
+                                      VariableLocks& locks) const {
+  if (!is_last_) slots.Expand();
+  for (const auto [from, to] : segment_.forwards)
+    slots[to] = slots.tensor(from);
+  if (segment_.outputs.empty()) return absl::OkStatus();
+
+  Scratch<Argument> arguments(operands_.size());
+  for (Argument* next = arguments.data(); const Operand& operand : operands_) {
+    Argument argument;
+    if (operand.kind == Kind::kSlot) {
+      argument = slots.argument(operand.index);
+    } else if (operand.kind == Kind::kVariable) {
+      Tensor& value = slots.variable(operand.index).locked_value();
+      if (value.memory() != operand.home) {
+        TFN_ASSIGN_OR_RETURN(value, value.In(operand.home));
+      }
+      argument = Argument::Give(value);
+    } else {
+      argument = Argument::Lend(draws[operand.index]);
+    }
+    *next++ =
+        operand.may_overwrite ? argument : Argument::Lend(argument.tensor());
+  }
+  if (first_result_ >= 0) {
+    return RunProgram(arguments,
+                      {&slots[first_result_], segment_.outputs.size()}, locks);
+  }
+
+  Scratch<Tensor> results(segment_.outputs.size());
+  TFN_RETURN_IF_ERROR(RunProgram(arguments, absl::MakeSpan(results), locks));
+  for (size_t i = 0; i < results.size(); ++i) {
+    const auto [kind, index] = segment_.outputs[i];
+    if (kind == Kind::kSlot) {
+      slots[index] = std::move(results[i]);
+    } else if (kind == Kind::kVariable) {
+      slots.variable(index).locked_value() = std::move(results[i]);
+    } else {
+      TFN_ASSIGN_OR_RETURN(const Tensor count, results[i].In(nullptr));
+      EndDraws(segment_.draws[index].stream, draws[index],
+               count.elements<int64_t>()[0]);
+    }
+  }
   return absl::OkStatus();
 }
 
-absl::Status CompiledSegment::Compute(Tensor* slots, Tensor* draws,
-                                      Locks& locks) const {
-  if (segment_.outputs.empty()) return absl::OkStatus();
-  Scratch<Argument> inputs(segment_.inputs.size());
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const auto [kind, index] = segment_.inputs[i];
-    Tensor* tensor = kind == Kind::kDraw ? &draws[index] : &slots[index];
-    if (kind == Kind::kVariable) {
-      tensor = &ValueOf(*tensor);
-      TFN_RETURN_IF_ERROR(Settle(i, *tensor));
-    }
-    inputs[i] =
-        given_[i] != 0 ? Argument::Give(*tensor) : Argument::Lend(*tensor);
-  }
-  Scratch<Tensor> outputs(segment_.outputs.size());
-  TFN_RETURN_IF_ERROR(RunProgram(inputs, absl::MakeSpan(outputs), locks));
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const auto [kind, index] = segment_.outputs[i];
-    if (kind == Kind::kDraw) {
-      TFN_ASSIGN_OR_RETURN(const Tensor count, outputs[i].In(nullptr));
-      EndDraws(segment_.draws[index].stream, draws[index],
-               count.elements<int64_t>()[0]);
-    } else {
-      (kind == Kind::kSlot ? slots[index] : ValueOf(slots[index])) =
-          std::move(outputs[i]);
-    }
-  }
-  return absl::OkStatus();
+inline absl::Status CompiledSegment::RunProgram(
+    absl::Span<const Argument> inputs, absl::Span<Tensor> outputs,
+    VariableLocks& locks) const {
+  return is_long_ ? RunLong(inputs, outputs, locks)
+                  : Execute(inputs, outputs, kNeverCancelled);
+}
+
+inline absl::Status CompiledSegment::Execute(absl::Span<const Argument> inputs,
+                                             absl::Span<Tensor> outputs,
+                                             const CancelFlag& cancel) const {
+  return executable_ != nullptr ? executable_->Run(inputs, outputs, cancel)
+                                : checked_->Run(inputs, outputs, cancel);
 }
 
 absl::Status CompiledSegment::RunLong(absl::Span<const Argument> inputs,
                                       absl::Span<Tensor> outputs,
-                                      Locks& locks) const {
+                                      VariableLocks& locks) const {
   // To start again after an interrupt, it must keep its inputs whole.
   const bool may_repeat =
       can_stop_ && (writes_ || !device_.pauses()) && Interrupts::AreWatched();
+  // Other threads will run, and may overwrite what has only one holder.
   Scratch<Tensor> snapshots(inputs.size());
   Scratch<Argument> arguments(inputs.begin(), inputs.end());
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const Kind kind = segment_.inputs[i].kind;
-    if (kind == Kind::kVariable && !writes_) {
+    const bool needs_snapshot = operands_[i].kind == Kind::kVariable
+                                    ? !writes_
+                                    : may_repeat || !inputs[i].given();
+    if (needs_snapshot)
       arguments[i] = Argument::Lend(snapshots[i] = inputs[i].tensor());
-    } else if (kind == Kind::kSlot && may_repeat) {
-      arguments[i] = Argument::Lend(inputs[i].tensor());
-    }
   }
   if (!writes_) locks.Unlock();
+  locks.BeginLongWork();
   if (!can_stop_) return Execute(arguments, outputs, kNeverCancelled);
   const auto pause = [&] { return Pause(inputs, arguments, locks); };
   const PauseScope scope(pause);
   absl::Status status = Execute(arguments, outputs, CurrentCancelFlag());
   if (!absl::IsCancelled(status)) return status;
   if (!scope.status().ok()) return scope.status();
-  return may_repeat ? status : Final(std::move(status));
+  return may_repeat ? status : Unrepeatable(std::move(status));
 }
 
-// Each of `inputs` that is a variable's is its value as it is now, and `in_use`
-// is what the kernels were given.
+// Serves an interrupt with the variables unlocked. `in_use` is what the kernels
+// were given, while `inputs` refers to each variable's current value.
 absl::Status CompiledSegment::Pause(absl::Span<const Argument> inputs,
                                     absl::Span<const Argument> in_use,
-                                    Locks& locks) const {
+                                    VariableLocks& locks) const {
   // While these hold the values, no one else overwrites or frees them.
   std::vector<std::pair<size_t, Tensor>> values;
   bool may_repeat = writes_ || has_loop_;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const Kind kind = segment_.inputs[i].kind;
+    const Kind kind = operands_[i].kind;
     if (kind == Kind::kVariable) values.emplace_back(i, in_use[i].tensor());
     if (kind == Kind::kSlot && in_use[i].given()) may_repeat = false;
   }
   locks.Unlock();
   if (absl::Status status = CheckCancel(); !status.ok())
-    return Final(std::move(status));
+    return Unrepeatable(std::move(status));
   locks.Lock();
   const bool are_stale = std::ranges::any_of(values, [&](const auto& value) {
     return inputs[value.first].tensor().identity() != value.second.identity();
@@ -284,11 +321,10 @@ absl::Status CompiledSegment::Pause(absl::Span<const Argument> inputs,
   return Postponed();
 }
 
-void CompiledSegment::ReturnDraws(const Tensor* draws) const {
-  for (size_t i = segment_.draws.size(); i-- > 0;) {
-    const auto [stream, is_run] = segment_.draws[i];
-    is_run ? EndDraws(stream, draws[i], 0) : ReturnDraw(stream, draws[i]);
-  }
+// A long segment may keep much memory, and gains little from a faster lookup.
+// But a graph's first may be all that it ever runs, on many threads.
+bool CompiledSegment::MayBeResident(size_t residents) const {
+  return !is_long_ || (!is_heavy_ && is_first_ && residents == 0);
 }
 
 size_t CompiledSegment::KeptBytes() const {

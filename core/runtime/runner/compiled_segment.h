@@ -1,4 +1,5 @@
-// A segment on a device, which reads and fills the slots of a call.
+// The plan of a call for one segment: where the arguments of its program come
+// from, the compiled program, and where its results go.
 
 #ifndef CORE_RUNTIME_RUNNER_COMPILED_SEGMENT_H_
 #define CORE_RUNTIME_RUNNER_COMPILED_SEGMENT_H_
@@ -11,96 +12,79 @@
 #include "absl/status/statusor.h"
 #include "core/compile/segment.h"
 #include "core/runtime/executable.h"
+#include "core/runtime/runner/cache.h"
+#include "core/runtime/runner/call_state.h"
 #include "core/runtime/runner/checked_call.h"
-#include "core/runtime/runner/device_scope.h"
-#include "core/tensor/status.h"
-#include "core/threads/cancel.h"
 
 namespace tfn {
 
-class CompiledSegment {
+// Immutable, and so thread-safe.
+class CompiledSegment final : public Cache::Item {
  public:
-  // A run's hold on the locks of its variables.
-  class Locks {
-   public:
-    virtual void Lock() = 0;
-    virtual void Unlock() = 0;
-
-   protected:
-    ~Locks() = default;
-  };
-
   static absl::StatusOr<std::shared_ptr<const CompiledSegment>> Compile(
-      const Stretch& stretch, Segment segment, const Device& device);
+      const StepRange& range, Segment segment, const Device& device);
 
   int32_t end() const { return segment_.end; }
   const std::string& stop_reason() const { return segment_.stop_reason; }
-  bool is_long() const { return is_long_; }  // See LongWork.
-  // Whether it may take long enough to need an Interrupts::Watch, even without
-  // a loop.
+  // Whether it may take milliseconds even without a loop, and so needs an
+  // Interrupts::Watch. Such a segment is never resident.
   bool is_heavy() const { return is_heavy_; }
-  // Roughly, the memory that it keeps. Runs may add to it.
-  size_t KeptBytes() const;
-  const Device& device() const { return device_; }
-  const Segment& places() const { return segment_; }
 
-  // The stretch's variables are locked. A long run that writes none of them
+  size_t KeptBytes() const override;
+  bool MayBeResident(size_t residents) const override;
+
+  // `locks` holds the range's variables. A long run that writes none of them
   // takes their values and unlocks them, so that threads can share a model.
-  absl::Status Run(Tensor* slots, Locks& locks) const;
-
-  // The parts of Run, for a shortcut. Whether the program's input
-  // may be given to it:
-  bool takes(size_t input) const { return given_[input] != 0; }
-  // Moves a variable's value to where that input is used, to stay there.
-  absl::Status Settle(size_t input, Tensor& value) const {
-    if (value.memory() == homes_[input]) return absl::OkStatus();
-    TFN_ASSIGN_OR_RETURN(value, value.In(homes_[input]));
-    return absl::OkStatus();
+  absl::Status Run(Slots& slots, VariableLocks& locks) const {
+    return segment_.draws.empty() ? Compute(slots, nullptr, locks)
+                                  : DrawAndCompute(slots, locks);
   }
-  absl::Status RunProgram(absl::Span<const Argument> inputs,
-                          absl::Span<Tensor> outputs, Locks& locks) const {
-    return is_long_ ? RunLong(inputs, outputs, locks)
-                    : Execute(inputs, outputs, kNeverCancelled);
-  }
-  // So that what takes the place of a failed run gets the same numbers.
-  void ReturnDraws(const Tensor* draws) const;
 
   std::string Explain() const;
 
  private:
+  // An input of the program.
+  struct Operand : Segment::Place {
+    bool may_overwrite;
+    Memory* home;  // Where a variable's value is moved, to stay there.
+  };
+
   CompiledSegment(Segment segment, const Device& device)
       : segment_(std::move(segment)), device_(device) {}
 
-  absl::Status Compute(Tensor* slots, Tensor* draws, Locks& locks) const;
+  absl::Status DrawAndCompute(Slots& slots, VariableLocks& locks) const;
+  absl::Status Compute(Slots& slots, const Tensor* draws,
+                       VariableLocks& locks) const;
+  absl::Status RunProgram(absl::Span<const Argument> inputs,
+                          absl::Span<Tensor> outputs,
+                          VariableLocks& locks) const;
   absl::Status RunLong(absl::Span<const Argument> inputs,
-                       absl::Span<Tensor> outputs, Locks& locks) const;
+                       absl::Span<Tensor> outputs, VariableLocks& locks) const;
   absl::Status Pause(absl::Span<const Argument> inputs,
-                     absl::Span<const Argument> in_use, Locks& locks) const;
+                     absl::Span<const Argument> in_use,
+                     VariableLocks& locks) const;
   absl::Status Execute(absl::Span<const Argument> inputs,
                        absl::Span<Tensor> outputs,
-                       const CancelFlag& cancel) const {
-    if (executable_ != nullptr)
-      return executable_->Run(inputs, outputs, cancel);
-    return checked_ != nullptr ? checked_->Run(inputs, outputs, cancel)
-                               : absl::OkStatus();
-  }
+                       const CancelFlag& cancel) const;
 
   Segment segment_;  // Without its program.
   const Device& device_;
-  // At most one of these is set.
+  // One of these is set, unless the program has no outputs.
   std::unique_ptr<Executable> executable_;
   std::unique_ptr<CheckedCall> checked_;
-  std::vector<char> given_;        // For each input.
-  std::vector<Memory*> homes_;     // Likewise.
-  std::vector<int32_t> finished_;  // Slots that no later step reads.
+  std::vector<Operand> operands_;
+  // If the results go to adjacent slots, in order: the first of them. Else -1.
+  int32_t first_result_ = -1;
   std::string signature_;
-  bool is_long_ = false;
+  size_t own_bytes_ = 0;   // Of its code, and of constants that only it holds.
+  bool is_first_ = false;  // Of its graph.
+  bool is_last_ = false;
+  bool is_long_ = false;  // See LongWork.
   bool is_heavy_ = false;
   bool has_loop_ = false;
   bool writes_ = false;  // A variable.
   // Whether it is worth stopping half way, and that leaves variables whole.
   bool can_stop_ = false;
-  size_t own_bytes_ = 0;  // Of its code, and of constants that only it holds.
 };
 
 }  // namespace tfn

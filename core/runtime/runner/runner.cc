@@ -7,15 +7,14 @@
 #include <optional>
 #include <utility>
 
-#include "core/compile/graph_schedule.h"
+#include "core/compile/graph_layout.h"
 #include "core/runtime/indented.h"
 #include "core/runtime/inspect/profiler.h"
 #include "core/runtime/runner/bursts.h"
 #include "core/runtime/runner/device_scope.h"
 #include "core/runtime/runner/host_context.h"
 #include "core/runtime/runner/scratch.h"
-#include "core/runtime/runner/shortcut.h"
-#include "core/runtime/runner/site.h"
+#include "core/runtime/runner/segment_cache.h"
 #include "core/tensor/memory_limit.h"
 #include "core/threads/cancel.h"
 #include "core/threads/float_mode.h"
@@ -24,6 +23,7 @@
 namespace tfn {
 namespace {
 
+// What is in `place`, which is made first if need be. Takes no lock.
 template <typename T, typename... Args>
 T& MadeOnce(std::atomic<T*>& place, const Args&... args) {
   T* made = place.load(std::memory_order_acquire);
@@ -34,141 +34,119 @@ T& MadeOnce(std::atomic<T*>& place, const Args&... args) {
                                                           : *made;
 }
 
+// What a graph keeps between its calls. Thread-safe.
 class Runner : public Graph::Attachment {
  public:
   static constexpr Graph::Slot kSlot = Graph::kRunnerSlot;
 
   explicit Runner(const Graph& graph)
       : graph_(graph),
-        schedule_(GraphSchedule::Of(graph)),
-        sites_(schedule_.steps().size()),
-        bursts_(schedule_.steps().size()),
-        may_run_long_(graph.has_loop() || sites_.size() > kManySteps) {
-    for (Edge input : graph.inputs())
-      input_slots_.push_back(schedule_.slot(input));
-    if (sites_.empty() || schedule_.steps()[0].host_reason != nullptr) {
-      shortcuts_.GiveUp();
+        layout_(GraphLayout::Of(graph)),
+        step_count_(static_cast<int32_t>(layout_.steps().size())),
+        caches_(step_count_),
+        bursts_(step_count_),
+        may_run_long_(graph.has_loop() || step_count_ > kManySteps) {
+    for (int32_t k = 0; k < std::ssize(graph.outputs()); ++k) {
+      if (layout_.slot(graph.outputs()[k]) != layout_.output_slot(k))
+        copied_outputs_.push_back(k);
     }
-    std::vector<bool> seen(schedule_.slot_count());
-    outputs_.resize(graph.outputs().size());
-    for (size_t i = outputs_.size(); i-- > 0;) {
-      const int32_t slot = schedule_.slot(graph.outputs()[i]);
-      outputs_[i] = {slot, slot != GraphSchedule::kNoSlot && !seen[slot]};
-      if (slot != GraphSchedule::kNoSlot) seen[slot] = true;
-    }
+    if (step_count_ == 0 || layout_.steps()[0].host_reason != nullptr) return;
+    const StepRange& first = CacheAt(0).range();
+    is_one_range_ = first.end == step_count_;
+    first_reads_all_inputs_ =
+        std::ssize(first.inputs) ==
+        std::ranges::count_if(graph.inputs(), [&](Edge input) {
+          return !graph.info(input).constant;
+        });
   }
 
   ~Runner() override {
-    for (const auto& site : sites_) delete site.load();
+    for (const auto& cache : caches_) delete cache.load();
     for (const auto& bursts : bursts_) delete bursts.load();
   }
 
-  template <typename Check>
   absl::Status Run(absl::Span<const Argument> inputs,
-                   absl::Span<Tensor> outputs, const Check& check) {
+                   absl::Span<Tensor> outputs, const InputCheck* check) {
     Interrupts::Watch watch;
     if (may_run_long_) watch.Begin();
     TFN_RETURN_IF_ERROR(CheckCancel());
-    const Shortcut* const shortcut = shortcuts_.Find(inputs);
-    if (shortcut == nullptr || !shortcut->sees_all_inputs()) {
-      TFN_RETURN_IF_ERROR(check());
-    }
-    if (shortcut != nullptr) [[likely]] {
-      std::optional<absl::Status> status = shortcut->Run(inputs, outputs);
-      if (status && status->ok()) [[likely]]
-        return absl::OkStatus();
-      if (status) TFN_RETURN_IF_ERROR(CheckMayRepeat(*status));
-    }
-    return RunSteps(inputs, outputs);
-  }
-
-  [[gnu::noinline]] absl::Status RunSteps(absl::Span<const Argument> inputs,
-                                          absl::Span<Tensor> outputs) {
-    TFN_RETURN_IF_ERROR(CheckStack());
-    Scratch<Tensor> slots(schedule_.slot_count());
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      if (input_slots_[i] != GraphSchedule::kNoSlot)
-        slots[input_slots_[i]] = inputs[i].tensor();
-    }
-    if (shortcuts_.may_learn()) {
-      shortcuts_.Learn(SiteAt(0), inputs, slots.data());
-    }
-    for (const Argument& input : inputs) {
-      if (input.given()) input.Take();
-    }
-    for (int32_t step = 0; step < std::ssize(sites_);) {
+    // Otherwise the first segment's key can stand in for the check.
+    if (check != nullptr && !first_reads_all_inputs_)
+      TFN_RETURN_IF_ERROR((*std::exchange(check, nullptr))());
+    Slots slots(layout_, inputs, outputs);
+    if (!is_one_range_) slots.Expand();
+    for (int32_t step = 0; step < step_count_;) {
       if (step > 0) TFN_RETURN_IF_ERROR(CheckCancel());
       const DefaultFloatMode mode;  // A callback may have changed it.
       int32_t end = step;
-      if (schedule_.steps()[step].host_reason == nullptr) {
-        TFN_ASSIGN_OR_RETURN(end, SiteAt(step).Run(slots.data()));
+      if (layout_.steps()[step].host_reason == nullptr) {
+        SegmentCache& cache = CacheAt(step);
+        TFN_ASSIGN_OR_RETURN(end,
+                             cache.Run(slots, std::exchange(check, nullptr)));
+        if (end == step_count_) break;
+        for (const int32_t slot : cache.range().inputs) {
+          if (layout_.last_use(slot) < end) slots[slot] = Tensor();
+        }
       }
-      if (end == step) TFN_RETURN_IF_ERROR(RunOnHost(end++, slots.data()));
+      if (end == step) TFN_RETURN_IF_ERROR(RunOnHost(end++, slots));
       step = end;
     }
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      const auto [slot, is_last] = outputs_[i];
-      if (is_last) {
-        outputs[i] = std::move(slots[slot]);
-      } else {
-        outputs[i] = slot == GraphSchedule::kNoSlot
-                         ? graph_.info(graph_.outputs()[i]).constant
-                         : slots[slot];
-      }
-    }
+    for (const int32_t k : copied_outputs_)
+      slots[layout_.output_slot(k)] = ValueOf(graph_.outputs()[k], slots);
+    slots.Finish(outputs);
     return absl::OkStatus();
   }
 
-  absl::StatusOr<std::string> Explain(absl::Span<const Tensor> inputs) {
-    std::vector<Tensor> slots(schedule_.slot_count());
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      if (input_slots_[i] != GraphSchedule::kNoSlot)
-        slots[input_slots_[i]] = inputs[i];
-    }
+  absl::StatusOr<std::string> Explain(absl::Span<const Tensor> known) {
+    std::vector<Argument> inputs;
+    for (const Tensor& input : known) inputs.push_back(Argument::Lend(input));
+    Slots slots(layout_, inputs, {});
+    slots.Expand();
     std::string out;
-    for (int32_t step = 0; step < std::ssize(sites_);) {
-      const char* const reason = schedule_.steps()[step].host_reason;
+    for (int32_t step = 0; step < step_count_;) {
+      const char* const reason = layout_.steps()[step].host_reason;
       TFN_ASSIGN_OR_RETURN(step, reason != nullptr
                                      ? ExplainHostStep(step, reason, slots, out)
-                                     : ExplainSite(step, slots, out));
+                                     : ExplainSegment(step, slots, out));
     }
     return out.empty() ? "nothing to compute\n" : out;
   }
 
  private:
-  static constexpr size_t kManySteps = 1024;
+  static constexpr int32_t kManySteps = 1024;
 
-  struct Output {
-    int32_t slot;
-    bool is_last;  // Of those that read this slot.
-  };
+  SegmentCache& CacheAt(int32_t step) {
+    return MadeOnce(caches_[step], graph_, step);
+  }
 
-  Site& SiteAt(int32_t step) { return MadeOnce(sites_[step], graph_, step); }
+  const Tensor& ValueOf(Edge edge, const Slots& slots) const {
+    const int32_t slot = layout_.slot(edge);
+    return slot == GraphLayout::kNoSlot ? graph_.info(edge).constant
+                                        : slots.tensor(slot);
+  }
 
   // Null unless the step is a loop that might run in bursts.
   Bursts* BurstsAt(int32_t step) {
-    const auto [node, host_reason] = schedule_.steps()[step];
-    return host_reason == nullptr && Bursts::Suits(*node)
+    const auto [node, host_reason] = layout_.steps()[step];
+    return host_reason == nullptr && node->op->kind == OpKind::kLoop
                ? &MadeOnce(bursts_[step], graph_, *node)
                : nullptr;
   }
 
-  absl::Status RunOnHost(int32_t step, Tensor* slots) {
-    const Node& node = *schedule_.steps()[step].node;
+  [[gnu::noinline]] absl::Status RunOnHost(int32_t step, Slots& slots) {
+    TFN_RETURN_IF_ERROR(CheckStack());
+    const Node& node = *layout_.steps()[step].node;
     const ProfileSpan span(
         [&] { return Activity{Work::kHost, node.op->name, "", &node.origin}; });
     Scratch<Tensor> held(node.inputs.size());
     Scratch<Argument> inputs(node.inputs.size());
     for (size_t i = 0; i < held.size(); ++i) {
-      const int32_t slot = schedule_.slot(node.inputs[i]);
-      held[i] = slot == GraphSchedule::kNoSlot
-                    ? graph_.info(node.inputs[i]).constant
-                    : slots[slot];
+      held[i] = ValueOf(node.inputs[i], slots);
       inputs[i] = Argument::Give(held[i]);
     }
     for (Edge input : node.inputs) {
-      const int32_t slot = schedule_.slot(input);
-      if (slot != GraphSchedule::kNoSlot && schedule_.last_use(slot) == step) {
+      const int32_t slot = layout_.slot(input);
+      if (slot != GraphLayout::kNoSlot && layout_.last_use(slot) == step) {
         slots[slot] = Tensor();
       }
     }
@@ -189,24 +167,24 @@ class Runner : public Graph::Attachment {
                                    : status;
     }
     for (int32_t i = 0; i < std::ssize(outputs); ++i) {
-      const int32_t slot = schedule_.slot({node.id, i});
-      if (slot != GraphSchedule::kNoSlot) slots[slot] = std::move(outputs[i]);
+      const int32_t slot = layout_.slot({node.id, i});
+      if (slot != GraphLayout::kNoSlot) slots[slot] = std::move(outputs[i]);
     }
     return absl::OkStatus();
   }
 
   // These two return the next step.
   absl::StatusOr<int32_t> ExplainHostStep(int32_t step, std::string_view reason,
-                                          const std::vector<Tensor>& slots,
+                                          const Slots& slots,
                                           std::string& out) {
-    const Node& node = *schedule_.steps()[step].node;
+    const Node& node = *layout_.steps()[step].node;
     // Of the node's inputs, only handles stay the same in its graphs.
     std::vector<Tensor> handles;
     for (Edge edge : node.inputs) {
       const bool is_handle = graph_.info(edge).dtype == DType::kResource;
-      handles.push_back(is_handle ? slots[schedule_.slot(edge)] : Tensor());
+      handles.push_back(is_handle ? slots[layout_.slot(edge)] : Tensor());
     }
-    Site::SegmentPtr burst;
+    SegmentCache::SegmentPtr burst;
     if (Bursts* const bursts = BurstsAt(step)) {
       TFN_ASSIGN_OR_RETURN(burst, bursts->LastUsed(handles));
     }
@@ -229,72 +207,59 @@ class Runner : public Graph::Attachment {
     return step + 1;
   }
 
-  absl::StatusOr<int32_t> ExplainSite(int32_t step, std::vector<Tensor>& slots,
-                                      std::string& out) {
-    Site& site = SiteAt(step);
-    TFN_ASSIGN_OR_RETURN(const std::vector<Site::SegmentPtr> segments,
-                         site.Segments(slots.data()));
+  absl::StatusOr<int32_t> ExplainSegment(int32_t step, Slots& slots,
+                                         std::string& out) {
+    SegmentCache& cache = CacheAt(step);
+    TFN_ASSIGN_OR_RETURN(const SegmentCache::SegmentPtr segment,
+                         cache.LastUsed(slots));
     const auto count = [](int32_t n) {
       return absl::StrCat(n, n == 1 ? " op" : " ops");
     };
-    if (segments.empty()) {
-      absl::StrAppend(&out, "segment of ", count(site.stretch().end - step),
+    if (segment == nullptr) {
+      absl::StrAppend(&out, "segment of ", count(cache.range().end - step),
                       ": compiled when a call gives its shapes\n");
-      return site.stretch().end;
+      return cache.range().end;
     }
-    const CompiledSegment& last = *segments.front();
+    const CompiledSegment& last = *segment;
     if (last.end() == step)
       return ExplainHostStep(step, last.stop_reason(), slots, out);
-    absl::StrAppend(&out, "segment of ", count(last.end() - step), " ");
-    std::string text;
-    text += Indented(last.Explain(), 2);
-    out += text.substr(2);
-    if (segments.size() > 1) {
-      absl::StrAppend(&out, "  (the last used of ", segments.size(),
-                      " versions)\n");
-    }
+    absl::StrAppend(&out, "segment of ", count(last.end() - step), " ",
+                    Indented(last.Explain(), 2).substr(2));
+    if (const size_t versions = cache.size(); versions > 1)
+      absl::StrAppend(&out, "  (the last used of ", versions, " versions)\n");
     if (!last.stop_reason().empty()) {
       absl::StrAppend(&out, "  ends before ",
-                      schedule_.steps()[last.end()].node->origin.ToString(),
-                      " (", last.stop_reason(), ")\n");
+                      layout_.steps()[last.end()].node->origin.ToString(), " (",
+                      last.stop_reason(), ")\n");
     }
     return last.end();
   }
 
   const Graph& graph_;
-  const GraphSchedule& schedule_;
-  std::vector<int32_t> input_slots_;
-  std::vector<Output> outputs_;
-  // For each step, once one starts there.
-  std::vector<std::atomic<Site*>> sites_;
+  const GraphLayout& layout_;
+  const int32_t step_count_;
+  // For each step, made when a segment or a loop first starts there.
+  std::vector<std::atomic<SegmentCache*>> caches_;
   std::vector<std::atomic<Bursts*>> bursts_;
-  const bool may_run_long_;  // Even if no segment of it is heavy.
-  Shortcuts shortcuts_;
+  // The outputs that no step fills: inputs, constants and repeats.
+  std::vector<int32_t> copied_outputs_;
+  const bool may_run_long_;  // Even if none of its segments is heavy.
+  bool is_one_range_ = false;
+  bool first_reads_all_inputs_ = false;
 };
 
-template <typename Check>
-absl::Status Run(const Graph& graph, absl::Span<const Argument> inputs,
-                 absl::Span<Tensor> outputs, const Check& check) try {
-  const DefaultFloatMode mode;
-  return graph.attachment<Runner>().Run(inputs, outputs, check);
+}  // namespace
+
+absl::Status RunGraph(const Graph& graph, absl::Span<const Argument> inputs,
+                      absl::Span<Tensor> outputs,
+                      std::optional<InputCheck> check) try {
+  return graph.attachment<Runner>().Run(inputs, outputs,
+                                        check ? &*check : nullptr);
 } catch (const std::bad_alloc&) {
   return Prefixed(graph.name(), OutOfMemory());
 } catch (const absl::BadStatusOrAccess& failure) {
   // From Tensor::Of, for a table whose size the data decided.
   return Prefixed(graph.name(), failure.status());
-}
-
-}  // namespace
-
-absl::Status RunGraph(const Graph& graph, absl::Span<const Argument> inputs,
-                      absl::Span<Tensor> outputs) {
-  return Run(graph, inputs, outputs, absl::OkStatus);
-}
-
-absl::Status RunGraph(const Graph& graph, absl::Span<const Argument> inputs,
-                      absl::Span<Tensor> outputs,
-                      absl::FunctionRef<absl::Status()> check) {
-  return Run(graph, inputs, outputs, check);
 }
 
 absl::StatusOr<std::string> ExplainGraph(const Graph& graph,

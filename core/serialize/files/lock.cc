@@ -3,11 +3,8 @@
 #include <pthread.h>
 #include <sys/file.h>
 
-#include <algorithm>
-#include <chrono>
 #include <filesystem>
 #include <mutex>
-#include <thread>
 #include <utility>
 #include <vector>
 
@@ -15,7 +12,6 @@
 #include "core/serialize/files/descriptor.h"
 #include "core/tensor/status.h"
 #include "core/threads/cancel.h"
-#include "core/threads/long_work.h"
 #include "core/threads/mutex.h"
 
 namespace tfn {
@@ -78,20 +74,12 @@ absl::Status FileLock::Take(std::string_view subject) {
   const std::string path =
       whole.parent_path() /
       absl::StrCat(".tracefn-", absl::Hex(static_cast<uint32_t>(sum)), ".lock");
-  constexpr std::chrono::microseconds kLongestNap(5000);
-  std::chrono::microseconds nap(100);
-  // It polls, as nothing could wake it for a cancel.
-  Interrupts::Watch watch;
-  while (true) {
-    TFN_ASSIGN_OR_RETURN(const Outcome outcome, Try(path));
-    if (outcome != Outcome::kBusy) return absl::OkStatus();
-    watch.Begin();
-    if (CurrentCancelFlag() != 0) TFN_RETURN_IF_ERROR(CheckCancel());
-    LongWork waiting;
-    waiting.Begin();
-    std::this_thread::sleep_for(nap);
-    nap = std::min(2 * nap, kLongestNap);
-  }
+  absl::StatusOr<Outcome> outcome;
+  TFN_RETURN_IF_ERROR(PollUntil([&] {
+    outcome = Try(path);
+    return !outcome.ok() || *outcome != Outcome::kBusy;
+  }));
+  return outcome.status();
 }
 
 void FileLock::Release() {

@@ -20,7 +20,7 @@
 #include "core/serialize/saved_model/model_folder.h"
 #include "core/serialize/wire/attr_proto.h"
 #include "core/serialize/wire/message.h"
-#include "core/threads/turn.h"
+#include "core/threads/trace_lock.h"
 #include "google/protobuf/arena.h"
 
 namespace tfn {
@@ -182,7 +182,7 @@ class SavedModel::State {
     return InFile(context, ReadContents());
   }
 
-  // These need a Turn at this.
+  // These need a TraceLock on this.
   absl::Status Restore() {
     if (!restored_) restored_ = InFile("cannot load " + place, RestoreOnce());
     return *restored_;
@@ -343,8 +343,8 @@ absl::StatusOr<const SignatureInfo*> SavedModel::FindSignature(
 }
 
 absl::Status SavedModel::Restore() {
-  Turn turn;
-  TFN_RETURN_IF_ERROR(turn.Take(state_.get()));
+  TraceLock trace_lock;
+  TFN_RETURN_IF_ERROR(trace_lock.Take(state_.get()));
   return state_->Restore();
 }
 
@@ -355,8 +355,8 @@ absl::StatusOr<ConcreteFunctionPtr> SavedModel::BuildSignature(
 }
 
 absl::StatusOr<ConcreteFunctionPtr> SavedModel::BuildTrace(int trace) {
-  Turn turn;
-  TFN_RETURN_IF_ERROR(turn.Take(state_.get()));
+  TraceLock trace_lock;
+  TFN_RETURN_IF_ERROR(trace_lock.Take(state_.get()));
   return state_->Build(trace);
 }
 

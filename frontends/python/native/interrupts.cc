@@ -172,8 +172,9 @@ class SignalPipe {
 
 constinit SignalPipe* signal_pipe = nullptr;
 
+bool IsMainThread() { return main_thread == pthread_self(); }
+
 bool Watch() {
-  if (main_thread != pthread_self()) return false;
   const Gil gil;
   if (signal_pipe == nullptr) signal_pipe = SignalPipe::Open();
   return signal_pipe != nullptr && signal_pipe->Begin();
@@ -185,7 +186,7 @@ void Unwatch() {
 }
 
 absl::Status Serve() {
-  if (main_thread != pthread_self()) return absl::OkStatus();
+  if (!IsMainThread()) return absl::OkStatus();
   const Gil gil;
   if (signal_pipe != nullptr) signal_pipe->InstallIfOverdue();
   return PyErr_CheckSignals() == 0 ? absl::OkStatus() : StatusFromPython();
@@ -208,7 +209,7 @@ void ServeInterrupts() {
       nb::module_::import_("threading").attr("main_thread")().attr("ident"));
   nb::module_::import_("os").attr("register_at_fork")(
       nb::arg("after_in_child") = nb::cpp_function(InChild));
-  Interrupts::SetHooks({Watch, Unwatch, Serve});
+  Interrupts::SetHooks({Watch, Unwatch, Serve, IsMainThread});
 }
 
 }  // namespace tfn::python

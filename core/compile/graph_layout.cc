@@ -1,4 +1,4 @@
-#include "core/compile/graph_schedule.h"
+#include "core/compile/graph_layout.h"
 
 #include <algorithm>
 #include <ranges>
@@ -17,7 +17,7 @@ const char* HostReason(const Node& node) {
                : "its shapes depend on the data";
   }
   for (const GraphPtr& nested : node.graphs()) {
-    if (const char* reason = GraphSchedule::Of(*nested).host_reason())
+    if (const char* reason = GraphLayout::Of(*nested).host_reason())
       return reason;
   }
   return nullptr;
@@ -25,7 +25,8 @@ const char* HostReason(const Node& node) {
 
 }  // namespace
 
-GraphSchedule::GraphSchedule(const Graph& graph) {
+GraphLayout::GraphLayout(const Graph& graph)
+    : input_count_(static_cast<int32_t>(graph.inputs().size())) {
   int32_t value_count = 0;
   for (const Node& node : graph.nodes()) {
     first_.push_back(value_count);
@@ -36,7 +37,7 @@ GraphSchedule::GraphSchedule(const Graph& graph) {
   std::vector<bool> runs(graph.nodes().size());
   const auto need = [&](Edge edge) {
     if (graph.info(edge).constant) return;
-    needed[first_[edge.node] + edge.index] = true;
+    needed[index_of(edge)] = true;
     runs[edge.node] = true;
   };
   for (Edge output : graph.outputs()) need(output);
@@ -47,26 +48,34 @@ GraphSchedule::GraphSchedule(const Graph& graph) {
   }
 
   slots_.assign(value_count, kNoSlot);
-  const auto give_slot = [&](Edge edge, int32_t birth) {
-    if (!needed[first_[edge.node] + edge.index]) return;
-    slots_[first_[edge.node] + edge.index] = slot_count();
-    uses_.push_back({edge, birth, birth});
+  for (Edge input : graph.inputs()) {
+    if (needed[index_of(input)]) slots_[index_of(input)] = slot_count();
+    uses_.push_back({input, -1, -1});
+    runs[input.node] = false;
+  }
+  for (Edge output : graph.outputs()) {
+    if (needed[index_of(output)] && slot(output) == kNoSlot)
+      slots_[index_of(output)] = slot_count();
+    uses_.push_back({output, -1, -1});
+  }
+  const auto define = [&](Edge edge, int32_t step) {
+    if (!needed[index_of(edge)]) return;
+    if (slot(edge) == kNoSlot) {
+      slots_[index_of(edge)] = slot_count();
+      uses_.emplace_back();
+    }
+    uses_[slot(edge)] = {edge, step, step};
   };
   const auto use = [&](Edge edge, int32_t step) {
     if (slot(edge) != kNoSlot) uses_[slot(edge)].last = step;
   };
-  for (Edge input : graph.inputs()) {
-    give_slot(input, -1);
-    runs[input.node] = false;
-  }
   for (const Node& node : graph.nodes()) {
     if (!runs[node.id]) continue;
     const auto step = static_cast<int32_t>(steps_.size());
     steps_.push_back({&node, HostReason(node)});
     for (Edge input : node.inputs) use(input, step);
-    for (int32_t i = 0; i < std::ssize(node.outputs); ++i) {
-      give_slot({node.id, i}, step);
-    }
+    for (int32_t i = 0; i < std::ssize(node.outputs); ++i)
+      define({node.id, i}, step);
     if (steps_.back().host_reason != nullptr) {
       host_reason_ = "it holds an op that runs on the host";
     } else if (node.device != nullptr) {

@@ -1,7 +1,8 @@
-// Which nodes of a graph have to run, and how long each value is needed.
+// Which nodes of a graph have to run, and where and for how long a call keeps
+// each value.
 
-#ifndef CORE_COMPILE_GRAPH_SCHEDULE_H_
-#define CORE_COMPILE_GRAPH_SCHEDULE_H_
+#ifndef CORE_COMPILE_GRAPH_LAYOUT_H_
+#define CORE_COMPILE_GRAPH_LAYOUT_H_
 
 #include <cstdint>
 #include <limits>
@@ -11,9 +12,12 @@
 
 namespace tfn {
 
-// Each value that is neither dead nor a constant has a slot, in which a call
-// keeps it.
-class GraphSchedule : public Graph::Attachment {
+// A *step* is a node that has an effect or whose result is needed. Each value
+// that is needed, and is not a constant, has a numbered *slot*.
+//
+// Slot i is reserved for input i, and the next slots for the outputs, in order.
+// An output that is a constant, an input or a repeat leaves its slot unused.
+class GraphLayout : public Graph::Attachment {
  public:
   static constexpr Graph::Slot kSlot = Graph::kLayoutSlot;
   static constexpr int32_t kNoSlot = -1;
@@ -26,19 +30,19 @@ class GraphSchedule : public Graph::Attachment {
     const char* host_reason;
   };
 
-  explicit GraphSchedule(const Graph& graph);
-  static const GraphSchedule& Of(const Graph& graph) {
-    return graph.attachment<GraphSchedule>();
+  explicit GraphLayout(const Graph& graph);
+  static const GraphLayout& Of(const Graph& graph) {
+    return graph.attachment<GraphLayout>();
   }
 
   // In program order.
   const std::vector<Step>& steps() const { return steps_; }
   int32_t slot_count() const { return static_cast<int32_t>(uses_.size()); }
-  int32_t slot(Edge edge) const {
-    return slots_[first_[edge.node] + edge.index];
-  }
+  int32_t slot(Edge edge) const { return slots_[index_of(edge)]; }
+  int32_t output_slot(int32_t output) const { return input_count_ + output; }
   Edge edge(int32_t slot) const { return uses_[slot].edge; }
-  // Steps that make a slot's value (-1 for an input), and last read it.
+  // The step that makes a slot's value, or -1 for an input; and the last step
+  // that reads it, or -1 for an input that is not needed.
   int32_t birth(int32_t slot) const { return uses_[slot].birth; }
   int32_t last_use(int32_t slot) const { return uses_[slot].last; }
 
@@ -52,6 +56,9 @@ class GraphSchedule : public Graph::Attachment {
     int32_t last;
   };
 
+  int32_t index_of(Edge edge) const { return first_[edge.node] + edge.index; }
+
+  const int32_t input_count_;
   std::vector<Step> steps_;
   // For each node, where its outputs are in slots_.
   std::vector<int32_t> first_;
@@ -62,4 +69,4 @@ class GraphSchedule : public Graph::Attachment {
 
 }  // namespace tfn
 
-#endif  // CORE_COMPILE_GRAPH_SCHEDULE_H_
+#endif  // CORE_COMPILE_GRAPH_LAYOUT_H_

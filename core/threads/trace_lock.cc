@@ -1,21 +1,19 @@
-#include "core/threads/turn.h"
+#include "core/threads/trace_lock.h"
 
 #include <pthread.h>
 
 #include <algorithm>
-#include <chrono>
 #include <mutex>
 #include <thread>
 #include <vector>
 
 #include "core/threads/cancel.h"
-#include "core/threads/long_work.h"
 #include "core/threads/mutex.h"
 
 namespace tfn {
 namespace {
 
-// That a thread has, or waits for, the turn at a subject.
+// Records that a thread holds, or waits for, the lock on a subject.
 struct Claim {
   std::thread::id thread;
   const void* subject;
@@ -80,28 +78,17 @@ class Claims {
 
 }  // namespace
 
-Turn::~Turn() {
+TraceLock::~TraceLock() {
   if (subject_ != nullptr) Claims::Get().Drop(subject_, /*waits=*/false);
 }
 
-absl::Status Turn::Take(const void* subject) {
-  constexpr std::chrono::microseconds kLongestNap(2000);
+absl::Status TraceLock::Take(const void* subject) {
   Claims& claims = Claims::Get();
-  std::chrono::microseconds nap(20);
-  // It polls, as nothing could wake it for a cancel, and a trace takes long.
-  Interrupts::Watch watch;
-  for (LongWork waiting; !claims.TryTake(subject);) {
-    watch.Begin();
-    waiting.Begin();
-    if (CurrentCancelFlag() != 0) {
-      claims.Drop(subject, /*waits=*/true);
-      if (absl::Status status = CheckCancel(); !status.ok()) return status;
-    }
-    std::this_thread::sleep_for(nap);
-    nap = std::min(2 * nap, kLongestNap);
-  }
-  subject_ = subject;
-  return absl::OkStatus();
+  absl::Status status =
+      PollUntil([&] { return claims.TryTake(subject); },
+                [&] { claims.Drop(subject, /*waits=*/true); });
+  if (status.ok()) subject_ = subject;
+  return status;
 }
 
 }  // namespace tfn
