@@ -1,4 +1,4 @@
-"""Small calls take a shortcut that an earlier call left. It must never serve the wrong one."""
+"""A call finds a segment that an earlier call compiled. It must never find the wrong one."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,7 @@ import pytest
 import tracefn as tf
 
 
-def test_more_shapes_and_axes_than_there_are_shortcuts():
+def test_more_shapes_and_axes_than_can_be_resident():
     for _ in range(2):
         for rows in range(1, 50):
             x = np.arange(rows * 4).reshape(rows, 2, 2)
@@ -57,7 +57,7 @@ def test_the_cache_of_shapes_grows_only_for_those_that_come_back():
         assert ("of 512 versions" in double.get_concrete_function().explain()) == (calls == 1)
 
 
-def test_a_shortcut_lets_no_wrong_argument_through():
+def test_a_resident_segment_lets_no_wrong_argument_through():
     x = tf.constant([1.0])
     for body in (lambda x, y: x + y, lambda x, y: x + 1):
         concrete = tf.function(body).get_concrete_function(x, x)
