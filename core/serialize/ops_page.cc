@@ -16,7 +16,7 @@ These are the ops that a GraphDef or a SavedModel may hold. A model that needs a
 all that is missing, which `tracefn inspect` also shows. This page is generated from the registry:
 
 ```sh
-tools/bazel run //core/serialize:ops_page > docs/ops.md
+tools/generate
 ```
 
 The dtypes are bool, string, the integers of 8 to 64 bits, float16, bfloat16, float32 and float64. A type attribute

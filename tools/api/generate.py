@@ -1,4 +1,4 @@
-"""Writes all that follows from the ops' records. From the root: tools/python -m tools.api.generate"""
+"""Writes all that follows from the ops' records. tools/generate runs it."""
 
 from __future__ import annotations
 

@@ -17,7 +17,7 @@ def test_the_generated_files_are_up_to_date():
     stale = [
         p for p, file in found.items() if not file.exists() or file.read_text() != wanted.get(p)
     ]
-    assert not stale, "Run `tools/python -m tools.api.generate`."
+    assert not stale, "Run tools/generate."
 
 
 def assert_matches(got, want):

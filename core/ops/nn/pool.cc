@@ -339,8 +339,8 @@ const Registration kRegistration([] {
                      "padding_counts, data_format=None or '', name=None",
        .doc = "The greatest element of each window, over 1, 2 or 3 spatial "
               "axes.\n\nThe window is given as for `conv2d`.",
-       .example =
-           "tf.nn.max_pool([[[1.0], [4.0]]], 2, 2, 'VALID') -> [[[4.0]]]"},
+       .example = "tf.nn.max_pool(tf.constant([[[1.0], [4.0]]]), 2, 2, "
+                  "'VALID') -> [[[4.0]]]"},
       MaxPool);
   RegisterApi({.names = "tf.nn.max_pool2d",
                .parameters = "input, ksize: or_one, strides: or_one, padding: "
@@ -356,8 +356,8 @@ const Registration kRegistration([] {
                      "data_format=None or '', name=None",
        .doc = "The mean of each window without its padding, over 1, 2 or 3 "
               "spatial axes.\n\nThe window is given as for `conv2d`.",
-       .example =
-           "tf.nn.avg_pool([[[1.0], [4.0]]], 2, 2, 'VALID') -> [[[2.5]]]"},
+       .example = "tf.nn.avg_pool(tf.constant([[[1.0], [4.0]]]), 2, 2, "
+                  "'VALID') -> [[[2.5]]]"},
       AvgPool);
   RegisterApi({.names = "tf.nn.avg_pool2d",
                .parameters = "input, ksize: or_one, strides: or_one, padding, "

@@ -155,84 +155,55 @@ absl::Status AssertNear(const Value& x, const Value& y,
                    summarize);
 }
 
-void DefineAssertions() {
-  using V = const Value&;
-  constexpr std::string_view kOfOne =
-      "x, message: message_data = None, summarize=None or 3, name=None";
-  constexpr std::string_view kOfTwo =
-      "x, y, message: message_data = None, summarize=None or 3, name=None";
-  RegisterApi(
-      {.names = "tf.assert_equal tf.debugging.assert_equal",
-       .parameters = kOfTwo,
-       .doc = "Fails unless `x == y` everywhere.",
-       .example =
-           "tf.debugging.assert_equal([1, 2], 1) -> InvalidArgumentError"},
-      [](V x, V y, Message message, int64_t summarize) {
-        return AssertAll(Equal(x, y), "x == y", {x, y}, message, summarize);
-      });
-  RegisterApi(
-      {.names = "tf.assert_less tf.debugging.assert_less",
-       .parameters = kOfTwo,
-       .doc = "Fails unless `x < y` everywhere.",
-       .example =
-           "tf.debugging.assert_less([1, 2], 2) -> InvalidArgumentError"},
-      [](V x, V y, Message message, int64_t summarize) {
-        return AssertAll(Less(x, y), "x < y", {x, y}, message, summarize);
-      });
-  RegisterApi(
-      {.names = "tf.debugging.assert_less_equal",
-       .parameters = kOfTwo,
-       .doc = "Fails unless `x <= y` everywhere.",
-       .example =
-           "tf.debugging.assert_less_equal([1, 2], 1) -> InvalidArgumentError"},
-      [](V x, V y, Message message, int64_t summarize) {
-        return AssertAll(LessEqual(x, y), "x <= y", {x, y}, message, summarize);
-      });
-  RegisterApi(
-      {.names = "tf.assert_greater tf.debugging.assert_greater",
-       .parameters = kOfTwo,
-       .doc = "Fails unless `x > y` everywhere.",
-       .example =
-           "tf.debugging.assert_greater([1, 2], 1) -> InvalidArgumentError"},
-      [](V x, V y, Message message, int64_t summarize) {
-        return AssertAll(Greater(x, y), "x > y", {x, y}, message, summarize);
-      });
-  RegisterApi({.names = "tf.debugging.assert_greater_equal",
-               .parameters = kOfTwo,
-               .doc = "Fails unless `x >= y` everywhere.",
-               .example = "tf.debugging.assert_greater_equal([1, 2], 2) -> "
-                          "InvalidArgumentError"},
-              [](V x, V y, Message message, int64_t summarize) {
-                return AssertAll(GreaterEqual(x, y), "x >= y", {x, y}, message,
-                                 summarize);
-              });
-  RegisterApi(
-      {.names = "tf.debugging.assert_positive",
-       .parameters = kOfOne,
-       .doc = "Fails unless `x > 0` everywhere.",
-       .example =
-           "tf.debugging.assert_positive([1, 0]) -> InvalidArgumentError"},
-      [](V x, Message message, int64_t summarize) {
-        return AssertAll(Greater(x, Like(x, 0)), "x > 0", {x}, message,
-                         summarize);
-      });
-  RegisterApi({.names = "tf.debugging.assert_non_negative",
-               .parameters = kOfOne,
-               .doc = "Fails unless `x >= 0` everywhere.",
-               .example = "tf.debugging.assert_non_negative([1, 0]) -> None"},
-              [](V x, Message message, int64_t summarize) {
-                return AssertAll(GreaterEqual(x, Like(x, 0)), "x >= 0", {x},
-                                 message, summarize);
-              });
-  RegisterApi(
-      {.names = "tf.debugging.assert_near",
-       .parameters = "x, y, rtol=None, atol=None, message: message_data = "
-                     "None, summarize=None or 3, name=None",
-       .doc = "Fails unless `abs(x - y) <= atol + rtol * abs(y)`. Both default "
-              "to 10 times the epsilon.",
-       .example =
-           "tf.debugging.assert_near(1.0, 1.001) -> InvalidArgumentError"},
-      AssertNear);
+constexpr std::string_view kOfOne =
+    "x, message: message_data = None, summarize=None or 3, name=None";
+constexpr std::string_view kOfTwo =
+    "x, y, message: message_data = None, summarize=None or 3, name=None";
+
+struct Comparison {
+  Value (*holds)(const Value& x, const Value& y);
+  std::string_view claim;
+  ApiDef api;  // With kOfOne, y is 0.
+};
+
+// clang-format off
+constexpr Comparison kComparisons[] = {
+    {Equal, "x == y", {"tf.assert_equal tf.debugging.assert_equal", kOfTwo,
+     "Fails unless `x == y` everywhere.", "tf.debugging.assert_equal([1, 2], 1) -> InvalidArgumentError"}},
+    {Less, "x < y", {"tf.assert_less tf.debugging.assert_less", kOfTwo,
+     "Fails unless `x < y` everywhere.", "tf.debugging.assert_less([1, 2], 2) -> InvalidArgumentError"}},
+    {LessEqual, "x <= y", {"tf.debugging.assert_less_equal", kOfTwo,
+     "Fails unless `x <= y` everywhere.", "tf.debugging.assert_less_equal([1, 2], 1) -> InvalidArgumentError"}},
+    {Greater, "x > y", {"tf.assert_greater tf.debugging.assert_greater", kOfTwo,
+     "Fails unless `x > y` everywhere.", "tf.debugging.assert_greater([1, 2], 1) -> InvalidArgumentError"}},
+    {GreaterEqual, "x >= y", {"tf.debugging.assert_greater_equal", kOfTwo,
+     "Fails unless `x >= y` everywhere.", "tf.debugging.assert_greater_equal([1, 2], 2) -> InvalidArgumentError"}},
+    {Greater, "x > 0", {"tf.debugging.assert_positive", kOfOne,
+     "Fails unless `x > 0` everywhere.", "tf.debugging.assert_positive([1, 0]) -> InvalidArgumentError"}},
+    {GreaterEqual, "x >= 0", {"tf.debugging.assert_non_negative", kOfOne,
+     "Fails unless `x >= 0` everywhere.", "tf.debugging.assert_non_negative([1, 0]) -> None"}},
+};
+// clang-format on
+
+// A builder has no captures, so each entry of the table gets an instance.
+template <size_t kIndex = 0>
+void DefineComparisons() {
+  static constexpr const Comparison& kOwn = kComparisons[kIndex];
+  if constexpr (kOwn.api.parameters == kOfOne) {
+    RegisterApi(kOwn.api,
+                [](const Value& x, Message message, int64_t summarize) {
+                  return AssertAll(kOwn.holds(x, Like(x, 0)), kOwn.claim, {x},
+                                   message, summarize);
+                });
+  } else {
+    RegisterApi(kOwn.api, [](const Value& x, const Value& y, Message message,
+                             int64_t summarize) {
+      return AssertAll(kOwn.holds(x, y), kOwn.claim, {x, y}, message,
+                       summarize);
+    });
+  }
+  if constexpr (kIndex + 1 < std::size(kComparisons))
+    DefineComparisons<kIndex + 1>();
 }
 
 // It prints on every call, whatever `first_n` says.
@@ -310,7 +281,16 @@ const Registration kRegistration([] {
        .effect = Effect::kWrites},
       PrintAndPass);
   RegisterBuilder("print", Print);
-  DefineAssertions();
+  DefineComparisons();
+  RegisterApi(
+      {.names = "tf.debugging.assert_near",
+       .parameters = "x, y, rtol=None, atol=None, message: message_data = "
+                     "None, summarize=None or 3, name=None",
+       .doc = "Fails unless `abs(x - y) <= atol + rtol * abs(y)`. Both default "
+              "to 10 times the epsilon.",
+       .example =
+           "tf.debugging.assert_near(1.0, 1.001) -> InvalidArgumentError"},
+      AssertNear);
   RegisterApi(
       {.names = "tf::assert_that tf.Assert tf.debugging.Assert",
        .parameters = "condition: truths, data: assertion_data = ... or [], "
