@@ -1,6 +1,8 @@
 #include "core/graph/op_def.h"
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <cassert>
 #include <utility>
 
@@ -60,8 +62,16 @@ const OpDef& RegisterOp(OpDef op) {
 }
 
 const OpDef* FindOp(std::string_view name) {
+  // Each eager op comes here, nearly always with a literal, whose address is
+  // cheaper than its hash.
+  static constinit std::array<std::atomic<const OpDef*>, 509> recent{};
+  auto& slot = recent[reinterpret_cast<uintptr_t>(name.data()) % recent.size()];
+  const OpDef* const last = slot.load(std::memory_order_relaxed);
+  if (last != nullptr && last->name == name) return last;
   const auto found = Registry().find(name);
-  return found == Registry().end() ? nullptr : &found->second;
+  if (found == Registry().end()) return nullptr;
+  slot.store(&found->second, std::memory_order_relaxed);
+  return &found->second;
 }
 
 std::vector<const OpDef*> AllOps() {

@@ -8,7 +8,6 @@
 #include <queue>
 #include <tuple>
 
-#include "core/ops/image/image.h"
 #include "core/ops/kit/op_kit.h"
 
 namespace tfn {

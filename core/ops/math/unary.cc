@@ -8,7 +8,6 @@
 
 #include "core/ops/kit/cotangent.h"
 #include "core/ops/kit/op_kit.h"
-#include "core/ops/nn/nn.h"
 #include "core/trace/expand_context.h"
 
 namespace tfn {

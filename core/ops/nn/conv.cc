@@ -9,7 +9,6 @@
 
 #include "core/ops/kit/axes.h"
 #include "core/ops/kit/op_kit.h"
-#include "core/ops/nn/nn.h"
 #include "core/ops/nn/window.h"
 
 namespace tfn {
