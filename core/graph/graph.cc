@@ -241,6 +241,16 @@ std::string Graph::ToString() const {
   return out;
 }
 
+void Graph::ReserveName(std::string_view name, int32_t first,
+                        absl::Span<const Edge> results) {
+  absl::flat_hash_set<int32_t> kept;
+  for (const Edge result : results) kept.insert(result.node);
+  for (auto node = nodes_.begin() + first; node != nodes_.end(); ++node) {
+    if (node->origin.name == name && !kept.contains(node->id))
+      absl::StrAppend(&node->origin.name, "/", node->op->name);
+  }
+}
+
 std::vector<std::string> UniqueNodeNames(
     const Graph& graph, absl::Span<const std::string> reserved) {
   std::vector<std::string> names(graph.nodes().size());

@@ -95,6 +95,10 @@ class Graph {
                                       NamedAttrs attrs, NodeOptions options);
   // Replaces an inferred spec with a more specific one, which is not checked.
   void Refine(Edge edge, TensorSpec spec);
+  // Of the nodes from `first` on that are called `name`, leaves that name to
+  // those that give `results`, and calls the others "name/Op".
+  void ReserveName(std::string_view name, int32_t first,
+                   absl::Span<const Edge> results);
   // `inputs` must be a permutation of inputs().
   void ReorderInputs(std::vector<Edge> inputs) { inputs_ = std::move(inputs); }
   void SetOutputs(std::vector<Edge> outputs) { outputs_ = std::move(outputs); }

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <utility>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "core/runtime/runner/runner.h"
@@ -137,6 +138,11 @@ std::string FormatPosition(const Dims& shape, int64_t index) {
 
 absl::StatusOr<std::string> FormatElementAt(const Tensor& tensor,
                                             int64_t index) {
+  if (tensor.dtype() == DType::kString) {
+    return absl::StrCat(
+        "\"", absl::Utf8SafeCEscape(tensor.elements<std::string>()[index]),
+        "\"");
+  }
   const Value flat = Apply("Reshape", {tensor, IntsConstant({-1})});
   TFN_ASSIGN_OR_RETURN(
       const Tensor element,

@@ -198,13 +198,13 @@ Value OneHotOf(const Aux& indices, const Aux& depth,
     dtype = value->own_dtype;
   }
   if (!dtype) {
+    if (off && off->own_dtype != DType::kInvalid) dtype = off->own_dtype;
+    if (on && on->own_dtype != DType::kInvalid) dtype = on->own_dtype;
     for (const auto& value : {on, off}) {
       if (!value) continue;
       const Value alone = value->Preferably(dtype.value_or(DType::kInvalid));
       TFN_RETURN_IF_ERROR(alone.status());
-      dtype =
-          alone
-              .dtype();  // That of the first, unless it cannot hold the second.
+      dtype = alone.dtype();  // It changes if it cannot hold this value.
     }
   }
   const DType chosen = dtype.value_or(DType::kFloat32);

@@ -383,8 +383,9 @@ const Registration kRegistration([] {
               });
   RegisterApi(
       {.names = "tf.gather_nd",
-       .parameters = "params, indices, batch_dims=0, name=None, "
-                     "bad_indices_policy: only('', 'DEFAULT', 'ERROR') = ''",
+       .parameters =
+           "params, indices, batch_dims=0, name=None, bad_indices_policy: "
+           "only('', None, 'DEFAULT', 'ERROR') = ''",
        .doc = "The slices of `params` at the coordinates along the last axis "
               "of `indices`.\n\nThe first `batch_dims` axes of both are a "
               "batch, and the coordinates start after them.",
@@ -393,7 +394,7 @@ const Registration kRegistration([] {
   RegisterApi(
       {.names = "tf.scatter_nd",
        .parameters = "indices, updates, shape, bad_indices_policy: only('', "
-                     "'DEFAULT', 'ERROR') = '', name=None",
+                     "None, 'DEFAULT', 'ERROR') = '', name=None",
        .doc = "Zeros of `shape`, with `updates` added at the coordinates in "
               "`indices`.",
        .example = "tf.scatter_nd([[1], [1]], [2, 3], [3]) -> [0, 5, 0]"},
@@ -408,7 +409,7 @@ const Registration kRegistration([] {
   RegisterApi(
       {.names = "tf.tensor_scatter_nd_add",
        .parameters = "tensor, indices, updates, bad_indices_policy: only('', "
-                     "'DEFAULT', 'ERROR') = '', name=None",
+                     "None, 'DEFAULT', 'ERROR') = '', name=None",
        .doc = "`tensor`, with `updates` added to its slices at the coordinates "
               "in `indices`.",
        .example = "tf.tensor_scatter_nd_add([1, 2], [[1]], [9]) -> [1, 11]"},

@@ -186,8 +186,6 @@ Values ReadAuxes(PyObject* object) {
 Convertible ReadConvertible(PyObject* object) {
   const auto convert = [](const void* given, DType dtype, DType hint) {
     auto* const object = static_cast<PyObject*>(const_cast<void*>(given));
-    if (Trace::Current() == nullptr) return ToValue(object, dtype, hint);
-    const OriginScope unnamed(OriginScope::CurrentSource());
     return ToValue(object, dtype, hint);
   };
   if (AsValue(object) != nullptr || AsVariableHandle(object) != nullptr)
@@ -263,10 +261,26 @@ void ReadArgument(const Builder& builder, PyObject* const* arguments, size_t i,
   }
 }
 
-nb::object Run(const Builder& builder, absl::Span<BuilderArg> prepared) {
-  if (builder.one != nullptr)
-    return Wrap(builder.one(builder.target, prepared));
-  return WrapAll(Take(builder.many(builder.target, prepared)));
+// Adds the builder's nodes to the current trace, so that `name` fetches its
+// result.
+nb::object TraceNamed(const Builder& builder, Builder::Arguments arguments,
+                      std::string_view name) {
+  // The constants for bare arguments are made first, and get no name.
+  Check(builder.Prepare(arguments));
+  Graph& graph = *Trace::Current()->graph();
+  const auto first = static_cast<int32_t>(graph.nodes().size());
+  const OriginScope origin(OriginScope::CurrentSource(), name);
+  const Values results = builder.one != nullptr
+                             ? Values{builder.one(builder.target, arguments)}
+                             : Take(builder.many(builder.target, arguments));
+  // An op without a result, such as an assertion, is the last node.
+  const Edge last = {static_cast<int32_t>(graph.nodes().size()) - 1};
+  std::vector<Edge> named;
+  for (const Value& result : results)
+    named.push_back(result.is_symbolic() ? result.edge() : last);
+  graph.ReserveName(name, first, named);
+  if (builder.one != nullptr) return Wrap(results[0]);
+  return WrapAll(results);
 }
 
 // For tools/api.
@@ -329,14 +343,10 @@ nb::object CallBuilder(const Builder& builder, PyObject* const* arguments,
     if (builder.one != nullptr) return Wrap(builder.Call(prepared));
     return WrapAll(Take(builder.CallMany(prepared)));
   }
-  // The constants for bare arguments are made first, so as not to get the name.
-  Check(builder.Prepare(prepared));
-  const std::string full_name = absl::StrCat(
-      NamePrefix(), name == Py_None
-                        ? builder.name
-                        : nb::cast<std::string_view>(nb::handle(name)));
-  const OriginScope origin(OriginScope::CurrentSource(), full_name);
-  return Run(builder, prepared);
+  const std::string_view own =
+      name == Py_None ? builder.name
+                      : nb::cast<std::string_view>(nb::handle(name));
+  return TraceNamed(builder, prepared, absl::StrCat(NamePrefix(), own));
 }
 
 void BindBuilders(nb::module_& module) {

@@ -109,7 +109,7 @@ def test_arrays_and_structures_are_compared():
     f = tf.function(lambda: (tf.TensorArray(tf.string, 3).write(1, value), result))
     f()
     value = "b"
-    with pytest.raises(AssertionError, match=r"result\[0\]\[1\] is b eagerly but a"):
+    with pytest.raises(AssertionError, match=r'result\[0\]\[1\] is "b" eagerly but "a"'):
         f()
     value, result = "a", [1]
     with pytest.raises(AssertionError, match=r"result\[1\] is \[1\] eagerly but None"):

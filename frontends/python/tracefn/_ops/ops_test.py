@@ -255,3 +255,34 @@ def test_results_that_release_0_1_pickled_still_open():
         assert found == (1, 2) and type(found) is type(tf.math.top_k([1]))
     """
     subprocess.run([sys.executable, "-B", "-c", program], check=True)
+
+
+@pytest.mark.parametrize(
+    "op",
+    [
+        lambda i, name: tf.gather(i, i, name=name),
+        lambda i, name: tf.one_hot(i, 2, name=name),
+        lambda i, name: tf.range(i[0], name=name),
+        lambda i, name: tf.strided_slice(i, [0], [1], name=name),
+        lambda i, name: tf.nn.embedding_lookup(X, i, 0.5, name=name),
+        lambda i, name: tf.random.stateless_uniform([2], i, 3, 4, name=name),
+        lambda i, name: tf.unstack(i, name=name)[0],
+    ],
+)
+def test_a_name_fetches_the_result(op, tmp_path):
+    traced = tf.function(lambda i: op(i, "out"))
+    tf.export_graph_def(
+        traced.get_concrete_function(tf.TensorSpec([2], tf.int32, "i")), tmp_path / "g.pb"
+    )
+    [got] = tf.load_graph_def(tmp_path / "g.pb", ["i:0"], ["out:0"])(tf.constant([1, 0]))
+    assert_same(got.numpy(), op(tf.constant([1, 0]), None).numpy())
+
+
+def test_one_hot_takes_the_dtype_of_a_numpy_value():
+    assert tf.one_hot(0, 1, 0.9, np.float64(0.1)).numpy().tolist() == [0.9]
+    assert tf.one_hot(0, 1, np.int64(1)).dtype == tf.int64
+    assert tf.one_hot(0, 1, 0.5, np.int64(0)).dtype == tf.float32
+
+
+def test_none_is_the_default_policy_for_bad_indices():
+    assert tf.gather_nd(N, [0, 1], bad_indices_policy=None) == 2

@@ -141,7 +141,7 @@ def gather_nd(
         tf.gather_nd([[1, 2], [3, 4]], [[1, 0]])  # [3]
     """
     if bad_indices_policy != "":
-        adapters.require('gather_nd', 'bad_indices_policy', bad_indices_policy, '', 'DEFAULT', 'ERROR')
+        adapters.require('gather_nd', 'bad_indices_policy', bad_indices_policy, '', None, 'DEFAULT', 'ERROR')
     return build.gather_nd(params, indices, 0 if batch_dims is None else batch_dims, name)
 
 
@@ -325,7 +325,7 @@ def scatter_nd(
         tf.scatter_nd([[1], [1]], [2, 3], [3])  # [0, 5, 0]
     """
     if bad_indices_policy != "":
-        adapters.require('scatter_nd', 'bad_indices_policy', bad_indices_policy, '', 'DEFAULT', 'ERROR')
+        adapters.require('scatter_nd', 'bad_indices_policy', bad_indices_policy, '', None, 'DEFAULT', 'ERROR')
     return build.scatter_nd(indices, updates, shape, name)
 
 
@@ -457,7 +457,7 @@ def tensor_scatter_nd_add(
         tf.tensor_scatter_nd_add([1, 2], [[1]], [9])  # [1, 11]
     """
     if bad_indices_policy != "":
-        adapters.require('tensor_scatter_nd_add', 'bad_indices_policy', bad_indices_policy, '', 'DEFAULT', 'ERROR')
+        adapters.require('tensor_scatter_nd_add', 'bad_indices_policy', bad_indices_policy, '', None, 'DEFAULT', 'ERROR')
     return build.tensor_scatter_nd_add(tensor, indices, updates, name)
 
 
