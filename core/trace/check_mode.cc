@@ -250,7 +250,7 @@ absl::StatusOr<std::optional<CheckFailure>> CheckCall(
   if (WasStopped(eager)) return eager;
 
   if (may_draw) ResetStreams(seed);
-  const absl::Status traced = call.run_traced();
+  absl::Status traced = call.run_traced();
   if (!traced.ok()) {
     if (!eager.ok() || WasStopped(traced)) return traced;
     return failure("only the traced call raised ", traced);

@@ -133,7 +133,8 @@ absl::StatusOr<Liveness::Unit> Liveness::ClassifyMerge(int32_t unit) const {
   }
   classified.needs.insert(classified.needs.end(), waits.begin(), waits.end());
   classified.is_dead = inputs.empty();
-  if (classified.is_dead || (classified.choice && !waits_in_doubt)) return classified;
+  if (classified.is_dead || (classified.choice && !waits_in_doubt))
+    return classified;
 
   int64_t most = 0;
   for (const Outcome& outcome : inputs[0].guard) {
