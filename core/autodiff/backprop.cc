@@ -171,7 +171,7 @@ void Backprop::MayNeedZeros(const Entry& entry, const Value& value) const {
   if (value.dtype() != DType::kVariant) return options_.may_read_shape(value);
   const Value length = entry.LengthOf(value);
   if (!length.is_null())
-    options_.may_read(IsFloat(value.spec().inner) ? length : value);
+    options_.may_read(IsInexact(value.spec().inner) ? length : value);
 }
 
 void Backprop::ReportPossibleReads(const Entry& entry) const {
@@ -198,7 +198,7 @@ Value Backprop::Zeros(const Value& value, const Value& length) const {
   // Zeros that take the shape of the first write serve any list but a ragged
   // one.
   if (options_.is_at_hand && !options_.is_at_hand(value) && !length.is_null() &&
-      IsFloat(spec.inner)) {
+      IsInexact(spec.inner)) {
     return ListNew(spec.inner, length, ShapeConstant({}));
   }
   return ZerosLike(value);
@@ -280,7 +280,7 @@ void Step::Update(int i, absl::FunctionRef<Value(const Value&)> update) {
   if (total.is_null()) return Add(i, update(ZerosFor(i)));
   // What is added must be as wide as the total.
   Values narrow = grads_;
-  if (IsFloat(total.dtype())) {
+  if (IsInexact(total.dtype())) {
     for (int k = 0; k < num_outputs(); ++k) grads_[k] = Widen(grad(k));
   }
   Add(i, update(total));

@@ -39,8 +39,14 @@ inline GradientCase Op(std::string_view op, std::vector<Dims> shapes,
           [=](X x) { return Apply(op, x, attrs); }, low, high};
 }
 
-void AddNetworks(Cases& cases);
-void AddStructured(Cases& cases);
+// At namespace scope, makes a file's cases part of the test.
+struct Table {
+  explicit Table(void (*add)(Cases&)) { All().push_back(add); }
+  static std::vector<void (*)(Cases&)>& All() {
+    static auto* const all = new std::vector<void (*)(Cases&)>;
+    return *all;
+  }
+};
 
 }  // namespace tfn::gradient_cases
 

@@ -63,8 +63,6 @@ void AddImages(Cases& cases) {
                    }});
 }
 
-}  // namespace
-
 void AddNetworks(Cases& cases) {
   AddVolumes(cases);
   AddImages(cases);
@@ -154,4 +152,7 @@ void AddNetworks(Cases& cases) {
   cases.insert(cases.end(), more.begin(), more.end());
 }
 
+const Table kTable(AddNetworks);
+
+}  // namespace
 }  // namespace tfn::gradient_cases

@@ -32,8 +32,6 @@ GradientCase Einsum(const char* equation, std::vector<Dims> shapes) {
   return row;
 }
 
-}  // namespace
-
 void AddStructured(Cases& cases) {
   const Cases more = {
       With("MirrorPad", {{2, 3}}, {Pairs({1, 0, 2, 1})}, {{"mode", "REFLECT"}}),
@@ -68,4 +66,7 @@ void AddStructured(Cases& cases) {
   cases.insert(cases.end(), more.begin(), more.end());
 }
 
+const Table kTable(AddStructured);
+
+}  // namespace
 }  // namespace tfn::gradient_cases

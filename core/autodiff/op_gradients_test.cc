@@ -330,9 +330,10 @@ void AddControlFlow(Cases& cases) {
 const Cases& AllCases() {
   static const Cases* const cases = [] {
     auto* const all = new Cases;
-    for (const auto add : {AddElementwise, AddReductions, AddMovement,
-                           AddStructured, AddNetworks, AddControlFlow})
+    for (const auto add :
+         {AddElementwise, AddReductions, AddMovement, AddControlFlow})
       add(*all);
+    for (const auto add : Table::All()) add(*all);
     return all;
   }();
   return *cases;

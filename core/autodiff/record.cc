@@ -52,8 +52,8 @@ Value Entry::LengthOf(const Value& list) const {
 }
 
 bool IsDifferentiable(const TensorSpec& spec) {
-  if (!spec.is_handle()) return IsFloat(spec.dtype);
-  return spec.dtype != DType::kInvalid && !IsIn(spec.inner, kData & ~kFloats);
+  if (!spec.is_handle()) return IsInexact(spec.dtype);
+  return spec.dtype != DType::kInvalid && !IsIn(spec.inner, kData & ~kInexact);
 }
 
 // The records that are recording in one Trace::Scope. It keeps itself alive for
@@ -134,7 +134,7 @@ class Record::Stack final : public Recorder {
     for (Record* record : records_) {
       for (const Value& value : reads != nullptr ? *reads : record->tensors()) {
         if (reads != nullptr && record->WouldTrack(value)) record->Watch(value);
-        if (value.is_eager() && IsFloat(value.dtype()) &&
+        if (value.is_eager() && IsInexact(value.dtype()) &&
             record->Tracks(value) && seen.insert(value.identity()).second) {
           entry.closure.push_back(value);
         }
@@ -215,7 +215,7 @@ void Record::Watch(const Value& value) {
 bool Record::WouldTrack(const Value& value) const {
   const bool is_variable = value.dtype() == DType::kResource;
   if (watching_ == Watching::kEverything)
-    return is_variable || IsFloat(value.dtype());
+    return is_variable || IsInexact(value.dtype());
   return watching_ == Watching::kTrainableVariables && is_variable &&
          (!value.is_eager() || value.tensor().object<Variable>().trainable());
 }

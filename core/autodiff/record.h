@@ -29,7 +29,7 @@ inline bool IsDifferentiableHostCode(const OpDef& op) {
   return op.kind == OpKind::kHostCode && op.gradient == nullptr;
 }
 
-// Floats, and the variables and lists that may hold them.
+// Inexact numbers, and the variables and lists that may hold them.
 bool IsDifferentiable(const TensorSpec& spec);
 
 // One op, as it was applied.

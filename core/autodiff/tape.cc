@@ -79,7 +79,7 @@ class GradientTape::State {
     }
     Backprop pass(record, std::move(wanted));
     for (size_t i = 0; i < targets.size(); ++i) {
-      if (!IsFloat(GradientSpec(targets[i].spec()).dtype) ||
+      if (!IsInexact(GradientSpec(targets[i].spec()).dtype) ||
           !record.Tracks(targets[i]))
         continue;
       pass.Add(targets[i],
@@ -102,7 +102,7 @@ class GradientTape::State {
                               const Value& count,
                               absl::FunctionRef<Value(const Value& index)> seed,
                               bool zeros) const {
-    if (!IsFloat(target.dtype()))
+    if (!IsInexact(target.dtype()))
       return TypeError("a Jacobian needs a target of floats, but got ",
                        target.dtype());
     std::vector<TensorSpec> specs;

@@ -78,7 +78,13 @@ class Graph {
    public:
     virtual ~Attachment() = default;
   };
-  enum Slot : uint8_t { kLayoutSlot, kRunnerSlot, kGradientSlot, kSlotCount };
+  enum Slot : uint8_t {
+    kLayoutSlot,
+    kRunnerSlot,
+    kGradientSlot,
+    kForwardSlot,
+    kSlotCount
+  };
 
   explicit Graph(std::string name) : name_(std::move(name)) {}
   Graph(const Graph&) = delete;

@@ -19,8 +19,8 @@ class HostContext;      // core/runtime/runner/host_context.h
 class GradientContext;  // core/ops/kit/gradient_context.h
 class ExpandContext;    // core/trace/expand_context.h
 class Expansion;        // Likewise.
-class ForwardContext;
-class BatchContext;
+class ForwardContext;   // core/ops/kit/forward_context.h
+class BatchContext;     // core/ops/kit/batch_context.h
 
 // Whether an op is stateful.
 enum class Effect : uint8_t {
@@ -29,8 +29,8 @@ enum class Effect : uint8_t {
   kWrites,  // Runs on every call, in program order.
 };
 
-// How an op's outputs depend on its differentiable inputs. A transform writes
-// one rule for each class, and needs an op's own only for kOther.
+// How an op's outputs depend on its differentiable inputs. An op inherits rules
+// from its class: see OpDef::forward and OpDef::batch.
 enum class OpClass : uint8_t {
   kOther,
   kElementwise,  // On the elements at the same place, after broadcasting.
@@ -105,10 +105,12 @@ struct OpDef {
   std::function<absl::Status(LowerContext&)> lower;
   std::function<absl::Status(HostContext&)> run_on_host;
   std::function<void(GradientContext&)> gradient;
-  // The op's own rules for forward-mode differentiation and for batching. Null
-  // means the rule of its `op_class`.
-  void (*forward)(ForwardContext&) = nullptr;
-  void (*batch)(BatchContext&) = nullptr;
+  // Null means the rule of its `op_class`, and for kOther the transpose of
+  // `gradient`.
+  std::function<void(ForwardContext&)> forward;
+  // Null means the rule of its `op_class`, which only kElementwise and
+  // kReduction have.
+  std::function<void(BatchContext&)> batch;
   // In place of all the rules above: applies other ops that compute this one,
   // so that no graph ever holds it. For the ops that only files contain.
   std::function<Expansion(const ExpandContext&)> expand;

@@ -4,6 +4,7 @@
 #define CORE_TENSOR_DTYPE_H_
 
 #include <array>
+#include <complex>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -15,26 +16,31 @@
 
 namespace tfn {
 
+using Complex64 = std::complex<float>;
+using Complex128 = std::complex<double>;
+
 // One entry for each dtype of an array, in the order in which messages list
 // them. The columns are the enumerator, its number in TensorFlow's DataType and
 // in the plugin ABI, the name, the class, the C++ type of an element, and
 // NumPy's code if NumPy has the dtype.
 // clang-format off
-#define TFN_ARRAY_DTYPES(X)                                  \
-  X(kFloat16,  19, "float16",  kFloat,    Float16,     "f2") \
-  X(kBFloat16, 14, "bfloat16", kFloat,    BFloat16,    "")   \
-  X(kFloat32,   1, "float32",  kFloat,    float,       "f4") \
-  X(kFloat64,   2, "float64",  kFloat,    double,      "f8") \
-  X(kInt8,      6, "int8",     kSigned,   int8_t,      "i1") \
-  X(kInt16,     5, "int16",    kSigned,   int16_t,     "i2") \
-  X(kInt32,     3, "int32",    kSigned,   int32_t,     "i4") \
-  X(kInt64,     9, "int64",    kSigned,   int64_t,     "i8") \
-  X(kUInt8,     4, "uint8",    kUnsigned, uint8_t,     "u1") \
-  X(kUInt16,   17, "uint16",   kUnsigned, uint16_t,    "u2") \
-  X(kUInt32,   22, "uint32",   kUnsigned, uint32_t,    "u4") \
-  X(kUInt64,   23, "uint64",   kUnsigned, uint64_t,    "u8") \
-  X(kBool,     10, "bool",     kBool,     bool,        "b1") \
-  X(kString,    7, "string",   kString,   std::string, "")
+#define TFN_ARRAY_DTYPES(X)                                       \
+  X(kFloat16,    19, "float16",    kFloat,    Float16,     "f2")  \
+  X(kBFloat16,   14, "bfloat16",   kFloat,    BFloat16,    "")    \
+  X(kFloat32,     1, "float32",    kFloat,    float,       "f4")  \
+  X(kFloat64,     2, "float64",    kFloat,    double,      "f8")  \
+  X(kComplex64,   8, "complex64",  kComplex,  Complex64,   "c8")  \
+  X(kComplex128, 18, "complex128", kComplex,  Complex128,  "c16") \
+  X(kInt8,        6, "int8",       kSigned,   int8_t,      "i1")  \
+  X(kInt16,       5, "int16",      kSigned,   int16_t,     "i2")  \
+  X(kInt32,       3, "int32",      kSigned,   int32_t,     "i4")  \
+  X(kInt64,       9, "int64",      kSigned,   int64_t,     "i8")  \
+  X(kUInt8,       4, "uint8",      kUnsigned, uint8_t,     "u1")  \
+  X(kUInt16,     17, "uint16",     kUnsigned, uint16_t,    "u2")  \
+  X(kUInt32,     22, "uint32",     kUnsigned, uint32_t,    "u4")  \
+  X(kUInt64,     23, "uint64",     kUnsigned, uint64_t,    "u8")  \
+  X(kBool,       10, "bool",       kBool,     bool,        "b1")  \
+  X(kString,      7, "string",     kString,   std::string, "")
 // clang-format on
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the columns are names and types.
@@ -51,6 +57,7 @@ enum class DType : uint8_t {
 
 enum class DTypeClass : uint8_t {
   kFloat,
+  kComplex,
   kSigned,
   kUnsigned,
   kBool,
@@ -105,21 +112,39 @@ constexpr DTypeSet SetOfClass(DTypeClass dtype_class) {
 }
 
 inline constexpr DTypeSet kFloats = SetOfClass(DTypeClass::kFloat);
+inline constexpr DTypeSet kComplexes = SetOfClass(DTypeClass::kComplex);
 inline constexpr DTypeSet kSigned = SetOfClass(DTypeClass::kSigned);
 inline constexpr DTypeSet kUnsigned = SetOfClass(DTypeClass::kUnsigned);
 inline constexpr DTypeSet kBools = SetOfClass(DTypeClass::kBool);
 inline constexpr DTypeSet kStrings = SetOfClass(DTypeClass::kString);
 inline constexpr DTypeSet kIndices = SetOf(DType::kInt32, DType::kInt64);
 inline constexpr DTypeSet kIntegers = kSigned | kUnsigned;
-inline constexpr DTypeSet kNumbers = kFloats | kIntegers;
+inline constexpr DTypeSet kNumbers = kFloats | kIntegers;  // Real ones.
+inline constexpr DTypeSet kArithmetic = kNumbers | kComplexes;
+inline constexpr DTypeSet kInexact = kFloats | kComplexes;  // Have gradients.
+// The dtypes that primitives compute in.
+inline constexpr DTypeSet kReals = kNumbers | kBools;
 // The dtypes whose elements are plain bytes, which a device can hold.
-inline constexpr DTypeSet kPlain = kNumbers | kBools;
+inline constexpr DTypeSet kPlain = kReals | kComplexes;
 inline constexpr DTypeSet kData = kPlain | kStrings;  // All but handles.
 inline constexpr DTypeSet kAnyDType = kData | SetOfClass(DTypeClass::kHandle);
 
 constexpr bool IsFloat(DType dtype) { return IsIn(dtype, kFloats); }
+constexpr bool IsComplex(DType dtype) { return IsIn(dtype, kComplexes); }
+constexpr bool IsInexact(DType dtype) { return IsIn(dtype, kInexact); }
 constexpr bool IsInteger(DType dtype) { return IsIn(dtype, kIntegers); }
 constexpr bool IsPlain(DType dtype) { return IsIn(dtype, kPlain); }
+
+// The dtype of a complex number's parts; any other dtype itself.
+constexpr DType RealDTypeOf(DType dtype) {
+  if (!IsComplex(dtype)) return dtype;
+  return dtype == DType::kComplex64 ? DType::kFloat32 : DType::kFloat64;
+}
+// The narrowest complex dtype that holds an inexact one.
+constexpr DType ComplexDTypeOf(DType dtype) {
+  return RealDTypeOf(dtype) == DType::kFloat64 ? DType::kComplex128
+                                               : DType::kComplex64;
+}
 
 // The table's sizes, by the dtype's number.
 inline constexpr auto kDTypeSizes = [] {

@@ -19,7 +19,7 @@ constinit thread_local const OriginScope* current_origin = nullptr;
 constinit SourceLine (*source_hook)() = nullptr;
 
 // A value that no gradient can reach need not be an input.
-bool MayBeCopied(DType dtype) { return IsIn(dtype, kData & ~kFloats); }
+bool MayBeCopied(DType dtype) { return IsIn(dtype, kData & ~kInexact); }
 
 // Whether a node before `reader` may write a variable that `reader` reads.
 bool FollowsWrite(const Graph& graph, const Node& reader) {

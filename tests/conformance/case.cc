@@ -84,7 +84,7 @@ int64_t CaseBuilder::NextInteger(DType dtype, Data data) {
 
 Tensor CaseBuilder::Fill(DType dtype, DimsView shape, Data data) {
   Tensor tensor = Tensor::Allocate(dtype, shape).value();
-  VisitDType<kPlain>(dtype, [&]<typename T>() {
+  VisitDType<kReals>(dtype, [&]<typename T>() {
     for (T& each : tensor.mutable_elements<T>()) {
       if constexpr (std::is_same_v<T, bool>) {
         each = Below(2) == 0;

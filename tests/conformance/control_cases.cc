@@ -160,7 +160,7 @@ void OrderCases(const Check& check) {
 void ControlCases(const Check& check) {
   for (bool holds : {false, true}) BranchCases(holds, check);
   for (int32_t trips : {0, 1, 2, 7, 30}) LoopCases(trips, check);
-  for (DType dtype : DTypesIn(kPlain)) {
+  for (DType dtype : DTypesIn(kReals)) {
     for (const Dims& shape : {Dims{}, Dims{3, 7}, Dims{0}}) {
       ListCases(dtype, shape, check);
     }

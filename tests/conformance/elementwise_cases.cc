@@ -108,7 +108,7 @@ void FailingCases(tfn_op op, DType dtype, const Check& check) {
 }
 
 void CastCases(DType from, const Check& check) {
-  for (DType to : DTypesIn(kPlain & ~SetOf(from))) {
+  for (DType to : DTypesIn(kReals & ~SetOf(from))) {
     for (const Sample& each : Samples(from, /*broadcasts=*/false)) {
       CaseBuilder c("cast", from, to, each.name);
       check(c.Finish({prim::Cast(c.Input(from, each.x, each.data), to)}));
@@ -144,7 +144,7 @@ void ElementwiseCases(const Check& check) {
       }
     }
   }
-  for (DType dtype : DTypesIn(kPlain)) {
+  for (DType dtype : DTypesIn(kReals)) {
     CastCases(dtype, check);
     SelectCases(dtype, check);
   }

@@ -161,7 +161,7 @@ void SequenceCases(int64_t size, const Check& check) {
 }  // namespace
 
 void MovementCases(const Check& check) {
-  for (DType dtype : DTypesIn(kPlain)) {
+  for (DType dtype : DTypesIn(kReals)) {
     ReshapeCases(dtype, check);
     StridedCases(dtype, check);
     ConcatAndPadCases(dtype, check);

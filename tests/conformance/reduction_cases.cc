@@ -117,7 +117,7 @@ void ArgSortCases(DType dtype, const Check& check) {
 }  // namespace
 
 void ReductionCases(const Check& check) {
-  for (DType dtype : DTypesIn(kPlain)) {
+  for (DType dtype : DTypesIn(kReals)) {
     for (const Sample& sample : Samples(dtype)) {
       ReduceCases(dtype, sample, check);
       if (dtype == DType::kBool || sample.axes.size() > 1) continue;

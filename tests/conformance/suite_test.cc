@@ -57,7 +57,7 @@ void ExpectRowsFit(const Program& program) {
     const auto is_data = [&](ValueId id) {
       return IsIn(program.type(id).dtype, row.dtypes);
     };
-    if (row.dtypes != kPlain) {
+    if (row.dtypes != kReals) {
       EXPECT_TRUE(is_data(instruction.inputs.empty() ? instruction.outputs[0]
                                                      : instruction.inputs[0]))
           << row.name;

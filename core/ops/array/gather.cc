@@ -7,6 +7,7 @@
 #include "core/ops/kit/axes.h"
 #include "core/ops/kit/op_kit.h"
 #include "core/ops/state/effects.h"
+#include "core/tensor/convert.h"
 
 namespace tfn {
 namespace {
@@ -238,11 +239,7 @@ absl::Status RunWhere(HostContext& c) {
   VisitDType<kPlain>(x.dtype(), [&]<typename T>() {
     const absl::Span<const T> elements = x.elements<T>();
     for (int64_t i = 0; i < x.num_elements(); ++i) {
-      if constexpr (std::is_class_v<T>) {
-        if (static_cast<float>(elements[i]) != 0) found.push_back(i);
-      } else if (elements[i] != T()) {
-        found.push_back(i);
-      }
+      if (Convert<bool>(elements[i])) found.push_back(i);
     }
   });
   TFN_ASSIGN_OR_RETURN(

@@ -47,10 +47,10 @@ Value WithDerivativesOf(const Value& exact, const Value& formula);
 // float16 and bfloat16 as float32.
 Value Widen(const Value& x);
 
-// The bits of precision that a float dtype has.
+// The bits of precision that an inexact dtype has.
 inline int DigitsOf(DType dtype) {
   if (SizeOf(dtype) == 2) return dtype == DType::kFloat16 ? 11 : 8;
-  return dtype == DType::kFloat64 ? 53 : 24;
+  return RealDTypeOf(dtype) == DType::kFloat64 ? 53 : 24;
 }
 
 // The point (x, y) divided by `scale`, so that the sum of its squares neither

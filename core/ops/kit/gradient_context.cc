@@ -1,6 +1,5 @@
 #include "core/ops/kit/gradient_context.h"
 
-#include <algorithm>
 #include <optional>
 
 #include "core/ops/array/array.h"
@@ -24,13 +23,6 @@ std::optional<Dims> BroadcastAxes(const PartialShape& part,
 }
 
 }  // namespace
-
-const AttrValue& GradientContext::Attr(std::string_view name) const {
-  const NamedAttrs given = attrs();
-  const auto found = std::ranges::find(given, name, &NamedAttr::name);
-  return found != given.end() ? found->value
-                              : op().attrs[op().FindAttr(name)].fallback;
-}
 
 void GradientContext::AddBroadcast(int i, absl::FunctionRef<Value()> part) {
   Add(i, [&]() -> Value {

@@ -4,29 +4,17 @@
 #ifndef CORE_OPS_KIT_GRADIENT_CONTEXT_H_
 #define CORE_OPS_KIT_GRADIENT_CONTEXT_H_
 
-#include <string_view>
-
 #include "absl/functional/function_ref.h"
-#include "core/trace/value.h"
+#include "core/ops/kit/rule_context.h"
 
 namespace tfn {
 
 // A loop saves, for each iteration, the inputs and outputs that a gradient
 // uses. So a gradient asks for InputShape, not for the Shape of an input.
-class GradientContext {
+class GradientContext : public RuleContext {
  public:
-  virtual const OpDef& op() const = 0;
-  virtual NamedAttrs attrs() const = 0;  // As they were given.
-  template <typename T>
-  const T& attr(std::string_view name) const {
-    return Attr(name).as<T>();
-  }
-
-  virtual ValueSpan inputs() const = 0;
   virtual ValueSpan outputs() const = 0;
-  int num_inputs() const { return static_cast<int>(inputs().size()); }
   int num_outputs() const { return static_cast<int>(outputs().size()); }
-  const Value& input(int i) const { return inputs()[i]; }
   const Value& output(int i = 0) const { return outputs()[i]; }
   // The int32 shape of a differentiable input, or its length if it is a list.
   virtual Value InputShape(int i) = 0;
@@ -51,9 +39,6 @@ class GradientContext {
 
  protected:
   ~GradientContext() = default;
-
- private:
-  const AttrValue& Attr(std::string_view name) const;
 };
 
 // For an op whose results do not vary smoothly with its inputs: none flows

@@ -7,6 +7,7 @@
 #include "core/compile/lower_context.h"
 #include "core/graph/infer.h"
 #include "core/ops/array/array.h"
+#include "core/ops/kit/batch_context.h"
 #include "core/ops/kit/builder.h"
 #include "core/ops/kit/gradient_context.h"
 #include "core/ops/math/math.h"

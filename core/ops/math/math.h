@@ -62,6 +62,12 @@ inline Value NotEqual(const Value& x, const Value& y) { return Apply("NotEqual",
 inline Value Pow(const Value& x, const Value& y) { return Apply("Pow", {x, y}); }
 // clang-format on
 
+// These give a real `x` back, but for Imag, which gives zeros.
+Value Conj(const Value& x);
+Value Real(const Value& x);
+Value Imag(const Value& x);
+Value Complex(const Value& real, const Value& imag);
+
 Value Cast(const Aux& x, DType dtype);
 Value Divide(const Value& x, const Value& y);  // Integers give floats.
 Value AddN(ValueSpan inputs);

@@ -26,7 +26,7 @@ void Load(const Tensor& from, Run source, W* to, int64_t count) {
 
 template <typename W>
 void Store(const W* from, Tensor& to, Run target, int64_t count) {
-  VisitDType<kPlain>(to.dtype(), [&]<typename T>() {
+  VisitDType<kReals>(to.dtype(), [&]<typename T>() {
     T* const out = static_cast<T*>(to.mutable_raw());
     for (int64_t i = 0; i < count; ++i) {
       out[target.start + i * target.step] = Convert<T>(from[i]);

@@ -15,8 +15,16 @@ namespace {
 
 // The list that holds elements of type T.
 template <typename T>
-const auto& ListOf(const wire::TensorProto& proto) {
-  if constexpr (std::is_same_v<T, float>) {
+decltype(auto) ListOf(const wire::TensorProto& proto) {
+  const auto pairs = [](const auto& parts) {
+    return absl::MakeSpan(reinterpret_cast<const T*>(parts.data()),
+                          parts.size() / 2);
+  };
+  if constexpr (std::is_same_v<T, Complex64>) {
+    return pairs(proto.scomplex_val());
+  } else if constexpr (std::is_same_v<T, Complex128>) {
+    return pairs(proto.dcomplex_val());
+  } else if constexpr (std::is_same_v<T, float>) {
     return proto.float_val();
   } else if constexpr (std::is_same_v<T, double>) {
     return proto.double_val();

@@ -90,6 +90,11 @@ class Scalars {
       if (!std::is_same_v<T, uint64_t>) return false;
       out = static_cast<T>(PyLong_AsUnsignedLongLong(object));
       return !TakeError();
+    } else if constexpr (IsComplex(kDTypeOf<T>)) {
+      if (IsString(object)) return false;
+      const Py_complex number = PyComplex_AsCComplex(object);
+      out = T(Complex128(number.real, number.imag));
+      return number.real != -1 || !TakeError();
     } else {
       if (IsString(object)) return false;
       const double number = PyFloat_AsDouble(object);

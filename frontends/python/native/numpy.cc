@@ -267,7 +267,7 @@ Tensor FromNumPy(PyObject* object, DType dtype, nb::object* misfit) {
     const absl::Span<const From> elements(
         reinterpret_cast<const From*>(Fields(dense)->data),
         tensor.num_elements());
-    VisitDType<kPlain>(dtype, [&]<typename To>() {
+    VisitDType<kReals>(dtype, [&]<typename To>() {
       index = ConvertAll(elements, tensor.mutable_elements<To>().data());
     });
   });
