@@ -31,6 +31,10 @@ class BatchContext : public RuleContext {
   // Axes of size 1 follow that one, until a row has the rank `row_rank`.
   Value Aligned(int input, int64_t row_rank) const;
 
+  // The op as it was traced for one row, and what was known there of an input.
+  virtual const Node& node() const = 0;
+  virtual const ValueInfo& row_info(int input) const = 0;
+
   // Of one row of an input.
   PartialShape row_shape(int input) const;
   int64_t row_rank(int input) const { return row_shape(input).rank(); }
