@@ -12,11 +12,12 @@ import typing
 from unittest import mock
 
 import numpy as np
+from science import SCIENCE
 from timing import digest, median_seconds, summary, timed
 from variety import VARIETY
 from workloads import WORKLOADS
 
-ALL = WORKLOADS | VARIETY
+ALL = WORKLOADS | VARIETY | SCIENCE
 CORES = len(os.sched_getaffinity(0))
 LATER_CALL = 3  # Its result is checked too, which shows whether variables were updated.
 
@@ -34,6 +35,7 @@ ENGINES = {
     "xla": Engine("XLA", "tensorflow-cpu"),
     "litert": Engine("LiteRT", "ai-edge-litert", suffix=".tflite"),
     "ort": Engine("ONNX Runtime", "onnxruntime", suffix=".onnx"),
+    "jax": Engine("JAX", "jax"),
     "tracefn": Engine("tracefn", ""),
 }
 
@@ -112,11 +114,30 @@ def ort_call(path, inputs):
     return lambda: session.run(None, inputs)[0]
 
 
+def can_run(engine, name):
+    """Whether the workload has a form for the engine."""
+    if engine == "jax":
+        return ALL[name].build_jax is not None
+    return ALL[name].converts or not ENGINES[engine].suffix
+
+
+def jax_call(name):
+    jax = importlib.import_module("jax")
+    importlib.import_module("jax.scipy.linalg")
+    body, arguments = ALL[name].build_jax(jax, jax.numpy)
+    function = jax.jit(body)
+    return lambda: np.asarray(function(*arguments))
+
+
 def prepare(engine, folder, name):
     """A call that gives the workload's result as a NumPy array."""
+    if not can_run(engine, name):
+        raise NotImplementedError("the program has no form for it")
+    if engine == "jax":
+        return jax_call(name)
     if suffix := ENGINES[engine].suffix:
         path = stem(folder, name).with_suffix(suffix)
-        if not ALL[name].converts or not path.stat().st_size:
+        if not path.stat().st_size:
             raise NotImplementedError("it cannot be converted")
         inputs = dict(np.load(path.with_suffix(".npz")))
         return (litert_call if engine == "litert" else ort_call)(path, inputs)

@@ -16,19 +16,20 @@ from side_by_side import HERE, Worker, checked, measure, python_command, run_pyt
 from timing import figure, table
 
 SCRIPT = HERE / "language_engines.py"
+CHOICES = [engine for engine in ENGINES if engine != "jax"]
 
 
 def parse(scratch):
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("names", nargs="*", metavar="CASE", help=f"by default all: {', '.join(CASES)}")
-    add("--engines", default=",".join(ENGINES), help="with commas (default: %(default)s)")
+    add("--engines", default=",".join(CHOICES), help="with commas (default: %(default)s)")
     add("--keep", type=pathlib.Path, default=scratch, help="a folder for 2 GB of conversions")
     add("--rounds", type=int, default=4)
     add("--seconds", type=float, default=0.2, help="of timing, for a case in a round")
     options = parser.parse_args()
     options.names, options.engines = options.names or list(CASES), options.engines.split(",")
-    for unknown in (set(options.names) - set(CASES)) | (set(options.engines) - set(ENGINES)):
+    for unknown in (set(options.names) - set(CASES)) | (set(options.engines) - set(CHOICES)):
         parser.error(f"there is no case or engine `{unknown}`; see --help")
     if options.rounds < 1:
         parser.error("--rounds must be 1 or more")

@@ -6,12 +6,13 @@ import platform
 import re
 import statistics
 
-from engines import ALL, CORES, ENGINES
+from engines import ALL, CORES, ENGINES, can_run
+from science import SCIENCE
 from timing import figure, table
 from variety import VARIETY
 from workloads import WORKLOADS
 
-SETS = {"workloads": WORKLOADS, "variety": VARIETY}
+SETS = {"workloads": WORKLOADS, "variety": VARIETY, "science": SCIENCE}
 
 
 def value(rows, engine, key="seconds"):
@@ -28,16 +29,17 @@ def speedup(rows):
 
 
 def speed_table(results, peak):
+    engines = [e for e in ENGINES if e != "jax" or any(can_run(e, name) for name in results)]
     lines = []
     for name, rows in results.items():
         ours = value(rows, "tracefn")
         share = f"{ALL[name].flops / ours / peak:.0%}" if ours and ALL[name].flops else ""
-        times = [figure(value(rows, engine), 1e6) for engine in ENGINES]
+        times = [figure(value(rows, engine), 1e6) for engine in engines]
         lines.append([f"`{name}`", *times, figure(speedup(rows)[0]), share])
     if ratios := [ratio for ratio, _ in map(speedup, results.values()) if ratio]:
         mean = figure(statistics.geometric_mean(ratios))
-        lines.append(["Geometric mean", *[""] * len(ENGINES), mean, ""])
-    titles = [engine.title for engine in ENGINES.values()]
+        lines.append(["Geometric mean", *[""] * len(engines), mean, ""])
+    titles = [ENGINES[engine].title for engine in engines]
     return table(["µs a call", *titles, "Fastest peer / tracefn", "Of peak"], lines)
 
 
@@ -78,7 +80,7 @@ def sections(results, peak):
 def problems(results):
     for name, rows in results.items():
         for engine, row in rows.items():
-            if "error" in row and (ALL[name].converts or not ENGINES[engine].suffix):
+            if "error" in row and can_run(engine, name):
                 yield f"{engine} has no time for {name}: {row['error']}"
 
 
@@ -93,7 +95,7 @@ def rewrite(path, parts):
 
 def chart(results):
     """An SVG of bars from 1, on a logarithmic axis, with a panel for each set of programs."""
-    ticks, step, top, panel = (0.5, 1, 2, 5, 10, 20, 50), 20, 84, 470
+    ticks, step, panel = (0.5, 1, 2, 5, 10, 20, 50), 20, 470
     shapes = []
 
     def text(x, y, words, style=""):
@@ -110,14 +112,17 @@ def chart(results):
         'font-size="16"',
     )
     height = 0
-    titles = "Benchmark workloads", "Other sizes and programs"
-    for column, members in enumerate(SETS.values()):
-        left = column * panel
+    panels = [
+        ("Benchmark workloads", WORKLOADS, 0, 84),
+        ("Transforms and numerics", SCIENCE, 0, 84 + step * len(WORKLOADS) + 60),
+        ("Other sizes and programs", VARIETY, panel, 84),
+    ]
+    for title, members, left, top in panels:
         bars = [(*speedup(rows), name) for name, rows in results.items() if name in members]
         bars = sorted((bar for bar in bars if bar[0]), reverse=True)
         bottom = top + step * len(bars)
         height = max(height, bottom + 16)
-        text(x_of(ticks[0]), top - 28, titles[column], 'font-weight="bold"')
+        text(x_of(ticks[0]), top - 28, title, 'font-weight="bold"')
         for tick in ticks:
             line = f"M{x_of(tick):.0f} {top - 4}V{bottom}"
             shapes.append(f'<path d="{line}" stroke="{"#555" if tick == 1 else "#e2e2e2"}"/>')

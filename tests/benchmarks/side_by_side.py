@@ -1,4 +1,4 @@
-"""Times the same programs under tracefn, TensorFlow, XLA, LiteRT and ONNX Runtime.
+"""Times the same programs under tracefn, TensorFlow, XLA, LiteRT, ONNX Runtime and JAX.
 
 Each engine has a process of its own and all cores. They take turns on one program after another,
 so that all see the machine in the same state. A time is the best round's median for one call, with

@@ -18,6 +18,7 @@ class Workload:
     flops: float = 0  # In its products, done directly.
     converts: bool = True  # To LiteRT and ONNX, which hold no training and no callback.
     tolerance: float = 1e-3  # Relative to an element's size plus the root mean square.
+    build_jax: Callable | None = None  # The same program for `jax.jit`.
 
 
 WORKLOADS = {}
