@@ -109,6 +109,24 @@ absl::Status LowerOneHot(LowerContext& c) {
                                c.input(2), c.input(3)));
 }
 
+void BatchOneHot(BatchContext& c) {
+  if (c.is_batched(1)) return c.RowByRow();
+  const int64_t axis = BatchAxis(c.attr<int64_t>("axis"));
+  if (!c.is_batched_from(2))
+    return c.SetOutputs(c.Reapply(c.inputs(), {{"axis", axis}}));
+  const int64_t rank = c.row_rank(0);
+  const Value hot =
+      OneHot(c.Aligned(0, rank), c.input(1), Constant(DType::kBool, 1),
+             Constant(DType::kBool, 0), axis);
+  c.SetOutput(Select(hot, c.Aligned(2, rank + 1), c.Aligned(3, rank + 1)));
+}
+
+void BatchFill(BatchContext& c) {
+  const int64_t rank = c.node().outputs[0].shape.rank();
+  if (c.is_batched(0) || rank == kUnknown) return c.RowByRow();
+  c.SetOutput(BroadcastTo(c.Aligned(1, rank), c.WithRows(c.input(0))));
+}
+
 Value Eye(const Aux& rows, const std::optional<Aux>& columns,
           const std::optional<Aux>& batch_shape, DType dtype) {
   if (!IsInteger(rows.dtype()) || (columns && !IsInteger(columns->dtype())))
@@ -237,6 +255,7 @@ const Registration kRegistration([] {
           [](GradientContext& c) {
             c.Add(1, [&] { return ReduceSum(c.grad()); });
           },
+      .batch = BatchFill,
   });
   RegisterOp({
       .name = "Range",
@@ -245,6 +264,7 @@ const Registration kRegistration([] {
       .infer = InferRange,
       .lower = LowerRange,
       .gradient = NoGradient,
+      .batch = BatchRowByRow,
   });
   RegisterOp({
       .name = "OneHot",
@@ -255,6 +275,7 @@ const Registration kRegistration([] {
       .infer = InferOneHot,
       .lower = LowerOneHot,
       .gradient = NoGradient,
+      .batch = BatchOneHot,
   });
   RegisterApi(
       {.names = "tf.fill",
@@ -371,8 +392,9 @@ Value Range(const Aux& start, const Aux& limit, const Aux& delta,
   // A bound that is known stays so, and with it the length.
   const auto bound = [&](const Value& x) -> Value {
     if (x.dtype() == dtype) return x;
-    const Tensor known =
-        IsFloat(*dtype) && IsPlain(x.dtype()) ? x.static_value() : Tensor();
+    const Tensor known = IsFloat(*dtype) && IsIn(x.dtype(), kReals)
+                             ? x.static_value()
+                             : Tensor();
     if (known && known.rank() == 0) return Constant(*dtype, DoubleAt(known, 0));
     return IsInteger(*dtype) ? AsIntegerBound(x, *dtype) : Cast(x, *dtype);
   };

@@ -20,13 +20,6 @@ Expansion SelectRows(C c) {
   return Select(condition, c[1], c[2]);
 }
 
-Expansion Shapes(C c) {
-  Values shapes;
-  for (const Value& x : c.inputs())
-    shapes.push_back(Shape(x, c.attr<DType>("out_type")));
-  return shapes;
-}
-
 // Where each of the shapes starts, once they are joined along an axis.
 Expansion ConcatOffsets(C c) {
   const Value rank = Size(c[1]);
@@ -55,15 +48,6 @@ Expansion SparseToDense(C c) {
                                BroadcastTo(c[2], Stack({count})));
 }
 
-Expansion UniqueWithCounts(C c) {
-  TFN_ASSIGN_OR_RETURN(
-      Values results,
-      ApplyN("Unique", c.inputs(), {{"out_idx", c.attr<DType>("out_idx")}}));
-  results.push_back(
-      UnsortedSegmentSum(OnesLike(results[1]), results[1], Size(results[0])));
-  return results;
-}
-
 void DefineSquareBlocks(std::string_view name, std::string_view signature) {
   RegisterExpansion({.name = name,
                      .signature = signature,
@@ -88,16 +72,6 @@ const Registration kRegistration([] {
   RegisterExpansion({.name = "Select",
                      .signature = "condition: bool, t: T, e: T -> output: T"},
                     SelectRows);
-  RegisterExpansion({.name = "ShapeN",
-                     .signature = "input: N*T -> output: N*out_type",
-                     .attrs = {{"out_type", DType::kInt32}}},
-                    Shapes);
-  RegisterExpansion(
-      {.name = "BroadcastArgs", .signature = "s0: T, s1: T -> r0: T"}, [](C c) {
-        const Value both =
-            LogicalAnd(Zeros(c[0], DType::kBool), Zeros(c[1], DType::kBool));
-        return Shape(both, c[0].dtype());
-      });
   RegisterExpansion(
       {.name = "Concat",
        .signature = "concat_dim: int32, values: N*T -> output: T"},
@@ -109,7 +83,7 @@ const Registration kRegistration([] {
       ConcatOffsets);
   RegisterExpansion(
       {.name = "ConjugateTranspose", .signature = "x: T, perm: Tperm -> y: T"},
-      [](C c) { return Transpose(c[0], c[1]); });
+      [](C c) { return Transpose(Conj(c[0]), c[1]); });
   RegisterExpansion({.name = "DeepCopy", .signature = "x: T -> y: T"},
                     ExpandAsIdentity);
   for (const char* name : {"GuaranteeConst", "Snapshot"})
@@ -154,10 +128,6 @@ const Registration kRegistration([] {
       {.name = "TensorScatterSub",
        .signature = "tensor: T, indices: Tindices, updates: T -> output: T"},
       [](C c) { return TensorScatterNdAdd(c[0], c[1], 0 - c[2]); });
-  RegisterExpansion({.name = "UniqueWithCounts",
-                     .signature = "x: T -> y: T, idx: out_idx, count: out_idx",
-                     .attrs = {{"out_idx", DType::kInt32}}},
-                    UniqueWithCounts);
   DefineSquareBlocks("BatchToSpace", "input: T, crops: Tidx -> output: T");
   DefineSquareBlocks("SpaceToBatch",
                      "input: T, paddings: Tpaddings -> output: T");

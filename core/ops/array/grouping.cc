@@ -8,9 +8,11 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "core/ops/array/batching.h"
 #include "core/ops/array/gather.h"
 #include "core/ops/kit/axes.h"
 #include "core/ops/kit/op_kit.h"
+#include "core/trace/expand_context.h"
 
 namespace tfn {
 namespace {
@@ -304,23 +306,34 @@ Value DynamicStitch(AuxSpan indices, ValueSpan data) {
   return Apply("DynamicStitch", inputs);
 }
 
+absl::StatusOr<Values> UniqueWithCounts(const Value& x, DType out_idx) {
+  TFN_ASSIGN_OR_RETURN(Values results,
+                       ApplyN("Unique", {x}, {{"out_idx", out_idx}}));
+  results.push_back(
+      UnsortedSegmentSum(OnesLike(results[1]), results[1], Size(results[0])));
+  TFN_RETURN_IF_ERROR(StatusOf(results));
+  return results;
+}
+
 const Registration kRegistration([] {
   RegisterOp({
       .name = "Unique",
       .signature = "x: T -> y: T, idx: out_idx",
-      .types = {{"out_idx", kIndices}},
+      .types = {{"T", kReals | kStrings}, {"out_idx", kIndices}},
       .attrs = {{"out_idx", DType::kInt32}},
       .infer = InferUnique,
       .run_on_host = RunUnique,
+      .batch = BatchRowByRow,
   });
   RegisterOp({
       .name = "ListDiff",
       .signature = "x: T, y: T -> out: T, idx: out_idx",
-      .types = {{"out_idx", kIndices}},
+      .types = {{"T", kReals | kStrings}, {"out_idx", kIndices}},
       .attrs = {{"out_idx", DType::kInt32}},
       .infer = InferDifference,
       .lower = [](LowerContext&) { return ShapeDependsOnData(); },
       .run_on_host = RunDifference,
+      .batch = BatchRowByRow,
   });
   RegisterOp({
       .name = "DynamicPartition",
@@ -333,6 +346,7 @@ const Registration kRegistration([] {
           [](GradientContext& c) {
             c.Add(0, [&] { return PartitionGradient(c); });
           },
+      .batch = [](BatchContext& c) { BatchTrailingAxes(c, 0, 1); },
   });
   RegisterOp({
       .name = "DynamicStitch",
@@ -342,6 +356,11 @@ const Registration kRegistration([] {
       .lower = LowerStitch,
       .run_on_host = RunStitch,
       .gradient = StitchGradient,
+      .batch =
+          [](BatchContext& c) {
+            const int parts = c.num_inputs() / 2;
+            BatchTrailingAxes(c, parts, parts);
+          },
   });
   RegisterApi({.names = "tf.unique",
                .parameters = "x, out_idx=tf.int32, name=None",
@@ -352,6 +371,20 @@ const Registration kRegistration([] {
               [](const Value& x, DType out_idx) {
                 return ApplyN("Unique", {x}, {{"out_idx", out_idx}});
               });
+  RegisterExpansion({.name = "UniqueWithCounts",
+                     .signature = "x: T -> y: T, idx: out_idx, count: out_idx",
+                     .attrs = {{"out_idx", DType::kInt32}}},
+                    [](const ExpandContext& c) -> Expansion {
+                      return UniqueWithCounts(c[0], c.attr<DType>("out_idx"));
+                    });
+  RegisterApi(
+      {.names = "tf.unique_with_counts",
+       .parameters = "x, out_idx=tf.int32, name=None",
+       .doc = "As `unique`, with the `count` of each distinct element.",
+       .example =
+           "tf.unique_with_counts([5, 3, 5]) -> [[5, 3], [0, 1, 0], [2, 1]]",
+       .results = "UniqueWithCounts: y, idx, count"},
+      UniqueWithCounts);
   RegisterApi(
       {.names = "tf.dynamic_partition",
        .parameters = "data, partitions, num_partitions, name=None",

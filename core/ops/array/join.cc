@@ -211,6 +211,14 @@ Values AllGradients(GradientContext& c) {
   return all;
 }
 
+// For Pack and Unpack.
+void BatchAlongAttribute(BatchContext& c) {
+  Values inputs;
+  for (int i = 0; i < c.num_inputs(); ++i) inputs.push_back(c.Batched(i));
+  c.SetOutputs(
+      c.Reapply(inputs, {{"axis", BatchAxis(c.attr<int64_t>("axis"))}}));
+}
+
 void DefineSplit(std::string_view name, std::string_view signature, int value,
                  int axis, int sizes) {
   RegisterOp({
@@ -230,6 +238,14 @@ void DefineSplit(std::string_view name, std::string_view signature, int value,
             c.Add(value,
                   [&] { return Concat(AllGradients(c), c.input(axis)); });
           },
+      .batch =
+          [=](BatchContext& c) {
+            if (c.is_batched(axis) || (sizes >= 0 && c.is_batched(sizes)))
+              return c.RowByRow();
+            Values inputs(c.inputs().begin(), c.inputs().end());
+            inputs[axis] = BatchAxes(inputs[axis]);
+            c.SetOutputs(c.Reapply(inputs));
+          },
   });
 }
 
@@ -242,6 +258,7 @@ const Registration kRegistration([] {
       .infer = InferConcat,
       .lower = LowerConcat,
       .gradient = ConcatGradient,
+      .batch = [](BatchContext& c) { BatchAlongAxis(c.num_inputs() - 1)(c); },
   });
   RegisterOp({
       .name = "Pack",
@@ -255,6 +272,7 @@ const Registration kRegistration([] {
             AddParts(
                 c, Unstack(c.grad(), c.num_inputs(), c.attr<int64_t>("axis")));
           },
+      .batch = BatchAlongAttribute,
   });
   RegisterOp({
       .name = "Unpack",
@@ -274,6 +292,7 @@ const Registration kRegistration([] {
               return Stack(AllGradients(c), c.attr<int64_t>("axis"));
             });
           },
+      .batch = BatchAlongAttribute,
   });
   DefineSplit("Split", "split_dim: int32, value: T -> output: num_split*T", 1,
               0, -1);

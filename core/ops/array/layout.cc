@@ -2,25 +2,12 @@
 
 #include <algorithm>
 
+#include "core/ops/array/batching.h"
+#include "core/ops/array/indices.h"
 #include "core/ops/kit/op_kit.h"
 
 namespace tfn {
 namespace {
-
-// With negative axes counted from the end.
-absl::StatusOr<Dims> CheckPermutation(const Dims& given, int64_t rank) {
-  Dims axes = given;
-  std::vector<bool> seen(rank);
-  bool valid = std::ssize(axes) == rank;
-  for (int64_t& axis : axes) {
-    if (axis < 0) axis += rank;
-    valid = valid && axis >= 0 && axis < rank && !seen[axis];
-    if (valid) seen[axis] = true;
-  }
-  if (valid) return axes;
-  return InvalidArgument(ListText(given), " is not a permutation of ", rank,
-                         " axes");
-}
 
 absl::Status InferTranspose(InferContext& c) {
   TFN_RETURN_IF_ERROR(c.ShapeOfRank(1, 1).status());
@@ -31,19 +18,6 @@ absl::Status InferTranspose(InferContext& c) {
   TFN_ASSIGN_OR_RETURN(Dims dims, CheckPermutation(*axes, rank));
   for (int64_t& axis : dims) axis = c.shape(0).dim(axis);
   return c.Output(std::move(dims));
-}
-
-absl::Status InferInversePermutation(InferContext& c) {
-  TFN_ASSIGN_OR_RETURN(c.output().shape, c.ShapeOfRank(0, 1));
-  const std::optional<Dims> given = c.Ints(0);
-  if (!given) return absl::OkStatus();
-  TFN_ASSIGN_OR_RETURN(const Dims axes,
-                       CheckPermutation(*given, std::ssize(*given)));
-  Dims inverse(axes.size());
-  for (int64_t i = 0; i < std::ssize(axes); ++i) inverse[axes[i]] = i;
-  c.output().shape = PartialShape::Of({std::ssize(axes)});
-  c.output().SetInts(std::move(inverse));
-  return absl::OkStatus();
 }
 
 absl::Status InferBroadcastTo(InferContext& c) {
@@ -111,6 +85,22 @@ absl::Status LowerReverse(LowerContext& c) {
   return c.Output(prim::Slice(x, start, x.shape(), steps));
 }
 
+void BatchTranspose(BatchContext& c) {
+  if (c.is_batched(1)) return c.RowByRow();
+  c.SetOutput(Transpose(c.input(0), Prepend(0, BatchAxes(c.input(1)))));
+}
+
+void BatchBroadcastTo(BatchContext& c) {
+  const int64_t rank = c.node().outputs[0].shape.rank();
+  if (c.is_batched(1) || rank == kUnknown) return c.RowByRow();
+  c.SetOutput(BroadcastTo(c.Aligned(0, rank), c.WithRows(c.input(1))));
+}
+
+void BatchTile(BatchContext& c) {
+  if (c.is_batched(1)) return c.RowByRow();
+  c.SetOutput(Tile(c.input(0), Prepend(1, c.input(1))));
+}
+
 const Registration kRegistration([] {
   RegisterOp({
       .name = "Transpose",
@@ -131,13 +121,7 @@ const Registration kRegistration([] {
                                Apply("InvertPermutation", {c.input(1)}));
             });
           },
-  });
-  RegisterOp({
-      .name = "InvertPermutation",
-      .signature = "x: T -> y: T",
-      .types = {{"T", kIndices}},
-      .infer = InferInversePermutation,
-      .lower = [](LowerContext& c) { return c.Static(0).status(); },
+      .batch = BatchTranspose,
   });
   RegisterOp({
       .name = "BroadcastTo",
@@ -153,6 +137,7 @@ const Registration kRegistration([] {
           [](GradientContext& c) {
             c.AddBroadcast(0, [&] { return c.grad(); });
           },
+      .batch = BatchBroadcastTo,
   });
   RegisterOp({
       .name = "Tile",
@@ -163,6 +148,7 @@ const Registration kRegistration([] {
       .lower = LowerTile,
       .gradient =
           [](GradientContext& c) { c.Add(0, [&] { return TileGradient(c); }); },
+      .batch = BatchTile,
   });
   RegisterOp({
       .name = "ReverseV2",
@@ -178,14 +164,17 @@ const Registration kRegistration([] {
           [](GradientContext& c) {
             c.Add(0, [&] { return Reverse(c.grad(), c.input(1)); });
           },
+      .batch = BatchAlongAxis(),
   });
-  RegisterApi({.names = "tf.transpose",
-               .parameters =
-                   "a, perm=None, conjugate: ignored = False, name='transpose'",
-               .doc = "Puts the axes in the order `perm`, or reverses them. A "
-                      "real number is its own conjugate.",
-               .example = "tf.transpose([[1, 2]]) -> [[1], [2]]"},
-              Transpose);
+  RegisterApi(
+      {.names = "tf.transpose",
+       .parameters = "a, perm=None, conjugate=False, name='transpose'",
+       .doc = "Puts the axes in the order `perm`, or reverses them. It can "
+              "take the conjugate too.",
+       .example = "tf.transpose([[1, 2]]) -> [[1], [2]]"},
+      [](const Value& x, const std::optional<Aux>& order, bool conjugate) {
+        return Transpose(conjugate ? Conj(x) : x, order);
+      });
   RegisterApi(
       {.names = "tf.broadcast_to",
        .parameters = "input, shape, name=None",

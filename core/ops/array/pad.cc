@@ -126,6 +126,18 @@ absl::Status LowerMirrorGradient(LowerContext& c) {
   return c.Output(x);
 }
 
+void BatchPad(BatchContext& c) {
+  if (c.is_batched(1)) return c.RowByRow();
+  Values inputs(c.inputs().begin(), c.inputs().end());
+  const Value none = Constant(TensorOfInts(inputs[1].dtype(), {1, 2}, {0, 0}));
+  inputs[1] = Concat({none, inputs[1]}, 0);
+  if (!c.is_batched_from(2)) return c.SetOutputs(c.Reapply(inputs));
+  const int64_t rank = c.row_rank(0);
+  const Value x = c.Aligned(0, rank);
+  const Value inside = Pad(OnesLike(x, DType::kBool), inputs[1]);
+  c.SetOutput(Select(inside, Pad(x, inputs[1]), c.Aligned(2, rank)));
+}
+
 Value MirrorPad(const Value& x, const Aux& paddings, std::string_view mode) {
   return Apply("MirrorPad", {x, paddings}, {{"mode", mode}});
 }
@@ -145,13 +157,14 @@ const Registration kRegistration([] {
         .infer = [](InferContext& c) { return InferPadded(c); },
         .lower = LowerPad,
         .gradient = PadGradient,
+        .batch = BatchPad,
     });
   }
   for (const bool back : {false, true}) {
     RegisterOp({
         .name = back ? "MirrorPadGrad" : "MirrorPad",
         .signature = kPadding,
-        .types = {{"T", back ? kNumbers : kData}, {"Tpaddings", kIndices}},
+        .types = {{"T", back ? kArithmetic : kData}, {"Tpaddings", kIndices}},
         .attrs = {{"mode", AttrKind::kString}},
         .op_class = OpClass::kLinear,
         .infer = [back](InferContext& c) { return InferMirror(c, back); },
@@ -163,6 +176,7 @@ const Registration kRegistration([] {
                              {c.grad(), c.input(1)}, c.attrs());
               });
             },
+        .batch = BatchPad,
     });
   }
   RegisterApi(

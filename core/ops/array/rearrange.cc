@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/ops/array/batching.h"
 #include "core/ops/kit/axes.h"
 #include "core/ops/kit/op_kit.h"
 
@@ -47,6 +48,27 @@ absl::Status LowerRoll(LowerContext& c) {
   return c.Output(x);
 }
 
+void BatchRoll(BatchContext& c) {
+  if (c.is_batched(2)) return c.RowByRow();
+  if (!c.is_batched(1))
+    return c.SetOutputs(
+        c.Reapply({c.input(0), c.input(1), BatchAxes(c.input(2))}));
+  const std::optional<Dims> axes = c.StaticInts(2);
+  if (!axes) return c.RowByRow();
+  const Value shifts =
+      Reshape(c.input(1), c.WithRows(IntsConstant({std::ssize(*axes)})));
+  Value x = c.Batched(0);
+  for (int64_t i = 0; i < std::ssize(*axes); ++i) {
+    const int64_t axis = BatchAxis((*axes)[i]);
+    const Value size = Cast(SizeAlong(x, axis), shifts.dtype());
+    const Value period = Maximum(size, Like(size, 1));
+    const Value shift = FloorMod(Gather(shifts, Dims{i}, 1), period);
+    x = Gather(x, FloorMod(Range(0, size, 1, size.dtype()) - shift, period),
+               axis, 1);
+  }
+  c.SetOutput(x);
+}
+
 absl::Status InferReverseSequence(InferContext& c) {
   const int64_t sequence = c.attr<int64_t>("seq_dim");
   const int64_t batch = c.attr<int64_t>("batch_dim");
@@ -87,6 +109,15 @@ absl::Status LowerReverseSequence(LowerContext& c) {
           shape[sequence], NumElements(DimsView(shape).subspan(sequence + 1))});
   return c.Output(prim::Transpose(
       prim::Reshape(prim::Gather(table, sources), shape), order));
+}
+
+void BatchReverseSequence(BatchContext& c) {
+  const int64_t batch = c.attr<int64_t>("batch_dim");
+  const int64_t sequence = c.attr<int64_t>("seq_dim");
+  const Value x = SwapAxes(c.Batched(0), 1, batch + 1);
+  const Value reversed = Apply(c.op(), {MergeRows(x), MergeRows(c.Batched(1))},
+                               {{"seq_dim", sequence == 0 ? batch : sequence}});
+  c.SetOutput(SwapAxes(Reshape(reversed, Shape(x)), 1, batch + 1));
 }
 
 // For SpaceToBatchND and, with `to_space`, for BatchToSpaceND.
@@ -264,6 +295,7 @@ const Registration kRegistration([] {
           [](GradientContext& c) {
             c.Add(0, [&] { return Roll(c.grad(), -c.input(1), c.input(2)); });
           },
+      .batch = BatchRoll,
   });
   RegisterOp({
       .name = "ReverseSequence",
@@ -279,6 +311,7 @@ const Registration kRegistration([] {
               return Apply(c.op(), {c.grad(), c.input(1)}, c.attrs());
             });
           },
+      .batch = BatchReverseSequence,
   });
   for (const bool to_space : {false, true}) {
     RegisterOp({
@@ -299,6 +332,7 @@ const Registration kRegistration([] {
                              {c.grad(), c.input(1), c.input(2)});
               });
             },
+        .batch = [](BatchContext& c) { BatchTrailingAxes(c, 0, 1); },
     });
   }
   RegisterApi({.names = "tf.roll",
@@ -330,6 +364,13 @@ const Registration kRegistration([] {
               [](const Value& x, const Aux& block, const Aux& edges) {
                 return ApplyBlocks("SpaceToBatchND", x, block, edges);
               });
+  RegisterApi(
+      {.names = "tf.space_to_batch_nd",
+       .parameters = "input, block_shape, paddings, name=None",
+       .doc = "As `space_to_batch`.",
+       .example =
+           "tf.space_to_batch_nd([[1, 2]], [2], [[0, 0]]) -> [[1], [2]]"},
+      *FindOp("SpaceToBatchND"));
   RegisterApi({.names = "tf.batch_to_space",
                .parameters = "input, block_shape, crops, name=None",
                .doc = "The inverse of `space_to_batch`.",

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/ops/kit/axes.h"
 #include "core/ops/kit/op_kit.h"
 #include "core/ops/state/effects.h"
 
@@ -166,6 +167,47 @@ Value CheckedShape(const Value& x, const PartialShape& shape) {
   return checked;
 }
 
+// Crossed gradients go to other inputs, which must therefore be batched alike.
+void BatchIdentities(BatchContext& c) {
+  const bool all = c.op().name == "IdentityN" && c.attr<bool>("_crossed");
+  Values inputs;
+  for (int i = 0; i < c.num_inputs(); ++i)
+    inputs.push_back(all ? c.Batched(i) : c.input(i));
+  const absl::StatusOr<Values> outputs = c.Reapply(inputs);
+  if (!outputs.ok()) return c.SetOutputs(outputs);
+  for (int i = 0; i < c.num_inputs(); ++i)
+    c.SetOutput(i, (*outputs)[i], all || c.is_batched(i));
+}
+
+void BatchReshape(BatchContext& c) {
+  if (c.is_batched(1)) return c.RowByRow();
+  const PartialShape& known = c.node().outputs[0].shape;
+  // A -1 cannot be worked out if there are no rows.
+  const Value sizes = known.is_known() ? IntsConstant(known.dims())
+                                       : Reshape(c.input(1), Dims{-1});
+  c.SetOutput(Reshape(c.input(0), c.WithRows(sizes)));
+}
+
+void BatchSqueeze(BatchContext& c) {
+  const PartialShape& known = c.node().outputs[0].shape;
+  Dims axes = c.attr<Dims>("squeeze_dims");
+  if (axes.empty()) {
+    if (!known.is_known()) return c.RowByRow();
+    return c.SetOutput(
+        Reshape(c.input(0), c.WithRows(IntsConstant(known.dims()))));
+  }
+  std::ranges::transform(axes, axes.begin(), BatchAxis);
+  c.SetOutput(Squeeze(c.input(0), axes));
+}
+
+Value SizesOfRow(const BatchContext& c) {
+  return From(Shape(c.input(0), c.attr<DType>("out_type")), 1);
+}
+
+absl::StatusOr<Values> Identities(AuxSpan inputs) {
+  return ApplyN("IdentityN", inputs);
+}
+
 void DefineIdentities() {
   RegisterOp({
       .name = "Const",
@@ -198,6 +240,7 @@ void DefineIdentities() {
         .infer = InferIdentities,
         .lower = LowerAsIdentity,
         .gradient = stops ? NoGradient : PassGradient,
+        .batch = BatchIdentities,
     });
   }
   RegisterOp({
@@ -223,6 +266,7 @@ void DefineIdentities() {
               if (c.has_grad(i)) c.Add(to, [&] { return c.grad(i); });
             }
           },
+      .batch = BatchIdentities,
   });
   RegisterOp({
       .name = "EnsureShape",
@@ -238,6 +282,11 @@ void DefineIdentities() {
       },
       .lower = LowerAsIdentity,
       .gradient = PassGradient,
+      .batch =
+          [](BatchContext& c) {
+            const auto& shape = c.attr<PartialShape>("shape");
+            c.SetOutput(EnsureShape(c.input(0), StackedShape(kUnknown, shape)));
+          },
   });
 }
 
@@ -250,6 +299,7 @@ const Registration kRegistration([] {
       .attrs = {{"out_type", DType::kInt32}},
       .infer = InferShape,
       .lower = LowerAsConstant,
+      .batch = [](BatchContext& c) { c.SetOutput(0, SizesOfRow(c), false); },
   });
   RegisterOp({
       .name = "Size",
@@ -261,6 +311,10 @@ const Registration kRegistration([] {
             return OutputSizes(c, Dims(), {c.shape(0).num_elements()});
           },
       .lower = LowerAsConstant,
+      .batch =
+          [](BatchContext& c) {
+            c.SetOutput(0, ReduceProd(SizesOfRow(c)), false);
+          },
   });
   RegisterOp({
       .name = "Rank",
@@ -270,6 +324,10 @@ const Registration kRegistration([] {
             return OutputSizes(c, Dims(), {c.shape(0).rank()});
           },
       .lower = LowerAsConstant,
+      .batch =
+          [](BatchContext& c) {
+            c.SetOutput(0, IntConstant(c.row_rank(0)), false);
+          },
   });
   RegisterOp({
       .name = "BroadcastGradientArgs",
@@ -277,6 +335,7 @@ const Registration kRegistration([] {
       .types = {{"T", kIndices}},
       .infer = InferBroadcastAxes,
       .lower = LowerAsConstant,
+      .batch = BatchRowByRow,
   });
   RegisterOp({
       .name = "Reshape",
@@ -286,6 +345,7 @@ const Registration kRegistration([] {
       .infer = InferReshape,
       .lower = LowerAsReshape,
       .gradient = ReshapeGradient,
+      .batch = BatchReshape,
   });
   RegisterOp({
       .name = "ExpandDims",
@@ -295,6 +355,7 @@ const Registration kRegistration([] {
       .infer = InferExpandDims,
       .lower = LowerAsReshape,
       .gradient = ReshapeGradient,
+      .batch = BatchAlongAxis(),
   });
   RegisterOp({
       .name = "Squeeze",
@@ -304,6 +365,7 @@ const Registration kRegistration([] {
       .infer = InferSqueeze,
       .lower = LowerAsReshape,
       .gradient = ReshapeGradient,
+      .batch = BatchSqueeze,
   });
   RegisterApi({.names = "tf.identity",
                .parameters = "input, name=None",
@@ -312,6 +374,11 @@ const Registration kRegistration([] {
                .example = "tf.identity([1, 2]) -> [1, 2]",
                .cpp_parameters = "input"},
               Identity);
+  RegisterApi({.names = "tf.identity_n",
+               .parameters = "input, name=None",
+               .doc = "Tensors with the same values as those of a list.",
+               .example = "tf.identity_n([[1], [2.5]]) -> [[1], [2.5]]"},
+              Identities);
   RegisterApi({.names = "tf.stop_gradient",
                .parameters = "input, name=None",
                .doc = "The same value, which gradients treat as a constant.",

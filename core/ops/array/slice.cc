@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/compile/inspect.h"
+#include "core/ops/array/slice_batch.h"
 #include "core/ops/array/slice_host.h"
 #include "core/ops/array/slice_plan.h"
 #include "core/ops/kit/axes.h"
@@ -355,6 +356,7 @@ const Registration kRegistration([] {
           [](GradientContext& c) {
             c.Add(0, [&] { return SliceGradient(c); });
           },
+      .batch = BatchSlice,
   });
   const std::vector<AttrDef> masks = {{"begin_mask", 0},
                                       {"end_mask", 0},
@@ -376,6 +378,7 @@ const Registration kRegistration([] {
       },
       .run_on_host = RunStridedSlice,
       .gradient = StridedSliceGradient,
+      .batch = BatchStridedSlice,
   });
   RegisterOp({
       .name = "StridedSliceGrad",
@@ -393,6 +396,7 @@ const Registration kRegistration([] {
           [](GradientContext& c) {
             c.Add(4, [&] { return WithBounds(c, "StridedSlice", c.grad()); });
           },
+      .batch = BatchStridedSliceGrad,
   });
   RegisterOp({
       .name = "TensorStridedSliceUpdate",
@@ -415,6 +419,7 @@ const Registration kRegistration([] {
               return WithBounds(c, c.op().name, c.grad(), ZerosLike(part));
             });
           },
+      .batch = BatchStridedSliceUpdate,
   });
   RegisterOp({
       .name = "ResourceStridedSliceAssign",
@@ -426,6 +431,7 @@ const Registration kRegistration([] {
       .infer = InferAssignment,
       .lower = LowerAssignment,
       .run_on_host = RunSliceAssignment,
+      .batch = BatchRowByRow,
   });
   RegisterApi(
       {.names = "tf.slice",

@@ -76,7 +76,7 @@ from tracefn._values.scopes import (
     inside_function,
     name_scope,
 )
-from tracefn._values.shape import TensorShape, TensorSpec
+from tracefn._values.shape import TensorShape, TensorSpec, broadcast_static_shape
 from tracefn._values.tensor import (
     constant,
     convert_to_tensor,
@@ -108,6 +108,7 @@ __all__ = [
     "bfloat16",
     "bitwise",
     "bool",
+    "broadcast_static_shape",
     "case",
     "compat",
     "complex128",

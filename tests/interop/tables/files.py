@@ -66,6 +66,7 @@ CALLS = """
     TensorScatterSub(tensor=x32, indices=i41, updates=y42)
     TensorStridedSliceUpdate(input=x32, begin=[2, 0], end=[0, 1], strides=[-1, 1], value=y21)
     UniqueWithCounts(x=i9)
+    UnravelIndex(indices=i4, dims=[2, 2])
     Xdivy(x=x3 * [0, 1, 1], y=u3)
     Xlog1py(x=x3 * [0, 1, 1], y=u3)
     ZerosLike(x=x23)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import operator
 from collections.abc import Iterator
@@ -183,6 +184,20 @@ def trusted_shape(dims: Dims | None) -> TensorShape:
     shape = object.__new__(TensorShape)
     shape._dims = dims
     return shape
+
+
+def broadcast_static_shape(shape_x: Any, shape_y: Any) -> TensorShape:
+    """What is known of the shape to which two partly known shapes broadcast."""
+    x, y = TensorShape(shape_x), TensorShape(shape_y)
+    if x.rank is None or y.rank is None:
+        return TensorShape(None)
+    sizes = []
+    for pair in itertools.zip_longest(x.as_list()[::-1], y.as_list()[::-1], fillvalue=1):
+        others = set(pair) - {1, None}
+        if len(others) > 1:
+            raise ValueError(f"the shapes {x} and {y} cannot be broadcast together")
+        sizes.append(others.pop() if others else None if None in pair else 1)
+    return TensorShape(sizes[::-1])
 
 
 class TensorSpec:
