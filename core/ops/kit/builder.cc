@@ -51,12 +51,12 @@ bool HasBareFloatOperand(const Builder& builder,
 
 bool HoldsFloat64(const BuilderArg& argument) {
   const auto is_wide = [](const Value& x) {
-    return x.dtype() == DType::kFloat64;
+    return RealDTypeOf(x.dtype()) == DType::kFloat64;
   };
   if (const auto* list = std::get_if<Values>(&argument))
     return std::ranges::any_of(*list, is_wide);
   if (const auto* object = std::get_if<Convertible>(&argument))
-    return object->own_dtype == DType::kFloat64;
+    return RealDTypeOf(object->own_dtype) == DType::kFloat64;
   return Holds<Value>(argument) && is_wide(std::get<Value>(argument));
 }
 
@@ -80,7 +80,7 @@ Value ToTensor(const BuilderArg& argument, DType dtype) {
     return Constant(Tensor::Scalar(*text));
   }
   if (const auto* numbers = std::get_if<Dims>(&argument)) {
-    if (!IsIn(dtype, kNumbers)) return IntsConstant(*numbers);
+    if (!IsIn(dtype, kArithmetic)) return IntsConstant(*numbers);
     for (int64_t number : *numbers)
       TFN_RETURN_IF_ERROR(ScalarFromInt(number, dtype).status());
     return Constant(TensorOfInts(dtype, {std::ssize(*numbers)}, *numbers));
@@ -100,7 +100,7 @@ Value ToTensor(const Builder& builder, absl::Span<const BuilderArg> arguments,
     return Constant(is_wide ? DType::kFloat64 : DType::kFloat32, *real);
   }
   DType dtype = TensorOperandDType(builder, arguments);
-  if (IsFloat(dtype)) {
+  if (IsInexact(dtype)) {
     // Beside a tensor, a number rounds as a result of the op would: -1e9 masks
     // float16 scores as minus infinity.
     if (real != nullptr) return Constant(dtype, *real);
@@ -213,11 +213,11 @@ std::vector<const Builder*> AllBuilders() {
 }
 
 absl::StatusOr<Tensor> ScalarFromInt(int64_t number, DType dtype) {
-  if (IsIn(dtype, kNumbers)) {
+  if (IsIn(dtype, kArithmetic)) {
     Tensor scalar = TensorOfInts(dtype, {}, {number});
-    if (IsFloat(dtype) ? std::isfinite(DoubleAt(scalar, 0))
-                       : IntAt(scalar, 0) == number &&
-                             (number >= 0 || IsIn(dtype, kSigned))) {
+    if (IsInexact(dtype) ? std::isfinite(DoubleAt(scalar, 0))
+                         : IntAt(scalar, 0) == number &&
+                               (number >= 0 || IsIn(dtype, kSigned))) {
       return scalar;
     }
   }
@@ -225,7 +225,7 @@ absl::StatusOr<Tensor> ScalarFromInt(int64_t number, DType dtype) {
 }
 
 absl::StatusOr<Tensor> ScalarFromDouble(double number, DType dtype) {
-  if (IsFloat(dtype)) {
+  if (IsInexact(dtype)) {
     Tensor scalar = ScalarOf(dtype, number);
     if (std::isfinite(DoubleAt(scalar, 0)) || !std::isfinite(number))
       return scalar;

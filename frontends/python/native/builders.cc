@@ -117,7 +117,7 @@ DType OperandDType(const Builder& builder, PyObject* const* arguments) {
       follows_float |= StartsWithFloat(each);
   }
   const DType own = numpy != nullptr ? DTypeOfNumPy(numpy) : DType::kInvalid;
-  return follows_float && !IsFloat(own) ? DType::kFloat32 : own;
+  return follows_float && !IsInexact(own) ? DType::kFloat32 : own;
 }
 
 // Beside a float tensor, one of NumPy's floats is rounded as Python's are.
