@@ -16,8 +16,9 @@ bool IsListOrTuple(PyObject* object) {
 
 bool IsLiteral(PyObject* object) {
   return PyLong_Check(object) || PyFloat_CheckExact(object) ||
-         IsListOrTuple(object) || PyUnicode_Check(object) ||
-         PyBytes_Check(object) || IsArray(object) || IsNumPyScalar(object);
+         PyComplex_Check(object) || IsListOrTuple(object) ||
+         PyUnicode_Check(object) || PyBytes_Check(object) || IsArray(object) ||
+         IsNumPyScalar(object);
 }
 
 DType FirstTensorDType(PyObject* object, int depth) {
@@ -102,8 +103,8 @@ Value Pack(PyObject* sequence, DType dtype, DType hint) {
         rows.emplace_back(ConvertItem(item.ptr(), dtype, hint)).dtype();
     // With no tensor to go by, integers yield to floats, as among literals.
     if (own != rows[0].dtype()) {
-      return Pack(sequence, IsFloat(rows[0].dtype()) ? rows[0].dtype() : own,
-                  hint);
+      const bool stays = IsInexact(rows[0].dtype()) && !IsComplex(own);
+      return Pack(sequence, stays ? rows[0].dtype() : own, hint);
     }
   }
   return Expect(Stack(rows), dtype);
