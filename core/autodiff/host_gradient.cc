@@ -11,6 +11,7 @@
 
 #include "core/autodiff/backprop.h"
 #include "core/autodiff/nested.h"
+#include "core/ops/array/array.h"
 #include "core/tensor/tensor_list.h"
 #include "core/tensor/variable.h"
 #include "core/trace/control_flow.h"
@@ -23,14 +24,6 @@ using Tensors = std::vector<Tensor>;
 constexpr std::string_view kStandInName = "<read by a callback>";
 
 constinit thread_local HostReads* current_reads = nullptr;
-
-// The tensor that a hidden variable stands in for, or else that variable.
-Value ResolveStandIn(const Tensor& handle) {
-  Variable& variable = handle.object<Variable>();
-  if (variable.name() != kStandInName) return handle;
-  const std::scoped_lock lock(variable.mutex());
-  return variable.locked_value();
-}
 
 // What a forward call of a host function keeps for the backward one.
 struct Call : Tensor::Object {
@@ -51,7 +44,14 @@ HostFunctionPtr WithToken(const HostFunctionPtr& function) {
     // An input is told apart from the same tensor in the function's closure.
     Tensors distinct(inputs.begin(), inputs.end());
     for (Tensor& input : distinct) {
-      input.MakeDistinct();
+      if (Recorder::Current() != nullptr && IsInexact(input.dtype())) {
+        // An accumulator must see where it comes from.
+        const Value same = Identity(input);
+        TFN_RETURN_IF_ERROR(same.status());
+        input = same.tensor();
+      } else {
+        input.MakeDistinct();
+      }
       call->record.Watch(call->inputs.emplace_back(input));
     }
     const size_t passed = call->record.tensors().size();
@@ -129,14 +129,8 @@ absl::Status Backward(const HostFunction& function, Step& step) {
   // The token depends on all that the call did.
   TFN_ASSIGN_OR_RETURN(
       gradients,
-      ForbidGradient(
-          gradients, ValueSpan(arguments).first(1 + seeded.size()),
-          Prefixed(
-              function.source.ToString(),
-              Unimplemented(
-                  "the py_function `", function.name,
-                  "` can be differentiated only once inside a traced function. "
-                  "Express it with tensor ops, or call it eagerly."))));
+      ForbidGradient(gradients, ValueSpan(arguments).first(1 + seeded.size()),
+                     DifferentiatedTwice(function)));
   for (size_t w = 0; w < wanted.size(); ++w) step.Add(wanted[w], gradients[w]);
   return absl::OkStatus();
 }
@@ -157,6 +151,22 @@ Value StandInFor(const Value& tensor) {
                                 {std::string(kStandInName), false});
   handle.object<Variable>().locked_value() = tensor.tensor();
   return handle;
+}
+
+Value ResolveStandIn(const Tensor& handle) {
+  Variable& variable = handle.object<Variable>();
+  if (variable.name() != kStandInName) return handle;
+  const std::scoped_lock lock(variable.mutex());
+  return variable.locked_value();
+}
+
+absl::Status DifferentiatedTwice(const HostFunction& function) {
+  return Prefixed(
+      function.source.ToString(),
+      Unimplemented(
+          "the py_function `", function.name,
+          "` can be differentiated only once inside a traced "
+          "function. Express it with tensor ops, or call it eagerly."));
 }
 
 absl::StatusOr<Values> ApplyHostFunction(Entry& entry) {

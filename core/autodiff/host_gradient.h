@@ -28,6 +28,11 @@ class HostReads {
 // graph passes a handle on as it is, whereas it may copy a tensor, which would
 // then no longer be the one that the function read.
 Value StandInFor(const Value& tensor);
+// The tensor that a variable stands in for, or else that variable.
+Value ResolveStandIn(const Tensor& handle);
+
+// The error for a derivative of the gradient of a host function in a graph.
+absl::Status DifferentiatedTwice(const HostFunction& function);
 
 }  // namespace tfn
 

@@ -11,6 +11,22 @@
 
 namespace tfn {
 
+// Whether the op runs graphs, or host code that has derivatives.
+bool HoldsCode(const OpDef& op);
+// Whether it calls host code, which may read any variable.
+bool IsOpaque(const OpDef& op, NamedAttrs attrs);
+// In the order in which the op declares them.
+std::vector<GraphPtr> GraphsOf(const OpDef& op, NamedAttrs attrs);
+const CustomRule* FindCustomRule(NamedAttrs attrs);  // Null if there is none.
+// Takes a gradient for each result, and the values that the rule reads. Gives a
+// gradient or null for each target.
+absl::StatusOr<Values> RunCustomRule(const CustomRule& rule, Values gradients,
+                                     ValueSpan read);
+
+// Runs a call, a branch or a loop at once, by applying the nodes of its graphs.
+absl::StatusOr<Values> Interpret(const OpDef& op, ValueSpan inputs,
+                                 NamedAttrs attrs);
+
 // Applies the entry's op, or one that also saves what its gradient reads, and
 // fills in the entry's outputs and rule. Returns the op's own results.
 absl::StatusOr<Values> ApplyForGradient(Entry& entry,

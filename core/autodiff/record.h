@@ -1,4 +1,4 @@
-// The ops that a tape has recorded, and the hook that records them.
+// The ops that a tape has recorded.
 
 #ifndef CORE_AUTODIFF_RECORD_H_
 #define CORE_AUTODIFF_RECORD_H_
@@ -15,6 +15,7 @@
 
 namespace tfn {
 
+class RecorderStack;
 class Step;
 
 using Mask = std::vector<bool>;
@@ -59,6 +60,9 @@ struct Entry {
   Value LengthOf(const Value& list) const;  // Null for any other value.
 };
 
+// Adds to the entry's `lengths` those of the lists among `values`.
+void MeasureLists(ValueSpan values, Entry& entry);
+
 class Record {
  public:
   enum class Watching : uint8_t {
@@ -78,6 +82,8 @@ class Record {
   void Clear();
 
   void Watch(const Value& value);
+  // Adds an op that has been applied, and tracks its outputs.
+  void Keep(const std::shared_ptr<const Entry>& entry);
   bool Tracks(const Value& value) const {
     return tracked_.contains(value.identity());
   }
@@ -91,17 +97,15 @@ class Record {
   }
 
  private:
-  class Stack;
-
   const Watching watching_;
-  std::shared_ptr<Stack> stack_;
+  std::shared_ptr<RecorderStack> stack_;
   absl::flat_hash_map<Value::Identity, Value> tracked_;
   Values variables_;
   Values tensors_;
   std::vector<std::shared_ptr<const Entry>> entries_;
 };
 
-// While one lives, no tape sees this thread's ops.
+// While one lives, no tape or accumulator sees this thread's ops.
 class Unrecorded {
  public:
   Unrecorded() : outer_(Recorder::Exchange(nullptr)) {}

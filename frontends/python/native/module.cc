@@ -45,6 +45,7 @@ NB_MODULE(_core, module) {
   BindDispatcher(module);
   BindHostCall(module);
   BindGradients(module);
+  BindDerivatives(module);
   BindOptimizer(module);
   BindControlFlow(module);
   BindTensorArray(module);

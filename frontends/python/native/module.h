@@ -21,6 +21,7 @@ void BindTraceCache(nb::module_& module);
 void BindDispatcher(nb::module_& module);
 void BindHostCall(nb::module_& module);
 void BindGradients(nb::module_& module);
+void BindDerivatives(nb::module_& module);
 void BindOptimizer(nb::module_& module);
 void BindControlFlow(nb::module_& module);
 void BindTensorArray(nb::module_& module);
