@@ -9,7 +9,7 @@ ORDER = np.array([3, 0, 4, 1, 2], np.int32)
 
 def static_shapes(tf):
     """With -1 for a size that is not known."""
-    pairs = [([2, 1], [3]), ([None, 1, None], [4, 1]), ([None], [0]), ([], [1])]
+    pairs = [([2, 1], [3]), ([None, 1, None], [4, 1]), ([None], [3]), ([], [1])]
     shapes = [tf.broadcast_static_shape(*map(tf.TensorShape, pair)) for pair in pairs]
     return [tf.constant([-1 if n is None else n for n in s.as_list()]) for s in shapes]
 
@@ -26,7 +26,7 @@ ROWS = [
     Bad("tf.broadcast_dynamic_shape([2], [3])"),
     Row("f(tf)", f=static_shapes),
     Bad("tf.broadcast_static_shape(tf.TensorShape([2]), tf.TensorShape([3]))"),
-    Row("tf.shape_n([x23, i4]), tf.shape_n([x23], tf.int64)"),
+    Row("tf.shape_n([x23, y4]), tf.shape_n([x23], tf.int64)"),
     Row("tf.identity_n([x23, i4, y2])"),
     Row("tf.unravel_index(i5 * 7, [2, 3, 4]), tf.unravel_index(k, k3 + 2)"),
     Bad("tf.unravel_index(i5 + 6, [2, 3])"),
