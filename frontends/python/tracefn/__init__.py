@@ -11,6 +11,7 @@ import sys as _sys
 
 from tracefn import (
     _exports,
+    autodiff,
     autograph,
     bitwise,
     compat,
@@ -104,6 +105,7 @@ __all__ = [
     "UnconnectedGradients",
     "Variable",
     "as_dtype",
+    "autodiff",
     "autograph",
     "bfloat16",
     "bitwise",
