@@ -35,6 +35,7 @@ tfn_library(
     visibility = [":users"],
     deps = [
         "//core/autodiff",
+        "//core/batching",
         "//core/graph",
         "//core/ops",
         "//core/runtime:devices",

@@ -24,6 +24,7 @@ tfn_library(
     ),
     hdrs = PUBLIC_HEADERS,
     deps = [
+        "//core/batching",
         "//core/graph",
         "//core/ops",
         "//core/tensor",

@@ -402,6 +402,9 @@ class Optimizer:
     def trained(self) -> list[list[Tensor]]: ...
 
 def with_gradient(forward: Callable[[], Any], inputs: Iterable[Tensor], /) -> list[Tensor]: ...
+def vectorized_map(
+    body: Callable[[list[Tensor]], list[Tensor]], elements: Iterable[Tensor], may_loop: bool, /
+) -> tuple[list[Tensor], list[str]]: ...
 
 # Files and pickles
 
