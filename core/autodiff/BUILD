@@ -3,6 +3,7 @@ load("//tools/build:defs.bzl", "tfn_library", "tfn_test")
 package(default_visibility = ["//core:users"])
 
 PUBLIC_HEADERS = [
+    "accumulator.h",
     "custom_gradient.h",
     "optimizer.h",
     "tape.h",
