@@ -1,4 +1,4 @@
-// What Python needs to trace branches and loops itself.
+// What Python needs to trace branches, loops and maps itself.
 
 #include "core/trace/control_flow.h"
 
@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/batching/vectorized_map.h"
 #include "core/ops/array/array.h"
 #include "core/ops/state/effects.h"
 #include "frontends/python/native/convert.h"
@@ -233,12 +234,31 @@ void BindFailures(nb::module_& module) {
   });
 }
 
+// `body` takes and returns lists of tensors. Returns the results, and the texts
+// about what runs for one row at a time.
+nb::tuple MapRows(nb::handle body, nb::handle elements, bool may_loop) {
+  const auto run = [&](ValueSpan row) {
+    const Gil gil;
+    const ScopeFence fence;
+    return Guarded([&]() -> absl::StatusOr<Values> {
+      return ToValues(body(WrapAll(row)));
+    });
+  };
+  std::vector<std::string> loops;
+  const Values results =
+      Take(VectorizedMap(run, ToValues(elements), {may_loop, &loops}));
+  nb::list texts;
+  for (const std::string& loop : loops) texts.append(Text(loop));
+  return nb::make_tuple(WrapAll(results), texts);
+}
+
 }  // namespace
 
 void BindControlFlow(nb::module_& module) {
   BindTraces(module);
   BindQueries(module);
   BindFailures(module);
+  module.def("vectorized_map", MapRows);
 }
 
 }  // namespace tfn::python
