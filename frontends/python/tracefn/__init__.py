@@ -36,6 +36,7 @@ from tracefn._autodiff.tape import GradientTape, UnconnectedGradients
 from tracefn._core import VERSION as __version__
 from tracefn._core import Tensor
 from tracefn._function.function import function
+from tracefn._function.vectorized_map import vectorized_map
 from tracefn._ops.generated import tf as _ops_at_top
 from tracefn._ops.generated.tf import *
 from tracefn._ops.printing import print
@@ -172,6 +173,7 @@ __all__ = [
     "uint64",
     "uint8",
     "variant",
+    "vectorized_map",
     "while_loop",
 ]
 __all__ += _ops_at_top.__all__
