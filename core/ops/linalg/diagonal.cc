@@ -268,6 +268,42 @@ Value BandPart(const Value& x, const Aux& lower, const Aux& upper) {
   return BandPart(x, Cast(lower, DType::kInt64), Cast(upper, DType::kInt64));
 }
 
+// For an op whose last input is its padding, and whose inputs between decide
+// the shape.
+void BatchPadded(BatchContext& c) {
+  const int last = c.num_inputs() - 1;
+  for (int i = 1; i < last; ++i) {
+    if (c.is_batched(i)) return c.RowByRow();
+  }
+  const auto apply = [&](const Value& x, const Value& padding) {
+    Values inputs(c.inputs().begin(), c.inputs().end());
+    inputs.front() = x;
+    inputs.back() = padding;
+    return Apply(c.op(), inputs, c.attrs());
+  };
+  if (!c.is_batched(last)) return c.SetOutput(apply(c.input(0), c.input(last)));
+  const Value is_data =
+      apply(Ones(c.RowShape(0), DType::kBool), Zeros(Dims(), DType::kBool));
+  const Value data = apply(c.input(0), Zeros(Dims(), c.input(0).dtype()));
+  if (!is_data.shape().has_rank()) return c.RowByRow();
+  c.SetOutput(
+      Select(is_data, data, StopGradient(c.Aligned(last, is_data.rank()))));
+}
+
+void BatchBandPart(BatchContext& c) {
+  if (!c.is_batched_from(1)) return BatchLeadingAxes()(c);
+  const Value& x = c.input(0);
+  const Value below = Cast(ExpandDims(Range(0, SizeAlong(x, -2), 1), 1) -
+                               Range(0, SizeAlong(x, -1), 1),
+                           c.input(1).dtype());
+  const auto within = [&](const Value& distance, int input) {
+    const Value count = c.Aligned(input, c.row_rank(0));
+    return LogicalOr(Less(count, Like(count, 0)), LessEqual(distance, count));
+  };
+  c.SetOutput(Select(LogicalAnd(within(below, 1), within(-below, 2)), x,
+                     Zeros(Dims(), x.dtype())));
+}
+
 Value PaddingFor(const Value& x, const std::optional<Value>& given) {
   return given ? *given : Zeros(Dims(), x.dtype());
 }
@@ -342,6 +378,7 @@ const Registration kRegistration([] {
           [](GradientContext& c) {
             c.Add(0, [&] { return PartOfGradient(c, c.input(1)); });
           },
+      .batch = BatchPadded,
   });
   RegisterOp({
       .name = "MatrixSetDiagV3",
@@ -361,6 +398,7 @@ const Registration kRegistration([] {
                            c.attrs());
             });
           },
+      .batch = BatchLeadingAxes(2),
   });
   RegisterOp({
       .name = "MatrixDiagPartV3",
@@ -376,6 +414,7 @@ const Registration kRegistration([] {
                            {ZerosFor(c, 0), c.grad(), c.input(1)}, c.attrs());
             });
           },
+      .batch = BatchPadded,
   });
   RegisterOp({
       .name = "MatrixBandPart",
@@ -389,6 +428,7 @@ const Registration kRegistration([] {
             c.Add(0,
                   [&] { return BandPart(c.grad(), c.input(1), c.input(2)); });
           },
+      .batch = BatchBandPart,
   });
   RegisterExpansion({.name = "Diag", .signature = "diagonal: T -> output: T"},
                     [](const ExpandContext& c) {

@@ -216,7 +216,9 @@ Labelled Contract(const Sized& sized, Labelled a, Labelled b) {
   }
   Labels rows = Without(a.labels, shared);
   Labels columns = Without(b.labels, shared);
-  if (sized.output == batch + columns + rows && !columns.empty()) {
+  // The operand whose axes come first in the output goes on the left.
+  const Labels free = Common(sized.output, rows + columns);
+  if (!free.empty() && Has(columns, free.front())) {
     std::swap(a, b);
     std::swap(rows, columns);
   }
@@ -247,12 +249,14 @@ absl::Status LowerEinsum(LowerContext& c) {
   TFN_ASSIGN_OR_RETURN(Sized sized, Sized::Of(c.node(), shapes));
   std::vector<Labelled> operands;
   for (int i = 0; i < c.num_inputs(); ++i) {
-    // An axis that is broadcast belongs to the other operand alone.
+    // An axis of size 1 needs no label. If it is broadcast, it thus belongs to
+    // the other operand alone, and if it is summed, the product is an outer
+    // one.
     Labels own;
     Dims shape;
     for (int64_t axis = 0; axis < shapes[i].rank(); ++axis) {
       const char label = sized.inputs[i][axis];
-      if (shapes[i].dim(axis) != sized.size(label)) continue;
+      if (shapes[i].dim(axis) == 1) continue;
       own += label;
       shape.push_back(sized.size(label));
     }
@@ -330,6 +334,22 @@ Value EinsumGradient(GradientContext& c, int i) {
   return labels == own ? part : ApplyEinsum({{labels}, own}, {part});
 }
 
+// The rows get a label of their own.
+void BatchEinsum(BatchContext& c) {
+  absl::StatusOr<Equation> equation =
+      Equation::Parse(c.attr<std::string>("equation"), c.num_inputs());
+  if (!equation.ok()) return c.SetOutput(equation.status());
+  const Labels unused =
+      Without("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ",
+              absl::StrJoin(equation->inputs, ""));
+  if (unused.empty()) return c.RowByRow();
+  for (int i = 0; i < c.num_inputs(); ++i) {
+    if (c.is_batched(i)) equation->inputs[i].insert(0, 1, unused.front());
+  }
+  equation->output.insert(0, 1, unused.front());
+  c.SetOutput(ApplyEinsum(*equation, c.inputs()));
+}
+
 // The labels that the product of two operands must keep for the rest.
 Labels KeptBy(const Equation& equation, size_t first, size_t second) {
   Labels needed = equation.output + kEllipsis;
@@ -401,6 +421,7 @@ const Registration kRegistration([] {
             for (int i = 0; i < c.num_inputs(); ++i)
               c.Add(i, [&] { return EinsumGradient(c, i); });
           },
+      .batch = BatchEinsum,
   });
   RegisterApi(
       {.names = "tf.einsum tf.linalg.einsum",

@@ -1,6 +1,7 @@
 // Matrix products.
 
 #include <algorithm>
+#include <string>
 
 #include "core/ops/kit/axes.h"
 #include "core/ops/kit/op_kit.h"
@@ -52,6 +53,15 @@ Term AllRows(Term x) {
 absl::Status LowerProduct(LowerContext& c, bool ta, bool tb) {
   Term a = c.input(0);
   const Term b = c.input(1);
+  if (a.dim(ta ? -2 : -1) == 1) {
+    // An outer product has no sums, so it can fuse with the work around it.
+    const auto turned = [](Term x) {
+      Dims shape = x.shape();
+      std::swap(shape[x.rank() - 2], shape.back());
+      return prim::Reshape(x, shape);
+    };
+    return c.Output((ta ? turned(a) : a) * (tb ? turned(b) : b));
+  }
   if (b.rank() == 2 && !ta)
     a = AllRows(a);  // One large product is faster than many.
   return c.Output(prim::Reshape(prim::MatMul(a, b, ta, tb), c.output_shape()));
@@ -86,6 +96,25 @@ void ProductGradient(GradientContext& c, bool ta, bool tb) {
   }
 }
 
+// Against a shared operand, the rows of the other join one large product.
+// Einsum does that for any layout, and so does its gradient.
+void BatchProduct(BatchContext& c, bool ta, bool tb) {
+  const Value& a = c.input(0);
+  const Value& b = c.input(1);
+  if ((c.is_batched(0) && c.is_batched(1) && a.rank() == b.rank()) ||
+      (b.rank() == 2 && !ta)) {
+    return c.SetOutput(Matmul(a, b, ta, tb));
+  }
+  const auto outer = [&](int i) {
+    return absl::StrCat(c.is_batched(i) ? "r" : "",
+                        c.row_rank(i) > 2 ? "..." : "");
+  };
+  const std::string equation = absl::StrCat(
+      outer(0), ta ? "ji," : "ij,", outer(1), tb ? "kj" : "jk",
+      c.row_rank(0) > 2 || c.row_rank(1) > 2 ? "->r...ik" : "->rik");
+  c.SetOutput(Apply("Einsum", {a, b}, {{"equation", equation}}));
+}
+
 void DefineProduct(std::string_view name, std::string_view signature,
                    Flags flags, bool batched) {
   RegisterOp({
@@ -107,6 +136,10 @@ void DefineProduct(std::string_view name, std::string_view signature,
       .gradient =
           [=](GradientContext& c) {
             ProductGradient(c, c.attr<bool>(flags.a), c.attr<bool>(flags.b));
+          },
+      .batch =
+          [=](BatchContext& c) {
+            BatchProduct(c, c.attr<bool>(flags.a), c.attr<bool>(flags.b));
           },
   });
 }
