@@ -162,6 +162,21 @@ Value ProductGradient(GradientContext& c) {
               c.input(0).dtype());
 }
 
+// Each row gets segments of its own, so that one op does all rows.
+void BatchSegments(BatchContext& c) {
+  if (c.is_batched(2)) return c.RowByRow();
+  const auto wide = [](const Value& x) { return Cast(x, DType::kInt64); };
+  const Value ids = wide(c.Aligned(1, 0));
+  const Value count = wide(c.input(2));
+  const Value all = wide(c.rows()) * count;
+  const Value starts = AlongAxis(wide(Range(0, c.rows(), 1)) * count, 0, ids);
+  // A negative id stays so, and one that is too large stays too large.
+  const Value shift = Select(Less(ids, count), starts, all - count);
+  const Value own = ids + Select(Less(ids, Like(ids, 0)), Like(ids, 0), shift);
+  c.SetOutput(SplitRows(Apply(c.op(), {c.Batched(0), own, all}), c.rows(),
+                        Cast(c.input(2), DType::kInt32)));
+}
+
 void DefineSegments(std::string_view name, tfn_op combiner,
                     Value (*gradient)(GradientContext&)) {
   RegisterOp({
@@ -176,6 +191,7 @@ void DefineSegments(std::string_view name, tfn_op combiner,
       .lower = [=](LowerContext& c) { return LowerSegments(c, combiner); },
       .gradient =
           [=](GradientContext& c) { c.Add(0, [&] { return gradient(c); }); },
+      .batch = BatchSegments,
   });
 }
 
@@ -197,98 +213,35 @@ Value CountOfSegments(const Value& ids) {
   return GetItem(after(-1), IntConstant(-1)) + 1;
 }
 
-absl::Status InferBincount(InferContext& c) {
-  TFN_RETURN_IF_ERROR(c.CheckScalar(1));
-  const PartialShape& shape = c.shape(0);
-  const std::optional<int64_t> size = c.Int(1);
-  if (size && *size < 0) return InvalidArgument("size cannot be ", *size);
-  if (shape.rank() > 2)
-    return InvalidArgument("the values need rank 2 or less, but are ", shape);
-  if (c.shape(2).num_elements() > 0 && !shape.Intersect(c.shape(2))) {
-    return InvalidArgument("weights of shape ", c.shape(2),
-                           " do not fit values of shape ", shape);
+// The sum of each segment, over its size or the root of that.
+template <bool kRoot>
+Value ScaledSegmentSum(const Value& data, const Aux& ids, const Aux& count) {
+  const bool is_whole = IsInteger(data.dtype());
+  if (is_whole && kRoot) {
+    return InvalidArgument("unsorted_segment_sqrt_n needs floats, not ",
+                           data.dtype());
   }
-  if (!shape.has_rank()) return absl::OkStatus();
-  Dims dims = {size.value_or(kUnknown)};
-  if (shape.rank() == 2) dims.insert(dims.begin(), shape.dim(0));
-  return c.Output(std::move(dims));
+  // Integers give the floats that their quotients do.
+  const DType dtype = !is_whole                  ? data.dtype()
+                      : SizeOf(data.dtype()) > 2 ? DType::kFloat64
+                                                 : DType::kFloat32;
+  const Value sums = UnsortedSegmentSum(Widen(Cast(data, dtype)), ids, count);
+  const Value sizes =
+      UnsortedSegmentSum(OnesLike(ids, DType::kInt64), ids, count);
+  const Value divisors =
+      Cast(Maximum(sizes, Like(sizes, 1)), RealDTypeOf(sums.dtype()));
+  const Value each = AlongAxis(kRoot ? Sqrt(divisors) : divisors, 0, sums);
+  return Cast(sums / Cast(each, sums.dtype()), dtype);
 }
 
-// A value beyond the last bin is dropped, and a negative one fails.
-absl::Status LowerBincount(LowerContext& c) {
-  const Dims shape = c.output_shape();
-  const Term zeros = prim::Zeros(c.builder(), c.output_dtype(), shape);
-  const int64_t rows = shape.size() == 2 ? shape[0] : 1;
-  const int64_t count =
-      c.info(0).shape.rank() == 0 ? 1 : c.info(0).shape.dim(-1);
-  // The dropped ones go to a bin of their own.
-  const int64_t bins = shape.back() + 1;
-  const Term values = prim::Reshape(c.input(0), {rows, count, 1});
-  const bool binary = c.attr<bool>("binary_output");
-  const Term weights =
-      binary || c.info(2).shape.num_elements() == 0
-          ? prim::BroadcastTo(prim::Like(zeros, 1), {rows, 1, count, 1})
-          : prim::Reshape(c.input(2), {rows, 1, count, 1});
-  const Term totals = prim::Scatter(
-      binary ? 0 : TFN_OP_ADD,
-      prim::Zeros(c.builder(), zeros.dtype(), {rows, 1, bins, 1}),
-      prim::Min(values, prim::Like(values, static_cast<double>(bins - 1))),
-      weights);
-  return c.Output(
-      prim::Reshape(prim::SliceAxis(totals, 2, 0, bins - 1), shape));
+Value Unsorted(std::string_view op, const Value& data, const Value& ids,
+               const Value& count) {
+  return Apply(op, {data, AsIndices(ids), count});
 }
 
-Value Bincount(const Aux& given, const std::optional<Value>& weights,
-               const std::optional<Aux>& minlength,
-               const std::optional<Aux>& maxlength, DType dtype,
-               std::optional<int64_t> axis, bool binary_output) {
-  if (weights && binary_output)
-    return ValueError("bincount: binary_output cannot be used with weights");
-  if (axis.value_or(0) != 0 && axis != -1)
-    return ValueError("bincount: axis must be 0 or -1, but is ", *axis);
-  const auto laid_out = [&](const Value& x) {
-    return axis == -1 ? x : Reshape(x, Dims{-1});
-  };
-  const auto as_index = [](const Value& x) {
-    return IsInteger(x.dtype()) ? CountsAsInt32(x) : Cast(x, DType::kInt32);
-  };
-  const Value values =
-      laid_out(given.dtype() == DType::kInt64 ? Value(given) : as_index(given));
-  const auto bounded = [](std::string_view op, const Value& x,
-                          const Value& bound) {
-    return Apply(op, {Cast(x, DType::kInt64), Cast(bound, DType::kInt64)});
-  };
-  Value size = bounded("Maximum", ReduceMax(values), IntConstant(-1)) + 1;
-  if (minlength) size = bounded("Maximum", size, *minlength);
-  if (maxlength) size = bounded("Minimum", size, *maxlength);
-  // A size that does not depend on the data keeps the op in its segment.
-  if (minlength && maxlength && minlength->static_value() &&
-      maxlength->static_value() &&
-      SameBits(minlength->static_value(), maxlength->static_value())) {
-    size = Cast(*maxlength, DType::kInt64);
-  }
-  if (values.dtype() == DType::kInt32) size = CountsAsInt32(size);
-  return Apply(
-      "DenseBincount",
-      {values, size, weights ? laid_out(*weights) : Zeros(Dims{0}, dtype)},
-      {{"binary_output", binary_output}});
-}
-
-Expansion ExpandBincount(const ExpandContext& c) {
-  return Apply("DenseBincount",
-               {Reshape(c[0], Dims{-1}), c[1], Reshape(c[2], Dims{-1})});
-}
-
-// Values beyond the range count in the bins at its ends.
-Expansion Histogram(const ExpandContext& c) {
-  const auto wide = [](const Value& x) { return Cast(x, DType::kFloat64); };
-  const Value low = wide(GetItem(c[1], IntConstant(0)));
-  const Value width = (wide(GetItem(c[1], IntConstant(1))) - low) / wide(c[2]);
-  const Value bins =
-      ClipByValue((wide(c[0]) - low) / width, Like(low, 0), wide(c[2] - 1));
-  return UnsortedSegmentSum(OnesLike(bins, c.attr<DType>("dtype")),
-                            Cast(bins, DType::kInt32), c[2]);
-}
+constexpr std::string_view kUnsorted =
+    "data, segment_ids, num_segments, name=None";
+constexpr std::string_view kSorted = "data, segment_ids, name=None";
 
 const Registration kRegistration([] {
   DefineSegments("UnsortedSegmentSum", TFN_OP_ADD,
@@ -296,24 +249,6 @@ const Registration kRegistration([] {
   DefineSegments("UnsortedSegmentProd", TFN_OP_MUL, ProductGradient);
   DefineSegments("UnsortedSegmentMax", TFN_OP_MAX, ExtremeGradient);
   DefineSegments("UnsortedSegmentMin", TFN_OP_MIN, ExtremeGradient);
-  RegisterOp({
-      .name = "DenseBincount",
-      .signature = "input: Tidx, size: Tidx, weights: T -> output: T",
-      .types = {{"Tidx", kIndices},
-                {"T", kIndices | SetOf(DType::kFloat32, DType::kFloat64)}},
-      .attrs = {{"binary_output", false}},
-      .infer = InferBincount,
-      .lower = LowerBincount,
-  });
-  RegisterExpansion(
-      {.name = "Bincount",
-       .signature = "arr: int32, size: int32, weights: T -> bins: T"},
-      ExpandBincount);
-  RegisterExpansion(
-      {.name = "HistogramFixedWidth",
-       .signature = "values: T, value_range: T, nbins: int32 -> out: dtype",
-       .attrs = {{"dtype", DType::kInt32}}},
-      Histogram);
   for (const std::string_view name : {"SegmentMax", "SegmentMean", "SegmentMin",
                                       "SegmentProd", "SegmentSum"}) {
     const std::string_view reduction = name.substr(std::size("Segment") - 1);
@@ -326,7 +261,7 @@ const Registration kRegistration([] {
   }
   RegisterApi(
       {.names = "tf.math.unsorted_segment_sum",
-       .parameters = "data, segment_ids, num_segments, name=None",
+       .parameters = kUnsorted,
        .doc = "The sum of the slices of `data` that have each id. Negative ids "
               "are left out.",
        .example =
@@ -334,17 +269,53 @@ const Registration kRegistration([] {
       UnsortedSegmentSum);
   RegisterApi(
       {.names = "tf.math.unsorted_segment_max",
-       .parameters = "data, segment_ids, num_segments, name=None",
+       .parameters = kUnsorted,
        .doc = "As `unsorted_segment_sum`, for the greatest. An empty segment "
               "gives the dtype's `min`.",
        .example =
            "tf.math.unsorted_segment_max([1, 2, 3], [1, 0, 1], 2) -> [2, 3]"},
       [](const Value& data, const Aux& ids, const Aux& count) {
-        return Apply("UnsortedSegmentMax", {data, ids, count});
+        return Unsorted("UnsortedSegmentMax", data, ids, count);
       });
   RegisterApi(
+      {.names = "tf.math.unsorted_segment_min",
+       .parameters = kUnsorted,
+       .doc = "As `unsorted_segment_sum`, for the least. An empty segment "
+              "gives the dtype's `max`.",
+       .example =
+           "tf.math.unsorted_segment_min([1, 2, 3], [1, 0, 1], 2) -> [2, 1]"},
+      [](const Value& data, const Aux& ids, const Aux& count) {
+        return Unsorted("UnsortedSegmentMin", data, ids, count);
+      });
+  RegisterApi(
+      {.names = "tf.math.unsorted_segment_prod",
+       .parameters = kUnsorted,
+       .doc = "As `unsorted_segment_sum`, for the product. An empty segment "
+              "gives 1.",
+       .example =
+           "tf.math.unsorted_segment_prod([4, 2, 3], [1, 0, 1], 2) -> [2, 12]"},
+      [](const Value& data, const Aux& ids, const Aux& count) {
+        return Unsorted("UnsortedSegmentProd", data, ids, count);
+      });
+  RegisterApi(
+      {.names = "tf.math.unsorted_segment_mean",
+       .parameters = kUnsorted,
+       .doc =
+           "As `unsorted_segment_sum`, for the mean. An empty segment gives 0.",
+       .example = "tf.math.unsorted_segment_mean([1.0, 5.0, 3.0], [1, 0, 1], "
+                  "2) -> [5.0, 2.0]"},
+      ScaledSegmentSum<false>);
+  RegisterApi(
+      {.names = "tf.math.unsorted_segment_sqrt_n",
+       .parameters = kUnsorted,
+       .doc = "`unsorted_segment_sum`, divided by the root of each segment's "
+              "size.",
+       .example =
+           "tf.math.unsorted_segment_sqrt_n([1.0, 3.0], [0, 0], 1) -> [2.828]"},
+      ScaledSegmentSum<true>);
+  RegisterApi(
       {.names = "tf.math.segment_sum",
-       .parameters = "data, segment_ids, name=None",
+       .parameters = kSorted,
        .doc = "The sum of the rows of `data` that have each id, up to the "
               "last. The ids must be sorted.",
        .example = "tf.math.segment_sum([1, 2, 3], [0, 0, 1]) -> [3, 3]"},
@@ -352,23 +323,45 @@ const Registration kRegistration([] {
         return ReduceSortedSegments("Sum", data, ids);
       });
   RegisterApi(
-      {.names = "tf.math.bincount",
-       .parameters =
-           "arr, weights=None, minlength=None, maxlength=None, dtype=tf.int32, "
-           "name=None, axis=None, binary_output=False",
-       .doc = "How often each number from 0 to the greatest is in `arr`, or "
-              "the sum of its `weights`.\n\nWith `axis=-1` each row of a "
-              "matrix is counted apart. `binary_output` gives 1 for any count.",
-       .example = "tf.math.bincount([0, 2, 2]) -> [1, 0, 2]"},
-      Bincount);
+      {.names = "tf.math.segment_mean",
+       .parameters = kSorted,
+       .doc = "As `segment_sum`, for the mean. An empty segment gives 0.",
+       .example =
+           "tf.math.segment_mean([1.0, 2.0, 3.0], [0, 0, 1]) -> [1.5, 3.0]"},
+      [](const Value& data, const Aux& ids) {
+        return ReduceSortedSegments("Mean", data, ids);
+      });
+  RegisterApi(
+      {.names = "tf.math.segment_prod",
+       .parameters = kSorted,
+       .doc = "As `segment_sum`, for the product. An empty segment gives 1.",
+       .example = "tf.math.segment_prod([4, 2, 3], [0, 0, 1]) -> [8, 3]"},
+      [](const Value& data, const Aux& ids) {
+        return ReduceSortedSegments("Prod", data, ids);
+      });
+  RegisterApi(
+      {.names = "tf.math.segment_max",
+       .parameters = kSorted,
+       .doc = "As `segment_sum`, for the greatest. An empty segment gives 0.",
+       .example = "tf.math.segment_max([1, 2, 3], [0, 0, 1]) -> [2, 3]"},
+      [](const Value& data, const Aux& ids) {
+        return ReduceSortedSegments("Max", data, ids);
+      });
+  RegisterApi(
+      {.names = "tf.math.segment_min",
+       .parameters = kSorted,
+       .doc = "As `segment_sum`, for the least. An empty segment gives 0.",
+       .example = "tf.math.segment_min([1, 2, 3], [0, 0, 1]) -> [1, 3]"},
+      [](const Value& data, const Aux& ids) {
+        return ReduceSortedSegments("Min", data, ids);
+      });
 });
 
 }  // namespace
 
 Value UnsortedSegmentSum(const Value& data, const Aux& segment_ids,
                          const Aux& num_segments) {
-  return Apply("UnsortedSegmentSum",
-               {data, AsIndices(segment_ids), num_segments});
+  return Unsorted("UnsortedSegmentSum", data, segment_ids, num_segments);
 }
 
 Value ReduceSortedSegments(std::string_view reduction, const Value& data,

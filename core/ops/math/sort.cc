@@ -137,6 +137,45 @@ absl::Status InferBound(InferContext& c) {
   return c.Output(Dims{rows, values.dim(1)});
 }
 
+void BatchBound(BatchContext& c) {
+  if (c.is_batched(0)) return BatchFirstAxis(2)(c);
+  // A shared table is searched once, for the values of all rows.
+  const Value values = SwapAxes(c.input(1), 0, 1);
+  const Value lines = Reshape(
+      values, Stack({SizeAlong(values, 0), c.rows() * SizeAlong(values, 2)}));
+  const Value places = Apply(c.op(), {c.input(0), lines}, c.attrs());
+  c.SetOutput(SwapAxes(Reshape(places, Shape(values)), 0, 1));
+}
+
+// Ties count in the target's favour. A row that is not all finite, or whose
+// target is no class, gives false.
+Value InTopK(const Aux& targets, const Value& predictions, const Aux& k) {
+  if (!IsIn(targets.dtype(), kIndices) || !IsInteger(k.dtype())) {
+    return TypeError("in_top_k: targets and k must be int32 or int64, not ",
+                     targets.dtype(), " and ", k.dtype());
+  }
+  const Value scores = EnsureShape(predictions, PartialShape::OfRank(2));
+  const Value column =
+      ExpandDims(FlattenChecked(targets, Before(Shape(scores), 1)), 1);
+  const Value is_target =
+      Equal(Cast(Range(0, SizeAlong(scores, 1), 1), targets.dtype()), column);
+  const Value own = ReduceSum(Select(is_target, scores, 0), 1, true);
+  const Value better = ReduceSum(Cast(Greater(scores, own), DType::kInt64), 1);
+  const Value is_valid =
+      LogicalAnd(ReduceAny(is_target, 1), ReduceAll(IsFinite(scores), 1));
+  const Value most = Cast(EnsureShape(k, Dims()), DType::kInt64);
+  return EnsureShape(LogicalAnd(is_valid, Less(better, most)), targets.shape());
+}
+
+// Whether each element, in row-major order, is `kOrdered` with the next.
+template <Value (*kOrdered)(const Value&, const Value&)>
+Value IsMonotonic(const Value& x) {
+  if (!IsIn(x.dtype(), kNumbers))
+    return TypeError("only real numbers have an order, not ", x.dtype());
+  const Value flat = Reshape(x, Dims{-1});
+  return ReduceAll(kOrdered(Before(flat, -1), From(flat, 1)));
+}
+
 Value Searchsorted(const Value& sorted, const Value& values,
                    std::string_view side, DType out_type) {
   if (side != "left" && side != "right")
@@ -164,6 +203,7 @@ const Registration kRegistration([] {
       .lower = LowerTopK,
       .gradient =
           [](GradientContext& c) { c.Add(0, [&] { return TopKGradient(c); }); },
+      .batch = BatchLeadingAxes(),
   });
   for (const bool upper : {false, true}) {
     RegisterOp({
@@ -177,6 +217,7 @@ const Registration kRegistration([] {
               return c.Output(prim::Cast(
                   CountBelow(c.input(0), c.input(1), upper), c.output_dtype()));
             },
+        .batch = BatchBound,
     });
   }
   RegisterExpansion({.name = "TopK",
@@ -219,6 +260,39 @@ const Registration kRegistration([] {
               "elements, or \"right\" of them.",
        .example = "tf.searchsorted([1, 3, 5], [3, 4]) -> [1, 2]"},
       Searchsorted);
+  RegisterExpansion(
+      {.name = "InTopKV2",
+       .signature = "predictions: float32, targets: T, k: T -> precision: bool",
+       .types = {{"T", kIndices}}},
+      [](const ExpandContext& c) { return InTopK(c[1], c[0], c[2]); });
+  RegisterExpansion(
+      {.name = "InTopK",
+       .signature = "predictions: float32, targets: T -> precision: bool",
+       .types = {{"T", kIndices}},
+       .attrs = {{"k", AttrKind::kInt}}},
+      [](const ExpandContext& c) {
+        return InTopK(c[1], c[0], c.attr<int64_t>("k"));
+      });
+  RegisterApi({.names = "tf.math.in_top_k tf.nn.in_top_k",
+               .parameters = "targets, predictions, k, name=None",
+               .doc = "For each row of `predictions`, whether fewer than `k` "
+                      "classes score above its target. It is false for a row "
+                      "that is not all finite.",
+               .example = "tf.math.in_top_k([0, 2], [[0.1, 0.7, 0.2]] * 2, 2) "
+                          "-> [False, True]"},
+              InTopK);
+  RegisterApi(
+      {.names = "tf.math.is_non_decreasing",
+       .parameters = "x, name=None",
+       .doc = "Whether each element is at most the next, in row-major order.",
+       .example = "tf.math.is_non_decreasing([1, 1, 2]) -> True"},
+      IsMonotonic<LessEqual>);
+  RegisterApi(
+      {.names = "tf.math.is_strictly_increasing",
+       .parameters = "x, name=None",
+       .doc = "Whether each element is less than the next, in row-major order.",
+       .example = "tf.math.is_strictly_increasing([1, 1, 2]) -> False"},
+      IsMonotonic<Less>);
 });
 
 }  // namespace
