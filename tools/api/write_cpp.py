@@ -82,7 +82,7 @@ def _filled(head: str, items: list[str], tail: str) -> str:
     """The items after `head`, in lines that start under the first."""
     indent = " " * (len(head) if len(head) < 36 else 4)
     lines = [head]
-    for item in [f"{each}," for each in items[:-1]] + [f"{items[-1]}{tail}"]:
+    for item in [f"{each}," for each in items[:-1]] + ["".join([*items[-1:], tail])]:
         joined = lines[-1] + item if lines[-1] == head else f"{lines[-1]} {item}"
         lines[-1:] = [joined] if len(joined) <= 80 else [lines[-1], indent + item]
     return "\n".join(lines)

@@ -7,6 +7,7 @@
 #include <map>
 #include <string>
 
+#include "core/ops/kit/numerics_check.h"
 #include "core/tensor/elements.h"
 
 namespace tfn {
@@ -191,13 +192,18 @@ absl::Status Builder::Prepare(Arguments arguments) const {
 
 Value Builder::Call(Arguments arguments) const {
   TFN_RETURN_IF_ERROR(Prepare(arguments));
-  return one(target, arguments);
+  Value result = one(target, arguments);
+  if (IsCheckingNumerics()) [[unlikely]]
+    TFN_RETURN_IF_ERROR(CheckResultsOf(name, {result}));
+  return result;
 }
 
 absl::StatusOr<Values> Builder::CallMany(Arguments arguments) const {
   TFN_RETURN_IF_ERROR(Prepare(arguments));
   TFN_ASSIGN_OR_RETURN(Values results, many(target, arguments));
   TFN_RETURN_IF_ERROR(StatusOf(results));
+  if (IsCheckingNumerics()) [[unlikely]]
+    TFN_RETURN_IF_ERROR(CheckResultsOf(name, results));
   return results;
 }
 

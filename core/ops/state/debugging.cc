@@ -8,7 +8,9 @@
 #include <string>
 
 #include "absl/strings/str_split.h"
+#include "core/ops/kit/axes.h"
 #include "core/ops/kit/cotangent.h"
+#include "core/ops/kit/numerics_check.h"
 #include "core/ops/kit/op_kit.h"
 #include "core/ops/state/effects.h"
 #include "core/trace/expand_context.h"
@@ -105,6 +107,23 @@ absl::Status RunAssert(HostContext& c) {
   return InvalidArgument(message);
 }
 
+// It fails if it does for any row, and shows the data of the first such row.
+void BatchAssert(BatchContext& c) {
+  const Value holds = Reshape(c.Batched(0), Stack({c.rows()}));
+  const Value first =
+      ReduceMin(Select(holds, c.rows() - 1, Range(0, c.rows(), 1)));
+  // With no rows, there is none to show.
+  const Value shown = Fill(Stack({Minimum(c.rows(), IntConstant(1))}), first);
+  Values inputs(c.inputs().begin(), c.inputs().end());
+  inputs[0] = c.is_batched(0)
+                  ? ReduceAll(holds)
+                  : LogicalOr(c.input(0), Equal(c.rows(), IntConstant(0)));
+  for (int i = 1; i < c.num_inputs(); ++i) {
+    if (c.is_batched(i)) inputs[i] = Gather(inputs[i], shown, 0);
+  }
+  c.SetOutputs(c.Reapply(inputs));
+}
+
 absl::Status RunCheckNumerics(HostContext& c) {
   TFN_ASSIGN_OR_RETURN(const Tensor x, c.OnHost(0));
   bool has_nan = false;
@@ -182,6 +201,10 @@ constexpr Comparison kComparisons[] = {
      "Fails unless `x > 0` everywhere.", "tf.debugging.assert_positive([1, 0]) -> InvalidArgumentError"}},
     {GreaterEqual, "x >= 0", {"tf.debugging.assert_non_negative", kOfOne,
      "Fails unless `x >= 0` everywhere.", "tf.debugging.assert_non_negative([1, 0]) -> None"}},
+    {Less, "x < 0", {"tf.debugging.assert_negative", kOfOne,
+     "Fails unless `x < 0` everywhere.", "tf.debugging.assert_negative([-1, 0]) -> InvalidArgumentError"}},
+    {LessEqual, "x <= 0", {"tf.debugging.assert_non_positive", kOfOne,
+     "Fails unless `x <= 0` everywhere.", "tf.debugging.assert_non_positive([-1, 0]) -> None"}},
 };
 // clang-format on
 
@@ -230,6 +253,7 @@ const Registration kRegistration([] {
         return InferScalars(c);
       },
       .run_on_host = RunFormat,
+      .batch = BatchRowByRow,
   });
   RegisterOp({
       .name = "PrintV2",
@@ -239,6 +263,7 @@ const Registration kRegistration([] {
       .kind = OpKind::kPrint,
       .infer = InferPrint,
       .run_on_host = RunPrint,
+      .batch = BatchRowByRow,
   });
   RegisterOp({
       .name = "Assert",
@@ -248,6 +273,7 @@ const Registration kRegistration([] {
       .infer = InferScalars,
       .lower = LowerAssert,
       .run_on_host = RunAssert,
+      .batch = BatchAssert,
   });
   RegisterOp({
       .name = "CheckNumerics",
@@ -264,6 +290,11 @@ const Registration kRegistration([] {
                   c.grad(),
                   "the gradient of " + c.attr<std::string>("message"));
             });
+          },
+      .batch =
+          [](BatchContext& c) {
+            c.SetOutput(0, Apply(c.op(), c.inputs(), c.attrs()),
+                        c.is_batched(0));
           },
   });
   RegisterExpansion({.name = "CheckNumericsV2",
@@ -308,6 +339,46 @@ const Registration kRegistration([] {
                .example = "tf.debugging.check_numerics(math.nan, 'loss') -> "
                           "InvalidArgumentError"},
               CheckNumerics);
+  RegisterApi(
+      {.names = "tf.debugging.enable_check_numerics",
+       .parameters =
+           "stack_height_limit: ignored = 30, path_length_limit: ignored = 50",
+       .doc = "From now on, an op of this thread fails if its result or its "
+              "gradient holds a NaN or an infinity.\n\nA function has the "
+              "checks if it is traced while they are on. Each is a host step, "
+              "so they are slow.",
+       .example = "[tf.debugging.enable_check_numerics(), "
+                  "tf.debugging.disable_check_numerics()][0] -> None"},
+      [] {
+        SetCheckingNumerics(true);
+        return absl::OkStatus();
+      });
+  RegisterApi({.names = "tf.debugging.disable_check_numerics",
+               .doc = "Undoes `enable_check_numerics` for this thread.",
+               .example = "tf.debugging.disable_check_numerics() -> None"},
+              [] {
+                SetCheckingNumerics(false);
+                return absl::OkStatus();
+              });
+  RegisterApi({.names = "tf.debugging.assert_all_finite",
+               .parameters = "x, message, name=None",
+               .doc = "As `check_numerics`, but its gradient is not checked.",
+               .example = "tf.debugging.assert_all_finite(math.inf, 'loss') -> "
+                          "InvalidArgumentError"},
+              [](const Value& x, std::string_view message) -> Value {
+                TFN_RETURN_IF_ERROR(CheckNumerics(x, message).status());
+                return Identity(x);
+              });
+  RegisterApi(
+      {.names = "tf.debugging.assert_none_equal",
+       .parameters =
+           "x, y, summarize=None or 3, message: message_data = None, name=None",
+       .doc = "Fails unless `x != y` everywhere.",
+       .example =
+           "tf.debugging.assert_none_equal([1, 2], 2) -> InvalidArgumentError"},
+      [](const Value& x, const Value& y, int64_t summarize, Message message) {
+        return AssertAll(NotEqual(x, y), "x != y", {x, y}, message, summarize);
+      });
 });
 
 }  // namespace

@@ -271,8 +271,8 @@ nb::object TraceNamed(const Builder& builder, Builder::Arguments arguments,
   const auto first = static_cast<int32_t>(graph.nodes().size());
   const OriginScope origin(OriginScope::CurrentSource(), name);
   const Values results = builder.one != nullptr
-                             ? Values{builder.one(builder.target, arguments)}
-                             : Take(builder.many(builder.target, arguments));
+                             ? Values{builder.Call(arguments)}
+                             : Take(builder.CallMany(arguments));
   // An op without a result, such as an assertion, is the last node.
   const Edge last = {static_cast<int32_t>(graph.nodes().size()) - 1};
   std::vector<Edge> named;
