@@ -37,6 +37,7 @@ tfn_library(
         "segment.h",
     ],
     deps = [
+        "//core/compile/complex",
         "//core/compile/passes",
         "//core/graph",
         "//core/program",

@@ -418,7 +418,9 @@ absl::StatusOr<Term> TruthOf(Term value) {
 absl::StatusOr<bool> TruthOf(const Tensor& value) {
   TFN_RETURN_IF_ERROR(CheckCondition({value.dtype(), value.shape()}));
   TFN_ASSIGN_OR_RETURN(const Tensor host, value.In(nullptr));
-  return DoubleAt(host, 0) != 0;
+  if (!IsComplex(host.dtype())) return DoubleAt(host, 0) != 0;
+  const Tensor parts = host.View(RealDTypeOf(host.dtype()), {2});
+  return DoubleAt(parts, 0) != 0 || DoubleAt(parts, 1) != 0;
 }
 
 Term WithElementShape(Term list, DimsView shape) {

@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "core/compile/complex/remove_complex.h"
 #include "core/compile/graph_layout.h"
 #include "core/compile/lower_context.h"
 #include "core/compile/lower_scope.h"
@@ -94,11 +95,16 @@ class Specializer {
         program.values[cell.entry.id()].weight = false;
       }
     }
-    const std::vector<ValueId> all_inputs = program.inputs;
+    absl::flat_hash_map<size_t, Place> places;  // By position.
+    for (size_t i = 0; i < program.inputs.size(); ++i) {
+      const auto found = places_.find(program.inputs[i]);
+      if (found != places_.end()) places.emplace(i, found->second);
+    }
+    TFN_RETURN_IF_ERROR(RemoveComplex(program));
     InlineComposites(program, target);
     TFN_RETURN_IF_ERROR(Optimize(program, segment_.folded));
     for (size_t kept : RemoveUnusedInputs(program)) {
-      segment_.inputs.push_back(places_.at(all_inputs[kept]));
+      segment_.inputs.push_back(places.at(kept));
     }
     return std::move(segment_);
   }

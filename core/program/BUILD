@@ -16,8 +16,16 @@ tfn_library(
 
 tfn_library(
     name = "program_builder",
-    srcs = ["program_builder.cc"],
-    hdrs = ["program_builder.h"],
+    srcs = [
+        "complex_terms.cc",
+        "program_builder.cc",
+        "scan_terms.cc",
+    ],
+    hdrs = [
+        "complex_terms.h",
+        "program_builder.h",
+        "scan_terms.h",
+    ],
     deps = [
         ":program",
         "//core/program/reference",

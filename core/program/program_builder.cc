@@ -16,7 +16,8 @@ namespace {
 bool IsShapeWork(const Type& type) {
   constexpr int64_t kMostIntegers = 2 * kMaxRank;
   constexpr int64_t kMostFloats = 4;
-  return !type.is_list() &&
+  // The reference kernels do not take complex numbers.
+  return !type.is_list() && !IsComplex(type.dtype) &&
          type.num_elements() <=
              (IsFloat(type.dtype) ? kMostFloats : kMostIntegers);
 }

@@ -38,6 +38,8 @@ tfn_library(
     name = "executable",
     srcs = [
         "arena.cc",
+        "complex_boundary.cc",
+        "complex_boundary.h",
         "direct_call.cc",
         "direct_call.h",
         "executable.cc",
@@ -60,6 +62,7 @@ tfn_library(
         "//core/compile/passes",
         "//core/plugin:arena_planner",
         "//core/program",
+        "//core/program:program_builder",
         "//core/program/reference",
         "//core/runtime/inspect:profiler",
         "//core/tensor",

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/compile/passes/passes.h"
+#include "core/runtime/complex_boundary.h"
 #include "core/runtime/devices.h"
 #include "core/runtime/direct_call.h"
 #include "core/runtime/frame.h"
@@ -95,6 +96,17 @@ class Executable::Plan {
     return status;
   }
 
+  absl::Status Run(absl::Span<const Argument> inputs,
+                   absl::Span<Tensor> outputs, const CancelFlag& cancel) const {
+    if (scheduled == nullptr) return direct.Run(inputs, outputs, cancel);
+    if (view) {
+      outputs[0] = inputs[0].Take().View(view->dtype, view->shape);
+      return absl::OkStatus();
+    }
+    return scheduled->Run(inputs, outputs, cancel);
+  }
+
+  std::unique_ptr<runtime::ComplexBoundary> boundary;  // Usually null.
   runtime::DirectCall direct;
   std::unique_ptr<ScheduledCall> scheduled;  // Null if the call is direct.
   std::optional<Type> view;                  // See ViewOf.
@@ -109,6 +121,7 @@ absl::StatusOr<std::unique_ptr<Executable>> Executable::Compile(
   assert(options.sharing.empty() ||
          options.sharing.size() == program.outputs.size());
   const Device& device = *options.device;
+  auto boundary = runtime::ComplexBoundary::TakeFrom(program);
   InlineComposites(program, &device);
   runtime::Partition partition(program, device);
   // Each refusal to compile moves instructions down the chain, so this ends.
@@ -123,6 +136,7 @@ absl::StatusOr<std::unique_ptr<Executable>> Executable::Compile(
     const absl::Status status = plan->Compile(program, partition, options);
     if (absl::IsUnimplemented(status)) continue;
     TFN_RETURN_IF_ERROR(status);
+    plan->boundary = std::move(boundary);
     return std::unique_ptr<Executable>(new Executable(std::move(plan)));
   }
 }
@@ -130,14 +144,13 @@ absl::StatusOr<std::unique_ptr<Executable>> Executable::Compile(
 absl::Status Executable::Run(absl::Span<const Argument> inputs,
                              absl::Span<Tensor> outputs,
                              const CancelFlag& cancel) const {
-  if (plan_->scheduled == nullptr) {
-    return plan_->direct.Run(inputs, outputs, cancel);
+  if (plan_->boundary != nullptr) [[unlikely]] {
+    return plan_->boundary->Run(inputs, outputs,
+                                [&](absl::Span<const Argument> reals) {
+                                  return plan_->Run(reals, outputs, cancel);
+                                });
   }
-  if (const std::optional<Type>& view = plan_->view) {
-    outputs[0] = inputs[0].Take().View(view->dtype, view->shape);
-    return absl::OkStatus();
-  }
-  return plan_->scheduled->Run(inputs, outputs, cancel);
+  return plan_->Run(inputs, outputs, cancel);
 }
 
 size_t Executable::KeptBytes() const {

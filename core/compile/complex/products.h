@@ -1,0 +1,20 @@
+// The primitives that multiply many complex numbers, which mixes their parts.
+// Arguments are those of the primitive: see abi.h.
+
+#ifndef CORE_COMPILE_COMPLEX_PRODUCTS_H_
+#define CORE_COMPILE_COMPLEX_PRODUCTS_H_
+
+#include "core/compile/complex/formulas.h"
+
+namespace tfn::complex {
+
+Parts MatMul(const Parts& a, const Parts& b, bool transpose_a,
+             bool transpose_b);
+Parts ReduceProduct(const Parts& z, DimsView axes);
+Parts ScanProduct(const Parts& z, int64_t axis, bool exclusive, bool reverse);
+Parts ScatterProduct(const Parts& z, Term indices, const Parts& updates,
+                     const Origin* origin);
+
+}  // namespace tfn::complex
+
+#endif  // CORE_COMPILE_COMPLEX_PRODUCTS_H_
