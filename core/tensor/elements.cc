@@ -36,6 +36,13 @@ std::string FormatElement(const Tensor& tensor, int64_t index) {
                ? text
                : absl::StrCat("\"", absl::Utf8SafeCEscape(text), "\"");
   }
+  if (IsComplex(tensor.dtype())) {
+    const DType part = RealDTypeOf(tensor.dtype());
+    const Tensor pairs = tensor.View(part, {2 * tensor.num_elements()});
+    const std::string imag = FormatFloat(DoubleAt(pairs, 2 * index + 1), part);
+    return absl::StrCat(FormatFloat(DoubleAt(pairs, 2 * index), part),
+                        imag[0] == '-' ? "" : "+", imag, "j");
+  }
   if (IsFloat(tensor.dtype())) {
     return FormatFloat(DoubleAt(tensor, index), tensor.dtype());
   }

@@ -101,6 +101,12 @@ bool WasStopped(const absl::Status& status) {
 int64_t FindDifference(const Tensor& want, const Tensor& got) {
   if (SameBits(want, got)) return -1;
   const int64_t count = want.num_elements();
+  if (IsComplex(want.dtype())) {
+    const DType part = RealDTypeOf(want.dtype());
+    const int64_t index = FindDifference(want.View(part, {2 * count}),
+                                         got.View(part, {2 * count}));
+    return index < 0 ? index : index / 2;
+  }
   const bool is_float = IsFloat(want.dtype());
   const size_t size = SizeOf(want.dtype());
   const double tolerance = size == 2 ? 1e-2 : size == 4 ? 1e-3 : 1e-9;

@@ -1,17 +1,19 @@
 #include "core/ops/kit/cotangent.h"
 
 #include "core/ops/kit/op_kit.h"
+#include "core/ops/math/complex.h"
 #include "core/trace/recorder.h"
 #include "core/trace/trace.h"
 
 namespace tfn {
 
 Cotangent Cotangent::operator*(const Value& slope) const {
-  return Cotangent(Apply("MulNoNan", {slope, value_}));
+  return Cotangent(Apply("MulNoNan", {Conj(slope), value_}));
 }
 
 Cotangent Cotangent::operator/(const Value& divisor) const {
-  return Cotangent(Apply("Xdivy", {value_, divisor}, {{"_linear", true}}));
+  return Cotangent(
+      Apply("Xdivy", {value_, Conj(divisor)}, {{"_linear", true}}));
 }
 
 Cotangent Cotangent::operator*(double finite) const {
@@ -25,7 +27,7 @@ Cotangent Cotangent::TimesOrZero(const Value& slope) const {
   // derivative.
   const Cotangent product = *this * slope;
   return product.Unless(
-      LogicalAnd(IsNan(product.value_), Equal(slope, Like(slope, 0))));
+      LogicalAnd(HasNan(product.value_), Equal(slope, Like(slope, 0))));
 }
 
 Cotangent Cotangent::Where(const Value& condition) const {

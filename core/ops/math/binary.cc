@@ -2,9 +2,12 @@
 
 #include <array>
 #include <cmath>
+#include <optional>
 
 #include "core/ops/kit/cotangent.h"
 #include "core/ops/kit/op_kit.h"
+#include "core/ops/math/complex.h"
+#include "core/program/complex_terms.h"
 #include "core/trace/expand_context.h"
 
 namespace tfn {
@@ -44,11 +47,16 @@ Term ZeroWhereZero(Term test, Term value) {
                       prim::Like(value, 0), value);
 }
 
+std::optional<double> RealConstant(Term x) {
+  if (!x.constant() || x.rank() != 0 || IsComplex(x.dtype()))
+    return std::nullopt;
+  return DoubleAt(x.constant(), 0);
+}
+
 // `kOp` of the two, which multiplies or divides, or 0 where `x` is 0.
 template <tfn_op kOp>
 Term KeepingZero(Term x, Term y) {
-  const Tensor constant = y.constant();
-  const double number = constant && y.rank() == 0 ? DoubleAt(constant, 0) : 0;
+  const double number = RealConstant(y).value_or(0);
   if (number == 0 || !std::isfinite(number))
     return ZeroWhereZero(x, prim::Binary(kOp, x, y));
   // With such a number only the sign of a zero needs care.
@@ -57,13 +65,10 @@ Term KeepingZero(Term x, Term y) {
 }
 
 Term Power(Term x, Term y) {
-  const Tensor exponent = y.constant();
-  if (exponent && y.rank() == 0) {
-    const double n = DoubleAt(exponent, 0);
-    if (n == 1) return x;
-    if (n == 2) return x * x;
-    if (n == 3 && SizeOf(x.dtype()) > 2) return x * x * x;
-  }
+  const std::optional<double> n = RealConstant(y);
+  if (n == 1) return x;
+  if (n == 2) return x * x;
+  if (n == 3 && SizeOf(x.dtype()) > 2) return x * x * x;
   return prim::Binary(TFN_OP_POW, x, y);
 }
 
@@ -73,6 +78,42 @@ Term TruncatedQuotient(Term x, Term y) {
   return prim::Select(prim::Less(q, prim::Like(q, 0)),
                       prim::Unary(TFN_OP_CEIL, q),
                       prim::Unary(TFN_OP_FLOOR, q));
+}
+
+Term SquaredDistance(Term x, Term y) {
+  const Term d = x - y;
+  if (!IsComplex(d.dtype())) return d * d;
+  const auto [real, imag] = prim::PartsOf(d);
+  return prim::Cast(real * real + imag * imag, d.dtype());
+}
+
+// Floats of one sign are in the order of their bits. The comparisons that must
+// tell a subnormal number from 0 are on those, as a GPU may flush it.
+Term NextAfter(Term x, Term y) {
+  const DType whole =
+      x.dtype() == DType::kFloat64 ? DType::kInt64 : DType::kInt32;
+  const auto read_as = [](Term term, DType dtype) {
+    return term.builder().Emit(TFN_OP_RESHAPE, {term}, {},
+                               {dtype, term.shape()});
+  };
+  const Term zero = x.builder().Scalar(whole, 0);
+  const Term sign = prim::Like(
+      zero, -std::ldexp(1.0, 8 * static_cast<int>(SizeOf(whole)) - 1));
+  // Its own inverse, but that both zeros become 0.
+  const auto ordered = [&](Term bits) {
+    return prim::Select(prim::Less(bits, zero), sign - bits, bits);
+  };
+  const Term bits = read_as(x, whole);
+  const Term goal = read_as(y, whole);
+  const Term from = ordered(bits);
+  const Term to = ordered(goal);
+  const Term step = prim::Select(prim::Less(from, to), from + 1, from - 1);
+  const Term next =
+      prim::Select(prim::Equal(from, to), goal,
+                   prim::Select(prim::Equal(step, zero), prim::And(bits, sign),
+                                ordered(step)));
+  return prim::Select(prim::And(prim::Equal(x, x), prim::Equal(y, y)),
+                      read_as(next, x.dtype()), x + y);
 }
 
 Value Op(std::string_view name, V x, V y) { return Apply(name, {x, y}); }
@@ -86,8 +127,13 @@ Cotangent Remainder(G g, V x, V y, V) { return -g * Op("TruncateDiv", x, y); }
 // The gradient of x for x * factor, in an op that gives 0 where x is 0. If the
 // factor is not finite there, the op jumps and has no slope, and 0 is passed.
 Cotangent Multiplier(G g, V x, V factor) {
-  const Value jumps = LogicalAnd(IsZero(x), LogicalNot(IsFinite(factor)));
+  const Value jumps = LogicalAnd(IsZero(x), LogicalNot(HasFiniteParts(factor)));
   return g.Unless(jumps) * factor;
+}
+
+// The gradient of `d` for abs(d)^2, whose imaginary part does not vary.
+Cotangent SquaredLength(G g, V d) {
+  return Cotangent(Cast(Real(g.value()), d.dtype())) * 2 * Conj(d);
 }
 
 // The gradient of one coordinate of an angle, whose `other` one is given.
@@ -121,30 +167,35 @@ Cotangent PowerBase(G g, V x, V y, V) {
 }
 
 Cotangent PowerExponent(G g, V x, V, V z) {
-  return g * z * Log(Select(Greater(x, Like(x, 0)), x, 1));
+  const Value has_log =
+      IsComplex(x.dtype()) ? NotEqual(x, Like(x, 0)) : Greater(x, Like(x, 0));
+  return g * z * Log(Select(has_log, x, 1));
 }
 
 // clang-format off
 constexpr auto kBinaryOps = std::to_array<BinaryOp>({
-    {"AddV2", {}, kNumbers, Primitive<TFN_OP_ADD>, Same, Same},
-    {"Add", {}, kNumbers | kStrings, Primitive<TFN_OP_ADD>, Same, Same},
+    {"AddV2", {}, kArithmetic, Primitive<TFN_OP_ADD>, Same, Same},
+    {"Add", {}, kArithmetic | kStrings, Primitive<TFN_OP_ADD>, Same, Same},
     {"Sub", {"tf.subtract tf.math.subtract", kXY, "`x - y`.", "tf.subtract([5, 3], 1) -> [4, 2]"},
-     kNumbers, Primitive<TFN_OP_SUB>, Same, [](G g, V, V, V) { return -g; }},
+     kArithmetic, Primitive<TFN_OP_SUB>, Same, [](G g, V, V, V) { return -g; }},
     {"Mul", {"tf.multiply tf.math.multiply", kXY, "`x * y`.", "tf.multiply([1, 2], 3) -> [3, 6]"},
-     kNumbers, Primitive<TFN_OP_MUL>,
+     kArithmetic, Primitive<TFN_OP_MUL>,
      [](G g, V, V y, V) { return g * y; }, [](G g, V x, V, V) { return g * x; }},
-    {"RealDiv", {}, kNumbers, Primitive<TFN_OP_DIV>, OverY, Quotient},
-    {"Div", {}, kNumbers, Primitive<TFN_OP_DIV>, OverY, Quotient},
+    {"RealDiv", {"tf.realdiv", kXY, "`x / y`, in the dtype of the two.", "tf.realdiv(1.0, 4.0) -> 0.25"},
+     kArithmetic, Primitive<TFN_OP_DIV>, OverY, Quotient},
+    {"Div", {}, kArithmetic, Primitive<TFN_OP_DIV>, OverY, Quotient},
     {"FloorDiv", {"tf.math.floordiv", kXY, "`x // y`, rounded towards minus infinity.", "tf.math.floordiv(-7, 2) -> -4"},
      kNumbers, Primitive<TFN_OP_FLOOR_DIV>},
     {"FloorMod", {"tf.math.floormod tf.math.mod", kXY, "`x % y`, with the sign of `y`.", "tf.math.floormod(-7, 2) -> 1"},
      kNumbers, Primitive<TFN_OP_FLOOR_MOD>,
      Same, [](G g, V x, V y, V) { return -g * FloorDiv(x, y); }},
     {"Mod", {}, kFloats | kIndices, Primitive<TFN_OP_REM>, Same, Remainder},
-    {"TruncateMod", {}, kFloats | kIndices, Primitive<TFN_OP_REM>, Same, Remainder},
-    {"TruncateDiv", {}, kNumbers, TruncatedQuotient},
+    {"TruncateMod", {"tf.truncatemod", kXY, "The remainder of `truncatediv`, with the sign of `x`.", "tf.truncatemod(-7, 2) -> -1"},
+     kFloats | kIndices, Primitive<TFN_OP_REM>, Same, Remainder},
+    {"TruncateDiv", {"tf.truncatediv", kXY, "`x / y`, rounded towards 0.", "tf.truncatediv(-7, 2) -> -3"},
+     kNumbers, TruncatedQuotient},
     {"Pow", {"tf.pow tf.math.pow", kXY, "`x ** y`.", "tf.pow([2, 3], 2) -> [4, 9]"},
-     kFloats | kSigned, Power, PowerBase, PowerExponent},
+     kInexact | kSigned, Power, PowerBase, PowerExponent},
     {"Maximum", {"tf.maximum tf.math.maximum", kXY, "The greater of the two; NaN if either is.", "tf.maximum([1, 5], 3) -> [3, 5]"},
      kNumbers, prim::Max,
      [](G g, V x, V y, V) { return g.Where(GreaterEqual(x, y)); },
@@ -153,28 +204,31 @@ constexpr auto kBinaryOps = std::to_array<BinaryOp>({
      kNumbers, prim::Min,
      [](G g, V x, V y, V) { return g.Where(LessEqual(x, y)); },
      [](G g, V x, V y, V) { return g.Unless(LessEqual(x, y)); }},
-    {"SquaredDifference", {"tf.math.squared_difference", kXY, "`(x - y) ** 2`.", "tf.math.squared_difference(5, 2) -> 9"},
-     kFloats | kIndices,
-     [](Term x, Term y) { const Term d = x - y; return d * d; },
-     [](G g, V x, V y, V) { return g * 2 * (x - y); }, [](G g, V x, V y, V) { return g * 2 * (y - x); }},
+    {"SquaredDifference", {"tf.math.squared_difference", kXY, "`abs(x - y) ** 2`, in the dtype of the two.", "tf.math.squared_difference(5, 2) -> 9"},
+     kInexact | kIndices, SquaredDistance,
+     [](G g, V x, V y, V) { return SquaredLength(g, x - y); }, [](G g, V x, V y, V) { return SquaredLength(g, y - x); }},
     {"Atan2", {"tf.atan2 tf.math.atan2", "y, x, name=None", "The angle of each point `(x, y)`, from -pi to pi.", "tf.atan2(1.0, -1.0) -> 2.3562"},
      kFloats, Primitive<TFN_OP_ATAN2>,
      [](G g, V y, V x, V) { return Angle(g, x, y, &ScaledPoint::x); },
      [](G g, V y, V x, V) { return Angle(-g, x, y, &ScaledPoint::y); }, "y: T, x: T -> z: T"},
-    {"DivNoNan", {}, kFloats, [](Term x, Term y) { return ZeroWhereZero(y, x / y); },
+    {"DivNoNan", {}, kInexact, [](Term x, Term y) { return ZeroWhereZero(y, x / y); },
      [](G g, V, V y, V) { return g.Unless(IsZero(y)) / y; },
      [](G g, V x, V y, V z) { return Quotient(g.Unless(IsZero(y)), x, y, z); }},
     {"MulNoNan", {"tf.math.multiply_no_nan", kXY, "`x * y`, or 0 where `y` is 0.", "tf.math.multiply_no_nan(math.inf, 0.0) -> 0.0"},
-     kFloats, [](Term x, Term y) { return KeepingZero<TFN_OP_MUL>(y, x); },
+     kInexact, [](Term x, Term y) { return KeepingZero<TFN_OP_MUL>(y, x); },
      [](G g, V, V y, V) { return g.TimesOrZero(y); },
      [](G g, V x, V, V) { return g * x; }},
     {"Xlogy", {"tf.math.xlogy", kXY, "`x * log(y)`, or 0 where `x` is 0.", "tf.math.xlogy(0.0, 0.0) -> 0.0"},
-     kFloats, [](Term x, Term y) { return ZeroWhereZero(x, x * prim::Log(y)); },
+     kInexact, [](Term x, Term y) { return ZeroWhereZero(x, x * prim::Log(y)); },
      [](G g, V x, V y, V) { return Multiplier(g, x, Log(y)); },
      [](G g, V x, V y, V) { return g * Op("Xdivy", x, y); }},
-    {"Xlog1py", {}, kFloats, [](Term x, Term y) { return ZeroWhereZero(x, x * prim::Unary(TFN_OP_LOG1P, y)); },
+    {"Xlog1py", {"tf.math.xlog1py", kXY, "`x * log1p(y)`, or 0 where `x` is 0.", "tf.math.xlog1py(0.0, -1.0) -> 0.0"},
+     kInexact, [](Term x, Term y) { return ZeroWhereZero(x, x * prim::Unary(TFN_OP_LOG1P, y)); },
      [](G g, V x, V y, V) { return Multiplier(g, x, Log1p(y)); },
      [](G g, V x, V y, V) { return g * Op("Xdivy", x, y + 1); }},
+    {"NextAfter", {"tf.math.nextafter", "x1, x2, name=None", "The float that follows `x1` in the direction of `x2`.", "tf.math.nextafter(16777216.0, math.inf) -> 16777218.0"},
+     SetOf(DType::kFloat32, DType::kFloat64), NextAfter,
+     Same, [](G g, V, V, V) { return Cotangent(ZerosLike(g.value())); }, "x1: T, x2: T -> output: T"},
     {"BitwiseAnd", {"tf.bitwise.bitwise_and", kXY, "`x & y`.", "tf.bitwise.bitwise_and(6, 3) -> 2"},
      kIntegers, Primitive<TFN_OP_AND>},
     {"BitwiseOr", {"tf.bitwise.bitwise_or", kXY, "`x | y`.", "tf.bitwise.bitwise_or(6, 3) -> 7"},
@@ -244,6 +298,19 @@ void XdivyGradient(GradientContext& c) {
   });
 }
 
+void BatchEquality(BatchContext& c) {
+  if (c.attr<bool>("incompatible_shape_error")) return BatchElementwise(c);
+  const PartialShape x = c.row_shape(0);
+  const PartialShape y = c.row_shape(1);
+  if (!Broadcast(x, y).ok()) {
+    return c.SetOutput(0, Constant(Tensor::Scalar(c.op().name == "NotEqual")),
+                       false);
+  }
+  const bool broadcasts =
+      (x.is_known() && y.is_known()) || x.rank() == 0 || y.rank() == 0;
+  broadcasts ? BatchElementwise(c) : c.RowByRow();
+}
+
 // Without `incompatible_shape_error`, shapes that do not broadcast are unequal.
 void DefineEquality(std::string_view name, const ApiDef& api,
                     tfn_op primitive) {
@@ -274,6 +341,7 @@ void DefineEquality(std::string_view name, const ApiDef& api,
                         return c.Output(
                             prim::Binary(primitive, c.input(0), c.input(1)));
                       },
+                  .batch = BatchEquality,
               }));
 }
 
@@ -283,10 +351,10 @@ Value LogicalXor(const Value& x, const Value& y) {
 
 const Registration kRegistration([] {
   DefineTable();
-  RegisterOp({
+  const OpDef& xdivy = RegisterOp({
       .name = "Xdivy",
       .signature = "x: T, y: T -> z: T",
-      .types = {{"T", kFloats}},
+      .types = {{"T", kInexact}},
       .attrs = {{"_linear", false}},
       .op_class = OpClass::kElementwise,
       .infer = InferBroadcast,
@@ -296,6 +364,9 @@ const Registration kRegistration([] {
           },
       .gradient = XdivyGradient,
   });
+  RegisterApi({"tf.math.xdivy", kXY, "`x / y`, or 0 where `x` is 0.",
+               "tf.math.xdivy(0.0, 0.0) -> 0.0"},
+              xdivy);
   DefineEquality("Equal",
                  {"tf.equal tf.math.equal", kXY, "`x == y`.",
                   "tf.equal([1, 2], 2) -> [False, True]"},
@@ -322,16 +393,22 @@ const Registration kRegistration([] {
   });
   RegisterExpansion({.name = "ApproximateEqual",
                      .signature = "x: T, y: T -> z: bool",
-                     .types = {{"T", kFloats}},
+                     .types = {{"T", kInexact}},
                      .attrs = {{"tolerance", 1e-5}}},
                     [](const ExpandContext& c) {
-                      return Less(Abs(c[0] - c[1]),
-                                  Like(c[0], c.attr<double>("tolerance")));
+                      const Value gap = Modulus(c[0] - c[1]);
+                      return Less(gap, Like(gap, c.attr<double>("tolerance")));
                     });
   RegisterExpansion(
       {.name = "ClipByValue",
        .signature = "t: T, clip_value_min: T, clip_value_max: T -> output: T"},
-      [](const ExpandContext& c) { return ClipByValue(c[0], c[1], c[2]); });
+      [](const ExpandContext& c) {
+        const auto clipped = [&](Value (*part)(V)) {
+          return ClipByValue(part(c[0]), part(c[1]), part(c[2]));
+        };
+        return IsComplex(c[0].dtype()) ? Complex(clipped(Real), clipped(Imag))
+                                       : clipped(Real);
+      });
   RegisterApi({.names = "tf.add tf.math.add",
                .parameters = "x, y, name=None",
                .doc = "`x + y`.",

@@ -1,11 +1,16 @@
 // Running sums and products along an axis.
 
+#include <limits>
+
 #include "core/ops/kit/cotangent.h"
 #include "core/ops/kit/op_kit.h"
+#include "core/program/scan_terms.h"
 #include "core/trace/control_flow.h"
 
 namespace tfn {
 namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // The lines along which a scan runs.
 class Lines {
@@ -59,7 +64,7 @@ class Lines {
 
 // A zero factor wins over a partial product that has overflowed.
 Value Product(const Value& x, const Value& y) {
-  return Cotangent(x).TimesOrZero(y).value();
+  return Cotangent(x).TimesOrZero(Conj(y)).value();
 }
 
 // Solves r[i] = terms[i] + factors[i] * r[i + 1]. Each round doubles the count
@@ -93,7 +98,7 @@ Value SolveRecurrence(const Lines& lines, const Value& terms,
 // gradient. With no division, it is right to any order at zeros too.
 Value CumprodGradient(GradientContext& c) {
   const Lines lines(c);
-  const Value x = Widen(c.input(0));
+  const Value x = Conj(Widen(c.input(0)));
   Value g = Widen(c.grad());
   if (c.attr<bool>("exclusive")) g = lines.Ahead(g, 1);
   const Value before = Cumprod(x, c.input(1), true, c.attr<bool>("reverse"));
@@ -106,34 +111,89 @@ Value CumsumGradient(GradientContext& c) {
                 !c.attr<bool>("reverse"));
 }
 
-void DefineScan(std::string_view name, tfn_op combiner,
+Value CumulativeLogsumexp(const Value& x, const Aux& axis, bool exclusive,
+                          bool reverse) {
+  return Apply("CumulativeLogsumexp", {x, axis},
+               {{"exclusive", exclusive}, {"reverse", reverse}});
+}
+
+// The share that one sum of exponentials has in a larger one, from their
+// logarithms.
+Value Share(const Value& part, const Value& whole) {
+  const Value is_none = Equal(part, Like(part, -kInfinity));
+  return Exp(Select(is_none, Like(part, -kInfinity), part - whole));
+}
+
+Value LogsumexpGradient(GradientContext& c) {
+  const Lines lines(c);
+  const Value x = Widen(c.input(0));
+  Value g = Widen(c.grad());
+  if (c.attr<bool>("exclusive")) g = lines.Ahead(g, 1);
+  const Value totals =
+      CumulativeLogsumexp(x, c.input(1), false, c.attr<bool>("reverse"));
+  const Value after =
+      SolveRecurrence(lines, g, Share(totals, lines.Ahead(totals, 1)));
+  return Cast(Product(after, Share(x, totals)), c.input(0).dtype());
+}
+
+template <tfn_op kCombiner>
+Term Primitive(Term x, int64_t axis, bool exclusive, bool reverse) {
+  return x.builder().Emit(TFN_OP_SCAN, {x},
+                          {kCombiner, axis, exclusive ? 1 : 0, reverse ? 1 : 0},
+                          x.type());
+}
+
+Term RunningLogsumexp(Term x, int64_t axis, bool exclusive, bool reverse) {
+  using Element = prim::Monoid::Element;
+  const auto add = [](const Element& a, const Element& b) -> Element {
+    const Term high = prim::Max(a[0], b[0]);
+    // Equal infinities have no difference.
+    const Term gap = prim::Select(prim::Equal(a[0], b[0]), prim::Like(high, 0),
+                                  prim::Min(a[0], b[0]) - high);
+    return {high + prim::Unary(TFN_OP_LOG1P, prim::Exp(gap))};
+  };
+  return prim::Cast(
+      prim::Scan({add, {-kInfinity}}, {Widen(x)}, axis, exclusive, reverse)[0],
+      x.dtype());
+}
+
+void DefineScan(std::string_view name, DTypeSet dtypes, OpClass op_class,
+                Term (*scan)(Term, int64_t axis, bool exclusive, bool reverse),
                 Value (*gradient)(GradientContext&)) {
   RegisterOp({
       .name = name,
       .signature = "x: T, axis: Tidx -> out: T",
-      .types = {{"T", kNumbers}, {"Tidx", kIndices}},
+      .types = {{"T", dtypes}, {"Tidx", kIndices}},
       .attrs = {{"exclusive", false}, {"reverse", false}},
-      .op_class = combiner == TFN_OP_ADD ? OpClass::kLinear : OpClass::kOther,
+      .op_class = op_class,
       .infer = InferSameShape,
-      .lower = [combiner](LowerContext& c) -> absl::Status {
+      .lower = [scan](LowerContext& c) -> absl::Status {
         TFN_ASSIGN_OR_RETURN(const int64_t axis, c.Axis(1));
-        const Term x = c.input(0);
-        return c.Output(
-            c.builder().Emit(TFN_OP_SCAN, {x},
-                             {combiner, axis, c.attr<bool>("exclusive") ? 1 : 0,
-                              c.attr<bool>("reverse") ? 1 : 0},
-                             x.type()));
+        return c.Output(scan(c.input(0), axis, c.attr<bool>("exclusive"),
+                             c.attr<bool>("reverse")));
       },
       .gradient =
           [gradient](GradientContext& c) {
             c.Add(0, [&] { return gradient(c); });
           },
+      .batch = BatchAlongAxis(),
   });
 }
 
 const Registration kRegistration([] {
-  DefineScan("Cumsum", TFN_OP_ADD, CumsumGradient);
-  DefineScan("Cumprod", TFN_OP_MUL, CumprodGradient);
+  DefineScan("Cumsum", kArithmetic, OpClass::kLinear, Primitive<TFN_OP_ADD>,
+             CumsumGradient);
+  DefineScan("Cumprod", kArithmetic, OpClass::kOther, Primitive<TFN_OP_MUL>,
+             CumprodGradient);
+  DefineScan("CumulativeLogsumexp", kFloats, OpClass::kOther, RunningLogsumexp,
+             LogsumexpGradient);
+  RegisterApi(
+      {.names = "tf.math.cumulative_logsumexp",
+       .parameters = "x, axis=0, exclusive=False, reverse=False, name=None",
+       .doc = "`log(cumsum(exp(x)))`, with no overflow.",
+       .example = "tf.math.cumulative_logsumexp([1000.0, 1000.0]) -> [1000.0, "
+                  "1000.6931]"},
+      CumulativeLogsumexp);
   RegisterApi(
       {.names = "tf.cumsum tf.math.cumsum",
        .parameters = "x, axis=0, exclusive=False, reverse=False, name=None",

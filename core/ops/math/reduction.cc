@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <limits>
+#include <vector>
 
 #include "core/ops/kit/axes.h"
 #include "core/ops/kit/cotangent.h"
 #include "core/ops/kit/op_kit.h"
+#include "core/ops/math/complex.h"
+#include "core/program/complex_terms.h"
 
 namespace tfn {
 namespace {
@@ -48,6 +51,10 @@ Term Reduce(Term x, DimsView axes) {
 }
 
 Term Mean(Term x, DimsView axes) {
+  if (IsComplex(x.dtype())) {
+    const auto [real, imag] = prim::PartsOf(x);
+    return prim::FromParts(Mean(real, axes), Mean(imag, axes));
+  }
   int64_t count = 1;
   for (int64_t axis : axes) count *= x.dim(axis);
   Term wide = Widen(x);
@@ -58,6 +65,34 @@ Term Mean(Term x, DimsView axes) {
   }
   return prim::Cast(
       prim::Reduce(TFN_OP_ADD, wide, axes) / static_cast<double>(count),
+      x.dtype());
+}
+
+// The elements are divided by a power of 2 near the largest, which is exact, so
+// that their squares neither overflow nor underflow.
+Term EuclideanNorm(Term x, DimsView axes) {
+  std::vector<Term> parts = {
+      IsInteger(x.dtype()) ? prim::Cast(x, DType::kFloat64) : Widen(x)};
+  if (IsComplex(x.dtype())) {
+    const auto [real, imag] = prim::PartsOf(x);
+    parts = {real, imag};
+  }
+  const auto size = [](Term part) { return prim::Unary(TFN_OP_ABS, part); };
+  const Term top = prim::Reduce(
+      TFN_OP_MAX, prim::Max(size(parts.front()), size(parts.back())), axes);
+  const double bound = top.dtype() == DType::kFloat64 ? 0x1p400 : 0x1p40;
+  const double shift = top.dtype() == DType::kFloat64 ? 0x1p700 : 0x1p90;
+  const Term scale = prim::Select(
+      prim::Less(prim::Like(top, bound), top), prim::Like(top, 1 / shift),
+      prim::Select(prim::Less(top, prim::Like(top, 1 / bound)),
+                   prim::Like(top, shift), prim::Like(top, 1)));
+  Term squares;
+  for (Term part : parts) {
+    part = part * scale;
+    squares = squares ? squares + part * part : part * part;
+  }
+  return prim::Cast(
+      prim::Unary(TFN_OP_SQRT, prim::Reduce(TFN_OP_ADD, squares, axes)) / scale,
       x.dtype());
 }
 
@@ -92,6 +127,14 @@ Value MeanGradient(GradientContext& c) {
   const Value wide = Widen(g);
   const Value share = Cast(wide / Cast(count, wide.dtype()), g.dtype());
   return BroadcastTo(WithKeptAxes(c, share), shape);
+}
+
+// 0 where the norm is. The norm of complex numbers has no imaginary part.
+Value EuclideanNormGradient(GradientContext& c) {
+  const Value& x = c.input(0);
+  const Value direction = Apply("DivNoNan", {x, WithKeptAxes(c, c.output())});
+  const Cotangent g(Cast(Real(WithKeptAxes(c, c.grad())), x.dtype()));
+  return (g * Conj(direction)).value();
 }
 
 // Ties share the gradient equally. If the extreme is NaN, all get NaN.
@@ -148,7 +191,7 @@ Value ProductGradient(GradientContext& c) {
   // In a product of 0, a NaN is a zero times a partial product that overflowed.
   const Value product = WithKeptAxes(c, c.output());
   const Value is_lost =
-      LogicalAnd(IsNan(others), Equal(product, Like(product, 0)));
+      LogicalAnd(HasNan(others), Equal(product, Like(product, 0)));
   const Cotangent g(Widen(SumGradient(c)));
   return Cast((g.Unless(is_lost) * others).value(), product.dtype());
 }
@@ -195,7 +238,7 @@ void DefineArgReduction(std::string_view name, tfn_op combiner) {
   RegisterOp({
       .name = name,
       .signature = "input: T, dimension: Tidx -> output: output_type",
-      .types = {{"T", kPlain},
+      .types = {{"T", kReals},
                 {"Tidx", kIndices},
                 {"output_type",
                  kIndices | SetOf(DType::kInt16, DType::kUInt16)}},
@@ -223,6 +266,7 @@ void DefineArgReduction(std::string_view name, tfn_op combiner) {
         return c.Output(prim::Reshape(prim::Cast(index, c.output_dtype()),
                                       c.output_shape()));
       },
+      .batch = BatchAlongAxis(),
   });
 }
 
@@ -246,9 +290,11 @@ Value Argmin(const Value& x, const Aux& axis, DType output_type) {
 }
 
 const Registration kRegistration([] {
-  DefineReduction("Sum", kNumbers, Reduce<TFN_OP_ADD>, SumGradient);
-  DefineReduction("Mean", kNumbers, Mean, MeanGradient);
-  DefineReduction("Prod", kNumbers, Reduce<TFN_OP_MUL>, ProductGradient);
+  DefineReduction("Sum", kArithmetic, Reduce<TFN_OP_ADD>, SumGradient);
+  DefineReduction("Mean", kArithmetic, Mean, MeanGradient);
+  DefineReduction("Prod", kArithmetic, Reduce<TFN_OP_MUL>, ProductGradient);
+  DefineReduction("EuclideanNorm", kArithmetic, EuclideanNorm,
+                  EuclideanNormGradient);
   DefineReduction("Max", kNumbers, Reduce<TFN_OP_MAX>, MaxGradient);
   DefineReduction("Min", kNumbers, Reduce<TFN_OP_MIN>, MinGradient);
   DefineReduction("All", kBools, Reduce<TFN_OP_AND>);
@@ -275,6 +321,15 @@ const Registration kRegistration([] {
        .doc = "The product along `axis`, which is as in `reduce_sum`.",
        .example = "tf.reduce_prod([2, 3]) -> 6"},
       ReduceProd);
+  RegisterApi(
+      {.names = "tf.math.reduce_euclidean_norm",
+       .parameters = "input_tensor, axis=None, keepdims=False, name=None",
+       .doc = "The root of the sum of squared magnitudes along `axis`, which "
+              "is as in `reduce_sum`.",
+       .example = "tf.math.reduce_euclidean_norm([3.0, 4.0]) -> 5.0"},
+      [](const Value& x, Axes axes, bool keepdims) {
+        return Reduction("EuclideanNorm", x, axes, keepdims);
+      });
   RegisterApi(
       {.names = "tf.reduce_max tf.math.reduce_max",
        .parameters = "input_tensor, axis=None, keepdims=False, name=None",

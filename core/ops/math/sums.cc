@@ -70,11 +70,20 @@ absl::Status RunAddN(HostContext& c) {
   return c.Output(std::move(total));
 }
 
+// The shared inputs are added once, and not for each row.
+void BatchAddN(BatchContext& c) {
+  Values batched;
+  Values shared;
+  for (int i = 0; i < c.num_inputs(); ++i)
+    (c.is_batched(i) ? batched : shared).push_back(c.input(i));
+  c.SetOutput(shared.empty() ? AddN(batched) : AddN(batched) + AddN(shared));
+}
+
 const Registration kRegistration([] {
   RegisterOp({
       .name = "AddN",
       .signature = "inputs: N*T -> sum: T",
-      .types = {{"T", kNumbers | SetOf(DType::kVariant)}},
+      .types = {{"T", kArithmetic | SetOf(DType::kVariant)}},
       .op_class = OpClass::kLinear,
       .infer = InferAddN,
       .lower = [](LowerContext& c) -> absl::Status {
@@ -89,6 +98,7 @@ const Registration kRegistration([] {
             for (int i = 0; i < c.num_inputs(); ++i)
               c.Add(i, [&] { return c.grad(); });
           },
+      .batch = BatchAddN,
   });
   RegisterOp({
       .name = "ZerosLike",
@@ -117,6 +127,10 @@ const Registration kRegistration([] {
                                 : Tensor::Zeros(x.dtype(), x.shape()));
           },
       .gradient = NoGradient,
+      .batch =
+          [](BatchContext& c) {
+            c.SetOutput(0, Zeros(c.RowShape(0), c.input(0).dtype()), false);
+          },
   });
   RegisterExpansion({.name = "AccumulateNV2",
                      .signature = "inputs: N*T -> sum: T",

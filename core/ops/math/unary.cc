@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <limits>
 #include <numbers>
 
 #include "core/ops/kit/cotangent.h"
 #include "core/ops/kit/op_kit.h"
+#include "core/ops/math/complex.h"
 #include "core/trace/expand_context.h"
 
 namespace tfn {
@@ -69,13 +69,22 @@ Cotangent TanhGradient(G g, V x, V y) {
 }
 
 Cotangent AtanGradient(G g, V x, V) {
+  if (IsComplex(x.dtype())) return g / (Square(x) + 1);
   const ScaledPoint point = ScaledPoint::Of(x, Like(x, 1));
   return g / point.squares / point.scale / point.scale;
 }
 
-Cotangent AsinhGradient(G g, V x, V) {
+Cotangent AsinhGradient(G g, V x, V y) {
+  if (IsComplex(x.dtype())) return g / Cosh(y);
   const ScaledPoint point = ScaledPoint::Of(x, Like(x, 1));
   return g / Sqrt(point.squares) / point.scale;
+}
+
+// A complex sign turns with the part of a change that is at right angles to it.
+Cotangent SignGradient(G g, V x, V y) {
+  if (!IsComplex(x.dtype())) return Cotangent(Value());
+  const Value turn = Apply("DivNoNan", {Imag((g * y).value()), Modulus(x)});
+  return Cotangent(Complex(Like(turn, 0), turn)) * Conj(y);
 }
 
 Cotangent SoftsignGradient(G g, V x, V) {
@@ -86,53 +95,52 @@ Cotangent SoftsignGradient(G g, V x, V) {
 // clang-format off
 constexpr auto kUnaryOps = std::to_array<UnaryOp>({
     {"Neg", {"tf.negative tf.math.negative", kX, "`-x`.", "tf.negative([1, -2]) -> [-1, 2]"},
-     kFloats | kSigned, Primitive<TFN_OP_NEG>, [](G g, V, V) { return -g; }},
-    {"Abs", {"tf.abs tf.math.abs", kX, "The absolute value.", "tf.abs([1, -2]) -> [1, 2]"},
-     kFloats | kSigned, Abs, [](G g, V x, V) { return g * Sign(x); }},
-    {"Sign", {"tf.sign tf.math.sign", kX, "The sign: -1, 0 or 1.", "tf.sign([-3, 0]) -> [-1, 0]"},
-     kFloats | kSigned, Primitive<TFN_OP_SIGN>, [](G, V, V) { return Cotangent(Value()); }},
+     kInexact | kSigned, Primitive<TFN_OP_NEG>, [](G g, V, V) { return -g; }},
+    {"Abs", {}, kFloats | kSigned, Abs, [](G g, V x, V) { return g * Sign(x); }},
+    {"Sign", {"tf.sign tf.math.sign", kX, "The sign: -1, 0 or 1. For a complex number, `x / abs(x)` or 0.", "tf.sign([-3, 0]) -> [-1, 0]"},
+     kInexact | kSigned, Primitive<TFN_OP_SIGN>, SignGradient},
     {"Square", {"tf.square tf.math.square", kX, "`x * x`.", "tf.square(3) -> 9"},
-     kNumbers, [](Term x) { return x * x; }, [](G g, V x, V) { return g * (x * 2); }},
+     kArithmetic, [](Term x) { return x * x; }, [](G g, V x, V) { return g * (x * 2); }},
     {"Reciprocal", {"tf.math.reciprocal", kX, "`1 / x`.", "tf.math.reciprocal(4.0) -> 0.25"},
-     kFloats, [](Term x) { return 1 / x; }, [](G g, V, V y) { return -g * y * y; }},
+     kInexact, [](Term x) { return 1 / x; }, [](G g, V, V y) { return -g * y * y; }},
     {"Sqrt", {"tf.sqrt tf.math.sqrt", kX, "The square root.", "tf.sqrt(9.0) -> 3.0"},
-     kFloats, Primitive<TFN_OP_SQRT>, [](G g, V, V y) { return g * 0.5 / y; }},
+     kInexact, Primitive<TFN_OP_SQRT>, [](G g, V, V y) { return g * 0.5 / y; }},
     {"Rsqrt", {"tf.math.rsqrt", kX, "`1 / sqrt(x)`.", "tf.math.rsqrt(4.0) -> 0.5"},
-     kFloats, Primitive<TFN_OP_RSQRT>, [](G g, V, V y) { return g * -0.5 * y * y * y; }},
+     kInexact, Primitive<TFN_OP_RSQRT>, [](G g, V, V y) { return g * -0.5 * y * y * y; }},
     {"Exp", {"tf.exp tf.math.exp", kX, "`e ** x`.", "tf.exp(1.0) -> 2.7183"},
-     kFloats, Primitive<TFN_OP_EXP>, [](G g, V, V y) { return g * y; }},
+     kInexact, Primitive<TFN_OP_EXP>, [](G g, V, V y) { return g * y; }},
     {"Expm1", {"tf.math.expm1", kX, "`exp(x) - 1`, accurate near 0.", "tf.math.expm1(1e-9) -> 1e-9"},
-     kFloats, Primitive<TFN_OP_EXPM1>, [](G g, V x, V) { return g * Exp(x); }},
+     kInexact, Primitive<TFN_OP_EXPM1>, [](G g, V x, V) { return g * Exp(x); }},
     {"Log", {"tf.math.log", kX, "The natural logarithm.", "tf.math.log(2.0) -> 0.6931"},
-     kFloats, Primitive<TFN_OP_LOG>, [](G g, V x, V) { return g / x; }},
+     kInexact, Primitive<TFN_OP_LOG>, [](G g, V x, V) { return g / x; }},
     {"Log1p", {"tf.math.log1p", kX, "`log(1 + x)`, accurate near 0.", "tf.math.log1p(1e-9) -> 1e-9"},
-     kFloats, Primitive<TFN_OP_LOG1P>, [](G g, V x, V) { return g / (x + 1); }},
+     kInexact, Primitive<TFN_OP_LOG1P>, [](G g, V x, V) { return g / (x + 1); }},
     {"Sin", {"tf.sin tf.math.sin", kX, "The sine.", "tf.sin(0.5) -> 0.4794"},
-     kFloats, Primitive<TFN_OP_SIN>, [](G g, V x, V) { return g * Cos(x); }},
+     kInexact, Primitive<TFN_OP_SIN>, [](G g, V x, V) { return g * Cos(x); }},
     {"Cos", {"tf.cos tf.math.cos", kX, "The cosine.", "tf.cos(0.5) -> 0.8776"},
-     kFloats, Primitive<TFN_OP_COS>, [](G g, V x, V) { return -g * Sin(x); }},
+     kInexact, Primitive<TFN_OP_COS>, [](G g, V x, V) { return -g * Sin(x); }},
     {"Tan", {"tf.tan tf.math.tan", kX, "The tangent.", "tf.tan(0.5) -> 0.5463"},
-     kFloats, Primitive<TFN_OP_TAN>, [](G g, V, V y) { return g * (y * y + 1); }},
+     kInexact, Primitive<TFN_OP_TAN>, [](G g, V, V y) { return g * (y * y + 1); }},
     {"Asin", {"tf.asin tf.math.asin", kX, "The arc sine.", "tf.asin(0.5) -> 0.5236"},
-     kFloats, Primitive<TFN_OP_ASIN>, [](G g, V x, V) { return g / Sqrt(OneMinusSquare(x)); }},
+     kInexact, Primitive<TFN_OP_ASIN>, [](G g, V x, V) { return g / Sqrt(OneMinusSquare(x)); }},
     {"Acos", {"tf.acos tf.math.acos", kX, "The arc cosine.", "tf.acos(0.5) -> 1.0472"},
-     kFloats, Primitive<TFN_OP_ACOS>, [](G g, V x, V) { return -g / Sqrt(OneMinusSquare(x)); }},
+     kInexact, Primitive<TFN_OP_ACOS>, [](G g, V x, V) { return -g / Sqrt(OneMinusSquare(x)); }},
     {"Atan", {"tf.atan tf.math.atan", kX, "The arc tangent.", "tf.atan(0.5) -> 0.4636"},
-     kFloats, Primitive<TFN_OP_ATAN>, AtanGradient},
+     kInexact, Primitive<TFN_OP_ATAN>, AtanGradient},
     {"Sinh", {"tf.sinh tf.math.sinh", kX, "The hyperbolic sine.", "tf.sinh(0.5) -> 0.5211"},
-     kFloats, Primitive<TFN_OP_SINH>, [](G g, V x, V) { return g * Cosh(x); }},
+     kInexact, Primitive<TFN_OP_SINH>, [](G g, V x, V) { return g * Cosh(x); }},
     {"Cosh", {"tf.cosh tf.math.cosh", kX, "The hyperbolic cosine.", "tf.cosh(0.5) -> 1.1276"},
-     kFloats, Primitive<TFN_OP_COSH>, [](G g, V x, V) { return g * Sinh(x); }},
+     kInexact, Primitive<TFN_OP_COSH>, [](G g, V x, V) { return g * Sinh(x); }},
     {"Tanh", {"tf.tanh tf.math.tanh tf.nn.tanh", kX, "The hyperbolic tangent.", "tf.tanh(0.5) -> 0.4621"},
-     kFloats, Primitive<TFN_OP_TANH>, TanhGradient},
+     kInexact, Primitive<TFN_OP_TANH>, TanhGradient},
     {"Asinh", {"tf.asinh tf.math.asinh", kX, "The inverse hyperbolic sine.", "tf.asinh(0.5) -> 0.4812"},
-     kFloats, Primitive<TFN_OP_ASINH>, AsinhGradient},
+     kInexact, Primitive<TFN_OP_ASINH>, AsinhGradient},
     {"Acosh", {"tf.acosh tf.math.acosh", kX, "The inverse hyperbolic cosine.", "tf.acosh(2.0) -> 1.317"},
-     kFloats, Primitive<TFN_OP_ACOSH>, [](G g, V x, V) { return g / Sqrt(x - 1) / Sqrt(x + 1); }},
+     kInexact, Primitive<TFN_OP_ACOSH>, [](G g, V x, V) { return g / Sqrt(x - 1) / Sqrt(x + 1); }},
     {"Atanh", {"tf.atanh tf.math.atanh", kX, "The inverse hyperbolic tangent.", "tf.atanh(0.5) -> 0.5493"},
-     kFloats, Primitive<TFN_OP_ATANH>, [](G g, V x, V) { return g / OneMinusSquare(x); }},
+     kInexact, Primitive<TFN_OP_ATANH>, [](G g, V x, V) { return g / OneMinusSquare(x); }},
     {"Sigmoid", {"tf.sigmoid tf.math.sigmoid tf.nn.sigmoid", kX, "`1 / (1 + exp(-x))`.", "tf.sigmoid(0.0) -> 0.5"},
-     kFloats, Primitive<TFN_OP_SIGMOID>, [](G g, V x, V y) { return g * (y * Sigmoid(-x)); }},
+     kInexact, Primitive<TFN_OP_SIGMOID>, [](G g, V x, V y) { return g * (y * Sigmoid(-x)); }},
     {"Erf", {"tf.math.erf", kX, "The error function.", "tf.math.erf(0.5) -> 0.5205"},
      kFloats, Primitive<TFN_OP_ERF>, [](G g, V x, V) { return g * kErfSlope * Exp(-x * x); }},
     {"Erfc", {"tf.math.erfc", kX, "`1 - erf(x)`, accurate for large `x`.", "tf.math.erfc(0.5) -> 0.4795"},
@@ -227,80 +235,6 @@ void DefinePiecewiseGradient(std::string_view name, DTypeSet dtypes,
   });
 }
 
-absl::Status InferCast(InferContext& c) {
-  c.output().shape = c.shape(0);
-  const std::optional<Dims> values = PartialIntsOf(c.input(0));
-  const auto fits = [](int64_t v) {
-    return v == kNoValue || std::in_range<int32_t>(v);
-  };
-  if (values && IsIn(c.output().dtype, kIndices) &&
-      std::ranges::all_of(*values, fits)) {
-    c.output().SetInts(*values);
-  }
-  return absl::OkStatus();
-}
-
-// `x` without the bits of its fractions that the float dtype `to` lacks, so
-// that a cast to that has nothing to round.
-Term Truncated(Term x, DType to) {
-  struct Narrowing {
-    DType from;
-    DType to;
-    int lost_bits;
-  };
-  // TensorFlow rounds all other casts, whatever their attribute says.
-  constexpr Narrowing kNarrowings[] = {
-      {DType::kFloat64, DType::kFloat32, 29},
-      {DType::kFloat64, DType::kFloat16, 42},
-      {DType::kFloat32, DType::kFloat16, 13},
-      {DType::kFloat32, DType::kBFloat16, 16},
-  };
-  const auto read_as = [](Term term, DType dtype) {
-    return term.builder().Emit(TFN_OP_RESHAPE, {term}, {},
-                               {dtype, term.shape()});
-  };
-  for (const Narrowing& each : kNarrowings) {
-    if (each.from != x.dtype() || each.to != to) continue;
-    const Term bits = read_as(
-        x, each.from == DType::kFloat64 ? DType::kInt64 : DType::kInt32);
-    const Term mask = prim::Like(bits, -std::ldexp(1.0, each.lost_bits));
-    return prim::Select(prim::Equal(x, x),
-                        read_as(prim::And(bits, mask), each.from), x);
-  }
-  return x;
-}
-
-// A wider dtype takes up the last axis, and a narrower one adds an axis.
-absl::Status InferBitcast(InferContext& c) {
-  const auto from = static_cast<int64_t>(SizeOf(c.input(0).dtype));
-  const auto to = static_cast<int64_t>(SizeOf(c.output().dtype));
-  const PartialShape& shape = c.shape(0);
-  if (from == to || !shape.has_rank()) return InferSameShape(c);
-  Dims dims = shape.dims();
-  if (from > to) {
-    dims.push_back(from / to);
-  } else if (!dims.empty() && MergeSizes(dims.back(), to / from, "").ok()) {
-    dims.pop_back();
-  } else {
-    return InvalidArgument("to read ", c.input(0).ToString(), " as ",
-                           c.output().dtype, ", its last axis must have size ",
-                           to / from);
-  }
-  return c.Output(std::move(dims));
-}
-
-// A tensor for `x`, in which bare numbers have lost nothing that `dtype` would
-// keep.
-Value ForCast(const Convertible& x, DType dtype) {
-  if (x.own_dtype != DType::kInvalid) return x.Preferably();
-  const bool is_wide =
-      IsFloat(dtype) || (IsInteger(dtype) && SizeOf(dtype) == 8);
-  Value tensor = x.Preferably(is_wide ? dtype : DType::kInvalid);
-  if (tensor.ok() && (tensor.dtype() == dtype || !IsFloat(tensor.dtype())))
-    return tensor;
-  return x.Preferably(DType::kFloat64);
-}
-
 Value LeakyRelu(const Value& x, double alpha) {
   // A file holds the attribute as a float, which is too coarse for float64.
   if (x.dtype() == DType::kFloat64 && static_cast<float>(alpha) != alpha)
@@ -370,25 +304,6 @@ const Registration kRegistration([] {
                           },
                           {{"alpha", 0.2}});
   RegisterOp({
-      .name = "Cast",
-      .signature = "x: SrcT -> y: DstT",
-      .types = {{"SrcT", kPlain}, {"DstT", kPlain}},
-      .attrs = {{"DstT", AttrKind::kDType}, {"Truncate", false}},
-      .op_class = OpClass::kElementwise,
-      .infer = InferCast,
-      .lower =
-          [](LowerContext& c) {
-            const DType to = c.output_dtype();
-            const Term x = c.input(0);
-            return c.Output(prim::Cast(
-                c.attr<bool>("Truncate") ? Truncated(x, to) : x, to));
-          },
-      .gradient =
-          [](GradientContext& c) {
-            c.Add(0, [&] { return Cast(c.grad(), c.input(0).dtype()); });
-          },
-  });
-  RegisterOp({
       .name = "LeakyRelu",
       .signature = kActivation,
       .types = {{"T", kFloats}},
@@ -408,53 +323,36 @@ const Registration kRegistration([] {
             });
           },
   });
-  RegisterOp({
-      .name = "Bitcast",
-      .signature = "input: T -> output: type",
-      .types = {{"T", kNumbers}, {"type", kNumbers}},
-      .attrs = {{"type", AttrKind::kDType}},
-      .infer = InferBitcast,
-      .lower =
-          [](LowerContext& c) {
-            return c.Output(
-                c.builder().Emit(TFN_OP_RESHAPE, {c.input(0)}, {},
-                                 {c.output_dtype(), c.output_shape()}));
-          },
-  });
   RegisterExpansion(
-      {.name = "Inv", .signature = "x: T -> y: T", .types = {{"T", kFloats}}},
+      {.name = "Inv", .signature = "x: T -> y: T", .types = {{"T", kInexact}}},
       [](const ExpandContext& c) { return Apply("Reciprocal", c.inputs()); });
   for (const GradientOp& op : kGradientOps) {
+    const DTypeSet dtypes =
+        std::ranges::find(kUnaryOps, op.forward, &UnaryOp::name)->dtypes;
     RegisterExpansion(
-        {.name = op.name, .signature = op.signature, .types = {{"T", kFloats}}},
+        {.name = op.name, .signature = op.signature, .types = {{"T", dtypes}}},
         [&op](const ExpandContext& c) { return ApplyGradientOp(op, c); });
   }
-  RegisterApi({.names = "tf.bitcast",
-               .parameters = "input, type, name=None",
-               .doc = "The same bytes as another dtype. A wider one takes up "
-                      "the last axis; a narrower adds one.",
-               .example = "tf.bitcast(1.0, tf.int32) -> 1065353216"},
-              [](V x, DType dtype) {
-                return Apply("Bitcast", {x}, {{"type", dtype}});
-              });
+  RegisterApi({.names = "tf.abs tf.math.abs",
+               .parameters = kX,
+               .doc = "The absolute value, which for a complex number is real.",
+               .example = "tf.abs([1, -2]) -> [1, 2]"},
+              Modulus);
   RegisterApi({.names = "tf.round tf.math.round",
                .parameters = "x, name=None",
                .doc = "The nearest integer. Halves go to the even one.",
                .example = "tf.round([0.5, 1.5]) -> [0.0, 2.0]"},
-              [](V x) { return IsInteger(x.dtype()) ? x : Op("Round", x); });
+              [](V x) -> Value {
+                if (IsComplex(x.dtype()))
+                  return TypeError("round: round the parts of a ", x.dtype(),
+                                   " tensor one by one");
+                return IsInteger(x.dtype()) ? x : Op("Round", x);
+              });
   RegisterApi({.names = "tf.math.log_sigmoid",
                .parameters = "x, name=None",
                .doc = "`log(sigmoid(x))`, with no overflow.",
                .example = "tf.math.log_sigmoid(-1000.0) -> -1000.0"},
               [](V x) { return -Softplus(-x); });
-  RegisterApi({.names = "tf.cast",
-               .parameters = "x, dtype, name=None",
-               .doc = "`x` as another dtype. Floats become integers by "
-                      "rounding towards 0.",
-               .example = "tf.cast([1.8, -1.8], tf.int32) -> [1, -1]"},
-              [](const Convertible& x, DType dtype) {
-                return Cast(ForCast(x, dtype), dtype);
-              });
   RegisterApi({.names = "tf.nn.leaky_relu",
                .parameters = "features, alpha=0.2, name=None",
                .doc = "`features`, times `alpha` where it is negative.",
@@ -468,13 +366,6 @@ Value operator-(const Value& x) { return Op("Neg", x); }
 
 Value Like(const Value& x, double value) {
   return x.ok() ? Constant(x.dtype(), value) : x;
-}
-
-Value Cast(const Aux& x, DType dtype) {
-  if (x.dtype() == dtype) return Value(x);
-  if (x.dtype() == DType::kString || (x.ok() && dtype == DType::kString))
-    return Unimplemented("cast: cannot cast ", x.dtype(), " to ", dtype);
-  return Apply("Cast", {x}, {{"DstT", dtype}});
 }
 
 }  // namespace tfn
