@@ -36,6 +36,7 @@ template <typename... Parts>
 DLDataType TypeOf(DType dtype) {
   const DLDataTypeCode code = dtype == DType::kBFloat16 ? kDLBfloat
                               : IsFloat(dtype)          ? kDLFloat
+                              : IsComplex(dtype)        ? kDLComplex
                               : IsIn(dtype, kSigned)    ? kDLInt
                               : IsIn(dtype, kUnsigned)  ? kDLUInt
                                                         : kDLBool;

@@ -38,6 +38,7 @@ class Scalars {
     if (items_.empty() && numpy_ == kInvalid) return kFloat32;
     if (met_string_) return kString;
     if (items_.empty()) return IsInteger(numpy_) ? kInt32 : numpy_;
+    if (met_complex_) return kComplex128;
     if (met_float_) return IsFloat(numpy_) ? numpy_ : kFloat32;
     if (!met_integer_) return kBool;
     return std::ranges::all_of(items_, Fits<int32_t>) ? kInt32 : kInt64;
@@ -67,7 +68,8 @@ class Scalars {
     return Store(item, unused);
   }
 
-  // Items are Python's own bools, ints, floats, strs and bytes.
+  // Items are Python's own bools, ints, floats, complex numbers, strs and
+  // bytes.
   template <typename T>
   static bool Store(nb::handle item, T& out) {
     PyObject* const object = item.ptr();
@@ -94,6 +96,10 @@ class Scalars {
       if (IsString(object)) return false;
       const Py_complex number = PyComplex_AsCComplex(object);
       out = T(Complex128(number.real, number.imag));
+      if (std::isinf(out.real()) != std::isinf(number.real) ||
+          std::isinf(out.imag()) != std::isinf(number.imag)) {
+        return false;
+      }
       return number.real != -1 || !TakeError();
     } else {
       if (IsString(object)) return false;
@@ -133,7 +139,8 @@ class Scalars {
         return VisitNumPy(object, depth);
       }
     }
-    if (PyLong_Check(object) || PyFloat_Check(object) || IsString(object)) {
+    if (PyLong_Check(object) || PyFloat_Check(object) ||
+        PyComplex_Check(object) || IsString(object)) {
       return AddScalar(object, depth);
     }
     if (!PyList_CheckExact(object) && !PyTuple_CheckExact(object) &&
@@ -189,6 +196,7 @@ class Scalars {
   void AddScalar(PyObject* object, size_t depth) {
     if (depth != shape_.size()) RaiseRagged();
     met_float_ |= PyFloat_Check(object);
+    met_complex_ |= PyComplex_Check(object);
     met_integer_ |= PyLong_Check(object) && !PyBool_Check(object);
     met_string_ |= IsString(object);
     items_.push_back(nb::borrow(object));
@@ -199,6 +207,7 @@ class Scalars {
   nb::handle culprit_;
   DType numpy_ = DType::kInvalid;  // Of the first float array, or the last.
   bool met_float_ = false;
+  bool met_complex_ = false;
   bool met_integer_ = false;
   bool met_string_ = false;
   bool met_tensor_ = false;

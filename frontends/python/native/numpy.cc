@@ -253,8 +253,22 @@ nb::object AsArray(PyObject* object) {
 
 Tensor FromNumPy(PyObject* object, DType dtype, nb::object* misfit) {
   DType own = DTypeOfNumPy(object);
-  if (own == dtype || own == DType::kBool || dtype == DType::kFloat64 ||
-      (dtype == DType::kFloat32 && own != DType::kFloat64)) {
+  if (own == dtype || own == DType::kBool) return CastByNumPy(object, dtype);
+  if (IsComplex(own) && !IsComplex(dtype)) {
+    if (misfit != nullptr) *misfit = nb::borrow(object);
+    return {};
+  }
+  if (RealDTypeOf(dtype) == DType::kFloat64 ||
+      (RealDTypeOf(dtype) == DType::kFloat32 &&
+       RealDTypeOf(own) != DType::kFloat64)) {
+    return CastByNumPy(object, dtype);
+  }
+  if (dtype == DType::kComplex64) {
+    const nb::object array = AsArray(object);
+    for (const char* part : {"real", "imag"}) {
+      if (!FromNumPy(array.attr(part).ptr(), DType::kFloat32, misfit))
+        return {};
+    }
     return CastByNumPy(object, dtype);
   }
   if (own == DType::kBFloat16) own = DType::kFloat32;

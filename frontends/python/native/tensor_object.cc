@@ -176,6 +176,8 @@ int Truth(PyObject* self) {
                        " is ambiguous. Use tf.reduce_any or tf.reduce_all."));
     }
     if (tensor.num_elements() == 0) return 0;
+    if (IsComplex(tensor.dtype()))
+      return PyObject_IsTrue(ToArray(tensor, Access::kCopy).ptr());
     if (IsPlain(tensor.dtype())) return DoubleAt(tensor, 0) != 0;
     return tensor.dtype() != DType::kString ||
            !tensor.elements<std::string>()[0].empty();
@@ -191,6 +193,10 @@ nb::object OnlyElement(PyObject* self, const char* use) {
     Raise(TypeError("only a tensor with one element converts to a Python ", use,
                     ", and this one has the shape ",
                     ShapeText(tensor.shape())));
+  }
+  if (IsComplex(tensor.dtype())) {
+    Raise(TypeError("a complex tensor does not convert to a Python ", use,
+                    ". Use tf.math.real or tf.abs first."));
   }
   return ToArrayOrScalar(tensor.View(tensor.dtype(), {}), Access::kCopy);
 }

@@ -63,8 +63,8 @@ class DType:
 
     @property
     def real_dtype(self) -> DType:
-        """This dtype: there are no complex types."""
-        return self
+        """The dtype of the parts of a complex number; any other dtype itself."""
+        return {complex64: float32, complex128: float64}.get(self, self)
 
     @property
     def is_bool(self) -> bool:
@@ -88,13 +88,13 @@ class DType:
 
     @property
     def is_numeric(self) -> bool:
-        """Whether it is a type of floats or of integers."""
-        return self.is_floating or self.is_integer
+        """Whether it is a type of floats, integers or complex numbers."""
+        return self.is_floating or self.is_integer or self.is_complex
 
     @property
     def is_complex(self) -> bool:
-        """False: there are no complex types."""
-        return False
+        """Whether it is `tf.complex64` or `tf.complex128`."""
+        return "complex" in self._name
 
     @property
     def is_quantized(self) -> bool:
@@ -109,7 +109,7 @@ class DType:
     @property
     def max(self) -> Any:
         """The highest finite value."""
-        if not self.is_numeric:
+        if not (self.is_floating or self.is_integer):
             raise TypeError(f"{self!r} has no range of values")
         if self is bfloat16:
             return _BFLOAT16_MAX
@@ -166,7 +166,14 @@ variant = _define("variant", 21, 0)
 uint32 = _define("uint32", 22, 4)
 uint64 = _define("uint64", 23, 8)
 _BY_NAME.update(half=float16, float=float32, double=float64)
-_BY_PYTHON_TYPE = {float: float32, bool: bool_, str: string, bytes: string, object: string}
+_BY_PYTHON_TYPE = {
+    float: float32,
+    complex: complex128,
+    bool: bool_,
+    str: string,
+    bytes: string,
+    object: string,
+}
 
 
 @_pickling.restores("dtype")

@@ -133,6 +133,15 @@ class _SharedMethods:
         """A key for this object in a set or a dict."""
         return Reference(self)
 
+    def __complex__(self: Any) -> complex:
+        value = _core.convert(self).numpy()
+        if np.size(value) != 1:
+            raise TypeError(
+                "only a tensor with one element converts to a Python complex, and this one has "
+                f"the shape {self.shape}"
+            )
+        return complex(np.asarray(value).item())
+
     def __hash__(self) -> int:
         raise TypeError(f"{type(self).__name__} is unhashable. Use its `ref()` as the key.")
 
