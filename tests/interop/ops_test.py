@@ -24,6 +24,7 @@ from tests.interop.peer import run_peer
 CASES = list(rows.cases())
 MODULES = signatures.modules(tf)
 TOLERANCES = {"float16": 4e-3, "bfloat16": 3e-2, "float32": 2e-5, "float64": 1e-9}
+TOLERANCES |= {"complex64": TOLERANCES["float32"], "complex128": TOLERANCES["float64"]}
 HERE = pathlib.Path(rows.__file__).parent
 HARNESS = b"".join((HERE / f"{n}.py").read_bytes() for n in ("rows", "ops_peer", "signatures"))
 

@@ -4,7 +4,8 @@ A row is a Python expression over `tf`, `np` and input tensors. The name of an i
 holds: a letter, and then a digit for each size (`x23` has the shape [2, 3], and `x` is a scalar)
 or sizes between underscores (`x_12_5`).
 
-    x y z w   of the row's dtype: floats in (-2, 2), integers in [-6, 9], or bools or strings
+    x y z w   of the row's dtype: floats in (-2, 2), integers in [-6, 9], or bools or strings.
+              Each part of a complex number is such a float.
     u v       likewise, but positive: floats in (0.1, 0.9), integers in [1, 4]
     i j       int32 in [0, 2]
     k         int64 in [0, 2]
@@ -28,10 +29,11 @@ import numpy as np
 
 FLOATS = "float32 float64 float16 bfloat16"
 INTEGERS = "int32 int64 int8 int16 uint8 uint16 uint32 uint64"
+COMPLEX = "complex64 complex128"
 NUMBERS = f"{FLOATS} {INTEGERS}"
-ALL = f"{NUMBERS} bool string"
+ALL = f"{NUMBERS} {COMPLEX} bool string"
 # For an op that only moves elements, and so treats alike all dtypes of a kind.
-SOME = "float32 int64 bool string"
+SOME = "float32 int64 complex64 bool string"
 
 # How much of the inputs' shapes a trace knows, from least to most.
 LEVELS = ("nothing", "ranks", "sizes")
@@ -108,8 +110,9 @@ def _generate(name: str, dtype: str) -> Array:
         return _typed(random.integers(0, 3, shape), dtype)
     if dtype == "bool":
         return _typed(random.integers(0, 2, shape), dtype)
-    if "float" in dtype:
-        return _typed(random.uniform(*((0.1, 0.9) if kind in "uv" else (-2, 2)), shape), dtype)
+    if "float" in dtype or "complex" in dtype:
+        real, imag = random.uniform(*((0.1, 0.9) if kind in "uv" else (-2, 2)), (2, *shape))
+        return _typed(real if "float" in dtype else real + 1j * imag, dtype)
     bounds = (1, 5) if kind in "uv" else (0 if dtype.startswith("u") else -6, 10)
     return _typed(random.integers(*bounds, shape), dtype)
 
@@ -139,7 +142,8 @@ class Case:
                 self.inputs[name] = _typed(value, value.dtype.name if is_typed else self.dtype)
             elif re.fullmatch(r"[xyzwuvijkpq](\d*|(_\d+)+)", name):
                 self.inputs[name] = _generate(name, self.dtype)
-        self.sources = [n for n, (t, _) in self.inputs.items() if t in ("float32", "float64")]
+        precise = ("float32", "float64", *COMPLEX.split())
+        self.sources = [name for name, (dtype, _) in self.inputs.items() if dtype in precise]
         if "gradient" in self.row.skip or "values" in self.row.skip or self.row.fails:
             self.sources = []
         self.order = 0 if not self.sources else 1 if "second" in self.row.skip else 2
@@ -171,10 +175,10 @@ class Case:
         with tf.GradientTape() as tape:
             tape.watch(sources)
             lower = self.evaluate(tf, tensors, order - 1)
-        targets = [each for each in lower[-1] if each is not None and each.dtype.is_floating]
+        targets = [y for y in flat(lower[-1:]) if y.dtype.is_floating or y.dtype.is_complex]
         if not targets:
             return [*lower, []]
-        weights = [tf.cos(each) for each in targets]
+        weights = [_weight(tf, each) for each in targets]
         gradients = tape.gradient(targets, sources, weights, "none" if order == 1 else "zero")
         return [*lower, [g if g is None else tf.convert_to_tensor(g) for g in gradients]]
 
@@ -189,6 +193,13 @@ class Case:
 
         specs = [tf.TensorSpec(shape(a), dtype, name) for name, (dtype, a) in self.inputs.items()]
         return tf.function(function, autograph=False).get_concrete_function(*specs)
+
+
+def _weight(tf: Any, target: Any) -> Any:
+    if not target.dtype.is_complex:
+        return tf.cos(target)
+    # A complex cosine would grow exponentially.
+    return tf.complex(tf.cos(tf.math.real(target)), tf.cos(tf.math.imag(target)))
 
 
 def flat(lists: list[list[Any]]) -> list[Any]:
