@@ -5,6 +5,7 @@ package(default_visibility = ["//core:users"])
 PUBLIC_HEADERS = [
     "accumulator.h",
     "custom_gradient.h",
+    "jacobian.h",
     "optimizer.h",
     "tape.h",
     "unclaimed_slots.h",

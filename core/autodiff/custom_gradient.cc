@@ -7,7 +7,7 @@
 #include "core/autodiff/backprop.h"
 #include "core/autodiff/nested.h"
 #include "core/ops/array/array.h"
-#include "core/trace/control_flow.h"
+#include "core/trace/trace.h"
 
 namespace tfn {
 
@@ -80,19 +80,6 @@ CustomRule Failing(absl::Status error) {
   return {.call = [error = std::move(error)](ValueSpan) { return error; }};
 }
 
-// A gradient or null for each target.
-absl::StatusOr<Values> Run(const CustomRule& rule, Values gradients,
-                           ValueSpan read) {
-  if (rule.graph == nullptr) return rule.call(gradients);
-  gradients.insert(gradients.end(), read.begin(), read.end());
-  TFN_ASSIGN_OR_RETURN(const Values some, CallClosure({rule.graph}, gradients));
-  Values all;
-  auto next = some.begin();
-  for (const bool is_given : rule.gives)
-    all.push_back(is_given ? *next++ : Value());
-  return all;
-}
-
 absl::Status Backward(const CustomRule& rule, Step& step) {
   const int first = static_cast<int>(rule.results);
   bool is_needed = false;
@@ -103,7 +90,8 @@ absl::Status Backward(const CustomRule& rule, Step& step) {
   for (int i = 0; i < first; ++i) given.push_back(step.grad(i));
   TFN_ASSIGN_OR_RETURN(
       const Values gradients,
-      Run(rule, std::move(given), step.inputs().subspan(first + rule.targets)));
+      RunCustomRule(rule, std::move(given),
+                    step.inputs().subspan(first + rule.targets)));
   for (int i = 0; i < std::ssize(gradients); ++i)
     step.Add(first + i, gradients[i]);
   return absl::OkStatus();

@@ -383,9 +383,11 @@ class Tape:
         self, targets: Iterable[Any], sources: Iterable[Any], seeds: Iterable[Any], zeros: bool, /
     ) -> list[Tensor | None]: ...
     def jacobian(
-        self, target: Any, sources: Iterable[Any], zeros: bool, /
+        self, target: Any, sources: Iterable[Any], zeros: bool, at_once: int, /
     ) -> list[Tensor | None]: ...
-    def batch_jacobian(self, target: Any, source: Any, zeros: bool, /) -> Tensor | None: ...
+    def batch_jacobian(
+        self, target: Any, source: Any, zeros: bool, at_once: int, /
+    ) -> Tensor | None: ...
 
 class Optimizer:
     @staticmethod
