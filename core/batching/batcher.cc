@@ -53,9 +53,12 @@ class RuleUse final : public BatchContext {
 
   absl::StatusOr<MappedValues> Finish() && {
     TFN_RETURN_IF_ERROR(status_);
-    if (goes_row_by_row_)
-      return batcher_.RowByRow(use_, "it has no batched form for these inputs");
-    return std::move(outputs_);
+    if (!goes_row_by_row_) return std::move(outputs_);
+    const RuleFunction* const rule = op().batch.target<RuleFunction>();
+    const bool always = rule != nullptr && *rule == BatchRowByRow;
+    return batcher_.RowByRow(
+        use_, always ? "it has no batched form"
+                     : "it has no batched form for these inputs");
   }
 
  private:
@@ -215,7 +218,7 @@ bool HasBatchingRule(const OpDef& op) {
   const bool is_only_for_lists = std::ranges::any_of(op.inputs, is_list) ||
                                  std::ranges::any_of(op.outputs, is_list);
   return op.batch || ClassRuleOf(op) != nullptr ||
-         ControlRuleOf(op) != nullptr ||
+         ControlRuleOf(op) != nullptr || op.kind == OpKind::kHostCode ||
          (is_only_for_lists && ListRuleOf(op) != nullptr);
 }
 
