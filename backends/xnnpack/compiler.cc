@@ -71,6 +71,10 @@ constexpr NodeKernel kNodeKernels[] = {
     {TFN_OP_LIST_GET, MakeListOp},
     {TFN_OP_LIST_SET, MakeListOp},
     {TFN_OP_COMPOSITE, MakeSoftmax, "softmax"},
+    {TFN_OP_COMPOSITE, MakeFft, "fft"},
+    {TFN_OP_COMPOSITE, MakeFft, "ifft"},
+    {TFN_OP_COMPOSITE, MakeFft, "rfft"},
+    {TFN_OP_COMPOSITE, MakeFft, "irfft"},
 };
 
 const NodeKernel* FindNodeKernel(const sdk::Node& node) {

@@ -12,6 +12,7 @@ tfn_library(
     deps = [
         "//core/compile:lower",
         "//core/graph",
+        "//core/ops/signal/dft",
         "//core/runtime/inspect:profiler",
         "//core/runtime/runner",
         "//core/tensor",

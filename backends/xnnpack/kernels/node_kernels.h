@@ -33,6 +33,7 @@ std::unique_ptr<Kernel> MakeMatMul(const NodeSpec& spec);
 
 // For each of a family of primitives.
 std::unique_ptr<Kernel> MakeConvolution(const NodeSpec& spec);
+std::unique_ptr<Kernel> MakeFft(const NodeSpec& spec);
 std::unique_ptr<Kernel> MakePool(const NodeSpec& spec);
 std::unique_ptr<Kernel> MakeListOp(const NodeSpec& spec);
 

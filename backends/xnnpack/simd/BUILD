@@ -87,6 +87,18 @@ tfn_library(
     ],
 )
 
+tfn_library(
+    name = "fft_plan",
+    srcs = ["fft_plan.cc"],
+    hdrs = ["fft_plan.h"],
+    copts = COPTS,
+    implementation_deps = [
+        ":isa",
+        "@pocketfft",
+    ],
+    textual_hdrs = ["fft_plan-inl.h"],
+)
+
 tfn_test(
     name = "vector_math_test",
     srcs = ["vector_math_test.cc"],
