@@ -6,7 +6,9 @@
 #include <utility>
 
 #include "core/ops/image/image.h"
+#include "core/ops/kit/axes.h"
 #include "core/ops/kit/op_kit.h"
+#include "core/ops/nn/sizes.h"
 #include "core/ops/nn/window.h"
 
 namespace tfn {
@@ -253,6 +255,50 @@ void ImageGradientGradient(GradientContext& c) {
   });
 }
 
+// The rules below make one list of the boxes of all rows, and another of their
+// images unless those are shared.
+
+Value Merged(const BatchContext& c, int input) {
+  return RowsIntoAxis(c.Batched(input), {0});
+}
+
+// Input `i` as indices into the images of all rows, each of which has `count`.
+// One that is out of range stays so.
+Value MergedIndices(const BatchContext& c, int i, const Value& count) {
+  const Value& indices = c.input(i);
+  const Value is_valid =
+      LogicalAnd(GreaterEqual(indices, Like(indices, 0)), Less(indices, count));
+  const Value starts = ExpandDims(Range(0, c.rows(), 1) * count, 1);
+  return RowsIntoAxis(Select(is_valid, indices + starts, -1), {0});
+}
+
+// For an op that reads images, boxes and indices from input `first` on, and
+// gives something for each box.
+void BatchBoxes(BatchContext& c, int first) {
+  if (c.is_batched_from(first + 3)) return c.RowByRow();
+  Values inputs(c.inputs().begin(), c.inputs().end());
+  for (int i = 0; i < first + 2; ++i) {
+    if (i != first || c.is_batched(i)) inputs[i] = Merged(c, i);
+  }
+  inputs[first + 2] =
+      c.is_batched(first)
+          ? MergedIndices(c, first + 2, SizeAlong(c.input(first), 1))
+          : Merged(c, first + 2);
+  c.SetOutput(RowsOutOfAxis(Apply(c.op(), inputs, c.attrs()), {0}, c.rows(),
+                            SizeAlong(c.input(first + 1), -2)));
+}
+
+void BatchImageGradient(BatchContext& c) {
+  if (c.is_batched(3)) return c.RowByRow();
+  const Value count = GetItem(c.input(3), IntConstant(0));
+  const Value sizes =
+      Concat({Stack({SizeProduct({c.rows(), count})}), From(c.input(3), 1)}, 0);
+  const Value images = Apply(
+      c.op(), {Merged(c, 0), Merged(c, 1), MergedIndices(c, 2, count), sizes},
+      c.attrs());
+  c.SetOutput(RowsOutOfAxis(images, {0}, c.rows(), count));
+}
+
 const Registration kRegistration([] {
   RegisterOp({
       .name = "CropAndResize",
@@ -269,6 +315,7 @@ const Registration kRegistration([] {
       },
       .lower = LowerCrops,
       .gradient = CropsGradient,
+      .batch = [](BatchContext& c) { BatchBoxes(c, 0); },
   });
   RegisterOp({
       .name = "CropAndResizeGradImage",
@@ -282,6 +329,7 @@ const Registration kRegistration([] {
       },
       .lower = LowerImageGradient,
       .gradient = ImageGradientGradient,
+      .batch = BatchImageGradient,
   });
   // Like TensorFlow's, it has no gradient of its own.
   RegisterOp({
@@ -297,6 +345,7 @@ const Registration kRegistration([] {
         return c.Output(Dims{crops.dim(0), 4});
       },
       .lower = LowerBoxGradient,
+      .batch = [](BatchContext& c) { BatchBoxes(c, 1); },
   });
   RegisterApi(
       {.names = "tf.image.crop_and_resize",

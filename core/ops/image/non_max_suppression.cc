@@ -176,6 +176,7 @@ void Define(std::string_view name, std::string_view signature,
       .infer = Infer,
       .run_on_host = Run,
       .gradient = NoGradient,
+      .batch = BatchRowByRow,
   });
 }
 

@@ -202,6 +202,8 @@ void Define(const Family& family, bool transposed) {
               return Cast(Gradient(c, family, transposed), c.input(0).dtype());
             });
           },
+      // The weights are worked out on the host, from a scale that rows share.
+      .batch = BatchFirstAxis(transposed && !family.only_moves() ? 2 : 1),
   });
 }
 

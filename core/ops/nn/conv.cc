@@ -4,26 +4,16 @@
 // filter and a result. Each op takes two of them and gives the third, so the
 // gradients of all are made of the same three.
 
+#include "core/ops/nn/conv.h"
+
 #include <algorithm>
 #include <array>
 
-#include "core/ops/kit/axes.h"
 #include "core/ops/kit/op_kit.h"
 #include "core/ops/nn/window.h"
 
-namespace tfn {
+namespace tfn::conv {
 namespace {
-
-// Also the place of each among the inputs. Where an op gives the image or the
-// filter, that input is its shape.
-enum Role : uint8_t { kImage, kFilter, kResult };
-
-struct Family {
-  std::array<std::string_view, 3> ops;  // By what they give.
-  int64_t rank = 4;
-  DTypeSet dtypes = kFloats;
-  bool depthwise = false;
-};
 
 constexpr std::array<Family, 3> kFamilies = {{
     {.ops = {"Conv2DBackpropInput", "Conv2DBackpropFilter", "Conv2D"},
@@ -267,109 +257,6 @@ void Gradient(GradientContext& c, const Family& family, Role role) {
   }
 }
 
-// Any number of axes may come before the spatial ones and the channels.
-Value Convolve(const Value& x, const Value& filter, int64_t spatial_rank,
-               const WindowArguments& arguments) {
-  if (x.rank() <= spatial_rank + 2) {
-    return SlideWindow(
-        x, spatial_rank, arguments, [&](const Value& images, NamedAttrs attrs) {
-          return Apply(
-              "Conv2D",
-              {images, spatial_rank == 1 ? ExpandDims(filter, 0) : filter},
-              attrs);
-        });
-  }
-  const auto reshaped = [&](const Value& y, const Value& batch) {
-    const Subscript inner = {.start = -spatial_rank - 1};
-    return Reshape(y, Concat({batch, GetItem(Shape(y), {inner})}, 0));
-  };
-  return reshaped(Convolve(reshaped(x, IntsConstant({-1})), filter,
-                           spatial_rank, arguments),
-                  GetItem(Shape(x), {Subscript{.stop = -spatial_rank - 1}}));
-}
-
-// A dilated depthwise convolution with strides of 1, in ops that TensorFlow's
-// CPU kernels can run: a plain one for each phase of the pixels.
-Value DepthwiseByPhases(const Value& images, const Value& filter,
-                        const Node& node) {
-  const auto pair = [](const Value& shape, int64_t start) {
-    return GetItem(shape, {Subscript{.start = start, .stop = start + 2}});
-  };
-  const Dims& dilations = node.attr<Dims>("dilations");
-  const Value rates = IntsConstant({dilations[1], dilations[2]});
-  const Value none = IntsConstant({0, 0});
-  Value before = none;
-  Value after = none;
-  if (const auto& padding = node.attr<std::string>("padding");
-      padding == "SAME") {
-    const Value total = (pair(Shape(filter), 0) - 1) * rates;
-    before = FloorDiv(total, Like(total, 2));
-    after = total - before;
-  } else if (padding == "EXPLICIT") {
-    const Dims& counts = node.attr<Dims>("explicit_paddings");
-    before = IntsConstant({counts[2], counts[4]});
-    after = IntsConstant({counts[3], counts[5]});
-  }
-  const Value extra =
-      FloorMod(-(before + pair(Shape(images), 1) + after), rates);
-  const Value phases = Apply(
-      "SpaceToBatchND", {images, rates, Stack({before, after + extra}, 1)});
-  const Value results = Apply(node.op->name, {phases, filter},
-                              {{"strides", Dims(4, 1)}, {"padding", "VALID"}});
-  return Apply("BatchToSpaceND", {results, rates, Stack({none, extra}, 1)});
-}
-
-Value Conv1d(const Value& x, const Value& filter, DimsView stride,
-             std::string_view padding, std::string_view data_format,
-             DimsView dilations) {
-  return Convolve(x, filter, 1,
-                  {{}, stride, {padding}, data_format, dilations});
-}
-
-Value Conv2d(const Value& x, const Value& filter, DimsView strides,
-             WindowPadding padding, std::string_view data_format,
-             DimsView dilations) {
-  return Convolve(x, filter, 2, {{}, strides, padding, data_format, dilations});
-}
-
-Value Conv2dTranspose(const Value& x, const Value& filter,
-                      const Aux& output_shape, DimsView strides,
-                      WindowPadding padding, std::string_view data_format,
-                      DimsView dilations) {
-  Value sizes = output_shape;
-  if (IsInteger(sizes.dtype())) sizes = CountsAsInt32(sizes);
-  if (data_format == "NCHW" && sizes.shape().num_elements() != 2) {
-    const auto part = [&](int64_t start, Subscript::Bound stop) {
-      return GetItem(sizes,
-                     {Subscript{.start = start, .stop = std::move(stop)}});
-    };
-    sizes = Concat({part(0, int64_t{1}), part(2, {}), part(1, int64_t{2})}, 0);
-  }
-  return SlideWindow(x, 2, {{}, strides, padding, data_format, dilations},
-                     [&](const Value& images, NamedAttrs attrs) {
-                       return Apply("Conv2DBackpropInput",
-                                    {sizes, filter, images}, attrs);
-                     });
-}
-
-Value DepthwiseConv2d(const Value& x, const Value& filter, DimsView strides,
-                      WindowPadding padding, std::string_view data_format,
-                      DimsView dilations) {
-  return SlideWindow(
-      x, 2, {{}, strides, padding, data_format, dilations},
-      [&](const Value& images, NamedAttrs attrs) {
-        Value y = Apply("DepthwiseConv2dNative", {images, filter}, attrs);
-        const auto is_plain = [&](std::string_view attr) {
-          return y.node().attr<Dims>(attr) == Dims(4, 1);
-        };
-        if (!y.is_symbolic() || is_plain("dilations") || !is_plain("strides"))
-          return y;
-        // A trace may be exported. The unused node has checked the arguments.
-        return EnsureShape(DepthwiseByPhases(images, filter, y.node()),
-                           y.shape());
-      });
-}
-
 const Registration kRegistration([] {
   for (const Family& family : kFamilies) {
     for (const Role role : {kImage, kFilter, kResult}) {
@@ -385,58 +272,12 @@ const Registration kRegistration([] {
                     role](LowerContext& c) { return Lower(c, family, role); },
           .gradient = [&family,
                        role](GradientContext& c) { Gradient(c, family, role); },
+          .batch = [&family, role](BatchContext& c) { Batch(c, family, role); },
       });
     }
   }
-  RegisterApi(
-      {.names = "tf.nn.conv1d",
-       .parameters = "input, filters, stride: or_one, padding, "
-                     "data_format='NWC', dilations=None or 1, name=None",
-       .doc = "Correlates sequences with `filters` of the shape [width, in, "
-              "out].\n\nThe window is given as for `conv2d`.",
-       .example = "tf.nn.conv1d([[[1.0], [2.0], [4.0]]], tf.ones([2, 1, 1]), "
-                  "1, 'VALID') -> [[[3.0], [6.0]]]"},
-      Conv1d);
-  RegisterApi(
-      {.names = "tf.nn.conv2d",
-       .parameters =
-           "input, filters, strides: or_one, padding: padding_counts, "
-           "data_format='NHWC', dilations=None or 1, name=None",
-       .doc =
-           "Correlates images with `filters` of the shape [height, width, in, "
-           "out].\n\nIf the images have a multiple of `in` channels, each "
-           "group of them has its share of the filters.\n\nWindow sizes, "
-           "strides and dilations are one number, one for each spatial axis, "
-           "or one for each axis. `padding` is \"SAME\" or \"VALID\"; 2-D "
-           "convolutions and max pools also take a pair of counts for each "
-           "axis, which C++ lists flat. `data_format` is \"NWC\", \"NHWC\" or "
-           "\"NDHWC\", or one of those with the C second.",
-       .example = "tf.nn.conv2d(tf.ones([1, 2, 2, 1]), tf.ones([2, 2, 1, 1]), "
-                  "1, 'VALID') -> [[[[4.0]]]]"},
-      Conv2d);
-  RegisterApi(
-      {.names = "tf.nn.conv2d_transpose",
-       .parameters = "input, filters, output_shape, strides: or_one, padding: "
-                     "padding_counts = 'SAME', data_format='NHWC', "
-                     "dilations=None or 1, name=None",
-       .doc = "The gradient of `conv2d` for images of `output_shape`. "
-              "`filters` is [height, width, out, in].",
-       .example = "tf.nn.conv2d_transpose([[[[3.0]]]], tf.ones([1, 2, 1, 1]), "
-                  "[1, 1, 2, 1], 1, 'VALID') -> [[[[3.0], [3.0]]]]"},
-      Conv2dTranspose);
-  RegisterApi(
-      {.names = "tf.nn.depthwise_conv2d",
-       .parameters =
-           "input, filter, strides: or_one, padding: padding_counts, "
-           "data_format=None or 'NHWC', dilations=None or 1, name=None",
-       .doc = "Correlates each channel by itself with a `filter` of the shape "
-              "[height, width, in, multiplier].\n\nThe window is given as for "
-              "`conv2d`.",
-       .example = "tf.nn.depthwise_conv2d([[[[1.0, 2.0]]]], [[[[3.0], "
-                  "[4.0]]]], [1, 1, 1, 1], 'VALID') -> [[[[3.0, 8.0]]]]"},
-      DepthwiseConv2d);
 });
 
 }  // namespace
 
-}  // namespace tfn
+}  // namespace tfn::conv

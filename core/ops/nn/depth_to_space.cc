@@ -85,6 +85,7 @@ const Registration kRegistration([] {
                 return Apply(OpName(!to_space), {c.grad()}, c.attrs());
               });
             },
+        .batch = BatchFirstAxis(),
     });
   }
   RegisterApi(

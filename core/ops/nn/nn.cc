@@ -43,33 +43,59 @@ Value Silu(const Value& x, const std::optional<Value>& beta) {
   return beta ? Apply("MulNoNan", {x, gate}) : y * gate;
 }
 
-Value Dropout(const Value& x, const Convertible& given_rate,
-              const std::optional<Aux>& noise_shape,
-              std::optional<int64_t> seed) {
-  // The result is scaled in the dtype of the rate.
-  const Value rate = given_rate.Preferably(DType::kFloat64);
+// Whether a dropout with these arguments changes anything.
+absl::StatusOr<bool> Drops(const Value& x, const Value& rate, bool is_tensor) {
   if (!IsFloat(x.dtype()))
     return ValueError("dropout needs floats, but got ", x.dtype());
   if (!IsIn(rate.dtype(), kNumbers) || rate.rank() > 0) {
     return ValueError("dropout: rate must be a scalar number, but is ",
                       rate.ok() ? rate.spec().ToString() : "no tensor");
   }
-  if (const Tensor known = rate.static_value()) {
-    const double share = DoubleAt(known, 0);
-    // As in TensorFlow, a tensor may be 1.
-    if (!(share >= 0 && (share < 1 || (share == 1 && given_rate.is_tensor))))
-      return ValueError("dropout: rate must be in [0, 1), but is ", share);
-    if (share == 0 && !given_rate.is_tensor) return x;
-  }
+  const Tensor known = rate.static_value();
+  if (!known) return true;
+  const double share = DoubleAt(known, 0);
+  // As in TensorFlow, a tensor may be 1.
+  if (!(share >= 0 && (share < 1 || (share == 1 && is_tensor))))
+    return ValueError("dropout: rate must be in [0, 1), but is ", share);
+  return share != 0 || is_tensor;
+}
+
+// Zeroes `scaled`, which has the shape of `x`, where a draw is below the rate.
+Value Drop(const Value& x, const Value& scaled, const Value& draws,
+           const Value& rate) {
+  const Value y =
+      Select(GreaterEqual(draws, Cast(rate, draws.dtype())), scaled, 0);
+  // The draws are broadcast to `x`, and never `x` to them.
+  return x.shape().Covers(y.shape()) ? y : EnsureShape(y, x.shape());
+}
+
+Value Dropout(const Value& x, const Convertible& given_rate,
+              const std::optional<Aux>& noise_shape,
+              std::optional<int64_t> seed) {
+  // The result is scaled in the dtype of the rate.
+  const Value rate = given_rate.Preferably(DType::kFloat64);
+  TFN_ASSIGN_OR_RETURN(const bool drops, Drops(x, rate, given_rate.is_tensor));
+  if (!drops) return x;
   // Draws of 16 bits would be too coarse for a small rate.
   const DType wide = SizeOf(x.dtype()) == 2 ? DType::kFloat32 : x.dtype();
   const Value draws = RandomUniform(noise_shape ? *noise_shape : Aux(Shape(x)),
                                     Constant(wide, 0), Constant(wide, 1), seed);
-  const Value kept = GreaterEqual(draws, Cast(rate, wide));
   const Value share = IsFloat(rate.dtype()) ? Value(rate) : Cast(rate, wide);
-  const Value y = Select(kept, x * Cast(1 / (1 - share), x.dtype()), 0);
-  // The draws are broadcast to `x`, and never `x` to them.
-  return x.shape().Covers(y.shape()) ? y : EnsureShape(y, x.shape());
+  return Drop(x, x * Cast(1 / (1 - share), x.dtype()), draws, rate);
+}
+
+// Its draws have the dtype of `x`, and it rounds as TensorFlow does.
+Value StatelessDropout(const Value& x, const Convertible& given_rate,
+                       const Aux& seed, const std::optional<Aux>& noise_shape) {
+  const Value rate = given_rate.Preferably(DType::kFloat64);
+  TFN_ASSIGN_OR_RETURN(const bool drops, Drops(x, rate, given_rate.is_tensor));
+  if (!drops) return x;
+  const Value draws = StatelessDraw(
+      "Uniform", noise_shape ? *noise_shape : Aux(Shape(x)), seed, x.dtype());
+  return Drop(x,
+              given_rate.is_tensor ? x / (1 - Cast(rate, x.dtype()))
+                                   : x * Cast(1 / (1 - rate), x.dtype()),
+              draws, rate);
 }
 
 Value EmbeddingLookup(ValueSpan shards, const Aux& ids,
@@ -116,6 +142,22 @@ const Registration kRegistration([] {
        .example = "tf.reduce_max(tf.nn.dropout(tf.ones([99]), 0.5)) -> 2.0",
        .cpp_parameters = "x, rate, noise_shape=None, seed=None"},
       Dropout);
+  RegisterApi({.names = "tf.nn.experimental.stateless_dropout",
+               .parameters = "x, rate, seed, rng_alg: checked(philox) = None, "
+                             "noise_shape: noise_sizes(x) = None, name=None",
+               .doc = "As `dropout`, but it zeroes the elements that "
+                      "TensorFlow does for a `seed` of two integers.",
+               .example = "tf.nn.experimental.stateless_dropout(tf.ones([2]), "
+                          "0.5, [1, 2]) -> [2.0, 0.0]"},
+              StatelessDropout);
+  RegisterApi(
+      {.names = "tf.nn.crelu",
+       .parameters = "features, axis=-1, name=None",
+       .doc = "`relu(features)` and `relu(-features)`, joined along `axis`.",
+       .example = "tf.nn.crelu([1.0, -2.0]) -> [1.0, 0.0, 0.0, 2.0]"},
+      [](const Value& x, const Aux& axis) {
+        return Apply("Relu", {Concat({x, -x}, axis)});
+      });
   RegisterApi(
       {.names = "tf.nn.embedding_lookup",
        .parameters = "params: shards, ids, max_norm=None, name=None",

@@ -1,11 +1,12 @@
-// Ops with a number for each channel: biases and batch norm. Also local
-// response normalization.
+// Ops with a number for each channel: biases and batch norm.
 
 #include <algorithm>
 
+#include "core/ops/kit/axes.h"
 #include "core/ops/kit/cotangent.h"
 #include "core/ops/kit/op_kit.h"
 #include "core/ops/nn/nn.h"
+#include "core/ops/nn/sizes.h"
 #include "core/trace/expand_context.h"
 
 namespace tfn {
@@ -209,6 +210,44 @@ void BatchNormGradient(GradientContext& c) {
   c.Add(2, [&] { return gradients.OfOffset(); });
 }
 
+// Rows with their own statistics or parameters become more channels, and
+// others more images.
+void BatchBatchNorm(BatchContext& c) {
+  const bool as_images = !c.attr<bool>("is_training") && !c.is_batched_from(1);
+  const int64_t channels = HasChannelsFirst(c) ? 1 : c.row_rank(0) - 1;
+  const RowPlace place = {as_images ? 0 : channels};
+  const Value x = c.Batched(0);
+  Values inputs = {RowsIntoAxis(x, place)};
+  for (int i = 1; i < c.num_inputs(); ++i) {
+    const bool is_unread = i > 2 && !ReadsMoments(c.node());
+    if (is_unread) {
+      inputs.push_back(Zeros(Dims{0}, c.input(i).dtype()));
+    } else {
+      inputs.push_back(as_images ? c.input(i)
+                                 : RowsIntoAxis(c.Batched(i), {0}));
+    }
+  }
+  const absl::StatusOr<Values> outputs = c.Reapply(inputs);
+  if (!outputs.ok()) return c.SetOutputs(outputs);
+  const Value size = SizeAlong(x, place.axis + 1);
+  c.SetOutput(RowsOutOfAxis(outputs->front(), place, c.rows(), size));
+  for (int i = 1; i < std::ssize(*outputs); ++i) {
+    const Value& each = (*outputs)[i];
+    const bool is_batched = !as_images && i < 5;
+    c.SetOutput(i, is_batched ? RowsOutOfAxis(each, {0}, c.rows(), size) : each,
+                is_batched);
+  }
+}
+
+void BatchBiasAdd(BatchContext& c) {
+  const bool first = HasChannelsFirst(c);
+  if (!c.is_batched(1))
+    return (first ? BatchFirstAxis() : BatchLeadingAxes())(c);
+  const int64_t rank = c.row_rank(0);
+  const Value bias = c.Aligned(1, rank);
+  c.SetOutput(c.input(0) + (first ? SwapAxes(bias, 2, rank) : bias));
+}
+
 void DefineBatchNorm(std::string_view name, std::string_view signature) {
   RegisterOp({
       .name = name,
@@ -221,69 +260,8 @@ void DefineBatchNorm(std::string_view name, std::string_view signature) {
       .infer = InferBatchNorm,
       .lower = LowerBatchNorm,
       .gradient = BatchNormGradient,
+      .batch = BatchBatchNorm,
   });
-}
-
-// For each channel, the sum over those at most `depth_radius` from it.
-Value SumOfNeighbours(const ExpandContext& c, const Value& x) {
-  constexpr int64_t kLargestRadius = 4096;
-  int64_t radius = c.attr<int64_t>("depth_radius");
-  const Value images = EnsureShape(x, PartialShape::OfRank(4));
-  if (const int64_t channels = images.shape().dim(3); channels != kUnknown)
-    radius = std::min(radius, channels);
-  if (radius < 0 || radius > kLargestRadius)
-    return InvalidArgument("depth_radius cannot be ", radius);
-  const Value padded =
-      Pad(images, Constant(TensorOfInts(DType::kInt32, {4, 2},
-                                        {0, 0, 0, 0, 0, 0, radius, radius})));
-  Values shifted;
-  for (int64_t start = 0; start <= 2 * radius; ++start) {
-    Subscript channels = {.start = start};
-    if (start < 2 * radius) channels.stop = start - 2 * radius;
-    shifted.push_back(
-        GetItem(padded, {Subscript{Subscript::Kind::kEllipsis}, channels}));
-  }
-  return AddN(shifted);
-}
-
-// Local response normalization divides by a power of this.
-Value ResponseNorm(const ExpandContext& c, const Value& x) {
-  return SumOfNeighbours(c, x * x) * c.attr<double>("alpha") +
-         c.attr<double>("bias");
-}
-
-Value ResponseFactor(const ExpandContext& c, const Value& norm) {
-  const double beta = c.attr<double>("beta");
-  if (beta != 0.5 && beta != 0.75) return Pow(norm, Like(norm, -beta));
-  const Value root = Rsqrt(norm);
-  return beta == 0.5 ? root : root * Sqrt(root);
-}
-
-Expansion Response(const ExpandContext& c) {
-  const Value x = Cast(c[0], DType::kFloat32);
-  return Cast(x * ResponseFactor(c, ResponseNorm(c, x)), c[0].dtype());
-}
-
-Expansion ResponseGradient(const ExpandContext& c) {
-  const Value grad = Cast(c[0], DType::kFloat32);
-  const Value x = Cast(c[1], DType::kFloat32);
-  const Value norm = ResponseNorm(c, x);
-  const Value pull =
-      SumOfNeighbours(c, grad * Cast(c[2], DType::kFloat32) / norm) *
-      (2 * c.attr<double>("alpha") * c.attr<double>("beta"));
-  return Cast(grad * ResponseFactor(c, norm) - x * pull, c[0].dtype());
-}
-
-void DefineResponseOp(std::string_view name, std::string_view signature,
-                      Expansion (*apply)(const ExpandContext&)) {
-  RegisterExpansion({.name = name,
-                     .signature = signature,
-                     .types = {{"T", kFloats & ~SetOf(DType::kFloat64)}},
-                     .attrs = {{"depth_radius", 5},
-                               {"bias", 1.0},
-                               {"alpha", 1.0},
-                               {"beta", 0.5}}},
-                    apply);
 }
 
 Expansion ExpandBatchNormGradient(const ExpandContext& c) {
@@ -305,6 +283,24 @@ void DefineBatchNormGradientOp(std::string_view name,
                                {"data_format", "NHWC"},
                                {"is_training", true}}},
                     ExpandBatchNormGradient);
+}
+
+absl::StatusOr<Values> WeightedMoments(const Value& x,
+                                       const std::optional<Aux>& axes,
+                                       const Convertible& frequency_weights,
+                                       bool keepdims) {
+  const Value wide = Widen(x);
+  const Value weights =
+      Cast(frequency_weights.Preferably(wide.dtype()), wide.dtype());
+  const Value total = ReduceSum(weights + ZerosLike(wide), axes, true);
+  const auto average = [&](const Value& values) {
+    return Apply("DivNoNan", {ReduceSum(weights * values, axes, true), total});
+  };
+  const Value mean = average(wide);
+  Values moments = {mean, average(Apply("SquaredDifference", {wide, mean}))};
+  for (Value& each : moments)
+    each = Cast(keepdims ? each : ReduceSum(each, axes), x.dtype());
+  return moments;
 }
 
 const Registration kRegistration([] {
@@ -334,6 +330,7 @@ const Registration kRegistration([] {
                                    c.attr<std::string>("data_format"));
             });
           },
+      .batch = BatchBiasAdd,
   });
   DefineBatchNorm(
       "FusedBatchNorm",
@@ -358,10 +355,6 @@ const Registration kRegistration([] {
                       return SumPerChannel(c[0],
                                            c.attr<std::string>("data_format"));
                     });
-  DefineResponseOp("LRN", "input: T -> output: T", Response);
-  DefineResponseOp(
-      "LRNGrad", "input_grads: T, input_image: T, output_image: T -> output: T",
-      ResponseGradient);
   RegisterExpansion(
       {.name = "BatchNormWithGlobalNormalization",
        .signature = "t: T, m: T, v: T, beta: T, gamma: T -> result: T",
@@ -420,6 +413,15 @@ const Registration kRegistration([] {
        .example = "tf.nn.moments(tf.constant([1.0, 5.0]), [0]) -> [3.0, 4.0]",
        .results = "mean, variance"},
       Moments);
+  RegisterApi(
+      {.names = "tf.nn.weighted_moments",
+       .parameters = "x, axes, frequency_weights, keepdims=False, name=None",
+       .doc = "As `moments`, with each element counted by its weight, which is "
+              "broadcast. Both are 0 where the weights sum to 0.",
+       .example = "tf.nn.weighted_moments(tf.constant([1.0, 5.0]), [0], [3.0, "
+                  "1.0]) -> [2.0, 3.0]",
+       .results = "mean, variance"},
+      WeightedMoments);
 });
 
 }  // namespace

@@ -3,9 +3,12 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <utility>
 
+#include "core/ops/kit/axes.h"
 #include "core/ops/kit/cotangent.h"
 #include "core/ops/kit/op_kit.h"
+#include "core/ops/nn/sizes.h"
 #include "core/ops/nn/window.h"
 #include "core/trace/expand_context.h"
 
@@ -60,10 +63,8 @@ Term Pool(tfn_op op, const Window& stage, Term x) {
                           {x.dtype(), stage.Pooled()});
 }
 
-absl::Status LowerPool(LowerContext& c, tfn_op op) {
-  TFN_ASSIGN_OR_RETURN(const Window window,
-                       Window::For(c.node(), c.info(0).shape));
-  Term x = window.ToChannelsLast(c.input(0));
+// `x` and the result have their channels last.
+absl::StatusOr<Term> PoolInStages(tfn_op op, const Window& window, Term x) {
   for (const Window& stage : window.Stages()) {
     if (IsFloat(x.dtype())) {
       x = Pool(op, stage, x);
@@ -76,7 +77,16 @@ absl::Status LowerPool(LowerContext& c, tfn_op op) {
                          stage.Patches(prim::Reshape(x, stage.image()), least));
     x = prim::Reduce(TFN_OP_MAX, x, {3});
   }
-  return c.Output(window.InFormat(prim::Reshape(x, window.Pooled())));
+  return prim::Reshape(x, window.Pooled());
+}
+
+absl::Status LowerPool(LowerContext& c, tfn_op op) {
+  TFN_ASSIGN_OR_RETURN(const Window window,
+                       Window::For(c.node(), c.info(0).shape));
+  TFN_ASSIGN_OR_RETURN(
+      const Term y,
+      PoolInStages(op, window, window.ToChannelsLast(c.input(0))));
+  return c.Output(window.InFormat(y));
 }
 
 absl::Status LowerPoolGrad(LowerContext& c, tfn_op op) {
@@ -171,6 +181,7 @@ void DefineMaxPool(const Family& family) {
                            c.attrs());
             });
           },
+      .batch = BatchFirstAxis(),
   });
   // These two are linear in `grad`, and each is the other's transpose.
   constexpr std::string_view kGradSignature =
@@ -194,6 +205,7 @@ void DefineMaxPool(const Family& family) {
             c.Add(2, [&] { return MaxPoolGradGradient(c, family); });
             AddZeros(c, 0);
           },
+      .batch = BatchFirstAxis(3),
   });
   RegisterOp({
       .name = family.max_grad_grad,
@@ -211,7 +223,16 @@ void DefineMaxPool(const Family& family) {
             });
             AddZeros(c, 0);
           },
+      .batch = BatchFirstAxis(3),
   });
+}
+
+void BatchAvgPoolGrad(BatchContext& c) {
+  if (c.is_batched(0)) return c.RowByRow();
+  const Value grad = RowsIntoAxis(c.input(1), {0});
+  const Value sizes = Concat({Before(Shape(grad), 1), From(c.input(0), 1)}, 0);
+  c.SetOutput(RowsOutOfAxis(Apply(c.op(), {sizes, grad}, c.attrs()), {0},
+                            c.rows(), SizeAlong(c.input(1), 1)));
 }
 
 void DefineAvgPool(const Family& family) {
@@ -232,6 +253,7 @@ void DefineAvgPool(const Family& family) {
                            c.attrs());
             });
           },
+      .batch = BatchFirstAxis(),
   });
   RegisterOp({
       .name = family.average_grad,
@@ -249,46 +271,123 @@ void DefineAvgPool(const Family& family) {
             c.Add(1,
                   [&] { return Apply(family.average, {c.grad()}, c.attrs()); });
           },
+      .batch = BatchAvgPoolGrad,
   });
 }
 
-Value ApplyPool(std::string_view Family::* op, const Value& x, int64_t rank,
-                const WindowArguments& arguments) {
-  TFN_RETURN_IF_ERROR(x.status());
-  if (rank == kUnknown) rank = std::ssize(arguments.data_format);
-  if (rank < 3 || rank > 5) {
-    return ValueError(
-        "a pool needs an input of rank 3, 4 or 5, or a data_format that tells "
-        "the rank, but got the shape ",
-        x.shape());
+absl::Status InferMaxPoolWithArgmax(InferContext& c) {
+  TFN_RETURN_IF_ERROR(InferPool(c, 4));
+  c.output(1).shape = c.output(0).shape;
+  const PartialShape& image = c.shape(0);
+  if (c.output(1).dtype != DType::kInt32 || !image.is_known())
+    return absl::OkStatus();
+  const bool has_batch = c.attr<bool>("include_batch_in_index");
+  if (std::in_range<int32_t>(
+          NumElements(DimsView(image.dims()).subspan(has_batch ? 0 : 1)))) {
+    return absl::OkStatus();
   }
-  return SlideWindow(
-      x, rank - 2, arguments, [&](const Value& images, NamedAttrs attrs) {
-        return Apply(kFamilies[rank == 5 ? 1 : 0].*op, {images}, attrs);
-      });
+  return InvalidArgument("int32 cannot hold the indices of the shape ", image);
 }
 
-Value MaxPool(const Value& x, DimsView ksize, DimsView strides,
-              WindowPadding padding, std::string_view data_format) {
-  return ApplyPool(&Family::max, x, x.rank(),
-                   {ksize, strides, padding, data_format});
+absl::Status LowerMaxPoolWithArgmax(LowerContext& c) {
+  TFN_ASSIGN_OR_RETURN(const Window window,
+                       Window::For(c.node(), c.info(0).shape));
+  const Term x = c.input(0);
+  TFN_ASSIGN_OR_RETURN(const Term y, PoolInStages(TFN_OP_MAX_POOL, window, x));
+  const int64_t count = x.dim(1) * x.dim(2);
+  const auto pixels = static_cast<double>(count);
+  const auto iota = [&](DType dtype, DimsView shape) {
+    return prim::Reshape(prim::Iota(c.builder(), dtype, NumElements(shape)),
+                         shape);
+  };
+  // The padding has a number beyond the last pixel's, and so is never first.
+  TFN_ASSIGN_OR_RETURN(
+      const Term places,
+      window.Patches(
+          iota(std::in_range<int32_t>(count) ? DType::kInt32 : DType::kInt64,
+               {1, x.dim(1), x.dim(2), 1}),
+          pixels));
+  TFN_ASSIGN_OR_RETURN(const Term values, window.Patches(x, 0));
+  const Term maxima =
+      prim::Reshape(y, {y.dim(0), y.dim(1), y.dim(2), 1, y.dim(3)});
+  const Term is_maximum = prim::Binary(TFN_OP_OR, prim::Equal(values, maxima),
+                                       prim::Binary(TFN_OP_NE, values, values));
+  const DType dtype = c.output_dtype(1);
+  Term first = prim::Cast(
+      prim::Reduce(TFN_OP_MIN,
+                   prim::Select(is_maximum, places, prim::Like(places, pixels)),
+                   {3}),
+      dtype);
+  if (c.attr<bool>("include_batch_in_index"))
+    first = first + iota(dtype, {x.dim(0), 1, 1, 1, 1}) * pixels;
+  c.SetOutput(1, prim::Reshape(first * static_cast<double>(x.dim(3)) +
+                                   iota(dtype, {x.dim(3)}),
+                               y.shape()));
+  return c.Output(y);
 }
 
-Value MaxPool2d(const Value& x, DimsView ksize, DimsView strides,
-                WindowPadding padding, std::string_view data_format) {
-  return ApplyPool(&Family::max, x, 4, {ksize, strides, padding, data_format});
+// Indices into each of `images` of the shape `sizes`, as indices into them all.
+Value WithBatchInIndex(const Value& indices, const Value& sizes) {
+  const Value wide = Cast(sizes, indices.dtype());
+  const Value starts =
+      Range(Like(wide, 0), GetItem(wide, IntConstant(0)), Like(wide, 1)) *
+      ReduceProd(From(wide, 1));
+  return indices + Reshape(starts, Dims{-1, 1, 1, 1});
 }
 
-Value AvgPool(const Value& x, DimsView ksize, DimsView strides,
-              std::string_view padding, std::string_view data_format) {
-  return ApplyPool(&Family::average, x, x.rank(),
-                   {ksize, strides, {padding}, data_format});
+void BatchMaxPoolWithArgmax(BatchContext& c) {
+  absl::StatusOr<Values> outputs = c.Reapply(
+      {RowsIntoAxis(c.input(0), {0})}, {{"include_batch_in_index", false}});
+  if (!outputs.ok()) return c.SetOutputs(outputs);
+  for (Value& each : *outputs)
+    each = RowsOutOfAxis(each, {0}, c.rows(), SizeAlong(c.input(0), 1));
+  if (c.attr<bool>("include_batch_in_index"))
+    outputs->back() = WithBatchInIndex(outputs->back(), c.RowShape(0));
+  c.SetOutputs(outputs);
 }
 
-Value AvgPool2d(const Value& x, DimsView ksize, DimsView strides,
-                std::string_view padding, std::string_view data_format) {
-  return ApplyPool(&Family::average, x, 4,
-                   {ksize, strides, {padding}, data_format});
+// The inputs are an image, a gradient and the indices of the maxima.
+Expansion ScatterToMaxima(const ExpandContext& c) {
+  const Value indices = c.attr<bool>("include_batch_in_index")
+                            ? c[2]
+                            : WithBatchInIndex(c[2], Shape(c[0]));
+  return Reshape(ScatterNd(ExpandDims(indices, -1), c[1],
+                           Stack({Size(c[0], indices.dtype())})),
+                 Shape(c[0]));
+}
+
+void DefineMaxPoolWithArgmax() {
+  std::vector<AttrDef> attrs = {{"ksize", AttrKind::kInts},
+                                {"strides", AttrKind::kInts},
+                                {"padding", AttrKind::kString},
+                                {"include_batch_in_index", false}};
+  const std::vector<OpDef::TypeRule> types = {{"T", kNumbers},
+                                              {"Targmax", kIndices}};
+  RegisterExpansion(
+      {.name = "MaxPoolGradWithArgmax",
+       .signature = "input: T, grad: T, argmax: Targmax -> output: T",
+       .types = types,
+       .attrs = attrs},
+      ScatterToMaxima);
+  attrs.emplace_back("Targmax", DType::kInt64);
+  RegisterOp({
+      .name = "MaxPoolWithArgmax",
+      .signature = "input: T -> output: T, argmax: Targmax",
+      .types = types,
+      .attrs = std::move(attrs),
+      .infer = InferMaxPoolWithArgmax,
+      .lower = LowerMaxPoolWithArgmax,
+      .gradient =
+          [](GradientContext& c) {
+            c.Add(0, [&] {
+              return Apply("MaxPoolGrad", {c.input(0), c.output(), c.grad()},
+                           {{"ksize", c.attr<Dims>("ksize")},
+                            {"strides", c.attr<Dims>("strides")},
+                            {"padding", c.attr<std::string>("padding")}});
+            });
+          },
+      .batch = BatchMaxPoolWithArgmax,
+  });
 }
 
 // These have the window's size and strides as their last two inputs.
@@ -320,6 +419,7 @@ const Registration kRegistration([] {
     DefineMaxPool(family);
     DefineAvgPool(family);
   }
+  DefineMaxPoolWithArgmax();
   constexpr std::string_view kPoolGradient =
       "orig_input: T, orig_output: T, grad: T, ksize: int32, strides: int32 -> "
       "output: T";
@@ -332,40 +432,6 @@ const Registration kRegistration([] {
   DefinePoolOp("MaxPoolGradGradV2", kPoolGradient, [](const ExpandContext& c) {
     return PoolWithInputs("MaxPoolGradGrad", c);
   });
-  RegisterApi(
-      {.names = "tf.nn.max_pool",
-       .parameters = "input, ksize: or_one, strides: or_one, padding: "
-                     "padding_counts, data_format=None or '', name=None",
-       .doc = "The greatest element of each window, over 1, 2 or 3 spatial "
-              "axes.\n\nThe window is given as for `conv2d`.",
-       .example = "tf.nn.max_pool(tf.constant([[[1.0], [4.0]]]), 2, 2, "
-                  "'VALID') -> [[[4.0]]]"},
-      MaxPool);
-  RegisterApi({.names = "tf.nn.max_pool2d",
-               .parameters = "input, ksize: or_one, strides: or_one, padding: "
-                             "padding_counts, data_format='NHWC', name=None",
-               .doc = "The greatest element of each window.\n\nThe window is "
-                      "given as for `conv2d`.",
-               .example = "tf.nn.max_pool2d([[[[1.0], [4.0]]]], [1, 2], 1, "
-                          "'VALID') -> [[[[4.0]]]]"},
-              MaxPool2d);
-  RegisterApi(
-      {.names = "tf.nn.avg_pool",
-       .parameters = "input, ksize: or_one, strides: or_one, padding, "
-                     "data_format=None or '', name=None",
-       .doc = "The mean of each window without its padding, over 1, 2 or 3 "
-              "spatial axes.\n\nThe window is given as for `conv2d`.",
-       .example = "tf.nn.avg_pool(tf.constant([[[1.0], [4.0]]]), 2, 2, "
-                  "'VALID') -> [[[2.5]]]"},
-      AvgPool);
-  RegisterApi({.names = "tf.nn.avg_pool2d",
-               .parameters = "input, ksize: or_one, strides: or_one, padding, "
-                             "data_format='NHWC', name=None",
-               .doc = "The mean of each window, without its padding.\n\nThe "
-                      "window is given as for `conv2d`.",
-               .example = "tf.nn.avg_pool2d([[[[1.0], [4.0]]]], [1, 2], 1, "
-                          "'VALID') -> [[[[2.5]]]]"},
-              AvgPool2d);
 });
 
 }  // namespace

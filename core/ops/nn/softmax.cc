@@ -6,6 +6,7 @@
 #include "core/ops/kit/cotangent.h"
 #include "core/ops/kit/op_kit.h"
 #include "core/ops/nn/nn.h"
+#include "core/ops/nn/sizes.h"
 
 namespace tfn {
 namespace {
@@ -124,6 +125,23 @@ void CrossEntropyGradient(GradientContext& c) {
   }
 }
 
+// A row's logits and labels may broadcast, which merged rows would not.
+void BatchDenseCrossEntropy(BatchContext& c) {
+  const Value logits = c.Aligned(0, 2);
+  const Value labels = c.Aligned(1, 2);
+  // Only its shape is used, so it is never computed.
+  const Value both = logits + labels;
+  const auto merged = [&](const Value& x) {
+    return RowsIntoAxis(BroadcastTo(x, Shape(both)), {0});
+  };
+  absl::StatusOr<Values> outputs = c.Reapply({merged(logits), merged(labels)});
+  if (outputs.ok()) {
+    for (Value& each : *outputs)
+      each = RowsOutOfAxis(each, {0}, c.rows(), SizeAlong(both, 1));
+  }
+  c.SetOutputs(outputs);
+}
+
 // The permutation that moves `axis` to the end.
 Value ToLast(const Value& x, int64_t axis) {
   if (!x.shape().has_rank()) {
@@ -182,6 +200,7 @@ const Registration kRegistration([] {
           [](GradientContext& c) {
             c.Add(0, [&] { return SoftmaxBackward(c.grad(), c.output()); });
           },
+      .batch = BatchLeadingAxes(),
   });
   RegisterOp({
       .name = "LogSoftmax",
@@ -200,6 +219,7 @@ const Registration kRegistration([] {
                      Times(ReduceSum(c.grad(), -1, true), Exp(c.output()));
             });
           },
+      .batch = BatchLeadingAxes(),
   });
   for (const bool sparse : {false, true}) {
     RegisterOp({
@@ -214,6 +234,7 @@ const Registration kRegistration([] {
         .lower =
             [sparse](LowerContext& c) { return LowerCrossEntropy(c, sparse); },
         .gradient = CrossEntropyGradient,
+        .batch = sparse ? BatchFirstAxis(2) : BatchDenseCrossEntropy,
     });
   }
   RegisterApi({.names = "tf.nn.softmax tf.math.softmax",

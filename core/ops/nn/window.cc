@@ -63,10 +63,15 @@ absl::StatusOr<Dims> Spatial(const Node& node, std::string_view attr,
                          ListText(given));
 }
 
+std::string_view FormatOf(const Node& node, int64_t rank) {
+  if (node.op->FindAttr("data_format") < 0) return kFormats[rank - 3][0];
+  return node.attr<std::string>("data_format");
+}
+
 // The size of a max pool's window if it lies along the channels alone, else 1.
 int64_t PooledChannels(const Node& node) {
   if (!node.op->name.starts_with("MaxPool") ||
-      node.attr<std::string>("data_format") != "NHWC" ||
+      node.op->FindAttr("data_format") < 0 || FormatOf(node, 4) != "NHWC" ||
       node.attr<std::string>("padding") == "EXPLICIT") {
     return 1;
   }
@@ -104,23 +109,6 @@ absl::Status Fit(Window::Axis& axis, bool same, bool is_pool) {
   return absl::OkStatus();
 }
 
-// A number for each axis, with the channels last, from one for all spatial
-// axes, one for each of those, or one for each axis.
-absl::StatusOr<Dims> ForEachAxis(std::string_view name, DimsView given,
-                                 int64_t rank, bool channels_first) {
-  if (std::ssize(given) == rank) {
-    return channels_first ? MoveChannelsLast(given)
-                          : Dims(given.begin(), given.end());
-  }
-  if (given.size() != 1 && std::ssize(given) != rank - 2) {
-    return ValueError(name, " must have 1, ", rank - 2, " or ", rank,
-                      " numbers, but is ", ListText(given));
-  }
-  Dims all(rank, 1);
-  for (int64_t i = 0; i < rank - 2; ++i) all[i + 1] = given[i % given.size()];
-  return all;
-}
-
 }  // namespace
 
 std::vector<AttrDef> Window::ConvAttrs(int64_t rank) {
@@ -146,9 +134,8 @@ absl::StatusOr<Window> Window::For(const Node& node, const PartialShape& image,
                                    const PartialShape* filter) {
   const int64_t rank = image.rank();
   Window window;
-  TFN_ASSIGN_OR_RETURN(
-      const bool first,
-      HasChannelsFirst(node.attr<std::string>("data_format"), rank));
+  TFN_ASSIGN_OR_RETURN(const bool first,
+                       HasChannelsFirst(FormatOf(node, rank), rank));
   window.channels_first_ = first;
   window.image_ = first ? MoveChannelsLast(image.dims()) : image.dims();
   window.pooled_channels_ = PooledChannels(node);
@@ -162,9 +149,13 @@ absl::StatusOr<Window> Window::For(const Node& node, const PartialShape& image,
     if (window.pooled_channels_ > 1) return Dims(rank - 2, 1);
     return Spatial(node, attr, rank, first, 1, 1);
   };
-  TFN_ASSIGN_OR_RETURN(const Dims sizes, spatial("ksize"));
+  // The ops that extract patches have names of their own for two of these.
+  const bool extracts = node.op->FindAttr("ksizes") >= 0;
+  TFN_ASSIGN_OR_RETURN(const Dims sizes,
+                       spatial(extracts ? "ksizes" : "ksize"));
   TFN_ASSIGN_OR_RETURN(const Dims strides, spatial("strides"));
-  TFN_ASSIGN_OR_RETURN(const Dims dilations, spatial("dilations"));
+  TFN_ASSIGN_OR_RETURN(const Dims dilations,
+                       spatial(extracts ? "rates" : "dilations"));
   const auto& padding = node.attr<std::string>("padding");
   Dims pads(2 * (rank - 2), 0);
   if (padding == "EXPLICIT" && node.op->FindAttr("explicit_paddings") >= 0) {
@@ -227,23 +218,28 @@ std::vector<Window> Window::Stages() const {
 }
 
 absl::StatusOr<Term> Window::Patches(Term x, double padding) const {
-  const Axis& h = axes_[0];
-  const Axis& w = axes_[1];
-  const Dims shape = {image_[0], h.out, w.out, h.size, w.size, image_[3]};
+  Dims outs, sizes, pads;
+  for (const Axis& axis : axes_) {
+    outs.push_back(axis.out);
+    sizes.push_back(axis.size);
+    pads.insert(pads.end(), {axis.before, axis.after, 0});
+  }
+  const Dims shape = Joined({{x.dim(0)}, outs, sizes, {x.dim(-1)}});
   TFN_RETURN_IF_ERROR(CheckShape(shape));
   x = prim::Pad(x, prim::Like(x, padding),
-                {0, 0, 0, h.before, h.after, 0, w.before, w.after, 0, 0, 0, 0});
+                Joined({{0, 0, 0}, pads, {0, 0, 0}}));
   TFN_RETURN_IF_ERROR(CheckShape(x.shape()));
   const Dims dense = StridesOf(x.shape());
-  // A stride past the end of an axis is never taken.
-  const Dims strides = {dense[0],
-                        dense[1] * std::min(h.stride, x.dim(1)),
-                        dense[2] * std::min(w.stride, x.dim(2)),
-                        dense[1],
-                        dense[2],
-                        1};
-  return prim::Reshape(prim::Strided(x, shape, 0, strides),
-                       {image_[0], h.out, w.out, h.size * w.size, image_[3]});
+  Dims strides = {dense[0]};
+  for (const auto step : {&Axis::stride, &Axis::dilation}) {
+    // A step past the end of an axis is never taken.
+    for (int64_t i = 0; i < std::ssize(axes_); ++i)
+      strides.push_back(dense[i + 1] * std::min(axes_[i].*step, x.dim(i + 1)));
+  }
+  strides.push_back(1);
+  return prim::Reshape(
+      prim::Strided(x, shape, 0, strides),
+      Joined({{x.dim(0)}, outs, {NumElements(sizes), x.dim(-1)}}));
 }
 
 Dims Window::InFormat(DimsView shape) const {
@@ -277,6 +273,21 @@ absl::StatusOr<PartialShape> SizesOfRank(InferContext& c, int input,
     return *shape;
   return InvalidArgument("`", c.node().op->inputs[input].name, "` must be ",
                          rank, " numbers, but is ", given);
+}
+
+absl::StatusOr<Dims> ForEachAxis(std::string_view name, DimsView given,
+                                 int64_t rank, bool channels_first) {
+  if (std::ssize(given) == rank) {
+    return channels_first ? MoveChannelsLast(given)
+                          : Dims(given.begin(), given.end());
+  }
+  if (given.size() != 1 && std::ssize(given) != rank - 2) {
+    return ValueError(name, " must have 1, ", rank - 2, " or ", rank,
+                      " numbers, but is ", ListText(given));
+  }
+  Dims all(rank, 1);
+  for (int64_t i = 0; i < rank - 2; ++i) all[i + 1] = given[i % given.size()];
+  return all;
 }
 
 Value SlideWindow(const Value& x, int64_t spatial_rank,
@@ -322,6 +333,33 @@ Value SlideWindow(const Value& x, int64_t spatial_rank,
   y = is_row ? Squeeze(apply(ExpandDims(y, -3), attrs), {-3}) : apply(y, attrs);
   if (!*first) return y;
   return Transpose(y, MoveChannelsFirst(AllAxes(rank)));
+}
+
+Value SlideByPhases(const Value& images, const Value& window,
+                    DimsView dilations, WindowPadding padding,
+                    absl::FunctionRef<Value(const Value&)> apply) {
+  const int64_t count = std::ssize(dilations) - 2;
+  const Value rates = IntsConstant(dilations.subspan(1, count));
+  const auto counts = [&](int64_t side) {
+    Dims all(count, 0);
+    for (int64_t i = 0; i < count && padding.mode == "EXPLICIT"; ++i)
+      all[i] = padding.counts[2 * (i + 1) + side];
+    return IntsConstant(all);
+  };
+  Value before = counts(0);
+  Value after = counts(1);
+  if (padding.mode == "SAME") {
+    const Value total = (window - 1) * rates;
+    before = FloorDiv(total, Like(total, 2));
+    after = total - before;
+  }
+  const Value sizes = From(Before(Shape(images), count + 1), 1);
+  const Value extra = FloorMod(-(before + sizes + after), rates);
+  const Value phases = Apply(
+      "SpaceToBatchND", {images, rates, Stack({before, after + extra}, 1)});
+  return Apply(
+      "BatchToSpaceND",
+      {apply(phases), rates, Stack({IntsConstant(Dims(count, 0)), extra}, 1)});
 }
 
 }  // namespace tfn

@@ -38,7 +38,8 @@ class Window {
   static std::vector<AttrDef> PoolAttrs(int64_t rank,
                                         bool with_explicit_paddings);
 
-  // `image` has the op's rank and the node's format. A pool has no `filter`.
+  // `image` has the op's rank and the node's format, which is channels last if
+  // it names none. Only a convolution has a `filter`.
   static absl::StatusOr<Window> For(const Node& node, const PartialShape& image,
                                     const PartialShape* filter = nullptr);
 
@@ -55,8 +56,8 @@ class Window {
   // Windows on images that pool as this one does, when each is given the result
   // of the one before in its own shape.
   std::vector<Window> Stages() const;
-  // What lies under each place of a pool's window on an image, as [images,
-  // result's height, result's width, places, channels].
+  // What lies under each place of the window, as [images, the result's spatial
+  // axes..., places, channels]. `x` may have other images and channels.
   absl::StatusOr<Term> Patches(Term x, double padding) const;
 
   // Between the node's format and channels last.
@@ -80,6 +81,11 @@ class Window {
 absl::StatusOr<PartialShape> SizesOfRank(InferContext& c, int input,
                                          int64_t rank);
 
+// A number for each axis, with the channels last, from one for all spatial
+// axes, one for each of those, or one for each axis.
+absl::StatusOr<Dims> ForEachAxis(std::string_view name, DimsView given,
+                                 int64_t rank, bool channels_first);
+
 // What users say of a window: see nn.h. A pool has a `ksize`, and a convolution
 // has `dilations`.
 struct WindowArguments {
@@ -97,6 +103,14 @@ struct WindowArguments {
 Value SlideWindow(const Value& x, int64_t spatial_rank,
                   const WindowArguments& arguments,
                   absl::FunctionRef<Value(const Value&, NamedAttrs)> apply);
+
+// A dilated window with strides of 1, as a plain one over each phase of the
+// pixels. `apply` slides that one, without padding. `window` holds its spatial
+// sizes; `dilations` and the padding's counts are for all axes of `images`,
+// which have their channels last.
+Value SlideByPhases(const Value& images, const Value& window,
+                    DimsView dilations, WindowPadding padding,
+                    absl::FunctionRef<Value(const Value&)> apply);
 
 }  // namespace tfn
 
