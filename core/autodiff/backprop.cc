@@ -7,7 +7,9 @@
 
 #include "core/autodiff/host_gradient.h"
 #include "core/ops/array/array.h"
+#include "core/ops/array/gather.h"
 #include "core/ops/kit/cotangent.h"
+#include "core/ops/kit/numerics_check.h"
 #include "core/ops/list/list.h"
 #include "core/ops/math/math.h"
 #include "core/ops/state/effects.h"
@@ -21,6 +23,25 @@ Value Rounded(const Value& total, const Value& value) {
   if (total.dtype() != DType::kFloat32 || value.dtype() == DType::kFloat32)
     return total;
   return Cast(total, GradientSpec(value.spec()).dtype);
+}
+
+// Whether the entry's one output is the value of its input.
+bool IsReading(const Entry& entry) {
+  return !entry.rule && entry.outputs.size() == 1 &&
+         (entry.op->kind == OpKind::kVariableRead ||
+          entry.op->kind == OpKind::kIdentity) &&
+         entry.outputs[0].identity() != entry.inputs[0].identity();
+}
+
+// The gradient that a gather of rows from a tensor of `shape` sends back.
+IndexedSlices SlicesOf(const Value& grad, const Value& indices, Dims shape) {
+  if (indices.rank() == 1 && grad.rank() == std::ssize(shape))
+    return {grad, indices};
+  const Value flat = Reshape(indices, Dims{-1});
+  const Value row = IntsConstant(DimsView(shape).subspan(1));
+  const Value values =
+      Reshape(grad, Concat({Shape(flat, row.dtype()), row}, 0));
+  return {values, flat};
 }
 
 }  // namespace
@@ -58,7 +79,55 @@ Backprop::Backprop(const Record& record, Options options)
         wanted_.insert(entry->outputs[i].identity());
     }
   }
-  slices_.Plan(entries_, sources_);
+  PlanSlices();
+  slices_.Plan(entries_, sources_,
+               [&](const Entry& entry) { return GivesSlices(entry); });
+}
+
+void Backprop::PlanSlices() {
+  const auto plan = [&](const Value& source) {
+    const PartialShape shape = source.shape();
+    if (shape.is_known() && shape.rank() > 0 && shape.dim(0) > 0)
+      sparse_.try_emplace(source.identity());
+  };
+  std::ranges::for_each(options_.sparse, plan);
+  for (const Value& source : options_.sources) {
+    if (source.dtype() == DType::kResource) plan(source);
+  }
+  if (sparse_.empty()) return;
+  for (const std::shared_ptr<const Entry>& entry : entries_) {
+    if (IsReading(*entry) && IsSparse(entry->inputs[0]) &&
+        !IsSource(entry->outputs[0]) &&
+        entry->outputs[0].shape() == entry->inputs[0].shape()) {
+      sparse_.try_emplace(entry->outputs[0].identity());
+    }
+  }
+}
+
+bool Backprop::GivesSlices(const Entry& entry) const {
+  return !sparse_.empty() && entry.inputs.size() > 1 &&
+         IsSparse(entry.inputs[0]) &&
+         TakesRows(*entry.op, entry.inputs, entry.attrs);
+}
+
+void Backprop::AddSlices(const Value& value, IndexedSlices part) {
+  if (absl::Status status = StatusOf({part.values, part.indices}); !status.ok())
+    return Fail(std::move(status));
+  Dims shape = value.shape().dims();
+  shape[0] = part.indices.shape().dim(0);
+  if (part.values.is_symbolic())
+    Refine(part.values, {part.values.dtype(), std::move(shape)});
+  reached_.insert(value.identity());
+  sparse_[value.identity()].push_back(std::move(part));
+}
+
+void Backprop::PassSlicesOn(const Entry& entry) {
+  if (sparse_.empty() || !IsReading(entry) || IsSource(entry.outputs[0]))
+    return;
+  const auto node = sparse_.extract(entry.outputs[0].identity());
+  if (node.empty()) return;
+  for (IndexedSlices& part : node.mapped())
+    AddSlices(entry.inputs[0], std::move(part));
 }
 
 bool Backprop::WantsInputOf(const Entry& entry) const {
@@ -103,6 +172,7 @@ void Backprop::Visit(const Entry& entry) {
   const OriginScope origin(entry.source);
   std::optional<DeviceScope> device;
   if (entry.device != nullptr) device.emplace(entry.device);
+  PassSlicesOn(entry);
   Step step(*this, entry);
   if (!flat_.empty() &&
       std::ranges::any_of(entry.outputs,
@@ -116,6 +186,10 @@ void Backprop::Visit(const Entry& entry) {
   }
   if (!step.has_any_grad()) return;
   ReportPossibleReads(entry);
+  if (GivesSlices(entry)) {
+    return step.AddSlices(0, SlicesOf(step.grad(), entry.inputs[1],
+                                      entry.inputs[0].shape().dims()));
+  }
   if (entry.made_from) {
     CountInnerUses(entry, step);
     if (!WantsInputOf(entry)) return;
@@ -151,14 +225,33 @@ void Backprop::CountInnerUses(const Entry& entry, Step& step) {
   }
 }
 
-Value Backprop::Total(const Value& value) const {
+Value Backprop::DenseSum(const Value& value) const {
   const auto found = totals_.find(value.identity());
-  return found == totals_.end() ? Value() : Rounded(found->second.Get(), value);
+  Value total = found == totals_.end() ? Value() : found->second.Get();
+  const auto slices = sparse_.find(value.identity());
+  if (slices == sparse_.end() || slices->second.empty()) return total;
+  return tfn::AddSlices(Widen(total.is_null() ? Zeros(value) : total),
+                        JoinSlices(slices->second));
+}
+
+Value Backprop::Total(const Value& value) const {
+  return Rounded(DenseSum(value), value);
 }
 
 Value Backprop::RunningTotal(const Value& value) const {
-  const auto found = totals_.find(value.identity());
-  return found == totals_.end() ? Value() : Widen(found->second.Get());
+  const Value total = DenseSum(value);
+  return total.is_null() ? total : Widen(total);
+}
+
+IndexedSlices Backprop::Slices(const Value& value) const {
+  const auto found = sparse_.find(value.identity());
+  if (found == sparse_.end() || found->second.empty() ||
+      totals_.contains(value.identity()) ||
+      std::ranges::count(options_.sparse, value.identity(), &Value::identity) ==
+          0) {
+    return {};
+  }
+  return JoinSlices(found->second);
 }
 
 Value Backprop::Take(const Value& value) {
@@ -246,6 +339,16 @@ Value Step::Take(int i) {
   return needs(i) ? Widen(pass_.Take(Receiver(i))) : Value();
 }
 
+bool Step::takes_slices(int i) const {
+  return !pass_.options_.sparse.empty() && pass_.IsSparse(input(i)) &&
+         !pass_.totals_.contains(input(i).identity());
+}
+
+void Step::AddSlices(int i, IndexedSlices part) {
+  Check(i, part.values);
+  pass_.AddSlices(input(i), std::move(part));
+}
+
 Value Step::ZerosFor(int i) const {
   return pass_.Zeros(input(i), entry_.LengthOf(input(i)));
 }
@@ -271,7 +374,15 @@ void Step::Add(int i, absl::FunctionRef<Value()> part) {
   MarkFlat(i);
 }
 
-void Step::Add(int i, const Value& part) { pass_.Add(Receiver(i), part); }
+void Step::Add(int i, const Value& part) {
+  Check(i, part);
+  pass_.Add(Receiver(i), part);
+}
+
+void Step::Check(int i, const Value& part) {
+  if (IsCheckingNumerics() && needs(i))
+    Fail(CheckGradientOf(entry_.rule ? "a function" : op().name, part));
+}
 
 void Step::Update(int i, absl::FunctionRef<Value(const Value&)> update) {
   if (!needs(i)) return;

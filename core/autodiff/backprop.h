@@ -10,6 +10,7 @@
 #include "core/autodiff/gradient_sum.h"
 #include "core/autodiff/record.h"
 #include "core/autodiff/slice_batches.h"
+#include "core/ops/array/indexed_slices.h"
 #include "core/ops/kit/gradient_context.h"
 
 namespace tfn {
@@ -39,6 +40,9 @@ class Backprop {
     std::function<void(const Value&)> may_read_shape;
     // Goes on past ops whose gradient fails.
     bool keep_going = false;
+    // The sources whose gradient the caller takes as slices where it can. Loops
+    // and branches give slices only if there are any.
+    Values sparse;
   };
 
   Backprop(const Record& record, Options options);
@@ -54,6 +58,9 @@ class Backprop {
 
   Value Total(const Value& value) const;         // Null if it has none.
   Value RunningTotal(const Value& value) const;  // See RunningSpec.
+  // The gradient of a sparse source as slices, if its shape is known and only
+  // gathers of rows have added to it. Otherwise all three parts are null.
+  IndexedSlices Slices(const Value& value) const;
   // Whether the targets depend on it through an op whose slope is always 0.
   bool IsFlat(const Value& value) const {
     return flat_.contains(value.identity());
@@ -74,7 +81,16 @@ class Backprop {
   void Visit(const Entry& entry);
   void CountInnerUses(const Entry& entry, Step& step);
   Value Shape(const Value& value) const;
-  Value Take(const Value& value);  // As GradientSum gives it.
+  // These two give what GradientSum does. Take leaves any slices.
+  Value DenseSum(const Value& value) const;
+  Value Take(const Value& value);
+  bool IsSparse(const Value& value) const {
+    return sparse_.contains(value.identity());
+  }
+  void PlanSlices();
+  bool GivesSlices(const Entry& entry) const;
+  void AddSlices(const Value& value, IndexedSlices part);
+  void PassSlicesOn(const Entry& entry);
   void MayNeedZeros(const Entry& entry, const Value& value) const;
   void ReportPossibleReads(const Entry& entry) const;
   void Fail(absl::Status error) { status_.Update(std::move(error)); }
@@ -88,6 +104,9 @@ class Backprop {
   // Zeros are only noted here, so that no op's gradient is run on them.
   absl::flat_hash_set<Value::Identity> flat_;
   absl::flat_hash_map<Value::Identity, GradientSum> totals_;
+  // For each variable or sparse source, and each reading of one, the slices
+  // that its total lacks. They are added to it together, if at all.
+  absl::flat_hash_map<Value::Identity, std::vector<IndexedSlices>> sparse_;
   SliceBatches slices_;
   absl::Status status_;
 };
@@ -105,9 +124,12 @@ class Step final : public GradientContext {
   bool keeps_going() const { return pass_.options_.keep_going; }
 
   // Removes the gradient that an input has so far, for the caller to add back
-  // with more; null if there is none. See RunningSpec.
+  // with more; null if there is none but slices. See RunningSpec.
   Value Take(int i);
   Value ZerosFor(int i) const;
+  // Whether the gradient of an input may yet stay slices, and adds some to it.
+  bool takes_slices(int i) const;
+  void AddSlices(int i, IndexedSlices part);
 
   const OpDef& op() const override { return *entry_.op; }
   NamedAttrs attrs() const override { return entry_.attrs; }
@@ -131,6 +153,7 @@ class Step final : public GradientContext {
   // What gets the gradient of an input: itself, unless it is a stand-in.
   const Value& Receiver(int i) const;
   void MarkFlat(int i);
+  void Check(int i, const Value& part);  // For enable_check_numerics.
 
   Backprop& pass_;
   const Entry& entry_;

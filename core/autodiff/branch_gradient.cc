@@ -110,6 +110,7 @@ class Branches {
     Differentiated::Request request;
     Values totals;
     for (int i = first_; i < step.num_inputs(); ++i) {
+      request.sparse.push_back(step.takes_slices(i));
       totals.push_back(step.Take(i));
       request.wanted.push_back(step.needs(i));
       request.continued.push_back(!totals.back().is_null());
@@ -129,12 +130,30 @@ class Branches {
         if (gives[i])
           all.push_back(own[i].is_null() ? step.ZerosFor(first_ + i) : own[i]);
       }
+      // In the place of another branch's slices come as many of zeros, so that
+      // no shape depends on the choice.
+      for (size_t other = 0; other < passes.size(); ++other) {
+        if (other == b) {
+          all.insert(all.end(), own.begin() + std::ssize(gives), own.end());
+          continue;
+        }
+        for (const auto& slices : passes[other].graph->slices()) {
+          all.insert(all.end(),
+                     {StandIn(slices.values), StandIn(slices.indices)});
+        }
+      }
       return all;
     };
     TFN_ASSIGN_OR_RETURN(const Values results, Choose(step.inputs(), backward));
     auto result = results.begin();
     for (int i = 0; i < std::ssize(gives); ++i) {
       if (gives[i]) step.Add(first_ + i, *result++);
+    }
+    for (const Pass& pass : passes) {
+      for (const auto& slices : pass.graph->slices()) {
+        step.AddSlices(first_ + slices.input, {result[0], result[1]});
+        result += 2;
+      }
     }
     return absl::OkStatus();
   }

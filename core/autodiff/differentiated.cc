@@ -155,7 +155,7 @@ absl::StatusOr<const Differentiated::Backward*> Differentiated::BackwardFor(
   }
   std::string key = absl::StrCat(KeyOf(request.seeded), KeyOf(request.wanted),
                                  KeyOf(request.continued), keep_going, ";",
-                                 request.output, ";");
+                                 request.output, ";", KeyOf(request.sparse));
   for (const TensorSpec& spec : request.hidden) key += spec.ToString();
   TFN_RETURN_IF_ERROR(CheckStack());
   TraceLock trace_lock;
@@ -195,6 +195,8 @@ absl::StatusOr<Differentiated::Backward> Differentiated::TraceBackward(
   }
   for (size_t i = 0; i < inputs_.size(); ++i) {
     if (request.wanted[i]) options.sources.push_back(inputs_[i]);
+    if (i < request.sparse.size() && request.sparse[i])
+      options.sparse.push_back(inputs_[i]);
   }
   if (request.output >= 0) options.sources.push_back(outputs_[request.output]);
   Backprop pass(record_, std::move(options));
@@ -224,13 +226,22 @@ absl::StatusOr<Differentiated::Backward> Differentiated::TraceBackward(
     totals.emplace_back();
   }
   Values results;
+  Values sparse;
   for (size_t i = 0; i < all.size(); ++i) {
+    if (const IndexedSlices slices = pass.Slices(all[i]); !slices.is_dense()) {
+      backward.gives_.push_back(false);
+      backward.slices_.push_back(
+          {static_cast<int>(i), slices.values.spec(), slices.indices.spec()});
+      sparse.insert(sparse.end(), {slices.values, slices.indices});
+      continue;
+    }
     Value total =
         totals[i].is_null() ? pass.Total(all[i]) : pass.RunningTotal(all[i]);
     if (total.is_null()) total = totals[i];
     backward.gives_.push_back(!total.is_null());
     if (!total.is_null()) results.push_back(std::move(total));
   }
+  results.insert(results.end(), sparse.begin(), sparse.end());
   TFN_ASSIGN_OR_RETURN(backward.closure_, trace.Finish(results));
   backward.seeded_ = request.seeded;
   if (is_built_) return backward;
@@ -275,6 +286,7 @@ absl::StatusOr<Values> Differentiated::Backward::Apply(ValueSpan seeds,
   for (size_t i = 0; i < results.size(); ++i) {
     if (gives_[i]) results[i] = std::move(*next++);
   }
+  results.insert(results.end(), next, given.end());
   return results;
 }
 

@@ -30,6 +30,14 @@ class Differentiated {
     Mask continued;  // Which have a gradient so far, for the pass to add to.
     std::vector<TensorSpec> hidden;
     int output = -1;  // One whose own gradient is wanted too, if any is.
+    Mask sparse;      // The inputs whose gradient may be slices. May be empty.
+  };
+
+  // The slices that a backward pass gives for an input.
+  struct SlicesSpec {
+    int input;
+    TensorSpec values;
+    TensorSpec indices;
   };
 
   // Gives a forward input or output, in the trace that applies a Backward.
@@ -41,12 +49,14 @@ class Differentiated {
   class Backward {
    public:
     // For the inputs, the hidden variables and the request's output: which get
-    // a gradient.
+    // a dense gradient.
     const Mask& gives() const { return gives_; }
+    const std::vector<SlicesSpec>& slices() const { return slices_; }
     // `seeds` and `totals` have an entry for each output, and for each input
     // and hidden variable, that is null where the request's mask is false.
     // Returns the new totals, as in `gives`. Those that were continued have
-    // their RunningSpec.
+    // their RunningSpec. After them come the values and the indices of each of
+    // `slices`.
     absl::StatusOr<Values> Apply(ValueSpan seeds, ValueSpan totals,
                                  ValueSpan hidden, const Kept& kept) const;
 
@@ -56,6 +66,7 @@ class Differentiated {
     Closure closure_;  // Its captures are values of the forward graph.
     Mask seeded_;
     Mask gives_;
+    std::vector<SlicesSpec> slices_;
   };
 
   // With respect to the `tracked` inputs. It is kept with the graph.

@@ -11,6 +11,7 @@
 #include "core/autodiff/differentiated.h"
 #include "core/autodiff/nested.h"
 #include "core/ops/array/array.h"
+#include "core/ops/kit/batch_context.h"
 #include "core/ops/kit/cotangent.h"
 #include "core/ops/list/list.h"
 #include "core/ops/math/math.h"
@@ -56,6 +57,13 @@ int VariableBehind(const Graph& graph, Edge edge) {
     }
   }
   return -1;
+}
+
+// The rows of all tensors in a list of those that fit `each`.
+Value AllRows(const Value& list, const TensorSpec& each) {
+  const Value shape = ShapeConstant(each.shape);
+  return each.shape.is_known() ? MergeRows(ListStack(list, each.dtype, shape))
+                               : ListConcat(list, each.dtype, shape);
 }
 
 // The entry's outputs are the count, the carried state, and then the lists.
@@ -223,7 +231,8 @@ class Loop {
     TFN_ASSIGN_OR_RETURN(const Differentiated::Backward* pass,
                          body_->BackwardFor(request, step.keeps_going()));
 
-    // The state: the count, then a gradient for each input in `flowing`.
+    // The state: the count, a gradient for each input in `flowing`, and lists
+    // of the values and the indices of the slices that each iteration gives.
     std::vector<int> flowing;
     Values state = {step.output(0)};
     Invariants invariants(1);
@@ -236,7 +245,13 @@ class Loop {
       invariants.emplace_back(IsCarried(i) ? specs_[i].shape
                                            : step.input(i).shape());
     }
-    if (flowing.empty()) return absl::OkStatus();
+    for (const Differentiated::SlicesSpec& slices : pass->slices()) {
+      for (const TensorSpec& each : {slices.values, slices.indices})
+        state.push_back(
+            ListNew(each.dtype, state[0], ShapeConstant(each.shape)));
+    }
+    if (state.size() == 1) return absl::OkStatus();
+    invariants.resize(state.size());
 
     const auto condition = [](ValueSpan now) {
       return Apply("Greater", {now[0], IntConstant(0)});
@@ -245,8 +260,13 @@ class Loop {
       return BackwardIteration(step, request, *pass, flowing, now);
     };
     TFN_ASSIGN_OR_RETURN(state, While(condition, body, state, invariants));
-    for (size_t f = 0; f < flowing.size(); ++f)
-      step.Add(flowing[f], state[1 + f]);
+    auto result = state.begin() + 1;
+    for (const int i : flowing) step.Add(i, *result++);
+    for (const auto& [input, values, indices] : pass->slices()) {
+      step.AddSlices(input,
+                     {AllRows(result[0], values), AllRows(result[1], indices)});
+      result += 2;
+    }
     return absl::OkStatus();
   }
 
@@ -281,6 +301,7 @@ class Loop {
         .continued = Mask(step.num_inputs())};
     for (int i = 0; i < step.num_inputs(); ++i) {
       request.wanted.push_back(IsCarried(i) ? tracked_[i] : step.needs(i));
+      request.sparse.push_back(!IsCarried(i) && step.takes_slices(i));
       if (IsCarried(i))
         request.seeded[i] = tracked_[i] && step.has_grad(OutputOf(i));
       if (i >= std::ssize(specs_))
@@ -348,6 +369,8 @@ class Loop {
                          ? body_->ZerosForInput(i, {input, output})
                          : Cast(results[i], now[next.size()].dtype()));
     }
+    for (size_t k = pass.gives().size(); k < results.size(); ++k)
+      next.push_back(ListSet(now[next.size()], turn, results[k]));
     return next;
   }
 

@@ -4,10 +4,13 @@
 #include <set>
 #include <utility>
 
+#include "core/autodiff/backprop.h"
 #include "core/autodiff/record.h"
 #include "core/ops/array/array.h"
 #include "core/ops/math/math.h"
 #include "core/ops/state/effects.h"
+#include "core/ops/state/variable_rows.h"
+#include "core/tensor/elements.h"
 #include "core/tensor/variable.h"
 #include "core/trace/trace.h"
 
@@ -22,15 +25,20 @@ Value ClipFactor(const Value& squared_norm, double limit) {
          Apply("Maximum", {Sqrt(squared_norm), Like(squared_norm, limit)});
 }
 
-void Clip(const Optimizer::Options& options, Values& gradients) {
+void Clip(const Optimizer::Options& options,
+          std::vector<IndexedSlices>& gradients) {
+  if (!options.global_clipnorm && !options.clipnorm && !options.clipvalue)
+    return;
+  for (IndexedSlices& g : gradients) g.values = SumDuplicates(g);
   Value global;
   if (options.global_clipnorm) {
     Values squares;
-    for (const Value& g : gradients)
-      squares.push_back(Cast(SquaredNorm(g), DType::kFloat64));
+    for (const IndexedSlices& g : gradients)
+      squares.push_back(Cast(SquaredNorm(g.values), DType::kFloat64));
     global = ClipFactor(AddN(squares), *options.global_clipnorm);
   }
-  for (Value& g : gradients) {
+  for (IndexedSlices& each : gradients) {
+    Value& g = each.values;
     if (options.global_clipnorm) g = g * Cast(global, g.dtype());
     if (options.clipnorm) g = g * ClipFactor(SquaredNorm(g), *options.clipnorm);
     if (options.clipvalue)
@@ -78,16 +86,39 @@ Value Assigned(const Value& handle, const Value& value) {
   return done.ok() ? value : done;
 }
 
+// What is known of the tensor that a gradient stands for.
+PartialShape DenseShape(const IndexedSlices& gradient) {
+  PartialShape shape = gradient.values.shape();
+  if (gradient.is_dense() || shape.rank() < 1) return shape;
+  const Tensor known = gradient.dense_shape.static_value();
+  Dims dims = shape.dims();
+  dims[0] = known && IsInteger(known.dtype()) && known.num_elements() > 0
+                ? IntAt(known, 0)
+                : kUnknown;
+  return dims;
+}
+
+// Whether the rule leaves a row as it is if its gradient is zero, but for any
+// weight decay.
+bool StepsByRows(const Optimizer::Options& options) {
+  const auto* sgd = std::get_if<SgdRule>(&options.rule);
+  return sgd != nullptr && sgd->momentum == 0;
+}
+
 // `step` is the learning rate with any correction that the rule makes.
-absl::Status Update(const Optimizer::Options& options, const Value& g,
-                    const Value& handle, ValueSpan slots, const Value& rate,
-                    const Value& step) {
+absl::Status Update(const Optimizer::Options& options,
+                    const IndexedSlices& gradient, const Value& handle,
+                    ValueSpan slots, const Value& rate, const Value& step) {
+  const Value g = Cast(gradient.values, handle.spec().inner);
+  TFN_RETURN_IF_ERROR(g.status());
   if (options.weight_decay != 0) {
     TFN_RETURN_IF_ERROR(
         AssignSubVariable(handle,
                           ReadVariable(handle) * options.weight_decay * rate)
             .status());
   }
+  if (!gradient.is_dense())
+    return ScatterVariable(handle, "Sub", gradient.indices, g * step).status();
   if (const auto* sgd = std::get_if<SgdRule>(&options.rule)) {
     if (slots.empty()) return AssignSubVariable(handle, g * step).status();
     const Value m =
@@ -295,27 +326,35 @@ absl::Status Optimizer::SetSlots(const Tensor& handle,
 }
 
 absl::Status Optimizer::Apply(ValueSpan gradients, ValueSpan variables) {
+  std::vector<IndexedSlices> dense;
+  for (const Value& gradient : gradients) dense.push_back({gradient});
+  return ApplySparse(dense, variables);
+}
+
+absl::Status Optimizer::ApplySparse(absl::Span<const IndexedSlices> gradients,
+                                    ValueSpan variables) {
   if (gradients.size() != variables.size()) {
     return ValueError("there are ", gradients.size(), " gradients for ",
                       variables.size(), " variables");
   }
-  Values given;
+  std::vector<IndexedSlices> given;
   Values handles;
   for (size_t i = 0; i < gradients.size(); ++i) {
-    TFN_RETURN_IF_ERROR(gradients[i].status());
+    const Value& values = gradients[i].values;
+    TFN_RETURN_IF_ERROR(StatusOf({values, gradients[i].indices}));
     const TensorSpec spec = variables[i].spec();
     if (spec.dtype != DType::kResource || !variables[i].is_eager() ||
         !IsFloat(spec.inner)) {
       return TypeError("an optimizer updates variables of floats, but got ",
                        spec.ToString());
     }
-    if (gradients[i].is_null()) continue;
-    if (!IsFloat(gradients[i].dtype()) ||
-        !spec.shape.Intersect(gradients[i].shape())) {
+    if (values.is_null()) continue;
+    const TensorSpec dense = {values.dtype(), DenseShape(gradients[i])};
+    if (!IsFloat(dense.dtype) || !spec.shape.Intersect(dense.shape)) {
       return ValueError("the gradient for variable `",
                         variables[i].tensor().object<Variable>().name(),
-                        "` is ", gradients[i].spec().ToString(),
-                        ", but the variable is ", spec.inner, spec.shape);
+                        "` is ", dense.ToString(), ", but the variable is ",
+                        spec.inner, spec.shape);
     }
     given.push_back(gradients[i]);
     handles.push_back(variables[i]);
@@ -340,8 +379,16 @@ absl::Status Optimizer::Apply(ValueSpan gradients, ValueSpan variables) {
   }
 
   const Unrecorded unrecorded;
+  for (size_t i = 0; i < given.size(); ++i) {
+    IndexedSlices& g = given[i];
+    if (StepsByRows(options)) {
+      if (g.is_dense()) g = SlicesBehind(g.values);
+    } else if (!g.is_dense()) {
+      g = {AddSlices(Zeros(ShapeOf(handles[i]), g.values.dtype()), g)};
+    }
+  }
   Clip(options, given);
-  TFN_RETURN_IF_ERROR(StatusOf(given));
+  for (const IndexedSlices& g : given) TFN_RETURN_IF_ERROR(g.values.status());
   const Value step = ReadVariable(Value(iterations_)) + 1;
   const Value rate = ReadVariable(Value(learning_rate_));
   Value corrected = rate;
@@ -355,9 +402,8 @@ absl::Status Optimizer::Apply(ValueSpan gradients, ValueSpan variables) {
   }
   for (size_t i = 0; i < given.size(); ++i) {
     const DType dtype = handles[i].spec().inner;
-    TFN_RETURN_IF_ERROR(Update(options, Cast(given[i], dtype), handles[i],
-                               slots[i], Cast(rate, dtype),
-                               Cast(corrected, dtype)));
+    TFN_RETURN_IF_ERROR(Update(options, given[i], handles[i], slots[i],
+                               Cast(rate, dtype), Cast(corrected, dtype)));
   }
   return AssignAddVariable(Value(iterations_), Like(step, 1)).status();
 }

@@ -13,6 +13,7 @@
 
 #include "absl/status/status.h"
 #include "core/autodiff/unclaimed_slots.h"
+#include "core/ops/array/indexed_slices.h"
 #include "core/threads/mutex.h"
 #include "core/trace/value.h"
 
@@ -64,6 +65,11 @@ class Optimizer {
   // `variables` are handles, and not symbolic. Those with a null gradient are
   // left out; it is an error if all are.
   absl::Status Apply(ValueSpan gradients, ValueSpan variables);
+  // The same for gradients that may be slices, with the same result. Gradient
+  // descent without momentum or weight decay then costs only their rows. Every
+  // other rule changes all rows in each step.
+  absl::Status ApplySparse(absl::Span<const IndexedSlices> gradients,
+                           ValueSpan variables);
 
   // Takes all the options but the learning rate, for the same kind of rule. It
   // is an error once a step is traced, as that would keep the old ones.

@@ -98,9 +98,12 @@ Value SliceBatch::Finish(const Value& shape) {
 
 void SliceBatches::Plan(
     const std::vector<std::shared_ptr<const Entry>>& entries,
-    const absl::flat_hash_set<Value::Identity>& sources) {
+    const absl::flat_hash_set<Value::Identity>& sources,
+    absl::FunctionRef<bool(const Entry&)> is_left_out) {
   constexpr int64_t kFewest = 2 * kScatterCost;
-  const auto is_slice = [](const auto& entry) { return IsSmallSlice(*entry); };
+  const auto is_slice = [&](const auto& entry) {
+    return IsSmallSlice(*entry) && !is_left_out(*entry);
+  };
   if (std::ranges::count_if(entries, is_slice) < kFewest) return;
 
   // Each `v[i]` reads the variable anew.

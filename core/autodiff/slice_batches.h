@@ -9,6 +9,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "absl/functional/function_ref.h"
 #include "core/autodiff/record.h"
 
 namespace tfn {
@@ -37,9 +38,11 @@ class SliceBatch {
 
 class SliceBatches {
  public:
-  // Finds the batches among the entries of a pass that has these sources.
+  // Finds the batches among the entries of a pass that has these sources. It
+  // leaves out those that the pass has another way for.
   void Plan(const std::vector<std::shared_ptr<const Entry>>& entries,
-            const absl::flat_hash_set<Value::Identity>& sources);
+            const absl::flat_hash_set<Value::Identity>& sources,
+            absl::FunctionRef<bool(const Entry&)> is_left_out);
 
   SliceBatch* Find(const Entry& entry) const;  // Null if it is in none.
 

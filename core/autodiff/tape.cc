@@ -27,6 +27,12 @@ Value Seed(const Value& target, const Value& given) {
   return fits ? given : BroadcastTo(given, ShapeOf(target));
 }
 
+absl::Status CheckSeeds(ValueSpan targets, ValueSpan seeds) {
+  if (seeds.empty() || seeds.size() == targets.size()) return StatusOf(seeds);
+  return ValueError("there are ", seeds.size(), " output gradients for ",
+                    targets.size(), " targets");
+}
+
 // Element `index` of `count` is 1, and the others 0.
 Value OneHotVector(const Value& index, const Value& count, DType dtype) {
   return OneHot(index, count, Constant(dtype, 1), Constant(dtype, 0), -1);
@@ -63,13 +69,18 @@ class GradientTape::State {
     return use();
   }
 
+  // With `indices`, a gradient may be the values of slices. That list gets the
+  // indices of each, or null.
   absl::StatusOr<Values> Pass(ValueSpan targets, ValueSpan sources,
-                              ValueSpan seeds, bool zeros) const {
+                              ValueSpan seeds, bool zeros,
+                              Values* indices = nullptr) const {
     Backprop::Options wanted;
     const bool calls_host = has_opaque_entry();
     absl::flat_hash_set<Value::Identity> hidden;
     for (const Value& source : sources) {
       if (record.Tracks(source)) wanted.sources.push_back(source);
+      if (indices != nullptr && source.dtype() == DType::kResource)
+        wanted.sparse.push_back(source);
       if (calls_host && source.dtype() == DType::kResource &&
           IsDifferentiable(source.spec()) &&
           (record.Tracks(source) || record.WouldTrack(source)) &&
@@ -88,7 +99,10 @@ class GradientTape::State {
     TFN_RETURN_IF_ERROR(pass.Run());
     Values gradients;
     for (const Value& source : sources) {
-      const Value total = pass.Total(source);
+      const IndexedSlices slices = pass.Slices(source);
+      if (indices != nullptr) indices->push_back(slices.indices);
+      const Value total =
+          slices.is_dense() ? pass.Total(source) : slices.values;
       const bool is_zero = total.is_null() && (zeros || pass.IsFlat(source));
       gradients.push_back(is_zero ? pass.Zeros(source) : total);
     }
@@ -171,6 +185,8 @@ absl::Status GradientTape::Watch(const Value& value) {
   return absl::OkStatus();
 }
 
+Record& GradientTape::record() { return state_->record; }
+
 Values GradientTape::watched_variables() const {
   Values variables = state_->record.variables();
   std::ranges::stable_sort(variables, {}, [](const Value& handle) {
@@ -182,14 +198,26 @@ Values GradientTape::watched_variables() const {
 absl::StatusOr<Values> GradientTape::Gradient(ValueSpan targets,
                                               ValueSpan sources,
                                               ValueSpan seeds, bool zeros) {
-  TFN_RETURN_IF_ERROR(StatusOf(seeds));
-  if (!seeds.empty() && seeds.size() != targets.size()) {
-    return ValueError("there are ", seeds.size(), " output gradients for ",
-                      targets.size(), " targets");
-  }
+  TFN_RETURN_IF_ERROR(CheckSeeds(targets, seeds));
   return state_->Use(targets, sources, [&] {
     return state_->Pass(targets, sources, seeds, zeros);
   });
+}
+
+absl::StatusOr<std::vector<IndexedSlices>> GradientTape::SparseGradient(
+    ValueSpan targets, ValueSpan sources, ValueSpan seeds, bool zeros) {
+  TFN_RETURN_IF_ERROR(CheckSeeds(targets, seeds));
+  Values indices;
+  TFN_ASSIGN_OR_RETURN(const Values values, state_->Use(targets, sources, [&] {
+    return state_->Pass(targets, sources, seeds, zeros, &indices);
+  }));
+  std::vector<IndexedSlices> gradients;
+  gradients.reserve(values.size());
+  for (size_t i = 0; i < values.size(); ++i) {
+    gradients.push_back({values[i], indices[i],
+                         indices[i].is_null() ? Value() : ShapeOf(sources[i])});
+  }
+  return gradients;
 }
 
 absl::StatusOr<Values> GradientTape::Jacobian(const Value& target,

@@ -7,9 +7,12 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "core/ops/array/indexed_slices.h"
 #include "core/trace/value.h"
 
 namespace tfn {
+
+class Record;  // core/autodiff/record.h
 
 // Records the ops that depend on watched values, whether they are eager or
 // traced. Tapes nest to any order. A tape is used by one thread at a time.
@@ -37,6 +40,7 @@ class GradientTape {
   // Ignores values that are not floats.
   absl::Status Watch(const Value& value);
   Values watched_variables() const;  // Their handles, oldest variable first.
+  Record& record();  // For adding ops that were applied before it started.
 
   // The gradient of the sum of `targets` for each source; null for a source
   // that they do not depend on, unless `zeros`. `seeds` is empty, or has for
@@ -45,6 +49,11 @@ class GradientTape {
   // A tape that is not persistent is then used up, and records no more.
   absl::StatusOr<Values> Gradient(ValueSpan targets, ValueSpan sources,
                                   ValueSpan seeds = {}, bool zeros = false);
+  // The same. But a variable of known shape, from which the targets only gather
+  // rows, gets slices, which cost what was gathered.
+  absl::StatusOr<std::vector<IndexedSlices>> SparseGradient(
+      ValueSpan targets, ValueSpan sources, ValueSpan seeds = {},
+      bool zeros = false);
   // For each source, of the target's shape followed by the source's.
   absl::StatusOr<Values> Jacobian(const Value& target, ValueSpan sources,
                                   bool zeros = false);

@@ -24,6 +24,13 @@ std::vector<Variable> VariablesOf(tfn::ValueSpan handles) {
 
 }  // namespace
 
+Tensor IndexedSlices::to_dense(internal::Here here) const {
+  const tfn::OriginScope origin(ToCore(here));
+  return Bridge::Wrap(
+      tfn::ToDense({Bridge::ValueOf(values), Bridge::ValueOf(indices),
+                    Bridge::ValueOf(dense_shape)}));
+}
+
 GradientTape::GradientTape(const TapeOptions& options)
     : tape_(std::make_unique<tfn::GradientTape>(tfn::GradientTape::Options{
           options.persistent, options.watch_accessed_variables})) {
@@ -47,10 +54,33 @@ void GradientTape::Watch(const Tensor& source) {
 Tensors GradientTape::Gradient(const Tensor& target, Tensors sources,
                                const GradientOptions& options, Here here) {
   const tfn::OriginScope origin(ToCore(here));
-  return FromCore(Take(tape_->Gradient(
-      {Bridge::ToValue({target, here})}, ToCore(std::move(sources)),
-      {Bridge::ValueOf(options.output_gradient)},
-      options.zeros_if_unconnected)));
+  // In a trace, an optimizer finds the slices behind each of these.
+  Tensors gradients;
+  for (const tfn::IndexedSlices& each : Take(tape_->SparseGradient(
+           {Bridge::ToValue({target, here})}, ToCore(std::move(sources)),
+           {Bridge::ValueOf(options.output_gradient)},
+           options.zeros_if_unconnected))) {
+    gradients.push_back(Bridge::Wrap(tfn::ToDense(each)));
+  }
+  return gradients;
+}
+
+std::vector<IndexedSlices> GradientTape::sparse_gradient(
+    const Tensor& target, const std::vector<Variable>& sources,
+    const GradientOptions& options, Here here) {
+  const tfn::OriginScope origin(ToCore(here));
+  tfn::Values handles;
+  for (const Variable& each : sources)
+    handles.emplace_back(Bridge::HandleOf(each));
+  std::vector<IndexedSlices> gradients;
+  for (const tfn::IndexedSlices& each :
+       Take(tape_->SparseGradient({Bridge::ToValue({target, here})}, handles,
+                                  {Bridge::ValueOf(options.output_gradient)},
+                                  options.zeros_if_unconnected))) {
+    gradients.push_back({Bridge::Wrap(each.values), Bridge::Wrap(each.indices),
+                         Bridge::Wrap(each.dense_shape)});
+  }
+  return gradients;
 }
 
 Tensors GradientTape::Jacobian(const Tensor& target, Tensors sources,

@@ -110,6 +110,29 @@ float AfterTwoSteps(const tf::Optimizer& optimizer) {
   return v.read().item<float>();
 }
 
+TEST(OptimizerTest, TakesTheGradientOfAGatherAsSlicesOrAsATensor) {
+  const Variable table(constant({1.f, 2.f, 3.f}));
+  const tf::SGD optimizer({.learning_rate = 1});
+  GradientTape tape({.persistent = true});
+  const Tensor rows = table.sparse_read({2, 0, 2});
+  tape.stop_recording();
+  const auto slices = tape.sparse_gradient(rows, {table});
+  EXPECT_EQ(slices[0].indices.to_vector<int>(), std::vector({2, 0, 2}));
+  EXPECT_EQ(Text(slices[0].to_dense()), Text(tape.gradient(rows, table)));
+  optimizer.apply_gradients(slices, {table});
+  EXPECT_EQ(table.read().to_vector<float>(), std::vector({0.f, 2.f, 1.f}));
+
+  tf::function([&] {
+    GradientTape inner;
+    const Tensor loss = tf::gather(table, {1, 1});
+    optimizer.apply_gradients(inner.gradient(loss, std::tuple(table)), {table});
+  })();
+  table.scatter_max({constant(0.5f), constant({0, 2})});
+  table.scatter_nd_sub(constant({{2}, {2}}), constant({1.f, 2.f}));
+  EXPECT_EQ(table.read().to_vector<float>(), std::vector({0.5f, 0.f, -2.f}));
+  EXPECT_EQ(table.gather_nd({2}).item<float>(), -2);
+}
+
 TEST(OptimizerTest, OptionsReachTheRule) {
   EXPECT_NEAR(AfterTwoSteps(tf::SGD()), 0.92, 1e-6);
   EXPECT_NEAR(AfterTwoSteps(tf::SGD({.momentum = 0.5})), 0.9, 1e-6);

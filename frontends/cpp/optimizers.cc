@@ -40,16 +40,26 @@ AdamW::AdamW(const AdamOptions& options)
 void Optimizer::apply_gradients(std::span<const Tensor> gradients,
                                 const std::vector<Variable>& variables,
                                 internal::Here here) const {
-  tfn::Values values;
-  for (const Tensor& gradient : gradients) {
-    values.push_back(Bridge::ValueOf(gradient));
+  std::vector<IndexedSlices> dense;
+  for (const Tensor& gradient : gradients) dense.push_back({gradient});
+  apply_gradients(dense, variables, here);
+}
+
+void Optimizer::apply_gradients(std::span<const IndexedSlices> gradients,
+                                const std::vector<Variable>& variables,
+                                internal::Here here) const {
+  std::vector<tfn::IndexedSlices> values;
+  for (const IndexedSlices& each : gradients) {
+    values.push_back({Bridge::ValueOf(each.values),
+                      Bridge::ValueOf(each.indices),
+                      Bridge::ValueOf(each.dense_shape)});
   }
   tfn::Values handles;
   for (const Variable& variable : variables) {
     handles.emplace_back(Bridge::HandleOf(variable));
   }
   const tfn::OriginScope origin(internal::ToCore(here));
-  internal::Check(core_->Apply(values, handles));
+  internal::Check(core_->ApplySparse(values, handles));
 }
 
 Variable Optimizer::learning_rate() const {

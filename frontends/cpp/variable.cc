@@ -72,6 +72,15 @@ Tensor Variable::read(Here here) const {
   return Call("read_variable", {Operand(state_->handle(), here)});
 }
 
+Tensor Variable::sparse_read(const Operand& indices) const {
+  return Call("gather", {Operand(state_->handle(), Bridge::HereOf(indices)),
+                         indices, Operand(0), int64_t{0}});
+}
+Tensor Variable::gather_nd(const Operand& indices) const {
+  return Call("gather_nd", {Operand(state_->handle(), Bridge::HereOf(indices)),
+                            indices, int64_t{0}});
+}
+
 void Variable::assign(const Operand& value) const {
   Update("assign_variable", value);
 }
@@ -91,22 +100,68 @@ void Variable::assign_sub(const Operand& delta) const {
   Update("assign_sub_variable", delta);
 }
 
+void Variable::scatter_update(const IndexedSlices& slices, Here here) const {
+  Scatter("scatter_variable", "Update", {slices.indices, here},
+          {slices.values, here});
+}
+void Variable::scatter_add(const IndexedSlices& slices, Here here) const {
+  Scatter("scatter_variable", "Add", {slices.indices, here},
+          {slices.values, here});
+}
+void Variable::scatter_sub(const IndexedSlices& slices, Here here) const {
+  Scatter("scatter_variable", "Sub", {slices.indices, here},
+          {slices.values, here});
+}
+void Variable::scatter_mul(const IndexedSlices& slices, Here here) const {
+  Scatter("scatter_variable", "Mul", {slices.indices, here},
+          {slices.values, here});
+}
+void Variable::scatter_div(const IndexedSlices& slices, Here here) const {
+  Scatter("scatter_variable", "Div", {slices.indices, here},
+          {slices.values, here});
+}
+void Variable::scatter_max(const IndexedSlices& slices, Here here) const {
+  Scatter("scatter_variable", "Max", {slices.indices, here},
+          {slices.values, here});
+}
+void Variable::scatter_min(const IndexedSlices& slices, Here here) const {
+  Scatter("scatter_variable", "Min", {slices.indices, here},
+          {slices.values, here});
+}
+
 void Variable::scatter_nd_update(const Operand& indices,
                                  const Operand& updates) const {
-  Update("scatter_nd_update_variable", updates, &indices);
+  Scatter("scatter_nd_variable", "Update", indices, updates);
 }
 void Variable::scatter_nd_add(const Operand& indices,
                               const Operand& updates) const {
-  Update("scatter_nd_add_variable", updates, &indices);
+  Scatter("scatter_nd_variable", "Add", indices, updates);
+}
+void Variable::scatter_nd_sub(const Operand& indices,
+                              const Operand& updates) const {
+  Scatter("scatter_nd_variable", "Sub", indices, updates);
+}
+void Variable::scatter_nd_max(const Operand& indices,
+                              const Operand& updates) const {
+  Scatter("scatter_nd_variable", "Max", indices, updates);
+}
+void Variable::scatter_nd_min(const Operand& indices,
+                              const Operand& updates) const {
+  Scatter("scatter_nd_variable", "Min", indices, updates);
 }
 
-void Variable::Update(std::string_view builder, const Operand& value,
-                      const Operand* indices) const {
-  const Operand handle(state_->handle(), Bridge::HereOf(value));
-  const Operand typed(
-      Bridge::Wrap(Bridge::ToValue(value, state_->core().dtype())));
-  indices != nullptr ? Call(builder, {handle, *indices, typed})
-                     : Call(builder, {handle, typed});
+void Variable::Update(std::string_view builder, const Operand& value) const {
+  Call(builder,
+       {Operand(state_->handle(), Bridge::HereOf(value)),
+        Operand(Bridge::Wrap(Bridge::ToValue(value, state_->core().dtype())))});
+}
+
+void Variable::Scatter(std::string_view builder, std::string_view how,
+                       const Operand& indices, const Operand& updates) const {
+  Call(builder,
+       {Operand(state_->handle(), Bridge::HereOf(updates)), how, indices,
+        Operand(
+            Bridge::Wrap(Bridge::ToValue(updates, state_->core().dtype())))});
 }
 
 const tfn::Tensor& Bridge::HandleOf(const Variable& variable) {

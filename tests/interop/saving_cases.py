@@ -108,6 +108,51 @@ def convolutions(tf):
     return root
 
 
+def embedding(tf):
+    """A module whose functions take and give IndexedSlices."""
+    root = tf.Module()
+    table = root.table = tf.Variable(X.T + 1)
+    ids = tf.TensorSpec([None], tf.int32)
+    slices = tf.IndexedSlicesSpec([3, 2], tf.float32, tf.int32, tf.int32)
+
+    def look_up(ids):
+        h = table.sparse_read(0) * table.gather_nd([1])
+        for i in ids:
+            h = tf.sin(h + tf.gather(table, i))
+        return h
+
+    def gradient(ids):
+        with tf.GradientTape() as tape:
+            h = root.look_up(ids)
+        return tape.gradient(h, table)
+
+    def scatter(g):
+        found = []
+        for how in ("add", "sub", "mul", "div", "max", "min", "nd_sub", "nd_max", "nd_min"):
+            given = (g.indices[:, None], g.values) if "nd" in how else [g]
+            found.append(getattr(table, f"scatter_{how}")(*given) + 0)
+        return [*found, table.scatter_update(tf.IndexedSlices(7.0, g.indices)) + 0]
+
+    root.look_up = tf.function(look_up, input_signature=[ids])
+    root.gradient = tf.function(gradient, input_signature=[ids])
+    root.scatter = tf.function(scatter, input_signature=[slices])
+    return root
+
+
+def observe_embedding(tf, root, optimizers):
+    """With steps of SGD on slices that have an index twice."""
+    ids = tf.constant([2, 0, 2])
+    with tf.GradientTape() as tape:
+        h = root.look_up(ids)
+    found = [h, tape.gradient(h, root.table), root.gradient(ids)]
+    g = tf.IndexedSlices(tf.constant(X.T + 0.5), ids, tf.constant([3, 2]))
+    found += root.scatter(g)
+    for momentum in (0.0, 0.5):
+        optimizers.SGD(0.25, momentum).apply_gradients([(g, root.table)])
+        found.append(root.table + 0)
+    return [tf.convert_to_tensor(each).numpy() for each in found]
+
+
 def training(tf, optimizers, name):
     """A checkpoint, and a step that returns the variables."""
     root = tf.Module()

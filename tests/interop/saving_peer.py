@@ -150,6 +150,12 @@ def write_shards():
     return []
 
 
+def embedding():
+    tf.saved_model.save(cases.embedding(tf), f"{THEIRS}/embedding")
+    loaded = tf.saved_model.load(f"{OURS}/embedding")
+    return cases.observe_embedding(tf, loaded, tf.keras.optimizers)
+
+
 def resume(name):
     """Takes a step from tracefn's checkpoint, and leaves one for tracefn."""
     checkpoint, step = cases.training(tf, tf.keras.optimizers, name)
@@ -169,7 +175,7 @@ def attempt(task, *args):
 
 TASKS = objects, signatures, write_model, session, write_gradients, write_graph, write_shards
 results = {task.__name__: attempt(task) for task in TASKS}
-results |= {task.__name__: attempt(task) for task in (convolutions, one_graph)}
+results |= {task.__name__: attempt(task) for task in (convolutions, one_graph, embedding)}
 results |= {name: attempt(gradients, name) for name in custom_gradients.NAMES}
 results |= {name: attempt(resume, name) for name in ("SGD", "Adam")}
 with open(f"{sys.argv[1]}/results.pickle", "wb") as file:

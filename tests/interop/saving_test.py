@@ -22,6 +22,7 @@ def peer(folder):
     """What each of TensorFlow's tasks found, by its name."""
     cases.save_model(tf, cases.model(tf), folder / "ours/model")
     tf.saved_model.save(cases.convolutions(tf), folder / "ours/convolutions")
+    tf.saved_model.save(cases.embedding(tf), folder / "ours/embedding")
     concrete = cases.convolutions(tf).f.get_concrete_function()
     tf.export_graph_def(concrete, folder / "ours/convolutions.pb")
     for name in custom_gradients.NAMES:
@@ -70,6 +71,12 @@ def test_we_load_tensorflow_objects_and_save_them_again(peer, folder):
         expected = cases.observe(tf, cases.model(tf))
         assert_same(cases.observe(tf, tf.saved_model.load(path)), expected)
         assert_same(cases.observe_signatures(tf, tf.saved_model.load(path)), served())
+
+
+def test_indexed_slices_pass_both_ways(peer, folder):
+    expected = peer("embedding")
+    for root in (cases.embedding(tf), tf.saved_model.load(folder / "theirs/embedding")):
+        assert_same(cases.observe_embedding(tf, root, tf.optimizers), expected)
 
 
 def test_we_load_custom_gradients(peer, folder):

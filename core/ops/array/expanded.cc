@@ -124,10 +124,6 @@ const Registration kRegistration([] {
        .signature = "sparse_indices: Tindices, output_shape: Tindices, "
                     "sparse_values: T, default_value: T -> dense: T"},
       SparseToDense);
-  RegisterExpansion(
-      {.name = "TensorScatterSub",
-       .signature = "tensor: T, indices: Tindices, updates: T -> output: T"},
-      [](C c) { return TensorScatterNdAdd(c[0], c[1], 0 - c[2]); });
   DefineSquareBlocks("BatchToSpace", "input: T, crops: Tidx -> output: T");
   DefineSquareBlocks("SpaceToBatch",
                      "input: T, paddings: Tpaddings -> output: T");

@@ -1,9 +1,10 @@
-// Ops that read and write at indices that are data.
+// Ops that read at indices that are data.
 
 #include "core/ops/array/gather.h"
 
 #include <algorithm>
 
+#include "core/ops/array/batching.h"
 #include "core/ops/kit/axes.h"
 #include "core/ops/kit/op_kit.h"
 #include "core/ops/state/effects.h"
@@ -35,202 +36,24 @@ absl::StatusOr<GatherAxes> ResolveGather(int64_t axis, int64_t batch,
 
 absl::Status InferGather(InferContext& c) {
   TFN_RETURN_IF_ERROR(c.CheckScalar(2));
-  const std::optional<int64_t> given = c.Int(2);
-  if (!c.shape(0).has_rank() || !c.shape(1).has_rank()) return absl::OkStatus();
-  if (!given) {
-    if (c.attr<int64_t>("batch_dims") != 0) return absl::OkStatus();
-    return c.Output(
-        PartialShape::OfRank(c.shape(0).rank() + c.shape(1).rank() - 1));
+  const int64_t batch_dims = c.attr<int64_t>("batch_dims");
+  if (const std::optional<int64_t> axis = c.Int(2)) {
+    TFN_ASSIGN_OR_RETURN(c.output().shape, GatheredShape(c.shape(0), c.shape(1),
+                                                         *axis, batch_dims));
+  } else if (c.shape(0).has_rank() && c.shape(1).has_rank() &&
+             batch_dims == 0) {
+    c.output().shape =
+        PartialShape::OfRank(c.shape(0).rank() + c.shape(1).rank() - 1);
   }
-  TFN_ASSIGN_OR_RETURN(const GatherAxes at,
-                       ResolveGather(*given, c.attr<int64_t>("batch_dims"),
-                                     c.shape(0), c.shape(1)));
-  const DimsView params = c.shape(0).dims();
-  return c.Output(Joined({params.first(at.axis),
-                          DimsView(c.shape(1).dims()).subspan(at.batch),
-                          params.subspan(at.axis + 1)}));
+  return absl::OkStatus();
 }
 
 absl::Status LowerGather(LowerContext& c) {
-  TFN_ASSIGN_OR_RETURN(const int64_t given, c.Int(2));
-  TFN_ASSIGN_OR_RETURN(const GatherAxes at,
-                       ResolveGather(given, c.attr<int64_t>("batch_dims"),
-                                     c.info(0).shape, c.info(1).shape));
-  const DimsView params = c.info(0).shape.dims();
-  const int64_t batches = NumElements(params.first(at.batch));
-  const Term x = prim::Reshape(
-      c.input(0),
-      {batches, NumElements(params.subspan(at.batch, at.axis - at.batch)),
-       params[at.axis], NumElements(params.subspan(at.axis + 1))});
-  const Term indices = prim::Reshape(
-      c.input(1),
-      {batches, NumElements(DimsView(c.info(1).shape.dims()).subspan(at.batch)),
-       1});
-  return c.Output(prim::Reshape(prim::Gather(x, indices), c.output_shape()));
-}
-
-void GatherGradient(GradientContext& c) {
-  const int64_t batch_dims = c.attr<int64_t>("batch_dims");
-  const Tensor axis = c.input(2).static_value();
-  if (axis && IntAt(axis, 0) == 0 && batch_dims == 0) {
-    return c.Update(0, [&](const Value& total) {
-      // TensorFlow's op needs indices of rank 2 or more.
-      const Value indices = ExpandDims(ExpandDims(c.input(1), -1), 0);
-      return TensorScatterNdAdd(total, indices, ExpandDims(c.grad(), 0));
-    });
-  }
-  if (const int64_t rank = c.input(0).rank();
-      axis && batch_dims == 0 && rank != kUnknown) {
-    // With the axis in front, whole slices are added at a time.
-    return c.Add(0, [&] {
-      const int64_t along = *NormalizeAxis(IntAt(axis, 0), rank);
-      const Value shape = c.InputShape(0);
-      const Value indices = Reshape(c.input(1), Dims{-1});
-      const Value lines = Reshape(
-          c.grad(),
-          Concat({Before(shape, along), Shape(indices), From(shape, along + 1)},
-                 0));
-      return SwapAxes(UnsortedSegmentSum(SwapAxes(lines, 0, along), indices,
-                                         GetItem(shape, IntConstant(along))),
-                      0, along);
-    });
-  }
-  // Gathering the elements' own numbers tells where each result came from.
-  c.Add(0, [&] {
-    const Value shape = c.InputShape(0);
-    const Value count = ReduceProd(shape);
-    const Value sources = Gather(Reshape(Range(0, count, 1), shape), c.input(1),
-                                 c.input(2), batch_dims);
-    return Reshape(UnsortedSegmentSum(c.grad(), sources, count), shape);
-  });
-}
-
-// The shape of what `indices` selects from a tensor of shape `whole`.
-absl::StatusOr<PartialShape> SelectedShape(const PartialShape& whole,
-                                           const PartialShape& indices) {
-  if (indices.rank() == 0)
-    return InvalidArgument("indices need rank 1 or more");
-  const int64_t depth = indices.dim(-1);
-  if (!whole.has_rank() || depth == kUnknown) return PartialShape();
-  if (depth > whole.rank()) {
-    return InvalidArgument("indices of shape ", indices,
-                           " are too long for shape ", whole);
-  }
-  return PartialShape(
-      Joined({DimsView(indices.dims()).first(indices.rank() - 1),
-              DimsView(whole.dims()).subspan(depth)}));
-}
-
-absl::Status CheckUpdates(const PartialShape& whole,
-                          const PartialShape& indices,
-                          const PartialShape& updates) {
-  TFN_ASSIGN_OR_RETURN(const PartialShape selected,
-                       SelectedShape(whole, indices));
-  if (selected.Intersect(updates)) return absl::OkStatus();
-  return InvalidArgument("indices of shape ", indices, " into ", whole,
-                         " need updates of shape ", selected, ", but got ",
-                         updates);
-}
-
-absl::Status InferScatter(InferContext& c, PartialShape whole, int indices,
-                          int updates) {
-  TFN_RETURN_IF_ERROR(CheckUpdates(whole, c.shape(indices), c.shape(updates)));
-  return c.Output(std::move(whole));
-}
-
-// A tensor and its N-d indices, laid out for GATHER and SCATTER.
-std::pair<Term, Term> LayOut(Term x, Term indices) {
-  const Dims shape = x.shape();
-  const Dims index_shape = indices.shape();
-  const int64_t depth = indices.dim(-1);
-  const int64_t count =
-      NumElements(DimsView(index_shape).first(indices.rank() - 1));
-  const int64_t inner = NumElements(DimsView(shape).subspan(depth));
-  if (depth == 0) {  // Each index selects the whole tensor.
-    return {prim::Reshape(x, {1, 1, 1, inner}),
-            prim::Zeros(x.builder(), DType::kInt32, {1, count, 1})};
-  }
-  return {
-      prim::Reshape(x, Joined({{1, 1}, DimsView(shape).first(depth), {inner}})),
-      prim::Reshape(indices, {1, count, depth})};
-}
-
-Term ScatterInto(tfn_op combiner, Term x, Term indices, Term updates) {
-  const auto [base, places] = LayOut(x, indices);
-  updates = prim::Reshape(updates, {1, 1, places.dim(1), base.dim(-1)});
-  return prim::Reshape(prim::Scatter(combiner, base, places, updates),
-                       x.shape());
-}
-
-// One op, so that no other thread's write comes between its read and its write.
-void DefineVariableScatter(std::string_view name, tfn_op combiner) {
-  RegisterOp({
-      .name = name,
-      .signature = "ref: resource, indices: Tindices, updates: T ->",
-      .types = {{"T", combiner == 0 ? kData : kNumbers},
-                {"Tindices", kIndices}},
-      .effect = Effect::kWrites,
-      .infer = [](InferContext& c) -> absl::Status {
-        const DType held = c.input(0).inner;
-        if (held != DType::kInvalid && held != c.input(2).dtype) {
-          return TypeError("the variable is ", held, ", but the updates are ",
-                           c.input(2).dtype);
-        }
-        return CheckUpdates(c.shape(0), c.shape(1), c.shape(2));
-      },
-      .lower = [combiner](LowerContext& c) -> absl::Status {
-        TFN_ASSIGN_OR_RETURN(const Term old, c.ReadVariable(0));
-        TFN_RETURN_IF_ERROR(
-            CheckUpdates(old.shape(), c.info(1).shape, c.info(2).shape));
-        return c.WriteVariable(
-            0, ScatterInto(combiner, old, c.input(1), c.input(2)));
-      },
-  });
-}
-
-// The gradient of the updates of a TensorScatterUpdate.
-Value UpdatesGradient(GradientContext& c) {
-  const Value& indices = c.input(1);
-  const PartialShape shape = indices.shape();
-  if (shape.dim(-1) > 0 && shape.num_elements() == shape.dim(-1))
-    return GatherNd(c.grad(), indices);
-  const bool is_flat = indices.rank() == 2;
-  const Value flat =
-      is_flat ? indices
-              : Reshape(indices, Stack({ReduceProd(Before(Shape(indices), -1)),
-                                        SizeAlong(indices, -1)}));
-  const Value grad = GradientOfWrites(c.grad(), flat);
-  return is_flat ? grad : Reshape(grad, c.InputShape(2));
-}
-
-void DefineTensorScatter(std::string_view name, tfn_op combiner) {
-  RegisterOp({
-      .name = name,
-      .signature = "tensor: T, indices: Tindices, updates: T -> output: T",
-      .types = {{"T", combiner == 0 ? kData : kNumbers},
-                {"Tindices", kIndices}},
-      .op_class = OpClass::kLinear,
-      .infer =
-          [](InferContext& c) { return InferScatter(c, c.shape(0), 1, 2); },
-      .lower =
-          [combiner](LowerContext& c) {
-            return c.Output(
-                ScatterInto(combiner, c.input(0), c.input(1), c.input(2)));
-          },
-      .gradient =
-          [combiner](GradientContext& c) {
-            c.Add(2, [&] {
-              return combiner == 0 ? UpdatesGradient(c)
-                                   : GatherNd(c.grad(), c.input(1));
-            });
-            c.Add(0, [&] {
-              if (combiner != 0) return c.grad();
-              return TensorScatterNdUpdate(
-                  c.grad(), c.input(1),
-                  Zeros(c.InputShape(2), c.grad().dtype()));
-            });
-          },
-  });
+  TFN_ASSIGN_OR_RETURN(const int64_t axis, c.Int(2));
+  TFN_ASSIGN_OR_RETURN(
+      const Term slices,
+      GatherAlong(c.input(0), c.input(1), axis, c.attr<int64_t>("batch_dims")));
+  return c.Output(slices);
 }
 
 absl::Status RunWhere(HostContext& c) {
@@ -302,7 +125,12 @@ const Registration kRegistration([] {
       .op_class = OpClass::kLinear,
       .infer = InferGather,
       .lower = LowerGather,
-      .gradient = GatherGradient,
+      .gradient = [](GradientContext& c) { GatherGradient(c, c.input(2)); },
+      .batch =
+          [](BatchContext& c) {
+            const std::optional<Dims> axis = c.StaticInts(2);
+            axis ? BatchGather(c, c.input(0), axis->front()) : c.RowByRow();
+          },
   });
   RegisterOp({
       .name = "GatherNd",
@@ -314,49 +142,19 @@ const Registration kRegistration([] {
                              SelectedShape(c.shape(0), c.shape(1)));
         return absl::OkStatus();
       },
-      .lower =
-          [](LowerContext& c) {
-            const auto [x, indices] = LayOut(c.input(0), c.input(1));
-            return c.Output(
-                prim::Reshape(prim::Gather(x, indices), c.output_shape()));
-          },
-      .gradient =
-          [](GradientContext& c) {
-            c.Update(0, [&](const Value& total) {
-              return TensorScatterNdAdd(total, c.input(1), c.grad());
-            });
-          },
-  });
-  RegisterOp({
-      .name = "ScatterNd",
-      .signature =
-          "indices: Tindices, updates: T, shape: Tindices -> output: T",
-      .types = {{"T", kPlain}, {"Tindices", kIndices}},
-      .op_class = OpClass::kLinear,
-      .infer = [](InferContext& c) -> absl::Status {
-        TFN_ASSIGN_OR_RETURN(PartialShape whole, c.AsShape(2));
-        return InferScatter(c, std::move(whole), 0, 1);
+      .lower = [](LowerContext& c) -> absl::Status {
+        TFN_ASSIGN_OR_RETURN(const Term slices,
+                             GatherAt(c.input(0), c.input(1)));
+        return c.Output(slices);
       },
-      .lower =
-          [](LowerContext& c) {
-            Term updates = c.input(1);
-            if (updates.dtype() == DType::kBool)
-              updates = prim::Cast(updates, DType::kInt32);
-            const Term zeros =
-                prim::Zeros(c.builder(), updates.dtype(), c.output_shape());
-            return c.Output(
-                prim::Cast(ScatterInto(TFN_OP_ADD, zeros, c.input(0), updates),
-                           c.output_dtype()));
-          },
-      .gradient =
-          [](GradientContext& c) {
-            c.Add(1, [&] { return GatherNd(c.grad(), c.input(0)); });
+      .gradient = GatherNdGradient,
+      .batch =
+          [](BatchContext& c) {
+            c.SetOutput(GatherNd(c.input(0), c.is_batched(0)
+                                                 ? WithRowNumbers(c, 1)
+                                                 : c.input(1)));
           },
   });
-  DefineTensorScatter("TensorScatterUpdate", 0);
-  DefineTensorScatter("TensorScatterAdd", TFN_OP_ADD);
-  DefineVariableScatter("ResourceScatterNdUpdate", 0);
-  DefineVariableScatter("ResourceScatterNdAdd", TFN_OP_ADD);
   RegisterOp({
       .name = "Where",
       .signature = "input: T -> index: int64",
@@ -366,54 +164,29 @@ const Registration kRegistration([] {
             return c.Output(Dims{kUnknown, c.shape(0).rank()});
           },
       .run_on_host = RunWhere,
+      .batch = BatchRowByRow,
   });
-  RegisterApi({.names = "tf.gather",
-               .parameters = "params, indices, validate_indices: ignored = "
-                             "None, axis=None, batch_dims=0, name=None",
-               .doc = "The slices of `params` at `indices` along `axis`. "
-                      "Indices are always checked.",
-               .example = "tf.gather([10, 20, 30], [2, 0]) -> [30, 10]"},
-              [](const Value& x, const Aux& indices,
-                 const std::optional<Aux>& axis, int64_t batch_dims) {
-                return Gather(x, indices, axis ? *axis : Aux(batch_dims),
-                              batch_dims);
-              });
+  RegisterApi(
+      {.names = "tf.gather",
+       .parameters = "params: by_handle, indices, validate_indices: ignored = "
+                     "None, axis=None, batch_dims=0, name=None",
+       .doc = "The slices of `params` at `indices` along `axis`. "
+              "Indices are always checked.",
+       .example = "tf.gather([10, 20, 30], [2, 0]) -> [30, 10]"},
+      [](const Value& x, const Aux& indices, const std::optional<Aux>& axis,
+         int64_t batch_dims) {
+        return Gather(x, indices, axis ? *axis : Aux(batch_dims), batch_dims);
+      });
   RegisterApi(
       {.names = "tf.gather_nd",
-       .parameters =
-           "params, indices, batch_dims=0, name=None, bad_indices_policy: "
-           "only('', None, 'DEFAULT', 'ERROR') = ''",
+       .parameters = "params, indices, batch_dims=0, name=None, "
+                     "bad_indices_policy: "
+                     "only('', None, 'DEFAULT', 'ERROR') = ''",
        .doc = "The slices of `params` at the coordinates along the last axis "
               "of `indices`.\n\nThe first `batch_dims` axes of both are a "
               "batch, and the coordinates start after them.",
        .example = "tf.gather_nd([[1, 2], [3, 4]], [[1, 0]]) -> [3]"},
       GatherNd);
-  RegisterApi(
-      {.names = "tf.scatter_nd",
-       .parameters = "indices, updates, shape, bad_indices_policy: only('', "
-                     "None, 'DEFAULT', 'ERROR') = '', name=None",
-       .doc = "Zeros of `shape`, with `updates` added at the coordinates in "
-              "`indices`.",
-       .example = "tf.scatter_nd([[1], [1]], [2, 3], [3]) -> [0, 5, 0]"},
-      ScatterNd);
-  RegisterApi(
-      {.names = "tf.tensor_scatter_nd_update",
-       .parameters = "tensor, indices, updates, name=None",
-       .doc = "`tensor`, with `updates` in place of its slices at the "
-              "coordinates in `indices`.",
-       .example = "tf.tensor_scatter_nd_update([1, 2], [[1]], [9]) -> [1, 9]"},
-      TensorScatterNdUpdate);
-  RegisterApi(
-      {.names = "tf.tensor_scatter_nd_add",
-       .parameters = "tensor, indices, updates, bad_indices_policy: only('', "
-                     "None, 'DEFAULT', 'ERROR') = '', name=None",
-       .doc = "`tensor`, with `updates` added to its slices at the coordinates "
-              "in `indices`.",
-       .example = "tf.tensor_scatter_nd_add([1, 2], [[1]], [9]) -> [1, 11]"},
-      TensorScatterNdAdd);
-  RegisterBuilder("scatter_nd_update_variable", ScatterNdUpdateVariable);
-  RegisterBuilder("scatter_nd_add_variable", ScatterNdAddVariable);
-
   RegisterApi({.names = "tf.where",
                .parameters = "condition: truths, x=None, y=None, name=None",
                .doc = "`x` where `condition` holds and `y` elsewhere. Without "
@@ -431,14 +204,223 @@ const Registration kRegistration([] {
 
 }  // namespace
 
+absl::StatusOr<PartialShape> GatheredShape(const PartialShape& whole,
+                                           const PartialShape& indices,
+                                           int64_t axis, int64_t batch_dims) {
+  if (!whole.has_rank() || !indices.has_rank()) return PartialShape();
+  TFN_ASSIGN_OR_RETURN(const GatherAxes at,
+                       ResolveGather(axis, batch_dims, whole, indices));
+  const DimsView sizes = whole.dims();
+  return PartialShape(
+      Joined({sizes.first(at.axis), DimsView(indices.dims()).subspan(at.batch),
+              sizes.subspan(at.axis + 1)}));
+}
+
+absl::StatusOr<Term> GatherAlong(Term whole, Term indices, int64_t axis,
+                                 int64_t batch_dims) {
+  const Dims shape = whole.shape();
+  const Dims index_shape = indices.shape();
+  TFN_ASSIGN_OR_RETURN(const GatherAxes at,
+                       ResolveGather(axis, batch_dims, shape, index_shape));
+  TFN_ASSIGN_OR_RETURN(const PartialShape result,
+                       GatheredShape(shape, index_shape, axis, batch_dims));
+  const DimsView sizes = shape;
+  const int64_t batches = NumElements(sizes.first(at.batch));
+  whole = prim::Reshape(
+      whole, {batches, NumElements(sizes.subspan(at.batch, at.axis - at.batch)),
+              sizes[at.axis], NumElements(sizes.subspan(at.axis + 1))});
+  indices = prim::Reshape(
+      indices,
+      {batches, NumElements(DimsView(index_shape).subspan(at.batch)), 1});
+  return prim::Reshape(prim::Gather(whole, indices), result.dims());
+}
+
+void GatherGradient(GradientContext& c, const Value& given_axis) {
+  const int64_t batch_dims = c.attr<int64_t>("batch_dims");
+  const Tensor axis = given_axis.static_value();
+  if (axis && IntAt(axis, 0) == 0 && batch_dims == 0) {
+    return c.Update(0, [&](const Value& total) {
+      // TensorFlow's op needs indices of rank 2 or more.
+      const Value indices = ExpandDims(ExpandDims(c.input(1), -1), 0);
+      return TensorScatterNdAdd(total, indices, ExpandDims(c.grad(), 0));
+    });
+  }
+  if (const int64_t rank = c.input(0).rank();
+      axis && batch_dims == 0 && rank != kUnknown) {
+    // With the axis in front, whole slices are added at a time.
+    return c.Add(0, [&] {
+      const int64_t along = *NormalizeAxis(IntAt(axis, 0), rank);
+      const Value shape = c.InputShape(0);
+      const Value indices = Reshape(c.input(1), Dims{-1});
+      const Value lines = Reshape(
+          c.grad(),
+          Concat({Before(shape, along), Shape(indices), From(shape, along + 1)},
+                 0));
+      return SwapAxes(UnsortedSegmentSum(SwapAxes(lines, 0, along), indices,
+                                         GetItem(shape, IntConstant(along))),
+                      0, along);
+    });
+  }
+  // Gathering the elements' own numbers tells where each result came from.
+  c.Add(0, [&] {
+    const Value shape = c.InputShape(0);
+    const Value count = ReduceProd(shape);
+    const Value sources = Gather(Reshape(Range(0, count, 1), shape), c.input(1),
+                                 given_axis, batch_dims);
+    return Reshape(UnsortedSegmentSum(c.grad(), sources, count), shape);
+  });
+}
+
+void BatchGather(BatchContext& c, const Value& whole, int64_t axis) {
+  const absl::StatusOr<GatherAxes> at = ResolveGather(
+      axis, c.attr<int64_t>("batch_dims"), c.row_shape(0), c.row_shape(1));
+  if (!at.ok()) return c.SetOutput(at.status());
+  if (!c.is_batched(0)) {
+    // The rows are one more axis of the indices, so `whole` is not copied.
+    const Value indices = MoveAxis(c.input(1), 0, at->batch);
+    return c.SetOutput(
+        MoveAxis(Gather(whole, indices, at->axis, at->batch), at->axis, 0));
+  }
+  c.SetOutput(!c.is_batched(1) && at->batch == 0
+                  ? Gather(whole, c.input(1), at->axis + 1)
+                  : Gather(whole, c.Batched(1), at->axis + 1, at->batch + 1));
+}
+
+absl::StatusOr<PartialShape> SelectedShape(const PartialShape& whole,
+                                           const PartialShape& indices) {
+  if (indices.rank() == 0)
+    return InvalidArgument("indices need rank 1 or more");
+  const int64_t depth = indices.dim(-1);
+  if (!whole.has_rank() || depth == kUnknown) return PartialShape();
+  if (depth > whole.rank()) {
+    return InvalidArgument("indices of shape ", indices,
+                           " are too long for shape ", whole);
+  }
+  return PartialShape(
+      Joined({DimsView(indices.dims()).first(indices.rank() - 1),
+              DimsView(whole.dims()).subspan(depth)}));
+}
+
+absl::StatusOr<Term> GatherAt(Term whole, Term indices) {
+  TFN_ASSIGN_OR_RETURN(const PartialShape result,
+                       SelectedShape(whole.shape(), indices.shape()));
+  const auto [x, places] = LayOut(whole, indices);
+  return prim::Reshape(prim::Gather(x, places), result.dims());
+}
+
+void GatherNdGradient(GradientContext& c) {
+  c.Update(0, [&](const Value& total) {
+    return TensorScatterNdAdd(total, c.input(1), c.grad());
+  });
+}
+
+std::pair<Term, Term> LayOut(Term x, Term indices) {
+  const Dims shape = x.shape();
+  const Dims index_shape = indices.shape();
+  const int64_t depth = indices.dim(-1);
+  const int64_t count =
+      NumElements(DimsView(index_shape).first(indices.rank() - 1));
+  const int64_t inner = NumElements(DimsView(shape).subspan(depth));
+  if (depth == 0) {  // Each index selects the whole tensor.
+    return {prim::Reshape(x, {1, 1, 1, inner}),
+            prim::Zeros(x.builder(), DType::kInt32, {1, count, 1})};
+  }
+  return {
+      prim::Reshape(x, Joined({{1, 1}, DimsView(shape).first(depth), {inner}})),
+      prim::Reshape(indices, {1, count, depth})};
+}
+
+Value WithRowNumbers(const BatchContext& c, int input) {
+  const Value indices = c.Batched(input);
+  const Value numbers = Range(0, c.rows(), 1, indices.dtype());
+  const Value column =
+      c.WithRows(Concat({Before(c.RowShape(input), -1), IntsConstant({1})}, 0));
+  return Concat({BroadcastTo(AlongAxis(numbers, 0, indices), column), indices},
+                -1);
+}
+
+bool TakesRows(const OpDef& op, ValueSpan inputs, NamedAttrs attrs) {
+  if (op.name == "GatherNd" || op.name == "ResourceGatherNd")
+    return inputs[1].shape().dim(-1) == 1;
+  if (op.name != "GatherV2" && op.name != "ResourceGather") return false;
+  const auto batch = std::ranges::find(attrs, std::string_view("batch_dims"),
+                                       &NamedAttr::name);
+  if (batch != attrs.end() && batch->value.as<int64_t>() != 0) return false;
+  if (inputs.size() == 2) return true;
+  const Tensor axis = inputs[2].static_value();
+  return axis && (IntAt(axis, 0) == 0 ||
+                  (IntAt(axis, 0) < 0 && IntAt(axis, 0) == -inputs[0].rank()));
+}
+
+Value GatherFromShards(ValueSpan shards, const Value& ids) {
+  TFN_RETURN_IF_ERROR(ids.status());
+  if (shards.size() == 1) return Gather(shards[0], ids, 0);
+  const PartialShape row = shards[0].shape();
+  const auto is_alike = [&](const Value& shard) {
+    const PartialShape shape = shard.shape();
+    return shape.is_known() && shape.dim(0) > 0 && row.rank() == shape.rank() &&
+           std::equal(shape.dims().begin() + 1, shape.dims().end(),
+                      row.dims().begin() + 1);
+  };
+  if (row.rank() < 1 || !IsInteger(ids.dtype()) ||
+      !std::ranges::all_of(shards, is_alike)) {
+    Values parts;
+    for (const Value& shard : shards)
+      parts.push_back(shard.dtype() == DType::kResource ? ReadVariable(shard)
+                                                        : shard);
+    return Gather(Concat(parts, 0), ids, 0);
+  }
+  // A gather of empty rows checks the ids against the whole table.
+  int64_t total = 0;
+  for (const Value& shard : shards) total += shard.shape().dim(0);
+  Value indices = AsIndices(ids);
+  indices =
+      indices +
+      ReduceSum(Gather(Zeros(Dims{total, 0}, indices.dtype()), indices, 0), -1);
+  // Each shard gives a row for each id, so that no shape depends on the ids.
+  Value rows;
+  int64_t start = 0;
+  for (const Value& shard : shards) {
+    const int64_t size = shard.shape().dim(0);
+    const Value own = indices - static_cast<double>(start);
+    const Value is_reached = GreaterEqual(own, Like(own, 0));
+    Value places = start == 0 ? own : Select(is_reached, own, 0);
+    if (&shard != &shards.back())
+      places =
+          Select(Less(own, Like(own, static_cast<double>(size))), places, 0);
+    const Value part = Gather(shard, places, 0);
+    Value chosen = is_reached;
+    for (int64_t axis = 1; axis < row.rank(); ++axis)
+      chosen = ExpandDims(chosen, -1);
+    rows = start == 0 ? part : Select(chosen, part, rows);
+    start += size;
+  }
+  return rows;
+}
+
 Value Gather(const Value& x, const Aux& indices, const Aux& axis,
              int64_t batch_dims) {
+  if (x.dtype() == DType::kResource) {
+    // No reading of the whole is left for a tape to keep, which would make the
+    // next write copy the variable.
+    const Tensor known = axis.static_value();
+    if (!known || known.rank() != 0 || !IsInteger(known.dtype()) ||
+        IntAt(known, 0) != 0 || batch_dims != 0) {
+      return Gather(ReadVariable(x), indices, axis, batch_dims);
+    }
+    return Apply("ResourceGather", {x, AsIndices(indices)},
+                 {{"dtype", x.spec().inner}});
+  }
   return Apply("GatherV2", {x, AsIndices(indices), axis},
                {{"batch_dims", batch_dims}});
 }
 
 Value GatherNd(const Value& x, const Aux& given, int64_t batch_dims) {
   const Value indices = AsIndices(given);
+  if (x.dtype() == DType::kResource) {
+    if (batch_dims != 0) return GatherNd(ReadVariable(x), indices, batch_dims);
+    return Apply("ResourceGatherNd", {x, indices}, {{"dtype", x.spec().inner}});
+  }
   if (batch_dims == 0) return Apply("GatherNd", {x, indices});
   TFN_RETURN_IF_ERROR(StatusOf({x, indices}));
   const auto fits = [&](const Value& value) {
@@ -465,36 +447,6 @@ Value GatherNd(const Value& x, const Aux& given, int64_t batch_dims) {
   return GatherNd(x, Concat(coordinates, -1));
 }
 
-Value ScatterNd(const Aux& indices, const Value& updates, const Aux& shape) {
-  // The op takes one dtype for both.
-  const bool widens = IsIn(indices.dtype(), kIndices) &&
-                      IsIn(shape.dtype(), kIndices) &&
-                      indices.dtype() != shape.dtype();
-  if (!widens) return Apply("ScatterNd", {indices, updates, shape});
-  return Apply("ScatterNd", {Cast(indices, DType::kInt64), updates,
-                             Cast(shape, DType::kInt64)});
-}
-
-Value ScatterNdUpdateVariable(const Aux& handle, const Aux& indices,
-                              const Value& updates) {
-  return Apply("ResourceScatterNdUpdate", {handle, indices, updates});
-}
-
-Value ScatterNdAddVariable(const Aux& handle, const Aux& indices,
-                           const Value& updates) {
-  return Apply("ResourceScatterNdAdd", {handle, indices, updates});
-}
-
-Value TensorScatterNdUpdate(const Value& x, const Aux& indices,
-                            const Value& updates) {
-  return Apply("TensorScatterUpdate", {x, indices, updates});
-}
-
-Value TensorScatterNdAdd(const Value& x, const Aux& indices,
-                         const Value& updates) {
-  return Apply("TensorScatterAdd", {x, indices, updates});
-}
-
 Value Where(const Value& condition) { return Apply("Where", {condition}); }
 
 Value BooleanMask(const Value& x, const Aux& mask, int64_t axis) {
@@ -513,28 +465,6 @@ Value BooleanMask(const Value& x, const Aux& mask, int64_t axis) {
                       " does not fit ", x.shape(), " at axis ", axis);
   }
   return MaskAxes(x, mask, axis, axis + rank, axis);
-}
-
-Value GradientOfWrites(const Value& grad, const Value& indices) {
-  // A few indices are compared in pairs, since a table of the last write to
-  // each place would cost a loop the whole result in each iteration.
-  constexpr int64_t kFewWrites = 128;
-  const int64_t count = indices.shape().dim(0);
-  const Value numbers = Range(0, SizeAlong(indices, 0), 1);
-  Value last;
-  if (count > 0 && count <= kFewWrites) {
-    const Value same =
-        ReduceAll(Equal(ExpandDims(indices, 1), ExpandDims(indices, 0)), 2);
-    last = ReduceMax(Select(same, numbers, 0), 1);
-  } else {
-    const Value places =
-        Slice(Shape(grad), Dims{0}, Stack({SizeAlong(indices, 1)}));
-    last = GatherNd(
-        TensorScatterNdUpdate(Zeros(places, DType::kInt32), indices, numbers),
-        indices);
-  }
-  const Value slices = GatherNd(grad, indices);
-  return Select(AlongAxis(Equal(last, numbers), 0, slices), slices, 0);
 }
 
 }  // namespace tfn

@@ -225,7 +225,8 @@ const Registration kRegistration([] {
                .parameters = "t, clip_norm, axes=None, name=None",
                .doc = "`t`, scaled down where its Euclidean norm along `axes` "
                       "is above `clip_norm`.",
-               .example = "tf.clip_by_norm([6.0, 8.0], 5) -> [3.0, 4.0]"},
+               .example = "tf.clip_by_norm([6.0, 8.0], 5) -> [3.0, 4.0]",
+               .cpp_parameters = "t, clip_norm, axes=None"},
               ClipByNorm);
   RegisterApi({.names = "tf.linalg.global_norm",
                .parameters = "t_list: present, name=None",

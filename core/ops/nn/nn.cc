@@ -4,6 +4,7 @@
 
 #include <numbers>
 
+#include "core/ops/array/gather.h"
 #include "core/ops/kit/op_kit.h"
 #include "core/ops/math/statistics.h"
 #include "core/ops/state/effects.h"
@@ -102,8 +103,7 @@ Value EmbeddingLookup(ValueSpan shards, const Aux& ids,
                       const std::optional<Convertible>& max_norm) {
   if (shards.empty())
     return ValueError("embedding_lookup: params must hold a tensor");
-  Value rows =
-      Gather(shards.size() == 1 ? shards[0] : Concat(shards, 0), ids, 0);
+  Value rows = GatherFromShards(shards, ids);
   if (!max_norm) return rows;
   const Value limit = max_norm->Preferably(DType::kFloat64);
   if (!rows.shape().has_rank())

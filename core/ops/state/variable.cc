@@ -5,9 +5,9 @@
 #include <deque>
 #include <mutex>
 
-#include "absl/strings/str_replace.h"
 #include "core/ops/kit/op_kit.h"
 #include "core/ops/state/effects.h"
+#include "core/ops/state/variable_rows.h"
 #include "core/runtime/runner/device_scope.h"
 #include "core/trace/expand_context.h"
 #include "core/trace/recorder.h"
@@ -25,12 +25,27 @@ absl::Status CheckDType(const ValueInfo& handle, DType dtype) {
                    dtype);
 }
 
+// As a loop over the rows would leave the variable.
+void BatchAssignment(BatchContext& c, tfn_op combiner) {
+  if (c.is_batched(0)) return c.RowByRow();
+  Value value;
+  if (combiner != 0) {
+    value = ReduceSum(c.Batched(1), 0);
+  } else if (const Tensor rows = c.rows().static_value();
+             rows && IntAt(rows, 0) > 0) {
+    value = c.is_batched(1) ? GetItem(c.input(1), IntConstant(-1)) : c.input(1);
+  } else {  // There may be no last row.
+    return c.RowByRow();
+  }
+  c.SetOutputs(c.Reapply({c.input(0), value}));
+}
+
 // With no `combiner`, the value replaces the variable's.
 void DefineAssignment(std::string_view name, tfn_op combiner) {
   RegisterOp({
       .name = name,
       .signature = "resource: resource, value: dtype ->",
-      .types = {{"dtype", combiner == 0 ? kData : kNumbers}},
+      .types = {{"dtype", combiner == 0 ? kData : kArithmetic}},
       .effect = Effect::kWrites,
       .infer = [](InferContext& c) -> absl::Status {
         if (!c.shape(0).Intersect(c.shape(1))) {
@@ -50,6 +65,7 @@ void DefineAssignment(std::string_view name, tfn_op combiner) {
         }
         return c.WriteVariable(0, prim::Binary(combiner, old, value));
       },
+      .batch = [combiner](BatchContext& c) { BatchAssignment(c, combiner); },
   });
 }
 
@@ -87,22 +103,14 @@ absl::Status Assign(C c) { return Set(c[0], c[1]); }
 absl::Status AssignAdd(C c) { return Increase(c[0], c[1]); }
 absl::Status AssignSub(C c) { return Decrease(c[0], c[1]); }
 
-enum class Combine : uint8_t { kReplace, kAdd, kSubtract };
-
-template <Combine kHow, bool kByRows>
-absl::Status Scatter(C c) {
-  Value indices = c[1];
-  Value updates = kHow == Combine::kSubtract ? -c[2] : c[2];
-  if (kByRows) {
-    // One update may stand for all.
-    updates =
-        BroadcastTo(updates, Shape(Gather(ReadVariable(c[0]), indices, 0)));
-    indices = ExpandDims(indices, -1);
-  }
-  return (kHow == Combine::kReplace
-              ? ScatterNdUpdateVariable(c[0], indices, updates)
-              : ScatterNdAddVariable(c[0], indices, updates))
-      .status();
+// TensorFlow 1's scatters, whose names end as those for resources do.
+absl::Status ScatterRows(C c) {
+  const std::string_view how = c.op().name.substr(std::size("Scatter") - 1);
+  return ScatterVariable(c[0], how, c[1], c[2]).status();
+}
+absl::Status ScatterSlices(C c) {
+  const std::string_view how = c.op().name.substr(std::size("ScatterNd") - 1);
+  return ScatterNdVariable(c[0], how, c[1], c[2]).status();
 }
 
 absl::Status GradientDescent(C c) { return Decrease(c[0], c[2] * c[1]); }
@@ -174,12 +182,9 @@ Expansion IsInitialized(C c) {
 
 // Most updates have two forms. One takes a resource and returns nothing, and
 // TensorFlow 1's takes a reference and returns it. Either name may be empty.
-// `inputs` calls the variable's dtype T, which the first form renames to
-// `type`.
 void DefineUpdate(absl::Status (*update)(C), std::string_view of_resource,
                   std::string_view of_reference, std::string_view inputs,
-                  const std::vector<AttrDef>& attrs = {},
-                  std::string_view type = "T") {
+                  const std::vector<AttrDef>& attrs = {}) {
   const auto define = [&](std::string_view name, std::string signature) {
     static auto* const signatures = new std::deque<std::string>;
     if (name.empty()) return;
@@ -194,16 +199,13 @@ void DefineUpdate(absl::Status (*update)(C), std::string_view of_resource,
           return c.op().outputs.empty() ? Values() : Values{c[0]};
         });
   };
-  define(of_resource,
-         absl::StrReplaceAll(absl::StrCat(inputs, ", ->"),
-                             {{": T,", absl::StrCat(": ", type, ",")}}));
+  define(of_resource, absl::StrCat(inputs, " ->"));
   define(of_reference, absl::StrCat(inputs, of_reference.starts_with("Apply")
                                                 ? " -> out: T"
                                                 : " -> output_ref: T"));
 }
 
 void DefineWrites() {
-  using enum Combine;
   constexpr std::string_view kValue = "ref: resource, value: T";
   DefineUpdate(Assign, "", "Assign", kValue);
   DefineUpdate(AssignAdd, "", "AssignAdd", kValue);
@@ -211,16 +213,16 @@ void DefineWrites() {
 
   constexpr std::string_view kParts =
       "ref: resource, indices: Tindices, updates: T";
-  DefineUpdate(Scatter<kReplace, true>, "ResourceScatterUpdate",
-               "ScatterUpdate", kParts, {}, "dtype");
-  DefineUpdate(Scatter<kAdd, true>, "ResourceScatterAdd", "ScatterAdd", kParts,
-               {}, "dtype");
-  DefineUpdate(Scatter<kSubtract, true>, "ResourceScatterSub", "ScatterSub",
-               kParts, {}, "dtype");
-  DefineUpdate(Scatter<kReplace, false>, "", "ScatterNdUpdate", kParts);
-  DefineUpdate(Scatter<kAdd, false>, "", "ScatterNdAdd", kParts);
-  DefineUpdate(Scatter<kSubtract, false>, "ResourceScatterNdSub",
-               "ScatterNdSub", kParts);
+  for (const std::string_view name :
+       {"ScatterUpdate", "ScatterAdd", "ScatterSub", "ScatterMul", "ScatterDiv",
+        "ScatterMax", "ScatterMin"}) {
+    DefineUpdate(ScatterRows, "", name, kParts);
+  }
+  for (const std::string_view name :
+       {"ScatterNdUpdate", "ScatterNdAdd", "ScatterNdSub", "ScatterNdMax",
+        "ScatterNdMin"}) {
+    DefineUpdate(ScatterSlices, "", name, kParts);
+  }
 }
 
 void DefineOptimizers() {
@@ -266,6 +268,11 @@ const Registration kRegistration([] {
       },
       // The gradient of a handle is that of the variable's value.
       .gradient = PassGradient,
+      .batch =
+          [](BatchContext& c) {
+            if (c.is_batched(0)) return c.RowByRow();
+            c.SetOutput(0, Apply(c.op(), c.inputs(), c.attrs()), false);
+          },
   });
   DefineAssignment("AssignVariableOp", 0);
   DefineAssignment("AssignAddVariableOp", TFN_OP_ADD);
@@ -306,19 +313,6 @@ const Registration kRegistration([] {
        .signature = "input: resource -> output: out_type",
        .attrs = {{"out_type", DType::kInt32}}},
       [](C c) { return Shape(ReadVariable(c[0]), c.attr<DType>("out_type")); });
-  RegisterExpansion(
-      {.name = "ResourceGather",
-       .signature = "resource: resource, indices: Tindices -> output: dtype",
-       .attrs = {dtype, {"batch_dims", 0}}},
-      [](C c) {
-        const int64_t batch = c.attr<int64_t>("batch_dims");
-        return Gather(ReadVariable(c[0]), c[1], batch, batch);
-      });
-  RegisterExpansion(
-      {.name = "ResourceGatherNd",
-       .signature = "resource: resource, indices: Tindices -> output: dtype",
-       .attrs = {dtype}},
-      [](C c) { return GatherNd(ReadVariable(c[0]), c[1]); });
   DefineWrites();
   DefineOptimizers();
 });

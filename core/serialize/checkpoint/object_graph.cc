@@ -15,7 +15,7 @@ namespace {
 
 void AddLeaves(const SavedNest& nest, std::vector<const SavedNest*>& leaves) {
   using enum SavedNest::Kind;
-  if (nest.kind < kList || nest.kind > kNamedTuple) {
+  if (nest.kind < kList || nest.kind == kUnsupported) {
     return leaves.push_back(&nest);
   }
   std::vector<size_t> order(nest.parts.size());

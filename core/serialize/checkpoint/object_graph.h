@@ -33,6 +33,9 @@ struct SavedNest {
     kDict,         // `keys` and `parts`
     kNamedTuple,   // The same, for a type called `text`.
     kUnsupported,  // `text` says what it is.
+    // Slices of a tensor of `spec.shape`. `parts` has the specs of the values,
+    // of the indices, and perhaps of the dense shape.
+    kIndexedSlices,
   };
 
   // In the order of a file's functions: a dict's parts go by their keys.

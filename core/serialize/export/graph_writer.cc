@@ -150,6 +150,23 @@ absl::Status Writer::WriteNode(const Node& node, Body& body, NamedAttrs more) {
     AddNode(body.nodes, name, "Identity", inputs, {{"T", output_dtypes[0]}});
     return absl::OkStatus();
   }
+  if (freeze_ && op.name.starts_with("ResourceGather")) {
+    std::vector<NamedAttr> attrs = {{"Tparams", output_dtypes[0]},
+                                    {"Tindices", input_dtypes[1]}};
+    const bool is_nd = op.name == "ResourceGatherNd";
+    if (!is_nd) {
+      const int64_t batch_dims = node.attr<int64_t>("batch_dims");
+      const std::string axis = name + ">axis";
+      AddNode(
+          body.nodes, axis, "Const", {},
+          {{"dtype", DType::kInt64}, {"value", Tensor::Scalar(batch_dims)}});
+      inputs.push_back(body.is_function ? axis + ":output:0" : axis);
+      attrs.push_back({"Taxis", DType::kInt64});
+      attrs.push_back({"batch_dims", batch_dims});
+    }
+    AddNode(body.nodes, name, is_nd ? "GatherNd" : "GatherV2", inputs, attrs);
+    return absl::OkStatus();
+  }
   if (freeze_ &&
       std::ranges::count(op.inputs, DType::kResource, &Port::dtype)) {
     return FailedPrecondition(

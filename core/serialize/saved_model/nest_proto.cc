@@ -54,6 +54,22 @@ absl::Status EncodeVariableSpec(const SavedNest& nest, Proto::TypeSpec& proto,
   return Encode(state, *proto.mutable_type_state(), depth + 1);
 }
 
+// The state is a tuple: the dense shape, the dtypes of the values, the indices
+// and the dense shape or None, and the shape of the indices.
+absl::Status EncodeSlicesSpec(const SavedNest& nest, Proto::TypeSpec& proto,
+                              int depth) {
+  proto.set_type_spec_class(Proto::TypeSpec::INDEXED_SLICES_SPEC);
+  proto.set_type_spec_class_name("IndexedSlicesSpec");
+  proto.set_num_flat_components(static_cast<int32_t>(nest.parts.size()));
+  SavedNest state = {.kind = kTuple,
+                     .parts = {{.kind = kShape, .spec = nest.spec}}};
+  for (const SavedNest& part : nest.parts)
+    state.parts.push_back({.kind = kDType, .spec = part.spec});
+  state.parts.resize(4);
+  state.parts.push_back({.kind = kShape, .spec = nest.parts[1].spec});
+  return Encode(state, *proto.mutable_type_state(), depth + 1);
+}
+
 absl::Status Encode(const SavedNest& nest, Proto& proto, int depth) {
   if (depth > kMaxDepth) {
     return ValueError(
@@ -116,6 +132,8 @@ absl::Status Encode(const SavedNest& nest, Proto& proto, int depth) {
       proto.mutable_named_tuple_value()->set_name(nest.text);
       return EncodePairs(
           nest, *proto.mutable_named_tuple_value()->mutable_values(), depth);
+    case kIndexedSlices:
+      return EncodeSlicesSpec(nest, *proto.mutable_type_spec_value(), depth);
     case kUnsupported:
       return ValueError("a SavedModel cannot hold ", nest.text);
   }
@@ -181,6 +199,32 @@ absl::StatusOr<SavedNest> DecodeVariableSpec(const Proto::TypeSpec& proto) {
   return nest;
 }
 
+// The inverse of EncodeSlicesSpec.
+absl::StatusOr<SavedNest> DecodeSlicesSpec(const Proto::TypeSpec& proto) {
+  const auto& state = proto.type_state().tuple_value().values();
+  if (state.size() != 5 || !state[0].has_tensor_shape_value() ||
+      !state[4].has_tensor_shape_value()) {
+    return Unimplemented("slices whose spec has an unknown form");
+  }
+  SavedNest nest = {.kind = kIndexedSlices};
+  TFN_ASSIGN_OR_RETURN(nest.spec.shape,
+                       DecodeShape(state[0].tensor_shape_value()));
+  TFN_ASSIGN_OR_RETURN(const PartialShape indices,
+                       DecodeShape(state[4].tensor_shape_value()));
+  Dims values = nest.spec.shape.dims();
+  if (!values.empty()) values[0] = indices.dim(0);
+  const PartialShape shapes[] = {
+      values.empty() ? PartialShape() : PartialShape(values), indices,
+      PartialShape::OfRank(1)};
+  for (int i = 0; i < (state[3].has_none_value() ? 2 : 3); ++i) {
+    TFN_ASSIGN_OR_RETURN(const DType dtype,
+                         DecodeDType(state[1 + i].tensor_dtype_value()));
+    if (!IsIn(dtype, kData)) return Unimplemented("slices of dtype ", dtype);
+    nest.parts.push_back({.kind = kSpec, .spec = {dtype, shapes[i]}});
+  }
+  return nest;
+}
+
 absl::StatusOr<SavedNest> Decode(const Proto& proto, int64_t& allowance) {
   SavedNest nest;
   switch (proto.kind_case()) {
@@ -233,6 +277,10 @@ absl::StatusOr<SavedNest> Decode(const Proto& proto, int64_t& allowance) {
       if (proto.type_spec_value().type_spec_class() ==
           Proto::TypeSpec::VARIABLE_SPEC) {
         return DecodeVariableSpec(proto.type_spec_value());
+      }
+      if (proto.type_spec_value().type_spec_class() ==
+          Proto::TypeSpec::INDEXED_SLICES_SPEC) {
+        return DecodeSlicesSpec(proto.type_spec_value());
       }
       return Unimplemented(
           "a value of the type ",

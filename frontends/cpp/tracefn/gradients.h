@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "tracefn/indexed_slices.h"
 #include "tracefn/nest.h"
 
 namespace tfn {
@@ -98,6 +99,11 @@ class GradientTape {
       return Gradient(target, std::move(all), options, here);
     });
   }
+  // The same, but as slices for a variable from which `target` only gathers
+  // rows. They cost what was gathered, and an optimizer takes them.
+  std::vector<IndexedSlices> sparse_gradient(
+      const Tensor& target, const std::vector<Variable>& sources,
+      const GradientOptions& options = {}, Here here = Here::current());
   // Each has the shape of `target` followed by that of its source.
   template <typename Sources>
   auto jacobian(const Tensor& target, const Sources& sources,

@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "tracefn/indexed_slices.h"
 #include "tracefn/tensor.h"
 #include "tracefn/variable.h"
 
@@ -32,6 +33,10 @@ class Optimizer {
  public:
   // Takes a gradient for each variable; those with a null one are left alone.
   void apply_gradients(std::span<const Tensor> gradients,
+                       const std::vector<Variable>& variables,
+                       internal::Here here = internal::Here::current()) const;
+  // Likewise. SGD without momentum or weight decay costs only the slices' rows.
+  void apply_gradients(std::span<const IndexedSlices> gradients,
                        const std::vector<Variable>& variables,
                        internal::Here here = internal::Here::current()) const;
 

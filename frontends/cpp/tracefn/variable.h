@@ -9,6 +9,7 @@
 #include <optional>
 #include <string>
 
+#include "tracefn/indexed_slices.h"
 #include "tracefn/tensor.h"
 
 namespace tracefn {
@@ -44,14 +45,38 @@ class Variable {
   // NOLINTNEXTLINE(google-explicit-constructor)
   operator Tensor() const { return read(Here()); }
 
+  // As gather and gather_nd of its value.
+  Tensor sparse_read(const Operand& indices) const;
+  Tensor gather_nd(const Operand& indices) const;
+
   void assign(const Operand& value) const;
   // Python's v[indices].assign(value): v.assign({i, Slice(0, 2)}, 0).
   void assign(std::initializer_list<Index> indices, const Operand& value) const;
   void assign_add(const Operand& delta) const;
   void assign_sub(const Operand& delta) const;
-  // Replace, or add to, the slices at `indices`.
+  // Combine each row of `slices` with the row at its index, in turn and in
+  // place. The values may be one scalar.
+  void scatter_update(const IndexedSlices& slices,
+                      Here here = Here::current()) const;
+  void scatter_add(const IndexedSlices& slices,
+                   Here here = Here::current()) const;
+  void scatter_sub(const IndexedSlices& slices,
+                   Here here = Here::current()) const;
+  void scatter_mul(const IndexedSlices& slices,
+                   Here here = Here::current()) const;
+  void scatter_div(const IndexedSlices& slices,
+                   Here here = Here::current()) const;
+  void scatter_max(const IndexedSlices& slices,
+                   Here here = Here::current()) const;
+  void scatter_min(const IndexedSlices& slices,
+                   Here here = Here::current()) const;
+  // Likewise for the slices at the coordinates along the last axis of
+  // `indices`.
   void scatter_nd_update(const Operand& indices, const Operand& updates) const;
   void scatter_nd_add(const Operand& indices, const Operand& updates) const;
+  void scatter_nd_sub(const Operand& indices, const Operand& updates) const;
+  void scatter_nd_max(const Operand& indices, const Operand& updates) const;
+  void scatter_nd_min(const Operand& indices, const Operand& updates) const;
 
  private:
   friend struct internal::Bridge;
@@ -59,8 +84,9 @@ class Variable {
 
   explicit Variable(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
-  void Update(std::string_view builder, const Operand& value,
-              const Operand* indices = nullptr) const;
+  void Update(std::string_view builder, const Operand& value) const;
+  void Scatter(std::string_view builder, std::string_view how,
+               const Operand& indices, const Operand& updates) const;
 
   std::shared_ptr<State> state_;
 };

@@ -21,6 +21,13 @@ bool IsLiteral(PyObject* object) {
          IsNumPyScalar(object);
 }
 
+bool IsIndexedSlices(PyObject* object) {
+  static LazyAttr slices("_values.indexed_slices", "IndexedSlices");
+  return PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_HEAPTYPE) &&
+         PyObject_TypeCheck(object,
+                            reinterpret_cast<PyTypeObject*>((*slices).ptr()));
+}
+
 DType FirstTensorDType(PyObject* object, int depth) {
   if (const Value* value = AsValue(object)) return value->dtype();
   if (const Value* handle = AsVariableHandle(object)) {
@@ -34,6 +41,7 @@ DType FirstTensorDType(PyObject* object, int depth) {
       if (dtype != DType::kInvalid) return dtype;
     }
   }
+  if (IsIndexedSlices(object)) return ToDType(nb::handle(object).attr("dtype"));
   return DType::kInvalid;
 }
 

@@ -12,6 +12,18 @@
 namespace tfn::python {
 namespace {
 
+nb::list WrapGradients(absl::Span<const IndexedSlices> gradients) {
+  static LazyAttr slices("_values.indexed_slices", "IndexedSlices");
+  nb::list all;
+  for (const IndexedSlices& each : gradients) {
+    all.append(each.is_dense()
+                   ? Wrap(each.values)
+                   : (*slices)(Wrap(each.values), Wrap(each.indices),
+                               Wrap(each.dense_shape)));
+  }
+  return all;
+}
+
 void BindTape(nb::module_& module) {
   nb::class_<GradientTape>(module, "Tape")
       .def("__init__",
@@ -35,9 +47,9 @@ void BindTape(nb::module_& module) {
       .def("gradient",
            [](GradientTape& self, nb::handle targets, nb::handle sources,
               nb::handle seeds, bool zeros) {
-             return WrapAll(
-                 Take(self.Gradient(ToValues(targets), ToValues(sources),
-                                    OptionalValues(seeds), zeros)));
+             return WrapGradients(
+                 Take(self.SparseGradient(ToValues(targets), ToValues(sources),
+                                          OptionalValues(seeds), zeros)));
            })
       .def("jacobian",
            [](GradientTape& self, nb::handle target, nb::handle sources,

@@ -39,6 +39,21 @@ Optimizer::Options ToOptions(nb::handle settings) {
   return options;
 }
 
+// Each is a tensor, None, or a tuple of the two or three parts of slices.
+std::vector<IndexedSlices> ToGradients(nb::handle objects) {
+  std::vector<IndexedSlices> gradients;
+  for (nb::handle each : objects) {
+    if (!PyTuple_Check(each.ptr())) {
+      gradients.push_back({each.is_none() ? Value() : Convert(each.ptr())});
+      continue;
+    }
+    Values parts = ToValues(each);
+    parts.resize(3);
+    gradients.push_back({parts[0], parts[1], parts[2]});
+  }
+  return gradients;
+}
+
 // For each variable that it has seen, a list of that handle and its slots'.
 nb::list Trained(Optimizer& self) {
   nb::list all;
@@ -96,7 +111,8 @@ void BindOptimizer(nb::module_& module) {
       .def("unclaimed", Unclaimed)
       .def("apply",
            [](Optimizer& self, nb::handle gradients, nb::handle variables) {
-             Check(self.Apply(OptionalValues(gradients), ToValues(variables)));
+             Check(
+                 self.ApplySparse(ToGradients(gradients), ToValues(variables)));
            })
       .def("learning_rate",
            [](const Optimizer& self) { return Wrap(self.learning_rate()); })

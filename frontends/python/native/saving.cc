@@ -72,7 +72,7 @@ SavedNest ToNest(nb::handle record) {
     nest.integer = nb::cast<int64_t>(nb::int_(value));
   } else if (nest.kind == kFloat) {
     nest.real = nb::cast<double>(value);
-  } else if (nest.kind == kShape) {
+  } else if (nest.kind == kShape || nest.kind == kIndexedSlices) {
     nest.spec.shape = ToShape(value);
   } else if (nest.kind == kDType) {
     nest.spec.dtype = ToDType(value);
@@ -102,6 +102,7 @@ nb::object ValueOf(const SavedNest& nest) {
     case kFloat:
       return nb::float_(nest.real);
     case kShape:
+    case kIndexedSlices:
       return FromShape(nest.spec.shape);
     case kDType:
       return FromDType(nest.spec.dtype);

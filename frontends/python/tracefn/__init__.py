@@ -70,6 +70,7 @@ from tracefn._values.dtypes import (
 )
 from tracefn._values.dtypes import bool_ as bool
 from tracefn._values.graph import Graph, Operation
+from tracefn._values.indexed_slices import IndexedSlices, IndexedSlicesSpec
 from tracefn._values.scopes import (
     control_dependencies,
     device,
@@ -97,6 +98,8 @@ __all__ = [
     "DType",
     "GradientTape",
     "Graph",
+    "IndexedSlices",
+    "IndexedSlicesSpec",
     "Module",
     "Operation",
     "Tensor",

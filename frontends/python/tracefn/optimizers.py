@@ -14,6 +14,7 @@ from tracefn import _core, _pickling
 from tracefn._ops import build
 from tracefn._saving.module import Trackable, held_by
 from tracefn._staging.context import traceable
+from tracefn._values.indexed_slices import IndexedSlices
 from tracefn._values.variable import Variable, from_handle
 
 __all__ = ["SGD", "Adam", "AdamW", "Optimizer"]
@@ -37,6 +38,12 @@ def _number(name: str, value: Any) -> float | None:
     if value is None and name in (*_LIMITS, "weight_decay"):
         return None if name in _LIMITS else 0.0
     return float(value)
+
+
+def _as_native(gradient: Any, variable: Variable) -> Any:
+    if isinstance(gradient, IndexedSlices):
+        return tuple(gradient._components())
+    return None if gradient is None else _core.convert(gradient, None, variable.dtype)
 
 
 class _Setting:
@@ -176,7 +183,7 @@ class Optimizer(Trackable):
         if callable(self._rate_source):
             rate = _core.convert(self._rate(self._rate_source))
             self._learning_rate.assign(build.cast(rate, self._learning_rate.dtype))
-        gradients = [None if g is None else _core.convert(g, None, v.dtype) for g, v in pairs]
+        gradients = [_as_native(gradient, variable) for gradient, variable in pairs]
         self._native.apply(gradients, [variable.handle for _, variable in pairs])
         for gradient, variable in pairs:
             if gradient is not None and variable.constraint is not None:

@@ -8,10 +8,11 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
-from tracefn import _core, errors, nest
-from tracefn._autodiff.tape import flatten
+from tracefn import _core, errors
+from tracefn._autodiff.tape import flatten, is_inexact, pack
 from tracefn._core import Tensor
 from tracefn._staging import context as contexts
+from tracefn._values.indexed_slices import IndexedSlices
 from tracefn._values.origins import name_of
 from tracefn._values.variable import Variable, from_handle
 
@@ -54,7 +55,9 @@ class _Inputs:
         for argument in _after_positional(f, args, kwargs):
             self.tensors += _inputs_in(argument)
             leaves = flatten(argument)
-            if any(isinstance(x, (Tensor, Variable)) and x.dtype.is_floating for x in leaves):
+            if any(
+                isinstance(x, (Tensor, Variable, IndexedSlices)) and is_inexact(x) for x in leaves
+            ):
                 del self.counts[1:]
             self.counts.append(len(self.tensors))
 
@@ -126,6 +129,6 @@ def custom_gradient(f: Callable[..., Any] | None = None) -> Any:
 
         sources = [x.handle if isinstance(x, Variable) else x for x in inputs.tensors]
         results = _core.with_gradient(forward, sources)
-        return nest.pack_sequence_as(structure, results, expand_composites=True)
+        return pack(structure, results)
 
     return call

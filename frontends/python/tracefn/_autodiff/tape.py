@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import enum
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from tracefn import _core, errors, nest
+from tracefn import _core, errors
 from tracefn._core import Tensor
 from tracefn._staging import context as contexts
 from tracefn._staging.chosen import ChosenVariable
+from tracefn._values import nests
+from tracefn._values.indexed_slices import IndexedSlices
 from tracefn._values.scopes import keep, keeping
 from tracefn._values.variable import Variable, from_handle
 
@@ -23,13 +25,47 @@ class UnconnectedGradients(enum.Enum):
 
 
 def flatten(structure: Any) -> list[Any]:
-    """The leaves that may have gradients, including those of composites."""
-    return nest.flatten(structure, expand_composites=True)
+    """The leaves that may have gradients, including those of composites. Slices are one leaf."""
+    parts = _parts(structure)
+    if parts is None:
+        return list(structure) if isinstance(structure, range) else [structure]
+    return [leaf for part in parts.values() for leaf in flatten(part)]
+
+
+def pack(structure: Any, leaves: Iterable[Any]) -> Any:
+    """The inverse of `flatten`."""
+    remaining = iter(leaves)
+
+    def visit(node: Any) -> Any:
+        if isinstance(node, range):
+            return [next(remaining) for _ in node]
+        parts = _parts(node)
+        if parts is None:
+            return next(remaining)
+        return nests.rebuild(node, {key: visit(part) for key, part in parts.items()})
+
+    return visit(structure)
+
+
+def _parts(node: Any) -> dict[Any, Any] | None:
+    return None if isinstance(node, IndexedSlices) else nests.children(node, expand=True)
+
+
+def is_inexact(value: Any) -> bool:
+    """Whether its dtype has gradients."""
+    return value.dtype.is_floating or value.dtype.is_complex
 
 
 def _source(value: Any, role: str) -> Tensor:
     if isinstance(value, Variable):
         return value.handle
+    if isinstance(value, IndexedSlices):
+        if value._watched is None:
+            raise _NotATensorError(
+                f"{role} can be an IndexedSlices only if a tape watched it before it was used. "
+                "Watch it, or use `tf.convert_to_tensor` of it in its place."
+            )
+        return value._watched
     if not isinstance(value, Tensor):
         raise _NotATensorError(f"{role} must be a tensor or a variable, but is {value!r}")
     return value
@@ -102,7 +138,11 @@ class GradientTape:
 
     def watch(self, tensor: Any) -> None:
         """Follows a tensor or a variable, or a nest of them."""
-        sources = [_source(each, "what a tape watches") for each in flatten(tensor)]
+        leaves = flatten(tensor)
+        for each in leaves:
+            if isinstance(each, IndexedSlices):
+                each._watched = _core.convert(each)
+        sources = [_source(each, "what a tape watches") for each in leaves]
         self._watched_in_inner_block |= self._is_from_inner_block(sources)
         self._tape.watch(sources)
 
@@ -163,7 +203,7 @@ class GradientTape:
         flat = [_source(each, "a source of a gradient") for each in flatten(sources)]
         results = self._use(method, target, flat, *arguments)
         if self._watched_in_inner_block and any(
-            result is None and source.dtype.is_floating
+            result is None and is_inexact(source)
             for result, source in zip(results, flat, strict=True)
         ):
             contexts.refuse(
@@ -171,7 +211,7 @@ class GradientTape:
                 "a tf.function that began after it did, and has no gradient for a source. Watch "
                 "what that tensor is computed from, before that block."
             )
-        return nest.pack_sequence_as(sources, results, expand_composites=True)
+        return pack(sources, results)
 
     def _use(self, method: Callable[..., Any], target: Any, *arguments: Any) -> Any:
         if self._is_consumed:
@@ -197,7 +237,8 @@ class GradientTape:
     ) -> Any:
         """The gradient of the sum of `target` for each of `sources`, in their structure.
 
-        `output_gradients` has a weight, or None, for each tensor of `target`.
+        `output_gradients` has a weight, or None, for each tensor of `target`. A variable from
+        which `target` only gathers rows gets an IndexedSlices.
         """
         targets = flatten(target)
         if any(each is None for each in targets):
@@ -215,12 +256,12 @@ class GradientTape:
         return self._differentiate(self._tape.gradient, self._read(targets), sources, seeds, zeros)
 
     def _read(self, targets: list[Any]) -> list[Any]:
-        """A target that is a variable must be read while the tape records."""
+        """A target that is a variable or slices must become a tensor while the tape records."""
         targets = [each.snapshot if isinstance(each, ChosenVariable) else each for each in targets]
         if (
             self._is_consumed
             or self._tape.recording()
-            or not any(isinstance(t, Variable) for t in targets)
+            or not any(isinstance(t, (Variable, IndexedSlices)) for t in targets)
         ):
             return targets
         with self:

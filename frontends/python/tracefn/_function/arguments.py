@@ -345,6 +345,8 @@ def fit_exactly(wanted: Any, value: Any, path: nests.Path) -> Any:
 def _has_facts_of(template: Any, value: Any) -> bool:
     if not isinstance(template, (nests.Composite, layouts.Flattened)):
         return nests.facts(template) is None or nests.have_same_facts(template, value)
+    if isinstance(template, nests.Composite) and (suits := template._stands_for(value)) is not None:
+        return suits
     if layouts.class_of(template) is not layouts.class_of(value):
         return False
     wanted, given = nests.facts(template), nests.facts(value)

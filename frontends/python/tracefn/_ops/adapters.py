@@ -17,7 +17,9 @@ from tracefn import _core
 from tracefn._core import Tensor
 from tracefn._ops import build, marks
 from tracefn._values import dtypes, nests
+from tracefn._values.indexed_slices import IndexedSlices
 from tracefn._values.tensor import get_static_value
+from tracefn._values.variable import Variable
 
 # ---- Single arguments
 
@@ -53,14 +55,21 @@ def listed(values: Any) -> Any:
     return values if isinstance(values, (list, tuple)) else [values]
 
 
+def by_handle(params: Any) -> Any:
+    """A gather takes its rows from a variable without reading the whole."""
+    return params.handle if isinstance(params, Variable) else params
+
+
 def shards(params: Any) -> Any:
-    return params if isinstance(params, list) else [params]
+    parts = params if isinstance(params, list) else [params]
+    return [x.handle for x in parts] if all(isinstance(x, Variable) for x in parts) else parts
 
 
 def present(t_list: Any) -> list[Any]:
+    """Tensors that have the norms of those that are not None."""
     if not isinstance(t_list, Sequence) or isinstance(t_list, str):
         raise TypeError(f"`t_list` must be a sequence of tensors, but is {t_list!r}")
-    return [each for each in t_list if each is not None]
+    return [x._summed() if isinstance(x, IndexedSlices) else x for x in t_list if x is not None]
 
 
 def unless_zero(value: Any) -> Any:
@@ -177,7 +186,24 @@ def clip_by_global_norm(t_list: Any, clip_norm: Any, use_norm: Any, name: str | 
     use_norm = None if use_norm is None else _core.convert(use_norm)
     *clipped, total = build.clip_by_global_norm(present(t_list), clip_norm, use_norm, name)
     results = iter(clipped)
-    return [None if each is None else next(results) for each in t_list], total
+    return [None if each is None else _in_place_of(each, next(results)) for each in t_list], total
+
+
+def clip_by_norm(t: Any, clip_norm: Any, axes: Any, name: str | None) -> Any:
+    # A limit for each row would not fit the rows that slices have.
+    if not isinstance(t, IndexedSlices) or _core.convert(clip_norm).shape.rank != 0:
+        return build.clip_by_norm(t, clip_norm, axes, name)
+    return _in_place_of(t, build.clip_by_norm(t._summed(), clip_norm, axes, name))
+
+
+def _in_place_of(old: Any, values: Tensor) -> Any:
+    return old._map(lambda _: values) if isinstance(old, IndexedSlices) else values
+
+
+def scalar_mul(scalar: Any, x: Any, name: str | None) -> Any:
+    if isinstance(x, IndexedSlices):
+        return x._map(lambda values: build.scalar_mul(scalar, values, name))
+    return build.scalar_mul(scalar, x, name)
 
 
 def dropout(x: Any, rate: Any, noise_shape: Any, seed: Any, name: str | None) -> Tensor:

@@ -16,6 +16,7 @@ from tracefn._core import Tensor
 from tracefn._function.arguments import Hole, VariableSpec, leaves, strengthen
 from tracefn._values import layouts, nests
 from tracefn._values.dtypes import DType
+from tracefn._values.indexed_slices import IndexedSlices, assemble
 from tracefn._values.shape import TensorShape, TensorSpec
 
 Kind = enum.IntEnum(
@@ -25,7 +26,7 @@ Kind = enum.IntEnum(
 )
 _Nest = enum.IntEnum(
     "_Nest",
-    "NONE BOOL INT FLOAT STRING SHAPE DTYPE SPEC TENSOR LIST TUPLE DICT NAMED UNSUPPORTED",
+    "NONE BOOL INT FLOAT STRING SHAPE DTYPE SPEC TENSOR LIST TUPLE DICT NAMED UNSUPPORTED SLICES",
     start=0,
 )
 _PLAIN = {
@@ -119,6 +120,8 @@ def encode(nest: Any, places: Iterator[int] | None = None, is_result: bool = Fal
         return _PLAIN[type(nest)], nest, (), ()
     if isinstance(nest, (Tensor, np.ndarray, np.generic)):
         return _Nest.TENSOR, _core.convert(nest), (), ()
+    if isinstance(nest, IndexedSlices) and isinstance(nest.values, Hole):
+        return _Nest.SLICES, nest.shape, (), [encode(part, places) for part in nest._components()]
     parts = _parts_to_save(nest, is_result)
     encoded = [encode(part, places, is_result) for part in parts.values()]
     kind = layouts.class_of(nest)
@@ -150,6 +153,8 @@ def decode(structure: Structure, on_spec: Callable[[TensorSpec, int], Any] | Non
         if parts:
             spec = VariableSpec(spec.shape, value[0]._inner, spec.name, *parts)
         return spec if on_spec is None else on_spec(spec, value[2])
+    if kind == _Nest.SLICES:
+        return assemble(parts, value)
     if kind in (_Nest.LIST, _Nest.TUPLE):
         return parts if kind == _Nest.LIST else tuple(parts)
     if kind == _Nest.DICT:

@@ -12,11 +12,13 @@ from tracefn._core import Tensor
 from tracefn._function.arguments import Hole, Parameters, VariableSpec
 from tracefn._function.concrete import ConcreteFunction, tensors_in
 from tracefn._function.function import BoundFunction, Function
+from tracefn._function.function import function as make_function
 from tracefn._function.variable_inputs import DeferredTrace
 from tracefn._saving import records, tracking
 from tracefn._saving.records import SavedObject, SavedParameters, Structure, UnsavableError
 from tracefn._saving.tracking import SignatureMap, Walk
 from tracefn._values import nests
+from tracefn._values.indexed_slices import IndexedSlices, densified
 
 DEFAULT_SIGNATURE = "serving_default"
 
@@ -38,6 +40,19 @@ def _output_names(concrete: ConcreteFunction) -> list[str] | None:
     if not parts or not all(isinstance(part, Tensor) for part in parts.values()):
         return None
     return [key if isinstance(key, str) else f"output_{i}" for i, key in enumerate(parts)]
+
+
+def _with_dense_outputs(concrete: ConcreteFunction) -> ConcreteFunction:
+    """A signature gives only tensors."""
+    leaves = nests.leaves_with_paths(concrete._outputs)
+    if not any(isinstance(leaf, IndexedSlices) for _, leaf in leaves):
+        return concrete
+
+    def dense(*tensors: Tensor) -> Any:
+        return densified(concrete._call_flat(tensors))
+
+    specs = (hole.spec for _, hole in concrete._holes_with_paths())
+    return make_function(dense, autograph=False).get_concrete_function(*specs)
 
 
 def _takes_variables(concrete: ConcreteFunction) -> bool:
@@ -81,7 +96,7 @@ def _default_signatures(walk: Walk) -> dict[str, ConcreteFunction]:
             if name == "_default_save_signature":
                 return {DEFAULT_SIGNATURE: concrete}
             names = _input_names(concrete)
-            is_flat = _output_names(concrete) and len(set(names)) == len(names)
+            is_flat = _output_names(_with_dense_outputs(concrete)) and len(set(names)) == len(names)
             if is_flat and not _takes_variables(concrete):
                 candidates.append(concrete)
     return {DEFAULT_SIGNATURE: candidates[0]} if len(candidates) == 1 else {}
@@ -188,6 +203,7 @@ class _Saver:
         return record
 
     def signature(self, name: str, concrete: ConcreteFunction) -> tuple[Any, ...]:
+        inputs, concrete = _input_names(concrete), _with_dense_outputs(concrete)
         outputs = _output_names(concrete)
         if outputs is None:
             raise ValueError(
@@ -195,7 +211,7 @@ class _Saver:
                 f"but returns {concrete.structured_outputs!r}"
             )
         self._check_variables(concrete)
-        return name, concrete._trace, _input_names(concrete), outputs
+        return name, concrete._trace, inputs, outputs
 
 
 def save(root: Any, folder: bytes, signatures: Any) -> None:

@@ -178,7 +178,7 @@ class Branches:
                 )
         if alike:
             return self._join_parts(trees, used)
-        if any(tree.parts is not None for tree in used):
+        if not all(tree.is_leaf for tree in used):
             raise Mismatch(str(first), str(next(t for t in used[1:] if not first.is_like(t))))
         return self._output([tree.value for tree in trees])
 

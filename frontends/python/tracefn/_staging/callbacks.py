@@ -11,6 +11,7 @@ import numpy as np
 from tracefn import _core, errors, nest
 from tracefn._core import Tensor
 from tracefn._values import dtypes, nests
+from tracefn._values.indexed_slices import densified
 from tracefn._values.origins import name_of
 from tracefn._values.scopes import keep
 from tracefn._values.shape import TensorSpec
@@ -118,6 +119,8 @@ def _call(
 ) -> Any:
     name = name or name_of(func)
     specs = nests.map_leaves(_as_spec, list(Tout) if type(Tout) is tuple else Tout, expand=True)
+    if on_arrays:
+        args, kwargs = densified((args, kwargs))
     inputs = [_as_input(arg) for arg in args], {k: _as_input(v) for k, v in kwargs.items()}
     callback = _Callback(func, name, inputs, specs, on_arrays)
     if _core.is_tracing():

@@ -156,6 +156,9 @@ class ChosenVariable:
     def __getattr__(self, name: str) -> Any:
         if name.startswith(("assign", "scatter_")) and hasattr(Variable, name):
             return functools.partial(self._write, name)
+        if name in ("sparse_read", "gather_nd"):
+            gather = ops.gather if name == "sparse_read" else ops.gather_nd
+            return lambda indices, name=None: gather(self.read_value(), indices, name=name)
         if name.startswith("_") or not hasattr(Tensor, name):
             raise AttributeError(f"{self!r} has no attribute {name!r}")
         return getattr(self.read_value(), name)

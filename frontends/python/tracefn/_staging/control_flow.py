@@ -18,6 +18,7 @@ from tracefn._staging.numbers import Number
 from tracefn._staging.scope import Slot
 from tracefn._staging.tensor_array import TensorArray
 from tracefn._values import dtypes, nests
+from tracefn._values.indexed_slices import IndexedSlices, IndexedSlicesSpec, are_alike
 from tracefn._values.shape import TensorShape, TensorSpec
 from tracefn._values.tensor import is_tensor
 
@@ -147,7 +148,9 @@ def conform(new: Any, old: Any, path: nests.Path = ()) -> Any:
         if type(new) is not type(old):
             raise TypeError(f"{place} is {old!r} before an iteration, but {new!r} after it")
         return new
-    parts = nests.children(old, expand=True)
+    if are_alike(new, old):
+        return new
+    parts = None if isinstance(old, IndexedSlices) else nests.children(old, expand=True)
     if parts is None:
         if _is_setting(old, path):
             return new
@@ -174,6 +177,8 @@ def declared_shapes(invariants: Any, state: Any, path: nests.Path = ()) -> dict[
     """By the path of a tensor in `state`."""
     if invariants is None or isinstance(state, TensorArray):
         return {}
+    if isinstance(state, IndexedSlices) and not isinstance(invariants, IndexedSlicesSpec):
+        return {}  # They may yet become a whole tensor.
     parts = nests.children(state, expand=True)
     if parts is None:
         if not is_tensor(state):
@@ -260,7 +265,13 @@ def while_loop(
 
 def without_gradients(nest: Any) -> Any:
     """`nest`, with gradients stopped at its tensors."""
-    return nests.map_leaves(lambda x: ops.stop_gradient(x) if isinstance(x, Tensor) else x, nest)
+
+    def stop(leaf: Any) -> Any:
+        if isinstance(leaf, IndexedSlices):
+            return leaf._map(ops.stop_gradient)
+        return ops.stop_gradient(leaf) if isinstance(leaf, Tensor) else leaf
+
+    return nests.map_leaves(stop, nest)
 
 
 def _trace_loop(

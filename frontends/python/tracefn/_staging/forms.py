@@ -21,6 +21,7 @@ from tracefn._staging.numbers import Number
 from tracefn._staging.tensor_array import TensorArray
 from tracefn._values import dtypes, layouts, nests
 from tracefn._values.dtypes import DType
+from tracefn._values.indexed_slices import IndexedSlices, are_alike
 from tracefn._values.shape import TensorShape
 from tracefn._values.variable import Variable
 
@@ -70,11 +71,18 @@ class Tree(NamedTuple):
         """Whether both are containers of one class, with the same keys and facts."""
         if self.parts is None or other.parts is None:
             return False
+        if isinstance(self.value, IndexedSlices):
+            return are_alike(self.value, other.value)
         return (
             layouts.class_of(self.value) is layouts.class_of(other.value)
             and self.parts.keys() == other.parts.keys()
             and nests.have_same_facts(self.shell, other.shell)
         )
+
+    @property
+    def is_leaf(self) -> bool:
+        """Whether it can cross as one tensor, as slices do where they meet another kind."""
+        return self.parts is None or isinstance(self.value, IndexedSlices)
 
     def has_order_of(self, other: Tree) -> bool:
         """For two that are alike: whether their keys are sure to come in one order."""
@@ -101,6 +109,8 @@ def text_of(leaf: Any) -> str:
         return "not set"
     if leaf is None:
         return "None"
+    if isinstance(leaf, IndexedSlices):
+        return f"an IndexedSlices of {leaf.dtype.name}"
     if isinstance(leaf, Tensor):
         return f"a tensor of {leaf.dtype.name}"
     return f"a Python {(numbers.kind_of(leaf) or type(leaf)).__name__}"
@@ -226,6 +236,8 @@ class Form:
         if isinstance(leaf, Tensor):
             is_mixed = isinstance(leaf, TensorOrNumber) or current().stands_for_python(leaf)
             return Form(leaf.dtype, sizes_of(leaf.shape), None, is_mixed)
+        if isinstance(leaf, IndexedSlices) and leaf.dense_shape is not None:
+            return Form(leaf.dtype, sizes_of(leaf.shape))
         if isinstance(leaf, (Variable, ChosenVariable)):
             tags = leaf.variables if isinstance(leaf, ChosenVariable) else [current().tag(leaf)]
             is_variable = isinstance(leaf, Variable) or leaf.is_variable

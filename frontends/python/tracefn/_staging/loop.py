@@ -141,7 +141,7 @@ class _Variable:
         tree = self.initial
         for key in path:
             tree = (tree.parts or {})[key]
-        return tree.value if tree.parts is None else tree.list_items()
+        return tree.value if tree.is_leaf else tree.list_items()
 
     def build(self, place: str) -> Any:
         """Its value, with the present value of each state."""
@@ -394,17 +394,16 @@ class Loop:
                 self._settled = False
             for key, part in old.parts.items():
                 self._compare(variable, part, entry.parts[key], new.parts[key], (*path, key))
-        elif old.parts is None and new.parts is None:
+        elif old.is_leaf and new.is_leaf:
+            variable.drop_forms(old, path)
             self._carry(variable, old, new, path)
         else:
             raise Mismatch(str(old), str(new))
 
     def _carry(self, variable: _Variable, old: Tree, new: Tree, path: Path) -> None:
-        if (old.parts is None) != (new.parts is None) or (
-            new.parts is not None and type(new.value) is not list
-        ):
+        if old.is_leaf != new.is_leaf or not (new.is_leaf or type(new.value) is list):
             raise Mismatch(str(old), str(new))
-        leaves = [each.value if each.parts is None else each.list_items() for each in (old, new)]
+        leaves = [each.value if each.is_leaf else each.list_items() for each in (old, new)]
         known = variable.forms.get(path)
         form = forms.common_form(leaves, known)
         if self._may_peel and form.role is Role.TENSOR and form.shape is None:

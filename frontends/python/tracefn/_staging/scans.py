@@ -15,6 +15,7 @@ from tracefn._staging.control_flow import (
     without_gradients,
 )
 from tracefn._values import nests
+from tracefn._values.indexed_slices import densified
 from tracefn._values.shape import TensorSpec
 from tracefn.nest import flatten, is_nested
 
@@ -57,7 +58,7 @@ def map_fn(
     `fn_output_signature` (or `dtype`) is a nest of dtypes or specs for the result of `fn`. It is
     needed if that differs from `elems` in structure or dtype.
     """
-    function, elems = body_function("fn", fn), as_tensors(elems)
+    function, elems = body_function("fn", fn), as_tensors(densified(elems))
     loop = _core.RowLoop(flatten(elems), False)
     signature = dtype if fn_output_signature is None else fn_output_signature
     if signature is None:
@@ -91,9 +92,10 @@ def scan(
     name: str | None = None,
 ) -> Any:
     """Stacks every accumulator of `foldl`, or with `reverse` of `foldr`."""
-    function, elems = body_function("fn", fn), as_tensors(elems)
+    function, elems = body_function("fn", fn), as_tensors(densified(elems))
     loop = _core.RowLoop(flatten(elems), bool(reverse))
-    first = _pack(elems, loop.take_first_rows()) if initializer is None else as_tensors(initializer)
+    initializer = as_tensors(densified(initializer))
+    first = _pack(elems, loop.take_first_rows()) if initializer is None else initializer
     loop.declare_results(flatten(first), bool(infer_shape))
 
     def step(accumulator: Any, rows: Any) -> tuple[Any, list[Any]]:
@@ -105,7 +107,7 @@ def scan(
 
 
 def _fold(fn: Any, elems: Any, initializer: Any, back_prop: bool, reverse: bool) -> Any:
-    function, elems = body_function("fn", fn), as_tensors(elems)
+    function, elems = body_function("fn", fn), as_tensors(densified(elems))
     loop = _core.RowLoop(flatten(elems), reverse)
     first = _pack(elems, loop.take_first_rows()) if initializer is None else initializer
     last = _run(loop, elems, lambda accumulator, rows: (function(accumulator, rows), []), first)[0]

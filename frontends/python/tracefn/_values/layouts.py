@@ -57,6 +57,10 @@ class Composite:
         """All else that a trace depends on: numbers, strings, dtypes, shapes, tuples of them."""
         raise NotImplementedError
 
+    def _stands_for(self, value: Any) -> bool | None:
+        """Whether a trace for it suits `value`, apart from the tensors. None asks for equal facts."""
+        return None
+
 
 @_pickling.restores("attribute")
 class Attribute(NamedTuple):

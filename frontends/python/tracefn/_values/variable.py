@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 from tracefn import _core, _pickling, errors
 from tracefn._core import Tensor
+from tracefn._values.indexed_slices import IndexedSlices
 from tracefn._values.scopes import init_scope
 from tracefn._values.shape import TensorShape
 from tracefn._values.tensor import array_text
@@ -15,8 +16,10 @@ _read = _core.builder("read_variable")
 _assign = _core.builder("assign_variable")
 _assign_add = _core.builder("assign_add_variable")
 _assign_sub = _core.builder("assign_sub_variable")
-_scatter_update = _core.builder("scatter_nd_update_variable")
-_scatter_add = _core.builder("scatter_nd_add_variable")
+_gather = _core.builder("gather")
+_gather_nd = _core.builder("gather_nd")
+_scatter = _core.builder("scatter_variable")
+_scatter_nd = _core.builder("scatter_nd_variable")
 
 _by_id: weakref.WeakValueDictionary[int, Variable] = weakref.WeakValueDictionary()
 
@@ -91,6 +94,14 @@ class Variable(_core.VariableBase):
 
     value = read_value
 
+    def sparse_read(self, indices: Any, name: str | None = None) -> Tensor:
+        """Its rows at `indices`."""
+        return _gather(self._handle, indices, 0, 0, name)
+
+    def gather_nd(self, indices: Any, name: str | None = None) -> Tensor:
+        """Its slices at the coordinates along the last axis of `indices`."""
+        return _gather_nd(self._handle, indices, 0, name)
+
     def _snapshot(self) -> Tensor:
         with init_scope():
             return self.read_value()
@@ -131,13 +142,75 @@ class Variable(_core.VariableBase):
         """Subtracts `delta`, and returns the variable."""
         return self._update(_assign_sub, delta, name, read_value)
 
+    # A scatter costs only what it touches, and returns the variable.
+
+    def _scatter_rows(self, how: str, slices: Any, name: str | None) -> Variable:
+        if not isinstance(slices, IndexedSlices):
+            raise TypeError(f"`sparse_delta` must be a tf.IndexedSlices, but is {slices!r}")
+        values = slices.values if slices._numbers is None else slices._numbers
+        return self._update(_scatter, values, name, True, how, slices.indices)
+
+    def scatter_update(
+        self, sparse_delta: IndexedSlices, use_locking: bool = False, name: str | None = None
+    ) -> Variable:
+        """Replaces the rows at the indices. Of several for one row, the last counts."""
+        return self._scatter_rows("Update", sparse_delta, name)
+
+    def scatter_add(
+        self, sparse_delta: IndexedSlices, use_locking: bool = False, name: str | None = None
+    ) -> Variable:
+        """Adds to the rows at the indices."""
+        return self._scatter_rows("Add", sparse_delta, name)
+
+    def scatter_sub(
+        self, sparse_delta: IndexedSlices, use_locking: bool = False, name: str | None = None
+    ) -> Variable:
+        """Subtracts from the rows at the indices."""
+        return self._scatter_rows("Sub", sparse_delta, name)
+
+    def scatter_mul(
+        self, sparse_delta: IndexedSlices, use_locking: bool = False, name: str | None = None
+    ) -> Variable:
+        """Multiplies the rows at the indices."""
+        return self._scatter_rows("Mul", sparse_delta, name)
+
+    def scatter_div(
+        self, sparse_delta: IndexedSlices, use_locking: bool = False, name: str | None = None
+    ) -> Variable:
+        """Divides the rows at the indices. Integers round towards zero."""
+        return self._scatter_rows("Div", sparse_delta, name)
+
+    def scatter_max(
+        self, sparse_delta: IndexedSlices, use_locking: bool = False, name: str | None = None
+    ) -> Variable:
+        """Raises the rows at the indices to at least the values."""
+        return self._scatter_rows("Max", sparse_delta, name)
+
+    def scatter_min(
+        self, sparse_delta: IndexedSlices, use_locking: bool = False, name: str | None = None
+    ) -> Variable:
+        """Lowers the rows at the indices to at most the values."""
+        return self._scatter_rows("Min", sparse_delta, name)
+
     def scatter_nd_update(self, indices: Any, updates: Any, name: str | None = None) -> Variable:
-        """Replaces the slices at `indices`, and returns the variable."""
-        return self._update(_scatter_update, updates, name, True, indices)
+        """Replaces the slices at `indices`."""
+        return self._update(_scatter_nd, updates, name, True, "Update", indices)
 
     def scatter_nd_add(self, indices: Any, updates: Any, name: str | None = None) -> Variable:
-        """Adds to the slices at `indices`, and returns the variable."""
-        return self._update(_scatter_add, updates, name, True, indices)
+        """Adds to the slices at `indices`."""
+        return self._update(_scatter_nd, updates, name, True, "Add", indices)
+
+    def scatter_nd_sub(self, indices: Any, updates: Any, name: str | None = None) -> Variable:
+        """Subtracts from the slices at `indices`."""
+        return self._update(_scatter_nd, updates, name, True, "Sub", indices)
+
+    def scatter_nd_max(self, indices: Any, updates: Any, name: str | None = None) -> Variable:
+        """Raises the slices at `indices` to at least `updates`."""
+        return self._update(_scatter_nd, updates, name, True, "Max", indices)
+
+    def scatter_nd_min(self, indices: Any, updates: Any, name: str | None = None) -> Variable:
+        """Lowers the slices at `indices` to at most `updates`."""
+        return self._update(_scatter_nd, updates, name, True, "Min", indices)
 
     def __getitem__(self, key: Any) -> _Slice:
         part = _Slice(super().__getitem__(key))
