@@ -85,6 +85,10 @@ def or_one(sizes: Any) -> Any:
     return 1 if sizes is None else sizes
 
 
+def diagonal_list(diagonals: Any, diagonals_format: str) -> Any:
+    return diagonals if diagonals_format == "sequence" else [diagonals]
+
+
 def padding_counts(padding: Any) -> Any:
     if isinstance(padding, str):
         return padding
@@ -166,14 +170,27 @@ def tensordot(a: Any, b: Any, axes: Any, name: str | None) -> Tensor:
     return build.tensordot(a, b, *axes, name)
 
 
-def norm(tensor: Any, ord: Any, axis: Any, keepdims: Any, name: str | None) -> Tensor:
+def _order(ord: Any, axis: Any) -> Any:
     if isinstance(ord, str):
         of_matrices = isinstance(axis, (list, tuple)) and len(axis) == 2
         if ord != "euclidean" and not (ord == "fro" and of_matrices):
             kind = "matrices" if of_matrices else "vectors"
             raise ValueError(f"norm: {ord!r} is no norm of {kind}")
-        ord = None
-    return build.norm(tensor, ord, axis, keepdims, name)
+        return None
+    return ord
+
+
+def norm(tensor: Any, ord: Any, axis: Any, keepdims: Any, name: str | None) -> Tensor:
+    return build.norm(tensor, _order(ord, axis), axis, keepdims, name)
+
+
+def normalize(tensor: Any, ord: Any, axis: Any, name: str | None) -> Any:
+    return tuple(build.normalize(tensor, _order(ord, axis), axis, name))
+
+
+def svd(tensor: Any, full_matrices: bool, compute_uv: bool, name: str | None) -> Any:
+    s, u, v = build.svd(tensor, full_matrices, compute_uv, name)
+    return (s, u, v) if compute_uv else s
 
 
 def l2_normalize(x: Any, axis: Any, epsilon: Any, name: str | None, dim: Any) -> Tensor:
