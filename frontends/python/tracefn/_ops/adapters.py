@@ -99,6 +99,17 @@ def padding_counts(padding: Any) -> Any:
     return [count for pair in padding for count in pair]
 
 
+def noise_sizes(noise_shape: Any, x: Any) -> Any:
+    """A None among the sizes is the size that `x` has there."""
+    if noise_shape is None or isinstance(noise_shape, Tensor):
+        return noise_shape
+    sizes = list(noise_shape)
+    return [
+        build.shape(x, dtypes.int32)[axis] if size is None else size
+        for axis, size in enumerate(sizes, -len(sizes))
+    ]
+
+
 def constant_axis(axis: Any) -> Any:
     if type(axis) is int:
         return axis
@@ -224,10 +235,4 @@ def scalar_mul(scalar: Any, x: Any, name: str | None) -> Any:
 
 
 def dropout(x: Any, rate: Any, noise_shape: Any, seed: Any, name: str | None) -> Tensor:
-    if noise_shape is not None and not isinstance(noise_shape, Tensor):
-        sizes = list(noise_shape)
-        noise_shape = [
-            build.shape(x, dtypes.int32)[axis] if size is None else size
-            for axis, size in enumerate(sizes, -len(sizes))
-        ]
-    return build.dropout(x, rate, noise_shape, seed, name)
+    return build.dropout(x, rate, noise_sizes(noise_shape, x), seed, name)
