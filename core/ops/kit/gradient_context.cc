@@ -35,7 +35,7 @@ void GradientContext::AddBroadcast(int i, absl::FunctionRef<Value()> part) {
     }
     const Value sizes = InputShape(i);
     const Value axes = Apply("BroadcastGradientArgs", {sizes, Shape(whole)});
-    return Reshape(ReduceSum(whole, axes), sizes);
+    return Reshape(ReduceSum(whole, axes, true), sizes);
   });
 }
 
