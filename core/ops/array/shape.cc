@@ -182,9 +182,14 @@ void BatchIdentities(BatchContext& c) {
 void BatchReshape(BatchContext& c) {
   if (c.is_batched(1)) return c.RowByRow();
   const PartialShape& known = c.node().outputs[0].shape;
-  // A -1 cannot be worked out if there are no rows.
-  const Value sizes = known.is_known() ? IntsConstant(known.dims())
-                                       : Reshape(c.input(1), Dims{-1});
+  Value sizes = known.is_known() ? IntsConstant(known.dims())
+                                 : Reshape(c.input(1), Dims{-1});
+  // There may be no rows, and then only a row's own shape tells what -1 is.
+  if (!known.is_known() && c.input(0).shape().dim(0) <= 0) {
+    const Value count = ReduceProd(Cast(c.RowShape(0), sizes.dtype()));
+    const Value rest = Maximum(-ReduceProd(sizes), Like(sizes, 1));
+    sizes = Select(Equal(sizes, Like(sizes, -1)), FloorDiv(count, rest), sizes);
+  }
   c.SetOutput(Reshape(c.input(0), c.WithRows(sizes)));
 }
 
