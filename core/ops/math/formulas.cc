@@ -5,12 +5,6 @@
 namespace tfn {
 namespace {
 
-Value ScalarMul(const Value& scalar, const Value& x) {
-  if (scalar.rank() == 0) return scalar * x;
-  return ValueError("scalar_mul: expected a scalar, but got the shape ",
-                    scalar.shape());
-}
-
 Value AccumulateN(ValueSpan inputs, const std::optional<PartialShape>& shape,
                   std::optional<DType> dtype) {
   if (inputs.empty())
@@ -50,11 +44,6 @@ Value ZeroFraction(const Value& x) {
 }
 
 const Registration kRegistration([] {
-  RegisterApi({.names = "tf.scalar_mul tf.math.scalar_mul",
-               .parameters = "scalar, x, name=None",
-               .doc = "`scalar * x`, where `scalar` must have rank 0.",
-               .example = "tf.scalar_mul(2, tf.constant([1, 2])) -> [2, 4]"},
-              ScalarMul);
   RegisterApi({.names = "tf.math.accumulate_n",
                .parameters = "inputs, shape=None, tensor_dtype=None, name=None",
                .doc = "As `add_n`, with a check of the shape and the dtype.",
