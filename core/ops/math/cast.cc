@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/ops/kit/cotangent.h"
+#include "core/ops/kit/forward_rules.h"
 #include "core/ops/kit/op_kit.h"
 
 namespace tfn {
@@ -148,6 +149,7 @@ const Registration kRegistration([] {
           [](GradientContext& c) {
             c.Add(0, [&] { return Cast(c.grad(), c.input(0).dtype()); });
           },
+      .forward = ForwardLinear,
   });
   RegisterOp({
       .name = "Bitcast",

@@ -5,7 +5,7 @@
 #include <numbers>
 
 #include "core/ops/kit/cotangent.h"
-#include "core/ops/kit/forward_context.h"
+#include "core/ops/kit/forward_rules.h"
 #include "core/ops/kit/op_kit.h"
 #include "core/program/complex_terms.h"
 
@@ -118,10 +118,7 @@ const Registration kRegistration([] {
             c.AddBroadcast(0, [&] { return Real(c.grad()); });
             c.AddBroadcast(1, [&] { return Imag(c.grad()); });
           },
-      .forward =
-          [](ForwardContext& c) {
-            c.SetTangent(0, Complex(c.tangent(0), c.tangent(1)));
-          },
+      .forward = ForwardLinear,
   });
   RegisterOp({
       .name = "Conj",
@@ -132,7 +129,7 @@ const Registration kRegistration([] {
       .lower = [](LowerContext& c) { return c.Output(prim::Conj(c.input(0))); },
       .gradient =
           [](GradientContext& c) { c.Add(0, [&] { return Conj(c.grad()); }); },
-      .forward = [](ForwardContext& c) { c.SetTangent(0, Conj(c.tangent(0))); },
+      .forward = ForwardLinear,
   });
   RegisterApi(
       {.names = "tf.complex tf.dtypes.complex",

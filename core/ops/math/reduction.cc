@@ -6,6 +6,7 @@
 
 #include "core/ops/kit/axes.h"
 #include "core/ops/kit/cotangent.h"
+#include "core/ops/kit/forward_rules.h"
 #include "core/ops/kit/op_kit.h"
 #include "core/ops/math/complex.h"
 #include "core/program/complex_terms.h"
@@ -198,7 +199,8 @@ Value ProductGradient(GradientContext& c) {
 
 void DefineReduction(std::string_view name, DTypeSet dtypes,
                      Term (*reduce)(Term, DimsView),
-                     Value (*gradient)(GradientContext&) = nullptr) {
+                     Value (*gradient)(GradientContext&) = nullptr,
+                     void (*forward)(ForwardContext&) = nullptr) {
   OpDef op = {
       .name = name,
       .signature = dtypes == kBools
@@ -217,6 +219,7 @@ void DefineReduction(std::string_view name, DTypeSet dtypes,
         return c.Output(
             prim::Reshape(reduce(c.input(0), axes), c.output_shape()));
       },
+      .forward = forward,
   };
   if (gradient != nullptr) {
     op.gradient = [gradient](GradientContext& c) {
@@ -290,8 +293,9 @@ Value Argmin(const Value& x, const Aux& axis, DType output_type) {
 }
 
 const Registration kRegistration([] {
-  DefineReduction("Sum", kArithmetic, Reduce<TFN_OP_ADD>, SumGradient);
-  DefineReduction("Mean", kArithmetic, Mean, MeanGradient);
+  DefineReduction("Sum", kArithmetic, Reduce<TFN_OP_ADD>, SumGradient,
+                  ForwardLinear);
+  DefineReduction("Mean", kArithmetic, Mean, MeanGradient, ForwardLinear);
   DefineReduction("Prod", kArithmetic, Reduce<TFN_OP_MUL>, ProductGradient);
   DefineReduction("EuclideanNorm", kArithmetic, EuclideanNorm,
                   EuclideanNormGradient);

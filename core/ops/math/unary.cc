@@ -278,7 +278,8 @@ Value ApplyGradientOp(const GradientOp& op, const ExpandContext& c) {
   const int first = op.signature == kOfResult ? 1 : 0;
   const Cotangent g(c[first]);
   const Value& other = c[1 - first];
-  if (op.of_result != nullptr) return op.of_result(g, other).value();
+  // These are given a complex result that is conjugated already.
+  if (op.of_result != nullptr) return op.of_result(g, Conj(other)).value();
   const auto rule =
       std::ranges::find(kUnaryOps, op.forward, &UnaryOp::name)->gradient;
   return (op.signature == kOfFeatures ? rule(g, other, {}) : rule(g, {}, other))
