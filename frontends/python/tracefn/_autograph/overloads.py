@@ -72,15 +72,33 @@ def _number_of(kind: type, /, *args: Any, **kwargs: Any) -> Any:
     if isinstance(value, Number):
         if value.inspect() is kind:
             return value
-        if value.kind is not float:
+        if value.kind in (bool, int):
             return Number(kind, value.cast(numbers.EXACT[kind]), value.bounds)
-        value = value.cast(numbers.EXACT[float])
+        value = value.cast(numbers.EXACT[value.kind])
     tensor = flags.scalar(
         _core.convert(value), f"the argument of {kind.__name__}()", " Use tf.cast."
     )
     if kind is float and tensor.dtype.is_floating:  # A Python float has no gradient.
         tensor = ops.stop_gradient(tensor)
     return Number.of(kind, tensor)
+
+
+@_overloads(complex)
+def _complex(_: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if not any(map(is_staged, [*args, *kwargs.values()])):
+        return complex(*args, **kwargs)
+
+    def exact(part: Any) -> Tensor:
+        if numbers.kind_of(part):
+            return numbers.as_tensor(+part, dtypes.complex128)
+        tensor = flags.scalar(_core.convert(part), "an argument of complex()", " Use tf.complex.")
+        return ops.stop_gradient(ops.cast(tensor, dtypes.complex128))
+
+    def join(real: Any = 0, imag: Any = 0) -> Number:
+        x, y = exact(real), exact(imag)
+        return Number(complex, ops.complex(ops.real(x) - ops.imag(y), ops.imag(x) + ops.real(y)))
+
+    return join(*args, **kwargs)
 
 
 @_overloads(bool)
@@ -197,7 +215,7 @@ def _isinstance(_: Any, value: Any, kinds: Any, /) -> bool:
         expressions.typed(value) if isinstance(value, ChosenVariable) else value, kinds
     )
     if isinstance(value, (Number, Unusable)) or current().stands_for_python(value):
-        possible = (False, 0, 0.0, "", ANY_TENSOR)
+        possible = (False, 0, 0.0, 0j, "", ANY_TENSOR)
         if isinstance(value, Unusable) or len({isinstance(x, kinds) for x in possible}) > 1:
             return isinstance(expressions.typed(value), kinds)
     return answer

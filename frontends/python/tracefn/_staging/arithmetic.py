@@ -193,6 +193,13 @@ def _real_power(x: Operand, y: Operand, require: Require) -> Operand:
     return Operand(power)
 
 
+def _complex_power(x: Operand, y: Operand, require: Require) -> Operand:
+    if x.may_be(0):
+        is_natural = (ops.real(y.tensor) >= 0) & (ops.imag(y.tensor) == 0)
+        require((x.tensor != 0) | is_natural, _ZERO_BASE)
+    return Operand(x.tensor**y.tensor)
+
+
 # By the kind in which an operator computes. Any other is the same for tensors as for numbers.
 OPERATORS: dict[type, dict[Any, Callable[[Operand, Operand, Require], Operand]]] = {
     bool: {},
@@ -213,6 +220,7 @@ OPERATORS: dict[type, dict[Any, Callable[[Operand, Operand, Require], Operand]]]
         operator.mod: _dividing(operator.mod),
         operator.pow: _real_power,
     },
+    complex: {operator.truediv: _dividing(operator.truediv), operator.pow: _complex_power},
 }
 
 

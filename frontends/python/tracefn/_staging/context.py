@@ -23,7 +23,7 @@ from tracefn._values.variable import Variable
 
 OUTSIDE = -1  # The birth of an object that existed before the traced call.
 _IMMUTABLE = frozenset(
-    {int, float, bool, str, bytes, type(None), type, range, slice, _core.Tensor}
+    {int, float, complex, bool, str, bytes, type(None), type, range, slice, _core.Tensor}
     | {Number, TensorOrNumber, ChosenVariable}
     | {types.FunctionType, types.MethodType, types.BuiltinFunctionType, types.ModuleType}
 )

@@ -20,11 +20,14 @@ from tracefn._values import dtypes, origins
 from tracefn._values.dtypes import DType
 from tracefn._values.variable import Variable
 
-KINDS: tuple[type, ...] = (bool, int, float)  # Each can hold the ones before it.
+KINDS: tuple[type, ...] = (bool, int, float, complex)  # Each can hold the ones before it.
 # What holds a Python number exactly, and what it becomes as a tensor.
-EXACT = {bool: dtypes.bool_, int: dtypes.int64, float: dtypes.float64}
-DEFAULT = {bool: dtypes.bool_, int: dtypes.int32, float: dtypes.float32}
+EXACT = {bool: dtypes.bool_, int: dtypes.int64, float: dtypes.float64, complex: dtypes.complex128}
+DEFAULT = EXACT | {int: dtypes.int32, float: dtypes.float32}
 _COMPARISONS = (operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne)
+_OF_COMPLEX = {
+    getattr(operator, name) for name in ("add", "sub", "mul", "truediv", "pow", "eq", "ne")
+}
 # The text that these make of a value is only ever shown to a person.
 _REPORTERS = frozenset("IPython _pydevd_bundle _pytest absl logging pdb traceback".split())
 
@@ -32,7 +35,7 @@ Bounds = tuple[Any, Any]
 
 
 def kind_of(value: Any) -> type | None:
-    """bool, int or float for a Python number or a Number, and otherwise None."""
+    """One of KINDS for a Python number or a Number, and otherwise None."""
     if isinstance(value, Number):
         return value.kind
     return type(value) if type(value) in EXACT else None
@@ -46,14 +49,16 @@ def fits(kind: type, dtype: DType) -> bool:
     """Whether a Python number of this kind converts to `dtype`."""
     if kind is bool:
         return dtype == dtypes.bool_
-    return dtype.is_floating or (kind is int and dtype.is_integer)
+    if kind is complex:
+        return dtype.is_complex
+    return dtype.is_numeric if kind is int else dtype.is_floating or dtype.is_complex
 
 
 def bounds_of(dtype: DType) -> Bounds:
     """The least and the greatest value of a number that is stored in `dtype`."""
     if dtype.is_integer:
         return dtype.min, min(dtype.max, arithmetic.HIGHEST)
-    return (-math.inf, math.inf) if dtype.is_floating else (0, 1)
+    return (-math.inf, math.inf) if dtype.is_numeric else (0, 1)
 
 
 def as_tensor(number: Any, dtype: DType) -> Tensor:
@@ -66,7 +71,8 @@ def as_tensor(number: Any, dtype: DType) -> Tensor:
 def _operand(number: Any, kind: type) -> Operand:
     if isinstance(number, Number):
         return Operand(number.cast(EXACT[kind]), *number.bounds)
-    return Operand(as_tensor(number, EXACT[kind]), +number, +number)
+    bounds = () if type(number) is complex else (+number, +number)
+    return Operand(as_tensor(number, EXACT[kind]), *bounds)
 
 
 def compute(function: Any, least: type, x: Any, y: Any, require: Require) -> Number:
@@ -74,6 +80,8 @@ def compute(function: Any, least: type, x: Any, y: Any, require: Require) -> Num
     if function is operator.pow and type(y) is int and y < 0:
         least = float
     kind = wider(least, kind_of(x), kind_of(y))
+    if kind is complex and function not in _OF_COMPLEX:
+        raise TypeError(f"complex numbers have no operator `{function.__name__.rstrip('_')}`")
     left, right = _operand(x, kind), _operand(y, kind)
     checked = arithmetic.OPERATORS[kind].get(function)
     if checked is None:
@@ -88,7 +96,8 @@ def compute(function: Any, least: type, x: Any, y: Any, require: Require) -> Num
 
 def _binary(function: Callable[[Any, Any], Any], least: type, reflected: bool = False) -> Any:
     def method(self: Number, other: Any) -> Any:
-        if isinstance(other, (np.float64, np.int64)):  # As `np.sqrt(2)`: it has no dtype to keep.
+        if isinstance(other, (np.float64, np.int64, np.complex128)):
+            # As `np.sqrt(2)`: it has no dtype to keep.
             other = other.item()
         if kind_of(other) is not None:
             x, y = (other, self) if reflected else (self, other)
@@ -146,7 +155,7 @@ def refuse_text(what: str, place: tuple[str, int] | None = None) -> NoReturn:
 
 
 class Number:
-    """Stands for a bool, int or float that a tensor loop or branch computes.
+    """Stands for a bool, int, float or complex that a tensor loop or branch computes.
 
     As the Python number would, it takes the dtype of any tensor that it meets. Among numbers it
     computes in 64 bits, and the call fails where that would not give Python's result.
@@ -164,6 +173,8 @@ class Number:
     @staticmethod
     def of(kind: type, scalar: Tensor) -> Number:
         """`int(scalar)` or `float(scalar)`."""
+        if scalar.dtype.is_complex:
+            raise TypeError(f"a complex number does not convert to {kind.__name__}")
         if kind is int and (scalar.dtype.is_floating or scalar.dtype == dtypes.uint64):
             return Number(int, arithmetic.truncated(scalar, faults.require))
         is_held = scalar.dtype.is_integer if kind is int else scalar.dtype.is_floating
@@ -226,7 +237,7 @@ class Number:
             "tf.gather(items, i) in place of items[i].",
         )
 
-    __bool__ = __index__ = __int__ = __float__ = __hash__ = __iter__ = _unknown
+    __bool__ = __index__ = __int__ = __float__ = __complex__ = __hash__ = __iter__ = _unknown
 
     __add__, __radd__ = _both(operator.add, int)
     __sub__, __rsub__ = _both(operator.sub, int)
@@ -251,7 +262,9 @@ class Number:
         return other // self, other % self
 
     def __round__(self) -> Number:
-        if self.inspect() is not float:
+        if self.inspect() is complex:
+            raise TypeError("a complex number cannot be rounded")
+        if self.kind is not float:
             return +self
         return Number.of(int, ops.round(self.cast(EXACT[float])))
 
@@ -260,11 +273,30 @@ class Number:
         return Number(kind, self.cast(EXACT[kind]), self.bounds)
 
     def __neg__(self) -> Number:
-        return Number(float, -self.cast(EXACT[float])) if self.kind is float else 0 - self
+        if self.kind in (float, complex):
+            return Number(self.kind, -self.cast(EXACT[self.kind]))
+        return 0 - self
+
+    def _part(self, function: Callable[[Tensor], Tensor]) -> Number:
+        kind = wider(int, self.inspect())
+        return Number(float if kind is complex else kind, function(self.cast(EXACT[kind])))
+
+    @property
+    def real(self) -> Number:
+        return self._part(ops.real)
+
+    @property
+    def imag(self) -> Number:
+        return self._part(ops.imag)
+
+    def conjugate(self) -> Number:
+        if self.inspect() is not complex:
+            return +self
+        return Number(complex, ops.conj(self.cast(EXACT[complex])))
 
     def __abs__(self) -> Number:
-        if self.kind is float:
-            return Number(float, abs(self.cast(EXACT[float])))
+        if self.kind in (float, complex):
+            return Number(float, abs(self.cast(EXACT[self.kind])))
         self.inspect()
         tensor, low, high = arithmetic.absolute(_operand(self, int), faults.require)
         return Number(int, tensor, (low, high))
