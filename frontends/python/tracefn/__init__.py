@@ -30,6 +30,7 @@ from tracefn import (
     quantization,
     random,
     saved_model,
+    signal,
     train,
     types,
 )
@@ -171,6 +172,7 @@ __all__ = [
     "resource",
     "saved_model",
     "scan",
+    "signal",
     "string",
     "switch_case",
     "train",
