@@ -28,6 +28,7 @@ void Plain(Program& program, FoldedConstants&) {
 // needs exact counts of uses.
 constexpr auto kPipeline = std::to_array<Pass>({
     {"views", Plain<MergeViews>},
+    {"windows", Plain<ViewGatheredWindows>},
     {"transpose", Plain<FoldTransposes>},
     {"pad", Plain<FoldPadding>},
     {"cse", Plain<RemoveCommonSubexpressions>},
@@ -97,7 +98,7 @@ absl::Status Optimize(Program& program, FoldedConstants& folded,
         kPipeline.end()) {
       return InvalidArgument(
           "TRACEFN_DISABLE_PASSES names `", name,
-          "`, but the passes are views, transpose, pad, cse, "
+          "`, but the passes are views, windows, transpose, pad, cse, "
           "dce, rows, fold and scale");
     }
   }

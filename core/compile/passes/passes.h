@@ -39,7 +39,10 @@ std::vector<size_t> RemoveUnusedInputs(Program& program);
 void MergeViews(Program& program);
 // transpose: has a matmul read a transposed operand where it lies.
 void FoldTransposes(Program& program);
-// pad: has a convolution add the zeros that a pad before it would.
+// windows: makes a view of a gather whose indices are a grid of even steps, as
+// for the frames of a signal.
+void ViewGatheredWindows(Program& program);
+// pad: has a convolution or an "rfft" add the zeros that a pad before it would.
 void FoldPadding(Program& program);
 // rows: computes only the rows of a product, and of the work around it, that a
 // slice then reads.

@@ -103,12 +103,29 @@ bool FoldTranspose(Rewriter& r, Instruction& matmul) {
   return true;
 }
 
-bool FoldPad(Rewriter& r, Instruction& conv) {
-  if (conv.op != TFN_OP_CONV) return true;
-  const Instruction* const pad = r.Producer(conv.inputs[0], TFN_OP_PAD);
-  if (pad == nullptr) return true;
+// The PAD that gives `id` by adding zeros; or null.
+const Instruction* ZeroPadOf(const Rewriter& r, ValueId id) {
+  const Instruction* const pad = r.Producer(id, TFN_OP_PAD);
+  if (pad == nullptr) return nullptr;
   const Tensor& fill = r.constant(pad->inputs[1]);
-  if (!fill || DoubleAt(fill, 0) != 0) return true;
+  return fill && DoubleAt(fill, 0) == 0 ? pad : nullptr;
+}
+
+bool FoldPadIntoFft(Rewriter& r, Instruction& fft) {
+  if (fft.op != TFN_OP_COMPOSITE || fft.name() != "rfft") return true;
+  const Instruction* const pad = ZeroPadOf(r, fft.inputs[0]);
+  if (pad == nullptr || r.type(pad->inputs[0]).num_elements() == 0) return true;
+  Dims rest = pad->params;
+  rest.end()[-2] = 0;  // After the last axis.
+  if (std::ranges::count(rest, 0) == std::ssize(rest))
+    fft.inputs[0] = pad->inputs[0];
+  return true;
+}
+
+bool FoldPad(Rewriter& r, Instruction& conv) {
+  if (conv.op != TFN_OP_CONV) return FoldPadIntoFft(r, conv);
+  const Instruction* const pad = ZeroPadOf(r, conv.inputs[0]);
+  if (pad == nullptr) return true;
   // Before, after and between for each of N, H, W and C.
   Dims rest = pad->params;
   const Dims edges = {std::exchange(rest[3], 0), std::exchange(rest[4], 0),

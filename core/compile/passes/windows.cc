@@ -1,0 +1,153 @@
+// The pass that reads sliding windows where they lie.
+
+#include <optional>
+#include <utility>
+
+#include "core/compile/passes/passes.h"
+#include "core/compile/passes/rewriter.h"
+#include "core/tensor/elements.h"
+
+namespace tfn {
+namespace {
+
+// Integers that are `first + i * steps[0] + j * steps[1] + ...` at [i, j, ...].
+// An axis of size 1 has the step 0.
+struct Progression {
+  // Whether all of them, with this shape, are in [0, limit).
+  bool IsWithin(DimsView shape, int64_t limit) const {
+    __int128 lowest = first;
+    __int128 highest = first;
+    for (size_t i = 0; i < steps.size(); ++i)
+      (steps[i] < 0 ? lowest : highest) += __int128{steps[i]} * (shape[i] - 1);
+    return lowest >= 0 && highest < limit;
+  }
+
+  // As it is broadcast to a higher rank.
+  Progression WithRank(size_t rank) && {
+    steps.insert(steps.begin(), rank - steps.size(), 0);
+    return std::move(*this);
+  }
+
+  int64_t first = 0;
+  Dims steps;
+};
+
+using Found = std::optional<Progression>;
+
+Found OfConstant(const Tensor& values) {
+  const int64_t count = values.num_elements();
+  const auto is_small = [&](int64_t i) {
+    return IntAt(values, i) >= 0 && IntAt(values, i) <= INT32_MAX;
+  };
+  const Dims dense = StridesOf(values.shape());
+  Progression found = {IntAt(values, 0), Dims(dense.size())};
+  if (!is_small(0)) return std::nullopt;
+  for (size_t axis = 0; axis < dense.size(); ++axis) {
+    if (values.shape()[axis] == 1) continue;
+    if (!is_small(dense[axis])) return std::nullopt;
+    found.steps[axis] = IntAt(values, dense[axis]) - found.first;
+  }
+  for (int64_t i = 0; i < count; ++i) {
+    int64_t expected = found.first;
+    for (size_t axis = 0; axis < dense.size(); ++axis)
+      expected += i / dense[axis] % values.shape()[axis] * found.steps[axis];
+    if (IntAt(values, i) != expected) return std::nullopt;
+  }
+  return found;
+}
+
+// Only for a reshape that adds or drops axes of size 1.
+Found Reshaped(const Progression& x, DimsView from, DimsView to) {
+  Progression result = {x.first, Dims(to.size())};
+  size_t source = 0;
+  for (size_t axis = 0; axis < to.size(); ++axis) {
+    if (to[axis] == 1) continue;
+    while (from[source] == 1) ++source;
+    if (from[source] != to[axis]) return std::nullopt;
+    result.steps[axis] = x.steps[source++];
+  }
+  return result;
+}
+
+Found Combined(tfn_op op, Progression x, Progression y) {
+  const auto is_flat = [](const Progression& p) {
+    return p.steps == Dims(p.steps.size());
+  };
+  if (op == TFN_OP_MUL && !is_flat(y)) std::swap(x, y);
+  if (op == TFN_OP_MUL && !is_flat(y)) return std::nullopt;
+  for (size_t i = 0; i < x.steps.size(); ++i)
+    x.steps[i] =
+        op == TFN_OP_MUL ? x.steps[i] * y.first : x.steps[i] + y.steps[i];
+  x.first = op == TFN_OP_MUL ? x.first * y.first : x.first + y.first;
+  return x;
+}
+
+// What `id` holds, if it is made of ranges in at most `depth` steps, none of
+// which can overflow. It must not be empty.
+Found ProgressionOf(const Rewriter& r, ValueId id, int depth) {
+  const Type& type = r.type(id);
+  if (depth == 0 || !IsIn(type.dtype, kIndices)) return std::nullopt;
+  if (const Tensor& values = r.constant(id)) return OfConstant(values);
+  Found found;
+  if (r.Producer(id, TFN_OP_IOTA) != nullptr)
+    found = {0, {type.shape[0] > 1 ? 1 : 0}};
+  if (const Instruction* reshape = r.Producer(id, TFN_OP_RESHAPE)) {
+    const Type& source = r.type(reshape->inputs[0]);
+    if (source.dtype != type.dtype) return std::nullopt;
+    found = ProgressionOf(r, reshape->inputs[0], depth - 1);
+    if (found) found = Reshaped(*found, source.shape, type.shape);
+  }
+  for (const tfn_op op : {TFN_OP_ADD, TFN_OP_MUL}) {
+    const Instruction* const binary = r.Producer(id, op);
+    if (binary == nullptr) continue;
+    Found x = ProgressionOf(r, binary->inputs[0], depth - 1);
+    Found y = x ? ProgressionOf(r, binary->inputs[1], depth - 1) : Found();
+    if (!x || !y) return std::nullopt;
+    found = Combined(op, std::move(*x).WithRank(type.shape.size()),
+                     std::move(*y).WithRank(type.shape.size()));
+  }
+  return found && found->IsWithin(type.shape, INT32_MAX) ? found : Found();
+}
+
+bool ViewWindows(Rewriter& r, Instruction& gather) {
+  constexpr int kDepth = 8;
+  if (gather.op != TFN_OP_GATHER) return true;
+  // The tensor is [1, outer, length, inner], and the indices a grid made flat.
+  const Type x = r.type(gather.inputs[0]);
+  const Type result = r.type(gather.outputs[0]);
+  const Instruction* const flat = r.Producer(gather.inputs[1], TFN_OP_RESHAPE);
+  if (x.rank() != 4 || x.shape[0] != 1 || result.num_elements() == 0 ||
+      flat == nullptr) {
+    return true;
+  }
+  const Type grid = r.type(flat->inputs[0]);
+  if (grid.rank() < 2 || grid.rank() + 2 > kMaxRank ||
+      grid.dtype != r.type(gather.inputs[1]).dtype) {
+    return true;
+  }
+  const Found at = ProgressionOf(r, flat->inputs[0], kDepth);
+  if (!at || !at->IsWithin(grid.shape, x.shape[2])) return true;
+
+  const int64_t inner = x.shape[3];
+  Type windows = {x.dtype, {x.shape[1]}};
+  Dims params = {at->first * inner, x.shape[1] > 1 ? x.shape[2] * inner : 0};
+  for (size_t i = 0; i < grid.shape.size(); ++i) {
+    windows.shape.push_back(grid.shape[i]);
+    params.push_back(at->steps[i] * inner);
+  }
+  windows.shape.push_back(inner);
+  params.push_back(inner > 1 ? 1 : 0);
+  gather.inputs = {r.Emit(TFN_OP_STRIDED, {gather.inputs[0]}, std::move(params),
+                          std::move(windows))};
+  gather.op = TFN_OP_RESHAPE;
+  gather.params.clear();
+  return true;
+}
+
+}  // namespace
+
+void ViewGatheredWindows(Program& program) {
+  Rewriter::RunEverywhere(program, ViewWindows);
+}
+
+}  // namespace tfn
