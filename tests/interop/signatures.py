@@ -42,6 +42,7 @@ def parameters(function: Any) -> list[str]:
     for each in inspect.signature(function).parameters.values():
         default = each.default.value if isinstance(each.default, enum.Enum) else each.default
         default = None if type(default) is object else default  # Stands for "not given".
+        default = default.__name__ if inspect.isfunction(default) else default
         stars = {each.VAR_POSITIONAL: "*", each.VAR_KEYWORD: "**"}.get(each.kind, "")
         described.append(stars + each.name + ("" if default is each.empty else f"={default!r}"))
     return described
