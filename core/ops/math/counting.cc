@@ -139,10 +139,11 @@ Value Histogram(const Value& values, const Value& range, const Aux& nbins,
   if (!IsIn(dtype, kIndices))
     return TypeError("a histogram's dtype must be int32 or int64, not ", dtype);
   TFN_ASSIGN_OR_RETURN(const Values ends, CheckedRange(range, nbins, kFloat64));
+  const Value count = EnsureShape(nbins, Dims());
   const Value flat = Cast(Reshape(values, Dims{-1}), kFloat64);
-  const Value width = (ends[1] - ends[0]) / Cast(nbins, kFloat64);
-  const Value bins = BinAt((flat - ends[0]) / width, nbins, kInt32);
-  return UnsortedSegmentSum(OnesLike(bins, dtype), bins, nbins);
+  const Value width = (ends[1] - ends[0]) / Cast(count, kFloat64);
+  const Value bins = BinAt((flat - ends[0]) / width, count, kInt32);
+  return UnsortedSegmentSum(OnesLike(bins, dtype), bins, count);
 }
 
 // This rounds as TensorFlow's does, which is not as its histogram does.

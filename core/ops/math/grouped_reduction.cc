@@ -156,10 +156,24 @@ Value ProductOfOthers(GradientContext& c, const Value& x) {
       std::numeric_limits<double>::quiet_NaN());
 }
 
+// Likewise, with only zeros counted.
+Value ProductOfOtherComplexes(GradientContext& c, const Value& x) {
+  const Value is_zero = Is(x, 0);
+  const Value factors = Select(is_zero, Like(x, 1), x);
+  const Value ordinary =
+      Spread(c, Apply(c.op(), {factors, c.input(1), c.input(2)})) / factors;
+  const Value zeros = SumOfOthers(c, Cast(is_zero, DType::kInt32));
+  const Value zero =
+      Select(Is(zeros, 1), SumOfOthers(c, Select(is_zero, x, 0)), 0);
+  return Select(Is(zeros, 0), ordinary, zero * ordinary);
+}
+
 Value ProductGradient(GradientContext& c) {
   const Cotangent grad(Spread(c, Widen(c.grad())));
-  return Cast((grad * ProductOfOthers(c, Widen(c.input(0)))).value(),
-              c.input(0).dtype());
+  const Value& x = c.input(0);
+  const Value others = IsComplex(x.dtype()) ? ProductOfOtherComplexes(c, x)
+                                            : ProductOfOthers(c, Widen(x));
+  return Cast((grad * others).value(), x.dtype());
 }
 
 // Each row gets segments of its own, so that one op does all rows.
@@ -179,11 +193,12 @@ void BatchSegments(BatchContext& c) {
 
 void DefineSegments(std::string_view name, tfn_op combiner,
                     Value (*gradient)(GradientContext&)) {
+  const bool needs_order = combiner == TFN_OP_MAX || combiner == TFN_OP_MIN;
   RegisterOp({
       .name = name,
       .signature = "data: T, segment_ids: Tindices, num_segments: Tnumsegments "
                    "-> output: T",
-      .types = {{"T", kNumbers},
+      .types = {{"T", needs_order ? kNumbers : kArithmetic},
                 {"Tindices", kIndices},
                 {"Tnumsegments", kIndices}},
       .op_class = combiner == TFN_OP_ADD ? OpClass::kLinear : OpClass::kOther,
@@ -384,7 +399,7 @@ Value ReduceSortedSegments(std::string_view reduction, const Value& data,
   if (reduction == "Mean") {
     // As in reduce_mean, neither the sum nor the size need fit the dtype.
     const Value wide =
-        IsFloat(data.dtype())
+        IsInexact(data.dtype())
             ? Widen(data)
             : Cast(data, IsIn(data.dtype(), kSigned) ? DType::kInt64
                                                      : DType::kUInt64);

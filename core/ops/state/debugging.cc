@@ -12,6 +12,7 @@
 #include "core/ops/kit/cotangent.h"
 #include "core/ops/kit/numerics_check.h"
 #include "core/ops/kit/op_kit.h"
+#include "core/ops/math/complex.h"
 #include "core/ops/state/effects.h"
 #include "core/trace/expand_context.h"
 
@@ -162,16 +163,20 @@ absl::Status AssertAll(const Value& holds, std::string_view claim,
 }
 
 absl::Status AssertNear(const Value& x, const Value& y,
-                        const std::optional<Value>& rtol,
-                        const std::optional<Value>& atol, Message message,
+                        const std::optional<Convertible>& rtol,
+                        const std::optional<Convertible>& atol, Message message,
                         int64_t summarize) {
-  if (!IsFloat(x.dtype()))
+  if (!IsInexact(x.dtype()))
     return TypeError("assert_near needs floats, but `x` has the dtype ",
                      x.dtype());
-  const Value usual = Like(x, std::ldexp(10.0, 1 - DigitsOf(x.dtype())));
-  const Value tolerance = Abs(y) * rtol.value_or(usual) + atol.value_or(usual);
-  return AssertAll(LessEqual(Abs(x - y), tolerance), "x ~= y", {x, y}, message,
-                   summarize);
+  const DType real = RealDTypeOf(x.dtype());
+  const auto or_usual = [&](const std::optional<Convertible>& given) {
+    return given ? given->As(real)
+                 : Constant(real, std::ldexp(10.0, 1 - DigitsOf(real)));
+  };
+  const Value tolerance = Modulus(y) * or_usual(rtol) + or_usual(atol);
+  return AssertAll(LessEqual(Modulus(x - y), tolerance), "x ~= y", {x, y},
+                   message, summarize);
 }
 
 constexpr std::string_view kOfOne =

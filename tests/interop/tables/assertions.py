@@ -44,6 +44,8 @@ FAIL = """
 ROWS = [
     *(Row(f"[tf.debugging.{call}, u23 + 1][-1]") for call in calls(HOLD)),
     *(Bad(f"tf.debugging.{call}") for call in calls(FAIL)),
+    Row("[tf.debugging.assert_near(x2, x2 + 0.01j, atol=0.02), -x2][-1]", "complex64"),
+    Bad("tf.debugging.assert_near(x2, x2 + 0.01j)", "complex64"),
     Row("tf.debugging.assert_all_finite(x23, 'bad')"),
     Row("tf.cast(i, tf.debugging.assert_same_float_dtype([x, None, y2]))", "float64"),
     Row("checked(tf, lambda: tf.math.log(u23) + tf.norm(u23))", checked=checked),
