@@ -35,7 +35,9 @@ from tracefn import (
     types,
 )
 from tracefn._autodiff.custom_gradient import custom_gradient
+from tracefn._autodiff.graph_gradients import AggregationMethod, gradients, hessians
 from tracefn._autodiff.tape import GradientTape, UnconnectedGradients
+from tracefn._autodiff.wrappers import grad_pass_through, recompute_grad
 from tracefn._core import VERSION as __version__
 from tracefn._core import Tensor
 from tracefn._function.function import function
@@ -98,6 +100,7 @@ newaxis = None
 
 __all__ = [
     "__version__",
+    "AggregationMethod",
     "DType",
     "GradientTape",
     "Graph",
@@ -143,7 +146,10 @@ __all__ = [
     "foldr",
     "function",
     "get_static_value",
+    "grad_pass_through",
+    "gradients",
     "half",
+    "hessians",
     "image",
     "init_scope",
     "inside_function",
@@ -169,6 +175,7 @@ __all__ = [
     "py_function",
     "quantization",
     "random",
+    "recompute_grad",
     "resource",
     "saved_model",
     "scan",
