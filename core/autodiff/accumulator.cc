@@ -16,7 +16,7 @@ absl::Status ForwardAccumulator::Watch(const Value& primal,
   TFN_RETURN_IF_ERROR(StatusOf({primal, tangent}));
   if (tangents_->HasAny({primal})) {
     return ValueError(
-        "a tensor or a variable is given as a primal more than once. Give it "
+        "a tensor or a variable is given as a primal multiple times. Give it "
         "once, with the sum of its tangents.");
   }
   const TensorSpec spec = GradientSpec(primal.spec());

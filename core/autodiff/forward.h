@@ -9,9 +9,11 @@
 namespace tfn {
 
 // For an op that holds no graph and no host code, and has been applied: a
-// tangent or null for each output.
-Values OutputTangents(const OpDef& op, NamedAttrs attrs, ValueSpan inputs,
-                      ValueSpan outputs, ValueSpan tangents);
+// tangent or null for each output. It fails at once only if the user's eager
+// gradient function does.
+absl::StatusOr<Values> OutputTangents(const OpDef& op, NamedAttrs attrs,
+                                      ValueSpan inputs, ValueSpan outputs,
+                                      ValueSpan tangents);
 
 // For an op that does hold those: applies in its place one that computes the
 // tangents too. Host code may read the `hidden` values. Outside a trace, the op

@@ -151,7 +151,10 @@ absl::Status Transpose(Use& use, size_t count,
 absl::Status ForwardCustom(Use& use, const CustomRule& rule) {
   const ValueSpan of_targets =
       use.tangents().subspan(rule.results, rule.targets);
-  TFN_RETURN_IF_ERROR(StatusOf(of_targets));
+  if (const absl::Status status = StatusOf(of_targets); !status.ok()) {
+    use.Fail(status);
+    return absl::OkStatus();
+  }
   if (std::ranges::all_of(of_targets, &Value::is_null)) return absl::OkStatus();
   return Transpose(use, rule.results, [&](ValueSpan grads) -> Parts {
     Values given(grads.begin(), grads.end());
@@ -274,12 +277,17 @@ absl::Status Forward(Use& use) {
 
 }  // namespace
 
-Values OutputTangents(const OpDef& op, NamedAttrs attrs, ValueSpan inputs,
-                      ValueSpan outputs, ValueSpan tangents) {
+absl::StatusOr<Values> OutputTangents(const OpDef& op, NamedAttrs attrs,
+                                      ValueSpan inputs, ValueSpan outputs,
+                                      ValueSpan tangents) {
   Use use(op, attrs, inputs, outputs, tangents);
   if (std::ranges::none_of(outputs, IsDifferentiable, &Value::spec))
     return use.Finish();
-  if (const absl::Status status = Forward(use); !status.ok()) use.Fail(status);
+  if (const absl::Status status = Forward(use); !status.ok()) {
+    if (Trace::Current() == nullptr && FindCustomRule(attrs) != nullptr)
+      return status;
+    use.Fail(status);
+  }
   return use.Finish();
 }
 

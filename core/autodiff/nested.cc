@@ -1,6 +1,7 @@
 #include "core/autodiff/nested.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "core/autodiff/custom_gradient.h"
@@ -54,25 +55,26 @@ absl::StatusOr<Values> RunCustomRule(const CustomRule& rule, Values gradients,
   return all;
 }
 
-absl::StatusOr<Values> Interpret(const OpDef& op, ValueSpan inputs,
-                                 NamedAttrs attrs) {
+absl::StatusOr<Values> Interpret(
+    const OpDef& op, ValueSpan inputs, NamedAttrs attrs,
+    absl::FunctionRef<absl::StatusOr<Values>(const GraphPtr&, ValueSpan)> run) {
   const std::vector<GraphPtr> graphs = GraphsOf(op, attrs);
-  if (op.kind == OpKind::kCall) return Replay(*graphs[0], inputs);
+  if (op.kind == OpKind::kCall) return run(graphs[0], inputs);
   if (op.kind == OpKind::kLoop) {
     const auto holds = [&](ValueSpan state) -> Value {
-      TFN_ASSIGN_OR_RETURN(Values results, CallClosure({graphs[0]}, state));
+      TFN_ASSIGN_OR_RETURN(Values results, run(graphs[0], state));
       return results[0];
     };
-    const auto step = [&](ValueSpan state) {
-      return CallClosure({graphs[1]}, state);
-    };
-    return While(holds, step, inputs);
+    const auto step = [&](ValueSpan state) { return run(graphs[1], state); };
+    std::vector<std::optional<PartialShape>> invariants;
+    for (const Edge input : graphs[1]->inputs())
+      invariants.emplace_back(graphs[1]->info(input).shape);
+    return While(holds, step, inputs, invariants);
   }
   std::vector<Branch> branches;
   branches.reserve(graphs.size());
   for (const GraphPtr& graph : graphs) {
-    branches.emplace_back(
-        [&] { return CallClosure({graph}, inputs.subspan(1)); });
+    branches.emplace_back([&] { return run(graph, inputs.subspan(1)); });
   }
   return op.kind == OpKind::kIf ? Cond(inputs[0], branches[0], branches[1])
                                 : Case(inputs[0], branches);

@@ -23,9 +23,10 @@ const CustomRule* FindCustomRule(NamedAttrs attrs);  // Null if there is none.
 absl::StatusOr<Values> RunCustomRule(const CustomRule& rule, Values gradients,
                                      ValueSpan read);
 
-// Runs a call, a branch or a loop at once, by applying the nodes of its graphs.
-absl::StatusOr<Values> Interpret(const OpDef& op, ValueSpan inputs,
-                                 NamedAttrs attrs);
+// Does what a call, a branch or a loop does, with `run` for each of its graphs.
+absl::StatusOr<Values> Interpret(
+    const OpDef& op, ValueSpan inputs, NamedAttrs attrs,
+    absl::FunctionRef<absl::StatusOr<Values>(const GraphPtr&, ValueSpan)> run);
 
 // Applies the entry's op, or one that also saves what its gradient reads, and
 // fills in the entry's outputs and rule. Returns the op's own results.

@@ -85,6 +85,14 @@ bool Record::WouldTrack(const Value& value) const {
 }
 
 absl::StatusOr<Values> Replay(const Graph& graph, ValueSpan inputs) {
+  return Replay(graph, inputs, [](const Node& node, ValueSpan given) {
+    return ApplyN(*node.op, given, node.named_attrs());
+  });
+}
+
+absl::StatusOr<Values> Replay(
+    const Graph& graph, ValueSpan inputs,
+    absl::FunctionRef<absl::StatusOr<Values>(const Node&, ValueSpan)> apply) {
   TFN_RETURN_IF_ERROR(CheckStack());
   std::vector<Values> values(graph.nodes().size());
   for (size_t i = 0; i < inputs.size(); ++i)
@@ -99,8 +107,7 @@ absl::StatusOr<Values> Replay(const Graph& graph, ValueSpan inputs) {
     const OriginScope origin(node.origin.source, node.origin.name);
     std::optional<DeviceScope> device;
     if (node.device != nullptr) device.emplace(node.device);
-    TFN_ASSIGN_OR_RETURN(values[node.id], ApplyN(*node.op, gather(node.inputs),
-                                                 node.named_attrs()));
+    TFN_ASSIGN_OR_RETURN(values[node.id], apply(node, gather(node.inputs)));
     for (size_t i = 0; i < node.outputs.size(); ++i)
       Refine(values[node.id][i], node.outputs[i]);
   }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "core/trace/recorder.h"
 #include "core/trace/value.h"
@@ -119,6 +120,9 @@ class Unrecorded {
 
 // Applies each node of a graph anew, to other inputs.
 absl::StatusOr<Values> Replay(const Graph& graph, ValueSpan inputs);
+absl::StatusOr<Values> Replay(
+    const Graph& graph, ValueSpan inputs,
+    absl::FunctionRef<absl::StatusOr<Values>(const Node&, ValueSpan)> apply);
 
 // Narrows the spec of a symbolic value of the current trace to `known`.
 void Refine(const Value& value, const TensorSpec& known);

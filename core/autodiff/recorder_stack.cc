@@ -56,13 +56,22 @@ class RecorderStack::Hidden {
   std::optional<Unrecorded> unrecorded_;
 };
 
+InputWatcher::InputWatcher(std::function<bool(const Value&)> see)
+    : see_(std::move(see)), stack_(RecorderStack::Join(this)) {}
+
+InputWatcher::~InputWatcher() { stack_->Leave(this); }
+
+RecorderStack* RecorderStack::Current() {
+  return static_cast<RecorderStack*>(Recorder::Current());
+}
+
 std::shared_ptr<RecorderStack> RecorderStack::Join(Member member) {
   if (Recorder::Current() == nullptr) {
     auto fresh = std::make_shared<RecorderStack>();
     fresh->self_ = fresh;
     Recorder::Exchange(fresh.get());
   }
-  auto& stack = static_cast<RecorderStack&>(*Recorder::Current());
+  RecorderStack& stack = *Current();
   stack.layers_.push_back({member});
   return stack.self_;
 }
@@ -89,24 +98,51 @@ std::optional<size_t> RecorderStack::PlaceOf(Member member) const {
   return found - layers_.begin();
 }
 
+bool RecorderStack::Show(const Value& input) const {
+  bool is_followed = false;
+  for (Record* record : tapes()) {
+    if (record->WouldTrack(input)) record->Watch(input);
+    is_followed |= record->Tracks(input);
+  }
+  for (const Tangents* each : accumulators())
+    is_followed |= each->HasAny({input});
+  for (const InputWatcher* watcher : Visible<InputWatcher>())
+    is_followed |= watcher->see_(input);
+  return is_followed;
+}
+
 absl::StatusOr<Values> RecorderStack::Apply(const OpDef& op, ValueSpan inputs,
                                             NamedAttrs attrs) {
   const std::shared_ptr<RecorderStack> alive = self_;
   RetireIfIdle();
   const bool at_once = Trace::Current() == nullptr;
+  const auto watchers = Visible<InputWatcher>();
+  for (const InputWatcher* watcher : watchers) {
+    for (const Value& input : inputs) watcher->see_(input);
+  }
   if (IsDifferentiableHostCode(op) && at_once)
     return CallHostRecorded(op, inputs, attrs);
   if (StopsGradient(op)) return ApplyUnrecorded(op, inputs, attrs);
-  if (accumulators().empty()) return ApplyForTapes(op, inputs, attrs);
+  if (accumulators().empty() && watchers.empty())
+    return ApplyForTapes(op, inputs, attrs);
 
   if (!HoldsCode(op)) {
     TFN_ASSIGN_OR_RETURN(Values outputs, ApplyForTapes(op, inputs, attrs));
     TFN_RETURN_IF_ERROR(AddTangents(op, inputs, attrs, outputs));
     return outputs;
   }
-  // Host code may read any tensor that has a tangent, so it is run in sight.
-  if (at_once && (op.kind != OpKind::kCall || IsOpaque(op, attrs)))
-    return Interpret(op, inputs, attrs);
+  // Host code may read any tensor, so it is run in sight.
+  const bool is_call = op.kind == OpKind::kCall;
+  if (is_call &&
+      (at_once ? IsOpaque(op, attrs) : !watchers.empty() && !is_in_entry_)) {
+    return Replay(*attrs[0].value.as<GraphPtr>(), inputs);
+  }
+  if (at_once && !is_call) {
+    return Interpret(op, inputs, attrs,
+                     [](const GraphPtr& graph, ValueSpan arguments) {
+                       return CallClosure({graph}, arguments);
+                     });
+  }
   return is_in_entry_ ? ApplyForAccumulators(op, inputs, attrs)
                       : ApplyForTapes(op, inputs, attrs);
 }
@@ -211,8 +247,9 @@ absl::Status RecorderStack::AddTangents(const OpDef& op, ValueSpan inputs,
     const std::optional<size_t> place = PlaceOf(each);
     if (!place || !each->HasAny(inputs)) continue;
     const Hidden inner(*this, [&](size_t i) { return i >= *place; });
-    const Values tangents =
-        OutputTangents(op, attrs, inputs, outputs, each->FindAll(inputs));
+    TFN_ASSIGN_OR_RETURN(
+        const Values tangents,
+        OutputTangents(op, attrs, inputs, outputs, each->FindAll(inputs)));
     TFN_RETURN_IF_ERROR(Interruption(tangents));
     if (PlaceOf(each)) each->Add(outputs, tangents);
   }

@@ -3,6 +3,7 @@
 #ifndef CORE_AUTODIFF_RECORDER_STACK_H_
 #define CORE_AUTODIFF_RECORDER_STACK_H_
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <variant>
@@ -14,14 +15,33 @@
 
 namespace tfn {
 
+// While one lives, it is shown the inputs of this thread's ops, also of those
+// in callbacks. In a trace, it has each call replaced by the nodes of its
+// graph.
+class InputWatcher {
+ public:
+  // `see` returns whether the input is being differentiated.
+  explicit InputWatcher(std::function<bool(const Value&)> see);
+  InputWatcher(const InputWatcher&) = delete;
+  InputWatcher& operator=(const InputWatcher&) = delete;
+  ~InputWatcher();
+
+ private:
+  friend class RecorderStack;
+
+  const std::function<bool(const Value&)> see_;
+  const std::shared_ptr<RecorderStack> stack_;
+};
+
 // Those of one Trace::Scope, outermost first. All see the user's ops. The ops
 // that compute an accumulator's tangents are seen only by those outside it.
 //
 // It keeps itself alive for as long as it is that scope's recorder.
 class RecorderStack final : public Recorder {
  public:
-  using Member = std::variant<Record*, Tangents*>;
+  using Member = std::variant<Record*, Tangents*, InputWatcher*>;
 
+  static RecorderStack* Current();  // Null if nothing is recording.
   static std::shared_ptr<RecorderStack> Join(Member member);
   void Leave(Member member);
 
@@ -30,6 +50,10 @@ class RecorderStack final : public Recorder {
   absl::InlinedVector<Tangents*, 2> accumulators() const {
     return Visible<Tangents>();
   }
+
+  // Tells the members of a value that an op out of their sight reads. Returns
+  // whether any is differentiating it.
+  bool Show(const Value& input) const;
 
   absl::StatusOr<Values> Apply(const OpDef& op, ValueSpan inputs,
                                NamedAttrs attrs) override;

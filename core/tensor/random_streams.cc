@@ -9,6 +9,7 @@
 #include <random>
 
 #include "absl/container/flat_hash_map.h"
+#include "core/tensor/draw_log.h"
 #include "core/threads/mutex.h"
 
 namespace tfn {
@@ -25,9 +26,17 @@ uint64_t Mix(uint64_t x) {
   return x ^ (x >> 31);
 }
 
-uint64_t PositionOf(const Tensor& draw) {
+using Run = DrawLog::Run;
+
+Run RunFrom(const Tensor& draw, uint64_t count) {
   const auto words = draw.elements<uint32_t>();
-  return uint64_t{words[5]} << 32 | words[4];
+  return {uint64_t{words[1]} << 32 | words[0],
+          uint64_t{words[5]} << 32 | words[4], count};
+}
+
+Tensor FirstDrawOf(const Run& run) {
+  return Tensor::Vector<uint32_t>(std::bit_cast<std::array<uint32_t, 6>>(
+      std::array<uint64_t, 3>{run.key, 0, run.position}));
 }
 
 // Set while the child has one thread, and afterwards guarded by the streams.
@@ -49,17 +58,16 @@ class Streams {
     positions_.clear();
   }
 
-  Tensor Take(StreamId id, uint64_t count) {
+  Run Take(StreamId id, uint64_t count) {
+    if (Run next = {}; DrawScope::Next(id, next))
+      return {next.key, next.position, count};
     const std::scoped_lock lock(mutex_);
     const uint64_t root = seed_              ? Mix(*seed_)
                           : id == StreamId() ? Entropy()
                                              : 0;
     const uint64_t key = Mix(Mix(root ^ id.seed) ^ id.seed2);
     uint64_t& position = positions_[id];
-    const auto words = std::bit_cast<std::array<uint32_t, 6>>(
-        std::array<uint64_t, 3>{key, 0, position});
-    position += count;
-    return Tensor::Vector<uint32_t>(words);
+    return {key, std::exchange(position, position + count), count};
   }
 
   void MoveIfAt(StreamId id, uint64_t from, uint64_t to) {
@@ -89,21 +97,31 @@ int64_t NewStreamReader() {
   return ++last;
 }
 
-void ResetStreams(std::optional<int64_t> seed) { Streams::Get().Reset(seed); }
+void ResetStreams(std::optional<int64_t> seed) {
+  if (!DrawScope::IsRepeating()) Streams::Get().Reset(seed);
+}
 
-Tensor TakeDraw(StreamId stream) { return Streams::Get().Take(stream, 1); }
+Tensor TakeDraw(StreamId stream) {
+  const Run run = Streams::Get().Take(stream, 1);
+  DrawScope::Took(stream, run);
+  return FirstDrawOf(run);
+}
 
 void ReturnDraw(StreamId stream, const Tensor& draw) {
-  Streams::Get().MoveIfAt(stream, PositionOf(draw) + 1, PositionOf(draw));
+  if (DrawScope::ReturnedOne(stream)) return;
+  const uint64_t position = RunFrom(draw, 1).position;
+  Streams::Get().MoveIfAt(stream, position + 1, position);
 }
 
 Tensor BeginDraws(StreamId stream) {
-  return Streams::Get().Take(stream, kLeap);
+  return FirstDrawOf(Streams::Get().Take(stream, kLeap));
 }
 
 void EndDraws(StreamId stream, const Tensor& first, uint64_t count) {
-  const uint64_t start = PositionOf(first);
-  Streams::Get().MoveIfAt(stream, start + kLeap, start + count);
+  const Run run = RunFrom(first, count);
+  DrawScope::Took(stream, run);
+  // After repeated draws the stream is elsewhere, and stays there.
+  Streams::Get().MoveIfAt(stream, run.position + kLeap, run.position + count);
 }
 
 }  // namespace tfn

@@ -1,6 +1,8 @@
 // Forward mode, and the gradients that need no tape of the user's.
 
 #include "core/autodiff/accumulator.h"
+#include "core/autodiff/graph_gradients.h"
+#include "core/autodiff/recompute.h"
 #include "frontends/python/native/convert.h"
 #include "frontends/python/native/module.h"
 
@@ -23,8 +25,29 @@ void BindAccumulator(nb::module_& module) {
            });
 }
 
+// `compute` returns a list of results.
+nb::list Recompute(nb::handle compute) {
+  return WrapAll(Take(RecomputeGradient([shared = Share(nb::borrow(compute))] {
+    const Gil gil;
+    return Guarded([&]() -> absl::StatusOr<Values> {
+      return ToValues(nb::handle(shared.get())());
+    });
+  })));
+}
+
 }  // namespace
 
-void BindDerivatives(nb::module_& module) { BindAccumulator(module); }
+void BindDerivatives(nb::module_& module) {
+  BindAccumulator(module);
+  module.def("recompute_gradient", Recompute);
+  module.def("record_from_graph", [](GradientTape& tape, nb::handle targets,
+                                     nb::handle sources, nb::handle stops) {
+    Check(RecordFromGraph(tape, ToValues(targets), ToValues(sources),
+                          ToValues(stops)));
+  });
+  module.def("hessians", [](nb::handle targets, nb::handle sources) {
+    return WrapAll(Take(Hessians(ToValues(targets), ToValues(sources))));
+  });
+}
 
 }  // namespace tfn::python

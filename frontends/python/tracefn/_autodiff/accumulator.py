@@ -5,7 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from tracefn import _core, nest
-from tracefn._autodiff.tape import UnconnectedGradients, _source, _wants_zeros, flatten
+from tracefn._autodiff.tape import UnconnectedGradients, _source, _wants_zeros, flatten, pack
+from tracefn._core import Tensor
+from tracefn._values.indexed_slices import IndexedSlices
 
 
 class ForwardAccumulator:
@@ -19,8 +21,9 @@ class ForwardAccumulator:
     def __init__(self, primals: Any, tangents: Any) -> None:
         self._accumulator = _core.Accumulator()
         sources = flatten(primals)
-        # A primal's tangent may be a list of numbers.
-        directions = flatten(tangents) if nest.is_nested(primals) else [tangents]
+        directions = flatten(tangents)
+        if len(directions) != 1 and not nest.is_nested(primals):  # A list of numbers.
+            directions = [tangents]
         if len(directions) != len(sources):
             raise ValueError(f"{len(directions)} `tangents` for {len(sources)} `primals`")
         for primal, tangent in zip(sources, directions, strict=True):
@@ -39,6 +42,10 @@ class ForwardAccumulator:
     def jvp(self, primals: Any, unconnected_gradients: Any = UnconnectedGradients.NONE) -> Any:
         """The derivative of a tensor, or of each in a nest: its Jacobian times the tangents."""
         zeros = _wants_zeros(unconnected_gradients)
-        sources = [_source(each, "what a jvp is asked for") for each in flatten(primals)]
-        results = [self._accumulator.jvp(each, zeros) for each in sources]
-        return nest.pack_sequence_as(primals, results, expand_composites=True)
+        return pack(primals, [self._jvp(each, zeros) for each in flatten(primals)])
+
+    def _jvp(self, value: Any, zeros: bool) -> Tensor | IndexedSlices | None:
+        if not isinstance(value, IndexedSlices):
+            return self._accumulator.jvp(_source(value, "what a jvp is asked for"), zeros)
+        rows = self._accumulator.jvp(value.values, zeros)
+        return None if rows is None else IndexedSlices(rows, value.indices, value.dense_shape)

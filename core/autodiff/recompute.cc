@@ -1,0 +1,182 @@
+// Recomputation of eager code, which is run a second time.
+
+#include "core/autodiff/recompute.h"
+
+#include <algorithm>
+#include <memory>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "core/autodiff/backprop.h"
+#include "core/autodiff/recompute_shared.h"
+#include "core/autodiff/recorder_stack.h"
+#include "core/tensor/draw_log.h"
+#include "core/tensor/variable.h"
+#include "core/trace/trace.h"
+
+namespace tfn {
+namespace {
+
+// The values that some variables had.
+class Snapshots {
+ public:
+  void Add(const Tensor& handle) {
+    const auto* const variable = handle.object_if<Variable>();
+    if (variable != nullptr && seen_.insert(variable->id()).second)
+      values_.emplace_back(handle, variable->Read().value_or(Tensor()));
+  }
+
+  bool HasNewerThan(uint64_t id) const {
+    return std::ranges::any_of(seen_, [&](uint64_t each) { return each > id; });
+  }
+
+  // Exchanges them with the values that the variables have now. A variable that
+  // had no value is left alone.
+  void Swap() {
+    for (auto& [handle, value] : values_) {
+      if (!value) continue;
+      auto& variable = handle.object<Variable>();
+      const std::scoped_lock lock(variable.mutex());
+      std::swap(variable.locked_value(), value);
+    }
+  }
+
+  // Those of the variables that have been written since.
+  Snapshots Changed() const {
+    Snapshots changed;
+    for (const auto& [handle, value] : values_) {
+      const Tensor now = handle.object<Variable>().Read().value_or(Tensor());
+      if (now.identity() != value.identity())
+        changed.values_.emplace_back(handle, value);
+    }
+    return changed;
+  }
+
+ private:
+  absl::flat_hash_set<uint64_t> seen_;
+  std::vector<std::pair<Tensor, Tensor>> values_;
+};
+
+// What the first run leaves for the second.
+struct FirstRun {
+  Computation compute;
+  Values targets;  // What it read that is being differentiated.
+  Snapshots variables;
+  DrawLog draws;
+  SourceLine source;
+};
+
+absl::Status NotRepeated(const FirstRun& first) {
+  return Prefixed(
+      first.source.ToString(),
+      ValueError("a function that is recomputed for its gradient did not read "
+                 "the same tensors and variables the second time. Pass what "
+                 "changes, such as a loop's variable, as an argument."));
+}
+
+absl::StatusOr<Values> Backward(const FirstRun& first, ValueSpan gradients) {
+  absl::flat_hash_set<Value::Identity> unread;
+  for (const Value& target : first.targets) unread.insert(target.identity());
+  const auto again = [&]() -> absl::StatusOr<Values> {
+    const DrawScope draws = DrawScope::Repeating(first.draws);
+    const InputWatcher watcher([&](const Value& input) {
+      unread.erase(input.identity());
+      return false;
+    });
+    TFN_ASSIGN_OR_RETURN(Values results, first.compute());
+    for (const Value& result : results) unread.erase(result.identity());
+    if (!unread.empty() || results.size() != gradients.size())
+      return NotRepeated(first);
+    return results;
+  };
+  // To put the present values back also undoes the second run's writes.
+  Snapshots variables = first.variables.Changed();
+  variables.Swap();
+  absl::StatusOr<Values> results =
+      GradientsThrough(again, first.targets, gradients);
+  variables.Swap();
+  return results;
+}
+
+// Runs it out of sight of `outer`.
+absl::StatusOr<Values> RunFirst(const RecorderStack& outer, FirstRun& first) {
+  absl::flat_hash_set<Value::Identity> followed;
+  const auto note = [&](const Value& input) {
+    if (!input.is_eager()) return false;
+    if (input.dtype() == DType::kResource) first.variables.Add(input.tensor());
+    if (!outer.Show(input)) return false;
+    if (followed.insert(input.identity()).second)
+      first.targets.push_back(input);
+    return true;
+  };
+  Values results;
+  {
+    const Unrecorded unrecorded;
+    const DrawScope draws = DrawScope::Keeping(first.draws);
+    const InputWatcher watcher(note);
+    TFN_ASSIGN_OR_RETURN(results, first.compute());
+  }
+  std::ranges::for_each(results, note);
+  return results;
+}
+
+absl::StatusOr<Values> RecomputeAtOnce(const Computation& compute) {
+  const RecorderStack* const outer = RecorderStack::Current();
+  if (outer == nullptr || outer->tapes().empty()) return compute();
+
+  const FirstRun fresh = {.compute = compute,
+                          .source = OriginScope::CurrentSource()};
+  const uint64_t newest =
+      Variable::New(DType::kBool, {}, {}).object<Variable>().id();
+  auto first = std::make_shared<FirstRun>(fresh);
+  TFN_ASSIGN_OR_RETURN(Values results, RunFirst(*outer, *first));
+  // No later run will take the draws that gave new variables their values.
+  if (!first->draws.runs.empty() && first->variables.HasNewerThan(newest)) {
+    first->variables.Changed().Swap();
+    *first = fresh;
+    TFN_ASSIGN_OR_RETURN(results, RunFirst(*outer, *first));
+  }
+  return WithGradient(results, first->targets,
+                      [first](ValueSpan gradients, ValueSpan) {
+                        return Backward(*first, gradients);
+                      });
+}
+
+}  // namespace
+
+absl::StatusOr<Values> WithGradient(ValueSpan results, ValueSpan targets,
+                                    const CustomResult::Backward& backward) {
+  return CustomGradient(
+      [&] { return CustomResult{{results.begin(), results.end()}, backward}; },
+      targets);
+}
+
+absl::StatusOr<Values> GradientsThrough(
+    absl::FunctionRef<absl::StatusOr<Values>()> compute, ValueSpan sources,
+    ValueSpan gradients) {
+  Record record(Record::Watching::kNothing);
+  Backprop::Options options;
+  for (const Value& source : sources) {
+    if (IsDifferentiable(source.spec()))
+      record.Watch(options.sources.emplace_back(source));
+  }
+  record.Start();
+  TFN_ASSIGN_OR_RETURN(const Values results, compute());
+  record.Stop();
+  Backprop pass(record, std::move(options));
+  for (size_t i = 0; i < results.size(); ++i)
+    pass.Add(results[i], gradients[i]);
+  TFN_RETURN_IF_ERROR(pass.Run());
+  Values totals;
+  for (const Value& source : sources) totals.push_back(pass.Total(source));
+  return totals;
+}
+
+absl::StatusOr<Values> RecomputeGradient(const Computation& compute) {
+  return Trace::Current() == nullptr ? RecomputeAtOnce(compute)
+                                     : RecomputeInTrace(compute);
+}
+
+}  // namespace tfn
