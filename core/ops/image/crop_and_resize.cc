@@ -10,6 +10,7 @@
 #include "core/ops/kit/op_kit.h"
 #include "core/ops/nn/sizes.h"
 #include "core/ops/nn/window.h"
+#include "core/trace/expand_context.h"
 
 namespace tfn {
 namespace {
@@ -57,8 +58,6 @@ class Samples {
     Term low, high;  // The pixels on each side.
     Term fraction;   // How far it is from the one to the other.
     Term inside;
-    Term share;  // How far it is from the box's start to its end.
-    double last = 0;
 
     Term Nearest() const {
       return prim::Select(prim::Less(fraction, prim::Like(fraction, 0.5)), low,
@@ -146,9 +145,7 @@ class Samples {
     return {.low = prim::Cast(low, index_type_),
             .high = prim::Cast(prim::Unary(TFN_OP_CEIL, at), index_type_),
             .fraction = at - low,
-            .inside = inside,
-            .share = count > 1 ? steps / gaps : prim::Like(at, 0.5),
-            .last = last};
+            .inside = inside};
   }
 
   const Dims image_, crops_;
@@ -206,23 +203,68 @@ absl::Status LowerImageGradient(LowerContext& c) {
   return c.Output(prim::Cast(total, c.output_dtype()));
 }
 
-absl::Status LowerBoxGradient(LowerContext& c) {
-  const Term grads = c.input(0);
-  const Samples s(c.input(2), c.input(3), c.input(1).shape(), grads.shape());
-  const std::array<Term, 4> p = s.Corners(c.input(1));
-  const std::array<Term, 2> slopes = {
-      Between(p[2] - p[0], p[3] - p[1], s.x().fraction),
-      Between(p[1] - p[0], p[3] - p[2], s.y().fraction)};
-  std::array<Term, 4> edges;
-  for (const int i : {0, 1}) {
-    const Samples::Axis& axis = i == 0 ? s.y() : s.x();
-    const Term pull =
-        prim::Reduce(TFN_OP_ADD, s.InsideOr(slopes[i] * grads, 0), {2 - i, 3}) *
-        axis.last;
-    edges[i] = prim::Reduce(TFN_OP_ADD, pull * (1 - axis.share), {1 + i});
-    edges[i + 2] = prim::Reduce(TFN_OP_ADD, pull * axis.share, {1 + i});
+// One axis of Samples, in ops. Each is [boxes, samples along the axis].
+struct SampleAxis {
+  SampleAxis(const Value& boxes, int64_t axis, const Value& samples,
+             const Value& pixels)
+      : last(Cast(pixels - 1, DType::kFloat32)) {
+    const Value start = Gather(boxes, Dims{axis}, 1);
+    const Value end = Gather(boxes, Dims{axis + 2}, 1);
+    const Value is_single = Equal(samples, IntConstant(1));
+    const Value gaps =
+        Cast(Maximum(samples - 1, IntConstant(1)), DType::kFloat32);
+    const Value steps = Cast(Range(0, samples, 1), DType::kFloat32);
+    Value at = Select(is_single, (start + end) * 0.5 * last,
+                      start * last + steps * ((end - start) * last / gaps));
+    inside = LogicalAnd(GreaterEqual(at, Like(at, 0)), LessEqual(at, last));
+    at = Select(inside, at, 0);
+    low = Cast(Floor(at), DType::kInt32);
+    high = Cast(Apply("Ceil", {at}), DType::kInt32);
+    fraction = at - Floor(StopGradient(at));
+    share = Select(is_single, Like(at, 0.5), steps / gaps);
   }
-  return c.Output(prim::Reshape(prim::Concat(edges, 1), c.output_shape()));
+
+  Value last, inside, low, high, fraction, share;
+};
+
+// It is made of other ops, so that it has derivatives of its own.
+Expansion BoxGradient(const ExpandContext& c) {
+  if (const auto& method = c.attr<std::string>("method"); method != "bilinear")
+    return InvalidArgument("method must be bilinear, not ", method);
+  const Value grads = EnsureShape(c[0], PartialShape::OfRank(4));
+  const Value image = EnsureShape(c[1], PartialShape::OfRank(4));
+  const Value boxes = EnsureShape(c[2], Dims{grads.shape().dim(0), 4});
+  const Value indices = EnsureShape(c[3], Dims{grads.shape().dim(0)});
+  const SampleAxis y(boxes, 0, SizeAlong(grads, 1), SizeAlong(image, 1));
+  const SampleAxis x(boxes, 1, SizeAlong(grads, 2), SizeAlong(image, 2));
+  // These broadcast to [boxes, height, width].
+  const auto down = [](const Value& each) { return ExpandDims(each, 2); };
+  const auto across = [](const Value& each) { return ExpandDims(each, 1); };
+  const auto read = [&](const Value& row, const Value& column) {
+    Values place = {down(across(indices)), down(row), across(column)};
+    for (Value& each : place) each = BroadcastTo(each, Before(Shape(grads), 3));
+    return Cast(GatherNd(image, Stack(place, 3)), DType::kFloat32);
+  };
+  const std::array<Value, 4> p = {read(y.low, x.low), read(y.low, x.high),
+                                  read(y.high, x.low), read(y.high, x.high)};
+  const auto between = [](const Value& a, const Value& b, const Value& part) {
+    return a + (b - a) * ExpandDims(part, 3);
+  };
+  const std::array<Value, 2> slopes = {
+      between(p[2] - p[0], p[3] - p[1], across(x.fraction)),
+      between(p[1] - p[0], p[3] - p[2], down(y.fraction))};
+  const Value inside =
+      ExpandDims(LogicalAnd(down(y.inside), across(x.inside)), 3);
+  Values edges(4);
+  for (const int i : {0, 1}) {
+    const SampleAxis& axis = i == 0 ? y : x;
+    const Value pull =
+        ReduceSum(Select(inside, slopes[i] * grads, 0), Dims{2 - i, 3}) *
+        axis.last;
+    edges[i] = ReduceSum(pull * (1 - axis.share), 1);
+    edges[i + 2] = ReduceSum(pull * axis.share, 1);
+  }
+  return Stack(edges, 1);
 }
 
 // As in TensorFlow, boxes have the bilinear method's gradient for both methods.
@@ -272,20 +314,17 @@ Value MergedIndices(const BatchContext& c, int i, const Value& count) {
   return RowsIntoAxis(Select(is_valid, indices + starts, -1), {0});
 }
 
-// For an op that reads images, boxes and indices from input `first` on, and
-// gives something for each box.
-void BatchBoxes(BatchContext& c, int first) {
-  if (c.is_batched_from(first + 3)) return c.RowByRow();
-  Values inputs(c.inputs().begin(), c.inputs().end());
-  for (int i = 0; i < first + 2; ++i) {
-    if (i != first || c.is_batched(i)) inputs[i] = Merged(c, i);
-  }
-  inputs[first + 2] =
-      c.is_batched(first)
-          ? MergedIndices(c, first + 2, SizeAlong(c.input(first), 1))
-          : Merged(c, first + 2);
-  c.SetOutput(RowsOutOfAxis(Apply(c.op(), inputs, c.attrs()), {0}, c.rows(),
-                            SizeAlong(c.input(first + 1), -2)));
+void BatchCrops(BatchContext& c) {
+  if (c.is_batched(3)) return c.RowByRow();
+  const bool shares_images = !c.is_batched(0);
+  const Value crops =
+      Apply(c.op(),
+            {shares_images ? c.input(0) : Merged(c, 0), Merged(c, 1),
+             shares_images ? Merged(c, 2)
+                           : MergedIndices(c, 2, SizeAlong(c.input(0), 1)),
+             c.input(3)},
+            c.attrs());
+  c.SetOutput(RowsOutOfAxis(crops, {0}, c.rows(), SizeAlong(c.input(1), -2)));
 }
 
 void BatchImageGradient(BatchContext& c) {
@@ -315,7 +354,7 @@ const Registration kRegistration([] {
       },
       .lower = LowerCrops,
       .gradient = CropsGradient,
-      .batch = [](BatchContext& c) { BatchBoxes(c, 0); },
+      .batch = BatchCrops,
   });
   RegisterOp({
       .name = "CropAndResizeGradImage",
@@ -331,22 +370,13 @@ const Registration kRegistration([] {
       .gradient = ImageGradientGradient,
       .batch = BatchImageGradient,
   });
-  // Like TensorFlow's, it has no gradient of its own.
-  RegisterOp({
-      .name = "CropAndResizeGradBoxes",
-      .signature = "grads: float32, image: T, boxes: float32, box_ind: int32 "
-                   "-> output: float32",
-      .types = {{"T", kNumbers}},
-      .attrs = {{"method", "bilinear"}},
-      .infer = [](InferContext& c) -> absl::Status {
-        TFN_ASSIGN_OR_RETURN(const PartialShape image, c.ShapeOfRank(1, 4));
-        TFN_ASSIGN_OR_RETURN(const PartialShape crops,
-                             GradientShape(c, 2, image));
-        return c.Output(Dims{crops.dim(0), 4});
-      },
-      .lower = LowerBoxGradient,
-      .batch = [](BatchContext& c) { BatchBoxes(c, 1); },
-  });
+  RegisterExpansion(
+      {.name = "CropAndResizeGradBoxes",
+       .signature = "grads: float32, image: T, boxes: float32, box_ind: int32 "
+                    "-> output: float32",
+       .types = {{"T", kNumbers}},
+       .attrs = {{"method", "bilinear"}}},
+      BoxGradient);
   RegisterApi(
       {.names = "tf.image.crop_and_resize",
        .parameters = "image, boxes, box_indices, crop_size, method='bilinear', "
