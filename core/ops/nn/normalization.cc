@@ -307,7 +307,7 @@ const Registration kRegistration([] {
   RegisterOp({
       .name = "BiasAdd",
       .signature = "value: T, bias: T -> output: T",
-      .types = {{"T", kNumbers}},
+      .types = {{"T", kArithmetic}},
       .attrs = {{"data_format", "NHWC"}},
       .op_class = OpClass::kLinear,
       .infer = [](InferContext& c) -> absl::Status {
