@@ -14,7 +14,20 @@ CTC = {
 ARGMAX = np.int64([0, 3, 2, 3, 1, 1, 6, 7]).reshape(2, 2, 1, 2)
 SPARSE = {"at": np.int64([[0, 1], [2, 0], [2, 3]]), "whole": np.int64([3, 4])}
 
+
+def per_example(tf, images, filters):
+    def gradient(image):
+        with tf.GradientTape() as tape:
+            tape.watch(filters)
+            loss = tf.nn.l2_loss(tf.nn.conv2d(image[None], filters, [2, 1], "SAME"))
+        return tape.gradient(loss, filters)
+
+    return tf.vectorized_map(gradient, images)
+
+
 ROWS = [
+    # With the sizes, its export has no groups, whose gradients TensorFlow's CPU kernels lack.
+    Row("each(tf, x3432, w2223)", skip="ranks gradient import", each=per_example),
     Row("tf.nn.conv3d(x24332, w32223, [1, 2, 1, 2, 1], 'SAME')", "float32 float64 bfloat16"),
     Row(f"tf.nn.conv3d(x213222, w21221, {ONES}, 'VALID')", skip="nothing"),
     Bad(f"tf.nn.conv3d(x13333, w22221, {ONES}, 'SAME')"),
@@ -63,7 +76,7 @@ ROWS = [
     ),
     Row(
         f"tf.extract_volume_patches(x13332, [1, 2, 1, 3, 1], {ONES}, 'VALID')",
-        skip="gradient nothing",
+        skip="gradient static",
     ),
     Bad(f"tf.extract_volume_patches(x1332, {ONES}, {ONES}, 'SAME')"),
     Row(
@@ -82,6 +95,7 @@ ROWS = [
     ),
     Row("tf.nn.local_response_normalization(x2236), tf.nn.lrn(x2236, 1, 2.0, 0.3, 0.6)"),
     Bad("tf.nn.lrn(x236)"),
+    Row("tf.nn.bias_add(x23, y3)", "complex64"),
     Row("tf.nn.crelu(x23), tf.nn.crelu(x23, 0)", "float32 int32"),
     Row("tf.nn.weighted_moments(x234, [0, 2], u31)", "float32 float64 float16"),
     Row("tf.nn.weighted_moments(x23, [1], [[0], [2]], True)"),

@@ -1,6 +1,7 @@
 """The batching rules of tf.nn and tf.image, for each choice of the inputs that rows share."""
 
 import itertools
+import tempfile
 
 import numpy as np
 import pytest
@@ -33,6 +34,36 @@ def quantized(function):
     return lambda x, low, high: function(x, -abs(low), abs(high), 3)
 
 
+def node(op, count, attrs, outputs=1):
+    """An op that no function applies in this form, from a file. Its outputs are joined."""
+    names = [f"x{i}" for i in range(count)]
+    floats = "{ value { type: DT_FLOAT } key: '%s' }"
+    text = [f"node {{ name: '{x}' op: 'Placeholder' attr {floats % 'dtype'} }}" for x in names]
+    text += [f"node {{ name: 'y' op: '{op}' input: {names} attr {floats % 'T'}"]
+    text += [f"attr {{ key: '{key}' value {{ {value} }} }}" for key, value in attrs.items()]
+    with tempfile.NamedTemporaryFile("w", suffix=".pbtxt") as file:
+        print(*text, "}", file=file, flush=True)
+        loaded = tf.load_graph_def(file.name, names, [f"y:{i}" for i in range(outputs)])
+
+    def joined(*inputs):
+        results = tf.nest.flatten(loaded(*inputs))
+        return tf.concat([tf.reshape(each, [-1]) for each in results], 0)
+
+    return joined
+
+
+def batch_norm(training, form, factor=1):
+    attrs = {
+        "is_training": f"b: {training}",
+        "data_format": f"s: '{form}'",
+        "exponential_avg_factor": f"f: {factor}",
+    }
+    function = node("FusedBatchNorm", 5, attrs, 3)
+    return lambda x, scale, moment: function(x, scale, -scale, moment, abs(moment))
+
+
+FIRST = {"data_format": "s: 'NCHW'", "strides": "list { i: [1, 1, 2, 1] }", "padding": "s: 'SAME'"}
+
 # A function, and the shape of a row of each input.
 CASES = {
     "conv": (lambda x, w: tf.nn.conv2d(x, w, [2, 1], "SAME"), (2, 5, 4, 2), (3, 2, 2, 3)),
@@ -49,6 +80,10 @@ CASES = {
         (2, 2, 2, 3),
         (2, 2, 1, 3),
     ),
+    "channels first": (node("Conv2D", 2, FIRST), (2, 4, 3, 3), (2, 2, 2, 6)),
+    "training norm": (batch_norm(True, "NHWC"), (2, 2, 3, 2), (2,), (2,)),
+    "running norm": (batch_norm(True, "NCHW", 0.5), (2, 3, 2, 2), (3,), (3,)),
+    "fixed norm": (batch_norm(False, "NHWC"), (2, 2, 3, 2), (2,), (2,)),
     "max pool": (lambda x, y: tf.nn.max_pool(x, 2, 2, "SAME") * y, (2, 3, 4, 2), (2,)),
     "average pool": (lambda x: tf.nn.avg_pool(x, 2, 2, "SAME"), (2, 3, 2, 3, 2)),
     "argmax": (argmax, (2, 3, 3, 2)),

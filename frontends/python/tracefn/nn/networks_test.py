@@ -94,7 +94,8 @@ def test_ctc_of_a_long_sequence_keeps_its_digits_and_compiles():
     exact_loss, exact_gradient = traced(labels, logits, *arguments[2:])
     np.testing.assert_allclose(loss, exact_loss, 1e-5)
     np.testing.assert_allclose(gradient, exact_gradient, atol=2e-3)
-    print(traced.get_concrete_function(*arguments).explain()[:600])
+    plan = traced.get_concrete_function(*arguments).explain()
+    assert plan.count("segment of") == 1 and "host" not in plan
 
 
 @pytest.mark.parametrize(
