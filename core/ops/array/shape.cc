@@ -179,6 +179,29 @@ void BatchIdentities(BatchContext& c) {
     c.SetOutput(i, (*outputs)[i], all || c.is_batched(i));
 }
 
+// The first `_delayed` outputs are copies that depend on an element of every
+// input. So no pass can merge the work on them with that on the originals, and
+// no schedule can start it before all inputs are there.
+absl::Status LowerIdentities(LowerContext& c) {
+  const int64_t delayed = c.attr<int64_t>("_delayed");
+  std::optional<Term> ready;
+  for (int i = 0; delayed > 0 && i < c.num_inputs(); ++i) {
+    if (!IsPlain(c.info(i).dtype) || c.input(i).num_elements() == 0) continue;
+    const Term flat = prim::Reshape(c.input(i), {c.input(i).num_elements()});
+    const Term first = prim::Reshape(prim::SliceAxis(flat, 0, 0, 1), {});
+    const Term test = prim::Equal(first, first);
+    ready = ready ? prim::Binary(TFN_OP_AND, *ready, test) : test;
+  }
+  for (int i = 0; i < c.num_inputs(); ++i) {
+    if (ready && i < delayed && IsPlain(c.info(i).dtype)) {
+      c.SetOutput(i, prim::Select(*ready, c.input(i), c.input(i)));
+    } else {
+      c.SetOutput(i, c.inputs()[i]);
+    }
+  }
+  return absl::OkStatus();
+}
+
 void BatchReshape(BatchContext& c) {
   if (c.is_batched(1)) return c.RowByRow();
   const PartialShape& known = c.node().outputs[0].shape;
@@ -253,16 +276,14 @@ void DefineIdentities() {
       .signature = "input: *T -> output: *T",
       .types = {{"T", kAnyDType}},
       // With `_crossed`, which TensorFlow ignores, the gradients of the outputs
-      // go to the inputs in reverse order: see WithDerivativesOf.
-      .attrs = {{"_gradient", CustomRulePtr()}, {"_crossed", false}},
+      // go to the inputs in reverse order: see WithDerivativesOf. For
+      // `_delayed`, see LowerIdentities.
+      .attrs = {{"_gradient", CustomRulePtr()},
+                {"_crossed", false},
+                {"_delayed", 0}},
       .op_class = OpClass::kLinear,
       .infer = InferIdentities,
-      .lower =
-          [](LowerContext& c) {
-            for (int i = 0; i < c.num_inputs(); ++i)
-              c.SetOutput(i, c.inputs()[i]);
-            return absl::OkStatus();
-          },
+      .lower = LowerIdentities,
       .gradient =
           [](GradientContext& c) {
             for (int i = 0; i < c.num_inputs(); ++i) {
