@@ -36,10 +36,12 @@ GradientCase UnaryRow(const OpDef& op) {
   return Op(op.name, {{2, 3}}, 1.2, 3);
 }
 
-// An element-wise op of the usual signature needs no row of its own.
+// An element-wise op of the usual signature needs no row of its own, but may
+// have one of its name.
 void AddRegisteredElementwise(Cases& cases) {
   for (const OpDef* op : AllOps()) {
     if (op->expand || op->outputs.empty() ||
+        std::ranges::count(cases, op->name, &GradientCase::name) != 0 ||
         !IsIn(kReal, DTypesOf(*op, op->outputs[0])))
       continue;
     if (op->signature == "x: T -> y: T" ||
@@ -330,10 +332,10 @@ void AddControlFlow(Cases& cases) {
 const Cases& AllCases() {
   static const Cases* const cases = [] {
     auto* const all = new Cases;
+    for (const auto add : Table::All()) add(*all);
     for (const auto add :
          {AddElementwise, AddReductions, AddMovement, AddControlFlow})
       add(*all);
-    for (const auto add : Table::All()) add(*all);
     return all;
   }();
   return *cases;
@@ -356,11 +358,16 @@ TEST(OpGradients, EveryOpHasARow) {
       "RandomUniform", "RandomStandardNormal", "TruncatedNormal",
       "CropAndResizeGradBoxes", "NonMaxSuppressionV5", "RandomShuffle",
       "StatelessRandomUniformV2", "StatelessRandomNormalV2", "Bitcast",
-      "DenseBincount", "ListDiff", "Unique",
+      "DenseBincount", "ListDiff", "Unique", "StatelessTruncatedNormalV2",
+      "RandomPoissonV2", "StatelessRandomPoisson", "StatelessRandomBinomial",
+      "StatefulRandomBinomial",
+      // Their gradient is that of the quantile, not of the draw; see
+      // samplers_test.py.
+      "RandomGamma", "StatelessRandomGammaV3",
       // Other names for ops that have rows.
       "StatelessIf", "StatelessCase", "StatelessWhile", "PartitionedCall",
       // Their inputs are no tensors of floats; see tape_test.cc.
-      "ReadVariableOp", "EagerPyFunc"};
+      "ReadVariableOp", "ResourceGather", "ResourceGatherNd", "EagerPyFunc"};
   for (const GradientCase& c : AllCases()) CollectOps(c, covered);
   for (const OpDef* op : AllOps()) {
     EXPECT_TRUE(op->expand || !CanGiveFloats(*op) || covered.contains(op->name))

@@ -4,19 +4,25 @@ load("//tools/build:defs.bzl", "tfn_py_test")
 CASES = [
     "edges_test.py",
     "products_test.py",
+    "special_test.py",
     "sums_test.py",
+]
+
+DATA = [
+    "conftest.py",
+    "special_values.npz",
 ]
 
 tfn_py_test(
     name = "tests",
     size = "medium",
     srcs = CASES,
-    data = ["conftest.py"],
+    data = DATA,
     deps = ["//frontends/python:tracefn"],
 )
 
 lavapipe_test(
     name = "gpu_test",
-    data = CASES + ["conftest.py"],
+    data = CASES + DATA,
     deps = ["//frontends/python:tracefn"],
 )
