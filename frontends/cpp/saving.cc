@@ -57,6 +57,11 @@ Checkpoint& Checkpoint::add(std::string path, Optimizer optimizer) {
   return *this;
 }
 
+Checkpoint& Checkpoint::add(const std::string& path,
+                            const random::Generator& generator) {
+  return add(path + "/_state_var", generator.state());
+}
+
 void Checkpoint::write(std::string_view prefix) const {
   RefuseWhileTracing("write a checkpoint");
   Check(tfn::WriteCheckpoint(

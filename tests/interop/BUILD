@@ -25,6 +25,7 @@ tfn_py_test(
 WITH_PEERS = [
     "checkpoint_test",
     "dataflow_test",
+    "generator_test",
     "ops_test",
     "saving_test",
     "tensorflow_test",

@@ -28,9 +28,13 @@ OPS_WITHOUT_ROWS = {
         "It loads only for a variable that has a value, and those of a GraphDef have none.",
     ),
 }
-FUNCTIONS_WITHOUT_ROWS = dict.fromkeys(
-    ("export_graph_def", "load_graph_def", "load_plugin"), "TensorFlow lacks it."
-)
+FUNCTIONS_WITHOUT_ROWS = {
+    **dict.fromkeys(("export_graph_def", "load_graph_def", "load_plugin"), "TensorFlow lacks it."),
+    **dict.fromkeys(
+        ("random.get_global_generator", "random.set_global_generator"),
+        "A generator holds a variable, which no GraphDef can; see generator_test.py.",
+    ),
+}
 
 
 class Recorder:

@@ -9,6 +9,8 @@
 #include "core/ops/kit/axes.h"
 #include "core/ops/kit/cotangent.h"
 #include "core/ops/kit/op_kit.h"
+#include "core/ops/random/batching.h"
+#include "core/ops/random/distributions.h"
 #include "core/ops/state/effects.h"
 #include "core/tensor/convert.h"
 #include "core/tensor/random_streams.h"
@@ -115,6 +117,7 @@ void DefineDraw(std::string_view name,
         return c.Output(prim::Reshape(prim::Cast(flat, c.output_dtype()),
                                       c.output_shape()));
       },
+      .batch = of_integers ? BatchUniformInt : BatchDraw,
   };
   if (!of_integers) op.attrs.emplace_back("dtype", AttrKind::kDType);
   RegisterOp(std::move(op));
@@ -162,10 +165,6 @@ absl::Status LowerShuffle(LowerContext& c) {
   return c.Output(LinesAt(x, 0,
                           c.builder().Emit(TFN_OP_ARG_SORT, {keys}, {0},
                                            {DType::kInt32, keys.shape()})));
-}
-
-std::vector<NamedAttr> SeedAttrs(std::optional<int64_t> seed) {
-  return {{"seed", seed ? kDefaultGraphSeed : 0}, {"seed2", seed.value_or(0)}};
 }
 
 Value Categorical(const Value& logits, const Aux& count, DType dtype,
@@ -261,6 +260,7 @@ const Registration kRegistration([] {
       .kind = OpKind::kRandom,
       .infer = InferMultinomial,
       .lower = LowerMultinomial,
+      .batch = BatchMultinomial,
   });
   RegisterOp({
       .name = "RandomShuffle",
@@ -270,6 +270,7 @@ const Registration kRegistration([] {
       .kind = OpKind::kRandom,
       .infer = InferSameShape,
       .lower = LowerShuffle,
+      .batch = BatchShuffle,
   });
   RegisterApi(
       {.names = "tf::set_random_seed tf.random.set_seed",
@@ -330,6 +331,10 @@ const Registration kRegistration([] {
 });
 
 }  // namespace
+
+std::vector<NamedAttr> SeedAttrs(std::optional<int64_t> seed) {
+  return {{"seed", seed ? kDefaultGraphSeed : 0}, {"seed2", seed.value_or(0)}};
+}
 
 Value SetRandomSeed(std::optional<int64_t> seed) {
   if (Trace::Current() == nullptr) {

@@ -5,42 +5,29 @@
 #include <numbers>
 
 #include "core/ops/kit/op_kit.h"
+#include "core/ops/random/batching.h"
+#include "core/ops/random/rejection.h"
+#include "core/ops/random/stateless.h"
 #include "core/ops/state/effects.h"
 #include "core/trace/expand_context.h"
 
 namespace tfn {
 namespace {
 
-// The values of the ops' input `alg`.
-constexpr int64_t kPhilox = 1;
-constexpr int64_t kAutomatic = 3;
-
-Term Reinterpret(Term x, DType dtype, int64_t count) {
-  return x.builder().Emit(TFN_OP_RESHAPE, {x}, {}, {dtype, {count}});
+Term Philox(StreamTerms stream, int64_t count) {
+  return stream.key.builder().Emit(TFN_OP_RANDOM_BITS,
+                                   {stream.key, stream.counter}, {},
+                                   {DType::kUInt32, {count}});
 }
 
-Term Philox(Term key, Term counter, int64_t count) {
-  return key.builder().Emit(TFN_OP_RANDOM_BITS,
-                            {Reinterpret(key, DType::kUInt32, 2),
-                             Reinterpret(counter, DType::kUInt32, 4)},
-                            {}, {DType::kUInt32, {count}});
-}
-
-// One block of words, with the seed for a counter, gives the key and the upper
-// half of the counter.
 absl::Status LowerKeyAndCounter(LowerContext& c) {
-  const Term mixer =
-      c.builder().Constant(Tensor::Vector<uint64_t>({0x02461e293ec8f720}));
-  const Term mixed =
-      Reinterpret(Philox(mixer, prim::Cast(c.input(0), DType::kInt64), 4),
-                  DType::kUInt64, 2);
-  c.SetOutput(1, prim::Pad(prim::SliceAxis(mixed, 0, 1, 1),
-                           prim::Like(mixed, 0), {1, 0, 0}));
-  return c.Output(prim::SliceAxis(mixed, 0, 0, 1));
+  const StreamTerms stream = StreamTerms::OfSeed(c.input(0));
+  c.SetOutput(1, Reinterpret(stream.counter, DType::kUInt64, 2));
+  return c.Output(Reinterpret(stream.key, DType::kUInt64, 1));
 }
 
 Term Words(LowerContext& c, int64_t count) {
-  return Philox(c.input(1), prim::SliceAxis(c.input(2), 0, 0, 2), count);
+  return Philox(StreamTerms::Of(c.input(1), c.input(2)), count);
 }
 
 // Every other element of a vector.
@@ -61,9 +48,7 @@ Term Uniform(LowerContext& c, int64_t count, DType dtype) {
     return fraction(Alternate(words, 0), 20, dtype) +
            prim::Cast(Alternate(words, 1), dtype) * 0x1p-52;
   }
-  int bits = 23;
-  if (SizeOf(dtype) == 2) bits = dtype == DType::kFloat16 ? 10 : 7;
-  return fraction(Words(c, count), bits, DType::kFloat32);
+  return fraction(Words(c, count), FractionBitsOf(dtype), DType::kFloat32);
 }
 
 // By the Box-Muller transform, which turns two uniform numbers into two.
@@ -72,7 +57,7 @@ Term Normal(LowerContext& c, int64_t count, DType dtype) {
   const Term uniform =
       Uniform(c, 2 * pairs, dtype == DType::kFloat64 ? dtype : DType::kFloat32);
   const Term first =
-      prim::Max(Alternate(uniform, 0), prim::Like(uniform, 1e-7));
+      prim::Max(Alternate(uniform, 0), prim::Like(uniform, kLeastUniform));
   const Term radius = prim::Unary(TFN_OP_SQRT, prim::Log(first) * -2);
   const Term angle = Alternate(uniform, 1) * (2 * std::numbers::pi);
   const auto side = [&](tfn_op op) {
@@ -80,6 +65,11 @@ Term Normal(LowerContext& c, int64_t count, DType dtype) {
   };
   const Term both = prim::Concat({side(TFN_OP_SIN), side(TFN_OP_COS)}, 1);
   return prim::SliceAxis(prim::Reshape(both, {2 * pairs}), 0, 0, count);
+}
+
+Term TruncatedNormal(LowerContext& c, int64_t count, DType dtype) {
+  return SampleTruncatedNormal(StreamTerms::Of(c.input(1), c.input(2)),
+                               {dtype, {count}});
 }
 
 Term AllBits(LowerContext& c, int64_t count, DType dtype) {
@@ -96,26 +86,14 @@ Term Integers(LowerContext& c, int64_t count, DType dtype) {
 }
 
 absl::Status InferDraw(InferContext& c) {
-  for (int i = 3; i < c.num_inputs(); ++i)
+  for (int i = 4; i < c.num_inputs(); ++i)
     TFN_RETURN_IF_ERROR(c.CheckScalar(i));
-  TFN_ASSIGN_OR_RETURN(const PartialShape counter, c.ShapeOfRank(2, 1));
-  if (!c.shape(1).Intersect(Dims{1}) || counter.dim(0) == 0 ||
-      counter.dim(0) == 1) {
-    return InvalidArgument("the key needs the shape [1] and the counter [2], ",
-                           "but they have ", c.shape(1), " and ", counter);
-  }
-  if (const Tensor& alg = c.input(3).constant;
-      alg && IntAt(alg, 0) != kPhilox && IntAt(alg, 0) != kAutomatic) {
-    return Unimplemented("the only algorithm is Philox, but alg is ",
-                         IntAt(alg, 0));
-  }
-  TFN_RETURN_IF_ERROR(c.ShapeOfRank(0, 1).status());
-  TFN_ASSIGN_OR_RETURN(c.output().shape, c.AsShape(0));
-  return absl::OkStatus();
+  return InferDrawAt(c);
 }
 
 void DefineDraw(std::string_view name, DTypeSet dtypes,
-                Term (*draw)(LowerContext&, int64_t, DType)) {
+                Term (*draw)(LowerContext&, int64_t, DType),
+                void (*batch)(BatchContext&)) {
   OpDef op = {
       .name = name,
       .signature =
@@ -131,6 +109,7 @@ void DefineDraw(std::string_view name, DTypeSet dtypes,
         return c.Output(prim::Reshape(prim::Cast(flat, c.output_dtype()),
                                       c.output_shape()));
       },
+      .batch = batch,
   };
   if (draw == Integers) {
     op.signature =
@@ -141,36 +120,23 @@ void DefineDraw(std::string_view name, DTypeSet dtypes,
   RegisterOp(std::move(op));
 }
 
-// Without bounds, integers have all their bits drawn.
 Value StatelessUniform(const Aux& shape, const Aux& seed,
-                       const std::optional<Convertible>& low,
-                       const std::optional<Convertible>& high, DType dtype) {
-  std::optional<Value> minval;
-  std::optional<Value> maxval;
-  if (low) TFN_RETURN_IF_ERROR(minval.emplace(low->As(dtype)).status());
-  if (high) TFN_RETURN_IF_ERROR(maxval.emplace(high->As(dtype)).status());
-  if (IsFloat(dtype)) {
-    const Value unit = StatelessDraw("Uniform", shape, seed, dtype);
-    return ScaleUniform(unit, minval ? *minval : Like(unit, 0),
-                        maxval ? *maxval : Like(unit, 1));
-  }
-  if (minval.has_value() != maxval.has_value()) {
-    return ValueError("stateless_uniform: for integers, give both minval and ",
-                      "maxval, or neither");
-  }
-  if (!IsInteger(dtype) || SizeOf(dtype) < 4 ||
-      (minval && !IsIn(dtype, kSigned))) {
-    return ValueError("stateless_uniform: the dtype cannot be ", dtype,
-                      minval ? " with bounds" : "");
-  }
-  if (!minval) return StatelessDraw("UniformFullInt", shape, seed, dtype);
-  return StatelessDraw("UniformInt", shape, seed, dtype, {*minval, *maxval});
+                       const std::optional<Convertible>& minval,
+                       const std::optional<Convertible>& maxval, DType dtype) {
+  return UniformAt([&] { return KeyCounter::OfSeed(seed); },
+                   "stateless_uniform", shape, minval, maxval, dtype);
+}
+
+Value StatelessTruncatedNormal(const Value& shape, const Value& seed,
+                               DType dtype) {
+  return DrawAt(KeyCounter::OfSeed(seed), "StatelessTruncatedNormalV2", shape,
+                dtype);
 }
 
 Expansion KeyCounterAndAlgorithm(const ExpandContext& c) {
   TFN_ASSIGN_OR_RETURN(Values results,
                        ApplyN("StatelessRandomGetKeyCounter", c.inputs()));
-  results.push_back(IntConstant(1));  // Philox.
+  results.push_back(IntConstant(kPhilox));
   return results;
 }
 
@@ -200,14 +166,20 @@ const Registration kRegistration([] {
         return c.Output(Dims{1});
       },
       .lower = LowerKeyAndCounter,
+      .batch = BatchKeyCounter,
   });
-  DefineDraw("StatelessRandomUniformV2", kFloats, Uniform);
-  DefineDraw("StatelessRandomNormalV2", kFloats, Normal);
-  DefineDraw("StatelessRandomUniformFullIntV2", kWords, AllBits);
-  DefineDraw("StatelessRandomUniformIntV2", kWords, Integers);
+  DefineDraw("StatelessRandomUniformV2", kFloats, Uniform,
+             BatchStatelessUniform);
+  DefineDraw("StatelessRandomNormalV2", kFloats, Normal, BatchStatelessNormal);
+  DefineDraw("StatelessTruncatedNormalV2", kFloats, TruncatedNormal,
+             BatchRowByRow);
+  DefineDraw("StatelessRandomUniformFullIntV2", kWords, AllBits,
+             BatchStatelessFullInt);
+  DefineDraw("StatelessRandomUniformIntV2", kWords, Integers,
+             BatchStatelessUniformInt);
   RegisterExpansion(
       {.name = "StatelessRandomGetAlg", .signature = "-> alg: int32"},
-      [](const ExpandContext&) { return IntConstant(1); });
+      [](const ExpandContext&) { return IntConstant(kPhilox); });
   RegisterExpansion(
       {.name = "StatelessRandomGetKeyCounterAlg",
        .signature = "seed: Tseed -> key: uint64, counter: uint64, alg: int32"},
@@ -223,6 +195,13 @@ const Registration kRegistration([] {
         return StatelessDraw("UniformInt", c[0], c[1], c[2].dtype(),
                              {c[2], c[3]});
       });
+  RegisterExpansion({.name = "StatelessTruncatedNormal",
+                     .signature = "shape: T, seed: Tseed -> output: dtype",
+                     .attrs = {{"dtype", DType::kFloat32}}},
+                    [](const ExpandContext& c) {
+                      return StatelessTruncatedNormal(c[0], c[1],
+                                                      c.attr<DType>("dtype"));
+                    });
   RegisterApi(
       {.names = "tf.random.stateless_uniform",
        .parameters = "shape, seed, minval=0, maxval=None, dtype=tf.float32, "
@@ -246,19 +225,135 @@ const Registration kRegistration([] {
         return StatelessDraw("Normal", shape, seed, dtype) * stddev.As(dtype) +
                mean.As(dtype);
       });
+  RegisterApi(
+      {.names = "tf.random.stateless_truncated_normal",
+       .parameters = "shape, seed, mean=0.0, stddev=1.0, dtype=tf.float32, "
+                     "name=None, alg: checked(philox) = 'auto_select'",
+       .doc = "As `truncated_normal`, but with the numbers that TensorFlow "
+              "gives for a `seed` of two integers.",
+       .example = "tf.random.stateless_truncated_normal([2], [1, 2]) -> "
+                  "[0.5441, 0.2074]"},
+      [](const Aux& shape, const Aux& seed, const Convertible& mean,
+         const Convertible& stddev, DType dtype) {
+        return StatelessTruncatedNormal(shape, seed, dtype) * stddev.As(dtype) +
+               mean.As(dtype);
+      });
+  RegisterApi(
+      {.names = "tf::random_split tf.random.split",
+       .parameters = "seed, num=2, alg: checked(philox) = 'auto_select'",
+       .doc = "`num` new seeds from one, as the rows of a matrix.",
+       .example = "tf.random.split([1, 2], 3).shape -> [3, 2]"},
+      [](const Aux& seed, const Aux& count) {
+        return StatelessDraw("UniformFullInt", Stack({count, Like(count, 2)}),
+                             seed, seed.dtype());
+      });
+  RegisterApi(
+      {.names = "tf::random_fold_in tf.random.fold_in",
+       .parameters = "seed, data, alg: checked(philox) = 'auto_select'",
+       .doc = "A new seed from a seed and an integer, such as a step's number.",
+       .example = "tf.random.fold_in([1, 2], 3) -> [1105988140, 3]"},
+      [](const Aux& seed, const Aux& data) {
+        return Stack({StatelessDraw("UniformFullInt", IntsConstant({}), seed,
+                                    data.dtype()),
+                      data});
+      });
 });
 
 }  // namespace
 
+KeyCounter KeyCounter::OfSeed(const Value& seed) {
+  const absl::StatusOr<Values> both =
+      ApplyN("StatelessRandomGetKeyCounter", {seed});
+  if (!both.ok()) return {both.status(), both.status()};
+  return {(*both)[0], (*both)[1]};
+}
+
+Value DrawAt(const KeyCounter& place, std::string_view op, const Value& shape,
+             DType dtype, ValueSpan parameters) {
+  Values inputs = {shape, place.key, place.counter, IntConstant(kAutomatic)};
+  if (parameters.empty()) return Apply(op, inputs, {{"dtype", dtype}});
+  inputs.insert(inputs.end(), parameters.begin(), parameters.end());
+  return Apply(op, inputs);
+}
+
 Value StatelessDraw(std::string_view kind, const Value& shape,
                     const Value& seed, DType dtype, ValueSpan bounds) {
-  TFN_ASSIGN_OR_RETURN(const Values state,
-                       ApplyN("StatelessRandomGetKeyCounter", {seed}));
-  const std::string op = absl::StrCat("StatelessRandom", kind, "V2");
-  Values inputs = {shape, state[0], state[1], IntConstant(kAutomatic)};
-  if (bounds.empty()) return Apply(op, inputs, {{"dtype", dtype}});
-  inputs.insert(inputs.end(), bounds.begin(), bounds.end());
-  return Apply(op, inputs);
+  return DrawAt(KeyCounter::OfSeed(seed),
+                absl::StrCat("StatelessRandom", kind, "V2"), shape, dtype,
+                bounds);
+}
+
+// Without bounds, integers have all their bits drawn.
+Value UniformAt(absl::FunctionRef<KeyCounter()> place,
+                std::string_view function, const Value& shape,
+                const std::optional<Convertible>& minval,
+                const std::optional<Convertible>& maxval, DType dtype) {
+  std::optional<Value> low;
+  std::optional<Value> high;
+  if (minval) TFN_RETURN_IF_ERROR(low.emplace(minval->As(dtype)).status());
+  if (maxval) TFN_RETURN_IF_ERROR(high.emplace(maxval->As(dtype)).status());
+  if (IsFloat(dtype)) {
+    const Value unit =
+        DrawAt(place(), "StatelessRandomUniformV2", shape, dtype);
+    return ScaleUniform(unit, low ? *low : Like(unit, 0),
+                        high ? *high : Like(unit, 1));
+  }
+  if (low.has_value() != high.has_value()) {
+    return ValueError(function, ": for integers, give both minval and ",
+                      "maxval, or neither");
+  }
+  if (!IsInteger(dtype) || SizeOf(dtype) < 4 ||
+      (low && !IsIn(dtype, kSigned))) {
+    return ValueError(function, ": the dtype cannot be ", dtype,
+                      low ? " with bounds" : "");
+  }
+  if (!low)
+    return DrawAt(place(), "StatelessRandomUniformFullIntV2", shape, dtype);
+  return DrawAt(place(), "StatelessRandomUniformIntV2", shape, dtype,
+                {*low, *high});
+}
+
+absl::Status CheckAlgorithm(const InferContext& c, int i) {
+  TFN_RETURN_IF_ERROR(c.CheckScalar(i));
+  if (const Tensor& alg = c.input(i).constant;
+      alg && IntAt(alg, 0) != kPhilox && IntAt(alg, 0) != kAutomatic) {
+    return Unimplemented("the only algorithm is Philox, but alg is ",
+                         IntAt(alg, 0));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status InferDrawAt(InferContext& c) {
+  TFN_ASSIGN_OR_RETURN(const PartialShape counter, c.ShapeOfRank(2, 1));
+  if (!c.shape(1).Intersect(Dims{1}) || counter.dim(0) == 0 ||
+      counter.dim(0) == 1) {
+    return InvalidArgument("the key needs the shape [1] and the counter [2], ",
+                           "but they have ", c.shape(1), " and ", counter);
+  }
+  TFN_RETURN_IF_ERROR(CheckAlgorithm(c, 3));
+  TFN_RETURN_IF_ERROR(c.ShapeOfRank(0, 1).status());
+  TFN_ASSIGN_OR_RETURN(c.output().shape, c.AsShape(0));
+  return absl::OkStatus();
+}
+
+Term Reinterpret(Term x, DType dtype, int64_t count) {
+  return x.builder().Emit(TFN_OP_RESHAPE, {x}, {}, {dtype, {count}});
+}
+
+StreamTerms StreamTerms::Of(Term key, Term counter) {
+  return {Reinterpret(key, DType::kUInt32, 2),
+          Reinterpret(prim::SliceAxis(counter, 0, 0, 2), DType::kUInt32, 4)};
+}
+
+// One block of words, with the seed for a counter, gives the key and the upper
+// half of the counter.
+StreamTerms StreamTerms::OfSeed(Term seed) {
+  const Term mixer =
+      seed.builder().Constant(Tensor::Vector<uint64_t>({kSeedMixer}));
+  const Term mixed = Philox(Of(mixer, prim::Cast(seed, DType::kInt64)), 4);
+  return {prim::SliceAxis(mixed, 0, 0, 2),
+          prim::Pad(prim::SliceAxis(mixed, 0, 2, 2), prim::Like(mixed, 0),
+                    {2, 0, 0})};
 }
 
 }  // namespace tfn

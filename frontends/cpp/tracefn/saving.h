@@ -14,6 +14,7 @@
 
 #include "tracefn/function.h"
 #include "tracefn/optimizers.h"
+#include "tracefn/random.h"
 #include "tracefn/variable.h"
 
 namespace tfn {
@@ -23,12 +24,13 @@ class SavedModel;
 namespace tracefn {
 namespace train {
 
-// Variables and optimizers, each at a path. "model/layers/0/kernel" is what
-// Python has as `checkpoint.model.layers[0].kernel`.
+// Variables, optimizers and generators, each at a path. "model/layers/0/kernel"
+// is what Python has as `checkpoint.model.layers[0].kernel`.
 class Checkpoint {
  public:
   Checkpoint& add(std::string path, Variable variable);
   Checkpoint& add(std::string path, Optimizer optimizer);
+  Checkpoint& add(const std::string& path, const random::Generator& generator);
 
   // Writes `prefix`.index and one more file. After any failure, a checkpoint
   // that was there is whole.

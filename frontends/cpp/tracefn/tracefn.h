@@ -24,6 +24,7 @@
 #include "tracefn/ops.h"
 #include "tracefn/optimizers.h"
 #include "tracefn/profiler.h"
+#include "tracefn/random.h"
 #include "tracefn/saving.h"
 #include "tracefn/tensor.h"
 #include "tracefn/tensor_array.h"
