@@ -1,4 +1,4 @@
-"""Prints core/ops/math/special/coefficients.h. Run it with tools/peer_python, then tools/format.
+"""Prints core/ops/math/special/coefficients.h. It needs mpmath. Run tools/format after it.
 
 Each polynomial is a Chebyshev series of a smooth function, cut off where its terms no longer
 matter to the dtype, and written in powers of a variable that runs from -1 to 1.
@@ -6,10 +6,11 @@ matter to the dtype, and written in powers of a variable that runs from -1 to 1.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
-import mpmath as mp
+import mpmath as mp  # type: ignore[import-not-found]
 
 mp.mp.dps = 50
 NODES = 64
@@ -65,6 +66,11 @@ def erfinv_ratio(w: Any) -> Any:
     return mp.findroot(lambda y: mp.log(mp.erfc(y)) - log_rest, mp.sqrt(w)) / x
 
 
+def scaled_bessel(order: int, u: Any) -> Any:
+    """I(x) exp(-x) sqrt(x), where u = 1 / x."""
+    return mp.besseli(order, 1 / u) * mp.exp(-1 / u) / mp.sqrt(u)
+
+
 def main() -> None:
     """Prints the file."""
     root = mp.findroot(mp.digamma, 1.5) - 1
@@ -96,7 +102,7 @@ def main() -> None:
         fit(
             f"BesselI{order}",
             f"I{order}(x) exp(-x) sqrt(x), of 1 / x.",
-            lambda u, n=order: mp.besseli(n, 1 / u) * mp.exp(-1 / u) / mp.sqrt(u),
+            functools.partial(scaled_bessel, order),
             0,
             0.125,
         )

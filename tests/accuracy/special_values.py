@@ -1,4 +1,4 @@
-"""Writes special_values.npz, from mpmath, for special_test.py. Run it with tools/peer_python.
+"""Writes special_values.npz for special_test.py. It needs mpmath and NumPy.
 
 For each function and dtype it has a matrix, whose rows are the arguments and then the value.
 """

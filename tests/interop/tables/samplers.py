@@ -52,9 +52,10 @@ ROWS = [
         on_resources=on_resources,
         a=STATE,
     ),
+    # TensorFlow's kernel loses its update if the variable shares its buffer, as with a feed.
     V1(
         "on_resources(tf, lambda h: tf.raw_ops.StatefulRandomBinomial("
-        "resource=h, algorithm=1, shape=[4, 3], counts=30.0, probs=u3), a)",
+        "resource=h, algorithm=1, shape=[4, 3], counts=30.0, probs=u3), a + 1)",
         on_resources=on_resources,
         a=STATE,
     ),

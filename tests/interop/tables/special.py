@@ -27,7 +27,11 @@ ROWS = [
         a=[[0], [2]],
     ),
     # TensorFlow's sum may stop too early for a negative argument.
-    Row("tf.math.zeta(3.0, v3 - 2), tf.math.polygamma(1.0, v3 - 2)", "float64", tolerance=20),
+    Row(
+        "tf.math.zeta(np.float64(3), v3 - 2), tf.math.polygamma(np.float64(1), v3 - 2)",
+        "float64",
+        tolerance=20,
+    ),
     *(
         Row(
             f"tf.math.{name}(a, b)",
