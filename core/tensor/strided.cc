@@ -41,10 +41,11 @@ void CopyStrided(const Tensor& from, int64_t offset, DimsView strides,
     strides.remove_suffix(1);
   }
   const size_t size = SizeOf(from.dtype());
-  const auto copy = size == 4   ? Copy<4>
-                    : size == 8 ? Copy<8>
-                    : size == 2 ? Copy<2>
-                                : Copy<1>;
+  const auto copy = size == 4    ? Copy<4>
+                    : size == 8  ? Copy<8>
+                    : size == 16 ? Copy<16>
+                    : size == 2  ? Copy<2>
+                                 : Copy<1>;
   copy(static_cast<const std::byte*>(from.raw()) + offset * size, strides,
        shape, run, static_cast<std::byte*>(to.mutable_raw()));
 }

@@ -33,7 +33,7 @@ COMPLEX = "complex64 complex128"
 NUMBERS = f"{FLOATS} {INTEGERS}"
 ALL = f"{NUMBERS} {COMPLEX} bool string"
 # For an op that only moves elements, and so treats alike all dtypes of a kind.
-SOME = "float32 int64 complex64 bool string"
+SOME = "float32 int64 complex128 bool string"
 
 # How much of the inputs' shapes a trace knows, from least to most.
 LEVELS = ("nothing", "ranks", "sizes")
