@@ -121,7 +121,7 @@ TEST(ImportTest, ListsAllThatIsMissingOnThePathOnly) {
   const std::string text =
       Input("x") + Def("a", "Frobnicate", {"x"}) +
       Def("b", "Frobnicate", {"a"}) +
-      Def("c", "Neg", {"b"}, Attr("T", "type: DT_COMPLEX64")) +
+      Def("c", "Neg", {"b"}, Attr("T", "type: DT_QINT8")) +
       Def("d", "Neg", {"c"}, Attr("twice", "b: true")) +
       Def("e", "PyFunc", {"d"}, Attr("token", "s: 'pyfunc_0'")) + CallOf("f") +
       Def("y", "AddV2", {"e", "n"}) + Def("unused", "Twiddle", {"x"}) +
@@ -129,7 +129,7 @@ TEST(ImportTest, ListsAllThatIsMissingOnThePathOnly) {
   EXPECT_THAT(Outcome(text, {.outputs = Names{"y"}}),
               AllOf(HasSubstr("UNIMPLEMENTED"),
                     HasSubstr("op `Frobnicate` (node `a` and 1 more)"),
-                    HasSubstr("dtype complex64 (node `c`)"),
+                    HasSubstr("dtype qint8 (node `c`)"),
                     HasSubstr("attribute `twice` of `Neg` (node `d`)"),
                     HasSubstr("op `PyFunc`, a call of host code"),
                     HasSubstr("op `Inner` (node `n` in `f`)"),

@@ -19,17 +19,15 @@ all that is missing, which `tracefn inspect` also shows. This page is generated 
 tools/generate
 ```
 
-The dtypes are bool, string, the integers of 8 to 64 bits, float16, bfloat16, float32 and float64. A type attribute
-that a row does not mention may be any of those.
+The dtypes are bool, string, the integers of 8 to 64 bits, float16, bfloat16, float32, float64, complex64 and
+complex128. In the rows, "numbers" are real ones. A type attribute that a row does not mention may be any dtype.
 )";
 
 std::string Described(DTypeSet set) {
   constexpr std::pair<DTypeSet, std::string_view> kGroups[] = {
-      {kData, "any"},
-      {kNumbers, "numbers"},
-      {kFloats, "floats"},
-      {kIntegers, "integers"},
-      {kSigned, "signed integers"},
+      {kData, "any"},          {kNumbers, "numbers"},
+      {kFloats, "floats"},     {kComplexes, "complex"},
+      {kIntegers, "integers"}, {kSigned, "signed integers"},
   };
   std::vector<std::string_view> words;
   for (const auto& [group, word] : kGroups) {

@@ -55,7 +55,7 @@ TEST(Half, RoundsToNearestEven) {
 TEST(DType, HasNamesNumbersAndSizes) {
   EXPECT_EQ(NamesOf(kIndices | kBools), "int32, int64 or bool");
   EXPECT_EQ(DTypeFromNumber(14), kBFloat16);
-  EXPECT_EQ(DTypeFromNumber(8), std::nullopt);
+  EXPECT_EQ(DTypeFromNumber(11), std::nullopt);
   EXPECT_EQ(DTypeFromName("T"), std::nullopt);
   for (DType dtype : AllDTypes()) {
     EXPECT_EQ(DTypeFromName(NameOf(dtype)), dtype);

@@ -70,8 +70,7 @@ def test_we_read_a_single_file(peer, folder):
         key: reader.get_tensor(key).tolist() for key in ("step", "half", "words", "on", "none")
     }
     assert found == {"step": 7, "half": [0.5], "words": [b"a", b""], "on": True, "none": []}
-    with pytest.raises(tf.errors.UnimplementedError, match="complex128"):
-        reader.get_tensor("complex")
+    assert reader.get_tensor("complex") == 1j
     parts = tf.Variable(tf.zeros([3, 4]), name="parts")
     tf.train.Checkpoint(any=parts).read(folder / "theirs/single/model.ckpt").assert_consumed()
     np.testing.assert_array_equal(parts.numpy().ravel(), np.arange(12))

@@ -49,7 +49,7 @@ using Wires = std::vector<Wire>;
 Wire ConstantWire(const ValueInfo& info) {
   const Tensor& value = info.constant;
   const bool is_short =
-      value.rank() == 0 || (value.rank() == 1 && !IsFloat(value.dtype()) &&
+      value.rank() == 0 || (value.rank() == 1 && !IsInexact(value.dtype()) &&
                             value.num_elements() <= kMostElementsShown);
   return {.text =
               is_short ? FormatElements(value) : "constant " + info.ToString()};

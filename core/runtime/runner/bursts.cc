@@ -138,7 +138,7 @@ absl::Status Bursts::Upload(absl::Span<Tensor> state) const {
   for (size_t i = 0; memory != nullptr && i < state.size(); ++i) {
     // A few integers may be counters or decide shapes, which the host needs.
     if (graph_->info(graph_->inputs()[i + 1]).constant ||
-        (!IsFloat(state[i].dtype()) && state[i].num_elements() <= kMaxRank)) {
+        (!IsInexact(state[i].dtype()) && state[i].num_elements() <= kMaxRank)) {
       continue;
     }
     TFN_ASSIGN_OR_RETURN(state[i], state[i].In(memory));

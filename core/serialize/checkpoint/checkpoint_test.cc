@@ -185,7 +185,7 @@ TEST_F(CheckpointTest, RefusesEntriesThatLie) {
   EXPECT_THAT(read(floats + "\x18\x01"), HasSubstr("in shard 1 of 1"));
   EXPECT_THAT(read(floats + "\x28\x04", floats + "\x20\x02\x28\x04"),
               HasSubstr("share the bytes"));
-  EXPECT_THAT(read("\x08\x08\x28\x08"), HasSubstr("complex64"));
+  EXPECT_THAT(read("\x08\x0b\x28\x08"), HasSubstr("qint8"));
 }
 
 TEST_F(CheckpointTest, ReadsASingleFileOfTensorFlow1) {

@@ -14,6 +14,7 @@ import tracefn as tf
 from tracefn.experimental.dlpack import from_dlpack, to_dlpack
 
 DTYPES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64".split()
+DTYPES += ["complex64", "complex128"]
 READ_ONLY, IS_COPIED = 1, 2
 has_versions = pytest.mark.skipif(
     np.lib.NumpyVersion(np.__version__) < "2.1.0", reason="NumPy has only legacy capsules"
@@ -310,7 +311,6 @@ def test_who_may_write_gets_a_copy():
         (lambda x: to_dlpack(x.numpy()), TypeError, "needs a tensor"),
         (tf.function(to_dlpack), TypeError, "DLPack needs a value"),
         (lambda x: from_dlpack(None), TypeError, "capsule"),
-        (lambda x: from_dlpack(np.zeros(1, complex)), BufferError, "code 5 with 128 bits"),
     ],
 )
 def test_what_cannot_pass_is_refused(export, error, words):

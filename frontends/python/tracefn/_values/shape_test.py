@@ -58,7 +58,7 @@ def test_as_dtype(given, dtype):
     assert tf.as_dtype(given) is dtype and dtype == given
 
 
-@pytest.mark.parametrize("given", [None, "float128", np.complex64, list])
+@pytest.mark.parametrize("given", [None, "float128", np.clongdouble, list])
 def test_what_is_no_dtype(given):
     assert tf.float64 != given
     with pytest.raises(TypeError, match="DType"):

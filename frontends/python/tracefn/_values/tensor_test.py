@@ -11,6 +11,7 @@ import tracefn as tf
 
 LARGE = 5000
 PLAIN = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64".split()
+PLAIN += ["complex64", "complex128"]
 
 
 def test_import_is_quiet_and_leaves_autograph_alone():
@@ -73,7 +74,7 @@ def endless():
         ([[], [[]]], None, ValueError, "rectangular"),
         ([np.ones(1), np.ones(2)], None, ValueError, "rectangular"),
         (["a", 1], None, ValueError, "mixes"),
-        (np.ones(1, complex), None, TypeError, "complex128"),
+        (np.ones(1, np.clongdouble), None, TypeError, "complex256"),
         (endless(), None, ValueError, "deep"),
         (tf.constant(1), tf.float32, ValueError, r"tf\.cast"),
     ],
