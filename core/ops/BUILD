@@ -13,6 +13,7 @@ tfn_library(
         "//core/compile:lower",
         "//core/graph",
         "//core/ops/signal/dft",
+        "//core/ops/linalg/eigen",
         "//core/runtime/inspect:profiler",
         "//core/runtime/runner",
         "//core/tensor",

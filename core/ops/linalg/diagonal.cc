@@ -5,6 +5,7 @@
 
 #include "core/ops/kit/axes.h"
 #include "core/ops/kit/op_kit.h"
+#include "core/ops/linalg/linalg.h"
 #include "core/trace/expand_context.h"
 
 namespace tfn {
@@ -322,17 +323,6 @@ Value DiagPart(const Value& x, const Aux& k,
                {{"align", align}});
 }
 
-Value ZeroFor(const Value& x) { return Zeros(Dims(), x.dtype()); }
-
-Value MatrixDiag(const Value& x) {
-  const Value any = IntConstant(-1);
-  return Apply("MatrixDiagV3", {x, IntConstant(0), any, any, ZeroFor(x)});
-}
-
-Value MatrixDiagPart(const Value& x) {
-  return Apply("MatrixDiagPartV3", {x, IntConstant(0), ZeroFor(x)});
-}
-
 // Of a tensor whose shape is another shape twice.
 Expansion ExpandDiagPart(const ExpandContext& c) {
   const PartialShape shape = c[0].shape();
@@ -431,7 +421,9 @@ const Registration kRegistration([] {
       .batch = BatchBandPart,
   });
   RegisterExpansion({.name = "Diag", .signature = "diagonal: T -> output: T"},
-                    [](const ExpandContext& c) {
+                    [](const ExpandContext& c) -> Expansion {
+                      if (c[0].rank() == 0)
+                        return InvalidArgument("the diagonal needs an axis");
                       return Reshape(MatrixDiag(Reshape(c[0], Dims{-1})),
                                      Concat({Shape(c[0]), Shape(c[0])}, 0));
                     });
@@ -485,6 +477,30 @@ const Registration kRegistration([] {
               "the upper and then the lower ones.",
        .example = "tf.linalg.diag_part([[1, 2], [3, 4]]) -> [1, 4]"},
       DiagPart);
+  RegisterApi(
+      {.names = "tf.linalg.set_diag",
+       .parameters =
+           "input, diagonal, name='set_diag', k=0, align='RIGHT_LEFT'",
+       .doc =
+           "The matrices with `diagonal` in place of what `diag_part` gives.",
+       .example =
+           "tf.linalg.set_diag([[1, 2], [3, 4]], [0, 9]) -> [[0, 2], [3, 9]]"},
+      [](const Value& x, const Value& diagonal, const Aux& k,
+         std::string_view align) {
+        return Apply("MatrixSetDiagV3", {x, diagonal, k}, {{"align", align}});
+      });
+  RegisterApi({.names = "tf.linalg.tensor_diag",
+               .parameters = "diagonal, name=None",
+               .doc = "A tensor with the shape of `diagonal` twice, which is 0 "
+                      "where the two halves of an index differ.",
+               .example = "tf.linalg.tensor_diag([1, 2]) -> [[1, 0], [0, 2]]"},
+              [](const Value& x) { return Apply("Diag", {x}); });
+  RegisterApi(
+      {.names = "tf.linalg.tensor_diag_part",
+       .parameters = "input, name=None",
+       .doc = "The inverse of `tensor_diag`.",
+       .example = "tf.linalg.tensor_diag_part([[1, 2], [3, 4]]) -> [1, 4]"},
+      [](const Value& x) { return Apply("DiagPart", {x}); });
   RegisterApi({.names = "tf.linalg.trace",
                .parameters = "x, name=None",
                .doc = "The sum of the main diagonal of each matrix.",
@@ -495,4 +511,19 @@ const Registration kRegistration([] {
 });
 
 }  // namespace
+
+Value LowerTriangle(const Value& x) { return BandPart(x, -1, 0); }
+Value UpperTriangle(const Value& x) { return BandPart(x, 0, -1); }
+Value MainDiagonal(const Value& x) { return BandPart(x, 0, 0); }
+
+Value MatrixDiag(const Value& x) {
+  const Value any = IntConstant(-1);
+  return Apply("MatrixDiagV3",
+               {x, IntConstant(0), any, any, PaddingFor(x, {})});
+}
+
+Value MatrixDiagPart(const Value& x) {
+  return Apply("MatrixDiagPartV3", {x, IntConstant(0), PaddingFor(x, {})});
+}
+
 }  // namespace tfn

@@ -297,7 +297,7 @@ Value EinsumGradient(GradientContext& c, int i) {
   Values operands = {c.grad()};
   if (c.num_inputs() == 2) {
     back.inputs.push_back(equation.inputs[1 - i]);
-    operands.push_back(c.input(1 - i));
+    operands.push_back(Conj(c.input(1 - i)));
   }
   const Labels others = absl::StrJoin(back.inputs, "");
   const Labels letters = Common(Without(own, "."), others);
@@ -411,7 +411,7 @@ const Registration kRegistration([] {
   RegisterOp({
       .name = "Einsum",
       .signature = "inputs: N*T -> output: T",
-      .types = {{"T", kNumbers}},
+      .types = {{"T", kArithmetic}},
       .attrs = {{"equation", AttrKind::kString}},
       .op_class = OpClass::kBilinear,
       .infer = InferEinsum,

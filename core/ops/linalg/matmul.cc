@@ -5,12 +5,15 @@
 
 #include "core/ops/kit/axes.h"
 #include "core/ops/kit/op_kit.h"
+#include "core/ops/linalg/linalg.h"
+#include "core/program/complex_terms.h"
 #include "core/trace/expand_context.h"
 
 namespace tfn {
 namespace {
 
-// The names of the attributes that transpose the operands.
+// The names of the attributes that transpose the operands. Those of the ops
+// that take batches also conjugate them.
 struct Flags {
   std::string_view a;
   std::string_view b;
@@ -50,9 +53,9 @@ Term AllRows(Term x) {
       x, {NumElements(DimsView(shape).first(x.rank() - 1)), x.dim(-1)});
 }
 
-absl::Status LowerProduct(LowerContext& c, bool ta, bool tb) {
-  Term a = c.input(0);
-  const Term b = c.input(1);
+absl::Status LowerProduct(LowerContext& c, bool conjugates, bool ta, bool tb) {
+  Term a = conjugates && ta ? prim::Conj(c.input(0)) : c.input(0);
+  const Term b = conjugates && tb ? prim::Conj(c.input(1)) : c.input(1);
   if (a.dim(ta ? -2 : -1) == 1) {
     // An outer product has no sums, so it can fuse with the work around it.
     const auto turned = [](Term x) {
@@ -67,15 +70,16 @@ absl::Status LowerProduct(LowerContext& c, bool ta, bool tb) {
   return c.Output(prim::Reshape(prim::MatMul(a, b, ta, tb), c.output_shape()));
 }
 
-void ProductGradient(GradientContext& c, bool ta, bool tb) {
-  const Value& a = c.input(0);
-  const Value& b = c.input(1);
+void ProductGradient(GradientContext& c, bool conjugates, bool ta, bool tb) {
+  const Value a = conjugates ? c.input(0) : Conj(c.input(0));
+  const Value b = conjugates ? c.input(1) : Conj(c.input(1));
+  const auto times = conjugates ? Product : Matmul;
   const Value g = c.grad();
   const auto da = [&] {
-    return ta ? Matmul(b, g, tb, true) : Matmul(g, b, false, !tb);
+    return ta ? times(b, g, tb, true) : times(g, b, false, !tb);
   };
   const auto db = [&](const Value& x, const Value& dy) {
-    return tb ? Matmul(dy, x, true, ta) : Matmul(x, dy, !ta, false);
+    return tb ? times(dy, x, true, ta) : times(x, dy, !ta, false);
   };
   if (b.rank() == 2) {
     c.Add(0, da);
@@ -98,9 +102,9 @@ void ProductGradient(GradientContext& c, bool ta, bool tb) {
 
 // Against a shared operand, the rows of the other join one large product.
 // Einsum does that for any layout, and so does its gradient.
-void BatchProduct(BatchContext& c, bool ta, bool tb) {
-  const Value& a = c.input(0);
-  const Value& b = c.input(1);
+void BatchProduct(BatchContext& c, bool conjugates, bool ta, bool tb) {
+  const Value a = conjugates && ta ? Conj(c.input(0)) : c.input(0);
+  const Value b = conjugates && tb ? Conj(c.input(1)) : c.input(1);
   if ((c.is_batched(0) && c.is_batched(1) && a.rank() == b.rank()) ||
       (b.rank() == 2 && !ta)) {
     return c.SetOutput(Matmul(a, b, ta, tb));
@@ -120,7 +124,7 @@ void DefineProduct(std::string_view name, std::string_view signature,
   RegisterOp({
       .name = name,
       .signature = signature,
-      .types = {{"T", kNumbers}},
+      .types = {{"T", kArithmetic}},
       .attrs = {{flags.a, false}, {flags.b, false}},
       .op_class = OpClass::kBilinear,
       .infer =
@@ -130,45 +134,27 @@ void DefineProduct(std::string_view name, std::string_view signature,
           },
       .lower =
           [=](LowerContext& c) {
-            return LowerProduct(c, c.attr<bool>(flags.a),
+            return LowerProduct(c, batched, c.attr<bool>(flags.a),
                                 c.attr<bool>(flags.b));
           },
       .gradient =
           [=](GradientContext& c) {
-            ProductGradient(c, c.attr<bool>(flags.a), c.attr<bool>(flags.b));
+            ProductGradient(c, batched, c.attr<bool>(flags.a),
+                            c.attr<bool>(flags.b));
           },
       .batch =
           [=](BatchContext& c) {
-            BatchProduct(c, c.attr<bool>(flags.a), c.attr<bool>(flags.b));
+            BatchProduct(c, batched, c.attr<bool>(flags.a),
+                         c.attr<bool>(flags.b));
           },
   });
 }
 
-Value MatrixTranspose(const Value& x) {
-  if (!x.shape().has_rank() || x.rank() >= 2) return SwapAxes(x, -2, -1);
+Value MatrixTranspose(const Value& x, bool conjugate) {
+  if (!x.shape().has_rank() || x.rank() >= 2)
+    return SwapAxes(conjugate ? Conj(x) : x, -2, -1);
   return ValueError("matrix_transpose: the input needs rank 2 or more, but is ",
                     x.shape());
-}
-
-// `x` with `axes` last, or with `in_front` first, and the others in their
-// order.
-Value WithAxesMoved(const Value& x, Dims axes, bool in_front) {
-  if (!x.shape().has_rank()) {
-    const Value moved = FloorMod(IntsConstant(axes), Rank(x));
-    const Value rest = Apply("ListDiff", {Range(0, Rank(x), 1), moved});
-    return Transpose(
-        x, in_front ? Concat({moved, rest}, 0) : Concat({rest, moved}, 0));
-  }
-  for (int64_t& axis : axes) {
-    const absl::StatusOr<int64_t> along = NormalizeAxis(axis, x.rank());
-    if (!along.ok()) return ValueError("tensordot: ", along.status().message());
-    axis = *along;
-  }
-  Dims rest;
-  for (int64_t axis = 0; axis < x.rank(); ++axis) {
-    if (std::ranges::count(axes, axis) == 0) rest.push_back(axis);
-  }
-  return Transpose(x, in_front ? Joined({axes, rest}) : Joined({rest, axes}));
 }
 
 Value Tensordot(const Value& a, const Value& b, DimsView a_axes,
@@ -176,7 +162,7 @@ Value Tensordot(const Value& a, const Value& b, DimsView a_axes,
   const int64_t count = std::ssize(a_axes);
   const Value left = WithAxesMoved(a, Joined({a_axes}), false);
   const Value right = WithAxesMoved(b, Joined({b_axes}), true);
-  TFN_RETURN_IF_ERROR(StatusOf({left, right}));
+  TFN_RETURN_IF_ERROR(Prefixed("tensordot", StatusOf({left, right})));
   bool fits = count == std::ssize(b_axes);
   for (int64_t i = 0; fits && i < count; ++i)
     fits =
@@ -201,10 +187,12 @@ Value MatmulOf(const Value& a, const Value& b, bool transpose_a,
   if ((transpose_a && adjoint_a) || (transpose_b && adjoint_b))
     return ValueError(
         "matmul: an operand may be transposed or adjoint, but not both");
-  const bool turns_a = transpose_a || adjoint_a;
-  const bool turns_b = transpose_b || adjoint_b;
-  if (!output_type) return Matmul(a, b, turns_a, turns_b);
-  return Matmul(Cast(a, *output_type), Cast(b, *output_type), turns_a, turns_b);
+  const auto operand = [&](const Value& x, bool transpose) {
+    const Value typed = output_type ? Cast(x, *output_type) : x;
+    return transpose ? Conj(typed) : typed;
+  };
+  return Product(operand(a, transpose_a), operand(b, transpose_b),
+                 transpose_a || adjoint_a, transpose_b || adjoint_b);
 }
 
 Value Matvec(const Value& a, const Value& b, bool transpose_a, bool adjoint_a) {
@@ -216,8 +204,8 @@ Value Matvec(const Value& a, const Value& b, bool transpose_a, bool adjoint_a) {
 Expansion MultiplyAs(const ExpandContext& c, DType dtype,
                      std::string_view transpose_a,
                      std::string_view transpose_b) {
-  return Matmul(Cast(c[0], dtype), Cast(c[1], dtype), c.attr<bool>(transpose_a),
-                c.attr<bool>(transpose_b));
+  return Product(Cast(c[0], dtype), Cast(c[1], dtype),
+                 c.attr<bool>(transpose_a), c.attr<bool>(transpose_b));
 }
 
 const Registration kRegistration([] {
@@ -255,8 +243,8 @@ const Registration kRegistration([] {
            "ignored = False, output_type=None, grad_a: ignored = False, "
            "grad_b: ignored = False, name=None",
        .doc = "The matrix product over the last two axes, in `output_type` if "
-              "that is given.\n\nThe other axes are broadcast. For real "
-              "numbers, an adjoint is a transpose. The hints about sparsity "
+              "that is given.\n\nThe other axes are broadcast. An adjoint "
+              "is a conjugate transpose. The hints about sparsity "
               "and gradients change no result.",
        .example = "tf.matmul([[1, 2]], [[3], [4]]) -> [[11]]"},
       MatmulOf);
@@ -270,10 +258,15 @@ const Registration kRegistration([] {
       Matvec);
   RegisterApi(
       {.names = "tf.linalg.matrix_transpose",
-       .parameters = "a, name='matrix_transpose', conjugate: ignored = False",
-       .doc = "Swaps the last two axes. A real number is its own conjugate.",
+       .parameters = "a, name='matrix_transpose', conjugate=False",
+       .doc = "Swaps the last two axes, and with `conjugate` conjugates.",
        .example = "tf.linalg.matrix_transpose([[1, 2]]) -> [[1], [2]]"},
       MatrixTranspose);
+  RegisterApi({.names = "tf.linalg.adjoint",
+               .parameters = "matrix, name=None",
+               .doc = "The conjugate transpose of each matrix.",
+               .example = "tf.linalg.adjoint([[1, 2]]) -> [[1], [2]]"},
+              Adjoint);
   RegisterApi(
       {.names = "tf.tensordot tf.linalg.tensordot",
        .parameters = "a, b, axes, name=None",
@@ -293,8 +286,18 @@ Value Matmul(const Value& a, const Value& b, bool transpose_a,
     return Apply("MatMul", {a, b},
                  {{"transpose_a", transpose_a}, {"transpose_b", transpose_b}});
   }
-  return Apply("BatchMatMulV2", {a, b},
-               {{"adj_x", transpose_a}, {"adj_y", transpose_b}});
+  return Product(transpose_a ? Conj(a) : a, transpose_b ? Conj(b) : b,
+                 transpose_a, transpose_b);
 }
+
+Value Product(const Value& a, const Value& b, bool adjoint_a, bool adjoint_b) {
+  const bool conjugates = IsComplex(a.dtype()) && (adjoint_a || adjoint_b);
+  if (a.rank() == 2 && b.rank() == 2 && !conjugates)
+    return Matmul(a, b, adjoint_a, adjoint_b);
+  return Apply("BatchMatMulV2", {a, b},
+               {{"adj_x", adjoint_a}, {"adj_y", adjoint_b}});
+}
+
+Value Adjoint(const Value& x) { return MatrixTranspose(x, true); }
 
 }  // namespace tfn

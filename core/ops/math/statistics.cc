@@ -7,6 +7,8 @@
 
 #include "core/ops/kit/cotangent.h"
 #include "core/ops/kit/op_kit.h"
+#include "core/ops/linalg/linalg.h"
+#include "core/ops/math/complex.h"
 #include "core/trace/expand_context.h"
 
 namespace tfn {
@@ -37,16 +39,19 @@ Value WideVariance(const Value& x, Axes axes, bool keepdims) {
   if (IsInteger(x.dtype()))
     return TypeError("a variance needs floats, but got ", x.dtype());
   const Value wide = Widen(x);
-  return ReduceMean(Square(wide - ReduceMean(wide, axes, true)), axes,
-                    keepdims);
+  const Value offsets = wide - ReduceMean(wide, axes, true);
+  const Value squares = IsComplex(x.dtype())
+                            ? Square(Real(offsets)) + Square(Imag(offsets))
+                            : Square(offsets);
+  return ReduceMean(squares, axes, keepdims);
 }
 
 Value ReduceVariance(const Value& x, Axes axes, bool keepdims) {
-  return Cast(WideVariance(x, axes, keepdims), x.dtype());
+  return Cast(WideVariance(x, axes, keepdims), RealDTypeOf(x.dtype()));
 }
 
 Value ReduceStd(const Value& x, Axes axes, bool keepdims) {
-  return Cast(Root(WideVariance(x, axes, keepdims)), x.dtype());
+  return Cast(Root(WideVariance(x, axes, keepdims)), RealDTypeOf(x.dtype()));
 }
 
 Value CountNonzero(const Value& x, Axes axes, bool keepdims, DType dtype) {
@@ -54,16 +59,13 @@ Value CountNonzero(const Value& x, Axes axes, bool keepdims, DType dtype) {
   return Cast(ReduceSum(Cast(counts, DType::kInt64), axes, keepdims), dtype);
 }
 
-// A matrix's norm of order 1 or infinity, with both axes kept.
+// A matrix's norm of order 1, 2 or infinity, with both axes kept.
 Value MatrixNorm(const Value& x, double order, DimsView axes) {
-  if (order == 2) {
-    return Unimplemented("norm: the spectral norm of a matrix needs its ",
-                         "singular values, which tracefn lacks");
-  }
+  if (order == 2) return SpectralNorm(x, axes);
   if (order != 1 && !std::isinf(order))
     return ValueError("norm: a matrix has no norm of order ", order);
   const int summed = order == 1 ? 0 : 1;
-  return ReduceMax(ReduceSum(Abs(x), axes[summed], true), axes[1 - summed],
+  return ReduceMax(ReduceSum(Modulus(x), axes[summed], true), axes[1 - summed],
                    true);
 }
 
@@ -112,6 +114,11 @@ Value Norm(const Value& x, std::optional<double> order,
     const Value norm = MatrixNorm(x, *order, *axes);
     return keepdims ? norm : Squeeze(norm, *axes);
   }
+  if (IsComplex(x.dtype())) {
+    // As in TensorFlow, only the Euclidean norm has the complex dtype.
+    const Value norm = Norm(Modulus(x), order, axes, keepdims);
+    return order.value_or(2) == 2 ? Cast(norm, x.dtype()) : norm;
+  }
   std::optional<Aux> over;
   if (axes) over = IntsConstant(*axes);
   if (order == 1) return ReduceSum(Abs(x), over, keepdims);
@@ -123,7 +130,19 @@ Value Norm(const Value& x, std::optional<double> order,
               x.dtype());
 }
 
+absl::StatusOr<Values> Normalize(const Value& x, std::optional<double> order,
+                                 std::optional<DimsView> axes) {
+  const Value norm = Cast(Norm(x, order, axes, true), x.dtype());
+  const Value scaled = Divide(x, norm);
+  TFN_RETURN_IF_ERROR(scaled.status());
+  return Values{scaled, norm};
+}
+
 Value L2Normalize(const Value& x, Axes axes, const Value& epsilon) {
+  if (IsComplex(x.dtype())) {
+    const Value norm = PowerNorm(Modulus(x), 2, axes, true);
+    return x / Cast(Maximum(norm, Sqrt(Real(epsilon))), x.dtype());
+  }
   const Value wide = Widen(x);
   // Only large numbers are scaled, as `epsilon` takes over from small ones.
   const Value top = LargestSize(wide, axes, true);
@@ -207,11 +226,19 @@ const Registration kRegistration([] {
            "tensor, ord='euclidean', axis=None, keepdims=None, name=None",
        .doc = "The norm of all elements, of the vectors along one axis, or of "
               "the matrices along two.\n\n`ord` is a positive number, and for "
-              "matrices only 1 or infinity. By default the norm is Euclidean, "
+              "matrices 1, 2 or infinity. By default the norm is Euclidean, "
               "which Python also calls \"fro\" for matrices.",
        .example = "tf.norm([3.0, 4.0]) -> 5.0",
        .cpp_parameters = "tensor, ord=None, axis=None, keepdims=False"},
       Norm);
+  RegisterApi({.names = "tf.linalg.normalize",
+               .parameters = "tensor, ord='euclidean', axis=None, name=None",
+               .doc = "`tensor` divided by its `norm`, and that norm with all "
+                      "axes kept.",
+               .example = "tf.linalg.normalize([3.0, 4.0])[0] -> [0.6, 0.8]",
+               .results = "normalized, norm",
+               .cpp_parameters = "tensor, ord=None, axis=None"},
+              Normalize);
   RegisterApi(
       {.names =
            "tf.math.l2_normalize tf.linalg.l2_normalize tf.nn.l2_normalize",

@@ -143,8 +143,6 @@ def test_what_is_unsupported_is_refused():
         tf.zeros([1], layout="sharded")
     with pytest.raises(NotImplementedError, match="ThreeFry"):
         tf.random.stateless_normal([1], [1, 2], alg="threefry")
-    with pytest.raises(tf.errors.UnimplementedError, match="spectral"):
-        tf.norm(X, 2, (0, 1))
 
 
 def test_print(tmp_path, capfd):
