@@ -64,6 +64,10 @@ class Device final : public sdk::Device {
                                const sdk::Node& node) const override {
     if (node.name == "softmax" && !SoftmaxPays(program.input(node, 0)))
       return "fused loops are faster on this shape";
+    if (node.name == "cholesky" || node.name == "triangular_solve" ||
+        node.name == "lu") {
+      return MatrixRefusal(program.input(node, 0));
+    }
     return Refusal(program, node);
   }
 

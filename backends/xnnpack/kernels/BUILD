@@ -73,6 +73,7 @@ tfn_library(
         "scatter_sum.cc",
         "scatter_sum.h",
         "sort.cc",
+        "triangular.cc",
         "window.cc",
         "window.h",
         "winograd.cc",

@@ -31,6 +31,13 @@ std::unique_ptr<Kernel> MakeArgSort(const NodeSpec& spec);
 std::unique_ptr<Kernel> MakeRandomBits(const NodeSpec& spec);
 std::unique_ptr<Kernel> MakeMatMul(const NodeSpec& spec);
 
+// In triangular.cc.
+std::unique_ptr<Kernel> MakeCholesky(const NodeSpec& spec);
+std::unique_ptr<Kernel> MakeTriangularSolve(const NodeSpec& spec);
+std::unique_ptr<Kernel> MakeLu(const NodeSpec& spec);
+// Why they do not take this first input, or null.
+const char* MatrixRefusal(const sdk::Value& matrices);
+
 // For each of a family of primitives.
 std::unique_ptr<Kernel> MakeConvolution(const NodeSpec& spec);
 std::unique_ptr<Kernel> MakeFft(const NodeSpec& spec);
