@@ -223,6 +223,19 @@ TEST(Rewrites, RepeatsAZeroTestInsteadOfBroadcastingIt) {
   EXPECT_THAT(Tasks(program), ElementsAre("[6, 8] eq select"));
 }
 
+TEST(Rewrites, AnOuterProductIsComputedAgainAndNotStored) {
+  Builder b;
+  const int32_t product = b.Op(
+      TFN_OP_MUL, {b.Input({256, 1}), b.Input({1, 256})}, {}, Dims{256, 256});
+  const auto sum = [&](int64_t axis) {
+    return b.Op(TFN_OP_REDUCE, {product}, {TFN_OP_ADD, axis}, Dims{256});
+  };
+  sdk::Program& program = b.Finish({sum(0), sum(1)});
+  RepeatOuterProducts(program);
+  EXPECT_THAT(Tasks(program), ElementsAre("[(256), 256] mul reduce_add",
+                                          "[256, (256)] mul reduce_add"));
+}
+
 TEST(Rewrites, HoistsInvariantsUnlessTheyCanFail) {
   static constexpr int32_t kSeven = 7;
   Builder condition = {TFN_INT32}, body = {TFN_INT32}, outer = {TFN_INT32};

@@ -216,7 +216,58 @@ bool IsZeroTest(const sdk::Program& program, const sdk::Node& node) {
          *static_cast<const double*>(other.constant) == 0;
 }
 
+// Whether the node makes many elements from few, with one cheap instruction.
+bool IsOuterProduct(const sdk::Program& program, const sdk::Node& node) {
+  constexpr int64_t kLeastBytes = 1 << 17;  // Less stays in the cache.
+  constexpr int64_t kLeastGrowth = 8;
+  if (node.op != TFN_OP_MUL && node.op != TFN_OP_ADD && node.op != TFN_OP_SUB)
+    return false;
+  const sdk::Value& result = program.output(node);
+  return result.bytes() >= kLeastBytes &&
+         std::ranges::all_of(node.inputs, [&](int32_t input) {
+           return program.values[input].elements() * kLeastGrowth <=
+                  result.elements();
+         });
+}
+
 }  // namespace
+
+void RepeatOuterProducts(sdk::Program& program) {
+  // For each such value, the nodes that make it: the product, then any
+  // reshapes.
+  std::vector<std::vector<sdk::Node>> recipes(program.values.size());
+  bool any = false;
+  for (sdk::Node& node : program.nodes) {
+    for (sdk::Program& region : node.regions) RepeatOuterProducts(region);
+    const bool reshapes_one =
+        node.op == TFN_OP_RESHAPE && !recipes[node.inputs[0]].empty();
+    if (!reshapes_one && !IsOuterProduct(program, node)) continue;
+    if (reshapes_one) recipes[node.outputs[0]] = recipes[node.inputs[0]];
+    recipes[node.outputs[0]].push_back(node);
+    any = true;
+  }
+  if (!any) return;
+
+  // The planner drops a product that is left without a reader.
+  std::vector<sdk::Node> nodes;
+  for (sdk::Node& node : program.nodes) {
+    const bool is_loop =
+        sdk::Is(node.op, sdk::kElementwise) || node.op == TFN_OP_REDUCE;
+    for (const int32_t input : std::vector(node.inputs)) {
+      if (!is_loop || std::ranges::count(node.inputs, input) == 0) continue;
+      int32_t copy = -1;
+      for (sdk::Node step : recipes[input]) {
+        if (copy >= 0) step.inputs = {copy};
+        copy = program.AddValue(program.output(step));
+        step.outputs = {copy};
+        nodes.push_back(std::move(step));
+      }
+      if (copy >= 0) std::ranges::replace(node.inputs, input, copy);
+    }
+    nodes.push_back(std::move(node));
+  }
+  program.nodes = std::move(nodes);
+}
 
 void RepeatZeroTests(sdk::Program& program) {
   std::vector<const sdk::Node*> tests(program.values.size());

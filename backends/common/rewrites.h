@@ -27,6 +27,11 @@ void HoistInvariants(tracefn::sdk::Program& program);
 // broadcast the bools.
 void RepeatZeroTests(tracefn::sdk::Program& program);
 
+// Gives each loop that reads a large sum or product of small operands, such as
+// an outer product, a copy of that node. One instruction costs less than to
+// store the result and load it again.
+void RepeatOuterProducts(tracefn::sdk::Program& program);
+
 // Makes a depthwise convolution with a small channel multiplier, or a gradient
 // of one, a plain depthwise one on an input whose channels are repeated.
 void SpreadMultipliers(tracefn::sdk::Program& program);

@@ -41,6 +41,7 @@ sdk::Program Rewritten(sdk::Program program) {
   fusion::SinkConstants(program);
   fusion::HoistInvariants(program);
   fusion::RepeatZeroTests(program);
+  fusion::RepeatOuterProducts(program);
   fusion::FoldEpilogues(program);
   return program;
 }
