@@ -1,8 +1,11 @@
 #include "core/autodiff/jacobian.h"
 
+#include <algorithm>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "core/autodiff/backprop.h"
+#include "core/autodiff/forward.h"
 #include "core/batching/vectorized_map.h"
 #include "core/ops/array/array.h"
 #include "core/ops/kit/axes.h"
@@ -14,6 +17,11 @@
 
 namespace tfn {
 namespace {
+
+// Element `index` of `count` is 1, and the others 0.
+Value UnitVector(const Value& index, const Value& count, DType dtype) {
+  return OneHot(index, count, Constant(dtype, 1), Constant(dtype, 0), -1);
+}
 
 // Stacks what `pass` gives for each index below `count`, for `at_once` of them
 // at a time. `specs` are those of its results.
@@ -51,8 +59,8 @@ absl::StatusOr<Values> StackGradients(
   std::vector<bool> is_connected(sources.size(), true);
   bool is_traceable = true;
   const auto pass = [&](ValueSpan index) -> absl::StatusOr<Values> {
-    absl::StatusOr<Values> gradients = pullback(arrange(
-        OneHot(index[0], count, Constant(dtype, 1), Constant(dtype, 0), -1)));
+    absl::StatusOr<Values> gradients =
+        pullback(arrange(UnitVector(index[0], count, dtype)));
     is_traceable = gradients.ok() || absl::IsCancelled(gradients.status());
     TFN_RETURN_IF_ERROR(gradients.status());
     for (size_t i = 0; i < sources.size(); ++i) {
@@ -76,7 +84,75 @@ absl::StatusOr<Values> StackGradients(
   return stacked;
 }
 
+// The derivative of `target` along a tangent of `source`. An error if there is
+// none, or if it passes through what has a backward pass of its own.
+Value PushForward(const Record& record, const Value& source,
+                  const Value& tangent, const Value& target) {
+  const auto is_plain = [](const Value& x) {
+    return !IsComplex(x.dtype()) && x.dtype() != DType::kVariant;
+  };
+  const Value refusal = Unimplemented("it needs a backward pass");
+  absl::flat_hash_map<Value::Identity, Value> tangents = {
+      {source.identity(), tangent}};
+  for (const auto& entry : record.entries()) {
+    if (tangents.contains(target.identity())) break;
+    Values given;
+    for (const Value& input : entry->inputs) {
+      const auto found = tangents.find(input.identity());
+      given.push_back(found == tangents.end() ? Value() : found->second);
+    }
+    if (!entry->opaque && std::ranges::all_of(given, &Value::is_null)) continue;
+    const OriginScope origin(entry->source);
+    std::optional<DeviceScope> device;
+    if (entry->device != nullptr) device.emplace(entry->device);
+    const Values results =
+        entry->rule || !std::ranges::all_of(entry->outputs, is_plain)
+            ? Values(entry->outputs.size(), refusal)
+            : OutputTangents(*entry->op, entry->attrs, entry->inputs,
+                             entry->outputs, given);
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (!results[i].is_null())
+        tangents.try_emplace(entry->outputs[i].identity(), results[i]);
+    }
+  }
+  const auto found = tangents.find(target.identity());
+  return found == tangents.end() ? refusal : found->second;
+}
+
 }  // namespace
+
+std::optional<Values> ForwardJacobianOf(const Value& target, ValueSpan sources,
+                                        const Record& record, int64_t at_once) {
+  const int64_t size = target.shape().num_elements();
+  int64_t total = 0;
+  for (const Value& source : sources) {
+    const TensorSpec spec = GradientSpec(source.spec());
+    if (!IsFloat(spec.dtype) || spec.dtype != target.dtype() ||
+        !spec.shape.is_known() || !record.Tracks(source)) {
+      return std::nullopt;
+    }
+    total += spec.shape.num_elements();
+  }
+  if (at_once == 1 || 2 * total > size) return std::nullopt;
+  Values jacobians;
+  for (const Value& source : sources) {
+    const Dims sizes = source.shape().dims();
+    const Value count = IntConstant(NumElements(sizes));
+    const auto pass = [&](ValueSpan index) -> absl::StatusOr<Values> {
+      const Value unit = UnitVector(index[0], count, target.dtype());
+      const Value slopes =
+          PushForward(record, source, Reshape(unit, sizes), target);
+      return Values{Reshape(slopes, Dims{size})};
+    };
+    const absl::StatusOr<Values> columns =
+        MapInChunks(pass, count, at_once, {{target.dtype(), Dims{size}}});
+    if (absl::IsCancelled(columns.status())) return Values{columns.status()};
+    if (!columns.ok()) return std::nullopt;
+    jacobians.push_back(Reshape(Transpose((*columns)[0]),
+                                Joined({target.shape().dims(), sizes})));
+  }
+  return jacobians;
+}
 
 absl::StatusOr<Values> JacobianOf(const Value& target, ValueSpan sources,
                                   Pullback pullback, int64_t at_once) {

@@ -1,15 +1,13 @@
 #include "core/autodiff/tape.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_set.h"
 #include "core/autodiff/backprop.h"
 #include "core/ops/array/array.h"
-#include "core/ops/kit/axes.h"
-#include "core/ops/list/tensor_array.h"
-#include "core/ops/math/math.h"
 #include "core/tensor/variable.h"
 
 namespace tfn {
@@ -31,11 +29,6 @@ absl::Status CheckSeeds(ValueSpan targets, ValueSpan seeds) {
   if (seeds.empty() || seeds.size() == targets.size()) return StatusOf(seeds);
   return ValueError("there are ", seeds.size(), " output gradients for ",
                     targets.size(), " targets");
-}
-
-// Element `index` of `count` is 1, and the others 0.
-Value OneHotVector(const Value& index, const Value& count, DType dtype) {
-  return OneHot(index, count, Constant(dtype, 1), Constant(dtype, 0), -1);
 }
 
 }  // namespace
@@ -108,36 +101,6 @@ class GradientTape::State {
     }
     TFN_RETURN_IF_ERROR(StatusOf(gradients));
     return gradients;
-  }
-
-  // For each source, the gradients from each of `count` seeds, stacked; or
-  // null.
-  absl::StatusOr<Values> Rows(const Value& target, ValueSpan sources,
-                              const Value& count,
-                              absl::FunctionRef<Value(const Value& index)> seed,
-                              bool zeros) const {
-    if (!IsInexact(target.dtype()))
-      return TypeError("a Jacobian needs a target of floats, but got ",
-                       target.dtype());
-    std::vector<TensorSpec> specs;
-    for (const Value& source : sources)
-      specs.push_back(GradientSpec(source.spec()));
-    std::vector<bool> connected(sources.size(), true);
-    const auto row = [&](ValueSpan index) -> absl::StatusOr<Values> {
-      TFN_ASSIGN_OR_RETURN(Values gradients,
-                           Pass({target}, sources, {seed(index[0])}, zeros));
-      for (size_t i = 0; i < sources.size(); ++i) {
-        connected[i] = !gradients[i].is_null();
-        if (!connected[i])
-          gradients[i] = Zeros(ShapeOf(sources[i]), specs[i].dtype);
-      }
-      return gradients;
-    };
-    TFN_ASSIGN_OR_RETURN(Values rows, MapFn(row, {Range(0, count, 1)}, specs));
-    for (size_t i = 0; i < sources.size(); ++i) {
-      if (!connected[i]) rows[i] = Value();
-    }
-    return rows;
   }
 
   bool has_opaque_entry() const {
@@ -221,54 +184,30 @@ absl::StatusOr<std::vector<IndexedSlices>> GradientTape::SparseGradient(
 }
 
 absl::StatusOr<Values> GradientTape::Jacobian(const Value& target,
-                                              ValueSpan sources, bool zeros) {
+                                              ValueSpan sources, bool zeros,
+                                              int64_t at_once) {
+  const auto pullback = [&](const Value& seed) {
+    return state_->Pass({target}, sources, {seed}, zeros);
+  };
   return state_->Use({target}, sources, [&]() -> absl::StatusOr<Values> {
-    const Value shape = Shape(target);
-    const Value count = Size(target);
-    const auto seed = [&](const Value& index) {
-      return Reshape(OneHotVector(index, count, target.dtype()), shape);
-    };
-    TFN_ASSIGN_OR_RETURN(Values rows,
-                         state_->Rows(target, sources, count, seed, zeros));
-    for (size_t i = 0; i < rows.size(); ++i) {
-      if (!rows[i].is_null())
-        rows[i] = Reshape(rows[i], Concat({shape, ShapeOf(sources[i])}, 0));
+    if (std::optional<Values> found =
+            ForwardJacobianOf(target, sources, state_->record, at_once)) {
+      TFN_RETURN_IF_ERROR(StatusOf(*found));
+      return *std::move(found);
     }
-    TFN_RETURN_IF_ERROR(StatusOf(rows));
-    return rows;
+    return JacobianOf(target, sources, pullback, at_once);
   });
 }
 
 Value GradientTape::BatchJacobian(const Value& target, const Value& source,
-                                  bool zeros) {
-  const PartialShape y = target.shape();
-  const PartialShape x = source.shape();
-  if ((y.has_rank() && y.rank() < 2) || (x.has_rank() && x.rank() < 2) ||
-      (y.dim(0) != kUnknown && x.dim(0) != kUnknown && y.dim(0) != x.dim(0))) {
-    return ValueError(
-        "a batch Jacobian needs a target and a source of rank 2 or more with "
-        "the same first size, but got ",
-        y, " and ", x);
-  }
+                                  bool zeros, int64_t at_once) {
+  TFN_RETURN_IF_ERROR(CheckBatchJacobian(target, source));
+  const auto pullback = [&](const Value& seed) {
+    return state_->Pass({target}, {source}, {seed}, zeros);
+  };
   TFN_ASSIGN_OR_RETURN(
-      const Values results,
-      state_->Use({target}, {source}, [&]() -> absl::StatusOr<Values> {
-        const Value shape = Shape(target);
-        const Value count = ReduceProd(From(shape, 1));
-        const auto seed = [&](const Value& index) {
-          return BroadcastTo(Reshape(OneHotVector(index, count, target.dtype()),
-                                     From(shape, 1)),
-                             shape);
-        };
-        TFN_ASSIGN_OR_RETURN(
-            Values rows, state_->Rows(target, {source}, count, seed, zeros));
-        if (rows[0].is_null()) return rows;
-        const Value inner = From(ShapeOf(source), 1);
-        const Value flat = Reshape(
-            rows[0],
-            Stack({count, GetItem(shape, IntConstant(0)), ReduceProd(inner)}));
-        return Values{
-            Reshape(Transpose(flat, Dims{1, 0, 2}), Concat({shape, inner}, 0))};
+      const Values results, state_->Use({target}, {source}, [&] {
+        return Values{BatchJacobianOf(target, source, pullback, at_once)};
       }));
   return results[0];
 }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "core/autodiff/jacobian.h"
 #include "core/ops/array/indexed_slices.h"
 #include "core/trace/value.h"
 
@@ -54,13 +55,15 @@ class GradientTape {
   absl::StatusOr<std::vector<IndexedSlices>> SparseGradient(
       ValueSpan targets, ValueSpan sources, ValueSpan seeds = {},
       bool zeros = false);
-  // For each source, of the target's shape followed by the source's.
+  // For each source, of the target's shape followed by the source's. One
+  // backward pass serves `at_once` elements of the target.
   absl::StatusOr<Values> Jacobian(const Value& target, ValueSpan sources,
-                                  bool zeros = false);
+                                  bool zeros = false,
+                                  int64_t at_once = kAllAtOnce);
   // For a target [b, y...] whose row i depends only on row i of a source
   // [b, x...]: [b, y..., x...], or null.
   Value BatchJacobian(const Value& target, const Value& source,
-                      bool zeros = false);
+                      bool zeros = false, int64_t at_once = kAllAtOnce);
 
  private:
   class State;

@@ -53,15 +53,16 @@ void BindTape(nb::module_& module) {
            })
       .def("jacobian",
            [](GradientTape& self, nb::handle target, nb::handle sources,
-              bool zeros) {
-             return WrapAll(Take(self.Jacobian(Convert(target.ptr()),
-                                               ToValues(sources), zeros)));
+              bool zeros, int64_t at_once) {
+             return WrapAll(Take(self.Jacobian(
+                 Convert(target.ptr()), ToValues(sources), zeros, at_once)));
            })
-      .def("batch_jacobian", [](GradientTape& self, nb::handle target,
-                                nb::handle source, bool zeros) {
-        const Values both = ToValues(nb::make_tuple(target, source));
-        return Wrap(self.BatchJacobian(both[0], both[1], zeros));
-      });
+      .def("batch_jacobian",
+           [](GradientTape& self, nb::handle target, nb::handle source,
+              bool zeros, int64_t at_once) {
+             const Values both = ToValues(nb::make_tuple(target, source));
+             return Wrap(self.BatchJacobian(both[0], both[1], zeros, at_once));
+           });
 }
 
 // `forward` returns a list of results, and a function from the lists of their

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import enum
+import operator
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -77,6 +78,16 @@ class _NotATensorError(errors._Blend, TypeError, ValueError):
 
 def _wants_zeros(unconnected_gradients: Any) -> bool:
     return UnconnectedGradients(unconnected_gradients) is UnconnectedGradients.ZERO
+
+
+def _at_once(parallel_iterations: int | None, use_pfor: bool) -> int:
+    """How many elements of a jacobian's target one backward pass serves."""
+    every = 2**31 - 1
+    if parallel_iterations is not None and operator.index(parallel_iterations) < 1:
+        raise ValueError(
+            f"`parallel_iterations` must be None or positive, but is {parallel_iterations}"
+        )
+    return min(parallel_iterations or every, every) if use_pfor else 1
 
 
 class _Place(NamedTuple):
@@ -277,10 +288,13 @@ class GradientTape:
     ) -> Any:
         """For each source, the derivative of each element of `target` by each of its own.
 
-        The last two arguments tune TensorFlow's method, and change no result.
+        One batched backward pass serves all elements of `target`, or to save memory
+        `parallel_iterations` of them. Without `experimental_use_pfor`, each gets its own.
         """
         zeros = _wants_zeros(unconnected_gradients)
-        return self._differentiate(self._tape.jacobian, self._read([target])[0], sources, zeros)
+        at_once = _at_once(parallel_iterations, experimental_use_pfor)
+        target = self._read([target])[0]
+        return self._differentiate(self._tape.jacobian, target, sources, zeros, at_once)
 
     def batch_jacobian(
         self,
@@ -296,4 +310,5 @@ class GradientTape:
         """
         UnconnectedGradients(unconnected_gradients)
         source = _source(source, "the source of a jacobian")
-        return self._use(self._tape.batch_jacobian, *self._read([target]), source, True)
+        at_once = _at_once(parallel_iterations, experimental_use_pfor)
+        return self._use(self._tape.batch_jacobian, *self._read([target]), source, True, at_once)
