@@ -163,8 +163,8 @@ std::vector<bool> LinearInputs(const Node& node) {
   const auto count = static_cast<int>(node.inputs.size());
   const absl::StatusOr<std::vector<int>> sizes = PortSizes(op.inputs, count);
   std::vector<bool> linear;
-  if (op.op_class == OpClass::kLinear && sizes.ok() && !op.outputs.empty() &&
-      !op.outputs[0].type.empty()) {
+  if (op.op_class == OpClass::kLinear && op.effect != Effect::kWrites &&
+      sizes.ok() && !op.outputs.empty() && !op.outputs[0].type.empty()) {
     for (size_t i = 0; i < op.inputs.size(); ++i) {
       linear.insert(linear.end(), (*sizes)[i],
                     op.inputs[i].type == op.outputs[0].type);
@@ -190,9 +190,36 @@ bool ShapesMayDifferByRow(const Use& use) {
     infos.push_back(&use.row_info(i));
   std::vector<ValueInfo> outputs = node.outputs;
   InferContext inference(node, infos, outputs);
-  return !inference.Run().ok() ||
-         std::ranges::any_of(inference.wanted(),
-                             [&](int i) { return use.inputs[i].is_batched(); });
+  const auto is_batched = [&](int i) { return use.inputs[i].is_batched(); };
+  const auto may_hold_sizes = [](const Mapped& x) {
+    return x.is_batched() && IsInteger(x.value.dtype());
+  };
+  return std::ranges::any_of(use.inputs, may_hold_sizes) ||
+         !inference.Run().ok() ||
+         std::ranges::any_of(inference.wanted(), is_batched);
+}
+
+// Batches an op of one input whose rank is not known, if that takes no rank.
+// Returns whether it did.
+bool BatchWithoutRank(BatchContext& c) {
+  const OpDef& op = c.op();
+  const Value& x = c.input(0);
+  if (c.num_inputs() != 1 || !c.is_batched(0)) return false;
+  if (op.kind == OpKind::kIdentity || op.op_class == OpClass::kElementwise ||
+      op.name == "StopGradient") {
+    c.SetOutputs(c.Reapply({x}));
+  } else if (op.name == "EnsureShape") {
+    c.SetOutput(
+        EnsureShape(x, StackedShape(kUnknown, c.attr<PartialShape>("shape"))));
+  } else if (op.name == "Rank") {
+    c.SetOutput(0, Rank(x) - 1, false);
+  } else if (op.name == "Shape" || op.name == "Size") {
+    const Value sizes = From(Shape(x, c.attr<DType>("out_type")), 1);
+    c.SetOutput(0, op.name == "Shape" ? sizes : ReduceProd(sizes), false);
+  } else {
+    return false;
+  }
+  return true;
 }
 
 // Gives an output what the graph for one row knows of its shape.
@@ -339,10 +366,7 @@ absl::StatusOr<MappedValues> Batcher::ApplyRule(const Use& use) const {
   };
   if (std::ranges::all_of(use.inputs, has_rank)) {
     op.batch ? op.batch(context) : inherited(context);
-  } else if (use.inputs.size() == 1 &&
-             (op.kind == OpKind::kIdentity || inherited == BatchElementwise)) {
-    context.SetOutputs(context.Reapply(context.inputs()));
-  } else {
+  } else if (!BatchWithoutRank(context)) {
     return RowByRow(use, "the rank of an input is not known");
   }
   return std::move(context).Finish();

@@ -26,7 +26,9 @@ TOLERANCES = {
 # The ops that may go row by row if an integer input is batched, and that input.
 LOOP_FOR_INTEGERS = {
     "DynamicStitch": "indices",
+    "GatherV2": "axis",
     "Pad": "paddings",
+    "ScatterNd": "shape",
     "StridedSlice": "the bounds of a slice",
     "TensorStridedSliceUpdate": "the bounds of a slice",
 }
