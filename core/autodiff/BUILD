@@ -5,8 +5,10 @@ package(default_visibility = ["//core:users"])
 PUBLIC_HEADERS = [
     "accumulator.h",
     "custom_gradient.h",
+    "graph_gradients.h",
     "jacobian.h",
     "optimizer.h",
+    "recompute.h",
     "tape.h",
     "unclaimed_slots.h",
 ]
