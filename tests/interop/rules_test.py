@@ -32,6 +32,8 @@ LOOP_FOR_INTEGERS = {
     "StridedSlice": "the bounds of a slice",
     "TensorStridedSliceUpdate": "the bounds of a slice",
 }
+# Those that may if sizes are unknown, as the rank of their result then is.
+LOOP_WITHOUT_SIZES = {"Squeeze"}
 # Why the engine may loop for any op.
 GOOD_REASONS = "PyFunc|no batched form,|may differ by row|a row may see|the rank of an input"
 
@@ -151,13 +153,14 @@ def assert_same(case, results, expected):
         assert same, f"tensor {i} is {got.ravel()[:12]}, but the loop's is {want.ravel()[:12]}"
 
 
-def check_loops(messages, elements):
+def check_loops(messages, elements, knows_sizes):
     """Only what has no batched form may run in a loop, or the real rule would go untested."""
-    has_integers = any(each.dtype.is_integer for each in elements.values())
+    excused = set() if knows_sizes else set(LOOP_WITHOUT_SIZES)
+    if any(each.dtype.is_integer for each in elements.values()):
+        excused |= LOOP_FOR_INTEGERS.keys()
     for message in messages:
         op = re.search(r"(\w+)( `[^`]*`)?: it has no batched form for these inputs", message)
-        is_excused = op and has_integers and op[1] in LOOP_FOR_INTEGERS
-        assert is_excused or re.search(GOOD_REASONS, message), message
+        assert (op and op[1] in excused) or re.search(GOOD_REASONS, message), message
 
 
 def check_batching(case, names, order, knows_sizes=True):
@@ -180,7 +183,7 @@ def check_batching(case, names, order, knows_sizes=True):
         mapped = tf.function(run, autograph=False).get_concrete_function(specs)
     loops = [str(each.message) for each in caught if "for one row at a time" in str(each.message)]
     assert_same(case, mapped(elements), expected)
-    check_loops(loops, elements)
+    check_loops(loops, elements, knows_sizes)
     if not knows_sizes and not loops:
         none = mapped({name: tensor[:0] for name, tensor in elements.items()})
         assert_same(case, none, [each[:0] for each in expected])

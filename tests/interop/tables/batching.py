@@ -9,7 +9,7 @@ def halved(tf, x):
 
 
 def jacobian(tf, method, function, x, **options):
-    with tf.GradientTape() as tape:
+    with tf.GradientTape(persistent=True) as tape:
         tape.watch(x)
         y = function(x)
     return getattr(tape, method)(y, x, **options)
@@ -17,7 +17,7 @@ def jacobian(tf, method, function, x, **options):
 
 ROWS = [
     Row("tf.vectorized_map(lambda t: tf.tanh(tf.matmul(t, w23)), x422)", skip="nothing"),
-    Row("tf.vectorized_map(lambda t: {'a': t[0] * t[1], 'b': y2}, (x32, z12))", skip="nothing"),
+    Row("tf.vectorized_map(lambda t: {'a': t[0] * t[1], 'b': y2 * 2}, (x32, z12))", skip="nothing"),
     Row(
         "tf.vectorized_map(lambda t: tf.cond(t > 0, lambda: tf.sqrt(t), lambda: t * y), x5)",
         skip="nothing second import",
