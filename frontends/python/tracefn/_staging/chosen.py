@@ -68,7 +68,8 @@ class TensorOrNumber(Tensor):
         return result
 
     def as_number(self) -> Number:
-        return Number(float if self.dtype.is_floating else int, Tensor(self))
+        kind = complex if self.dtype.is_complex else float if self.dtype.is_floating else int
+        return Number(kind, Tensor(self))
 
     def require(self, holds: Tensor | None, fault: Fault) -> None:
         if holds is not None:
@@ -173,6 +174,8 @@ def _on_value(name: str) -> Callable[..., Any]:
 
 
 _BINARY = "add sub mul truediv floordiv mod divmod pow matmul lshift rshift and or xor".split()
-_OTHERS = "neg pos abs invert lt le gt ge eq ne getitem iter len bool int float index hash array"
+_OTHERS = (
+    "neg pos abs invert lt le gt ge eq ne getitem iter len bool int float complex index hash array"
+)
 for _name in [*_BINARY, *(f"r{each}" for each in _BINARY), *_OTHERS.split()]:
     setattr(ChosenVariable, f"__{_name}__", _on_value(f"__{_name}__"))

@@ -120,7 +120,7 @@ def are_same(first: Any, second: Any) -> bool:
     """Whether two leaves are one object, or equal constants."""
     if first is second:
         return True
-    constants = (int, float, str, bytes, range, frozenset, DType, TensorShape, np.generic)
+    constants = (*numbers.KINDS, str, bytes, range, frozenset, DType, TensorShape, np.generic)
     comparable = type(first) is type(second) and isinstance(first, constants)
     return comparable and repr(first) == repr(second)
 
@@ -250,7 +250,7 @@ class Form:
             return Form(dtypes.int32 if small else numbers.EXACT[kind], (), kind)
         if isinstance(leaf, (str, bytes)):
             return Form(dtypes.string, (), None, True)
-        if isinstance(leaf, (np.ndarray, np.generic)) and leaf.dtype.kind in "biuf":
+        if isinstance(leaf, (np.ndarray, np.generic)) and leaf.dtype.kind in "biufc":
             return Form(dtypes.as_dtype(leaf.dtype), leaf.shape)
         if isinstance(leaf, _core.TensorArray):
             return Form(leaf.dtype, sizes_of(leaf.flow_shape), role=Role.ARRAY, array=leaf)
