@@ -251,7 +251,8 @@ IndexedSlices Backprop::Slices(const Value& value) const {
           0) {
     return {};
   }
-  return JoinSlices(found->second);
+  // In the order of the gathers.
+  return JoinSlices(std::vector(found->second.rbegin(), found->second.rend()));
 }
 
 Value Backprop::Take(const Value& value) {

@@ -116,7 +116,7 @@ def embedding(tf):
     slices = tf.IndexedSlicesSpec([3, 2], tf.float32, tf.int32, tf.int32)
 
     def look_up(ids):
-        h = table.sparse_read(0) * table.gather_nd([1])
+        h = table.sparse_read(0) * table.gather_nd([[1]])[0]
         for i in ids:
             h = tf.sin(h + tf.gather(table, i))
         return h

@@ -3,7 +3,7 @@
 from tests.interop.rows import Bad, Row
 from tests.interop.tables.state import reference, resource
 
-SLICES = "tf.IndexedSlices(x32, [3, 0, 1], tf.constant([5, 2]))"
+SLICES = "tf.IndexedSlices(x32, tf.constant([3, 0, 1]), tf.constant([5, 2]))"
 BY_ROWS = "Mul Div Max Min".split()
 
 

@@ -131,11 +131,35 @@ def test_a_variables_own_gathers(mode):
             loss = table.sparse_read([4, 1]) ** 3, table.gather_nd([[4]]) ** 3
         return tape.gradient(loss, table)
 
-    assert sorted(mode(gradient)().indices.numpy()) == [1, 4, 4]
+    assert mode(gradient)().indices.numpy().tolist() == IDS
     close(mode(gradient)(), dense_gradient())
     with tf.autodiff.ForwardAccumulator(table, tf.constant(TABLE * 2)) as accumulator:
         rows = table.sparse_read([5]) + table.gather_nd([[1]])
     close(accumulator.jvp(rows), [2 * (TABLE[5] + TABLE[1])])
+
+
+def test_complex_slices(mode):
+    table = tf.Variable([1 + 2j, 3j])
+
+    def step():
+        with tf.GradientTape() as tape:
+            y = tf.gather(table, [1, 1]) * (2 + 1j)
+        g = tape.gradient(y, table)
+        return g, table.scatter_sub(g).scatter_div(tf.IndexedSlices([1j, 2], [0, 0]))
+
+    g, after = mode(step)()
+    close(g, [0, 4 - 2j])
+    close(after, [1 - 0.5j, -4 + 5j])
+
+
+def test_a_tape_keeps_no_reading_that_would_make_a_scatter_copy():
+    def step(shards):
+        with tf.GradientTape() as tape:
+            rows = tf.gather(shards[0], [1]) + tf.nn.embedding_lookup(shards, [7])
+        return tape.gradient(rows, shards)
+
+    graph = tf.function(step).get_concrete_function([tf.Variable(TABLE), tf.Variable(TABLE)]).graph
+    assert "ReadVariableOp" not in {op.type for op in graph.get_operations()}
 
 
 def test_a_reading_may_be_a_source_too():
