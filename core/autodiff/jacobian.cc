@@ -109,7 +109,8 @@ Value PushForward(const Record& record, const Value& source,
         entry->rule || !std::ranges::all_of(entry->outputs, is_plain)
             ? Values(entry->outputs.size(), refusal)
             : OutputTangents(*entry->op, entry->attrs, entry->inputs,
-                             entry->outputs, given);
+                             entry->outputs, given)
+                  .value_or(Values(entry->outputs.size(), refusal));
     for (size_t i = 0; i < results.size(); ++i) {
       if (!results[i].is_null())
         tangents.try_emplace(entry->outputs[i].identity(), results[i]);
