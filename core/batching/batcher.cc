@@ -180,6 +180,7 @@ bool ShapesMayDifferByRow(const Use& use) {
   const auto is_known = [](const ValueInfo& x) { return x.shape.is_known(); };
   // A callback seldom declares its shapes, and they seldom differ.
   if (node.op->kind == OpKind::kHostCode ||
+      node.op->op_class == OpClass::kElementwise ||
       std::ranges::all_of(node.outputs, is_known)) {
     return false;
   }
@@ -199,14 +200,33 @@ bool ShapesMayDifferByRow(const Use& use) {
          std::ranges::any_of(inference.wanted(), is_batched);
 }
 
-// Batches an op of one input whose rank is not known, if that takes no rank.
+// The inputs of an element-wise op, with as many axes of size 1 after that of
+// the rows as broadcasting needs. Their ranks need not be known.
+Values AlignedInputs(const BatchContext& c) {
+  Values ranks;
+  for (int i = 0; i < c.num_inputs(); ++i)
+    ranks.push_back(Rank(c.input(i)) - (c.is_batched(i) ? 1 : 0));
+  const Value most = ReduceMax(Stack(ranks));
+  Values inputs(c.inputs().begin(), c.inputs().end());
+  for (int i = 0; i < c.num_inputs(); ++i) {
+    if (!c.is_batched(i)) continue;
+    const Value ones = Ones(Stack({most - ranks[i]}), DType::kInt32);
+    inputs[i] =
+        Reshape(inputs[i], c.WithRows(Concat({ones, c.RowShape(i)}, 0)));
+  }
+  return inputs;
+}
+
+// Batches an op although the rank of an input is not known, if it needs none.
 // Returns whether it did.
 bool BatchWithoutRank(BatchContext& c) {
   const OpDef& op = c.op();
   const Value& x = c.input(0);
-  if (c.num_inputs() != 1 || !c.is_batched(0)) return false;
-  if (op.kind == OpKind::kIdentity || op.op_class == OpClass::kElementwise ||
-      op.name == "StopGradient") {
+  if (!c.is_batched_from(0)) return false;
+  if (op.op_class == OpClass::kElementwise && !op.batch) {
+    c.SetOutputs(c.num_inputs() == 1 ? c.Reapply({x})
+                                     : c.Reapply(AlignedInputs(c)));
+  } else if (op.kind == OpKind::kIdentity || op.name == "StopGradient") {
     c.SetOutputs(c.Reapply({x}));
   } else if (op.name == "EnsureShape") {
     c.SetOutput(

@@ -444,6 +444,14 @@ def test_unknown_sizes_and_ranks(program, shape):
     same(mapped(X), in_turn(function, (X, N)))
 
 
+def test_arithmetic_needs_no_rank():
+    mapped = tf.function(
+        lambda *elems: tf.vectorized_map(lambda row: row[0] * row[1] + W, elems, False),
+        input_signature=[tf.TensorSpec(None, X.dtype)] * 2,
+    )
+    same(mapped(X, X[:, 0]), X[:, None] * X[:, :1, None] + W)
+
+
 def test_a_jacobian_is_one_pass():
     def f(x):
         with tf.GradientTape() as tape:
