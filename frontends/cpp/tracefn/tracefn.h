@@ -13,6 +13,7 @@
 // IWYU pragma: begin_exports
 #include "tracefn/cancel.h"
 #include "tracefn/control_flow.h"
+#include "tracefn/derivatives.h"
 #include "tracefn/devices.h"
 #include "tracefn/effects.h"
 #include "tracefn/error.h"
