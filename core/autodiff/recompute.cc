@@ -28,6 +28,7 @@ class Snapshots {
       values_.emplace_back(handle, variable->Read().value_or(Tensor()));
   }
 
+  bool empty() const { return values_.empty(); }
   bool HasNewerThan(uint64_t id) const {
     return std::ranges::any_of(seen_, [&](uint64_t each) { return each > id; });
   }
@@ -91,8 +92,16 @@ absl::StatusOr<Values> Backward(const FirstRun& first, ValueSpan gradients) {
       return NotRepeated(first);
     return results;
   };
-  // To put the present values back also undoes the second run's writes.
   Snapshots variables = first.variables.Changed();
+  if (Trace::Current() != nullptr &&
+      !(variables.empty() && first.draws.runs.empty())) {
+    return Prefixed(
+        first.source.ToString(),
+        Unimplemented("a trace cannot repeat the draws and the old values of "
+                      "variables that this eager call had. Take its gradient "
+                      "eagerly, or trace the call too."));
+  }
+  // To put the present values back also undoes the second run's writes.
   variables.Swap();
   absl::StatusOr<Values> results =
       GradientsThrough(again, first.targets, gradients);

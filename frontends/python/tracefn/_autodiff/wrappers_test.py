@@ -136,6 +136,16 @@ def test_a_py_function_inside_reads_a_variable(mode):
     close(mode(lambda f: grad(f, w), f)(tf.constant(3.0)), [324, 432, 324])
 
 
+def test_the_jacobian_of_an_eager_call_sees_its_draws():
+    x = tf.ones(100)
+    with tf.GradientTape(persistent=True) as tape:
+        tape.watch(x)
+        y = tf.recompute_grad(lambda x: x * tf.random.uniform([100]))(x)
+    close(tape.jacobian(y, x), np.diag(y))
+    with pytest.raises(tf.errors.UnimplementedError, match="cannot repeat the draws"):
+        tf.function(lambda: tape.gradient(y, x))()
+
+
 def test_variables_that_the_first_call_makes_take_no_draws_from_the_second():
     made = []
 
