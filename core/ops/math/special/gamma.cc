@@ -57,9 +57,16 @@ Term PowerSum(Term x, Term q, Term unit, int count) {
   // It is positive, unless the series has diverged.
   const Term correction =
       prim::Max((series * x * inverse + 0.5) * inverse, Like(x, 0));
-  Term total = Select(Is(weight, 0), 0, weight * (1 / (x - 1) + correction));
-  for (int k = count - 1; k >= 0; --k) total = total + Pow((q + k) / unit, -x);
-  return total;
+  const Term rest =
+      Select(Is(weight, 0), 0, weight * (1 / (x - 1) + correction));
+  // The terms lie along an axis, since a shader with a power for each would be
+  // slow to compile.
+  Dims shape(rest.rank() + 1, 1);
+  shape[0] = count;
+  const Term k = prim::Reshape(
+      AsDouble(prim::Iota(x.builder(), DType::kInt32, count)), shape);
+  const Term first = prim::Reduce(TFN_OP_ADD, Pow((q + k) / unit, -x), {0});
+  return prim::Reshape(first, rest.shape()) + rest;
 }
 
 Term IsEven(Term x) { return IsWhole(x * 0.5); }
