@@ -22,6 +22,8 @@ DTYPES = {
     "f2": "HALF",
     "f4": "FLOAT",
     "f8": "DOUBLE",
+    "c8": "COMPLEX64",
+    "c16": "COMPLEX128",
 }
 
 
@@ -75,6 +77,7 @@ def test_every_version_and_odd_shapes(version, shape):
         ([0.1, 65504], "HALF", np.float16([0.1, 65504])),
         ([-(2**31), 7], "INT32", np.int32([-(2**31), 7])),
         ([255.0, -0.0], "UINT8", np.uint8([255, 0])),
+        ([0.1, 2j], "COMPLEX64", np.complex64([0.1, 2j])),
         ([0, 1], "BOOL", np.array([False, True])),
         ([2**63 - 1], "UINT64", np.uint64([2**63 - 1])),
     ],
@@ -88,10 +91,18 @@ def test_an_array_takes_the_dtype_of_the_input(array, dtype, expected):
     [
         *[(1.5, "INT32"), (np.nan, "INT32"), (2**31, "INT32"), (2.0**63, "INT64")],
         *[(-1, "UINT64"), (2, "BOOL"), (1e39, "FLOAT"), (70000, "HALF")],
+        *[(1j, "FLOAT"), (1e39j, "COMPLEX64")],
     ],
 )
 def test_a_value_that_the_input_cannot_hold_is_refused(value, dtype):
     assert "from in.npy: its element 1 is" in copy(npy(np.array([0, value])), dtype, code=1)
+
+
+def test_complex_literals():
+    assert feed("[1, -2j, 1e-1-2e+1j]", "COMPLEX128").tolist() == [1, -2j, 0.1 - 20j]
+    assert feed("1+2j", "COMPLEX64") == 1 + 2j
+    assert "`1j` is no float32" in feed("[1j]", code=1)
+    assert "`1+j` is no complex64" in feed("[1+j]", "COMPLEX64", code=1)
 
 
 def test_a_literal_does_not_become_infinite():
@@ -118,7 +129,7 @@ GOOD = npy(np.zeros(4, np.float32))
         (GOOD.replace(b"(4,)", b"(-4)"), "header is damaged"),
         (GOOD.replace(b"(4,), }" + b" " * 10, b"(40000000000,), }"), "for 40000000000 elements"),
         (npy(np.array("a")).replace(b"a\0\0\0", b"\0\0\x11\0"), "not Unicode"),
-        (npy(np.zeros(1, np.complex64)), "'<c8'"),
+        (npy(np.zeros(1, np.longdouble)), "'<f16'"),
         (npy(np.array([None])), "'|O'"),
         (npy(np.zeros(1, [("a", "f4")])), "records"),
     ],

@@ -1,7 +1,9 @@
 #include "frontends/cli/convert.h"
 
 #include <cmath>
+#include <complex>
 #include <limits>
+#include <string>
 
 #include "absl/strings/str_format.h"
 #include "core/tensor/convert.h"
@@ -10,8 +12,40 @@
 namespace tfn::cli {
 namespace {
 
-using Exact = long double;  // Holds each value of each plain dtype.
-static_assert(std::numeric_limits<Exact>::digits >= 64);
+using Part = long double;  // Holds each value of each real dtype.
+static_assert(std::numeric_limits<Part>::digits >= 64);
+using Exact = std::complex<Part>;
+
+template <typename T>
+Exact ToExact(T x) {
+  if constexpr (IsComplex(kDTypeOf<T>)) {
+    return x;
+  } else {
+    return Convert<Part>(x);
+  }
+}
+
+template <typename T>
+T FromExact(Exact x) {
+  if constexpr (IsComplex(kDTypeOf<T>)) {
+    return T(x);
+  } else {
+    return Convert<T>(x.real());
+  }
+}
+
+bool IsKept(Exact given, Exact kept, DType dtype) {
+  const auto agree = [](Part a, Part b, bool may_round) {
+    return may_round ? std::isinf(a) == std::isinf(b) : a == b;
+  };
+  return agree(given.real(), kept.real(), IsInexact(dtype)) &&
+         agree(given.imag(), kept.imag(), IsComplex(dtype));
+}
+
+std::string Text(Exact x) {
+  return x.imag() == 0 ? absl::StrFormat("%.20g", x.real())
+                       : absl::StrFormat("%.20g%+.20gj", x.real(), x.imag());
+}
 
 }  // namespace
 
@@ -19,7 +53,7 @@ absl::StatusOr<Tensor> ConvertArray(const Tensor& array, DType dtype) {
   Exact (*read)(const Tensor&, int64_t) = nullptr;
   VisitDType<kPlain>(array.dtype(), [&]<typename From>() {
     read = [](const Tensor& tensor, int64_t i) {
-      return Convert<Exact>(tensor.elements<From>()[i]);
+      return ToExact(tensor.elements<From>()[i]);
     };
   });
   TFN_ASSIGN_OR_RETURN(Tensor result, Tensor::Allocate(dtype, array.shape()));
@@ -28,14 +62,10 @@ absl::StatusOr<Tensor> ConvertArray(const Tensor& array, DType dtype) {
     const absl::Span<To> elements = result.mutable_elements<To>();
     for (int64_t i = 0; i < std::ssize(elements) && status.ok(); ++i) {
       const Exact given = read(array, i);
-      elements[i] = Convert<To>(given);
-      const auto kept = Convert<Exact>(elements[i]);
-      if (IsFloat(dtype) ? std::isinf(kept) == std::isinf(given)
-                         : kept == given)
-        continue;
-      status = InvalidArgument("its element ", i, " is ",
-                               absl::StrFormat("%.20g", given), ", which ",
-                               dtype, " cannot hold");
+      elements[i] = FromExact<To>(given);
+      if (IsKept(given, ToExact(elements[i]), dtype)) continue;
+      status = InvalidArgument("its element ", i, " is ", Text(given),
+                               ", which ", dtype, " cannot hold");
     }
   });
   TFN_RETURN_IF_ERROR(status);

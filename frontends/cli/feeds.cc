@@ -83,10 +83,15 @@ absl::StatusOr<Tensor> MakeUp(const std::string& input, const TensorSpec& spec,
   if (!IsIn(spec.dtype, kData)) {
     return InvalidArgument("cannot make up a ", spec.dtype);
   }
-  if (!IsFloat(spec.dtype)) return Tensor::Zeros(spec.dtype, shape);
-  return RandomUniform(shape, Constant(spec.dtype, 0), Constant(spec.dtype, 1),
-                       /*seed=*/0)
-      .ToHost();
+  if (!IsInexact(spec.dtype)) return Tensor::Zeros(spec.dtype, shape);
+  const DType part = RealDTypeOf(spec.dtype);
+  Dims parts = shape;
+  if (part != spec.dtype) parts.push_back(2);
+  TFN_ASSIGN_OR_RETURN(
+      const Tensor numbers,
+      RandomUniform(parts, Constant(part, 0), Constant(part, 1), /*seed=*/0)
+          .ToHost());
+  return numbers.View(spec.dtype, shape);
 }
 
 }  // namespace

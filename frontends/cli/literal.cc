@@ -1,6 +1,7 @@
 #include "frontends/cli/literal.h"
 
 #include <cstring>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,28 @@ bool IsQuote(char c) { return c == '"' || c == '\''; }
 bool IsBool(std::string_view word) {
   return absl::EqualsIgnoreCase(word, "true") ||
          absl::EqualsIgnoreCase(word, "false");
+}
+
+// As Python writes one: "1", "2j" or "1-2e-3j".
+std::optional<Complex128> ParseComplex(std::string_view word) {
+  double real = 0;
+  double imag = 0;
+  if (!absl::ConsumeSuffix(&word, "j")) {
+    if (absl::SimpleAtod(word, &real)) return real;
+    return std::nullopt;
+  }
+  if (absl::SimpleAtod(word, &imag)) return Complex128(0, imag);
+  size_t sign = word.find_last_of("+-");
+  if (sign != std::string_view::npos && sign > 0 &&
+      absl::ascii_tolower(word[sign - 1]) == 'e') {
+    sign = word.find_last_of("+-", sign - 1);
+  }
+  if (sign != std::string_view::npos &&
+      absl::SimpleAtod(word.substr(0, sign), &real) &&
+      absl::SimpleAtod(word.substr(sign), &imag)) {
+    return Complex128(real, imag);
+  }
+  return std::nullopt;
 }
 
 // Finds the shape, and the text of each element.
@@ -85,7 +108,6 @@ absl::StatusOr<Tensor> ScalarIn(std::string_view word, DType dtype) {
   std::string text;
   int64_t integer = 0;
   uint64_t large = 0;
-  double real = 0;
   if (dtype == DType::kString) {
     if (IsQuote(word[0]) &&
         absl::CUnescape(word.substr(1, word.size() - 2), &text)) {
@@ -94,9 +116,10 @@ absl::StatusOr<Tensor> ScalarIn(std::string_view word, DType dtype) {
   } else if (dtype == DType::kBool) {
     if (IsBool(word))
       return Tensor::Scalar(absl::ascii_tolower(word[0]) == 't');
-  } else if (IsFloat(dtype)) {
-    if (absl::SimpleAtod(word, &real)) {
-      absl::StatusOr<Tensor> scalar = ConvertArray(Tensor::Scalar(real), dtype);
+  } else if (IsInexact(dtype)) {
+    if (const std::optional<Complex128> number = ParseComplex(word)) {
+      absl::StatusOr<Tensor> scalar =
+          ConvertArray(Tensor::Scalar(*number), dtype);
       if (scalar.ok()) return scalar;
     }
   } else if (absl::SimpleAtoi(word, &integer)) {
@@ -111,9 +134,8 @@ absl::StatusOr<Tensor> ScalarIn(std::string_view word, DType dtype) {
 
 bool LooksLikeLiteral(std::string_view text) {
   text = absl::StripAsciiWhitespace(text);
-  double number = 0;
   return text.starts_with('[') || (!text.empty() && IsQuote(text[0])) ||
-         IsBool(text) || absl::SimpleAtod(text, &number);
+         IsBool(text) || ParseComplex(text).has_value();
 }
 
 absl::StatusOr<Tensor> ParseLiteral(std::string_view text, DType dtype) {

@@ -117,7 +117,8 @@ absl::StatusOr<Element> ParseDescr(std::string_view descr) {
   if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
   for (const DTypeInfo& info : kDTypeTable) {
     if (!code.empty() && code == info.numpy_code) {
-      return Element{info.dtype, info.size, info.size, is_big_endian};
+      return Element{info.dtype, info.size, SizeOf(RealDTypeOf(info.dtype)),
+                     is_big_endian};
     }
   }
   uint32_t length = 0;
@@ -128,7 +129,7 @@ absl::StatusOr<Element> ParseDescr(std::string_view descr) {
                    is_big_endian};
   }
   return Unimplemented("its dtype is '", absl::CHexEscape(descr),
-                       "', which is no bool, integer, float or string");
+                       "', which is no bool, number or string");
 }
 
 // Copies the elements to `out`, in row-major order and our byte order.
