@@ -53,7 +53,8 @@ tfn::Values ToValues(const Operands& list, bool as_operands) {
   std::optional<tfn::DType> dtype;
   for (const Operand& x : Bridge::ListOf(list)) {
     const tfn::DType own = Bridge::DTypeOf(x);
-    if (as_operands && (Bridge::IsTensor(x) || tfn::IsFloat(own))) dtype = own;
+    const bool is_wider = tfn::IsComplex(own) || (tfn::IsFloat(own) && !dtype);
+    if (as_operands && (Bridge::IsTensor(x) || is_wider)) dtype = own;
     if (Bridge::IsTensor(x)) break;
   }
   tfn::Values values;
@@ -92,6 +93,17 @@ tfn::BuilderArg ToBuilderArg(const Arg& arg, tfn::Builder::Kind kind) {
   return Bridge::ToArg(*arg.operand);
 }
 
+// A builder takes no bare complex number, so one gets its dtype here: complex64
+// beside such a tensor, and otherwise complex128.
+tfn::DType ComplexDTypeAmong(std::initializer_list<Arg> args) {
+  const auto is_narrow = [](const Arg& arg) {
+    return arg.operand != nullptr &&
+           Bridge::DTypeOf(*arg.operand) == tfn::DType::kComplex64;
+  };
+  return std::ranges::any_of(args, is_narrow) ? tfn::DType::kComplex64
+                                              : tfn::DType::kComplex128;
+}
+
 // Calls `call(builder, arguments)` at the user's line.
 template <typename F>
 auto WithBuilder(std::string_view name, std::initializer_list<Arg> args,
@@ -101,7 +113,13 @@ auto WithBuilder(std::string_view name, std::initializer_list<Arg> args,
   Here here;
   for (const Arg& arg : args) {
     const tfn::Builder::Kind kind = builder.parameters.at(values.size()).kind;
-    values.push_back(ToBuilderArg(arg, kind));
+    if (kind == tfn::Builder::Kind::kOperand && arg.operand != nullptr &&
+        Bridge::ComplexOf(*arg.operand) != nullptr) {
+      values.emplace_back(
+          Bridge::ToValue(*arg.operand, ComplexDTypeAmong(args)));
+    } else {
+      values.push_back(ToBuilderArg(arg, kind));
+    }
     if (here.line() != 0) continue;
     if (arg.operand != nullptr) here = Bridge::HereOf(*arg.operand);
     if (arg.operands != nullptr) here = Bridge::HereOf(*arg.operands);
@@ -205,6 +223,8 @@ tfn::BuilderArg Bridge::ToArg(const Operand& operand) {
           Throw(tfn::TypeError("a tensor is null"));
         } else if constexpr (std::is_same_v<T, std::vector<int64_t>>) {
           return tfn::Dims(value.begin(), value.end());
+        } else if constexpr (std::is_same_v<T, tfn::Complex128>) {
+          return tfn::Constant(tfn::Tensor::Scalar(value));
         } else {
           return value;
         }
@@ -238,6 +258,10 @@ tfn::DType Bridge::DTypeOf(const Operand& operand) {
 tfn::Value Bridge::ToValue(const Operand& operand,
                            std::optional<tfn::DType> dtype) {
   const tfn::OriginScope origin(ToCore(operand.here_));
+  if (const tfn::Complex128* const number = ComplexOf(operand);
+      number != nullptr && dtype == tfn::DType::kComplex64) {
+    return tfn::Constant(tfn::Tensor::Scalar(tfn::Complex64(*number)));
+  }
   const tfn::BuilderArg arg = ToArg(operand);
   const auto* const given = std::get_if<tfn::Value>(&arg);
   tfn::Value value = given != nullptr

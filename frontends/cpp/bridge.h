@@ -90,6 +90,10 @@ struct Bridge {
   static bool IsTensor(const Operand& x) {
     return std::holds_alternative<Tensor>(x.value_);
   }
+  // Null unless it is a bare complex number.
+  static const tfn::Complex128* ComplexOf(const Operand& x) {
+    return std::get_if<tfn::Complex128>(&x.value_);
+  }
   static const std::vector<Operand>& ListOf(const Operands& operands) {
     return operands.list_;
   }

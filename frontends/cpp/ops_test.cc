@@ -1,3 +1,4 @@
+#include <complex>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,21 @@ TEST(TensorTest, ConstantsTakeTheDTypeOfTheirValues) {
   EXPECT_THAT(constant(std::vector{true, false}).to_vector<bool>(),
               ElementsAre(true, false));
   EXPECT_EQ(constant(std::vector<float>()).shape(), tf::Shape{0});
+}
+
+TEST(TensorTest, HoldsComplexNumbers) {
+  using Complex = std::complex<float>;
+  const Tensor z = constant({Complex(3, 4), Complex(0, 1)});
+  EXPECT_EQ(z.dtype(), tf::complex64);
+  EXPECT_THAT((z * std::complex<double>(0, 1) + 1).to_vector<Complex>(),
+              ElementsAre(Complex(-3, 3), Complex(0, 0)));
+  EXPECT_EQ(Text(tf::abs(z)), "[5 1]");
+  EXPECT_EQ(Text(tf::complex(1, 2.5)), "1+2.5j");
+  EXPECT_EQ(Text(tf::stack({z[1], Complex(2, 0), 0.5})), "[0+1j 2+0j 0.5+0j]");
+  EXPECT_EQ(tf::conj(constant(std::complex<double>(0, 1))).dtype(),
+            tf::complex128);
+  EXPECT_TRUE(bool(z[1]));
+  EXPECT_ERROR(constant(1.f) * Complex(0, 1), "complex128");
 }
 
 TEST(TensorTest, MisuseIsAnError) {

@@ -107,6 +107,7 @@ Tensor::operator bool() const {
     Throw(tfn::ValueError("a condition must be one number or bool, but is ",
                           value.spec().ToString()));
   }
+  if (tfn::IsComplex(host.dtype())) return static_cast<bool>(*this != 0);
   return tfn::DoubleAt(host, 0) != 0;
 }
 

@@ -4,6 +4,7 @@
 #define TRACEFN_TENSOR_H_
 
 #include <algorithm>
+#include <complex>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -122,6 +123,9 @@ class Operand {
       value_ = static_cast<int64_t>(number);
     }
   }
+  template <ComplexNumber T>
+  Operand(T number, Here here = Here::current())
+      : value_(std::complex<double>(number)), here_(here) {}
   template <std::convertible_to<std::string_view> T>
   Operand(const T& text, Here here = Here::current())
       : value_(std::string(text)), here_(here) {}
@@ -137,8 +141,8 @@ class Operand {
 
   void SetUnsigned(uint64_t number);
 
-  std::variant<std::monostate, Tensor, bool, int64_t, double, std::string,
-               std::vector<int64_t>>
+  std::variant<std::monostate, Tensor, bool, int64_t, double,
+               std::complex<double>, std::string, std::vector<int64_t>>
       value_;
   Here here_;
 };
@@ -233,7 +237,8 @@ void CheckRowLength(size_t length, size_t first_length);
 
 // A copy of C++ values, with the dtype of their type: 1.f is a float32, and 1.0
 // a float64.
-template <Number T>
+template <typename T>
+  requires(Number<T> || ComplexNumber<T>)
 Tensor constant(T value) {
   return internal::MakeConstant(dtype_of<T>, {}, &value, 1);
 }

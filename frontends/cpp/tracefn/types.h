@@ -3,6 +3,7 @@
 #ifndef TRACEFN_TYPES_H_
 #define TRACEFN_TYPES_H_
 
+#include <complex>
 #include <cstdint>
 #include <initializer_list>
 #include <iosfwd>
@@ -55,14 +56,20 @@ template <typename T>
 concept Number = (std::is_integral_v<T> && sizeof(T) <= 8) ||
                  std::is_same_v<T, float> || std::is_same_v<T, double>;
 
+template <typename T>
+concept ComplexNumber = std::is_same_v<T, std::complex<float>> ||
+                        std::is_same_v<T, std::complex<double>>;
+
 // The C++ types that have a dtype. The 16-bit floats have none: cast to float.
 template <typename T>
-concept Element = Number<T> || std::is_same_v<T, std::string>;
+concept Element =
+    Number<T> || ComplexNumber<T> || std::is_same_v<T, std::string>;
 
 template <Element T>
 inline constexpr DType dtype_of = [] {
   if (std::is_same_v<T, std::string>) return string;
   if (std::is_same_v<T, bool>) return bool_;
+  if (ComplexNumber<T>) return sizeof(T) == 8 ? complex64 : complex128;
   if (std::is_floating_point_v<T>) return sizeof(T) == 4 ? float32 : float64;
   if (sizeof(T) == 1) return std::is_signed_v<T> ? int8 : uint8;
   if (sizeof(T) == 2) return std::is_signed_v<T> ? int16 : uint16;
