@@ -269,3 +269,26 @@ def test_each_tile_of_the_gemm_with_ragged_edges(tile, m, k, n):
     with tf.device(GPU):
         np.testing.assert_array_equal(f(a, b), np.maximum(a @ b.T + bias, 0))
         assert f"bias + clamp in tiles of {tile}" in f.get_concrete_function(a, b).explain()
+
+
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+def test_complex_numbers_stay_on_the_device(dtype):
+    values = np.exp(np.arange(16).reshape(4, 4) * (0.7j - 0.05)).astype(dtype)
+
+    def train():
+        v = tf.Variable(values)
+
+        @tf.function
+        def step(z, count):
+            with tf.GradientTape() as tape:
+                for _ in tf.range(count):
+                    z = tf.sqrt(z @ v) / tf.exp(v)
+                loss = tf.reduce_sum(tf.abs(tf.math.cumprod(z[1:])))
+            return v.assign_sub(tape.gradient(loss, v) * 1e-3)
+
+        return [step(tf.constant(values), tf.constant(2)).numpy() for _ in range(2)]
+
+    with counted() as added:
+        got = train()
+    assert added["dispatches"] > 0
+    np.testing.assert_allclose(got, train(), 1e-3)

@@ -31,6 +31,15 @@ def test_a_faithful_function_has_its_effects_once():
     assert plain(first["seen"]) != plain(second["seen"])
 
 
+def test_imaginary_parts_are_compared():
+    turn = [1j]
+    f = tf.function(lambda z: z + tf.constant([0j, turn[0]]))
+    f(tf.constant(1j))
+    turn[0] = 2j
+    with pytest.raises(AssertionError, match=r"\[1\]"):
+        f(tf.constant(1j))
+
+
 def test_stale_state_is_named():
     class Model:
         rate = None
