@@ -59,6 +59,14 @@ absl::StatusOr<std::unique_ptr<CheckedCall>> CheckedCall::Compile(
     const Program& program, size_t stoppable,
     const Executable::Options& options) {
   CheckedProgram split = SplitOffChecks(program, stoppable);
+  // An output that is an input or a constant comes from the first part.
+  std::vector<ValueId>& early = split.checks.outputs;
+  for (ValueId id : program.outputs) {
+    if (std::ranges::count(early, id) == 0 &&
+        std::ranges::count(split.rest.outputs, id) == 0) {
+      early.push_back(id);
+    }
+  }
   const std::vector<int32_t> sharing =
       SharingOfRest(program, split.rest, options.sharing);
   if (!IsWorthSplitting(split, sharing, *options.device)) return nullptr;
@@ -71,14 +79,7 @@ absl::StatusOr<std::unique_ptr<CheckedCall>> CheckedCall::Compile(
   auto call = std::make_unique<CheckedCall>();
   std::vector<bool> needed(count);
   for (ValueId id : program.outputs) {
-    // One that is a constant or an input would have to be kept apart.
-    const auto number = numbers.find(id);
-    if (number == numbers.end() ||
-        number->second < std::ssize(program.inputs)) {
-      return nullptr;
-    }
-    call->outputs_.push_back(number->second);
-    needed[number->second] = true;
+    needed[call->outputs_.emplace_back(numbers.at(id))] = true;
   }
 
   for (const bool is_rest : {true, false}) {

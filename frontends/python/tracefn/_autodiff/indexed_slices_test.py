@@ -422,6 +422,38 @@ def test_a_step_makes_no_tensor_like_the_table():
     assert not large
 
 
+def test_a_step_updates_each_of_several_tables_in_place():
+    tables, optimizer = [tf.Variable(tf.ones([5000, 4])) for _ in range(3)], tf.optimizers.SGD(0.5)
+
+    @tf.function
+    def step(ids):
+        with tf.GradientTape() as tape:
+            loss = [tf.gather(table, ids) for table in tables]
+        optimizer.apply(tape.gradient(loss, tables), tables)
+        return ids
+
+    ids = tf.constant(IDS)
+    assert step(ids).numpy().tolist() == IDS
+    assert step.get_concrete_function(ids).explain().count("updated in place") == 3
+    with pytest.raises(tf.errors.InvalidArgumentError):
+        step(ids * 2000)
+    for table in tables:
+        close(table[:5, 0], [1, 0.5, 1, 1, 0])
+
+
+def test_a_value_that_was_read_outlasts_a_scatter_in_place():
+    table, other = tf.Variable(tf.ones([50000, 4])), tf.Variable([1.0, 2.0])
+
+    @tf.function
+    def step(ids):
+        before = other.read_value()
+        table.scatter_add(tf.IndexedSlices(1.0, ids))
+        other.assign_add(before)
+        return before
+
+    close([step(tf.constant(IDS)) for _ in range(3)], [[1, 2], [2, 4], [4, 8]])
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float16, np.int32, np.uint8])
 @pytest.mark.parametrize("how", ["update", "add", "sub", "mul", "div", "max", "min"])
 def test_scatters_apply_each_row_in_turn(how, dtype, mode):
