@@ -69,16 +69,40 @@ void GiveCounters(wire::FunctionDef& body) {
   }
 }
 
+// The functions that a call or a branch runs. They must keep their arguments,
+// so a loop gets a copy. A gradient's loop calls the condition of the original.
+std::set<std::string> CalledFunctions(const wire::FunctionDefLibrary& library) {
+  std::set<std::string> called;
+  for (const wire::FunctionDef& function : library.function()) {
+    for (const wire::NodeDef& node : function.node_def()) {
+      if (KindOf(node) == OpKind::kLoop) continue;
+      for (const wire::AttrEntry& attr : node.attr()) {
+        called.insert(attr.value().func().name());
+        for (const auto& each : attr.value().list().func())
+          called.insert(each.name());
+      }
+    }
+  }
+  return called;
+}
+
+std::string NameOfCopy(const std::string& name) { return name + "_0"; }
+
 // Notes the names of the loops' functions in `is_body`.
 void PassCounters(wire::FunctionDef& function,
+                  const std::set<std::string>& called,
                   std::map<std::string, bool>& is_body) {
   std::set<std::string, std::less<>> loops;
   for (int i = 0; i < function.node_def_size(); ++i) {
     wire::NodeDef& node = *function.mutable_node_def(i);
     if (KindOf(node) != OpKind::kLoop) continue;
     loops.insert(node.name());
-    is_body.emplace(FindAttr(node.attr(), "cond")->func().name(), false);
-    is_body.emplace(FindAttr(node.attr(), "body")->func().name(), true);
+    for (wire::AttrEntry& attr : *node.mutable_attr()) {
+      if (!attr.value().has_func()) continue;
+      auto& part = *attr.mutable_value()->mutable_func();
+      if (called.contains(part.name())) part.set_name(NameOfCopy(part.name()));
+      is_body.emplace(part.name(), attr.key() == "body");
+    }
     node.add_input(AddNumber(function, node.name() + ">count", 0));
     node.add_input(AddNumber(function, node.name() + ">limit", -1));
     BringForward(*node.mutable_input());
@@ -103,8 +127,16 @@ void PassCounters(wire::FunctionDef& function,
 
 void AddLoopCounters(wire::FunctionDefLibrary& library) {
   std::map<std::string, bool> is_body;
+  const std::set<std::string> called = CalledFunctions(library);
   for (wire::FunctionDef& function : *library.mutable_function()) {
-    PassCounters(function, is_body);
+    PassCounters(function, called, is_body);
+  }
+  for (int i = 0, count = library.function_size(); i < count; ++i) {
+    const std::string name = NameOfCopy(library.function(i).signature().name());
+    if (!is_body.contains(name)) continue;
+    wire::FunctionDef& copy = *library.add_function();
+    copy = library.function(i);
+    copy.mutable_signature()->set_name(name);
   }
   for (wire::FunctionDef& function : *library.mutable_function()) {
     const auto part = is_body.find(function.signature().name());
