@@ -138,17 +138,20 @@ class Folder {
     operation.operands.push_back({.dtype = input.dtype});
   }
 
+  bool TakesStrides(const sdk::Node& node, size_t i) const {
+    if (node.op == TFN_OP_MATMUL) return i < 2;
+    if (node.name == "rfft")
+      return i == 0 && views_[node.inputs[0]].layout.back().stride == 1;
+    return strided_placement_ &&
+           (node.op == TFN_OP_CONCAT || node.op == TFN_OP_PAD);
+  }
+
   void VisitOpaque(const sdk::Node& node) {
     Operation operation = {.node = &node};
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const int32_t input = node.inputs[i];
-      const bool takes_strides =
-          node.op == TFN_OP_MATMUL
-              ? i < 2
-              : strided_placement_ &&
-                    (node.op == TFN_OP_CONCAT || node.op == TFN_OP_PAD);
-      operation.operands.push_back(takes_strides ? views_[input]
-                                                 : Dense(input));
+      operation.operands.push_back(TakesStrides(node, i) ? views_[input]
+                                                         : Dense(input));
     }
     folded_.operations.push_back(std::move(operation));
   }

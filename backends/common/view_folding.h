@@ -21,7 +21,8 @@ struct Operation {
   const tracefn::sdk::Node* node = nullptr;
   // If fusible, each is coalesced and has `points` elements, and one with no
   // root stands for the constant `bits`. If not, each has the axes of the
-  // node's input and is dense, except for the first two of a MATMUL, and as
+  // node's input and is dense, except for the first two of a MATMUL, the
+  // outer axes of the first of an "rfft", and as
   // FusionLimits::strided_placement says.
   std::vector<View> operands;
 

@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 
+#include "backends/common/layout.h"
 #include "backends/xnnpack/kernels/node_kernels.h"
 #include "backends/xnnpack/kernels/node_spec.h"
 #include "backends/xnnpack/runtime/kernel.h"
@@ -26,18 +27,27 @@ FftShape ShapeOf(const NodeSpec& spec) {
   const auto line = [](const sdk::Value& value, bool of_reals) {
     return of_reals ? value.dims.back() : 2 * value.dims.end()[-2];
   };
-  return {.is_double = spec.output().dtype == TFN_FLOAT64,
-          .is_real = is_real,
-          .is_inverse = is_inverse,
-          .length = spec.node.params[0],
-          .given = line(spec.input(0), is_real && !is_inverse),
-          .kept = line(spec.output(), is_real && is_inverse)};
+  FftShape shape = {.is_double = spec.output().dtype == TFN_FLOAT64,
+                    .is_real = is_real,
+                    .is_inverse = is_inverse,
+                    .length = spec.node.params[0],
+                    .given = line(spec.input(0), is_real && !is_inverse),
+                    .kept = line(spec.output(), is_real && is_inverse)};
+  fusion::Layout lines = {{spec.output().elements() / shape.kept, shape.given}};
+  if (is_real && !is_inverse) {
+    lines = spec.views[0].layout;
+    lines.pop_back();
+  }
+  for (const fusion::Axis& axis : fusion::Coalesce(lines))
+    shape.starts.insert(shape.starts.begin(), {axis.size, axis.stride});
+  return shape;
 }
 
 class Fft : public Kernel {
  public:
   explicit Fft(const NodeSpec& spec)
       : shape_(ShapeOf(spec)),
+        has_window_(spec.node.inputs.size() > 1),
         lines_(spec.output().elements() / shape_.kept),
         plan_(MakeFftPlan(shape_,
                           lines_ > 2 && shape_.length <= kLongestOnVectors)) {}
@@ -47,7 +57,8 @@ class Fft : public Kernel {
     const auto numbers = static_cast<double>(shape_.kept);
     ParallelRanges(CeilDiv(lines_, lanes), numbers * (std::log2(numbers) + 4),
                    [&](int64_t begin, int64_t end) {
-                     plan_->Run(args[0], args[1], begin * lanes,
+                     plan_->Run(args[0], has_window_ ? args[1] : nullptr,
+                                args[has_window_ ? 2 : 1], begin * lanes,
                                 std::min(end * lanes, lines_));
                    });
   }
@@ -62,6 +73,7 @@ class Fft : public Kernel {
 
  private:
   const FftShape shape_;
+  const bool has_window_;
   const int64_t lines_;
   const std::unique_ptr<const FftPlan> plan_;
 };

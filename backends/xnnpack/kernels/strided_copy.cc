@@ -32,6 +32,12 @@ void CopyElements(Axis rows, Axis columns, const T* from, T* to) {
   }
 }
 
+// As for one part of complex numbers. A fixed stride lets it use vectors.
+template <typename T>
+void CopyEveryOther(int64_t count, const T* __restrict from, T* __restrict to) {
+  for (int64_t i = 0; i < count; ++i) to[i] = from[2 * i];
+}
+
 void TransposeFourByFour(const uint32_t* from, int64_t from_stride,
                          uint32_t* to, int64_t to_stride) {
   using Row = uint32_t __attribute__((vector_size(16)));
@@ -117,6 +123,9 @@ void CopyMatrix(Axis rows, Axis columns, const T* from, T* to) {
     for (int64_t i = 0; i < rows.size; ++i) {
       std::fill_n(to + i * rows.to, columns.size, T{from[i * rows.from]});
     }
+  } else if (columns.to == 1 && columns.from == 2) {
+    for (int64_t i = 0; i < rows.size; ++i)
+      CopyEveryOther(columns.size, from + i * rows.from, to + i * rows.to);
   } else if (columns.to == 1 && rows.from == 1 && rows.size >= 4) {
     Transpose(rows, columns, from, to);
   } else {

@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 namespace tfn::cpu {
 
@@ -18,6 +19,13 @@ struct FftShape {
   int64_t length;
   int64_t given;  // Numbers in a line of the input, with 2 for a complex one.
   int64_t kept;   // Likewise of the output.
+
+  // Where the lines of the input start, with the fastest axis first.
+  struct Axis {
+    int64_t size;
+    int64_t stride;
+  };
+  std::vector<Axis> starts;
 };
 
 class FftPlan {
@@ -26,9 +34,10 @@ class FftPlan {
 
   // How many lines cost as much as one.
   virtual int64_t lanes() const = 0;
-  // Transforms lines `begin` up to `end`. Throws std::bad_alloc.
-  virtual void Run(const void* input, void* output, int64_t begin,
-                   int64_t end) const = 0;
+  // Transforms lines `begin` up to `end`, each times `window` unless that is
+  // null. Throws std::bad_alloc.
+  virtual void Run(const void* input, const void* window, void* output,
+                   int64_t begin, int64_t end) const = 0;
 };
 
 // It has one lane unless `on_vectors`, and the processor has AVX2.

@@ -24,11 +24,11 @@ void Plain(Program& program, FoldedConstants&) {
   kRun(program);
 }
 
-// Transposes go into matmuls before folding would copy the weights, and `scale`
-// needs exact counts of uses.
+// Transposes go into matmuls before folding would copy the weights, and
+// `window` and `scale` need exact counts of uses.
 constexpr auto kPipeline = std::to_array<Pass>({
     {"views", Plain<MergeViews>},
-    {"windows", Plain<ViewGatheredWindows>},
+    {"frames", Plain<ViewGatheredWindows>},
     {"transpose", Plain<FoldTransposes>},
     {"pad", Plain<FoldPadding>},
     {"cse", Plain<RemoveCommonSubexpressions>},
@@ -36,6 +36,7 @@ constexpr auto kPipeline = std::to_array<Pass>({
     {"rows", Plain<SkipUnreadRows>},
     {"fold", FoldConstants},
     {"scale", Plain<SpreadScales>},
+    {"window", Plain<FoldWindows>},
     {"dce", Plain<RemoveDeadCode>},
     {"fold", FoldConstants},
 });
@@ -98,8 +99,8 @@ absl::Status Optimize(Program& program, FoldedConstants& folded,
         kPipeline.end()) {
       return InvalidArgument(
           "TRACEFN_DISABLE_PASSES names `", name,
-          "`, but the passes are views, windows, transpose, pad, cse, "
-          "dce, rows, fold and scale");
+          "`, but the passes are views, frames, transpose, pad, cse, "
+          "dce, rows, fold, scale and window");
     }
   }
   const auto is_skipped = [&](std::string_view name) {

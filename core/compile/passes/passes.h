@@ -39,9 +39,11 @@ std::vector<size_t> RemoveUnusedInputs(Program& program);
 void MergeViews(Program& program);
 // transpose: has a matmul read a transposed operand where it lies.
 void FoldTransposes(Program& program);
-// windows: makes a view of a gather whose indices are a grid of even steps, as
+// frames: makes a view of a gather whose indices are a grid of even steps, as
 // for the frames of a signal.
 void ViewGatheredWindows(Program& program);
+// window: has an "rfft" multiply its lines by a vector as it reads them.
+void FoldWindows(Program& program);
 // pad: has a convolution or an "rfft" add the zeros that a pad before it would.
 void FoldPadding(Program& program);
 // rows: computes only the rows of a product, and of the work around it, that a

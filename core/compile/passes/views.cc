@@ -112,7 +112,7 @@ const Instruction* ZeroPadOf(const Rewriter& r, ValueId id) {
 }
 
 bool FoldPadIntoFft(Rewriter& r, Instruction& fft) {
-  if (fft.op != TFN_OP_COMPOSITE || fft.name() != "rfft") return true;
+  if (fft.name() != "rfft" || fft.inputs.size() > 1) return true;
   const Instruction* const pad = ZeroPadOf(r, fft.inputs[0]);
   if (pad == nullptr || r.type(pad->inputs[0]).num_elements() == 0) return true;
   Dims rest = pad->params;

@@ -15,8 +15,8 @@ namespace {
 // The reference kernel of all four. Each line becomes a whole complex one, in
 // float64.
 template <typename T>
-void Transform(const Tensor& input, Tensor& output, int64_t length,
-               bool inverse) {
+void Transform(const Tensor& input, const Tensor* window, Tensor& output,
+               int64_t length, bool inverse) {
   const bool from_pairs = input.rank() >= output.rank();
   const bool to_pairs = output.rank() >= input.rank();
   const int64_t given = input.shape().end()[from_pairs ? -2 : -1];
@@ -28,7 +28,8 @@ void Transform(const Tensor& input, Tensor& output, int64_t length,
   for (const T* from = all.begin(); from != all.end();) {
     std::ranges::fill(line, 0);
     for (int64_t i = 0; i < given; ++i) {
-      line[i].real(*from++);
+      line[i].real(*from++ *
+                   (window != nullptr ? window->elements<T>()[i] : 1));
       if (from_pairs) line[i].imag(*from++);
     }
     if (!to_pairs) {
@@ -54,7 +55,8 @@ absl::Status Kernel(DimsView params, absl::Span<const Tensor* const> inputs,
                     absl::Span<Tensor* const> outputs) {
   (inputs[0]->dtype() == DType::kFloat32
        ? Transform<float>
-       : Transform<double>)(*inputs[0], *outputs[0], params[0], kInverse);
+       : Transform<double>)(*inputs[0], inputs.size() > 1 ? inputs[1] : nullptr,
+                            *outputs[0], params[0], kInverse);
   return absl::OkStatus();
 }
 

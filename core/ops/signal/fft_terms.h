@@ -1,4 +1,4 @@
-// The composites for Fourier transforms, which abi.h defines.
+// The composites for Fourier transforms, which docs/plugins.md defines.
 
 #ifndef CORE_OPS_SIGNAL_FFT_TERMS_H_
 #define CORE_OPS_SIGNAL_FFT_TERMS_H_

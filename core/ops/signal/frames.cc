@@ -16,7 +16,7 @@ Count BlockSize(const Count& length, const Count& step) {
   return std::gcd(*length.known(), *step.known());
 }
 
-// A row for each frame, with the numbers of its blocks. The pass `windows`
+// A row for each frame, with the numbers of its blocks. The pass `frames`
 // turns a gather at these into a view.
 Value BlocksOfFrames(const Count& frames, const Count& length,
                      const Count& step) {

@@ -80,6 +80,26 @@ def test_an_stft_reads_its_frames_where_they_lie(samples, known):
     assert "rfft" in kernels and "gather" not in kernels and "pad" not in kernels
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize(
+    "view",
+    [
+        lambda x: x[0, 0],
+        lambda x: x[::-1, 1:, 2:],
+        lambda x: x[:, :, ::2],
+        lambda x: x[:, :, :1],
+        lambda x: tf.broadcast_to(x[:, :1], [3, 4, 21]),
+    ],
+)
+def test_a_window_gives_the_same_bits_when_the_transform_applies_it(view, dtype):
+    def f(x, window):
+        lines = view(x)
+        return tf.signal.rfft(window[: lines.shape[-1]] * lines, [24])
+
+    x, window = tf.constant(noise(3, 5, 21, dtype=dtype)), tf.constant(noise(21, dtype=dtype))
+    np.testing.assert_array_equal(tf.function(f)(x, window), f(x, window))
+
+
 @pytest.mark.parametrize("first, step", [(0, 2), (3, 1), (99, -1), (2, 2), (-1, 1)])
 def test_a_gather_at_a_grid_keeps_its_meaning(first, step):
     x = noise(2, 100, 3)

@@ -1,4 +1,4 @@
-// The pass that reads sliding windows where they lie.
+// The passes that let an FFT read the frames of a signal where they lie.
 
 #include <optional>
 #include <utility>
@@ -144,7 +144,28 @@ bool ViewWindows(Rewriter& r, Instruction& gather) {
   return true;
 }
 
+bool FoldWindow(Rewriter& r, Instruction& fft) {
+  if (fft.name() != "rfft" || fft.inputs.size() > 1) return true;
+  const Instruction* const product = r.Producer(fft.inputs[0], TFN_OP_MUL);
+  if (product == nullptr || r.uses(fft.inputs[0]) > 1) return true;
+  const Type& frames = r.type(fft.inputs[0]);
+  for (const int i : {0, 1}) {
+    const Type& window = r.type(product->inputs[1 - i]);
+    if (r.type(product->inputs[i]) == frames && window.rank() > 0 &&
+        window.shape.back() == frames.shape.back() &&
+        window.num_elements() == frames.shape.back()) {
+      fft.inputs = {product->inputs[i], product->inputs[1 - i]};
+      break;
+    }
+  }
+  return true;
+}
+
 }  // namespace
+
+void FoldWindows(Program& program) {
+  Rewriter::RunEverywhere(program, FoldWindow);
+}
 
 void ViewGatheredWindows(Program& program) {
   Rewriter::RunEverywhere(program, ViewWindows);
