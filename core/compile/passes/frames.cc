@@ -109,30 +109,48 @@ Found ProgressionOf(const Rewriter& r, ValueId id, int depth) {
   return found && found->IsWithin(type.shape, INT32_MAX) ? found : Found();
 }
 
-bool ViewWindows(Rewriter& r, Instruction& gather) {
+// The indices of a gather, with the shape that they had before it made them
+// flat. They are null unless they are a progression of two or more axes.
+std::pair<Found, Dims> GridOf(const Rewriter& r, ValueId indices) {
   constexpr int kDepth = 8;
-  if (gather.op != TFN_OP_GATHER) return true;
-  // The tensor is [1, outer, length, inner], and the indices a grid made flat.
-  const Type x = r.type(gather.inputs[0]);
-  const Type result = r.type(gather.outputs[0]);
-  const Instruction* const flat = r.Producer(gather.inputs[1], TFN_OP_RESHAPE);
-  if (x.rank() != 4 || x.shape[0] != 1 || result.num_elements() == 0 ||
-      flat == nullptr) {
-    return true;
+  if (const Tensor& values = r.constant(indices)) {
+    // A row ends where the step changes.
+    const int64_t count = values.num_elements();
+    const auto step = [&](int64_t i) {
+      return __int128{IntAt(values, i)} - IntAt(values, i - 1);
+    };
+    int64_t width = 2;
+    while (width < count && step(width) == step(1)) ++width;
+    if (width >= count || count % width != 0) return {};
+    const Dims shape = {count / width, width};
+    return {OfConstant(values.View(values.dtype(), shape)), shape};
   }
-  const Type grid = r.type(flat->inputs[0]);
+  const Instruction* const flat = r.Producer(indices, TFN_OP_RESHAPE);
+  if (flat == nullptr) return {};
+  const Type& grid = r.type(flat->inputs[0]);
   if (grid.rank() < 2 || grid.rank() + 2 > kMaxRank ||
-      grid.dtype != r.type(gather.inputs[1]).dtype) {
-    return true;
+      grid.dtype != r.type(indices).dtype) {
+    return {};
   }
-  const Found at = ProgressionOf(r, flat->inputs[0], kDepth);
-  if (!at || !at->IsWithin(grid.shape, x.shape[2])) return true;
+  return {ProgressionOf(r, flat->inputs[0], kDepth), grid.shape};
+}
+
+// Returns whether it has replaced a gather.
+bool ViewWindows(Rewriter& r, Instruction& gather) {
+  if (gather.op != TFN_OP_GATHER) return false;
+  const Type x = r.type(gather.inputs[0]);  // [1, outer, length, inner].
+  if (x.rank() != 4 || x.shape[0] != 1 ||
+      r.type(gather.outputs[0]).num_elements() == 0) {
+    return false;
+  }
+  const auto [at, grid] = GridOf(r, gather.inputs[1]);
+  if (!at || !at->IsWithin(grid, x.shape[2])) return false;
 
   const int64_t inner = x.shape[3];
   Type windows = {x.dtype, {x.shape[1]}};
   Dims params = {at->first * inner, x.shape[1] > 1 ? x.shape[2] * inner : 0};
-  for (size_t i = 0; i < grid.shape.size(); ++i) {
-    windows.shape.push_back(grid.shape[i]);
+  for (size_t i = 0; i < grid.size(); ++i) {
+    windows.shape.push_back(grid[i]);
     params.push_back(at->steps[i] * inner);
   }
   windows.shape.push_back(inner);
@@ -168,7 +186,13 @@ void FoldWindows(Program& program) {
 }
 
 void ViewGatheredWindows(Program& program) {
-  Rewriter::RunEverywhere(program, ViewWindows);
+  bool any = false;
+  Rewriter::RunEverywhere(program, [&](Rewriter& r, Instruction& instruction) {
+    any |= ViewWindows(r, instruction);
+    return true;
+  });
+  // Strides cannot express the gather's own shape, so its reshapes must merge.
+  if (any) MergeViews(program);
 }
 
 }  // namespace tfn

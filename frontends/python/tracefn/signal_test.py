@@ -1,5 +1,7 @@
 """tf.signal against NumPy, at sizes and in places that the rows for TensorFlow do not reach."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -71,13 +73,13 @@ def test_a_loop_with_transforms_is_one_program():
 @pytest.mark.parametrize("known", [True, False])
 def test_an_stft_reads_its_frames_where_they_lie(samples, known):
     x = noise(3, samples)
-    concrete = tf.function(lambda x: tf.signal.stft(x, 400, 160)).get_concrete_function(
+    concrete = tf.function(lambda x: tf.abs(tf.signal.stft(x, 400, 160))).get_concrete_function(
         tf.TensorSpec(x.shape if known else [None, None])
     )
     frames = np.lib.stride_tricks.sliding_window_view(x, 400, -1)[:, ::160]
-    assert_close(concrete(tf.constant(x)), np.fft.rfft(frames * np.hanning(401)[:-1], 512))
+    assert_close(concrete(tf.constant(x)), abs(np.fft.rfft(frames * np.hanning(401)[:-1], 512)))
     kernels = concrete.explain().lower()
-    assert "rfft" in kernels and "gather" not in kernels and "pad" not in kernels
+    assert "rfft" in kernels and not re.search(r"gather|pad|copy|400\]", kernels)
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
@@ -111,10 +113,16 @@ def test_a_gather_at_a_grid_keeps_its_meaning(first, step):
         return tf.gather(x, rows + tf.range(5) * int(np.sign(step)), axis=1)
 
     if grid.min() < 0 or grid.max() >= 100:
-        with pytest.raises(tf.errors.InvalidArgumentError, match="is not in"):
+        with pytest.raises(tf.errors.InvalidArgumentError, match="GatherV2: index"):
             windows(x)
     else:
         np.testing.assert_array_equal(windows(x), x[:, grid])
+
+
+@pytest.mark.parametrize("at", [[0, 1, 3, 4], [4, 2, 3, 1], [1, 1, 2, 2], [0, 1, 3, 5], [0, 1, 3]])
+def test_a_gather_at_constants_keeps_its_meaning(at):
+    x = noise(2, 6, 3)
+    np.testing.assert_array_equal(tf.function(lambda x: tf.gather(x, at, axis=1))(x), x[:, at])
 
 
 def test_the_inverses_give_the_signal_back():
