@@ -139,7 +139,8 @@ Value Histogram(const Value& values, const Value& range, const Aux& nbins,
   if (!IsIn(dtype, kIndices))
     return TypeError("a histogram's dtype must be int32 or int64, not ", dtype);
   TFN_ASSIGN_OR_RETURN(const Values ends, CheckedRange(range, nbins, kFloat64));
-  const Value count = EnsureShape(nbins, Dims());
+  const Value count =
+      nbins.rank() == 0 ? Value(nbins) : EnsureShape(nbins, Dims());
   const Value flat = Cast(Reshape(values, Dims{-1}), kFloat64);
   const Value width = (ends[1] - ends[0]) / Cast(count, kFloat64);
   const Value bins = BinAt((flat - ends[0]) / width, count, kInt32);
