@@ -1,5 +1,6 @@
 #include "tracefn/control_flow.h"
 
+#include "core/batching/vectorized_map.h"
 #include "core/ops/list/tensor_array.h"
 #include "core/ops/math/math.h"
 #include "core/trace/control_flow.h"
@@ -112,6 +113,13 @@ Tensors Map(const Step& body, Tensors elements, std::vector<TensorSpec> results,
   CheckCount("the function of map_fn", expected_count, results.size());
   return FromCore(Take(
       tfn::MapFn(ForCore(body), ToCore(std::move(elements)), ToCore(results))));
+}
+
+Tensors VectorizedMap(const Step& body, Tensors elements, bool may_loop,
+                      Here here) {
+  const tfn::OriginScope origin(ToCore(here));
+  return FromCore(Take(tfn::VectorizedMap(
+      ForCore(body), ToCore(std::move(elements)), {may_loop})));
 }
 
 Tensors Fold(const FoldStep& body, Tensors elements, Tensors initial,

@@ -174,6 +174,44 @@ TEST(HostFunctionTest, IsNamedWhereItCannotBeUsed) {
                "`echo` (" __FILE__);
 }
 
+TEST(VectorizedMapTest, EachRowEndsItsOwnLoop) {
+  const auto doublings = [](Tensor start) {
+    return std::get<0>(tf::while_loop(
+        [](Tensor, Tensor n) { return n < 20; },
+        [](Tensor count, Tensor n) { return std::tuple(count + 1, n * 2); },
+        std::tuple(0, start)));
+  };
+  const auto all = [&](Tensor x) {
+    return tf::vectorized_map(doublings, x, false);
+  };
+  EXPECT_EQ(BothWays(all, constant({1, 30, 7})), "[5 0 2]");
+}
+
+TEST(VectorizedMapTest, GivesAGradientForEachExample) {
+  tf::Variable w(constant(2.f));
+  const auto one = [&](std::tuple<Tensor, Tensor> example) {
+    const auto& [x, y] = example;
+    tf::GradientTape tape;
+    const Tensor loss = tf::square(w * x - y);
+    return std::tuple(loss, tape.gradient(loss, w));
+  };
+  const auto [losses, slopes] = tf::vectorized_map(
+      one, std::tuple(constant({1.f, 3.f}), constant({1.f})));
+  EXPECT_EQ(Text(tf::cast(losses, tf::int32)), "[1 25]");
+  EXPECT_EQ(Text(tf::cast(slopes, tf::int32)), "[2 30]");
+}
+
+TEST(VectorizedMapTest, CallsTheHostForEachRow) {
+  std::vector<std::string> seen;
+  auto note =
+      tf::host_function("note", [&](Tensor x) { seen.push_back(Text(x)); });
+  const auto each = [&](Tensor x) { note(x); };
+  tf::vectorized_map(each, constant({4, 5}));
+  EXPECT_THAT(seen, ElementsAre("4", "5"));
+  EXPECT_ERROR(tf::vectorized_map(each, constant({4, 5}), false), "callback");
+  EXPECT_ERROR(tf::vectorized_map(each, constant(4)), "needs a first axis");
+}
+
 TEST(CaseOfTest, RunsTheFirstBranchWhoseConditionHolds) {
   const auto classify = [](tf::Tensor x) {
     return tf::case_of(

@@ -38,6 +38,8 @@ Tensors While(const std::function<Operand(Tensors)>& condition,
               Here here);
 Tensors Map(const Step& body, Tensors elements, std::vector<TensorSpec> results,
             int expected_count, Here here);
+Tensors VectorizedMap(const Step& body, Tensors elements, bool may_loop,
+                      Here here);
 Tensors Fold(const FoldStep& body, Tensors elements, Tensors initial,
              FoldKind kind, Here here);
 Tensors Fold(const FoldStep& body, Tensors elements, FoldKind kind, Here here);
@@ -209,6 +211,24 @@ auto map_fn(F f, const Elements& elements, std::vector<TensorSpec> results = {},
   return internal::FromTensors<Nest>(
       internal::Map(step, internal::TensorsOf(rows), std::move(results),
                     internal::kTensorCount<Nest>, here));
+}
+
+// As map_fn, but `f` is traced once and its ops run on all rows together. A
+// tensor whose first size is 1 is broadcast. What cannot be batched runs in a
+// loop over the rows, or without `fallback_to_while_loop` is an error.
+template <typename F, typename Elements>
+auto vectorized_map(F f, const Elements& elements,
+                    bool fallback_to_while_loop = true,
+                    internal::Here here = internal::Here::current()) {
+  auto rows = internal::Carried(elements);
+  internal::Layout<internal::NestOf<F, decltype(rows)>> layout;
+  const auto step = [&](internal::Tensors row) {
+    return layout.Split(
+        internal::Invoke(f, internal::Fill(rows, std::move(row))));
+  };
+  return static_cast<internal::ResultOf<F, decltype(rows)>>(
+      layout.Join(internal::VectorizedMap(step, internal::TensorsOf(rows),
+                                          fallback_to_while_loop, here)));
 }
 
 // `f(accumulator, element)` gives the next accumulator. The first is `initial`,
