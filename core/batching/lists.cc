@@ -10,6 +10,7 @@
 #include "core/ops/kit/axes.h"
 #include "core/ops/list/list.h"
 #include "core/ops/math/math.h"
+#include "core/tensor/tensor_list.h"
 #include "core/trace/control_flow.h"
 
 namespace tfn {
@@ -210,14 +211,23 @@ Value BatchedList(const Batcher& batcher, const Value& list) {
   const auto input = [&](int i) {
     return Value(origin.graph(), origin.node().inputs[i]);
   };
-  while (origin.is_symbolic() && origin.node().op->kind == OpKind::kIdentity)
+  while (origin.is_symbolic() && (origin.node().op->kind == OpKind::kIdentity ||
+                                  origin.node().op->name == "ZerosLike")) {
     origin = input(0);
+  }
   if (origin.is_symbolic() && origin.node().op->name == "TensorListReserve") {
     return ListNew(list.spec().inner, input(1),
                    ElementShape(batcher, {input(0)}));
   }
-  if (!IsIn(list.spec().inner, kData))
-    return batcher.NeedsLoop(list.node(), "its rows give different lists");
+  if (origin.is_eager() && origin.tensor().object<TensorList>().layout() ==
+                               TensorList::Layout::kUnshaped) {
+    return list;
+  }
+  if (!IsIn(list.spec().inner, kData)) {
+    return list.is_eager() ? Unimplemented("cannot batch a list of lists")
+                           : batcher.NeedsLoop(list.node(),
+                                               "its rows give different lists");
+  }
   return MapElements(list, ShapeConstant({}), [&](const Value& element) {
     return batcher.Batched({element});
   });

@@ -103,6 +103,8 @@ absl::StatusOr<Closure> TraceAllRows(
     // The graph of an eager call serves later ones, which have other values.
     arguments.push_back(trace.AddKnownArgument(
         input.is_symbolic() ? input.info() : ValueInfo{input.spec()}));
+    // A list is captured instead, so that BatchedList sees where it is from.
+    if (input.dtype() == DType::kVariant) arguments.back() = input;
   }
   const Trace::Scope scope(&trace);
   const Value rows = CountRows(ValueSpan(arguments).first(count));

@@ -405,6 +405,15 @@ def test_writes_give_what_a_loop_gives():
         same(tf.vectorized_map(add_and_read, N), tf.constant([8, 8, 8, 9]))
 
 
+def test_each_row_writes_its_own_copy_of_an_array_from_outside():
+    def f(x):
+        array = tf.TensorArray(x.dtype, 2)
+        return tf.vectorized_map(lambda row: array.write(0, row).write(1, -row).stack(), x)
+
+    same(f(X), tf.stack([X, -X], 1))
+    same(tf.function(f)(X), tf.stack([X, -X], 1))
+
+
 def growing(x, n):
     for _ in tf.range(n):
         x = tf.concat([x, x], 0)
