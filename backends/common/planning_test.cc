@@ -228,7 +228,8 @@ TEST(Rewrites, AnOuterProductIsComputedAgainAndNotStored) {
   const int32_t product = b.Op(
       TFN_OP_MUL, {b.Input({256, 1}), b.Input({1, 256})}, {}, Dims{256, 256});
   const auto sum = [&](int64_t axis) {
-    return b.Op(TFN_OP_REDUCE, {product}, {TFN_OP_ADD, axis}, Dims{256});
+    return b.Op(TFN_OP_REDUCE, {product}, {TFN_OP_ADD, axis},
+                axis == 0 ? Dims{1, 256} : Dims{256, 1});
   };
   sdk::Program& program = b.Finish({sum(0), sum(1)});
   RepeatOuterProducts(program);

@@ -36,8 +36,9 @@ TEST(Rules, EveryOpHasABatchingRule) {
 }
 
 TEST(Rules, EveryOpHasAForwardRule) {
-  // As in TensorFlow, it is an error to differentiate these.
-  const std::set<std::string_view> refused = {};
+  // These have no derivative, in TensorFlow either. To ask for one is an error.
+  const std::set<std::string_view> refused = {
+      "Bitcast", "DenseBincount", "ListDiff", "RandomShuffle", "Unique"};
   for (const OpDef* op : AllOps()) {
     if (op->expand || !MayVary(*op, op->inputs) || !MayVary(*op, op->outputs))
       continue;

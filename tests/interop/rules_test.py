@@ -204,7 +204,7 @@ def run_checks(checks):
 def needs_no_sizes(case):
     try:
         return "ranks" in case.levels and bool(case.trace(tf, "ranks", min(case.order, 1)))
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, tf.errors.UnimplementedError):
         return False
 
 
