@@ -183,6 +183,8 @@ void Define(std::string_view name, std::string_view signature,
 Value NonMaxSuppression(const Convertible& boxes, const Convertible& scores,
                         const Convertible& max_output_size,
                         const Aux& iou_threshold, const Aux& score_threshold) {
+  if (IsComplex(iou_threshold.dtype()) || IsComplex(score_threshold.dtype()))
+    return TypeError("non_max_suppression: a threshold cannot be complex");
   const bool is_half =
       boxes.own_dtype == DType::kFloat16 || scores.own_dtype == DType::kFloat16;
   const DType dtype = is_half ? DType::kFloat16 : DType::kFloat32;

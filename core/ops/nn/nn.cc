@@ -39,7 +39,9 @@ Value Gelu(const Value& x, bool approximate) {
 
 Value Silu(const Value& x, const std::optional<Value>& beta) {
   constexpr double kBound = 1000;
-  const Value y = AtLeast(beta ? x * Cast(*beta, x.dtype()) : x, -kBound);
+  const Value scaled = beta ? x * Cast(*beta, x.dtype()) : x;
+  if (IsComplex(x.dtype())) return x * Sigmoid(scaled);
+  const Value y = AtLeast(scaled, -kBound);
   const Value gate = Sigmoid(AtMost(y, kBound));
   return beta ? Apply("MulNoNan", {x, gate}) : y * gate;
 }

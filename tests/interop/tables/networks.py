@@ -96,6 +96,8 @@ ROWS = [
     Row("tf.nn.local_response_normalization(x2236), tf.nn.lrn(x2236, 1, 2.0, 0.3, 0.6)"),
     Bad("tf.nn.lrn(x236)"),
     Row("tf.nn.bias_add(x23, y3)", "complex64"),
+    # TensorFlow's own gradient of silu does not conjugate the slope.
+    Row("tf.nn.silu(x23)", "complex64", "gradient"),
     Row("tf.nn.crelu(x23), tf.nn.crelu(x23, 0)", "float32 int32"),
     Row("tf.nn.weighted_moments(x234, [0, 2], u31)", "float32 float64 float16"),
     Row("tf.nn.weighted_moments(x23, [1], [[0], [2]], True)"),
