@@ -6,43 +6,35 @@ namespace tfn::gradient_cases {
 namespace {
 
 // With 16 bits the steps are far below those of a coarse difference, which so
-// sees the slope that the gradient stands for.
+// sees the slope that the gradient stands for. The bounds' gradients are a
+// convention, which tests/interop compares with TensorFlow's.
 void AddQuantization(Cases& cases) {
-  const auto narrow = [](const Value& x) { return Cast(x, DType::kFloat32); };
-  cases.push_back(
-      {.name = "fake quantization",
-       .shapes = {{2, 3}},
-       .function =
-           [=](X x) {
-             return Cast(
-                 Apply("FakeQuantWithMinMaxArgs", {narrow(x[0])},
-                       {{"min", -0.25}, {"max", 0.25}, {"num_bits", 16}}),
-                 kReal);
-           },
-       .low = -0.5,
-       .high = 0.5,
-       .order = 1,
-       .is_coarse = true});
-  for (const bool per_channel : {false, true}) {
-    const Dims bounds = per_channel ? Dims{3} : Dims();
-    cases.push_back({.name = "fake quantization with bounds",
-                     .shapes = {{2, 3}, bounds, bounds},
+  const auto add = [&](const std::function<Value(const Value&)>& quantize) {
+    cases.push_back({.name = "fake quantization",
+                     .shapes = {{2, 3}},
                      .function =
                          [=](X x) {
-                           return Cast(
-                               Apply(per_channel
-                                         ? "FakeQuantWithMinMaxVarsPerChannel"
-                                         : "FakeQuantWithMinMaxVars",
-                                     {narrow(x[0]), narrow(x[1] * 0.1 - 0.25),
-                                      narrow(x[2] * 0.1 + 0.25)},
-                                     {{"num_bits", 16}}),
-                               kReal);
+                           return Cast(quantize(Cast(x[0], DType::kFloat32)),
+                                       kReal);
                          },
                      .low = -0.5,
                      .high = 0.5,
                      .order = 1,
                      .is_coarse = true});
-  }
+  };
+  add([](const Value& x) {
+    return Apply("FakeQuantWithMinMaxArgs", {x},
+                 {{"min", -0.25}, {"max", 0.25}, {"num_bits", 16}});
+  });
+  add([](const Value& x) {
+    return Apply("FakeQuantWithMinMaxVars", {x, Like(x, -0.25), Like(x, 0.25)},
+                 {{"num_bits", 16}});
+  });
+  add([](const Value& x) {
+    const Value high = Fill(Dims{3}, Like(x, 0.25));
+    return Apply("FakeQuantWithMinMaxVarsPerChannel", {x, -high, high},
+                 {{"num_bits", 16}});
+  });
 }
 
 void AddNetworks(Cases& cases) {
