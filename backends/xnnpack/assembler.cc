@@ -62,10 +62,10 @@ Address Assembler::NewTensor(int64_t bytes) {
   return NewBuffer({.base = {Code::kArena, 0}, .bytes = CheckedSize(bytes, 1)});
 }
 
+// Its size only marks it as a buffer whose lifetime is followed.
 Address Assembler::NewList() {
   return NewBuffer(
-      {.base = {Code::kOwnedLists,
-                code_.owned_lists++ * int64_t{sizeof(OwnedList)}}});
+      {.base = {Code::kOwnedLists, 0}, .bytes = sizeof(OwnedList)});
 }
 
 Address Assembler::NewConstant(const void* data, WeightName name) {
@@ -125,7 +125,28 @@ void Assembler::AddKernel(std::unique_ptr<Kernel> kernel,
 }
 
 Code Assembler::Finish() && {
-  const auto in_arena = [](const Buffer& buffer) { return buffer.first >= 0; };
+  // A list takes over the memory of one that is no longer needed.
+  std::vector<Buffer*> lists;
+  for (Buffer& buffer : buffers_) {
+    if (buffer.first >= 0 && buffer.base.slot == Code::kOwnedLists)
+      lists.push_back(&buffer);
+  }
+  std::ranges::stable_sort(lists, {}, &Buffer::first);
+  std::vector<int> last_uses;  // Of each owned list.
+  for (Buffer* list : lists) {
+    const auto owned = static_cast<size_t>(
+        std::ranges::find_if(last_uses,
+                             [&](int last) { return last < list->first; }) -
+        last_uses.begin());
+    last_uses.resize(std::max(last_uses.size(), owned + 1));
+    last_uses[owned] = list->last;
+    list->base.offset = static_cast<intptr_t>(owned * sizeof(OwnedList));
+  }
+  code_.owned_lists = std::ssize(last_uses);
+
+  const auto in_arena = [](const Buffer& buffer) {
+    return buffer.first >= 0 && buffer.base.slot == Code::kArena;
+  };
   std::vector<sdk::ArenaRequest> requests;
   for (const Buffer& buffer : buffers_) {
     if (!in_arena(buffer)) continue;

@@ -247,6 +247,24 @@ def test_an_eager_gradient_needs_less_memory():
     assert peak_megabytes(lambda: usual(x)) > 150
 
 
+def test_recomputed_loops_take_turns_in_one_memory():
+    w = tf.Variable(tf.eye(8))
+
+    @tf.recompute_grad
+    def block(x):
+        for _ in tf.range(8):
+            x = tf.tanh(x @ w)
+        return x
+
+    def loss(x):
+        for _ in range(8):
+            x = block(x)
+        return x
+
+    x = tf.ones([1 << 16, 8])
+    assert peak_megabytes(lambda: tf.function(grad(loss))(x)) < 150  # All their lists take 256.
+
+
 def test_a_saved_model_still_recomputes(tmp_path):
     module = tf.Module()
     loss, module.weights = network(tf.recompute_grad, 16)
