@@ -43,7 +43,9 @@ std::optional<size_t> InputToHide(const Graph& graph, const Node& node) {
     is_main &= input.constant && input.constant.num_elements() == 1 &&
                IntAt(input.constant, 0) == (is_k ? 0 : kUnknown);
   }
-  return has_sizes || is_main ? std::nullopt : k;
+  if (has_sizes || is_main) return {};
+  // Without `k`, this one's rule would insist on a single diagonal.
+  return op.name == "MatrixSetDiagV3" ? 1 : k;
 }
 
 std::string_view IsolatingAttr(const Graph& graph, const Node& node) {
