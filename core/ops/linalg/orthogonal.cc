@@ -46,6 +46,17 @@ bool IsAtMostLonger(const Value& x, int64_t axis, int64_t excess) {
   return size != kUnknown && other != kUnknown && size - other <= excess;
 }
 
+// Checks that now, or at run time if a size is unknown.
+absl::Status RequireAtMostLonger(const Value& x, int64_t axis, int64_t excess,
+                                 std::string_view message) {
+  if (IsAtMostLonger(x, axis, excess)) return absl::OkStatus();
+  if (x.shape().dim(-2) != kUnknown && x.shape().dim(-1) != kUnknown)
+    return Unimplemented(message, ": ", x.shape());
+  return Require(LessEqual(SizeAlong(x, axis) - SizeAlong(x, -3 - axis),
+                           IntConstant(excess)),
+                 message);
+}
+
 absl::Status InferQr(InferContext& c) {
   TFN_ASSIGN_OR_RETURN(const MatrixShape a, MatrixShape::Of(c.shape(0)));
   const int64_t inner = c.attr<bool>("full_matrices") ? a.rows : Smaller(a);
@@ -64,10 +75,9 @@ Value TallQrGradient(const Value& q, const Value& r, const Value& dq,
 
 Value QrGradient(GradientContext& c) {
   const Value& a = c.input(0);
-  if (c.attr<bool>("full_matrices") && !IsAtMostLonger(a, -2, 0)) {
-    return Unimplemented(
-        "the gradient of qr with full_matrices needs matrices ",
-        "that are known not to be tall, but has ", a.shape());
+  if (c.attr<bool>("full_matrices")) {
+    TFN_RETURN_IF_ERROR(RequireAtMostLonger(
+        a, -2, 0, "qr with full_matrices has no gradient for a tall matrix"));
   }
   const Value& q = c.output(0);
   const Value& r = c.output(1);
@@ -137,10 +147,13 @@ Value SvdGradient(GradientContext& c) {
     }
     return Product(thin[1] * AsRow(ds), thin[2], false, true);
   }
-  if (full && !(IsAtMostLonger(a, -1, 1) && IsAtMostLonger(a, -2, 1))) {
-    return Unimplemented("the gradient of the vectors of svd with ",
-                         "full_matrices needs sizes that are known to differ ",
-                         "by 1 at most, but has ", a.shape());
+  if (full) {
+    for (const int64_t axis : {-2, -1}) {
+      TFN_RETURN_IF_ERROR(RequireAtMostLonger(
+          a, axis, 1,
+          "the vectors of svd with full_matrices have no gradient where the "
+          "sizes differ by more than 1"));
+    }
   }
   const Value& s = c.output(0);
   const SingularVectors u(c, 1);
@@ -341,11 +354,11 @@ const Registration kRegistration([] {
   RegisterApi(
       {.names = "tf.linalg.eig tf.eig",
        .parameters = "tensor, name=None",
-       .doc = "The complex eigenvalues of square matrices, in ascending order "
-              "of absolute value, and their eigenvectors as columns of length "
-              "1.\n\nA matrix that is not finite is an error.",
-       .example = "tf.abs(tf.linalg.eig([[3.0, 1.0], [0.0, 2.0]])[0]) -> [2.0, "
-                  "3.0]",
+       .doc = "The complex eigenvalues of square matrices, in no fixed order, "
+              "and their eigenvectors as columns of length 1.\n\nA matrix that "
+              "is not finite is an error.",
+       .example =
+           "tf.abs(tf.linalg.eig([[3.0, 1.0], [0.0, 2.0]])[0]) -> [3.0, 2.0]",
        .results = "e, v"},
       [](const Value& x) { return Eig(x, true); });
   RegisterApi(

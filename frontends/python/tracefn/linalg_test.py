@@ -87,6 +87,36 @@ def test_singular_values_that_repeat_or_vanish(dtype):
         assert_close(adjoint(u) @ u, np.eye(len(s)))
 
 
+@pytest.mark.parametrize("dtype", ["float64", "complex128"])
+def test_singular_values_of_repeated_rows(dtype):
+    """Eigen's divide and conquer alone gets some of these wrong."""
+    x = np.eye(48, dtype=dtype)[np.random.default_rng(0).integers(0, 48, (40, 48))]
+    assert_close(L.svd(x, compute_uv=False), np.linalg.svd(x, compute_uv=False))
+    s, u, v = (each.numpy() for each in L.svd(x[:, :40], full_matrices=True))
+    assert_close(u * s[:, None] @ adjoint(v[..., :40]), x[:, :40])
+
+
+def test_real_eigenvalues_stay_real():
+    values = L.eigvals(draw(9, 9)).numpy()
+    np.testing.assert_array_equal(np.sort(values), np.sort(values.conj()))
+
+
+@pytest.mark.parametrize("decompose", [L.qr, L.svd])
+def test_vectors_that_are_not_unique_have_no_gradient(decompose):
+    def gradient(x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            results = list(decompose(x, full_matrices=True))
+        return tape.gradient(results, x)
+
+    traced = tf.function(gradient, input_signature=[tf.TensorSpec(None, tf.float64)])
+    for f in [gradient, traced]:
+        with pytest.raises(tf.errors.OpError, match="no gradient"):
+            f(tf.constant(draw(4, 2)))
+    square = tf.constant(draw(2, 2))
+    assert_close(traced(square), gradient(square).numpy())
+
+
 def test_a_perturbed_singular_system_is_solved():
     diagonals, b = np.array([[1.0, 0], [1, 1], [0, 1]]), np.array([2.0, 2])
     assert np.isnan(L.tridiagonal_solve(diagonals, b)).all()

@@ -34,7 +34,13 @@ def row(code, dtypes=BOTH, **options):
 
 ROWS = [
     row("tf.linalg.cholesky(positive(tf, x233)), tf.linalg.cholesky(positive(tf, y_9_9))"),
-    row("tf.linalg.cholesky(a)", "float32", skip="gradient", a=[SINGULAR, NAN, [[4, 7], [2, 2]]]),
+    # Where TensorFlow fails, it leaves the upper triangle uninitialised.
+    row(
+        "tf.linalg.band_part(tf.linalg.cholesky(a), -1, 0)",
+        "float32",
+        skip="gradient",
+        a=[SINGULAR, NAN, [[4, 7], [2, 2]]],
+    ),
     row("tf.linalg.cholesky_solve(dominant(tf, x233), y232)", "float64"),
     row(
         "[tf.linalg.triangular_solve(dominant(tf, x233), y232, lower, adjoint)"

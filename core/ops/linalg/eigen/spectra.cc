@@ -1,5 +1,8 @@
 // The decompositions that are built from reflections and rotations.
 
+#include <cmath>
+#include <limits>
+
 #include "Eigen/Eigenvalues"
 #include "Eigen/QR"
 #include "Eigen/SVD"
@@ -8,6 +11,39 @@
 #include "unsupported/Eigen/MatrixFunctions"
 
 namespace tfn::dense {
+namespace {
+
+// Tests the product and the orthogonality of the factors on one vector that has
+// no pattern, which takes quadratic time.
+template <typename T>
+bool IsSvdOf(const Owned<T>& a, const Eigen::VectorXd& s, const Owned<T>& u,
+             const Owned<T>& v) {
+  using Vector = Eigen::Matrix<T, Eigen::Dynamic, 1>;
+  const auto probe = [](Eigen::Index size) {
+    Vector x(size);
+    for (Eigen::Index i = 0; i < size; ++i)
+      x[i] = 2 + std::sin(static_cast<double>(i * i));
+    return x;
+  };
+  const double tolerance = 64 * std::numeric_limits<double>::epsilon() *
+                           static_cast<double>(a.rows() + a.cols());
+  for (const Owned<T>* vectors : {&u, &v}) {
+    const Vector x = probe(vectors->cols());
+    const Vector image = *vectors * x;
+    const Vector back = vectors->adjoint() * image;
+    if (!back.isApprox(x, tolerance)) return false;
+  }
+  const Vector x = probe(a.cols());
+  const Vector along = v.adjoint() * x;
+  Vector scaled = Vector::Zero(u.cols());
+  for (Eigen::Index i = 0; i < s.size(); ++i) scaled[i] = s[i] * along[i];
+  const Vector wanted = a * x;
+  const Vector got = u * scaled;
+  return (got - wanted).cwiseAbs().template maxCoeff<Eigen::PropagateNaN>() <=
+         tolerance * s[0] * x.norm();
+}
+
+}  // namespace
 
 template <typename T>
 void Qr(Matrix<T> a, Matrix<T> q, Matrix<T> r) {
@@ -23,20 +59,27 @@ template <typename T>
 bool Svd(Matrix<T> a, Matrix<T> values, Matrix<T> u, Matrix<T> v) {
   const Owned<T> input = Map(a);
   if (!input.allFinite()) return false;
-  unsigned options = 0;
-  if (u.size() > 0) {
-    options = u.columns == v.columns
-                  ? Eigen::ComputeThinU | Eigen::ComputeThinV
-                  : Eigen::ComputeFullU | Eigen::ComputeFullV;
+  const unsigned options = u.columns == v.columns
+                               ? Eigen::ComputeThinU | Eigen::ComputeThinV
+                               : Eigen::ComputeFullU | Eigen::ComputeFullV;
+  const auto take = [&](const auto& svd) {
+    if (svd.info() != Eigen::Success) return false;
+    Map(values) = svd.singularValues().transpose().template cast<T>();
+    if (u.size() > 0) {
+      Map(u) = svd.matrixU();
+      Map(v) = svd.matrixV();
+    }
+    return true;
+  };
+  // In Eigen 3.4.0, divide and conquer is wrong for a few matrices whose
+  // singular values repeat. So it is checked, which needs the vectors, and the
+  // slower method of Jacobi takes what fails.
+  const Eigen::BDCSVD<Owned<T>> fast(input, options);
+  if (fast.info() == Eigen::Success &&
+      IsSvdOf(input, fast.singularValues(), fast.matrixU(), fast.matrixV())) {
+    return take(fast);
   }
-  const Eigen::BDCSVD<Owned<T>> svd(input, options);
-  if (svd.info() != Eigen::Success) return false;
-  Map(values) = svd.singularValues().transpose().template cast<T>();
-  if (options != 0) {
-    Map(u) = svd.matrixU();
-    Map(v) = svd.matrixV();
-  }
-  return true;
+  return take(Eigen::JacobiSVD<Owned<T>>(input, options));
 }
 
 template <typename T>
@@ -55,12 +98,19 @@ bool SelfAdjointEig(Matrix<T> a, Matrix<T> values, Matrix<T> vectors) {
 bool Eig(Matrix<Complex> a, Matrix<Complex> values, Matrix<Complex> vectors) {
   const Owned<Complex> input = Map(a);
   if (!input.allFinite()) return false;
-  const Eigen::ComplexEigenSolver<Owned<Complex>> solver(input,
-                                                         vectors.size() > 0);
-  if (solver.info() != Eigen::Success) return false;
-  Map(values) = solver.eigenvalues().transpose();
-  if (vectors.size() > 0) Map(vectors) = solver.eigenvectors();
-  return true;
+  const bool with_vectors = vectors.size() > 0;
+  const auto take = [&](const auto& solver) {
+    if (solver.info() != Eigen::Success) return false;
+    Map(values) = solver.eigenvalues().transpose();
+    if (with_vectors) Map(vectors) = solver.eigenvectors();
+    return true;
+  };
+  // Real arithmetic keeps real eigenvalues real, and the others in exact pairs.
+  if ((input.imag().array() == 0).all()) {
+    const Owned<double> real = input.real();
+    return take(Eigen::EigenSolver<Owned<double>>(real, with_vectors));
+  }
+  return take(Eigen::ComplexEigenSolver<Owned<Complex>>(input, with_vectors));
 }
 
 bool SquareRoot(Matrix<Complex> a, Matrix<Complex> root) {
