@@ -24,6 +24,7 @@ WITH_PEERS = {
     "digits_test": ["//examples:serve_digits"],
     "embeddings_test": [],
     "generate_test": [],
+    "state_space_test": [],
     "tensorflow_arrays_test": [],
 }
 
