@@ -38,6 +38,12 @@ def test_a_thousand_graphs_agree():
         assert tally["native chains"] >= 30
 
 
+def test_the_graphs_draw_complex_numbers_and_transforms():
+    sources = [graphs.generate(seed).source for seed in range(300)]
+    for word in ["tf.complex(", "each_row(", "tangent(", "tf.recompute_grad("]:
+        assert sum(word in source for source in sources) >= 10, word
+
+
 def test_a_driver_that_adds_for_subtracting_is_seen():
     with pytest.raises(AssertionError, match=r"Disagreement: gpu, call \d: \w+\[.*\] is .*, not "):
         tally_of("0", "20", "--family=1", "--engines=gpu", **lavapipe.mock("confused"))

@@ -46,6 +46,20 @@ def call(function: Callable[..., Any], x: tf.Tensor) -> Any:
     return (tf.function(function, autograph=False) if tf.inside_function() else function)(x)
 
 
+def tangent(function: Callable[[tf.Tensor], tf.Tensor], x: tf.Tensor, change: tf.Tensor) -> Any:
+    """What the sources call to take a derivative in forward mode."""
+    with tf.autodiff.ForwardAccumulator(x, change) as accumulator:
+        y = function(x)
+    return accumulator.jvp(y)
+
+
+def each_row(function: Callable[[tf.Tensor], tf.Tensor], x: tf.Tensor) -> Any:
+    """What the sources map with. The oracle, which is eager, takes the rows one by one."""
+    if tf.inside_function():
+        return tf.vectorized_map(function, x)
+    return tf.stack([function(row) for row in x]) if x.shape[0] else x
+
+
 def array_of(tensor: tf.Tensor) -> np.ndarray:
     """A copy of the elements. NumPy has no bfloat16."""
     if tensor.dtype == tf.bfloat16:
@@ -89,7 +103,8 @@ class Trial:
         self.given = [x for tensors in [*self.calls, self.initial] for x in tensors]
         self.copies = [array_of(x) for x in self.given]
         self.variables = [tf.Variable(x) for x in self.initial]
-        names: dict[str, Any] = {"tf": tf, "gradient": gradient, "call": call}
+        names: dict[str, Any] = {"tf": tf}
+        names |= {f.__name__: f for f in (gradient, tangent, each_row, call)}
         names |= {c.name: self._tensor(c, 0, [], []) for c in graph.constants}
         names |= dict(zip(map(str, graph.variables), self.variables, strict=True))
         exec(graph.source, names)

@@ -1,4 +1,4 @@
-"""Seeded random functions: the recipes, with branches, loops, TensorArrays and variables."""
+"""Seeded random functions: the recipes, with branches, loops, maps, TensorArrays and variables."""
 
 from __future__ import annotations
 
@@ -7,8 +7,18 @@ import dataclasses
 import random
 import re
 
-from tests.properties import recipes
-from tests.properties.writer import DTYPES, SIZES, Shape, Value, Writer, broadcast, either
+from tests.properties import exact_chains, recipes
+from tests.properties.writer import (
+    DTYPES,
+    LARGEST_BATCH,
+    SIZES,
+    Shape,
+    Value,
+    Writer,
+    broadcast,
+    either,
+    extent,
+)
 
 DEEPEST = 2
 
@@ -50,9 +60,9 @@ def successor(w: Writer, old: Value, source: Value | None = None) -> Value:
 
 def block(w: Writer, steps: int) -> None:
     """Adds some statements."""
-    choices = recipes.RECIPES | {assignment: 4}
+    choices = recipes.RECIPES | exact_chains.RECIPES | {assignment: 0 if w.maps else 4}
     if w.depth < DEEPEST:
-        choices |= {branch: 3, loop: 4, array: 1, call: 1}
+        choices |= {branch: 3, loop: 4, array: 1, call: 1, mapped: 2}
     for recipe in w.random.choices(list(choices), list(choices.values()), k=steps):
         w.offer(recipe(w))
 
@@ -113,6 +123,24 @@ def call(w: Writer) -> Value:
         [result] = body(w, [w.offer(parameter)])
         w.line(f"return [{result}]")
     return bind(w, [dataclasses.replace(result, name=w.name("x"))], f"call({name}, {old})", before)
+
+
+def mapped(w: Writer) -> Value:
+    """A function of each row, whose branches, loops and indices may differ by row."""
+    x, name, counter = w.exact(rank=1), w.name("row"), w.name("i")
+    if extent(x.shape[0]) > LARGEST_BATCH:  # The oracle would be slow.
+        x = w.like(x, f"{x}[:5]", (5, *x.shape[1:]))
+    row = dataclasses.replace(x, name=w.name("p"), shape=x.shape[1:])
+    # Without rows, a loop would not run an op that fails for all of them.
+    outer = w.may_fail, w.fallible
+    w.may_fail, w.maps = False, w.maps + 1
+    with w.function(name, [row]):
+        w.line(f"{counter} = tf.reduce_sum({w.cast(row, 'int32')}) % 5")
+        w.counters += [counter, counter]
+        [result] = body(w, [w.offer(row)])
+        w.line(f"return {result}")
+    (w.may_fail, w.fallible), w.maps = outer, w.maps - 1
+    return w.let(f"each_row({name}, {x})", x.dtype, x.shape, signed=False)
 
 
 def loop(w: Writer) -> Value:

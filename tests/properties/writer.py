@@ -80,6 +80,9 @@ def sample(value: Value, batch: int, rng: np.random.Generator) -> np.ndarray:
     shape = [batch if size is None else size for size in value.shape]
     if value.dtype == "bool":
         return np.asarray(rng.random(shape) < 0.5)
+    if value.dtype.startswith("complex"):
+        real, imag = rng.integers(-3, 4, [2, *shape])
+        return np.asarray(real + 1j * imag, value.dtype)
     if not value.is_float:
         limits = np.iinfo(value.dtype)
         data = rng.integers(max(limits.min, -9), 10, shape, value.dtype)
@@ -107,6 +110,7 @@ class Writer:
         self.counters = ["n"]  # int32 scalars that are not negative.
         self.writes_variables = False
         self.loops_n_times = False
+        self.maps = 0  # How many maps over rows the next line is in.
         # One op in some graphs gets unchecked indices or divisors. A graph leaves out what no
         # output needs, so this value, which needs that op, must reach one.
         self.may_fail = self.chance(0.15)
