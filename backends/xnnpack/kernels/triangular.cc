@@ -74,18 +74,19 @@ class Solver {
   // Overwrites `b` with the solution for one triangle of `a`.
   void Solve(Block<T> a, bool lower, bool unit_diagonal, Block<T> b) {
     const int64_t n = a.rows;
-    if (n <= kLeaf) {
-      return ParallelRanges(
-          CeilDiv(b.columns, kColumns),
-          static_cast<double>(n * n * kColumns) / 4,
-          [&](int64_t begin, int64_t end) {
-            for (int64_t j = begin * kColumns; j < end * kColumns;
-                 j += kColumns) {
-              Substitute(a, lower, unit_diagonal,
-                         b.Part(0, j, n, std::min(kColumns, b.columns - j)));
-            }
-          });
+    if (b.columns > kColumns) {
+      const auto solve_strips = [&](int64_t begin, int64_t end) {
+        Solver own;
+        for (int64_t j = begin * kColumns; j < end * kColumns; j += kColumns) {
+          own.Solve(a, lower, unit_diagonal,
+                    b.Part(0, j, n, std::min(kColumns, b.columns - j)));
+        }
+      };
+      return ParallelRanges(CeilDiv(b.columns, kColumns),
+                            static_cast<double>(n * n * kColumns) / 8,
+                            solve_strips);
     }
+    if (n <= kLeaf) return Substitute(a, lower, unit_diagonal, b);
     // The first unknowns are those that the others do not affect.
     const int64_t count = Half(n);
     const int64_t first = lower ? 0 : n - count;
@@ -156,7 +157,7 @@ class Solver {
   }
 
  private:
-  // Of `b`, that a leaf takes at once, so that they stay in the cache.
+  // A thread solves for so many columns at once, which stay in its cache.
   static constexpr int64_t kColumns = 128;
 
   static void Substitute(Block<T> a, bool lower, bool unit_diagonal,

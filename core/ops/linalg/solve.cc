@@ -21,9 +21,31 @@ Value Inverse(const Value& x, bool adjoint) {
 // One number for each matrix, so that it broadcasts against the matrices.
 Value PerMatrix(const Value& x) { return ExpandDims(ExpandDims(x, -1), -1); }
 
+// Has the lower triangle of adjoint(a) * b, for lower triangular matrices. For
+// large ones, a product for each band of rows leaves out two thirds of the
+// work.
+Value ProductOfTriangles(const Value& a, const Value& b) {
+  constexpr int64_t kBands = 4;
+  const int64_t n = a.shape().dim(-1);
+  if (n < 256) return Product(a, b, true);
+  Values bands;
+  for (int64_t band = 0; band < kBands; ++band) {
+    const int64_t top = n * band / kBands;
+    const int64_t end = n * (band + 1) / kBands;
+    const auto below = [&](const Value& x, int64_t left) {
+      return SliceMatrices(SliceMatrices(x, -2, top, {}), -1, left, end);
+    };
+    const Value rest =
+        SliceMatrices(SliceMatrices(b, -2, top, end), -1, end, {});
+    bands.push_back(
+        Concat({Product(below(a, top), below(b, 0), true), rest}, -1));
+  }
+  return Concat(bands, -2);
+}
+
 // It is the gradient among the self-adjoint matrices.
 Value CholeskyGradient(const Value& factor, const Value& g) {
-  const Value inner = Product(factor, LowerTriangle(g), true);
+  const Value inner = ProductOfTriangles(factor, LowerTriangle(g));
   const Value half = LowerTriangle(inner) - MainDiagonal(inner) * 0.5;
   const Value left = TriangularSolve(factor, half, true, true);
   const Value both = TriangularSolve(factor, Adjoint(left), true, true);

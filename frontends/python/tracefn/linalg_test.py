@@ -96,6 +96,17 @@ def test_singular_values_of_repeated_rows(dtype):
     assert_close(u * s[:, None] @ adjoint(v[..., :40]), x[:, :40])
 
 
+def test_the_gradient_of_a_large_cholesky_factor():
+    x, weights, step = draw(3, 259, 259)
+    a, step = tf.constant(x @ x.T / 259 + np.eye(259)), (step + step.T) * 1e-7
+    with tf.GradientTape() as tape:
+        tape.watch(a)
+        factor = L.cholesky(a)
+    gradient = tape.gradient(factor, a, tf.constant(weights))
+    change = (np.linalg.cholesky(a + step) - np.linalg.cholesky(a - step)) / 2
+    np.testing.assert_allclose(np.vdot(gradient, step), np.vdot(weights, change), rtol=1e-6)
+
+
 def test_real_eigenvalues_stay_real():
     values = L.eigvals(draw(9, 9)).numpy()
     np.testing.assert_array_equal(np.sort(values), np.sort(values.conj()))
