@@ -66,16 +66,30 @@ Term Emit(const char* name, Composite::Kernel kernel, Term x, int64_t length,
                                    {Type{x.dtype(), std::move(shape)}})[0];
 }
 
+// Swaps `axis` with the one before the pairs.
+Term SwapWithLines(Term pairs, int64_t axis) {
+  const int64_t last = pairs.rank() - 2;
+  if (axis == last) return pairs;
+  Dims order = AllAxes(pairs.rank());
+  std::swap(order[axis], order[last]);
+  if (pairs.dtype() != DType::kFloat32) return Transpose(pairs, order);
+  // Backends transpose single elements in blocks, so a pair moves as one.
+  const auto as = [](Term x, DType dtype, int64_t count) {
+    Dims shape = x.shape();
+    shape.back() = count;
+    return x.builder().Emit(TFN_OP_RESHAPE, {x}, {}, {dtype, std::move(shape)});
+  };
+  return as(Transpose(as(pairs, DType::kInt64, 1), order), DType::kFloat32, 2);
+}
+
 }  // namespace
 
 Term Fft(Term pairs, int64_t axis, bool inverse) {
-  Dims order = AllAxes(pairs.rank());
-  std::swap(order[axis], order[pairs.rank() - 2]);
-  const Term lines = Transpose(pairs, order);
-  return Transpose(
+  const Term lines = SwapWithLines(pairs, axis);
+  return SwapWithLines(
       Emit(inverse ? "ifft" : "fft", inverse ? Kernel<true> : Kernel<false>,
            lines, lines.dim(-2), lines.shape()),
-      order);
+      axis);
 }
 
 Term Rfft(Term x) {
