@@ -1,4 +1,5 @@
 import ast
+import builtins
 import math
 import pathlib
 
@@ -38,7 +39,8 @@ def test_the_example_gives_what_it_says(name, traced):
     run = tf.function(run, autograph=False) if traced else run
     if value.endswith("Error"):
         # What is known while tracing is a ValueError, as in TensorFlow.
-        with pytest.raises((getattr(tf.errors, value), *[ValueError] * traced)):
+        error = getattr(builtins, value, None) or getattr(tf.errors, value)
+        with pytest.raises((error, *[ValueError] * traced)):
             run()
     else:
         assert_matches(run(), ast.literal_eval(value))
