@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "core/ops/kit/axes.h"
+#include "core/ops/kit/cotangent.h"
 #include "core/ops/kit/op_kit.h"
 #include "core/ops/linalg/composites.h"
 #include "core/ops/linalg/linalg.h"
@@ -96,9 +97,16 @@ Value PseudoInverse(const Value& a, const std::optional<Value>& cutoff,
       cutoff ? *cutoff : RelativeNoise(a, s.dtype()) * margin;
   const Value is_zero =
       LessEqual(s, ExpandDims(relative * ReduceMax(s, -1), -1));
-  const Value inverse = 1 / Select(is_zero, Like(s, HUGE_VAL), s);
-  return Product(svd[2] * ExpandDims(Cast(inverse, a.dtype()), -2), svd[1],
-                 false, true);
+  const Value kept = ExpandDims(Cast(LogicalNot(is_zero), a.dtype()), -2);
+  const Value u = svd[1] * kept;
+  const Value v = svd[2] * kept;
+  const Value pivots = Cast(Select(is_zero, Like(s, 1), s), a.dtype());
+  // Where singular values repeat, u and v have no derivatives, but the spaces
+  // that they span do. This form depends only on those.
+  const Value middle =
+      WithDerivativesOf(MatrixDiag(pivots), Product(u, Product(a, v), true));
+  return WithDerivativesOf(Product(v / ExpandDims(pivots, -2), u, false, true),
+                           Product(v, Solve(middle, Adjoint(u))));
 }
 
 absl::Status CheckRealMatrices(std::string_view function, const Value& a) {

@@ -201,3 +201,19 @@ def test_a_loop_of_solves_is_one_kernel():
         text = f.get_concrete_function(p).explain()
     assert "cholesky" in text
     assert "reference" not in text.lower()
+
+
+@pytest.mark.parametrize("rcond", [None, 0.3])
+@pytest.mark.parametrize("values", [[1, 1, 1], [2, 2, 1], [2, 2, 0.5]])
+@pytest.mark.parametrize("shape", [(3, 3), (5, 3), (3, 4)])
+def test_the_gradient_of_pinv_where_singular_values_repeat(shape, values, rcond):
+    rng = np.random.default_rng(0)
+    a = np.zeros(shape)
+    a[range(3), range(3)] = values
+    weights, direction = rng.standard_normal(shape[::-1]), rng.standard_normal(shape)
+    x = tf.Variable(a)
+    with tf.GradientTape() as tape:
+        y = tf.reduce_sum(tf.linalg.pinv(x, rcond) * weights)
+    ahead, behind = (np.linalg.pinv(a + h * direction, rcond or 1e-9) for h in (1e-6, -1e-6))
+    want = np.sum((ahead - behind) * weights) / 2e-6
+    np.testing.assert_allclose(np.sum(tape.gradient(y, x) * direction), want, rtol=1e-6)
