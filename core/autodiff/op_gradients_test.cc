@@ -7,6 +7,7 @@
 #include "core/ops/array/array.h"
 #include "core/ops/list/list.h"
 #include "core/ops/list/tensor_array.h"
+#include "core/ops/math/complex.h"
 #include "core/ops/math/math.h"
 #include "core/ops/nn/nn.h"
 #include "core/ops/state/effects.h"
@@ -376,10 +377,12 @@ TEST(OpGradients, EveryOpHasARow) {
 }
 
 void ExpectClose(const Value& x, const Value& y) {
-  const auto wide = [](const Value& z) { return Cast(z, kReal); };
+  const auto wide = [](const Value& z) {
+    return IsComplex(z.dtype()) ? z : Cast(z, kReal);
+  };
   EXPECT_EQ(x.shape(), y.shape());
-  const Value gap = Abs(wide(x) - wide(y));
-  EXPECT_EQ(Text(ReduceAny(Greater(gap, Abs(wide(y)) * 1e-9 + 1e-9))), "0");
+  const Value gap = Modulus(wide(x) - wide(y));
+  EXPECT_EQ(Text(ReduceAny(Greater(gap, Modulus(wide(y)) * 1e-9 + 1e-9))), "0");
 }
 
 // The elements of a list of reals, with an error for one that was never set.
@@ -393,11 +396,12 @@ Values ElementsOf(const Value& x) {
   return elements;
 }
 
-// The real tensors among `values` and in their lists.
+// The real and complex tensors among `values` and in their lists.
 Values RealsIn(const Values& values) {
   Values reals;
   for (const Value& x : values) {
-    for (const Value& each : x.dtype() == kReal ? Values{x} : ElementsOf(x)) {
+    const bool is_tensor = RealDTypeOf(x.dtype()) == kReal;
+    for (const Value& each : is_tensor ? Values{x} : ElementsOf(x)) {
       if (each.ok()) reals.push_back(each);
     }
   }
@@ -413,7 +417,7 @@ bool CheckClass(const OpDef& op, ValueSpan inputs, NamedAttrs attrs,
     Values changed(inputs.begin(), inputs.end());
     for (int i = 0; Value& x : changed) {
       if (i++ != which && which >= 0) continue;
-      if (x.dtype() == kReal) x = change(x);
+      if (RealDTypeOf(x.dtype()) == kReal) x = change(x);
       for (int64_t k = 0; const Value& element : ElementsOf(x)) {
         if (element.ok()) x = ListSet(x, k, change(element));
         ++k;
@@ -447,7 +451,7 @@ bool CheckClass(const OpDef& op, ValueSpan inputs, NamedAttrs attrs,
     expect_linear(-1);
   } else {
     for (int i = 0; i < std::ssize(inputs); ++i) {
-      if (inputs[i].dtype() == kReal) expect_linear(i);
+      if (RealDTypeOf(inputs[i].dtype()) == kReal) expect_linear(i);
     }
   }
   return true;
