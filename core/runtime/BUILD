@@ -39,7 +39,6 @@ tfn_library(
     srcs = [
         "arena.cc",
         "complex_boundary.cc",
-        "complex_boundary.h",
         "direct_call.cc",
         "direct_call.h",
         "executable.cc",
@@ -52,6 +51,7 @@ tfn_library(
         "sharing.h",
     ],
     hdrs = [
+        "complex_boundary.h",
         "executable.h",
         "indented.h",
         "partition.h",

@@ -18,14 +18,21 @@ Element Times(const Element& z, const Element& w) {
 
 }  // namespace
 
-// Three products would do, but a small part would lose its digits.
-Parts MatMul(const Parts& a, const Parts& b, bool transpose_a,
-             bool transpose_b) {
-  const auto times = [&](Term x, Term y) {
-    return prim::MatMul(x, y, transpose_a, transpose_b);
+// Each element c + di of `b` becomes the block [[c, d], [-d, c]], so one real
+// product reads and writes pairs as they lie.
+Term MatMul(Term a, const Parts& b, bool transpose_b) {
+  Dims shape = b.real.shape();
+  const int64_t rows = NumElements(DimsView(shape).first(shape.size() - 1));
+  const auto row = [&](Term first, Term second) {
+    return prim::Reshape(prim::Interleave({first, second}),
+                         {rows, 2 * b.real.dim(-1)});
   };
-  return {times(a.real, b.real) - times(a.imag, b.imag),
-          times(a.real, b.imag) + times(a.imag, b.real)};
+  const Term above = transpose_b ? -b.imag : b.imag;
+  const Term below = transpose_b ? b.imag : -b.imag;
+  const Term blocks = prim::Concat({row(b.real, above), row(below, b.real)}, 1);
+  shape.rbegin()[0] *= 2;
+  shape.rbegin()[1] *= 2;
+  return prim::MatMul(a, prim::Reshape(blocks, shape), false, transpose_b);
 }
 
 Parts ReduceProduct(const Parts& z, DimsView axes) {

@@ -8,8 +8,8 @@
 
 namespace tfn::complex {
 
-Parts MatMul(const Parts& a, const Parts& b, bool transpose_a,
-             bool transpose_b);
+// `a`, which is not transposed, and the result have the StoredType.
+Term MatMul(Term a, const Parts& b, bool transpose_b);
 Parts ReduceProduct(const Parts& z, DimsView axes);
 Parts ScanProduct(const Parts& z, int64_t axis, bool exclusive, bool reverse);
 Parts ScatterProduct(const Parts& z, Term indices, const Parts& updates,

@@ -1,6 +1,7 @@
 #include "core/compile/complex/remove_complex.h"
 
 #include <algorithm>
+#include <numeric>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -51,12 +52,19 @@ struct Form {
              prim::BroadcastTo(parts.imag, type.shape)}};
   }
 
+  // Those that it has.
+  std::vector<Term*> terms() {
+    std::vector<Term*> all = {&whole, &parts.real, &parts.imag};
+    std::erase_if(all, [](const Term* term) { return !*term; });
+    return all;
+  }
+
   Term whole;  // Has the StoredType.
   Parts parts;
 };
 using Forms = std::vector<Form>;
 
-// Branches and loops take and give a complex tensor as its two parts.
+// Branches and loops give a complex tensor as its two parts.
 void AppendSplit(const Form& form, std::vector<Term>& terms) {
   if (!form.parts.real) return terms.push_back(form.whole);
   terms.insert(terms.end(), {form.parts.real, form.parts.imag});
@@ -136,6 +144,7 @@ class Translator {
     if (is_real || sdk::Is(each.op, sdk::kList))
       return Forms{OnWholes(each, each.params)};
     if (each.op == TFN_OP_CAST) return Forms{Cast(each.inputs[0], type)};
+    if (each.op == TFN_OP_MATMUL) return Forms{MatMul(each)};
     if (each.op == TFN_OP_EQ || each.op == TFN_OP_NE) {
       const Parts each_part = OnParts(each);
       return Forms{{prim::Binary(each.op == TFN_OP_EQ ? TFN_OP_AND : TFN_OP_OR,
@@ -229,8 +238,6 @@ class Translator {
     for (const Form& input : FormsOf(each.inputs)) in.push_back(input.parts);
     if (sdk::IsElementwise(each.op)) return complex::Elementwise(each.op, in);
     const DimsView p = each.params;
-    if (each.op == TFN_OP_MATMUL)
-      return complex::MatMul(in[0], in[1], p[0] != 0, p[1] != 0);
     if (p.empty() || p[0] != TFN_OP_MUL) return std::nullopt;
     switch (each.op) {
       case TFN_OP_REDUCE:
@@ -243,6 +250,24 @@ class Translator {
       default:
         return std::nullopt;
     }
+  }
+
+  Form MatMul(const Instruction& each) {
+    Term a = Whole(each.inputs[0]);
+    if (each.params[0] != 0) {
+      Type turned = from_.type(each.inputs[0]);
+      Dims order(turned.rank());
+      std::iota(order.begin(), order.end(), 0);
+      std::swap(order.rbegin()[0], order.rbegin()[1]);
+      const auto [real, imag] = FormOf(each.inputs[0]).parts;
+      const Parts parts = {prim::Transpose(real, order),
+                           prim::Transpose(imag, order)};
+      turned.shape = parts.real.shape();
+      a = prim::Reshape(prim::Interleave(parts), StoredType(turned).shape);
+    }
+    return Form::OfWhole(
+        complex::MatMul(a, FormOf(each.inputs[1]).parts, each.params[1] != 0),
+        from_.type(each.outputs[0]));
   }
 
   Form Cast(ValueId id, const Type& type) {
@@ -313,32 +338,40 @@ class Translator {
     return forms;
   }
 
-  static absl::StatusOr<Program> Region(const Program& region) {
+  // A region that takes the terms that `arguments` have.
+  static absl::StatusOr<Program> Region(const Program& region,
+                                        Forms arguments) {
     if (!HoldsComplex(region)) return region;
     ProgramBuilder builder;
-    std::vector<Term> terms;
-    for (ValueId id : region.inputs) {
-      std::vector<Type> types;
-      AppendSplit(region.type(id), types);
-      for (const Type& type : types)
-        terms.push_back(builder.Input(type, region.values[id].weight));
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      const bool weight = region.values[region.inputs[i]].weight;
+      for (Term* term : arguments[i].terms())
+        *term = builder.Input(term->type(), weight);
     }
-    Translator inner(region, builder);
-    TFN_ASSIGN_OR_RETURN(const Forms outputs,
-                         inner.Run(inner.Joined(region.inputs, terms)));
-    terms.clear();
-    for (const Form& output : outputs) AppendSplit(output, terms);
-    return builder.Finish(terms);
+    TFN_ASSIGN_OR_RETURN(const Forms results,
+                         Translator(region, builder).Run(arguments));
+    std::vector<Term> outputs;
+    for (const Form& result : results) AppendSplit(result, outputs);
+    return builder.Finish(outputs);
   }
 
+  // What is only read goes in with all its forms, and a loop's state as parts.
   absl::StatusOr<Forms> Control(const Instruction& each) {
+    Forms arguments = FormsOf(each.inputs);
+    const bool is_loop = each.op == TFN_OP_WHILE;
+    for (size_t k = 0; is_loop && k < each.outputs.size(); ++k) {
+      if (arguments[k].parts.real) arguments[k].whole = {};
+    }
     std::vector<Term> inputs;
-    for (const Form& input : FormsOf(each.inputs)) AppendSplit(input, inputs);
+    for (Form& argument : arguments) {
+      for (const Term* term : argument.terms()) inputs.push_back(*term);
+    }
+    if (!is_loop) arguments.erase(arguments.begin());
     std::vector<Type> types;
     for (ValueId id : each.outputs) AppendSplit(from_.type(id), types);
     std::vector<Program> regions;
     for (const Program& region : each.regions) {
-      TFN_ASSIGN_OR_RETURN(regions.emplace_back(), Region(region));
+      TFN_ASSIGN_OR_RETURN(regions.emplace_back(), Region(region, arguments));
     }
     return Joined(each.outputs, to_.EmitWithRegions(each.op, inputs,
                                                     std::move(regions), types));

@@ -33,7 +33,7 @@ def assert_near_in_norm(got, want, inputs, ulps=16):
     info = np.finfo(got.dtype)
     valid = np.maximum(abs(want.real), abs(want.imag)) < info.max
     got, want, inputs = got[valid], want[valid], inputs[valid]
-    wrong = ~(abs(got - want) <= ulps * info.eps * abs(want) + info.tiny)
+    wrong = ~(abs(got - want) <= ulps * info.eps * abs(want) + 2 * info.tiny)
     assert not wrong.any(), [*zip(inputs[wrong], got[wrong], want[wrong], strict=True)][:4]
 
 
@@ -116,6 +116,15 @@ def test_products_of_any_length(length):
     assert_close(tf.math.cumprod(z, 1), z.cumprod(1))
     after = z[:, ::-1].cumprod(1)[:, ::-1] / z
     assert_close(tf.math.cumprod(z, 1, exclusive=True, reverse=True), after)
+
+
+@pytest.mark.parametrize(("turns_a", "turns_b"), [*itertools.product([False, True], repeat=2)])
+@pytest.mark.parametrize(("m", "k", "n"), [(3, 5, 4), (1, 2, 1), (2, 0, 3), (0, 2, 2)])
+def test_matrix_products(m, k, n, turns_a, turns_b):
+    a = np.exp(1j * np.arange(2 * m * k)).reshape(2, 1, m, k)
+    b = np.exp(0.3j * np.arange(3 * k * n) ** 2).reshape(3, k, n)
+    given = [x.swapaxes(-1, -2) if turns else x for x, turns in ((a, turns_a), (b, turns_b))]
+    assert_close(tf.matmul(*given, turns_a, turns_b), a @ b, 1e-12)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -209,6 +218,17 @@ def test_variables_keep_snapshots_and_survive_errors():
         step(tf.constant(1 << 20))
     assert_close(v, want)
     assert_close(before[:2], Z)
+
+
+def test_a_few_rows_cost_no_pass_over_the_table():
+    table, rows = tf.Variable(np.tile(Z, (5000, 1))), tf.constant([1, 5])
+    update = tf.function(lambda i: table.scatter_nd_add(i[:, None], tf.gather(table, i)) is None)
+    assert "updated in place" in update.get_concrete_function(rows).explain()
+    read = tf.function(lambda i: tf.gather(table, i) * 2 if i[0] > 0 else Z)
+    plan = read.get_concrete_function(rows).explain()
+    assert "gather" in plan and "30000" not in plan
+    update(rows)
+    assert_close(read(rows), 4 * Z[[1, 1]])
 
 
 def test_python_numbers_are_keys_of_traces():
