@@ -111,7 +111,8 @@ def _generate(name: str, dtype: str) -> Array:
     if dtype == "bool":
         return _typed(random.integers(0, 2, shape), dtype)
     if "float" in dtype or "complex" in dtype:
-        real, imag = random.uniform(*((0.1, 0.9) if kind in "uv" else (-2, 2)), (2, *shape))
+        low, high = (0.1, 0.9) if kind in "uv" else (-2, 2)
+        real, imag = random.uniform(low, high, (2, *shape))
         return _typed(real if "float" in dtype else real + 1j * imag, dtype)
     bounds = (1, 5) if kind in "uv" else (0 if dtype.startswith("u") else -6, 10)
     return _typed(random.integers(*bounds, shape), dtype)

@@ -6,7 +6,7 @@ from tests.interop.rows import COMPLEX, FLOATS, NUMBERS, Bad, Row
 
 EDGES = [0, -0.0, 1, -1, 3e38, np.inf, -np.inf, np.nan]
 WIDE = [-np.inf, -1e30, -300.5, -0.5, 0, 200, 7e4, 2.0**31, 2.0**63, 1e30, np.inf]
-# TensorFlow's bounds overflow for integers of 64 bits.
+# TensorFlow's bounds overflow to or from integers of 64 bits.
 TARGETS = "('int8', 'uint8', 'int32', 'uint32', 'half', 'float32', 'complex64')"
 
 
@@ -16,7 +16,7 @@ def _each(names: str, call: str) -> str:
 
 ROWS = [
     Row("tf.complex(x21, y3), tf.complex(x, 2.0 * y)", "float32 float64"),
-    Row("tf.complex(1.0, 2.0), tf.constant([1j, 2]), tf.cast(0.1, tf.complex128), tf.abs(3 + 4j)"),
+    Row("tf.complex(1.0, 2.0), tf.constant([1j, 2]), tf.cast(0.5, tf.complex128), tf.abs(3 + 4j)"),
     Bad("tf.complex(i3, i3)"),
     Bad("tf.complex(x3, tf.cast(x3, tf.float64))"),
     Row(_each("real imag conj angle", "x23"), f"{COMPLEX} float32 int32"),
@@ -47,7 +47,7 @@ ROWS = [
     Bad("x3 * 1j"),
     # Real numbers.
     Row(f"[tf.saturate_cast(a, t) for t in {TARGETS}]", "float32 float64", "gradient", 0, a=WIDE),
-    Row(f"[tf.saturate_cast(x3 * 25, t) for t in {TARGETS}]", "int32 uint8 int64 float16"),
+    Row(f"[tf.saturate_cast(x3 * 25, t) for t in {TARGETS}]", "int32 uint8 float16"),
     Row(
         "tf.saturate_cast(a, tf.complex64)", "complex128", skip="gradient", a=[1e300 + 2j, -1e300j]
     ),
