@@ -126,6 +126,13 @@ absl::StatusOr<Values> RunFirst(const RecorderStack& outer, FirstRun& first) {
     const DrawScope draws = DrawScope::Keeping(first.draws);
     const InputWatcher watcher(note);
     TFN_ASSIGN_OR_RETURN(results, first.compute());
+    // It would see nothing once this scope has ended.
+    if (!RecorderStack::Current()->tapes().empty()) {
+      return Prefixed(first.source.ToString(),
+                      ValueError("a tape from outside cannot pause or start "
+                                 "inside a function that is recomputed for its "
+                                 "gradient. Use stop_gradient."));
+    }
   }
   std::ranges::for_each(results, note);
   return results;

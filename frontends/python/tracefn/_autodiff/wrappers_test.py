@@ -176,6 +176,22 @@ def test_a_list_may_grow_but_a_closure_may_not_change():
         tape.gradient(y, ws)
 
 
+def test_a_tape_from_outside_may_not_pause_inside():
+    def f(x):
+        with tape.stop_recording():
+            return x * 2
+
+    with pytest.raises(ValueError, match="cannot pause"), tf.GradientTape() as tape:
+        tf.recompute_grad(f)(tf.ones(2))
+
+
+def test_a_function_may_take_a_gradient_of_its_own():
+    f = grad(tf.sin)
+    x = tf.constant(0.3)
+    for mode in MODES.values():
+        close(mode(grad, f)(x), -np.sin(0.3))
+
+
 def network(wrap, size):
     """Gives the loss of 8 blocks of 8 layers, and their weights."""
     weights = [tf.Variable(tf.eye(size) * (1 + i / 100)) for i in range(8)]
@@ -275,6 +291,19 @@ def test_a_saved_model_still_recomputes(tmp_path):
     original, restored = (grad(each.loss, *each.weights) for each in (module, loaded))
     close(restored(x)[2], original(x)[2])
     assert arena(restored, x) < 1.2 * arena(original, x)
+
+
+def test_the_gradient_of_a_recomputed_loop_can_be_saved(tmp_path):
+    def f(x):
+        for _ in tf.range(3):
+            x = tf.sin(x)
+        return x
+
+    module = tf.Module()
+    module.gradient = tf.function(grad(tf.recompute_grad(f)), [tf.TensorSpec([None])])
+    tf.saved_model.save(module, tmp_path)
+    x = tf.constant([0.3, 0.9])
+    close(tf.saved_model.load(tmp_path).gradient(x), grad(f)(x))
 
 
 @pytest.mark.parametrize("stage", [lambda f: f, tf.function])
