@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <memory>
-#include <mutex>
 #include <utility>
 #include <vector>
 
@@ -14,6 +13,7 @@
 #include "core/autodiff/recorder_stack.h"
 #include "core/tensor/draw_log.h"
 #include "core/tensor/variable.h"
+#include "core/trace/shadow_variables.h"
 #include "core/trace/trace.h"
 
 namespace tfn {
@@ -25,37 +25,28 @@ class Snapshots {
   void Add(const Tensor& handle) {
     const auto* const variable = handle.object_if<Variable>();
     if (variable != nullptr && seen_.insert(variable->id()).second)
-      values_.emplace_back(handle, variable->Read().value_or(Tensor()));
+      values_.emplace_back(handle, ValueOf(handle));
   }
 
-  bool empty() const { return values_.empty(); }
   bool HasNewerThan(uint64_t id) const {
     return std::ranges::any_of(seen_, [&](uint64_t each) { return each > id; });
   }
-
-  // Exchanges them with the values that the variables have now. A variable that
-  // had no value is left alone.
-  void Swap() {
-    for (auto& [handle, value] : values_) {
-      if (!value) continue;
-      auto& variable = handle.object<Variable>();
-      const std::scoped_lock lock(variable.mutex());
-      std::swap(variable.locked_value(), value);
-    }
+  bool AreCurrent() const {
+    return std::ranges::all_of(values_, [](const auto& each) {
+      return ValueOf(each.first).identity() == each.second.identity();
+    });
   }
-
-  // Those of the variables that have been written since.
-  Snapshots Changed() const {
-    Snapshots changed;
-    for (const auto& [handle, value] : values_) {
-      const Tensor now = handle.object<Variable>().Read().value_or(Tensor());
-      if (now.identity() != value.identity())
-        changed.values_.emplace_back(handle, value);
-    }
-    return changed;
+  void AddTo(ShadowVariables& shadows) const {
+    for (const auto& [handle, value] : values_) shadows.Add(handle, value);
   }
 
  private:
+  // Null if it has none yet.
+  static Tensor ValueOf(const Tensor& handle) {
+    return ShadowVariables::Resolve(handle).object<Variable>().Read().value_or(
+        Tensor());
+  }
+
   absl::flat_hash_set<uint64_t> seen_;
   std::vector<std::pair<Tensor, Tensor>> values_;
 };
@@ -82,6 +73,8 @@ absl::StatusOr<Values> Backward(const FirstRun& first, ValueSpan gradients) {
   for (const Value& target : first.targets) unread.insert(target.identity());
   const auto again = [&]() -> absl::StatusOr<Values> {
     const DrawScope draws = DrawScope::Repeating(first.draws);
+    ShadowVariables shadows;
+    first.variables.AddTo(shadows);
     const InputWatcher watcher([&](const Value& input) {
       unread.erase(input.identity());
       return false;
@@ -92,21 +85,15 @@ absl::StatusOr<Values> Backward(const FirstRun& first, ValueSpan gradients) {
       return NotRepeated(first);
     return results;
   };
-  Snapshots variables = first.variables.Changed();
   if (Trace::Current() != nullptr &&
-      !(variables.empty() && first.draws.runs.empty())) {
+      !(first.variables.AreCurrent() && first.draws.runs.empty())) {
     return Prefixed(
         first.source.ToString(),
         Unimplemented("a trace cannot repeat the draws and the old values of "
                       "variables that this eager call had. Take its gradient "
                       "eagerly, or trace the call too."));
   }
-  // To put the present values back also undoes the second run's writes.
-  variables.Swap();
-  absl::StatusOr<Values> results =
-      GradientsThrough(again, first.targets, gradients);
-  variables.Swap();
-  return results;
+  return GradientsThrough(again, first.targets, gradients);
 }
 
 // Runs it out of sight of `outer`.
@@ -142,16 +129,17 @@ absl::StatusOr<Values> RecomputeAtOnce(const Computation& compute) {
   const RecorderStack* const outer = RecorderStack::Current();
   if (outer == nullptr || outer->tapes().empty()) return compute();
 
-  const FirstRun fresh = {.compute = compute,
-                          .source = OriginScope::CurrentSource()};
   const uint64_t newest =
       Variable::New(DType::kBool, {}, {}).object<Variable>().id();
-  auto first = std::make_shared<FirstRun>(fresh);
+  auto first = std::make_shared<FirstRun>(
+      FirstRun{.compute = compute, .source = OriginScope::CurrentSource()});
   TFN_ASSIGN_OR_RETURN(Values results, RunFirst(*outer, *first));
   // No later run will take the draws that gave new variables their values.
   if (!first->draws.runs.empty() && first->variables.HasNewerThan(newest)) {
-    first->variables.Changed().Swap();
-    *first = fresh;
+    ShadowVariables shadows;
+    first->variables.AddTo(shadows);
+    first->draws = {};
+    first->targets.clear();
     TFN_ASSIGN_OR_RETURN(results, RunFirst(*outer, *first));
   }
   return WithGradient(results, first->targets,

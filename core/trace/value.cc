@@ -13,6 +13,7 @@
 #include "core/trace/control_flow.h"
 #include "core/trace/expand_context.h"
 #include "core/trace/recorder.h"
+#include "core/trace/shadow_variables.h"
 #include "core/trace/trace.h"
 
 namespace tfn {
@@ -34,7 +35,7 @@ absl::Status RunAtOnce(const OpDef& op, ValueSpan inputs, NamedAttrs attrs,
   absl::FixedArray<Argument, 8> arguments(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!inputs[i].is_eager()) return inputs[i].ToHost().status();
-    arguments[i] = Argument::Lend(inputs[i].tensor());
+    arguments[i] = Argument::Lend(ShadowVariables::Resolve(inputs[i].tensor()));
   }
   JournalVariables(arguments);
   GraphPtr owner;

@@ -1,6 +1,7 @@
 """recompute_grad and grad_pass_through."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -174,6 +175,37 @@ def test_a_list_may_grow_but_a_closure_may_not_change():
     close(tape.gradient(features[-1], ws[0]), 2)
     with pytest.raises(ValueError, match="did not read the same"):
         tape.gradient(y, ws)
+
+
+def test_other_threads_keep_their_variables_during_the_second_run():
+    w, seen = tf.Variable(2.0), []
+
+    def update():
+        seen.append(float(w))
+        w.assign_add(10.0)
+
+    @tf.recompute_grad
+    def f(x):
+        y = x * w
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(update).result()
+        return y * x
+
+    close(grad(f)(tf.constant(3.0)), 12)
+    assert (seen, float(w)) == ([2, 12], 22)
+
+
+def test_a_generator_repeats_its_draws_in_nested_calls():
+    generator, twin = (tf.random.Generator.from_seed(1) for _ in range(2))
+
+    @tf.recompute_grad
+    def inner(x):
+        return x * generator.uniform([4])
+
+    x = tf.ones(4)
+    gradient = grad(tf.recompute_grad(lambda x: inner(inner(x))))(x)
+    close(gradient, twin.uniform([4]) * twin.uniform([4]))
+    close(generator.uniform([4]), twin.uniform([4]))
 
 
 def test_a_tape_from_outside_may_not_pause_inside():
