@@ -142,7 +142,9 @@ def looped(case, names, order):
 def assert_same(case, results, expected):
     kinds = [[(each.dtype.name, each.shape) for each in side] for side in (results, expected)]
     assert kinds[0] == kinds[1], f"got {kinds[0]}, but the loop gives {kinds[1]}"
-    for i, pair in enumerate(() if "values" in case.row.skip else zip(results, expected)):
+    for i, pair in enumerate(
+        () if "values" in case.row.skip else zip(results, expected, strict=True)
+    ):
         (dtype, got), (_, want) = (rows.to_array(tf, each) for each in pair)
         if dtype in TOLERANCES:
             tolerance = TOLERANCES[dtype] * max(case.row.tolerance, 1)
