@@ -405,6 +405,30 @@ def test_writes_give_what_a_loop_gives():
         same(tf.vectorized_map(add_and_read, N), tf.constant([8, 8, 8, 9]))
 
 
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda v, x, n: v[0].assign(x),
+        lambda v, x, n: v.assign(tf.stack([x, -x])),
+        lambda v, x, n: v.assign_add(W),
+        lambda v, x, n: v.assign_sub(tf.stack([x, -x])),
+        lambda v, x, n: v.scatter_nd_add([[n % 2]], [x]),
+        lambda v, x, n: v.scatter_nd_update([[n // 2]], [x]),
+    ],
+)
+@pytest.mark.parametrize("rows", [0, 4])
+def test_each_kind_of_write_gives_what_a_loop_gives(write, rows):
+    mapped, looped = tf.Variable(W), tf.Variable(W)
+
+    def function(row):
+        write(mapped, *row)
+
+    tf.vectorized_map(function, (X[:rows], N[:rows]), warn=False)
+    for i in range(rows):
+        write(looped, X[i], N[i])
+    same(mapped, looped)
+
+
 def test_each_row_writes_its_own_copy_of_an_array_from_outside():
     def f(x):
         array = tf.TensorArray(x.dtype, 2)
