@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/batching/batcher.h"
+#include "core/batching/vectorized_map.h"
 #include "core/ops/array/array.h"
 #include "core/ops/kit/axes.h"
 #include "core/ops/list/list.h"
@@ -84,6 +85,8 @@ Outputs BatchResize(const Batcher& batcher, Use& use) {
 Outputs BatchGet(const Batcher& batcher, Use& use) {
   const Mapped& list = use.inputs[0];
   Mapped& index = use.inputs[1];
+  if (list.form.is_uneven && use.node.origin.name != kReadInRange)
+    return batcher.NeedsLoop(use.node, kUneven);
   const ValueInfo& element = use.node.outputs[0];
   const Value shape = ElementShape(batcher, use.inputs[2]);
   const auto get = [&](const Value& at) {
@@ -135,6 +138,7 @@ Outputs BatchSet(const Batcher& batcher, Use& use) {
   const Mapped& item = use.inputs[2];
   const bool grows = use.node.attr<bool>("resize_if_index_out_of_bounds");
   Form form = use.inputs[0].form;
+  if (form.is_uneven && !grows) return batcher.NeedsLoop(use.node, kUneven);
   form.is_batched = true;
   const bool is_whole = !index.is_batched() && form.source == Form::kNoSource;
   if (!is_whole && item.is_list())

@@ -4,6 +4,7 @@
 #define CORE_BATCHING_VECTORIZED_MAP_H_
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -27,6 +28,10 @@ struct MapOptions {
 absl::StatusOr<Values> VectorizedMap(
     absl::FunctionRef<absl::StatusOr<Values>(ValueSpan row)> body,
     ValueSpan elements, const MapOptions& options = {});
+
+// The name for a read of a list that is sure to be in range. Only such a read
+// is batched if the list's length differs by row, since none is checked then.
+inline constexpr std::string_view kReadInRange = "read_in_range";
 
 // Whether an op has a batching rule: its own, its class's, or the engine's.
 bool HasBatchingRule(const OpDef& op);

@@ -466,6 +466,18 @@ def test_shapes_that_differ_by_row_make_a_loop(program):
         same(tf.vectorized_map(on_row(program), (X, N)), in_turn(on_row(program), (X, N)))
 
 
+def test_a_read_past_the_end_of_one_row_fails():
+    def function(n):
+        array = tf.TensorArray(n.dtype, 0, dynamic_size=True)
+        for i in tf.range(n):
+            array = array.write(i, n)
+        return array.read(1)
+
+    same(tf.vectorized_map(function, N + 2, warn=False), N + 2)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="index 1 is not in"):
+        tf.vectorized_map(function, N + 1, warn=False)
+
+
 @pytest.mark.parametrize("shape", [[None, None], None])
 @pytest.mark.parametrize("program", [branch, loop, shared_loop])
 def test_unknown_sizes_and_ranks(program, shape):
