@@ -6,6 +6,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "core/compile/checks.h"
 #include "core/compile/passes/passes.h"
+#include "core/runtime/complex_boundary.h"
 #include "core/runtime/runner/scratch.h"
 #include "core/tensor/status.h"
 #include "core/threads/cancel.h"
@@ -48,7 +49,9 @@ bool IsWorthSplitting(const CheckedProgram& split,
     return false;
   }
   // One kernel fails, as for want of memory, before it overwrites anything.
-  return std::ranges::all_of(device.Claim(rest), [](const char* refusal) {
+  Program offered = rest;
+  runtime::ComplexBoundary::TakeFrom(offered);
+  return std::ranges::all_of(device.Claim(offered), [](const char* refusal) {
     return refusal == nullptr;
   });
 }
