@@ -10,6 +10,7 @@
 #include "core/autodiff/dependence.h"
 #include "core/autodiff/differentiated.h"
 #include "core/autodiff/nested.h"
+#include "core/batching/vectorized_map.h"
 #include "core/ops/array/array.h"
 #include "core/ops/kit/batch_context.h"
 #include "core/ops/kit/cotangent.h"
@@ -36,6 +37,13 @@ bool MayWriteVariables(const Graph& graph) {
              return graph.info(edge).dtype == DType::kResource;
            });
   });
+}
+
+// What an iteration that has run appended to a list.
+Value ReadSaved(const Value& list, const Value& turn, const TensorSpec& spec) {
+  const Value shape = ShapeConstant(spec.shape);
+  const OriginScope origin({}, kReadInRange);
+  return ListGet(list, turn, spec.dtype, shape);
 }
 
 // The input whose variable `edge` is a reading of, or -1.
@@ -344,8 +352,7 @@ class Loop {
         outputs[index] = step.output(ListOutput(s));
         continue;
       }
-      const Value value = ListGet(step.output(ListOutput(s)), turn, spec.dtype,
-                                  ShapeConstant(spec.shape));
+      const Value value = ReadSaved(step.output(ListOutput(s)), turn, spec);
       (is_input ? inputs : outputs)[index] = value;
       if (!(is_input ? request.continued : request.seeded)[index]) continue;
       (is_input ? totals : seeds)[index] =

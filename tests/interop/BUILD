@@ -21,6 +21,13 @@ tfn_py_test(
     deps = [":shared"],
 )
 
+tfn_py_test(
+    name = "rules_test",
+    size = "medium",
+    srcs = ["rules_test.py"],
+    deps = [":shared"],
+)
+
 # These need an interpreter with TensorFlow, as in .ci/run: --test_env=PEER_PYTHON=...
 WITH_PEERS = [
     "checkpoint_test",
