@@ -65,7 +65,7 @@ std::shared_ptr<const Value> Tangents::Hold(const Value& primal) const {
 void Tangents::DropUnreachable() {
   absl::erase_if(duals_, [&](const auto& entry) {
     const Value& primal = *entry.second.primal;
-    if (!primal.is_eager() || !primal.tensor().is_unshared()) return false;
+    if (!primal.is_eager() || primal.tensor().has_copies()) return false;
     bytes_ -= BytesOf(primal);
     return true;
   });

@@ -225,10 +225,8 @@ enum {
   // and gives the outputs in other primitives. A plugin claims the names that
   // it knows, and need not read the region. If it refuses, it is offered the
   // region's nodes in place of the composite. A few composites have no region,
-  // as only a kernel can compute them. New names need no new version:
-  //
-  //   "softmax"  (x), of float32 or float64. exp(x - max) / sum(exp(x - max)),
-  //              with the maximum and the sum over the last axis.
+  // as only a kernel can compute them. New names need no new version.
+  // docs/plugins.md lists them.
   TFN_OP_COMPOSITE,
 };
 

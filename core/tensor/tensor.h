@@ -176,6 +176,10 @@ class Tensor {
   // is.
   absl::StatusOr<Tensor> In(Memory* memory) const;
 
+  // Whether a copy of it lives, or a view of the bytes that it owns.
+  bool has_copies() const {
+    return rep_->references.load(std::memory_order_acquire) != 1;
+  }
   // Whether this is the only reference to its bytes.
   bool is_unshared() const {
     return rep_->references.load(std::memory_order_acquire) == 1 &&

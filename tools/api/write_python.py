@@ -87,7 +87,11 @@ def _result(record: Record) -> tuple[str, str, str]:
 def _function(record: Record) -> Iterator[str]:
     public = record.paths[0].rpartition(".")[2]
     if record.python_record:
-        fields = "".join(f"\n    {field}: Tensor" for field in record.fields)
+        # A field such as `count` hides a method of tuples, as it does in TensorFlow.
+        fields = "".join(
+            f"\n    {field}: Tensor" + "  # type: ignore[assignment]" * hasattr(tuple, field)
+            for field in record.fields
+        )
         yield f'class {record.python_record}(NamedTuple):\n    """What `{public}` gives."""\n{fields}'
     if record.is_adapted:
         callee, arguments = "adapters", [each.name for each in record.python]

@@ -272,7 +272,7 @@ def test_an_eager_loop_keeps_no_old_values():
         y = tf.ones(1 << 16)
         before = resident_megabytes()
         for _ in range(300):
-            y = y * x
+            y = tf.reshape(y * x, [-1])
         assert resident_megabytes() - before < 40  # To keep all would take 300.
     close(outer.jvp(inner.jvp(y))[0], 300 * 299)
 
