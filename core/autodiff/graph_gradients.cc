@@ -1,7 +1,6 @@
 #include "core/autodiff/graph_gradients.h"
 
 #include <algorithm>
-#include <deque>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -30,20 +29,6 @@ absl::StatusOr<GraphPtr> GraphOf(const TracedOp& op) {
   return std::move(closure.graph);
 }
 
-// Puts the graph's last node in the place of an earlier one, which has the same
-// inputs and effect, and whose outputs are the first of its own.
-void MoveLastNode(Graph& graph, int32_t id) {
-  auto& nodes = const_cast<std::deque<Node>&>(graph.nodes());
-  Node& old = nodes[id];
-  Node& last = nodes.back();
-  old.op = last.op;
-  old.attrs = std::move(last.attrs);
-  old.outputs.insert(old.outputs.end(),
-                     last.outputs.begin() + std::ssize(old.outputs),
-                     last.outputs.end());
-  nodes.pop_back();
-}
-
 // Makes a node that holds code save what its gradient reads. It becomes a call
 // with further outputs, so its effects happen once, and where they did.
 absl::Status MakeSaving(const TracedOp& op, const Mask& tracked, Entry& entry) {
@@ -59,7 +44,7 @@ absl::Status MakeSaving(const TracedOp& op, const Mask& tracked, Entry& entry) {
         value = Value(value.graph(), {op.node->id, value.edge().index});
     }
   }
-  MoveLastNode(*op.trace->graph(), op.node->id);
+  op.trace->graph()->MoveLastNodeTo(op.node->id);
   return absl::OkStatus();
 }
 

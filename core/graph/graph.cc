@@ -210,6 +210,17 @@ void Graph::Refine(Edge edge, TensorSpec spec) {
       std::move(spec);
 }
 
+void Graph::MoveLastNodeTo(int32_t id) {
+  Node& old = nodes_[id];
+  Node& last = nodes_.back();
+  old.op = last.op;
+  old.attrs = std::move(last.attrs);
+  old.outputs.insert(old.outputs.end(),
+                     last.outputs.begin() + std::ssize(old.outputs),
+                     last.outputs.end());
+  nodes_.pop_back();
+}
+
 int Graph::InputBehind(Edge edge) const {
   const auto passes_through = [&](const Node& producer) {
     if (producer.op->kind != OpKind::kLoop)

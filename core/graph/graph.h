@@ -101,6 +101,9 @@ class Graph {
                                       NamedAttrs attrs, NodeOptions options);
   // Replaces an inferred spec with a more specific one, which is not checked.
   void Refine(Edge edge, TensorSpec spec);
+  // Puts the last node in the place of an earlier one, which has the same
+  // inputs and effect, and whose outputs are the first of its own.
+  void MoveLastNodeTo(int32_t id);
   // Of the nodes from `first` on that are called `name`, leaves that name to
   // those that give `results`, and calls the others "name/Op".
   void ReserveName(std::string_view name, int32_t first,

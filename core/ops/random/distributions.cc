@@ -91,6 +91,8 @@ Value StatelessCategorical(const Value& logits, const Aux& count,
     return ValueError("stateless_categorical: the dtype must be int32 or ",
                       "int64, not ", dtype);
   }
+  if (IsComplex(logits.dtype()))
+    return TypeError("stateless_categorical: the logits cannot be complex");
   const std::optional<PartialShape> shape =
       logits.shape().Intersect(PartialShape::OfRank(2));
   if (!shape || shape->dim(1) == 0) {
