@@ -20,6 +20,10 @@ Tensor boolean_mask(const Operand& tensor, const Operand& mask,
   return Call("boolean_mask", {tensor, mask, axis});
 }
 
+Tensor broadcast_dynamic_shape(const Operand& shape_x, const Operand& shape_y) {
+  return Call("broadcast_dynamic_shape", {shape_x, shape_y});
+}
+
 Tensor broadcast_to(const Operand& input, const Operand& shape) {
   return Call("broadcast_to", {input, shape});
 }
@@ -66,6 +70,14 @@ Tensor gather_nd(const Operand& params, const Operand& indices,
 
 Tensor identity(const Operand& input) {
   return Call("identity", {input});
+}
+
+std::vector<Tensor> identity_n(const Operands& input) {
+  return CallMany("identity_n", {input});
+}
+
+Tensor invert_permutation(const Operand& x) {
+  return Call("invert_permutation", {x});
 }
 
 Tensor linspace(const Operand& start, const Operand& stop, const Operand& num,
@@ -115,6 +127,14 @@ Tensor repeat(const Operand& input, const Operand& repeats,
   return Call("repeat", {input, repeats, axis});
 }
 
+std::pair<Tensor, Tensor> required_space_to_batch_paddings(
+    const Operand& input_shape, const Operand& block_shape,
+    const Operand& base_paddings) {
+  const auto all = CallMany("required_space_to_batch_paddings", {input_shape,
+    block_shape, base_paddings});
+  return {all.end()[-2], all.end()[-1]};
+}
+
 Tensor reshape(const Operand& tensor, const Operand& shape) {
   return Call("reshape", {tensor, shape});
 }
@@ -132,6 +152,10 @@ Tensor roll(const Operand& input, const Operand& shift, const Operand& axis) {
   return Call("roll", {input, shift, axis});
 }
 
+Tensor scalar_mul(const Operand& scalar, const Operand& x) {
+  return Call("scalar_mul", {scalar, x});
+}
+
 Tensor scatter_nd(const Operand& indices, const Operand& updates,
                   const Operand& shape) {
   return Call("scatter_nd", {indices, updates, shape});
@@ -146,6 +170,10 @@ Tensor shape(const Operand& input, DType out_type) {
   return Call("shape", {input, out_type});
 }
 
+std::vector<Tensor> shape_n(const Operands& input, DType out_type) {
+  return CallMany("shape_n", {input, out_type});
+}
+
 Tensor size(const Operand& input, DType out_type) {
   return Call("size", {input, out_type});
 }
@@ -157,6 +185,11 @@ Tensor slice(const Operand& input, const Operand& begin, const Operand& size) {
 Tensor space_to_batch(const Operand& input, const Operand& block_shape,
                       const Operand& paddings) {
   return Call("space_to_batch", {input, block_shape, paddings});
+}
+
+Tensor space_to_batch_nd(const Operand& input, const Operand& block_shape,
+                         const Operand& paddings) {
+  return Call("space_to_batch_nd", {input, block_shape, paddings});
 }
 
 std::vector<Tensor> split(const Operand& value, int64_t num,
@@ -197,6 +230,21 @@ Tensor tensor_scatter_nd_add(const Operand& tensor, const Operand& indices,
   return Call("tensor_scatter_nd_add", {tensor, indices, updates});
 }
 
+Tensor tensor_scatter_nd_max(const Operand& tensor, const Operand& indices,
+                             const Operand& updates) {
+  return Call("tensor_scatter_nd_max", {tensor, indices, updates});
+}
+
+Tensor tensor_scatter_nd_min(const Operand& tensor, const Operand& indices,
+                             const Operand& updates) {
+  return Call("tensor_scatter_nd_min", {tensor, indices, updates});
+}
+
+Tensor tensor_scatter_nd_sub(const Operand& tensor, const Operand& indices,
+                             const Operand& updates) {
+  return Call("tensor_scatter_nd_sub", {tensor, indices, updates});
+}
+
 Tensor tensor_scatter_nd_update(const Operand& tensor, const Operand& indices,
                                 const Operand& updates) {
   return Call("tensor_scatter_nd_update", {tensor, indices, updates});
@@ -206,13 +254,22 @@ Tensor tile(const Operand& input, const Operand& multiples) {
   return Call("tile", {input, multiples});
 }
 
-Tensor transpose(const Operand& a, const Operand& perm) {
-  return Call("transpose", {a, perm});
+Tensor transpose(const Operand& a, const Operand& perm, bool conjugate) {
+  return Call("transpose", {a, perm, conjugate});
 }
 
 Unique unique(const Operand& x, DType out_idx) {
   const auto all = CallMany("unique", {x, out_idx});
   return {all.end()[-2], all.end()[-1]};
+}
+
+UniqueWithCounts unique_with_counts(const Operand& x, DType out_idx) {
+  const auto all = CallMany("unique_with_counts", {x, out_idx});
+  return {all.end()[-3], all.end()[-2], all.end()[-1]};
+}
+
+Tensor unravel_index(const Operand& indices, const Operand& dims) {
+  return Call("unravel_index", {indices, dims});
 }
 
 std::vector<Tensor> unstack(const Operand& value, std::optional<int64_t> num,
@@ -254,9 +311,29 @@ Tensor resize(const Operand& images, const Operand& size,
                          antialias});
 }
 
+Tensor adjoint(const Operand& matrix) {
+  return Call("adjoint", {matrix});
+}
+
 Tensor band_part(const Operand& input, const Operand& num_lower,
                  const Operand& num_upper) {
   return Call("band_part", {input, num_lower, num_upper});
+}
+
+Tensor cholesky(const Operand& input) {
+  return Call("cholesky", {input});
+}
+
+Tensor cholesky_solve(const Operand& chol, const Operand& rhs) {
+  return Call("cholesky_solve", {chol, rhs});
+}
+
+Tensor cross(const Operand& a, const Operand& b) {
+  return Call("cross", {a, b});
+}
+
+Tensor det(const Operand& input) {
+  return Call("det", {input});
 }
 
 Tensor diag(const Operand& diagonal, const Operand& k, const Operand& num_rows,
@@ -270,8 +347,53 @@ Tensor diag_part(const Operand& input, const Operand& k,
   return Call("diag_part", {input, k, padding_value, align});
 }
 
+std::pair<Tensor, Tensor> eig(const Operand& tensor) {
+  const auto all = CallMany("eig", {tensor});
+  return {all.end()[-2], all.end()[-1]};
+}
+
+std::pair<Tensor, Tensor> eigh(const Operand& tensor) {
+  const auto all = CallMany("eigh", {tensor});
+  return {all.end()[-2], all.end()[-1]};
+}
+
+Tensor eigvals(const Operand& tensor) {
+  return Call("eigvals", {tensor});
+}
+
+Tensor eigvalsh(const Operand& tensor) {
+  return Call("eigvalsh", {tensor});
+}
+
 Tensor einsum(std::string_view equation, const Operands& inputs) {
   return Call("einsum", {equation, inputs});
+}
+
+Tensor expm(const Operand& input) {
+  return Call("expm", {input});
+}
+
+Tensor inv(const Operand& input, bool adjoint) {
+  return Call("inv", {input, adjoint});
+}
+
+Tensor logdet(const Operand& matrix) {
+  return Call("logdet", {matrix});
+}
+
+Tensor lstsq(const Operand& matrix, const Operand& rhs,
+             const Operand& l2_regularizer, bool fast) {
+  return Call("lstsq", {matrix, rhs, l2_regularizer, fast});
+}
+
+Lu lu(const Operand& input, DType output_idx_type) {
+  const auto all = CallMany("lu", {input, output_idx_type});
+  return {all.end()[-2], all.end()[-1]};
+}
+
+Tensor lu_solve(const Operand& lower_upper, const Operand& perm,
+                const Operand& rhs) {
+  return Call("lu_solve", {lower_upper, perm, rhs});
 }
 
 Tensor matmul(const Operand& a, const Operand& b, bool transpose_a,
@@ -281,13 +403,57 @@ Tensor matmul(const Operand& a, const Operand& b, bool transpose_a,
                          output_type});
 }
 
-Tensor matrix_transpose(const Operand& a) {
-  return Call("matrix_transpose", {a});
+Tensor matrix_rank(const Operand& a, const Operand& tol) {
+  return Call("matrix_rank", {a, tol});
+}
+
+Tensor matrix_transpose(const Operand& a, bool conjugate) {
+  return Call("matrix_transpose", {a, conjugate});
 }
 
 Tensor matvec(const Operand& a, const Operand& b, bool transpose_a,
               bool adjoint_a) {
   return Call("matvec", {a, b, transpose_a, adjoint_a});
+}
+
+Tensor pinv(const Operand& a, const Operand& rcond) {
+  return Call("pinv", {a, rcond});
+}
+
+Qr qr(const Operand& input, bool full_matrices) {
+  const auto all = CallMany("qr", {input, full_matrices});
+  return {all.end()[-2], all.end()[-1]};
+}
+
+Tensor set_diag(const Operand& input, const Operand& diagonal, const Operand& k,
+                std::string_view align) {
+  return Call("set_diag", {input, diagonal, k, align});
+}
+
+SignedLog slogdet(const Operand& input) {
+  const auto all = CallMany("slogdet", {input});
+  return {all.end()[-2], all.end()[-1]};
+}
+
+Tensor solve(const Operand& matrix, const Operand& rhs, bool adjoint) {
+  return Call("solve", {matrix, rhs, adjoint});
+}
+
+Tensor sqrtm(const Operand& input) {
+  return Call("sqrtm", {input});
+}
+
+Svd svd(const Operand& tensor, bool full_matrices, bool compute_uv) {
+  const auto all = CallMany("svd", {tensor, full_matrices, compute_uv});
+  return {all.end()[-3], all.end()[-2], all.end()[-1]};
+}
+
+Tensor tensor_diag(const Operand& diagonal) {
+  return Call("tensor_diag", {diagonal});
+}
+
+Tensor tensor_diag_part(const Operand& input) {
+  return Call("tensor_diag_part", {input});
 }
 
 Tensor tensordot(const Operand& a, const Operand& b, const Operand& a_axes,
@@ -299,8 +465,26 @@ Tensor trace(const Operand& x) {
   return Call("trace", {x});
 }
 
+Tensor triangular_solve(const Operand& matrix, const Operand& rhs, bool lower,
+                        bool adjoint) {
+  return Call("triangular_solve", {matrix, rhs, lower, adjoint});
+}
+
+Tensor tridiagonal_solve(const Operands& diagonals, const Operand& rhs,
+                         std::string_view diagonals_format, bool transpose_rhs,
+                         bool conjugate_rhs, bool partial_pivoting,
+                         bool perturb_singular) {
+  return Call("tridiagonal_solve", {diagonals, rhs, diagonals_format,
+    transpose_rhs, conjugate_rhs, partial_pivoting, perturb_singular});
+}
+
 Tensor abs(const Operand& x) {
   return Call("abs", {x});
+}
+
+Tensor accumulate_n(const Operands& inputs, const Shape& shape,
+                    std::optional<DType> tensor_dtype) {
+  return Call("accumulate_n", {inputs, shape, tensor_dtype});
 }
 
 Tensor acos(const Operand& x) {
@@ -317,6 +501,10 @@ Tensor add(const Operand& x, const Operand& y) {
 
 Tensor add_n(const Operands& inputs) {
   return Call("add_n", {inputs});
+}
+
+Tensor angle(const Operand& input) {
+  return Call("angle", {input});
 }
 
 Tensor argmax(const Operand& input, const Operand& axis, DType output_type) {
@@ -350,6 +538,26 @@ Tensor atan2(const Operand& y, const Operand& x) {
 
 Tensor atanh(const Operand& x) {
   return Call("atanh", {x});
+}
+
+Tensor bessel_i0(const Operand& x) {
+  return Call("bessel_i0", {x});
+}
+
+Tensor bessel_i0e(const Operand& x) {
+  return Call("bessel_i0e", {x});
+}
+
+Tensor bessel_i1(const Operand& x) {
+  return Call("bessel_i1", {x});
+}
+
+Tensor bessel_i1e(const Operand& x) {
+  return Call("bessel_i1e", {x});
+}
+
+Tensor betainc(const Operand& a, const Operand& b, const Operand& x) {
+  return Call("betainc", {a, b, x});
 }
 
 Tensor bincount(const Operand& arr, const Operand& weights,
@@ -400,6 +608,21 @@ Tensor clip_by_value(const Operand& t, const Operand& clip_value_min,
   return Call("clip_by_value", {t, clip_value_min, clip_value_max});
 }
 
+Tensor complex(const Operand& real, const Operand& imag) {
+  return Call("complex", {real, imag});
+}
+
+Tensor confusion_matrix(const Operand& labels, const Operand& predictions,
+                        const Operand& num_classes, const Operand& weights,
+                        DType dtype) {
+  return Call("confusion_matrix", {labels, predictions, num_classes, weights,
+                                   dtype});
+}
+
+Tensor conj(const Operand& x) {
+  return Call("conj", {x});
+}
+
 Tensor cos(const Operand& x) {
   return Call("cos", {x});
 }
@@ -421,6 +644,15 @@ Tensor cumprod(const Operand& x, const Operand& axis, bool exclusive,
 Tensor cumsum(const Operand& x, const Operand& axis, bool exclusive,
               bool reverse) {
   return Call("cumsum", {x, axis, exclusive, reverse});
+}
+
+Tensor cumulative_logsumexp(const Operand& x, const Operand& axis,
+                            bool exclusive, bool reverse) {
+  return Call("cumulative_logsumexp", {x, axis, exclusive, reverse});
+}
+
+Tensor digamma(const Operand& x) {
+  return Call("digamma", {x});
 }
 
 Tensor divide(const Operand& x, const Operand& y) {
@@ -445,6 +677,14 @@ Tensor erf(const Operand& x) {
 
 Tensor erfc(const Operand& x) {
   return Call("erfc", {x});
+}
+
+Tensor erfcinv(const Operand& x) {
+  return Call("erfcinv", {x});
+}
+
+Tensor erfinv(const Operand& x) {
+  return Call("erfinv", {x});
 }
 
 Tensor exp(const Operand& x) {
@@ -479,6 +719,35 @@ Tensor greater_equal(const Operand& x, const Operand& y) {
   return Call("greater_equal", {x, y});
 }
 
+Tensor histogram_fixed_width(const Operand& values, const Operand& value_range,
+                             const Operand& nbins, DType dtype) {
+  return Call("histogram_fixed_width", {values, value_range, nbins, dtype});
+}
+
+Tensor histogram_fixed_width_bins(const Operand& values,
+                                  const Operand& value_range,
+                                  const Operand& nbins, DType dtype) {
+  return Call("histogram_fixed_width_bins", {values, value_range, nbins,
+    dtype});
+}
+
+Tensor igamma(const Operand& a, const Operand& x) {
+  return Call("igamma", {a, x});
+}
+
+Tensor igammac(const Operand& a, const Operand& x) {
+  return Call("igammac", {a, x});
+}
+
+Tensor imag(const Operand& input) {
+  return Call("imag", {input});
+}
+
+Tensor in_top_k(const Operand& targets, const Operand& predictions,
+                const Operand& k) {
+  return Call("in_top_k", {targets, predictions, k});
+}
+
 Tensor invert(const Operand& x) {
   return Call("invert", {x});
 }
@@ -495,9 +764,21 @@ Tensor is_nan(const Operand& x) {
   return Call("is_nan", {x});
 }
 
+Tensor is_non_decreasing(const Operand& x) {
+  return Call("is_non_decreasing", {x});
+}
+
+Tensor is_strictly_increasing(const Operand& x) {
+  return Call("is_strictly_increasing", {x});
+}
+
 Tensor l2_normalize(const Operand& x, const Operand& axis,
                     const Operand& epsilon) {
   return Call("l2_normalize", {x, axis, epsilon});
+}
+
+Tensor lbeta(const Operand& x) {
+  return Call("lbeta", {x});
 }
 
 Tensor leaky_relu(const Operand& features, double alpha) {
@@ -514,6 +795,10 @@ Tensor less(const Operand& x, const Operand& y) {
 
 Tensor less_equal(const Operand& x, const Operand& y) {
   return Call("less_equal", {x, y});
+}
+
+Tensor lgamma(const Operand& x) {
+  return Call("lgamma", {x});
 }
 
 Tensor log(const Operand& x) {
@@ -560,8 +845,16 @@ Tensor multiply_no_nan(const Operand& x, const Operand& y) {
   return Call("multiply_no_nan", {x, y});
 }
 
+Tensor ndtri(const Operand& x) {
+  return Call("ndtri", {x});
+}
+
 Tensor negative(const Operand& x) {
   return Call("negative", {x});
+}
+
+Tensor nextafter(const Operand& x1, const Operand& x2) {
+  return Call("nextafter", {x1, x2});
 }
 
 Tensor norm(const Operand& tensor, std::optional<double> ord,
@@ -569,16 +862,42 @@ Tensor norm(const Operand& tensor, std::optional<double> ord,
   return Call("norm", {tensor, ord, axis, keepdims});
 }
 
+std::pair<Tensor, Tensor> normalize(const Operand& tensor,
+    std::optional<double> ord, const Operand& axis) {
+  const auto all = CallMany("normalize", {tensor, ord, axis});
+  return {all.end()[-2], all.end()[-1]};
+}
+
 Tensor not_equal(const Operand& x, const Operand& y) {
   return Call("not_equal", {x, y});
+}
+
+Tensor polygamma(const Operand& a, const Operand& x) {
+  return Call("polygamma", {a, x});
+}
+
+Tensor polyval(const Operands& coeffs, const Operand& x) {
+  return Call("polyval", {coeffs, x});
 }
 
 Tensor pow(const Operand& x, const Operand& y) {
   return Call("pow", {x, y});
 }
 
+Tensor real(const Operand& input) {
+  return Call("real", {input});
+}
+
+Tensor realdiv(const Operand& x, const Operand& y) {
+  return Call("realdiv", {x, y});
+}
+
 Tensor reciprocal(const Operand& x) {
   return Call("reciprocal", {x});
+}
+
+Tensor reciprocal_no_nan(const Operand& x) {
+  return Call("reciprocal_no_nan", {x});
 }
 
 Tensor reduce_all(const Operand& input_tensor, const Operand& axis,
@@ -589,6 +908,11 @@ Tensor reduce_all(const Operand& input_tensor, const Operand& axis,
 Tensor reduce_any(const Operand& input_tensor, const Operand& axis,
                   bool keepdims) {
   return Call("reduce_any", {input_tensor, axis, keepdims});
+}
+
+Tensor reduce_euclidean_norm(const Operand& input_tensor, const Operand& axis,
+                             bool keepdims) {
+  return Call("reduce_euclidean_norm", {input_tensor, axis, keepdims});
 }
 
 Tensor reduce_logsumexp(const Operand& input_tensor, const Operand& axis,
@@ -655,9 +979,29 @@ Tensor rsqrt(const Operand& x) {
   return Call("rsqrt", {x});
 }
 
+Tensor saturate_cast(const Operand& value, DType dtype) {
+  return Call("saturate_cast", {value, dtype});
+}
+
 Tensor searchsorted(const Operand& sorted_sequence, const Operand& values,
                     std::string_view side, DType out_type) {
   return Call("searchsorted", {sorted_sequence, values, side, out_type});
+}
+
+Tensor segment_max(const Operand& data, const Operand& segment_ids) {
+  return Call("segment_max", {data, segment_ids});
+}
+
+Tensor segment_mean(const Operand& data, const Operand& segment_ids) {
+  return Call("segment_mean", {data, segment_ids});
+}
+
+Tensor segment_min(const Operand& data, const Operand& segment_ids) {
+  return Call("segment_min", {data, segment_ids});
+}
+
+Tensor segment_prod(const Operand& data, const Operand& segment_ids) {
+  return Call("segment_prod", {data, segment_ids});
 }
 
 Tensor segment_sum(const Operand& data, const Operand& segment_ids) {
@@ -725,9 +1069,37 @@ TopK top_k(const Operand& input, const Operand& k, DType index_type) {
   return {all.end()[-2], all.end()[-1]};
 }
 
+Tensor truncatediv(const Operand& x, const Operand& y) {
+  return Call("truncatediv", {x, y});
+}
+
+Tensor truncatemod(const Operand& x, const Operand& y) {
+  return Call("truncatemod", {x, y});
+}
+
 Tensor unsorted_segment_max(const Operand& data, const Operand& segment_ids,
                             const Operand& num_segments) {
   return Call("unsorted_segment_max", {data, segment_ids, num_segments});
+}
+
+Tensor unsorted_segment_mean(const Operand& data, const Operand& segment_ids,
+                             const Operand& num_segments) {
+  return Call("unsorted_segment_mean", {data, segment_ids, num_segments});
+}
+
+Tensor unsorted_segment_min(const Operand& data, const Operand& segment_ids,
+                            const Operand& num_segments) {
+  return Call("unsorted_segment_min", {data, segment_ids, num_segments});
+}
+
+Tensor unsorted_segment_prod(const Operand& data, const Operand& segment_ids,
+                             const Operand& num_segments) {
+  return Call("unsorted_segment_prod", {data, segment_ids, num_segments});
+}
+
+Tensor unsorted_segment_sqrt_n(const Operand& data, const Operand& segment_ids,
+                               const Operand& num_segments) {
+  return Call("unsorted_segment_sqrt_n", {data, segment_ids, num_segments});
 }
 
 Tensor unsorted_segment_sum(const Operand& data, const Operand& segment_ids,
@@ -735,8 +1107,29 @@ Tensor unsorted_segment_sum(const Operand& data, const Operand& segment_ids,
   return Call("unsorted_segment_sum", {data, segment_ids, num_segments});
 }
 
+Tensor xdivy(const Operand& x, const Operand& y) {
+  return Call("xdivy", {x, y});
+}
+
+Tensor xlog1py(const Operand& x, const Operand& y) {
+  return Call("xlog1py", {x, y});
+}
+
 Tensor xlogy(const Operand& x, const Operand& y) {
   return Call("xlogy", {x, y});
+}
+
+Tensor zero_fraction(const Operand& value) {
+  return Call("zero_fraction", {value});
+}
+
+Tensor zeta(const Operand& x, const Operand& q) {
+  return Call("zeta", {x, q});
+}
+
+Tensor atrous_conv2d(const Operand& value, const Operand& filters,
+                     const Operand& rate, const Operand& padding) {
+  return Call("atrous_conv2d", {value, filters, rate, padding});
 }
 
 Tensor avg_pool(const Operand& input, const Operand& ksize,
@@ -745,10 +1138,22 @@ Tensor avg_pool(const Operand& input, const Operand& ksize,
   return Call("avg_pool", {input, ksize, strides, padding, data_format});
 }
 
+Tensor avg_pool1d(const Operand& input, const Operand& ksize,
+                  const Operand& strides, std::string_view padding,
+                  std::string_view data_format) {
+  return Call("avg_pool1d", {input, ksize, strides, padding, data_format});
+}
+
 Tensor avg_pool2d(const Operand& input, const Operand& ksize,
                   const Operand& strides, std::string_view padding,
                   std::string_view data_format) {
   return Call("avg_pool2d", {input, ksize, strides, padding, data_format});
+}
+
+Tensor avg_pool3d(const Operand& input, const Operand& ksize,
+                  const Operand& strides, std::string_view padding,
+                  std::string_view data_format) {
+  return Call("avg_pool3d", {input, ksize, strides, padding, data_format});
 }
 
 Tensor batch_normalization(const Operand& x, const Operand& mean,
@@ -764,11 +1169,26 @@ Tensor bias_add(const Operand& value, const Operand& bias,
   return Call("bias_add", {value, bias, data_format});
 }
 
+Tensor compute_average_loss(const Operand& per_example_loss,
+                            const Operand& sample_weight,
+                            const Operand& global_batch_size) {
+  return Call("compute_average_loss", {per_example_loss, sample_weight,
+    global_batch_size});
+}
+
 Tensor conv1d(const Operand& input, const Operand& filters,
               const Operand& stride, std::string_view padding,
               std::string_view data_format, const Operand& dilations) {
   return Call("conv1d", {input, filters, stride, padding, data_format,
                          dilations});
+}
+
+Tensor conv1d_transpose(const Operand& input, const Operand& filters,
+                        const Operand& output_shape, const Operand& strides,
+                        std::string_view padding, std::string_view data_format,
+                        const Operand& dilations) {
+  return Call("conv1d_transpose", {input, filters, output_shape, strides,
+                                   padding, data_format, dilations});
 }
 
 Tensor conv2d(const Operand& input, const Operand& filters,
@@ -784,6 +1204,47 @@ Tensor conv2d_transpose(const Operand& input, const Operand& filters,
                         const Operand& dilations) {
   return Call("conv2d_transpose", {input, filters, output_shape, strides,
                                    padding, data_format, dilations});
+}
+
+Tensor conv3d(const Operand& input, const Operand& filters,
+              const Operand& strides, std::string_view padding,
+              std::string_view data_format, const Operand& dilations) {
+  return Call("conv3d", {input, filters, strides, padding, data_format,
+                         dilations});
+}
+
+Tensor conv3d_transpose(const Operand& input, const Operand& filters,
+                        const Operand& output_shape, const Operand& strides,
+                        std::string_view padding, std::string_view data_format,
+                        const Operand& dilations) {
+  return Call("conv3d_transpose", {input, filters, output_shape, strides,
+                                   padding, data_format, dilations});
+}
+
+Tensor conv_transpose(const Operand& input, const Operand& filters,
+                      const Operand& output_shape, const Operand& strides,
+                      const Operand& padding, std::string_view data_format,
+                      const Operand& dilations) {
+  return Call("conv_transpose", {input, filters, output_shape, strides, padding,
+                                 data_format, dilations});
+}
+
+Tensor convolution(const Operand& input, const Operand& filters,
+                   const Operand& strides, const Operand& padding,
+                   std::string_view data_format, const Operand& dilations) {
+  return Call("convolution", {input, filters, strides, padding, data_format,
+                              dilations});
+}
+
+Tensor crelu(const Operand& features, const Operand& axis) {
+  return Call("crelu", {features, axis});
+}
+
+Tensor ctc_loss(const Operand& labels, const Operand& logits,
+                const Operand& label_length, const Operand& logit_length,
+                bool logits_time_major, int64_t blank_index) {
+  return Call("ctc_loss", {labels, logits, label_length, logit_length,
+                           logits_time_major, blank_index});
 }
 
 Tensor depth_to_space(const Operand& input, int64_t block_size,
@@ -809,12 +1270,71 @@ Tensor embedding_lookup(const Operands& params, const Operand& ids,
   return Call("embedding_lookup", {params, ids, max_norm});
 }
 
+Tensor extract_volume_patches(const Operand& input, const Operand& ksizes,
+                              const Operand& strides,
+                              std::string_view padding) {
+  return Call("extract_volume_patches", {input, ksizes, strides, padding});
+}
+
+Tensor fake_quant_with_min_max_args(const Operand& inputs, double min,
+    double max, int64_t num_bits, bool narrow_range) {
+  return Call("fake_quant_with_min_max_args", {inputs, min, max, num_bits,
+    narrow_range});
+}
+
+Tensor fake_quant_with_min_max_args_gradient(const Operand& gradients,
+    const Operand& inputs, double min, double max, int64_t num_bits,
+    bool narrow_range) {
+  return Call("fake_quant_with_min_max_args_gradient", {gradients, inputs, min,
+    max, num_bits, narrow_range});
+}
+
+Tensor fake_quant_with_min_max_vars(const Operand& inputs, const Operand& min,
+    const Operand& max, int64_t num_bits, bool narrow_range) {
+  return Call("fake_quant_with_min_max_vars", {inputs, min, max, num_bits,
+    narrow_range});
+}
+
+BoundGradients fake_quant_with_min_max_vars_gradient(const Operand& gradients,
+    const Operand& inputs, const Operand& min, const Operand& max,
+    int64_t num_bits, bool narrow_range) {
+  const auto all = CallMany("fake_quant_with_min_max_vars_gradient", {gradients,
+    inputs, min, max, num_bits, narrow_range});
+  return {all.end()[-3], all.end()[-2], all.end()[-1]};
+}
+
+Tensor fake_quant_with_min_max_vars_per_channel(const Operand& inputs,
+    const Operand& min, const Operand& max, int64_t num_bits,
+    bool narrow_range) {
+  return Call("fake_quant_with_min_max_vars_per_channel", {inputs, min, max,
+    num_bits, narrow_range});
+}
+
+ChannelBoundGradients fake_quant_with_min_max_vars_per_channel_gradient(
+    const Operand& gradients, const Operand& inputs, const Operand& min,
+    const Operand& max, int64_t num_bits, bool narrow_range) {
+  const auto all = CallMany("fake_quant_with_min_max_vars_per_channel_gradient", {
+    gradients, inputs, min, max, num_bits, narrow_range});
+  return {all.end()[-3], all.end()[-2], all.end()[-1]};
+}
+
 Tensor gelu(const Operand& features, bool approximate) {
   return Call("gelu", {features, approximate});
 }
 
 Tensor l2_loss(const Operand& t) {
   return Call("l2_loss", {t});
+}
+
+Tensor local_response_normalization(const Operand& input, int64_t depth_radius,
+    double bias, double alpha, double beta) {
+  return Call("local_response_normalization", {input, depth_radius, bias, alpha,
+    beta});
+}
+
+Tensor log_poisson_loss(const Operand& targets, const Operand& log_input,
+                        bool compute_full_loss) {
+  return Call("log_poisson_loss", {targets, log_input, compute_full_loss});
 }
 
 Tensor log_softmax(const Operand& logits, int64_t axis) {
@@ -827,16 +1347,57 @@ Tensor max_pool(const Operand& input, const Operand& ksize,
   return Call("max_pool", {input, ksize, strides, padding, data_format});
 }
 
+Tensor max_pool1d(const Operand& input, const Operand& ksize,
+                  const Operand& strides, const Operand& padding,
+                  std::string_view data_format) {
+  return Call("max_pool1d", {input, ksize, strides, padding, data_format});
+}
+
 Tensor max_pool2d(const Operand& input, const Operand& ksize,
                   const Operand& strides, const Operand& padding,
                   std::string_view data_format) {
   return Call("max_pool2d", {input, ksize, strides, padding, data_format});
 }
 
+Tensor max_pool3d(const Operand& input, const Operand& ksize,
+                  const Operand& strides, std::string_view padding,
+                  std::string_view data_format) {
+  return Call("max_pool3d", {input, ksize, strides, padding, data_format});
+}
+
+Maxima max_pool_with_argmax(const Operand& input, const Operand& ksize,
+                            const Operand& strides, std::string_view padding,
+                            std::string_view data_format, DType output_dtype,
+                            bool include_batch_in_index) {
+  const auto all = CallMany("max_pool_with_argmax", {input, ksize, strides,
+    padding, data_format, output_dtype, include_batch_in_index});
+  return {all.end()[-2], all.end()[-1]};
+}
+
 std::pair<Tensor, Tensor> moments(const Operand& x, const Operand& axes,
                                   bool keepdims) {
   const auto all = CallMany("moments", {x, axes, keepdims});
   return {all.end()[-2], all.end()[-1]};
+}
+
+Tensor pool(const Operand& input, const Operand& window_shape,
+            std::string_view pooling_type, const Operand& strides,
+            std::string_view padding, std::string_view data_format,
+            const Operand& dilations) {
+  return Call("pool", {input, window_shape, pooling_type, strides, padding,
+                       data_format, dilations});
+}
+
+Tensor scale_regularization_loss(const Operand& regularization_loss) {
+  return Call("scale_regularization_loss", {regularization_loss});
+}
+
+Tensor separable_conv2d(const Operand& input, const Operand& depthwise_filter,
+                        const Operand& pointwise_filter, const Operand& strides,
+                        const Operand& padding, std::string_view data_format,
+                        const Operand& dilations) {
+  return Call("separable_conv2d", {input, depthwise_filter, pointwise_filter,
+                                   strides, padding, data_format, dilations});
 }
 
 Tensor sigmoid_cross_entropy_with_logits(const Operand& labels,
@@ -867,9 +1428,37 @@ Tensor sparse_softmax_cross_entropy_with_logits(const Operand& labels,
   return Call("sparse_softmax_cross_entropy_with_logits", {labels, logits});
 }
 
+Tensor stateless_dropout(const Operand& x, const Operand& rate,
+                         const Operand& seed, const Operand& noise_shape) {
+  return Call("stateless_dropout", {x, rate, seed, noise_shape});
+}
+
+Tensor weighted_cross_entropy_with_logits(const Operand& labels,
+    const Operand& logits, const Operand& pos_weight) {
+  return Call("weighted_cross_entropy_with_logits", {labels, logits,
+    pos_weight});
+}
+
+std::pair<Tensor, Tensor> weighted_moments(const Operand& x,
+    const Operand& axes, const Operand& frequency_weights, bool keepdims) {
+  const auto all = CallMany("weighted_moments", {x, axes, frequency_weights,
+    keepdims});
+  return {all.end()[-2], all.end()[-1]};
+}
+
 Tensor random_categorical(const Operand& logits, const Operand& num_samples,
                           DType dtype, std::optional<int64_t> seed) {
   return Call("random_categorical", {logits, num_samples, dtype, seed});
+}
+
+Tensor random_fold_in(const Operand& seed, const Operand& data) {
+  return Call("random_fold_in", {seed, data});
+}
+
+Tensor random_gamma(const Operand& shape, const Operand& alpha,
+                    const Operand& beta, DType dtype,
+                    std::optional<int64_t> seed) {
+  return Call("random_gamma", {shape, alpha, beta, dtype, seed});
 }
 
 Tensor random_normal(const Operand& shape, const Operand& mean,
@@ -878,8 +1467,17 @@ Tensor random_normal(const Operand& shape, const Operand& mean,
   return Call("random_normal", {shape, mean, stddev, dtype, seed});
 }
 
+Tensor random_poisson(const Operand& shape, const Operand& lam, DType dtype,
+                      std::optional<int64_t> seed) {
+  return Call("random_poisson", {shape, lam, dtype, seed});
+}
+
 Tensor random_shuffle(const Operand& value, std::optional<int64_t> seed) {
   return Call("random_shuffle", {value, seed});
+}
+
+Tensor random_split(const Operand& seed, const Operand& num) {
+  return Call("random_split", {seed, num});
 }
 
 Tensor random_truncated_normal(const Operand& shape, const Operand& mean,
@@ -898,16 +1496,191 @@ void set_random_seed(std::optional<int64_t> seed) {
   Call("set_random_seed", {seed});
 }
 
+Tensor stateless_binomial(const Operand& shape, const Operand& seed,
+                          const Operand& counts, const Operand& probs,
+                          DType output_dtype) {
+  return Call("stateless_binomial", {shape, seed, counts, probs, output_dtype});
+}
+
+Tensor stateless_categorical(const Operand& logits, const Operand& num_samples,
+                             const Operand& seed, DType dtype) {
+  return Call("stateless_categorical", {logits, num_samples, seed, dtype});
+}
+
+Tensor stateless_gamma(const Operand& shape, const Operand& seed,
+                       const Operand& alpha, const Operand& beta, DType dtype) {
+  return Call("stateless_gamma", {shape, seed, alpha, beta, dtype});
+}
+
 Tensor stateless_normal(const Operand& shape, const Operand& seed,
                         const Operand& mean, const Operand& stddev,
                         DType dtype) {
   return Call("stateless_normal", {shape, seed, mean, stddev, dtype});
 }
 
+Tensor stateless_poisson(const Operand& shape, const Operand& seed,
+                         const Operand& lam, DType dtype) {
+  return Call("stateless_poisson", {shape, seed, lam, dtype});
+}
+
+Tensor stateless_truncated_normal(const Operand& shape, const Operand& seed,
+                                  const Operand& mean, const Operand& stddev,
+                                  DType dtype) {
+  return Call("stateless_truncated_normal", {shape, seed, mean, stddev, dtype});
+}
+
 Tensor stateless_uniform(const Operand& shape, const Operand& seed,
                          const Operand& minval, const Operand& maxval,
                          DType dtype) {
   return Call("stateless_uniform", {shape, seed, minval, maxval, dtype});
+}
+
+Tensor dct(const Operand& input, int64_t type, std::optional<int64_t> n,
+           std::optional<std::string_view> norm) {
+  return Call("dct", {input, type, n, norm});
+}
+
+Tensor fft(const Operand& input) {
+  return Call("fft", {input});
+}
+
+Tensor fft2d(const Operand& input) {
+  return Call("fft2d", {input});
+}
+
+Tensor fft3d(const Operand& input) {
+  return Call("fft3d", {input});
+}
+
+Tensor fftshift(const Operand& x, const Operand& axes) {
+  return Call("fftshift", {x, axes});
+}
+
+Tensor frame(const Operand& signal, const Operand& frame_length,
+             const Operand& frame_step, bool pad_end, const Operand& pad_value,
+             int64_t axis) {
+  return Call("frame", {signal, frame_length, frame_step, pad_end, pad_value,
+                        axis});
+}
+
+Tensor hamming_window(const Operand& window_length, bool periodic,
+                      DType dtype) {
+  return Call("hamming_window", {window_length, periodic, dtype});
+}
+
+Tensor hann_window(const Operand& window_length, bool periodic, DType dtype) {
+  return Call("hann_window", {window_length, periodic, dtype});
+}
+
+Tensor idct(const Operand& input, int64_t type, std::optional<int64_t> n,
+            std::optional<std::string_view> norm) {
+  return Call("idct", {input, type, n, norm});
+}
+
+Tensor ifft(const Operand& input) {
+  return Call("ifft", {input});
+}
+
+Tensor ifft2d(const Operand& input) {
+  return Call("ifft2d", {input});
+}
+
+Tensor ifft3d(const Operand& input) {
+  return Call("ifft3d", {input});
+}
+
+Tensor ifftshift(const Operand& x, const Operand& axes) {
+  return Call("ifftshift", {x, axes});
+}
+
+Tensor inverse_mdct(const Operand& mdcts, const Operand& window,
+                    std::optional<std::string_view> norm) {
+  return Call("inverse_mdct", {mdcts, window, norm});
+}
+
+Tensor inverse_stft(const Operand& stfts, const Operand& frame_length,
+                    const Operand& frame_step, const Operand& fft_length,
+                    const Operand& window) {
+  return Call("inverse_stft", {stfts, frame_length, frame_step, fft_length,
+                               window});
+}
+
+Tensor inverse_stft_window(const Operand& forward_window,
+                           const Operand& frame_step) {
+  return Call("inverse_stft_window", {forward_window, frame_step});
+}
+
+Tensor irfft(const Operand& input_tensor, const Operand& fft_length) {
+  return Call("irfft", {input_tensor, fft_length});
+}
+
+Tensor irfft2d(const Operand& input_tensor, const Operand& fft_length) {
+  return Call("irfft2d", {input_tensor, fft_length});
+}
+
+Tensor irfft3d(const Operand& input_tensor, const Operand& fft_length) {
+  return Call("irfft3d", {input_tensor, fft_length});
+}
+
+Tensor kaiser_bessel_derived_window(const Operand& window_length,
+    const Operand& beta, DType dtype) {
+  return Call("kaiser_bessel_derived_window", {window_length, beta, dtype});
+}
+
+Tensor kaiser_window(const Operand& window_length, const Operand& beta,
+                     DType dtype) {
+  return Call("kaiser_window", {window_length, beta, dtype});
+}
+
+Tensor linear_to_mel_weight_matrix(int64_t num_mel_bins,
+                                   const Operand& num_spectrogram_bins,
+                                   const Operand& sample_rate,
+                                   double lower_edge_hertz,
+                                   double upper_edge_hertz, DType dtype) {
+  return Call("linear_to_mel_weight_matrix", {num_mel_bins,
+    num_spectrogram_bins, sample_rate, lower_edge_hertz, upper_edge_hertz,
+    dtype});
+}
+
+Tensor mdct(const Operand& signals, const Operand& frame_length,
+            const Operand& window, bool pad_end,
+            std::optional<std::string_view> norm) {
+  return Call("mdct", {signals, frame_length, window, pad_end, norm});
+}
+
+Tensor mfccs_from_log_mel_spectrograms(const Operand& log_mel_spectrograms) {
+  return Call("mfccs_from_log_mel_spectrograms", {log_mel_spectrograms});
+}
+
+Tensor overlap_and_add(const Operand& signal, const Operand& frame_step) {
+  return Call("overlap_and_add", {signal, frame_step});
+}
+
+Tensor rfft(const Operand& input_tensor, const Operand& fft_length) {
+  return Call("rfft", {input_tensor, fft_length});
+}
+
+Tensor rfft2d(const Operand& input_tensor, const Operand& fft_length) {
+  return Call("rfft2d", {input_tensor, fft_length});
+}
+
+Tensor rfft3d(const Operand& input_tensor, const Operand& fft_length) {
+  return Call("rfft3d", {input_tensor, fft_length});
+}
+
+Tensor stft(const Operand& signals, const Operand& frame_length,
+            const Operand& frame_step, const Operand& fft_length,
+            const Operand& window, bool pad_end) {
+  return Call("stft", {signals, frame_length, frame_step, fft_length, window,
+                       pad_end});
+}
+
+Tensor vorbis_window(const Operand& window_length, DType dtype) {
+  return Call("vorbis_window", {window_length, dtype});
+}
+
+Tensor assert_all_finite(const Operand& x, std::string_view message) {
+  return Call("assert_all_finite", {x, message});
 }
 
 void assert_equal(const Operand& x, const Operand& y, const Operands& message,
@@ -923,6 +1696,10 @@ void assert_greater(const Operand& x, const Operand& y, const Operands& message,
 void assert_greater_equal(const Operand& x, const Operand& y,
                           const Operands& message, int64_t summarize) {
   Call("assert_greater_equal", {x, y, message, summarize});
+}
+
+void assert_integer(const Operand& x, const Operands& message) {
+  Call("assert_integer", {x, message});
 }
 
 void assert_less(const Operand& x, const Operand& y, const Operands& message,
@@ -941,9 +1718,24 @@ void assert_near(const Operand& x, const Operand& y, const Operand& rtol,
   Call("assert_near", {x, y, rtol, atol, message, summarize});
 }
 
+void assert_negative(const Operand& x, const Operands& message,
+                     int64_t summarize) {
+  Call("assert_negative", {x, message, summarize});
+}
+
 void assert_non_negative(const Operand& x, const Operands& message,
                          int64_t summarize) {
   Call("assert_non_negative", {x, message, summarize});
+}
+
+void assert_non_positive(const Operand& x, const Operands& message,
+                         int64_t summarize) {
+  Call("assert_non_positive", {x, message, summarize});
+}
+
+void assert_none_equal(const Operand& x, const Operand& y, int64_t summarize,
+                       const Operands& message) {
+  Call("assert_none_equal", {x, y, summarize, message});
 }
 
 void assert_positive(const Operand& x, const Operands& message,
@@ -951,13 +1743,51 @@ void assert_positive(const Operand& x, const Operands& message,
   Call("assert_positive", {x, message, summarize});
 }
 
+void assert_rank(const Operand& x, const Operand& rank,
+                 const Operands& message) {
+  Call("assert_rank", {x, rank, message});
+}
+
+void assert_rank_at_least(const Operand& x, const Operand& rank,
+                          const Operands& message) {
+  Call("assert_rank_at_least", {x, rank, message});
+}
+
+void assert_rank_in(const Operand& x, const Operand& ranks,
+                    const Operands& message) {
+  Call("assert_rank_in", {x, ranks, message});
+}
+
+void assert_scalar(const Operand& tensor, const Operands& message) {
+  Call("assert_scalar", {tensor, message});
+}
+
+void assert_shapes(const Operands& tensors, std::string_view shapes,
+                   const Operands& data, int64_t summarize,
+                   const Operands& message) {
+  Call("assert_shapes", {tensors, shapes, data, summarize, message});
+}
+
 void assert_that(const Operand& condition, const Operands& data,
                  int64_t summarize) {
   Call("assert_that", {condition, data, summarize});
 }
 
+void assert_type(const Operand& tensor, DType tf_type,
+                 const Operands& message) {
+  Call("assert_type", {tensor, tf_type, message});
+}
+
 Tensor check_numerics(const Operand& tensor, std::string_view message) {
   return Call("check_numerics", {tensor, message});
+}
+
+void disable_check_numerics() {
+  Call("disable_check_numerics", {});
+}
+
+void enable_check_numerics() {
+  Call("enable_check_numerics", {});
 }
 
 }  // namespace tracefn

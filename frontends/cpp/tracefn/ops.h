@@ -29,6 +29,9 @@ Tensor batch_to_space(const Operand& input, const Operand& block_shape,
 Tensor boolean_mask(const Operand& tensor, const Operand& mask,
                     const Operand& axis = 0);
 
+// The shape to which two shapes, given as tensors, broadcast.
+Tensor broadcast_dynamic_shape(const Operand& shape_x, const Operand& shape_y);
+
 // Repeats `input` along new axes and those of size 1.
 Tensor broadcast_to(const Operand& input, const Operand& shape);
 
@@ -70,6 +73,12 @@ Tensor gather_nd(const Operand& params, const Operand& indices,
 // A tensor with the same value, which in Python `name` can give a name in the
 // graph.
 Tensor identity(const Operand& input);
+
+// Tensors with the same values as those of a list.
+std::vector<Tensor> identity_n(const Operands& input);
+
+// The `y` for which `y[x[i]]` is `i`. `x` must hold each of its indices once.
+Tensor invert_permutation(const Operand& x);
 
 // `num` evenly spaced numbers from `start` to `stop`, both included, along a
 // new axis.
@@ -120,6 +129,12 @@ Tensor rank(const Operand& input);
 Tensor repeat(const Operand& input, const Operand& repeats,
               std::optional<int64_t> axis = none);
 
+// The paddings for `space_to_batch` that make each size a multiple of its
+// block, and the crops that take off what they add to `base_paddings`.
+std::pair<Tensor, Tensor> required_space_to_batch_paddings(
+    const Operand& input_shape, const Operand& block_shape,
+    const Operand& base_paddings = none);
+
 // The same elements in another shape. One size may be -1, for what is left.
 Tensor reshape(const Operand& tensor, const Operand& shape);
 
@@ -135,6 +150,9 @@ Tensor reverse_sequence(const Operand& input, const Operand& seq_lengths,
 // be lists.
 Tensor roll(const Operand& input, const Operand& shift, const Operand& axis);
 
+// `scalar * x`. In Python, an `IndexedSlices` stays one.
+Tensor scalar_mul(const Operand& scalar, const Operand& x);
+
 // Zeros of `shape`, with `updates` added at the coordinates in `indices`.
 Tensor scatter_nd(const Operand& indices, const Operand& updates,
                   const Operand& shape);
@@ -148,6 +166,9 @@ Tensor sequence_mask(const Operand& lengths, const Operand& maxlen = none,
 // always whole.
 Tensor shape(const Operand& input, DType out_type = int32);
 
+// The shape of each of a list of tensors.
+std::vector<Tensor> shape_n(const Operands& input, DType out_type = int32);
+
 // The number of elements, int32 by default.
 Tensor size(const Operand& input, DType out_type = int32);
 
@@ -158,6 +179,10 @@ Tensor slice(const Operand& input, const Operand& begin, const Operand& size);
 // block of them.
 Tensor space_to_batch(const Operand& input, const Operand& block_shape,
                       const Operand& paddings);
+
+// As `space_to_batch`.
+Tensor space_to_batch_nd(const Operand& input, const Operand& block_shape,
+                         const Operand& paddings);
 
 // Cuts along `axis` into a number of equal parts, or parts of given sizes; one
 // may be -1.
@@ -191,6 +216,20 @@ Tensor strided_slice(const Operand& input, const Operand& begin,
 Tensor tensor_scatter_nd_add(const Operand& tensor, const Operand& indices,
                              const Operand& updates);
 
+// As `tensor_scatter_nd_add`, but keeps the greatest of each element and its
+// updates.
+Tensor tensor_scatter_nd_max(const Operand& tensor, const Operand& indices,
+                             const Operand& updates);
+
+// As `tensor_scatter_nd_add`, but keeps the least of each element and its
+// updates.
+Tensor tensor_scatter_nd_min(const Operand& tensor, const Operand& indices,
+                             const Operand& updates);
+
+// As `tensor_scatter_nd_add`, but subtracts the updates.
+Tensor tensor_scatter_nd_sub(const Operand& tensor, const Operand& indices,
+                             const Operand& updates);
+
 // `tensor`, with `updates` in place of its slices at the coordinates in
 // `indices`.
 Tensor tensor_scatter_nd_update(const Operand& tensor, const Operand& indices,
@@ -199,9 +238,10 @@ Tensor tensor_scatter_nd_update(const Operand& tensor, const Operand& indices,
 // Repeats all of `input` along each axis.
 Tensor tile(const Operand& input, const Operand& multiples);
 
-// Puts the axes in the order `perm`, or reverses them. A real number is its own
-// conjugate.
-Tensor transpose(const Operand& a, const Operand& perm = none);
+// Puts the axes in the order `perm`, or reverses them. It can take the
+// conjugate too.
+Tensor transpose(const Operand& a, const Operand& perm = none,
+                 bool conjugate = false);
 
 struct Unique {
   Tensor y;
@@ -211,6 +251,19 @@ struct Unique {
 // The distinct elements `y` of a vector in the order met, and the `idx` in `y`
 // of each.
 Unique unique(const Operand& x, DType out_idx = int32);
+
+struct UniqueWithCounts {
+  Tensor y;
+  Tensor idx;
+  Tensor count;
+};
+
+// As `unique`, with the `count` of each distinct element.
+UniqueWithCounts unique_with_counts(const Operand& x, DType out_idx = int32);
+
+// The coordinates of flat `indices` in a tensor of the shape `dims`, with a row
+// for each axis.
+Tensor unravel_index(const Operand& indices, const Operand& dims);
 
 // The slices along `axis`. `num` says how many, where the static shape does
 // not.
@@ -262,10 +315,27 @@ Tensor resize(const Operand& images, const Operand& size,
 
 // ---- linalg
 
+// The conjugate transpose of each matrix.
+Tensor adjoint(const Operand& matrix);
+
 // Zeros all but the main diagonal and as many below and above it; all, for a
 // negative count.
 Tensor band_part(const Operand& input, const Operand& num_lower,
                  const Operand& num_upper);
+
+// The lower triangular `l` for which `l @ adjoint(l)` is `input`.
+// It reads only the lower triangle, and gives NaN for a matrix that is not
+// positive definite. The gradient is self-adjoint.
+Tensor cholesky(const Operand& input);
+
+// Solves `a @ x = rhs`, given the Cholesky factor of `a`.
+Tensor cholesky_solve(const Operand& chol, const Operand& rhs);
+
+// The cross product along the last axis, of size 3.
+Tensor cross(const Operand& a, const Operand& b);
+
+// The determinant of each matrix. Its gradient is an error for a singular one.
+Tensor det(const Operand& input);
 
 // Matrices with `diagonal` as their diagonal `k`, and `padding_value`
 // elsewhere.
@@ -283,6 +353,22 @@ Tensor diag_part(const Operand& input, const Operand& k = 0,
                  const Operand& padding_value = none,
                  std::string_view align = "RIGHT_LEFT");
 
+// The complex eigenvalues of square matrices, in no fixed order, and their
+// eigenvectors as columns of length 1.
+// A matrix that is not finite is an error.
+std::pair<Tensor, Tensor> eig(const Operand& tensor);
+
+// The eigenvalues of self-adjoint matrices, in ascending order, and their
+// eigenvectors as columns.
+// It reads only the lower triangle. A matrix that is not finite is an error.
+std::pair<Tensor, Tensor> eigh(const Operand& tensor);
+
+// The eigenvalues that `eig` gives.
+Tensor eigvals(const Operand& tensor);
+
+// The eigenvalues that `eigh` gives.
+Tensor eigvalsh(const Operand& tensor);
+
 // A sum of products in Einstein's notation, such as "bij,bjk->bik" or
 // "...ii->...i".
 // Of three or more inputs, the two with the smallest product are multiplied
@@ -290,19 +376,112 @@ Tensor diag_part(const Operand& input, const Operand& k = 0,
 // changes only the rounding.
 Tensor einsum(std::string_view equation, const Operands& inputs);
 
+// The exponential of each matrix.
+Tensor expm(const Operand& input);
+
+// The inverse of each matrix, or of its adjoint. A singular matrix is an error.
+Tensor inv(const Operand& input, bool adjoint = false);
+
+// The logarithm of the absolute value of each matrix's determinant.
+Tensor logdet(const Operand& matrix);
+
+// The `x` of least norm for which `matrix @ x` is closest to `rhs`.
+// With `fast`, it solves the normal equations, with `l2_regularizer` added to
+// their diagonal, and may give NaN without full rank. Otherwise it takes any
+// rank, and, as in TensorFlow, does not use `l2_regularizer`.
+Tensor lstsq(const Operand& matrix, const Operand& rhs,
+             const Operand& l2_regularizer = 0.0, bool fast = true);
+
+struct Lu {
+  Tensor lu;
+  Tensor p;
+};
+
+// Triangular factors whose product is the rows `p` of `input`.
+// `lu` holds both, without the lower one's diagonal of ones. A singular matrix
+// is an error.
+Lu lu(const Operand& input, DType output_idx_type = int32);
+
+// Solves `a @ x = rhs`, given `lu(a)`. The shapes are always checked.
+Tensor lu_solve(const Operand& lower_upper, const Operand& perm,
+                const Operand& rhs);
+
 // The matrix product over the last two axes, in `output_type` if that is given.
-// The other axes are broadcast. For real numbers, an adjoint is a transpose.
-// The hints about sparsity and gradients change no result.
+// The other axes are broadcast. An adjoint is a conjugate transpose. The hints
+// about sparsity and gradients change no result.
 Tensor matmul(const Operand& a, const Operand& b, bool transpose_a = false,
               bool transpose_b = false, bool adjoint_a = false,
               bool adjoint_b = false, std::optional<DType> output_type = none);
 
-// Swaps the last two axes. A real number is its own conjugate.
-Tensor matrix_transpose(const Operand& a);
+// How many singular values of each matrix are above `tol`.
+// By default that is the largest, times an epsilon for each row or column,
+// whichever are more. The shapes are always checked.
+Tensor matrix_rank(const Operand& a, const Operand& tol = none);
+
+// Swaps the last two axes, and with `conjugate` conjugates.
+Tensor matrix_transpose(const Operand& a, bool conjugate = false);
 
 // The product of the matrices `a` and the vectors `b`. See `matmul`.
 Tensor matvec(const Operand& a, const Operand& b, bool transpose_a = false,
               bool adjoint_a = false);
+
+// The Moore-Penrose pseudo-inverse of each matrix.
+// Singular values of up to `rcond` times the largest count as 0. By default
+// that is 10 epsilons for each row or column, whichever are more. The shapes
+// are always checked.
+Tensor pinv(const Operand& a, const Operand& rcond = none);
+
+struct Qr {
+  Tensor q;
+  Tensor r;
+};
+
+// `q` with orthonormal columns and an upper triangular `r`, whose product is
+// `input`.
+// With `full_matrices`, `q` is square, and a tall matrix has no gradient.
+Qr qr(const Operand& input, bool full_matrices = false);
+
+// The matrices with `diagonal` in place of what `diag_part` gives.
+Tensor set_diag(const Operand& input, const Operand& diagonal,
+                const Operand& k = 0, std::string_view align = "RIGHT_LEFT");
+
+struct SignedLog {
+  Tensor sign;
+  Tensor log_abs_determinant;
+};
+
+// The sign of each matrix's determinant, and the logarithm of its absolute
+// value.
+SignedLog slogdet(const Operand& input);
+
+// Solves `matrix @ x = rhs`, or that for the adjoint of `matrix`.
+// A singular matrix is an error.
+Tensor solve(const Operand& matrix, const Operand& rhs, bool adjoint = false);
+
+// The principal square root of each matrix.
+// It is NaN for a real matrix with a negative eigenvalue, and may be for a
+// singular one.
+Tensor sqrtm(const Operand& input);
+
+struct Svd {
+  Tensor s;
+  Tensor u;
+  Tensor v;
+};
+
+// The singular values `s`, in descending order, and `u` and `v` for which `u @
+// diag(s) @ adjoint(v)` is `tensor`.
+// With `full_matrices`, `u` and `v` are square. Without `compute_uv`, they are
+// empty, and Python gives only `s`. A matrix that is not finite gives NaN.
+Svd svd(const Operand& tensor, bool full_matrices = false,
+        bool compute_uv = true);
+
+// A tensor with the shape of `diagonal` twice, which is 0 where the two halves
+// of an index differ.
+Tensor tensor_diag(const Operand& diagonal);
+
+// The inverse of `tensor_diag`.
+Tensor tensor_diag_part(const Operand& input);
 
 // The sum of products over some axes of `a` and as many of `b`.
 // In Python, `axes` is the pair of those, or one number `n` for the last `n`
@@ -313,10 +492,32 @@ Tensor tensordot(const Operand& a, const Operand& b, const Operand& a_axes,
 // The sum of the main diagonal of each matrix.
 Tensor trace(const Operand& x);
 
+// Solves `a @ x = rhs`, where `a` is one triangle of `matrix`, or the adjoint
+// of that.
+// The batches are broadcast. A zero on the diagonal gives infinities and NaN.
+Tensor triangular_solve(const Operand& matrix, const Operand& rhs,
+                        bool lower = true, bool adjoint = false);
+
+// Solves systems whose matrices have only an upper, a main and a lower
+// diagonal, in linear time.
+// In the format "sequence" those are three tensors, in "compact" the rows of
+// one, and in "matrix" part of whole matrices. C++ takes a list in each case.
+// `rhs` holds matrices or vectors. A singular system gives NaN, unless
+// `perturb_singular` replaces pivots of 0 with tiny numbers.
+Tensor tridiagonal_solve(const Operands& diagonals, const Operand& rhs,
+                         std::string_view diagonals_format = "compact",
+                         bool transpose_rhs = false, bool conjugate_rhs = false,
+                         bool partial_pivoting = true,
+                         bool perturb_singular = false);
+
 // ---- math
 
-// The absolute value.
+// The absolute value, which for a complex number is real.
 Tensor abs(const Operand& x);
+
+// As `add_n`, with a check of the shape and the dtype.
+Tensor accumulate_n(const Operands& inputs, const Shape& shape = {},
+                    std::optional<DType> tensor_dtype = none);
 
 // The arc cosine.
 Tensor acos(const Operand& x);
@@ -329,6 +530,9 @@ Tensor add(const Operand& x, const Operand& y);
 
 // The sum of a list of tensors of one shape.
 Tensor add_n(const Operands& inputs);
+
+// The angle from the positive real axis, from -pi to pi.
+Tensor angle(const Operand& input);
 
 // The index of the first greatest element along `axis`, which is 0 by default.
 Tensor argmax(const Operand& input, const Operand& axis = 0,
@@ -358,6 +562,22 @@ Tensor atan2(const Operand& y, const Operand& x);
 // The inverse hyperbolic tangent.
 Tensor atanh(const Operand& x);
 
+// The modified Bessel function of order 0.
+Tensor bessel_i0(const Operand& x);
+
+// `bessel_i0(x) * exp(-abs(x))`, with no overflow.
+Tensor bessel_i0e(const Operand& x);
+
+// The modified Bessel function of order 1.
+Tensor bessel_i1(const Operand& x);
+
+// `bessel_i1(x) * exp(-abs(x))`, with no overflow.
+Tensor bessel_i1e(const Operand& x);
+
+// The regularized incomplete beta function: the chance that a beta variable is
+// below `x`. The inputs are scalars or have one shape. Only `x` has a gradient.
+Tensor betainc(const Operand& a, const Operand& b, const Operand& x);
+
 // How often each number from 0 to the greatest is in `arr`, or the sum of its
 // `weights`.
 // With `axis=-1` each row of a matrix is counted apart. `binary_output` gives 1
@@ -380,7 +600,8 @@ Tensor bitwise_or(const Operand& x, const Operand& y);
 // `x ^ y`.
 Tensor bitwise_xor(const Operand& x, const Operand& y);
 
-// `x` as another dtype. Floats become integers by rounding towards 0.
+// `x` as another dtype. Floats become integers by rounding towards 0, and
+// complex numbers become real ones by losing their imaginary parts.
 Tensor cast(const Operand& x, DType dtype);
 
 // The least integer that is not below.
@@ -406,6 +627,18 @@ Tensor clip_by_norm(const Operand& t, const Operand& clip_norm,
 Tensor clip_by_value(const Operand& t, const Operand& clip_value_min,
                      const Operand& clip_value_max);
 
+// Complex numbers with these parts, which are both float32 or both float64.
+Tensor complex(const Operand& real, const Operand& imag);
+
+// How often each label (a row) meets each prediction (a column), or the sum of
+// those examples' `weights`.
+Tensor confusion_matrix(const Operand& labels, const Operand& predictions,
+                        const Operand& num_classes = none,
+                        const Operand& weights = none, DType dtype = int32);
+
+// The complex conjugate. A real number stays as it is.
+Tensor conj(const Operand& x);
+
 // The cosine.
 Tensor cos(const Operand& x);
 
@@ -424,6 +657,13 @@ Tensor cumprod(const Operand& x, const Operand& axis = 0,
 Tensor cumsum(const Operand& x, const Operand& axis = 0, bool exclusive = false,
               bool reverse = false);
 
+// `log(cumsum(exp(x)))`, with no overflow.
+Tensor cumulative_logsumexp(const Operand& x, const Operand& axis = 0,
+                            bool exclusive = false, bool reverse = false);
+
+// The derivative of `lgamma`.
+Tensor digamma(const Operand& x);
+
 // `x / y`. Integers give floats.
 Tensor divide(const Operand& x, const Operand& y);
 
@@ -441,6 +681,12 @@ Tensor erf(const Operand& x);
 
 // `1 - erf(x)`, accurate for large `x`.
 Tensor erfc(const Operand& x);
+
+// The inverse of `erfc`.
+Tensor erfcinv(const Operand& x);
+
+// The inverse of `erf`.
+Tensor erfinv(const Operand& x);
 
 // `e ** x`.
 Tensor exp(const Operand& x);
@@ -467,6 +713,32 @@ Tensor greater(const Operand& x, const Operand& y);
 // `x >= y`.
 Tensor greater_equal(const Operand& x, const Operand& y);
 
+// How many of `values` lie in each of `nbins` equal parts of `value_range`.
+// Those beyond it count in the bins at its ends.
+Tensor histogram_fixed_width(const Operand& values, const Operand& value_range,
+                             const Operand& nbins = 100, DType dtype = int32);
+
+// The bin of each of `values`, as in `histogram_fixed_width`.
+Tensor histogram_fixed_width_bins(const Operand& values,
+                                  const Operand& value_range,
+                                  const Operand& nbins = 100,
+                                  DType dtype = int32);
+
+// The regularized lower incomplete gamma function: the chance that a gamma
+// variable of shape `a` is below `x`.
+Tensor igamma(const Operand& a, const Operand& x);
+
+// `1 - igamma(a, x)`, accurate where it is small.
+Tensor igammac(const Operand& a, const Operand& x);
+
+// The imaginary part, which is 0 for a real number.
+Tensor imag(const Operand& input);
+
+// For each row of `predictions`, whether fewer than `k` classes score above its
+// target. It is false for a row that is not all finite.
+Tensor in_top_k(const Operand& targets, const Operand& predictions,
+                const Operand& k);
+
 // The bits, flipped.
 Tensor invert(const Operand& x);
 
@@ -479,10 +751,20 @@ Tensor is_inf(const Operand& x);
 // Whether it is NaN.
 Tensor is_nan(const Operand& x);
 
+// Whether each element is at most the next, in row-major order.
+Tensor is_non_decreasing(const Operand& x);
+
+// Whether each element is less than the next, in row-major order.
+Tensor is_strictly_increasing(const Operand& x);
+
 // `x / sqrt(max(sum(x ** 2, axis), epsilon))`. Python's `dim` is an old name
 // for `axis`.
 Tensor l2_normalize(const Operand& x, const Operand& axis = none,
                     const Operand& epsilon = 1e-12);
+
+// `log(abs(beta(x)))` over the last axis: the sum of the `lgamma`s, less the
+// `lgamma` of the sum.
+Tensor lbeta(const Operand& x);
 
 // `features`, times `alpha` where it is negative.
 Tensor leaky_relu(const Operand& features, double alpha = 0.2);
@@ -495,6 +777,9 @@ Tensor less(const Operand& x, const Operand& y);
 
 // `x <= y`.
 Tensor less_equal(const Operand& x, const Operand& y);
+
+// `log(abs(gamma(x)))`. It is infinite at the poles.
+Tensor lgamma(const Operand& x);
 
 // The natural logarithm.
 Tensor log(const Operand& x);
@@ -529,24 +814,50 @@ Tensor multiply(const Operand& x, const Operand& y);
 // `x * y`, or 0 where `y` is 0.
 Tensor multiply_no_nan(const Operand& x, const Operand& y);
 
+// The quantile of the standard normal distribution.
+Tensor ndtri(const Operand& x);
+
 // `-x`.
 Tensor negative(const Operand& x);
 
+// The float that follows `x1` in the direction of `x2`.
+Tensor nextafter(const Operand& x1, const Operand& x2);
+
 // The norm of all elements, of the vectors along one axis, or of the matrices
 // along two.
-// `ord` is a positive number, and for matrices only 1 or infinity. By default
-// the norm is Euclidean, which Python also calls "fro" for matrices.
+// `ord` is a positive number, and for matrices 1, 2 or infinity. By default the
+// norm is Euclidean, which Python also calls "fro" for matrices.
 Tensor norm(const Operand& tensor, std::optional<double> ord = none,
             const Operand& axis = none, bool keepdims = false);
+
+// `tensor` divided by its `norm`, and that norm with all axes kept.
+std::pair<Tensor, Tensor> normalize(const Operand& tensor,
+    std::optional<double> ord = none, const Operand& axis = none);
 
 // `x != y`.
 Tensor not_equal(const Operand& x, const Operand& y);
 
+// The derivative of `digamma` of the order `a`, which is a whole number.
+Tensor polygamma(const Operand& a, const Operand& x);
+
+// The polynomial with this list of coefficients, of which the first is that of
+// the highest power.
+Tensor polyval(const Operands& coeffs, const Operand& x);
+
 // `x ** y`.
 Tensor pow(const Operand& x, const Operand& y);
 
+// The real part.
+Tensor real(const Operand& input);
+
+// `x / y`, in the dtype of the two.
+Tensor realdiv(const Operand& x, const Operand& y);
+
 // `1 / x`.
 Tensor reciprocal(const Operand& x);
+
+// `1 / x`, or 0 where `x` is 0.
+Tensor reciprocal_no_nan(const Operand& x);
 
 // Whether all elements hold along `axis`, which is as in `reduce_sum`.
 Tensor reduce_all(const Operand& input_tensor, const Operand& axis = none,
@@ -555,6 +866,11 @@ Tensor reduce_all(const Operand& input_tensor, const Operand& axis = none,
 // Whether any element holds along `axis`, which is as in `reduce_sum`.
 Tensor reduce_any(const Operand& input_tensor, const Operand& axis = none,
                   bool keepdims = false);
+
+// The root of the sum of squared magnitudes along `axis`, which is as in
+// `reduce_sum`.
+Tensor reduce_euclidean_norm(const Operand& input_tensor,
+                             const Operand& axis = none, bool keepdims = false);
 
 // `log(sum(exp(x)))`, with no overflow, along `axis`, which is as in
 // `reduce_sum`.
@@ -609,10 +925,26 @@ Tensor round(const Operand& x);
 // `1 / sqrt(x)`.
 Tensor rsqrt(const Operand& x);
 
+// As `cast`, but what is beyond the range of `dtype` becomes the nearest value
+// in it.
+Tensor saturate_cast(const Operand& value, DType dtype);
+
 // Where each value would go in its ascending row: before equal elements, or
 // "right" of them.
 Tensor searchsorted(const Operand& sorted_sequence, const Operand& values,
                     std::string_view side = "left", DType out_type = int32);
+
+// As `segment_sum`, for the greatest. An empty segment gives 0.
+Tensor segment_max(const Operand& data, const Operand& segment_ids);
+
+// As `segment_sum`, for the mean. An empty segment gives 0.
+Tensor segment_mean(const Operand& data, const Operand& segment_ids);
+
+// As `segment_sum`, for the least. An empty segment gives 0.
+Tensor segment_min(const Operand& data, const Operand& segment_ids);
+
+// As `segment_sum`, for the product. An empty segment gives 1.
+Tensor segment_prod(const Operand& data, const Operand& segment_ids);
 
 // The sum of the rows of `data` that have each id, up to the last. The ids must
 // be sorted.
@@ -624,7 +956,7 @@ Tensor selu(const Operand& features);
 // `1 / (1 + exp(-x))`.
 Tensor sigmoid(const Operand& x);
 
-// The sign: -1, 0 or 1.
+// The sign: -1, 0 or 1. For a complex number, `x / abs(x)` or 0.
 Tensor sign(const Operand& x);
 
 // The sine.
@@ -649,7 +981,7 @@ Tensor sqrt(const Operand& x);
 // `x * x`.
 Tensor square(const Operand& x);
 
-// `(x - y) ** 2`.
+// `abs(x - y) ** 2`, in the dtype of the two.
 Tensor squared_difference(const Operand& x, const Operand& y);
 
 // `x - y`.
@@ -671,19 +1003,60 @@ struct TopK {
 TopK top_k(const Operand& input, const Operand& k = 1,
            DType index_type = int32);
 
+// `x / y`, rounded towards 0.
+Tensor truncatediv(const Operand& x, const Operand& y);
+
+// The remainder of `truncatediv`, with the sign of `x`.
+Tensor truncatemod(const Operand& x, const Operand& y);
+
 // As `unsorted_segment_sum`, for the greatest. An empty segment gives the
 // dtype's `min`.
 Tensor unsorted_segment_max(const Operand& data, const Operand& segment_ids,
                             const Operand& num_segments);
 
+// As `unsorted_segment_sum`, for the mean. An empty segment gives 0.
+Tensor unsorted_segment_mean(const Operand& data, const Operand& segment_ids,
+                             const Operand& num_segments);
+
+// As `unsorted_segment_sum`, for the least. An empty segment gives the dtype's
+// `max`.
+Tensor unsorted_segment_min(const Operand& data, const Operand& segment_ids,
+                            const Operand& num_segments);
+
+// As `unsorted_segment_sum`, for the product. An empty segment gives 1.
+Tensor unsorted_segment_prod(const Operand& data, const Operand& segment_ids,
+                             const Operand& num_segments);
+
+// `unsorted_segment_sum`, divided by the root of each segment's size.
+Tensor unsorted_segment_sqrt_n(const Operand& data, const Operand& segment_ids,
+                               const Operand& num_segments);
+
 // The sum of the slices of `data` that have each id. Negative ids are left out.
 Tensor unsorted_segment_sum(const Operand& data, const Operand& segment_ids,
                             const Operand& num_segments);
 
+// `x / y`, or 0 where `x` is 0.
+Tensor xdivy(const Operand& x, const Operand& y);
+
+// `x * log1p(y)`, or 0 where `x` is 0.
+Tensor xlog1py(const Operand& x, const Operand& y);
+
 // `x * log(y)`, or 0 where `x` is 0.
 Tensor xlogy(const Operand& x, const Operand& y);
 
+// The share of the elements that are 0, as a float32. It is NaN if there are
+// none at all.
+Tensor zero_fraction(const Operand& value);
+
+// Hurwitz's zeta function: the sum of `(q + k) ** -x` over all whole `k` from
+// 0. Only `q` has a gradient.
+Tensor zeta(const Operand& x, const Operand& q);
+
 // ---- nn
+
+// `conv2d` with strides of 1 and the dilation `rate`.
+Tensor atrous_conv2d(const Operand& value, const Operand& filters,
+                     const Operand& rate, const Operand& padding);
 
 // The mean of each window without its padding, over 1, 2 or 3 spatial axes.
 // The window is given as for `conv2d`.
@@ -691,11 +1064,21 @@ Tensor avg_pool(const Operand& input, const Operand& ksize,
                 const Operand& strides, std::string_view padding,
                 std::string_view data_format = "");
 
+// `avg_pool` over sequences.
+Tensor avg_pool1d(const Operand& input, const Operand& ksize,
+                  const Operand& strides, std::string_view padding,
+                  std::string_view data_format = "NWC");
+
 // The mean of each window, without its padding.
 // The window is given as for `conv2d`.
 Tensor avg_pool2d(const Operand& input, const Operand& ksize,
                   const Operand& strides, std::string_view padding,
                   std::string_view data_format = "NHWC");
+
+// `avg_pool` over volumes.
+Tensor avg_pool3d(const Operand& input, const Operand& ksize,
+                  const Operand& strides, std::string_view padding,
+                  std::string_view data_format = "NDHWC");
 
 // `(x - mean) / sqrt(variance + variance_epsilon) * scale + offset`. `scale`
 // and `offset` may be None.
@@ -708,12 +1091,26 @@ Tensor batch_normalization(const Operand& x, const Operand& mean,
 Tensor bias_add(const Operand& value, const Operand& bias,
                 std::string_view data_format = "NHWC");
 
+// The sum of the weighted losses over `global_batch_size`, which by default is
+// the size of their first axis. An empty batch gives 0.
+Tensor compute_average_loss(const Operand& per_example_loss,
+                            const Operand& sample_weight = none,
+                            const Operand& global_batch_size = none);
+
 // Correlates sequences with `filters` of the shape [width, in, out].
 // The window is given as for `conv2d`.
 Tensor conv1d(const Operand& input, const Operand& filters,
               const Operand& stride, std::string_view padding,
               std::string_view data_format = "NWC",
               const Operand& dilations = 1);
+
+// The gradient of `conv1d` for sequences of `output_shape`. `filters` is
+// [width, out, in].
+Tensor conv1d_transpose(const Operand& input, const Operand& filters,
+                        const Operand& output_shape, const Operand& strides,
+                        std::string_view padding = "SAME",
+                        std::string_view data_format = "NWC",
+                        const Operand& dilations = 1);
 
 // Correlates images with `filters` of the shape [height, width, in, out].
 // If the images have a multiple of `in` channels, each group of them has its
@@ -734,6 +1131,50 @@ Tensor conv2d_transpose(const Operand& input, const Operand& filters,
                         const Operand& padding = "SAME",
                         std::string_view data_format = "NHWC",
                         const Operand& dilations = 1);
+
+// Correlates volumes with `filters` of the shape [depth, height, width, in,
+// out].
+// The window is given as for `conv2d`.
+Tensor conv3d(const Operand& input, const Operand& filters,
+              const Operand& strides, std::string_view padding,
+              std::string_view data_format = "NDHWC",
+              const Operand& dilations = 1);
+
+// The gradient of `conv3d` for volumes of `output_shape`. `filters` is [depth,
+// height, width, out, in].
+Tensor conv3d_transpose(const Operand& input, const Operand& filters,
+                        const Operand& output_shape, const Operand& strides,
+                        std::string_view padding = "SAME",
+                        std::string_view data_format = "NDHWC",
+                        const Operand& dilations = 1);
+
+// `conv1d_transpose`, `conv2d_transpose` or `conv3d_transpose`, as the length
+// of `output_shape` says.
+Tensor conv_transpose(const Operand& input, const Operand& filters,
+                      const Operand& output_shape, const Operand& strides,
+                      const Operand& padding = "SAME",
+                      std::string_view data_format = "",
+                      const Operand& dilations = 1);
+
+// `conv1d`, `conv2d` or `conv3d`, as the rank of `filters` says. It takes
+// strides or dilations, but not both.
+Tensor convolution(const Operand& input, const Operand& filters,
+                   const Operand& strides = 1, const Operand& padding = "VALID",
+                   std::string_view data_format = "",
+                   const Operand& dilations = 1);
+
+// `relu(features)` and `relu(-features)`, joined along `axis`.
+Tensor crelu(const Operand& features, const Operand& axis = -1);
+
+// For each sequence, minus the logarithm of the probability that its frames
+// spell its labels, once repeats are merged and blanks dropped.
+// `labels` is [batch, labels], and `logits` is [frames, batch, classes], or
+// without `logits_time_major` [batch, frames, classes]. Labels that the frames
+// cannot spell have an infinite loss and a gradient of 0. `unique` only speeds
+// TensorFlow up, and is not needed.
+Tensor ctc_loss(const Operand& labels, const Operand& logits,
+                const Operand& label_length, const Operand& logit_length,
+                bool logits_time_major = true, int64_t blank_index = 0);
 
 // Spreads each pixel's channels over a square block of pixels.
 Tensor depth_to_space(const Operand& input, int64_t block_size,
@@ -761,12 +1202,76 @@ Tensor dropout(const Operand& x, const Operand& rate,
 Tensor embedding_lookup(const Operands& params, const Operand& ids,
                         const Operand& max_norm = none);
 
+// For each place of a window over volumes, all that lies under it, as channels.
+// `ksizes` and `strides` have a number for each of the five axes, and 1 for the
+// first and the last.
+Tensor extract_volume_patches(const Operand& input, const Operand& ksizes,
+                              const Operand& strides, std::string_view padding);
+
+// Rounds float32 to the nearest of `2 ** num_bits` evenly spaced values from
+// `min` to `max`, or one fewer with `narrow_range`. They are first moved so
+// that 0 is among them.
+// The gradient passes through where the input lies within them.
+Tensor fake_quant_with_min_max_args(const Operand& inputs, double min = -6,
+    double max = 6, int64_t num_bits = 8, bool narrow_range = false);
+
+// The gradient of `fake_quant_with_min_max_args`.
+Tensor fake_quant_with_min_max_args_gradient(const Operand& gradients,
+    const Operand& inputs, double min = -6, double max = 6,
+    int64_t num_bits = 8, bool narrow_range = false);
+
+// As `fake_quant_with_min_max_args`, with scalar tensors for bounds. Each gets
+// the gradient of the inputs that lie beyond it.
+// If both are 0, so is the result, and the gradient passes through.
+Tensor fake_quant_with_min_max_vars(const Operand& inputs, const Operand& min,
+    const Operand& max, int64_t num_bits = 8, bool narrow_range = false);
+
+struct BoundGradients {
+  Tensor backprops_wrt_input;
+  Tensor backprop_wrt_min;
+  Tensor backprop_wrt_max;
+};
+
+// The gradients of `fake_quant_with_min_max_vars`.
+BoundGradients fake_quant_with_min_max_vars_gradient(const Operand& gradients,
+    const Operand& inputs, const Operand& min, const Operand& max,
+    int64_t num_bits = 8, bool narrow_range = false);
+
+// As `fake_quant_with_min_max_vars`, with bounds for each index of the last
+// axis.
+Tensor fake_quant_with_min_max_vars_per_channel(const Operand& inputs,
+    const Operand& min, const Operand& max, int64_t num_bits = 8,
+    bool narrow_range = false);
+
+struct ChannelBoundGradients {
+  Tensor backprops_wrt_input;
+  Tensor backprop_wrt_min;
+  Tensor backprop_wrt_max;
+};
+
+// The gradients of `fake_quant_with_min_max_vars_per_channel`.
+ChannelBoundGradients fake_quant_with_min_max_vars_per_channel_gradient(
+    const Operand& gradients, const Operand& inputs, const Operand& min,
+    const Operand& max, int64_t num_bits = 8, bool narrow_range = false);
+
 // `features` times its normal distribution function, or an approximation by
 // `tanh`.
 Tensor gelu(const Operand& features, bool approximate = false);
 
 // Half the sum of the squares.
 Tensor l2_loss(const Operand& t);
+
+// Divides images by `(bias + alpha * s) ** beta`, where `s` sums the squares of
+// the channels that are at most `depth_radius` away.
+Tensor local_response_normalization(const Operand& input,
+    int64_t depth_radius = 5, double bias = 1, double alpha = 1,
+    double beta = 0.5);
+
+// `exp(log_input) - targets * log_input`: the loss of counts against the
+// logarithms of their rates.
+// `compute_full_loss` adds Stirling's formula for `log(targets!)`.
+Tensor log_poisson_loss(const Operand& targets, const Operand& log_input,
+                        bool compute_full_loss = false);
 
 // `log(softmax(logits))`, without its overflow.
 Tensor log_softmax(const Operand& logits, int64_t axis = -1);
@@ -777,15 +1282,57 @@ Tensor max_pool(const Operand& input, const Operand& ksize,
                 const Operand& strides, const Operand& padding,
                 std::string_view data_format = "");
 
+// `max_pool` over sequences.
+Tensor max_pool1d(const Operand& input, const Operand& ksize,
+                  const Operand& strides, const Operand& padding,
+                  std::string_view data_format = "NWC");
+
 // The greatest element of each window.
 // The window is given as for `conv2d`.
 Tensor max_pool2d(const Operand& input, const Operand& ksize,
                   const Operand& strides, const Operand& padding,
                   std::string_view data_format = "NHWC");
 
+// `max_pool` over volumes.
+Tensor max_pool3d(const Operand& input, const Operand& ksize,
+                  const Operand& strides, std::string_view padding,
+                  std::string_view data_format = "NDHWC");
+
+struct Maxima {
+  Tensor output;
+  Tensor argmax;
+};
+
+// `max_pool2d`, and where each window's first maximum is: its index in its
+// flattened image, or with `include_batch_in_index` in the flattened batch.
+Maxima max_pool_with_argmax(const Operand& input, const Operand& ksize,
+                            const Operand& strides, std::string_view padding,
+                            std::string_view data_format = "NHWC",
+                            DType output_dtype = int64,
+                            bool include_batch_in_index = false);
+
 // The mean and the variance along `axes`.
 std::pair<Tensor, Tensor> moments(const Operand& x, const Operand& axes,
                                   bool keepdims = false);
+
+// `max_pool` or `avg_pool`, as `pooling_type` is "MAX" or "AVG". The window,
+// strides and dilations have a number for each spatial axis.
+// Dilations need "VALID" padding and strides of 1.
+Tensor pool(const Operand& input, const Operand& window_shape,
+            std::string_view pooling_type, const Operand& strides = none,
+            std::string_view padding = "VALID",
+            std::string_view data_format = "", const Operand& dilations = none);
+
+// The sum of the losses over the number of replicas, which is 1.
+Tensor scale_regularization_loss(const Operand& regularization_loss);
+
+// `depthwise_conv2d`, and then `conv2d` with a `pointwise_filter` of the shape
+// [1, 1, in * multiplier, out].
+Tensor separable_conv2d(const Operand& input, const Operand& depthwise_filter,
+                        const Operand& pointwise_filter, const Operand& strides,
+                        const Operand& padding,
+                        std::string_view data_format = "NHWC",
+                        const Operand& dilations = 1);
 
 // The loss of each element of `logits`, against a probability.
 Tensor sigmoid_cross_entropy_with_logits(const Operand& labels,
@@ -809,6 +1356,23 @@ Tensor space_to_depth(const Operand& input, int64_t block_size,
 Tensor sparse_softmax_cross_entropy_with_logits(const Operand& labels,
     const Operand& logits);
 
+// As `dropout`, but it zeroes the elements that TensorFlow does for a `seed` of
+// two integers.
+Tensor stateless_dropout(const Operand& x, const Operand& rate,
+                         const Operand& seed,
+                         const Operand& noise_shape = none);
+
+// As `sigmoid_cross_entropy_with_logits`, with the loss of positive labels
+// times `pos_weight`.
+Tensor weighted_cross_entropy_with_logits(const Operand& labels,
+    const Operand& logits, const Operand& pos_weight);
+
+// As `moments`, with each element counted by its weight, which is broadcast.
+// Both are 0 where the weights sum to 0.
+std::pair<Tensor, Tensor> weighted_moments(const Operand& x,
+    const Operand& axes, const Operand& frequency_weights,
+    bool keepdims = false);
+
 // ---- random
 
 // For each row of `logits`, classes drawn with the chances `softmax(row)`;
@@ -817,13 +1381,31 @@ Tensor random_categorical(const Operand& logits, const Operand& num_samples,
                           DType dtype = int64,
                           std::optional<int64_t> seed = none);
 
+// A new seed from a seed and an integer, such as a step's number.
+Tensor random_fold_in(const Operand& seed, const Operand& data);
+
+// For each shape `alpha` and rate `beta`, numbers from a gamma distribution.
+// Their axes follow `shape`, and both have gradients.
+Tensor random_gamma(const Operand& shape, const Operand& alpha,
+                    const Operand& beta = none, DType dtype = float32,
+                    std::optional<int64_t> seed = none);
+
 // Numbers from a normal distribution.
 Tensor random_normal(const Operand& shape, const Operand& mean = 0.0,
                      const Operand& stddev = 1.0, DType dtype = float32,
                      std::optional<int64_t> seed = none);
 
+// For each rate in `lam`, counts from a Poisson distribution. The axes of `lam`
+// follow `shape`.
+Tensor random_poisson(const Operand& shape, const Operand& lam,
+                      DType dtype = float32,
+                      std::optional<int64_t> seed = none);
+
 // The slices along the first axis, in a random order.
 Tensor random_shuffle(const Operand& value, std::optional<int64_t> seed = none);
+
+// `num` new seeds from one, as the rows of a matrix.
+Tensor random_split(const Operand& seed, const Operand& num = 2);
 
 // As `normal`, without the numbers that are more than two deviations from the
 // mean.
@@ -846,11 +1428,42 @@ Tensor random_uniform(const Operand& shape, const Operand& minval = 0,
 // seed draw alike, call after call.
 void set_random_seed(std::optional<int64_t> seed);
 
+// The successes in `counts` trials with the chance `probs`, as TensorFlow gives
+// them for a `seed` of two integers. `shape` ends with the shape of the
+// parameters.
+Tensor stateless_binomial(const Operand& shape, const Operand& seed,
+                          const Operand& counts, const Operand& probs,
+                          DType output_dtype = int32);
+
+// As `categorical`, but with the numbers that TensorFlow gives on one thread
+// for a `seed` of two integers.
+Tensor stateless_categorical(const Operand& logits, const Operand& num_samples,
+                             const Operand& seed, DType dtype = int64);
+
+// As `gamma`, but with the numbers that TensorFlow gives for a `seed` of two
+// integers. `shape` is that of the result, and ends with that of the
+// parameters.
+Tensor stateless_gamma(const Operand& shape, const Operand& seed,
+                       const Operand& alpha, const Operand& beta = none,
+                       DType dtype = float32);
+
 // As `normal`, but with the numbers that TensorFlow gives for a `seed` of two
 // integers.
 Tensor stateless_normal(const Operand& shape, const Operand& seed,
                         const Operand& mean = 0.0, const Operand& stddev = 1.0,
                         DType dtype = float32);
+
+// As `poisson`, but with the numbers that TensorFlow gives for a `seed` of two
+// integers. `shape` is that of the result, and ends with that of `lam`.
+Tensor stateless_poisson(const Operand& shape, const Operand& seed,
+                         const Operand& lam, DType dtype = int32);
+
+// As `truncated_normal`, but with the numbers that TensorFlow gives for a
+// `seed` of two integers.
+Tensor stateless_truncated_normal(const Operand& shape, const Operand& seed,
+                                  const Operand& mean = 0.0,
+                                  const Operand& stddev = 1.0,
+                                  DType dtype = float32);
 
 // As `uniform`, but with the numbers that TensorFlow gives for a `seed` of two
 // integers. Integers with both bounds None take any value.
@@ -858,7 +1471,144 @@ Tensor stateless_uniform(const Operand& shape, const Operand& seed,
                          const Operand& minval = 0,
                          const Operand& maxval = none, DType dtype = float32);
 
+// ---- signal
+
+// The discrete cosine transform of type 1 to 4 along the last axis, which is
+// first cut or padded to `n`. With the `norm` "ortho", types 2 to 4 are
+// orthonormal.
+Tensor dct(const Operand& input, int64_t type = 2,
+           std::optional<int64_t> n = none,
+           std::optional<std::string_view> norm = none);
+
+// The discrete Fourier transform of complex numbers along the last axis. Any
+// length takes O(n log n).
+Tensor fft(const Operand& input);
+
+// As `fft`, over the last two axes.
+Tensor fft2d(const Operand& input);
+
+// As `fft`, over the last three axes.
+Tensor fft3d(const Operand& input);
+
+// Rolls the bin of frequency 0 to the middle of `axes`, by default all.
+Tensor fftshift(const Operand& x, const Operand& axes = none);
+
+// Replaces `axis` with two: a frame for each `frame_step`, and its
+// `frame_length` elements. Frames that pass the end are left out, or with
+// `pad_end` are filled with `pad_value`.
+Tensor frame(const Operand& signal, const Operand& frame_length,
+             const Operand& frame_step, bool pad_end = false,
+             const Operand& pad_value = 0, int64_t axis = -1);
+
+// As `hann_window`, but from 0.08.
+Tensor hamming_window(const Operand& window_length, bool periodic = true,
+                      DType dtype = float32);
+
+// A raised cosine from 0 to 1 and back. A `periodic` one of even length stops
+// one step short of 0, as suits an STFT.
+Tensor hann_window(const Operand& window_length, bool periodic = true,
+                   DType dtype = float32);
+
+// The inverse of `dct` of this type. Without "ortho" the result is too large by
+// twice the length, or for type 1 by 2 less.
+Tensor idct(const Operand& input, int64_t type = 2,
+            std::optional<int64_t> n = none,
+            std::optional<std::string_view> norm = none);
+
+// The inverse of `fft`, which divides by the length.
+Tensor ifft(const Operand& input);
+
+// The inverse of `fft2d`.
+Tensor ifft2d(const Operand& input);
+
+// The inverse of `fft3d`.
+Tensor ifft3d(const Operand& input);
+
+// The inverse of `fftshift`.
+Tensor ifftshift(const Operand& x, const Operand& axes = none);
+
+// Undoes `mdct`, but for half a frame at each end.
+Tensor inverse_mdct(const Operand& mdcts, const Operand& window = none,
+                    std::optional<std::string_view> norm = none);
+
+// The `overlap_and_add` of the `irfft` of each frame, times `window`, which by
+// default is `hann_window`. With `inverse_stft_window` it undoes `stft`.
+Tensor inverse_stft(const Operand& stfts, const Operand& frame_length,
+                    const Operand& frame_step, const Operand& fft_length = none,
+                    const Operand& window = none);
+
+// The window with which `inverse_stft` undoes an `stft` that had
+// `forward_window`, away from the signal's ends.
+Tensor inverse_stft_window(const Operand& forward_window,
+                           const Operand& frame_step);
+
+// The inverse of `rfft`. By default `m` bins give `2 * (m - 1)` numbers, so an
+// odd length must be given.
+Tensor irfft(const Operand& input_tensor, const Operand& fft_length = none);
+
+// The inverse of `rfft2d`.
+Tensor irfft2d(const Operand& input_tensor, const Operand& fft_length = none);
+
+// The inverse of `rfft3d`.
+Tensor irfft3d(const Operand& input_tensor, const Operand& fft_length = none);
+
+// A window for `mdct` that is made from `kaiser_window`. An odd length is
+// rounded down.
+Tensor kaiser_bessel_derived_window(const Operand& window_length,
+    const Operand& beta = 12.0, DType dtype = float32);
+
+// A symmetric window that is narrower for a larger `beta`.
+Tensor kaiser_window(const Operand& window_length, const Operand& beta = 12.0,
+                     DType dtype = float32);
+
+// The matrix by which a spectrogram is multiplied to give bands that are evenly
+// spaced on the mel scale.
+Tensor linear_to_mel_weight_matrix(int64_t num_mel_bins = 20,
+                                   const Operand& num_spectrogram_bins = 129,
+                                   const Operand& sample_rate = 8000,
+                                   double lower_edge_hertz = 125.0,
+                                   double upper_edge_hertz = 3800.0,
+                                   DType dtype = float32);
+
+// The modified cosine transform of frames that overlap by half. `frame_length`
+// is a multiple of 4, and `window` is by default `vorbis_window`.
+Tensor mdct(const Operand& signals, const Operand& frame_length,
+            const Operand& window = none, bool pad_end = false,
+            std::optional<std::string_view> norm = none);
+
+// Mel-frequency cepstral coefficients: the `dct` of the last axis, divided by
+// the root of twice its length.
+Tensor mfccs_from_log_mel_spectrograms(const Operand& log_mel_spectrograms);
+
+// Adds up the frames in the last two axes, each `frame_step` later than the one
+// before.
+Tensor overlap_and_add(const Operand& signal, const Operand& frame_step);
+
+// The first `n // 2 + 1` bins of the `fft` of real numbers; the rest mirror
+// them. With an `fft_length` of `[n]`, the input is first cut or padded with
+// zeros.
+Tensor rfft(const Operand& input_tensor, const Operand& fft_length = none);
+
+// As `rfft`, over the last two axes. Only the last is halved.
+Tensor rfft2d(const Operand& input_tensor, const Operand& fft_length = none);
+
+// As `rfft`, over the last three axes. Only the last is halved.
+Tensor rfft3d(const Operand& input_tensor, const Operand& fft_length = none);
+
+// The `rfft` of each `frame` of the last axis, times `window`. By default that
+// is `hann_window`, and `fft_length` is the least power of 2 that holds a
+// frame.
+Tensor stft(const Operand& signals, const Operand& frame_length,
+            const Operand& frame_step, const Operand& fft_length = none,
+            const Operand& window = none, bool pad_end = false);
+
+// The usual window of `mdct`.
+Tensor vorbis_window(const Operand& window_length, DType dtype = float32);
+
 // ---- state
+
+// As `check_numerics`, but its gradient is not checked.
+Tensor assert_all_finite(const Operand& x, std::string_view message);
 
 // Fails unless `x == y` everywhere.
 void assert_equal(const Operand& x, const Operand& y,
@@ -871,6 +1621,9 @@ void assert_greater(const Operand& x, const Operand& y,
 // Fails unless `x >= y` everywhere.
 void assert_greater_equal(const Operand& x, const Operand& y,
                           const Operands& message = {}, int64_t summarize = 3);
+
+// Fails at once unless `x` has an integer dtype.
+void assert_integer(const Operand& x, const Operands& message = {});
 
 // Fails unless `x < y` everywhere.
 void assert_less(const Operand& x, const Operand& y,
@@ -886,13 +1639,48 @@ void assert_near(const Operand& x, const Operand& y, const Operand& rtol = none,
                  const Operand& atol = none, const Operands& message = {},
                  int64_t summarize = 3);
 
+// Fails unless `x < 0` everywhere.
+void assert_negative(const Operand& x, const Operands& message = {},
+                     int64_t summarize = 3);
+
 // Fails unless `x >= 0` everywhere.
 void assert_non_negative(const Operand& x, const Operands& message = {},
                          int64_t summarize = 3);
 
+// Fails unless `x <= 0` everywhere.
+void assert_non_positive(const Operand& x, const Operands& message = {},
+                         int64_t summarize = 3);
+
+// Fails unless `x != y` everywhere.
+void assert_none_equal(const Operand& x, const Operand& y,
+                       int64_t summarize = 3, const Operands& message = {});
+
 // Fails unless `x > 0` everywhere.
 void assert_positive(const Operand& x, const Operands& message = {},
                      int64_t summarize = 3);
+
+// Fails unless `x` has this rank: at once if its rank is known, and otherwise
+// on each call.
+void assert_rank(const Operand& x, const Operand& rank,
+                 const Operands& message = {});
+
+// As `assert_rank`, for this rank or more.
+void assert_rank_at_least(const Operand& x, const Operand& rank,
+                          const Operands& message = {});
+
+// As `assert_rank`, for any of a list of ranks.
+void assert_rank_in(const Operand& x, const Operand& ranks,
+                    const Operands& message = {});
+
+// Fails at once unless `tensor` is known to be a scalar.
+void assert_scalar(const Operand& tensor, const Operands& message = {});
+
+// Fails unless the tensors have these shapes, such as "N D, ... D 3". A number
+// is a size, "." is any size, and another word is the same size wherever it
+// stands. "..." first stands for any axes. A scalar counts as [1].
+void assert_shapes(const Operands& tensors, std::string_view shapes,
+                   const Operands& data = {}, int64_t summarize = -1,
+                   const Operands& message = {});
 
 // Fails unless the bool scalar `condition` holds, and shows `summarize`
 // elements of `data`. Like all assertions, it runs on each call of a traced
@@ -900,8 +1688,21 @@ void assert_positive(const Operand& x, const Operands& message = {},
 void assert_that(const Operand& condition, const Operands& data = {},
                  int64_t summarize = 3);
 
+// Fails at once unless `tensor` has this dtype.
+void assert_type(const Operand& tensor, DType tf_type,
+                 const Operands& message = {});
+
 // `tensor`, unless it holds a NaN or an infinity.
 Tensor check_numerics(const Operand& tensor, std::string_view message);
+
+// Undoes `enable_check_numerics` for this thread.
+void disable_check_numerics();
+
+// From now on, an op of this thread fails if its result or its gradient holds a
+// NaN or an infinity.
+// A function has the checks if it is traced while they are on. Each is a host
+// step, so they are slow.
+void enable_check_numerics();
 
 }  // namespace tracefn
 

@@ -29,6 +29,14 @@ def boolean_mask(tensor: Any, mask: Any, axis: Any = None, name: str = "boolean_
     return build.boolean_mask(tensor, mask, 0 if axis is None else axis, name)
 
 
+def broadcast_dynamic_shape(shape_x: Any, shape_y: Any) -> Tensor:
+    """The shape to which two shapes, given as tensors, broadcast.
+
+        tf.broadcast_dynamic_shape([2, 1], [3])  # [2, 3]
+    """
+    return build.broadcast_dynamic_shape(shape_x, shape_y)
+
+
 def broadcast_to(input: Any, shape: Any, name: str | None = None) -> Tensor:
     """Repeats `input` along new axes and those of size 1.
 
@@ -124,7 +132,13 @@ def gather(
 
         tf.gather([10, 20, 30], [2, 0])  # [30, 10]
     """
-    return build.gather(params, indices, axis, 0 if batch_dims is None else batch_dims, name)
+    return build.gather(
+        adapters.by_handle(params),
+        indices,
+        axis,
+        0 if batch_dims is None else batch_dims,
+        name,
+    )
 
 
 def gather_nd(
@@ -151,6 +165,22 @@ def identity(input: Any, name: str | None = None) -> Tensor:
         tf.identity([1, 2])  # [1, 2]
     """
     return adapters.identity(input, name)
+
+
+def identity_n(input: Any, name: str | None = None) -> list[Tensor]:
+    """Tensors with the same values as those of a list.
+
+        tf.identity_n([[1], [2.5]])  # [[1], [2.5]]
+    """
+    return build.identity_n(input, name)
+
+
+def invert_permutation(x: Any, name: str | None = None) -> Tensor:
+    """The `y` for which `y[x[i]]` is `i`. `x` must hold each of its indices once.
+
+        tf.math.invert_permutation([2, 0, 1])  # [1, 2, 0]
+    """
+    return build.invert_permutation(x, name)
 
 
 def linspace(start: Any, stop: Any, num: Any, name: str | None = None, axis: int = 0) -> Tensor:
@@ -267,6 +297,25 @@ def repeat(input: Any, repeats: Any, axis: int | None = None, name: str | None =
     return build.repeat(input, repeats, axis, name)
 
 
+def required_space_to_batch_paddings(
+    input_shape: Any,
+    block_shape: Any,
+    base_paddings: Any = None,
+    name: str | None = None,
+) -> tuple[Tensor, Tensor]:
+    """The paddings for `space_to_batch` that make each size a multiple of its block, and the crops
+    that take off what they add to `base_paddings`.
+
+        tf.required_space_to_batch_paddings([5], [4])  # [[[0, 3]], [[0, 3]]]
+    """
+    return tuple(build.required_space_to_batch_paddings(
+        input_shape,
+        block_shape,
+        base_paddings,
+        name,
+    ))
+
+
 def reshape(tensor: Any, shape: Any, name: str | None = None) -> Tensor:
     """The same elements in another shape. One size may be -1, for what is left.
 
@@ -313,6 +362,14 @@ def roll(input: Any, shift: Any, axis: Any, name: str | None = None) -> Tensor:
     return build.roll(input, shift, axis, name)
 
 
+def scalar_mul(scalar: Any, x: Any, name: str | None = None) -> Tensor:
+    """`scalar * x`. In Python, an `IndexedSlices` stays one.
+
+        tf.scalar_mul(2, [1.0, 2.0])  # [2.0, 4.0]
+    """
+    return adapters.scalar_mul(scalar, x, name)
+
+
 def scatter_nd(
     indices: Any,
     updates: Any,
@@ -350,6 +407,14 @@ def shape(input: Any, out_type: Any = None, name: str | None = None) -> Tensor:
     return build.shape(input, dtypes.int32 if out_type is None else out_type, name)
 
 
+def shape_n(input: Any, out_type: Any = dtypes.int32, name: str | None = None) -> list[Tensor]:
+    """The shape of each of a list of tensors.
+
+        tf.shape_n([[1, 2], [3.0]])  # [[2], [1]]
+    """
+    return build.shape_n(input, dtypes.int32 if out_type is None else out_type, name)
+
+
 def size(input: Any, out_type: Any = None, name: str | None = None) -> Tensor:
     """The number of elements, int32 by default.
 
@@ -372,6 +437,19 @@ def space_to_batch(input: Any, block_shape: Any, paddings: Any, name: str | None
         tf.space_to_batch([[1, 2, 3, 4]], [2], [[0, 0]])  # [[1, 3], [2, 4]]
     """
     return build.space_to_batch(input, block_shape, paddings, name)
+
+
+def space_to_batch_nd(
+    input: Any,
+    block_shape: Any,
+    paddings: Any,
+    name: str | None = None,
+) -> Tensor:
+    """As `space_to_batch`.
+
+        tf.space_to_batch_nd([[1, 2]], [2], [[0, 0]])  # [[1], [2]]
+    """
+    return build.space_to_batch_nd(input, block_shape, paddings, name)
 
 
 def split(
@@ -461,6 +539,54 @@ def tensor_scatter_nd_add(
     return build.tensor_scatter_nd_add(tensor, indices, updates, name)
 
 
+def tensor_scatter_nd_max(
+    tensor: Any,
+    indices: Any,
+    updates: Any,
+    bad_indices_policy: Any = "",
+    name: str | None = None,
+) -> Tensor:
+    """As `tensor_scatter_nd_add`, but keeps the greatest of each element and its updates.
+
+        tf.tensor_scatter_nd_max([5, 2], [[0], [1]], [3, 3])  # [5, 3]
+    """
+    if bad_indices_policy != "":
+        adapters.require('tensor_scatter_nd_max', 'bad_indices_policy', bad_indices_policy, '', None, 'DEFAULT', 'ERROR')
+    return build.tensor_scatter_nd_max(tensor, indices, updates, name)
+
+
+def tensor_scatter_nd_min(
+    tensor: Any,
+    indices: Any,
+    updates: Any,
+    bad_indices_policy: Any = "",
+    name: str | None = None,
+) -> Tensor:
+    """As `tensor_scatter_nd_add`, but keeps the least of each element and its updates.
+
+        tf.tensor_scatter_nd_min([5, 2], [[0], [1]], [3, 3])  # [3, 2]
+    """
+    if bad_indices_policy != "":
+        adapters.require('tensor_scatter_nd_min', 'bad_indices_policy', bad_indices_policy, '', None, 'DEFAULT', 'ERROR')
+    return build.tensor_scatter_nd_min(tensor, indices, updates, name)
+
+
+def tensor_scatter_nd_sub(
+    tensor: Any,
+    indices: Any,
+    updates: Any,
+    bad_indices_policy: Any = "",
+    name: str | None = None,
+) -> Tensor:
+    """As `tensor_scatter_nd_add`, but subtracts the updates.
+
+        tf.tensor_scatter_nd_sub([1, 2], [[1]], [9])  # [1, -7]
+    """
+    if bad_indices_policy != "":
+        adapters.require('tensor_scatter_nd_sub', 'bad_indices_policy', bad_indices_policy, '', None, 'DEFAULT', 'ERROR')
+    return build.tensor_scatter_nd_sub(tensor, indices, updates, name)
+
+
 def tensor_scatter_nd_update(
     tensor: Any,
     indices: Any,
@@ -482,12 +608,12 @@ def tile(input: Any, multiples: Any, name: str | None = None) -> Tensor:
     return build.tile(input, multiples, name)
 
 
-def transpose(a: Any, perm: Any = None, conjugate: Any = False, name: str = "transpose") -> Tensor:
-    """Puts the axes in the order `perm`, or reverses them. A real number is its own conjugate.
+def transpose(a: Any, perm: Any = None, conjugate: bool = False, name: str = "transpose") -> Tensor:
+    """Puts the axes in the order `perm`, or reverses them. It can take the conjugate too.
 
         tf.transpose([[1, 2]])  # [[1], [2]]
     """
-    return build.transpose(a, perm, name)
+    return build.transpose(a, perm, conjugate, name)
 
 
 class Unique(NamedTuple):
@@ -503,6 +629,38 @@ def unique(x: Any, out_idx: Any = dtypes.int32, name: str | None = None) -> Uniq
         tf.unique([5, 3, 5])  # [[5, 3], [0, 1, 0]]
     """
     return Unique(*build.unique(x, dtypes.int32 if out_idx is None else out_idx, name))
+
+
+class UniqueWithCounts(NamedTuple):
+    """What `unique_with_counts` gives."""
+
+    y: Tensor
+    idx: Tensor
+    count: Tensor  # type: ignore[assignment]
+
+
+def unique_with_counts(
+    x: Any,
+    out_idx: Any = dtypes.int32,
+    name: str | None = None,
+) -> UniqueWithCounts:
+    """As `unique`, with the `count` of each distinct element.
+
+        tf.unique_with_counts([5, 3, 5])  # [[5, 3], [0, 1, 0], [2, 1]]
+    """
+    return UniqueWithCounts(*build.unique_with_counts(
+        x,
+        dtypes.int32 if out_idx is None else out_idx,
+        name,
+    ))
+
+
+def unravel_index(indices: Any, dims: Any, name: str | None = None) -> Tensor:
+    """The coordinates of flat `indices` in a tensor of the shape `dims`, with a row for each axis.
+
+        tf.unravel_index([1, 5], [2, 3])  # [[0, 1], [1, 2]]
+    """
+    return build.unravel_index(indices, dims, name)
 
 
 def unstack(
@@ -628,12 +786,55 @@ def resize(
     return build.resize(images, size, adapters.text(method), preserve_aspect_ratio, antialias, name)
 
 
+def adjoint(matrix: Any, name: str | None = None) -> Tensor:
+    """The conjugate transpose of each matrix.
+
+        tf.linalg.adjoint([[1, 2]])  # [[1], [2]]
+    """
+    return build.adjoint(matrix, name)
+
+
 def band_part(input: Any, num_lower: Any, num_upper: Any, name: str | None = None) -> Tensor:
     """Zeros all but the main diagonal and as many below and above it; all, for a negative count.
 
         tf.linalg.band_part([[1, 2], [3, 4]], -1, 0)  # [[1, 0], [3, 4]]
     """
     return build.band_part(input, num_lower, num_upper, name)
+
+
+def cholesky(input: Any, name: str | None = None) -> Tensor:
+    """The lower triangular `l` for which `l @ adjoint(l)` is `input`.
+
+    It reads only the lower triangle, and gives NaN for a matrix that is not positive definite.
+    The gradient is self-adjoint.
+
+        tf.linalg.cholesky([[4.0, 2.0], [2.0, 10.0]])  # [[2.0, 0.0], [1.0, 3.0]]
+    """
+    return build.cholesky(input, name)
+
+
+def cholesky_solve(chol: Any, rhs: Any, name: str | None = None) -> Tensor:
+    """Solves `a @ x = rhs`, given the Cholesky factor of `a`.
+
+        tf.linalg.cholesky_solve([[2.0]], [[8.0]])  # [[2.0]]
+    """
+    return build.cholesky_solve(chol, rhs, name)
+
+
+def cross(a: Any, b: Any, name: str | None = None) -> Tensor:
+    """The cross product along the last axis, of size 3.
+
+        tf.linalg.cross([1, 0, 0], [0, 1, 0])  # [0, 0, 1]
+    """
+    return build.cross(a, b, name)
+
+
+def det(input: Any, name: str | None = None) -> Tensor:
+    """The determinant of each matrix. Its gradient is an error for a singular one.
+
+        tf.linalg.det([[1.0, 2.0], [3.0, 4.0]])  # -2.0
+    """
+    return build.det(input, name)
 
 
 def diag(
@@ -686,6 +887,44 @@ def diag_part(
     )
 
 
+def eig(tensor: Any, name: str | None = None) -> tuple[Tensor, Tensor]:
+    """The complex eigenvalues of square matrices, in no fixed order, and their eigenvectors as
+    columns of length 1.
+
+    A matrix that is not finite is an error.
+
+        tf.abs(tf.linalg.eig([[3.0, 1.0], [0.0, 2.0]])[0])  # [3.0, 2.0]
+    """
+    return tuple(build.eig(tensor, name))
+
+
+def eigh(tensor: Any, name: str | None = None) -> tuple[Tensor, Tensor]:
+    """The eigenvalues of self-adjoint matrices, in ascending order, and their eigenvectors as
+    columns.
+
+    It reads only the lower triangle. A matrix that is not finite is an error.
+
+        tf.linalg.eigh([[2.0, 1.0], [1.0, 2.0]])[0]  # [1.0, 3.0]
+    """
+    return tuple(build.eigh(tensor, name))
+
+
+def eigvals(tensor: Any, name: str | None = None) -> Tensor:
+    """The eigenvalues that `eig` gives.
+
+        tf.abs(tf.linalg.eigvals([[0.0, 2.0], [-2.0, 0.0]]))  # [2.0, 2.0]
+    """
+    return build.eigvals(tensor, name)
+
+
+def eigvalsh(tensor: Any, name: str | None = None) -> Tensor:
+    """The eigenvalues that `eigh` gives.
+
+        tf.linalg.eigvalsh([[2.0, 1.0], [1.0, 2.0]])  # [1.0, 3.0]
+    """
+    return build.eigvalsh(tensor, name)
+
+
 def einsum(
     equation: str,
     *inputs: Any,
@@ -700,6 +939,79 @@ def einsum(
         tf.einsum('i,i', tf.constant([1, 2]), tf.constant([3, 4]))  # 11
     """
     return build.einsum(equation, inputs, name)
+
+
+def expm(input: Any, name: str | None = None) -> Tensor:
+    """The exponential of each matrix.
+
+        tf.linalg.expm([[0.0, 2.0], [0.0, 0.0]])  # [[1.0, 2.0], [0.0, 1.0]]
+    """
+    return build.expm(input, name)
+
+
+def inv(input: Any, adjoint: bool = False, name: str | None = None) -> Tensor:
+    """The inverse of each matrix, or of its adjoint. A singular matrix is an error.
+
+        tf.linalg.inv([[1.0, 1.0], [0.0, 2.0]])  # [[1.0, -0.5], [0.0, 0.5]]
+    """
+    return build.inv(input, adjoint, name)
+
+
+def logdet(matrix: Any, name: str | None = None) -> Tensor:
+    """The logarithm of the absolute value of each matrix's determinant.
+
+        tf.linalg.logdet([[2.0, 0.0], [0.0, 0.5]])  # 0.0
+    """
+    return build.logdet(matrix, name)
+
+
+def lstsq(
+    matrix: Any,
+    rhs: Any,
+    l2_regularizer: Any = 0.0,
+    fast: bool = True,
+    name: str | None = None,
+) -> Tensor:
+    """The `x` of least norm for which `matrix @ x` is closest to `rhs`.
+
+    With `fast`, it solves the normal equations, with `l2_regularizer` added to their diagonal,
+    and may give NaN without full rank. Otherwise it takes any rank, and, as in TensorFlow, does
+    not use `l2_regularizer`.
+
+        tf.linalg.lstsq([[1.0], [1.0]], [[1.0], [3.0]])  # [[2.0]]
+    """
+    return build.lstsq(matrix, rhs, l2_regularizer, fast, name)
+
+
+class Lu(NamedTuple):
+    """What `lu` gives."""
+
+    lu: Tensor
+    p: Tensor
+
+
+def lu(input: Any, output_idx_type: Any = dtypes.int32, name: str | None = None) -> Lu:
+    """Triangular factors whose product is the rows `p` of `input`.
+
+    `lu` holds both, without the lower one's diagonal of ones. A singular matrix is an error.
+
+        tf.linalg.lu([[1.0, 2.0], [2.0, 1.0]]).p  # [1, 0]
+    """
+    return Lu(*build.lu(input, dtypes.int32 if output_idx_type is None else output_idx_type, name))
+
+
+def lu_solve(
+    lower_upper: Any,
+    perm: Any,
+    rhs: Any,
+    validate_args: Any = False,
+    name: str | None = None,
+) -> Tensor:
+    """Solves `a @ x = rhs`, given `lu(a)`. The shapes are always checked.
+
+        tf.linalg.lu_solve([[2.0]], [0], [[8.0]])  # [[4.0]]
+    """
+    return build.lu_solve(lower_upper, perm, rhs, name)
 
 
 def matmul(
@@ -718,8 +1030,8 @@ def matmul(
 ) -> Tensor:
     """The matrix product over the last two axes, in `output_type` if that is given.
 
-    The other axes are broadcast. For real numbers, an adjoint is a transpose. The hints about
-    sparsity and gradients change no result.
+    The other axes are broadcast. An adjoint is a conjugate transpose. The hints about sparsity
+    and gradients change no result.
 
         tf.matmul([[1, 2]], [[3], [4]])  # [[11]]
     """
@@ -735,12 +1047,28 @@ def matmul(
     )
 
 
-def matrix_transpose(a: Any, name: str = "matrix_transpose", conjugate: Any = False) -> Tensor:
-    """Swaps the last two axes. A real number is its own conjugate.
+def matrix_rank(
+    a: Any,
+    tol: Any = None,
+    validate_args: Any = False,
+    name: str | None = None,
+) -> Tensor:
+    """How many singular values of each matrix are above `tol`.
+
+    By default that is the largest, times an epsilon for each row or column, whichever are more.
+    The shapes are always checked.
+
+        tf.linalg.matrix_rank([[1.0, 2.0], [2.0, 4.0]])  # 1
+    """
+    return build.matrix_rank(a, tol, name)
+
+
+def matrix_transpose(a: Any, name: str = "matrix_transpose", conjugate: bool = False) -> Tensor:
+    """Swaps the last two axes, and with `conjugate` conjugates.
 
         tf.linalg.matrix_transpose([[1, 2]])  # [[1], [2]]
     """
-    return build.matrix_transpose(a, name)
+    return build.matrix_transpose(a, conjugate, name)
 
 
 def matvec(
@@ -757,6 +1085,117 @@ def matvec(
         tf.linalg.matvec([[1, 2], [3, 4]], [1, 1])  # [3, 7]
     """
     return build.matvec(a, b, transpose_a, adjoint_a, name)
+
+
+def pinv(a: Any, rcond: Any = None, validate_args: Any = False, name: str | None = None) -> Tensor:
+    """The Moore-Penrose pseudo-inverse of each matrix.
+
+    Singular values of up to `rcond` times the largest count as 0. By default that is 10
+    epsilons for each row or column, whichever are more. The shapes are always checked.
+
+        tf.linalg.pinv([[1.0, 1.0]])  # [[0.5], [0.5]]
+    """
+    return build.pinv(a, rcond, name)
+
+
+class Qr(NamedTuple):
+    """What `qr` gives."""
+
+    q: Tensor
+    r: Tensor
+
+
+def qr(input: Any, full_matrices: bool = False, name: str | None = None) -> Qr:
+    """`q` with orthonormal columns and an upper triangular `r`, whose product is `input`.
+
+    With `full_matrices`, `q` is square, and a tall matrix has no gradient.
+
+        tf.linalg.qr([[3.0], [4.0]]).r  # [[-5.0]]
+    """
+    return Qr(*build.qr(input, full_matrices, name))
+
+
+def set_diag(
+    input: Any,
+    diagonal: Any,
+    name: str = "set_diag",
+    k: Any = 0,
+    align: str = "RIGHT_LEFT",
+) -> Tensor:
+    """The matrices with `diagonal` in place of what `diag_part` gives.
+
+        tf.linalg.set_diag([[1, 2], [3, 4]], [0, 9])  # [[0, 2], [3, 9]]
+    """
+    return build.set_diag(input, diagonal, k, "RIGHT_LEFT" if align is None else align, name)
+
+
+class LogMatrixDeterminant(NamedTuple):
+    """What `slogdet` gives."""
+
+    sign: Tensor
+    log_abs_determinant: Tensor
+
+
+def slogdet(input: Any, name: str | None = None) -> LogMatrixDeterminant:
+    """The sign of each matrix's determinant, and the logarithm of its absolute value.
+
+        tf.linalg.slogdet([[-1.0]])  # [-1.0, 0.0]
+    """
+    return LogMatrixDeterminant(*build.slogdet(input, name))
+
+
+def solve(matrix: Any, rhs: Any, adjoint: bool = False, name: str | None = None) -> Tensor:
+    """Solves `matrix @ x = rhs`, or that for the adjoint of `matrix`.
+
+    A singular matrix is an error.
+
+        tf.linalg.solve([[0.0, 1.0], [2.0, 0.0]], [[3.0], [4.0]])  # [[2.0], [3.0]]
+    """
+    return build.solve(matrix, rhs, adjoint, name)
+
+
+def sqrtm(input: Any, name: str | None = None) -> Tensor:
+    """The principal square root of each matrix.
+
+    It is NaN for a real matrix with a negative eigenvalue, and may be for a singular one.
+
+        tf.linalg.sqrtm([[4.0, 5.0], [0.0, 9.0]])  # [[2.0, 1.0], [0.0, 3.0]]
+    """
+    return build.sqrtm(input, name)
+
+
+def svd(
+    tensor: Any,
+    full_matrices: Any = False,
+    compute_uv: Any = True,
+    name: str | None = None,
+) -> Any:
+    """The singular values `s`, in descending order, and `u` and `v` for which `u @ diag(s) @
+    adjoint(v)` is `tensor`.
+
+    With `full_matrices`, `u` and `v` are square. Without `compute_uv`, they are empty, and
+    Python gives only `s`. A matrix that is not finite gives NaN.
+
+        tf.linalg.svd([[0.0, 2.0], [3.0, 0.0]])[0]  # [3.0, 2.0]
+    """
+    return adapters.svd(tensor, full_matrices, compute_uv, name)
+
+
+def tensor_diag(diagonal: Any, name: str | None = None) -> Tensor:
+    """A tensor with the shape of `diagonal` twice, which is 0 where the two halves of an index
+    differ.
+
+        tf.linalg.tensor_diag([1, 2])  # [[1, 0], [0, 2]]
+    """
+    return build.tensor_diag(diagonal, name)
+
+
+def tensor_diag_part(input: Any, name: str | None = None) -> Tensor:
+    """The inverse of `tensor_diag`.
+
+        tf.linalg.tensor_diag_part([[1, 2], [3, 4]])  # [1, 4]
+    """
+    return build.tensor_diag_part(input, name)
 
 
 def tensordot(a: Any, b: Any, axes: Any, name: str | None = None) -> Tensor:
@@ -778,12 +1217,73 @@ def trace(x: Any, name: str | None = None) -> Tensor:
     return build.trace(x, name)
 
 
+def triangular_solve(
+    matrix: Any,
+    rhs: Any,
+    lower: bool = True,
+    adjoint: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Solves `a @ x = rhs`, where `a` is one triangle of `matrix`, or the adjoint of that.
+
+    The batches are broadcast. A zero on the diagonal gives infinities and NaN.
+
+        tf.linalg.triangular_solve([[1.0, 0.0], [1.0, 2.0]], [[1.0], [5.0]])  # [[1.0], [2.0]]
+    """
+    return build.triangular_solve(matrix, rhs, lower, adjoint, name)
+
+
+def tridiagonal_solve(
+    diagonals: Any,
+    rhs: Any,
+    diagonals_format: str = "compact",
+    transpose_rhs: bool = False,
+    conjugate_rhs: bool = False,
+    name: str | None = None,
+    partial_pivoting: bool = True,
+    perturb_singular: bool = False,
+) -> Tensor:
+    """Solves systems whose matrices have only an upper, a main and a lower diagonal, in linear
+    time.
+
+    In the format "sequence" those are three tensors, in "compact" the rows of one, and in
+    "matrix" part of whole matrices. C++ takes a list in each case. `rhs` holds matrices or
+    vectors. A singular system gives NaN, unless `perturb_singular` replaces pivots of 0 with
+    tiny numbers.
+
+        tf.linalg.tridiagonal_solve([[1.0, 0.0], [2.0, 2.0], [0.0, 1.0]], [3.0, 3.0])  # [1.0, 1.0]
+    """
+    return build.tridiagonal_solve(
+        diagonals if diagonals_format is None else adapters.diagonal_list(diagonals, diagonals_format),
+        rhs,
+        "compact" if diagonals_format is None else diagonals_format,
+        transpose_rhs,
+        conjugate_rhs,
+        partial_pivoting,
+        perturb_singular,
+        name,
+    )
+
+
 def abs(x: Any, name: str | None = None) -> Tensor:
-    """The absolute value.
+    """The absolute value, which for a complex number is real.
 
         tf.abs([1, -2])  # [1, 2]
     """
     return build.abs(x, name)
+
+
+def accumulate_n(
+    inputs: Any,
+    shape: Any = None,
+    tensor_dtype: Any = None,
+    name: str | None = None,
+) -> Tensor:
+    """As `add_n`, with a check of the shape and the dtype.
+
+        tf.math.accumulate_n([[1, 2], [3, 4]])  # [4, 6]
+    """
+    return build.accumulate_n(inputs, shape, tensor_dtype, name)
 
 
 def acos(x: Any, name: str | None = None) -> Tensor:
@@ -816,6 +1316,14 @@ def add_n(inputs: Any, name: str | None = None) -> Tensor:
         tf.add_n([[1, 2], [3, 4]])  # [4, 6]
     """
     return build.add_n(inputs, name)
+
+
+def angle(input: Any, name: str | None = None) -> Tensor:
+    """The angle from the positive real axis, from -pi to pi.
+
+        tf.math.angle(1j)  # 1.5708
+    """
+    return build.angle(input, name)
 
 
 def argmax(
@@ -913,6 +1421,47 @@ def atanh(x: Any, name: str | None = None) -> Tensor:
     return build.atanh(x, name)
 
 
+def bessel_i0(x: Any, name: str | None = None) -> Tensor:
+    """The modified Bessel function of order 0.
+
+        tf.math.bessel_i0(1.0)  # 1.2661
+    """
+    return build.bessel_i0(x, name)
+
+
+def bessel_i0e(x: Any, name: str | None = None) -> Tensor:
+    """`bessel_i0(x) * exp(-abs(x))`, with no overflow.
+
+        tf.math.bessel_i0e(1.0)  # 0.4658
+    """
+    return build.bessel_i0e(x, name)
+
+
+def bessel_i1(x: Any, name: str | None = None) -> Tensor:
+    """The modified Bessel function of order 1.
+
+        tf.math.bessel_i1(1.0)  # 0.5652
+    """
+    return build.bessel_i1(x, name)
+
+
+def bessel_i1e(x: Any, name: str | None = None) -> Tensor:
+    """`bessel_i1(x) * exp(-abs(x))`, with no overflow.
+
+        tf.math.bessel_i1e(1.0)  # 0.2079
+    """
+    return build.bessel_i1e(x, name)
+
+
+def betainc(a: Any, b: Any, x: Any, name: str | None = None) -> Tensor:
+    """The regularized incomplete beta function: the chance that a beta variable is below `x`. The
+    inputs are scalars or have one shape. Only `x` has a gradient.
+
+        tf.math.betainc(2.0, 1.0, 0.5)  # 0.25
+    """
+    return build.betainc(a, b, x, name)
+
+
 def bincount(
     arr: Any,
     weights: Any = None,
@@ -974,7 +1523,8 @@ def bitwise_xor(x: Any, y: Any, name: str | None = None) -> Tensor:
 
 
 def cast(x: Any, dtype: Any, name: str | None = None) -> Tensor:
-    """`x` as another dtype. Floats become integers by rounding towards 0.
+    """`x` as another dtype. Floats become integers by rounding towards 0, and complex numbers
+    become real ones by losing their imaginary parts.
 
         tf.cast([1.8, -1.8], tf.int32)  # [1, -1]
     """
@@ -1010,7 +1560,7 @@ def clip_by_norm(t: Any, clip_norm: Any, axes: Any = None, name: str | None = No
 
         tf.clip_by_norm([6.0, 8.0], 5)  # [3.0, 4.0]
     """
-    return build.clip_by_norm(t, clip_norm, axes, name)
+    return adapters.clip_by_norm(t, clip_norm, axes, name)
 
 
 def clip_by_value(
@@ -1024,6 +1574,45 @@ def clip_by_value(
         tf.clip_by_value([1, 5, 9], 2, 6)  # [2, 5, 6]
     """
     return build.clip_by_value(t, clip_value_min, clip_value_max, name)
+
+
+def complex(real: Any, imag: Any, name: str | None = None) -> Tensor:
+    """Complex numbers with these parts, which are both float32 or both float64.
+
+        tf.complex([1.0, 2.0], 3.0)  # [1 + 3j, 2 + 3j]
+    """
+    return build.complex(real, imag, name)
+
+
+def confusion_matrix(
+    labels: Any,
+    predictions: Any,
+    num_classes: Any = None,
+    weights: Any = None,
+    dtype: Any = dtypes.int32,
+    name: str | None = None,
+) -> Tensor:
+    """How often each label (a row) meets each prediction (a column), or the sum of those examples'
+    `weights`.
+
+        tf.math.confusion_matrix([0, 1, 1], [0, 0, 1])  # [[1, 0], [1, 1]]
+    """
+    return build.confusion_matrix(
+        labels,
+        predictions,
+        num_classes,
+        weights,
+        dtypes.int32 if dtype is None else dtype,
+        name,
+    )
+
+
+def conj(x: Any, name: str | None = None) -> Tensor:
+    """The complex conjugate. A real number stays as it is.
+
+        tf.math.conj(1 + 2j)  # 1 - 2j
+    """
+    return build.conj(x, name)
 
 
 def cos(x: Any, name: str | None = None) -> Tensor:
@@ -1090,6 +1679,28 @@ def cumsum(
     return build.cumsum(x, axis, exclusive, reverse, name)
 
 
+def cumulative_logsumexp(
+    x: Any,
+    axis: Any = 0,
+    exclusive: bool = False,
+    reverse: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """`log(cumsum(exp(x)))`, with no overflow.
+
+        tf.math.cumulative_logsumexp([1000.0, 1000.0])  # [1000.0, 1000.6931]
+    """
+    return build.cumulative_logsumexp(x, axis, exclusive, reverse, name)
+
+
+def digamma(x: Any, name: str | None = None) -> Tensor:
+    """The derivative of `lgamma`.
+
+        tf.math.digamma(1.0)  # -0.5772
+    """
+    return build.digamma(x, name)
+
+
 def divide(x: Any, y: Any, name: str | None = None) -> Tensor:
     """`x / y`. Integers give floats.
 
@@ -1136,6 +1747,22 @@ def erfc(x: Any, name: str | None = None) -> Tensor:
         tf.math.erfc(0.5)  # 0.4795
     """
     return build.erfc(x, name)
+
+
+def erfcinv(x: Any, name: str | None = None) -> Tensor:
+    """The inverse of `erfc`.
+
+        tf.math.erfcinv(0.5)  # 0.4769
+    """
+    return build.erfcinv(x, name)
+
+
+def erfinv(x: Any, name: str | None = None) -> Tensor:
+    """The inverse of `erf`.
+
+        tf.math.erfinv(0.5)  # 0.4769
+    """
+    return build.erfinv(x, name)
 
 
 def exp(x: Any, name: str | None = None) -> Tensor:
@@ -1202,6 +1829,81 @@ def greater_equal(x: Any, y: Any, name: str | None = None) -> Tensor:
     return build.greater_equal(x, y, name)
 
 
+def histogram_fixed_width(
+    values: Any,
+    value_range: Any,
+    nbins: Any = 100,
+    dtype: Any = dtypes.int32,
+    name: str | None = None,
+) -> Tensor:
+    """How many of `values` lie in each of `nbins` equal parts of `value_range`. Those beyond it
+    count in the bins at its ends.
+
+        tf.histogram_fixed_width([-1.0, 0.5, 3.0], [0.0, 4.0], 2)  # [2, 1]
+    """
+    return build.histogram_fixed_width(
+        values,
+        value_range,
+        nbins,
+        dtypes.int32 if dtype is None else dtype,
+        name,
+    )
+
+
+def histogram_fixed_width_bins(
+    values: Any,
+    value_range: Any,
+    nbins: Any = 100,
+    dtype: Any = dtypes.int32,
+    name: str | None = None,
+) -> Tensor:
+    """The bin of each of `values`, as in `histogram_fixed_width`.
+
+        tf.histogram_fixed_width_bins([-1.0, 0.5, 3.0], [0.0, 4.0], 2)  # [0, 0, 1]
+    """
+    return build.histogram_fixed_width_bins(
+        values,
+        value_range,
+        nbins,
+        dtypes.int32 if dtype is None else dtype,
+        name,
+    )
+
+
+def igamma(a: Any, x: Any, name: str | None = None) -> Tensor:
+    """The regularized lower incomplete gamma function: the chance that a gamma variable of shape
+    `a` is below `x`.
+
+        tf.math.igamma(1.0, 2.0)  # 0.8647
+    """
+    return build.igamma(a, x, name)
+
+
+def igammac(a: Any, x: Any, name: str | None = None) -> Tensor:
+    """`1 - igamma(a, x)`, accurate where it is small.
+
+        tf.math.igammac(1.0, 2.0)  # 0.1353
+    """
+    return build.igammac(a, x, name)
+
+
+def imag(input: Any, name: str | None = None) -> Tensor:
+    """The imaginary part, which is 0 for a real number.
+
+        tf.math.imag(1 + 2j)  # 2.0
+    """
+    return build.imag(input, name)
+
+
+def in_top_k(targets: Any, predictions: Any, k: Any, name: str | None = None) -> Tensor:
+    """For each row of `predictions`, whether fewer than `k` classes score above its target. It is
+    false for a row that is not all finite.
+
+        tf.math.in_top_k([0, 2], [[0.1, 0.7, 0.2]] * 2, 2)  # [False, True]
+    """
+    return build.in_top_k(targets, predictions, k, name)
+
+
 def invert(x: Any, name: str | None = None) -> Tensor:
     """The bits, flipped.
 
@@ -1234,6 +1936,22 @@ def is_nan(x: Any, name: str | None = None) -> Tensor:
     return build.is_nan(x, name)
 
 
+def is_non_decreasing(x: Any, name: str | None = None) -> Tensor:
+    """Whether each element is at most the next, in row-major order.
+
+        tf.math.is_non_decreasing([1, 1, 2])  # True
+    """
+    return build.is_non_decreasing(x, name)
+
+
+def is_strictly_increasing(x: Any, name: str | None = None) -> Tensor:
+    """Whether each element is less than the next, in row-major order.
+
+        tf.math.is_strictly_increasing([1, 1, 2])  # False
+    """
+    return build.is_strictly_increasing(x, name)
+
+
 def l2_normalize(
     x: Any,
     axis: Any = None,
@@ -1246,6 +1964,15 @@ def l2_normalize(
         tf.math.l2_normalize([3.0, 4.0])  # [0.6, 0.8]
     """
     return adapters.l2_normalize(x, axis, epsilon, name, dim)
+
+
+def lbeta(x: Any, name: str | None = None) -> Tensor:
+    """`log(abs(beta(x)))` over the last axis: the sum of the `lgamma`s, less the `lgamma` of the
+    sum.
+
+        tf.math.lbeta([2.0, 3.0])  # -2.4849
+    """
+    return build.lbeta(x, name)
 
 
 def leaky_relu(features: Any, alpha: float = 0.2, name: str | None = None) -> Tensor:
@@ -1278,6 +2005,14 @@ def less_equal(x: Any, y: Any, name: str | None = None) -> Tensor:
         tf.less_equal([1, 2], 2)  # [True, True]
     """
     return build.less_equal(x, y, name)
+
+
+def lgamma(x: Any, name: str | None = None) -> Tensor:
+    """`log(abs(gamma(x)))`. It is infinite at the poles.
+
+        tf.math.lgamma(4.0)  # 1.7918
+    """
+    return build.lgamma(x, name)
 
 
 def log(x: Any, name: str | None = None) -> Tensor:
@@ -1368,12 +2103,28 @@ def multiply_no_nan(x: Any, y: Any, name: str | None = None) -> Tensor:
     return build.multiply_no_nan(x, y, name)
 
 
+def ndtri(x: Any, name: str | None = None) -> Tensor:
+    """The quantile of the standard normal distribution.
+
+        tf.math.ndtri(0.975)  # 1.96
+    """
+    return build.ndtri(x, name)
+
+
 def negative(x: Any, name: str | None = None) -> Tensor:
     """`-x`.
 
         tf.negative([1, -2])  # [-1, 2]
     """
     return build.negative(x, name)
+
+
+def nextafter(x1: Any, x2: Any, name: str | None = None) -> Tensor:
+    """The float that follows `x1` in the direction of `x2`.
+
+        tf.math.nextafter(16777216.0, math.inf)  # 16777218.0
+    """
+    return build.nextafter(x1, x2, name)
 
 
 def norm(
@@ -1385,12 +2136,25 @@ def norm(
 ) -> Tensor:
     """The norm of all elements, of the vectors along one axis, or of the matrices along two.
 
-    `ord` is a positive number, and for matrices only 1 or infinity. By default the norm is
+    `ord` is a positive number, and for matrices 1, 2 or infinity. By default the norm is
     Euclidean, which Python also calls "fro" for matrices.
 
         tf.norm([3.0, 4.0])  # 5.0
     """
     return adapters.norm(tensor, ord, axis, keepdims, name)
+
+
+def normalize(
+    tensor: Any,
+    ord: Any = "euclidean",
+    axis: Any = None,
+    name: str | None = None,
+) -> Any:
+    """`tensor` divided by its `norm`, and that norm with all axes kept.
+
+        tf.linalg.normalize([3.0, 4.0])[0]  # [0.6, 0.8]
+    """
+    return adapters.normalize(tensor, ord, axis, name)
 
 
 def not_equal(x: Any, y: Any, name: str | None = None) -> Tensor:
@@ -1401,6 +2165,23 @@ def not_equal(x: Any, y: Any, name: str | None = None) -> Tensor:
     return build.not_equal(x, y, name)
 
 
+def polygamma(a: Any, x: Any, name: str | None = None) -> Tensor:
+    """The derivative of `digamma` of the order `a`, which is a whole number.
+
+        tf.math.polygamma(1.0, 1.0)  # 1.6449
+    """
+    return build.polygamma(a, x, name)
+
+
+def polyval(coeffs: Any, x: Any, name: str | None = None) -> Tensor:
+    """The polynomial with this list of coefficients, of which the first is that of the highest
+    power.
+
+        tf.math.polyval([1.0, 0.0, 2.0], 3.0)  # 11.0
+    """
+    return build.polyval(coeffs, x, name)
+
+
 def pow(x: Any, y: Any, name: str | None = None) -> Tensor:
     """`x ** y`.
 
@@ -1409,12 +2190,36 @@ def pow(x: Any, y: Any, name: str | None = None) -> Tensor:
     return build.pow(x, y, name)
 
 
+def real(input: Any, name: str | None = None) -> Tensor:
+    """The real part.
+
+        tf.math.real(1 + 2j)  # 1.0
+    """
+    return build.real(input, name)
+
+
+def realdiv(x: Any, y: Any, name: str | None = None) -> Tensor:
+    """`x / y`, in the dtype of the two.
+
+        tf.realdiv(1.0, 4.0)  # 0.25
+    """
+    return build.realdiv(x, y, name)
+
+
 def reciprocal(x: Any, name: str | None = None) -> Tensor:
     """`1 / x`.
 
         tf.math.reciprocal(4.0)  # 0.25
     """
     return build.reciprocal(x, name)
+
+
+def reciprocal_no_nan(x: Any, name: str | None = None) -> Tensor:
+    """`1 / x`, or 0 where `x` is 0.
+
+        tf.math.reciprocal_no_nan([2.0, 0.0])  # [0.5, 0.0]
+    """
+    return build.reciprocal_no_nan(x, name)
 
 
 def reduce_all(
@@ -1441,6 +2246,19 @@ def reduce_any(
         tf.reduce_any([True, False])  # True
     """
     return build.reduce_any(adapters.truths(input_tensor), axis, keepdims, name)
+
+
+def reduce_euclidean_norm(
+    input_tensor: Any,
+    axis: Any = None,
+    keepdims: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """The root of the sum of squared magnitudes along `axis`, which is as in `reduce_sum`.
+
+        tf.math.reduce_euclidean_norm([3.0, 4.0])  # 5.0
+    """
+    return build.reduce_euclidean_norm(input_tensor, axis, keepdims, name)
 
 
 def reduce_logsumexp(
@@ -1596,6 +2414,14 @@ def rsqrt(x: Any, name: str | None = None) -> Tensor:
     return build.rsqrt(x, name)
 
 
+def saturate_cast(value: Any, dtype: Any, name: str | None = None) -> Tensor:
+    """As `cast`, but what is beyond the range of `dtype` becomes the nearest value in it.
+
+        tf.saturate_cast([-5, 300], tf.uint8)  # [0, 255]
+    """
+    return build.saturate_cast(value, dtype, name)
+
+
 def searchsorted(
     sorted_sequence: Any,
     values: Any,
@@ -1614,6 +2440,38 @@ def searchsorted(
         dtypes.int32 if out_type is None else out_type,
         name,
     )
+
+
+def segment_max(data: Any, segment_ids: Any, name: str | None = None) -> Tensor:
+    """As `segment_sum`, for the greatest. An empty segment gives 0.
+
+        tf.math.segment_max([1, 2, 3], [0, 0, 1])  # [2, 3]
+    """
+    return build.segment_max(data, segment_ids, name)
+
+
+def segment_mean(data: Any, segment_ids: Any, name: str | None = None) -> Tensor:
+    """As `segment_sum`, for the mean. An empty segment gives 0.
+
+        tf.math.segment_mean([1.0, 2.0, 3.0], [0, 0, 1])  # [1.5, 3.0]
+    """
+    return build.segment_mean(data, segment_ids, name)
+
+
+def segment_min(data: Any, segment_ids: Any, name: str | None = None) -> Tensor:
+    """As `segment_sum`, for the least. An empty segment gives 0.
+
+        tf.math.segment_min([1, 2, 3], [0, 0, 1])  # [1, 3]
+    """
+    return build.segment_min(data, segment_ids, name)
+
+
+def segment_prod(data: Any, segment_ids: Any, name: str | None = None) -> Tensor:
+    """As `segment_sum`, for the product. An empty segment gives 1.
+
+        tf.math.segment_prod([4, 2, 3], [0, 0, 1])  # [8, 3]
+    """
+    return build.segment_prod(data, segment_ids, name)
 
 
 def segment_sum(data: Any, segment_ids: Any, name: str | None = None) -> Tensor:
@@ -1641,7 +2499,7 @@ def sigmoid(x: Any, name: str | None = None) -> Tensor:
 
 
 def sign(x: Any, name: str | None = None) -> Tensor:
-    """The sign: -1, 0 or 1.
+    """The sign: -1, 0 or 1. For a complex number, `x / abs(x)` or 0.
 
         tf.sign([-3, 0])  # [-1, 0]
     """
@@ -1715,7 +2573,7 @@ def square(x: Any, name: str | None = None) -> Tensor:
 
 
 def squared_difference(x: Any, y: Any, name: str | None = None) -> Tensor:
-    """`(x - y) ** 2`.
+    """`abs(x - y) ** 2`, in the dtype of the two.
 
         tf.math.squared_difference(5, 2)  # 9
     """
@@ -1767,6 +2625,22 @@ def top_k(
     return TopKV2(*build.top_k(input, k, dtypes.int32 if index_type is None else index_type, name))
 
 
+def truncatediv(x: Any, y: Any, name: str | None = None) -> Tensor:
+    """`x / y`, rounded towards 0.
+
+        tf.truncatediv(-7, 2)  # -3
+    """
+    return build.truncatediv(x, y, name)
+
+
+def truncatemod(x: Any, y: Any, name: str | None = None) -> Tensor:
+    """The remainder of `truncatediv`, with the sign of `x`.
+
+        tf.truncatemod(-7, 2)  # -1
+    """
+    return build.truncatemod(x, y, name)
+
+
 def unsorted_segment_max(
     data: Any,
     segment_ids: Any,
@@ -1778,6 +2652,58 @@ def unsorted_segment_max(
         tf.math.unsorted_segment_max([1, 2, 3], [1, 0, 1], 2)  # [2, 3]
     """
     return build.unsorted_segment_max(data, segment_ids, num_segments, name)
+
+
+def unsorted_segment_mean(
+    data: Any,
+    segment_ids: Any,
+    num_segments: Any,
+    name: str | None = None,
+) -> Tensor:
+    """As `unsorted_segment_sum`, for the mean. An empty segment gives 0.
+
+        tf.math.unsorted_segment_mean([1.0, 5.0, 3.0], [1, 0, 1], 2)  # [5.0, 2.0]
+    """
+    return build.unsorted_segment_mean(data, segment_ids, num_segments, name)
+
+
+def unsorted_segment_min(
+    data: Any,
+    segment_ids: Any,
+    num_segments: Any,
+    name: str | None = None,
+) -> Tensor:
+    """As `unsorted_segment_sum`, for the least. An empty segment gives the dtype's `max`.
+
+        tf.math.unsorted_segment_min([1, 2, 3], [1, 0, 1], 2)  # [2, 1]
+    """
+    return build.unsorted_segment_min(data, segment_ids, num_segments, name)
+
+
+def unsorted_segment_prod(
+    data: Any,
+    segment_ids: Any,
+    num_segments: Any,
+    name: str | None = None,
+) -> Tensor:
+    """As `unsorted_segment_sum`, for the product. An empty segment gives 1.
+
+        tf.math.unsorted_segment_prod([4, 2, 3], [1, 0, 1], 2)  # [2, 12]
+    """
+    return build.unsorted_segment_prod(data, segment_ids, num_segments, name)
+
+
+def unsorted_segment_sqrt_n(
+    data: Any,
+    segment_ids: Any,
+    num_segments: Any,
+    name: str | None = None,
+) -> Tensor:
+    """`unsorted_segment_sum`, divided by the root of each segment's size.
+
+        tf.math.unsorted_segment_sqrt_n([1.0, 3.0], [0, 0], 1)  # [2.828]
+    """
+    return build.unsorted_segment_sqrt_n(data, segment_ids, num_segments, name)
 
 
 def unsorted_segment_sum(
@@ -1793,12 +2719,59 @@ def unsorted_segment_sum(
     return build.unsorted_segment_sum(data, segment_ids, num_segments, name)
 
 
+def xdivy(x: Any, y: Any, name: str | None = None) -> Tensor:
+    """`x / y`, or 0 where `x` is 0.
+
+        tf.math.xdivy(0.0, 0.0)  # 0.0
+    """
+    return build.xdivy(x, y, name)
+
+
+def xlog1py(x: Any, y: Any, name: str | None = None) -> Tensor:
+    """`x * log1p(y)`, or 0 where `x` is 0.
+
+        tf.math.xlog1py(0.0, -1.0)  # 0.0
+    """
+    return build.xlog1py(x, y, name)
+
+
 def xlogy(x: Any, y: Any, name: str | None = None) -> Tensor:
     """`x * log(y)`, or 0 where `x` is 0.
 
         tf.math.xlogy(0.0, 0.0)  # 0.0
     """
     return build.xlogy(x, y, name)
+
+
+def zero_fraction(value: Any, name: str | None = None) -> Tensor:
+    """The share of the elements that are 0, as a float32. It is NaN if there are none at all.
+
+        tf.math.zero_fraction([0, 1, 2, 3])  # 0.25
+    """
+    return build.zero_fraction(value, name)
+
+
+def zeta(x: Any, q: Any, name: str | None = None) -> Tensor:
+    """Hurwitz's zeta function: the sum of `(q + k) ** -x` over all whole `k` from 0. Only `q` has
+    a gradient.
+
+        tf.math.zeta(2.0, 1.0)  # 1.6449
+    """
+    return build.zeta(x, q, name)
+
+
+def atrous_conv2d(
+    value: Any,
+    filters: Any,
+    rate: Any,
+    padding: Any,
+    name: str | None = None,
+) -> Tensor:
+    """`conv2d` with strides of 1 and the dilation `rate`.
+
+        tf.nn.atrous_conv2d(tf.ones([1, 3, 3, 1]), tf.ones([2, 2, 1, 1]), 2, 'VALID')  # [[[[4.0]]]]
+    """
+    return build.atrous_conv2d(value, filters, rate, adapters.padding_counts(padding), name)
 
 
 def avg_pool(
@@ -1825,6 +2798,28 @@ def avg_pool(
     )
 
 
+def avg_pool1d(
+    input: Any,
+    ksize: Any,
+    strides: Any,
+    padding: str,
+    data_format: str = "NWC",
+    name: str | None = None,
+) -> Tensor:
+    """`avg_pool` over sequences.
+
+        tf.nn.avg_pool1d([[[1.0], [4.0]]], 2, 2, 'VALID')  # [[[2.5]]]
+    """
+    return build.avg_pool1d(
+        input,
+        adapters.or_one(ksize),
+        adapters.or_one(strides),
+        padding,
+        "NWC" if data_format is None else data_format,
+        name,
+    )
+
+
 def avg_pool2d(
     input: Any,
     ksize: Any,
@@ -1845,6 +2840,28 @@ def avg_pool2d(
         adapters.or_one(strides),
         padding,
         "NHWC" if data_format is None else data_format,
+        name,
+    )
+
+
+def avg_pool3d(
+    input: Any,
+    ksize: Any,
+    strides: Any,
+    padding: str,
+    data_format: str = "NDHWC",
+    name: str | None = None,
+) -> Tensor:
+    """`avg_pool` over volumes.
+
+        tf.nn.avg_pool3d([[[[[1.0], [4.0]]]]], 2, 2, 'SAME')  # [[[[[2.5]]]]]
+    """
+    return build.avg_pool3d(
+        input,
+        adapters.or_one(ksize),
+        adapters.or_one(strides),
+        padding,
+        "NDHWC" if data_format is None else data_format,
         name,
     )
 
@@ -1879,6 +2896,19 @@ def bias_add(
     return build.bias_add(value, bias, "NHWC" if data_format is None else data_format, name)
 
 
+def compute_average_loss(
+    per_example_loss: Any,
+    sample_weight: Any = None,
+    global_batch_size: Any = None,
+) -> Tensor:
+    """The sum of the weighted losses over `global_batch_size`, which by default is the size of
+    their first axis. An empty batch gives 0.
+
+        tf.nn.compute_average_loss([1.0, 5.0], global_batch_size=4)  # 1.5
+    """
+    return build.compute_average_loss(per_example_loss, sample_weight, global_batch_size)
+
+
 def conv1d(
     input: Any,
     filters: Any,
@@ -1899,6 +2929,32 @@ def conv1d(
         filters,
         adapters.or_one(stride),
         padding,
+        "NWC" if data_format is None else data_format,
+        1 if dilations is None else dilations,
+        name,
+    )
+
+
+def conv1d_transpose(
+    input: Any,
+    filters: Any,
+    output_shape: Any,
+    strides: Any,
+    padding: str = "SAME",
+    data_format: str = "NWC",
+    dilations: Any = None,
+    name: str | None = None,
+) -> Tensor:
+    """The gradient of `conv1d` for sequences of `output_shape`. `filters` is [width, out, in].
+
+        tf.nn.conv1d_transpose([[[3.0]]], tf.ones([2, 1, 1]), [1, 2, 1], 2)  # [[[3.0], [3.0]]]
+    """
+    return build.conv1d_transpose(
+        input,
+        filters,
+        output_shape,
+        adapters.or_one(strides),
+        "SAME" if padding is None else padding,
         "NWC" if data_format is None else data_format,
         1 if dilations is None else dilations,
         name,
@@ -1960,6 +3016,149 @@ def conv2d_transpose(
         adapters.padding_counts(padding),
         "NHWC" if data_format is None else data_format,
         1 if dilations is None else dilations,
+        name,
+    )
+
+
+def conv3d(
+    input: Any,
+    filters: Any,
+    strides: Any,
+    padding: str,
+    data_format: str = "NDHWC",
+    dilations: Any = None,
+    name: str | None = None,
+) -> Tensor:
+    """Correlates volumes with `filters` of the shape [depth, height, width, in, out].
+
+    The window is given as for `conv2d`.
+
+        tf.nn.conv3d(tf.ones([1, 2, 2, 2, 1]), tf.ones([2, 2, 2, 1, 1]), [1, 1, 1, 1, 1], 'VALID')  # [[[[[8.0]]]]]
+    """
+    return build.conv3d(
+        input,
+        filters,
+        strides,
+        padding,
+        "NDHWC" if data_format is None else data_format,
+        1 if dilations is None else dilations,
+        name,
+    )
+
+
+def conv3d_transpose(
+    input: Any,
+    filters: Any,
+    output_shape: Any,
+    strides: Any,
+    padding: str = "SAME",
+    data_format: str = "NDHWC",
+    dilations: Any = None,
+    name: str | None = None,
+) -> Tensor:
+    """The gradient of `conv3d` for volumes of `output_shape`. `filters` is [depth, height, width,
+    out, in].
+
+        tf.nn.conv3d_transpose([[[[[3.0]]]]], tf.ones([1, 1, 2, 1, 1]), [1, 1, 1, 2, 1], 2)  # [[[[[3.0], [3.0]]]]]
+    """
+    return build.conv3d_transpose(
+        input,
+        filters,
+        output_shape,
+        adapters.or_one(strides),
+        "SAME" if padding is None else padding,
+        "NDHWC" if data_format is None else data_format,
+        1 if dilations is None else dilations,
+        name,
+    )
+
+
+def conv_transpose(
+    input: Any,
+    filters: Any,
+    output_shape: Any,
+    strides: Any,
+    padding: Any = "SAME",
+    data_format: str | None = None,
+    dilations: Any = None,
+    name: str | None = None,
+) -> Tensor:
+    """`conv1d_transpose`, `conv2d_transpose` or `conv3d_transpose`, as the length of
+    `output_shape` says.
+
+        tf.nn.conv_transpose([[[3.0]]], tf.ones([2, 1, 1]), [1, 2, 1], 2)  # [[[3.0], [3.0]]]
+    """
+    return build.conv_transpose(
+        input,
+        filters,
+        output_shape,
+        adapters.or_one(strides),
+        adapters.padding_counts(padding),
+        "" if data_format is None else data_format,
+        1 if dilations is None else dilations,
+        name,
+    )
+
+
+def convolution(
+    input: Any,
+    filters: Any,
+    strides: Any = None,
+    padding: Any = "VALID",
+    data_format: str | None = None,
+    dilations: Any = None,
+    name: str | None = None,
+) -> Tensor:
+    """`conv1d`, `conv2d` or `conv3d`, as the rank of `filters` says. It takes strides or
+    dilations, but not both.
+
+        tf.nn.convolution([[[1.0], [2.0], [4.0]]], tf.ones([2, 1, 1]), dilations=2)  # [[[5.0]]]
+    """
+    return build.convolution(
+        input,
+        filters,
+        1 if strides is None else strides,
+        adapters.padding_counts(padding),
+        "" if data_format is None else data_format,
+        1 if dilations is None else dilations,
+        name,
+    )
+
+
+def crelu(features: Any, axis: Any = -1, name: str | None = None) -> Tensor:
+    """`relu(features)` and `relu(-features)`, joined along `axis`.
+
+        tf.nn.crelu([1.0, -2.0])  # [1.0, 0.0, 0.0, 2.0]
+    """
+    return build.crelu(features, axis, name)
+
+
+def ctc_loss(
+    labels: Any,
+    logits: Any,
+    label_length: Any,
+    logit_length: Any,
+    logits_time_major: bool = True,
+    unique: Any = None,
+    blank_index: int | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """For each sequence, minus the logarithm of the probability that its frames spell its labels,
+    once repeats are merged and blanks dropped.
+
+    `labels` is [batch, labels], and `logits` is [frames, batch, classes], or without
+    `logits_time_major` [batch, frames, classes]. Labels that the frames cannot spell have an
+    infinite loss and a gradient of 0. `unique` only speeds TensorFlow up, and is not needed.
+
+        tf.nn.ctc_loss([[1]], tf.zeros([2, 1, 2]), [1], [2])  # [0.2877]
+    """
+    return build.ctc_loss(
+        labels,
+        logits,
+        label_length,
+        logit_length,
+        logits_time_major,
+        0 if blank_index is None else blank_index,
         name,
     )
 
@@ -2040,6 +3239,183 @@ def embedding_lookup(
     return build.embedding_lookup(adapters.shards(params), ids, max_norm, name)
 
 
+def extract_volume_patches(
+    input: Any,
+    ksizes: Any,
+    strides: Any,
+    padding: str,
+    name: str | None = None,
+) -> Tensor:
+    """For each place of a window over volumes, all that lies under it, as channels.
+
+    `ksizes` and `strides` have a number for each of the five axes, and 1 for the first and the
+    last.
+
+        tf.extract_volume_patches([[[[[1], [2], [3]]]]], [1, 1, 1, 2, 1], [1, 1, 1, 1, 1], 'VALID')  # [[[[[1, 2], [2, 3]]]]]
+    """
+    return build.extract_volume_patches(input, ksizes, strides, padding, name)
+
+
+def fake_quant_with_min_max_args(
+    inputs: Any,
+    min: float = -6,
+    max: float = 6,
+    num_bits: int = 8,
+    narrow_range: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Rounds float32 to the nearest of `2 ** num_bits` evenly spaced values from `min` to `max`,
+    or one fewer with `narrow_range`. They are first moved so that 0 is among them.
+
+    The gradient passes through where the input lies within them.
+
+        tf.quantization.fake_quant_with_min_max_args([0.4, 1.7, 9.0], 0, 3, 2)  # [0.0, 2.0, 3.0]
+    """
+    return build.fake_quant_with_min_max_args(
+        inputs,
+        -6 if min is None else min,
+        6 if max is None else max,
+        8 if num_bits is None else num_bits,
+        narrow_range,
+        name,
+    )
+
+
+def fake_quant_with_min_max_args_gradient(
+    gradients: Any,
+    inputs: Any,
+    min: float = -6,
+    max: float = 6,
+    num_bits: int = 8,
+    narrow_range: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """The gradient of `fake_quant_with_min_max_args`.
+
+        tf.quantization.fake_quant_with_min_max_args_gradient([5.0, 5.0], [1.0, 9.0])  # [5.0, 0.0]
+    """
+    return build.fake_quant_with_min_max_args_gradient(
+        gradients,
+        inputs,
+        -6 if min is None else min,
+        6 if max is None else max,
+        8 if num_bits is None else num_bits,
+        narrow_range,
+        name,
+    )
+
+
+def fake_quant_with_min_max_vars(
+    inputs: Any,
+    min: Any,
+    max: Any,
+    num_bits: int = 8,
+    narrow_range: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """As `fake_quant_with_min_max_args`, with scalar tensors for bounds. Each gets the gradient of
+    the inputs that lie beyond it.
+
+    If both are 0, so is the result, and the gradient passes through.
+
+        tf.quantization.fake_quant_with_min_max_vars([0.4, 1.7, 9.0], 0.0, 3.0, 2)  # [0.0, 2.0, 3.0]
+    """
+    return build.fake_quant_with_min_max_vars(
+        inputs,
+        min,
+        max,
+        8 if num_bits is None else num_bits,
+        narrow_range,
+        name,
+    )
+
+
+class FakeQuantWithMinMaxVarsGradient(NamedTuple):
+    """What `fake_quant_with_min_max_vars_gradient` gives."""
+
+    backprops_wrt_input: Tensor
+    backprop_wrt_min: Tensor
+    backprop_wrt_max: Tensor
+
+
+def fake_quant_with_min_max_vars_gradient(
+    gradients: Any,
+    inputs: Any,
+    min: Any,
+    max: Any,
+    num_bits: int = 8,
+    narrow_range: bool = False,
+    name: str | None = None,
+) -> FakeQuantWithMinMaxVarsGradient:
+    """The gradients of `fake_quant_with_min_max_vars`.
+
+        tf.quantization.fake_quant_with_min_max_vars_gradient(5.0, 9.0, 0.0, 3.0)  # [0.0, 0.0, 5.0]
+    """
+    return FakeQuantWithMinMaxVarsGradient(*build.fake_quant_with_min_max_vars_gradient(
+        gradients,
+        inputs,
+        min,
+        max,
+        8 if num_bits is None else num_bits,
+        narrow_range,
+        name,
+    ))
+
+
+def fake_quant_with_min_max_vars_per_channel(
+    inputs: Any,
+    min: Any,
+    max: Any,
+    num_bits: int = 8,
+    narrow_range: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """As `fake_quant_with_min_max_vars`, with bounds for each index of the last axis.
+
+        tf.quantization.fake_quant_with_min_max_vars_per_channel([2.6, 2.6], [0.0, 0.0], [3.0, 6.0], 2)  # [3.0, 2.0]
+    """
+    return build.fake_quant_with_min_max_vars_per_channel(
+        inputs,
+        min,
+        max,
+        8 if num_bits is None else num_bits,
+        narrow_range,
+        name,
+    )
+
+
+class FakeQuantWithMinMaxVarsPerChannelGradient(NamedTuple):
+    """What `fake_quant_with_min_max_vars_per_channel_gradient` gives."""
+
+    backprops_wrt_input: Tensor
+    backprop_wrt_min: Tensor
+    backprop_wrt_max: Tensor
+
+
+def fake_quant_with_min_max_vars_per_channel_gradient(
+    gradients: Any,
+    inputs: Any,
+    min: Any,
+    max: Any,
+    num_bits: int = 8,
+    narrow_range: bool = False,
+    name: str | None = None,
+) -> FakeQuantWithMinMaxVarsPerChannelGradient:
+    """The gradients of `fake_quant_with_min_max_vars_per_channel`.
+
+        tf.quantization.fake_quant_with_min_max_vars_per_channel_gradient([5.0], [9.0], [0.0], [3.0])  # [[0.0], [0.0], [5.0]]
+    """
+    return FakeQuantWithMinMaxVarsPerChannelGradient(*build.fake_quant_with_min_max_vars_per_channel_gradient(
+        gradients,
+        inputs,
+        min,
+        max,
+        8 if num_bits is None else num_bits,
+        narrow_range,
+        name,
+    ))
+
+
 def gelu(features: Any, approximate: bool = False, name: str | None = None) -> Tensor:
     """`features` times its normal distribution function, or an approximation by `tanh`.
 
@@ -2054,6 +3430,45 @@ def l2_loss(t: Any, name: str | None = None) -> Tensor:
         tf.nn.l2_loss([3.0, 4.0])  # 12.5
     """
     return build.l2_loss(t, name)
+
+
+def local_response_normalization(
+    input: Any,
+    depth_radius: int = 5,
+    bias: float = 1,
+    alpha: float = 1,
+    beta: float = 0.5,
+    name: str | None = None,
+) -> Tensor:
+    """Divides images by `(bias + alpha * s) ** beta`, where `s` sums the squares of the channels
+    that are at most `depth_radius` away.
+
+        tf.nn.lrn([[[[3.0, 4.0]]]], 1, 0.0)  # [[[[0.6, 0.8]]]]
+    """
+    return build.local_response_normalization(
+        input,
+        5 if depth_radius is None else depth_radius,
+        1 if bias is None else bias,
+        1 if alpha is None else alpha,
+        0.5 if beta is None else beta,
+        name,
+    )
+
+
+def log_poisson_loss(
+    targets: Any,
+    log_input: Any,
+    compute_full_loss: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """`exp(log_input) - targets * log_input`: the loss of counts against the logarithms of their
+    rates.
+
+    `compute_full_loss` adds Stirling's formula for `log(targets!)`.
+
+        tf.nn.log_poisson_loss([2.0], [1.0])  # [0.7183]
+    """
+    return build.log_poisson_loss(targets, log_input, compute_full_loss, name)
 
 
 def log_softmax(logits: Any, axis: int | None = None, name: str | None = None) -> Tensor:
@@ -2088,6 +3503,28 @@ def max_pool(
     )
 
 
+def max_pool1d(
+    input: Any,
+    ksize: Any,
+    strides: Any,
+    padding: Any,
+    data_format: str = "NWC",
+    name: str | None = None,
+) -> Tensor:
+    """`max_pool` over sequences.
+
+        tf.nn.max_pool1d([[[1.0], [4.0]]], 2, 2, 'VALID')  # [[[4.0]]]
+    """
+    return build.max_pool1d(
+        input,
+        adapters.or_one(ksize),
+        adapters.or_one(strides),
+        adapters.padding_counts(padding),
+        "NWC" if data_format is None else data_format,
+        name,
+    )
+
+
 def max_pool2d(
     input: Any,
     ksize: Any,
@@ -2112,6 +3549,62 @@ def max_pool2d(
     )
 
 
+def max_pool3d(
+    input: Any,
+    ksize: Any,
+    strides: Any,
+    padding: str,
+    data_format: str = "NDHWC",
+    name: str | None = None,
+) -> Tensor:
+    """`max_pool` over volumes.
+
+        tf.nn.max_pool3d([[[[[1.0], [4.0]]]]], 2, 2, 'SAME')  # [[[[[4.0]]]]]
+    """
+    return build.max_pool3d(
+        input,
+        adapters.or_one(ksize),
+        adapters.or_one(strides),
+        padding,
+        "NDHWC" if data_format is None else data_format,
+        name,
+    )
+
+
+class MaxPoolWithArgmax(NamedTuple):
+    """What `max_pool_with_argmax` gives."""
+
+    output: Tensor
+    argmax: Tensor
+
+
+def max_pool_with_argmax(
+    input: Any,
+    ksize: Any,
+    strides: Any,
+    padding: str,
+    data_format: str = "NHWC",
+    output_dtype: Any = dtypes.int64,
+    include_batch_in_index: bool = False,
+    name: str | None = None,
+) -> MaxPoolWithArgmax:
+    """`max_pool2d`, and where each window's first maximum is: its index in its flattened image, or
+    with `include_batch_in_index` in the flattened batch.
+
+        tf.nn.max_pool_with_argmax([[[[1.0], [4.0]]]], 2, 2, 'SAME').argmax  # [[[[1]]]]
+    """
+    return MaxPoolWithArgmax(*build.max_pool_with_argmax(
+        input,
+        adapters.or_one(ksize),
+        adapters.or_one(strides),
+        padding,
+        "NHWC" if data_format is None else data_format,
+        dtypes.int64 if output_dtype is None else output_dtype,
+        include_batch_in_index,
+        name,
+    ))
+
+
 def moments(
     x: Any,
     axes: Any,
@@ -2124,6 +3617,70 @@ def moments(
         tf.nn.moments(tf.constant([1.0, 5.0]), [0])  # [3.0, 4.0]
     """
     return tuple(build.moments(x, axes, keepdims, name))
+
+
+def pool(
+    input: Any,
+    window_shape: Any,
+    pooling_type: str,
+    strides: Any = None,
+    padding: str = "VALID",
+    data_format: str | None = None,
+    dilations: Any = None,
+    name: str | None = None,
+) -> Tensor:
+    """`max_pool` or `avg_pool`, as `pooling_type` is "MAX" or "AVG". The window, strides and
+    dilations have a number for each spatial axis.
+
+    Dilations need "VALID" padding and strides of 1.
+
+        tf.nn.pool([[[1.0], [9.0], [4.0]]], [2], 'MAX', dilations=[2])  # [[[4.0]]]
+    """
+    return build.pool(
+        input,
+        window_shape,
+        pooling_type,
+        strides,
+        "VALID" if padding is None else padding,
+        "" if data_format is None else data_format,
+        dilations,
+        name,
+    )
+
+
+def scale_regularization_loss(regularization_loss: Any) -> Tensor:
+    """The sum of the losses over the number of replicas, which is 1.
+
+        tf.nn.scale_regularization_loss([1.0, 5.0])  # 6.0
+    """
+    return build.scale_regularization_loss(regularization_loss)
+
+
+def separable_conv2d(
+    input: Any,
+    depthwise_filter: Any,
+    pointwise_filter: Any,
+    strides: Any,
+    padding: Any,
+    data_format: str | None = None,
+    dilations: Any = None,
+    name: str | None = None,
+) -> Tensor:
+    """`depthwise_conv2d`, and then `conv2d` with a `pointwise_filter` of the shape [1, 1, in *
+    multiplier, out].
+
+        tf.nn.separable_conv2d([[[[1.0, 2.0]]]], [[[[3.0], [4.0]]]], tf.ones([1, 1, 2, 1]), [1, 1, 1, 1], 'VALID')  # [[[[11.0]]]]
+    """
+    return build.separable_conv2d(
+        input,
+        depthwise_filter,
+        pointwise_filter,
+        adapters.or_one(strides),
+        adapters.padding_counts(padding),
+        "NHWC" if data_format is None else data_format,
+        1 if dilations is None else dilations,
+        name,
+    )
 
 
 def sigmoid_cross_entropy_with_logits(
@@ -2202,6 +3759,57 @@ def sparse_softmax_cross_entropy_with_logits(
     return build.sparse_softmax_cross_entropy_with_logits(labels, logits, name)
 
 
+def stateless_dropout(
+    x: Any,
+    rate: Any,
+    seed: Any,
+    rng_alg: Any = None,
+    noise_shape: Any = None,
+    name: str | None = None,
+) -> Tensor:
+    """As `dropout`, but it zeroes the elements that TensorFlow does for a `seed` of two integers.
+
+        tf.nn.experimental.stateless_dropout(tf.ones([2]), 0.5, [1, 2])  # [2.0, 0.0]
+    """
+    if rng_alg is not None:
+        adapters.philox(rng_alg)
+    return build.stateless_dropout(
+        x,
+        rate,
+        seed,
+        noise_shape if x is None else adapters.noise_sizes(noise_shape, x),
+        name,
+    )
+
+
+def weighted_cross_entropy_with_logits(
+    labels: Any,
+    logits: Any,
+    pos_weight: Any,
+    name: str | None = None,
+) -> Tensor:
+    """As `sigmoid_cross_entropy_with_logits`, with the loss of positive labels times `pos_weight`.
+
+        tf.nn.weighted_cross_entropy_with_logits([1.0], [0.0], 2.0)  # [1.3863]
+    """
+    return build.weighted_cross_entropy_with_logits(labels, logits, pos_weight, name)
+
+
+def weighted_moments(
+    x: Any,
+    axes: Any,
+    frequency_weights: Any,
+    keepdims: bool = False,
+    name: str | None = None,
+) -> tuple[Tensor, Tensor]:
+    """As `moments`, with each element counted by its weight, which is broadcast. Both are 0 where
+    the weights sum to 0.
+
+        tf.nn.weighted_moments(tf.constant([1.0, 5.0]), [0], [3.0, 1.0])  # [2.0, 3.0]
+    """
+    return tuple(build.weighted_moments(x, axes, frequency_weights, keepdims, name))
+
+
 def random_categorical(
     logits: Any,
     num_samples: Any,
@@ -2223,6 +3831,45 @@ def random_categorical(
 
 
 random_categorical.__name__ = random_categorical.__qualname__ = "categorical"
+
+
+def random_fold_in(seed: Any, data: Any, alg: Any = "auto_select") -> Tensor:
+    """A new seed from a seed and an integer, such as a step's number.
+
+        tf.random.fold_in([1, 2], 3)  # [1105988140, 3]
+    """
+    if alg != "auto_select":
+        adapters.philox(alg)
+    return build.random_fold_in(seed, data)
+
+
+random_fold_in.__name__ = random_fold_in.__qualname__ = "fold_in"
+
+
+def random_gamma(
+    shape: Any,
+    alpha: Any,
+    beta: Any = None,
+    dtype: Any = dtypes.float32,
+    seed: Any = None,
+    name: str | None = None,
+) -> Tensor:
+    """For each shape `alpha` and rate `beta`, numbers from a gamma distribution. Their axes follow
+    `shape`, and both have gradients.
+
+        tf.random.gamma([5], [0.5, 2.0]).shape  # [5, 2]
+    """
+    return build.random_gamma(
+        shape,
+        alpha,
+        beta,
+        dtypes.float32 if dtype is None else dtype,
+        adapters.wrapped_seed(seed),
+        name,
+    )
+
+
+random_gamma.__name__ = random_gamma.__qualname__ = "gamma"
 
 
 def random_normal(
@@ -2250,6 +3897,30 @@ def random_normal(
 random_normal.__name__ = random_normal.__qualname__ = "normal"
 
 
+def random_poisson(
+    shape: Any,
+    lam: Any,
+    dtype: Any = dtypes.float32,
+    seed: Any = None,
+    name: str | None = None,
+) -> Tensor:
+    """For each rate in `lam`, counts from a Poisson distribution. The axes of `lam` follow
+    `shape`.
+
+        tf.random.poisson([5], [0.5, 2.0]).shape  # [5, 2]
+    """
+    return build.random_poisson(
+        shape,
+        lam,
+        dtypes.float32 if dtype is None else dtype,
+        adapters.wrapped_seed(seed),
+        name,
+    )
+
+
+random_poisson.__name__ = random_poisson.__qualname__ = "poisson"
+
+
 def random_shuffle(value: Any, seed: Any = None, name: str | None = None) -> Tensor:
     """The slices along the first axis, in a random order.
 
@@ -2259,6 +3930,19 @@ def random_shuffle(value: Any, seed: Any = None, name: str | None = None) -> Ten
 
 
 random_shuffle.__name__ = random_shuffle.__qualname__ = "shuffle"
+
+
+def random_split(seed: Any, num: Any = 2, alg: Any = "auto_select") -> Tensor:
+    """`num` new seeds from one, as the rows of a matrix.
+
+        tf.random.split([1, 2], 3).shape  # [3, 2]
+    """
+    if alg != "auto_select":
+        adapters.philox(alg)
+    return build.random_split(seed, num)
+
+
+random_split.__name__ = random_split.__qualname__ = "split"
 
 
 def random_truncated_normal(
@@ -2328,6 +4012,73 @@ def set_random_seed(seed: Any) -> None:
 set_random_seed.__name__ = set_random_seed.__qualname__ = "set_seed"
 
 
+def stateless_binomial(
+    shape: Any,
+    seed: Any,
+    counts: Any,
+    probs: Any,
+    output_dtype: Any = dtypes.int32,
+    name: str | None = None,
+) -> Tensor:
+    """The successes in `counts` trials with the chance `probs`, as TensorFlow gives them for a
+    `seed` of two integers. `shape` ends with the shape of the parameters.
+
+        tf.random.stateless_binomial([2], [1, 2], 50, 0.5)  # [29, 27]
+    """
+    return build.stateless_binomial(
+        shape,
+        seed,
+        counts,
+        probs,
+        dtypes.int32 if output_dtype is None else output_dtype,
+        name,
+    )
+
+
+def stateless_categorical(
+    logits: Any,
+    num_samples: Any,
+    seed: Any,
+    dtype: Any = dtypes.int64,
+    name: str | None = None,
+) -> Tensor:
+    """As `categorical`, but with the numbers that TensorFlow gives on one thread for a `seed` of
+    two integers.
+
+        tf.random.stateless_categorical([[0.0, 0.0, 0.0]], 4, [1, 2])  # [[2, 2, 0, 2]]
+    """
+    return build.stateless_categorical(
+        logits,
+        num_samples,
+        seed,
+        dtypes.int64 if dtype is None else dtype,
+        name,
+    )
+
+
+def stateless_gamma(
+    shape: Any,
+    seed: Any,
+    alpha: Any,
+    beta: Any = None,
+    dtype: Any = dtypes.float32,
+    name: str | None = None,
+) -> Tensor:
+    """As `gamma`, but with the numbers that TensorFlow gives for a `seed` of two integers. `shape`
+    is that of the result, and ends with that of the parameters.
+
+        tf.random.stateless_gamma([2], [1, 2], 3.0)  # [4.0681, 2.9891]
+    """
+    return build.stateless_gamma(
+        shape,
+        seed,
+        alpha,
+        beta,
+        dtypes.float32 if dtype is None else dtype,
+        name,
+    )
+
+
 def stateless_normal(
     shape: Any,
     seed: Any,
@@ -2344,6 +4095,47 @@ def stateless_normal(
     if alg != "auto_select":
         adapters.philox(alg)
     return build.stateless_normal(
+        shape,
+        seed,
+        mean,
+        stddev,
+        dtypes.float32 if dtype is None else dtype,
+        name,
+    )
+
+
+def stateless_poisson(
+    shape: Any,
+    seed: Any,
+    lam: Any,
+    dtype: Any = dtypes.int32,
+    name: str | None = None,
+) -> Tensor:
+    """As `poisson`, but with the numbers that TensorFlow gives for a `seed` of two integers.
+    `shape` is that of the result, and ends with that of `lam`.
+
+        tf.random.stateless_poisson([2], [1, 2], 30.0)  # [37, 34]
+    """
+    return build.stateless_poisson(shape, seed, lam, dtypes.int32 if dtype is None else dtype, name)
+
+
+def stateless_truncated_normal(
+    shape: Any,
+    seed: Any,
+    mean: Any = 0.0,
+    stddev: Any = 1.0,
+    dtype: Any = dtypes.float32,
+    name: str | None = None,
+    alg: Any = "auto_select",
+) -> Tensor:
+    """As `truncated_normal`, but with the numbers that TensorFlow gives for a `seed` of two
+    integers.
+
+        tf.random.stateless_truncated_normal([2], [1, 2])  # [0.5441, 0.2074]
+    """
+    if alg != "auto_select":
+        adapters.philox(alg)
+    return build.stateless_truncated_normal(
         shape,
         seed,
         mean,
@@ -2377,6 +4169,317 @@ def stateless_uniform(
         dtypes.float32 if dtype is None else dtype,
         name,
     )
+
+
+def dct(
+    input: Any,
+    type: int = 2,
+    n: int | None = None,
+    axis: Any = -1,
+    norm: str | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """The discrete cosine transform of type 1 to 4 along the last axis, which is first cut or
+    padded to `n`. With the `norm` "ortho", types 2 to 4 are orthonormal.
+
+        tf.signal.dct([1.0, 2.0])  # [6.0, -1.414]
+    """
+    if axis != -1:
+        adapters.require('dct', 'axis', axis, -1)
+    return build.dct(input, 2 if type is None else type, n, norm, name)
+
+
+def fft(input: Any, name: str | None = None) -> Tensor:
+    """The discrete Fourier transform of complex numbers along the last axis. Any length takes O(n
+    log n).
+
+        tf.math.real(tf.signal.fft([1.0, 2.0]))  # [3.0, -1.0]
+    """
+    return build.fft(input, name)
+
+
+def fft2d(input: Any, name: str | None = None) -> Tensor:
+    """As `fft`, over the last two axes.
+
+        tf.math.real(tf.signal.fft2d([[1.0], [2.0]]))  # [[3.0], [-1.0]]
+    """
+    return build.fft2d(input, name)
+
+
+def fft3d(input: Any, name: str | None = None) -> Tensor:
+    """As `fft`, over the last three axes.
+
+        tf.math.real(tf.signal.fft3d([[[1.0]], [[2.0]]]))  # [[[3.0]], [[-1.0]]]
+    """
+    return build.fft3d(input, name)
+
+
+def fftshift(x: Any, axes: Any = None, name: str | None = None) -> Tensor:
+    """Rolls the bin of frequency 0 to the middle of `axes`, by default all.
+
+        tf.signal.fftshift([0, 1, 2, -2, -1])  # [-2, -1, 0, 1, 2]
+    """
+    return build.fftshift(x, axes, name)
+
+
+def frame(
+    signal: Any,
+    frame_length: Any,
+    frame_step: Any,
+    pad_end: bool = False,
+    pad_value: Any = 0,
+    axis: int = -1,
+    name: str | None = None,
+) -> Tensor:
+    """Replaces `axis` with two: a frame for each `frame_step`, and its `frame_length` elements.
+    Frames that pass the end are left out, or with `pad_end` are filled with `pad_value`.
+
+        tf.signal.frame([1, 2, 3, 4, 5], 3, 2)  # [[1, 2, 3], [3, 4, 5]]
+    """
+    return build.frame(
+        signal,
+        frame_length,
+        frame_step,
+        pad_end,
+        adapters.unless_zero(pad_value),
+        -1 if axis is None else axis,
+        name,
+    )
+
+
+def hamming_window(
+    window_length: Any,
+    periodic: bool = True,
+    dtype: Any = dtypes.float32,
+    name: str | None = None,
+) -> Tensor:
+    """As `hann_window`, but from 0.08.
+
+        tf.signal.hamming_window(3)  # [0.08, 1.0, 0.08]
+    """
+    return build.hamming_window(
+        window_length,
+        periodic,
+        dtypes.float32 if dtype is None else dtype,
+        name,
+    )
+
+
+def hann_window(
+    window_length: Any,
+    periodic: bool = True,
+    dtype: Any = dtypes.float32,
+    name: str | None = None,
+) -> Tensor:
+    """A raised cosine from 0 to 1 and back. A `periodic` one of even length stops one step short
+    of 0, as suits an STFT.
+
+        tf.signal.hann_window(4)  # [0.0, 0.5, 1.0, 0.5]
+    """
+    return build.hann_window(
+        window_length,
+        periodic,
+        dtypes.float32 if dtype is None else dtype,
+        name,
+    )
+
+
+def idct(
+    input: Any,
+    type: int = 2,
+    n: int | None = None,
+    axis: Any = -1,
+    norm: str | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """The inverse of `dct` of this type. Without "ortho" the result is too large by twice the
+    length, or for type 1 by 2 less.
+
+        tf.signal.idct([6.0, -1.4142])  # [4.0, 8.0]
+    """
+    if axis != -1:
+        adapters.require('idct', 'axis', axis, -1)
+    return build.idct(input, 2 if type is None else type, n, norm, name)
+
+
+def ifft(input: Any, name: str | None = None) -> Tensor:
+    """The inverse of `fft`, which divides by the length.
+
+        tf.math.real(tf.signal.ifft([3.0, -1.0]))  # [1.0, 2.0]
+    """
+    return build.ifft(input, name)
+
+
+def ifft2d(input: Any, name: str | None = None) -> Tensor:
+    """The inverse of `fft2d`.
+
+        tf.math.real(tf.signal.ifft2d([[3.0], [-1.0]]))  # [[1.0], [2.0]]
+    """
+    return build.ifft2d(input, name)
+
+
+def ifft3d(input: Any, name: str | None = None) -> Tensor:
+    """The inverse of `fft3d`.
+
+        tf.math.real(tf.signal.ifft3d([[[3.0]], [[-1.0]]]))  # [[[1.0]], [[2.0]]]
+    """
+    return build.ifft3d(input, name)
+
+
+def ifftshift(x: Any, axes: Any = None, name: str | None = None) -> Tensor:
+    """The inverse of `fftshift`.
+
+        tf.signal.ifftshift([-2, -1, 0, 1, 2])  # [0, 1, 2, -2, -1]
+    """
+    return build.ifftshift(x, axes, name)
+
+
+def irfft(input_tensor: Any, fft_length: Any = None, name: str | None = None) -> Tensor:
+    """The inverse of `rfft`. By default `m` bins give `2 * (m - 1)` numbers, so an odd length must
+    be given.
+
+        tf.signal.irfft([3.0, -1.0])  # [1.0, 2.0]
+    """
+    return build.irfft(input_tensor, fft_length, name)
+
+
+def irfft2d(input_tensor: Any, fft_length: Any = None, name: str | None = None) -> Tensor:
+    """The inverse of `rfft2d`.
+
+        tf.signal.irfft2d([[3.0, -1.0]])  # [[1.0, 2.0]]
+    """
+    return build.irfft2d(input_tensor, fft_length, name)
+
+
+def irfft3d(input_tensor: Any, fft_length: Any = None, name: str | None = None) -> Tensor:
+    """The inverse of `rfft3d`.
+
+        tf.signal.irfft3d([[[3.0, -1.0]]])  # [[[1.0, 2.0]]]
+    """
+    return build.irfft3d(input_tensor, fft_length, name)
+
+
+def kaiser_bessel_derived_window(
+    window_length: Any,
+    beta: Any = 12.0,
+    dtype: Any = dtypes.float32,
+    name: str | None = None,
+) -> Tensor:
+    """A window for `mdct` that is made from `kaiser_window`. An odd length is rounded down.
+
+        tf.signal.kaiser_bessel_derived_window(2)  # [0.7071, 0.7071]
+    """
+    return build.kaiser_bessel_derived_window(
+        window_length,
+        beta,
+        dtypes.float32 if dtype is None else dtype,
+        name,
+    )
+
+
+def kaiser_window(
+    window_length: Any,
+    beta: Any = 12.0,
+    dtype: Any = dtypes.float32,
+    name: str | None = None,
+) -> Tensor:
+    """A symmetric window that is narrower for a larger `beta`.
+
+        tf.signal.kaiser_window(3, 2.0)  # [0.4387, 1.0, 0.4387]
+    """
+    return build.kaiser_window(
+        window_length,
+        beta,
+        dtypes.float32 if dtype is None else dtype,
+        name,
+    )
+
+
+def linear_to_mel_weight_matrix(
+    num_mel_bins: int = 20,
+    num_spectrogram_bins: Any = 129,
+    sample_rate: Any = 8000,
+    lower_edge_hertz: float = 125.0,
+    upper_edge_hertz: float = 3800.0,
+    dtype: Any = dtypes.float32,
+    name: str | None = None,
+) -> Tensor:
+    """The matrix by which a spectrogram is multiplied to give bands that are evenly spaced on the
+    mel scale.
+
+        tf.signal.linear_to_mel_weight_matrix(1, 2)  # [[0.0], [0.0]]
+    """
+    return build.linear_to_mel_weight_matrix(
+        20 if num_mel_bins is None else num_mel_bins,
+        num_spectrogram_bins,
+        sample_rate,
+        125.0 if lower_edge_hertz is None else lower_edge_hertz,
+        3800.0 if upper_edge_hertz is None else upper_edge_hertz,
+        dtypes.float32 if dtype is None else dtype,
+        name,
+    )
+
+
+def mfccs_from_log_mel_spectrograms(log_mel_spectrograms: Any, name: str | None = None) -> Tensor:
+    """Mel-frequency cepstral coefficients: the `dct` of the last axis, divided by the root of
+    twice its length.
+
+        tf.signal.mfccs_from_log_mel_spectrograms([1.0, 2.0])  # [3.0, -0.7071]
+    """
+    return build.mfccs_from_log_mel_spectrograms(log_mel_spectrograms, name)
+
+
+def overlap_and_add(signal: Any, frame_step: Any, name: str | None = None) -> Tensor:
+    """Adds up the frames in the last two axes, each `frame_step` later than the one before.
+
+        tf.signal.overlap_and_add([[1, 2, 3], [3, 4, 5]], 2)  # [1, 2, 6, 4, 5]
+    """
+    return build.overlap_and_add(signal, frame_step, name)
+
+
+def rfft(input_tensor: Any, fft_length: Any = None, name: str | None = None) -> Tensor:
+    """The first `n // 2 + 1` bins of the `fft` of real numbers; the rest mirror them. With an
+    `fft_length` of `[n]`, the input is first cut or padded with zeros.
+
+        tf.math.real(tf.signal.rfft([1.0, 2.0, 3.0, 4.0]))  # [10.0, -2.0, -2.0]
+    """
+    return build.rfft(input_tensor, fft_length, name)
+
+
+def rfft2d(input_tensor: Any, fft_length: Any = None, name: str | None = None) -> Tensor:
+    """As `rfft`, over the last two axes. Only the last is halved.
+
+        tf.math.real(tf.signal.rfft2d([[1.0], [2.0]]))  # [[3.0], [-1.0]]
+    """
+    return build.rfft2d(input_tensor, fft_length, name)
+
+
+def rfft3d(input_tensor: Any, fft_length: Any = None, name: str | None = None) -> Tensor:
+    """As `rfft`, over the last three axes. Only the last is halved.
+
+        tf.math.real(tf.signal.rfft3d([[[1.0]], [[2.0]]]))  # [[[3.0]], [[-1.0]]]
+    """
+    return build.rfft3d(input_tensor, fft_length, name)
+
+
+def vorbis_window(
+    window_length: Any,
+    dtype: Any = dtypes.float32,
+    name: str | None = None,
+) -> Tensor:
+    """The usual window of `mdct`.
+
+        tf.signal.vorbis_window(2)  # [0.7071, 0.7071]
+    """
+    return build.vorbis_window(window_length, dtypes.float32 if dtype is None else dtype, name)
+
+
+def assert_all_finite(x: Any, message: str, name: str | None = None) -> Tensor:
+    """As `check_numerics`, but its gradient is not checked.
+
+        tf.debugging.assert_all_finite(math.inf, 'loss')  # InvalidArgumentError
+    """
+    return build.assert_all_finite(x, message, name)
 
 
 def assert_equal(
@@ -2437,6 +4540,14 @@ def assert_greater_equal(
         3 if summarize is None else summarize,
         name,
     )
+
+
+def assert_integer(x: Any, message: Any = None, name: str | None = None) -> None:
+    """Fails at once unless `x` has an integer dtype.
+
+        tf.debugging.assert_integer(1.0)  # TypeError
+    """
+    build.assert_integer(x, adapters.message_data(message), name)
 
 
 def assert_less(
@@ -2503,6 +4614,24 @@ def assert_near(
     )
 
 
+def assert_negative(
+    x: Any,
+    message: Any = None,
+    summarize: int | None = None,
+    name: str | None = None,
+) -> None:
+    """Fails unless `x < 0` everywhere.
+
+        tf.debugging.assert_negative([-1, 0])  # InvalidArgumentError
+    """
+    build.assert_negative(
+        x,
+        adapters.message_data(message),
+        3 if summarize is None else summarize,
+        name,
+    )
+
+
 def assert_non_negative(
     x: Any,
     message: Any = None,
@@ -2517,6 +4646,44 @@ def assert_non_negative(
         x,
         adapters.message_data(message),
         3 if summarize is None else summarize,
+        name,
+    )
+
+
+def assert_non_positive(
+    x: Any,
+    message: Any = None,
+    summarize: int | None = None,
+    name: str | None = None,
+) -> None:
+    """Fails unless `x <= 0` everywhere.
+
+        tf.debugging.assert_non_positive([-1, 0])  # None
+    """
+    build.assert_non_positive(
+        x,
+        adapters.message_data(message),
+        3 if summarize is None else summarize,
+        name,
+    )
+
+
+def assert_none_equal(
+    x: Any,
+    y: Any,
+    summarize: int | None = None,
+    message: Any = None,
+    name: str | None = None,
+) -> None:
+    """Fails unless `x != y` everywhere.
+
+        tf.debugging.assert_none_equal([1, 2], 2)  # InvalidArgumentError
+    """
+    build.assert_none_equal(
+        x,
+        y,
+        3 if summarize is None else summarize,
+        adapters.message_data(message),
         name,
     )
 
@@ -2537,6 +4704,38 @@ def assert_positive(
         3 if summarize is None else summarize,
         name,
     )
+
+
+def assert_rank(x: Any, rank: Any, message: Any = None, name: str | None = None) -> None:
+    """Fails unless `x` has this rank: at once if its rank is known, and otherwise on each call.
+
+        tf.debugging.assert_rank([1, 2], 2)  # ValueError
+    """
+    build.assert_rank(x, rank, adapters.message_data(message), name)
+
+
+def assert_rank_at_least(x: Any, rank: Any, message: Any = None, name: str | None = None) -> None:
+    """As `assert_rank`, for this rank or more.
+
+        tf.debugging.assert_rank_at_least([[1]], 1)  # None
+    """
+    build.assert_rank_at_least(x, rank, adapters.message_data(message), name)
+
+
+def assert_rank_in(x: Any, ranks: Any, message: Any = None, name: str | None = None) -> None:
+    """As `assert_rank`, for any of a list of ranks.
+
+        tf.debugging.assert_rank_in([1], [0, 2])  # ValueError
+    """
+    build.assert_rank_in(x, ranks, adapters.message_data(message), name)
+
+
+def assert_scalar(tensor: Any, message: Any = None, name: str | None = None) -> None:
+    """Fails at once unless `tensor` is known to be a scalar.
+
+        tf.debugging.assert_scalar([1])  # ValueError
+    """
+    build.assert_scalar(tensor, adapters.message_data(message), name)
 
 
 def assert_that(
@@ -2561,6 +4760,14 @@ def assert_that(
 assert_that.__name__ = assert_that.__qualname__ = "Assert"
 
 
+def assert_type(tensor: Any, tf_type: Any, message: Any = None, name: str | None = None) -> None:
+    """Fails at once unless `tensor` has this dtype.
+
+        tf.debugging.assert_type(1.0, tf.int32)  # TypeError
+    """
+    build.assert_type(tensor, tf_type, adapters.message_data(message), name)
+
+
 def check_numerics(tensor: Any, message: str, name: str | None = None) -> Tensor:
     """`tensor`, unless it holds a NaN or an infinity.
 
@@ -2569,34 +4776,75 @@ def check_numerics(tensor: Any, message: str, name: str | None = None) -> Tensor
     return build.check_numerics(tensor, message, name)
 
 
+def disable_check_numerics() -> None:
+    """Undoes `enable_check_numerics` for this thread.
+
+        tf.debugging.disable_check_numerics()  # None
+    """
+    build.disable_check_numerics()
+
+
+def enable_check_numerics(stack_height_limit: Any = 30, path_length_limit: Any = 50) -> None:
+    """From now on, an op of this thread fails if its result or its gradient holds a NaN or an
+    infinity.
+
+    A function has the checks if it is traced while they are on. Each is a host step, so they
+    are slow.
+
+        [tf.debugging.enable_check_numerics(), tf.debugging.disable_check_numerics()][0]  # None
+    """
+    build.enable_check_numerics()
+
+
 __all__ = [
     "abs",
+    "accumulate_n",
     "acos",
     "acosh",
     "add",
     "add_n",
+    "adjoint",
+    "angle",
     "argmax",
     "argmin",
     "argsort",
     "asin",
     "asinh",
+    "assert_all_finite",
     "assert_equal",
     "assert_greater",
     "assert_greater_equal",
+    "assert_integer",
     "assert_less",
     "assert_less_equal",
     "assert_near",
+    "assert_negative",
     "assert_non_negative",
+    "assert_non_positive",
+    "assert_none_equal",
     "assert_positive",
+    "assert_rank",
+    "assert_rank_at_least",
+    "assert_rank_in",
+    "assert_scalar",
     "assert_that",
+    "assert_type",
     "atan",
     "atan2",
     "atanh",
+    "atrous_conv2d",
     "avg_pool",
+    "avg_pool1d",
     "avg_pool2d",
+    "avg_pool3d",
     "band_part",
     "batch_normalization",
     "batch_to_space",
+    "bessel_i0",
+    "bessel_i0e",
+    "bessel_i1",
+    "bessel_i1e",
+    "betainc",
     "bias_add",
     "bincount",
     "bitcast",
@@ -2604,103 +4852,197 @@ __all__ = [
     "bitwise_or",
     "bitwise_xor",
     "boolean_mask",
+    "broadcast_dynamic_shape",
     "broadcast_to",
     "cast",
     "ceil",
     "check_numerics",
+    "cholesky",
+    "cholesky_solve",
     "clip_by_global_norm",
     "clip_by_norm",
     "clip_by_value",
+    "complex",
+    "compute_average_loss",
     "concat",
+    "confusion_matrix",
+    "conj",
     "conv1d",
+    "conv1d_transpose",
     "conv2d",
     "conv2d_transpose",
+    "conv3d",
+    "conv3d_transpose",
+    "conv_transpose",
+    "convolution",
     "cos",
     "cosh",
     "count_nonzero",
+    "crelu",
     "crop_and_resize",
+    "cross",
+    "ctc_loss",
     "cumprod",
     "cumsum",
+    "cumulative_logsumexp",
+    "dct",
     "depth_to_space",
     "depthwise_conv2d",
+    "det",
     "diag",
     "diag_part",
+    "digamma",
+    "disable_check_numerics",
     "divide",
     "divide_no_nan",
     "dropout",
     "dynamic_partition",
     "dynamic_stitch",
+    "eig",
+    "eigh",
+    "eigvals",
+    "eigvalsh",
     "einsum",
     "elu",
     "embedding_lookup",
+    "enable_check_numerics",
     "ensure_shape",
     "equal",
     "erf",
     "erfc",
+    "erfcinv",
+    "erfinv",
     "exp",
     "expand_dims",
+    "expm",
     "expm1",
+    "extract_volume_patches",
     "eye",
+    "fake_quant_with_min_max_args",
+    "fake_quant_with_min_max_args_gradient",
+    "fake_quant_with_min_max_vars",
+    "fake_quant_with_min_max_vars_gradient",
+    "fake_quant_with_min_max_vars_per_channel",
+    "fake_quant_with_min_max_vars_per_channel_gradient",
+    "fft",
+    "fft2d",
+    "fft3d",
+    "fftshift",
     "fill",
     "floor",
     "floordiv",
     "floormod",
+    "frame",
     "gather",
     "gather_nd",
     "gelu",
     "global_norm",
     "greater",
     "greater_equal",
+    "hamming_window",
+    "hann_window",
+    "histogram_fixed_width",
+    "histogram_fixed_width_bins",
+    "idct",
     "identity",
+    "identity_n",
+    "ifft",
+    "ifft2d",
+    "ifft3d",
+    "ifftshift",
+    "igamma",
+    "igammac",
+    "imag",
+    "in_top_k",
+    "inv",
     "invert",
+    "invert_permutation",
+    "irfft",
+    "irfft2d",
+    "irfft3d",
     "is_finite",
     "is_inf",
     "is_nan",
+    "is_non_decreasing",
+    "is_strictly_increasing",
+    "kaiser_bessel_derived_window",
+    "kaiser_window",
     "l2_loss",
     "l2_normalize",
+    "lbeta",
     "leaky_relu",
     "left_shift",
     "less",
     "less_equal",
+    "lgamma",
+    "linear_to_mel_weight_matrix",
     "linspace",
+    "local_response_normalization",
     "log",
     "log1p",
+    "log_poisson_loss",
     "log_sigmoid",
     "log_softmax",
+    "logdet",
     "logical_and",
     "logical_not",
     "logical_or",
     "logical_xor",
+    "lstsq",
+    "lu",
+    "lu_solve",
     "matmul",
+    "matrix_rank",
     "matrix_transpose",
     "matvec",
     "max_pool",
+    "max_pool1d",
     "max_pool2d",
+    "max_pool3d",
+    "max_pool_with_argmax",
     "maximum",
     "meshgrid",
+    "mfccs_from_log_mel_spectrograms",
     "minimum",
     "moments",
     "multiply",
     "multiply_no_nan",
+    "ndtri",
     "negative",
+    "nextafter",
     "non_max_suppression",
     "norm",
+    "normalize",
     "not_equal",
     "one_hot",
     "ones",
     "ones_like",
+    "overlap_and_add",
     "pad",
+    "pinv",
+    "polygamma",
+    "polyval",
+    "pool",
     "pow",
+    "qr",
     "random_categorical",
+    "random_fold_in",
+    "random_gamma",
     "random_normal",
+    "random_poisson",
     "random_shuffle",
+    "random_split",
     "random_truncated_normal",
     "random_uniform",
     "range",
     "rank",
+    "real",
+    "realdiv",
     "reciprocal",
+    "reciprocal_no_nan",
     "reduce_all",
     "reduce_any",
+    "reduce_euclidean_norm",
     "reduce_logsumexp",
     "reduce_max",
     "reduce_mean",
@@ -2712,22 +5054,36 @@ __all__ = [
     "relu",
     "relu6",
     "repeat",
+    "required_space_to_batch_paddings",
     "reshape",
     "resize",
     "reverse",
     "reverse_sequence",
+    "rfft",
+    "rfft2d",
+    "rfft3d",
     "right_shift",
     "rint",
     "roll",
     "round",
     "rsqrt",
+    "saturate_cast",
+    "scalar_mul",
+    "scale_regularization_loss",
     "scatter_nd",
     "searchsorted",
+    "segment_max",
+    "segment_mean",
+    "segment_min",
+    "segment_prod",
     "segment_sum",
     "selu",
+    "separable_conv2d",
     "sequence_mask",
+    "set_diag",
     "set_random_seed",
     "shape",
+    "shape_n",
     "sigmoid",
     "sigmoid_cross_entropy_with_logits",
     "sign",
@@ -2736,40 +5092,73 @@ __all__ = [
     "sinh",
     "size",
     "slice",
+    "slogdet",
     "softmax",
     "softmax_cross_entropy_with_logits",
     "softplus",
     "softsign",
+    "solve",
     "sort",
     "space_to_batch",
+    "space_to_batch_nd",
     "space_to_depth",
     "sparse_softmax_cross_entropy_with_logits",
     "split",
     "sqrt",
+    "sqrtm",
     "square",
     "squared_difference",
     "squeeze",
     "stack",
+    "stateless_binomial",
+    "stateless_categorical",
+    "stateless_dropout",
+    "stateless_gamma",
     "stateless_normal",
+    "stateless_poisson",
+    "stateless_truncated_normal",
     "stateless_uniform",
     "stop_gradient",
     "strided_slice",
     "subtract",
+    "svd",
     "tan",
     "tanh",
+    "tensor_diag",
+    "tensor_diag_part",
     "tensor_scatter_nd_add",
+    "tensor_scatter_nd_max",
+    "tensor_scatter_nd_min",
+    "tensor_scatter_nd_sub",
     "tensor_scatter_nd_update",
     "tensordot",
     "tile",
     "top_k",
     "trace",
     "transpose",
+    "triangular_solve",
+    "tridiagonal_solve",
+    "truncatediv",
+    "truncatemod",
     "unique",
+    "unique_with_counts",
+    "unravel_index",
     "unsorted_segment_max",
+    "unsorted_segment_mean",
+    "unsorted_segment_min",
+    "unsorted_segment_prod",
+    "unsorted_segment_sqrt_n",
     "unsorted_segment_sum",
     "unstack",
+    "vorbis_window",
+    "weighted_cross_entropy_with_logits",
+    "weighted_moments",
     "where",
+    "xdivy",
+    "xlog1py",
     "xlogy",
+    "zero_fraction",
     "zeros",
     "zeros_like",
+    "zeta",
 ]
