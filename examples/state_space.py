@@ -26,7 +26,7 @@ def kalman(logs: tf.Tensor, readings: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """Minus the log likelihood; and the mean and the deviation of the signal after each reading."""
     period, lifetime, kicks, noise = tf.unstack(tf.exp(logs))
     a, h = transition(period, lifetime), tf.constant([[1.0, 0.0]])
-    mean, spread, loss = tf.zeros([2, 1]), tf.eye(2), 0.0
+    mean, spread, loss = tf.zeros([2, 1]), tf.eye(2), tf.zeros([])
     path = tf.TensorArray(tf.float32, size=len(readings))
     for t in tf.range(len(readings)):
         mean, spread = a @ mean, a @ spread @ tf.transpose(a) + kicks**2 * tf.eye(2)

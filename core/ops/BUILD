@@ -12,8 +12,8 @@ tfn_library(
     deps = [
         "//core/compile:lower",
         "//core/graph",
-        "//core/ops/signal/dft",
         "//core/ops/linalg/eigen",
+        "//core/ops/signal/dft",
         "//core/runtime/inspect:profiler",
         "//core/runtime/runner",
         "//core/tensor",

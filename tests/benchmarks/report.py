@@ -101,7 +101,7 @@ def chart(results):
     def text(x, y, words, style=""):
         shapes.append(f'<text x="{x:.0f}" y="{y}" {style}>{words}</text>')
 
-    def x_of(ratio):
+    def x_of(left, ratio):
         ratio = min(max(ratio, ticks[0]), ticks[-1])
         return left + 140 + 220 * math.log(ratio / ticks[0], ticks[-1] / ticks[0])
 
@@ -122,19 +122,19 @@ def chart(results):
         bars = sorted((bar for bar in bars if bar[0]), reverse=True)
         bottom = top + step * len(bars)
         height = max(height, bottom + 16)
-        text(x_of(ticks[0]), top - 28, title, 'font-weight="bold"')
+        text(x_of(left, ticks[0]), top - 28, title, 'font-weight="bold"')
         for tick in ticks:
-            line = f"M{x_of(tick):.0f} {top - 4}V{bottom}"
+            line = f"M{x_of(left, tick):.0f} {top - 4}V{bottom}"
             shapes.append(f'<path d="{line}" stroke="{"#555" if tick == 1 else "#e2e2e2"}"/>')
-            text(x_of(tick), top - 9, tick, 'text-anchor="middle" fill="#666"')
+            text(x_of(left, tick), top - 9, tick, 'text-anchor="middle" fill="#666"')
         for i, (ratio, peer, name) in enumerate(bars):
             y = top + step * i
-            start, end = sorted([x_of(1), x_of(ratio)])
+            start, end = sorted([x_of(left, 1), x_of(left, ratio)])
             shapes.append(
                 f'<rect x="{start:.1f}" y="{y + 3}" width="{max(end - start, 1):.1f}" height="14" '
                 f'fill="{"#2b6cb0" if ratio >= 1 else "#c05621"}"/>'
             )
-            text(x_of(ticks[0]) - 8, y + 14, name, 'text-anchor="end"')
+            text(x_of(left, ticks[0]) - 8, y + 14, name, 'text-anchor="end"')
             rival = ENGINES["tf" if peer == "onednn" else peer].title
             text(end + 5, y + 14, f"{figure(ratio)}x {rival}")
     return (

@@ -8,6 +8,7 @@ Only the cases that `-k` selects are put to TensorFlow. If $INTEROP_CACHE names 
 answers are kept there.
 """
 
+import copy
 import hashlib
 import inspect
 import os
@@ -18,7 +19,7 @@ import numpy as np
 import pytest
 
 import tracefn as tf
-from tests.interop import rows, signatures
+from tests.interop import rows, rules, signatures
 from tests.interop.peer import run_peer
 
 CASES = list(rows.cases())
@@ -151,6 +152,18 @@ def check_import(case, values, graph, path):
     assert_same(case, arrays(loaded(*case.tensors(tf))), rows.flat(values[:2]))
 
 
+def check_rules(case, values, graph, path):
+    """As rules_test.py, for a row that only TensorFlow can make a graph of."""
+    path.write_bytes(graph["bytes"])
+    loaded = tf.load_graph_def(path, graph["inputs"], graph["outputs"][: len(values[0])])
+    case = copy.copy(case)
+    case.call = lambda _, tensors: loaded(*tensors)
+    order = min(len(values) - 1, 1)
+    rules.check_batching(case, list(case.inputs), order)
+    if order:
+        rules.check_forward(case, case.sources, 0)
+
+
 def checks(case, peer, path):
     """Each check's label, function and further arguments."""
     theirs = peer[id(case), "reference"]
@@ -165,6 +178,8 @@ def checks(case, peer, path):
         for level, graph in graphs.items():
             yield f"imported, knowing {level}", check_import, values, graph, path
     if case.row.only_imported:
+        if case.inputs and values[0] and "sizes" in graphs and "import" not in case.row.skip:
+            yield "transformed", check_rules, values, graphs["sizes"], path
         return
     yield "eager", check_eager, values
     for level in case.levels[case.levels.index(next(iter(graphs), "sizes")) :]:

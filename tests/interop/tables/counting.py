@@ -12,9 +12,7 @@ ROWS = [
     Row("tf.math.segment_max(x52, a), tf.math.segment_min(x52, a)", "float32 int32", a=IDS),
     Row("tf.math.segment_mean(x52, a)", "float32 int32", a=IDS),
     Row("tf.math.segment_prod(x52, a)", "float32 int32", a=IDS),
-    Row(
-        "tf.math.segment_mean(x52, a), tf.math.unsorted_segment_sum(x5, a, 4)", "complex64", a=IDS
-    ),
+    Row("tf.math.segment_mean(x52, a), tf.math.unsorted_segment_sum(x5, a, 4)", "complex64", a=IDS),
     # TensorFlow's gradient does not conjugate.
     Row("tf.math.segment_prod(x52, a)", "complex64", skip="gradient", a=IDS),
     Bad("tf.math.segment_mean(x3, [1, 0, 2])"),
