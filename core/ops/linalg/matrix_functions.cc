@@ -66,7 +66,10 @@ Value Expm(const Value& x) {
       norm / (is_single ? 3.925724783138660 : 5.371920351148152);
   const Value halvings =
       -Floor(Log(Maximum(excess, Like(excess, 1))) / -std::numbers::ln2);
-  const Value scale = Cast(Pow(Like(norm, 0.5), halvings), x.dtype());
+  // A norm that has overflowed gives NaN.
+  const Value scale =
+      Cast(Select(IsFinite(halvings), Pow(Like(norm, 0.5), halvings), NAN),
+           x.dtype());
   const Value counts = Select(IsFinite(halvings), halvings, 0);
   const Value most = ReduceMax(counts);
   const Value start = Pade(x * scale, is_single ? 7 : 13);

@@ -217,3 +217,27 @@ def test_the_gradient_of_pinv_where_singular_values_repeat(shape, values, rcond)
     ahead, behind = (np.linalg.pinv(a + h * direction, rcond or 1e-9) for h in (1e-6, -1e-6))
     want = np.sum((ahead - behind) * weights) / 2e-6
     np.testing.assert_allclose(np.sum(tape.gradient(y, x) * direction), want, rtol=1e-6)
+
+
+def test_the_eigenvectors_of_all_small_matrices_of_signs():
+    a = np.reshape(list(itertools.product([-1.0, 0, 1], repeat=9)), [-1, 3, 3])
+    values, vectors = map(np.asarray, L.eig(a))
+    np.testing.assert_allclose(a @ vectors, vectors * values[:, None], atol=1e-9)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "complex128"])
+@pytest.mark.parametrize("scale", [2.0**-600, 2.0**600])
+def test_decompositions_at_extreme_scales(dtype, scale):
+    root = draw(4, 4, dtype=dtype)
+    a = root @ adjoint(root) + np.eye(4)
+    assert_close(L.cholesky(a * scale).numpy() / scale**0.5, np.linalg.cholesky(a))
+    assert_close(L.inv(a * scale).numpy() * scale, np.linalg.inv(a))
+    assert_close(tf.matmul(*L.qr(a * scale)).numpy() / scale, a)
+    assert_close(np.linalg.matrix_power(L.sqrtm(a * scale).numpy() / scale**0.5, 2), a)
+    assert_close(np.sort(L.eigvals(a * scale).numpy().real / scale), np.linalg.eigvalsh(a))
+    columns = np.array([scale, 1, 1, 1])
+    assert_close(L.inv(a * columns).numpy() * columns[:, None], np.linalg.inv(a))
+
+
+def test_an_exponential_whose_norm_overflows_is_no_number():
+    assert np.isnan(L.expm([[-3e38, -3e38], [0, -3e38]])).all()

@@ -11,9 +11,17 @@ namespace tfn::dense {
 
 template <typename T>
 bool Cholesky(Matrix<T> a, Matrix<T> lower) {
-  const Eigen::LLT<Owned<T>> llt(Map(a));
+  Eigen::VectorXd scales(a.rows);
+  for (int64_t i = 0; i < a.rows; ++i)
+    scales[i] = std::sqrt(ScaleFor(std::abs(a(i, i))));
+  Owned<T> scaled = Map(a);
+  for (int64_t j = 0; j < a.rows; ++j) {
+    for (int64_t i = j; i < a.rows; ++i) scaled(i, j) /= scales[i] * scales[j];
+  }
+  const Eigen::LLT<Owned<T>> llt(scaled);
   if (llt.info() != Eigen::Success) return false;
   Map(lower) = llt.matrixL();
+  for (int64_t i = 0; i < a.rows; ++i) Map(lower).row(i) *= scales[i];
   return true;
 }
 
@@ -28,8 +36,11 @@ void SolveLower(Matrix<T> a, bool unit_diagonal, Matrix<T> b, Matrix<T> x) {
 
 template <typename T>
 int Lu(Matrix<T> a, Matrix<T> factors, Matrix<T> order) {
-  const Eigen::PartialPivLU<Owned<T>> lu(Map(a));
+  Owned<T> scaled = Map(a);
+  const Eigen::VectorXd scales = ScaleColumns(scaled);
+  const Eigen::PartialPivLU<Owned<T>> lu(scaled);
   Map(factors) = lu.matrixLU();
+  ScaleUpperTriangle(scales, factors);
   for (int64_t i = 0; i < a.rows; ++i)
     order(0, lu.permutationP().indices()[i]) = static_cast<double>(i);
   return static_cast<int>(lu.permutationP().determinant());

@@ -43,16 +43,35 @@ bool IsSvdOf(const Owned<T>& a, const Eigen::VectorXd& s, const Owned<T>& u,
          tolerance * s[0] * x.norm();
 }
 
+bool AreEigenvectors(const Owned<Complex>& a, const Eigen::VectorXcd& values,
+                     const Owned<Complex>& vectors) {
+  Owned<Complex> residuals = a * vectors;
+  for (Eigen::Index j = 0; j < a.cols(); ++j)
+    residuals.col(j) -= vectors.col(j) * values[j];
+  return residuals.norm() <= 1024 * std::numeric_limits<double>::epsilon() *
+                                 static_cast<double>(a.rows()) * a.norm();
+}
+
+// Brings the largest element near the size 1, and returns the divisor.
+double ScaleWhole(Owned<Complex>& a) {
+  const double scale = ScaleFor(a.cwiseAbs().maxCoeff());
+  a *= 1 / scale;
+  return scale;
+}
+
 }  // namespace
 
 template <typename T>
 void Qr(Matrix<T> a, Matrix<T> q, Matrix<T> r) {
-  const Eigen::HouseholderQR<Owned<T>> qr(Map(a));
+  Owned<T> scaled = Map(a);
+  const Eigen::VectorXd scales = ScaleColumns(scaled);
+  const Eigen::HouseholderQR<Owned<T>> qr(scaled);
   Owned<T> columns = Owned<T>::Identity(q.rows, q.columns);
   qr.householderQ().applyThisOnTheLeft(columns);
   Map(q) = columns;
   Map(r) =
       qr.matrixQR().topRows(r.rows).template triangularView<Eigen::Upper>();
+  ScaleUpperTriangle(scales, r);
 }
 
 template <typename T>
@@ -96,26 +115,33 @@ bool SelfAdjointEig(Matrix<T> a, Matrix<T> values, Matrix<T> vectors) {
 }
 
 bool Eig(Matrix<Complex> a, Matrix<Complex> values, Matrix<Complex> vectors) {
-  const Owned<Complex> input = Map(a);
+  Owned<Complex> input = Map(a);
   if (!input.allFinite()) return false;
+  const double scale = ScaleWhole(input);
   const bool with_vectors = vectors.size() > 0;
   const auto take = [&](const auto& solver) {
     if (solver.info() != Eigen::Success) return false;
-    Map(values) = solver.eigenvalues().transpose();
+    Map(values) = solver.eigenvalues().transpose() * scale;
     if (with_vectors) Map(vectors) = solver.eigenvectors();
     return true;
   };
   // Real arithmetic keeps real eigenvalues real, and the others in exact pairs.
+  // Its vectors are wrong for a few matrices with a defective eigenvalue.
   if ((input.imag().array() == 0).all()) {
     const Owned<double> real = input.real();
-    return take(Eigen::EigenSolver<Owned<double>>(real, with_vectors));
+    const Eigen::EigenSolver<Owned<double>> solver(real, with_vectors);
+    if (take(solver) &&
+        (!with_vectors ||
+         AreEigenvectors(input, solver.eigenvalues(), Map(vectors))))
+      return true;
   }
   return take(Eigen::ComplexEigenSolver<Owned<Complex>>(input, with_vectors));
 }
 
 bool SquareRoot(Matrix<Complex> a, Matrix<Complex> root) {
-  const Owned<Complex> input = Map(a);
+  Owned<Complex> input = Map(a);
   if (!input.allFinite()) return false;
+  const double scale = ScaleWhole(input);
   const Eigen::ComplexSchur<Owned<Complex>> schur(input);
   if (schur.info() != Eigen::Success) return false;
   Owned<Complex> upper = Owned<Complex>::Zero(a.rows, a.rows);
@@ -123,7 +149,7 @@ bool SquareRoot(Matrix<Complex> a, Matrix<Complex> root) {
   const Owned<Complex> left = schur.matrixU() * upper;
   const Owned<Complex> right = schur.matrixU().adjoint();
   upper.noalias() = left * right;
-  Map(root) = upper;
+  Map(root) = upper * std::sqrt(scale);
   return true;
 }
 
