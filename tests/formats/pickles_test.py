@@ -77,6 +77,12 @@ def test_a_custom_gradient_a_device_and_a_graph_to_prune():
     assert model.prune("x:0", "y:0")(5.0) == 3
 
 
+def test_slices_and_their_spec():
+    slices, spec = pickle.loads((FOLDER / "0.2/slices.pickle").read_bytes())
+    assert slices.indices.numpy().tolist() == [2] and slices.numpy().tolist() == [[0], [0], [1.5]]
+    assert spec == tf.IndexedSlicesSpec([3, 1], tf.float32, tf.int32, tf.int32)
+
+
 # Where release 0.1 defined its public classes, which is how it pickled them.
 CLASSES = """_context.device _context.name_scope _dtypes.DType _gradients.GradientTape _graph.Graph
     _graph.Operation _module.Module _shape.TensorShape _shape.TensorSpec _tensor_array.TensorArray

@@ -156,8 +156,10 @@ Value HistogramBins(const Value& values, const Value& range, const Aux& nbins,
       IsFloat(values.dtype()) ? Widen(values) : Cast(values, DType::kFloat64);
   TFN_ASSIGN_OR_RETURN(const Values ends,
                        CheckedRange(range, nbins, x.dtype()));
-  return BinAt(Cast(nbins, x.dtype()) * ((x - ends[0]) / (ends[1] - ends[0])),
-               nbins, dtype);
+  // The width of the range may overflow, but half of it cannot.
+  const Value k = Select(IsFinite(ends[1] - ends[0]), Like(x, 1), 0.5);
+  const Value share = (x * k - ends[0] * k) / (ends[1] * k - ends[0] * k);
+  return BinAt(Cast(nbins, x.dtype()) * share, nbins, dtype);
 }
 
 // A vector, or a matrix of one column, as an int64 vector.

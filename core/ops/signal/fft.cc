@@ -181,8 +181,11 @@ void Define(Transform t) {
   RegisterOp(std::move(op));
 }
 
-// Bare numbers take `dtype`. A tensor or an array of floats keeps its own.
+// Bare numbers take `dtype`. A tensor or an array keeps its own, unless it is a
+// real array where complex numbers are wanted.
 Value Read(const Convertible& input, DType dtype) {
+  if (IsComplex(dtype) && IsFloat(input.own_dtype) && !input.is_tensor)
+    return Cast(input.Preferably(), dtype);
   return input.Preferably(IsInexact(input.own_dtype) ? DType::kInvalid : dtype);
 }
 

@@ -39,3 +39,8 @@ def test_cumulative_logsumexp_passes_over_impossible_elements():
         tape.watch(x)
         last = tf.math.cumulative_logsumexp(x)[-1]
     np.testing.assert_allclose(tape.gradient(last, x), [0, 0, 0.5, 0, 0.5], 1e-4)
+
+
+def test_the_bins_of_a_range_whose_width_overflows():
+    bins = tf.histogram_fixed_width_bins([-2e38, 0.0, 1e38, 2e38], [-3e38, 3e38], 4)
+    assert bins.numpy().tolist() == [0, 2, 2, 3]

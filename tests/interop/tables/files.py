@@ -18,6 +18,7 @@ CALLS = """
     Concat(concat_dim=1, values=[x21, y23])
     ConcatOffset(concat_dim=-1, shape=[tf.shape(x21), tf.shape(y23), tf.shape(x21)])
     ConjugateTranspose(x=x23, perm=[1, 0])
+    DebugNumericSummaryV2(input=tf.stop_gradient(1 / tf.floor(x9)), tensor_debug_mode=8)
     DeepCopy(x=x3)
     Diag(diagonal=x23)
     DiagPart(input=x2323)

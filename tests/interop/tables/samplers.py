@@ -66,6 +66,7 @@ ROWS = [
     Bad(f"{R}.stateless_gamma([3, 2], [1, 2], u3)"),
     Bad(f"{R}.stateless_poisson([2], [1], 1.0)"),
     Bad(f"{R}.stateless_binomial([2, 3], [1, 2], u21, 0.5)"),
+    Bad(f"{R}.stateless_categorical(x23, 1, [1, 2])", "complex64"),
     Bad(f"{R}.stateless_categorical(x3, 1, [1, 2])"),
     Bad(f"{R}.stateless_categorical(x20, 1, [1, 2])"),
     Bad(f"{R}.stateless_categorical(x23, -1, [1, 2])"),

@@ -12,6 +12,7 @@ ROWS = [
     Row("tf.signal.fft2d(x235), tf.signal.ifft2d(x43)", COMPLEX),
     Row("tf.signal.fft3d(x234), tf.signal.ifft3d(x2321)", COMPLEX),
     Row("tf.signal.fft(x20), tf.signal.ifft(x02), tf.signal.fft([1.0, 2.0])", "complex64"),
+    Row("tf.signal.fft(np.array([1.0, 2.0])), tf.signal.irfft(np.float32([1, 2]))"),
     Bad("tf.signal.fft(x3)"),
     Bad("tf.signal.fft2d(x3)", "complex64"),
     Row("tf.signal.rfft(x37), tf.signal.rfft(x5, [8])", BOTH),
