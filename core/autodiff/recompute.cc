@@ -3,6 +3,8 @@
 #include "core/autodiff/recompute.h"
 
 #include <algorithm>
+#include <cmath>
+#include <functional>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -11,6 +13,9 @@
 #include "core/autodiff/backprop.h"
 #include "core/autodiff/recompute_shared.h"
 #include "core/autodiff/recorder_stack.h"
+#include "core/ops/kit/cotangent.h"
+#include "core/ops/math/complex.h"
+#include "core/ops/math/math.h"
 #include "core/tensor/draw_log.h"
 #include "core/tensor/variable.h"
 #include "core/trace/shadow_variables.h"
@@ -55,6 +60,7 @@ class Snapshots {
 struct FirstRun {
   Computation compute;
   Values targets;  // What it read that is being differentiated.
+  Values results;
   Snapshots variables;
   DrawLog draws;
   SourceLine source;
@@ -63,9 +69,23 @@ struct FirstRun {
 absl::Status NotRepeated(const FirstRun& first) {
   return Prefixed(
       first.source.ToString(),
-      ValueError("a function that is recomputed for its gradient did not read "
-                 "the same tensors and variables the second time. Pass what "
-                 "changes, such as a loop's variable, as an argument."));
+      ValueError("a function that is recomputed for its gradient did not do "
+                 "the same the second time. Pass what changes, such as a "
+                 "loop's variable, as an argument."));
+}
+
+// Whether a result of the second run is not the first's, beyond rounding.
+bool Differs(const Value& first, const Value& second) {
+  if (!second.is_eager() || !IsInexact(first.dtype())) return false;
+  if (first.dtype() != second.dtype() || first.shape() != second.shape())
+    return true;
+  if (first.shape().num_elements() == 0) return false;
+  const UnrecordedScope unrecorded;
+  const auto size = [](const Value& x) { return ReduceMax(Modulus(x)); };
+  const double tolerance = std::ldexp(1.0, -DigitsOf(first.dtype()) / 2);
+  const Tensor differs =
+      Greater(size(first - second), size(first) * tolerance).static_value();
+  return differs && differs.elements<bool>()[0];
 }
 
 absl::StatusOr<Values> Backward(const FirstRun& first, ValueSpan gradients) {
@@ -81,7 +101,8 @@ absl::StatusOr<Values> Backward(const FirstRun& first, ValueSpan gradients) {
     });
     TFN_ASSIGN_OR_RETURN(Values results, first.compute());
     for (const Value& result : results) unread.erase(result.identity());
-    if (!unread.empty() || results.size() != gradients.size())
+    if (!unread.empty() ||
+        !std::ranges::equal(first.results, results, std::not_fn(Differs)))
       return NotRepeated(first);
     return results;
   };
@@ -142,6 +163,7 @@ absl::StatusOr<Values> RecomputeAtOnce(const Computation& compute) {
     first->targets.clear();
     TFN_ASSIGN_OR_RETURN(results, RunFirst(*outer, *first));
   }
+  first->results = results;
   return WithGradient(results, first->targets,
                       [first](ValueSpan gradients, ValueSpan) {
                         return Backward(*first, gradients);

@@ -173,7 +173,7 @@ def test_a_list_may_grow_but_a_closure_may_not_change():
         for w in ws:
             y = tf.recompute_grad(lambda x: x * w)(y)  # noqa: B023
     close(tape.gradient(features[-1], ws[0]), 2)
-    with pytest.raises(ValueError, match="did not read the same"):
+    with pytest.raises(ValueError, match="did not do the same"):
         tape.gradient(y, ws)
 
 
@@ -349,3 +349,14 @@ def test_a_gradient_passes_through(stage):
     close([y, dx], [7, 1.1])
     assert dw is None
     close(stage(jvp(lambda x: rounded(x * 1.1)))(x), 1.1)
+
+
+@pytest.mark.parametrize("kind", [float, tf.constant, lambda k: tf.Variable(k, trainable=False)])
+def test_a_closure_that_has_changed_by_the_second_run_is_an_error(kind):
+    y = x = tf.constant(1.0)
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        for k in map(kind, [2.0, 3.0]):
+            y = tf.recompute_grad(lambda a: a * k)(y)  # noqa: B023
+    with pytest.raises(ValueError, match="did not do the same the second time"):
+        tape.gradient(y, x)
