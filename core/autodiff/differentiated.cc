@@ -36,6 +36,25 @@ Value ShapeInGhost(const Value& ghost) {
   return GetItem(Shape(ghost), {Subscript{.start = int64_t{1}}});
 }
 
+// Whether a graph uses an input only to make zeros like it.
+bool OnlyShapesZeros(const Graph& graph, size_t index) {
+  const Edge input = graph.inputs()[index];
+  for (const Node& node : graph.nodes()) {
+    const OpKind kind = node.op->kind;
+    const size_t first = kind == OpKind::kIf || kind == OpKind::kCase ? 1 : 0;
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (node.inputs[i] != input || node.op->name == "ZerosLike") continue;
+      const auto passes = [&](const GraphPtr& nested) {
+        return OnlyShapesZeros(*nested, i - first);
+      };
+      if ((first == 0 && kind != OpKind::kCall) || i < first ||
+          !std::ranges::all_of(node.graphs(), passes))
+        return false;
+    }
+  }
+  return std::ranges::count(graph.outputs(), input) == 0;
+}
+
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<Differentiated>> Differentiated::Of(
@@ -267,19 +286,33 @@ absl::StatusOr<Values> Differentiated::Backward::Apply(ValueSpan seeds,
   for (size_t i = 0; i < seeded_.size(); ++i) {
     if (seeded_[i]) arguments.push_back(seeds[i]);
   }
-  for (const Value& capture : closure_.captures) {
-    const auto input = owner_->input_places_.find(capture.identity());
-    const auto saved = owner_->saved_places_.find(capture.identity());
-    if (input != owner_->input_places_.end()) {
-      arguments.push_back(kept.input(input->second));
-    } else if (saved != owner_->saved_places_.end()) {
-      arguments.push_back(kept.output(saved->second));
-    } else if (const Tensor constant = capture.static_value()) {
-      arguments.push_back(Constant(constant));
-    } else {
-      return NotSaved(capture);
+  const auto find = [&](const Value& value) -> Value {
+    const auto input = owner_->input_places_.find(value.identity());
+    if (input != owner_->input_places_.end()) return kept.input(input->second);
+    const auto saved = owner_->saved_places_.find(value.identity());
+    if (saved != owner_->saved_places_.end()) return kept.output(saved->second);
+    const Tensor constant = value.static_value();
+    return constant ? Constant(constant) : Value();
+  };
+  // A pass from fewer outputs may make zeros like a list that was not saved.
+  // Any list of its length serves for that.
+  const auto stand_in = [&](const Value& list) -> Value {
+    if (list.dtype() != DType::kVariant || !IsInexact(list.spec().inner) ||
+        !OnlyShapesZeros(*closure_.graph, arguments.size()))
+      return {};
+    for (const auto& entry : owner_->record_.entries()) {
+      const Value length = entry->LengthOf(list);
+      if (const Value n = length.is_null() ? length : find(length);
+          !n.is_null())
+        return ListNew(list.spec().inner, n, ShapeConstant({}));
     }
-    if (arguments.back().is_null()) return NotSaved(capture);
+    return {};
+  };
+  for (const Value& capture : closure_.captures) {
+    Value value = find(capture);
+    if (value.is_null()) value = stand_in(capture);
+    if (value.is_null()) return NotSaved(capture);
+    arguments.push_back(std::move(value));
   }
   TFN_ASSIGN_OR_RETURN(Values given, CallClosure({closure_.graph}, arguments));
   auto next = given.begin();

@@ -76,10 +76,6 @@ RuleFunction ClassRuleOf(const OpDef& op) {
   return op.op_class == OpClass::kReduction ? BatchReduction : nullptr;
 }
 
-absl::StatusOr<MappedValues> BatchCall(const Batcher& batcher, Use& use) {
-  return batcher.Run(*use.node.attr<GraphPtr>("f"), use.inputs);
-}
-
 EngineRule ControlRuleOf(const OpDef& op) {
   switch (op.kind) {
     case OpKind::kCall:

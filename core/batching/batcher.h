@@ -124,6 +124,7 @@ absl::StatusOr<Values> LoopOverRows(
 
 // The rules of the ops that need more than a BatchContext offers.
 using EngineRule = absl::StatusOr<MappedValues> (*)(const Batcher&, Use&);
+absl::StatusOr<MappedValues> BatchCall(const Batcher& batcher, Use& use);
 absl::StatusOr<MappedValues> BatchBranches(const Batcher& batcher, Use& use);
 absl::StatusOr<MappedValues> BatchLoop(const Batcher& batcher, Use& use);
 absl::StatusOr<MappedValues> BatchIdentities(const Batcher& batcher, Use& use);

@@ -1,4 +1,4 @@
-// Batches If and Case.
+// Batches If and Case, and the calls that hold them.
 
 #include <algorithm>
 #include <deque>
@@ -177,6 +177,38 @@ class BranchesByRow {
 };
 
 }  // namespace
+
+// A callee is traced in line, unless it has branches and knows less of the
+// sizes than its caller. An arm that is not taken need not fit those sizes.
+absl::StatusOr<MappedValues> BatchCall(const Batcher& batcher, Use& use) {
+  const Graph& callee = *use.node.attr<GraphPtr>("f");
+  if (!callee.Contains(OpKind::kIf) && !callee.Contains(OpKind::kCase))
+    return batcher.Run(callee, use.inputs);
+  Trace trace(callee.name());
+  MappedValues inputs = use.inputs;
+  Values arguments;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const TensorSpec declared =
+        batcher.SpecOf(callee.info(callee.inputs()[i]), inputs[i].form);
+    if (declared.is_handle() || !declared.shape.has_rank() ||
+        declared.shape == inputs[i].value.shape())
+      continue;
+    arguments.push_back(
+        std::exchange(inputs[i].value, trace.AddArgument(declared)));
+  }
+  if (arguments.empty()) return batcher.Run(callee, inputs);
+  MappedValues outputs;
+  Values results;
+  {
+    const Trace::Scope scope(&trace);
+    TFN_ASSIGN_OR_RETURN(outputs, batcher.Run(callee, inputs));
+  }
+  for (const Mapped& output : outputs) results.push_back(output.value);
+  TFN_ASSIGN_OR_RETURN(const Closure closure, trace.Finish(results));
+  TFN_ASSIGN_OR_RETURN(results, CallClosure(closure, arguments));
+  for (size_t i = 0; i < outputs.size(); ++i) outputs[i].value = results[i];
+  return outputs;
+}
 
 absl::StatusOr<MappedValues> BatchBranches(const Batcher& batcher, Use& use) {
   const MappedValues arguments(use.inputs.begin() + 1, use.inputs.end());
