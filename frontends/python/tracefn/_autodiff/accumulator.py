@@ -27,6 +27,8 @@ class ForwardAccumulator:
         if len(directions) != len(sources):
             raise ValueError(f"{len(directions)} `tangents` for {len(sources)} `primals`")
         for primal, tangent in zip(sources, directions, strict=True):
+            if isinstance(primal, IndexedSlices):
+                primal._watch()
             self._accumulator.watch(
                 _source(primal, "a primal"), _core.convert(tangent, primal.dtype)
             )
@@ -45,7 +47,7 @@ class ForwardAccumulator:
         return pack(primals, [self._jvp(each, zeros) for each in flatten(primals)])
 
     def _jvp(self, value: Any, zeros: bool) -> Tensor | IndexedSlices | None:
-        if not isinstance(value, IndexedSlices):
+        if not isinstance(value, IndexedSlices) or value._watched is not None:
             return self._accumulator.jvp(_source(value, "what a jvp is asked for"), zeros)
         rows = self._accumulator.jvp(value.values, zeros)
         return None if rows is None else IndexedSlices(rows, value.indices, value.dense_shape)

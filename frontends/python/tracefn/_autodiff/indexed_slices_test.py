@@ -439,3 +439,38 @@ def test_a_step_updates_each_of_several_tables_in_place():
         step(ids * 2000)
     for table in tables:
         close(table[:5, 0], [1, 0.5, 1, 1, 0])
+
+
+def gradient_for(source, f):
+    with tf.GradientTape() as tape:
+        tape.watch(source)
+        y = f(source)
+    return tape.gradient(y, source)
+
+
+@pytest.mark.parametrize(
+    "square",
+    [
+        tf.function(lambda g: g * g),
+        lambda g: tf.identity(g) ** 2,
+        lambda g: tf.cond(g.values[0, 0] > 0, lambda: g, lambda: g) ** 2,
+        lambda g: tf.while_loop(lambda i, x: i < 1, lambda i, x: (i + 1, x * x), (0, g))[1],
+    ],
+)
+def test_a_tape_follows_watched_slices_that_are_taken_apart(mode, square):
+    table = tf.Variable(TABLE)
+    got = mode(lambda: gradient_for(gradient_of(table), lambda g: square(g) + g))()
+    close(got, 2 * dense_gradient() + 1)
+
+
+def test_slices_outlive_a_trace_that_watched_them():
+    slices = gradient_of(tf.Variable(TABLE))
+    close(tf.function(lambda: gradient_for(slices, tf.square))(), 2 * dense_gradient())
+    close(slices * 2, 2 * dense_gradient())
+
+
+def test_slices_as_a_primal():
+    slices = gradient_of(tf.Variable(TABLE))
+    with tf.autodiff.ForwardAccumulator(slices, tf.ones(TABLE.shape)) as forward:
+        y = slices * slices
+    close(forward.jvp(y), 2 * dense_gradient())

@@ -152,7 +152,7 @@ class GradientTape:
         leaves = flatten(tensor)
         for each in leaves:
             if isinstance(each, IndexedSlices):
-                each._watched = _core.convert(each)
+                each._watch()
         sources = [_source(each, "what a tape watches") for each in leaves]
         self._watched_in_inner_block |= self._is_from_inner_block(sources)
         self._tape.watch(sources)

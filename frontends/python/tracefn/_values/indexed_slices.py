@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from tracefn._values.shape import TensorShape, TensorSpec
 from tracefn._values.tensor import Reference, get_static_value
 
 _to_dense = _core.builder("slices_to_dense")
+_range = _core.builder("range")
 _sum_duplicates = _core.builder("sum_duplicate_slices")
 
 
@@ -58,7 +60,8 @@ class IndexedSlices(_Slices):
     # Makes NumPy leave `array + slices` to the slices.
     __array_priority__ = 100
     _numbers: Any = None  # The values as given, if those were no tensor and so had no dtype yet.
-    _watched: Tensor | None = None  # The tensor by which tapes follow it, once one watches it.
+    # Once a tape watches it, the parts by which tapes follow it: all rows, in order.
+    _whole: tuple[Any, ...] = ()
 
     def __init__(self, values: Any, indices: Any, dense_shape: Any = None) -> None:
         if not isinstance(values, (Tensor, _core.VariableBase)):
@@ -108,10 +111,27 @@ class IndexedSlices(_Slices):
         """A key for this object in a set or a dict."""
         return Reference(self)
 
+    @property
+    def _watched(self) -> Tensor | None:
+        """The tensor by which tapes follow it, unless that belongs to a trace that has ended."""
+        whole = self._whole[0] if self._whole else None
+        is_gone = _core.is_symbolic(whole) and not _core.is_within(whole, sys.getrecursionlimit())
+        return None if is_gone else whole
+
+    def _watch(self) -> None:
+        """From now on it acts as one tensor, which can be the source of a derivative."""
+        if self._watched is None:
+            whole = _core.convert(self)
+            rows = _range(self.dense_shape[0], None, 1, self.indices.dtype)
+            self._whole = whole, rows, self.dense_shape
+
+    def _components(self) -> Sequence[Any]:
+        return self._parts if self._watched is None else self._whole
+
     def _map(self, function: Callable[[Tensor], Tensor]) -> Any:
         """The result of a function that scales each row, and so keeps zeros."""
-        if self._watched is not None:
-            return function(self._watched)
+        if (whole := self._watched) is not None:
+            return function(whole)
         return self._with_components([function(self.values), *self._parts[1:]])
 
     def _summed(self) -> Tensor:
