@@ -38,7 +38,7 @@ def squared_error(weights, x, y, tanh, total):
 
 
 @workload
-def per_example_gradients(tf):
+def example_gradients(tf):
     """The mean of the gradients of 64 examples, each clipped by its own norm."""
     sample = sampler(tf.constant)
     weights = [tf.Variable(w) for w in network(sample)]
@@ -57,7 +57,7 @@ def per_example_gradients(tf):
     return f, (sample(64, 64, scale=1), sample(64, 10, scale=1))
 
 
-@in_jax(per_example_gradients)
+@in_jax(example_gradients)
 def _(jax, jnp):
     sample = sampler(jnp.asarray)
 

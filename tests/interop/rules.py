@@ -30,7 +30,9 @@ LOOP_FOR_INTEGERS = {
 # Those that may if sizes are unknown, as the rank of their result then is.
 LOOP_WITHOUT_SIZES = {"Squeeze"}
 # Why the engine may loop for any op.
-GOOD_REASONS = "PyFunc|no batched form,|may differ( in shape)? by row|a row may see|rank of an input"
+GOOD_REASONS = (
+    "PyFunc|no batched form,|may differ( in shape)? by row|a row may see|rank of an input"
+)
 
 
 def noise(name, like):
