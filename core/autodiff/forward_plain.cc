@@ -283,7 +283,7 @@ absl::StatusOr<Values> OutputTangents(const OpDef& op, NamedAttrs attrs,
   Use use(op, attrs, inputs, outputs, tangents);
   if (std::ranges::none_of(outputs, IsDifferentiable, &Value::spec))
     return use.Finish();
-  if (const absl::Status status = Forward(use); !status.ok()) {
+  if (absl::Status status = Forward(use); !status.ok()) {
     if (Trace::Current() == nullptr && FindCustomRule(attrs) != nullptr)
       return status;
     use.Fail(status);

@@ -85,7 +85,7 @@ Value MatrixGradient(GradientContext& c, const Value& rhs_gradient) {
 
 void TriangularSolveGradient(GradientContext& c) {
   const bool lower = c.attr<bool>("lower");
-  const Value back =
+  Value back =
       TriangularSolve(c.input(0), c.grad(), lower, !c.attr<bool>("adjoint"));
   c.AddBroadcast(0, [&] {
     const Value whole = MatrixGradient(c, back);
@@ -270,8 +270,7 @@ void DefineOps() {
           [](LowerContext& c) { return LowerSolve(c, AsStack(c.input(1))); },
       .gradient =
           [](GradientContext& c) {
-            const Value back =
-                Solve(c.input(0), c.grad(), !c.attr<bool>("adjoint"));
+            Value back = Solve(c.input(0), c.grad(), !c.attr<bool>("adjoint"));
             c.Add(0, [&] { return MatrixGradient(c, back); });
             c.Add(1, [&] { return back; });
           },

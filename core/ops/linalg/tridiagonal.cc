@@ -37,7 +37,7 @@ void TridiagonalSolveGradient(GradientContext& c) {
   };
   const Value adjoint = Conj(Concat(
       {Next(diagonal(2), -1), diagonal(1), Previous(diagonal(0), -1)}, -2));
-  const Value back = Apply(c.op(), {adjoint, c.grad()}, c.attrs());
+  Value back = Apply(c.op(), {adjoint, c.grad()}, c.attrs());
   c.Add(0, [&] {
     const Value x = Conj(c.output());
     return -Stack({ReduceSum(back * Next(x, -2), -1), ReduceSum(back * x, -1),

@@ -44,7 +44,7 @@ Value SizeProduct(ValueSpan sizes) {
     }
   }
   TFN_RETURN_IF_ERROR(CheckShape(known));
-  const Value factor = CountsAsInt32(IntConstant(NumElements(known)));
+  Value factor = CountsAsInt32(IntConstant(NumElements(known)));
   if (product.is_null()) return factor;
   return NumElements(known) == 1 ? product : product * factor;
 }
