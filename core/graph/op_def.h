@@ -50,6 +50,9 @@ enum class OpKind : uint8_t {
   kCase,          // Runs one of `branches`, as input 0 says.
   kLoop,          // Runs `body` while `cond` holds.
   kHostCode,      // Calls the HostFunction `token`.
+  kFile,          // Reads or writes files, which is host code too.
+  kReadsAsset,    // Reads the file at input 1: in a model, one of its assets.
+  kDataset,       // Makes a dataset, which runs its graphs when it is iterated.
   kRandom,        // Draws from the stream that `seed` and `seed2` name.
   kPrint,         // Writes text outside the process.
   kVariable,      // Declares a variable in a file, and gives its handle.

@@ -16,14 +16,17 @@ TensorSpec TensorSpec::Of(const Tensor& tensor) {
     return {DType::kResource, variable->shape(), variable->dtype()};
   }
   // A later write may change the shape of a list's elements.
-  const auto* const list = tensor.object_if<TensorList>();
-  return {
-      tensor.dtype(), {}, list != nullptr ? list->dtype() : DType::kInvalid};
+  if (const auto* const list = tensor.object_if<TensorList>()) {
+    return {DType::kVariant, {}, list->dtype()};
+  }
+  const Tensor::Object* const object = tensor.any_object();
+  return {.dtype = tensor.dtype(), .object = object ? &object->tag() : nullptr};
 }
 
 bool TensorSpec::Covers(const TensorSpec& other) const {
   return dtype == other.dtype && shape.Covers(other.shape) &&
-         (inner == DType::kInvalid || inner == other.inner);
+         (inner == DType::kInvalid || inner == other.inner) &&
+         (object == nullptr || object == other.object);
 }
 
 bool TensorSpec::Covers(const Tensor& tensor) const {
@@ -41,6 +44,7 @@ bool TensorSpec::Covers(const Tensor& tensor) const {
 
 std::string TensorSpec::ToString() const {
   if (!is_handle()) return absl::StrCat(dtype, shape);
+  if (object != nullptr) return std::string(object->name);
   const char* const kind = dtype == DType::kResource ? "variable" : "list";
   if (inner == DType::kInvalid) return kind;
   return absl::StrCat(kind, "<", inner,

@@ -18,10 +18,14 @@ struct TensorSpec {
   PartialShape shape;
   // For a handle, the dtype of those, if it is known.
   DType inner = DType::kInvalid;
+  // What a handle refers to, if that is known to be no variable and no list.
+  const Tensor::Object::Tag* object = nullptr;
 
   static TensorSpec Of(const Tensor& tensor);
 
   bool is_handle() const { return !IsIn(dtype, kData); }
+  bool is_variable() const { return dtype == DType::kResource && !object; }
+  bool is_list() const { return dtype == DType::kVariant && !object; }
   // Whether every value that fits `other` fits this spec.
   bool Covers(const TensorSpec& other) const;
   bool Covers(const Tensor& tensor) const;

@@ -137,10 +137,11 @@ class Tensor {
     return absl::Span<T>(const_cast<T*>(elements<T>().data()), num_elements());
   }
 
+  Object* any_object() const { return owner().object.get(); }  // Or null.
   // The object behind a handle, or null if this is no handle of a T.
   template <typename T>
   T* object_if() const {
-    Object* const found = owner().object.get();
+    Object* const found = any_object();
     return found != nullptr && &found->tag() == &T::kTag
                ? static_cast<T*>(found)
                : nullptr;

@@ -47,6 +47,9 @@ class Value {
     return is_symbolic() ? info().dtype : DType::kInvalid;
   }
   TensorSpec spec() const;
+  bool is_variable() const {
+    return dtype() == DType::kResource && spec().is_variable();
+  }
   PartialShape shape() const;  // As in its spec.
   int64_t rank() const { return shape().rank(); }
   // Its elements, on the host, if they are known now; else null.
