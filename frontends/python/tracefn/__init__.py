@@ -51,6 +51,7 @@ from tracefn._staging.callbacks import numpy_function, py_function
 from tracefn._staging.control_flow import case, cond, switch_case, while_loop
 from tracefn._staging.scans import foldl, foldr, map_fn, scan
 from tracefn._staging.tensor_array import TensorArray
+from tracefn._values.composites import type_spec_from_value
 from tracefn._values.devices import load_plugin
 from tracefn._values.dtypes import (
     DType,
@@ -76,6 +77,7 @@ from tracefn._values.dtypes import (
 from tracefn._values.dtypes import bool_ as bool
 from tracefn._values.graph import Graph, Operation
 from tracefn._values.indexed_slices import IndexedSlices, IndexedSlicesSpec
+from tracefn._values.ragged import RaggedTensor, RaggedTensorSpec
 from tracefn._values.scopes import (
     control_dependencies,
     device,
@@ -85,6 +87,7 @@ from tracefn._values.scopes import (
     name_scope,
 )
 from tracefn._values.shape import TensorShape, TensorSpec, broadcast_static_shape
+from tracefn._values.sparse import SparseTensor, SparseTensorSpec
 from tracefn._values.tensor import (
     constant,
     convert_to_tensor,
@@ -92,6 +95,7 @@ from tracefn._values.tensor import (
     is_symbolic_tensor,
     is_tensor,
 )
+from tracefn._values.type_spec import TypeSpec
 from tracefn._values.variable import Variable
 
 double = float64
@@ -108,10 +112,15 @@ __all__ = [
     "IndexedSlicesSpec",
     "Module",
     "Operation",
+    "RaggedTensor",
+    "RaggedTensorSpec",
+    "SparseTensor",
+    "SparseTensorSpec",
     "Tensor",
     "TensorArray",
     "TensorShape",
     "TensorSpec",
+    "TypeSpec",
     "UnconnectedGradients",
     "Variable",
     "as_dtype",
@@ -183,6 +192,7 @@ __all__ = [
     "string",
     "switch_case",
     "train",
+    "type_spec_from_value",
     "types",
     "uint16",
     "uint32",

@@ -6,10 +6,10 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tracefn import _core, _pickling
+from tracefn import _core
 from tracefn._core import Tensor
-from tracefn._values import dtypes, nests
-from tracefn._values.dtypes import DType
+from tracefn._values import composites, dtypes, nests
+from tracefn._values.composites import are_alike as are_alike
 from tracefn._values.shape import TensorShape, TensorSpec
 from tracefn._values.tensor import Reference, get_static_value
 
@@ -18,47 +18,13 @@ _range = _core.builder("range")
 _sum_duplicates = _core.builder("sum_duplicate_slices")
 
 
-class _Slices(nests.Composite):
-    """What slices and their spec share. Each has the other's structure."""
-
-    _parts: tuple[Any, ...]  # The values, the indices, and any dense shape.
-    _shape: TensorShape
-
-    @property
-    def shape(self) -> TensorShape:
-        """What is known now of the shape of the whole tensor."""
-        return self._shape
-
-    @property
-    def dtype(self) -> DType:
-        """The type of the elements."""
-        return self._parts[0].dtype
-
-    def _components(self) -> Sequence[Any]:
-        return self._parts
-
-    def _with_components(self, components: Sequence[Any]) -> Any:
-        return assemble(components, self._shape)
-
-    def _facts(self) -> tuple[Any, ...]:
-        return (self._shape,)
-
-    def _stands_for(self, value: Any) -> bool:
-        return isinstance(value, _Slices) and self._shape.is_compatible_with(value._shape)
-
-    def __reduce__(self) -> _pickling.Reduced:
-        return _pickling.reduced("indexed slices", self._parts, self._shape)
-
-
-class IndexedSlices(_Slices):
+class IndexedSlices(composites.CompositeTensor):
     """A tensor of `dense_shape` whose row `indices[i]` is `values[i]`, and whose other rows are 0.
 
     The values of an index that is there more than once add up. With a `dense_shape`, it can be
     used wherever a tensor can, at the cost of making the whole tensor.
     """
 
-    # Makes NumPy leave `array + slices` to the slices.
-    __array_priority__ = 100
     _numbers: Any = None  # The values as given, if those were no tensor and so had no dtype yet.
     # Once a tape watches it, the parts by which tapes follow it: all rows, in order.
     _whole: tuple[Any, ...] = ()
@@ -67,10 +33,10 @@ class IndexedSlices(_Slices):
         if not isinstance(values, (Tensor, _core.VariableBase)):
             self._numbers = values
         self._parts = _core.convert(values), _as_integers(indices)
-        self._shape = TensorShape(None)
+        self._static = TensorShape(None)
         if dense_shape is not None:
             self._parts += (_as_integers(dense_shape),)
-            self._shape = _static_shape(self.dense_shape, self.values.shape)
+            self._static = _static_shape(self.dense_shape, self.values.shape)
 
     @property
     def values(self) -> Any:
@@ -90,7 +56,7 @@ class IndexedSlices(_Slices):
     @property
     def ndim(self) -> int | None:
         """The number of axes, or None if that is not known."""
-        return self._shape.rank
+        return self._static.rank
 
     @property
     def numpy(self) -> Callable[[], Any]:
@@ -99,13 +65,9 @@ class IndexedSlices(_Slices):
             _ = part.numpy
         return lambda: _core.convert(self).numpy()
 
-    def get_shape(self) -> TensorShape:
-        """The same as `shape`."""
-        return self._shape
-
     def set_shape(self, shape: Any) -> None:
         """Checks that the whole tensor may have this shape."""
-        self._shape.assert_is_compatible_with(shape)
+        self._static.assert_is_compatible_with(shape)
 
     def ref(self) -> Reference:
         """A key for this object in a set or a dict."""
@@ -144,14 +106,14 @@ class IndexedSlices(_Slices):
         if self.dense_shape is None:
             raise ValueError(f"an IndexedSlices needs a `dense_shape` to become a tensor: {self}")
         dense = _to_dense(*self._parts)
-        dense.set_shape(self._shape)
+        dense.set_shape(self._static)
         return dense
 
     def __neg__(self) -> Any:
         return self._map(lambda values: -values)
 
     def __len__(self) -> int:
-        return self._shape[0] or len(_core.convert(self))
+        return self._static[0] or len(_core.convert(self))
 
     def __getattr__(self, name: str) -> Any:
         if name in ("name", "device", "op", "graph"):
@@ -185,7 +147,7 @@ for _name in "bool", "dlpack_device":
     setattr(IndexedSlices, f"__{_name}__", _of_whole_tensor(f"__{_name}__"))
 
 
-class IndexedSlicesSpec(_Slices):
+class IndexedSlicesSpec(composites.CompositeSpec):
     """Describes IndexedSlices. `shape` is that of the whole tensor.
 
     Without a `dense_shape_dtype`, it describes those that have no `dense_shape`.
@@ -199,53 +161,26 @@ class IndexedSlicesSpec(_Slices):
         dense_shape_dtype: Any = None,
         indices_shape: Any = None,
     ) -> None:
-        self._shape = TensorShape(shape)
+        self._static = TensorShape(shape)
         count = TensorShape(indices_shape).merge_with([None])
-        values = None if self._shape.rank is None else count.concatenate(self._shape[1:])
+        values = None if self._static.rank is None else count.concatenate(self._static[1:])
         self._parts = TensorSpec(values, dtype), TensorSpec(count, indices_dtype)
         if dense_shape_dtype is not None:
-            self._parts += (TensorSpec([self._shape.rank], dense_shape_dtype),)
-
-    @property
-    def value_type(self) -> type[IndexedSlices]:
-        """The class of what it describes."""
-        return IndexedSlices
+            self._parts += (TensorSpec([self._static.rank], dense_shape_dtype),)
 
     @classmethod
     def from_value(cls, value: IndexedSlices) -> IndexedSlicesSpec:
         """The most specific spec of `value`."""
         return assemble(list(map(TensorSpec.from_tensor, value._parts)), value.shape)
 
-    def is_compatible_with(self, spec_or_value: Any) -> bool:
-        """Whether some slices fit both."""
-        return (
-            self._stands_for(spec_or_value)
-            and len(self._parts) == len(spec_or_value._parts)
-            and all(map(TensorSpec.is_compatible_with, self._parts, spec_or_value._parts))
-        )
-
-    def _key(self) -> tuple[Any, ...]:
+    def _serialize(self) -> tuple[Any, ...]:
         values, indices, *dense_shape = self._parts
         dense_shape_dtype = dense_shape[0].dtype if dense_shape else None
-        return self._shape, values.dtype, indices.dtype, dense_shape_dtype, indices.shape
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, IndexedSlicesSpec) and self._key() == other._key()
-
-    def __hash__(self) -> int:
-        return hash(self._key())
-
-    def __repr__(self) -> str:
-        return f"IndexedSlicesSpec{self._key()!r}"
+        return self._static, values.dtype, indices.dtype, dense_shape_dtype, indices.shape
 
 
-@_pickling.restores("indexed slices")
-def assemble(parts: Sequence[Any], shape: TensorShape) -> Any:
-    """Slices with these parts, which may only stand for tensors; or a spec, if they are specs."""
-    is_spec = all(isinstance(part, TensorSpec) for part in parts)
-    result = object.__new__(IndexedSlicesSpec if is_spec else IndexedSlices)
-    result._parts, result._shape = tuple(parts), shape
-    return result
+composites.register("indexed slices", IndexedSlices, IndexedSlicesSpec)
+assemble = IndexedSlices._assemble
 
 
 def _as_integers(value: Any) -> Tensor:
@@ -259,16 +194,6 @@ def _static_shape(dense_shape: Tensor, of_values: TensorShape) -> TensorShape:
     if sizes is not None and sizes.ndim == 1:
         return TensorShape([None if size is None else int(size) for size in sizes])
     return TensorShape([None, *of_values[1:]] if of_values.rank else None)
-
-
-def are_alike(first: Any, second: Any) -> bool:
-    """Whether both are slices, and one loop or branch can carry either as such."""
-    return (
-        isinstance(first, IndexedSlices)
-        and isinstance(second, IndexedSlices)
-        and first.shape == second.shape
-        and [part.dtype for part in first._parts] == [part.dtype for part in second._parts]
-    )
 
 
 def densified(nest: Any) -> Any:

@@ -326,3 +326,12 @@ def get_static_value(tensor: Any, partial: bool = False) -> Any:
     if partial and tensor.shape.rank == 1 and tensor.shape[0] is not None and _core.is_tracing():
         return np.array([get_static_value(element) for element in tensor], object)
     return None
+
+
+def static_sizes(sizes: Tensor) -> TensorShape:
+    """What is known now of the shape that a vector holds."""
+    known = get_static_value(sizes, partial=True)
+    if known is None or known.ndim != 1:
+        count = sizes.shape[0] if sizes.shape.rank == 1 else None
+        return TensorShape(None if count is None else [None] * count)
+    return TensorShape([None if size is None else int(size) for size in known])
