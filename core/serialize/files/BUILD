@@ -3,7 +3,6 @@ load("//tools/build:defs.bzl", "tfn_library", "tfn_test")
 tfn_library(
     name = "files",
     srcs = [
-        "descriptor.h",
         "draft.cc",
         "file.cc",
         "folder.cc",
@@ -13,6 +12,7 @@ tfn_library(
         "pinned_file.cc",
     ],
     hdrs = [
+        "descriptor.h",
         "draft.h",
         "file.h",
         "folder.h",

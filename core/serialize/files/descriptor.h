@@ -1,4 +1,4 @@
-// File descriptors. Private to this folder.
+// File descriptors.
 
 #ifndef CORE_SERIALIZE_FILES_DESCRIPTOR_H_
 #define CORE_SERIALIZE_FILES_DESCRIPTOR_H_
