@@ -11,11 +11,13 @@ tfn_library(
     hdrs = glob(["**/*.h"]),
     deps = [
         "//core/compile:lower",
+        "//core/formats",
         "//core/graph",
         "//core/ops/linalg/eigen",
         "//core/ops/signal/dft",
         "//core/runtime/inspect:profiler",
         "//core/runtime/runner",
+        "//core/serialize/files",
         "//core/tensor",
         "//core/threads",
         "//core/trace",
