@@ -25,6 +25,13 @@ char* HostPointer(Address address) {
   return static_cast<char*>(address.handle) + address.offset;
 }
 
+// A borrowed tensor keeps this where another has its elements.
+using Loan = std::shared_ptr<const void>;
+
+Loan* LoanAfter(void* header) {
+  return reinterpret_cast<Loan*>(static_cast<char*>(header) + kHeaderBytes);
+}
+
 // A header is only a few bytes, so failing to allocate one throws as `new`
 // does.
 Tensor Checked(Tensor tensor) {
@@ -62,6 +69,8 @@ void Tensor::Release(Rep* rep) {
     Release(rep->base);
   } else if (rep->memory != nullptr) {
     rep->memory->Free(rep->handle);
+  } else if (rep->is_borrowed) {
+    std::destroy_at(LoanAfter(rep));
   } else if (rep->dtype == DType::kString) {
     std::destroy_n(static_cast<std::string*>(rep->handle), rep->num_elements);
   }
@@ -118,6 +127,16 @@ absl::StatusOr<Tensor> Tensor::Copy(DType dtype, DimsView shape,
 Tensor Tensor::Holding(std::unique_ptr<Object> object) {
   Tensor tensor = Checked(New(object->tag().dtype, {}, 0));
   tensor.rep_->object = std::move(object);
+  return tensor;
+}
+
+Tensor Tensor::Borrowing(DType dtype, DimsView shape,
+                         std::shared_ptr<const void> data) {
+  assert(IsPlain(dtype));
+  Tensor tensor = Checked(New(dtype, shape, sizeof(Loan)));
+  tensor.rep_->handle = const_cast<void*>(data.get());
+  tensor.rep_->is_borrowed = true;
+  std::construct_at(LoanAfter(tensor.rep_), std::move(data));
   return tensor;
 }
 

@@ -93,6 +93,10 @@ class Tensor {
   static absl::StatusOr<Tensor> Copy(DType dtype, DimsView shape,
                                      const void* data);
   static Tensor Holding(std::unique_ptr<Object> object);  // A new handle.
+  // On the plain elements at `data`, which are never written, and must have the
+  // alignment and padding of host memory. Its last user drops `data`.
+  static Tensor Borrowing(DType dtype, DimsView shape,
+                          std::shared_ptr<const void> data);
 
   // For small tensors whose shape is known to be right.
   template <typename T>
@@ -184,7 +188,8 @@ class Tensor {
   // Whether this is the only reference to its bytes.
   bool is_unshared() const {
     return rep_->references.load(std::memory_order_acquire) == 1 &&
-           owner().references.load(std::memory_order_acquire) == 1;
+           owner().references.load(std::memory_order_acquire) == 1 &&
+           !owner().is_borrowed;
   }
   // Returns is_unshared(). If it holds, the bytes get a new version and the
   // caller may overwrite them.
@@ -195,6 +200,7 @@ class Tensor {
   struct Rep {
     std::atomic<int32_t> references = 1;
     DType dtype = DType::kInvalid;
+    bool is_borrowed = false;
     Dims shape;
     int64_t num_elements = 0;
     void* handle = nullptr;
