@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include "core/graph/controlled_graphs.h"
+
 namespace tfn {
 namespace {
 
@@ -10,7 +12,7 @@ Mask ReachedOutputs(const Node& node, const Mask& inputs, Path path) {
   Mask outputs(node.outputs.size());
   // Host code may read what is not among its inputs.
   if (!Any(inputs) && node.effect != Effect::kWrites) return outputs;
-  const std::vector<GraphPtr> graphs = node.graphs();
+  const std::vector<GraphPtr> graphs = ControlledGraphs(node);
   if (graphs.empty()) {
     const bool passes = IsDifferentiableHostCode(*node.op) ||
                         (Any(inputs) && !StopsGradient(*node.op));

@@ -34,7 +34,7 @@ bool MayWriteVariables(const Graph& graph) {
     }
     return node.op->kind == OpKind::kHostCode ||
            std::ranges::any_of(node.inputs, [&](Edge edge) {
-             return graph.info(edge).dtype == DType::kResource;
+             return graph.info(edge).is_variable();
            });
   });
 }

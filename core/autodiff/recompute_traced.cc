@@ -20,18 +20,15 @@
 namespace tfn {
 namespace {
 
-bool IsVariable(const TensorSpec& spec) {
-  return spec.dtype == DType::kResource;
-}
-
-// Whether the node does nothing with variables but to read them whole.
+// Whether the node does nothing with resources but to read variables whole.
 bool OnlyReads(const Graph& graph, const Node& node) {
   if (node.effect == Effect::kWrites) return false;
   const OpKind kind = node.op->kind;
   if (kind == OpKind::kVariableRead || kind == OpKind::kIdentity) return true;
   if (!HoldsCode(*node.op)) {
-    return std::ranges::none_of(
-        node.inputs, [&](Edge edge) { return IsVariable(graph.info(edge)); });
+    return std::ranges::none_of(node.inputs, [&](Edge edge) {
+      return graph.info(edge).dtype == DType::kResource;
+    });
   }
   return std::ranges::all_of(node.graphs(), [](const GraphPtr& nested) {
     return std::ranges::all_of(nested->nodes(), [&](const Node& inner) {
@@ -76,7 +73,7 @@ class Block {
     for (TracedOp& op : block.ops_) {
       for (Value& input : op.inputs) {
         // The variable may be written before the gradient is taken.
-        if (op.node->effect == Effect::kReads && IsVariable(input.spec()))
+        if (op.node->effect == Effect::kReads && input.is_variable())
           input = ReadVariable(input);
         TFN_RETURN_IF_ERROR(input.status());
         need(input);

@@ -29,7 +29,8 @@ Value Entry::LengthOf(const Value& list) const {
 
 void MeasureLists(ValueSpan values, Entry& entry) {
   for (const Value& value : values) {
-    if (value.dtype() != DType::kVariant || !entry.LengthOf(value).is_null())
+    if (value.dtype() != DType::kVariant || !value.spec().is_list() ||
+        !entry.LengthOf(value).is_null())
       continue;
     const Unrecorded unrecorded;
     entry.lengths.emplace_back(value.identity(), ListLength(value));
@@ -38,7 +39,8 @@ void MeasureLists(ValueSpan values, Entry& entry) {
 
 bool IsDifferentiable(const TensorSpec& spec) {
   if (!spec.is_handle()) return IsInexact(spec.dtype);
-  return spec.dtype != DType::kInvalid && !IsIn(spec.inner, kData & ~kInexact);
+  return (spec.is_variable() || spec.is_list()) &&
+         !IsIn(spec.inner, kData & ~kInexact);
 }
 
 void Record::Start() {
@@ -77,7 +79,7 @@ void Record::Keep(const std::shared_ptr<const Entry>& entry) {
 }
 
 bool Record::WouldTrack(const Value& value) const {
-  const bool is_variable = value.dtype() == DType::kResource;
+  const bool is_variable = value.is_variable();
   if (watching_ == Watching::kEverything)
     return is_variable || IsInexact(value.dtype());
   return watching_ == Watching::kTrainableVariables && is_variable &&

@@ -72,7 +72,7 @@ class GradientTape::State {
     absl::flat_hash_set<Value::Identity> hidden;
     for (const Value& source : sources) {
       if (record.Tracks(source)) wanted.sources.push_back(source);
-      if (indices != nullptr && source.dtype() == DType::kResource)
+      if (indices != nullptr && source.is_variable())
         wanted.sparse.push_back(source);
       if (calls_host && source.dtype() == DType::kResource &&
           IsDifferentiable(source.spec()) &&

@@ -15,7 +15,7 @@ bool MayWriteVariable(const Graph& graph, const Node& node) {
   if (nested.empty()) {
     return node.op->kind == OpKind::kHostCode ||
            std::ranges::any_of(node.inputs, [&](Edge edge) {
-             return graph.info(edge).dtype == DType::kResource;
+             return graph.info(edge).is_variable();
            });
   }
   return std::ranges::any_of(nested, [](const GraphPtr& each) {

@@ -97,19 +97,19 @@ bool HasCustomRule(const Node& node) {
   });
 }
 
-bool Gives(const Node& node, DType dtype) {
-  return std::ranges::count(node.outputs, dtype, &ValueInfo::dtype) > 0;
+bool GivesList(const Node& node) {
+  return std::ranges::any_of(node.outputs, &ValueInfo::is_list);
 }
 
-bool Takes(const Use& use, DType dtype) {
-  return std::ranges::any_of(use.inputs, [&](const Mapped& input) {
-    return input.value.dtype() == dtype;
-  });
+template <typename Test>
+bool Takes(const Use& use, Test test) {
+  return std::ranges::any_of(
+      use.inputs, test, [](const Mapped& input) { return input.value.spec(); });
 }
 
 // Whether one application of the node serves all rows.
 bool IsShared(const Use& use) {
-  const bool may_write_list = Gives(use.node, DType::kVariant);
+  const bool may_write_list = GivesList(use.node);
   return use.node.effect != Effect::kWrites &&
          std::ranges::none_of(use.inputs, [&](const Mapped& input) {
            return input.is_batched() ||
@@ -400,10 +400,15 @@ absl::StatusOr<MappedValues> Batcher::Apply(Use& use) const {
   }
   if (const EngineRule rule = ControlRuleOf(op)) return rule(*this, use);
   if (HasCustomRule(node)) return BatchIdentities(*this, use);
-  if (Takes(use, DType::kVariant) || Gives(node, DType::kVariant)) {
+  if (Takes(use, &TensorSpec::is_list) || GivesList(node)) {
     if (const EngineRule rule = ListRuleOf(op)) return rule(*this, use);
   }
-  if (op.outputs.empty() && Takes(use, DType::kResource) &&
+  const auto is_object = [](const TensorSpec& x) {
+    return x.object != nullptr;
+  };
+  if (node.effect == Effect::kWrites && Takes(use, is_object))
+    return NeedsLoop(node, "it changes an object that all rows share");
+  if (op.outputs.empty() && Takes(use, &TensorSpec::is_variable) &&
       (&use.graph != &function_ || !IsAloneWithVariable(function_, node))) {
     return NeedsLoop(node, "a row may see what another writes to the variable");
   }

@@ -38,7 +38,7 @@ struct Form {
 // A value of one row, for all rows.
 struct Mapped {
   bool is_batched() const { return form.is_batched; }
-  bool is_list() const { return value.dtype() == DType::kVariant; }
+  bool is_list() const { return value.spec().is_list(); }
 
   Value value;
   Form form;

@@ -69,7 +69,7 @@ class BranchesByRow {
   absl::Status CheckShapes() const {
     for (size_t i = 0; i < outputs_.size(); ++i) {
       const ValueInfo& output = use_.node.outputs[i];
-      if (output.dtype == DType::kVariant) continue;
+      if (output.is_list()) continue;
       const auto fits = [&](const GraphPtr& branch) {
         return branch->info(branch->outputs()[i]).shape == output.shape;
       };

@@ -83,6 +83,7 @@ bool AppendNode(const Node& node, std::string& key) {
   for (const ValueInfo& output : node.outputs) {
     AppendRaw(output.dtype, key);
     AppendRaw(output.inner, key);
+    AppendRaw(reinterpret_cast<intptr_t>(output.object), key);
     AppendRaw(output.shape.has_rank(), key);
     AppendRaw(output.shape.dims().data(), output.shape.dims().size(), key);
   }

@@ -104,7 +104,7 @@ absl::StatusOr<Closure> TraceAllRows(
     arguments.push_back(trace.AddKnownArgument(
         input.is_symbolic() ? input.info() : ValueInfo{input.spec()}));
     // A list is captured instead, so that BatchedList sees where it is from.
-    if (input.dtype() == DType::kVariant) arguments.back() = input;
+    if (input.spec().is_list()) arguments.back() = input;
   }
   const Trace::Scope scope(&trace);
   const Value rows = CountRows(ValueSpan(arguments).first(count));

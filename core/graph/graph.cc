@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
+#include "core/graph/file_ops.h"
 #include "core/graph/infer.h"
 #include "core/tensor/status.h"
 
@@ -80,27 +81,32 @@ void Print(const Graph& graph, absl::flat_hash_set<const Graph*>& seen,
 // Describes the graph that `op` holds in its attribute `i`.
 std::string RoleOf(const OpDef& op, size_t i, const Graph& graph) {
   if (op.kind == OpKind::kCall) return absl::StrCat("`", graph.name(), "`");
-  if (op.kind != OpKind::kLoop) return "a branch";
+  if (op.kind == OpKind::kIf || op.kind == OpKind::kCase) return "a branch";
+  if (op.kind != OpKind::kLoop) return absl::StrCat("a function of ", op.name);
   return op.attrs[i].name == "body" ? "a loop body" : "a loop condition";
 }
 
-// A graph that is called from several places is searched once.
-void FindHostCalls(const Graph& graph, const std::string& path,
-                   absl::flat_hash_set<const Graph*>& seen,
-                   std::vector<HostCall>& calls) {
-  if (!graph.Contains(OpKind::kHostCode) || !seen.insert(&graph).second) return;
+// Calls `visit` with each node of this kind, and the path to it. A graph that
+// is called from several places is searched once.
+template <typename Visit>
+void Search(const Graph& graph, OpKind kind, const std::string& path,
+            absl::flat_hash_set<const Graph*>& seen, const Visit& visit) {
+  if (!graph.Contains(kind) || !seen.insert(&graph).second) return;
   for (const Node& node : graph.nodes()) {
+    if (node.op->kind == kind) visit(node, path);
     for (size_t i = 0; i < node.attrs.size(); ++i) {
-      const AttrValue& attr = node.attrs[i];
-      if (attr.kind() == AttrKind::kHostFunction) {
-        calls.push_back({attr.as<HostFunctionPtr>().get(), path});
-      }
-      for (const GraphPtr& nested : attr.graphs()) {
+      for (const GraphPtr& nested : node.attrs[i].graphs()) {
         const std::string role = RoleOf(*node.op, i, *nested);
-        FindHostCalls(*nested, absl::StrCat(role, " in ", path), seen, calls);
+        Search(*nested, kind, absl::StrCat(role, " in ", path), seen, visit);
       }
     }
   }
+}
+
+template <typename Visit>
+void Search(const Graph& graph, OpKind kind, const Visit& visit) {
+  absl::flat_hash_set<const Graph*> seen;
+  Search(graph, kind, absl::StrCat("`", graph.name(), "`"), seen, visit);
 }
 
 }  // namespace
@@ -286,10 +292,25 @@ std::vector<std::string> UniqueNodeNames(
 }
 
 std::vector<HostCall> FindHostCalls(const Graph& graph) {
-  absl::flat_hash_set<const Graph*> seen;
   std::vector<HostCall> calls;
-  FindHostCalls(graph, absl::StrCat("`", graph.name(), "`"), seen, calls);
+  Search(graph, OpKind::kHostCode,
+         [&](const Node& node, const std::string& path) {
+           for (const AttrValue& attr : node.attrs) {
+             if (attr.kind() == AttrKind::kHostFunction)
+               calls.push_back({attr.as<HostFunctionPtr>().get(), path});
+           }
+         });
   return calls;
+}
+
+std::vector<FileUse> FindFileUses(const Graph& graph) {
+  std::vector<FileUse> uses;
+  for (const OpKind kind : {OpKind::kFile, OpKind::kReadsAsset}) {
+    Search(graph, kind, [&](const Node& node, const std::string& path) {
+      uses.push_back({&node, path});
+    });
+  }
+  return uses;
 }
 
 }  // namespace tfn

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/tensor/elements.h"
+#include "core/tensor/stateful_object.h"
 #include "core/tensor/tensor_list.h"
 #include "core/tensor/variable.h"
 
@@ -20,7 +21,10 @@ TensorSpec TensorSpec::Of(const Tensor& tensor) {
     return {DType::kVariant, {}, list->dtype()};
   }
   const Tensor::Object* const object = tensor.any_object();
-  return {.dtype = tensor.dtype(), .object = object ? &object->tag() : nullptr};
+  const auto* const stateful = dynamic_cast<const StatefulObject*>(object);
+  return {.dtype = tensor.dtype(),
+          .shape = stateful ? stateful->element_shape() : PartialShape(),
+          .object = object ? &object->tag() : nullptr};
 }
 
 bool TensorSpec::Covers(const TensorSpec& other) const {

@@ -84,13 +84,14 @@ absl::StatusOr<bool> MakeWritable(Tensor& tensor) {
 }
 
 Memory* MemoryOf(const Tensor& value) {
-  return value.dtype() == DType::kVariant ? value.object<TensorList>().memory()
-                                          : value.memory();
+  const auto* const list = value.object_if<TensorList>();
+  return list != nullptr ? list->memory() : value.memory();
 }
 
 absl::StatusOr<Tensor> ValueIn(const Tensor& value, Memory* memory) {
-  return value.dtype() == DType::kVariant ? TensorList::In(value, memory)
-                                          : value.In(memory);
+  return value.object_if<TensorList>() != nullptr
+             ? TensorList::In(value, memory)
+             : value.In(memory);
 }
 
 }  // namespace tfn::runtime

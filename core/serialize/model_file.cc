@@ -35,7 +35,8 @@ std::vector<ModelFile::OpCount> CountOps(const wire::GraphDef& def) {
     const OpDef* const found = FindOp(op);
     ops.push_back({absl::CHexEscape(op), count,
                    functions.contains(op) ||
-                       (found != nullptr && found->kind != OpKind::kHostCode)});
+                       (found != nullptr && found->kind != OpKind::kHostCode &&
+                        found->kind != OpKind::kFile)});
   }
   return ops;
 }

@@ -12,14 +12,16 @@
 #include "core/runtime/runner/runner.h"
 #include "core/tensor/elements.h"
 #include "core/tensor/random_streams.h"
+#include "core/tensor/stateful_object.h"
 #include "core/tensor/tensor_list.h"
 #include "core/tensor/variable.h"
 
 namespace tfn {
 namespace {
 
-// Remembers the values that variables had before this thread first used them.
-// Journals nest, as a callback of a checked call may make another.
+// Remembers the values that variables had before this thread first used them,
+// and the states of other objects. Journals nest, as a callback of a checked
+// call may make another.
 class Journal {
  public:
   static Journal* Current() { return current_; }
@@ -34,28 +36,66 @@ class Journal {
 
   bool is_eager_run() const { return is_eager_run_; }
 
-  // Ignores any tensor but the handle of a variable.
+  // An error if an object has been used whose state cannot be put back.
+  const absl::Status& status() const { return status_; }
+
+  // Ignores any tensor but the handle of a variable or of a StatefulObject.
   void Add(const Tensor& handle) {
     const Variable* const variable = handle.object_if<Variable>();
     if (variable != nullptr && variable->id() < first_new_id_) {
       entries_.try_emplace(variable->id(),
                            Entry{handle, variable->Read().value_or(Tensor())});
     }
+    StatefulObject* const object = StatefulObject::Behind(handle);
+    if (object != nullptr && object->id() < first_new_object_ &&
+        !objects_.contains(object->id())) {
+      if (absl::StatusOr<StatefulObject::State> state = object->SaveState();
+          state.ok()) {
+        objects_[object->id()] = {handle, *std::move(state)};
+      } else {
+        status_.Update(Prefixed(
+            absl::StrCat("the check mode runs a call twice, but cannot rewind ",
+                         object->tag().name, " that it uses"),
+            state.status()));
+      }
+    }
     if (outer_ != nullptr) outer_->Add(handle);
   }
 
   // Puts the old values back, and remembers the new ones in their place.
-  void UndoEagerRun() {
+  absl::Status UndoEagerRun() {
     is_eager_run_ = false;
     for (auto& [id, entry] : entries_) {
       Variable& variable = entry.handle.object<Variable>();
       const std::scoped_lock lock(variable.mutex());
       std::swap(variable.locked_value(), entry.value);
     }
+    for (auto& [id, entry] : objects_) {
+      StatefulObject& object = *StatefulObject::Behind(entry.handle);
+      StatefulObject::State after;
+      if (object.has_repeatable_state()) {
+        TFN_ASSIGN_OR_RETURN(after, object.SaveState());
+      }
+      TFN_RETURN_IF_ERROR(
+          object.RestoreState(std::exchange(entry.state, std::move(after))));
+    }
+    return status_;
   }
 
-  // The first variable that is not as the eager run left it, or "".
-  absl::StatusOr<std::string> CompareVariables() const {
+  // The first variable or object that is not as the eager run left it, or "".
+  absl::StatusOr<std::string> CompareState() const {
+    for (const auto& [id, entry] : objects_) {
+      StatefulObject& object = *StatefulObject::Behind(entry.handle);
+      if (!object.has_repeatable_state()) continue;
+      TFN_ASSIGN_OR_RETURN(StatefulObject::State now, object.SaveState());
+      for (const auto& [end, eager] : entry.state) {
+        TFN_ASSIGN_OR_RETURN(
+            std::string difference,
+            DescribeDifference(absl::StrCat("`", object.state_name(), end, "`"),
+                               eager, now[end]));
+        if (!difference.empty()) return difference;
+      }
+    }
     for (const auto& [id, entry] : entries_) {
       const Variable& variable = entry.handle.object<Variable>();
       TFN_ASSIGN_OR_RETURN(
@@ -73,6 +113,10 @@ class Journal {
     Tensor handle;
     Tensor value;  // Null if the variable is uninitialised.
   };
+  struct ObjectEntry {
+    Tensor handle;
+    StatefulObject::State state;
+  };
 
   static constinit inline thread_local Journal* current_ = nullptr;
 
@@ -80,7 +124,10 @@ class Journal {
   // A variable that one of the runs creates has no counterpart in the other.
   const uint64_t first_new_id_ =
       Variable::New(DType::kBool, {}, {}).object<Variable>().id();
+  const uint64_t first_new_object_ = StatefulObject::NewId();
   bool is_eager_run_ = true;
+  absl::Status status_;
+  std::map<uint64_t, ObjectEntry> objects_;
   std::map<uint64_t, Entry> entries_;  // By the variable's id.
 };
 
@@ -204,16 +251,15 @@ absl::StatusOr<std::string> DescribeDifference(std::string_view name,
                                                const Tensor& traced) {
   const auto type_of = [](const Tensor& tensor) -> std::string {
     if (!tensor) return "not set";
-    if (tensor.dtype() == DType::kVariant) return "a TensorArray";
+    if (TensorSpec::Of(tensor).is_list()) return "a TensorArray";
     return TensorSpec::Of(tensor).ToString();
   };
   if (type_of(eager) != type_of(traced))
     return DescribeDifference(name, type_of(eager), type_of(traced));
-  if (!eager || eager.dtype() == DType::kResource) return "";
-  if (eager.dtype() == DType::kVariant) {
-    return CompareLists(name, eager.object<TensorList>(),
-                        traced.object<TensorList>());
-  }
+  if (!eager) return "";
+  if (const auto* const list = eager.object_if<TensorList>())
+    return CompareLists(name, *list, traced.object<TensorList>());
+  if (!IsIn(eager.dtype(), kData)) return "";
   TFN_ASSIGN_OR_RETURN(const Tensor want, eager.In(nullptr));
   TFN_ASSIGN_OR_RETURN(const Tensor got, traced.In(nullptr));
   const int64_t index = FindDifference(want, got);
@@ -244,14 +290,17 @@ absl::StatusOr<std::optional<CheckFailure>> CheckCall(
                         trace.graph().Contains(OpKind::kHostCode);
   const int64_t seed = may_draw ? DrawSeed() : 0;
   Journal journal;
-  for (const Tensor& handle : trace.variables()) journal.Add(handle);
+  for (const Value& capture : trace.closure().captures) {
+    if (capture.is_eager()) journal.Add(capture.tensor());
+  }
+  TFN_RETURN_IF_ERROR(journal.status());
 
   absl::Status eager;
   {
     const UnrecordedScope unrecorded;  // No tape may see a run that is undone.
     if (may_draw) ResetStreams(seed);
     eager = call.run_eagerly();
-    journal.UndoEagerRun();
+    TFN_RETURN_IF_ERROR(journal.UndoEagerRun());
   }
   if (WasStopped(eager)) return eager;
 
@@ -266,7 +315,7 @@ absl::StatusOr<std::optional<CheckFailure>> CheckCall(
   const UnrecordedScope unrecorded;
   TFN_ASSIGN_OR_RETURN(std::string difference, call.compare_results());
   if (difference.empty()) {
-    TFN_ASSIGN_OR_RETURN(difference, journal.CompareVariables());
+    TFN_ASSIGN_OR_RETURN(difference, journal.CompareState());
   }
   if (difference.empty()) return std::nullopt;
   return failure(difference, absl::OkStatus());

@@ -109,7 +109,7 @@ const std::string& ConcreteFunction::argument_name(size_t i) const {
 std::vector<Tensor> ConcreteFunction::variables() const {
   std::vector<Tensor> handles;
   for (const Value& capture : closure_.captures) {
-    if (capture.is_eager() && capture.dtype() == DType::kResource) {
+    if (capture.is_eager() && capture.is_variable()) {
       handles.push_back(capture.tensor());
     }
   }

@@ -49,6 +49,8 @@ void AppendKey(const Specs& specs, const Specs& pattern, std::string& key) {
         pattern[i].inner == DType::kInvalid ? DType::kInvalid : specs[i].inner;
     key += {static_cast<char>(specs[i].dtype), static_cast<char>(inner),
             static_cast<char>(open.rank())};
+    if (pattern[i].object != nullptr && specs[i].object != nullptr)
+      key += specs[i].object->name;
     for (int64_t axis = 0; axis < open.rank(); ++axis) {
       const int64_t size =
           open.dim(axis) == kUnknown ? kUnknown : specs[i].shape.dim(axis);
@@ -67,6 +69,7 @@ std::string KeyOf(const Specs& specs) {
 bool HaveOnePattern(const TensorSpec& a, const TensorSpec& b) {
   const auto is_open = [](int64_t size) { return size == kUnknown; };
   return a.shape.rank() == b.shape.rank() &&
+         (a.object == nullptr) == (b.object == nullptr) &&
          (a.inner == DType::kInvalid) == (b.inner == DType::kInvalid) &&
          std::ranges::equal(a.shape.dims(), b.shape.dims(), {}, is_open,
                             is_open);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "core/graph/controlled_graphs.h"
 #include "core/graph/infer.h"
 
 namespace tfn {
@@ -58,7 +59,7 @@ std::vector<ValueInfo> InferNested(const Node& node,
 // Empty if nothing new can be told.
 std::vector<ValueInfo> Infer(const Node& node,
                              absl::Span<const ValueInfo* const> inputs) {
-  if (!node.graphs().empty()) {
+  if (!ControlledGraphs(node).empty()) {
     return node.op->kind == OpKind::kLoop ? std::vector<ValueInfo>()
                                           : InferNested(node, inputs);
   }

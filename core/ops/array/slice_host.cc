@@ -109,7 +109,9 @@ absl::StatusOr<Tensor> CoordinatesOf(Axes axes, int64_t count) {
 
 // Only the shape: a value that is held elsewhere would be copied to be written.
 absl::StatusOr<Dims> ShapeOfVariable(const Tensor& handle) {
-  TFN_ASSIGN_OR_RETURN(const Tensor value, handle.object<Variable>().Read());
+  TFN_ASSIGN_OR_RETURN(const Variable* variable,
+                       handle.checked_object<Variable>());
+  TFN_ASSIGN_OR_RETURN(const Tensor value, variable->Read());
   return value.shape();
 }
 

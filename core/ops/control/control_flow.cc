@@ -64,6 +64,7 @@ absl::Status InferBranches(InferContext& c, int first_argument) {
       }
       output.shape = output.shape.Union(given.shape);
       if (output.inner != given.inner) output.inner = DType::kInvalid;
+      if (output.object != given.object) output.object = nullptr;
     }
   }
   return absl::OkStatus();

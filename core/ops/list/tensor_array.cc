@@ -159,6 +159,7 @@ absl::StatusOr<TensorArray> TensorArray::Write(const Aux& index,
   if (Trace::Current() == nullptr && !contents_->elements &&
       flow().is_eager()) {
     // Taking the list apart once keeps each later write cheap.
+    TFN_RETURN_IF_ERROR(flow().tensor().checked_object<TensorList>().status());
     const auto& list = flow().tensor().object<TensorList>();
     TFN_RETURN_IF_ERROR(CheckRoomForList(list.length(), kLeastTensorBytes));
     Values elements(list.length());

@@ -10,6 +10,8 @@ namespace {
 absl::StatusOr<Tensor> AddValues(const Tensor& a, const Tensor& b) {
   if (a.dtype() != DType::kVariant)
     return Compute([&] { return Value(a) + b; });
+  TFN_RETURN_IF_ERROR(a.checked_object<TensorList>().status());
+  TFN_RETURN_IF_ERROR(b.checked_object<TensorList>().status());
   const auto& x = a.object<TensorList>();
   const auto& y = b.object<TensorList>();
   TFN_RETURN_IF_ERROR(
@@ -119,13 +121,14 @@ const Registration kRegistration([] {
                             ? WithElementShape(list, list.shape())
                             : list);
       },
-      .run_on_host =
-          [](HostContext& c) {
-            const Tensor& x = c.input(0);
-            return c.Output(x.dtype() == DType::kVariant
-                                ? x.object<TensorList>().ZerosLike()
-                                : Tensor::Zeros(x.dtype(), x.shape()));
-          },
+      .run_on_host = [](HostContext& c) -> absl::Status {
+        const Tensor& x = c.input(0);
+        if (x.dtype() != DType::kVariant)
+          return c.Output(Tensor::Zeros(x.dtype(), x.shape()));
+        TFN_ASSIGN_OR_RETURN(const TensorList* list,
+                             x.checked_object<TensorList>());
+        return c.Output(list->ZerosLike());
+      },
       .gradient = NoGradient,
       .batch =
           [](BatchContext& c) {

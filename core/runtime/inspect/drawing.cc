@@ -11,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "core/compile/graph_layout.h"
+#include "core/graph/controlled_graphs.h"
 #include "core/runtime/inspect/dot.h"
 #include "core/runtime/inspect/text.h"
 #include "core/runtime/runner/device_scope.h"
@@ -198,7 +199,7 @@ class Artist {
   Wire DrawInput(Edge edge) {
     const ValueInfo& info = graph_.info(edge);
     if (info.constant) return ConstantWire(info);
-    const bool is_variable = info.dtype == DType::kResource;
+    const bool is_variable = info.is_variable();
     const TensorSpec shown = is_variable && info.inner != DType::kInvalid
                                  ? TensorSpec{info.inner, info.shape}
                                  : static_cast<const TensorSpec&>(info);
@@ -247,7 +248,7 @@ class Artist {
          node.device == nullptr)) {
       return inputs;
     }
-    const std::vector<GraphPtr> graphs = node.graphs();
+    const std::vector<GraphPtr> graphs = ControlledGraphs(node);
     const auto is_repeat = [&](const GraphPtr& graph) {
       return drawn_.contains(graph.get());
     };
@@ -426,7 +427,7 @@ class Artist {
     }
     if (fate == Fate::kUnused) {
       label.Remark("unused");
-    } else if (fate == Fate::kOnHost && node.graphs().empty()) {
+    } else if (fate == Fate::kOnHost && ControlledGraphs(node).empty()) {
       label.Tag(CallbackOf(node) != nullptr ? "host callback" : "on the host");
     } else if (node.device != nullptr) {
       label.Tag(absl::StrCat("on ", ShortName(*node.device)));

@@ -30,7 +30,9 @@ const GraphPtr& GraphIn(const Cache::Item& item) {
 
 TensorSpec AnyShape(const Tensor& tensor) {
   if (IsIn(tensor.dtype(), kData)) return {tensor.dtype()};
-  return {tensor.dtype(), {}, TensorSpec::Of(tensor).inner};
+  TensorSpec spec = TensorSpec::Of(tensor);
+  spec.shape = {};
+  return spec;
 }
 
 absl::StatusOr<GraphPtr> Build(const OpDef& op,
@@ -83,8 +85,11 @@ absl::StatusOr<const Graph*> OneOpGraph(const OpDef& op,
   for (const Argument& input : inputs) {
     const Tensor& tensor = input.tensor();
     *++word = static_cast<int64_t>(tensor.dtype());
-    if (!IsIn(tensor.dtype(), kData))
-      *word |= static_cast<int64_t>(TensorSpec::Of(tensor).inner) << 8;
+    if (IsIn(tensor.dtype(), kData)) continue;
+    const TensorSpec spec = TensorSpec::Of(tensor);
+    *word = spec.object != nullptr
+                ? reinterpret_cast<intptr_t>(spec.object)
+                : *word | static_cast<int64_t>(spec.inner) << 8;
   }
   for (const auto& [name, value] : attrs) {
     // Negative, and so unlike an input's word.

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "core/compile/graph_layout.h"
+#include "core/graph/controlled_graphs.h"
 #include "core/runtime/indented.h"
 #include "core/runtime/inspect/profiler.h"
 #include "core/runtime/runner/bursts.h"
@@ -196,7 +197,7 @@ class Runner : public Graph::Attachment {
       out += Indented(burst->Explain(), 2);
       return step + 1;
     }
-    for (const GraphPtr& nested : node.graphs()) {
+    for (const GraphPtr& nested : ControlledGraphs(node)) {
       // A nested graph takes the node's last inputs.
       const auto inputs =
           absl::MakeConstSpan(handles).last(nested->inputs().size());

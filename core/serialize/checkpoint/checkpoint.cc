@@ -10,6 +10,7 @@
 #include "core/serialize/wire/coding.h"
 #include "core/serialize/wire/message.h"
 #include "core/serialize/wire/saved_model.pb.h"
+#include "core/tensor/stateful_object.h"
 #include "core/tensor/variable.h"
 
 namespace tfn {
@@ -37,6 +38,17 @@ absl::StatusOr<std::map<std::string, Tensor>> CheckpointTensors(
     const SavedObject& object = graph.objects[i];
     wire::TrackableObjectGraph::Object& node = *proto.add_nodes();
     EncodeChildren(object, node);
+    if (StatefulObject* const stateful = StatefulObject::Behind(object.value)) {
+      const std::string key =
+          absl::StrCat(paths.Of(i), "/.ATTRIBUTES/", stateful->state_name());
+      absl::StatusOr<StatefulObject::State> state = stateful->SaveState();
+      TFN_RETURN_IF_ERROR(Prefixed(
+          absl::StrCat("cannot save `", paths.Of(i), "`"), state.status()));
+      for (auto& [end, value] : *state) tensors[key + end] = std::move(value);
+      wire::TrackableObjectGraph::Attribute& attribute = *node.add_attributes();
+      attribute.set_name(stateful->state_name());
+      attribute.set_checkpoint_key(key);
+    }
     if (object.kind != SavedObject::Kind::kVariable) continue;
     const Variable& variable = object.value.object<Variable>();
     const std::string key = CheckpointKey(paths, i);
@@ -115,8 +127,7 @@ absl::Status Restoration::ReadObjects() {
       if (attribute.name() == kConfigAttribute || object.kind == kVariable) {
         continue;
       }
-      object.kind =
-          attribute.name() == kValueAttribute ? kVariable : kUnsupported;
+      object.kind = attribute.name() == kValueAttribute ? kVariable : kResource;
       object.text = attribute.checkpoint_key();
     }
   }

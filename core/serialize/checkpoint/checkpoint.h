@@ -48,7 +48,7 @@ class Restoration {
  public:
   struct Match {
     int object;
-    Tensor handle;
+    Tensor handle;  // Of a variable, or of a StatefulObject.
   };
   struct OptimizerMatch {
     int object;
@@ -60,9 +60,10 @@ class Restoration {
   static absl::StatusOr<std::unique_ptr<Restoration>> Open(
       std::string_view path);
 
-  // The `text` of a variable is its key, and it has no `value`. Children that
-  // lead to no variable are left out. A checkpoint of TensorFlow 1 is given a
-  // root whose children have the variables' own names.
+  // The `text` of a variable is its key, and that of a resource the start of
+  // its keys. Neither has a `value`. Children that lead to no variable are left
+  // out. A checkpoint of TensorFlow 1 is given a root whose children have the
+  // variables' own names.
   const std::vector<SavedObject>& objects() const { return objects_; }
   bool has_own_objects() const { return has_own_objects_; }
   // The object at a path like "layers/0/kernel", or -1.
@@ -104,6 +105,7 @@ class Restoration {
   std::vector<Tensor> receivers_;  // By object: the first variable restored.
   std::vector<bool> is_used_;
   std::set<uint64_t> restored_;  // Ids of variables.
+  std::set<uint64_t> restored_objects_;
   std::map<uint64_t, PendingSlots>
       pending_;  // By the id of an optimizer's `iterations`.
 };

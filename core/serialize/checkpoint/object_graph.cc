@@ -72,7 +72,7 @@ absl::StatusOr<ObjectGraph> GraphOfVariables(
       const bool is_last = &name == &names.back();
       const auto [child, is_new] = children.try_emplace({parent, name});
       if (!is_new) {
-        if (is_last || graph.objects[child->second].kind == kVariable) {
+        if (is_last || graph.objects[child->second].value) {
           return ValueError("the path `", path, "` clashes with another");
         }
       } else if (!is_last) {
@@ -83,7 +83,10 @@ absl::StatusOr<ObjectGraph> GraphOfVariables(
         graph.objects[parent].children.push_back({name, known->second});
       } else {
         child->second = numbers[handle.identity()] =
-            graph.Add(parent, name, {.kind = kVariable, .value = handle});
+            graph.Add(parent, name,
+                      {.kind = TensorSpec::Of(handle).is_variable() ? kVariable
+                                                                    : kResource,
+                       .value = handle});
       }
       parent = child->second;
     }

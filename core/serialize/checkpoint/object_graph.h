@@ -85,6 +85,7 @@ struct SavedObject {
     kFunction,
     kConcreteFunction,  // Has one trace.
     kUnsupported,       // `text` says what it is.
+    kResource,          // `value` is the handle of a StatefulObject.
   };
   struct Child {
     std::string name;
@@ -121,7 +122,7 @@ struct ObjectGraph {
 
 struct NamedVariable {
   std::string path;  // Names with '/' between them, from the root.
-  Tensor handle;
+  Tensor handle;     // Of a variable, or of a StatefulObject.
 };
 
 // The graph in which each variable is at its paths. An object whose children's

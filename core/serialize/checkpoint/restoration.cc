@@ -12,6 +12,7 @@
 #include "core/ops/math/math.h"
 #include "core/serialize/checkpoint/checkpoint.h"
 #include "core/serialize/checkpoint/optimizer_state.h"
+#include "core/tensor/stateful_object.h"
 #include "core/tensor/variable.h"
 #include "core/trace/trace.h"
 
@@ -38,6 +39,8 @@ class Restoration::Round {
 
   // With `may_cast`, the checkpoint may have the value as any kind of float.
   void Add(int object, const Tensor& handle, bool may_cast = false) {
+    if (handle.object_if<Variable>() == nullptr)
+      return AddStateful(object, StatefulObject::Behind(handle));
     if (object < 0 || whole_.HasRestored(handle) ||
         !ids_.insert(IdOf(handle)).second) {
       return;
@@ -90,6 +93,7 @@ class Restoration::Round {
     for (Plan& plan : plans_) {
       if (plan.is_first) TFN_RETURN_IF_ERROR(PairTheRest(plan));
     }
+    TFN_RETURN_IF_ERROR(WriteStates());
     for (const Match& match : matches_) {
       TFN_RETURN_IF_ERROR(Write(match.object, match.handle));
     }
@@ -115,6 +119,59 @@ class Restoration::Round {
     std::shared_ptr<UnclaimedSlots> unclaimed;
     PendingSlots pending;
   };
+
+  struct Stateful {
+    int object;
+    StatefulObject* receiver;
+    StatefulObject::State state;
+  };
+
+  void AddStateful(int object, StatefulObject* receiver) {
+    if (object < 0 || receiver == nullptr ||
+        whole_.restored_objects_.contains(receiver->id()) ||
+        std::ranges::count(states_, receiver, &Stateful::receiver) > 0) {
+      return;
+    }
+    const SavedObject& saved = whole_.objects_[object];
+    if (saved.kind == kResource && saved.text.ends_with(receiver->state_name()))
+      return states_.push_back({object, receiver});
+    differences_.push_back(absl::StrCat(
+        "`", absl::Utf8SafeCHexEscape(Paths().Of(object)), "` is ",
+        receiver->tag().name, " in the program, but not in the checkpoint"));
+  }
+
+  // Only an object itself can tell whether a state fits. So if one refuses,
+  // those before it get their old states back.
+  absl::Status WriteStates() {
+    const Bundle::Entries& entries = whole_.bundle_->entries();
+    for (Stateful& each : states_) {
+      const std::string& start = whole_.objects_[each.object].text;
+      for (auto entry = entries.lower_bound(start);
+           entry != entries.end() && entry->first.starts_with(start); ++entry) {
+        TFN_ASSIGN_OR_RETURN(each.state[entry->first.substr(start.size())],
+                             whole_.bundle_->Read(entry->first));
+      }
+    }
+    std::vector<absl::StatusOr<StatefulObject::State>> old;
+    for (const Stateful& each : states_) {
+      if (&each != &states_.back()) old.push_back(each.receiver->SaveState());
+      const absl::Status status = each.receiver->RestoreState(each.state);
+      if (status.ok()) continue;
+      for (size_t i = 0; &states_[i] != &each; ++i) {
+        if (old[i].ok())
+          states_[i].receiver->RestoreState(*old[i]).IgnoreError();
+      }
+      return Prefixed(
+          absl::StrCat("cannot restore `",
+                       absl::Utf8SafeCHexEscape(Paths().Of(each.object)), "`"),
+          status);
+    }
+    for (const Stateful& each : states_) {
+      used_.push_back(each.object);
+      whole_.restored_objects_.insert(each.receiver->id());
+    }
+    return absl::OkStatus();
+  }
 
   static bool HasSlots(const Trained& trained) {
     return std::ranges::any_of(trained.slots, [](int k) { return k >= 0; });
@@ -271,6 +328,7 @@ class Restoration::Round {
 
   Restoration& whole_;
   std::vector<Match> matches_;
+  std::vector<Stateful> states_;
   std::vector<Plan> plans_;
   std::vector<int> used_;  // Objects, with -1 for none.
   std::set<uint64_t> ids_;
@@ -343,7 +401,10 @@ int Restoration::Find(std::string_view path) const {
 }
 
 bool Restoration::HasRestored(const Tensor& handle) const {
-  return restored_.contains(IdOf(handle));
+  if (handle.object_if<Variable>() != nullptr)
+    return restored_.contains(IdOf(handle));
+  const StatefulObject* const object = StatefulObject::Behind(handle);
+  return object != nullptr && restored_objects_.contains(object->id());
 }
 
 std::vector<std::string> Restoration::Unused() const {

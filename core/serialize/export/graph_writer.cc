@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
+#include "core/graph/file_ops.h"
 #include "core/runtime/device.h"
 #include "core/serialize/export/workarounds.h"
 #include "core/serialize/export/writer.h"
@@ -43,9 +44,23 @@ std::vector<std::string> Numbered(std::string_view stem, size_t count) {
   return names;
 }
 
+absl::Status RefuseFileUses(const Graph& graph) {
+  const std::vector<FileUse> uses = FindFileUses(graph);
+  if (uses.empty()) return absl::OkStatus();
+  const auto describe = [](std::string* out, const FileUse& use) {
+    const std::string source = use.node->origin.source.ToString();
+    absl::StrAppend(out, "`", use.node->op->name, "` (", source,
+                    source.empty() ? "" : ", ", "in ", use.path, ")");
+  };
+  return FailedPrecondition(
+      "it reads or writes files with ", absl::StrJoin(uses, " and ", describe),
+      ", and a GraphDef cannot hold host code. Do that outside `", graph.name(),
+      "`, and pass the contents.");
+}
+
 absl::Status RefuseHostCalls(const Graph& graph) {
   const std::vector<HostCall> calls = FindHostCalls(graph);
-  if (calls.empty()) return absl::OkStatus();
+  if (calls.empty()) return RefuseFileUses(graph);
   const auto describe = [](std::string* out, const HostCall& call) {
     const std::string source = call.function->source.ToString();
     absl::StrAppend(out, "`", call.function->name, "` (", source,

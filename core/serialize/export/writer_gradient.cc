@@ -81,7 +81,8 @@ absl::Status Writer::WriteWithRule(const Node& node, Body& body) {
   Variables variables;
   const auto write_gradient = [&]() -> absl::StatusOr<Written> {
     if (rule.graph == nullptr || gradient_order_ > kMaxGradientOrders ||
-        rule.graph->Contains(OpKind::kHostCode)) {
+        rule.graph->Contains(OpKind::kHostCode) ||
+        rule.graph->Contains(OpKind::kFile)) {
       return UnsavedGradientError();
     }
     TFN_ASSIGN_OR_RETURN(graph, GradientGraph(body.graph, node, rule));

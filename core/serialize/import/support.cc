@@ -85,6 +85,11 @@ std::vector<std::string> UnsupportedFeatures(const wire::NodeDef& node,
     return {absl::StrCat("the op ", Quoted(node.op()),
                          ", a call of host code that no file holds")};
   }
+  if (op->kind == OpKind::kFile) {
+    return {absl::StrCat("the op ", Quoted(node.op()),
+                         ", host code that reads or writes files, which a "
+                         "loaded graph may not")};
+  }
   std::vector<std::string> features;
   for (const wire::AttrEntry& attr : node.attr()) {
     const std::string& key = attr.key();

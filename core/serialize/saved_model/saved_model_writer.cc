@@ -197,6 +197,7 @@ absl::Status ModelWriter::WriteObject(int number, wire::SavedObjectDef& def) {
       return EncodeParameters(*object.parameters,
                               *bare.mutable_function_spec());
     }
+    case kResource:
     case kUnsupported:
       return Unimplemented("tracefn cannot save ", object.text);
     default:

@@ -25,6 +25,10 @@ absl::StatusOr<std::string> AddConstant(NodeList& nodes, bool is_function,
   const auto mention = [&](const wire::NodeDef& def, std::string_view port) {
     return is_function ? absl::StrCat(def.name(), ":", port, ":0") : def.name();
   };
+  if (const auto* const object = TensorSpec::Of(value).object) {
+    return ValueError("it uses ", object->name,
+                      " that was made outside it, which a graph cannot hold");
+  }
   if (value.dtype() == DType::kResource) {
     TFN_ASSIGN_OR_RETURN(value, value.object<Variable>().Read());
   }

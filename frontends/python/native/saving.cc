@@ -45,7 +45,7 @@ Tensor ToTensor(nb::handle object) {
 
 Tensor ToHandle(nb::handle object) {
   Tensor handle = ToTensor(object);
-  if (handle.dtype() != DType::kResource) Raise(TypeError("expected a handle"));
+  if (handle.any_object() == nullptr) Raise(TypeError("expected a handle"));
   return handle;
 }
 
@@ -126,7 +126,8 @@ SavedObject ToObject(nb::handle record) {
   object.children = ToVector(record.attr("children"), [](nb::handle child) {
     return SavedObject::Child{ToString(child[0]), ToInt(child[1])};
   });
-  if (object.kind == SavedObject::Kind::kVariable) {
+  if (object.kind == SavedObject::Kind::kVariable ||
+      object.kind == SavedObject::Kind::kResource) {
     object.value = ToHandle(record.attr("value"));
   }
   object.text = ToString(record.attr("text"));

@@ -52,8 +52,12 @@ PartialShape ToShape(nb::handle object) {
 TensorSpec ToSpec(nb::handle object) {
   if (const Value* value = AsValue(object.ptr())) return value->spec();
   const nb::object inner = nb::getattr(object, "_inner", nb::none());
+  const nb::object tag = nb::getattr(object, "_object", nb::none());
   return {ToDType(object.attr("dtype")), ToShape(object.attr("shape")),
-          inner.is_none() ? DType::kInvalid : ToDType(inner)};
+          inner.is_none() ? DType::kInvalid : ToDType(inner),
+          tag.is_none() ? nullptr
+                        : static_cast<const Tensor::Object::Tag*>(
+                              nb::cast<nb::capsule>(tag).data())};
 }
 
 nb::object FromDType(DType dtype) {
@@ -94,6 +98,7 @@ nb::object FromSpec(const TensorSpec& spec) {
   nb::object result =
       (*spec_class)(FromShape(spec.shape), FromDType(spec.dtype));
   if (spec.is_handle()) result.attr("_inner") = FromDType(spec.inner);
+  if (spec.object != nullptr) result.attr("_object") = nb::capsule(spec.object);
   return result;
 }
 

@@ -282,7 +282,7 @@ void BindVariable(nb::module_& module) {
     const Value& value = ValueOf(handle);
     if (!PyObject_TypeCheck(variable.ptr(), variable_type) ||
         !HeldBy(variable.ptr()).is_null() || !value.is_eager() ||
-        value.dtype() != DType::kResource) {
+        !value.is_variable()) {
       Raise(TypeError("a variable gets its handle once"));
     }
     HeldBy(variable.ptr()) = value;
@@ -300,7 +300,7 @@ void BindVariable(nb::module_& module) {
       nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none());
   module.def("variable_facts", [](nb::handle handle) {
     const Tensor& tensor = ValueOf(handle).tensor();
-    if (!tensor || tensor.dtype() != DType::kResource) {
+    if (!tensor || tensor.object_if<Variable>() == nullptr) {
       Raise(TypeError("expected a variable's handle"));
     }
     const auto& variable = tensor.object<Variable>();

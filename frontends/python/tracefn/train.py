@@ -77,9 +77,9 @@ class Checkpoint(Trackable):
             return tracking.Walk(self, False, with_slots=with_slots)
         return tracking.Walk(self._tracefn_root, False, attributes(self), with_slots)
 
-    def _named_variables(self, with_slots: bool = False) -> list[tuple[str, Variable]]:
-        walk, counter = self._walk(with_slots), vars(self).get("save_counter")
-        return [(walk.path(n), each) for n, each in walk.variables() if each is not counter]
+    def _named_handles(self) -> list[tuple[str, _core.Tensor]]:
+        walk, counter = self._walk(with_slots=False), vars(self).get("save_counter")
+        return [(walk.path(n), each) for n, each in walk.states() if walk.objects[n] is not counter]
 
     def write(self, file_prefix: _Path, options: CheckpointOptions | None = None) -> str:
         """Writes `file_prefix`.index and one more file, and returns the prefix.
@@ -119,15 +119,16 @@ class Checkpoint(Trackable):
         tracking.check_options(options, CheckpointOptions)
         tracking.refuse_while_tracing("restore a checkpoint")
         if save_path is None:
-            return Status(None, self._named_variables)
+            return Status(None, self._named_handles)
         restore = Restore(_core.open_checkpoint(path_bytes(save_path)), os.fsdecode(save_path))
         restore.expects_partial = True
         if restore.native.has_own_objects():
             restore.attach(0, *(each for each in (self, self._tracefn_root) if each is not None))
             restore.expects_partial = False
         else:
-            restore.by_name(variable for _, variable in self._named_variables(with_slots=True))
-        return Status(restore, self._named_variables)
+            counter = vars(self).get("save_counter")
+            restore.by_name(each for _, each in self._walk().variables() if each is not counter)
+        return Status(restore, self._named_handles)
 
     def restore(self, save_path: _Path | None, options: CheckpointOptions | None = None) -> Status:
         """As `read`, with `save_counter` too."""

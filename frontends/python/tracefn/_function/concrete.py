@@ -17,6 +17,7 @@ from tracefn._function.trace_pickling import Trace
 from tracefn._function.writes import Writes
 from tracefn._values import drawing, nests
 from tracefn._values.graph import Graph, view_of
+from tracefn._values.resources import is_variable_handle
 from tracefn._values.scopes import keep
 from tracefn._values.shape import TensorSpec
 from tracefn._values.variable import Variable, from_handle
@@ -409,7 +410,7 @@ def _restore(
 
 
 def _captured_spec(tensor: Tensor) -> Any:
-    if tensor.dtype != "resource" or _core.is_symbolic(tensor):
+    if not is_variable_handle(tensor) or _core.is_symbolic(tensor):
         return _core.spec_of(tensor)
     variable = from_handle(tensor)
     return TensorSpec.from_tensor(variable, variable.name)

@@ -21,7 +21,8 @@ from tracefn._values.shape import TensorShape, TensorSpec
 
 Kind = enum.IntEnum(
     "Kind",
-    "OBJECT LIST TUPLE DICT SIGNATURES VARIABLE CONSTANT ASSET FUNCTION CONCRETE UNSUPPORTED",
+    "OBJECT LIST TUPLE DICT SIGNATURES VARIABLE CONSTANT ASSET FUNCTION CONCRETE UNSUPPORTED "
+    "RESOURCE",
     start=0,
 )
 _Nest = enum.IntEnum(

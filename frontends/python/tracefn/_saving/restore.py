@@ -9,9 +9,11 @@ import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
+from tracefn._core import Tensor
 from tracefn._saving import additions, tracking
 from tracefn._saving.module import Pending
 from tracefn._saving.records import Kind, SavedObject
+from tracefn._values.resources import Resource
 from tracefn._values.variable import Variable
 from tracefn.optimizers import Optimizer
 
@@ -81,9 +83,9 @@ class Restore:
             if (id(value), number) in seen:
                 continue
             seen.add((id(value), number))
-            if isinstance(value, Variable):
-                if number != 0 or self._records[0].kind == Kind.VARIABLE:
-                    variables.append((number, value.handle))
+            if (handle := tracking.handle_of_state(value)) is not None:
+                if number != 0 or self._records[0].kind != Kind.OBJECT:
+                    variables.append((number, handle))
                 continue
             parts, children = tracking.parts_of(value, False), self._records[number].children
             if isinstance(value, Optimizer):
@@ -104,6 +106,8 @@ class Restore:
     def _fits(self, value: Any, number: int) -> bool:
         if self._records[number].kind == Kind.VARIABLE:
             return isinstance(value, Variable)
+        if isinstance(value, Resource) and value._has_state:
+            return self._records[number].kind == Kind.RESOURCE
         return tracking.kind_of(value) is not None
 
     def _defer(self, places: list[_Place]) -> dict[int, Pending]:
@@ -156,7 +160,7 @@ class Status:
     """How far a restore has come. Each method returns the status."""
 
     def __init__(
-        self, restore: Restore | None, variables: Callable[[], list[tuple[str, Variable]]]
+        self, restore: Restore | None, variables: Callable[[], list[tuple[str, Tensor]]]
     ) -> None:
         self._restore = restore
         self._variables = variables
@@ -168,7 +172,7 @@ class Status:
 
     def _unmatched(self) -> list[str]:
         native = self._native()
-        return [path for path, each in self._variables() if not native.has_restored(each.handle)]
+        return [path for path, each in self._variables() if not native.has_restored(each)]
 
     def assert_existing_objects_matched(self) -> Status:
         """Raises AssertionError unless each variable that exists now has had its value."""

@@ -14,6 +14,7 @@ from tracefn._saving.module import Trackable, held_by, parts_with_state
 from tracefn._saving.records import Kind, SavedObject, Unsupported
 from tracefn._values import layouts, nests
 from tracefn._values.attributes import attributes
+from tracefn._values.resources import Resource
 from tracefn._values.variable import Variable, from_handle
 from tracefn.optimizers import Optimizer
 
@@ -72,6 +73,7 @@ class SignatureMap(Mapping[str, ConcreteFunction]):
 
 _KINDS: tuple[tuple[Any, Kind], ...] = (
     (Variable, Kind.VARIABLE),
+    (Resource, Kind.RESOURCE),
     (Trackable, Kind.OBJECT),
     ((Function, BoundFunction), Kind.FUNCTION),
     (ConcreteFunction, Kind.CONCRETE),
@@ -106,6 +108,13 @@ def is_container(value: Any) -> bool:
     return not isinstance(value, _TRACKED)
 
 
+def handle_of_state(value: Any) -> Tensor | None:
+    """The handle of a variable, or of another object whose state a checkpoint holds."""
+    if isinstance(value, Variable):
+        return value.handle
+    return value._handle if isinstance(value, Resource) and value._has_state else None
+
+
 def _state_of(optimizer: Optimizer, with_slots: bool) -> dict[str, Any]:
     if not with_slots:
         return {"_iterations": optimizer.iterations, "_learning_rate": optimizer.learning_rate}
@@ -124,6 +133,8 @@ def parts_of(value: Any, with_slots: bool = True) -> dict[Any, Any]:
     """All that `value` holds, by attribute, index or key."""
     if isinstance(value, Optimizer):
         return value._added_attributes() | _state_of(value, with_slots)
+    if isinstance(value, Resource):
+        return value._saved_parts()
     if isinstance(value, Trackable):
         return held_by(value)
     if _has_fields(value) and layouts.layout_of(value) is layouts.FLATTENS:
@@ -224,6 +235,11 @@ class Walk:
         """Each variable with its number."""
         return ((n, each) for n, each in enumerate(self.objects) if isinstance(each, Variable))
 
+    def states(self) -> Iterator[tuple[int, Tensor]]:
+        """The handle of each variable and other object that a checkpoint holds, with its number."""
+        handles = enumerate(map(handle_of_state, self.objects))
+        return ((number, handle) for number, handle in handles if handle is not None)
+
     def record(self, number: int) -> SavedObject:
         """The record of an object. The caller adds a function's traces and parameters."""
         value = self.objects[number]
@@ -232,6 +248,8 @@ class Walk:
             return record._replace(kind=Kind.OBJECT)  # A file's lists have no attributes.
         if isinstance(value, Variable):
             return record._replace(value=value.handle)
+        if isinstance(value, Resource):
+            return record._replace(value=value._handle)
         if isinstance(value, Asset):
             return record._replace(text=value._current_path())
         if isinstance(value, Unsupported):

@@ -204,13 +204,15 @@ class TensorSpec:
     """Describes the tensors that have a dtype and fit a shape."""
 
     # `_inner` is the dtype inside a variant or a resource, whose `shape` is that of its contents.
-    __slots__ = ("_dtype", "_inner", "_name", "_shape")
+    # `_object` is the core's tag for a handle that is of no variable and no list.
+    __slots__ = ("_dtype", "_inner", "_name", "_object", "_shape")
 
     def __init__(self, shape: Any, dtype: Any = dtypes.float32, name: str | None = None) -> None:
         self._shape = TensorShape(shape)
         self._dtype = dtypes.as_dtype(dtype)
         self._name = name
         self._inner: dtypes.DType | None = None
+        self._object: object = None
 
     @classmethod
     def from_tensor(cls, tensor: Any, name: str | None = None) -> TensorSpec:
@@ -221,7 +223,7 @@ class TensorSpec:
     def from_spec(cls, spec: TensorSpec, name: str | None = None) -> TensorSpec:
         """A copy of `spec`, with `name` if that is given."""
         copy = cls(spec.shape, spec.dtype, name or spec.name)
-        copy._inner = spec._inner
+        copy._inner, copy._object = spec._inner, spec._object
         return copy
 
     @property

@@ -1,0 +1,23 @@
+// Ops that read or write files. They are host code, which no file holds.
+
+#ifndef CORE_GRAPH_FILE_OPS_H_
+#define CORE_GRAPH_FILE_OPS_H_
+
+#include <string>
+#include <vector>
+
+#include "core/graph/graph.h"
+
+namespace tfn {
+
+struct FileUse {
+  const Node* node;
+  std::string path;  // As in HostCall.
+};
+
+// Those of `graph` and of all the graphs in it.
+std::vector<FileUse> FindFileUses(const Graph& graph);
+
+}  // namespace tfn
+
+#endif  // CORE_GRAPH_FILE_OPS_H_
