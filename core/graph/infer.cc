@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/graph/ports.h"
 #include "core/tensor/elements.h"
 
 namespace tfn {
@@ -40,14 +41,16 @@ absl::Status CheckAllowed(const OpDef& op, const Port& port, DType dtype) {
 absl::StatusOr<std::vector<ValueInfo>> CheckTypes(
     const Node& node, absl::Span<const ValueInfo* const> inputs) {
   const OpDef& op = *node.op;
-  TFN_ASSIGN_OR_RETURN(const std::vector<int> sizes,
-                       PortSizes(op.inputs, static_cast<int>(inputs.size())));
+  TFN_ASSIGN_OR_RETURN(
+      const std::vector<int> sizes,
+      PortSizes(op.inputs, static_cast<int>(inputs.size()), node));
   absl::InlinedVector<Binding, 4> bindings;
   for (size_t i = 0; i < sizes.size(); ++i) {
     const Port& port = op.inputs[i];
     const auto values = inputs.first(sizes[i]);
     inputs.remove_prefix(sizes[i]);
-    if (values.empty() && !port.mixed) {
+    if (values.empty() && !port.mixed &&
+        (!port.type.empty() || op.FindAttr(port.count) < 0)) {
       return InvalidArgument("`", port.name, "` needs at least one tensor");
     }
     if (!port.type.empty()) bindings.push_back({port.type, port.name, values});

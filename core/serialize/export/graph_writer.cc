@@ -11,6 +11,7 @@
 
 #include "absl/strings/str_join.h"
 #include "core/graph/file_ops.h"
+#include "core/graph/ports.h"
 #include "core/runtime/device.h"
 #include "core/serialize/export/workarounds.h"
 #include "core/serialize/export/writer.h"
@@ -114,7 +115,7 @@ std::string Writer::Body::Mention(Edge edge) const {
   // A read that has become an Identity has that op's port.
   const std::vector<Port>& ports = node.op->outputs;
   const std::vector<int> sizes =
-      *PortSizes(ports, static_cast<int>(node.outputs.size()));
+      *PortSizes(ports, static_cast<int>(node.outputs.size()), node);
   int port = 0;
   while (edge.index >= sizes[port]) edge.index -= sizes[port++];
   const bool is_read = frozen && node.op->kind == OpKind::kVariableRead;

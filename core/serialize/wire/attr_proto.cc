@@ -6,6 +6,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
+#include "core/graph/ports.h"
 #include "core/serialize/wire/tensor_proto.h"
 #include "core/tensor/status.h"
 
@@ -15,9 +16,11 @@ namespace {
 // Calls `visit(port, the dtypes at it)`.
 template <typename Visitor>
 absl::Status ForEachPort(absl::Span<const Port> ports,
-                         absl::Span<const DType> dtypes, Visitor visit) {
-  TFN_ASSIGN_OR_RETURN(const std::vector<int> sizes,
-                       PortSizes(ports, static_cast<int>(dtypes.size())));
+                         absl::Span<const DType> dtypes,
+                         const AttrEntries& attrs, Visitor visit) {
+  TFN_ASSIGN_OR_RETURN(
+      const std::vector<int> sizes,
+      PortSizes(ports, static_cast<int>(dtypes.size()), attrs));
   for (size_t i = 0; i < ports.size(); ++i) {
     TFN_RETURN_IF_ERROR(visit(ports[i], dtypes.first(sizes[i])));
     dtypes.remove_prefix(sizes[i]);
@@ -164,7 +167,8 @@ absl::StatusOr<AttrValue> DecodeAttr(const wire::AttrValue& proto,
 absl::Status SetPortAttrs(absl::Span<const Port> ports,
                           absl::Span<const DType> dtypes, AttrEntries& attrs) {
   return ForEachPort(
-      ports, dtypes, [&](const Port& port, absl::Span<const DType> here) {
+      ports, dtypes, attrs,
+      [&](const Port& port, absl::Span<const DType> here) {
         if (!port.count.empty()) {
           SetAttr(attrs, port.count).set_i(std::ssize(here));
         }
@@ -182,7 +186,8 @@ absl::Status CheckPortAttrs(absl::Span<const Port> ports,
                             absl::Span<const DType> dtypes,
                             const AttrEntries& attrs) {
   return ForEachPort(
-      ports, dtypes, [&](const Port& port, absl::Span<const DType> here) {
+      ports, dtypes, attrs,
+      [&](const Port& port, absl::Span<const DType> here) {
         const wire::AttrValue* const count = FindAttr(attrs, port.count);
         if (count != nullptr && count->i() != std::ssize(here)) {
           return InvalidArgument("attribute ", port.count, " is ", count->i(),
@@ -207,6 +212,13 @@ std::optional<int64_t> DeclaredSize(const Port& port,
   if (attr == nullptr) return std::nullopt;
   return port.mixed ? attr->list().type_size()
                     : std::max<int64_t>(attr->i(), 0);
+}
+
+absl::StatusOr<std::vector<int>> PortSizes(absl::Span<const Port> ports,
+                                           int total,
+                                           const AttrEntries& attrs) {
+  return PortSizes(ports, total,
+                   [&](const Port& port) { return DeclaredSize(port, attrs); });
 }
 
 std::optional<int> DeclaredDType(absl::Span<const Port> ports,

@@ -52,6 +52,9 @@ absl::Status CheckPortAttrs(absl::Span<const Port> ports,
                             const AttrEntries& attrs);
 // How many tensors the attributes put at a port; nullopt if they do not say.
 std::optional<int64_t> DeclaredSize(const Port& port, const AttrEntries& attrs);
+// As in core/graph/ports.h, by those.
+absl::StatusOr<std::vector<int>> PortSizes(absl::Span<const Port> ports,
+                                           int total, const AttrEntries& attrs);
 // What the attributes say of tensor `index` at these ports: nullopt if there is
 // no such tensor, or DT_INVALID if they leave it open.
 std::optional<int> DeclaredDType(absl::Span<const Port> ports,
