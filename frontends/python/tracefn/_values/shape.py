@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from tracefn import _pickling
+from tracefn import _core, _pickling
 from tracefn._values import dtypes
+from tracefn._values.type_spec import TypeSpec
 
 Dims = tuple[int | None, ...]
 
@@ -200,7 +202,7 @@ def broadcast_static_shape(shape_x: Any, shape_y: Any) -> TensorShape:
     return TensorShape(sizes[::-1])
 
 
-class TensorSpec:
+class TensorSpec(TypeSpec):
     """Describes the tensors that have a dtype and fit a shape."""
 
     # `_inner` is the dtype inside a variant or a resource, whose `shape` is that of its contents.
@@ -241,23 +243,58 @@ class TensorSpec:
         """What an input with this spec is called in a graph."""
         return self._name
 
+    @property
+    def value_type(self) -> Any:
+        """The class of what it describes."""
+        return _core.Tensor
+
+    @property
+    def _component_specs(self) -> Sequence[TensorSpec]:
+        return [self]
+
+    def _to_components(self, value: Any) -> Sequence[Any]:
+        return [value]
+
+    def _from_components(self, components: Sequence[Any]) -> Any:
+        return components[0]
+
+    def _batch(self, batch_size: int | None) -> TensorSpec:
+        return TensorSpec([batch_size] + self._shape, self._dtype)
+
+    def _unbatch(self) -> TensorSpec:
+        if self._shape.rank == 0:
+            raise ValueError(f"the values of {self!r} are scalars, which have no rows")
+        return TensorSpec(self._shape[1:], self._dtype)
+
     def is_compatible_with(self, spec_or_tensor: Any) -> bool:
         """Whether the dtypes are equal and the shapes compatible."""
         other = spec_or_tensor
+        if not isinstance(other, TensorSpec) and hasattr(other, "_components"):
+            return False
         return self._dtype == other.dtype and self._shape.is_compatible_with(other.shape)
 
     def is_subtype_of(self, other: TensorSpec) -> bool:
         """Whether `other` describes every tensor that this spec does."""
-        return self._dtype is other.dtype and self._shape.is_subtype_of(other.shape)
+        is_alike = isinstance(other, TensorSpec) and self._dtype is other.dtype
+        return is_alike and self._shape.is_subtype_of(other.shape)
 
-    def _key(self) -> tuple[Any, ...]:
+    def most_specific_common_supertype(self, others: Sequence[Any]) -> Any:
+        """The spec that says all that this one and `others` agree on, or None if there is none."""
+        if not all(isinstance(each, TensorSpec) and each.dtype is self._dtype for each in others):
+            return None
+        shapes = (each.shape for each in others)
+        shape = functools.reduce(TensorShape.most_specific_compatible_shape, shapes, self._shape)
+        is_named = all(each.name == self._name for each in others)
+        return TensorSpec(shape, self._dtype, self._name if is_named else None)
+
+    def _serialize(self) -> tuple[Any, ...]:
         return self._shape, self._dtype, self._name
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, TensorSpec) and self._key() == other._key()
+        return isinstance(other, TensorSpec) and self._serialize() == other._serialize()
 
     def __hash__(self) -> int:
-        return hash(self._key())
+        return hash(self._serialize())
 
     def __reduce__(self) -> _pickling.Reduced:
         return _pickling.reduced("spec", self._shape.dims, self._dtype, self._name, self._inner)
