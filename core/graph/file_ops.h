@@ -1,4 +1,5 @@
-// Ops that read or write files. They are host code, which no file holds.
+// Ops that read or write files, and those of datasets. They are host code,
+// which no file holds.
 
 #ifndef CORE_GRAPH_FILE_OPS_H_
 #define CORE_GRAPH_FILE_OPS_H_
@@ -9,6 +10,11 @@
 #include "core/graph/graph.h"
 
 namespace tfn {
+
+inline bool IsHostCode(const OpDef& op) {
+  return op.kind == OpKind::kHostCode || op.kind == OpKind::kFile ||
+         op.kind == OpKind::kDataset;
+}
 
 struct FileUse {
   const Node* node;

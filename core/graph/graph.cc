@@ -305,7 +305,7 @@ std::vector<HostCall> FindHostCalls(const Graph& graph) {
 
 std::vector<FileUse> FindFileUses(const Graph& graph) {
   std::vector<FileUse> uses;
-  for (const OpKind kind : {OpKind::kFile, OpKind::kReadsAsset}) {
+  for (const OpKind kind : {OpKind::kFile, OpKind::kDataset}) {
     Search(graph, kind, [&](const Node& node, const std::string& path) {
       uses.push_back({&node, path});
     });

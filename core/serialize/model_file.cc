@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/escaping.h"
+#include "core/graph/file_ops.h"
 #include "core/serialize/files/file.h"
 #include "core/serialize/import/endpoints.h"
 #include "core/serialize/import/graph_reader.h"
@@ -33,10 +34,9 @@ std::vector<ModelFile::OpCount> CountOps(const wire::GraphDef& def) {
   std::vector<ModelFile::OpCount> ops;
   for (const auto& [op, count] : counts) {
     const OpDef* const found = FindOp(op);
-    ops.push_back({absl::CHexEscape(op), count,
-                   functions.contains(op) ||
-                       (found != nullptr && found->kind != OpKind::kHostCode &&
-                        found->kind != OpKind::kFile)});
+    ops.push_back(
+        {absl::CHexEscape(op), count,
+         functions.contains(op) || (found != nullptr && !IsHostCode(*found))});
   }
   return ops;
 }

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "absl/strings/str_join.h"
+#include "core/graph/file_ops.h"
 #include "core/graph/op_def.h"
 
 namespace tfn {
@@ -22,8 +23,8 @@ tools/generate
 The dtypes are bool, string, the integers of 8 to 64 bits, float16, bfloat16, float32, float64, complex64 and
 complex128. In the rows, "numbers" are real ones. A type attribute that a row does not mention may be any dtype.
 
-Callbacks and ops that read or write files, such as `ReadFile`, are host code. No export holds them, and a model that
-needs one is refused. Only a table may be filled from a file, and only from one of its model's own assets.
+Callbacks, datasets and ops that read or write files, such as `ReadFile`, are host code. No export holds them, and a model
+that needs one is refused. Only a table may be filled from a file, and only from one of its model's own assets.
 )";
 
 std::string Described(DTypeSet set) {
@@ -63,8 +64,7 @@ std::string TypesOf(const OpDef& op) {
 void PrintTable(bool expanded) {
   std::cout << "\n| Op | Dtypes |\n|---|---|\n";
   for (const OpDef* op : AllOps()) {
-    if ((op->expand != nullptr) != expanded || op->kind == OpKind::kHostCode ||
-        op->kind == OpKind::kFile) {
+    if ((op->expand != nullptr) != expanded || IsHostCode(*op)) {
       continue;
     }
     std::cout << "| `" << op->name << "` | " << TypesOf(*op) << " |\n";

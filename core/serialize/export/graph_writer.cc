@@ -54,7 +54,9 @@ absl::Status RefuseFileUses(const Graph& graph) {
                     source.empty() ? "" : ", ", "in ", use.path, ")");
   };
   return FailedPrecondition(
-      "it reads or writes files with ", absl::StrJoin(uses, " and ", describe),
+      uses[0].node->op->kind == OpKind::kFile ? "it reads or writes files"
+                                              : "it uses a dataset",
+      " with ", absl::StrJoin(uses, " and ", describe),
       ", and a GraphDef cannot hold host code. Do that outside `", graph.name(),
       "`, and pass the contents.");
 }

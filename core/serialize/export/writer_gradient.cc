@@ -2,6 +2,7 @@
 
 #include "core/autodiff/backprop.h"
 #include "core/autodiff/custom_gradient.h"
+#include "core/graph/file_ops.h"
 #include "core/ops/state/effects.h"
 #include "core/serialize/export/writer.h"
 #include "core/serialize/import/file_gradient.h"
@@ -82,7 +83,7 @@ absl::Status Writer::WriteWithRule(const Node& node, Body& body) {
   const auto write_gradient = [&]() -> absl::StatusOr<Written> {
     if (rule.graph == nullptr || gradient_order_ > kMaxGradientOrders ||
         rule.graph->Contains(OpKind::kHostCode) ||
-        rule.graph->Contains(OpKind::kFile)) {
+        !FindFileUses(*rule.graph).empty()) {
       return UnsavedGradientError();
     }
     TFN_ASSIGN_OR_RETURN(graph, GradientGraph(body.graph, node, rule));

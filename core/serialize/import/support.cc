@@ -80,7 +80,8 @@ Values WithSupportedIntegers(const OpDef& op, ValueSpan inputs) {
 
 std::vector<std::string> UnsupportedFeatures(const wire::NodeDef& node,
                                              const OpDef* op) {
-  if (op == nullptr) return {"the op " + Quoted(node.op())};
+  if (op == nullptr || op->kind == OpKind::kDataset)
+    return {"the op " + Quoted(node.op())};
   if (op->kind == OpKind::kHostCode) {
     return {absl::StrCat("the op ", Quoted(node.op()),
                          ", a call of host code that no file holds")};

@@ -294,6 +294,7 @@ absl::Status ObjectModel::ReadObject(const ObjectDef& node,
     }
     case ObjectDef::kCapturedTensor:
       return Unimplemented("a tensor of another function");
+    case ObjectDef::kResource:
     case ObjectDef::KIND_NOT_SET:
       return Unimplemented("a resource that is no variable, such as a table");
   }
