@@ -18,6 +18,7 @@ from tracefn._core import Tensor
 from tracefn._ops import build, marks
 from tracefn._values import dtypes, nests
 from tracefn._values.indexed_slices import IndexedSlices
+from tracefn._values.ragged import RaggedTensor
 from tracefn._values.tensor import get_static_value
 from tracefn._values.variable import Variable
 
@@ -143,6 +144,8 @@ def message_data(message: Any) -> list[Tensor] | None:
 
 # ---- Whole calls
 
+_STACKED = Tensor, RaggedTensor  # A list without any of these is read as one literal.
+
 
 def identity(input: Any, name: str | None) -> Any:
     if isinstance(input, nests.Composite):
@@ -151,7 +154,7 @@ def identity(input: Any, name: str | None) -> Any:
 
 
 def stack(values: Any, axis: Any, name: str) -> Tensor:
-    if isinstance(values, (list, tuple)) and any(isinstance(v, Tensor) for v in values):
+    if isinstance(values, (list, tuple)) and any(isinstance(v, _STACKED) for v in values):
         return build.stack(values, axis, name)
     stacked = _core.convert(values)
     return stacked if axis == 0 else build.stack(stacked, axis, name)
