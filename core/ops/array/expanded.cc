@@ -41,13 +41,6 @@ Expansion ReverseFlagged(C c) {
   return Reverse(c[0], axes);
 }
 
-Expansion SparseToDense(C c) {
-  const Value count = Size(c[0]) / Size(c[1]);
-  const Value indices = Reshape(c[0], Stack({count, Size(c[1])}));
-  return TensorScatterNdUpdate(Fill(c[1], c[3]), indices,
-                               BroadcastTo(c[2], Stack({count})));
-}
-
 void DefineSquareBlocks(std::string_view name, std::string_view signature) {
   RegisterExpansion({.name = name,
                      .signature = signature,
@@ -108,22 +101,12 @@ const Registration kRegistration([] {
                      .signature = "values: N*T -> output: T",
                      .attrs = {{"shape", PartialShape()}}},
                     [](C c) { return Concat(c.inputs(), 0); });
-  RegisterExpansion(
-      {.name = "SparseTensorDenseAdd",
-       .signature = "a_indices: Tindices, a_values: T, a_shape: Tindices, b: "
-                    "T -> output: T"},
-      [](C c) { return TensorScatterNdAdd(c[3], c[0], c[1]); });
   RegisterExpansion({.name = "ParallelDynamicStitch",
                      .signature = "indices: N*int32, data: N*T -> merged: T"},
                     [](C c) { return Apply("DynamicStitch", c.inputs()); });
   RegisterExpansion(
       {.name = "Reverse", .signature = "tensor: T, dims: bool -> output: T"},
       ReverseFlagged);
-  RegisterExpansion(
-      {.name = "SparseToDense",
-       .signature = "sparse_indices: Tindices, output_shape: Tindices, "
-                    "sparse_values: T, default_value: T -> dense: T"},
-      SparseToDense);
   DefineSquareBlocks("BatchToSpace", "input: T, crops: Tidx -> output: T");
   DefineSquareBlocks("SpaceToBatch",
                      "input: T, paddings: Tpaddings -> output: T");
