@@ -32,6 +32,7 @@ from tracefn import (
     random,
     saved_model,
     signal,
+    sparse,
     train,
     types,
 )
@@ -191,6 +192,7 @@ __all__ = [
     "saved_model",
     "scan",
     "signal",
+    "sparse",
     "string",
     "switch_case",
     "train",
