@@ -36,6 +36,7 @@ tfn_library(
     deps = [
         "//core/autodiff",
         "//core/batching",
+        "//core/data",
         "//core/graph",
         "//core/ops",
         "//core/runtime:devices",

@@ -10,6 +10,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "core/tensor/draw_log.h"
+#include "core/tensor/private_draws.h"
 #include "core/threads/mutex.h"
 
 namespace tfn {
@@ -44,6 +45,12 @@ constinit bool has_forked = false;
 [[maybe_unused]] const int kHandlesForks =
     pthread_atfork(nullptr, nullptr, [] { has_forked = true; });
 
+uint64_t KeyOf(uint64_t root, StreamId id) {
+  return Mix(Mix(root ^ id.seed) ^ id.seed2);
+}
+
+constinit thread_local PrivateDraws* private_draws = nullptr;
+
 class Streams {
  public:
   static Streams& Get() {
@@ -53,34 +60,52 @@ class Streams {
 
   void Reset(std::optional<int64_t> seed) {
     const std::scoped_lock lock(mutex_);
+    if (private_draws != nullptr)
+      return private_draws->Reset(seed ? Mix(*seed) : FreshEntropy());
     seed_ = seed;
     entropy_.reset();
     positions_.clear();
   }
 
+  std::optional<int64_t> seed() {
+    const std::scoped_lock lock(mutex_);
+    return seed_;
+  }
+
   Run Take(StreamId id, uint64_t count) {
     if (Run next = {}; DrawScope::Next(id, next))
       return {next.key, next.position, count};
+    if (PrivateDraws* const own = private_draws) {
+      const DrawRoots& roots = own->roots();
+      uint64_t& position = own->PositionOf(id);
+      return {KeyOf(id == StreamId() ? roots.unseeded : roots.seeded, id),
+              std::exchange(position, position + count), count};
+    }
     const std::scoped_lock lock(mutex_);
     const uint64_t root = seed_              ? Mix(*seed_)
                           : id == StreamId() ? Entropy()
                                              : 0;
-    const uint64_t key = Mix(Mix(root ^ id.seed) ^ id.seed2);
     uint64_t& position = positions_[id];
-    return {key, std::exchange(position, position + count), count};
+    return {KeyOf(root, id), std::exchange(position, position + count), count};
   }
 
   void MoveIfAt(StreamId id, uint64_t from, uint64_t to) {
     const std::scoped_lock lock(mutex_);
-    if (uint64_t& position = positions_[id]; position == from) position = to;
+    uint64_t& position = private_draws != nullptr
+                             ? private_draws->PositionOf(id)
+                             : positions_[id];
+    if (position == from) position = to;
   }
 
  private:
+  static uint64_t FreshEntropy() {
+    std::random_device source;
+    return uint64_t{source()} << 32 | source();
+  }
+
   uint64_t Entropy() {
-    if (std::exchange(has_forked, false) || !entropy_) {
-      std::random_device source;
-      entropy_ = uint64_t{source()} << 32 | source();
-    }
+    if (std::exchange(has_forked, false) || !entropy_)
+      entropy_ = FreshEntropy();
     return *entropy_;
   }
 
@@ -91,6 +116,32 @@ class Streams {
 };
 
 }  // namespace
+
+std::optional<int64_t> GlobalSeed() { return Streams::Get().seed(); }
+
+uint64_t MixSeeds(uint64_t a, uint64_t b) { return Mix(Mix(a) ^ b); }
+
+uint64_t DrawSeed() {
+  const Run run = RunFrom(TakeDraw({}), 1);
+  return MixSeeds(run.key, run.position);
+}
+
+PrivateDraws::PrivateDraws(DrawRoots roots)
+    : roots_(roots), outer_(std::exchange(private_draws, this)) {}
+
+PrivateDraws::~PrivateDraws() { private_draws = outer_; }
+
+uint64_t& PrivateDraws::PositionOf(StreamId stream) {
+  for (auto& [id, position] : positions_) {
+    if (id == stream) return position;
+  }
+  return positions_.emplace_back(stream, 0).second;
+}
+
+void PrivateDraws::Reset(uint64_t root) {
+  roots_ = {root, root};
+  positions_.clear();
+}
 
 int64_t NewStreamReader() {
   static constinit std::atomic<int64_t> last = 0;
