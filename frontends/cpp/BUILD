@@ -33,6 +33,7 @@ tfn_library(
     # The public headers need only the standard library.
     implementation_deps = [
         "//core",
+        "//core/plugin:abi",
         "//core/runtime/inspect",
         "//core/serialize",
         "//core/serialize/files",

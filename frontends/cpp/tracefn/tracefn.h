@@ -11,6 +11,7 @@
 #define TRACEFN_TRACEFN_H_
 
 // IWYU pragma: begin_exports
+#include "tracefn/buffer.h"
 #include "tracefn/cancel.h"
 #include "tracefn/control_flow.h"
 #include "tracefn/derivatives.h"
