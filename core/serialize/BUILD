@@ -3,6 +3,7 @@ load("//tools/build:defs.bzl", "tfn_binary", "tfn_library", "tfn_proto_library",
 _PUBLIC_HEADERS = [
     "checkpoint/bundle.h",
     "checkpoint/checkpoint.h",
+    "checkpoint/checkpoint_manager.h",
     "checkpoint/checkpoint_state.h",
     "function_bytes.h",
     "graph_def.h",

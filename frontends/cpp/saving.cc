@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_join.h"
 #include "core/serialize/checkpoint/checkpoint.h"
+#include "core/serialize/checkpoint/checkpoint_manager.h"
 #include "core/serialize/checkpoint/optimizer_state.h"
 #include "core/serialize/saved_model/saved_model.h"
 #include "frontends/cpp/bridge.h"
@@ -41,6 +42,12 @@ void RefuseWhileTracing(std::string_view what) {
   if (executing_eagerly()) return;
   Check(tfn::FailedPrecondition("cannot ", what,
                                 " while a function is traced. Do it outside."));
+}
+
+constexpr char kSaveCounter[] = "save_counter";
+
+std::optional<std::string> UnlessEmpty(const std::string& prefix) {
+  return prefix.empty() ? none : std::optional(prefix);
 }
 
 }  // namespace
@@ -93,6 +100,55 @@ std::vector<std::string> Checkpoint::read(std::string_view prefix) const {
   }
   Check(restoration->Restore(variables, optimizers));
   return restoration->Unused();
+}
+
+std::optional<std::string> latest_checkpoint(std::string_view directory) {
+  return UnlessEmpty(Take(tfn::LatestExistingCheckpoint(directory)));
+}
+
+CheckpointManager::CheckpointManager(Checkpoint checkpoint,
+                                     std::string_view directory,
+                                     std::optional<int64_t> max_to_keep,
+                                     std::string_view checkpoint_name)
+    : checkpoint_(std::move(checkpoint)),
+      save_counter_(int64_t{0}, {.name = kSaveCounter, .trainable = false}),
+      core_(std::make_unique<tfn::CheckpointManager>(
+          Take(tfn::CheckpointManager::Open(directory, checkpoint_name,
+                                            max_to_keep)))) {}
+CheckpointManager::CheckpointManager(CheckpointManager&&) noexcept = default;
+CheckpointManager& CheckpointManager::operator=(CheckpointManager&&) noexcept =
+    default;
+CheckpointManager::~CheckpointManager() = default;
+
+const std::vector<std::string>& CheckpointManager::checkpoints() const {
+  return core_->checkpoints();
+}
+
+std::optional<std::string> CheckpointManager::latest_checkpoint() const {
+  return UnlessEmpty(core_->latest());
+}
+
+std::string CheckpointManager::save(std::optional<int64_t> checkpoint_number) {
+  RefuseWhileTracing("save a checkpoint");
+  const auto write = [&](const std::string& prefix) {
+    return internal::Guarded<absl::Status>([&] {
+      Checkpoint(checkpoint_).add(kSaveCounter, save_counter_).write(prefix);
+      return absl::OkStatus();
+    });
+  };
+  return Take(
+      core_->Save(Bridge::HandleOf(save_counter_), checkpoint_number, write));
+}
+
+std::optional<std::string> CheckpointManager::restore_or_initialize() {
+  std::optional<std::string> latest = latest_checkpoint();
+  if (!latest) return none;
+  Checkpoint all = checkpoint_;
+  if (Take(tfn::Restoration::Open(*latest))->Find(kSaveCounter) >= 0) {
+    all.add(kSaveCounter, save_counter_);
+  }
+  all.read(*latest);
+  return latest;
 }
 
 }  // namespace train

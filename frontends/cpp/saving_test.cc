@@ -1,3 +1,6 @@
+#include <filesystem>
+#include <fstream>
+
 #include "frontends/cpp/test_util.h"
 
 namespace {
@@ -53,6 +56,39 @@ TEST(SavingTest, TrainingGoesOnFromACheckpoint) {
   EXPECT_THAT(checkpoint.read(prefix), IsEmpty());
   EXPECT_EQ(step(fresh, other), step(sgd, w));
   EXPECT_ERROR(checkpoint.add("w/x", w).write(prefix), "clashes");
+}
+
+TEST(SavingTest, AManagerGoesOnWhereTheLastStopped) {
+  const std::string folder = testing::TempDir() + "/managed";
+  EXPECT_EQ(tf::train::latest_checkpoint(folder), tf::none);
+  for (int run = 0; run < 3; ++run) {
+    const tf::Variable n(0);
+    tf::train::CheckpointManager manager(tf::train::Checkpoint().add("n", n),
+                                         folder, 2);
+    EXPECT_EQ(manager.restore_or_initialize().has_value(), run > 0);
+    EXPECT_EQ(n.read().item<int>(), 10 * run);
+    n.assign_add(10);
+    EXPECT_EQ(manager.save(), folder + "/ckpt-" + std::to_string(run + 1));
+  }
+  EXPECT_EQ(tf::train::latest_checkpoint(folder), folder + "/ckpt-3");
+  EXPECT_FALSE(std::filesystem::exists(folder + "/ckpt-1.index"));
+
+  tf::train::CheckpointManager all({}, folder, tf::none);
+  all.save(70);
+  EXPECT_THAT(
+      all.checkpoints(),
+      ElementsAre(folder + "/ckpt-2", folder + "/ckpt-3", folder + "/ckpt-70"));
+  EXPECT_ERROR(tf::train::CheckpointManager({}, folder, 0), "above 0");
+}
+
+TEST(SavingTest, AFailedSaveIsNotCounted) {
+  const std::string folder = testing::TempDir() + "/blocked";
+  tf::train::CheckpointManager manager({}, folder, 1, "step");
+  std::ofstream{folder} << "a file in the way";
+  EXPECT_ERROR(manager.save(), "blocked");
+  EXPECT_EQ(manager.latest_checkpoint(), tf::none);
+  std::filesystem::remove(folder);
+  EXPECT_EQ(manager.save(), folder + "/step-1");
 }
 
 }  // namespace

@@ -18,6 +18,7 @@
 #include "tracefn/variable.h"
 
 namespace tfn {
+class CheckpointManager;
 class SavedModel;
 }  // namespace tfn
 
@@ -45,6 +46,39 @@ class Checkpoint {
 
   std::vector<std::pair<std::string, Variable>> variables_;
   std::vector<std::pair<std::string, Optimizer>> optimizers_;
+};
+
+// The prefix that was last saved in the folder, if it is still there.
+std::optional<std::string> latest_checkpoint(std::string_view directory);
+
+// Saves numbered checkpoints in a folder, and keeps the last `max_to_keep`, or
+// all for `none`. It goes on from earlier managers of the same name, also those
+// of Python and TensorFlow, and removes nothing else. For one thread at a time.
+class CheckpointManager {
+ public:
+  // Keeps a copy of `checkpoint`, and stores "save_counter" beside its paths.
+  CheckpointManager(Checkpoint checkpoint, std::string_view directory,
+                    std::optional<int64_t> max_to_keep,
+                    std::string_view checkpoint_name = "ckpt");
+  CheckpointManager(CheckpointManager&&) noexcept;
+  CheckpointManager& operator=(CheckpointManager&&) noexcept;
+  ~CheckpointManager();
+
+  Checkpoint& checkpoint() { return checkpoint_; }      // To add more to it.
+  const std::vector<std::string>& checkpoints() const;  // Oldest first.
+  // The prefix that it saved last, or before that the folder's latest.
+  std::optional<std::string> latest_checkpoint() const;
+
+  // Saves one more, numbered by the counter unless a number is given, and
+  // returns its prefix.
+  std::string save(std::optional<int64_t> checkpoint_number = none);
+  // Reads the latest checkpoint if there is one, and returns its prefix.
+  std::optional<std::string> restore_or_initialize();
+
+ private:
+  Checkpoint checkpoint_;
+  Variable save_counter_;
+  std::unique_ptr<tfn::CheckpointManager> core_;
 };
 
 }  // namespace train
