@@ -79,6 +79,34 @@ void RemoveIfAbandoned(const fs::path& draft) {
 
 }  // namespace
 
+absl::Status WriteFilesAtomically(absl::Span<const FileContents> files) {
+  std::vector<std::pair<std::unique_ptr<Draft>, fs::path>> drafts;
+  for (const auto& [path, bytes] : files) {
+    TFN_RETURN_IF_ERROR(CheckPath(path));
+    fs::path target(path);
+    struct stat old = {};
+    const bool exists = stat(target.c_str(), &old) == 0;
+    if (exists && !S_ISREG(old.st_mode)) {
+      const Descriptor stream(target.c_str(), O_WRONLY);
+      if (stream.ok() && stream.Write({bytes})) continue;
+      return SystemError("write", path);
+    }
+    if (exists) {
+      std::error_code error;
+      target = fs::canonical(target, error);
+      if (error) return FileError("write", path, error);
+    }
+    TFN_ASSIGN_OR_RETURN(auto draft,
+                         Draft::In(FolderOf(target.native()), path));
+    TFN_RETURN_IF_ERROR(draft->Write("file", {bytes}));
+    drafts.emplace_back(std::move(draft), std::move(target));
+  }
+  for (const auto& [draft, target] : drafts) {
+    TFN_RETURN_IF_ERROR(draft->Publish("file", target));
+  }
+  return absl::OkStatus();
+}
+
 void RemoveAbandonedDrafts(const std::string& folder) {
   // Not with std::filesystem, which is slow in a folder of many checkpoints.
   const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(folder.c_str()),

@@ -44,6 +44,15 @@ class Draft {
   FileLock lock_;
 };
 
+struct FileContents {
+  std::string_view path;
+  std::string_view bytes;
+};
+
+// As WriteFileAtomically for each, but no file is replaced until all of them
+// have been written in full.
+absl::Status WriteFilesAtomically(absl::Span<const FileContents> files);
+
 // Removes the drafts and locks in `folder` whose writers are dead.
 void RemoveAbandonedDrafts(const std::string& folder);
 

@@ -178,24 +178,7 @@ absl::Status WriteNewFile(const std::string& path,
 
 absl::Status WriteFileAtomically(std::string_view path,
                                  std::string_view contents) {
-  TFN_RETURN_IF_ERROR(CheckPath(path));
-  std::filesystem::path target(path);
-  struct stat old = {};
-  const bool exists = stat(target.c_str(), &old) == 0;
-  if (exists && !S_ISREG(old.st_mode)) {
-    const Descriptor stream(target.c_str(), O_WRONLY);
-    return stream.ok() && stream.Write({contents}) ? absl::OkStatus()
-                                                   : SystemError("write", path);
-  }
-  if (exists) {
-    std::error_code error;
-    target = std::filesystem::canonical(target, error);
-    if (error) return FileError("write", path, error);
-  }
-  TFN_ASSIGN_OR_RETURN(const auto draft,
-                       Draft::In(FolderOf(target.native()), path));
-  TFN_RETURN_IF_ERROR(draft->Write("file", {contents}));
-  return draft->Publish("file", target);
+  return WriteFilesAtomically({{path, contents}});
 }
 
 }  // namespace tfn
