@@ -1,0 +1,18 @@
+load("//tools/build:defs.bzl", "tfn_library")
+
+# A package of its own, so that only these files see the libraries.
+package(default_visibility = ["//core:users"])
+
+tfn_library(
+    name = "hashes",
+    srcs = ["hashes.cc"],
+    hdrs = ["hashes.h"],
+    implementation_deps = [
+        "@farmhash",
+        "@highwayhash",
+    ],
+    deps = [
+        "//core/tensor",
+        "@abseil",
+    ],
+)
