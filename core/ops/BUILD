@@ -12,6 +12,7 @@ tfn_library(
     deps = [
         "//core/compile:lower",
         "//core/formats",
+        "//core/formats/image",
         "//core/graph",
         "//core/ops/linalg/eigen",
         "//core/ops/signal/dft",

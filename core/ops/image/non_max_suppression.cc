@@ -8,6 +8,7 @@
 #include <queue>
 #include <tuple>
 
+#include "core/ops/kit/host_op.h"
 #include "core/ops/kit/op_kit.h"
 
 namespace tfn {
@@ -55,24 +56,22 @@ struct Candidate {
   int32_t compared = 0;  // With so many of the chosen boxes.
 };
 
-std::vector<Candidate> Choose(const Tensor& boxes, const Tensor& scores,
-                              const Limits& limits) {
-  std::vector<Candidate> all;
-  for (int32_t i = 0; i < scores.num_elements(); ++i) {
-    const auto score = static_cast<float>(DoubleAt(scores, i));
-    if (score > limits.score) all.push_back({score, i});
-  }
+// `overlap_of` takes the indices of a candidate and of a chosen box.
+template <typename Overlap>
+absl::StatusOr<std::vector<Candidate>> Choose(HostOp& c,
+                                              std::vector<Candidate> all,
+                                              const Limits& limits,
+                                              const Overlap& overlap_of) {
   std::priority_queue queue(std::less<>(), std::move(all));
   std::vector<Candidate> chosen;
-  std::vector<Box> chosen_boxes;
   while (std::ssize(chosen) < limits.count && !queue.empty()) {
     const Candidate best = queue.top();
     queue.pop();
-    const Box box = BoxAt(boxes, best.index);
     const auto count = static_cast<int32_t>(chosen.size());
+    TFN_RETURN_IF_ERROR(c.Step(1 + count - best.compared));
     float score = best.score;
     for (int32_t i = count; i-- > best.compared && score > limits.score;) {
-      const float overlap = IntersectionOverUnion(box, chosen_boxes[i]);
+      const float overlap = overlap_of(best.index, chosen[i].index);
       if (limits.sigma > 0) {
         score *= std::exp(-0.5f / limits.sigma * overlap * overlap);
       } else if (overlap > limits.overlap) {
@@ -81,7 +80,6 @@ std::vector<Candidate> Choose(const Tensor& boxes, const Tensor& scores,
     }
     if (score == best.score) {
       chosen.push_back(best);
-      chosen_boxes.push_back(box);
     } else if (score > limits.score) {
       queue.push({score, best.index, count});
     }
@@ -89,14 +87,32 @@ std::vector<Candidate> Choose(const Tensor& boxes, const Tensor& scores,
   return chosen;
 }
 
-absl::Status CheckBoxes(const PartialShape& boxes, const PartialShape& scores) {
-  if (scores.Intersect(PartialShape::OfRank(1)) &&
-      boxes.Intersect(Dims{scores.dim(0), 4}) &&
-      std::in_range<int32_t>(scores.dim(0))) {
-    return absl::OkStatus();
+// Each box that is a candidate is read once. Box `i` is the row
+// `first + i * stride` of input 0.
+absl::StatusOr<std::vector<Candidate>> ChooseBoxes(HostOp& c,
+                                                   std::vector<Candidate> all,
+                                                   const Limits& limits,
+                                                   int64_t first = 0,
+                                                   int64_t stride = 1) {
+  std::vector<Box> boxes;
+  std::vector<int32_t> indices;
+  for (Candidate& each : all) {
+    boxes.push_back(BoxAt(c.input(0), first + each.index * stride));
+    indices.push_back(
+        std::exchange(each.index, static_cast<int32_t>(indices.size())));
   }
-  return InvalidArgument("each box needs 4 numbers and a score, but the ",
-                         "shapes are ", boxes, " and ", scores);
+  TFN_ASSIGN_OR_RETURN(
+      std::vector<Candidate> chosen,
+      Choose(c, std::move(all), limits, [&](int32_t a, int32_t b) {
+        return IntersectionOverUnion(boxes[a], boxes[b]);
+      }));
+  for (Candidate& each : chosen) each.index = indices[each.index];
+  return chosen;
+}
+
+// This version is given the overlap of each pair, and no boxes.
+bool TakesOverlaps(const Node& node) {
+  return node.op->inputs[0].name == "overlaps";
 }
 
 // The versions that can pad also tell how many they chose.
@@ -108,7 +124,14 @@ bool Pads(const Node& node) {
 }
 
 absl::Status Infer(InferContext& c) {
-  TFN_RETURN_IF_ERROR(CheckBoxes(c.shape(0), c.shape(1)));
+  TFN_ASSIGN_OR_RETURN(const PartialShape scores, c.ShapeOfRank(1, 1));
+  const Dims rows = {scores.dim(0),
+                     TakesOverlaps(c.node()) ? scores.dim(0) : 4};
+  if (!c.shape(0).Intersect(rows) || !std::in_range<int32_t>(rows[0])) {
+    return InvalidArgument("for scores of shape ", scores, ", the ",
+                           c.node().op->inputs[0].name, " must have shape ",
+                           ShapeText(rows), ", but have ", c.shape(0));
+  }
   for (int i = 2; i < c.num_inputs(); ++i)
     TFN_RETURN_IF_ERROR(c.CheckScalar(i));
   const int64_t count = Pads(c.node()) ? c.Int(2).value_or(kUnknown) : kUnknown;
@@ -118,34 +141,44 @@ absl::Status Infer(InferContext& c) {
   return absl::OkStatus();
 }
 
+absl::Status CheckThreshold(double overlap) {
+  if (overlap >= 0 && overlap <= 1) return absl::OkStatus();
+  return InvalidArgument("iou_threshold must be in [0, 1], not ", overlap);
+}
+
 // Each version has more of them as inputs than the one before.
-absl::StatusOr<Limits> LimitsOf(const HostContext& c) {
+absl::StatusOr<Limits> LimitsOf(const HostOp& c) {
   std::array<double, 4> given = {0, 0, -std::numeric_limits<double>::infinity(),
                                  0};
   if (c.num_inputs() == 3) given[1] = c.attr<double>("iou_threshold");
   for (int i = 2; i < c.num_inputs(); ++i) {
-    TFN_ASSIGN_OR_RETURN(const Tensor scalar, c.OnHost(i));
-    const std::string_view name = c.node().op->inputs[i].name;
-    if (scalar.rank() != 0) {
-      return InvalidArgument(name, " must be a scalar, but has shape ",
-                             ShapeText(scalar.shape()));
+    given[i - 2] = DoubleAt(c.input(i), 0);
+    if ((i == 2 || i == 5) && given[i - 2] < 0) {  // The count or the sigma.
+      return InvalidArgument(c.node().op->inputs[i].name, " cannot be ",
+                             given[i - 2]);
     }
-    given[i - 2] = DoubleAt(scalar, 0);
-    if (name != "score_threshold" && given[i - 2] < 0)
-      return InvalidArgument(name, " cannot be ", given[i - 2]);
   }
-  if (!(given[1] >= 0 && given[1] <= 1))
-    return InvalidArgument("iou_threshold must be in [0, 1], not ", given[1]);
+  if (!TakesOverlaps(c.node())) TFN_RETURN_IF_ERROR(CheckThreshold(given[1]));
   return Limits{static_cast<int64_t>(given[0]), static_cast<float>(given[1]),
                 static_cast<float>(given[2]), static_cast<float>(given[3])};
 }
 
-absl::Status Run(HostContext& c) {
-  TFN_ASSIGN_OR_RETURN(const Tensor boxes, c.OnHost(0));
-  TFN_ASSIGN_OR_RETURN(const Tensor scores, c.OnHost(1));
-  TFN_RETURN_IF_ERROR(CheckBoxes(boxes.shape(), scores.shape()));
+absl::Status Run(HostOp& c) {
+  const Tensor& scores = c.input(1);
+  const int64_t count = scores.num_elements();
   TFN_ASSIGN_OR_RETURN(const Limits limits, LimitsOf(c));
-  const std::vector<Candidate> chosen = Choose(boxes, scores, limits);
+  std::vector<Candidate> all;
+  for (int32_t i = 0; i < count; ++i) {
+    const auto score = static_cast<float>(DoubleAt(scores, i));
+    if (score > limits.score) all.push_back({score, i});
+  }
+  const auto given_overlap = [&](int32_t a, int32_t b) {
+    return c.elements<float>(0)[a * count + b];
+  };
+  TFN_ASSIGN_OR_RETURN(const std::vector<Candidate> chosen,
+                       TakesOverlaps(c.node())
+                           ? Choose(c, std::move(all), limits, given_overlap)
+                           : ChooseBoxes(c, std::move(all), limits));
 
   const int64_t size = Pads(c.node()) ? limits.count : std::ssize(chosen);
   TFN_ASSIGN_OR_RETURN(Tensor indices, Tensor::Zeros(DType::kInt32, {size}));
@@ -162,7 +195,7 @@ absl::Status Run(HostContext& c) {
   }
   if (CanPad(c.node()))
     c.outputs().back() = Tensor::Scalar(static_cast<int32_t>(chosen.size()));
-  return c.Output(std::move(indices));
+  return c.Output(0, std::move(indices));
 }
 
 void Define(std::string_view name, std::string_view signature,
@@ -174,25 +207,107 @@ void Define(std::string_view name, std::string_view signature,
       .types = {{"T", kDTypes}, {"T_threshold", kDTypes}},
       .attrs = std::move(attrs),
       .infer = Infer,
-      .run_on_host = Run,
+      .run_on_host = HostKernel(Run),
       .gradient = NoGradient,
       .batch = BatchRowByRow,
   });
 }
 
-Value NonMaxSuppression(const Convertible& boxes, const Convertible& scores,
-                        const Convertible& max_output_size,
-                        const Aux& iou_threshold, const Aux& score_threshold) {
-  if (IsComplex(iou_threshold.dtype()) || IsComplex(score_threshold.dtype()))
-    return TypeError("non_max_suppression: a threshold cannot be complex");
-  const bool is_half =
-      boxes.own_dtype == DType::kFloat16 || scores.own_dtype == DType::kFloat16;
-  const DType dtype = is_half ? DType::kFloat16 : DType::kFloat32;
-  return Apply("NonMaxSuppressionV3",
-               {boxes.TensorOr(dtype), scores.TensorOr(dtype),
-                max_output_size.TensorOr(DType::kInt32),
-                Cast(iou_threshold, DType::kFloat32),
-                Cast(score_threshold, DType::kFloat32)});
+absl::Status InferCombined(InferContext& c) {
+  TFN_ASSIGN_OR_RETURN(const PartialShape boxes, c.ShapeOfRank(0, 4));
+  TFN_ASSIGN_OR_RETURN(const PartialShape scores, c.ShapeOfRank(1, 3));
+  const int64_t classes = scores.dim(2);
+  const std::optional<PartialShape> both = boxes.Intersect(
+      Dims{scores.dim(0), scores.dim(1), boxes.dim(2) == 1 ? 1 : classes, 4});
+  if (!both || std::max(scores.dim(1), classes) > INT32_MAX) {
+    return InvalidArgument(
+        "boxes must be [batch, count, 1 or classes, 4] and scores [batch, "
+        "count, classes], but their shapes are ",
+        boxes, " and ", scores);
+  }
+  for (int i = 2; i < c.num_inputs(); ++i)
+    TFN_RETURN_IF_ERROR(c.CheckScalar(i));
+  const std::optional<int64_t> each = c.Int(2);
+  const std::optional<int64_t> total = c.Int(3);
+  if (each.value_or(1) < 1 || total.value_or(1) < 1) {
+    return InvalidArgument(
+        "max_output_size_per_class and max_total_size must be positive");
+  }
+  int64_t size = total.value_or(kUnknown);
+  if (c.attr<bool>("pad_per_class")) {
+    size = each && classes != kUnknown ? std::min(size, *each * classes)
+                                       : kUnknown;
+  }
+  const int64_t batch = both->dim(0);
+  c.output(1).shape = c.output(2).shape = Dims{batch, size};
+  c.output(3).shape = Dims{batch};
+  return c.Output(Dims{batch, size, 4});
+}
+
+struct Detection {
+  float score;
+  int64_t label;
+  int64_t row;  // Of the boxes.
+};
+
+// What each class leaves of one image's boxes, best first.
+absl::StatusOr<std::vector<Detection>> Detect(HostOp& c, int64_t image,
+                                              const Limits& limits) {
+  const int64_t count = c.input(1).shape()[1];
+  const int64_t classes = c.input(1).shape()[2];
+  const int64_t stride = c.input(0).shape()[2];
+  std::vector<Detection> found;
+  if (count == 0) return found;
+  TFN_RETURN_IF_ERROR(c.Step(count * classes));
+  std::vector<std::vector<Candidate>> candidates(classes);
+  const float* score = c.elements<float>(1).data() + image * count * classes;
+  for (int32_t i = 0; i < count; ++i) {
+    for (std::vector<Candidate>& of_class : candidates) {
+      if (*score > limits.score) of_class.push_back({*score, i});
+      ++score;
+    }
+  }
+  for (int64_t label = 0; label < classes; ++label) {
+    const int64_t first = image * count * stride + label % stride;
+    TFN_ASSIGN_OR_RETURN(
+        const std::vector<Candidate> chosen,
+        ChooseBoxes(c, std::move(candidates[label]), limits, first, stride));
+    for (const Candidate& each : chosen)
+      found.push_back({each.score, label, first + each.index * stride});
+  }
+  std::ranges::stable_sort(found, std::greater(), &Detection::score);
+  return found;
+}
+
+absl::Status RunCombined(HostOp& c) {
+  const Limits limits = {std::min(c.Int(2), c.Int(3)), c.scalar<float>(4),
+                         c.scalar<float>(5), 0};
+  TFN_RETURN_IF_ERROR(CheckThreshold(limits.overlap));
+  for (int i = 0; i < 4; ++i) {
+    TFN_RETURN_IF_ERROR(c.Output(
+        i, Tensor::Zeros(c.inferred(i).dtype, c.inferred(i).shape.dims())));
+  }
+  const auto output = [&](int i) {
+    return c.outputs()[i].mutable_elements<float>();
+  };
+  const bool clips = c.attr<bool>("clip_boxes");
+  const int64_t size = c.outputs()[1].shape()[1];
+  for (int64_t image = 0; image < c.input(0).shape()[0]; ++image) {
+    TFN_ASSIGN_OR_RETURN(const auto found, Detect(c, image, limits));
+    const int64_t valid = std::min(size, std::ssize(found));
+    c.outputs()[3].mutable_elements<int32_t>()[image] =
+        static_cast<int32_t>(valid);
+    for (int64_t i = 0; i < valid; ++i) {
+      const int64_t place = image * size + i;
+      for (int j = 0; j < 4; ++j) {
+        const float at = c.elements<float>(0)[4 * found[i].row + j];
+        output(0)[4 * place + j] = clips ? std::clamp(at, 0.0f, 1.0f) : at;
+      }
+      output(1)[place] = found[i].score;
+      output(2)[place] = static_cast<float>(found[i].label);
+    }
+  }
+  return absl::OkStatus();
 }
 
 const Registration kRegistration([] {
@@ -217,17 +332,23 @@ const Registration kRegistration([] {
          "score_threshold: T, soft_nms_sigma: T -> selected_indices: int32, "
          "selected_scores: T, valid_outputs: int32",
          {{"pad_to_max_output_size", false}});
-  RegisterApi(
-      {.names = "tf.image.non_max_suppression",
-       .parameters = "boxes, scores, max_output_size, iou_threshold=0.5, "
-                     "score_threshold=-math.inf, name=None",
-       .doc = "The indices of boxes that score above `score_threshold`, best "
-              "first.\n\nA box is left out if its intersection with a chosen "
-              "one is more than `iou_threshold` of their union. Each is [y1, "
-              "x1, y2, x2]: any two opposite corners.",
-       .example = "tf.image.non_max_suppression([[0, 0, 1, 1], [0, 0, 1, "
-                  "0.9]], [0.5, 0.8], 2) -> [1]"},
-      NonMaxSuppression);
+  Define("NonMaxSuppressionWithOverlaps",
+         "overlaps: float32, scores: float32, max_output_size: int32, "
+         "overlap_threshold: float32, score_threshold: float32 -> "
+         "selected_indices: int32");
+  RegisterOp({
+      .name = "CombinedNonMaxSuppression",
+      .signature = "boxes: float32, scores: float32, "
+                   "max_output_size_per_class: int32, max_total_size: int32, "
+                   "iou_threshold: float32, score_threshold: float32 -> "
+                   "nmsed_boxes: float32, nmsed_scores: float32, "
+                   "nmsed_classes: float32, valid_detections: int32",
+      .attrs = {{"pad_per_class", false}, {"clip_boxes", true}},
+      .infer = InferCombined,
+      .run_on_host = HostKernel(RunCombined),
+      .gradient = NoGradient,
+      .batch = BatchFirstAxis(2),
+  });
 });
 
 }  // namespace

@@ -1,5 +1,7 @@
 // Ops that change the dtype.
 
+#include "core/ops/math/cast.h"
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -113,23 +115,6 @@ Value Within(long double bound, DType dtype) {
   return Constant(dtype, static_cast<double>(std::trunc(bound / unit) * unit));
 }
 
-Value SaturateCast(const Aux& value, DType dtype) {
-  if (!IsIn(value.dtype(), kArithmetic) || !IsIn(dtype, kArithmetic)) {
-    return TypeError("saturate_cast: both dtypes must be of numbers, but are ",
-                     value.dtype(), " and ", dtype);
-  }
-  const DType from = RealDTypeOf(value.dtype());
-  const std::pair<long double, long double> range = RangeOf(RealDTypeOf(dtype));
-  const auto clipped = [&](const Value& x) {
-    return ClipByValue(x, Within(range.first, from),
-                       Within(range.second, from));
-  };
-  if (!IsComplex(value.dtype()) || !IsComplex(dtype))
-    return Cast(clipped(Real(value)), dtype);
-  if (SizeOf(dtype) >= SizeOf(value.dtype())) return Cast(value, dtype);
-  return Cast(Complex(clipped(Real(value)), clipped(Imag(value))), dtype);
-}
-
 const Registration kRegistration([] {
   RegisterOp({
       .name = "Cast",
@@ -191,6 +176,23 @@ const Registration kRegistration([] {
 });
 
 }  // namespace
+
+Value SaturateCast(const Aux& value, DType dtype) {
+  if (!IsIn(value.dtype(), kArithmetic) || !IsIn(dtype, kArithmetic)) {
+    return TypeError("saturate_cast: both dtypes must be of numbers, but are ",
+                     value.dtype(), " and ", dtype);
+  }
+  const DType from = RealDTypeOf(value.dtype());
+  const std::pair<long double, long double> range = RangeOf(RealDTypeOf(dtype));
+  const auto clipped = [&](const Value& x) {
+    return ClipByValue(x, Within(range.first, from),
+                       Within(range.second, from));
+  };
+  if (!IsComplex(value.dtype()) || !IsComplex(dtype))
+    return Cast(clipped(Real(value)), dtype);
+  if (SizeOf(dtype) >= SizeOf(value.dtype())) return Cast(value, dtype);
+  return Cast(Complex(clipped(Real(value)), clipped(Imag(value))), dtype);
+}
 
 Value Cast(const Aux& x, DType dtype) {
   if (x.dtype() == dtype) return Value(x);

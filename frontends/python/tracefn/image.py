@@ -1,4 +1,4 @@
-"""Resizing, cropping and box selection. Images are [batch, height, width, channels]."""
+"""Image files, colours, geometry and boxes. Images are [batch, height, width, channels]."""
 
 from tracefn._ops.generated import tf_image
 from tracefn._ops.generated.tf_image import *
