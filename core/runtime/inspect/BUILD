@@ -13,6 +13,7 @@ tfn_library(
         "json.h",
         "text.h",
     ],
+    implementation_deps = ["@nlohmann_json"],
     deps = ["@abseil"],
 )
 
