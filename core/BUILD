@@ -37,6 +37,7 @@ tfn_library(
         "//core/autodiff",
         "//core/batching",
         "//core/data",
+        "//core/data/files",
         "//core/graph",
         "//core/ops",
         "//core/runtime:devices",

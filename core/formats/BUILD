@@ -1,13 +1,10 @@
-load("//tools/build:defs.bzl", "tfn_library", "tfn_test")
+load("//tools/build:defs.bzl", "tfn_library")
 
 package(default_visibility = ["//core:users"])
 
 tfn_library(
     name = "formats",
-    srcs = glob(
-        ["*.cc"],
-        exclude = ["*_test.cc"],
-    ),
+    srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     deps = [
         "//core/serialize/files",
@@ -15,15 +12,5 @@ tfn_library(
         "//core/threads",
         "@abseil",
         "@zlib",
-    ],
-)
-
-tfn_test(
-    name = "formats_test",
-    srcs = glob(["*_test.cc"]),
-    deps = [
-        ":formats",
-        "//core/tensor",
-        "@abseil",
     ],
 )

@@ -19,14 +19,10 @@ constexpr size_t kLengthBytes = 8, kChecksumBytes = 4;
 constexpr size_t kHeaderBytes = kLengthBytes + kChecksumBytes;
 constexpr size_t kBufferBytes = 1 << 16;
 
-uint32_t Checksum(std::string_view bytes) {
-  const auto crc = static_cast<uint32_t>(absl::ComputeCrc32c(bytes));
-  return std::rotr(crc, 15) + 0xa282ead8;
-}
-
 // Whether `bytes` are followed by their checksum.
 bool IsIntact(std::string_view bytes) {
-  return Checksum(bytes) == LoadLittle<uint32_t>(bytes.data() + bytes.size());
+  return RecordChecksum(bytes) ==
+         LoadLittle<uint32_t>(bytes.data() + bytes.size());
 }
 
 // A likely reason why a file does not start with a record.
@@ -73,10 +69,11 @@ class FileWriter : public RecordWriter {
                              " bytes passes the limit of 2 GiB");
     }
     AppendLittle<uint64_t>(record.size(), pending_);
-    AppendLittle(Checksum({&*(pending_.end() - kLengthBytes), kLengthBytes}),
-                 pending_);
+    AppendLittle(
+        RecordChecksum({&*(pending_.end() - kLengthBytes), kLengthBytes}),
+        pending_);
     pending_ += record;
-    AppendLittle(Checksum(record), pending_);
+    AppendLittle(RecordChecksum(record), pending_);
     return pending_.size() < kBufferBytes ? failure_ : Drain(Z_NO_FLUSH);
   }
 
@@ -130,6 +127,11 @@ class FileWriter : public RecordWriter {
 };
 
 }  // namespace
+
+uint32_t RecordChecksum(std::string_view bytes) {
+  const auto crc = static_cast<uint32_t>(absl::ComputeCrc32c(bytes));
+  return std::rotr(crc, 15) + 0xa282ead8;
+}
 
 absl::StatusOr<std::optional<std::string_view>> ReadRecord(ByteSource& source) {
   const auto place = [&] {

@@ -3,6 +3,7 @@
 #ifndef CORE_FORMATS_TF_RECORD_H_
 #define CORE_FORMATS_TF_RECORD_H_
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -11,6 +12,9 @@
 #include "core/formats/byte_source.h"
 
 namespace tfn {
+
+// What follows a record's length, and then its bytes.
+uint32_t RecordChecksum(std::string_view bytes);
 
 // Consumes the next record, or returns nullopt after the last. It lasts until
 // the source is read again. Damage is a DATA_LOSS error that gives the record's

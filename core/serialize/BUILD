@@ -57,6 +57,8 @@ tfn_library(
         "//core/trace",
         "@abseil",
     ],
+    # The ops in `io` register themselves.
+    alwayslink = True,
 )
 
 tfn_test(
@@ -77,6 +79,7 @@ tfn_binary(
     name = "ops_page",
     srcs = ["ops_page.cc"],
     deps = [
+        ":serialize",
         "//core",
         "@abseil",
     ],

@@ -9,6 +9,7 @@
 #include "core/serialize/saved_model/graph_bytes.h"
 #include "frontends/python/native/graph.h"
 #include "frontends/python/native/module.h"
+#include "frontends/python/native/records.h"
 #include "frontends/python/native/saving.h"
 
 namespace tfn::python {
@@ -35,6 +36,7 @@ nb::tuple Load(const nb::bytes& path, Names inputs, Names outputs,
 
 void BindFiles(nb::module_& module) {
   BindSaving(module);
+  BindRecords(module);
   module.def("serialize_graph", Serialize);
   module.def("export_graph_def",
              [](const TraceRef& trace, const nb::bytes& path) {

@@ -11,6 +11,7 @@ import sys as _sys
 
 from tracefn import (
     _exports,
+    audio,
     autodiff,
     autograph,
     bitwise,
@@ -126,6 +127,7 @@ __all__ = [
     "UnconnectedGradients",
     "Variable",
     "as_dtype",
+    "audio",
     "autodiff",
     "autograph",
     "bfloat16",

@@ -1,4 +1,4 @@
-"""Checkpoints: the values of variables, in files that TensorFlow reads and writes too."""
+"""Checkpoints of variables, and Examples of data, in TensorFlow's formats."""
 
 from __future__ import annotations
 
@@ -19,11 +19,31 @@ from tracefn._values.attributes import attributes
 from tracefn._values.paths import path_bytes
 from tracefn._values.scopes import init_scope, name_scope
 from tracefn._values.variable import Variable
+from tracefn.io._example import (
+    BytesList,
+    Example,
+    Feature,
+    FeatureList,
+    FeatureLists,
+    Features,
+    FloatList,
+    Int64List,
+    SequenceExample,
+)
 
 __all__ = [
+    "BytesList",
     "Checkpoint",
     "CheckpointManager",
     "CheckpointOptions",
+    "Example",
+    "Feature",
+    "FeatureList",
+    "FeatureLists",
+    "Features",
+    "FloatList",
+    "Int64List",
+    "SequenceExample",
     "latest_checkpoint",
     "list_variables",
     "load_checkpoint",
