@@ -36,6 +36,10 @@ struct SavedNest {
     // Slices of a tensor of `spec.shape`. `parts` has the specs of the values,
     // of the indices, and perhaps of the dense shape.
     kIndexedSlices,
+    // Likewise, with the specs of the indices, the values and the dense shape.
+    kSparse,
+    // Likewise, with those of the flat values and then of the row splits.
+    kRagged,
   };
 
   // In the order of a file's functions: a dict's parts go by their keys.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "core/serialize/saved_model/composite_tensors.h"
 #include "core/serialize/wire/attr_proto.h"
 #include "core/serialize/wire/tensor_proto.h"
 
@@ -134,6 +135,10 @@ absl::Status Encode(const SavedNest& nest, Proto& proto, int depth) {
           nest, *proto.mutable_named_tuple_value()->mutable_values(), depth);
     case kIndexedSlices:
       return EncodeSlicesSpec(nest, *proto.mutable_type_spec_value(), depth);
+    case kSparse:
+    case kRagged:
+      EncodeCompositeSpec(nest, *proto.mutable_type_spec_value());
+      break;
     case kUnsupported:
       return ValueError("a SavedModel cannot hold ", nest.text);
   }
@@ -282,9 +287,7 @@ absl::StatusOr<SavedNest> Decode(const Proto& proto, int64_t& allowance) {
           Proto::TypeSpec::INDEXED_SLICES_SPEC) {
         return DecodeSlicesSpec(proto.type_spec_value());
       }
-      return Unimplemented(
-          "a value of the type ",
-          Quoted(proto.type_spec_value().type_spec_class_name()));
+      return DecodeCompositeSpec(proto.type_spec_value());
     case Proto::KIND_NOT_SET:
       break;
   }

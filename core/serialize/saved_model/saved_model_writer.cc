@@ -13,6 +13,7 @@
 #include "core/serialize/checkpoint/object_proto.h"
 #include "core/serialize/export/graph_writer.h"
 #include "core/serialize/export/loop_counters.h"
+#include "core/serialize/saved_model/composite_tensors.h"
 #include "core/serialize/saved_model/model_folder.h"
 #include "core/serialize/saved_model/nest_proto.h"
 #include "core/serialize/saved_model/saved_gradients.h"
@@ -48,13 +49,6 @@ class Names {
   std::map<std::string, int> counts_;
   std::set<std::string> taken_;
 };
-
-void Describe(const std::string& tensor, const TensorSpec& spec,
-              wire::TensorInfo& info) {
-  info.set_name(tensor);
-  info.set_dtype(EncodeDType(spec.dtype));
-  EncodeShape(spec.shape, *info.mutable_tensor_shape());
-}
 
 void SetDTypes(wire::NodeDef& node, std::string_view attr,
                absl::Span<const DType> dtypes) {
@@ -143,9 +137,10 @@ void ModelWriter::WriteAsset(const std::string& path,
   def.mutable_asset()->set_asset_file_def_index(meta_.asset_file_def_size());
   wire::AssetFileDef& asset = *meta_.add_asset_file_def();
   asset.set_filename(name);
-  Describe(AddConstant("asset_path", Tensor::Scalar(name)) + ":0",
-           {DType::kString, PartialShape::Scalar()},
-           *asset.mutable_tensor_info());
+  EncodeTensorInfo({.kind = SavedNest::Kind::kSpec,
+                    .spec = {DType::kString, PartialShape::Scalar()}},
+                   {AddConstant("asset_path", Tensor::Scalar(name)) + ":0"},
+                   *asset.mutable_tensor_info());
 }
 
 absl::Status ModelWriter::WriteObject(int number, wire::SavedObjectDef& def) {
@@ -266,7 +261,7 @@ void ModelWriter::WriteSignature(const std::string& name, int trace) {
     dtypes.push_back(leaf->spec.dtype);
     wire::SignatureDef::Entry& input = *def.add_inputs();
     input.set_key(leaf->text);
-    Describe(inputs.back() + ":0", leaf->spec, *input.mutable_value());
+    EncodeTensorInfo(*leaf, {inputs.back() + ":0"}, *input.mutable_value());
   }
   for (const int bound : bound_[trace]) {
     inputs.push_back(nodes_[bound]);
@@ -281,13 +276,16 @@ void ModelWriter::WriteSignature(const std::string& name, int trace) {
   dtypes.clear();
   auto& shapes =
       *SetAttr(*call.mutable_attr(), "_output_shapes").mutable_list();
-  for (const SavedNest* leaf : graph_.traces[trace].outputs.Leaves()) {
+  for (const SavedNest& value : graph_.traces[trace].outputs.parts) {
+    std::vector<std::string> tensors;
+    for (const SavedNest* leaf : value.Leaves()) {
+      tensors.push_back(absl::StrCat(call.name(), ":", dtypes.size()));
+      EncodeShape(leaf->spec.shape, *shapes.add_shape());
+      dtypes.push_back(leaf->spec.dtype);
+    }
     wire::SignatureDef::Entry& output = *def.add_outputs();
-    output.set_key(leaf->text);
-    Describe(absl::StrCat(call.name(), ":", dtypes.size()), leaf->spec,
-             *output.mutable_value());
-    EncodeShape(leaf->spec.shape, *shapes.add_shape());
-    dtypes.push_back(leaf->spec.dtype);
+    output.set_key(value.text);
+    EncodeTensorInfo(value, tensors, *output.mutable_value());
   }
   SetDTypes(call, "Tout", dtypes);
 }
@@ -351,7 +349,8 @@ void ModelWriter::WriteInitOp() {
   entry.set_key(kInitSignature);
   wire::SignatureDef::Entry& output = *entry.mutable_value()->add_outputs();
   output.set_key(kInitSignature);
-  Describe(Add("NoOp", "NoOp").name(), {}, *output.mutable_value());
+  EncodeTensorInfo({SavedNest::Kind::kSpec}, {Add("NoOp", "NoOp").name()},
+                   *output.mutable_value());
 }
 
 }  // namespace

@@ -4,9 +4,11 @@
 #include <nanobind/stl/string_view.h>
 #include <structmember.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/container/fixed_array.h"
 #include "core/trace/trace.h"
@@ -243,6 +245,10 @@ void ReadArgument(const Builder& builder, PyObject* const* arguments, size_t i,
       }
       [[fallthrough]];
     case Kind::kString:
+      if (PyBytes_Check(object)) {
+        out.emplace<std::string>(View(nb::borrow<nb::bytes>(handle)));
+        return;
+      }
       if (!PyUnicode_Check(object)) {
         Raise(TypeError(builder.name, ": expected a string, but got ",
                         nb::repr(handle).c_str()));
@@ -283,7 +289,15 @@ nb::object TraceNamed(const Builder& builder, Builder::Arguments arguments,
   return WrapAll(results);
 }
 
-// For tools/api.
+// Whether it applies one op, which is element-wise.
+bool IsElementwise(const Builder& builder) {
+  static const auto* const ops = new std::vector(AllOps());
+  return std::ranges::any_of(*ops, [&](const OpDef* op) {
+    return op == builder.target && op->op_class == OpClass::kElementwise;
+  });
+}
+
+// For tools/api, and the dispatch on sparse and ragged tensors.
 nb::dict Describe(const Builder& builder) {
   constexpr const char* kKinds[] = {
       "operand", "aux",    "operands", "auxes",   "convertible", "bool", "int",
@@ -297,6 +311,7 @@ nb::dict Describe(const Builder& builder) {
   facts["returns"] = builder.many != nullptr ? "many"
                      : builder.has_result    ? "one"
                                              : "nothing";
+  facts["is_elementwise"] = IsElementwise(builder);
   facts["file"] = builder.file;
   facts["names"] = builder.api.names;
   facts["parameters"] = builder.api.parameters;
@@ -329,10 +344,8 @@ PyObject* CallObject(PyObject* self, PyObject* const* arguments, size_t nargsf,
   });
 }
 
-}  // namespace
-
-nb::object CallBuilder(const Builder& builder, PyObject* const* arguments,
-                       PyObject* name) {
+nb::object CallOnTensors(const Builder& builder, PyObject* const* arguments,
+                         PyObject* name) {
   absl::FixedArray<BuilderArg, 12> converted(builder.parameters.size());
   for (size_t i = 0; i < converted.size(); ++i) {
     ReadArgument(builder, arguments, i, converted[i]);
@@ -347,6 +360,25 @@ nb::object CallBuilder(const Builder& builder, PyObject* const* arguments,
       name == Py_None ? builder.name
                       : nb::cast<std::string_view>(nb::handle(name));
   return TraceNamed(builder, prepared, absl::StrCat(NamePrefix(), own));
+}
+
+}  // namespace
+
+// A sparse or ragged tensor shows itself by failing to convert, so that a call
+// on dense ones pays nothing for the dispatch.
+nb::object CallBuilder(const Builder& builder, PyObject* const* arguments,
+                       PyObject* name) {
+  static LazyAttr not_dense("_values.composites", "NotDenseError");
+  static LazyAttr dispatch("_ops.dispatch", "call");
+  try {
+    return CallOnTensors(builder, arguments, name);
+  } catch (const nb::python_error& error) {
+    if (!error.matches(*not_dense)) throw;
+  }
+  nb::list given;
+  for (size_t i = 0; i < builder.parameters.size(); ++i)
+    given.append(nb::handle(arguments[i]));
+  return (*dispatch)(Text(builder.name), *given);
 }
 
 void BindBuilders(nb::module_& module) {

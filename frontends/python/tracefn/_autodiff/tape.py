@@ -13,6 +13,7 @@ from tracefn._core import Tensor
 from tracefn._staging import context as contexts
 from tracefn._staging.chosen import ChosenVariable
 from tracefn._values import nests
+from tracefn._values.composites import CompositeTensor
 from tracefn._values.indexed_slices import IndexedSlices
 from tracefn._values.scopes import keep, keeping
 from tracefn._values.variable import Variable, from_handle
@@ -26,7 +27,10 @@ class UnconnectedGradients(enum.Enum):
 
 
 def flatten(structure: Any) -> list[Any]:
-    """The leaves that may have gradients, including those of composites. Slices are one leaf."""
+    """The leaves that may have gradients.
+
+    Slices are one leaf, and a sparse or ragged tensor has only its values.
+    """
     parts = _parts(structure)
     if parts is None:
         return list(structure) if isinstance(structure, range) else [structure]
@@ -43,13 +47,18 @@ def pack(structure: Any, leaves: Iterable[Any]) -> Any:
         parts = _parts(node)
         if parts is None:
             return next(remaining)
+        if isinstance(node, CompositeTensor):
+            values = next(remaining)
+            return None if values is None else node._map(lambda _: values)
         return nests.rebuild(node, {key: visit(part) for key, part in parts.items()})
 
     return visit(structure)
 
 
 def _parts(node: Any) -> dict[Any, Any] | None:
-    return None if isinstance(node, IndexedSlices) else nests.children(node, expand=True)
+    if isinstance(node, CompositeTensor):
+        return None if isinstance(node, IndexedSlices) else {0: node._values_part}
+    return nests.children(node, expand=True)
 
 
 def is_inexact(value: Any) -> bool:

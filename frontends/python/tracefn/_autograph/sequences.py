@@ -16,6 +16,7 @@ from tracefn._staging.context import refuse, thread
 from tracefn._staging.forms import DynamicItems
 from tracefn._staging.numbers import Number
 from tracefn._values import dtypes
+from tracefn._values.ragged import RaggedTensor
 
 
 class Sequence:
@@ -61,6 +62,18 @@ class _Elements(Sequence):
 
     def at(self, index: Tensor) -> Any:
         return _core.loop_item(self._tensor, index)
+
+
+class _Rows(Sequence):
+    def __init__(self, ragged: RaggedTensor) -> None:
+        self._ragged = ragged
+        self.known_length = ragged.shape[0]
+
+    def length(self) -> Tensor:
+        return self._ragged.nrows(dtypes.int32)
+
+    def at(self, index: Tensor) -> Any:
+        return self._ragged[index]
 
 
 class _ListElements(Sequence):
@@ -241,6 +254,8 @@ def sequence_of(value: Any) -> Sequence | None:
         tensor = _core.convert(value)
         operands = _core.range_operands(tensor) if tensor.dtype.is_integer else None
         return _Elements(tensor) if operands is None else Range(*operands, False)  # type: ignore[call-arg]
+    if isinstance(value, RaggedTensor) and _core.is_tracing():
+        return _Rows(value)
     if thread.context is not None and thread.context.has_unusable:
         dynamic = containers.dynamic_items(value)
         return None if dynamic is None else _ListElements(dynamic)

@@ -19,6 +19,7 @@ import numpy as np
 from tracefn import _core, _pickling
 from tracefn._core import Tensor
 from tracefn._values import dtypes, layouts, nests, trace_types
+from tracefn._values.composites import CompositeSpec, CompositeTensor
 from tracefn._values.dtypes import DType
 from tracefn._values.shape import TensorShape, TensorSpec
 from tracefn._values.tensor import ANY_TENSOR
@@ -200,6 +201,15 @@ def leaves(nest: Any, path: nests.Path = ()) -> Iterator[tuple[nests.Path, Any]]
         yield from leaves(part, (*path, key))
 
 
+def composites_in(nest: Any, path: nests.Path = ()) -> Iterator[tuple[nests.Path, Any]]:
+    """Each composite tensor, or spec of one, with its path."""
+    if isinstance(nest, (CompositeTensor, CompositeSpec)):
+        yield path, nest
+        return
+    for key, part in (children(trace_types.as_nest(nest)) or {}).items():
+        yield from composites_in(part, (*path, key))
+
+
 def map_leaves(function: Callable[[Any], Any], nest: Any, rebuild: Any = nests.stand_in) -> Any:
     """As `nests.map_leaves`, in the order of `leaves`. `rebuild` makes each container."""
     nest = trace_types.as_nest(nest)
@@ -379,6 +389,9 @@ def conform(
     """
     if isinstance(template, Hole):
         template = template.spec
+    if isinstance(template, CompositeSpec) and template.value_type is Tensor:
+        (template,) = template._component_specs
+        value = value._component_specs[0] if isinstance(value, CompositeSpec) else value
     if isinstance(template, VariableSpec):
         return _conform_variable(template, value, path)
     if isinstance(template, TensorSpec):

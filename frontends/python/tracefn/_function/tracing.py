@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tracefn import _core, errors
@@ -15,8 +15,10 @@ from tracefn._function.arguments import Call, Hole, Parameters, TensorArgument
 from tracefn._function.concrete import ConcreteFunction, WritingFunction, tensors_in
 from tracefn._function.variable_inputs import DeferredTrace
 from tracefn._values import nests
+from tracefn._values.ragged import RaggedTensor
 from tracefn._values.scopes import keeping
 from tracefn._values.shape import TensorSpec
+from tracefn._values.sparse import SparseTensor
 from tracefn._values.tensor import ANY_TENSOR, is_tensor
 
 # For the same arguments, how many states of their attributes keep their traces.
@@ -47,6 +49,7 @@ class Request:
             declared = [x for _, x in arguments.leaves(signature) if isinstance(x, TensorSpec)]
         self.slots: list[TensorArgument] = []
         paths = (path for path, _ in parameters.leaves(call))
+        of_parts = dict(_parts_of_composites(parameters, call))
 
         def take(leaf: Any) -> Any:
             path = next(paths)
@@ -57,6 +60,8 @@ class Request:
                 spec = _core.spec_of(value)
             else:
                 return leaf
+            general, named = of_parts.get(path, (None, path))
+            spec = general or spec
             if len(self.slots) < len(declared):
                 spec = declared[len(self.slots)]
             elif signature is not None and not parameters.is_default(
@@ -66,7 +71,7 @@ class Request:
                     f"{parameters.name}(): the input_signature has no spec for the tensor "
                     f"`{arguments.path_name(path)}`"
                 )
-            self.slots.append(TensorArgument(spec, spec.name or arguments.input_name(path), value))
+            self.slots.append(TensorArgument(spec, spec.name or arguments.input_name(named), value))
             return ANY_TENSOR if value is None else value
 
         self._outline: Call = arguments.map_leaves(take, call)
@@ -103,6 +108,22 @@ class Request:
         if changes := writes.record(parameters.name, copies, writes.Snapshot())[0]:
             changes.prepare(parameters.name, dict(parameters.named(self.given)))(())
         return result
+
+
+def _parts_of_composites(
+    parameters: Parameters, call: Call
+) -> Iterator[tuple[nests.Path, tuple[TensorSpec | None, nests.Path]]]:
+    """For the path of each part of a sparse or ragged tensor, any spec and the path that names it.
+
+    As in TensorFlow, one trace serves any number of values, and the parts of `x` are `x`, `x_1`...
+    """
+    for name, value in parameters.named(call):
+        for path, whole in arguments.composites_in(value, (name,)):
+            if whole._value_class in (SparseTensor, RaggedTensor):
+                is_real = all(isinstance(part, Tensor) for part in whole._parts)
+                specs = whole._type_spec._parts if is_real else [None] * len(whole._parts)
+                for index, spec in enumerate(specs):
+                    yield (*path, index), (spec, (*path, index) if index else path)
 
 
 def _snapshot(parameters: Parameters, call: Call) -> writes.Snapshot:

@@ -15,9 +15,12 @@ from tracefn import _core, _pickling
 from tracefn._core import Tensor
 from tracefn._function.arguments import Hole, VariableSpec, leaves, strengthen
 from tracefn._values import layouts, nests
+from tracefn._values.composites import CompositeTensor
 from tracefn._values.dtypes import DType
-from tracefn._values.indexed_slices import IndexedSlices, assemble
+from tracefn._values.indexed_slices import IndexedSlices
+from tracefn._values.ragged import RaggedTensor
 from tracefn._values.shape import TensorShape, TensorSpec
+from tracefn._values.sparse import SparseTensor
 
 Kind = enum.IntEnum(
     "Kind",
@@ -27,7 +30,8 @@ Kind = enum.IntEnum(
 )
 _Nest = enum.IntEnum(
     "_Nest",
-    "NONE BOOL INT FLOAT STRING SHAPE DTYPE SPEC TENSOR LIST TUPLE DICT NAMED UNSUPPORTED SLICES",
+    "NONE BOOL INT FLOAT STRING SHAPE DTYPE SPEC TENSOR LIST TUPLE DICT NAMED UNSUPPORTED SLICES "
+    "SPARSE RAGGED",
     start=0,
 )
 _PLAIN = {
@@ -39,6 +43,7 @@ _PLAIN = {
     TensorShape: _Nest.SHAPE,
     DType: _Nest.DTYPE,
 }
+_COMPOSITES = {IndexedSlices: _Nest.SLICES, SparseTensor: _Nest.SPARSE, RaggedTensor: _Nest.RAGGED}
 
 Structure = tuple[int, Any, Sequence[str], Sequence[Any]]
 
@@ -121,8 +126,9 @@ def encode(nest: Any, places: Iterator[int] | None = None, is_result: bool = Fal
         return _PLAIN[type(nest)], nest, (), ()
     if isinstance(nest, (Tensor, np.ndarray, np.generic)):
         return _Nest.TENSOR, _core.convert(nest), (), ()
-    if isinstance(nest, IndexedSlices) and isinstance(nest.values, Hole):
-        return _Nest.SLICES, nest.shape, (), [encode(part, places) for part in nest._components()]
+    if isinstance(nest, CompositeTensor) and isinstance(nest._parts[0], Hole):
+        shape = nest._with_components([hole.spec for hole in nest._parts]).shape
+        return _COMPOSITES[type(nest)], shape, (), [encode(hole, places) for hole in nest._parts]
     parts = _parts_to_save(nest, is_result)
     encoded = [encode(part, places, is_result) for part in parts.values()]
     kind = layouts.class_of(nest)
@@ -154,8 +160,8 @@ def decode(structure: Structure, on_spec: Callable[[TensorSpec, int], Any] | Non
         if parts:
             spec = VariableSpec(spec.shape, value[0]._inner, spec.name, *parts)
         return spec if on_spec is None else on_spec(spec, value[2])
-    if kind == _Nest.SLICES:
-        return assemble(parts, value)
+    for composite in (each for each, number in _COMPOSITES.items() if number == kind):
+        return composite._assemble(parts, composite._static_of(value, len(parts)))
     if kind in (_Nest.LIST, _Nest.TUPLE):
         return parts if kind == _Nest.LIST else tuple(parts)
     if kind == _Nest.DICT:

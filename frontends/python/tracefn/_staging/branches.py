@@ -191,7 +191,8 @@ class Branches:
         originals = [tree.value for tree in used if context.birth(tree.value) < serial]
 
         def build() -> Any:
-            result = used[0].rebuild({key: builder() for key, builder in builders.items()})
+            parts = {key: builder() for key, builder in builders.items()}
+            result = used[0].covering(used).rebuild(parts)
             if not all(used[0].has_order_of(tree) for tree in used):
                 context.forbid_iteration(result, self.place)
             if originals and not isinstance(result, tuple):

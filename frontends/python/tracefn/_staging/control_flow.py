@@ -18,7 +18,8 @@ from tracefn._staging.numbers import Number
 from tracefn._staging.scope import Slot
 from tracefn._staging.tensor_array import TensorArray
 from tracefn._values import dtypes, nests
-from tracefn._values.indexed_slices import IndexedSlices, IndexedSlicesSpec, are_alike
+from tracefn._values.composites import CompositeSpec, CompositeTensor, are_alike
+from tracefn._values.indexed_slices import IndexedSlices
 from tracefn._values.shape import TensorShape, TensorSpec
 from tracefn._values.tensor import is_tensor
 
@@ -177,8 +178,8 @@ def declared_shapes(invariants: Any, state: Any, path: nests.Path = ()) -> dict[
     """By the path of a tensor in `state`."""
     if invariants is None or isinstance(state, TensorArray):
         return {}
-    if isinstance(state, IndexedSlices) and not isinstance(invariants, IndexedSlicesSpec):
-        return {}  # They may yet become a whole tensor.
+    if isinstance(state, CompositeTensor) and not isinstance(invariants, CompositeSpec):
+        return {}  # A shape says nothing of its parts, and slices may yet become a whole tensor.
     parts = nests.children(state, expand=True)
     if parts is None:
         if not is_tensor(state):
@@ -267,7 +268,7 @@ def without_gradients(nest: Any) -> Any:
     """`nest`, with gradients stopped at its tensors."""
 
     def stop(leaf: Any) -> Any:
-        if isinstance(leaf, IndexedSlices):
+        if isinstance(leaf, CompositeTensor):
             return leaf._map(ops.stop_gradient)
         return ops.stop_gradient(leaf) if isinstance(leaf, Tensor) else leaf
 

@@ -20,8 +20,9 @@ from tracefn._staging.holders import ABSENT, Marker
 from tracefn._staging.numbers import Number
 from tracefn._staging.tensor_array import TensorArray
 from tracefn._values import dtypes, layouts, nests
+from tracefn._values.composites import CompositeTensor, are_alike
 from tracefn._values.dtypes import DType
-from tracefn._values.indexed_slices import IndexedSlices, are_alike
+from tracefn._values.indexed_slices import IndexedSlices
 from tracefn._values.shape import TensorShape
 from tracefn._values.variable import Variable
 
@@ -71,13 +72,19 @@ class Tree(NamedTuple):
         """Whether both are containers of one class, with the same keys and facts."""
         if self.parts is None or other.parts is None:
             return False
-        if isinstance(self.value, IndexedSlices):
+        if isinstance(self.value, CompositeTensor):
             return are_alike(self.value, other.value)
         return (
             layouts.class_of(self.value) is layouts.class_of(other.value)
             and self.parts.keys() == other.parts.keys()
             and nests.have_same_facts(self.shell, other.shell)
         )
+
+    def covering(self, others: Sequence[Tree]) -> Tree:
+        """Itself, but to be rebuilt with only the facts that `others`, which are like it, share."""
+        if not isinstance(self.value, CompositeTensor):
+            return self
+        return self._replace(shell=self.shell._covering(each.shell for each in others))
 
     @property
     def is_leaf(self) -> bool:
@@ -99,7 +106,7 @@ class Tree(NamedTuple):
         return ListItems([part.value for part in (self.parts or {}).values()])
 
     def __str__(self) -> str:
-        if self.parts is None or isinstance(self.value, TensorArray):
+        if self.parts is None or isinstance(self.value, nests.Composite):
             return text_of(self.value)
         return nests.outline(self.value, self.parts)
 
@@ -111,6 +118,8 @@ def text_of(leaf: Any) -> str:
         return "None"
     if isinstance(leaf, IndexedSlices):
         return f"an IndexedSlices of {leaf.dtype.name}"
+    if isinstance(leaf, CompositeTensor):
+        return f"a {type(leaf).__name__} of {leaf.dtype.name} and shape {leaf.shape}"
     if isinstance(leaf, Tensor):
         return f"a tensor of {leaf.dtype.name}"
     return f"a Python {(numbers.kind_of(leaf) or type(leaf)).__name__}"

@@ -121,6 +121,9 @@ class _Variable:
         self.uncopied: set[Path] = set()
         self.unordered: set[Path] = set()  # The mappings whose keys change their order.
         self.states: dict[Path, _State] = {}
+        self.widened: dict[
+            Path, Tree
+        ] = {}  # Composite tensors of which a pass has kept fewer facts.
         self._containers: set[Path] = set()  # Those that have, or once had, a form inside.
 
     def set_form(self, path: Path, form: Form) -> None:
@@ -153,7 +156,8 @@ class _Variable:
                 return self.states[path].value
             if path not in prefixes or tree.parts is None:
                 return tree.value
-            result = tree.rebuild({k: visit(part, (*path, k)) for k, part in tree.parts.items()})
+            parts = {k: visit(part, (*path, k)) for k, part in tree.parts.items()}
+            result = self.widened.get(path, tree).rebuild(parts)
             if not isinstance(result, tuple):
                 current().originals[id(result)] = [tree.value]
             if path in self.unordered or id(tree.value) in current().unordered:
@@ -391,6 +395,10 @@ class Loop:
             assert old.parts is not None and entry.parts is not None and new.parts is not None
             if path not in variable.unordered and not is_same and not old.has_order_of(new):
                 variable.unordered.add(path)
+                self._settled = False
+            known = variable.widened.get(path, old)
+            if (wider := known.covering([new])).shell is not known.shell:
+                variable.widened[path] = wider
                 self._settled = False
             for key, part in old.parts.items():
                 self._compare(variable, part, entry.parts[key], new.parts[key], (*path, key))

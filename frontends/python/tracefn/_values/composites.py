@@ -6,7 +6,8 @@ spec is the same nest with a TensorSpec for each tensor, so that either can stan
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar
 
 from tracefn import _core, _pickling
@@ -16,10 +17,14 @@ from tracefn._values.shape import TensorShape, TensorSpec
 from tracefn._values.type_spec import TypeSpec
 
 
+class NotDenseError(ValueError):
+    """A sparse or ragged tensor was converted to a dense one. A builder then tries `_ops.dispatch`."""
+
+
 class Parts(nests.Composite):
     """A composite tensor or its spec."""
 
-    _kind: ClassVar[str]  # What pickles and files call the family.
+    _kind: ClassVar[str]  # What pickles call the family.
     _value_class: ClassVar[Any]
     _spec_class: ClassVar[Any]
 
@@ -33,6 +38,11 @@ class Parts(nests.Composite):
         result = object.__new__(cls._spec_class if is_spec else cls._value_class)
         result._parts, result._static = tuple(parts), static
         return result
+
+    @classmethod
+    def _static_of(cls, shape: TensorShape, count: int) -> TensorShape:
+        """The `_static` of one with this shape and that many parts."""
+        return shape
 
     @property
     def shape(self) -> TensorShape:
@@ -83,6 +93,12 @@ class CompositeTensor(Parts):
         """The same, with what `function` makes of the tensor that holds the elements."""
         raise NotImplementedError
 
+    def _covering(self, others: Iterable[Any]) -> Any:
+        """The same, knowing only what holds for `others` too, which are alike."""
+        statics = (each._static for each in others)
+        static = functools.reduce(TensorShape.most_specific_compatible_shape, statics, self._static)
+        return self if static == self._static else self._assemble(self._components(), static)
+
 
 class CompositeSpec(Parts, TypeSpec):
     """A spec."""
@@ -102,7 +118,7 @@ class CompositeSpec(Parts, TypeSpec):
     def _from_components(self, components: Sequence[Any]) -> Any:
         for component, spec in zip(components, self._parts, strict=True):
             component.set_shape(spec.shape)
-        return self._with_components(components)
+        return self._with_values_of(components)
 
     def _row_shape(self) -> TensorShape:
         if self.shape.rank == 0:
@@ -110,14 +126,10 @@ class CompositeSpec(Parts, TypeSpec):
         return self.shape[1:]
 
 
-FAMILIES: dict[str, Any] = {}  # The class of values, by its `_kind`.
-
-
 def register(kind: str, value_class: Any, spec_class: Any) -> None:
     """Makes a family of a class of values and that of their specs."""
     for each in value_class, spec_class:
         each._kind, each._value_class, each._spec_class = kind, value_class, spec_class
-    FAMILIES[kind] = value_class
     _pickling.restores(kind)(value_class._assemble)
 
 
@@ -126,7 +138,6 @@ def are_alike(first: Any, second: Any) -> bool:
     return (
         isinstance(first, CompositeTensor)
         and type(first) is type(second)
-        and first._static == second._static
         and [part.dtype for part in first._parts] == [part.dtype for part in second._parts]
     )
 

@@ -9,7 +9,6 @@ from typing import Any
 from tracefn import _core
 from tracefn._core import Tensor
 from tracefn._values import composites, dtypes, nests
-from tracefn._values.composites import are_alike as are_alike
 from tracefn._values.shape import TensorShape, TensorSpec
 from tracefn._values.tensor import Reference, get_static_value
 
@@ -171,7 +170,7 @@ class IndexedSlicesSpec(composites.CompositeSpec):
     @classmethod
     def from_value(cls, value: IndexedSlices) -> IndexedSlicesSpec:
         """The most specific spec of `value`."""
-        return assemble(list(map(TensorSpec.from_tensor, value._parts)), value.shape)
+        return cls._assemble(list(map(TensorSpec.from_tensor, value._parts)), value.shape)
 
     def _serialize(self) -> tuple[Any, ...]:
         values, indices, *dense_shape = self._parts
@@ -180,7 +179,6 @@ class IndexedSlicesSpec(composites.CompositeSpec):
 
 
 composites.register("indexed slices", IndexedSlices, IndexedSlicesSpec)
-assemble = IndexedSlices._assemble
 
 
 def _as_integers(value: Any) -> Tensor:

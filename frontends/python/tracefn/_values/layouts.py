@@ -53,6 +53,10 @@ class Composite:
         """A value with the same facts and other tensors."""
         raise NotImplementedError
 
+    def _with_values_of(self, components: Sequence[Any]) -> Any:
+        """Likewise for the user's code, with any facts added that those tensors show."""
+        return self._with_components(components)
+
     def _facts(self) -> tuple[Any, ...]:
         """All else that a trace depends on: numbers, strings, dtypes, shapes, tuples of them."""
         raise NotImplementedError
@@ -511,6 +515,9 @@ class _OfComposite(Layout):
         return dict(enumerate(node._components())) if expand else None
 
     def rebuild(self, node: Any, parts: Parts) -> Any:
+        return node._with_values_of(list(parts.values()))
+
+    def stand_in(self, node: Any, parts: Parts) -> Any:
         return node._with_components(list(parts.values()))
 
     def facts(self, node: Any) -> Any:

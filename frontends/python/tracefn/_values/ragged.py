@@ -32,6 +32,10 @@ class _Ragged(composites.Parts):
             return parts[0]
         return super()._assemble(parts, static)
 
+    @classmethod
+    def _static_of(cls, shape: TensorShape, count: int) -> TensorShape:
+        return TensorShape([shape[axis] for axis in range(1, count)])
+
     @property
     def ragged_rank(self) -> int:
         """How many axes are held as row splits. They follow the first."""
@@ -53,6 +57,9 @@ class RaggedTensor(_Ragged, composites.CompositeTensor):
     Make one with `tf.ragged.constant`, or with a method whose name starts with `from_`. Those
     check their arguments, unless `validate` is false.
     """
+
+    # Indexing and the operators are set by _ops/dispatch.py.
+    __getitem__: Callable[[Any], Any]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         raise ValueError(
@@ -220,7 +227,8 @@ class RaggedTensor(_Ragged, composites.CompositeTensor):
     @property
     def values(self) -> Any:
         """All rows, joined. They are ragged too if `ragged_rank` is above 1."""
-        return self._assemble([self._parts[0], *self._parts[2:]], self._static[1:])
+        flat, _, *inner = self._parts
+        return self._assemble([flat, *inner], self._static[1:]) if inner else flat
 
     @property
     def flat_values(self) -> Tensor:
@@ -370,13 +378,13 @@ class RaggedTensor(_Ragged, composites.CompositeTensor):
         count = self.shape[0]
         if count is None:
             refuse_symbolic(self.row_splits, "iter")
-        return (self[row] for row in range(count))  # type: ignore[index]
+        return (self[row] for row in range(count))
 
     def __bool__(self) -> NoReturn:
         raise TypeError("a RaggedTensor cannot be used as a bool. Use tf.reduce_any or reduce_all.")
 
     def __tf_tensor__(self, dtype: Any = None, name: str | None = None) -> NoReturn:
-        raise ValueError(
+        raise composites.NotDenseError(
             "a RaggedTensor cannot be used as a dense tensor. Use its `to_tensor()`, or "
             "tf.ragged.map_flat_values to work on its values."
         )
@@ -421,7 +429,7 @@ class RaggedTensorSpec(_Ragged, composites.CompositeSpec):
         if ragged_rank < 0 or (shape.rank is not None and ragged_rank >= shape.rank):
             raise ValueError(f"the shape {shape} cannot have a `ragged_rank` of {ragged_rank}")
         self._splits_dtype = _index_dtype(row_splits_dtype)
-        self._static = TensorShape([shape[axis + 1] for axis in range(ragged_rank)])
+        self._static = self._static_of(shape, ragged_rank + 1)
         counts = [None if shape[0] is None else shape[0] + 1] + [None] * ragged_rank
         self._parts = (
             TensorSpec([None] + shape[ragged_rank + 1 :] if ragged_rank else shape, dtype),

@@ -70,6 +70,9 @@ class SparseTensor(composites.CompositeTensor):
         """Adds to what is known about the shape."""
         self._static = self._static.merge_with(shape)
 
+    def _with_values_of(self, components: Sequence[Any]) -> Any:
+        return _assembled(components, self._static)
+
     def _map(self, function: Any) -> SparseTensor:
         return self.with_values(function(self.values))
 
@@ -95,7 +98,7 @@ class SparseTensor(composites.CompositeTensor):
         return self.with_values(self.values / self._at_indices(other))
 
     def __tf_tensor__(self, dtype: Any = None, name: str | None = None) -> NoReturn:
-        raise ValueError(
+        raise composites.NotDenseError(
             "a SparseTensor cannot be used as a dense tensor. Use the functions of tf.sparse, "
             "or tf.sparse.to_dense."
         )
@@ -126,6 +129,9 @@ class SparseTensorSpec(composites.CompositeSpec):
     def _values_part(self) -> TensorSpec:
         return self._parts[1]
 
+    def _with_values_of(self, components: Sequence[Any]) -> Any:
+        return _assembled(components, self._static)
+
     def _serialize(self) -> tuple[Any, ...]:
         return self.shape, self.dtype
 
@@ -134,6 +140,15 @@ class SparseTensorSpec(composites.CompositeSpec):
 
     def _unbatch(self) -> SparseTensorSpec:
         return SparseTensorSpec(self._row_shape(), self.dtype)
+
+
+def _assembled(parts: Sequence[Any], shape: TensorShape) -> Any:
+    """A `dense_shape` that has a value says more than `shape`."""
+    sizes = parts[2]
+    if isinstance(sizes, Tensor) and not _core.is_symbolic(sizes) and sizes.dtype is dtypes.int64:
+        known = sizes.numpy()
+        shape = TensorShape(known) if known.ndim == 1 and (known >= 0).all() else shape
+    return SparseTensor._assemble(parts, shape)
 
 
 composites.register("sparse tensor", SparseTensor, SparseTensorSpec)
