@@ -165,4 +165,23 @@ absl::StatusOr<Values> Importer::Call(std::string_view function,
       .Inline(*state_->library.Find(function), arguments);
 }
 
+absl::StatusOr<Values> Importer::CallForSome(std::string_view function,
+                                             ValueSpan arguments,
+                                             absl::Span<const size_t> places) {
+  TFN_ASSIGN_OR_RETURN(
+      const int64_t weight,
+      state_->library.Validate(function, /*allows_unsupported=*/true));
+  TFN_ASSIGN_OR_RETURN(
+      const Values all,
+      Replayer(*state_, weight, Trace::Current()->graph()->name())
+          .InlinePartly(*state_->library.Find(function), arguments));
+  Values results;
+  for (const size_t i : places) {
+    if (i >= all.size()) return InvalidArgument("it has no result ", i);
+    results.push_back(all[i]);
+  }
+  TFN_RETURN_IF_ERROR(UnsupportedIn(results));
+  return results;
+}
+
 }  // namespace tfn

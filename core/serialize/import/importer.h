@@ -49,6 +49,11 @@ class Importer {
   // Adds the ops of a function of the library to the current trace. A resource
   // argument is a variable's handle.
   absl::StatusOr<Values> Call(std::string_view function, ValueSpan arguments);
+  // Likewise, for the results at `places`. The others may need what tracefn
+  // lacks. So may arguments, which are then errors from UnsupportedError.
+  absl::StatusOr<Values> CallForSome(std::string_view function,
+                                     ValueSpan arguments,
+                                     absl::Span<const size_t> places);
 
   // The error that Call would give for the function. Builds nothing.
   absl::Status Check(std::string_view function);

@@ -71,6 +71,7 @@ class Library::Validator {
                                 int depth);
   absl::StatusOr<Extent> OfCall(std::string_view name, int depth);
   absl::Status Result() const;
+  const absl::Status& fault() const { return fault_; }
 
  private:
   struct Users {
@@ -162,16 +163,19 @@ absl::StatusOr<Library::Validator::Extent> Library::Validator::OfPlan(
 absl::Status Library::Validator::Result() const {
   // These come first, as an unsupported op may well explain a fault.
   if (unsupported_.empty()) return fault_;
-  const auto describe = [](std::string* out, const auto& feature) {
-    const Users& users = feature.second;
-    absl::StrAppend(out, kFeatureIndent, feature.first, " (node ", users.first);
-    if (users.count > 1) {
-      absl::StrAppend(out, " and ", users.count - 1, " more");
-    }
-    *out += ")";
-  };
+  std::vector<std::string> features;
+  for (const auto& [feature, users] : unsupported_) {
+    features.push_back(absl::StrCat(
+        feature, " (node ", users.first,
+        users.count > 1 ? absl::StrCat(" and ", users.count - 1, " more") : "",
+        ")"));
+  }
+  return UnsupportedError(features);
+}
+
+absl::Status UnsupportedError(const std::vector<std::string>& features) {
   return Unimplemented("the outputs need what tracefn does not support:",
-                       absl::StrJoin(unsupported_, "", describe),
+                       kFeatureIndent, absl::StrJoin(features, kFeatureIndent),
                        "\nTo leave a node out, feed its results as inputs, "
                        "or choose other outputs.");
 }
@@ -229,12 +233,15 @@ absl::StatusOr<int64_t> Library::Validate(const Plan& plan) {
   return extent.nodes;
 }
 
-absl::StatusOr<int64_t> Library::Validate(std::string_view function) {
+absl::StatusOr<int64_t> Library::Validate(std::string_view function,
+ bool allows_unsupported) {
   const std::lock_guard lock(mutex_);
   Validator validator(*this);
   TFN_ASSIGN_OR_RETURN(const Validator::Extent extent,
                        validator.OfCall(function, 1));
-  TFN_RETURN_IF_ERROR(validator.Result());
+  if (!allows_unsupported || !validator.fault().ok()) {
+    TFN_RETURN_IF_ERROR(validator.Result());
+  }
   return extent.nodes;
 }
 

@@ -34,7 +34,8 @@ class Library {
   // lists. Returns the weight of the nodes (see Plan::Step), with each call
   // inlined.
   absl::StatusOr<int64_t> Validate(const Plan& plan);
-  absl::StatusOr<int64_t> Validate(std::string_view function);
+  absl::StatusOr<int64_t> Validate(std::string_view function,
+                                   bool allows_unsupported = false);
 
   const Function* Find(std::string_view name) const;  // Null if there is none.
 
@@ -49,8 +50,8 @@ class Library {
 // Refuses a function that has the name of an op, or of another that differs.
 absl::Status CheckFunctionNames(const wire::FunctionDefLibrary& functions);
 
-// The unsupported features that an error from Validate lists, one for each
-// line.
+// An error that lists unsupported features, as Validate gives; and its list.
+absl::Status UnsupportedError(const std::vector<std::string>& features);
 std::vector<std::string> UnsupportedFeaturesIn(const absl::Status& status);
 
 }  // namespace tfn

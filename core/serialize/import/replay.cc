@@ -100,7 +100,8 @@ absl::StatusOr<Value> Replayer::SelectOutput(const Plan::Step& step,
                                              ValueSpan outputs,
                                              const Source& source) const {
   const wire::NodeDef& node = *step.node;
-  if (step.role == Role::kSwitch) return outputs[0];
+  const bool is_skipped = outputs.size() == 1 && !outputs[0].ok();
+  if (step.role == Role::kSwitch || is_skipped) return outputs[0];
   if (source.port.empty()) {
     if (source.index < std::ssize(outputs)) return outputs[source.index];
   } else if (const OpDef* const op = FindOp(node.op())) {
@@ -234,8 +235,28 @@ absl::StatusOr<const Function*> Replayer::Callee(const wire::NodeDef& node,
   return state_.library.Find(value->func().name());
 }
 
+bool Replayer::IsWrittenOut(const wire::NodeDef& node,
+                            const Function& function) const {
+  return !function.has_own_gradient && !HasOwnGradient(node) &&
+         !state_.gradients.contains(&node) &&
+         FindAttr(function.def->attr(), "_implements") == nullptr;
+}
+
 absl::StatusOr<Values> Replayer::Inline(const Function& function,
                                         ValueSpan arguments) {
+  TFN_ASSIGN_OR_RETURN(Values results, RunFunction(function, arguments));
+  TFN_RETURN_IF_ERROR(UnsupportedIn(results));
+  return results;
+}
+
+absl::StatusOr<Values> Replayer::InlinePartly(const Function& function,
+                                              ValueSpan arguments) {
+  is_partial_ = true;
+  return RunFunction(function, arguments);
+}
+
+absl::StatusOr<Values> Replayer::RunFunction(const Function& function,
+                                             ValueSpan arguments) {
   const wire::OpDef& signature = function.def->signature();
   Values given(arguments.begin(), arguments.end());
   for (int i = 0; i < signature.input_arg_size() && i < std::ssize(given);
@@ -243,14 +264,14 @@ absl::StatusOr<Values> Replayer::Inline(const Function& function,
     given[i] = AsDeclared(given[i], signature.input_arg(i).type());
   }
   const auto fits = [](const wire::OpDef::ArgDef& arg, const Value& value) {
-    return arg.type() == wire::DT_INVALID ||
+    return arg.type() == wire::DT_INVALID || !value.ok() ||
            arg.type() == EncodeDType(value.dtype());
   };
   if (!std::ranges::equal(signature.input_arg(), given, fits)) {
     return InvalidArgument("the function ", Quoted(signature.name()),
                            " takes another number of tensors, or other dtypes");
   }
-  return Run(*function.plan, given);
+  return RunBlocks(*function.plan, given);
 }
 
 absl::StatusOr<Values> Replayer::Call(const wire::NodeDef& node,

@@ -33,6 +33,11 @@ class Replayer {
   absl::StatusOr<Values> Run(const Plan& plan, ValueSpan arguments);
   absl::StatusOr<Values> Inline(const Library::Function& function,
                                 ValueSpan arguments);
+  // Leaves out the nodes that tracefn cannot run, and all that depend on them
+  // or on an argument that is an error. Results that do are errors too. It
+  // fails if such a node might write a variable or a table.
+  absl::StatusOr<Values> InlinePartly(const Library::Function& function,
+                                      ValueSpan arguments);
 
  private:
   class Walk;  // Over the blocks of one plan.
@@ -40,6 +45,15 @@ class Replayer {
   absl::Status ChargeWork(int64_t work);
   absl::Status CheckRanks(ValueSpan values) const;
   absl::StatusOr<Values> RunNode(const Plan::Step& step, Values inputs);
+  // Gives a single error for the outputs of a node that it leaves out.
+  absl::StatusOr<Values> RunOrSkip(const Plan::Step& step, const Values& inputs);
+  // These pass on the errors among the results.
+  absl::StatusOr<Values> RunBlocks(const Plan& plan, ValueSpan arguments);
+  absl::StatusOr<Values> RunFunction(const Library::Function& function,
+                                     ValueSpan arguments);
+  // Whether a call means no more than the nodes of its function.
+  bool IsWrittenOut(const wire::NodeDef& node,
+                    const Library::Function& function) const;
   absl::StatusOr<Value> SelectOutput(const Plan::Step& step, ValueSpan outputs,
                                      const Source& source) const;
   absl::StatusOr<Values> Dispatch(const wire::NodeDef& node, const OpDef& op,
@@ -73,8 +87,12 @@ class Replayer {
   int64_t weight_;
   int64_t work_ = 0;
   int gradient_order_ = 0;
+  bool is_partial_ = false;
   absl::flat_hash_map<std::string_view, const Device*> devices_;
 };
+
+// One error that lists the unsupported features of all the errors in `values`.
+absl::Status UnsupportedIn(ValueSpan values);
 
 // While, for a body that may not fit the shapes that its state starts with: a
 // branch that waits for a later iteration may index state that is empty at

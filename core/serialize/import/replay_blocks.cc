@@ -73,10 +73,12 @@ class Replayer::Walk {
     const Plan::Step& step = plan_.steps[index];
     Values inputs;
     for (const Source& source : step.inputs) inputs.push_back(Get(source));
-    TFN_RETURN_IF_ERROR(StatusOf(inputs));
+    const bool is_partial = replayer_.is_partial_;
+    if (!is_partial) TFN_RETURN_IF_ERROR(StatusOf(inputs));
     return As(index, [&]() -> absl::Status {
       TFN_ASSIGN_OR_RETURN(outputs_[index],
-                           replayer_.RunNode(step, std::move(inputs)));
+                           is_partial ? replayer_.RunOrSkip(step, inputs)
+                                      : replayer_.RunNode(step, std::move(inputs)));
       return absl::OkStatus();
     });
   }
@@ -175,8 +177,14 @@ class Replayer::Walk {
   std::vector<Values> outputs_;
 };
 
-absl::StatusOr<Values> Replayer::Run(const Plan& plan,
-                                     ValueSpan arguments) try {
+absl::StatusOr<Values> Replayer::Run(const Plan& plan, ValueSpan arguments) {
+  TFN_ASSIGN_OR_RETURN(Values results, RunBlocks(plan, arguments));
+  TFN_RETURN_IF_ERROR(StatusOf(results));
+  return results;
+}
+
+absl::StatusOr<Values> Replayer::RunBlocks(const Plan& plan,
+                                           ValueSpan arguments) try {
   TFN_RETURN_IF_ERROR(
       ChargeWork(1 + (std::ssize(arguments) + std::ssize(plan.results)) / 32));
   TFN_RETURN_IF_ERROR(CheckRanks(arguments));
@@ -186,7 +194,6 @@ absl::StatusOr<Values> Replayer::Run(const Plan& plan,
   for (const Source& source : plan.results) {
     results.push_back(walk.Result(source));
   }
-  TFN_RETURN_IF_ERROR(StatusOf(results));
   return results;
 } catch (const absl::BadStatusOrAccess& failure) {
   // From Tensor::Of, for a list of numbers whose length the file decided.
