@@ -5,6 +5,7 @@
 
 #include "absl/strings/match.h"
 #include "core/serialize/export/graph_writer.h"
+#include "core/serialize/export/output_names.h"
 #include "core/serialize/files/file.h"
 #include "core/serialize/import/graph_reader.h"
 #include "core/serialize/wire/message.h"
@@ -37,10 +38,11 @@ absl::StatusOr<LoadedGraph> Parse(std::string_view bytes,
 }  // namespace
 
 absl::StatusOr<std::string> SerializeGraphDef(const ConcreteFunction& function,
-                                              SerializeOptions options) {
+                                              const SerializeOptions& options) {
   pb::Arena arena;
   wire::GraphDef& def = *pb::Arena::Create<wire::GraphDef>(&arena);
-  TFN_RETURN_IF_ERROR(WriteGraphDef(function, options.freeze, def));
+  TFN_RETURN_IF_ERROR(
+      WriteGraphDef(function, options.freeze, options.outputs, def));
   if (def.ByteSizeLong() > kMaxMessageBytes) return TooLargeError();
   std::string bytes;
   const bool written = options.text ? pb::TextFormat::PrintToString(def, &bytes)
@@ -50,11 +52,18 @@ absl::StatusOr<std::string> SerializeGraphDef(const ConcreteFunction& function,
 }
 
 absl::Status ExportGraphDef(const ConcreteFunction& function,
-                            std::string_view path) {
+                            std::string_view path,
+                            const std::vector<std::string>& outputs) {
   TFN_ASSIGN_OR_RETURN(
       const std::string bytes,
-      SerializeGraphDef(function, {.text = absl::EndsWith(path, ".pbtxt")}));
+      SerializeGraphDef(function, {.text = absl::EndsWith(path, ".pbtxt"),
+                                   .outputs = outputs}));
   return WriteFileAtomically(path, bytes);
+}
+
+std::vector<std::string> OutputTensors(
+    const ConcreteFunction& function, const std::vector<std::string>& outputs) {
+  return NameOutputs(function.graph(), outputs).tensors;
 }
 
 absl::StatusOr<LoadedGraph> ParseGraphDef(std::string_view bytes,

@@ -121,30 +121,13 @@ Strings KeysOf(const Ports& ports) {
   return keys;
 }
 
-// The place of each name among the keys.
-absl::StatusOr<std::vector<size_t>> Locate(const Strings& names,
-                                           const Strings& keys,
-                                           std::string_view role) {
-  std::vector<size_t> places;
-  for (const std::string& name : names) {
-    places.push_back(std::ranges::find(keys, name) - keys.begin());
-    if (places.back() == keys.size()) {
-      return InvalidArgument("the signature has no ", role, " ", Quoted(name),
-                             ". Its ", role, "s are ", ListNames(keys), ".");
-    }
-  }
-  return places;
-}
-
-// `function` with its arguments in the order of `inputs`, and some results.
+// `function` with its arguments in the order of `inputs`.
 absl::StatusOr<LoadedGraph> Rearranged(const ConcreteFunction& function,
                                        const SignatureInfo& signature,
                                        Strings inputs, Strings outputs) {
   const Strings keys = KeysOf(signature.inputs);
   TFN_ASSIGN_OR_RETURN(const std::vector<size_t> fed,
-                       Locate(inputs, keys, "input"));
-  TFN_ASSIGN_OR_RETURN(const std::vector<size_t> wanted,
-                       Locate(outputs, KeysOf(signature.outputs), "output"));
+                       LocateKeys(inputs, keys, "input"));
   SeparateTrace trace(signature.name);
   Values arguments(keys.size());
   for (size_t i : fed) {
@@ -161,10 +144,8 @@ absl::StatusOr<LoadedGraph> Rearranged(const ConcreteFunction& function,
     return InvalidArgument("the signature needs more inputs: ",
                            ListNames(missing));
   }
-  TFN_ASSIGN_OR_RETURN(const Values all,
+  TFN_ASSIGN_OR_RETURN(const Values results,
                        CallClosure(function.closure(), arguments));
-  Values results;
-  for (size_t i : wanted) results.push_back(all[i]);
   TFN_ASSIGN_OR_RETURN(ConcreteFunctionPtr built, trace.Finish(results));
   return LoadedGraph{std::move(built), std::move(inputs), std::move(outputs)};
 }
@@ -235,7 +216,7 @@ class SavedModelFile final : public ModelFile {
                            TensorsOf(std::move(outputs), signature.outputs));
     }
     TFN_ASSIGN_OR_RETURN(const ConcreteFunctionPtr function,
-                         model_->BuildSignature(signature.name));
+                         model_->BuildSignature(signature.name, outputs));
     return Rearranged(*function, signature, std::move(inputs),
                       std::move(outputs));
   }

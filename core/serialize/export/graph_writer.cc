@@ -13,6 +13,7 @@
 #include "core/graph/file_ops.h"
 #include "core/graph/ports.h"
 #include "core/runtime/device.h"
+#include "core/serialize/export/output_names.h"
 #include "core/serialize/export/workarounds.h"
 #include "core/serialize/export/writer.h"
 #include "core/serialize/wire/attr_proto.h"
@@ -91,16 +92,32 @@ absl::Status CannotSave(const ConcreteFunction& function,
 
 }  // namespace
 
-std::vector<bool> Writer::LiveNodes(const Graph& graph) {
+std::vector<bool> Writer::LiveNodes(const Graph& graph, bool drops_seeds) {
+  const auto advances_seed = [&](const Node& node) {
+    if (!drops_seeds || node.inputs.empty() || !node.graphs().empty())
+      return false;
+    const TensorSpec& state = graph.info(node.inputs[0]);
+    return state.is_variable() && IsIn(state.inner, kIntegers) &&
+           graph.node(node.inputs[0].node).op->kind == OpKind::kInput;
+  };
+  std::vector<int32_t> seeds;
   std::vector<bool> live(graph.nodes().size());
   for (Edge output : graph.outputs()) live[output.node] = true;
   for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend();
        ++node) {
-    if (node->effect == Effect::kWrites) live[node->id] = true;
+    if (node->effect == Effect::kWrites) {
+      if (advances_seed(*node)) {
+        seeds.push_back(node->inputs[0].node);
+      } else {
+        live[node->id] = true;
+      }
+    }
     if (!live[node->id]) continue;
     for (Edge input : node->inputs) live[input.node] = true;
   }
-  return live;
+  const bool needs_seed =
+      std::ranges::any_of(seeds, [&](int32_t seed) { return live[seed]; });
+  return needs_seed ? LiveNodes(graph) : live;
 }
 
 std::vector<std::string> Writer::ArgumentNames(size_t count) {
@@ -384,13 +401,17 @@ absl::StatusOr<Writer::Written> Writer::WriteNewFunction(
   return written;
 }
 
-absl::Status Writer::WriteMain(const ConcreteFunction& function) {
+absl::Status Writer::WriteMain(const ConcreteFunction& function,
+                               absl::Span<const std::string> outputs) {
   const Graph& graph = function.graph();
   TFN_RETURN_IF_ERROR(RefuseHostCalls(graph));
-  const std::vector<std::string> results =
-      Numbered("Identity", graph.outputs().size());
-  Body body{graph, *out_.mutable_node(), /*is_function=*/false, freeze_,
-            UniqueNodeNames(graph, results)};
+  const OutputNames results = NameOutputs(graph, outputs);
+  Body body{graph,
+            *out_.mutable_node(),
+            /*is_function=*/false,
+            freeze_,
+            UniqueNodeNames(graph, results.nodes),
+            LiveNodes(graph, freeze_)};
 
   for (size_t i = 0; i < graph.inputs().size(); ++i) {
     const Edge input = graph.inputs()[i];
@@ -412,11 +433,17 @@ absl::Status Writer::WriteMain(const ConcreteFunction& function) {
             {{"dtype", spec.dtype}, {"shape", spec.shape}});
   }
   TFN_RETURN_IF_ERROR(WriteNodes(body));
-  for (size_t i = 0; i < results.size(); ++i) {
-    const Edge output = graph.outputs()[i];
+  for (size_t i = 0; i < results.nodes.size(); ++i) {
+    std::vector<std::string> inputs;
+    std::vector<DType> dtypes;
+    for (const Edge output : results.edges[i]) {
+      inputs.push_back(body.Mention(output));
+      dtypes.push_back(SpecInFile(graph.info(output)).dtype);
+    }
+    const bool is_one = inputs.size() == 1;
     wire::NodeDef& def =
-        AddNode(body.nodes, results[i], "Identity", {body.Mention(output)},
-                {{"T", SpecInFile(graph.info(output)).dtype}});
+        AddNode(body.nodes, results.nodes[i], is_one ? "Identity" : "IdentityN",
+                inputs, {{"T", is_one ? AttrValue(dtypes[0]) : dtypes}});
     // So that to fetch any output is to run all effects.
     if (!body.last_effect.empty()) def.add_input("^" + body.last_effect);
   }
@@ -446,9 +473,10 @@ absl::StatusOr<WrittenFunctions> WriteFunctions(
 }
 
 absl::Status WriteGraphDef(const ConcreteFunction& function, bool freeze,
+                           absl::Span<const std::string> outputs,
                            wire::GraphDef& out) {
-  absl::Status status =
-      Writer(freeze ? Form::kFrozen : Form::kListing, out).WriteMain(function);
+  absl::Status status = Writer(freeze ? Form::kFrozen : Form::kListing, out)
+                            .WriteMain(function, outputs);
   if (status.ok()) return status;
   return Prefixed(absl::StrCat("cannot export `", function.name(), "`"),
                   status);

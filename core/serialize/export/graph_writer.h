@@ -16,6 +16,7 @@ namespace tfn {
 
 // See SerializeGraphDef. `out` must be empty.
 absl::Status WriteGraphDef(const ConcreteFunction& function, bool freeze,
+                           absl::Span<const std::string> outputs,
                            wire::GraphDef& out);
 
 // Makes it the first function in the library of `out`, with the devices of its

@@ -28,7 +28,8 @@ class Writer {
     out_.mutable_versions()->set_producer(kGraphVersion);
   }
 
-  absl::Status WriteMain(const ConcreteFunction& function);
+  absl::Status WriteMain(const ConcreteFunction& function,
+                         absl::Span<const std::string> outputs);
   absl::StatusOr<std::string> WriteEntryPoint(const ConcreteFunction& function);
 
   std::vector<WrittenGradient> TakeGradients() { return std::move(gradients_); }
@@ -38,8 +39,11 @@ class Writer {
   // null. Only the custom gradients of a SavedModel use this. It may be empty.
   using Variables = std::vector<Tensor>;
 
-  // For each node, whether the outputs or the writes need it.
-  static std::vector<bool> LiveNodes(const Graph& graph);
+  // For each node, whether the outputs or the writes need it. `drops_seeds`
+  // leaves out the writes to integer variables, unless something else needs
+  // one of those: a dropout layer advances its seed even when it is off.
+  static std::vector<bool> LiveNodes(const Graph& graph,
+                                     bool drops_seeds = false);
 
   // The state of writing one graph as a list of nodes.
   struct Body {

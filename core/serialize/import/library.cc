@@ -234,7 +234,7 @@ absl::StatusOr<int64_t> Library::Validate(const Plan& plan) {
 }
 
 absl::StatusOr<int64_t> Library::Validate(std::string_view function,
- bool allows_unsupported) {
+                                          bool allows_unsupported) {
   const std::lock_guard lock(mutex_);
   Validator validator(*this);
   TFN_ASSIGN_OR_RETURN(const Validator::Extent extent,

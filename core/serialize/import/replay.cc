@@ -107,7 +107,7 @@ absl::StatusOr<Value> Replayer::SelectOutput(const Plan::Step& step,
   } else if (const OpDef* const op = FindOp(node.op())) {
     TFN_ASSIGN_OR_RETURN(
         const std::vector<int> sizes,
-        PortSizes(op->outputs, static_cast<int>(outputs.size())));
+        PortSizes(op->outputs, static_cast<int>(outputs.size()), node.attr()));
     for (size_t i = 0; i < sizes.size(); ++i) {
       if (op->outputs[i].name == source.port && source.index < sizes[i]) {
         return outputs[source.index];

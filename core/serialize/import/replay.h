@@ -46,7 +46,8 @@ class Replayer {
   absl::Status CheckRanks(ValueSpan values) const;
   absl::StatusOr<Values> RunNode(const Plan::Step& step, Values inputs);
   // Gives a single error for the outputs of a node that it leaves out.
-  absl::StatusOr<Values> RunOrSkip(const Plan::Step& step, const Values& inputs);
+  absl::StatusOr<Values> RunOrSkip(const Plan::Step& step,
+                                   const Values& inputs);
   // These pass on the errors among the results.
   absl::StatusOr<Values> RunBlocks(const Plan& plan, ValueSpan arguments);
   absl::StatusOr<Values> RunFunction(const Library::Function& function,

@@ -77,8 +77,9 @@ class Replayer::Walk {
     if (!is_partial) TFN_RETURN_IF_ERROR(StatusOf(inputs));
     return As(index, [&]() -> absl::Status {
       TFN_ASSIGN_OR_RETURN(outputs_[index],
-                           is_partial ? replayer_.RunOrSkip(step, inputs)
-                                      : replayer_.RunNode(step, std::move(inputs)));
+                           is_partial
+                               ? replayer_.RunOrSkip(step, inputs)
+                               : replayer_.RunNode(step, std::move(inputs)));
       return absl::OkStatus();
     });
   }

@@ -232,9 +232,17 @@ absl::Status GraphModel::Read() {
   return ReadSignatures();
 }
 
-absl::StatusOr<ConcreteFunctionPtr> GraphModel::Build(int trace) {
-  const SignatureInfo& info =
+absl::StatusOr<ConcreteFunctionPtr> GraphModel::Build(
+    int trace, const ResultPlaces& wanted) {
+  SignatureInfo info =
       *std::ranges::find(signatures, trace, &SignatureInfo::trace);
+  if (wanted) {
+    const std::vector<Endpoint> all = std::exchange(info.outputs, {});
+    for (const size_t i : *wanted) {
+      if (i >= all.size()) return InvalidArgument("it has no result ", i);
+      info.outputs.push_back(all[i]);
+    }
+  }
   for (const auto* ports : {&info.inputs, &info.outputs}) {
     for (const Endpoint& port : *ports) {
       if (!port.tensor.empty()) continue;

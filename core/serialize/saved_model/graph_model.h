@@ -25,7 +25,8 @@ class GraphModel : public ModelContents {
   absl::Status Read();
   absl::Status Restore(std::unique_ptr<Bundle> bundle) override;
   bool NeedsCheckpoint() const override { return !variables_.empty(); }
-  absl::StatusOr<ConcreteFunctionPtr> Build(int trace) override;
+  absl::StatusOr<ConcreteFunctionPtr> Build(
+      int trace, const ResultPlaces& places) override;
 
  private:
   using Nodes = std::vector<const wire::NodeDef*>;

@@ -31,7 +31,8 @@ class ModelContents {
   // Called once, before Build. `bundle` is null to leave the checkpoint out.
   virtual absl::Status Restore(std::unique_ptr<Bundle> bundle) = 0;
   virtual bool NeedsCheckpoint() const = 0;
-  virtual absl::StatusOr<ConcreteFunctionPtr> Build(int trace) = 0;
+  virtual absl::StatusOr<ConcreteFunctionPtr> Build(
+      int trace, const ResultPlaces& places) = 0;
 
   ObjectGraph graph;
   std::vector<SignatureInfo> signatures;

@@ -91,7 +91,8 @@ class ObjectModel : public ModelContents {
   bool NeedsCheckpoint() const override {
     return std::ranges::count(graph.objects, kVariable, &SavedObject::kind) > 0;
   }
-  absl::StatusOr<ConcreteFunctionPtr> Build(int trace) override;
+  absl::StatusOr<ConcreteFunctionPtr> Build(
+      int trace, const ResultPlaces& places) override;
 
  private:
   absl::Status CheckConstantsFit() const;
@@ -103,7 +104,8 @@ class ObjectModel : public ModelContents {
   absl::Status ReadConstant(const std::string& node, SavedObject& object);
   absl::Status AddTrace(const std::string& name, SavedObject& object);
   absl::Status ReadSignatures();
-  absl::Status CheckBuildable(int trace);
+  // Unless it is `whole`, this leaves the ops and captures to the importer.
+  absl::Status CheckBuildable(int trace, bool whole);
   // Counts what a few bytes of the file make the reader list.
   absl::Status Spend(int64_t items);
 
@@ -434,9 +436,20 @@ absl::Status ObjectModel::Restore(std::unique_ptr<Bundle> bundle) {
   return restoration->Restore(matches);
 }
 
-absl::Status ObjectModel::CheckBuildable(int trace) {
+// What a function is passed for an object that it captures.
+Value Captured(const SavedObject& object) {
+  if (object.kind == kAsset) return Tensor::Scalar(object.text);
+  if (object.value) return object.value;
+  return UnsupportedError(
+      {(object.kind == kUnsupported ? object.text
+                                    : "an object that is no tensor") +
+       " (captured)"});
+}
+
+absl::Status ObjectModel::CheckBuildable(int trace, bool whole) {
   const auto& entry = proto_.concrete_functions(trace);
-  absl::Status checked = source_.importer.Check(entry.key());
+  absl::Status checked =
+      whole ? source_.importer.Check(entry.key()) : absl::OkStatus();
   if (!checked.ok() && !absl::IsUnimplemented(checked)) return checked;
   const std::vector<std::string> listed = UnsupportedFeaturesIn(checked);
   std::set<std::string> lacks(listed.begin(), listed.end());
@@ -452,19 +465,19 @@ absl::Status ObjectModel::CheckBuildable(int trace) {
         " (a result)");
   }
   for (const int bound : entry.value().bound_inputs()) {
-    const SavedObject& object = graph.objects[bound];
-    if (object.value || object.kind == kAsset) continue;
-    lacks.insert((object.kind == kUnsupported ? object.text
-                                              : "an object that is no tensor") +
-                 " (captured)");
+    if (!whole) break;
+    for (std::string& lack :
+         UnsupportedFeaturesIn(Captured(graph.objects[bound]).status()))
+      lacks.insert(std::move(lack));
   }
   if (lacks.empty()) return checked;
   return Unimplemented("it needs what tracefn does not support:\n  ",
                        absl::StrJoin(lacks, "\n  "));
 }
 
-absl::StatusOr<ConcreteFunctionPtr> ObjectModel::Build(int number) {
-  TFN_RETURN_IF_ERROR(CheckBuildable(number));
+absl::StatusOr<ConcreteFunctionPtr> ObjectModel::Build(
+    int number, const ResultPlaces& places) {
+  TFN_RETURN_IF_ERROR(CheckBuildable(number, !places));
   const auto& entry = proto_.concrete_functions(number);
   const SavedTrace& saved = graph.traces[number];
   SeparateTrace trace(saved.name);
@@ -474,18 +487,24 @@ absl::StatusOr<ConcreteFunctionPtr> ObjectModel::Build(int number) {
     arguments.push_back(
         trace->AddArgument(leaf->spec, absl::CHexEscape(leaf->text)));
   }
-  for (const int bound : entry.value().bound_inputs()) {
-    const SavedObject& object = graph.objects[bound];
-    arguments.push_back(object.kind == kVariable ? Value(object.value)
-                        : object.kind == kAsset
-                            ? Constant(Tensor::Scalar(object.text))
-                            : Constant(object.value));
-  }
   TFN_RETURN_IF_ERROR(StatusOf(arguments));
-  TFN_ASSIGN_OR_RETURN(const Values results,
-                       source_.importer.Call(entry.key(), arguments));
+  for (const int bound : entry.value().bound_inputs()) {
+    const Value value = Captured(graph.objects[bound]);
+    arguments.push_back(IsIn(value.dtype(), kData) ? Constant(value.tensor())
+                                                   : value);
+  }
+  TFN_ASSIGN_OR_RETURN(
+      const Values results,
+      places ? source_.importer.CallForSome(entry.key(), arguments, *places)
+             : source_.importer.Call(entry.key(), arguments));
   std::vector<const SavedNest*> promised = saved.outputs.Leaves();
   std::erase_if(promised, [](auto* leaf) { return leaf->kind != Nest::kSpec; });
+  if (places) {
+    const std::vector<const SavedNest*> all = std::exchange(promised, {});
+    for (const size_t i : *places) {
+      if (i < all.size()) promised.push_back(all[i]);
+    }
+  }
   const auto fits = [](const SavedNest* leaf, const Value& result) {
     return leaf->spec.dtype == result.dtype();
   };

@@ -167,6 +167,20 @@ absl::StatusOr<std::string> AssetPath(const ModelSource& source,
   return whole;
 }
 
+absl::StatusOr<std::vector<size_t>> LocateKeys(
+    const std::vector<std::string>& names, const std::vector<std::string>& keys,
+    std::string_view role) {
+  std::vector<size_t> places;
+  for (const std::string& name : names) {
+    places.push_back(std::ranges::find(keys, name) - keys.begin());
+    if (places.back() == keys.size()) {
+      return InvalidArgument("the signature has no ", role, " ", Quoted(name),
+                             ". Its ", role, "s are ", ListNames(keys), ".");
+    }
+  }
+  return places;
+}
+
 class SavedModel::State {
  public:
   absl::Status Read(std::string_view bytes) {
@@ -188,14 +202,19 @@ class SavedModel::State {
     return *restored_;
   }
 
-  absl::StatusOr<ConcreteFunctionPtr> Build(int trace) {
+  absl::StatusOr<ConcreteFunctionPtr> Build(int trace,
+                                            const ResultPlaces& places) {
     TFN_RETURN_IF_ERROR(Restore());
     if (trace < 0 || trace >= std::ssize(built_)) {
       return InvalidArgument("there is no trace ", trace);
     }
-    if (built_[trace] != nullptr) return built_[trace];
-    absl::StatusOr<ConcreteFunctionPtr> function = contents->Build(trace);
-    if (function.ok()) return built_[trace] = *std::move(function);
+    if (!places && built_[trace] != nullptr) return built_[trace];
+    absl::StatusOr<ConcreteFunctionPtr> function =
+        contents->Build(trace, places);
+    if (function.ok()) {
+      if (!places) built_[trace] = *function;
+      return function;
+    }
     return InFile(
         absl::StrCat("cannot load `", contents->graph.traces[trace].name,
                      "` of ", place),
@@ -349,15 +368,23 @@ absl::Status SavedModel::Restore() {
 }
 
 absl::StatusOr<ConcreteFunctionPtr> SavedModel::BuildSignature(
-    std::string_view name) {
+    std::string_view name,
+    const std::optional<std::vector<std::string>>& outputs) {
   TFN_ASSIGN_OR_RETURN(const SignatureInfo* const info, FindSignature(name));
-  return BuildTrace(info->trace);
+  std::vector<std::string> keys;
+  for (const SignatureInfo::Port& port : info->outputs)
+    keys.push_back(port.key);
+  if (!outputs || *outputs == keys) return BuildTrace(info->trace);
+  TFN_ASSIGN_OR_RETURN(const ResultPlaces places,
+                       LocateKeys(*outputs, keys, "output"));
+  return BuildTrace(info->trace, places);
 }
 
-absl::StatusOr<ConcreteFunctionPtr> SavedModel::BuildTrace(int trace) {
+absl::StatusOr<ConcreteFunctionPtr> SavedModel::BuildTrace(
+    int trace, const ResultPlaces& places) {
   TraceLock trace_lock;
   TFN_RETURN_IF_ERROR(trace_lock.Take(state_.get()));
-  return state_->Build(trace);
+  return state_->Build(trace, places);
 }
 
 absl::StatusOr<LoadedGraph> SavedModel::Prune(

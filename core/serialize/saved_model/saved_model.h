@@ -45,6 +45,15 @@ struct SignatureInfo {
   int trace = 0;
 };
 
+// The place of each name among a signature's keys for a `role`: "input" or
+// "output".
+absl::StatusOr<std::vector<size_t>> LocateKeys(
+    const std::vector<std::string>& names, const std::vector<std::string>& keys,
+    std::string_view role);
+
+// The places of some of a function's results, or nullopt for all.
+using ResultPlaces = std::optional<std::vector<size_t>>;
+
 // A `path` is a model's folder, its saved_model.pb or saved_model.pbtxt, or a
 // folder of numbered versions, of which the highest counts.
 //
@@ -90,9 +99,13 @@ class SavedModel {
 
   // These call Restore. The functions capture the model's variables, and may
   // outlive it. If one needs what tracefn lacks, one UNIMPLEMENTED error lists
-  // it all.
-  absl::StatusOr<ConcreteFunctionPtr> BuildSignature(std::string_view name);
-  absl::StatusOr<ConcreteFunctionPtr> BuildTrace(int trace);
+  // it all. With `outputs` or `places`, it gives only those results, in that
+  // order, and the ops of the others need not be supported.
+  absl::StatusOr<ConcreteFunctionPtr> BuildSignature(
+      std::string_view name,
+      const std::optional<std::vector<std::string>>& outputs = std::nullopt);
+  absl::StatusOr<ConcreteFunctionPtr> BuildTrace(
+      int trace, const ResultPlaces& places = std::nullopt);
   // Between any tensors of a TensorFlow 1 model. An output may be "^node".
   absl::StatusOr<LoadedGraph> Prune(const std::vector<std::string>& inputs,
                                     const std::vector<std::string>& outputs);

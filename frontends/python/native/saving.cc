@@ -230,6 +230,14 @@ void BindModel(nb::module_& module) {
            [](SavedModel& self, int trace) {
              return TraceRef{Take(self.BuildTrace(trace))};
            })
+      .def("build",
+           [](SavedModel& self, int trace, nb::handle places) {
+             const auto to_place = [](nb::handle place) {
+               return static_cast<size_t>(ToInt(place));
+             };
+             return TraceRef{
+                 Take(self.BuildTrace(trace, ToVector(places, to_place)))};
+           })
       .def("prune",
            [](SavedModel& self, nb::handle inputs, nb::handle outputs) {
              return TraceRef{Take(self.Prune(ToVector(inputs, ToString),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,8 +16,10 @@ from tracefn._function import arguments, tracing
 from tracefn._function.arguments import Call, Hole, Parameters
 from tracefn._function.concrete import ConcreteFunction, _packer
 from tracefn._function.function import Function, _Options
+from tracefn._function.function import function as make_function
 from tracefn._function.trace_pickling import Trace
 from tracefn._saving import records
+from tracefn._saving.graph_def import function_of
 from tracefn._saving.records import SavedParameters, Structure, Unsupported
 from tracefn._values import nests
 from tracefn._values.shape import TensorSpec
@@ -33,10 +35,13 @@ class _Input(Hole):
 
 
 class SavedTrace:
-    """What a file says of a trace, and the way to build it."""
+    """What a file says of a trace, and the way to build it.
+
+    `build` takes nothing, or the places of the only results that are wanted.
+    """
 
     def __init__(
-        self, name: str, inputs: Structure, outputs: Structure, build: Callable[[], Any]
+        self, name: str, inputs: Structure, outputs: Structure, build: Callable[..., Any]
     ) -> None:
         self.name = name
         self._inputs = inputs
@@ -57,6 +62,20 @@ class SavedTrace:
         """With a spec for each tensor."""
         return records.decode(self._outputs)
 
+    def with_outputs(self, keys: Collection[str]) -> SavedTrace:
+        """For a result that is a dict, the trace that gives only these of its items."""
+        owners = [path[0] for path, _ in nests.leaves_with_paths(self.outputs, expand=True)]
+        places = [i for i, key in enumerate(owners) if key in keys]
+        kind, value, every, parts = self._outputs
+        kept = {key: part for key, part in zip(every, parts, strict=True) if key in keys}
+
+        def build(some: Sequence[int] = range(len(places))) -> Any:
+            return self.build([places[i] for i in some])
+
+        outputs = kind, value, list(kept), list(kept.values())
+        whole = functools.cache(build)
+        return SavedTrace(self.name, self._inputs, outputs, lambda *a: (build if a else whole)(*a))
+
     def __reduce__(self) -> _pickling.Reduced:
         built: Trace | errors.OpError
         try:
@@ -66,14 +85,27 @@ class SavedTrace:
         return _pickling.reduced("loaded trace", self.name, self._inputs, self._outputs, built)
 
 
+def _with_results(trace: Any, places: Sequence[int]) -> Any:
+    graph = trace.graph()
+    count = len(graph.inputs()) - len(trace.captures())
+    whole = function_of(trace, [f"input_{i}" for i in range(count)], graph.outputs())
+
+    def some(*tensors: Tensor) -> list[Tensor]:
+        results = whole(*tensors)
+        return [results[i] for i in places]
+
+    specs = whole.structured_input_signature[0]
+    return make_function(some, autograph=False).get_concrete_function(*specs)._trace
+
+
 @_pickling.restores("loaded trace")
 def _restore_trace(
     name: str, inputs: Structure, outputs: Structure, built: Trace | errors.OpError
 ) -> SavedTrace:
-    def build() -> Any:
-        if isinstance(built, Trace):
-            return built.native
-        raise copy.copy(built)
+    def build(places: Sequence[int] | None = None) -> Any:
+        if not isinstance(built, Trace):
+            raise copy.copy(built)
+        return built.native if places is None else _with_results(built.native, places)
 
     return SavedTrace(name, inputs, outputs, build)
 
@@ -149,6 +181,15 @@ class LoadedConcreteFunction(ConcreteFunction):
     def structured_outputs(self) -> Any:
         """The result, with a spec for each tensor."""
         return nests.map_leaves(lambda leaf: leaf, self._saved.outputs)
+
+    def with_outputs(self, *keys: str) -> LoadedConcreteFunction:
+        """A signature that gives only these outputs, and needs only their ops."""
+        outputs = self._saved.outputs
+        if not isinstance(outputs, dict):
+            raise TypeError(f"`{self._saved.name}` gives no dict of outputs")
+        if not keys or not all(isinstance(key, str) and key in outputs for key in keys):
+            raise ValueError(f"choose among the outputs {list(outputs)}, not {list(keys)}")
+        return LoadedConcreteFunction(self._saved.with_outputs(keys), *self._fields[1:])
 
     def __reduce__(self) -> _pickling.Reduced:
         return _pickling.reduced("loaded concrete function", *self._fields)

@@ -88,9 +88,9 @@ class _Model:
         self._native = native
         self._lock = threading.RLock()
 
-    def build(self, trace: int) -> Any:
+    def build(self, trace: int, *places: Sequence[int]) -> Any:
         with self._lock:
-            return self._native.build(trace)
+            return self._native.build(trace, *places)
 
     def prune(self, inputs: list[str], outputs: list[str]) -> Any:
         with self._lock:

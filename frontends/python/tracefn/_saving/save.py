@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tracefn import _core
+from tracefn import _core, errors
 from tracefn._core import Tensor
 from tracefn._function.arguments import Hole, Parameters, VariableSpec
 from tracefn._function.concrete import ConcreteFunction, tensors_in
@@ -164,11 +164,12 @@ class _Saver:
 
     def _add_trace(self, concrete: ConcreteFunction) -> int:
         if concrete not in self._numbers:
+            trace = concrete._trace  # A loaded one says here what it lacks.
             inputs = records.encode(tuple(concrete._template))
             outputs = records.encode(concrete._output_template(), is_result=True)
             self._check_variables(concrete)
             self._numbers[concrete] = len(self.traces)
-            self.traces.append((inputs, outputs, concrete._trace))
+            self.traces.append((inputs, outputs, trace))
         return self._numbers[concrete]
 
     def _add_traces(self, function: Function, path: str) -> list[int]:
@@ -176,9 +177,14 @@ class _Saver:
         for concrete in function._traces_to_save():
             try:
                 numbers.append(self._add_trace(concrete))
-            except UnsavableError as error:
+            except (UnsavableError, errors.UnimplementedError) as error:
                 warnings.warn(f"a trace of `{path}` is not saved: {error}", stacklevel=2)
         return numbers
+
+    def _left_out(self, number: int, why: object) -> SavedObject:
+        """An empty object, for a part of a loaded model that tracefn lacks."""
+        warnings.warn(f"`{self.walk.path(number)}` is not saved: {why}", stacklevel=2)
+        return SavedObject(records.Kind.OBJECT)
 
     def record(self, number: int) -> SavedObject:
         value, record = self.walk.objects[number], self.walk.record(number)
@@ -187,15 +193,21 @@ class _Saver:
                 traces=self._add_traces(value, self.walk.path(number)),
                 parameters=_parameters(value._parameters, value.input_signature),
             )
+        if isinstance(value, records.Unsupported):
+            return self._left_out(number, f"it is {value.what}")
         if isinstance(value, ConcreteFunction):
             deferred = DeferredTrace.of(value)
             value = (deferred and deferred.trace()) or value
+            try:
+                trace = self._add_trace(value)
+            except errors.UnimplementedError as error:
+                return self._left_out(number, error)
             names = _input_names(value)
             takes_any = value._parameters.more_positional or value._parameters._names(
                 _Parameter.VAR_KEYWORD
             )
             return record._replace(
-                traces=[self._add_trace(value)],
+                traces=[trace],
                 parameters=None if takes_any else _parameters(value._parameters, None),
                 keywords=names,
                 max_positional=getattr(value, "_max_positional", len(names)),
