@@ -16,6 +16,7 @@ tfn_library(
         "//core/graph",
         "//core/ops/linalg/eigen",
         "//core/ops/signal/dft",
+        "//core/ops/text:hashes",
         "//core/runtime/inspect:profiler",
         "//core/runtime/runner",
         "//core/serialize/files",
