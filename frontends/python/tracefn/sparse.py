@@ -11,6 +11,7 @@ from tracefn._ops import build
 from tracefn._ops import generated as ops
 from tracefn._values import dtypes, nests
 from tracefn._values.sparse import SparseTensor
+from tracefn._values.tensor import get_static_value
 
 __all__ = [
     "SparseTensor",
@@ -105,7 +106,7 @@ def reshape(sp_input: SparseTensor, shape: Any, name: str | None = None) -> Spar
     """The same elements in another shape, of which one size may be -1."""
     indices, values, old = _parts(sp_input)
     wanted = _int64(shape)
-    count, known = sp_input.shape.num_elements(), _core.static_value(wanted)
+    count, known = sp_input.shape.num_elements(), get_static_value(wanted)
     sizes = None if known is None else [None if size == -1 else int(size) for size in known]
     if known is not None and sizes is not None and count is not None:
         given = abs(int(known.prod()))
@@ -149,7 +150,7 @@ def transpose(sp_input: SparseTensor, perm: Any = None, name: str | None = None)
     parts, shape = build.sparse_transpose(*_parts(sp_input), perm, name), sp_input.shape
     if shape.rank is None:
         return SparseTensor(*parts)
-    order = range(shape.rank)[::-1] if perm is None else _core.static_value(_core.convert(perm))
+    order = range(shape.rank)[::-1] if perm is None else get_static_value(_core.convert(perm))
     return _shaped(parts, None if order is None else [shape[int(axis)] for axis in order])
 
 

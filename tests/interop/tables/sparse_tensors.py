@@ -58,7 +58,17 @@ RAW = """
     SparseSegmentSumWithNumSegments({segments}, num_segments=5)
     SparseSegmentMeanWithNumSegments({segments}, num_segments=5)
     SparseSegmentSqrtNWithNumSegments({segments}, num_segments=5)
+    SparseSegmentSumGrad({gradients}, output_dim0=4)
+    SparseSegmentMeanGrad({gradients}, output_dim0=4)
+    SparseSegmentSqrtNGrad({gradients}, output_dim0=4)
+    SparseSegmentSumGradV2({gradients}, dense_output_dim0=4)
+    SparseSegmentMeanGradV2({gradients}, dense_output_dim0=4)
+    SparseSegmentSqrtNGradV2({gradients}, dense_output_dim0=4)
+    SparseAddGrad(backprop_val_grad=x3, a_indices=at, b_indices=other, sum_indices=at)
+    SparseSliceGrad(backprop_val_grad=x2, input_indices=at, input_start=[2, 0], output_indices=[[0, 0], [0, 3]])
+    SparseFillEmptyRowsGrad(reverse_index_map=[3, 0], grad_values=x4)
 """.format(
+    gradients="grad=x32, indices=i4, segment_ids=[0, 0, 2, 2]",
     a="a_indices=at, a_values=x3, a_shape=whole",
     b="b_indices=other, b_values=y4, b_shape=whole",
     sp="sp_indices=at, sp_values=x3, sp_shape=whole",
