@@ -31,6 +31,9 @@ absl::Status Summary(PyObject* exception) {
   PyErr_Clear();
   const std::string message = absl::StrCat(Py_TYPE(exception)->tp_name, ": ",
                                            utf8 != nullptr ? utf8 : "");
+  // As KeyboardInterrupt, which `ignore_errors` must not swallow.
+  if (!PyErr_GivenExceptionMatches(exception, PyExc_Exception))
+    return absl::CancelledError(message);
   if (PyErr_GivenExceptionMatches(exception, PyExc_TypeError))
     return TypeError(message);
   if (PyErr_GivenExceptionMatches(exception, PyExc_ValueError))

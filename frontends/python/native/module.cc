@@ -49,6 +49,7 @@ NB_MODULE(_core, module) {
   BindOptimizer(module);
   BindControlFlow(module);
   BindTensorArray(module);
+  BindData(module);
   BindProfiler(module);
 }
 

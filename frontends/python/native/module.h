@@ -25,6 +25,7 @@ void BindDerivatives(nb::module_& module);
 void BindOptimizer(nb::module_& module);
 void BindControlFlow(nb::module_& module);
 void BindTensorArray(nb::module_& module);
+void BindData(nb::module_& module);
 void BindProfiler(nb::module_& module);
 
 // Lets Ctrl-C reach traced loops. Changes no handler until one runs.

@@ -8,7 +8,7 @@ import pytest
 
 import tracefn
 
-LAYERS = ["_values", "_ops", "_staging", "_autodiff", "_autograph", "_function", "_saving"]
+LAYERS = ["_values", "_ops", "_staging", "_autodiff", "_autograph", "_function", "_data", "_saving"]
 # The private modules below all layers.
 BASE = {"_core", "_exports", "_pickling"}
 

@@ -388,8 +388,12 @@ class For(_Statement):
         self._control["position"] = self._sequence.advance(position)
 
     def _has_next(self) -> Flag:
-        remains = flags.truth(self._sequence.has(self._control["position"]))
-        return flags.both(flags.negated(self._control["leaving"]), remains)
+        has = functools.partial(self._sequence.has, self._control["position"])
+        leaving = self._control["leaving"]
+        if self._sequence.is_stream and leaving is not False:  # To ask would compute an element.
+            return flags.truth(control_flow.cond(leaving, lambda: False, has))
+        remains = flags.truth(has())
+        return flags.both(flags.negated(leaving), remains)
 
     def _is_certain(self) -> bool | None:
         length = self._sequence.known_length

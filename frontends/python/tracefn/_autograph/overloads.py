@@ -26,6 +26,7 @@ from tracefn._staging.flags import is_staged, truth
 from tracefn._staging.forms import DynamicItems, Mismatch
 from tracefn._staging.holders import ABSENT
 from tracefn._staging.numbers import Number
+from tracefn._staging.streams import Stream
 from tracefn._values import dtypes
 from tracefn._values.tensor import ANY_TENSOR
 
@@ -121,6 +122,11 @@ def _enumerate(_: Any, /, iterable: Any, start: Any = 0) -> Any:
 
 @_overloads(zip)
 def _zip(_: Any, /, *iterables: Any, strict: bool = False) -> Any:
+    if _core.is_tracing() and any(isinstance(each, Stream) for each in iterables):
+        iterables = tuple(
+            sequences.Range.of(x.start, x.stop, x.step) if type(x) is range else x
+            for x in iterables
+        )
     if not iterables or any(sequences.sequence_of(each) is None for each in iterables):
         return zip(*map(unrolled, iterables), strict=strict)
     parts: Any = [sequences.staged(each) for each in iterables]

@@ -10,19 +10,23 @@ from typing import Any
 from tracefn import _core, debugging
 from tracefn._core import Tensor
 from tracefn._ops import generated as ops
-from tracefn._staging import containers, flags
+from tracefn._staging import containers, control_flow, flags
 from tracefn._staging.chosen import ChosenVariable
 from tracefn._staging.context import refuse, thread
 from tracefn._staging.forms import DynamicItems
 from tracefn._staging.numbers import Number
+from tracefn._staging.streams import Stream
 from tracefn._values import dtypes
 from tracefn._values.ragged import RaggedTensor
+
+_UNEQUAL = "the arguments of zip(strict=True) differ in length"
 
 
 class Sequence:
     """What a tensor loop goes over. The loop carries a position, which by default is an index."""
 
     known_length: int | None = None
+    is_stream = False  # If so, it has no length, and `has` may wait for an item or fail.
 
     def length(self) -> Tensor:
         """The number of items, as an int32 scalar."""
@@ -35,12 +39,19 @@ class Sequence:
     def at(self, index: Tensor) -> Any:
         raise NotImplementedError
 
-    def start(self) -> Tensor:
+    def open(self) -> None:
+        """Prepares for `has_index` and `at`."""
         self._length = self.length()
-        return _core.convert(0)
+
+    def has_index(self, index: Tensor) -> Tensor:
+        return index < ops.cast(self._length, index.dtype)
+
+    def start(self) -> Tensor:
+        self.open()
+        return _core.convert(0, dtypes.int64 if self.is_stream else dtypes.int32)
 
     def has(self, position: Tensor) -> Tensor:
-        return position < self._length
+        return self.has_index(position)
 
     def item(self, position: Tensor) -> Any:
         return self.at(position)
@@ -85,6 +96,34 @@ class _ListElements(Sequence):
 
     def at(self, index: Tensor) -> Any:
         return self._dynamic.read(index)
+
+
+class _Streamed(Sequence):
+    """A dataset or an iterator. `at` gives the next element, whatever the index."""
+
+    is_stream = True
+
+    def __init__(self, source: Any) -> None:
+        self._source = source
+
+    def length(self) -> Tensor:
+        raise TypeError(f"{self._source!r} can only be read in order, and has no known length")
+
+    def count(self) -> Any:
+        if not hasattr(self._source, "cardinality"):
+            return self.length()
+        count = self._source.cardinality()
+        debugging.Assert(count >= 0, ["len() of a dataset that is infinite or of unknown length"])
+        return Number(int, count)
+
+    def open(self) -> None:
+        self._iterator: Any = iter(self._source)
+
+    def has_index(self, index: Tensor) -> Tensor:
+        return self._iterator._has_next()
+
+    def at(self, index: Tensor) -> Any:
+        return next(self._iterator)
 
 
 class Range(Sequence):
@@ -192,11 +231,30 @@ class Adapter(Sequence):
         self._parts = parts
         self._make = functools.partial(builtin, *args, **kwargs)
         self.iterator: Iterator[Any] | None = None
+        self.is_stream = any(part.is_stream for part in parts)
         lengths = [part.known_length for part in parts]
         self.known_length = None if None in lengths else min(length or 0 for length in lengths)
 
     def length(self) -> Tensor:
         return self._parts[0].length()
+
+    def open(self) -> None:
+        for each in self._parts if self.is_stream else ():
+            each.open()
+        if not self.is_stream:
+            super().open()
+
+    def has_index(self, index: Tensor) -> Tensor:
+        if not self.is_stream:
+            return super().has_index(index)
+        return self._have_index(self._parts, index)
+
+    def _have_index(self, parts: list[Sequence], index: Tensor) -> Tensor:
+        """As in Python, a part is not asked once one before it has ended."""
+        first = parts[0].has_index(index)
+        if len(parts) == 1:
+            return first
+        return control_flow.cond(first, lambda: self._have_index(parts[1:], index), lambda: False)
 
     def __iter__(self) -> Iterator[Any]:
         return self
@@ -213,7 +271,7 @@ class Enumerate(Adapter):
         self._first = start if flags.is_staged(start) else operator.index(start)
 
     def at(self, index: Tensor) -> Any:
-        count = Number(int, index, (0, dtypes.int32.max - 1))
+        count = Number(int, index, (0, index.dtype.max - 1))
         is_zero = type(self._first) is int and self._first == 0
         return count if is_zero else count + self._first, self._parts[0].at(index)
 
@@ -221,9 +279,10 @@ class Enumerate(Adapter):
 class Zip(Adapter):
     def __init__(self, parts: list[Sequence], iterables: Any, strict: bool) -> None:
         super().__init__(parts, zip, *iterables, strict=strict)
-        for part in parts[1:] if strict else ():
+        self._strict = strict
+        for part in parts[1:] if strict and not self.is_stream else ():
             equal = part.length() == parts[0].length()
-            debugging.Assert(equal, ["the arguments of zip(strict=True) differ in length"])
+            debugging.Assert(equal, [_UNEQUAL])
 
     def length(self) -> Tensor:
         if self.known_length is not None:
@@ -233,8 +292,17 @@ class Zip(Adapter):
             length = ops.minimum(length, part.length())
         return length
 
+    def has_index(self, index: Tensor) -> Tensor:
+        if not (self._strict and self.is_stream):
+            return super().has_index(index)
+        first, *others = (part.has_index(index) for part in self._parts)
+        for other in others:
+            debugging.Assert(other == first, [_UNEQUAL])
+        return first
+
     def at(self, index: Tensor) -> Any:
-        return tuple(part.at(index) for part in self._parts)
+        narrow = ops.cast(index, dtypes.int32)
+        return tuple(part.at(index if part.is_stream else narrow) for part in self._parts)
 
 
 class Reversed(Adapter):
@@ -256,6 +324,8 @@ def sequence_of(value: Any) -> Sequence | None:
         return _Elements(tensor) if operands is None else Range(*operands, False)  # type: ignore[call-arg]
     if isinstance(value, RaggedTensor) and _core.is_tracing():
         return _Rows(value)
+    if isinstance(value, Stream) and _core.is_tracing():
+        return _Streamed(value)
     if thread.context is not None and thread.context.has_unusable:
         dynamic = containers.dynamic_items(value)
         return None if dynamic is None else _ListElements(dynamic)

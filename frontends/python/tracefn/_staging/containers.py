@@ -9,6 +9,7 @@ from typing import Any
 from tracefn import _core
 from tracefn._staging.context import Context, Unusable, refuse
 from tracefn._staging.forms import DynamicItems, Mismatch
+from tracefn._staging.streams import Stream
 from tracefn._values.attributes import attributes
 
 _BUILTIN = (list, tuple, set, dict, collections.deque)
@@ -54,7 +55,7 @@ def check_iterator(context: Context, value: Any) -> None:
     """Refuses to iterate over `value` if its order or its position depends on the path taken."""
     if id(value) in context.unordered:
         refuse(context.unordered[id(value)][1])
-    if not isinstance(value, Iterator):
+    if not isinstance(value, Iterator) or isinstance(value, Stream):
         return
     if id(value) in context.spent:
         refuse(context.spent[id(value)][1])

@@ -1,0 +1,188 @@
+"""Datasets in eager code. tests/interop/datasets_test.py compares their elements with TensorFlow's."""
+
+import collections
+import gc
+import pickle
+import weakref
+
+import numpy as np
+import pytest
+
+import tracefn as tf
+
+Dataset = tf.data.Dataset
+SCALAR = tf.TensorSpec([], tf.int64)
+
+
+def listed(data):
+    return [np.asarray(each).tolist() for each in data.as_numpy_iterator()]
+
+
+def through_python(function, data, **options):
+    return data.map(lambda x: tf.py_function(function, [x], tf.int64), **options)
+
+
+def test_length_and_text():
+    data = Dataset.range(5).batch(2)
+    assert len(data) == 3 and Dataset.range(0)
+    assert repr(data) == f"<Dataset element_spec={tf.TensorSpec([None], tf.int64)!r}>"
+    assert len(list(data.filter(lambda x: True))) == 3
+    with pytest.raises(TypeError, match="infinite"):
+        len(data.repeat())
+    with pytest.raises(TypeError, match="unknown"):
+        len(data.filter(lambda x: True))
+    with pytest.raises(TypeError, match="pickled"):
+        pickle.dumps(data)
+
+
+def test_the_ends_of_an_iterator():
+    iterator = iter(Dataset.range(2))
+    assert isinstance(iterator, tf.data.Iterator) and iterator.element_spec == SCALAR
+    assert iterator.get_next() == 0 and iterator.get_next_as_optional().get_value() == 1
+    assert next(iterator, "none") == "none"
+    with pytest.raises(tf.errors.OutOfRangeError):
+        iterator.get_next()
+    with pytest.raises(tf.errors.InvalidArgumentError, match="does not have a value"):
+        iterator.get_next_as_optional().get_value()
+
+
+def test_elements_keep_their_containers():
+    pair = collections.namedtuple("Pair", "x y")
+    (element,) = Dataset.from_tensors({"z": pair(1, None), "a": (2, {"c": 3, "b": [4]})})
+    assert list(element) == ["z", "a"] and type(element["z"]) is pair and element["z"].y is None
+    (element,) = Dataset.from_tensors({"z": 1, "a": (2, {"c": 3, "b": 4})})
+    assert list(element) == ["z", "a"] and element == {"z": 1, "a": (2, {"c": 3, "b": 4})}
+
+
+def test_a_mapped_function_sees_the_present_value_of_a_variable():
+    scale = tf.Variable(1, dtype=tf.int64)
+    data = Dataset.range(3).map(lambda x: x * scale if x > 0 else x - 1)
+    scale.assign(5)
+    assert listed(data) == [-1, 5, 10]
+
+
+class Custom(Exception):
+    pass
+
+
+def fail_at_two(x):
+    if x == 2:
+        raise Custom("two")
+    return x
+
+
+@pytest.mark.parametrize("calls", [None, 3])
+def test_an_error_keeps_its_type_and_its_place(calls):
+    data = through_python(fail_at_two, Dataset.range(4), num_parallel_calls=calls).prefetch(2)
+    iterator = iter(data)
+    assert [next(iterator), next(iterator)] == [0, 1]
+    with pytest.raises(Custom, match="two"):
+        next(iterator)
+    assert list(iterator) == [3]
+    assert listed(data.ignore_errors()) == [0, 1, 3]
+
+
+def test_ignore_errors_passes_an_interrupt_on():
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        list(through_python(interrupt, Dataset.range(2)).ignore_errors())
+
+
+def test_a_generator_is_closed_with_its_iterator():
+    events = []
+
+    def numbers(first):
+        try:
+            yield from range(first, 100)
+        finally:
+            events.append("closed")
+
+    data = Dataset.from_generator(numbers, args=[7], output_signature=SCALAR)
+    iterator = iter(data)
+    assert next(iterator) == 7 and not events
+    del iterator
+    assert events == ["closed"]
+
+
+@pytest.mark.parametrize("value", [[1, 2], "text", 1.5, (1, 2), None])
+def test_a_generator_must_fit_its_signature(value):
+    with pytest.raises(tf.errors.InvalidArgumentError, match="does not fit"):
+        list(Dataset.from_generator(lambda: [value], output_signature=SCALAR))
+
+
+def test_callbacks_live_as_long_as_what_needs_them():
+    def made():
+        source = Dataset.from_generator(lambda: range(3), output_signature=SCALAR)
+        return through_python(lambda x: x + 1, source)
+
+    others = {
+        "iterator": iter(made()),
+        "returned": tf.function(lambda data: data.take(3))(made()),
+        "made in a trace": tf.function(made)(),
+        "nested": Dataset.from_tensors(made()).flat_map(lambda data: data),
+        "inner": next(iter(Dataset.range(1).map(lambda _: made()))),
+    }
+    gc.collect()
+    for name, each in others.items():
+        assert list(each) == [1, 2, 3], name
+
+
+def test_an_object_that_feeds_its_own_dataset_is_freed():
+    class Loader:
+        def __init__(self):
+            source = Dataset.from_generator(self.numbers, output_signature=SCALAR)
+            self.iterator = iter(through_python(self.load, source))
+
+        def numbers(self):
+            yield from range(9)
+
+        def load(self, x):
+            return x
+
+    loader = Loader()
+    assert next(loader.iterator) == 0
+    reference = weakref.ref(loader)
+    del loader
+    gc.collect()
+    assert reference() is None
+
+
+def test_an_iterator_resumes_from_a_checkpoint(tmp_path):
+    def pipeline():
+        data = Dataset.range(20).shuffle(8, seed=3).repeat(2)
+        return data.map(lambda x: x * 2, 2).batch(3).prefetch(2)
+
+    first, second = iter(pipeline()), pipeline().as_numpy_iterator()
+    for _ in range(5):
+        next(first)
+    path = tf.train.Checkpoint(rows=first).save(tmp_path / "c")
+    tf.train.Checkpoint(rows=second).restore(path).assert_consumed()
+    rest = [each.numpy().tolist() for each in first]
+    assert len(rest) == 9 and [each.tolist() for each in second] == rest
+
+
+def test_options_merge_and_refuse_other_names():
+    first, second = tf.data.Options(), tf.data.Options()
+    first.experimental_deterministic = False
+    second.threading.private_threadpool_size = 2
+    options = Dataset.range(2).with_options(first).batch(2).with_options(second).options()
+    assert (options.deterministic, options.threading.private_threadpool_size) == (False, 2)
+    with pytest.raises(AttributeError, match="determinstic"):
+        first.determinstic = True
+
+
+def test_files_by_path_by_pattern_and_in_parallel(tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.txt").write_text(f"{name},1\n{name},2\n")
+    paths = sorted(tmp_path.iterdir())
+    names = Dataset.list_files(tmp_path / "*.txt", shuffle=False)
+    lines = [b"a,1", b"a,2", b"b,1", b"b,2"]
+    assert listed(tf.data.TextLineDataset(paths)) == listed(tf.data.TextLineDataset(names)) == lines
+    assert listed(tf.data.TextLineDataset(paths, num_parallel_reads=2)) == lines[::2] + lines[1::2]
+    assert listed(tf.data.FixedLengthRecordDataset(paths[0], 3, 1, 1)) == [b",1\n", b"a,2"]
+    rows = tf.data.experimental.CsvDataset(paths[1], [tf.string, 0])
+    assert list(rows.as_numpy_iterator()) == [(b"b", 1), (b"b", 2)]
+    with pytest.raises(tf.errors.InvalidArgumentError, match="No files matched"):
+        Dataset.list_files(tmp_path / "*.csv")

@@ -1,0 +1,39 @@
+"""The parts of tf.data that TensorFlow keeps under this name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from tracefn._core import Tensor
+from tracefn._data import handles
+from tracefn._data.base import AUTOTUNE, INFINITE_CARDINALITY, UNKNOWN_CARDINALITY
+from tracefn._data.dataset import Dataset
+from tracefn._data.files import CsvDataset
+from tracefn._data.options import AutoShardPolicy
+
+__all__ = [
+    "AUTOTUNE",
+    "INFINITE_CARDINALITY",
+    "UNKNOWN_CARDINALITY",
+    "AutoShardPolicy",
+    "CsvDataset",
+    "assert_cardinality",
+    "cardinality",
+    "ignore_errors",
+]
+
+
+def cardinality(dataset: Dataset) -> Tensor:
+    """The same as `dataset.cardinality()`."""
+    return dataset.cardinality()
+
+
+def assert_cardinality(expected_cardinality: Any) -> Callable[[Dataset], Dataset]:
+    """For `Dataset.apply`: declares the number of elements. A pass fails if it finds another."""
+    return lambda data: data._like("assert_cardinality", [handles.count(expected_cardinality)])
+
+
+def ignore_errors(log_warning: bool = False) -> Callable[[Dataset], Dataset]:
+    """For `Dataset.apply`: the same as `Dataset.ignore_errors`."""
+    return lambda data: data.ignore_errors(log_warning)
