@@ -11,7 +11,10 @@ tfn_library(
         "npz.h",
     ],
     implementation_deps = ["@libzip"],
-    visibility = ["//tests/fuzz:__pkg__"],
+    visibility = [
+        ":__subpackages__",
+        "//tests/fuzz:__pkg__",
+    ],
     deps = [
         "//core/serialize/files",
         "//core/tensor",
@@ -41,6 +44,7 @@ tfn_library(
         "//core/runtime/inspect:text",
         "//core/serialize",
         "//core/serialize/files",
+        "//frontends/cli/values",
     ],
     deps = ["@abseil"],
 )

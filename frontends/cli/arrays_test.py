@@ -234,7 +234,7 @@ def test_a_literal_takes_the_dtype_of_the_input(text, dtype, expected):
         ("[[1], [2, 3]]", "differ in shape"),
         ("[1, [2]]", "differ in shape"),
         ("[[], 1]", "differ in shape"),
-        ("[" * 999, "differ in shape"),
+        ("[" * 999, "more than 64 deep"),
         ("[1", "ends too soon"),
         ("[1]]", "unexpected `]`"),
         ("['a", "quote is left open"),

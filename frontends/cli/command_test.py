@@ -104,7 +104,7 @@ def test_a_usage_error_gives_2(arguments):
         (["-i", "x=x.npy"], "need more inputs: `w`"),
         (["-i", "x="], "expected a file or value"),
         ([*FEEDS, "-i", "1"], "no input is left for 1"),
-        (["-i", "x=[1, 2]", "-i", "w=w.npy"], "must be float32[None, 2], but is float32[2]"),
+        (["-i", "x=1,2,3", "-i", "w=w.npy"], "must be float32[None, 2], but is float32[3]"),
         ([*FEEDS, "--signature", "main"], "has no signatures"),
         (["-i", "x=absent.npy", "-i", "w=w.npy"], "cannot read absent.npy: No such file"),
         ([*FEEDS, "-o", "z"], "own outputs are `y`"),
@@ -150,11 +150,23 @@ def test_inspects_a_graph():
 
 
 def test_inspects_what_it_cannot_run():
-    pathlib.Path("model.pbtxt").write_text(PRODUCT.replace("Relu", "Mfcc"))
-    assert "unsupported: the op `Mfcc` (node `y`)" in tracefn("inspect", "model.pbtxt")
+    pathlib.Path("model.pbtxt").write_text(PRODUCT.replace("Relu", "Abacus"))
+    assert "unsupported: the op `Abacus` (node `y`)" in tracefn("inspect", "model.pbtxt")
     report = json.loads(tracefn("inspect", "model.pbtxt", "--json"))
-    assert report["unsupported_ops"] == ["Mfcc"]
+    assert report["unsupported_ops"] == ["Abacus"]
     assert [port["name"] for port in report["functions"][0]["inputs"]] == ["x", "w"]
+    check = [COMMAND, "inspect", "model.pbtxt", "--check"]
+    done = subprocess.run(check, capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stderr) == (1, "tracefn: the model cannot run\n")
+    assert "Abacus  (not supported)" in done.stdout
+
+
+def test_an_op_that_nothing_needs_is_not_listed_as_unsupported():
+    pathlib.Path("model.pbtxt").write_text(PRODUCT.replace("Relu", "Abacus"))
+    check = ["inspect", "model.pbtxt", "--check", "-o", "product"]
+    assert "supported" not in tracefn(*check)
+    report = json.loads(tracefn(*check, "--json"))
+    assert (report["unsupported_ops"], report["ops"]["Abacus"]) == ([], 1)
 
 
 def test_times_a_model_on_inputs_that_it_makes_up():
@@ -165,6 +177,22 @@ def test_times_a_model_on_inputs_that_it_makes_up():
     assert report["median_seconds"] > 0
     assert "does not give the shape of `w:0`" in tracefn(*bench, code=1)
     assert "inner sizes" in tracefn(*bench, "--shape", "w=3,7", code=1)
+
+
+def test_times_several_callers_and_says_what_it_used():
+    bench = ["bench", "model.pbtxt", "-i", "w=w.npy", "--threads", "3", "--callers", "4"]
+    report = json.loads(tracefn(*bench, "--shape", "x=5,2", "--seconds", "0.1", "--json"))
+    assert (report["threads"], report["callers"]) == (3, 4)
+    assert report["inputs"] == [
+        {"name": "w:0", "dtype": "float32", "shape": [2, 2], "made_up": False},
+        {"name": "x:0", "dtype": "float32", "shape": [5, 2], "made_up": True},
+    ]
+    assert report["median_seconds"] <= report["p90_seconds"] <= report["p99_seconds"]
+    assert 0 < report["calls_per_second"] and report["calls"] >= 4
+    assert re.search(r"input +x:0 float32\[1, 2\], made up", tracefn(*bench, "--seconds", "0"))
+    large = json.loads(tracefn(*bench, "--shape", "x=5000000,2", "--seconds", "0", "--json"))
+    assert large["calls"] == 4
+    assert 0 < report["peak_memory_bytes"] < large["peak_memory_bytes"] - 40_000_000
 
 
 def test_profiles_a_model_by_kernel_and_node():

@@ -24,9 +24,15 @@ struct Options {
   std::string destination;
   std::vector<std::string> plugins;
   std::string device;
+  std::string pixels;
+  std::optional<int> sample_rate;
+  std::optional<int> threads;
+  int callers = 1;
   double seconds = 2;
   std::optional<double> timeout;  // Seconds.
+  bool resize = false;
   bool explain = false;
+  bool check = false;
   bool json = false;
   bool dot = false;
   bool profile = false;

@@ -2,83 +2,110 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <utility>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
+#include "core/ops/array/array.h"
 #include "core/ops/state/effects.h"
 #include "core/serialize/files/file.h"
-#include "frontends/cli/convert.h"
-#include "frontends/cli/literal.h"
-#include "frontends/cli/npy.h"
-#include "frontends/cli/npz.h"
+#include "frontends/cli/values/convert.h"
+#include "frontends/cli/values/files.h"
+#include "frontends/cli/values/json_values.h"
+#include "frontends/cli/values/literal.h"
+#include "frontends/cli/values/words.h"
 
 namespace tfn::cli {
 namespace {
 
-bool Exists(const std::string& path) {
+namespace fs = std::filesystem;
+
+bool IsFile(const std::string& path) {
   std::error_code ignored;
-  return std::filesystem::exists(path, ignored);
+  return fs::exists(path, ignored) && !fs::is_directory(path, ignored);
 }
 
-std::string Listed(const std::vector<std::string>& names) {
-  return names.empty() ? "none" : "`" + absl::StrJoin(names, "`, `") + "`";
+// So that a mistyped name is not fed as text.
+bool LooksLikePath(const std::string& text) {
+  if (HasKnownExtension(text)) return true;
+  if (text.find_first_of(" \t\n") != std::string::npos) return false;
+  const std::string extension = ExtensionOf(text);
+  if (extension.size() >= 3 && extension.size() <= 5 &&
+      absl::ascii_isalpha(extension[1]) &&
+      std::all_of(extension.begin() + 1, extension.end(),
+                  absl::ascii_isalnum) &&
+      text.find_first_of("@,:") == std::string::npos) {
+    return true;
+  }
+  std::error_code ignored;
+  return absl::StrContains(text, '/') &&
+         (text[0] == '~' || fs::is_directory(FolderOf(text), ignored));
 }
 
-// The arrays of an archive for the input `name`, or for all if that is empty.
-absl::StatusOr<std::vector<NamedTensor>> ReadArchive(std::string_view bytes,
-                                                     const std::string& name,
-                                                     std::string key,
-                                                     const LoadLimits& limits) {
-  TFN_ASSIGN_OR_RETURN(const NpzReader archive, NpzReader::Open(bytes));
-  const std::vector<std::string>& keys = archive.names();
-  if (key.empty() && !name.empty()) key = keys.size() == 1 ? keys[0] : name;
-  std::vector<size_t> indices;
-  for (size_t i = 0; i < keys.size(); ++i) {
-    if (key.empty() || keys[i] == key) indices.push_back(i);
+// Sets the file and the part that `value` names, if it names a file.
+bool FindFile(const std::string& value, Request& request) {
+  if (IsNumberOrBool(value) || IsEnclosed(value)) return false;
+  request.file = value;
+  if (const size_t open = value.rfind('[');
+      open != std::string::npos && value.ends_with(']') && !IsFile(value)) {
+    request.file.resize(open);
+    request.part = value.substr(open + 1, value.size() - open - 2);
   }
-  TFN_ASSIGN_OR_RETURN(const std::vector<Tensor> tensors,
-                       archive.Read(indices, limits));
-  std::vector<NamedTensor> arrays;
-  for (const size_t i : indices) {
-    // NumPy numbers the arrays that it is given no names for.
-    const bool is_named = key.empty() && keys[i] != absl::StrCat("arr_", i);
-    arrays.push_back({is_named ? keys[i] : name, tensors[arrays.size()]});
-  }
-  if (key.empty() || !arrays.empty()) return arrays;
-  return InvalidArgument("it has no array `", key, "`, only ", Listed(keys),
-                         ". Choose one as in FILE.npz[ARRAY].");
+  return IsFile(request.file) || LooksLikePath(request.file);
 }
 
-absl::StatusOr<std::vector<NamedTensor>> ReadArrays(const std::string& name,
-                                                    std::string path,
-                                                    const LoadLimits& limits) {
-  std::string key;
-  if (const size_t open = path.rfind('[');
-      open != std::string::npos && path.ends_with(']') && !Exists(path)) {
-    key = path.substr(open + 1, path.size() - open - 2);
-    path.resize(open);
+absl::StatusOr<Sources> ReadFileSources(const Request& request,
+                                        const LoadLimits& limits,
+                                        MediaOptions& media) {
+  absl::StatusOr<std::string> bytes = ReadFile(request.file, limits);
+  if (absl::IsNotFound(bytes.status())) {
+    return absl::NotFoundError(absl::StrCat(
+        bytes.status().message(), ". If it is text and no file, write '\"",
+        request.file, "\"'."));
   }
-  TFN_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, limits));
-  const auto read = [&]() -> absl::StatusOr<std::vector<NamedTensor>> {
-    if (IsNpz(bytes)) return ReadArchive(bytes, name, key, limits);
-    if (!key.empty()) return InvalidArgument("it is no .npz file");
-    TFN_ASSIGN_OR_RETURN(Tensor tensor, ParseNpy(bytes, limits));
-    return std::vector<NamedTensor>{{name, std::move(tensor)}};
+  TFN_RETURN_IF_ERROR(bytes.status());
+  absl::StatusOr<Sources> sources =
+      ReadSources(*std::move(bytes), request, limits, media);
+  TFN_RETURN_IF_ERROR(
+      Prefixed("cannot read " + request.file, sources.status()));
+  return sources;
+}
+
+absl::StatusOr<Sources> LiteralSources(const std::string& value,
+                                       const Request& request) {
+  if (request.input.empty() && value.starts_with('{')) {
+    absl::StatusOr<Sources> sources =
+        ReadJson(value, {.inputs = request.inputs});
+    TFN_RETURN_IF_ERROR(
+        Prefixed("cannot read " + Shown(value), sources.status()));
+    return sources;
+  }
+  const auto read = [value](const TensorSpec& spec) -> absl::StatusOr<Tensor> {
+    TFN_ASSIGN_OR_RETURN(const Tensor tensor, ParseLiteral(value, spec.dtype));
+    return FitArray(tensor, spec);
   };
-  absl::StatusOr<std::vector<NamedTensor>> arrays = read();
-  if (arrays.ok()) return arrays;
-  return Prefixed("cannot read " + path, arrays.status());
+  return Sources{{request.input, read}};
 }
 
-absl::StatusOr<Tensor> MakeUp(const std::string& input, const TensorSpec& spec,
-                              const std::optional<Dims>& given) {
-  if (!given && !spec.shape.has_rank()) {
+// The name, which may be empty, and the value.
+std::pair<std::string, std::string> SplitArgument(const std::string& argument) {
+  const size_t equals = argument.find('=');
+  if (equals == std::string::npos || IsFile(argument) ||
+      argument.find_first_of("[{\"'") == 0) {
+    return {"", argument};
+  }
+  return {argument.substr(0, equals), argument.substr(equals + 1)};
+}
+
+absl::StatusOr<Tensor> MakeUp(const std::string& input,
+                              const TensorSpec& spec) {
+  if (!spec.shape.has_rank()) {
     return InvalidArgument("the model does not give the shape of `", input,
                            "`. Use --shape or --input.");
   }
-  Dims shape = given.value_or(spec.shape.dims());
+  Dims shape = spec.shape.dims();
   std::ranges::replace(shape, kUnknown, 1);
   if (!IsIn(spec.dtype, kData)) {
     return InvalidArgument("cannot make up a ", spec.dtype);
@@ -94,85 +121,130 @@ absl::StatusOr<Tensor> MakeUp(const std::string& input, const TensorSpec& spec,
   return numbers.View(spec.dtype, shape);
 }
 
+absl::StatusOr<Tensor> ReadPiece(const Feed::Piece& piece,
+                                 const std::string& input,
+                                 const TensorSpec& spec) {
+  absl::StatusOr<Tensor> value = piece.read(spec);
+  if (!value.ok()) {
+    return Prefixed(piece.is_file ? absl::StrCat("cannot feed `", input,
+                                                 "` from ", piece.origin)
+                                  : "cannot read the value of `" + input + "`",
+                    value.status());
+  }
+  if (spec.Covers(*value)) return value;
+  return InvalidArgument("the input `", input, "` must be ", spec.ToString(),
+                         ", but ",
+                         piece.is_file ? piece.origin + " holds " : "is ",
+                         TensorSpec::Of(*value).ToString());
+}
+
+absl::StatusOr<Tensor> ReadBatch(const std::vector<Feed::Piece>& pieces,
+                                 const std::string& input, TensorSpec spec) {
+  if (spec.shape.rank() < 1) {
+    return InvalidArgument("the input `", input, "` is given ", pieces.size(),
+                           " times, but ", spec.ToString(),
+                           " has no axis for a batch");
+  }
+  Dims one = spec.shape.dims();
+  one[0] = 1;
+  spec.shape = one;
+  Values examples;
+  for (const Feed::Piece& piece : pieces) {
+    TFN_ASSIGN_OR_RETURN(const Tensor example, ReadPiece(piece, input, spec));
+    spec.shape = example.shape();  // The rest must be like the first.
+    examples.emplace_back(example);
+  }
+  return Concat(examples, 0).ToHost();
+}
+
 }  // namespace
 
 absl::StatusOr<Tensor> Feed::Get(const std::string& input,
                                  const TensorSpec& spec) const {
-  absl::StatusOr<Tensor> value = tensor;
-  if (origin.empty()) {
-    TFN_ASSIGN_OR_RETURN(value, MakeUp(input, spec, shape));
-  } else if (!tensor) {
-    value = ParseLiteral(origin, spec.dtype);
-    TFN_RETURN_IF_ERROR(
-        Prefixed("cannot read the value of `" + input + "`", value.status()));
-  } else if (tensor.dtype() != spec.dtype && IsPlain(tensor.dtype()) &&
-             IsPlain(spec.dtype) &&
-             spec.shape.Covers(DimsView(tensor.shape()))) {
-    value = ConvertArray(tensor, spec.dtype);
-    TFN_RETURN_IF_ERROR(
-        Prefixed(absl::StrCat("cannot feed `", input, "` from ", origin),
-                 value.status()));
+  const auto misfit = [&](const std::string& given) {
+    return InvalidArgument("the input `", input, "` must be ", spec.ToString(),
+                           ", but is ", given);
+  };
+  TensorSpec wanted = spec;
+  if (shape) {
+    const std::optional<PartialShape> both = spec.shape.Intersect(*shape);
+    if (!both) return misfit("given the shape " + ShapeText(*shape));
+    wanted.shape = *both;
   }
-  if (spec.Covers(*value)) return value;
-  return InvalidArgument("the input `", input, "` must be ", spec.ToString(),
-                         ", but ", tensor ? origin + " holds " : "is ",
-                         TensorSpec::Of(*value).ToString());
+  TFN_ASSIGN_OR_RETURN(Tensor value, pieces.empty() ? MakeUp(input, wanted)
+                                     : pieces.size() == 1
+                                         ? ReadPiece(pieces[0], input, wanted)
+                                         : ReadBatch(pieces, input, wanted));
+  if (wanted.Covers(value)) return value;
+  return misfit(TensorSpec::Of(value).ToString());
+}
+
+Feed& FeedFor(const std::string& name, std::vector<Feed>& feeds) {
+  const auto found = std::ranges::find_if(
+      feeds, [&](const Feed& feed) { return IsSameInput(feed.name, name); });
+  return found != feeds.end() ? *found : feeds.emplace_back(Feed{name});
 }
 
 absl::StatusOr<std::vector<Feed>> ReadFeeds(
     const std::vector<std::string>& arguments, const LoadLimits& limits,
+    MediaOptions& media,
     absl::FunctionRef<absl::StatusOr<std::vector<std::string>>()> own_inputs) {
+  // To find them is work, and a failure matters only if they are needed.
+  std::optional<absl::StatusOr<std::vector<std::string>>> all;
   std::vector<Feed> feeds;
+  std::vector<Feed::Piece> nameless;
   for (const std::string& argument : arguments) {
-    const size_t equals = argument.find('=');
-    const bool is_named = equals != std::string::npos && !Exists(argument) &&
-                          !LooksLikeLiteral(argument);
-    const std::string name = is_named ? argument.substr(0, equals) : "";
-    const std::string source = argument.substr(is_named ? equals + 1 : 0);
-    if (source.empty()) {
+    const auto [name, value] = SplitArgument(argument);
+    if (value.empty()) {
       return InvalidArgument("--input ", argument,
                              ": expected a file or value");
     }
-    if (LooksLikeLiteral(source)) {
-      feeds.push_back({name, source});
-      continue;
+    Request request = {.input = name};
+    if (name.empty()) {
+      if (!all) all = own_inputs();
+      if (all->ok()) request.inputs = **all;
     }
-    TFN_ASSIGN_OR_RETURN(std::vector<NamedTensor> arrays,
-                         ReadArrays(name, source, limits));
-    for (NamedTensor& array : arrays) {
-      feeds.push_back({std::move(array.name), source, std::move(array.tensor)});
+    const bool is_file = FindFile(value, request);
+    TFN_ASSIGN_OR_RETURN(Sources sources,
+                         is_file ? ReadFileSources(request, limits, media)
+                                 : LiteralSources(value, request));
+    for (Source& source : sources) {
+      (source.input.empty() ? nameless : FeedFor(source.input, feeds).pieces)
+          .push_back({value, is_file, std::move(source.read)});
     }
   }
-  if (std::ranges::count(feeds, "", &Feed::name) == 0) return feeds;
-
-  TFN_ASSIGN_OR_RETURN(const std::vector<std::string> all, own_inputs());
-  std::vector<std::string> free = all;
-  for (const Feed& feed : feeds) {
-    std::erase(free, absl::StripSuffix(feed.name, ":0"));
-  }
-  auto next = free.begin();
-  for (Feed& feed : feeds) {
-    if (!feed.name.empty()) continue;
-    if (next == free.end()) {
-      return InvalidArgument("no input is left for ", feed.origin,
-                             ". The model's inputs are ", Listed(all), ".");
+  for (Feed::Piece& piece : nameless) {
+    TFN_RETURN_IF_ERROR(all->status());
+    const auto next = std::ranges::find_if(**all, [&](const std::string& name) {
+      return FeedFor(name, feeds).pieces.empty();
+    });
+    if (next == (*all)->end()) {
+      return InvalidArgument("no input is left for ", piece.origin,
+                             ". The model's inputs are ", Listed(**all),
+                             ". For a batch, name the input each time.");
     }
-    feed.name = *next++;
+    FeedFor(*next, feeds).pieces.push_back(std::move(piece));
   }
   return feeds;
 }
 
-absl::StatusOr<Feed> MadeUpFeed(const std::string& argument) {
+absl::Status SetShape(const std::string& argument, std::vector<Feed>& feeds) {
   const size_t equals = argument.find('=');
-  Feed feed = {.name = argument.substr(0, equals), .shape = Dims()};
   bool fits = equals != std::string::npos && equals > 0;
+  Dims shape;
   for (std::string_view size :
        absl::StrSplit(std::string_view(argument).substr(equals + 1),
                       absl::ByAnyChar(",x[] "), absl::SkipEmpty())) {
-    fits &= absl::SimpleAtoi(size, &feed.shape->emplace_back());
+    fits &= absl::SimpleAtoi(size, &shape.emplace_back());
   }
-  if (fits && CheckShape(*feed.shape).ok()) return feed;
-  return InvalidArgument("--shape ", argument, ": expected NAME=SIZE,SIZE,...");
+  Dims least = shape;
+  std::ranges::replace(least, kUnknown, 1);
+  if (!fits || !CheckShape(least).ok()) {
+    return InvalidArgument("--shape ", argument,
+                           ": expected NAME=SIZE,SIZE,...");
+  }
+  FeedFor(argument.substr(0, equals), feeds).shape = shape;
+  return absl::OkStatus();
 }
 
 }  // namespace tfn::cli

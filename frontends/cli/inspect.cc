@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ostream>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "core/runtime/inspect/drawing.h"
 #include "core/runtime/inspect/json.h"
@@ -16,6 +17,34 @@ using Summary = ModelFile::Summary;
 
 std::string Strings(const std::vector<std::string>& texts) {
   return json::Array(texts, json::String);
+}
+
+// Savers, gradients and unused functions may hold any op, which does no harm.
+bool IsLacking(const ModelFile::OpCount& op, const Summary& summary) {
+  if (op.is_supported) return false;
+  const std::string words = "the op `" + op.op + "`";
+  return std::ranges::any_of(summary.entries, [&](const auto& entry) {
+    return std::ranges::any_of(entry.lacks, [&](const std::string& lack) {
+      return absl::StrContains(lack, words);
+    });
+  });
+}
+
+absl::Status Check(const Summary& summary) {
+  if (summary.entries.empty()) {
+    return FailedPrecondition("the model has no signatures");
+  }
+  std::vector<std::string> broken;
+  for (const ModelFile::Entry& entry : summary.entries) {
+    if (entry.status.ok()) continue;
+    if (entry.signature.empty()) {
+      return FailedPrecondition("the model cannot run");
+    }
+    broken.push_back(entry.signature);
+  }
+  if (broken.empty()) return absl::OkStatus();
+  return FailedPrecondition("the signature", broken.size() > 1 ? "s " : " ",
+                            Listed(broken), " cannot run");
 }
 
 std::string PortAsJson(const ModelFile::Port& port) {
@@ -48,7 +77,7 @@ std::string AsJson(const Summary& summary) {
   std::vector<std::string> unknown;
   for (const ModelFile::OpCount& each : summary.ops) {
     counts.emplace_back(each.op, absl::StrCat(each.count));
-    if (!each.is_supported) unknown.push_back(each.op);
+    if (IsLacking(each, summary)) unknown.push_back(each.op);
   }
   return json::Object({{"format", json::String(summary.format)},
                        {"tags", Strings(summary.tags)},
@@ -95,7 +124,7 @@ void Print(Summary summary, std::ostream& out) {
                            &ModelFile::OpCount::count);
   for (const ModelFile::OpCount& each : summary.ops) {
     out << absl::StrFormat("%7d  %s%s\n", each.count, each.op,
-                           each.is_supported ? "" : "  (not supported)");
+                           IsLacking(each, summary) ? "  (not supported)" : "");
   }
 }
 
@@ -113,12 +142,13 @@ absl::Status Inspect(const Options& options, std::ostream& out) {
   }
   Summary summary = model->Summarize(UnlessEmpty(options.inputs),
                                      UnlessEmpty(options.outputs));
+  absl::Status verdict = options.check ? Check(summary) : absl::OkStatus();
   if (options.json) {
     out << AsJson(summary) << "\n";
   } else {
     Print(std::move(summary), out);
   }
-  return absl::OkStatus();
+  return verdict;
 }
 
 }  // namespace tfn::cli

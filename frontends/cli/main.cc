@@ -13,6 +13,7 @@ namespace {
 
 constexpr int kFailure = 1;
 constexpr int kUsageError = 2;
+constexpr int kMostThreads = 1024;
 
 // A flag that may be repeated, and takes one value each time.
 void AddList(CLI::App& command, const char* flag, const char* value,
@@ -53,7 +54,21 @@ void AddPlugins(CLI::App& command, Options& options) {
 
 void AddFeedsAndDevice(CLI::App& command, Options& options) {
   AddList(command, "-i,--input", "[NAME=]VALUE", options.inputs,
-          "Feed FILE.npy, FILE.npz, FILE.npz[ARRAY] or a literal like [1,2]");
+          "Feed an array (FILE.npy, FILE.npz, FILE.npz[ARRAY]), a .csv, .json "
+          "or .txt file, an image, a WAV file, or a value like 1,2 or text");
+  AddList(command, "--shape", "NAME=SIZE,SIZE", options.shapes,
+          "The shape of an input, where the model leaves it open");
+  command
+      .add_option("--pixels", options.pixels,
+                  "The numbers for black and white in images, such as 0,1")
+      ->option_text("BLACK,WHITE");
+  command.add_flag("--resize", options.resize,
+                   "Scale images, and cut or pad sounds, to the input's size");
+  command
+      .add_option("--threads", options.threads,
+                  "Compute on so many; by default, one for each core")
+      ->option_text("COUNT")
+      ->check(CLI::Range(1, kMostThreads));
   command.add_option("--device", options.device, "Run there, not on /CPU:0")
       ->option_text("NAME");
   AddPlugins(command, options);
@@ -74,27 +89,38 @@ using tfn::cli::Action;
 std::map<const CLI::App*, Action> AddCommands(CLI::App& app, Options& options) {
   CLI::App& run = AddModelCommand(app, "run", "Run a model once", options);
   AddFeedsAndDevice(run, options);
-  AddList(run, "-o,--output", "NAME[=FILE.npy]", options.outputs,
-          "Print or save a tensor; by default, the model's own outputs");
+  AddList(run, "-o,--output", "NAME[=FILE]", options.outputs,
+          "Print a tensor, or save it as .npy, .npz, .csv, .tsv, .json, .txt, "
+          ".png, .jpg or .wav; by default, the model's own outputs");
   run.add_option("--save", options.destination,
                  "Save the outputs together, and do not print them")
-      ->option_text("FILE.npz");
+      ->option_text("FILE");
+  run.add_option("--rate", options.sample_rate,
+                 "That of a saved sound, if not that of an input")
+      ->option_text("HZ")
+      ->check(CLI::PositiveNumber);
   run.add_flag("--explain", options.explain, "Show what ran where, and why");
+  run.add_flag("--json", options.json, "Print the outputs in full, as JSON")
+      ->excludes("--explain");
 
   CLI::App& inspect = AddModelCommand(
       app, "inspect", "Show a model's inputs, outputs and ops", options);
   AddInputNames(inspect, options);
   AddOutputNames(inspect, options);
   inspect.add_flag("--json", options.json, "Write JSON");
+  inspect.add_flag("--check", options.check, "Fail if a signature cannot run");
   inspect.add_flag("--dot", options.dot, "Draw the graph, for Graphviz")
       ->excludes("--json");
 
   CLI::App& bench = AddModelCommand(
       app, "bench", "Time a model, on made-up inputs if need be", options);
   AddFeedsAndDevice(bench, options);
-  AddList(bench, "--shape", "NAME=SIZE,SIZE", options.shapes,
-          "Make up an input of this shape");
   AddOutputNames(bench, options);
+  bench
+      .add_option("--callers", options.callers,
+                  "Call from so many threads at once (1)")
+      ->option_text("COUNT")
+      ->check(CLI::Range(1, kMostThreads));
   bench.add_option("--seconds", options.seconds, "Time calls for so long (2)")
       ->option_text("NUMBER")
       ->check(CLI::NonNegativeNumber);

@@ -1,14 +1,16 @@
 // `tracefn run`.
 
 #include <algorithm>
+#include <filesystem>
 #include <ostream>
+#include <set>
 
 #include "core/runtime/runner/device_scope.h"
-#include "core/serialize/files/file.h"
+#include "core/serialize/files/draft.h"
 #include "core/tensor/elements.h"
-#include "frontends/cli/npy.h"
-#include "frontends/cli/npz.h"
 #include "frontends/cli/setup.h"
+#include "frontends/cli/values/files.h"
+#include "frontends/cli/values/json_values.h"
 
 namespace tfn::cli {
 namespace {
@@ -22,43 +24,88 @@ struct Outputs {
 };
 
 absl::StatusOr<Outputs> OutputsOf(const Options& options) {
-  TFN_RETURN_IF_ERROR(CheckSparesModel(options, options.destination));
+  namespace fs = std::filesystem;
+  std::set<fs::path> taken;
+  const auto check = [&](const std::string& file) -> absl::Status {
+    if (file.empty()) return absl::OkStatus();
+    TFN_RETURN_IF_ERROR(CheckSparesModel(options, file));
+    std::error_code error;  // Writing reports a bad path.
+    const fs::path path =
+        fs::weakly_canonical(fs::absolute(file, error), error);
+    if (!taken.insert(error ? fs::path(file) : path).second) {
+      return InvalidArgument("two outputs cannot both be saved as ", file);
+    }
+    return CheckWritable(file);
+  };
+  TFN_RETURN_IF_ERROR(check(options.destination));
   Outputs outputs;
   for (const std::string& argument : options.outputs) {
     const size_t equals = argument.find('=');
     const bool has_file = equals != std::string::npos;
     const std::string file = has_file ? argument.substr(equals + 1) : "";
-    if (has_file && file.empty()) {
-      return InvalidArgument("--output ", argument, ": expected NAME=FILE.npy");
+    if (has_file ? file.empty() : HasKnownExtension(argument)) {
+      return InvalidArgument("--output ", argument,
+                             ": expected NAME or NAME=FILE. --save FILE saves "
+                             "the outputs without naming them.");
     }
-    if (has_file && (file == options.destination ||
-                     std::ranges::count(outputs.files, file) > 0)) {
-      return InvalidArgument("two outputs cannot both be saved as ", file);
-    }
-    TFN_RETURN_IF_ERROR(CheckSparesModel(options, file));
+    TFN_RETURN_IF_ERROR(check(file));
     outputs.names.push_back(argument.substr(0, equals));
     outputs.files.push_back(file);
   }
   return outputs;
 }
 
-absl::Status Save(const std::string& path,
-                  const absl::StatusOr<std::string>& bytes) {
-  if (!bytes.ok()) return Prefixed("cannot write " + path, bytes.status());
-  return WriteFileAtomically(path, *bytes);
+// The files of a run. None is replaced unless all can be written.
+class Files {
+ public:
+  explicit Files(const MediaOptions& media) : media_(media) {}
+
+  absl::Status Add(const std::string& path,
+                   absl::Span<const NamedTensor> arrays, bool has_names) {
+    absl::StatusOr<std::string> bytes =
+        SerializeFile(path, arrays, has_names, media_);
+    if (!bytes.ok()) return Prefixed("cannot write " + path, bytes.status());
+    files_.emplace_back(path, *std::move(bytes));
+    return absl::OkStatus();
+  }
+
+  absl::Status Write() const {
+    std::vector<FileContents> contents;
+    for (const auto& [path, bytes] : files_) contents.push_back({path, bytes});
+    return WriteFilesAtomically(contents);
+  }
+
+ private:
+  const MediaOptions& media_;
+  std::vector<std::pair<std::string, std::string>> files_;
+};
+
+std::string Describe(const NamedTensor& result, const std::string& path) {
+  const Tensor& tensor = result.tensor;
+  const bool in_full = tensor.num_elements() <= kMostElementsInFull;
+  return absl::StrCat(result.name, " ", TensorSpec::Of(tensor).ToString(),
+                      path.empty()
+                          ? "\n" + FormatElements(tensor, in_full ? -1 : 3)
+                          : " saved as " + path,
+                      "\n");
 }
 
 }  // namespace
 
 absl::Status Run(const Options& options, std::ostream& out) {
   TFN_ASSIGN_OR_RETURN(Outputs outputs, OutputsOf(options));
+  TFN_ASSIGN_OR_RETURN(MediaOptions media, MediaOptionsOf(options));
   TFN_ASSIGN_OR_RETURN(const Device* const device, ChooseDevice(options));
   const DeviceScope scope(device);
   TFN_ASSIGN_OR_RETURN(const std::unique_ptr<ModelFile> model,
                        OpenModel(options));
   const ModelFile::Names wanted = UnlessEmpty(outputs.names);
   TFN_ASSIGN_OR_RETURN(const std::vector<Feed> feeds,
-                       FeedsOf(options, *model, wanted));
+                       FeedsOf(options, media, *model, wanted));
+  for (const Feed& feed : feeds) {
+    if (!feed.pieces.empty()) continue;
+    return InvalidArgument("`", feed.name, "` has a --shape, but no --input");
+  }
   TFN_ASSIGN_OR_RETURN(const LoadedGraph graph,
                        model->Build(NamesOf(feeds), wanted));
   TFN_ASSIGN_OR_RETURN(const Values arguments, ArgumentsOf(feeds, graph));
@@ -66,32 +113,30 @@ absl::Status Run(const Options& options, std::ostream& out) {
                        Evaluate(graph, arguments));
 
   outputs.files.resize(results.size());
-  std::vector<NamedTensor> archived;
+  Files files(media);
+  std::vector<NamedTensor> rest;  // Those with no file of their own.
   std::string report;
   for (size_t i = 0; i < results.size(); ++i) {
-    const Tensor& tensor = results[i];
-    std::string path = outputs.files[i];
+    const NamedTensor result = {graph.outputs[i], results[i]};
+    const std::string& path = outputs.files[i];
     if (!path.empty()) {
-      TFN_RETURN_IF_ERROR(Save(path, SerializeNpy(tensor)));
-    } else if (!options.destination.empty()) {
-      path = options.destination;
-      archived.push_back({graph.outputs[i], tensor});
+      TFN_RETURN_IF_ERROR(files.Add(path, {result}, /*has_names=*/false));
+    } else if (std::ranges::count(rest, result.name, &NamedTensor::name) == 0) {
+      rest.push_back(result);
     }
-    const bool in_full = tensor.num_elements() <= kMostElementsInFull;
-    absl::StrAppend(
-        &report, graph.outputs[i], " ", TensorSpec::Of(tensor).ToString(),
-        path.empty() ? "\n" + FormatElements(tensor, in_full ? -1 : 3)
-                     : " saved as " + path,
-        "\n");
+    report += Describe(result, path.empty() ? options.destination : path);
   }
   if (!options.destination.empty()) {
-    TFN_RETURN_IF_ERROR(Save(options.destination, SerializeNpz(archived)));
+    TFN_RETURN_IF_ERROR(
+        files.Add(options.destination, rest, /*has_names=*/true));
   }
-  out << report;
+  if (options.json) report = JsonOf(rest) + "\n";
   if (options.explain) {
     TFN_ASSIGN_OR_RETURN(const std::string plan, graph.function->Explain());
-    out << "\n" << plan;
+    report += "\n" + plan;
   }
+  TFN_RETURN_IF_ERROR(files.Write());
+  out << report;
   return absl::OkStatus();
 }
 

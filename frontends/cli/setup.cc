@@ -1,5 +1,6 @@
 #include "frontends/cli/setup.h"
 
+#include <cmath>
 #include <filesystem>
 #include <map>
 #include <system_error>
@@ -33,6 +34,7 @@ absl::Status LoadPlugins(const Options& options) {
 }
 
 absl::StatusOr<const Device*> ChooseDevice(const Options& options) {
+  if (options.threads) TFN_RETURN_IF_ERROR(SetThreadCount(*options.threads));
   TFN_RETURN_IF_ERROR(LoadPlugins(options));
   return options.device.empty() ? DefaultDevice() : FindDevice(options.device);
 }
@@ -78,12 +80,34 @@ ModelFile::Names UnlessEmpty(const std::vector<std::string>& names) {
   return names.empty() ? ModelFile::Names() : names;
 }
 
+absl::StatusOr<MediaOptions> MediaOptionsOf(const Options& options) {
+  MediaOptions media = {.sample_rate = options.sample_rate,
+                        .resize = options.resize};
+  if (options.pixels.empty()) return media;
+  const std::pair<std::string, std::string> ends =
+      absl::StrSplit(options.pixels, absl::MaxSplits(',', 1));
+  MediaOptions::Range range = {};
+  if (!absl::SimpleAtod(ends.first, &range.black) ||
+      !absl::SimpleAtod(ends.second, &range.white) ||
+      !std::isnormal(range.white - range.black)) {
+    return InvalidArgument("--pixels ", options.pixels,
+                           ": expected two different numbers, like 0,1");
+  }
+  media.pixels = range;
+  return media;
+}
+
 absl::StatusOr<std::vector<Feed>> FeedsOf(const Options& options,
-                                          ModelFile& model,
+                                          MediaOptions& media, ModelFile& model,
                                           const ModelFile::Names& outputs) {
   TFN_ASSIGN_OR_RETURN(const LoadLimits limits, LimitsOf(options));
-  return ReadFeeds(options.inputs, limits,
-                   [&] { return model.Inputs(outputs); });
+  const auto own_inputs = [&] { return model.Inputs(outputs); };
+  TFN_ASSIGN_OR_RETURN(std::vector<Feed> feeds,
+                       ReadFeeds(options.inputs, limits, media, own_inputs));
+  for (const std::string& argument : options.shapes) {
+    TFN_RETURN_IF_ERROR(SetShape(argument, feeds));
+  }
+  return feeds;
 }
 
 std::vector<std::string> NamesOf(const std::vector<Feed>& feeds) {

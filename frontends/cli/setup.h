@@ -16,6 +16,7 @@
 namespace tfn::cli {
 
 absl::Status LoadPlugins(const Options& options);
+// Also sets the number of threads, which a device asks for once.
 absl::StatusOr<const Device*> ChooseDevice(const Options& options);
 
 absl::StatusOr<std::unique_ptr<ModelFile>> OpenModel(const Options& options);
@@ -23,8 +24,10 @@ absl::StatusOr<std::unique_ptr<ModelFile>> OpenModel(const Options& options);
 absl::Status CheckSparesModel(const Options& options, const std::string& path);
 ModelFile::Names UnlessEmpty(const std::vector<std::string>& names);
 
+absl::StatusOr<MediaOptions> MediaOptionsOf(const Options& options);
+// Those of --input and --shape. `media` must outlive them.
 absl::StatusOr<std::vector<Feed>> FeedsOf(const Options& options,
-                                          ModelFile& model,
+                                          MediaOptions& media, ModelFile& model,
                                           const ModelFile::Names& outputs);
 std::vector<std::string> NamesOf(const std::vector<Feed>& feeds);
 // For a graph that was built with the names of `feeds` as its inputs.

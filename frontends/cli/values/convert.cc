@@ -1,8 +1,10 @@
-#include "frontends/cli/convert.h"
+#include "frontends/cli/values/convert.h"
 
+#include <algorithm>
 #include <cmath>
 #include <complex>
 #include <limits>
+#include <optional>
 #include <string>
 
 #include "absl/strings/str_format.h"
@@ -47,6 +49,16 @@ std::string Text(Exact x) {
                        : absl::StrFormat("%.20g%+.20gj", x.real(), x.imag());
 }
 
+std::optional<Dims> FitShape(const Dims& shape, const PartialShape& wanted) {
+  if (!wanted.has_rank()) return shape;
+  for (int64_t front = wanted.rank() - std::ssize(shape); front >= 0; --front) {
+    Dims padded(wanted.rank(), 1);
+    std::ranges::copy(shape, padded.begin() + front);
+    if (wanted.Covers(DimsView(padded))) return padded;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 absl::StatusOr<Tensor> ConvertArray(const Tensor& array, DType dtype) {
@@ -70,6 +82,20 @@ absl::StatusOr<Tensor> ConvertArray(const Tensor& array, DType dtype) {
   });
   TFN_RETURN_IF_ERROR(status);
   return result;
+}
+
+absl::StatusOr<Tensor> FitArray(const Tensor& array, const TensorSpec& spec,
+                                std::vector<Dims> shapes) {
+  if (shapes.empty()) shapes.push_back(array.shape());
+  for (const Dims& each : shapes) {
+    const std::optional<Dims> shape = FitShape(each, spec.shape);
+    if (!shape) continue;
+    Tensor fitted = array.View(array.dtype(), *shape);
+    const bool converts = array.dtype() != spec.dtype &&
+                          IsPlain(array.dtype()) && IsPlain(spec.dtype);
+    return converts ? ConvertArray(fitted, spec.dtype) : std::move(fitted);
+  }
+  return array;
 }
 
 }  // namespace tfn::cli
