@@ -287,7 +287,9 @@ def test_chooses_among_signatures():
 @pytest.mark.usefixtures("saved")
 @pytest.mark.parametrize("graph", ["frozen.pb", "frozen.pbtxt"])
 def test_freezes_a_signature(graph):
-    assert "größe is Identity:0" in tracefn("freeze", "model", graph, "-o", "größe")
+    assert "sum is sum:0" in tracefn("freeze", "model", graph)
+    assert tracefn("run", graph, "-i", "a=5", "-i", "b=1", "-o", "sum").endswith("[6]\n")
+    tracefn("freeze", "model", graph, "-o", "größe")
     assert tracefn("run", graph, "-i", "a=[5]", "-i", "b=[1]").endswith("[9]\n")
 
 

@@ -14,7 +14,10 @@ absl::Status Freeze(const Options& options, std::ostream& out) {
   TFN_ASSIGN_OR_RETURN(
       const LoadedGraph graph,
       model->Build(UnlessEmpty(options.inputs), UnlessEmpty(options.outputs)));
-  TFN_RETURN_IF_ERROR(ExportGraphDef(*graph.function, options.destination));
+  TFN_RETURN_IF_ERROR(
+      ExportGraphDef(*graph.function, options.destination, graph.outputs));
+  const std::vector<std::string> outputs =
+      OutputTensors(*graph.function, graph.outputs);
   TFN_ASSIGN_OR_RETURN(
       const LoadedGraph names,
       LoadGraphDef(options.destination, {.limits = LoadLimits::Widest()}));
@@ -23,8 +26,7 @@ absl::Status Freeze(const Options& options, std::ostream& out) {
     out << "  input   " << graph.inputs[i] << " is " << names.inputs[i] << "\n";
   }
   for (size_t i = 0; i < graph.outputs.size(); ++i) {
-    out << "  output  " << graph.outputs[i] << " is " << names.outputs[i]
-        << "\n";
+    out << "  output  " << graph.outputs[i] << " is " << outputs[i] << "\n";
   }
   return absl::OkStatus();
 }
