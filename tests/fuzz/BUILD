@@ -3,7 +3,11 @@ load("//tools/build:defs.bzl", "tfn_binary", "tfn_library", "tfn_test")
 tfn_library(
     name = "readers",
     testonly = True,
-    srcs = ["readers.cc"],
+    srcs = [
+        "command_readers.cc",
+        "command_readers.h",
+        "readers.cc",
+    ],
     hdrs = ["readers.h"],
     copts = ["-O0"],
     precompiled = "googletest",
@@ -12,6 +16,7 @@ tfn_library(
         "//core",
         "//core/serialize",
         "//frontends/cli:arrays",
+        "//frontends/cli/values",
         "@abseil",
     ],
 )

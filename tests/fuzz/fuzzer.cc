@@ -64,7 +64,8 @@ extern "C" [[gnu::visibility("default")]] int LLVMFuzzerTestOneInput(
 
 extern "C" [[gnu::visibility("default")]] size_t LLVMFuzzerCustomMutator(
     uint8_t* data, size_t size, size_t max_size, unsigned int seed) {
-  if (reader == "npy" || reader == "npz")
+  if (reader != "graph_def" && reader != "saved_model" &&
+      reader != "checkpoint")
     return LLVMFuzzerMutate(data, size, max_size);
   const std::string input = Mutated({data, data + size}, {seed, MutateBytes});
   if (input.size() > max_size) return size;

@@ -18,6 +18,7 @@
 #include "core/threads/deadline.h"
 #include "frontends/cli/npy.h"
 #include "frontends/cli/npz.h"
+#include "tests/fuzz/command_readers.h"
 
 namespace tfn::fuzz {
 namespace {
@@ -160,6 +161,10 @@ struct Reader {
 
 constexpr Reader kReaders[] = {
     {"checkpoint", ReadCheckpoint},
+    {"command_csv", ReadCommandCsv},
+    {"command_json", ReadCommandJson},
+    {"command_literal", ReadCommandLiteral},
+    {"command_text", ReadCommandText},
     {"graph_def", ReadGraphDef, true},
     {"npy", ReadNpy},
     {"npz", ReadNpz},

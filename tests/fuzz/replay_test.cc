@@ -78,7 +78,9 @@ TEST_P(ReplayTest, ReadsItsCorpusAndTouchesNothingElse) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Readers, ReplayTest,
-                         testing::Values("checkpoint", "graph_def", "npy",
+                         testing::Values("checkpoint", "command_csv",
+                                         "command_json", "command_literal",
+                                         "command_text", "graph_def", "npy",
                                          "npz", "saved_model"),
                          [](const auto& info) { return info.param; });
 
