@@ -6,11 +6,13 @@
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/unique_ptr.h>
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "core/autodiff/optimizer.h"
 #include "core/serialize/checkpoint/checkpoint.h"
+#include "core/serialize/checkpoint/checkpoint_manager.h"
 #include "core/serialize/checkpoint/checkpoint_state.h"
 #include "core/serialize/checkpoint/optimizer_state.h"
 #include "core/serialize/files/pinned_file.h"
@@ -280,7 +282,58 @@ void SetClass(nb::handle object, nb::type_object given) {
   if (PyType_HasFeature(from, Py_TPFLAGS_HEAPTYPE)) Py_DECREF(from);
 }
 
+std::optional<int64_t> ToOptionalInt(nb::handle number) {
+  return number.is_none() ? std::nullopt
+                          : std::optional(nb::cast<int64_t>(number));
+}
+
+// `write` takes a prefix as bytes.
+auto WriterOf(nb::handle write) {
+  return [write](const std::string& prefix) {
+    return Guarded([&] {
+      write(Bytes(prefix));
+      return absl::OkStatus();
+    });
+  };
+}
+
+void BindNumberedCheckpoints(nb::module_& module) {
+  module.def("latest_checkpoint", [](nb::handle folder) {
+    return Bytes(Take(LatestExistingCheckpoint(ToString(folder))));
+  });
+  module.def("save_checkpoint", [](nb::handle stem, nb::handle counter,
+                                   nb::handle write) {
+    const std::string prefix = Take(WriteNumbered(
+        ToString(stem), ToHandle(counter), std::nullopt, WriterOf(write)));
+    Check(SetLatestCheckpoint(prefix));
+    return Bytes(prefix);
+  });
+  nb::class_<CheckpointManager>(module, "CheckpointManager")
+      .def_static(
+          "open",
+          [](nb::handle folder, nb::handle name, nb::handle max_to_keep) {
+            return Take(CheckpointManager::Open(
+                ToString(folder), ToString(name), ToOptionalInt(max_to_keep)));
+          },
+          nb::arg(), nb::arg(), nb::arg().none())
+      .def("checkpoints",
+           [](const CheckpointManager& self) {
+             return ToList(self.checkpoints(), Bytes);
+           })
+      .def("latest",
+           [](const CheckpointManager& self) { return Bytes(self.latest()); })
+      .def(
+          "save",
+          [](CheckpointManager& self, nb::handle counter, nb::handle number,
+             nb::handle write) {
+            return Bytes(Take(self.Save(
+                ToHandle(counter), ToOptionalInt(number), WriterOf(write))));
+          },
+          nb::arg(), nb::arg().none(), nb::arg());
+}
+
 void BindCheckpoints(nb::module_& module) {
+  BindNumberedCheckpoints(module);
   module.def("write_checkpoint", [](nb::handle objects, nb::handle prefix) {
     Check(WriteCheckpoint({ToVector(objects, ToObject)}, ToString(prefix)));
   });
@@ -290,24 +343,6 @@ void BindCheckpoints(nb::module_& module) {
                     return nb::make_tuple(Text(each.path), Wrap(each.handle));
                   });
   });
-  module.def("latest_checkpoint", [](nb::handle folder) {
-    return Bytes(Take(LatestCheckpoint(ToString(folder))));
-  });
-  module.def("set_latest_checkpoint", [](nb::handle prefix) {
-    Check(SetLatestCheckpoint(ToString(prefix)));
-  });
-  module.def("read_series", [](nb::handle folder, nb::handle stem) {
-    const CheckpointSeries series = {ToString(folder), ToString(stem)};
-    return ToList(Take(series.Read()), Bytes);
-  });
-  module.def(
-      "add_to_series", [](nb::handle folder, nb::handle stem, nb::handle kept,
-                          nb::handle prefix, int64_t max_to_keep) {
-        const CheckpointSeries series = {ToString(folder), ToString(stem)};
-        return ToList(Take(series.Add(ToVector(kept, ToString),
-                                      ToString(prefix), max_to_keep)),
-                      Bytes);
-      });
   module.def("set_class", SetClass);
 
   module.def("open_checkpoint", [](nb::handle path) {

@@ -113,21 +113,15 @@ class Checkpoint(Trackable):
         _core.write_checkpoint(records, path_bytes(file_prefix))
         return os.fsdecode(file_prefix)
 
-    def _write_next(self, prefix_for: Callable[[int], str], options: Any) -> str:
+    def _writer(self, options: CheckpointOptions | None) -> Callable[[bytes], str]:
         tracking.refuse_while_tracing("save a checkpoint")
-        counter = self.save_counter
-        counter.assign_add(1)
-        try:
-            return self.write(prefix_for(int(counter)), options)
-        except BaseException:
-            counter.assign_sub(1)
-            raise
+        return lambda prefix: self.write(os.fsdecode(prefix), options)
 
     def save(self, file_prefix: _Path, options: CheckpointOptions | None = None) -> str:
         """As `write`, with "-1", "-2" and so on after the prefix. It becomes the folder's latest."""
-        prefix = self._write_next(lambda count: f"{os.fsdecode(file_prefix)}-{count}", options)
-        _core.set_latest_checkpoint(path_bytes(prefix))
-        return prefix
+        write = self._writer(options)
+        stem = path_bytes(file_prefix)
+        return os.fsdecode(_core.save_checkpoint(stem, self.save_counter.handle, write))
 
     def read(self, save_path: _Path | None, options: CheckpointOptions | None = None) -> Status:
         """Restores from a prefix, or from a SavedModel's folder. None restores nothing.
@@ -159,13 +153,7 @@ class Checkpoint(Trackable):
 
 def latest_checkpoint(checkpoint_dir: _Path) -> str | None:
     """The prefix that was last saved in the folder, or None."""
-    missing = b""
-    # A manager may save another and remove this one between the two looks.
-    while (latest := _core.latest_checkpoint(path_bytes(checkpoint_dir))) != missing:
-        if os.path.exists(latest + b".index") or os.path.isfile(latest):
-            return os.fsdecode(latest)
-        missing = latest
-    return None
+    return os.fsdecode(_core.latest_checkpoint(path_bytes(checkpoint_dir))) or None
 
 
 class CheckpointManager:
@@ -173,8 +161,6 @@ class CheckpointManager:
 
     It removes only those that it wrote, or that an earlier manager wrote under the same name.
     """
-
-    _found: str | None = None  # The folder's latest, until this one saves.
 
     def __init__(
         self,
@@ -184,42 +170,44 @@ class CheckpointManager:
         *,
         checkpoint_name: str = "ckpt",
     ) -> None:
-        if max_to_keep is not None and operator.index(max_to_keep) <= 0:
-            raise ValueError(f"`max_to_keep` must be above 0, or None, but is {max_to_keep}")
         self.checkpoint = checkpoint
         self.directory = os.fsdecode(directory)
         self._max_to_keep = max_to_keep
         self._prefix = os.path.join(self.directory, checkpoint_name)
-        self._kept = list(map(os.fsdecode, _core.read_series(*self._series())))
-        self._found = os.fsdecode(_core.latest_checkpoint(path_bytes(directory))) or None
+        self._native = self._open()
 
-    def _series(self) -> tuple[bytes, bytes]:
-        return path_bytes(self.directory), path_bytes(self._prefix)
+    def _open(self) -> _core.CheckpointManager:
+        most = self._max_to_keep
+        return _core.CheckpointManager.open(
+            path_bytes(self.directory),
+            path_bytes(self._prefix.removeprefix(os.path.join(self.directory, ""))),
+            None if most is None else min(operator.index(most), sys.maxsize),
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_native"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._native = self._open()
 
     @property
     def checkpoints(self) -> list[str]:
         """The prefixes that it manages, oldest first."""
-        return list(self._kept)
+        return list(map(os.fsdecode, self._native.checkpoints()))
 
     @property
     def latest_checkpoint(self) -> str | None:
         """The prefix that it saved last, or before that the folder's latest; or None."""
-        return self._found or (self._kept[-1] if self._kept else None)
+        return os.fsdecode(self._native.latest()) or None
 
     def save(
         self, checkpoint_number: Any = None, *, options: CheckpointOptions | None = None
     ) -> str:
         """Saves one more, numbered by `save_counter` unless a number is given."""
         number = None if checkpoint_number is None else operator.index(checkpoint_number)
-        prefix = self.checkpoint._write_next(
-            lambda count: f"{self._prefix}-{count if number is None else number}", options
-        )
-        most = min(operator.index(self._max_to_keep or sys.maxsize), sys.maxsize)
-        kept = _core.add_to_series(
-            *self._series(), map(path_bytes, self._kept), path_bytes(prefix), most
-        )
-        self._kept, self._found = list(map(os.fsdecode, kept)), None
-        return prefix
+        write = self.checkpoint._writer(options)
+        return os.fsdecode(self._native.save(self.checkpoint.save_counter.handle, number, write))
 
     def restore_or_initialize(self) -> str | None:
         """Restores the latest checkpoint if there is one, and returns its prefix."""

@@ -1,6 +1,7 @@
 import copy
 import gc
 import os
+import pickle
 
 import pytest
 
@@ -179,6 +180,15 @@ def test_the_manager_goes_on_after_the_clock_was_set_back(tmp_path):
     for _ in range(3):
         tf.train.CheckpointManager(checkpoint, tmp_path, 1).save()
     assert prefixes_in(tmp_path) == ["ckpt-3"]
+
+
+def test_a_copy_of_a_manager_goes_on_from_its_folder(tmp_path):
+    manager = tf.train.CheckpointManager(tf.train.Checkpoint(n=tf.Variable(0)), tmp_path, 1)
+    manager.save()
+    assert pickle.loads(pickle.dumps(manager)).save() == str(tmp_path / "ckpt-2")
+    assert prefixes_in(tmp_path) == ["ckpt-2"]
+    with pytest.raises(ValueError, match="`max_to_keep` must be above 0"):
+        tf.train.CheckpointManager(manager.checkpoint, tmp_path, 0)
 
 
 def test_bad_arguments(tmp_path):
