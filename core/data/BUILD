@@ -1,4 +1,4 @@
-load("//tools/build:defs.bzl", "tfn_library")
+load("//tools/build:defs.bzl", "tfn_library", "tfn_test")
 
 package(default_visibility = ["//core:users"])
 
@@ -8,7 +8,10 @@ tfn_library(
         ["*.cc"],
         exclude = ["*_test.cc"],
     ),
-    hdrs = glob(["*.h"]),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["testing.h"],
+    ),
     deps = [
         "//core/graph",
         "//core/ops",
@@ -22,4 +25,15 @@ tfn_library(
     ],
     # The ops register themselves.
     alwayslink = True,
+)
+
+tfn_test(
+    name = "data_test",
+    srcs = glob(["*_test.cc"]) + ["testing.h"],
+    env = {"TRACEFN_DEVICE": "/device:REFERENCE:0"},
+    deps = [
+        ":data",
+        "//core",
+        "//core/trace:testing",
+    ],
 )

@@ -1,6 +1,7 @@
 #include "frontends/cpp/bridge.h"
 
 #include <cstdint>
+#include <cstring>
 #include <exception>
 #include <string>
 #include <variant>
@@ -15,13 +16,12 @@ namespace {
 
 constexpr std::string_view kExceptionPayload = "tracefn/cpp-exception";
 
-// The core runs the user's code on the calling thread, so an exception waits
-// here while its status, which holds its number, makes its way out.
-struct Thrown {
-  uint64_t number = 0;
-  std::exception_ptr exception;
+// An exception travels in its status, which may cross threads. The payload is
+// the exception_ptr's address, and keeps that alive.
+struct Carried {
+  const std::exception_ptr exception = std::current_exception();
+  const std::exception_ptr* const address = &exception;
 };
-thread_local Thrown thrown;
 
 absl::StatusOr<tfn::Tensor> TensorOf(const tfn::BuilderArg& bare,
                                      tfn::DType dtype) {
@@ -131,9 +131,10 @@ auto WithBuilder(std::string_view name, std::initializer_list<Arg> args,
 }  // namespace
 
 void Throw(const absl::Status& status) {
-  if (thrown.exception != nullptr &&
-      status.GetPayload(kExceptionPayload) == std::to_string(thrown.number)) {
-    std::rethrow_exception(std::exchange(thrown.exception, nullptr));
+  if (const auto payload = status.GetPayload(kExceptionPayload)) {
+    const std::exception_ptr* address = nullptr;
+    std::memcpy(&address, std::string(*payload).data(), sizeof(void*));
+    std::rethrow_exception(*address);
   }
   std::string message(status.message());
   const tfn::SourceLine source = tfn::OriginScope::CurrentSource();
@@ -144,7 +145,7 @@ void Throw(const absl::Status& status) {
 }
 
 absl::Status StatusOfException() {
-  thrown.exception = std::current_exception();
+  const auto carried = std::make_shared<Carried>();
   // The core may report a failure later, by its code and message alone.
   absl::Status status;
   try {
@@ -156,8 +157,10 @@ absl::Status StatusOfException() {
   } catch (...) {
     status = absl::UnknownError("an exception was thrown");
   }
+  const std::string_view bytes(reinterpret_cast<const char*>(&carried->address),
+                               sizeof(void*));
   status.SetPayload(kExceptionPayload,
-                    absl::Cord(std::to_string(++thrown.number)));
+                    absl::MakeCordFromExternal(bytes, [carried] {}));
   return status;
 }
 

@@ -46,7 +46,7 @@ T Take(absl::StatusOr<T> result) {
   return *std::move(result);
 }
 
-// Keeps the exception that is being handled, for Throw on this thread.
+// Keeps the exception that is being handled, for Throw on any thread.
 absl::Status StatusOfException();
 
 // Runs the user's code for the core, which no exception may cross.

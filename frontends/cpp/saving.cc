@@ -8,6 +8,7 @@
 #include "core/serialize/checkpoint/optimizer_state.h"
 #include "core/serialize/saved_model/saved_model.h"
 #include "frontends/cpp/bridge.h"
+#include "frontends/cpp/data_bridge.h"
 
 namespace tracefn {
 
@@ -20,11 +21,18 @@ struct internal::Saving {
     return *optimizer.core_;
   }
 
+  static tfn::Tensor HandleOf(const data::Iterator& iterator) {
+    return Take(DataBridge::HandleOf(iterator).ToHost());
+  }
+
   static std::vector<tfn::NamedVariable> VariablesOf(
       const train::Checkpoint& checkpoint) {
     std::vector<tfn::NamedVariable> named;
     for (const auto& [path, variable] : checkpoint.variables_) {
       named.push_back({path, Bridge::HandleOf(variable)});
+    }
+    for (const auto& [path, iterator] : checkpoint.iterators_) {
+      named.push_back({path, HandleOf(iterator)});
     }
     for (const auto& [path, optimizer] : checkpoint.optimizers_) {
       for (const auto& each : Take(tfn::VariablesToSave(CoreOf(optimizer)))) {
@@ -69,6 +77,11 @@ Checkpoint& Checkpoint::add(const std::string& path,
   return add(path + "/_state_var", generator.state());
 }
 
+Checkpoint& Checkpoint::add(std::string path, data::Iterator iterator) {
+  iterators_.emplace_back(std::move(path), std::move(iterator));
+  return *this;
+}
+
 void Checkpoint::write(std::string_view prefix) const {
   RefuseWhileTracing("write a checkpoint");
   Check(tfn::WriteCheckpoint(
@@ -88,6 +101,9 @@ std::vector<std::string> Checkpoint::read(std::string_view prefix) const {
   std::vector<tfn::Restoration::Match> variables;
   for (const auto& [path, variable] : variables_) {
     variables.push_back({find(path), Bridge::HandleOf(variable)});
+  }
+  for (const auto& [path, iterator] : iterators_) {
+    variables.push_back({find(path), internal::Saving::HandleOf(iterator)});
   }
   std::vector<tfn::Restoration::OptimizerMatch> optimizers;
   for (const auto& [path, optimizer] : optimizers_) {

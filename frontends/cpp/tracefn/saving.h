@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "tracefn/data.h"
 #include "tracefn/function.h"
 #include "tracefn/optimizers.h"
 #include "tracefn/random.h"
@@ -25,13 +26,15 @@ class SavedModel;
 namespace tracefn {
 namespace train {
 
-// Variables, optimizers and generators, each at a path. "model/layers/0/kernel"
-// is what Python has as `checkpoint.model.layers[0].kernel`.
+// Variables, optimizers, generators and iterators, each at a path.
+// "model/layers/0/kernel" is what Python has as
+// `checkpoint.model.layers[0].kernel`.
 class Checkpoint {
  public:
   Checkpoint& add(std::string path, Variable variable);
   Checkpoint& add(std::string path, Optimizer optimizer);
   Checkpoint& add(const std::string& path, const random::Generator& generator);
+  Checkpoint& add(std::string path, data::Iterator iterator);
 
   // Writes `prefix`.index and one more file. After any failure, a checkpoint
   // that was there is whole.
@@ -46,6 +49,7 @@ class Checkpoint {
 
   std::vector<std::pair<std::string, Variable>> variables_;
   std::vector<std::pair<std::string, Optimizer>> optimizers_;
+  std::vector<std::pair<std::string, data::Iterator>> iterators_;
 };
 
 // The prefix that was last saved in the folder, if it is still there.

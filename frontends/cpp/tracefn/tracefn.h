@@ -14,6 +14,7 @@
 #include "tracefn/buffer.h"
 #include "tracefn/cancel.h"
 #include "tracefn/control_flow.h"
+#include "tracefn/data.h"
 #include "tracefn/derivatives.h"
 #include "tracefn/devices.h"
 #include "tracefn/effects.h"
