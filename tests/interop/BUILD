@@ -16,6 +16,7 @@ tfn_py_test(
     srcs = [
         "coverage_test.py",
         "custom_gradients_test.py",
+        "image_test.py",
     ],
     data = ["//:docs/ops.md"],
     deps = [":shared"],

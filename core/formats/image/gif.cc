@@ -45,7 +45,8 @@ absl::Status ForEachFrame(
   constexpr GraphicsControlBlock kOpaque = {.TransparentColor =
                                                 NO_TRANSPARENT_COLOR};
   GraphicsControlBlock control = kOpaque;
-  while (most > 0) {
+  // Some programs leave out the byte that ends a file.
+  while (most > 0 && !bytes.empty()) {
     TFN_RETURN_IF_ERROR(CheckCancel());
     GifRecordType type;
     TFN_RETURN_IF_ERROR(Check(file, DGifGetRecordType(&file, &type)));

@@ -1,4 +1,4 @@
-// Ops that read images through a transform or a window.
+// Ops that read images at computed coordinates.
 
 #include <string>
 #include <vector>
@@ -169,46 +169,6 @@ void DefineGlimpse(std::string_view name) {
       });
 }
 
-Value ExtractPatches(const Value& images, DimsView sizes, DimsView strides,
-                     DimsView rates, std::string_view padding) {
-  return Apply("ExtractImagePatches", {images},
-               {{"ksizes", Joined({sizes})},
-                {"strides", Joined({strides})},
-                {"rates", Joined({rates})},
-                {"padding", padding}});
-}
-
-Value Dilation(const Value& images, const Value& filters, DimsView strides,
-               std::string_view padding, DimsView rates) {
-  const PartialShape filter = filters.shape();
-  if (filter.rank() != 3 || filter.dim(0) < 1 || filter.dim(1) < 1) {
-    return InvalidArgument(
-        "dilation2d: the filter must be [height, width, channels], with a "
-        "known height and width, but has shape ",
-        filter);
-  }
-  const Dims sizes = {1, filter.dim(0), filter.dim(1), 1};
-  // [batch, rows, columns, the filter's height and width, channels]
-  const auto windows = [&](const Value& x) {
-    const Value patches = ExtractPatches(x, sizes, strides, rates, padding);
-    return Reshape(patches, Concat({Before(Shape(patches), 3),
-                                    IntsConstant({sizes[1], sizes[2]}),
-                                    From(Shape(x), -1)},
-                                   0));
-  };
-  const Value batch = EnsureShape(images, PartialShape::OfRank(4));
-  Value sums = windows(batch) + filters;
-  if (padding != "VALID") {
-    const Value one = IntConstant(1);
-    const Value is_pixel = windows(
-        Ones(Stack({one, SizeAlong(batch, 1), SizeAlong(batch, 2), one}),
-             DType::kBool));
-    // The greatest of no numbers is the least that the dtype has.
-    sums = Select(is_pixel, sums, ReduceMax(Zeros(Dims{0}, sums.dtype())));
-  }
-  return ReduceMax(sums, Dims{3, 4});
-}
-
 const Registration kRegistration([] {
   const std::vector<AttrDef> transform = {{"interpolation", AttrKind::kString},
                                           {"fill_mode", "CONSTANT"}};
@@ -228,27 +188,6 @@ const Registration kRegistration([] {
       ProjectiveTransform);
   DefineGlimpse<true>("ExtractGlimpse");
   DefineGlimpse<false>("ExtractGlimpseV2");
-  RegisterExpansion({.name = "Dilation2D",
-                     .signature = "input: T, filter: T -> output: T",
-                     .types = {{"T", kNumbers}},
-                     .attrs = {{"strides", AttrKind::kInts},
-                               {"rates", AttrKind::kInts},
-                               {"padding", AttrKind::kString}}},
-                    [](const ExpandContext& c) {
-                      return Dilation(c[0], c[1], c.attr<Dims>("strides"),
-                                      c.attr<std::string>("padding"),
-                                      c.attr<Dims>("rates"));
-                    });
-
-  RegisterApi(
-      {.names = "tf.image.extract_patches",
-       .parameters = "images, sizes, strides, rates, padding, name=None",
-       .doc = "For each place of a window over a batch, all that lies under "
-              "it, as channels.\n\n`sizes`, `strides` and `rates` are each [1, "
-              "rows, columns, 1]. `rates` spreads the window out.",
-       .example = "tf.image.extract_patches([[[[1], [2], [3]]]], [1, 1, 2, 1], "
-                  "[1] * 4, [1] * 4, 'VALID') -> [[[[1, 2], [2, 3]]]]"},
-      ExtractPatches);
   RegisterApi(
       {.names = "tf.image.extract_glimpse",
        .parameters = "input, size, offsets, centered=True, normalized=True, "
@@ -267,29 +206,6 @@ const Registration kRegistration([] {
         return Glimpse<false>(input.As(DType::kFloat32), size.As(DType::kInt32),
                               offsets.As(DType::kFloat32), centered, normalized,
                               noise);
-      });
-  RegisterApi(
-      {.names = "tf.nn.dilation2d",
-       .parameters = "input, filters, strides, padding, data_format: "
-                     "only('NHWC'), dilations, name=None",
-       .doc = "Grey-scale dilation: for each channel, the greatest sum of a "
-              "pixel under the window and the filter's number there.\n\n"
-              "`filters` is [height, width, channels].",
-       .example = "tf.nn.dilation2d([[[[1], [5], [2]]]], [[[0], [1]]], [1] * "
-                  "4, 'VALID', 'NHWC', [1] * 4) -> [[[[6], [5]]]]"},
-      Dilation);
-  RegisterApi(
-      {.names = "tf.nn.erosion2d",
-       .parameters = "value, filters, strides, padding, data_format: "
-                     "only('NHWC'), dilations, name=None",
-       .doc = "Grey-scale erosion: the negative of `dilation2d` of `-value`, "
-              "by the reversed filter.",
-       .example = "tf.nn.erosion2d([[[[1], [5], [2]]]], [[[0], [0]]], [1] * 4, "
-                  "'VALID', 'NHWC', [1] * 4) -> [[[[1], [2]]]]"},
-      [](const Value& images, const Value& filters, DimsView strides,
-         std::string_view padding, DimsView rates) {
-        return -Dilation(-images, Reverse(filters, Dims{0, 1}), strides,
-                         padding, rates);
       });
 });
 
