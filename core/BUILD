@@ -40,6 +40,7 @@ tfn_library(
         "//core/data/files",
         "//core/graph",
         "//core/ops",
+        "//core/ops/text",
         "//core/runtime:devices",
         "//core/runtime/inspect:profiler",
         "//core/runtime/runner",

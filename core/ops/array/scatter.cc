@@ -121,7 +121,7 @@ const Registration kRegistration([] {
       .name = "ScatterNd",
       .signature =
           "indices: Tindices, updates: T, shape: Tindices -> output: T",
-      .types = {{"T", kPlain}, {"Tindices", kIndices}},
+      .types = {{"Tindices", kIndices}},
       .op_class = OpClass::kLinear,
       .infer = [](InferContext& c) -> absl::Status {
         TFN_ASSIGN_OR_RETURN(PartialShape whole, c.AsShape(2));

@@ -16,3 +16,27 @@ tfn_library(
         "@abseil",
     ],
 )
+
+tfn_library(
+    name = "text",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = ["hashes.*"],
+    ),
+    implementation_deps = [
+        ":hashes",
+        "//core/graph",
+        "//core/ops",
+        "//core/tensor",
+        "//core/threads",
+        "//core/trace",
+        "@abseil",
+        "@re2",
+        "@utf8proc",
+    ],
+    # The ops register themselves.
+    alwayslink = True,
+)

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <string>
 #include <utility>
 #include <vector>
 
 #include "core/program/reference/kernels.h"
+#include "core/program/reference/layout.h"
 #include "core/program/reference/wide.h"
 
 namespace tfn::reference {
@@ -62,6 +64,15 @@ absl::Status Scatter(const Call& call) {
   if (combiner == 0) {
     return ForEachSlice(out, call.in(1), [&](int64_t to, int64_t from) {
       CopyRun(updates, {from}, out, {to}, slice);
+    });
+  }
+  if (out.dtype() == DType::kString) {  // To add strings is to join them.
+    return ForEachSlice(out, call.in(1), [&](int64_t to, int64_t from) {
+      for (const std::string& text :
+           updates.elements<std::string>().subspan(from, slice)) {
+        TextTally::Add(text.size());
+        out.mutable_elements<std::string>()[to++] += text;
+      }
     });
   }
   // Sorted, the updates of each slice come together and in their order.

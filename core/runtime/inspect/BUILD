@@ -13,7 +13,10 @@ tfn_library(
         "json.h",
         "text.h",
     ],
-    implementation_deps = ["@nlohmann_json"],
+    implementation_deps = [
+        "@nlohmann_json",
+        "@utf8proc",
+    ],
     deps = ["@abseil"],
 )
 

@@ -12,6 +12,7 @@
 #include "absl/strings/strip.h"
 #include "core/compile/graph_layout.h"
 #include "core/graph/controlled_graphs.h"
+#include "core/graph/ports.h"
 #include "core/runtime/inspect/dot.h"
 #include "core/runtime/inspect/text.h"
 #include "core/runtime/runner/device_scope.h"
@@ -78,7 +79,7 @@ std::vector<std::string> InputNames(const Node& node) {
   }
   std::vector<std::string> names;
   const std::vector<int> sizes =
-      PortSizes(ports, static_cast<int>(node.inputs.size()))
+      PortSizes(ports, static_cast<int>(node.inputs.size()), node)
           .value_or(std::vector<int>());
   for (size_t port = 0; port < sizes.size(); ++port) {
     for (int i = 0; i < sizes[port]; ++i) {

@@ -1,12 +1,12 @@
 #include "core/runtime/inspect/text.h"
 
 #include <algorithm>
-#include <bit>
 #include <cstdint>
 #include <utility>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
+#include "utf8proc.h"
 
 namespace tfn {
 namespace {
@@ -27,20 +27,11 @@ bool IsPrintable(char32_t point) {
 }  // namespace
 
 std::optional<char32_t> TakeCodePoint(std::string_view& text) {
-  constexpr char32_t kLeast[] = {0, 0, 0x80, 0x800, 0x10000};  // By length.
-  const auto lead = static_cast<uint8_t>(text[0]);
-  text.remove_prefix(1);
-  const size_t length = std::countl_one(lead);
-  if (length == 0) return lead;
-  if (length == 1 || length > 4 || text.size() < length - 1) return {};
-  char32_t point = lead & (0x7f >> length);
-  for (const char next : text.substr(0, length - 1)) {
-    if ((next & 0xc0) != 0x80) return {};
-    point = point << 6 | (next & 0x3f);
-  }
-  const bool is_surrogate = point >> 11 == 0x1b;
-  if (point < kLeast[length] || point > 0x10ffff || is_surrogate) return {};
-  text.remove_prefix(length - 1);
+  int32_t point = 0;
+  const int64_t length = utf8proc_iterate(
+      reinterpret_cast<const uint8_t*>(text.data()), std::ssize(text), &point);
+  text.remove_prefix(std::max<int64_t>(length, 1));
+  if (length < 0) return std::nullopt;
   return point;
 }
 
