@@ -9,6 +9,8 @@ from tracefn import _core, debugging
 from tracefn._core import Tensor
 from tracefn._ops import build
 from tracefn._ops import generated as ops
+from tracefn._ops.crosses import sparse_cross as cross
+from tracefn._ops.crosses import sparse_cross_hashed as cross_hashed
 from tracefn._values import dtypes, nests
 from tracefn._values.sparse import SparseTensor
 from tracefn._values.tensor import get_static_value
@@ -17,6 +19,8 @@ __all__ = [
     "SparseTensor",
     "add",
     "concat",
+    "cross",
+    "cross_hashed",
     "expand_dims",
     "eye",
     "fill_empty_rows",
