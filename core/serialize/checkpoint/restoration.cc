@@ -123,6 +123,7 @@ class Restoration::Round {
   struct Stateful {
     int object;
     StatefulObject* receiver;
+    std::string start;  // Of its keys.
     StatefulObject::State state;
   };
 
@@ -133,8 +134,13 @@ class Restoration::Round {
       return;
     }
     const SavedObject& saved = whole_.objects_[object];
-    if (saved.kind == kResource && saved.text.ends_with(receiver->state_name()))
-      return states_.push_back({object, receiver});
+    // The text may also be the whole key of one of its tensors.
+    const std::string name =
+        absl::StrCat("/.ATTRIBUTES/", receiver->state_name());
+    const size_t place = saved.text.rfind(name);
+    if (saved.kind == kResource && place != std::string::npos)
+      return states_.push_back(
+          {object, receiver, saved.text.substr(0, place + name.size())});
     differences_.push_back(absl::StrCat(
         "`", absl::Utf8SafeCHexEscape(Paths().Of(object)), "` is ",
         receiver->tag().name, " in the program, but not in the checkpoint"));
@@ -145,7 +151,7 @@ class Restoration::Round {
   absl::Status WriteStates() {
     const Bundle::Entries& entries = whole_.bundle_->entries();
     for (Stateful& each : states_) {
-      const std::string& start = whole_.objects_[each.object].text;
+      const std::string& start = each.start;
       for (auto entry = entries.lower_bound(start);
            entry != entries.end() && entry->first.starts_with(start); ++entry) {
         TFN_ASSIGN_OR_RETURN(each.state[entry->first.substr(start.size())],

@@ -12,6 +12,7 @@
 #include "absl/strings/str_join.h"
 #include "core/graph/file_ops.h"
 #include "core/graph/ports.h"
+#include "core/ops/lookup/lookup.h"
 #include "core/runtime/device.h"
 #include "core/serialize/export/output_names.h"
 #include "core/serialize/export/workarounds.h"
@@ -160,7 +161,7 @@ Writer::Variables Writer::Body::VariablesFor(const Graph& nested,
 }
 
 TensorSpec Writer::SpecInFile(const TensorSpec& spec) const {
-  if (freeze_ && spec.dtype == DType::kResource) {
+  if (freeze_ && spec.is_variable()) {
     return {spec.inner, spec.shape};
   }
   return {spec.dtype, spec.is_handle() ? PartialShape::Scalar() : spec.shape};
@@ -202,7 +203,12 @@ absl::Status Writer::WriteNode(const Node& node, Body& body, NamedAttrs more) {
     AddNode(body.nodes, name, is_nd ? "GatherNd" : "GatherV2", inputs, attrs);
     return absl::OkStatus();
   }
-  if (freeze_ &&
+  if (freeze_ && TakesTable(op) && op.effect == Effect::kWrites) {
+    return FailedPrecondition(
+        "it changes a table (", node.origin.ToString(),
+        "), and in a GraphDef tables are frozen. Save it as a SavedModel.");
+  }
+  if (freeze_ && !TakesTable(op) &&
       std::ranges::count(op.inputs, DType::kResource, &Port::dtype)) {
     return FailedPrecondition(
         "it writes to a variable (", node.origin.ToString(),
@@ -320,7 +326,7 @@ absl::StatusOr<std::string> Writer::WriteEntryPoint(
   Variables variables(function.num_arguments());
   for (const Value& capture : captures) {
     if (!capture.is_eager()) return SymbolicCaptureError(capture);
-    const bool is_variable = capture.dtype() == DType::kResource;
+    const bool is_variable = capture.is_variable();
     variables.push_back(is_variable ? capture.tensor() : Tensor());
   }
   if (form_ != Form::kSavedModel) variables.clear();

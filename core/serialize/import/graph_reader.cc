@@ -3,7 +3,9 @@
 #include <memory>
 #include <vector>
 
+#include "core/ops/lookup/table.h"
 #include "core/serialize/import/endpoints.h"
+#include "core/serialize/import/file_tables.h"
 #include "core/serialize/import/importer.h"
 #include "core/serialize/wire/message.h"
 #include "core/tensor/variable.h"
@@ -23,6 +25,21 @@ absl::Status CheckVariables(const ConcreteFunction& function) {
   return FailedPrecondition(
       "the outputs need variables, whose values no GraphDef holds: ",
       ListNames(names), ". Load the SavedModel, or a frozen graph.");
+}
+
+// Nor does it hold the contents of tables, but for those that its nodes fill.
+absl::Status CheckTables(FileTables& tables, const ConcreteFunction& function) {
+  if (function.graph().effect() != Effect::kReads) return absl::OkStatus();
+  std::vector<std::string> names;
+  for (const Value& capture : function.closure().captures) {
+    const Table* const table = capture.tensor().object_if<Table>();
+    if (table != nullptr && !(table->is_static() && table->is_filled()))
+      names.push_back(tables.NameOf(capture.tensor()));
+  }
+  if (names.empty()) return absl::OkStatus();
+  return FailedPrecondition(
+      "the outputs need tables whose contents the graph does not hold: ",
+      ListNames(names), ". Load the SavedModel.");
 }
 
 }  // namespace
@@ -48,6 +65,8 @@ absl::StatusOr<LoadedGraph> ReadGraphDef(const wire::GraphDef& def,
   TFN_ASSIGN_OR_RETURN(LoadedGraph loaded,
                        importer->Prune(name, ends.inputs, ends.outputs));
   TFN_RETURN_IF_ERROR(CheckVariables(*loaded.function));
+  TFN_RETURN_IF_ERROR(FillTables(*importer, *loaded.function));
+  TFN_RETURN_IF_ERROR(CheckTables(importer->tables(), *loaded.function));
   return loaded;
 }
 

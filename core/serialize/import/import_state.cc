@@ -53,6 +53,7 @@ ImportState::ImportState(const wire::GraphDef& def, NodeIndex index,
       index(std::move(index)),
       limits(limits),
       library(def.library(), this->limits),
+      tables(this->index),
       allowance_(this->limits.max_expanded_bytes) {
   BindGradientsWithRoles();
 }

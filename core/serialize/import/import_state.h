@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "core/graph/attr.h"
 #include "core/serialize/import/file_gradient.h"
+#include "core/serialize/import/file_tables.h"
 #include "core/serialize/import/library.h"
 #include "core/serialize/import/plan.h"
 #include "core/threads/mutex.h"
@@ -34,6 +35,7 @@ struct ImportState {
   const NodeIndex index;
   const LoadLimits limits;
   Library library;
+  FileTables tables;
   // These are not changed once a function has been built.
   bool keeps_devices = false;
   absl::flat_hash_map<const wire::NodeDef*, absl::StatusOr<FileGradient>>

@@ -90,6 +90,8 @@ void Importer::BindGradient(const wire::NodeDef& node,
 
 void Importer::KeepDevices() { state_->keeps_devices = true; }
 
+FileTables& Importer::tables() { return state_->tables; }
+
 absl::StatusOr<Importer::Endpoints> Importer::FindEndpoints(
     const LoadOptions& options) const {
   const NodeIndex& index = state_->index;

@@ -16,6 +16,7 @@
 
 namespace tfn {
 
+class FileTables;
 struct ImportState;
 
 // All that it builds shares constants and variables. Thread-safe. Its errors do
@@ -37,6 +38,7 @@ class Importer {
   // Makes nodes run on the devices that they name, if this process has them.
   // Call it before anything is built.
   void KeepDevices();
+  FileTables& tables();
 
   // A function from some tensors of the graph to others. An output may also be
   // "^node", which runs the node and gives no result. The function captures the

@@ -83,7 +83,7 @@ Value EagerIfKnown(const Value& predicate) {
 }
 
 Value AsDeclared(const Value& value, std::optional<int> declared) {
-  const bool is_reference = value.dtype() == DType::kResource && declared &&
+  const bool is_reference = value.is_variable() && declared &&
                             *declared != wire::DT_RESOURCE &&
                             *declared != wire::DT_INVALID;
   return is_reference ? ReadVariable(value) : value;
@@ -197,6 +197,8 @@ absl::StatusOr<Values> Replayer::Dispatch(const wire::NodeDef& node,
   }
   TFN_ASSIGN_OR_RETURN(const std::vector<NamedAttr> attrs,
                        DecodeAttrs(node, op));
+  if (state_.tables.Handles(node, op))
+    return state_.tables.Apply(node, op, inputs, attrs);
   const auto traced = [trace = Trace::Current()] {
     return trace == nullptr ? 0 : std::ssize(trace->graph()->nodes());
   };

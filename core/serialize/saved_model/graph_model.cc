@@ -11,6 +11,7 @@
 #include "core/ops/state/effects.h"
 #include "core/serialize/checkpoint/object_proto.h"
 #include "core/serialize/import/endpoints.h"
+#include "core/serialize/import/file_tables.h"
 #include "core/serialize/import/import_state.h"
 #include "core/serialize/import/loaded_source.h"
 #include "core/serialize/saved_model/nest_proto.h"
@@ -147,7 +148,13 @@ absl::Status GraphModel::ReadAssets() {
     TFN_ASSIGN_OR_RETURN(const std::string path, AssetPath(source_, defs[i]));
     graph.Add(list, absl::StrCat(i), {.kind = kAsset, .text = path});
     const std::string& tensor = defs[i].tensor_info().name();
-    if (Find(tensor).node != nullptr) assets_[tensor] = path;
+    const wire::NodeDef* const node = Find(tensor).node;
+    if (node == nullptr) continue;
+    if (node->op() == "Const" || node->op() == "PlaceholderWithDefault") {
+      source_.importer.tables().BindAsset(*node, path);
+    } else {
+      assets_[tensor] = path;
+    }
   }
   return absl::OkStatus();
 }
@@ -272,6 +279,7 @@ absl::StatusOr<ConcreteFunctionPtr> GraphModel::Build(
       specs.size() != fed.size()) {
     return InvalidArgument("not all of its inputs and outputs are tensors");
   }
+  TFN_RETURN_IF_ERROR(FillTables(source_.importer, *pruned.function));
   if (fed.size() == info.inputs.size()) return std::move(pruned.function);
   return WithAllKeys(*pruned.function, info.inputs, places);
 }

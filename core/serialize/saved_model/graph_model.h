@@ -24,7 +24,7 @@ class GraphModel : public ModelContents {
 
   absl::Status Read();
   absl::Status Restore(std::unique_ptr<Bundle> bundle) override;
-  bool NeedsCheckpoint() const override { return !variables_.empty(); }
+  bool NeedsCheckpoint() const override;
   absl::StatusOr<ConcreteFunctionPtr> Build(
       int trace, const ResultPlaces& places) override;
 
@@ -53,6 +53,8 @@ class GraphModel : public ModelContents {
 
   absl::StatusOr<std::string_view> StringAt(Output constant, int i);
   absl::Status RestoreVariables(Bundle& bundle);
+  Nodes TableRestorers() const;
+  absl::Status RestoreTables(Bundle& bundle);
   const wire::NodeDef* FindInitOp() const;
   absl::StatusOr<LoadedGraph> PruneInit(const Nodes& parts);
   absl::Status RunInitOp();
@@ -60,7 +62,7 @@ class GraphModel : public ModelContents {
   const ModelSource source_;
   const NodeIndex index_;
   absl::flat_hash_map<const wire::NodeDef*, Tensor> variables_;
-  std::map<std::string, std::string> assets_;  // From tensors to paths.
+  std::map<std::string, std::string> assets_;  // From placeholders to paths.
   absl::flat_hash_map<const wire::NodeDef*, Output> behind_identities_;
   absl::flat_hash_map<const wire::NodeDef*, Tensor> strings_;
   // For the keys of a checkpoint, of which a node or so stands for each.

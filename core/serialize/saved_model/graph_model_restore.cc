@@ -1,6 +1,6 @@
-// Gives the variables of a TensorFlow 1 model their values. Its restore op is
-// never run, as ops that read files are not among ours: it is only searched for
-// which key goes to which variable.
+// Gives the variables and tables of a TensorFlow 1 model their values. Its
+// restore op is never run, as ops that read files are not among ours: it is
+// only searched for which key goes to which variable.
 
 #include <algorithm>
 #include <map>
@@ -9,6 +9,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
+#include "core/ops/lookup/table.h"
 #include "core/serialize/checkpoint/object_proto.h"
 #include "core/serialize/saved_model/graph_model.h"
 #include "core/serialize/wire/attr_proto.h"
@@ -142,6 +143,49 @@ absl::Status GraphModel::RestoreVariables(Bundle& bundle) {
   return absl::OkStatus();
 }
 
+GraphModel::Nodes GraphModel::TableRestorers() const {
+  Nodes nodes = Needs(Find(source_.meta.saver_def().restore_op_name()).node);
+  std::erase_if(nodes, [](const wire::NodeDef* node) {
+    return !node->op().starts_with("LookupTableImport") ||
+           node->input().empty();
+  });
+  return nodes;
+}
+
+bool GraphModel::NeedsCheckpoint() const {
+  return !variables_.empty() || !TableRestorers().empty();
+}
+
+absl::Status GraphModel::RestoreTables(Bundle& bundle) {
+  for (const wire::NodeDef* node : TableRestorers()) {
+    const absl::StatusOr<LoadedGraph> maker =
+        source_.importer.Prune("table", {}, {node->input(0)});
+    // What needs the table will be refused for the same reason.
+    if (absl::IsUnimplemented(maker.status())) continue;
+    TFN_RETURN_IF_ERROR(maker.status());
+    const UnrecordedScope at_once;
+    TFN_ASSIGN_OR_RETURN(const Values handles, maker->function->Call({}));
+    if (handles.empty()) continue;
+    TFN_ASSIGN_OR_RETURN(Table* const table,
+                         handles[0].tensor().checked_object<Table>());
+    std::vector<Tensor> parts;
+    for (const int input : {1, 2}) {
+      const Output value = Source(*node, input);
+      if (value.node == nullptr || value.node->op() != "RestoreV2") break;
+      TFN_ASSIGN_OR_RETURN(const std::string_view key,
+                           StringAt(Source(*value.node, 1), value.index));
+      if (source_.options.allow_partial_checkpoint &&
+          !bundle.entries().contains(key))
+        break;
+      TFN_ASSIGN_OR_RETURN(parts.emplace_back(), bundle.Read(key));
+    }
+    if (parts.size() < 2) continue;
+    TFN_RETURN_IF_ERROR(Prefixed("its checkpoint does not match it",
+                                 table->Import({parts[0], parts[1]})));
+  }
+  return absl::OkStatus();
+}
+
 const wire::NodeDef* GraphModel::FindInitOp() const {
   const auto* const init =
       FindEntry(source_.meta.signature_def(), kInitSignature);
@@ -208,7 +252,10 @@ absl::Status GraphModel::RunInitOp() {
 }
 
 absl::Status GraphModel::Restore(std::unique_ptr<Bundle> bundle) {
-  if (bundle != nullptr) TFN_RETURN_IF_ERROR(RestoreVariables(*bundle));
+  if (bundle != nullptr) {
+    TFN_RETURN_IF_ERROR(RestoreVariables(*bundle));
+    TFN_RETURN_IF_ERROR(RestoreTables(*bundle));
+  }
   if (source_.options.skip_checkpoint) return absl::OkStatus();
   return Prefixed("its init op", RunInitOp());
 }

@@ -13,12 +13,14 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "core/ops/lookup/table.h"
 #include "core/serialize/checkpoint/checkpoint.h"
 #include "core/serialize/checkpoint/object_proto.h"
 #include "core/serialize/import/library.h"
 #include "core/serialize/saved_model/model_contents.h"
 #include "core/serialize/saved_model/nest_proto.h"
 #include "core/serialize/saved_model/saved_gradients.h"
+#include "core/serialize/saved_model/saved_tables.h"
 #include "core/serialize/wire/attr_proto.h"
 #include "core/serialize/wire/coding.h"
 #include "core/serialize/wire/tensor_proto.h"
@@ -89,7 +91,11 @@ class ObjectModel : public ModelContents {
   absl::Status Read();
   absl::Status Restore(std::unique_ptr<Bundle> bundle) override;
   bool NeedsCheckpoint() const override {
-    return std::ranges::count(graph.objects, kVariable, &SavedObject::kind) > 0;
+    return std::ranges::count(graph.objects, kVariable, &SavedObject::kind) >
+               0 ||
+           std::ranges::any_of(proto_.nodes(), [](const ObjectDef& node) {
+             return node.has_resource() && !node.saveable_objects().empty();
+           });
   }
   absl::StatusOr<ConcreteFunctionPtr> Build(
       int trace, const ResultPlaces& places) override;
@@ -104,6 +110,10 @@ class ObjectModel : public ModelContents {
   absl::Status ReadConstant(const std::string& node, SavedObject& object);
   absl::Status AddTrace(const std::string& name, SavedObject& object);
   absl::Status ReadSignatures();
+  absl::Status RestoreFrom(std::unique_ptr<Bundle> bundle);
+  // Calls a function of a resource, if it has that. A resource that needs what
+  // tracefn lacks becomes kUnsupported.
+  absl::StatusOr<Values> CallMember(int resource, std::string_view name);
   // Unless it is `whole`, this leaves the ops and captures to the importer.
   absl::Status CheckBuildable(int trace, bool whole);
   // Counts what a few bytes of the file make the reader list.
@@ -297,8 +307,10 @@ absl::Status ObjectModel::ReadObject(const ObjectDef& node,
     case ObjectDef::kCapturedTensor:
       return Unimplemented("a tensor of another function");
     case ObjectDef::kResource:
+      object.kind = kResource;
+      return absl::OkStatus();
     case ObjectDef::KIND_NOT_SET:
-      return Unimplemented("a resource that is no variable, such as a table");
+      return Unimplemented("an object of an unknown kind");
   }
   if (parameters->has_fullargspec()) {
     TFN_ASSIGN_OR_RETURN(object.parameters,
@@ -387,8 +399,60 @@ absl::Status ObjectModel::Read() {
   return ReadSignatures();
 }
 
+absl::StatusOr<Values> ObjectModel::CallMember(int resource,
+                                               std::string_view name) {
+  SavedObject& object = graph.objects[resource];
+  const int member = object.Find(name);
+  if (member < 0 || graph.objects[member].traces.empty()) return Values();
+  const int trace = graph.objects[member].traces[0];
+  // No other function may give a handle.
+  if (SavedNest& outputs = graph.traces[trace].outputs;
+      outputs.kind == Nest::kUnsupported)
+    outputs = {.kind = Nest::kSpec, .spec = {DType::kResource}};
+  const absl::StatusOr<ConcreteFunctionPtr> function =
+      Build(trace, std::nullopt);
+  if (absl::IsUnimplemented(function.status())) {
+    object = {.kind = kUnsupported,
+              .text = "a resource that needs " +
+                      absl::StrJoin(UnsupportedFeaturesIn(function.status()),
+                                    " and ")};
+    return Values();
+  }
+  const UnrecordedScope at_once;
+  absl::StatusOr<Values> results =
+      function.ok() ? (*function)->Call({}) : function.status();
+  if (results.ok()) return results;
+  return Prefixed(absl::StrCat("`",
+                               absl::Utf8SafeCHexEscape(
+                                   ObjectPaths(graph.objects).Of(resource)),
+                               "`"),
+                  results.status());
+}
+
 absl::Status ObjectModel::Restore(std::unique_ptr<Bundle> bundle) {
-  if (bundle == nullptr) return absl::OkStatus();
+  std::vector<int> resources;
+  for (int i = 0; i < std::ssize(graph.objects); ++i) {
+    if (graph.objects[i].kind != kResource) continue;
+    resources.push_back(i);
+    TFN_ASSIGN_OR_RETURN(const Values made, CallMember(i, kCreateChild));
+    if (!made.empty() && made[0].tensor().object_if<Table>() != nullptr)
+      graph.objects[i].value = made[0].tensor();
+  }
+  if (bundle != nullptr) TFN_RETURN_IF_ERROR(RestoreFrom(std::move(bundle)));
+  for (const int i : resources) {
+    TFN_RETURN_IF_ERROR(CallMember(i, kInitializeChild).status());
+    SavedObject& object = graph.objects[i];
+    // Some are no table, and are there only to fill others.
+    if (object.kind == kResource && !object.value) object.kind = kObject;
+    std::erase_if(object.children, [](const SavedObject::Child& child) {
+      return child.name == kCreateChild || child.name == kInitializeChild ||
+             child.name == kDestroyChild;
+    });
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ObjectModel::RestoreFrom(std::unique_ptr<Bundle> bundle) {
   TFN_ASSIGN_OR_RETURN(const std::unique_ptr<Restoration> restoration,
                        Restoration::New(std::move(bundle)));
   const std::vector<SavedObject>& stored = restoration->objects();
@@ -425,10 +489,15 @@ absl::Status ObjectModel::Restore(std::unique_ptr<Bundle> bundle) {
   std::vector<Restoration::Match> matches;
   for (size_t i = 0; i < graph.objects.size(); ++i) {
     const SavedObject& object = graph.objects[i];
-    if (object.kind != kVariable) continue;
+    const bool is_table =
+        StatefulObject::Behind(object.value) != nullptr &&
+        !proto_.nodes(static_cast<int>(i)).saveable_objects().empty();
+    if (object.kind != kVariable && !is_table) continue;
     if (counterparts[i] >= 0) {
       matches.push_back({counterparts[i], object.value});
     } else if (!source_.options.allow_partial_checkpoint) {
+      if (is_table)
+        return DataLoss("its checkpoint lacks the entries of a table");
       return DataLoss("its checkpoint has no value for variable `",
                       object.value.object<Variable>().name(), "`");
     }

@@ -16,6 +16,7 @@
 #include "core/serialize/files/foreign_format.h"
 #include "core/serialize/files/pinned_file.h"
 #include "core/serialize/import/endpoints.h"
+#include "core/serialize/import/file_tables.h"
 #include "core/serialize/saved_model/model_contents.h"
 #include "core/serialize/saved_model/model_folder.h"
 #include "core/serialize/wire/attr_proto.h"
@@ -221,6 +222,11 @@ class SavedModel::State {
         function.status());
   }
 
+  std::shared_ptr<PinnedFile> FindAsset(std::string_view path) const {
+    const auto found = assets.find(fs::path(path).lexically_normal());
+    return found == assets.end() ? nullptr : found->second;
+  }
+
   std::string place = "the model";
   std::string file;  // These are empty if it was parsed from bytes.
   std::string folder;
@@ -244,6 +250,10 @@ class SavedModel::State {
     TFN_ASSIGN_OR_RETURN(contents, meta->has_object_graph_def()
                                        ? ReadObjectModel(source)
                                        : ReadGraphModel(source));
+    for (const SavedObject& object : contents->graph.objects) {
+      if (object.kind == SavedObject::Kind::kAsset && !file.empty())
+        importer->tables().AddAsset(object.text, FindAsset(object.text));
+    }
     std::ranges::sort(contents->signatures, {}, &SignatureInfo::name);
     built_.resize(contents->graph.traces.size());
     return absl::OkStatus();
@@ -345,8 +355,7 @@ const ObjectGraph& SavedModel::objects() const {
 }
 
 std::shared_ptr<PinnedFile> SavedModel::FindAsset(std::string_view path) const {
-  const auto found = state_->assets.find(fs::path(path).lexically_normal());
-  return found == state_->assets.end() ? nullptr : found->second;
+  return state_->FindAsset(path);
 }
 
 absl::StatusOr<const SignatureInfo*> SavedModel::FindSignature(
@@ -396,8 +405,11 @@ absl::StatusOr<LoadedGraph> SavedModel::Prune(
   TFN_RETURN_IF_ERROR(Restore());
   absl::StatusOr<LoadedGraph> pruned =
       state_->importer->Prune("pruned", inputs, outputs);
-  if (pruned.ok()) return pruned;
-  return InFile("cannot prune " + state_->place, pruned.status());
+  TFN_RETURN_IF_ERROR(
+      InFile("cannot prune " + state_->place,
+             pruned.ok() ? FillTables(*state_->importer, *pruned->function)
+                         : pruned.status()));
+  return pruned;
 }
 
 }  // namespace tfn

@@ -92,9 +92,10 @@ class SavedModel {
   // The file that was at an asset's path when the model was opened, or null.
   std::shared_ptr<PinnedFile> FindAsset(std::string_view path) const;
 
-  // Gives the variables their values, the first time. Then runs as much of a
-  // TensorFlow 1 model's init op as tracefn can: a variable that the rest would
-  // have written is left without a value.
+  // Gives the variables their values and makes the tables, the first time:
+  // until then, a kResource has no `value`. Then runs as much of a TensorFlow 1
+  // model's init op as tracefn can: a variable that the rest would have written
+  // is left without a value.
   absl::Status Restore();
 
   // These call Restore. The functions capture the model's variables, and may

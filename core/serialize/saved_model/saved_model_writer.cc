@@ -9,6 +9,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
+#include "core/ops/lookup/table.h"
 #include "core/serialize/checkpoint/checkpoint.h"
 #include "core/serialize/checkpoint/object_proto.h"
 #include "core/serialize/export/graph_writer.h"
@@ -18,6 +19,7 @@
 #include "core/serialize/saved_model/nest_proto.h"
 #include "core/serialize/saved_model/saved_gradients.h"
 #include "core/serialize/saved_model/saved_model.h"
+#include "core/serialize/saved_model/saved_tables.h"
 #include "core/serialize/saved_model/saved_traces.h"
 #include "core/serialize/wire/attr_proto.h"
 #include "core/serialize/wire/message.h"
@@ -78,9 +80,13 @@ class ModelWriter {
                {{"dtype", value.dtype()}, {"value", value}})
         .name();
   }
+  // Its inputs are `arguments`, and then what the trace captures.
+  wire::NodeDef& AddCall(int trace, std::vector<std::string> arguments = {});
+  int TraceOf(int function) const { return graph_.objects[function].traces[0]; }
   absl::Status BindCaptures();
   absl::Status WriteObject(int number, wire::SavedObjectDef& def);
-  void WriteAsset(const std::string& path, wire::SavedObjectDef& def);
+  void WriteAsset(int number, wire::SavedObjectDef& def);
+  void WriteTable(int number, wire::SavedObjectDef& def);
 
   ObjectGraph& graph_;
   wire::MetaGraphDef& meta_;
@@ -88,10 +94,11 @@ class ModelWriter {
   Names asset_names_;
   std::vector<std::string> functions_;   // By trace.
   std::vector<std::vector<int>> bound_;  // By trace, the objects that it takes.
-  std::vector<std::string> nodes_;       // By variable or constant.
-  // The object of each variable or constant, by its identity.
+  std::vector<std::string> nodes_;       // By object that has a `value`.
+  // The object of each such value, by its identity.
   absl::flat_hash_map<const void*, int> numbers_;
   std::map<std::string, std::string> assets_;
+  std::map<int, TableFunctions> tables_;
 };
 
 wire::NodeDef& ModelWriter::Add(std::string name, std::string_view op,
@@ -102,6 +109,29 @@ wire::NodeDef& ModelWriter::Add(std::string name, std::string_view op,
   if (name.empty() || !absl::ascii_isalnum(name[0])) name.insert(0, "n");
   return AddNode(*meta_.mutable_graph_def()->mutable_node(),
                  node_names_.Take(name), op, inputs, attrs);
+}
+
+wire::NodeDef& ModelWriter::AddCall(int trace,
+                                    std::vector<std::string> arguments) {
+  const ConcreteFunction& function = *graph_.traces[trace].function;
+  std::vector<DType> dtypes;
+  for (const TensorSpec& spec : function.argument_specs())
+    dtypes.push_back(spec.dtype);
+  for (const int bound : bound_[trace]) {
+    arguments.push_back(nodes_[bound]);
+    dtypes.push_back(graph_.objects[bound].value.dtype());
+  }
+  wire::NodeDef& call =
+      Add("StatefulPartitionedCall", "StatefulPartitionedCall", arguments);
+  SetAttr(*call.mutable_attr(), "f")
+      .mutable_func()
+      ->set_name(functions_[trace]);
+  SetDTypes(call, "Tin", dtypes);
+  dtypes.clear();
+  for (const Edge output : function.graph().outputs())
+    dtypes.push_back(function.graph().info(output).dtype);
+  SetDTypes(call, "Tout", dtypes);
+  return call;
 }
 
 absl::Status ModelWriter::BindCaptures() {
@@ -116,6 +146,10 @@ absl::Status ModelWriter::BindCaptures() {
       if (value.dtype() == DType::kVariant) continue;
       const auto [number, is_new] = numbers_.emplace(
           value.identity(), static_cast<int>(graph_.objects.size()));
+      if (const auto* const tag = capture.spec().object; is_new && tag) {
+        return FailedPrecondition("`", trace.function->name(), "` uses ",
+                                  tag->name, ", which no SavedModel can hold");
+      }
       if (is_new && value.dtype() == DType::kResource) {
         return FailedPrecondition("`", trace.function->name(),
                                   "` uses the variable `",
@@ -129,18 +163,29 @@ absl::Status ModelWriter::BindCaptures() {
   return absl::OkStatus();
 }
 
-void ModelWriter::WriteAsset(const std::string& path,
-                             wire::SavedObjectDef& def) {
+void ModelWriter::WriteTable(int number, wire::SavedObjectDef& def) {
+  const TableFunctions& functions = tables_.at(number);
+  def.mutable_resource();
+  nodes_[number] = AddCall(TraceOf(functions.create)).name();
+  if (functions.save < 0) return;
+  wire::SavedObjectDef::SaveableEntry& entry = *def.add_saveable_objects();
+  entry.set_key(graph_.objects[number].value.object<Table>().state_name());
+  entry.mutable_value()->set_save_function(functions.save);
+  entry.mutable_value()->set_restore_function(functions.restore);
+}
+
+void ModelWriter::WriteAsset(int number, wire::SavedObjectDef& def) {
+  const std::string& path = graph_.objects[number].text;
   const std::string name = asset_names_.Take(
       fs::path(path).stem(), fs::path(path).extension().native());
   assets_[name] = path;
   def.mutable_asset()->set_asset_file_def_index(meta_.asset_file_def_size());
   wire::AssetFileDef& asset = *meta_.add_asset_file_def();
   asset.set_filename(name);
+  nodes_[number] = AddConstant("asset_path", Tensor::Scalar(name));
   EncodeTensorInfo({.kind = SavedNest::Kind::kSpec,
                     .spec = {DType::kString, PartialShape::Scalar()}},
-                   {AddConstant("asset_path", Tensor::Scalar(name)) + ":0"},
-                   *asset.mutable_tensor_info());
+                   {nodes_[number] + ":0"}, *asset.mutable_tensor_info());
 }
 
 absl::Status ModelWriter::WriteObject(int number, wire::SavedObjectDef& def) {
@@ -168,7 +213,7 @@ absl::Status ModelWriter::WriteObject(int number, wire::SavedObjectDef& def) {
       return absl::OkStatus();
     }
     case kAsset:
-      WriteAsset(object.text, def);
+      WriteAsset(number, def);
       return absl::OkStatus();
     case kFunction:
       for (const int trace : object.traces) {
@@ -193,6 +238,8 @@ absl::Status ModelWriter::WriteObject(int number, wire::SavedObjectDef& def) {
                               *bare.mutable_function_spec());
     }
     case kResource:
+      WriteTable(number, def);
+      return absl::OkStatus();
     case kUnsupported:
       return Unimplemented("tracefn cannot save ", object.text);
     default:
@@ -207,6 +254,7 @@ absl::Status ModelWriter::WriteObject(int number, wire::SavedObjectDef& def) {
 }
 
 absl::Status ModelWriter::WriteFunctionsAndObjects() {
+  TFN_ASSIGN_OR_RETURN(tables_, AddTableFunctions(graph_));
   std::vector<ConcreteFunctionPtr> functions;
   for (SavedTrace& trace : graph_.traces) {
     TFN_RETURN_IF_ERROR(Canonicalize(trace));
@@ -227,6 +275,9 @@ absl::Status ModelWriter::WriteFunctionsAndObjects() {
                       status);
     }
   }
+  std::set<std::string_view> makers;
+  for (const auto& [i, table] : tables_)
+    makers.insert(functions_[TraceOf(table.create)]);
   std::set<std::string_view> written;
   for (size_t i = 0; i < functions_.size(); ++i) {
     if (!written.insert(functions_[i]).second) continue;
@@ -241,6 +292,14 @@ absl::Status ModelWriter::WriteFunctionsAndObjects() {
     TFN_RETURN_IF_ERROR(Prefixed(
         absl::StrCat("cannot save `", trace.function->name(), "`"), status));
   }
+  // EncodeNest refuses handles, which no function of a user may give.
+  for (auto& entry : *proto.mutable_concrete_functions()) {
+    if (!makers.contains(entry.key())) continue;
+    entry.mutable_value()
+        ->mutable_output_signature()
+        ->mutable_tensor_spec_value()
+        ->set_dtype(wire::DT_RESOURCE);
+  }
   for (const WrittenGradient& gradient : library.gradients)
     WriteSavedGradient(gradient, numbers_, proto);
   return absl::OkStatus();
@@ -252,42 +311,28 @@ void ModelWriter::WriteSignature(const std::string& name, int trace) {
   wire::SignatureDef& def = *entry.mutable_value();
   def.set_method_name("tensorflow/serving/predict");
   std::vector<std::string> inputs;
-  std::vector<DType> dtypes;
   for (const SavedNest* leaf : graph_.traces[trace].inputs.Leaves()) {
     inputs.push_back(
         Add(absl::StrCat(name, "_", leaf->text), "Placeholder", {},
             {{"dtype", leaf->spec.dtype}, {"shape", leaf->spec.shape}})
             .name());
-    dtypes.push_back(leaf->spec.dtype);
     wire::SignatureDef::Entry& input = *def.add_inputs();
     input.set_key(leaf->text);
     EncodeTensorInfo(*leaf, {inputs.back() + ":0"}, *input.mutable_value());
   }
-  for (const int bound : bound_[trace]) {
-    inputs.push_back(nodes_[bound]);
-    dtypes.push_back(graph_.objects[bound].value.dtype());
-  }
-  wire::NodeDef& call =
-      Add("StatefulPartitionedCall", "StatefulPartitionedCall", inputs);
-  SetAttr(*call.mutable_attr(), "f")
-      .mutable_func()
-      ->set_name(functions_[trace]);
-  SetDTypes(call, "Tin", dtypes);
-  dtypes.clear();
+  wire::NodeDef& call = AddCall(trace, std::move(inputs));
   auto& shapes =
       *SetAttr(*call.mutable_attr(), "_output_shapes").mutable_list();
   for (const SavedNest& value : graph_.traces[trace].outputs.parts) {
     std::vector<std::string> tensors;
     for (const SavedNest* leaf : value.Leaves()) {
-      tensors.push_back(absl::StrCat(call.name(), ":", dtypes.size()));
+      tensors.push_back(absl::StrCat(call.name(), ":", shapes.shape_size()));
       EncodeShape(leaf->spec.shape, *shapes.add_shape());
-      dtypes.push_back(leaf->spec.dtype);
     }
     wire::SignatureDef::Entry& output = *def.add_outputs();
     output.set_key(value.text);
     EncodeTensorInfo(value, tensors, *output.mutable_value());
   }
-  SetDTypes(call, "Tout", dtypes);
 }
 
 void ModelWriter::WriteSaver(const std::map<std::string, Tensor>& tensors) {
@@ -304,6 +349,22 @@ void ModelWriter::WriteSaver(const std::map<std::string, Tensor>& tensors) {
     values.push_back(Add(nodes_[i] + "/Read/ReadVariableOp", "ReadVariableOp",
                          {nodes_[i]}, {{"dtype", dtypes.back()}})
                          .name());
+  }
+  std::vector<std::string> tables;
+  for (const auto& [i, functions] : tables_) {
+    if (functions.save < 0) continue;
+    const Table& table = graph_.objects[i].value.object<Table>();
+    const std::string key =
+        absl::StrCat(paths.Of(i), "/.ATTRIBUTES/", table.state_name());
+    const Table::Type& type = table.type();
+    const std::string all =
+        Add("save/LookupTableExportV2", "LookupTableExportV2", {nodes_[i]},
+            {{"Tkeys", type.key_dtype}, {"Tvalues", type.value_dtype}})
+            .name();
+    tables.push_back(nodes_[i]);
+    keys.insert(keys.end(), {key + "-keys", key + "-values"});
+    values.insert(values.end(), {all, all + ":1"});
+    dtypes.insert(dtypes.end(), {type.key_dtype, type.value_dtype});
   }
   keys.emplace_back(kObjectGraphKey);
   values.push_back(AddConstant("save/objects", tensors.at(keys.back())));
@@ -328,6 +389,15 @@ void ModelWriter::WriteSaver(const std::map<std::string, Tensor>& tensors) {
                   {{"dtype", dtypes[i]}})
                   .name());
   }
+  for (size_t i = handles.size(); const std::string& table : tables) {
+    assignments.push_back("^" +
+                          Add("save/LookupTableImportV2", "LookupTableImportV2",
+                              {table, absl::StrCat(restore.name(), ":", i),
+                               absl::StrCat(restore.name(), ":", i + 1)},
+                              {{"Tin", dtypes[i]}, {"Tout", dtypes[i + 1]}})
+                              .name());
+    i += 2;
+  }
   inputs.insert(inputs.end(), values.begin(), values.end());
   wire::NodeDef& save = Add("save/SaveV2", "SaveV2", inputs);
   SetDTypes(save, "dtypes", dtypes);
@@ -349,7 +419,13 @@ void ModelWriter::WriteInitOp() {
   entry.set_key(kInitSignature);
   wire::SignatureDef::Entry& output = *entry.mutable_value()->add_outputs();
   output.set_key(kInitSignature);
-  EncodeTensorInfo({SavedNest::Kind::kSpec}, {Add("NoOp", "NoOp").name()},
+  std::vector<std::string> fills;
+  for (const auto& [i, functions] : tables_) {
+    if (functions.save < 0)
+      fills.push_back("^" + AddCall(TraceOf(functions.initialize)).name());
+  }
+  EncodeTensorInfo({SavedNest::Kind::kSpec},
+                   {Add("NoOp", "NoOp", fills).name()},
                    *output.mutable_value());
 }
 

@@ -1,5 +1,6 @@
 #include "core/serialize/wire/node_writer.h"
 
+#include "core/ops/lookup/table.h"
 #include "core/serialize/wire/attr_proto.h"
 #include "core/tensor/status.h"
 #include "core/tensor/tensor_list.h"
@@ -20,11 +21,43 @@ wire::NodeDef& AddNode(NodeList& nodes, std::string_view name,
   return def;
 }
 
+namespace {
+
+// A static table that is filled on the way to each use, so that the graph needs
+// no init op. To fill it again changes nothing.
+absl::StatusOr<std::string> AddTable(NodeList& nodes, const std::string& name,
+                                     const Table& table) {
+  const Table::Type& type = table.type();
+  if (type.kind == Table::Kind::kDense || !type.value_shape.empty()) {
+    return FailedPrecondition(
+        "it uses a dense table or a table of vectors, which cannot be frozen. "
+        "Save it as a SavedModel.");
+  }
+  TFN_ASSIGN_OR_RETURN(const Table::Entries entries, table.List());
+  const std::string handle = name + ">table";
+  AddNode(nodes, handle, "HashTableV2", {},
+          {{"key_dtype", type.key_dtype}, {"value_dtype", type.value_dtype}});
+  TFN_ASSIGN_OR_RETURN(const std::string keys,
+                       AddConstant(nodes, false, name + ">keys", entries.keys));
+  TFN_ASSIGN_OR_RETURN(
+      const std::string values,
+      AddConstant(nodes, false, name + ">values", entries.values));
+  AddNode(nodes, name + ">fill", "LookupTableImportV2", {handle, keys, values},
+          {{"Tin", type.key_dtype}, {"Tout", type.value_dtype}});
+  return AddNode(nodes, name, "Identity", {handle, "^" + name + ">fill"},
+                 {{"T", DType::kResource}})
+      .name();
+}
+
+}  // namespace
+
 absl::StatusOr<std::string> AddConstant(NodeList& nodes, bool is_function,
                                         const std::string& name, Tensor value) {
   const auto mention = [&](const wire::NodeDef& def, std::string_view port) {
     return is_function ? absl::StrCat(def.name(), ":", port, ":0") : def.name();
   };
+  if (const auto* const table = value.object_if<Table>(); table && !is_function)
+    return AddTable(nodes, name, *table);
   if (const auto* const object = TensorSpec::Of(value).object) {
     return ValueError("it uses ", object->name,
                       " that was made outside it, which a graph cannot hold");

@@ -11,6 +11,7 @@
 #include "frontends/python/native/module.h"
 #include "frontends/python/native/records.h"
 #include "frontends/python/native/saving.h"
+#include "frontends/python/native/tables.h"
 
 namespace tfn::python {
 namespace {
@@ -37,6 +38,7 @@ nb::tuple Load(const nb::bytes& path, Names inputs, Names outputs,
 void BindFiles(nb::module_& module) {
   BindSaving(module);
   BindRecords(module);
+  BindTables(module);
   module.def("serialize_graph", Serialize);
   module.def("export_graph_def",
              [](const TraceRef& trace, const nb::bytes& path) {

@@ -9,18 +9,20 @@ from typing import Any
 from tracefn import _core, _pickling
 from tracefn._core import Tensor
 from tracefn._values import dtypes
+from tracefn._values.resources import is_variable_handle
 from tracefn._values.shape import TensorSpec
+from tracefn._values.tables import CoreTable, table_of
 from tracefn._values.variable import Variable, from_handle
 
 
 def _inputs(captures: Sequence[Any]) -> list[Tensor]:
-    return [each.handle if isinstance(each, Variable) else each for each in captures]
+    return [each.handle if isinstance(each, (Variable, CoreTable)) else each for each in captures]
 
 
 class Trace:
     """Holds a trace of the core's as a field of a pickle.
 
-    Its variables are fields of their own, and so stay shared with all else in that pickle.
+    Its variables and tables are fields of their own, and so stay shared with all else in that pickle.
     """
 
     def __init__(self, native: Any) -> None:
@@ -29,8 +31,8 @@ class Trace:
     def _captures(self) -> list[Any]:
         return [
             from_handle(each)
-            if each.dtype is dtypes.resource and not _core.is_symbolic(each)
-            else each
+            if is_variable_handle(each) and not _core.is_symbolic(each)
+            else table_of(each) or each
             for each in self.native.captures()
         ]
 
@@ -43,7 +45,7 @@ class Trace:
             for symbol in symbols[: len(symbols) - len(captures)]
         ]
         # The lists that it captures are in `data`.
-        others = [each for each in captures if each.dtype is not dtypes.variant]
+        others = [each for each in captures if getattr(each, "dtype", None) is not dtypes.variant]
         return _pickling.reduced("trace", graph.name, data, arguments, others)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Trace:

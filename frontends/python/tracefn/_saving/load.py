@@ -11,13 +11,16 @@ from typing import Any
 
 from tracefn import _core, _pickling, errors
 from tracefn._function.concrete import ConcreteFunction
+from tracefn._ops.lookup import Table
 from tracefn._saving.functions import LoadedConcreteFunction, LoadedFunction, SavedTrace
 from tracefn._saving.graph_def import function_of
 from tracefn._saving.module import Trackable
 from tracefn._saving.records import Kind, SavedObject, SavedParameters, Unsupported
 from tracefn._saving.tracking import Asset, SignatureMap
-from tracefn._values import dtypes, nests
+from tracefn._values import nests
 from tracefn._values.attributes import attributes
+from tracefn._values.resources import is_variable_handle
+from tracefn._values.tables import table_of
 from tracefn._values.tensor import Reference
 from tracefn._values.variable import Variable, from_handle
 
@@ -78,7 +81,7 @@ class _LoadedGraph(LoadedObject):
 
 
 def _is_handle(value: Any) -> bool:
-    return value is not None and value.dtype is dtypes.resource
+    return value is not None and is_variable_handle(value)
 
 
 class _Model:
@@ -108,12 +111,16 @@ class _Model:
 class _Graph:
     """The graph of a TensorFlow 1 model, with `variables` in the places of the model's own."""
 
-    def __init__(self, model: _Model, variables: Sequence[Variable]) -> None:
+    def __init__(self, model: _Model, variables: Sequence[Variable], is_copy: bool = True) -> None:
         self._model = model
+        self._is_copy = is_copy
         self._variables = variables
 
     def prune(self, inputs: list[str], outputs: list[str]) -> Any:
         trace = self._model.prune(inputs, outputs)
+        if self._is_copy and any(t and t.is_mutable for t in map(table_of, trace.captures())):
+            message = "a copy or a pickle of a model cannot be pruned to a mutable table"
+            raise errors.FailedPreconditionError(None, None, message)
         pairs = zip(self._model.variables, self._variables, strict=True)
         handles = {own.ref(): other.handle for own, other in pairs}
         captures = [
@@ -146,6 +153,8 @@ def _new(record: SavedObject, traces: Sequence[SavedTrace]) -> Any:
     if kind in (Kind.DICT, Kind.SIGNATURES):
         return {} if kind == Kind.DICT else SignatureMap()
     if record.value is not None:
+        if table := table_of(record.value):
+            return Table(table)
         return from_handle(record.value) if kind == Kind.VARIABLE else record.value
     if kind == Kind.ASSET:
         return Asset(os.fsdecode(record.text))
@@ -207,7 +216,7 @@ def load(native: Any) -> Any:
     ]
     if not native.has_own_objects():
         objects[0] = _LoadedGraph()
-        objects[0]._tracefn_graph = _Graph(model, list(model.variables))
+        objects[0]._tracefn_graph = _Graph(model, list(model.variables), is_copy=False)
     for value, record in zip(objects, records, strict=True):
         _link(value, record, objects)
         if isinstance(value, Asset):

@@ -36,6 +36,9 @@ class Asset:
         """The path, as a string tensor."""
         return _core.convert(self._current_path())
 
+    def __tf_tensor__(self, dtype: Any = None, name: str | None = None) -> Tensor:
+        return self.asset_path
+
     def _current_path(self) -> bytes:
         return self._path if self._pinned is None else self._pinned.path()
 
