@@ -34,6 +34,9 @@ struct internal::Saving {
     for (const auto& [path, iterator] : checkpoint.iterators_) {
       named.push_back({path, HandleOf(iterator)});
     }
+    for (const auto& [path, handle] : checkpoint.handles_) {
+      named.push_back({path, Bridge::ValueOf(handle).tensor()});
+    }
     for (const auto& [path, optimizer] : checkpoint.optimizers_) {
       for (const auto& each : Take(tfn::VariablesToSave(CoreOf(optimizer)))) {
         named.push_back({absl::StrCat(path, "/", each.path), each.handle});
@@ -82,6 +85,12 @@ Checkpoint& Checkpoint::add(std::string path, data::Iterator iterator) {
   return *this;
 }
 
+Checkpoint& Checkpoint::add(std::string path,
+                            const lookup::MutableHashTable& table) {
+  handles_.emplace_back(std::move(path), table.resource_handle());
+  return *this;
+}
+
 void Checkpoint::write(std::string_view prefix) const {
   RefuseWhileTracing("write a checkpoint");
   Check(tfn::WriteCheckpoint(
@@ -104,6 +113,9 @@ std::vector<std::string> Checkpoint::read(std::string_view prefix) const {
   }
   for (const auto& [path, iterator] : iterators_) {
     variables.push_back({find(path), internal::Saving::HandleOf(iterator)});
+  }
+  for (const auto& [path, handle] : handles_) {
+    variables.push_back({find(path), Bridge::ValueOf(handle).tensor()});
   }
   std::vector<tfn::Restoration::OptimizerMatch> optimizers;
   for (const auto& [path, optimizer] : optimizers_) {

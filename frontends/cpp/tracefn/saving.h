@@ -14,6 +14,7 @@
 
 #include "tracefn/data.h"
 #include "tracefn/function.h"
+#include "tracefn/lookup.h"
 #include "tracefn/optimizers.h"
 #include "tracefn/random.h"
 #include "tracefn/variable.h"
@@ -26,7 +27,7 @@ class SavedModel;
 namespace tracefn {
 namespace train {
 
-// Variables, optimizers, generators and iterators, each at a path.
+// Variables, optimizers, generators, tables and iterators, each at a path.
 // "model/layers/0/kernel" is what Python has as
 // `checkpoint.model.layers[0].kernel`.
 class Checkpoint {
@@ -34,6 +35,7 @@ class Checkpoint {
   Checkpoint& add(std::string path, Variable variable);
   Checkpoint& add(std::string path, Optimizer optimizer);
   Checkpoint& add(const std::string& path, const random::Generator& generator);
+  Checkpoint& add(std::string path, const lookup::MutableHashTable& table);
   Checkpoint& add(std::string path, data::Iterator iterator);
 
   // Writes `prefix`.index and one more file. After any failure, a checkpoint
@@ -49,6 +51,7 @@ class Checkpoint {
 
   std::vector<std::pair<std::string, Variable>> variables_;
   std::vector<std::pair<std::string, Optimizer>> optimizers_;
+  std::vector<std::pair<std::string, Tensor>> handles_;  // Of other objects.
   std::vector<std::pair<std::string, data::Iterator>> iterators_;
 };
 
@@ -96,7 +99,8 @@ struct Signature {
   std::vector<std::string> outputs = {};
 };
 
-// The functions' variables that `state` lacks are at "variables/0" and so on.
+// The functions' variables that `state` lacks are at "variables/0" and so on,
+// and their tables at "_tables/0".
 // A host function is refused, with kFailedPrecondition. After any failure, a
 // model that was in `folder` is whole.
 void save(const std::map<std::string, Signature>& signatures,

@@ -23,6 +23,7 @@
 #include "tracefn/gradients.h"
 #include "tracefn/graph_def.h"
 #include "tracefn/host_function.h"
+#include "tracefn/lookup.h"
 #include "tracefn/operators.h"
 #include "tracefn/ops.h"
 #include "tracefn/optimizers.h"

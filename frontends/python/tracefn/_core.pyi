@@ -330,6 +330,33 @@ def check_call(
 def is_in_eager_run_of_check() -> bool: ...
 def describe_difference(name: str, eager: Any, traced: Any, /) -> str: ...
 
+# Tables
+
+def new_table(
+    kind: int,
+    key_dtype: Any,
+    value_dtype: Any,
+    value_shape: Any,
+    markers: Iterable[Tensor],
+    buckets: int,
+    /,
+) -> Tensor: ...
+def table_type(handle: Tensor, /) -> tuple[Any, ...]: ...
+def table_id(tensor: Tensor, /) -> int: ...
+def table_entries(handle: Tensor, /) -> list[Tensor]: ...
+def export_table(handle: Tensor, /) -> list[Tensor]: ...
+def fill_table(handle: Tensor, keys: Tensor, values: Tensor, /) -> None: ...
+def fill_table_from_file(
+    handle: Tensor,
+    path: bytes,
+    key_index: int,
+    value_index: int,
+    size: int,
+    delimiter: bytes,
+    offset: int,
+    /,
+) -> None: ...
+
 # Control flow
 
 class Trace:
