@@ -191,6 +191,35 @@ TEST(ExportTest, RefusesAWriteToAVariable) {
   EXPECT_TRUE(SerializeGraphDef(function, {.freeze = false}).ok());
 }
 
+TEST(ExportTest, LeavesOutASeedOnlyIfNoResultNeedsIt) {
+  const Value seed = NewVariable(Tensor::Scalar(int64_t{3})).value();
+  const auto function = [&](bool uses_seed) {
+    return FunctionOf([&](const Value& x) {
+      const Value before = ReadVariable(seed);
+      AssignVariable(seed, before + 1);
+      return Values{uses_seed ? x * Cast(before, DType::kFloat32) : x};
+    });
+  };
+  EXPECT_EQ(AfterTrip(function(false)), "[1 2]");
+  EXPECT_THAT(SerializeGraphDef(function(true)).status().message(),
+              HasSubstr("writes to a variable"));
+}
+
+TEST(ExportTest, KeepsTheNamesOfOutputs) {
+  const ConcreteFunction function = FunctionOf(
+      [](const Value& x) { return Values{x + 1, x + 2, x + 3, x + 4, x + 5}; });
+  const std::vector<std::string> wanted = {"top:1", "top:0", "x", "a b", "top"};
+  const std::vector<std::string> names = OutputTensors(function, wanted);
+  EXPECT_THAT(names,
+              ElementsAre("top:1", "top:0", "x_1:0", "a_b:0", "top_1:0"));
+  const LoadedGraph loaded =
+      ParseGraphDef(SerializeGraphDef(function, {.outputs = wanted}).value(),
+                    {.outputs = names})
+          .value();
+  EXPECT_THAT(loaded.inputs, ElementsAre("x:0"));
+  EXPECT_EQ(Outcome(*loaded.function), Outcome(function));
+}
+
 TEST(ExportTest, ListsEveryHostCallAndLeavesTheFile) {
   const auto call = [](const char* name, int line) {
     return CallHost(
