@@ -86,7 +86,7 @@ class MemoryCacheIterator final : public Iterator {
     state.Elements(*elements_);
     state.Int(next_, 0, std::ssize(*elements_));
     if (collects) input_->Transfer(state);
-    if (state.is_restoring() && state.ok() && !collects) Publish(true);
+    if (!collects) state.OnRestored([this] { Publish(true); });
   }
 
   const Context context_;

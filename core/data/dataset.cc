@@ -8,6 +8,7 @@
 #include "core/ops/kit/op_kit.h"
 #include "core/tensor/memory_limit.h"
 #include "core/threads/cancel.h"
+#include "core/threads/interrupted.h"
 
 namespace tfn::data {
 namespace {
@@ -131,7 +132,7 @@ void DefineDataset(OpDef op,
 
 bool IsInterruption(const absl::Status& status) {
   return absl::IsCancelled(status) || absl::IsAborted(status) ||
-         absl::IsDeadlineExceeded(status) ||
+         absl::IsDeadlineExceeded(status) || CameFromInterrupt(status) ||
          (!status.ok() && !CancelScope::Reason().ok());
 }
 

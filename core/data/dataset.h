@@ -70,8 +70,9 @@ struct Recipe {
   // outlives its iterators, which may refer to that.
   std::function<IteratorPtr(const Context&)> iterate;
   int64_t cardinality = kUnknownCardinality;
-  // Whether it runs the user's code, which may wait for anything. Background
-  // threads then pass each element on at once.
+  // Whether it runs the user's code, which may wait for anything, or has other
+  // effects that show. Background threads then pass each element on at once,
+  // and run no further ahead than they were asked to.
   bool calls_host = false;
   // All its elements, if it is only a list of them. Only such a dataset can be
   // saved as a part of an element.

@@ -98,7 +98,9 @@ absl::Status ElementFunction::Call(const Element& arguments,
 
 bool CallsHost(const HostContext& c) {
   for (const GraphPtr& graph : c.node().graphs()) {
-    if (graph->Contains(OpKind::kHostCode)) return true;
+    absl::flat_hash_set<const Graph*> seen;
+    if (graph->Contains(OpKind::kHostCode) || MustKeepOrder(*graph, seen))
+      return true;
   }
   return std::ranges::any_of(c.inputs(), [](const Argument& input) {
     if (input.tensor().dtype() != DType::kVariant) return false;

@@ -65,10 +65,16 @@ RandomWords Seeds::NextPass(const Context& context) {
 }
 
 void Seeds::Transfer(State& state, const Context& context) {
-  if (!state.ok()) return;
   const std::scoped_lock lock(mutex_);
-  words_.Transfer(state);
-  state.Word(next_pass_);
+  RandomWords words = words_;
+  uint64_t next_pass = next_pass_;
+  words.Transfer(state);
+  state.Word(next_pass);
+  state.OnRestored([this, words, next_pass] {
+    const std::scoped_lock changing(mutex_);
+    words_ = words;
+    next_pass_ = next_pass;
+  });
   if (context.epochs == nullptr) return;
   const std::scoped_lock inner(context.epochs->mutex_);
   state.Word(context.epochs->next_[this]);

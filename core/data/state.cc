@@ -147,9 +147,14 @@ void State::Expect(std::string_view what, int64_t value) {
   Expect(what, absl::StrCat(value));
 }
 
+void State::OnRestored(std::function<void()> change) {
+  if (is_restoring_) changes_.push_back(std::move(change));
+}
+
 absl::StatusOr<std::string> State::Finish() && {
   if (!rest_.empty()) Damaged();
   TFN_RETURN_IF_ERROR(status_);
+  for (const auto& change : changes_) change();
   if (!is_restoring_) saved_ += ChecksumOf(saved_);
   return std::move(saved_);
 }

@@ -4,9 +4,11 @@
 #define CORE_DATA_STATE_H_
 
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "core/data/element.h"
@@ -54,6 +56,10 @@ class State {
   void Expect(std::string_view what, std::string_view value);
   void Expect(std::string_view what, int64_t value);
 
+  // Has Finish call `change` if all has been restored. For changes outside the
+  // iterator, which a failure could not take back.
+  void OnRestored(std::function<void()> change);
+
   // The first failure, or else the saved bytes, with a checksum.
   absl::StatusOr<std::string> Finish() &&;
 
@@ -68,6 +74,7 @@ class State {
   std::string_view rest_;
   int depth_ = 0;  // Of the dataset whose elements are being transferred.
   absl::Status status_;
+  std::vector<std::function<void()>> changes_;
 };
 
 }  // namespace tfn::data

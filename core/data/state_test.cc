@@ -150,6 +150,16 @@ TEST(StateTest, AnotherDatasetIsRefusedAndNothingChanges) {
   EXPECT_EQ(pass.Take(), "1 2");
 }
 
+TEST(StateTest, AFailedRestoreLeavesTheSeeds) {
+  const auto fixed = [](int64_t seed) {
+    return ShuffleDataset(Count(20), N(20), N(seed), false);
+  };
+  const Value data = fixed(1);
+  const auto saved = Pass(ZipDataset({fixed(2), Count(20)}))->SaveState();
+  EXPECT_FALSE(Pass(ZipDataset({data, Count(21)}))->RestoreState(*saved).ok());
+  EXPECT_EQ(All(data), All(fixed(1)));
+}
+
 // With a checksum that fits, the state is only as trustworthy as any file.
 TEST(StateTest, DamageIsFoundOrHarmless) {
   for (const auto& [name, make] : Pipelines()) {

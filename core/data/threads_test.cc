@@ -99,6 +99,18 @@ TEST(BackgroundTest, WritesToAVariableKeepTheirOrder) {
   EXPECT_EQ(All(UniqueDataset(MapDataset(Count(3000), add, N(4)))), "1");
 }
 
+TEST(BackgroundTest, WritesToAVariableRunOnlySoFarAhead) {
+  const Value total = NewVariable(N(0)).value();
+  const Closure add = Of([&](const Value& x) {
+    EXPECT_TRUE(AssignAddVariable(total, N(1)).ok());
+    return x;
+  });
+  const Pass pass(PrefetchDataset(MapDataset(Endless(), add), N(2)));
+  pass.Take(500);
+  std::this_thread::sleep_for(milliseconds(20));
+  EXPECT_LE(IntAt(ReadVariable(total).tensor(), 0), 502);
+}
+
 TEST(BackgroundTest, RunsOnlySoFarAheadAndEndsWithItsIterator) {
   const auto calls = std::make_shared<std::atomic<int>>();
   {
@@ -155,6 +167,17 @@ TEST(CancelTest, StopsWorkThatNeverGivesAnElement) {
     const DeadlineScope deadline(DeadlineScope::After(milliseconds(10)));
     EXPECT_EQ(pass.Take(1), "!DEADLINE_EXCEEDED");
   }
+}
+
+TEST(InterruptDeathTest, AHandlersErrorIsNotIgnored) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto run = [] {
+    const Pass pass(
+        IgnoreErrorsDataset(SkipDataset(Endless(), N(INT64_MAX - 1)), false));
+    Interrupts::SetHooks({.serve = [] { return absl::NotFoundError("stop"); }});
+    _exit(pass.Take(1) == "!NOT_FOUND" ? 0 : 1);
+  };
+  EXPECT_EXIT(run(), testing::ExitedWithCode(0), "");
 }
 
 TEST(IteratorTest, ThreadsShareItsElements) {

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "absl/strings/cord.h"
+#include "core/threads/interrupted.h"
 #include "core/threads/long_work.h"
 
 namespace tfn {
@@ -18,6 +19,7 @@ using Clock = std::chrono::steady_clock;
 // The flag has this bit for an interrupt, and counts cancelled scopes below it.
 constexpr int32_t kInterrupt = 1 << 30;
 constexpr std::string_view kUnrepeatablePayload = "tracefn/unrepeatable";
+constexpr std::string_view kInterruptPayload = "tracefn/interrupt";
 
 constinit thread_local CancelFlag flag = 0;
 constinit thread_local CancelScope* innermost = nullptr;
@@ -102,9 +104,16 @@ absl::Status CheckCancel() {
     return absl::OkStatus();
   }
   while ((flag.fetch_and(~kInterrupt) & kInterrupt) != 0) {
-    if (absl::Status status = hooks.serve(); !status.ok()) return status;
+    absl::Status status = hooks.serve();
+    if (status.ok()) continue;
+    status.SetPayload(kInterruptPayload, absl::Cord());
+    return status;
   }
   return CancelScope::Reason();
+}
+
+bool CameFromInterrupt(const absl::Status& status) {
+  return status.GetPayload(kInterruptPayload).has_value();
 }
 
 PauseScope::PauseScope(absl::FunctionRef<absl::Status()> pause)
