@@ -37,6 +37,7 @@ from tracefn import (
     saved_model,
     signal,
     sparse,
+    strings,
     train,
     types,
 )
@@ -202,6 +203,7 @@ __all__ = [
     "signal",
     "sparse",
     "string",
+    "strings",
     "switch_case",
     "train",
     "type_spec_from_value",
