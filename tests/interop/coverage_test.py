@@ -21,6 +21,10 @@ FUNCTIONS = {p for p in signatures.functions(tf) if p.split(".")[0] not in signa
 
 # What can have no row, and why.
 OPS_WITHOUT_ROWS = {
+    **dict.fromkeys(
+        (op for op in OPS if re.search("HashTable|LookupTable|InitializeTable", op)),
+        "A table outlives a call, and may need an asset or a checkpoint; see lookup_test.py.",
+    ),
     "PlaceholderV2": "It must be fed, and the inputs of a row are Placeholders.",
     "TopK": "TensorFlow 2.22 has no kernel that runs it.",
     **dict.fromkeys(
