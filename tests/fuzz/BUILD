@@ -6,6 +6,8 @@ tfn_library(
     srcs = [
         "command_readers.cc",
         "command_readers.h",
+        "data_readers.cc",
+        "data_readers.h",
         "readers.cc",
     ],
     hdrs = ["readers.h"],
@@ -14,6 +16,10 @@ tfn_library(
     visibility = [":__subpackages__"],
     deps = [
         "//core",
+        "//core/data",
+        "//core/formats",
+        "//core/formats/image",
+        "//core/ops",
         "//core/serialize",
         "//frontends/cli:arrays",
         "//frontends/cli/values",

@@ -19,6 +19,7 @@
 #include "frontends/cli/npy.h"
 #include "frontends/cli/npz.h"
 #include "tests/fuzz/command_readers.h"
+#include "tests/fuzz/data_readers.h"
 
 namespace tfn::fuzz {
 namespace {
@@ -28,12 +29,6 @@ constexpr LoadLimits kLimits = {
     .max_expanded_bytes = 1 << 16, .max_nodes = 10'000, .max_nesting = 20};
 constexpr size_t kMemoryBytes = 1 << 20;
 constexpr std::chrono::milliseconds kTime(250);
-
-void Promise(bool holds, std::string_view what) {
-  if (holds) return;
-  std::fprintf(stderr, "broken promise: %s\n", std::string(what).c_str());
-  std::abort();
-}
 
 // Small numbers that are good as indices, with 2 for each unknown size.
 absl::StatusOr<Tensor> MadeUp(const TensorSpec& spec) {
@@ -165,13 +160,28 @@ constexpr Reader kReaders[] = {
     {"command_json", ReadCommandJson},
     {"command_literal", ReadCommandLiteral},
     {"command_text", ReadCommandText},
+    {"csv", ReadCsv},
+    {"example", ReadExample},
     {"graph_def", ReadGraphDef, true},
+    {"image", ReadImage},
+    {"iterator", ReadIterator},
+    {"lines", ReadLines},
     {"npy", ReadNpy},
     {"npz", ReadNpz},
     {"saved_model", ReadSavedModel, true},
+    {"tensor", ReadTensor},
+    {"tf_record", ReadTFRecord},
+    {"vocabulary", ReadVocabularyFile},
+    {"wav", ReadWav},
 };
 
 }  // namespace
+
+void Promise(bool holds, std::string_view what) {
+  if (holds) return;
+  std::fprintf(stderr, "broken promise: %s\n", std::string(what).c_str());
+  std::abort();
+}
 
 std::vector<std::string> FilesOf(std::string_view input, size_t count) {
   std::vector<std::string> files = absl::StrSplit(input, kNextFile);

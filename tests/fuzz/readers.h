@@ -15,6 +15,9 @@ namespace tfn::fuzz {
 // checkpoint's index and its shards.
 inline constexpr std::string_view kNextFile = "\n--next file--\n";
 
+// Aborts unless it holds.
+void Promise(bool holds, std::string_view what);
+
 // At least `count`, of which the missing ones are empty.
 std::vector<std::string> FilesOf(std::string_view input, size_t count);
 

@@ -77,12 +77,13 @@ TEST_P(ReplayTest, ReadsItsCorpusAndTouchesNothingElse) {
   EXPECT_EXIT(replay(), testing::ExitedWithCode(0), "");
 }
 
-INSTANTIATE_TEST_SUITE_P(Readers, ReplayTest,
-                         testing::Values("checkpoint", "command_csv",
-                                         "command_json", "command_literal",
-                                         "command_text", "graph_def", "npy",
-                                         "npz", "saved_model"),
-                         [](const auto& info) { return info.param; });
+INSTANTIATE_TEST_SUITE_P(
+    Readers, ReplayTest,
+    testing::Values("checkpoint", "command_csv", "command_json",
+                    "command_literal", "command_text", "csv", "example",
+                    "graph_def", "image", "iterator", "lines", "npy", "npz",
+                    "saved_model", "tensor", "tf_record", "vocabulary", "wav"),
+    [](const auto& info) { return info.param; });
 
 TEST(ReplayFilterTest, WouldCatchAReader) {
   const auto read = [] {
