@@ -7,7 +7,6 @@
 
 #include "core/ops/io/feature_columns.h"
 #include "core/ops/kit/op_kit.h"
-#include "core/trace/expand_context.h"
 
 namespace tfn {
 namespace {
@@ -275,70 +274,24 @@ absl::StatusOr<Values> ParseSequenceExample(
   return ApplyN("ParseSequenceExampleV2", inputs, attrs);
 }
 
-// ParseExampleV2 without ragged features.
-absl::StatusOr<Values> ParsePlain(const Value& serialized, const Value& names,
-                                  const Value& sparse_keys,
-                                  const Value& dense_keys, ValueSpan defaults,
-                                  const DTypes& sparse_types,
-                                  const Shapes& dense_shapes) {
-  Values inputs = {serialized, names, sparse_keys, dense_keys, Keys({})};
-  inputs.insert(inputs.end(), defaults.begin(), defaults.end());
-  return ApplyN("ParseExampleV2", inputs,
-                {{"num_sparse", std::ssize(sparse_types)},
-                 {"sparse_types", sparse_types},
-                 {"dense_shapes", dense_shapes},
-                 {"ragged_value_types", DTypes()},
-                 {"ragged_split_types", DTypes()}});
-}
-
 Value ParseDenseFeature(const Aux& serialized, std::string_view key,
                         const PartialShape& shape, DType dtype,
                         const std::optional<Convertible>& fallback) {
   const bool is_padded = shape.rank() > 0 && shape.dim(0) == kUnknown;
   const Value given = fallback ? fallback->As(dtype)
                                : Zeros(is_padded ? Dims{} : Dims{0}, dtype);
-  TFN_ASSIGN_OR_RETURN(
-      const Values outputs,
-      ParsePlain(serialized, Keys({}), Keys({}), Keys({std::string(key)}),
-                 {given}, {}, {shape}));
-  return outputs[0];
+  const Value none = Keys({});
+  return Apply("ParseExampleV2",
+               {serialized, none, none, Keys({std::string(key)}), none, given},
+               {{"dense_shapes", Shapes{shape}}});
 }
 
 absl::StatusOr<Values> ParseSparseFeature(const Aux& serialized,
                                           std::string_view key, DType dtype) {
-  return ParsePlain(serialized, Keys({}), Keys({std::string(key)}), Keys({}),
-                    {}, {dtype}, {});
-}
-
-// ---- Older ops
-
-absl::Status CheckSparseCount(const ExpandContext& c, std::string_view count) {
-  if (c.attr<int64_t>(count) == std::ssize(c.attr<DTypes>("sparse_types"))) {
-    return absl::OkStatus();
-  }
-  return InvalidArgument(count, " is not the length of sparse_types");
-}
-
-Expansion ExpandParseExample(const ExpandContext& c) {
-  TFN_RETURN_IF_ERROR(CheckSparseCount(c, "Nsparse"));
-  const int64_t sparse = c.attr<int64_t>("Nsparse");
-  const int64_t dense = c.attr<int64_t>("Ndense");
-  const auto keys = [&](int64_t start, int64_t count) {
-    return count == 0 ? Keys({}) : Stack(c.inputs().subspan(start, count));
-  };
-  return ParsePlain(
-      EnsureShape(c[0], PartialShape::OfRank(1)), c[1], keys(2, sparse),
-      keys(2 + sparse, dense), c.inputs().subspan(2 + sparse + dense),
-      c.attr<DTypes>("sparse_types"), c.attr<Shapes>("dense_shapes"));
-}
-
-Expansion ExpandParseSingleExample(const ExpandContext& c) {
-  using Strings = std::vector<std::string>;
-  TFN_RETURN_IF_ERROR(CheckSparseCount(c, "num_sparse"));
-  return ParsePlain(
-      EnsureShape(c[0], Dims()), Keys({}), Keys(c.attr<Strings>("sparse_keys")),
-      Keys(c.attr<Strings>("dense_keys")), c.inputs().subspan(1),
-      c.attr<DTypes>("sparse_types"), c.attr<Shapes>("dense_shapes"));
+  const Value none = Keys({});
+  return ApplyN("ParseExampleV2",
+                {serialized, none, Keys({std::string(key)}), none, none},
+                {{"num_sparse", 1}, {"sparse_types", DTypes{dtype}}});
 }
 
 void Declare(const Group& group, OpDef& op) {
@@ -418,35 +371,6 @@ const Registration kExamples([] {
        .doc = "A feature of any length, as Python's `VarLenFeature` gives it.",
        .results = "tf::SparseFeature: indices, values, dense_shape"},
       ParseSparseFeature);
-
-  const std::vector<OpDef::TypeRule> types = {{"sparse_types", kFeatureDTypes},
-                                              {"Tdense", kFeatureDTypes}};
-  RegisterExpansion(
-      {.name = "ParseExample",
-       .signature =
-           "serialized: string, names: string, sparse_keys: Nsparse*string, "
-           "dense_keys: Ndense*string, dense_defaults: *Tdense -> "
-           "sparse_indices: Nsparse*int64, sparse_values: *sparse_types, "
-           "sparse_shapes: Nsparse*int64, dense_values: *Tdense",
-       .types = types,
-       .attrs = {{"Nsparse", AttrKind::kInt},
-                 {"Ndense", AttrKind::kInt},
-                 {"sparse_types", AttrKind::kDTypes},
-                 {"dense_shapes", AttrKind::kShapes}}},
-      ExpandParseExample);
-  RegisterExpansion(
-      {.name = "ParseSingleExample",
-       .signature =
-           "serialized: string, dense_defaults: *Tdense -> "
-           "sparse_indices: num_sparse*int64, sparse_values: *sparse_types, "
-           "sparse_shapes: num_sparse*int64, dense_values: *Tdense",
-       .types = types,
-       .attrs = {{"num_sparse", AttrKind::kInt},
-                 {"sparse_keys", AttrKind::kStrings},
-                 {"dense_keys", AttrKind::kStrings},
-                 {"sparse_types", AttrKind::kDTypes},
-                 {"dense_shapes", AttrKind::kShapes}}},
-      ExpandParseSingleExample);
 });
 
 }  // namespace

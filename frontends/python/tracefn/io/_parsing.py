@@ -121,6 +121,9 @@ class _Group:
         raggeds = take(self.ragged, 2 + self.has_steps)
         if raggeds and rank is None:
             raise ValueError("for a RaggedFeature, the rank of `serialized` must be known")
+        if rank == 0 and not self.has_steps:  # TensorFlow's op gives no splits for a scalar.
+            for read, (values, splits) in raggeds.items():
+                raggeds[read] = values, ops.stack([0, ops.size(values, splits.dtype)])
         found: dict[str, Any] = {}
         for key, feature in self.features.items():
             if isinstance(feature, VarLenFeature):
@@ -188,6 +191,7 @@ def _split_by(rows: RaggedTensor, kind: Any, numbers: RaggedTensor, validate: bo
         inner = RaggedTensor.from_row_lengths(rows.values, flat, validate=validate)
     elif isinstance(kind, RaggedFeature.ValueRowIds):
         counts = ops.maximum(ops.unsorted_segment_max(flat + 1, owners, numbers.nrows()), 0)
+        counts = ops.ensure_shape(counts, numbers.shape[:1])
         ids = flat + ops.gather(ops.cumsum(counts, exclusive=True), owners)
         inner = RaggedTensor.from_value_rowids(rows.values, ids, validate=validate)
     else:
