@@ -32,6 +32,7 @@ tfn_py_test(
 # These need an interpreter with TensorFlow, as in .ci/run: --test_env=PEER_PYTHON=...
 WITH_PEERS = [
     "checkpoint_test",
+    "composite_test",
     "dataflow_test",
     "generator_test",
     "ops_test",
