@@ -83,6 +83,13 @@ def test_slices_and_their_spec():
     assert spec == tf.IndexedSlicesSpec([3, 1], tf.float32, tf.int32, tf.int32)
 
 
+def test_sparse_and_ragged_tensors_and_their_specs():
+    sparse, ragged, *specs = pickle.loads((FOLDER / "0.2/composites.pickle").read_bytes())
+    assert tf.sparse.to_dense(sparse).numpy().tolist() == [[0, 1.5]]
+    assert ragged.to_list() == [[b"a"], []]
+    assert specs == [tf.SparseTensorSpec([1, 2]), tf.RaggedTensorSpec([2, None], tf.string)]
+
+
 # Where release 0.1 defined its public classes, which is how it pickled them.
 CLASSES = """_context.device _context.name_scope _dtypes.DType _gradients.GradientTape _graph.Graph
     _graph.Operation _module.Module _shape.TensorShape _shape.TensorSpec _tensor_array.TensorArray

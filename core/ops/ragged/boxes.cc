@@ -274,6 +274,7 @@ const Registration kRegistration([] {
       .run_on_host = HostKernel(RunUnbox),
       .batch = BatchRowByRow,
   });
+  // The importer makes lists of strings of the lists that hold these.
   RegisterExpansion(
       {.name = "RaggedTensorToVariant",
        .signature = "rt_nested_splits: RAGGED_RANK*Tsplits, rt_dense_values: "

@@ -53,8 +53,13 @@ absl::Status RequireRowIds(const Aux& given, const Aux& count,
       .status();
 }
 
-// A float stands for an empty list.
+Value AsIntegers(const Convertible& x) {
+  return x.Preferably(IsIn(x.own_dtype, kIndices) ? x.own_dtype
+                                                  : DType::kInt64);
+}
+
 Value AsPartition(const Value& x, std::optional<DType> dtype) {
+  TFN_RETURN_IF_ERROR(x.status());
   if (!IsInteger(x.dtype()) && x.shape().num_elements() != 0)
     return TypeError("rows are described by integers, not by ", x.dtype());
   if (dtype && !IsIn(*dtype, kIndices))
@@ -62,15 +67,19 @@ Value AsPartition(const Value& x, std::optional<DType> dtype) {
   return AsVector(Cast(x, dtype.value_or(DType::kInt64)));
 }
 
-Value SegmentIdsToRowSplits(const Aux& given, const std::optional<Aux>& rows,
+Value SegmentIdsToRowSplits(const Convertible& segment_ids,
+                            const std::optional<Aux>& rows,
                             std::optional<DType> dtype) {
+  const Value given = AsIntegers(segment_ids);
   if (!dtype && IsIn(given.dtype(), kIndices)) dtype = given.dtype();
   const Value ids = AsPartition(given, dtype);
   return SplitsOfRowIds(ids, rows ? Cast(*rows, ids.dtype())
                                   : Maximum(ReduceMax(ids), Like(ids, -1)) + 1);
 }
 
-Value RowSplitsToSegmentIds(const Aux& splits, std::optional<DType> dtype) {
+Value RowSplitsToSegmentIds(const Convertible& given,
+                            std::optional<DType> dtype) {
+  const Value splits = AsIntegers(given);
   if (splits.shape().num_elements() == 0)
     return ValueError("row splits cannot be empty: they start with 0");
   if (!dtype && IsIn(splits.dtype(), kIndices)) dtype = splits.dtype();

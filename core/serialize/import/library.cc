@@ -212,6 +212,10 @@ Library::Library(const wire::FunctionDefLibrary& functions,
     : limits_(limits) {
   for (const wire::FunctionDef& def : functions.function()) {
     functions_[def.signature().name()].def = &def;
+    for (const wire::NodeDef& node : def.node_def()) {
+      has_boxes_ |= node.op() == "RaggedTensorToVariant" ||
+                    node.op() == "RaggedTensorFromVariant";
+    }
   }
   for (const auto& gradient : functions.gradient()) {
     const auto found = functions_.find(gradient.function_name());

@@ -39,10 +39,15 @@ class Library {
 
   const Function* Find(std::string_view name) const;  // Null if there is none.
 
+  // Whether a function works on ragged tensors in variants, which are strings
+  // here: see core/ops/ragged/boxes.cc.
+  bool has_boxes() const { return has_boxes_; }
+
  private:
   class Validator;
 
   const LoadLimits& limits_;
+  bool has_boxes_ = false;
   Mutex mutex_;
   absl::node_hash_map<std::string_view, Function> functions_;
 };

@@ -64,6 +64,13 @@ bool PassesOn(const Plan::Step& step, ValueSpan inputs) {
          KindOf(*step.node) == OpKind::kIdentity;
 }
 
+// Whether map_fn uses this op for its lists. Those in which a gradient keeps
+// other lists are pushed and popped instead.
+bool IsListOfMap(const OpDef& op) {
+  return op.name == "TensorListReserve" || op.name == "TensorListGetItem" ||
+         op.name == "TensorListStack";
+}
+
 }  // namespace
 
 absl::StatusOr<Values> WhileOfFile(LoopCondition condition, LoopBody body,
@@ -222,6 +229,10 @@ absl::StatusOr<std::vector<NamedAttr>> Replayer::DecodeAttrs(
     absl::StatusOr<AttrValue> value = state_.Decode(*proto, def.kind);
     if (!value.ok()) {
       return Prefixed(absl::StrCat("attribute ", def.name), value.status());
+    }
+    if (state_.library.has_boxes() && def.name == "element_dtype" &&
+        proto->type() == wire::DT_VARIANT && IsListOfMap(op)) {
+      value = AttrValue(DType::kString);
     }
     attrs.push_back({def.name, *std::move(value)});
   }

@@ -14,6 +14,7 @@
 #include "core/serialize/import/file_tables.h"
 #include "core/serialize/import/import_state.h"
 #include "core/serialize/import/loaded_source.h"
+#include "core/serialize/saved_model/composite_tensors.h"
 #include "core/serialize/saved_model/nest_proto.h"
 #include "core/serialize/wire/attr_proto.h"
 #include "core/serialize/wire/tensor_proto.h"
@@ -192,27 +193,21 @@ absl::Status GraphModel::ReadSignatures() {
   const int map = graph.Add(0, std::string(kSignaturesChild), {kSignatures});
   for (const auto& [name, def] : defs) {
     std::map<std::string, Endpoint> inputs;
-    const auto add_input = [&](const std::string& key, wire::TensorInfo info,
-                               const std::string& tensor) {
-      info.set_name(tensor);
-      inputs[key] = ReadPort(key, info, true);
-    };
     for (const auto& entry : def->inputs()) {
-      const wire::TensorInfo& info = entry.value();
-      if (!info.has_coo_sparse()) {
-        add_input(entry.key(), info, info.name());
-        continue;
+      const SavedNest whole =
+          DecodeCompositeInfo(entry.value()).value_or(SavedNest());
+      if (whole.parts.empty())
+        inputs[entry.key()] = ReadPort(entry.key(), entry.value(), true);
+      for (size_t i = 0; i < whole.parts.size(); ++i) {
+        const std::string key = KeyOfPart(entry.key(), whole, i);
+        wire::TensorInfo part;
+        part.set_name(whole.parts[i].text);
+        inputs[key] = ReadPort(key, part, true);
       }
-      const wire::TensorInfo::Sparse& parts = info.coo_sparse();
-      add_input(entry.key() + "_indices", {}, parts.indices_tensor_name());
-      add_input(entry.key() + "_values", {}, parts.values_tensor_name());
-      add_input(entry.key() + "_dense_shape", {},
-                parts.dense_shape_tensor_name());
     }
-    std::map<std::string, Endpoint> outputs;
-    for (const auto& entry : def->outputs()) {
-      outputs[entry.key()] = ReadPort(entry.key(), entry.value(), false);
-    }
+    std::map<std::string, const wire::TensorInfo*> outputs;
+    for (const auto& entry : def->outputs())
+      outputs[entry.key()] = &entry.value();
     SignatureInfo& info = signatures.emplace_back(
         SignatureInfo{.name = std::string(name),
                       .trace = static_cast<int>(graph.traces.size())});
@@ -223,10 +218,23 @@ absl::Status GraphModel::ReadSignatures() {
       info.inputs.push_back(port);
       function.keywords.push_back(key);
     }
-    for (const auto& [key, port] : outputs) info.outputs.push_back(port);
+    SavedNest results = {Nest::kDict};
+    for (const auto& [key, output] : outputs) {
+      SavedNest value = DecodeCompositeInfo(*output).value_or(SavedNest());
+      for (size_t i = 0; SavedNest& part : value.parts) {
+        info.outputs.push_back({KeyOfPart(key, value, i++),
+                                std::exchange(part.text, ""), part.spec});
+      }
+      if (value.parts.empty()) {
+        info.outputs.push_back(ReadPort(key, *output, false));
+        value = DictOfSpecs({info.outputs.back()}).parts[0];
+      }
+      results.keys.push_back(key);
+      results.parts.push_back(std::move(value));
+    }
     graph.traces.push_back({absl::CHexEscape(name),
                             CallOfKeywords(DictOfSpecs(info.inputs)),
-                            DictOfSpecs(info.outputs)});
+                            std::move(results)});
     graph.Add(map, info.name, std::move(function));
   }
   return absl::OkStatus();
@@ -253,8 +261,9 @@ absl::StatusOr<ConcreteFunctionPtr> GraphModel::Build(
   for (const auto* ports : {&info.inputs, &info.outputs}) {
     for (const Endpoint& port : *ports) {
       if (!port.tensor.empty()) continue;
-      return Unimplemented(Quoted(port.key),
-                           " is a sparse or composite tensor");
+      return Unimplemented(
+          Quoted(port.key),
+          " is a composite tensor of a kind that tracefn lacks");
     }
   }
   std::vector<Endpoint> fed;

@@ -17,6 +17,7 @@
 #include "core/serialize/checkpoint/checkpoint.h"
 #include "core/serialize/checkpoint/object_proto.h"
 #include "core/serialize/import/library.h"
+#include "core/serialize/saved_model/composite_tensors.h"
 #include "core/serialize/saved_model/model_contents.h"
 #include "core/serialize/saved_model/nest_proto.h"
 #include "core/serialize/saved_model/saved_gradients.h"
@@ -75,8 +76,14 @@ using PortEntries =
 
 void NameTensors(const PortEntries& entries,
                  std::vector<SignatureInfo::Port>& ports) {
-  absl::flat_hash_map<std::string_view, std::string_view> names;
-  for (const auto& entry : entries) names[entry.key()] = entry.value().name();
+  absl::flat_hash_map<std::string, std::string> names;
+  for (const auto& entry : entries) {
+    names[entry.key()] = entry.value().name();
+    const SavedNest whole =
+        DecodeCompositeInfo(entry.value()).value_or(SavedNest());
+    for (size_t i = 0; i < whole.parts.size(); ++i)
+      names[KeyOfPart(entry.key(), whole, i)] = whole.parts[i].text;
+  }
   for (SignatureInfo::Port& port : ports) port.tensor = names[port.key];
 }
 
@@ -357,15 +364,21 @@ absl::Status ObjectModel::ReadSignatures() {
     const SavedNest& outputs = trace.outputs;
     const bool is_flat =
         std::ranges::all_of(outputs.parts, [](const auto& part) {
-          return part.kind == Nest::kSpec || part.kind == Nest::kUnsupported;
+          return part.kind == Nest::kSpec || part.kind == Nest::kUnsupported ||
+                 IsSparseOrRagged(part);
         });
     if (outputs.kind != Nest::kDict || !is_flat) {
       return InvalidArgument("the signature ", Quoted(name),
                              " does not give a dict of tensors");
     }
-    for (const SavedNest* leaf : outputs.Leaves()) {
-      TFN_RETURN_IF_ERROR(
-          add(info.outputs, outputs.keys[leaf - outputs.parts.data()], *leaf));
+    std::map<std::string_view, const SavedNest*> by_key;
+    for (size_t i = 0; i < outputs.parts.size(); ++i)
+      by_key[outputs.keys[i]] = &outputs.parts[i];
+    for (const auto& [key, value] : by_key) {
+      for (size_t i = 0; const SavedNest* leaf : value->Leaves()) {
+        TFN_RETURN_IF_ERROR(
+            add(info.outputs, KeyOfPart(key, *value, i++), *leaf));
+      }
     }
     if (const wire::SignatureDef* const def = defs[name]) {
       NameTensors(def->inputs(), info.inputs);

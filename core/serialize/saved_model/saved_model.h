@@ -3,6 +3,7 @@
 #ifndef CORE_SERIALIZE_SAVED_MODEL_SAVED_MODEL_H_
 #define CORE_SERIALIZE_SAVED_MODEL_SAVED_MODEL_H_
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -39,7 +40,8 @@ struct SignatureInfo {
   };
 
   std::string name;
-  // In the order of the function's arguments and results.
+  // In the order of the function's arguments and results. A sparse or ragged
+  // tensor has a port for each of its parts.
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   int trace = 0;
@@ -123,6 +125,9 @@ struct NamedSignature {
   ConcreteFunctionPtr function;
   std::vector<std::string> inputs;  // A key for each argument.
   std::vector<std::string> outputs;
+  // By its key, each output that is sparse or ragged. It takes a result for
+  // each of its parts, and any other output takes one.
+  std::map<std::string, SavedNest> composites = {};
 };
 
 // Writes a model that TensorFlow loads as objects or as a graph with

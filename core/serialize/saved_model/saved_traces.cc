@@ -37,26 +37,34 @@ std::vector<size_t> UpTo(size_t count) {
 }
 
 // A dict of the specs by key, and the order of that among them.
-absl::StatusOr<SavedNest> DictByKey(absl::Span<const std::string> keys,
-                                    absl::Span<const TensorSpec> specs,
-                                    std::string_view what,
-                                    std::vector<size_t>& order) {
-  if (keys.size() != specs.size()) {
-    return ValueError("it has ", specs.size(), " ", what, "s, but ",
-                      keys.size(), " names for them");
-  }
+absl::StatusOr<SavedNest> DictByKey(
+    absl::Span<const std::string> keys, absl::Span<const TensorSpec> specs,
+    std::string_view what, std::vector<size_t>& order,
+    const std::map<std::string, SavedNest>& composites = {}) {
   std::map<std::string, size_t> places;
+  size_t count = 0;
   for (size_t i = 0; i < keys.size(); ++i) {
-    if (keys[i].empty() || !places.emplace(keys[i], i).second) {
+    if (keys[i].empty() || !places.emplace(keys[i], count).second) {
       return ValueError("each ", what, " needs a name of its own, but ", what,
                         " ", i, " has `", keys[i], "`");
     }
+    count +=
+        composites.contains(keys[i]) ? composites.at(keys[i]).parts.size() : 1;
+  }
+  if (count != specs.size()) {
+    return ValueError("it has ", specs.size(), " ", what, "s, but ", count,
+                      " names for them");
   }
   SavedNest dict = {Nest::kDict};
   for (const auto& [key, i] : places) {
-    dict.parts.push_back({Nest::kSpec, std::ssize(order), 0, key, specs[i]});
+    SavedNest& value = dict.parts.emplace_back(
+        composites.contains(key)
+            ? composites.at(key)
+            : SavedNest{Nest::kSpec, std::ssize(order), 0, key, specs[i]});
+    value.text = key;
     dict.keys.push_back(key);
-    order.push_back(i);
+    for (const size_t part : UpTo(value.Leaves().size()))
+      order.push_back(i + part);
   }
   return dict;
 }
@@ -98,9 +106,9 @@ absl::Status AddSignature(const NamedSignature& signature, int map,
   TFN_ASSIGN_OR_RETURN(const SavedNest inputs,
                        DictByKey(signature.inputs, function.argument_specs(),
                                  "input", input_order));
-  TFN_ASSIGN_OR_RETURN(
-      const SavedNest outputs,
-      DictByKey(signature.outputs, results, "output", output_order));
+  TFN_ASSIGN_OR_RETURN(const SavedNest outputs,
+                       DictByKey(signature.outputs, results, "output",
+                                 output_order, signature.composites));
   TFN_ASSIGN_OR_RETURN(const ConcreteFunctionPtr wrapper,
                        Reordered("signature_wrapper_" + function.name(),
                                  function, input_order, output_order));

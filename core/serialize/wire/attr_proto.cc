@@ -33,7 +33,9 @@ bool Agrees(const Port& port, absl::Span<const DType> dtypes,
   if (port.mixed) {
     return std::ranges::equal(dtypes, type.list().type(), {}, EncodeDType);
   }
-  return dtypes.empty() || type.type() == EncodeDType(dtypes[0]);
+  // A variant that holds a ragged tensor is a string here.
+  return dtypes.empty() || type.type() == EncodeDType(dtypes[0]) ||
+         (type.type() == wire::DT_VARIANT && dtypes[0] == DType::kString);
 }
 
 void EncodeList(const AttrValue& value, wire::AttrValue::ListValue& list) {

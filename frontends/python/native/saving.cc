@@ -74,7 +74,7 @@ SavedNest ToNest(nb::handle record) {
     nest.integer = nb::cast<int64_t>(nb::int_(value));
   } else if (nest.kind == kFloat) {
     nest.real = nb::cast<double>(value);
-  } else if (nest.kind == kShape || nest.kind == kIndexedSlices) {
+  } else if (nest.kind == kShape || nest.kind >= kIndexedSlices) {
     nest.spec.shape = ToShape(value);
   } else if (nest.kind == kDType) {
     nest.spec.dtype = ToDType(value);
@@ -105,6 +105,8 @@ nb::object ValueOf(const SavedNest& nest) {
       return nb::float_(nest.real);
     case kShape:
     case kIndexedSlices:
+    case kSparse:
+    case kRagged:
       return FromShape(nest.spec.shape);
     case kDType:
       return FromDType(nest.spec.dtype);
@@ -182,9 +184,12 @@ void Save(nb::handle objects, nb::handle traces, nb::handle signatures,
                       ToFunction(record[2])};
   };
   const auto to_signature = [](nb::handle record) {
-    return NamedSignature{ToString(record[0]), ToFunction(record[1]),
-                          ToVector(record[2], ToString),
-                          ToVector(record[3], ToString)};
+    NamedSignature signature = {ToString(record[0]), ToFunction(record[1]),
+                                ToVector(record[2], ToString),
+                                ToVector(record[3], ToString)};
+    for (nb::handle each : record[4])
+      signature.composites[ToString(each[0])] = ToNest(each[1]);
+    return signature;
   };
   Check(SaveModel({ToVector(objects, ToObject), ToVector(traces, to_trace)},
                   ToVector(signatures, to_signature), ToString(folder)));

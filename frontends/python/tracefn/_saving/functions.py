@@ -314,7 +314,7 @@ class LoadedFunction(Function):
         self._fields = saved, parameters
         specs = records.decode(parameters.input_signature) if parameters else None
         is_whole = isinstance(specs, (list, tuple)) and all(
-            isinstance(leaf, TensorSpec) for _, leaf in nests.leaves_with_paths(specs)
+            isinstance(leaf, TensorSpec) for _, leaf in nests.leaves_with_paths(specs, expand=True)
         )
         options = _Options(
             tuple(specs) if specs is not None and is_whole else None, False, "", None, False, False

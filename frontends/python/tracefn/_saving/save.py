@@ -18,6 +18,7 @@ from tracefn._saving import records, tracking
 from tracefn._saving.records import SavedObject, SavedParameters, Structure, UnsavableError
 from tracefn._saving.tracking import SignatureMap, Walk
 from tracefn._values import nests
+from tracefn._values.composites import CompositeTensor
 from tracefn._values.indexed_slices import IndexedSlices, densified
 
 DEFAULT_SIGNATURE = "serving_default"
@@ -30,20 +31,20 @@ def _input_names(concrete: ConcreteFunction) -> list[str]:
     return getattr(concrete, "_keywords", None) or [hole.spec.name or "" for _, hole in holes]
 
 
-def _output_names(concrete: ConcreteFunction) -> list[str] | None:
-    """A signature's output names, or None unless the result is a tensor or a flat nest of them."""
+def _named_outputs(concrete: ConcreteFunction) -> dict[str, Any] | None:
+    """A signature's outputs, or None unless the result is a tensor or a flat nest of them."""
     outputs = concrete._outputs
-    parts = nests.children(outputs, expand=True)
+    parts = None if isinstance(outputs, CompositeTensor) else nests.children(outputs, expand=True)
     if parts is None:
         parts = {0: outputs}
     parts = {k: v for k, v in parts.items() if type(k) is not nests.Attribute or tensors_in(v)}
-    if not parts or not all(isinstance(part, Tensor) for part in parts.values()):
+    if not parts or not all(isinstance(part, (Tensor, CompositeTensor)) for part in parts.values()):
         return None
-    return [key if isinstance(key, str) else f"output_{i}" for i, key in enumerate(parts)]
+    return {k if isinstance(k, str) else f"output_{i}": v for i, (k, v) in enumerate(parts.items())}
 
 
 def _with_dense_outputs(concrete: ConcreteFunction) -> ConcreteFunction:
-    """A signature gives only tensors."""
+    """A signature gives no IndexedSlices."""
     leaves = nests.leaves_with_paths(concrete._outputs)
     if not any(isinstance(leaf, IndexedSlices) for _, leaf in leaves):
         return concrete
@@ -96,7 +97,9 @@ def _default_signatures(walk: Walk) -> dict[str, ConcreteFunction]:
             if name == "_default_save_signature":
                 return {DEFAULT_SIGNATURE: concrete}
             names = _input_names(concrete)
-            is_flat = _output_names(_with_dense_outputs(concrete)) and len(set(names)) == len(names)
+            is_flat = _named_outputs(_with_dense_outputs(concrete)) and len(set(names)) == len(
+                names
+            )
             if is_flat and not _takes_variables(concrete):
                 candidates.append(concrete)
     return {DEFAULT_SIGNATURE: candidates[0]} if len(candidates) == 1 else {}
@@ -216,14 +219,24 @@ class _Saver:
 
     def signature(self, name: str, concrete: ConcreteFunction) -> tuple[Any, ...]:
         inputs, concrete = _input_names(concrete), _with_dense_outputs(concrete)
-        outputs = _output_names(concrete)
+        outputs = _named_outputs(concrete)
         if outputs is None:
             raise ValueError(
                 f"the signature {name!r} must return a tensor, or a flat list or dict of tensors, "
                 f"but returns {concrete.structured_outputs!r}"
             )
         self._check_variables(concrete)
-        return name, concrete._trace, inputs, outputs
+        composites = [
+            (
+                key,
+                records.encode(
+                    value._with_components([Hole(_core.spec_of(x)) for x in value._parts])
+                ),
+            )
+            for key, value in outputs.items()
+            if isinstance(value, CompositeTensor)
+        ]
+        return name, concrete._trace, inputs, list(outputs), composites
 
 
 def save(root: Any, folder: bytes, signatures: Any) -> None:

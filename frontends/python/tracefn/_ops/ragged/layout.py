@@ -71,7 +71,7 @@ def stack(values: Any, axis: Any = 0, name: str | None = None) -> Any:
     if rank == 0 or (rank == 1 and axis == 1):
         return ops.stack(parts, axis)
     if rank == 1:
-        lengths = [count_rows(each) for each in parts]
+        lengths = ops.stack([count_rows(each, dtypes.int32) for each in parts])
         return RaggedTensor.from_row_lengths(ops.concat(parts, 0), lengths, validate=False)
     return concat([rows.expand_dims(as_ragged(each), axis) for each in parts], axis)
 
@@ -148,7 +148,7 @@ def stack_dynamic_partitions(
         data, partitions = data.values, partitions.values
     rows.require(count_rows(data) == count_rows(partitions), "each slice needs one partition")
     order = ops.argsort(partitions, stable=True)
-    ids = ops.cast(ops.gather(partitions, order), dtypes.int64)
+    ids = ops.gather(partitions, order)
     return RaggedTensor.from_value_rowids(take(data, order), ids, num_partitions)
 
 

@@ -12,7 +12,6 @@ from tracefn._ops import build
 from tracefn._ops import generated as ops
 from tracefn._values import dtypes
 from tracefn._values.ragged import RaggedTensor, convert, count_rows, partitioned, positive_axis
-from tracefn._values.variable import from_handle
 
 ALL = slice(None)
 
@@ -71,7 +70,7 @@ def gather(params: Any, indices: Any, axis: Any, batch_dims: int) -> Any:
     if params.dtype is dtypes.resource:  # The handle of a variable.
         if axis in (None, 0) and batch_dims == 0:
             return indices.with_flat_values(build.gather(params, indices.flat_values, 0, 0))
-        params = _core.convert(from_handle(params))
+        params = build.read_variable(params)
     if batch_dims < 0:
         batch_dims += rank_of(indices)
     axis = batch_dims if axis is None else positive_axis(axis, params.shape.rank)
