@@ -362,6 +362,9 @@ TEST(OpGradients, EveryOpHasARow) {
       "DenseBincount", "ListDiff", "Unique", "StatelessTruncatedNormalV2",
       "RandomPoissonV2", "StatelessRandomPoisson", "StatelessRandomBinomial",
       "StatefulRandomBinomial",
+      // They read their floats from strings.
+      "DecodeCSV", "DecodePaddedRaw", "DecodeRaw", "DecodeWav",
+      "ParseExampleV2", "ParseSequenceExampleV2", "ParseTensor",
       // Their gradient is that of the quantile, not of the draw; see
       // samplers_test.py.
       "RandomGamma", "StatelessRandomGammaV3",

@@ -37,8 +37,14 @@ TEST(Rules, EveryOpHasABatchingRule) {
 
 TEST(Rules, EveryOpHasAForwardRule) {
   // These have no derivative, in TensorFlow either. To ask for one is an error.
-  const std::set<std::string_view> refused = {
-      "Bitcast", "DenseBincount", "ListDiff", "RandomShuffle", "Unique"};
+  const std::set<std::string_view> refused = {"Bitcast",
+                                              "DenseBincount",
+                                              "ListDiff",
+                                              "RandomShuffle",
+                                              "DecodeCSV",
+                                              "ParseExampleV2",
+                                              "ParseSequenceExampleV2",
+                                              "Unique"};
   for (const OpDef* op : AllOps()) {
     if (op->expand || !MayVary(*op, op->inputs) || !MayVary(*op, op->outputs))
       continue;

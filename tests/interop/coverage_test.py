@@ -33,6 +33,10 @@ OPS_WITHOUT_ROWS = {
     ),
 }
 FUNCTIONS_WITHOUT_ROWS = {
+    **dict.fromkeys(
+        (path for path in FUNCTIONS if re.match(r"io\.(gfile|\w+_files?$)", path)),
+        "It needs files, and no GraphDef can hold it; see data_files_test.py.",
+    ),
     **dict.fromkeys(("export_graph_def", "load_graph_def", "load_plugin"), "TensorFlow lacks it."),
     **dict.fromkeys(
         ("random.get_global_generator", "random.set_global_generator"),
