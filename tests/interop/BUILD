@@ -34,6 +34,7 @@ WITH_PEERS = [
     "checkpoint_test",
     "composite_test",
     "dataflow_test",
+    "datasets_test",
     "generator_test",
     "ops_test",
     "saving_test",

@@ -6,7 +6,7 @@ import inspect
 from typing import Any
 
 # The public modules that have no ops. Each other one is compared, as a new one will be.
-WITHOUT_OPS = "autograph compat config experimental profiler saved_model train".split()
+WITHOUT_OPS = "autograph compat config data experimental profiler saved_model train".split()
 CLASSES = ["GradientTape", "TensorArray"]
 
 

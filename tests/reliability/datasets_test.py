@@ -104,7 +104,7 @@ def test_a_forked_child_has_datasets_and_the_parent_goes_on():
         is_right = list(data.take(3)) == [0, 1, 2]
         try:  # Its threads are gone, so it must go on rightly or fail, and not hang.
             is_right &= list(itertools.islice(inherited, 500)) == list(range(1, 501))
-        except tf.errors.FailedPreconditionError:
+        except tf.errors.AbortedError:
             pass
         del inherited
         os._exit(not is_right)
@@ -120,6 +120,18 @@ def test_exit_with_busy_threads(work):
         call = lambda x: tf.numpy_function(lambda x: {work}, [x], tf.int64)
         iterator = iter(data.map(call, 3).prefetch(10**6))
         print(int(next(iterator)))
+    """
+    assert run_python(program) == "0\n"
+
+
+def test_a_forked_child_exits_with_an_inherited_iterator():
+    program = """if True:
+        import itertools, os, warnings, tracefn as tf
+        warnings.simplefilter("ignore")
+        iterator = iter(tf.data.Dataset.from_generator(itertools.count, tf.int64).prefetch(10**6))
+        next(iterator)
+        if pid := os.fork():
+            print(os.waitpid(pid, 0)[1])
     """
     assert run_python(program) == "0\n"
 

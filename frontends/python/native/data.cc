@@ -10,6 +10,7 @@
 
 #include "core/data/builders.h"
 #include "core/data/iterator_handle.h"
+#include "core/trace/check_mode.h"
 #include "frontends/python/native/convert.h"
 #include "frontends/python/native/graph.h"
 #include "frontends/python/native/module.h"
@@ -204,6 +205,8 @@ PyObject* Next(PyObject* self) {
     const Value* const value = AsValue(handle.ptr());
     if (value == nullptr || !value->is_eager() || Trace::Current() != nullptr)
       return nb::handle(self).attr("_next_in_trace")();
+    // The check mode rewinds only the objects that ops have used.
+    if (IsInEagerRunOfCheck()) Check(data::IteratorHasNext(*value).status());
     data::Element element;
     auto* const iterator =
         Take(value->tensor().checked_object<data::IteratorHandle>());

@@ -14,6 +14,7 @@ from tracefn import _core, errors
 from tracefn._saving import tracking
 from tracefn._saving.module import Trackable
 from tracefn._saving.restore import Restore, Status
+from tracefn._staging.streams import Stream
 from tracefn._values import dtypes
 from tracefn._values.attributes import attributes
 from tracefn._values.paths import path_bytes
@@ -77,7 +78,8 @@ class Checkpoint(Trackable):
                     raise ValueError(f"`root` has another attribute `{name}` than the one given")
             kwargs["root"] = root
         for name, value in sorted(kwargs.items()):
-            if tracking.kind_of(value) is None:
+            # A dataset has no state: its iterators do.
+            if tracking.kind_of(value) is None and not isinstance(value, Stream):
                 raise ValueError(
                     f"`{name}` must be a variable, a tf.Module, an optimizer, or a nest of "
                     f"them, but is {value!r}"

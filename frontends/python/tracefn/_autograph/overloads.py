@@ -243,6 +243,9 @@ def _cast(original: Any, /, x: Any, dtype: Any, name: str | None = None) -> Any:
 
 @_overloads(next)
 def _next(_: Any, iterator: Any, /, *default: Any) -> Any:
+    if len(default) == 1 and isinstance(iterator, Stream) and isinstance(iterator, Iterator):
+        found = iterator._has_next()  # type: ignore[attr-defined]
+        return expressions.if_else(found, lambda: next(iterator), lambda: default[0])
     return next(unrolled(iterator), *default)
 
 

@@ -91,9 +91,6 @@ class Readable(nests.Composite, Stream):
     def __reduce__(self) -> NoReturn:
         raise TypeError("a dataset cannot be pickled. Pickle the function that builds it.")
 
-    def __tf_tensor__(self, dtype: Any = None, name: str | None = None) -> NoReturn:
-        raise ValueError("a dataset is no tensor. Iterate over it, or use `get_single_element`.")
-
     def __bool__(self) -> bool:
         return True
 

@@ -157,7 +157,7 @@ def test_an_iterator_resumes_from_a_checkpoint(tmp_path):
     first, second = iter(pipeline()), pipeline().as_numpy_iterator()
     for _ in range(5):
         next(first)
-    path = tf.train.Checkpoint(rows=first).save(tmp_path / "c")
+    path = tf.train.Checkpoint(rows=first, data=pipeline()).save(tmp_path / "c")
     tf.train.Checkpoint(rows=second).restore(path).assert_consumed()
     rest = [each.numpy().tolist() for each in first]
     assert len(rest) == 9 and [each.tolist() for each in second] == rest

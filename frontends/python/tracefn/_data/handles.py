@@ -41,10 +41,12 @@ def union(groups: Iterable[Sequence[Any]]) -> Kept:
     return tuple({id(each): each for group in groups for each in group}.values())
 
 
-def count(value: Any, default: int | None = None) -> Tensor | None:
+def count(value: Any, default: int | None = None) -> Any:
     """An integer argument as a tensor."""
     value = default if value is None else value
-    return None if value is None else _core.convert(value, None, dtypes.int64)
+    if value is None or isinstance(value, (Tensor, _core.VariableBase)):
+        return value
+    return _core.convert(value, dtypes.int64)
 
 
 def paths(value: Any) -> Tensor:

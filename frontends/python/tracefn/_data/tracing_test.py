@@ -56,6 +56,13 @@ def by_optional(items):
     return result
 
 
+def by_default(items):
+    iterator, result = iter(items), tf.constant(0, tf.int64)
+    for _ in tf.range(12):
+        result += next(iterator, 100)
+    return result
+
+
 def nested(items):
     result = tf.constant(0, tf.int64)
     for item in items:
@@ -70,7 +77,8 @@ def comprehended(items):
 
 @pytest.mark.parametrize("wrap", [lambda data: data, iter], ids=["dataset", "iterator"])
 @pytest.mark.parametrize(
-    "function", [total, with_jumps, zipped, returning, by_next, by_optional, nested, comprehended]
+    "function",
+    [total, with_jumps, zipped, returning, by_next, by_optional, by_default, nested, comprehended],
 )
 def test_a_trace_agrees_with_eager_code_and_serves_other_data(function, wrap):
     traced = tf.function(function)
@@ -86,6 +94,18 @@ def test_break_computes_no_further_element():
     )
     iterator = iter(data)
     assert tf.function(returning)(iterator) == 4 and len(seen) == 5 and next(iterator) == 5
+
+
+def test_the_check_mode_reads_each_element_once():
+    iterator, step = iter(Dataset.range(9).shuffle(1).prefetch(2)), tf.function(lambda it: next(it))
+    tf.config.check_functions(True)
+    try:
+        assert [step(iterator), step(iterator)] == [0, 1]
+        assert tf.function(with_jumps)(Dataset.range(9)) == with_jumps(Dataset.range(9))
+        assert list(tf.function(lambda data: data.take(1))(Dataset.range(9))) == [0]
+    finally:
+        tf.config.check_functions(False)
+    assert next(iterator) == 2
 
 
 def test_captures():
@@ -113,6 +133,17 @@ def test_attributes_of_a_module(tmp_path):
     assert first.step.experimental_get_tracing_count() == 1
     tf.train.Checkpoint(second).read(tf.train.Checkpoint(first).write(tmp_path / "c"))
     assert second.step() == 60
+
+
+def test_a_saved_model_leaves_datasets_and_iterators_out(tmp_path):
+    module = tf.Module()
+    module.data, module.v = Dataset.range(3), tf.Variable(2)
+    module.rows = [iter(module.data)]
+    tf.saved_model.save(module, tmp_path)
+    assert tf.saved_model.load(tmp_path).v == 2
+    module.step = tf.function(lambda: total(module.data), [])
+    with pytest.raises(tf.errors.FailedPreconditionError, match="dataset"):
+        tf.saved_model.save(module, tmp_path)
 
 
 def test_another_spec_is_another_trace():

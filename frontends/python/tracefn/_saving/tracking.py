@@ -12,6 +12,7 @@ from tracefn._function.concrete import ConcreteFunction
 from tracefn._function.function import BoundFunction, Function
 from tracefn._saving.module import Trackable, held_by, parts_with_state
 from tracefn._saving.records import Kind, SavedObject, Unsupported
+from tracefn._staging.streams import Stream
 from tracefn._values import layouts, nests
 from tracefn._values.attributes import attributes
 from tracefn._values.resources import Resource
@@ -212,6 +213,8 @@ class Walk:
             for name, part in parts.items():
                 is_saved = _is_saved(part, keeps_empty=not is_sequence or name.isdecimal())
                 if not is_saved or (not for_model and kind_of(part) in _NOT_STATE):
+                    continue
+                if for_model and isinstance(part, Stream):  # No saved function can read one.
                     continue
                 if not isinstance(name, str):
                     raise ValueError(
