@@ -36,6 +36,7 @@ WITH_PEERS = [
     "dataflow_test",
     "datasets_test",
     "generator_test",
+    "lookup_test",
     "ops_test",
     "saving_test",
     "tensorflow_test",
