@@ -229,7 +229,7 @@ BOXES = [
         "tf.image.non_max_suppression_padded(tf.pad(c[0, :5], [[2, 0], [0, 0]]), s[0, :7, 0], 9, "
         "pad_to_max_output_size=True, sorted_input=True, tile_size=8)"
     ),
-    Boxes("tf.image.draw_bounding_boxes(u2893, b[:, :12, 0] * 1.6 - 0.3, v23)", "float32"),
+    Boxes("tf.image.draw_bounding_boxes(u2893, b[:, :12, 0] * 1.6 - 0.3, [[1, 0, 2], [0, 3, 1]])"),
     Boxes("tf.image.draw_bounding_boxes(u2894, c[:, :12], None)", "float32 float16"),
     Boxes("tf.raw_ops.DrawBoundingBoxes(images=u2891, boxes=c[:, :3])"),
     Bad("tf.image.combined_non_max_suppression(b[:, :, :2], s, 4, 10)", **FOUND),
