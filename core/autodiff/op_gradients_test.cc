@@ -365,6 +365,8 @@ TEST(OpGradients, EveryOpHasARow) {
       // They read their floats from strings.
       "DecodeCSV", "DecodePaddedRaw", "DecodeRaw", "DecodeWav",
       "ParseExampleV2", "ParseSequenceExampleV2", "ParseTensor",
+      "CombinedNonMaxSuppression", "DecodeImage", "DrawBoundingBoxesV2",
+      "StatelessSampleDistortedBoundingBox",
       // Their gradient is that of the quantile, not of the draw; see
       // samplers_test.py.
       "RandomGamma", "StatelessRandomGammaV3",

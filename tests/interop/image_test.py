@@ -6,7 +6,16 @@ import numpy as np
 import pytest
 
 import tracefn as tf
-from tests.interop.tables.image_files import PALETTE, PHOTO, animation, bmp, frame, gif, png
+from tests.interop.tables.image_files import (
+    PALETTE,
+    PHOTO,
+    animation,
+    bmp,
+    frame,
+    gif,
+    interlaced,
+    png,
+)
 
 COLORS = np.frombuffer(PALETTE, np.uint8).reshape(-1, 3)
 
@@ -45,7 +54,7 @@ def test_the_scans_of_a_jpeg_are_limited():
 
 
 @pytest.mark.parametrize(
-    "make", [jpeg, lambda: jpeg(progressive=True), lambda: png(3, 4), lambda: bmp(8), animation]
+    "make", [jpeg, lambda: jpeg(progressive=True), lambda: png(3, 4), lambda: bmp(8), interlaced]
 )
 def test_a_file_that_is_cut_short_is_an_error(make):
     file = make()

@@ -267,8 +267,8 @@ void DefineDecoders() {
               "With `expand_animations` a GIF has its frames along one more "
               "axis, so a trace does not know the rank; without it, the result "
               "is the first frame. A file may unfold to 2**29 elements.",
-       .example = "tf.io.decode_image(tf.io.encode_png(np.uint8([[[7]]])), 3) "
-                  "-> [[[7, 7, 7]]]"},
+       .example = "tf.io.decode_image(tf.io.encode_png(tf.ones([1, 1, 1], "
+                  "tf.uint8)), 3) -> [[[1, 1, 1]]]"},
       DecodeAnyImage);
   RegisterApi(
       {.names = "tf.io.decode_jpeg tf.image.decode_jpeg",
@@ -281,8 +281,8 @@ void DefineDecoders() {
               "file that is cut short is an error, unless "
               "`try_recover_truncated` is set or it has `acceptable_fraction` "
               "of its rows.",
-       .example = "tf.io.decode_jpeg(tf.io.encode_jpeg(tf.zeros([8, 6, 3], "
-                  "tf.uint8)), ratio=2).shape -> [4, 3, 3]"},
+       .example = "tf.shape(tf.io.decode_jpeg(tf.io.encode_jpeg(tf.zeros([8, "
+                  "6, 3], tf.uint8)), ratio=2)) -> [4, 3, 3]"},
       [](const Aux& contents, int64_t channels, int64_t ratio, bool fancy,
          bool recovers, double fraction, std::string_view method) {
         return DecodeAndCropJpeg(contents, {}, channels, ratio, fancy, recovers,
@@ -295,8 +295,8 @@ void DefineDecoders() {
                      "acceptable_fraction=1, dct_method='', name=None",
        .doc = "As `decode_jpeg`, but decodes only the window [top, left, "
               "height, width].",
-       .example = "tf.io.decode_and_crop_jpeg(tf.io.encode_jpeg(tf.zeros([8, "
-                  "8, 1], tf.uint8)), [1, 2, 3, 4]).shape -> [3, 4, 1]"},
+       .example = "tf.shape(tf.io.decode_and_crop_jpeg(tf.io.encode_jpeg(tf."
+                  "zeros([8, 6, 3], tf.uint8)), [1, 2, 5, 4])) -> [5, 4, 3]"},
       [](const Aux& contents, const Convertible& window, int64_t channels,
          int64_t ratio, bool fancy, bool recovers, double fraction,
          std::string_view method) {
@@ -308,28 +308,27 @@ void DefineDecoders() {
       {.names = "tf.io.decode_png tf.image.decode_png",
        .parameters = "contents, channels=0, dtype=tf.uint8, name=None",
        .doc = "As `decode_image` for one frame. `dtype` is uint8 or uint16.",
-       .example = "tf.io.decode_png(tf.io.encode_png(np.uint8([[[1]]])), "
-                  "dtype=tf.uint16) -> [[[257]]]"},
+       .example = "tf.io.decode_png(tf.io.encode_png(tf.ones([1, 1, 1], "
+                  "tf.uint8)), dtype=tf.uint16) -> [[[257]]]"},
       [](const Aux& contents, int64_t channels, DType dtype) {
         return Apply("DecodePng", {contents},
                      {{"channels", channels}, {"dtype", dtype}});
       });
-  RegisterApi(
-      {.names = "tf.io.decode_bmp tf.image.decode_bmp",
-       .parameters = "contents, channels=0, name=None",
-       .doc = "As `decode_image` for one frame.",
-       .example = "tf.io.decode_bmp(tf.io.encode_png(np.uint8([[[7]]]))) -> "
-                  "[[[7]]]"},
-      [](const Aux& contents, int64_t channels) {
-        return Apply("DecodeBmp", {contents}, {{"channels", channels}});
-      });
+  RegisterApi({.names = "tf.io.decode_bmp tf.image.decode_bmp",
+               .parameters = "contents, channels=0, name=None",
+               .doc = "As `decode_image` for one frame.",
+               .example = "tf.io.decode_bmp(tf.io.encode_png(tf.ones([1, 1, "
+                          "1], tf.uint8))) -> [[[1]]]"},
+              [](const Aux& contents, int64_t channels) {
+                return Apply("DecodeBmp", {contents}, {{"channels", channels}});
+              });
   RegisterApi(
       {.names = "tf.io.decode_gif tf.image.decode_gif",
        .parameters = "contents, name=None",
        .doc = "All frames of a GIF file, as [frames, height, width, 3]. Any "
               "other image is one frame.",
-       .example = "tf.io.decode_gif(tf.io.encode_png(np.uint8([[[7]]]))) -> "
-                  "[[[[7, 7, 7]]]]"},
+       .example = "tf.io.decode_gif(tf.io.encode_png(tf.ones([1, 1, 1], "
+                  "tf.uint8))) -> [[[[1, 1, 1]]]]"},
       [](const Aux& contents) { return Apply("DecodeGif", {contents}); });
   RegisterApi(
       {.names = "tf.io.extract_jpeg_shape tf.image.extract_jpeg_shape",
