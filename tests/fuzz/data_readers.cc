@@ -102,6 +102,14 @@ Value Pipeline(int kind) {
     case 2:
       return WindowDataset(ShardDataset(shuffled, n(2), n(1)), n(3), n(1), n(1),
                            no);
+    case 3: {
+      Trace trace("identity");
+      const Value window = trace.AddArgument(Dataset::Spec());
+      const Value mixed =
+          InterleaveDataset(WindowDataset(numbers, n(3), n(2), n(1), no),
+                            trace.Finish({window}).value(), n(2), n(2));
+      return PaddedBatchDataset(mixed, n(3), no, {IntsConstant({})}, {n(0)});
+    }
     default:
       return UnbatchDataset(
           BatchDataset(SampleFromDatasets({ConcatenateDataset(numbers, numbers),
@@ -279,7 +287,7 @@ absl::Status ReadVocabularyFile(std::string_view input) {
 // The input is XORed into a real state, so that seeds outlive its format.
 absl::Status ReadIterator(std::string_view input) {
   Options options(input);
-  const int kind = options.OneOf({0, 1, 2, 3});
+  const int kind = options.OneOf({0, 1, 2, 3, 4});
   const Value dataset = Pipeline(kind), like = Pipeline(kind);
   TFN_RETURN_IF_ERROR(dataset.status());
   data::IteratorHandle first(*data::Dataset::Of(dataset.tensor()));
