@@ -347,6 +347,8 @@ TEST(OpGradients, AgreeWithFiniteDifferences) {
 }
 
 bool CanGiveFloats(const OpDef& op) {
+  // No gradient flows through a dataset or a file.
+  if (op.kind == OpKind::kDataset || op.kind == OpKind::kFile) return false;
   return std::ranges::any_of(op.outputs, [&](const Port& port) {
     return (DTypesOf(op, port) & (kFloats | SetOf(DType::kVariant))) != 0;
   });
