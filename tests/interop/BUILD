@@ -41,6 +41,7 @@ WITH_PEERS = [
     "saving_test",
     "tensorflow_test",
     "training_test",
+    "unused_parts_test",
 ]
 
 [
