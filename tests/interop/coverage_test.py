@@ -25,6 +25,10 @@ OPS_WITHOUT_ROWS = {
         (op for op in OPS if re.search("HashTable|LookupTable|InitializeTable", op)),
         "A table outlives a call, and may need an asset or a checkpoint; see lookup_test.py.",
     ),
+    **dict.fromkeys(
+        ("BoxRagged", "UnboxRagged"),
+        "TensorFlow lacks it. The rows of RaggedTensorToVariant and its inverse expand into it.",
+    ),
     "PlaceholderV2": "It must be fed, and the inputs of a row are Placeholders.",
     "TopK": "TensorFlow 2.22 has no kernel that runs it.",
     **dict.fromkeys(
