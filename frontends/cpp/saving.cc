@@ -249,11 +249,15 @@ std::vector<std::string> Model::signature_names() const {
   return names;
 }
 
-LoadedSignature Model::signature(std::string_view name) const {
+LoadedSignature Model::signature(std::string_view name,
+                                 std::vector<std::string> outputs) const {
   const tfn::SignatureInfo& info = *Take(core_->FindSignature(name));
-  LoadedSignature loaded(Take(core_->BuildTrace(info.trace)));
+  if (outputs.empty()) {
+    for (const auto& port : info.outputs) outputs.push_back(port.key);
+  }
+  LoadedSignature loaded(Take(core_->BuildSignature(name, outputs)));
   for (const auto& port : info.inputs) loaded.inputs_.push_back(port.key);
-  for (const auto& port : info.outputs) loaded.outputs_.push_back(port.key);
+  loaded.outputs_ = std::move(outputs);
   return loaded;
 }
 

@@ -34,6 +34,23 @@ TEST(SavingTest, ALoadedSignatureRunsAndTrains) {
                "max_file_bytes = 3");
 }
 
+TEST(SavingTest, ASignatureGivesSomeOfItsOutputs) {
+  const auto f = tf::function([](tf::Tensor i) {
+    return std::tuple(tf::gather(tf::constant({7, 8}), i), i + 1);
+  });
+  const std::string folder = testing::TempDir() + "/two outputs";
+  tf::saved_model::save(
+      {{"f", {f.get_concrete_function(tf::constant(0)), {"label", "next"}}}},
+      folder);
+  const tf::saved_model::Model model = tf::saved_model::load(folder);
+  const auto results =
+      model.signature("f", {"next"})({{"arg0", tf::constant(5)}});
+  EXPECT_EQ(results.size(), 1);
+  EXPECT_EQ(Text(results.at("next")), "6");
+  EXPECT_ERROR(model.signature("f")({{"arg0", tf::constant(5)}}), "5");
+  EXPECT_ERROR(model.signature("f", {"score"}), "no output `score`");
+}
+
 TEST(SavingTest, TrainingGoesOnFromACheckpoint) {
   const std::string prefix = testing::TempDir() + "/checkpoint/c";
   const auto step = [](const tf::Optimizer& optimizer, const tf::Variable& w) {

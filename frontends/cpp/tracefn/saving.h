@@ -136,8 +136,10 @@ class Model {
  public:
   std::vector<std::string> signature_names() const;
   // It may outlive the model. If it needs what tracefn lacks, one
-  // kUnimplemented error lists it all.
-  LoadedSignature signature(std::string_view name = "serving_default") const;
+  // kUnimplemented error lists it all. With `outputs` it gives only those, and
+  // needs only their ops.
+  LoadedSignature signature(std::string_view name = "serving_default",
+                            std::vector<std::string> outputs = {}) const;
   // By their paths, or in a model of TensorFlow 1 by their names.
   std::map<std::string, Variable> variables() const;
 
