@@ -48,6 +48,10 @@ def test_takes_literals_without_names(flag, w, y):
     assert tracefn("run", "model.pbtxt", *given("[[1,2]]"), *given(w)).endswith(f"\n{y}\n")
 
 
+def test_takes_inputs_without_a_flag():
+    assert tracefn("run", "model.pbtxt", "[[1,2]]", "w=[[11],[1]]").endswith("\n[[13]]\n")
+
+
 def test_keeps_the_doubled_digits_of_a_literal():
     assert tracefn("run", "model.pbtxt", "-o", "w", "-i", "[[11]]").endswith("\n[[11]]\n")
 
@@ -113,6 +117,7 @@ def test_a_usage_error_gives_2(arguments):
         ([*FEEDS, "--device", "/device:ABACUS:0"], "ABACUS"),
         ([*FEEDS, "--plugin", "./absent.so"], "absent.so"),
         (["-i", "x=x.npy", "-i", "w=x.npy"], "MatMul `product`"),
+        (["-i", "x=x.npy", "-i", "w=1,2"], "`w:0`, which was fed as float32[2]. --shape"),
     ],
 )
 def test_a_failure_gives_1_and_says_why(arguments, message):

@@ -19,6 +19,7 @@ struct Options {
   std::vector<std::string> tags;
   std::vector<std::string> limits;
   std::vector<std::string> inputs;
+  std::vector<std::string> values;  // Inputs that have no flag.
   std::vector<std::string> shapes;
   std::vector<std::string> outputs;
   std::string destination;

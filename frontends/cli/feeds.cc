@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "core/ops/array/array.h"
 #include "core/ops/state/effects.h"
 #include "core/serialize/files/file.h"
@@ -29,7 +31,7 @@ bool IsFile(const std::string& path) {
 
 // So that a mistyped name is not fed as text.
 bool LooksLikePath(const std::string& text) {
-  if (HasKnownExtension(text)) return true;
+  if (text == kStandardInput || HasKnownExtension(text)) return true;
   if (text.find_first_of(" \t\n") != std::string::npos) return false;
   const std::string extension = ExtensionOf(text);
   if (extension.size() >= 3 && extension.size() <= 5 &&
@@ -59,7 +61,8 @@ bool FindFile(const std::string& value, Request& request) {
 absl::StatusOr<Sources> ReadFileSources(const Request& request,
                                         const LoadLimits& limits,
                                         MediaOptions& media) {
-  absl::StatusOr<std::string> bytes = ReadFile(request.file, limits);
+  absl::StatusOr<std::string> bytes = ReadFile(
+      request.file == kStandardInput ? "/dev/stdin" : request.file, limits);
   if (absl::IsNotFound(bytes.status())) {
     return absl::NotFoundError(absl::StrCat(
         bytes.status().message(), ". If it is text and no file, write '\"",
@@ -192,6 +195,7 @@ absl::StatusOr<std::vector<Feed>> ReadFeeds(
   // To find them is work, and a failure matters only if they are needed.
   std::optional<absl::StatusOr<std::vector<std::string>>> all;
   std::vector<Feed> feeds;
+  std::map<std::string, size_t> places;  // A file may have very many names.
   std::vector<Feed::Piece> nameless;
   for (const std::string& argument : arguments) {
     const auto [name, value] = SplitArgument(argument);
@@ -209,14 +213,22 @@ absl::StatusOr<std::vector<Feed>> ReadFeeds(
                          is_file ? ReadFileSources(request, limits, media)
                                  : LiteralSources(value, request));
     for (Source& source : sources) {
-      (source.input.empty() ? nameless : FeedFor(source.input, feeds).pieces)
-          .push_back({value, is_file, std::move(source.read)});
+      Feed::Piece piece = {value, is_file, std::move(source.read)};
+      if (source.input.empty()) {
+        nameless.push_back(std::move(piece));
+        continue;
+      }
+      const auto [place, is_new] = places.try_emplace(
+          std::string(absl::StripSuffix(source.input, ":0")), feeds.size());
+      if (is_new) feeds.push_back({source.input});
+      feeds[place->second].pieces.push_back(std::move(piece));
     }
   }
   for (Feed::Piece& piece : nameless) {
     TFN_RETURN_IF_ERROR(all->status());
+    // An only input takes them all, as a batch.
     const auto next = std::ranges::find_if(**all, [&](const std::string& name) {
-      return FeedFor(name, feeds).pieces.empty();
+      return (*all)->size() == 1 || FeedFor(name, feeds).pieces.empty();
     });
     if (next == (*all)->end()) {
       return InvalidArgument("no input is left for ", piece.origin,

@@ -139,7 +139,25 @@ def test_an_object_on_the_command_line():
 def test_a_table_of_numbers(source, text, shape, expected):
     model(x=("float32", shape))
     write(source.split("[")[0], text)
-    assert fed(source) == fed(f"x={source}") == {"x": expected}
+    for argument in (source, f"x={source}"):
+        note = noted("-i", argument, "-o", "out.npy")
+        assert np.load("out.npy").tolist() == expected
+        assert ("`p`, `q` of a.csv are fed in that order" in note) == text.startswith("p,q\n")
+
+
+@pytest.mark.parametrize(
+    ("dtype", "piped", "expected"),
+    [
+        ("string", b"a b\nc\n", ["a b", "c"]),
+        ("string", b"\n\x01a\n", ["\n\x01a\n"]),
+        ("int32", b"1 2\n", [1, 2]),
+        ("int32", b'{"x": [3]}', [3]),
+    ],
+)
+def test_standard_input(dtype, piped, expected):
+    model(x=(dtype, [N]))
+    printed = subprocess.check_output([COMMAND, "run", "model", "-i", "-", "--json"], input=piped)
+    assert json.loads(printed) == {"x": expected}
 
 
 @pytest.mark.parametrize(
@@ -226,6 +244,8 @@ def test_other_programs_read_what_is_saved():
         ]
     assert run(*inputs, "-o", "a=a.csv", "-o", "b", "--json") == '{"b": ["p,q", "r"]}\n'
     assert np.loadtxt("a.csv", delimiter=",").tolist() == [[0.1, 2], [3, 4]]
+    run(*inputs, "-o", "a", "-o", "only.csv")
+    assert pathlib.Path("only.csv").read_text() == "0.1,2.0\n3.0,4.0\n"
 
 
 @pytest.mark.parametrize(
@@ -235,7 +255,7 @@ def test_other_programs_read_what_is_saved():
         (["-o", "b=b.png"], "does not hold one PNG file"),
         (["-o", "b=b.xlsx"], "must be one of .npy .npz .csv"),
         (["-o", "b=./kept.csv"], "both be saved"),
-        (["-o", "b.csv"], "expected NAME or NAME=FILE"),
+        (["-o", "b.csv", "-o", "c.csv"], "say which output goes to c.csv"),
         (["-o", "a", "-o", "b", "--save", "all.npy"], "holds one output, not 2"),
         (["-o", "a", "-o", "b", "--save", "all.csv"], "`b` has 1 rows, but `a` has 2"),
     ],
@@ -265,6 +285,7 @@ def image_in(name):
     [
         (PIXELS, [N, 5, 6, 3], PIXELS[None]),
         (PIXELS, [N, N, 3], PIXELS),
+        (PIXELS, None, PIXELS[None]),
         (PIXELS, [N, N, N, N], PIXELS[None]),
         (PIXELS, [N, 3, N, N], PIXELS.transpose(2, 0, 1)[None]),
         (PIXELS, [N, 90], PIXELS.reshape(1, 90)),
@@ -299,6 +320,8 @@ def test_an_image_of_another_size_is_scaled_only_on_request():
     scaled = fed("a.png", flags=["--resize", "--pixels", "0,255"])["x"]
     expected = tf.image.resize(PIXELS[None], [3, 2], antialias=True)
     np.testing.assert_allclose(scaled, expected, atol=1e-3)
+    model(x=("uint8", [N, 16]))
+    assert fed(png(np.full_like(GREY, 9)), flags=["--resize"]) == {"x": [[9] * 16]}
 
 
 def test_repeated_inputs_are_a_batch_and_shape_fills_in_for_the_model():
@@ -307,6 +330,7 @@ def test_repeated_inputs_are_a_batch_and_shape_fills_in_for_the_model():
     assert "no axis for a batch" in run("-i", files[0], "-i", files[1], code=1)
     batch = fed(*files, flags=["--shape", "x=-1,-1,-1,3"])
     assert batch == {"x": [PIXELS.tolist(), (~PIXELS).tolist()]}
+    assert json.loads(run("a.png", "b.png", "--shape", "x=2,5,6,3", "--json")) == batch
 
 
 def wav(samples):

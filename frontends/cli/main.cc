@@ -56,6 +56,7 @@ void AddFeedsAndDevice(CLI::App& command, Options& options) {
   AddList(command, "-i,--input", "[NAME=]VALUE", options.inputs,
           "Feed an array (FILE.npy, FILE.npz, FILE.npz[ARRAY]), a .csv, .json "
           "or .txt file, an image, a WAV file, or a value like 1,2 or text");
+  command.add_option("VALUE", options.values, "More inputs, without -i");
   AddList(command, "--shape", "NAME=SIZE,SIZE", options.shapes,
           "The shape of an input, where the model leaves it open");
   command
@@ -89,7 +90,7 @@ using tfn::cli::Action;
 std::map<const CLI::App*, Action> AddCommands(CLI::App& app, Options& options) {
   CLI::App& run = AddModelCommand(app, "run", "Run a model once", options);
   AddFeedsAndDevice(run, options);
-  AddList(run, "-o,--output", "NAME[=FILE]", options.outputs,
+  AddList(run, "-o,--output", "NAME, NAME=FILE or FILE", options.outputs,
           "Print a tensor, or save it as .npy, .npz, .csv, .tsv, .json, .txt, "
           ".png, .jpg or .wav; by default, the model's own outputs");
   run.add_option("--save", options.destination,

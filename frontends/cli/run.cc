@@ -21,6 +21,7 @@ constexpr int64_t kMostElementsInFull = 1000;
 struct Outputs {
   std::vector<std::string> names;
   std::vector<std::string> files;  // Empty where there is none.
+  std::string file_of_rest;
 };
 
 absl::StatusOr<Outputs> OutputsOf(const Options& options) {
@@ -38,15 +39,21 @@ absl::StatusOr<Outputs> OutputsOf(const Options& options) {
     return CheckWritable(file);
   };
   TFN_RETURN_IF_ERROR(check(options.destination));
-  Outputs outputs;
+  Outputs outputs = {.file_of_rest = options.destination};
   for (const std::string& argument : options.outputs) {
     const size_t equals = argument.find('=');
     const bool has_file = equals != std::string::npos;
     const std::string file = has_file ? argument.substr(equals + 1) : "";
-    if (has_file ? file.empty() : HasKnownExtension(argument)) {
-      return InvalidArgument("--output ", argument,
-                             ": expected NAME or NAME=FILE. --save FILE saves "
-                             "the outputs without naming them.");
+    if (has_file && file.empty()) {
+      return InvalidArgument("--output ", argument, ": expected NAME=FILE");
+    }
+    if (!has_file && HasKnownExtension(argument)) {
+      if (!outputs.file_of_rest.empty()) {
+        return InvalidArgument("say which output goes to ", argument,
+                               ", as in --output NAME=", argument);
+      }
+      TFN_RETURN_IF_ERROR(check(outputs.file_of_rest = argument));
+      continue;
     }
     TFN_RETURN_IF_ERROR(check(file));
     outputs.names.push_back(argument.substr(0, equals));
@@ -80,6 +87,21 @@ class Files {
   std::vector<std::pair<std::string, std::string>> files_;
 };
 
+// A failure also tells the shapes that were chosen with no word from the model.
+absl::StatusOr<std::vector<Tensor>> Call(const LoadedGraph& graph,
+                                         ValueSpan arguments) {
+  absl::StatusOr<std::vector<Tensor>> results = Evaluate(graph, arguments);
+  if (!absl::IsInvalidArgument(results.status())) return results;
+  std::string message(results.status().message());
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (graph.function->argument_specs()[i].shape.has_rank()) continue;
+    absl::StrAppend(&message, "\n  The model does not give the shape of `",
+                    graph.inputs[i], "`, which was fed as ",
+                    arguments[i].spec().ToString(), ". --shape sets it.");
+  }
+  return InvalidArgument(message);
+}
+
 std::string Describe(const NamedTensor& result, const std::string& path) {
   const Tensor& tensor = result.tensor;
   const bool in_full = tensor.num_elements() <= kMostElementsInFull;
@@ -110,7 +132,7 @@ absl::Status Run(const Options& options, std::ostream& out) {
                        model->Build(NamesOf(feeds), wanted));
   TFN_ASSIGN_OR_RETURN(const Values arguments, ArgumentsOf(feeds, graph));
   TFN_ASSIGN_OR_RETURN(const std::vector<Tensor> results,
-                       Evaluate(graph, arguments));
+                       Call(graph, arguments));
 
   outputs.files.resize(results.size());
   Files files(media);
@@ -124,11 +146,11 @@ absl::Status Run(const Options& options, std::ostream& out) {
     } else if (std::ranges::count(rest, result.name, &NamedTensor::name) == 0) {
       rest.push_back(result);
     }
-    report += Describe(result, path.empty() ? options.destination : path);
+    report += Describe(result, path.empty() ? outputs.file_of_rest : path);
   }
-  if (!options.destination.empty()) {
-    TFN_RETURN_IF_ERROR(
-        files.Add(options.destination, rest, /*has_names=*/true));
+  if (!outputs.file_of_rest.empty()) {
+    const bool has_names = !options.destination.empty() || rest.size() != 1;
+    TFN_RETURN_IF_ERROR(files.Add(outputs.file_of_rest, rest, has_names));
   }
   if (options.json) report = JsonOf(rest) + "\n";
   if (options.explain) {

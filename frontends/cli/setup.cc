@@ -101,9 +101,12 @@ absl::StatusOr<std::vector<Feed>> FeedsOf(const Options& options,
                                           MediaOptions& media, ModelFile& model,
                                           const ModelFile::Names& outputs) {
   TFN_ASSIGN_OR_RETURN(const LoadLimits limits, LimitsOf(options));
+  std::vector<std::string> arguments = options.inputs;
+  arguments.insert(arguments.end(), options.values.begin(),
+                   options.values.end());
   const auto own_inputs = [&] { return model.Inputs(outputs); };
   TFN_ASSIGN_OR_RETURN(std::vector<Feed> feeds,
-                       ReadFeeds(options.inputs, limits, media, own_inputs));
+                       ReadFeeds(arguments, limits, media, own_inputs));
   for (const std::string& argument : options.shapes) {
     TFN_RETURN_IF_ERROR(SetShape(argument, feeds));
   }

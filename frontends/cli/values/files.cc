@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "core/tensor/status.h"
 #include "frontends/cli/npy.h"
@@ -58,6 +59,16 @@ Extension Find(std::string_view path) {
                                         : Extension{"", Format::kOther, false};
 }
 
+Format FormatOf(std::string_view path, std::string_view bytes) {
+  const auto is_binary = [](char c) {
+    return absl::ascii_iscntrl(c) && !absl::ascii_isspace(c);
+  };
+  if (path != kStandardInput || std::ranges::any_of(bytes, is_binary)) {
+    return Find(path).format;
+  }
+  return bytes.find_first_of("[{") == 0 ? Format::kJson : Format::kText;
+}
+
 Reader ReaderOf(Tensor array) {
   return [array = std::move(array)](const TensorSpec& spec) {
     return FitArray(array, spec);
@@ -95,10 +106,11 @@ absl::StatusOr<Sources> ReadArchive(std::string_view bytes,
 absl::StatusOr<Tensor> ReadOther(const std::string& bytes,
                                  const std::string& file,
                                  const TensorSpec& spec, MediaOptions& media) {
-  const Format format = Find(file).format;
+  const Format format = FormatOf(file, bytes);
   if (format == Format::kText) return ReadText(bytes, spec);
   if (spec.dtype == DType::kString) {
-    if (file.find_first_of("./") == std::string::npos) {
+    if (file != kStandardInput &&
+        file.find_first_of("./") == std::string::npos) {
       return InvalidArgument(
           "it may be text, or the file of that name. Write ./", file,
           " for the file, or '\"", file, "\"' for the text.");
@@ -130,7 +142,7 @@ bool HasKnownExtension(std::string_view path) {
 absl::StatusOr<Sources> ReadSources(std::string bytes, const Request& request,
                                     const LoadLimits& limits,
                                     MediaOptions& media) {
-  const Format format = Find(request.file).format;
+  const Format format = FormatOf(request.file, bytes);
   if (format == Format::kJson) return ReadJson(bytes, request);
   if (format == Format::kCsv || format == Format::kTsv) {
     return ReadCsv(bytes, request);

@@ -15,6 +15,9 @@
 
 namespace tfn::cli {
 
+// A name for it, under which what is not binary is JSON or text.
+inline constexpr std::string_view kStandardInput = "-";
+
 // Whether the extension is that of a format which ReadSources knows.
 bool HasKnownExtension(std::string_view path);
 

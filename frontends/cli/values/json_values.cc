@@ -9,7 +9,6 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
 #include "core/formats/lines.h"
 #include "core/runtime/inspect/json.h"
 #include "core/runtime/inspect/text.h"
@@ -50,12 +49,17 @@ absl::StatusOr<Json> ParseFile(std::string_view bytes, bool is_lines) {
   }
   if (!is_lines) return Parse(bytes);
   Json rows = Json::array();
-  int64_t number = 0;
-  for (const std::string_view line : absl::StrSplit(bytes, '\n')) {
-    ++number;
-    if (absl::StripAsciiWhitespace(line).empty()) continue;
-    absl::StatusOr<Json> row = Parse(line);
-    if (!row.ok()) return Prefixed(absl::StrCat("line ", number), row.status());
+  TFN_ASSIGN_OR_RETURN(LineReader lines, LineReader::Open(std::move(source)));
+  for (int64_t number = 1;; ++number) {
+    TFN_ASSIGN_OR_RETURN(const auto line, lines.Next());
+    if (!line) break;
+    if (absl::StripAsciiWhitespace(*line).empty()) continue;
+    absl::StatusOr<Json> row = Parse(*line);
+    if (!row.ok()) {
+      return InvalidArgument(
+          "line ", number, ": ",
+          absl::StrReplaceAll(row.status().message(), {{"at line 1,", "at"}}));
+    }
     rows.push_back(*std::move(row));
   }
   if (rows.empty()) return InvalidArgument("it has no rows");
@@ -194,9 +198,11 @@ absl::StatusOr<Sources> ReadJson(std::string_view bytes,
   if (request.input.empty() && request.part.empty()) {
     for (const std::string& key : keys) {
       // As in a table, rows may have more than the model takes.
-      if (is_rows && !FindName(request.inputs, key)) continue;
+      const std::optional<size_t> input = FindName(request.inputs, key);
+      if (is_rows && !input) continue;
       TFN_ASSIGN_OR_RETURN(Reader read, ReadMember(root, key));
-      sources.push_back({key, std::move(read)});
+      sources.push_back(
+          {is_rows ? request.inputs[*input] : key, std::move(read)});
     }
     if (!sources.empty()) return sources;
     return InvalidArgument("its members (", Listed(keys), ") name none of ",

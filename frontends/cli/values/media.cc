@@ -55,6 +55,17 @@ Layout LayoutOf(const PartialShape& shape) {
   return last == kUnknown ? Layout{} : Layout{second, last, 1};
 }
 
+// Gives a flat layout the size of a square image, if one has that many pixels.
+void AssumeSquare(Layout& layout) {
+  for (const int64_t channels : {1, 3}) {
+    const int64_t area = std::max<int64_t>(layout.flat_size, 0) / channels;
+    const int64_t side = std::llround(std::sqrt(area));
+    if (side * side * channels != layout.flat_size) continue;
+    layout.height = layout.width = side;
+    layout.channels = channels;
+  }
+}
+
 absl::StatusOr<Tensor> Decode(std::string_view bytes, const Layout& layout,
                               DType dtype) {
   ImageDecoding how = {.channels = layout.channels};
@@ -62,8 +73,9 @@ absl::StatusOr<Tensor> Decode(std::string_view bytes, const Layout& layout,
   TFN_ASSIGN_OR_RETURN(Tensor image, DecodeImage(bytes, how));
   const int64_t area = image.shape()[0] * image.shape()[1];
   how.channels = layout.flat_size / std::max<int64_t>(area, 1);
-  const bool needs_others =
-      IsChannelCount(how.channels) && how.channels != image.shape()[2];
+  const bool needs_others = layout.channels == 0 &&
+                            IsChannelCount(how.channels) &&
+                            how.channels != image.shape()[2];
   return needs_others ? DecodeImage(bytes, how) : std::move(image);
 }
 
@@ -144,7 +156,8 @@ bool IsImage(std::string_view bytes) { return ImageFormatOf(bytes).ok(); }
 
 absl::StatusOr<Tensor> ReadImage(std::string_view bytes, const TensorSpec& spec,
                                  const MediaOptions& options) {
-  const Layout layout = LayoutOf(spec.shape);
+  Layout layout = LayoutOf(spec.shape);
+  if (options.resize) AssumeSquare(layout);
   TFN_ASSIGN_OR_RETURN(const Tensor image, Decode(bytes, layout, spec.dtype));
   const Dims& given = image.shape();
   const Dims size = {layout.height == kUnknown ? given[0] : layout.height,
@@ -169,6 +182,7 @@ absl::StatusOr<Tensor> ReadImage(std::string_view bytes, const TensorSpec& spec,
     if (!is_float) x = std::round(x);
   }
   std::vector<Dims> shapes = {floats.shape()};
+  if (!spec.shape.has_rank()) shapes[0].insert(shapes[0].begin(), 1);
   if (layout.channels == 1) shapes.push_back(size);
   if (layout.flat_size != kUnknown) shapes = {{floats.num_elements()}};
   TFN_ASSIGN_OR_RETURN(Tensor fitted, FitArray(floats, spec, shapes));

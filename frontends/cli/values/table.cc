@@ -168,7 +168,13 @@ absl::StatusOr<Tensor> ReadWhole(const Table& table, const std::string& file,
         "columns as in ",
         file, "[NAME,NAME].");
   }
-  return Read(table, all, may_have_header, spec);
+  TFN_ASSIGN_OR_RETURN(Tensor tensor, Read(table, all, may_have_header, spec));
+  if (may_have_header) {
+    Note(absl::StrCat("the columns ", Listed(table.header), " of ", file,
+                      " are fed in that order. ", file,
+                      "[NAME,NAME] chooses them."));
+  }
+  return tensor;
 }
 
 absl::StatusOr<size_t> FindColumn(const Strings& names, std::string_view name) {
