@@ -363,10 +363,10 @@ TEST(OpGradients, EveryOpHasARow) {
       "StatelessRandomUniformV2", "StatelessRandomNormalV2", "Bitcast",
       "DenseBincount", "ListDiff", "Unique", "StatelessTruncatedNormalV2",
       "RandomPoissonV2", "StatelessRandomPoisson", "StatelessRandomBinomial",
-      "StatefulRandomBinomial",
+      "StatefulRandomBinomial", "RaggedRange",
       // They read their floats from strings.
       "DecodeCSV", "DecodePaddedRaw", "DecodeRaw", "DecodeWav",
-      "ParseExampleV2", "ParseSequenceExampleV2", "ParseTensor",
+      "ParseExampleV2", "ParseSequenceExampleV2", "ParseTensor", "UnboxRagged",
       "CombinedNonMaxSuppression", "DecodeImage", "DrawBoundingBoxesV2",
       "StatelessSampleDistortedBoundingBox",
       // Their gradient is that of the quantile, not of the draw; see
