@@ -96,7 +96,7 @@ def eye(
 ) -> SparseTensor:
     """An identity matrix."""
     sizes = [_int64(num_rows), _int64(num_rows if num_columns is None else num_columns)]
-    diagonal = ops.range(ops.minimum(*sizes))
+    diagonal = ops.range(ops.reduce_min(sizes))
     return SparseTensor(ops.stack([diagonal, diagonal], 1), ops.ones_like(diagonal, dtype), sizes)
 
 
@@ -115,7 +115,7 @@ def reshape(sp_input: SparseTensor, shape: Any, name: str | None = None) -> Spar
     if known is not None and sizes is not None and count is not None:
         given = abs(int(known.prod()))
         sizes = [count // max(given, 1) if size is None else size for size in sizes]
-        if list(known).count(-1) > 1 or (count % max(given, 1) if -1 in known else count - given):
+        if -1 not in known and given != count:
             raise ValueError(f"cannot reshape a sparse tensor of shape {sp_input.shape} to {known}")
     indices, new = build.sparse_reshape([indices, old, wanted], name)
     return _shaped([indices, values, new], sizes)

@@ -45,7 +45,7 @@ class Readable(nests.Composite, Stream):
         """Applies a builder of native/data.cc. `inputs` are its datasets and tensors."""
         sources = [each for each in inputs if isinstance(each, Readable)]
         functions = [each for each in rest if isinstance(each, handles.Traced)]
-        kept = handles.union(each._kept for each in (*sources, *functions))
+        kept = handles.union([x._kept for x in sources] + [x._kept for x in functions])
         if _core.is_tracing():
             handles.lend(kept)
         tensors = [each._handle if isinstance(each, Readable) else each for each in inputs]
