@@ -31,6 +31,7 @@ OPS_WITHOUT_ROWS = {
     ),
     "PlaceholderV2": "It must be fed, and the inputs of a row are Placeholders.",
     "TopK": "TensorFlow 2.22 has no kernel that runs it.",
+    "AdjustContrast": "TensorFlow 2.22 refuses it as deprecated; see image_test.py.",
     **dict.fromkeys(
         ("IsVariableInitialized", "VarIsInitializedOp"),
         "It loads only for a variable that has a value, and those of a GraphDef have none.",

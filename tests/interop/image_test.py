@@ -130,3 +130,18 @@ def test_hue_and_saturation_have_gradients():
     steps = 1e-6 * np.eye(6).reshape(6, 1, 2, 3)
     slopes = [(loss(image + step) - total) / 1e-6 for step in steps]
     np.testing.assert_allclose(tape.gradient(total, image).numpy().ravel(), slopes, atol=1e-4)
+
+
+def test_the_first_form_of_the_contrast_op_clips(tmp_path):
+    def node(name, op, *inputs, dtype="dtype"):
+        listed = "".join(f'input: "{each}" ' for each in inputs)
+        attr = f'attr {{ key: "{dtype}" value {{ type: DT_FLOAT }} }}'
+        return f'node {{ name: "{name}" op: "{op}" {listed}{attr} }}\n'
+
+    names = ["x", "factor", "low", "high"]
+    path = tmp_path / "graph.pbtxt"
+    feeds = "".join(node(name, "Placeholder") for name in names)
+    path.write_text(feeds + node("y", "AdjustContrast", *names, dtype="T"))
+    adjust = tf.load_graph_def(path, [f"{name}:0" for name in names], ["y:0"])
+    (result,) = adjust(*map(tf.constant, ([[[1.0], [2.0], [6.0]]], 2.0, 0.0, 8.0)))
+    np.testing.assert_array_equal(result, [[[0], [1], [8]]])
