@@ -65,7 +65,8 @@ def test_tensorflow_gets_the_right_words_of_a_file_that_it_would_misread(peer):
 
 
 @pytest.mark.parametrize(
-    "name", ["asset", "old_asset", "old", "old_import", "old_insert", "computed", "saved"]
+    "name",
+    ["asset", "wrapped_asset", "old_asset", "old", "old_import", "old_insert", "computed", "saved"],
 )
 def test_a_model_of_tensorflow_1_loads_and_is_saved_again(peer, folder, tmp_path, name):
     (folder / "words.txt").write_text("not\nthe\nmodel's\n")

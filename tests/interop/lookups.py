@@ -69,7 +69,7 @@ def behaviours(tf, folder):
         "matrix": lambda: static(pairs(ids[:, 0], ["x", "y"]), "?")[ids],
         "scalar": lambda: static(pairs(["a"], [0.5]), -1).lookup(tf.constant("a")),
         "no keys": lambda: static(pairs(["a"], [1]), -1).lookup(words[:0]),
-        "no entries": lambda: static(pairs(words[:0], ids[0, :0]), -1).lookup(words),
+        "int32 offset": lambda: static(file(b"a\t1", tf.string, 0, tf.int32, 1, value_index_offset=4), -1)[words],
         "repeat": lambda: static(pairs(["a", "a"], [1, 1]), -1).size(),
         "two values": lambda: static(pairs(["a", "a"], [1, 2]), -1),
         "fewer values": lambda: static(pairs(["a", "b"], [1]), -1),
@@ -273,6 +273,9 @@ def main(folder):
     import tensorflow as tf
 
     write_old(tf, folder)
+    wrapper = tf.Module()
+    wrapper.old = tf.saved_model.load(str(folder / "asset"))
+    tf.saved_model.save(wrapper, str(folder / "wrapped_asset"), dict(wrapper.old.signatures))
     marked = tf.saved_model.load(str(folder / "marked"))
     answers = {
         "parameters": parameters(tf),

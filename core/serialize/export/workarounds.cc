@@ -30,6 +30,10 @@ constexpr Convolution kConvolutions[] = {
 
 std::optional<size_t> InputToHide(const Graph& graph, const Node& node) {
   const OpDef& op = *node.op;
+  // Its rule takes only vectors, though a dense table's keys are a matrix.
+  if (op.name == "LookupTableImportV2" &&
+      graph.info(node.inputs[1]).shape.rank() != 1)
+    return 1;
   if (!op.name.starts_with("Matrix") || !op.name.ends_with("V3")) return {};
   std::optional<size_t> k;
   bool has_sizes = true;

@@ -102,10 +102,14 @@ class TableWriter {
                                        function->argument_name(i),
                                        function->argument_specs()[i]});
     }
+    parameters.input_signature = inputs.parts[0];
+    // TensorFlow wants those that save and restore to be concrete.
     graph_.objects.push_back(
-        {.kind = kFunction,
+        {.kind = function->num_arguments() > 0 ? kConcreteFunction : kFunction,
          .traces = {static_cast<int>(graph_.traces.size())},
-         .parameters = std::move(parameters)});
+         .parameters = parameters,
+         .keywords = parameters.positional,
+         .max_positional = std::ssize(parameters.positional)});
     graph_.traces.push_back(
         {"", std::move(inputs), std::move(outputs), function});
     return static_cast<int>(graph_.objects.size()) - 1;
@@ -113,8 +117,11 @@ class TableWriter {
 
   absl::StatusOr<int> Create() {
     SeparateTrace trace("create_table");
-    const Value table =
-        DeclareTable(table_.type(), absl::StrCat("table_", object_));
+    // TensorFlow cannot fill a static table with nothing.
+    Table::Type type = table_.type();
+    if (table_.is_static() && table_.is_filled() && table_.size() == 0)
+      type.kind = Table::Kind::kMutable;
+    const Value table = DeclareTable(type, absl::StrCat("table_", object_));
     TFN_RETURN_IF_ERROR(table.status());
     TFN_ASSIGN_OR_RETURN(const ConcreteFunctionPtr function,
                          trace.Finish({table}));

@@ -35,8 +35,11 @@ absl::StatusOr<std::string> AddTable(NodeList& nodes, const std::string& name,
   }
   TFN_ASSIGN_OR_RETURN(const Table::Entries entries, table.List());
   const std::string handle = name + ">table";
-  AddNode(nodes, handle, "HashTableV2", {},
-          {{"key_dtype", type.key_dtype}, {"value_dtype", type.value_dtype}});
+  // TensorFlow cannot fill a static table with nothing.
+  AddNode(
+      nodes, handle,
+      entries.keys.num_elements() > 0 ? "HashTableV2" : "MutableHashTableV2",
+      {}, {{"key_dtype", type.key_dtype}, {"value_dtype", type.value_dtype}});
   TFN_ASSIGN_OR_RETURN(const std::string keys,
                        AddConstant(nodes, false, name + ">keys", entries.keys));
   TFN_ASSIGN_OR_RETURN(

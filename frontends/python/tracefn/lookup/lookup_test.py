@@ -160,6 +160,18 @@ def test_the_check_mode_inserts_once_and_compares_the_entries():
         tf.config.check_functions(False)
 
 
+def test_the_check_mode_takes_one_element_of_a_dataset_that_uses_a_table():
+    iterator = iter(
+        tf.data.Dataset.from_tensor_slices(["b", "a", "c"]).map(static(a=1, b=2).lookup)
+    )
+    captures, takes = tf.function(lambda: next(iterator)), tf.function(lambda it: next(it))
+    tf.config.check_functions(True)
+    try:
+        assert [captures(), takes(iterator), captures()] == [2, 1, -1]
+    finally:
+        tf.config.check_functions(False)
+
+
 def test_threads_share_a_table():
     table = tf.lookup.experimental.MutableHashTable(tf.int64, tf.int64, -1)
 
