@@ -7,6 +7,7 @@
 #include <memory>
 #include <string>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_split.h"
 #include "core/ops/kit/axes.h"
 #include "core/ops/kit/cotangent.h"
@@ -31,14 +32,20 @@ absl::StatusOr<std::vector<std::string_view>> TemplateParts(const Node& node) {
                          " placeholders for ", node.inputs.size(), " tensors");
 }
 
+bool IsOneString(const TensorSpec& spec) {
+  return spec.dtype == DType::kString && spec.shape.rank() == 0;
+}
+
 absl::Status RunFormat(HostContext& c) {
   TFN_ASSIGN_OR_RETURN(const std::vector<std::string_view> parts,
                        TemplateParts(c.node()));
   std::string text(parts[0]);
   for (int i = 0; i < c.num_inputs(); ++i) {
     TFN_ASSIGN_OR_RETURN(const Tensor value, c.OnHost(i));
-    absl::StrAppend(&text, FormatElements(value, c.attr<int64_t>("summarize")),
-                    parts[i + 1]);
+    std::string shown = FormatElements(value, c.attr<int64_t>("summarize"));
+    if (IsOneString(TensorSpec::Of(value)))
+      shown = absl::StrCat("\"", absl::Utf8SafeCEscape(shown), "\"");
+    absl::StrAppend(&text, shown, parts[i + 1]);
   }
   return c.Output(Tensor::Scalar(text));
 }
@@ -236,15 +243,12 @@ void DefineComparisons() {
 
 // It prints on every call, whatever `first_n` says.
 Expansion PrintAndPass(const ExpandContext& c) {
-  Values parts = {Constant(Tensor::Scalar(c.attr<std::string>("message")))};
-  std::string format = "{}";
+  Value text = Constant(Tensor::Scalar(c.attr<std::string>("message")));
   for (const Value& value : c.inputs().subspan(1)) {
-    parts.push_back(value);
-    format += "{}";
+    text = text + Apply("StringFormat", {value},
+                        {{"summarize", c.attr<int64_t>("summarize")}});
   }
-  TFN_RETURN_IF_ERROR(
-      Print(format, "{}", parts, "stderr", c.attr<int64_t>("summarize"), "\n")
-          .status());
+  TFN_RETURN_IF_ERROR(Apply("PrintV2", {text}).status());
   return c[0];
 }
 
@@ -391,10 +395,14 @@ const Registration kRegistration([] {
 Value Print(std::string_view format, std::string_view placeholder,
             ValueSpan values, std::string_view output_stream, int64_t summarize,
             std::string_view end) {
-  const Value text = Apply("StringFormat", values,
-                           {{"template", format},
-                            {"placeholder", placeholder},
-                            {"summarize", summarize}});
+  // A string that stands alone is not quoted.
+  const bool is_bare = format == placeholder && values.size() == 1 &&
+                       IsOneString(values[0].spec());
+  const Value text = is_bare ? values[0]
+                             : Apply("StringFormat", values,
+                                     {{"template", format},
+                                      {"placeholder", placeholder},
+                                      {"summarize", summarize}});
   return Apply("PrintV2", {text},
                {{"output_stream", output_stream}, {"end", end}});
 }

@@ -122,6 +122,13 @@ absl::Status RunReduceJoin(HostOp& c) {
   return absl::OkStatus();
 }
 
+Value AxesFromLast(const Value& x) {
+  if (x.rank() == kUnknown) return Range(Rank(x) - 1, -1, -1);
+  Dims axes = AllAxes(x.rank());
+  std::ranges::reverse(axes);
+  return IntsConstant(axes);
+}
+
 absl::Status InferSegmentJoin(InferContext& c) {
   TFN_RETURN_IF_ERROR(c.CheckScalar(2));
   const std::optional<int64_t> count = c.Int(2);
@@ -318,7 +325,7 @@ const Registration kRegistration([] {
          bool keepdims, std::string_view separator) {
         const Value x = Strings(inputs);
         const Value axes =
-            axis ? axis->TensorOr(DType::kInt32) : Range(Rank(x) - 1, -1, -1);
+            axis ? axis->TensorOr(DType::kInt32) : AxesFromLast(x);
         return Apply("ReduceJoin", {x, axes},
                      {{"keep_dims", keepdims}, {"separator", separator}});
       });

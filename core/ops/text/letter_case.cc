@@ -33,7 +33,8 @@ bool StartsWithCased(std::ranges::range auto points) {
   const auto found = std::ranges::find_if_not(points, IgnoresCase);
   if (found == points.end()) return false;
   const utf8proc_category_t category = utf8proc_category(*found);
-  return category == UTF8PROC_CATEGORY_LU || category == UTF8PROC_CATEGORY_LL ||
+  return *found == U'ª' || *found == U'º' || category == UTF8PROC_CATEGORY_LU ||
+         category == UTF8PROC_CATEGORY_LL ||
          utf8proc_tolower(*found) != utf8proc_toupper(*found);
 }
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from tracefn import _core
 from tracefn._core import Tensor
 from tracefn._ops import build
 from tracefn._ops import generated as ops
@@ -205,8 +204,13 @@ def format(
     listed = [inputs] if is_tensor(inputs) or isinstance(inputs, RaggedTensor) else inputs
     if (count := template.count(placeholder)) != len(listed):
         raise ValueError(f"the template has {count} placeholders for {len(listed)} inputs")
-    tensors = [
-        _ragged_text(each, summarize) if isinstance(each, RaggedTensor) else _core.convert(each)
-        for each in listed
-    ]
-    return build.string_format(template, tensors, placeholder, summarize, name)
+    if not any(isinstance(each, RaggedTensor) for each in listed):
+        return build.string_format(template, listed, placeholder, summarize, name)
+    first, *others = template.split(placeholder)
+    pieces = list[Any]([first])
+    for each, after in zip(listed, others, strict=True):
+        if isinstance(each, RaggedTensor):
+            pieces += _ragged_text(each, summarize), after
+        else:
+            pieces += build.string_format("{}", [each], "{}", summarize), after
+    return ops.string_join(pieces, name=name)
