@@ -366,8 +366,9 @@ TEST(OpGradients, EveryOpHasARow) {
       "StatefulRandomBinomial", "RaggedRange",
       // They read their floats from strings.
       "DecodeCSV", "DecodePaddedRaw", "DecodeRaw", "DecodeWav",
-      "ParseExampleV2", "ParseSequenceExampleV2", "ParseTensor", "UnboxRagged",
-      "CombinedNonMaxSuppression", "DecodeImage", "DrawBoundingBoxesV2",
+      "ParseExampleV2", "ParseSequenceExampleV2", "ParseTensor",
+      "StringToNumber", "UnboxRagged", "CombinedNonMaxSuppression",
+      "DecodeImage", "DrawBoundingBoxesV2",
       "StatelessSampleDistortedBoundingBox",
       // Their gradient is that of the quantile, not of the draw; see
       // samplers_test.py.

@@ -7,10 +7,8 @@ from typing import Any
 
 from tracefn import _core, debugging
 from tracefn._core import Tensor
-from tracefn._ops import build
+from tracefn._ops import build, crosses
 from tracefn._ops import generated as ops
-from tracefn._ops.crosses import sparse_cross as cross
-from tracefn._ops.crosses import sparse_cross_hashed as cross_hashed
 from tracefn._values import dtypes, nests
 from tracefn._values.sparse import SparseTensor
 from tracefn._values.tensor import get_static_value
@@ -320,3 +318,19 @@ def segment_sqrt_n(
     """As `segment_sum`, divided by the root of the size of each segment."""
     rows = ops.gather(data, indices)
     return build.sparse_combine(rows, segment_ids, num_segments, None, "sqrtn", name)
+
+
+def cross(inputs: Any, name: str | None = None, separator: Any = None) -> SparseTensor:
+    """For each row, every way to take one feature from each matrix, joined by "_X_" or `separator`.
+
+    The features are strings or integers. Those of sparse matrices come before those of dense ones.
+    """
+    return SparseTensor(*build.sparse_cross(*crosses.parts(inputs), separator, None, None, name))
+
+
+def cross_hashed(
+    inputs: Any, num_buckets: int = 0, hash_key: int | None = None, name: str | None = None
+) -> SparseTensor:
+    """As `cross`, with a hash of the features in place of their text, modulo any `num_buckets`."""
+    key = crosses.signed(hash_key or None)
+    return SparseTensor(*build.sparse_cross(*crosses.parts(inputs), None, num_buckets, key, name))
