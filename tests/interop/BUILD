@@ -33,6 +33,7 @@ tfn_py_test(
 WITH_PEERS = [
     "checkpoint_test",
     "composite_test",
+    "data_files_test",
     "dataflow_test",
     "datasets_test",
     "generator_test",

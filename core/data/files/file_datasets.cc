@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "core/data/dataset.h"
 #include "core/formats/csv_columns.h"
 #include "core/formats/lines.h"
@@ -244,7 +245,7 @@ class TableReader final : public Reader {
   Position position() override { return {csv_.offset(), csv_.lines_read()}; }
 
  private:
-  // An empty line is a record only in a table of one column.
+  // A line with nothing but spaces is a record only in a table of one column.
   absl::StatusOr<bool> Next(bool is_header) {
     const CsvColumns& columns = table_.columns;
     const bool keeps_blank = !is_header && columns.defaults.size() == 1 &&
@@ -252,7 +253,10 @@ class TableReader final : public Reader {
                              columns.selected.empty();
     while (true) {
       TFN_ASSIGN_OR_RETURN(const bool found, csv_.Next(record_));
-      if (!found || keeps_blank || !record_.is_blank()) return found;
+      if (!found || keeps_blank || record_.size() > 1 || record_.is_quoted(0) ||
+          !absl::StripAsciiWhitespace(record_[0]).empty()) {
+        return found;
+      }
     }
   }
 

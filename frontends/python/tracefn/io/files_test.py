@@ -103,6 +103,11 @@ def test_a_bad_csv_record_names_its_line_and_spoils_no_other(file):
         next(iterator)
 
 
+def test_a_blank_line_is_a_record_only_of_one_column(file):
+    assert listed(table(file(b"1,a\n  \n\n2,b\n\n"), 0, "")) == [(1, b"a"), (2, b"b")]
+    assert listed(table(file(b"1\n\n2\n"), 9)) == [(1,), (9,), (2,)]
+
+
 def test_joined_gzip_files_are_read_whole(file):
     path = file(gzip.compress(b"a\nb") + gzip.compress(b"c\n"))
     assert listed(tf.data.TextLineDataset(path, "GZIP")) == [b"a", b"bc"]
