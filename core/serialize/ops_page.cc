@@ -22,6 +22,7 @@ tools/generate
 
 The dtypes are bool, string, the integers of 8 to 64 bits, float16, bfloat16, float32, float64, complex64 and
 complex128. In the rows, "numbers" are real ones. A type attribute that a row does not mention may be any dtype.
+A `Cast` may also round a float to float8_e4m3fn or float8_e5m2, for another `Cast` to widen again.
 
 Callbacks, datasets and ops that read or write files, such as `ReadFile`, are host code. No export holds them, and a model
 that needs one is refused. Only a table may be filled from a file, and only from one of its model's own assets.

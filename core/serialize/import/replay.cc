@@ -10,6 +10,7 @@
 #include "core/ops/math/math.h"
 #include "core/ops/state/effects.h"
 #include "core/runtime/devices.h"
+#include "core/serialize/import/float8.h"
 #include "core/serialize/import/support.h"
 #include "core/serialize/wire/attr_proto.h"
 #include "core/serialize/wire/tensor_proto.h"
@@ -169,6 +170,11 @@ absl::StatusOr<Values> Replayer::RunNode(const Plan::Step& step,
   }
   TFN_RETURN_IF_ERROR(StatusOf(inputs));
   if (PassesOn(step, inputs)) return Values{inputs[0]};
+  if (IsFloat8Cast(node)) {
+    const Value cast = ApplyFloat8Cast(node, inputs);
+    TFN_RETURN_IF_ERROR(cast.status());
+    return Values{cast};
+  }
   TFN_RETURN_IF_ERROR(
       CheckPortAttrs(op->inputs, DTypesOf(inputs), node.attr()));
   TFN_ASSIGN_OR_RETURN(Values outputs, Dispatch(node, *op, inputs));

@@ -4,7 +4,8 @@
 //
 // Two kinds of value have another dtype here than in the file. A reference to a
 // TensorFlow 1 variable is the variable's handle, and is read where a tensor is
-// wanted. The flow of a TensorArray is the list of its elements.
+// wanted. The flow of a TensorArray is the list of its elements. See also
+// float8.h.
 
 #ifndef CORE_SERIALIZE_IMPORT_REPLAY_H_
 #define CORE_SERIALIZE_IMPORT_REPLAY_H_

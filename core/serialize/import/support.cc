@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "core/ops/kit/axes.h"
 #include "core/ops/math/math.h"
+#include "core/serialize/import/float8.h"
 #include "core/serialize/wire/attr_proto.h"
 #include "core/serialize/wire/tensor_proto.h"
 
@@ -91,6 +92,7 @@ std::vector<std::string> UnsupportedFeatures(const wire::NodeDef& node,
                          ", host code that reads or writes files, which a "
                          "loaded graph may not")};
   }
+  if (IsFloat8Cast(node)) return {};
   std::vector<std::string> features;
   for (const wire::AttrEntry& attr : node.attr()) {
     const std::string& key = attr.key();

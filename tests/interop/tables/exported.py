@@ -1,6 +1,7 @@
 """Ops that exporters leave in models: fused recurrent cells, XLA's, and quantisation."""
 
 import importlib
+import math
 import re
 
 from tests.interop.rows import Row
@@ -70,6 +71,19 @@ ROWS = [
             (f"V4({BOUNDS.format(-0.5, 1)}, range_given=True, num_bits=3", "second"),
             (f"V4Grad(gradients=y439, {BOUNDS.format('-u3', 'v3')}, axis=1", "gradient"),
             (f"V4Grad(gradients=y439, {BOUNDS.format('-u', 'v')}", "gradient"),
+        )
+    ),
+    *(
+        raw(
+            f"Cast(x=tf.cast(tf.concat([x_90 * tf.exp(y_90 * 6), a], 0), {narrow}), DstT=x.dtype)",
+            "gradient",
+            dtypes="float32 bfloat16",
+            tolerance=0,
+            a=[0.0, 2**-10, 3 * 2**-10, 17, 19, 464, -465, 61439, -61440, math.inf, math.nan],
+        )
+        for narrow in (
+            "tf.dtypes.experimental.float8_e4m3fn",
+            "tf.dtypes.experimental.float8_e5m2",
         )
     ),
     Row(
