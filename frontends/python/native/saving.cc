@@ -234,16 +234,13 @@ void BindModel(nb::module_& module) {
              });
            })
       .def("build",
-           [](SavedModel& self, int trace) {
-             return TraceRef{Take(self.BuildTrace(trace))};
-           })
-      .def("build",
-           [](SavedModel& self, int trace, nb::handle places) {
+           [](SavedModel& self, int trace, nb::args some) {
+             if (some.empty()) return TraceRef{Take(self.BuildTrace(trace))};
              const auto to_place = [](nb::handle place) {
                return static_cast<size_t>(ToInt(place));
              };
              return TraceRef{
-                 Take(self.BuildTrace(trace, ToVector(places, to_place)))};
+                 Take(self.BuildTrace(trace, ToVector(some, to_place)))};
            })
       .def("prune",
            [](SavedModel& self, nb::handle inputs, nb::handle outputs) {

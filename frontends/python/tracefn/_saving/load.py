@@ -91,7 +91,7 @@ class _Model:
         self._native = native
         self._lock = threading.RLock()
 
-    def build(self, trace: int, *places: Sequence[int]) -> Any:
+    def build(self, trace: int, places: Sequence[int] = ()) -> Any:
         with self._lock:
             return self._native.build(trace, *places)
 
