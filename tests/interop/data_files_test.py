@@ -32,4 +32,5 @@ def test_messages_have_the_same_bytes_and_text(peer):
 
 def test_calls_on_files_end_alike(peer, tmp_path):
     ours, theirs = data_files.outcomes(tf, tmp_path), peer["outcomes"]
-    assert [each for each in zip(data_files.CALLS, ours, theirs) if each[1] != each[2]] == []
+    calls = zip(data_files.CALLS, ours, theirs, strict=True)
+    assert [each for each in calls if each[1] != each[2]] == []

@@ -167,7 +167,7 @@ class Map(MutableMapping[str, Any]):
     def get(self, key: str, default: Any = None) -> Any:
         return self[key] if key in self else default
 
-    def pop(self, key: str, *default: Any) -> Any:  # type: ignore[override]
+    def pop(self, key: str, *default: Any) -> Any:
         return self._items.pop(key, *default)
 
     def _merge(self, items: Any) -> None:

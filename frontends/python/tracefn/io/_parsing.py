@@ -154,19 +154,18 @@ def _nested(key: str, feature: RaggedFeature, raggeds: Mapping[Any, Any]) -> Rag
     """With an axis for the examples, even if they are a scalar."""
     index_dtype = feature.row_splits_dtype
     values, *outer, splits = raggeds[feature.value_key or key, feature.dtype, index_dtype]
-    rows = ragged.partitioned(values, splits)
+    rows, validate = ragged.partitioned(values, splits), feature.validate
+    ends: Any
     for each in reversed(feature.partitions):
         if isinstance(each, RaggedFeature.UniformRowLength):
-            split = _split_evenly(rows, each.length, feature.validate)
+            split = _split_evenly(rows, each.length, validate)
             ends = split.row_splits * each.length
         else:
             numbers, *_, splits = raggeds[each.key, dtypes.int64, index_dtype]
             numbers = ragged.partitioned(build.cast(numbers, index_dtype), splits)
-            split = _split_by(rows, each, numbers, feature.validate)
-            ends = (
-                ops.gather(split.values.row_splits, split.row_splits) if feature.validate else None
-            )
-        if feature.validate:
+            split = _split_by(rows, each, numbers, validate)
+            ends = ops.gather(split.values.row_splits, split.row_splits) if validate else None
+        if validate:
             ops.assert_equal(
                 ends, rows.row_splits, f"the values of `{key}` do not fit its partitions"
             )
