@@ -79,6 +79,20 @@ def graphs():
     return tf.function(scaled).get_concrete_function(tf.TensorSpec([])), model
 
 
+def tables():
+    """A table, and a loaded model whose function uses its own."""
+    root = tf.Module()
+    root.table = tf.lookup.experimental.DenseHashTable(tf.int64, tf.string, "?", 0, -1, 4)
+    root.table.insert([3], ["three"])
+    root.find = tf.function(root.table.lookup, input_signature=[tf.TensorSpec([], tf.int64)])
+    words = tf.lookup.StaticVocabularyTable(
+        tf.lookup.KeyValueTensorInitializer(["a"], [0], value_dtype=tf.int64), 1
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        tf.saved_model.save(root, folder)
+        return root.table, words, tf.saved_model.load(folder)
+
+
 if __name__ == "__main__":
     from tests.formats import pickled
 

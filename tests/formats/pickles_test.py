@@ -77,6 +77,13 @@ def test_a_custom_gradient_a_device_and_a_graph_to_prune():
     assert model.prune("x:0", "y:0")(5.0) == 3
 
 
+def test_tables():
+    table, words, loaded = pickle.loads((FOLDER / "0.2/tables.pickle").read_bytes())
+    assert table[[3, 4]].numpy().tolist() == [b"three", b"?"]
+    assert words[["a", "b"]].numpy().tolist() == [0, 1]
+    assert (loaded.find(3), loaded.table.size()) == ("three", 1)
+
+
 def test_slices_and_their_spec():
     slices, spec = pickle.loads((FOLDER / "0.2/slices.pickle").read_bytes())
     assert slices.indices.numpy().tolist() == [2] and slices.numpy().tolist() == [[0], [0], [1.5]]

@@ -34,7 +34,12 @@ def test_an_op_that_reaches_out_is_refused_wherever_it_is(op):
     def nodes(field):
         attrs = {"output_stream": "s: 'file://log'"} if op == "PrintV2" else {}
         text = const("path", "STRING", values="string_val: 'log'", field=field)
-        return text + node("out", op, "path", field=field, **attrs)
+        if op != "InitializeTableFromTextFileV2":
+            return text + node("out", op, "path", field=field, **attrs)
+        types = {"key_dtype": "type: DT_STRING", "value_dtype": "type: DT_INT64"}
+        text += node("t", "HashTableV2", field=field, **types)
+        inputs = ("t", "path") if field == "node" else ("t:table_handle:0", "path:output:0")
+        return text + node("out", op, *inputs, field=field, key_index="i: -2", value_index="i: -1")
 
     in_branch = X + node("y", "If", "x", "x", then_branch=func("f"), else_branch=func("f"))
     in_branch += library(function("f", nodes("node_def") + inner("n", "Neg", "x", "^out"), "n:y:0"))

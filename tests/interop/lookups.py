@@ -70,6 +70,7 @@ def behaviours(tf, folder):
         "scalar": lambda: static(pairs(["a"], [0.5]), -1).lookup(tf.constant("a")),
         "no keys": lambda: static(pairs(["a"], [1]), -1).lookup(words[:0]),
         "int32 offset": lambda: static(file(b"a\t1", tf.string, 0, tf.int32, 1, value_index_offset=4), -1)[words],
+        "int64 offset": lambda: static(file(b"a\t1", tf.string, 0, tf.int64, 1, value_index_offset=4), -1)[words],
         "repeat": lambda: static(pairs(["a", "a"], [1, 1]), -1).size(),
         "two values": lambda: static(pairs(["a", "a"], [1, 2]), -1),
         "fewer values": lambda: static(pairs(["a", "b"], [1]), -1),

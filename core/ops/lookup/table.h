@@ -27,7 +27,7 @@ struct VocabularyFile {
   int64_t value_index = kLineNumber;
   int64_t size = -1;  // How many lines to take; all if it is negative.
   std::string delimiter = "\t";
-  int64_t offset = 0;  // The number of the first line.
+  int64_t offset = 0;  // Is added to line numbers, and to columns of int32.
 
   bool operator==(const VocabularyFile&) const = default;
 };

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -17,7 +18,8 @@ namespace {
 // The keys or the values, as the lines give them.
 class Column {
  public:
-  Column(DType dtype, int64_t index) : dtype_(dtype), index_(index) {}
+  Column(DType dtype, int64_t index, int64_t offset)
+      : dtype_(dtype), index_(index), offset_(offset) {}
 
   absl::Status Check(std::string_view what) const {
     using enum DType;
@@ -68,6 +70,9 @@ class Column {
       return InvalidArgument("`", absl::Utf8SafeCHexEscape(text.substr(0, 100)),
                              "` is no ", dtype_);
     }
+    // TensorFlow does so for this dtype alone, and its models rely on that.
+    if constexpr (std::is_same_v<T, int32_t>)
+      number = static_cast<T>(static_cast<uint64_t>(offset_) + number);
     Append(number);
     return absl::OkStatus();
   }
@@ -90,6 +95,7 @@ class Column {
 
   const DType dtype_;
   const int64_t index_;
+  const int64_t offset_;
   std::string bytes_;
   std::vector<std::string> texts_;
 };
@@ -99,8 +105,8 @@ class Column {
 absl::StatusOr<Table::Entries> ReadVocabulary(ByteSource source,
                                               const VocabularyFile& file,
                                               const Table::Type& type) {
-  Column keys(type.key_dtype, file.key_index);
-  Column values(type.value_dtype, file.value_index);
+  Column keys(type.key_dtype, file.key_index, file.offset);
+  Column values(type.value_dtype, file.value_index, file.offset);
   TFN_RETURN_IF_ERROR(keys.Check("key"));
   TFN_RETURN_IF_ERROR(values.Check("value"));
   if (file.delimiter.size() != 1) {

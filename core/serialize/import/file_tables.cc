@@ -17,7 +17,8 @@ namespace {
 
 absl::Status Refusal(const wire::NodeDef& node, std::string_view what) {
   return UnsupportedError(
-      {absl::StrCat(what, " (node ", Quoted(node.name()), ")")});
+      {absl::StrCat(what, ", for the op ", Quoted(node.op()), " (node ",
+                    Quoted(node.name()), ")")});
 }
 
 // Eager forms of all the values, or nullopt if one is not known.

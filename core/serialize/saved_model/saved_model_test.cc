@@ -21,7 +21,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 
 // `w` is the second half of the checkpoint's `whole`. The init op adds 100 to
-// it, and gives `local` what only a table could tell.
+// it, and gives `local` what only an unknown op could tell.
 constexpr std::string_view kGraphModel = R"model(
   # Two graphs.
   meta_graphs { meta_info_def { tags: "train" } }

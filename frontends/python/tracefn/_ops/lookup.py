@@ -77,8 +77,8 @@ class TextFileIndex:
 class TextFileInitializer:
     """Fills a table with an entry for each line of a file, or for the first `vocab_size`.
 
-    An index is a column, from 0, or one of TextFileIndex. Lines are numbered from
-    `value_index_offset`. A SavedModel gets a copy of the file among its assets.
+    An index is a column, from 0, or one of TextFileIndex. `value_index_offset` is added to line
+    numbers and to columns of int32. A SavedModel gets a copy of the file among its assets.
     """
 
     def __init__(
