@@ -275,17 +275,18 @@ const Registration kRegistration([] {
       .batch = BatchRowByRow,
   });
   // The importer makes lists of strings of the lists that hold these.
-  RegisterExpansion(
-      {.name = "RaggedTensorToVariant",
-       .signature = "rt_nested_splits: RAGGED_RANK*Tsplits, rt_dense_values: "
-                    "Tvalues -> encoded_ragged: string",
-       .attrs = {{"RAGGED_RANK", AttrKind::kInt},
-                 {"batched_input", AttrKind::kBool}}},
-      [](const ExpandContext& c) {
-        return BoxRagged(c.inputs().back(),
-                         Values(c.inputs().begin(), c.inputs().end() - 1),
-                         c.attr<bool>("batched_input"));
-      });
+  RegisterExpansion({.name = "RaggedTensorToVariant",
+                     .signature = "rt_nested_splits: *splits, rt_dense_values: "
+                                  "Tvalues -> encoded_ragged: string",
+                     .attrs = {{"RAGGED_RANK", AttrKind::kInt},
+                               {"batched_input", AttrKind::kBool},
+                               {"Tsplits", DType::kInt64}}},
+                    [](const ExpandContext& c) {
+                      return BoxRagged(
+                          c.inputs().back(),
+                          Values(c.inputs().begin(), c.inputs().end() - 1),
+                          c.attr<bool>("batched_input"));
+                    });
   RegisterExpansion(
       {.name = "RaggedTensorFromVariant",
        .signature = "encoded_ragged: string -> output_nested_splits: "

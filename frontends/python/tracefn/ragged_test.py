@@ -95,6 +95,29 @@ def test_host_ops_check_splits_that_were_not_validated(splits):
             call()
 
 
+def test_rows_that_differ_are_unequal():
+    x, y = ragged([[1]]), ragged([[1, 2]])
+    assert [bool(x == y), bool(x != y)] == [False, True]
+
+
+@pytest.mark.parametrize(
+    "function, shape",
+    [
+        (lambda x: x[1:, :2], [3, None, 2]),
+        (lambda x: x[0], [None, 2]),
+        (lambda x: x * tf.ones([4, 1, 1]), [4, None, 2]),
+        (lambda x: tf.reduce_mean(x, 1), [4, 2]),
+        (lambda x: tf.stack([x, x], 1), [4, 2, None, 2]),
+        (lambda x: tf.tile(x, [2, 1, 3]), [8, None, 6]),
+        (lambda x: x.to_tensor(shape=[None, 5, None]), [4, 5, 2]),
+        (lambda x: tf.RaggedTensor.from_tensor(tf.zeros([2, 3, 1]), ragged_rank=2), [2, 3, 1]),
+    ],
+)
+def test_static_shapes(function, shape):
+    spec = tf.RaggedTensorSpec([4, None, 2], ragged_rank=1)
+    assert tf.function(function).get_concrete_function(spec).structured_outputs.shape == shape
+
+
 def test_some_functions_take_sparse_tensors():
     x = sparse()
     assert [listed(f(x)) for f in (tf.shape, tf.size, tf.rank)] == [[2, 3], 6, 2]
@@ -237,7 +260,7 @@ def test_a_gradient_has_the_form_of_its_source(mode):
     assert listed(y) == [[[0, 1], [1, 0]], [3, 3], [2, 3]] and unused is None
 
 
-def test_embeddings_of_ragged_ids_give_slices():
+def test_embeddings_of_ragged_ids_have_gradients():
     table = tf.Variable(tf.ones([9, 2]))
     with tf.GradientTape() as tape:
         ids = ragged([[1, 5], [5]])

@@ -32,6 +32,7 @@ def spelled(code):
 
 
 def row(code, dtypes="float32", skip="", **given):
+    # TensorFlow folds constant splits into static shapes. ragged_test.py checks the others.
     skip = f"nothing static {skip}"
     return Row(f"parts({spelled(code)})", dtypes, skip, parts=parts, sparse=sparse, **given)
 
@@ -111,5 +112,11 @@ ROWS = [
     *(row(code, skip="gradient") for code in calls(WITHOUT_GRADIENTS)),
     *(Row(code, skip="gradient nothing static") for code in calls(IN_FILES)),
     *(Bad(spelled(code)) for code in calls(REFUSED)),
+    row("tf.zeros(tf.type_spec_from_value(WORDS).shape[:1])", skip="gradient"),
+    row(
+        "tf.map_fn(lambda row: row[::-1] * y, NESTED), tf.map_fn(tf.square, WORDS)",
+        skip="gradient",
+        holds="RaggedTensorToVariant RaggedTensorFromVariant",
+    ),
     row("NESTED.to_tensor(), VECTORS[::-1, 1:], tf.concat([WORDS, OTHERS], 1)", "string bool int8"),
 ]

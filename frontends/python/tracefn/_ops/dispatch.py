@@ -10,10 +10,10 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tracefn import _core
+from tracefn import _core, errors
 from tracefn._ops import build
 from tracefn._ops import generated as ops
-from tracefn._ops.ragged import layout, reductions, rows
+from tracefn._ops.ragged import broadcast, layout, reductions, rows
 from tracefn._ops.ragged.broadcast import elementwise
 from tracefn._values import dtypes
 from tracefn._values.composites import CompositeTensor
@@ -22,10 +22,8 @@ from tracefn._values.sparse import SparseTensor
 
 # Element-wise formulas. A builder that is one element-wise op needs no entry.
 _FORMULAS = """
-    abs add angle clip_by_value complex conj divide divide_no_nan equal erfcinv imag log_sigmoid
-    logical_xor not_equal real reciprocal_no_nan round betainc igamma igammac polygamma zeta
-    bessel_i0 bessel_i1 erfinv is_finite is_inf is_nan floordiv floormod pow truncatediv nextafter
-    multiply_no_nan xlog1py xlogy xdivy
+    abs add angle clip_by_value complex conj divide divide_no_nan erfcinv imag log_sigmoid
+    logical_xor real reciprocal_no_nan round
 """.split()
 # Those that treat each slice of one argument alone, with the place of that argument.
 _ON_FLAT_VALUES = {"embedding_lookup": 1, "scalar_mul": 1} | dict.fromkeys(
@@ -146,11 +144,30 @@ def _operator(function: Callable[..., Any], is_reflected: bool = False) -> Calla
     return method
 
 
+def _equality(function: Callable[..., Any], if_unlike: bool) -> Callable[..., Any]:
+    """As for dense tensors, those that are known now not to broadcast are unequal."""
+
+    def method(x: Any, y: Any) -> Any:
+        try:
+            return _operator(function)(x, y)
+        except errors.InvalidArgumentError as error:
+            if broadcast.MISMATCH not in error.message:
+                raise
+            return _core.convert(if_unlike)
+
+    return method
+
+
 for _name in "add sub mul truediv floordiv mod pow and or xor lshift rshift".split():
     _function = getattr(operator, f"__{_name}__")
     setattr(RaggedTensor, f"__{_name}__", _operator(_function))
     setattr(RaggedTensor, f"__r{_name}__", _operator(_function, is_reflected=True))
-for _name in "lt le gt ge eq ne neg pos abs invert".split():
+for _name in "lt le gt ge neg pos abs invert".split():
     setattr(RaggedTensor, f"__{_name}__", _operator(getattr(operator, _name)))
-for _name, _function in ("getitem", rows.get_item), ("matmul", ops.matmul):
+for _name, _function in (
+    ("eq", _equality(operator.eq, False)),
+    ("ne", _equality(operator.ne, True)),
+    ("getitem", rows.get_item),
+    ("matmul", ops.matmul),
+):
     setattr(RaggedTensor, f"__{_name}__", _function)

@@ -115,7 +115,8 @@ class RaggedTensor(_Ragged, composites.CompositeTensor):
         values, ids = _with_partition(values, value_rowids, "value_rowids")
         if validate:
             build.check_row_ids(ids, count_rows(values, ids.dtype), nrows)
-        return partitioned(values, build.segment_ids_to_row_splits(ids, nrows, ids.dtype))
+        splits = build.segment_ids_to_row_splits(ids, nrows, ids.dtype)
+        return partitioned(values, _of_rows(splits, get_static_value(nrows)))
 
     @classmethod
     def from_uniform_row_length(
@@ -129,12 +130,15 @@ class RaggedTensor(_Ragged, composites.CompositeTensor):
         """Each row has the next `uniform_row_length` of `values`."""
         values, length = _with_partition(values, uniform_row_length, "uniform_row_length", rank=0)
         count = count_rows(values, length.dtype)
-        if nrows is None:
+        known = get_static_value(length)
+        if nrows is None and known is not None and values.shape[0] is not None:
+            nrows = values.shape[0] // max(known, 1)
+        elif nrows is None:
             nrows = count // build.maximum(length, 1)
         splits = build.range(0, build.cast(nrows, length.dtype) + 1, 1, length.dtype) * length
         if validate:
             build.check_row_splits(splits, count)
-        return partitioned(values, splits, get_static_value(length))
+        return partitioned(values, _of_rows(splits, get_static_value(nrows)), known)
 
     @classmethod
     def from_nested_row_splits(
@@ -209,8 +213,13 @@ class RaggedTensor(_Ragged, composites.CompositeTensor):
             if padding is not None and depth == len(levels):
                 level = build.unpadded_lengths(values, padding)
             uniform.append(values.shape[1] if level is None else None)
+            before = values.shape
             values, splits = build.cut_rows(values, level, row_splits_dtype)
-            nested.append(splits)
+            nested.append(_of_rows(splits, before[0]))
+            if before.rank is not None:
+                values.set_shape(
+                    [before[:2].num_elements() if level is None else None] + before[2:]
+                )
         return cls._assemble([values, *nested], TensorShape(uniform))
 
     @classmethod
@@ -253,7 +262,10 @@ class RaggedTensor(_Ragged, composites.CompositeTensor):
 
     def nrows(self, out_type: Any = None, name: str | None = None) -> Tensor:
         """The number of rows."""
-        return build.size(self.row_splits, out_type or self.row_splits.dtype) - 1
+        dtype, known = out_type or self.row_splits.dtype, self.shape[0]
+        return (
+            build.size(self.row_splits, dtype) - 1 if known is None else _core.convert(known, dtype)
+        )
 
     def row_starts(self, name: str | None = None) -> Tensor:
         """Where each row starts in `values`."""
@@ -337,6 +349,8 @@ class RaggedTensor(_Ragged, composites.CompositeTensor):
             if isinstance(sizes, TensorShape) and sizes.rank is None:
                 shape = -1
             else:
+                own = self.shape.with_rank(len(sizes))
+                sizes = [a if b is None else b for a, b in zip(own, sizes, strict=True)]
                 shape = [-1 if size is None else size for size in sizes]
         shape = _core.convert(shape, None, self.row_splits.dtype)
         if default_value is not None:
@@ -534,6 +548,13 @@ def positive_axis(axis: Any, rank: int | None) -> int:
     if rank is not None and not -rank <= axis < rank:
         raise ValueError(f"the axis {axis} is out of range for a tensor of rank {rank}")
     return axis if axis >= 0 else axis + rank
+
+
+def _of_rows(splits: Tensor, count: Any) -> Tensor:
+    """`splits`, known to be those of `count` rows unless that is None."""
+    if count is not None:
+        splits.set_shape([count + 1])
+    return splits
 
 
 def _merged(value: Any, outer: int, inner: int) -> Any:

@@ -15,6 +15,8 @@ from tracefn._values import dtypes
 from tracefn._values.ragged import RaggedTensor, count_rows, partitioned, row_ids
 from tracefn._values.shape import TensorShape, broadcast_static_shape
 
+MISMATCH = "Unable to broadcast: rows have the lengths"
+
 
 def elementwise(function: Callable[..., Any], *operands: Any) -> RaggedTensor:
     """`function` of the operands' elements. A ragged axis has no size 1, and so never stretches."""
@@ -55,11 +57,13 @@ def _aligned(operands: Sequence[Any]) -> tuple[RaggedTensor, list[Tensor]]:
         ]
         splits, sources = _broadcast_rows(levels, sizes, sources)
         known = [TensorShape([each.shape[1]]) for each in levels]
-        is_uniform = all(each[0] is not None for each in known)
+        is_uniform = all(size is not None for size in sizes)
         length = functools.reduce(broadcast_static_shape, known)[0] if is_uniform else None
         result.append((ops.cast(splits, dtype), length))
         levels = [each.values for each in levels]
     flat = [ops.gather(*each) for each in zip(levels, sources, strict=True)]
+    if (count := result[0][1]) is not None:
+        result[1][0].set_shape([count + 1])
     pattern: Any = flat[0]
     for splits, length in reversed(result[1:]):
         pattern = partitioned(pattern, splits, length)
@@ -100,7 +104,7 @@ def _broadcast_rows(
     for each, is_stretched in zip(own, stretches, strict=True):
         lengths = ops.where(is_stretched, lengths, each)
     for each, is_stretched in zip(own, stretches, strict=True):
-        message = "Unable to broadcast: rows have the lengths", each, "and", lengths
+        message = MISMATCH, each, "and", lengths
         rows.require((each == lengths) | is_stretched, *message)
     splits, columns = build.ragged_range(ops.zeros_like(lengths), lengths, 1, dtypes.int64)
     ids = row_ids(splits)

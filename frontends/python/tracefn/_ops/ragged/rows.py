@@ -171,7 +171,7 @@ def expand_dims(x: Any, axis: Any) -> Any:
     if axis == 0:
         return partitioned(x, ops.stack([0, x.nrows()]), x.shape[0])
     if axis == 1:
-        return partitioned(x, up_to(x.nrows() + 1), 1)
+        return RaggedTensor.from_uniform_row_length(x, 1, x.nrows(), validate=False)
     return x.with_values(expand_dims(x.values, axis - 1))
 
 
