@@ -154,19 +154,19 @@ absl::Status FillTables(Importer& importer, const ConcreteFunction& function) {
   const auto fills = [](const Node& node) { return FillsTable(*node.op); };
   if (std::ranges::any_of(function.graph().nodes(), fills))
     return absl::OkStatus();
+  std::vector<std::string> targets;
   for (const Value& capture : function.closure().captures) {
     const Table* const table = TableIn(capture);
     if (table == nullptr || table->is_filled()) continue;
     const std::vector<const wire::NodeDef*> fillers =
         importer.tables().FillersOf(capture.tensor());
-    if (fillers.empty()) continue;
-    TFN_ASSIGN_OR_RETURN(
-        const LoadedGraph init,
-        importer.Prune("init", {}, {"^" + fillers[0]->name()}));
-    const UnrecordedScope at_once;
-    TFN_RETURN_IF_ERROR(init.function->Call({}).status());
+    if (!fillers.empty()) targets.push_back("^" + fillers[0]->name());
   }
-  return absl::OkStatus();
+  if (targets.empty()) return absl::OkStatus();
+  TFN_ASSIGN_OR_RETURN(const LoadedGraph init,
+                       importer.Prune("init", {}, targets));
+  const UnrecordedScope at_once;
+  return init.function->Call({}).status();
 }
 
 }  // namespace tfn

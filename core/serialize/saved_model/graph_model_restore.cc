@@ -157,7 +157,13 @@ bool GraphModel::NeedsCheckpoint() const {
 }
 
 absl::Status GraphModel::RestoreTables(Bundle& bundle) {
-  for (const wire::NodeDef* node : TableRestorers()) {
+  const Nodes restorers = TableRestorers();
+  // To cut out each table takes a quick pass over all nodes.
+  const LoadLimits& limits = source_.options.limits;
+  if (std::ssize(restorers) * index_.nodes().size() / 256 > limits.max_nodes)
+    return PastLimit("it restores too many tables for its size", "max_nodes",
+                     limits.max_nodes);
+  for (const wire::NodeDef* node : restorers) {
     const absl::StatusOr<LoadedGraph> maker =
         source_.importer.Prune("table", {}, {node->input(0)});
     // What needs the table will be refused for the same reason.

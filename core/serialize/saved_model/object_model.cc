@@ -431,6 +431,9 @@ absl::StatusOr<Values> ObjectModel::CallMember(int resource,
                                     " and ")};
     return Values();
   }
+  // Any number of resources may name one large function.
+  if (function.ok())
+    TFN_RETURN_IF_ERROR(Spend(std::ssize((*function)->graph().nodes())));
   const UnrecordedScope at_once;
   absl::StatusOr<Values> results =
       function.ok() ? (*function)->Call({}) : function.status();
