@@ -363,7 +363,8 @@ TEST(OpGradients, EveryOpHasARow) {
       "StatelessRandomUniformV2", "StatelessRandomNormalV2", "Bitcast",
       "DenseBincount", "ListDiff", "Unique", "StatelessTruncatedNormalV2",
       "RandomPoissonV2", "StatelessRandomPoisson", "StatelessRandomBinomial",
-      "StatefulRandomBinomial", "RaggedRange",
+      "StatefulRandomBinomial", "RaggedRange", "LookupTableExportV2",
+      "LookupTableFindV2",
       // They read their floats from strings.
       "DecodeCSV", "DecodePaddedRaw", "DecodeRaw", "DecodeWav",
       "ParseExampleV2", "ParseSequenceExampleV2", "ParseTensor",
