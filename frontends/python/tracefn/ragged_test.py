@@ -181,6 +181,13 @@ def test_input_signatures_and_concrete_functions():
     assert listed(pickle.loads(pickle.dumps(concrete))(ragged(), sparse())[0]) == [3, 0, 3, 15]
 
 
+def test_a_spec_with_a_row_length_takes_only_rows_of_that_length():
+    f = tf.function(lambda x: x.to_tensor(), input_signature=[tf.RaggedTensorSpec([None, 1])])
+    assert listed(f(ragged([[1.0], [2.0]]))) == [[1], [2]]
+    with pytest.raises(TypeError, match="not the kind of value"):
+        f(ragged())
+
+
 def test_branches_keep_only_what_holds_for_both():
     @tf.function
     def f(p, x):

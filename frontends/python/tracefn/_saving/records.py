@@ -43,7 +43,11 @@ _PLAIN = {
     TensorShape: _Nest.SHAPE,
     DType: _Nest.DTYPE,
 }
-_COMPOSITES = {IndexedSlices: _Nest.SLICES, SparseTensor: _Nest.SPARSE, RaggedTensor: _Nest.RAGGED}
+_COMPOSITES: dict[Any, int] = {
+    IndexedSlices: _Nest.SLICES,
+    SparseTensor: _Nest.SPARSE,
+    RaggedTensor: _Nest.RAGGED,
+}
 
 Structure = tuple[int, Any, Sequence[str], Sequence[Any]]
 

@@ -1,14 +1,10 @@
-"""A tensor whose rows differ in length.
-
-Its parts are the flat values, and then the row splits of each ragged axis, outermost first. Its
-`_static` fact has, for each of those axes, the length that all rows are known to have, or None.
-"""
+"""A tensor whose rows differ in length."""
 
 from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 import numpy as np
@@ -17,41 +13,14 @@ from tracefn import _core
 from tracefn._core import Tensor
 from tracefn._values import composites, dtypes
 from tracefn._values.builders import build
-from tracefn._values.dtypes import DType
-from tracefn._values.shape import TensorShape, TensorSpec
+from tracefn._values.ragged_spec import RaggedParts, index_dtype
+from tracefn._values.ragged_spec import RaggedTensorSpec as RaggedTensorSpec
+from tracefn._values.shape import TensorShape
 from tracefn._values.sparse import SparseTensor
 from tracefn._values.tensor import get_static_value, refuse_symbolic
 
 
-class _Ragged(composites.Parts):
-    """What a ragged tensor and its spec share."""
-
-    @classmethod
-    def _assemble(cls, parts: Sequence[Any], static: Any) -> Any:
-        if len(parts) == 1 and isinstance(parts[0], Tensor):
-            return parts[0]
-        return super()._assemble(parts, static)
-
-    @classmethod
-    def _static_of(cls, shape: TensorShape, count: int) -> TensorShape:
-        return TensorShape([shape[axis] for axis in range(1, count)])
-
-    @property
-    def ragged_rank(self) -> int:
-        """How many axes are held as row splits. They follow the first."""
-        return len(self._parts) - 1
-
-    @property
-    def shape(self) -> TensorShape:
-        """What is known now of the shape. A ragged axis has None."""
-        flat = self._parts[0].shape
-        if self.ragged_rank == 0:
-            return flat
-        count = self._parts[1].shape[0]
-        return [None if count is None else count - 1] + self._static + flat[1:]
-
-
-class RaggedTensor(_Ragged, composites.CompositeTensor):
+class RaggedTensor(RaggedParts, composites.CompositeTensor):
     """A tensor whose row `i` is `values[row_splits[i]:row_splits[i + 1]]`.
 
     Make one with `tf.ragged.constant`, or with a method whose name starts with `from_`. Those
@@ -59,7 +28,7 @@ class RaggedTensor(_Ragged, composites.CompositeTensor):
     """
 
     # Indexing and the operators are set by _ops/dispatch.py.
-    __getitem__: Callable[[Any], Any]
+    __getitem__: Callable[..., Any]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         raise ValueError(
@@ -327,7 +296,7 @@ class RaggedTensor(_Ragged, composites.CompositeTensor):
 
     def with_row_splits_dtype(self, dtype: Any) -> RaggedTensor:
         """The same, with row splits of int32 or int64."""
-        dtype = _index_dtype(dtype)
+        dtype = index_dtype(dtype)
         if dtype is self.row_splits.dtype:
             return self
         splits = [build.cast(each, dtype) for each in self.nested_row_splits]
@@ -420,94 +389,6 @@ def _text(rows: Any, count: Any) -> str:
     return f"[{', '.join(_text(row, count) for row in rows)}]"
 
 
-class RaggedTensorSpec(_Ragged, composites.CompositeSpec):
-    """Describes ragged tensors. By default all axes but the first are ragged.
-
-    With a `ragged_rank` of 0 it describes dense tensors that are to be the rows of a ragged one.
-    """
-
-    def __init__(
-        self,
-        shape: Any = None,
-        dtype: Any = dtypes.float32,
-        ragged_rank: int | None = None,
-        row_splits_dtype: Any = dtypes.int64,
-    ) -> None:
-        shape = TensorShape(shape)
-        if ragged_rank is None:
-            if shape.rank is None:
-                raise ValueError("a RaggedTensorSpec needs a `ragged_rank`, or a shape with a rank")
-            ragged_rank = shape.rank - 1
-        if not isinstance(ragged_rank, int):
-            raise TypeError(f"`ragged_rank` must be an int, but is {ragged_rank!r}")
-        if ragged_rank < 0 or (shape.rank is not None and ragged_rank >= shape.rank):
-            raise ValueError(f"the shape {shape} cannot have a `ragged_rank` of {ragged_rank}")
-        self._splits_dtype = _index_dtype(row_splits_dtype)
-        self._static = self._static_of(shape, ragged_rank + 1)
-        counts = [None if shape[0] is None else shape[0] + 1] + [None] * ragged_rank
-        self._parts = (
-            TensorSpec([None] + shape[ragged_rank + 1 :] if ragged_rank else shape, dtype),
-            *(TensorSpec([count], self._splits_dtype) for count in counts[:ragged_rank]),
-        )
-
-    _splits_dtype = dtypes.int64  # Counts only if there are no row splits.
-
-    @classmethod
-    def from_value(cls, value: Any) -> RaggedTensorSpec:
-        """The most specific spec of `value`."""
-        if not isinstance(value, RaggedTensor):
-            return cls(value.shape, value.dtype, 0)
-        return cls(value.shape, value.dtype, value.ragged_rank, value.row_splits.dtype)
-
-    @property
-    def row_splits_dtype(self) -> DType:
-        """int32 or int64."""
-        return self._parts[1].dtype if self.ragged_rank else self._splits_dtype
-
-    @property
-    def value_type(self) -> Any:
-        """The class of what it describes."""
-        return RaggedTensor if self.ragged_rank else Tensor
-
-    def is_compatible_with(self, spec_or_value: Any) -> bool:
-        """Whether some value fits both."""
-        if self.ragged_rank == 0 and isinstance(spec_or_value, (Tensor, TensorSpec)):
-            return self._parts[0].is_compatible_with(spec_or_value)
-        return super().is_compatible_with(spec_or_value)
-
-    def _serialize(self) -> tuple[Any, ...]:
-        return self.shape, self.dtype, self.ragged_rank, self.row_splits_dtype
-
-    def _to_components(self, value: Any) -> Sequence[Any]:
-        return value._parts if isinstance(value, RaggedTensor) else [value]
-
-    def _batch(self, batch_size: int | None) -> RaggedTensorSpec:
-        shape = [batch_size] + self.shape
-        return RaggedTensorSpec(shape, self.dtype, self.ragged_rank + 1, self.row_splits_dtype)
-
-    def _unbatch(self) -> RaggedTensorSpec:
-        if self.ragged_rank == 0:
-            raise ValueError(f"{self!r} has no ragged axis, so its rows have no such spec")
-        shape = self._row_shape()
-        return RaggedTensorSpec(shape, self.dtype, self.ragged_rank - 1, self.row_splits_dtype)
-
-    # A dataset holds a ragged tensor as a box: a string that can be stacked with others.
-
-    def _box(self, value: Any) -> Tensor:
-        """A scalar that holds `value`."""
-        flat, *splits = self._to_components(value)
-        return build.box_ragged(flat, splits, False)
-
-    def _box_rows(self, value: Any) -> Tensor:
-        """A vector with a box for each row of `value`."""
-        return build.box_ragged(value.flat_values, value.nested_row_splits, True)
-
-    def _unbox(self, boxes: Tensor) -> Any:
-        """The value of this spec whose outer axes are those of `boxes`, which may have any rank."""
-        parts = build.unbox_ragged(boxes, self.ragged_rank, self.dtype, self.row_splits_dtype)
-        return self._from_components(parts)
-
-
 composites.register("ragged tensor", RaggedTensor, RaggedTensorSpec)
 
 
@@ -576,20 +457,13 @@ def _merged(value: Any, outer: int, inner: int) -> Any:
     return _merged(partitioned(_merged(values, 0, 1), splits), 1, inner - 1)
 
 
-def _index_dtype(dtype: Any) -> DType:
-    dtype = dtypes.as_dtype(dtype)
-    if dtype not in (dtypes.int32, dtypes.int64):
-        raise ValueError(f"rows are described by int32 or int64, not by {dtype.name}")
-    return dtype
-
-
 def _with_partition(values: Any, partition: Any, name: str, rank: int = 1) -> tuple[Any, Tensor]:
     values = convert(values)
     values.shape.with_rank_at_least(1)
     usual = values.row_splits.dtype if isinstance(values, RaggedTensor) else dtypes.int64
     is_int32 = getattr(partition, "dtype", None) == np.int32
     partition = _core.convert(partition, None, None if is_int32 else usual)
-    _index_dtype(partition.dtype)
+    index_dtype(partition.dtype)
     if partition.shape.rank not in (None, rank):
         raise ValueError(f"`{name}` must have rank {rank}, but has the shape {partition.shape}")
     return values, partition

@@ -58,7 +58,7 @@ def constant(
     shape = found if inner_shape is None else list(inner_shape)
     if found != shape[: None if scalars else len(found)]:
         raise ValueError(f"the inner values have the shape {found}, not the `inner_shape` {shape}")
-    values = _core.convert(scalars, dtype)
+    values: Any = _core.convert(scalars, dtype)
     values = ops.reshape(values, [len(levels[ragged_rank + 1]), *shape] if rank else [])
     for level in levels[ragged_rank:0:-1]:
         splits = list(itertools.accumulate(map(len, level), initial=0))

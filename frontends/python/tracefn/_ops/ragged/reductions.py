@@ -60,7 +60,7 @@ def _along(how: str, x: Any, axis: int, *options: Any) -> Any:
     return x.with_values(_along(how, x.values, axis - 1, *options))
 
 
-def reduce(how: str, x: RaggedTensor, axis: Any, keepdims: Any, *options: Any) -> Any:
+def reduce(how: str, x: Any, axis: Any, keepdims: Any, *options: Any) -> Any:
     """`reduce_<how>`, for one that has an `unsorted_segment_<how>`."""
     if axis is None:
         result = getattr(build, f"reduce_{how}")(x.flat_values, None, False, *options)
@@ -101,7 +101,7 @@ def reduce_mean(x: RaggedTensor, axis: Any, keepdims: Any) -> Any:
     return _like(total / count, x)
 
 
-def reduce_variance(x: RaggedTensor, axis: Any, keepdims: Any) -> Any:
+def reduce_variance(x: Any, axis: Any, keepdims: Any) -> Any:
     if x.dtype.is_complex:
         return sum(reduce_variance(part(x), axis, keepdims) for part in (ops.real, ops.imag))
     # Rows that are reduced together differ in length, so their mean cannot be broadcast back.
