@@ -32,11 +32,11 @@ def _flat(value: Any) -> Tensor:
     return value.flat_values if isinstance(value, RaggedTensor) else value
 
 
-def _with_rank(value: Any) -> Any:
-    strings = ragged.convert(value, dtypes.string)
-    if strings.shape.rank is None:
-        raise ValueError("the rank of the strings must be known. Give it with tf.ensure_shape.")
-    return strings
+def _with_rank(value: Any, dtype: Any = dtypes.string) -> Any:
+    tensor = ragged.convert(value, dtype)
+    if tensor.shape.rank is None:
+        raise ValueError("the rank of the input must be known. Give it with tf.ensure_shape.")
+    return tensor
 
 
 def _in_place_of(strings: Any, values: Tensor, splits: Tensor) -> Any:
@@ -174,8 +174,8 @@ def unicode_split_with_offsets(
 
 def _ragged_text(value: RaggedTensor, summarize: int) -> Tensor:
     """As Python shows nested lists."""
-    if value.flat_values.shape.rank != 1:
-        inner = RaggedTensor.from_tensor(value.flat_values, ragged_rank=_flat(value).ndim - 1)
+    if inner_axes := _with_rank(value, None).flat_values.shape.rank - 1:
+        inner = RaggedTensor.from_tensor(value.flat_values, ragged_rank=inner_axes)
         value = value.with_flat_values(inner)
     texts = value.flat_values
     if value.dtype is dtypes.string:
