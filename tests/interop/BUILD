@@ -17,6 +17,7 @@ tfn_py_test(
         "coverage_test.py",
         "custom_gradients_test.py",
         "image_test.py",
+        "raw_ops_test.py",
     ],
     data = ["//:docs/ops.md"],
     deps = [":shared"],

@@ -29,6 +29,10 @@ OPS_WITHOUT_ROWS = {
         ("BoxRagged", "UnboxRagged"),
         "TensorFlow lacks it. The rows of RaggedTensorToVariant and its inverse expand into it.",
     ),
+    **dict.fromkeys(
+        (op for op in OPS if re.search("FFTND|Conv2DBackprop.*V2", op)),
+        "TensorFlow 2.22 has no kernel that runs it on a CPU; see raw_ops_test.py.",
+    ),
     "PlaceholderV2": "It must be fed, and the inputs of a row are Placeholders.",
     "TopK": "TensorFlow 2.22 has no kernel that runs it.",
     "AdjustContrast": "TensorFlow 2.22 refuses it as deprecated; see image_test.py.",

@@ -183,6 +183,17 @@ const Registration kRegistration([] {
                                    c.outputs());
                  },
          });
+  // The importer replays it as any call. Each call is a batch of its own.
+  RegisterExpansion(
+      {.name = "BatchFunction",
+       .signature = "in_tensors: *Tin, captured_tensors: *Tcaptured -> "
+                    "out_tensors: *Tout",
+       .types = {{"Tin", kAnyDType}, {"Tcaptured", kAnyDType}},
+       .attrs = {{"f", AttrKind::kGraph}},
+       .kind = OpKind::kCall},
+      [](const ExpandContext&) {
+        return Unimplemented("only a file can hold a BatchFunction");
+      });
   Define({"If", "StatelessIf"},
          {
              .signature = "cond: Tcond, input: *Tin -> output: *Tout",

@@ -5,6 +5,8 @@
 #include <deque>
 #include <mutex>
 
+#include "absl/strings/match.h"
+#include "core/ops/kit/axes.h"
 #include "core/ops/kit/op_kit.h"
 #include "core/ops/state/effects.h"
 #include "core/ops/state/variable_rows.h"
@@ -113,6 +115,13 @@ absl::Status ScatterSlices(C c) {
   return ScatterNdVariable(c[0], how, c[1], c[2]).status();
 }
 
+absl::Status AssignSlice(C c) {
+  std::vector<NamedAttr> masks;
+  for (const AttrDef& mask : c.op().attrs)
+    masks.push_back({mask.name, c.attr<int64_t>(mask.name)});
+  return ApplyN("ResourceStridedSliceAssign", c.inputs(), masks).status();
+}
+
 absl::Status GradientDescent(C c) { return Decrease(c[0], c[2] * c[1]); }
 
 absl::Status Momentum(C c) {
@@ -169,6 +178,95 @@ absl::Status Adagrad(C c) {
   return Decrease(c[0], grad * c[2] / root);
 }
 
+absl::Status Amsgrad(C c) {
+  const Value& grad = c[10];
+  const Value first = UpdateMean(c[1], grad, c[7]);
+  const Value most =
+      Maximum(ReadVariable(c[3]), UpdateMean(c[2], grad * grad, c[8]));
+  TFN_RETURN_IF_ERROR(Set(c[3], most));
+  const Value size = c[6] * Sqrt(1 - c[5]) / (1 - c[4]);
+  return Decrease(c[0], first * size / (Sqrt(most) + c[9]));
+}
+
+absl::Status AdaMax(C c) {
+  const Value &rate = c[4], &grad = c[8];
+  const Value first = UpdateMean(c[1], grad, c[5]);
+  const Value most = Maximum(ReadVariable(c[2]) * c[6], Abs(grad));
+  TFN_RETURN_IF_ERROR(Set(c[2], most));
+  return Decrease(c[0], rate / (1 - c[3]) * first / (most + c[7]));
+}
+
+absl::Status Adadelta(C c) {
+  const Value &rate = c[3], &rho = c[4], &epsilon = c[5], &grad = c[6];
+  const Value square = UpdateMean(c[1], grad * grad, rho);
+  const Value step =
+      Sqrt(ReadVariable(c[2]) + epsilon) * Rsqrt(square + epsilon) * grad;
+  TFN_RETURN_IF_ERROR(UpdateMean(c[2], step * step, rho).status());
+  return Decrease(c[0], step * rate);
+}
+
+absl::Status CenteredRmsProp(C c) {
+  const Value &rate = c[4], &rho = c[5], &momentum = c[6], &grad = c[8];
+  const Value mean = UpdateMean(c[1], grad, rho);
+  const Value variance = UpdateMean(c[2], grad * grad, rho) - mean * mean;
+  const Value step =
+      ReadVariable(c[3]) * momentum + grad * rate / Sqrt(variance + c[7]);
+  TFN_RETURN_IF_ERROR(Set(c[3], step));
+  return Decrease(c[0], step);
+}
+
+absl::Status Ftrl(C c) {
+  const Value &grad = c[3], &rate = c[4];
+  const Value power = -c.inputs().back();
+  const Value weights = ReadVariable(c[0]);
+  const Value before = ReadVariable(c[1]);
+  const Value after = before + grad * grad;
+  // The rate multiplies one side of each sum, or divides the other.
+  const bool multiplies = c.attr<bool>("multiply_linear_by_lr");
+  const Value factor = multiplies ? rate : Like(rate, 1);
+  const Value divisor = multiplies ? Like(rate, 1) : rate;
+  const Value shrunk =
+      c.inputs().size() == 9 ? grad + c[7] * weights * 2 : grad;
+  const Value linear =
+      ReadVariable(c[2]) + shrunk * factor -
+      (Pow(after, power) - Pow(before, power)) / divisor * weights;
+  const Value l1 = c[5] * factor;
+  const Value quadratic = Pow(after, power) / divisor + c[6] * factor * 2;
+  TFN_RETURN_IF_ERROR(Set(c[1], after));
+  TFN_RETURN_IF_ERROR(Set(c[2], linear));
+  return Set(c[0], Select(Greater(Abs(linear), l1),
+                          (Sign(linear) * l1 - linear) / quadratic, 0));
+}
+
+// The rows that a sparse update changes. TensorFlow's optimizers add up the
+// gradients of a repeated row first; its kernels would take a step for each.
+Value DistinctRows(const Value& handle, const Value& indices, DType dtype) {
+  TFN_RETURN_IF_ERROR(
+      Require(Equal(Size(Apply("Unique", {indices})), Size(indices)),
+              "the indices of a sparse update must be distinct"));
+  return Apply("ResourceGather", {handle, indices}, {{"dtype", dtype}});
+}
+
+absl::Status SparseAdagrad(C c) {
+  const Value &grad = c[c.inputs().size() - 2], &indices = c.inputs().back();
+  Value sum = DistinctRows(c[1], indices, grad.dtype());
+  if (c.attr<bool>("update_slots")) {
+    sum = sum + grad * grad;
+    TFN_RETURN_IF_ERROR(ScatterVariable(c[1], "Update", indices, sum).status());
+  }
+  const Value root = c.inputs().size() == 6 ? Sqrt(sum) + c[3] : Sqrt(sum);
+  return ScatterVariable(c[0], "Sub", indices, grad * c[2] / root).status();
+}
+
+absl::Status SparseKerasMomentum(C c) {
+  const Value &indices = c[4], &momentum = c[5];
+  const Value push = c[3] * c[2];
+  Value step = DistinctRows(c[1], indices, push.dtype()) * momentum - push;
+  TFN_RETURN_IF_ERROR(ScatterVariable(c[1], "Update", indices, step).status());
+  if (c.attr<bool>("use_nesterov")) step = step * momentum - push;
+  return ScatterVariable(c[0], "Add", indices, step).status();
+}
+
 // A variable never loses its value, but may get one after it is traced.
 Expansion IsInitialized(C c) {
   if (c[0].is_eager()) {
@@ -200,9 +298,10 @@ void DefineUpdate(absl::Status (*update)(C), std::string_view of_resource,
         });
   };
   define(of_resource, absl::StrCat(inputs, " ->"));
-  define(of_reference, absl::StrCat(inputs, of_reference.starts_with("Apply")
-                                                ? " -> out: T"
-                                                : " -> output_ref: T"));
+  define(of_reference,
+         absl::StrCat(inputs, absl::StrContains(of_reference, "Apply")
+                                  ? " -> out: T"
+                                  : " -> output_ref: T"));
 }
 
 void DefineWrites() {
@@ -210,6 +309,14 @@ void DefineWrites() {
   DefineUpdate(Assign, "", "Assign", kValue);
   DefineUpdate(AssignAdd, "", "AssignAdd", kValue);
   DefineUpdate(AssignSub, "", "AssignSub", kValue);
+  DefineUpdate(
+      AssignSlice, "", "StridedSliceAssign",
+      "ref: resource, begin: Index, end: Index, strides: Index, value: T",
+      {{"begin_mask", 0},
+       {"end_mask", 0},
+       {"ellipsis_mask", 0},
+       {"new_axis_mask", 0},
+       {"shrink_axis_mask", 0}});
 
   constexpr std::string_view kParts =
       "ref: resource, indices: Tindices, updates: T";
@@ -249,6 +356,42 @@ void DefineOptimizers() {
   DefineUpdate(Adagrad, "ResourceApplyAdagradV2", "ApplyAdagradV2",
                "var: resource, accum: resource, lr: T, epsilon: T, grad: T",
                {slots});
+  DefineUpdate(
+      Amsgrad, "ResourceApplyAdamWithAmsgrad", "",
+      "var: resource, m: resource, v: resource, vhat: resource, beta1_power: "
+      "T, beta2_power: T, lr: T, beta1: T, beta2: T, epsilon: T, grad: T");
+  DefineUpdate(AdaMax, "ResourceApplyAdaMax", "ApplyAdaMax",
+               "var: resource, m: resource, v: resource, beta1_power: T, lr: "
+               "T, beta1: T, beta2: T, epsilon: T, grad: T");
+  DefineUpdate(Adadelta, "ResourceApplyAdadelta", "ApplyAdadelta",
+               "var: resource, accum: resource, accum_update: resource, lr: T, "
+               "rho: T, epsilon: T, grad: T");
+  DefineUpdate(CenteredRmsProp, "ResourceApplyCenteredRMSProp",
+               "ApplyCenteredRMSProp",
+               "var: resource, mg: resource, ms: resource, mom: resource, lr: "
+               "T, rho: T, momentum: T, epsilon: T, grad: T");
+  const AttrDef multiplies = {"multiply_linear_by_lr", false};
+  DefineUpdate(Ftrl, "ResourceApplyFtrl", "ApplyFtrl",
+               "var: resource, accum: resource, linear: resource, grad: T, lr: "
+               "T, l1: T, l2: T, lr_power: T",
+               {multiplies});
+  DefineUpdate(Ftrl, "ResourceApplyFtrlV2", "ApplyFtrlV2",
+               "var: resource, accum: resource, linear: resource, grad: T, lr: "
+               "T, l1: T, l2: T, l2_shrinkage: T, lr_power: T",
+               {multiplies});
+  DefineUpdate(
+      SparseAdagrad, "ResourceSparseApplyAdagrad", "SparseApplyAdagrad",
+      "var: resource, accum: resource, lr: T, grad: T, indices: Tindices",
+      {slots});
+  DefineUpdate(SparseAdagrad, "ResourceSparseApplyAdagradV2",
+               "SparseApplyAdagradV2",
+               "var: resource, accum: resource, lr: T, epsilon: T, grad: T, "
+               "indices: Tindices",
+               {slots});
+  DefineUpdate(SparseKerasMomentum, "ResourceSparseApplyKerasMomentum", "",
+               "var: resource, accum: resource, lr: T, grad: T, indices: "
+               "Tindices, momentum: T",
+               {nesterov});
 }
 
 const Registration kRegistration([] {

@@ -22,7 +22,10 @@ constexpr std::string_view kHints[] = {
 };
 
 // Whether an attribute that the op does not declare can be ignored.
-bool IsHarmless(std::string_view key, const wire::AttrValue& value) {
+bool IsHarmless(const OpDef& op, std::string_view key,
+                const wire::AttrValue& value) {
+  // Its other attributes say how calls are gathered into batches.
+  if (op.name == "BatchFunction") return true;
   if (key == "incompatible_shape_error") return value.b();
   // That of TensorListGetItem. See WithSupportedIntegers.
   if (key == "Tshape")
@@ -97,7 +100,7 @@ std::vector<std::string> UnsupportedFeatures(const wire::NodeDef& node,
   for (const wire::AttrEntry& attr : node.attr()) {
     const std::string& key = attr.key();
     const bool is_declared = op->FindAttr(key) >= 0 || IsPortAttr(*op, key);
-    if (!is_declared && IsHarmless(key, attr.value())) continue;
+    if (!is_declared && IsHarmless(*op, key, attr.value())) continue;
     const auto add = [&](std::string_view detail) {
       features.push_back(absl::StrCat("the attribute ", Quoted(key), " of `",
                                       op->name, "`", detail));

@@ -46,13 +46,23 @@ def reference(call, dtypes="float32", holds=""):
     return V1(code, dtypes, holds=f"VariableV2 {holds}", on_references=on_references, after=after)
 
 
+def with_four(on, call):
+    code = f"on(tf, lambda a, b, c, d: tf.raw_ops.{call}, x32, u32, v32 + 1, w32 + 2)"
+    return V1(code, on=on)
+
+
 # Each has a form for either kind of variable.
 STEPS = """
+    ApplyAdaMax(var=a, m=b, v=c, beta1_power=0.5, lr=u, beta1=0.6, beta2=0.8, epsilon=v, grad=y32)
+    ApplyAdadelta(var=a, accum=b, accum_update=c, lr=u, rho=0.8, epsilon=v, grad=y32)
     ApplyAdagrad(var=a, accum=b, lr=u, grad=y32)
     ApplyAdagradV2(var=a, accum=b, lr=u, epsilon=v, grad=y32)
     ApplyAdagradV2(var=a, accum=b, lr=u, epsilon=v, grad=y32, update_slots=False)
     ApplyAdam(var=a, m=b, v=c, beta1_power=0.5, beta2_power=0.7, lr=u, beta1=0.6, beta2=0.8, epsilon=v, grad=y32)
     ApplyAdam(var=a, m=b, v=c, beta1_power=0.5, beta2_power=0.7, lr=u, beta1=0.6, beta2=0.8, epsilon=v, grad=y32, use_nesterov=True)
+    ApplyFtrl(var=a, accum=b, linear=c, grad=y32, lr=u, l1=v, l2=0.3, lr_power=-0.5)
+    ApplyFtrlV2(var=a, accum=b, linear=c, grad=y32, lr=u, l1=v, l2=0.3, l2_shrinkage=0.2, lr_power=-0.7)
+    ApplyFtrlV2(var=a, accum=b, linear=c, grad=y32, lr=u, l1=v, l2=0.3, l2_shrinkage=0.2, lr_power=-0.7, multiply_linear_by_lr=True)
     ApplyGradientDescent(var=a, alpha=u, delta=y32)
     ApplyMomentum(var=a, accum=b, lr=u, grad=y32, momentum=v)
     ApplyMomentum(var=a, accum=b, lr=u, grad=y32, momentum=v, use_nesterov=True)
@@ -60,6 +70,9 @@ STEPS = """
     ScatterNdAdd(ref=a, indices=i41, updates=y42)
     ScatterNdSub(ref=a, indices=k41, updates=y42)
     ScatterNdUpdate(ref=a, indices=[[2, 0], [0, 1]], updates=y2)
+    SparseApplyAdagrad(var=a, accum=b, lr=u, grad=y22, indices=[2, 0])
+    SparseApplyAdagradV2(var=a, accum=b, lr=u, epsilon=v, grad=y22, indices=[2, 0])
+    SparseApplyAdagradV2(var=a, accum=b, lr=u, epsilon=v, grad=y12, indices=k1, update_slots=False)
 """
 OF_RESOURCES = """
     AssignAddVariableOp(resource=a, value=y32)
@@ -82,7 +95,11 @@ OF_REFERENCES = """
     ScatterAdd(ref=a, indices=i4, updates=y42)
     ScatterSub(ref=a, indices=k4, updates=y)
     ScatterUpdate(ref=a, indices=[2, 0], updates=y22)
+    StridedSliceAssign(ref=a, begin=[2, 1], end=[0, 2], strides=[-1, 1], value=y3, end_mask=1, shrink_axis_mask=2)
 """
+SPARSE_KERAS = "tf.raw_ops.ResourceSparseApplyKerasMomentum(var=a, accum=b, lr=u, grad=y22, indices=[2, 0], momentum=v"
+CENTERED = "ApplyCenteredRMSProp(var=a, mg=b, ms=c, mom=d, lr=u, rho=0.8, momentum=v, epsilon=0.1, grad=y32)"
+AMSGRAD = "ApplyAdamWithAmsgrad(var=a, m=b, v=c, vhat=d, beta1_power=0.5, beta2_power=0.7, lr=u, beta1=0.6, beta2=0.8, epsilon=v, grad=y32)"
 KERAS = "tf.raw_ops.ResourceApplyKerasMomentum(var=a, accum=b, lr=u, grad=y32, momentum=v"
 
 ROWS = [
@@ -90,7 +107,14 @@ ROWS = [
     *(reference(f"tf.raw_ops.{call}") for call in calls(STEPS)),
     *(resource(f"tf.raw_ops.{call}", "float32 int64") for call in calls(OF_RESOURCES)),
     *(reference(f"tf.raw_ops.{call}", "float32 int64") for call in calls(OF_REFERENCES)),
-    *(resource(f"{KERAS}, use_nesterov={nesterov})") for nesterov in (False, True)),
+    *(
+        resource(f"{call}, use_nesterov={nesterov})")
+        for call in (KERAS, SPARSE_KERAS)
+        for nesterov in (False, True)
+    ),
+    with_four(on_resources, f"Resource{AMSGRAD}"),
+    with_four(on_resources, f"Resource{CENTERED}"),
+    with_four(on_references, CENTERED),
     reference(
         "tf.cond(x < 9, lambda: tf.raw_ops.AssignAdd(ref=a, value=y32) * 1, lambda: y32)",
         holds="RefSwitch",
