@@ -42,8 +42,13 @@ def powers(series: list[Any]) -> list[Any]:
     return total
 
 
-def fit(name: str, meaning: str, f: Callable[[Any], Any], low: float, high: float) -> None:
-    """Prints the polynomials for float32 and float64 that give `f` from `low` to `high`."""
+def fit(
+    name: str, meaning: str, f: Callable[[Any], Any], low: float, high: float, size: float = 0
+) -> None:
+    """Prints the polynomials for float32 and float64 that give `f` from `low` to `high`.
+
+    Their error is small beside `size`, or by default beside the least value.
+    """
     angles = [mp.pi * (k + 0.5) / NODES for k in range(NODES)]
     values = [f((low + high + (high - low) * mp.cos(angle)) / 2) for angle in angles]
     series = [
@@ -52,7 +57,7 @@ def fit(name: str, meaning: str, f: Callable[[Any], Any], low: float, high: floa
     ]
     print(f"// {meaning}")
     for bits, digits, shown in ((32, 24, 9), (64, 53, 17)):
-        allowed = min(map(abs, values)) * 2.0 ** -(digits + 1)
+        allowed = (size or min(map(abs, values))) * 2.0 ** -(digits + 1)
         count = next(n for n in range(NODES) if sum(map(abs, series[n:])) < allowed)
         numbers = ", ".join(f"{float(each):.{shown}g}" for each in powers(series[:count]))
         print(f"inline constexpr double k{name}{bits}[] = {{{numbers}}};")
@@ -69,6 +74,42 @@ def erfinv_ratio(w: Any) -> Any:
 def scaled_bessel(order: int, u: Any) -> Any:
     """I(x) exp(-x) sqrt(x), where u = 1 / x."""
     return mp.besseli(order, 1 / u) * mp.exp(-1 / u) / mp.sqrt(u)
+
+
+def scaled_bessel_k(order: int, u: Any) -> Any:
+    """K(x) exp(x) sqrt(x), where u = 1 / sqrt(x)."""
+    return mp.besselk(order, u**-2) * mp.exp(u**-2) / u
+
+
+def scaled_hankel(order: int, u: Any) -> Any:
+    """(J(x) + i Y(x)) exp(-i x) sqrt(x), where u = 1 / x."""
+    return mp.hankel1(order, 1 / u) * mp.expj(-1 / u) / mp.sqrt(u)
+
+
+def dawson(x: Any) -> Any:
+    """Dawson's integral."""
+    return mp.erfi(x) * mp.exp(-x * x) * mp.sqrt(mp.pi) / 2
+
+
+def scaled_fresnel(u: Any) -> Any:
+    """(C(x) + i S(x) - (1 + i) / 2) exp(-i pi x^2 / 2) x, where u = 1 / x."""
+    return (
+        (mp.mpc(mp.fresnelc(1 / u), mp.fresnels(1 / u)) - 0.5 - 0.5j) * mp.expjpi(-0.5 / u**2) / u
+    )
+
+
+def fit_parts(name: str, meaning: str, f: Callable[[Any], Any], high: float) -> None:
+    """Fits both parts of a complex function from 0 on, to the precision of its modulus."""
+    f = functools.cache(f)
+    fit(
+        f"{name}Real",
+        f"The real part of {meaning}",
+        lambda u: f(u).real,
+        0,
+        high,
+        abs(f(mp.mpf(high))),
+    )
+    fit(f"{name}Imag", "Its imaginary part.", lambda u: f(u).imag, 0, high, abs(f(mp.mpf(high))))
 
 
 def main() -> None:
@@ -106,6 +147,48 @@ def main() -> None:
             0,
             0.125,
         )
+        fit(
+            f"BesselK{order}",
+            f"K{order}(x) exp(x) sqrt(x), of 1 / sqrt(x).",
+            functools.partial(scaled_bessel_k, order),
+            0,
+            1,
+        )
+        fit_parts(
+            f"Hankel{order}",
+            f"(J{order}(x) + i Y{order}(x)) exp(-i x) sqrt(x), of 1 / x.",
+            functools.partial(scaled_hankel, order),
+            0.5,
+        )
+    fit(
+        "DawsonCentre",
+        "dawsn(x) (1 + 2 x^2) / x, of x^2.",
+        lambda t: dawson(mp.sqrt(t)) * (1 + 2 * t) / mp.sqrt(t),
+        0,
+        4,
+    )
+    fit("DawsonTail", "dawsn(x) x, of x.", lambda x: dawson(x) * x, 2, 6)
+    fit(
+        "DawsonFarTail",
+        "dawsn(x) x, of 1 / x^2.",
+        lambda t: dawson(1 / mp.sqrt(t)) / mp.sqrt(t),
+        0,
+        0.03125,
+    )
+    for name, low, high in (("ExpintTail", 0.03125, 0.125), ("ExpintFarTail", 0, 0.03125)):
+        fit(
+            name,
+            "Ei(x) exp(-x) x, of 1 / x.",
+            lambda u: mp.ei(1 / u) / mp.exp(1 / u) / u,
+            low,
+            high,
+        )
+    fit_parts(
+        "Fresnel",
+        "(C(x) + i S(x) - (1 + i) / 2) exp(-i pi x^2 / 2) x, of 1 / x.",
+        scaled_fresnel,
+        1,
+    )
     print(TAIL)
 
 

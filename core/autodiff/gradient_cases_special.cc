@@ -19,6 +19,10 @@ void AddSpecial(Cases& cases) {
   cases.push_back(Op("Digamma", {{3}}, -0.7, -0.3));
   cases.push_back(Op("Erfinv", {{3}}, -0.8, 0.8));
   cases.push_back(Op("Ndtri", {{3}}, 0.2, 0.8));
+  for (const char* op : {"BesselK0", "BesselK0e", "BesselK1", "BesselK1e",
+                         "BesselY0", "BesselY1", "Expint", "Spence"}) {
+    cases.push_back(Op(op, {{3}}, 0.5, 3));
+  }
   cases.push_back(Op("RandomGammaGrad", {{2, 1}, {3}}, 0.5, 3));
   cases.push_back(OfSecond("Zeta", 2.5));
   cases.push_back(OfSecond("Polygamma", 2));

@@ -38,6 +38,19 @@ BOUNDS = {
     "bessel_i0e": (5, 5),
     "bessel_i1": (5, 5),
     "bessel_i1e": (5, 5),
+    "bessel_j0": (5, 5),
+    "bessel_j1": (5, 5),
+    "bessel_y0": (5, 5),
+    "bessel_y1": (5, 5),
+    "bessel_k0": (5, 5),
+    "bessel_k0e": (5, 5),
+    "bessel_k1": (5, 5),
+    "bessel_k1e": (5, 5),
+    "dawsn": (5, 5),
+    "expint": (5, 5),
+    "fresnel_cos": (5, 5),
+    "fresnel_sin": (5, 5),
+    "spence": (5, 5),
     "igamma": (1, 32),
     "igammac": (1, 32),
     "igamma_slope": (1, 32),
@@ -54,6 +67,12 @@ def scale(name, dtype, arguments, value):
     if name in ("lgamma", "digamma"):
         reflected = np.vectorize(math.lgamma if name == "lgamma" else math.log)(1 + np.abs(first))
         return np.where(first > 0, size, size + np.abs(reflected) + 1)
+    if name.startswith(("bessel_j", "bessel_y")):  # Near a zero, the height of the waves.
+        return np.where(
+            np.abs(first) > 0.5, np.maximum(size, np.abs(first * np.pi / 2) ** -0.5), size
+        )
+    if name == "expint":
+        return size + 1
     if name == "lbeta":
         return size + 1 + np.abs(np.log(arguments)).max(0) * (dtype == "float64")
     if dtype == "float32" or len(arguments) == 1:
@@ -70,9 +89,13 @@ def scale(name, dtype, arguments, value):
     return size
 
 
+def named(name):
+    return FUNCTIONS.get(name) or getattr(tf.math, name, None) or getattr(tf.math.special, name)
+
+
 def errors(name, dtype):
     *arguments, want = TABLES[f"{name} {dtype}"]
-    function = FUNCTIONS.get(name) or getattr(tf.math, name)
+    function = named(name)
     got = function(*(tf.constant(each.astype(dtype)) for each in arguments)).numpy().astype(float)
     kind = np.finfo(dtype)
     with np.errstate(all="ignore"):
@@ -101,6 +124,18 @@ def test_bound(name, dtype):
         ("bessel_i1", [[-INF, -800, 0, 3e30, INF, NAN]], [-INF, -INF, 0, INF, INF, NAN]),
         ("bessel_i0e", [[-INF, 0, INF, NAN]], [0, 1, 0, NAN]),
         ("bessel_i1e", [[-INF, 0, INF, NAN]], [0, 0, 0, NAN]),
+        ("bessel_j0", [[-INF, 0, INF, NAN]], [0, 1, 0, NAN]),
+        ("bessel_j1", [[-INF, 0, INF, NAN]], [0, 0, 0, NAN]),
+        *((f"bessel_y{n}", [[-3, 0, INF, NAN]], [NAN, -INF, 0, NAN]) for n in "01"),
+        *(
+            (f"bessel_k{n}", [[-3, 0, INF, NAN]], [NAN, INF, 0, NAN])
+            for n in ("0", "0e", "1", "1e")
+        ),
+        ("dawsn", [[-INF, 0, INF, NAN]], [0, 0, 0, NAN]),
+        ("expint", [[-1, 0, 800, 3e30, INF, NAN]], [NAN, -INF, INF, INF, INF, NAN]),
+        ("fresnel_cos", [[-INF, 0, INF, NAN]], [-0.5, 0, 0.5, NAN]),
+        ("fresnel_sin", [[-INF, 0, INF, NAN]], [-0.5, 0, 0.5, NAN]),
+        ("spence", [[-1, 0, 1, INF, NAN]], [NAN, math.pi**2 / 6, 0, -INF, NAN]),
         ("igamma", [[0, 2, 2, 2, INF, NAN], [1, -1, 0, INF, 1, 1]], [NAN, NAN, 0, 1, 0, NAN]),
         ("igammac", [[0, 2, 2, 2, INF, 2], [1, -1, -0.0, INF, 1, NAN]], [NAN, NAN, 1, 0, 1, NAN]),
         ("igamma", [[3e38, 3e38, 1e-30], [3e38, 1e-30, 3e38]], [0.5, 0, 1]),
@@ -113,7 +148,7 @@ def test_bound(name, dtype):
     ],
 )
 def test_poles_infinities_and_what_is_outside_the_domain(name, arguments, want, dtype):
-    got = getattr(tf.math, name)(*(np.array(each, dtype) for each in arguments))
+    got = named(name)(*(np.array(each, dtype) for each in arguments))
     np.testing.assert_allclose(got.numpy(), want, rtol=8 * np.finfo(dtype).eps)
 
 
@@ -125,6 +160,9 @@ def test_slopes_at_zero():
 
     np.testing.assert_allclose(second(x), x * 3 / 8, rtol=1e-12)
     np.testing.assert_allclose(slope(second, x), 3 / 8, rtol=1e-11)
+    np.testing.assert_allclose(slope(tf.math.special.bessel_j1, x), 1 / 2, rtol=1e-12)
+    curvature = slope(lambda x: slope(tf.math.special.spence, x), 1 + x)
+    np.testing.assert_allclose(curvature, 1 / 2 - x * 2 / 3, rtol=1e-11)
     a = np.array([0.5, 1, 2])
     np.testing.assert_array_equal(slope(lambda x: tf.math.igamma(a, x), 0 * a), [INF, 1, 0])
     at_one = slope(lambda x: tf.math.betainc(a * 0 + 1, a, x), a * 0 + 1)

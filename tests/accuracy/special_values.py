@@ -3,6 +3,8 @@
 For each function and dtype it has a matrix, whose rows are the arguments and then the value.
 """
 
+import functools
+import itertools
 import pathlib
 
 import mpmath as mp
@@ -187,10 +189,28 @@ def cases(kind):
     yield "polygamma", polygamma, [orders, q]
 
 
+def special_cases(kind):
+    """The same for `tf.math.special`."""
+    limit = np.log(float(kind.max))
+    wide = np.r_[random.uniform(0, 4, 80), random.uniform(0, 40, 80), spread(1, 1e8, 40)]
+    wide = np.r_[wide, spread(float(kind.tiny) * 4, float(kind.max) / 1e3, 60)]
+    finite = np.r_[wide[wide < limit], random.uniform(8, limit, 40)]
+    for order in (0, 1):
+        yield f"bessel_j{order}", functools.partial(mp.besselj, order), [signed(wide)]
+        yield f"bessel_y{order}", functools.partial(mp.bessely, order), [wide]
+        yield f"bessel_k{order}", functools.partial(mp.besselk, order), [finite]
+        yield f"bessel_k{order}e", lambda x, n=order: mp.besselk(n, x) * mp.exp(x), [wide]
+    yield "dawsn", lambda x: x * mp.hyp1f1(1, 1.5, -x * x), [signed(wide)]
+    yield "expint", mp.ei, [finite]
+    yield "fresnel_cos", mp.fresnelc, [signed(wide)]
+    yield "fresnel_sin", mp.fresnels, [signed(wide)]
+    yield "spence", lambda x: mp.re(mp.polylog(2, 1 - x)), [np.r_[wide, around([1], kind, 30)]]
+
+
 def main():
     tables = {}
-    for dtype in ("float32", "float64"):
-        for name, function, columns in cases(np.finfo(dtype)):
+    for table, dtype in itertools.product((cases, special_cases), ("float32", "float64")):
+        for name, function, columns in table(np.finfo(dtype)):
             columns = np.array(columns).astype(dtype).astype(float)
             values = [float(function(*map(mp.mpf, arguments))) for arguments in columns.T]
             tables[f"{name} {dtype}"] = np.array([*columns, values])

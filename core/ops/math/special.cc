@@ -33,19 +33,29 @@ Value Polynomial(V x, absl::Span<const double> coefficients) {
   return total;
 }
 
-// y / x, where `y` is I1(x) times `scale`. Near 0 the derivatives of the
-// quotient would cancel, so there it is a series.
-Value BesselRatio(V x, V y, V scale) {
+// y / x, where `y` is I1(x) times `scale`, or J1(x) if `sign` is -1. Near 0 the
+// derivatives of the quotient would cancel, so there it is a series.
+Value BesselRatio(V x, V y, V scale, double sign = 1) {
   const Value is_small = Below(Abs(x), 0.1);
   const Value series =
       Polynomial(Square(Select(is_small, x, 0)),
-                 {1.0 / 2, 1.0 / 16, 1.0 / 384, 1.0 / 18432, 1.0 / 1474560});
+                 {1.0 / 2, sign / 16, 1.0 / 384, sign / 18432, 1.0 / 1474560});
   return Select(is_small, series * scale, y / Select(is_small, Like(x, 1), x));
 }
 
 Cotangent BesselI1eGradient(G g, V x, V y) {
   return g * (Apply("BesselI0e", {x}) - Sign(x) * y -
               BesselRatio(x, y, Exp(-Abs(x))));
+}
+
+// log(x) / (1 - x), which near 1 is a series for the same reason.
+Cotangent SpenceGradient(G g, V x, V) {
+  const Value is_near = Below(Abs(1 - x), 0.01);
+  const Value far = Select(is_near, Like(x, 2), x);
+  const Value series = Polynomial(
+      Select(is_near, 1 - x, 0),
+      {1, 1.0 / 2, 1.0 / 3, 1.0 / 4, 1.0 / 5, 1.0 / 6, 1.0 / 7, 1.0 / 8});
+  return g * Select(is_near, -series, Log(far) / (1 - far));
 }
 
 Cotangent DigammaGradient(G g, V x, V) {
@@ -72,17 +82,56 @@ constexpr auto kUnaryFunctions = std::to_array<UnaryFunction>({
      special::Erfinv, [](G g, V, V y) { return g * (std::sqrt(pi) / 2) * Exp(y * y); }},
     {"Ndtri", {"tf.math.ndtri", kX, "The quantile of the standard normal distribution.", "tf.math.ndtri(0.975) -> 1.96"},
      special::Ndtri, [](G g, V, V y) { return g * std::sqrt(2 * pi) * Exp(y * y * 0.5); }},
-    {"BesselI0", {"tf.math.bessel_i0", kX, "The modified Bessel function of order 0.", "tf.math.bessel_i0(1.0) -> 1.2661"},
+    {"BesselI0", {"tf.math.bessel_i0 tf.math.special.bessel_i0", kX, "The modified Bessel function of order 0.", "tf.math.bessel_i0(1.0) -> 1.2661"},
      [](Term x) { return special::BesselI(0, false, x); },
      [](G g, V x, V) { return g * Apply("BesselI1", {x}); }},
-    {"BesselI0e", {"tf.math.bessel_i0e", kX, "`bessel_i0(x) * exp(-abs(x))`, with no overflow.", "tf.math.bessel_i0e(1.0) -> 0.4658"},
+    {"BesselI0e", {"tf.math.bessel_i0e tf.math.special.bessel_i0e", kX, "`bessel_i0(x) * exp(-abs(x))`, with no overflow.", "tf.math.bessel_i0e(1.0) -> 0.4658"},
      [](Term x) { return special::BesselI(0, true, x); },
      [](G g, V x, V y) { return g * (Apply("BesselI1e", {x}) - Sign(x) * y); }},
-    {"BesselI1", {"tf.math.bessel_i1", kX, "The modified Bessel function of order 1.", "tf.math.bessel_i1(1.0) -> 0.5652"},
+    {"BesselI1", {"tf.math.bessel_i1 tf.math.special.bessel_i1", kX, "The modified Bessel function of order 1.", "tf.math.bessel_i1(1.0) -> 0.5652"},
      [](Term x) { return special::BesselI(1, false, x); },
      [](G g, V x, V y) { return g * (Apply("BesselI0", {x}) - BesselRatio(x, y, Like(x, 1))); }},
-    {"BesselI1e", {"tf.math.bessel_i1e", kX, "`bessel_i1(x) * exp(-abs(x))`, with no overflow.", "tf.math.bessel_i1e(1.0) -> 0.2079"},
+    {"BesselI1e", {"tf.math.bessel_i1e tf.math.special.bessel_i1e", kX, "`bessel_i1(x) * exp(-abs(x))`, with no overflow.", "tf.math.bessel_i1e(1.0) -> 0.2079"},
      [](Term x) { return special::BesselI(1, true, x); }, BesselI1eGradient},
+    {"BesselJ0", {"tf.math.special.bessel_j0", kX, "The Bessel function of the first kind and order 0.", "tf.math.special.bessel_j0(1.0) -> 0.7652"},
+     [](Term x) { return special::BesselJ(0, x); },
+     [](G g, V x, V) { return g * -Apply("BesselJ1", {x}); }},
+    {"BesselJ1", {"tf.math.special.bessel_j1", kX, "The Bessel function of the first kind and order 1.", "tf.math.special.bessel_j1(1.0) -> 0.4401"},
+     [](Term x) { return special::BesselJ(1, x); },
+     [](G g, V x, V y) { return g * (Apply("BesselJ0", {x}) - BesselRatio(x, y, Like(x, 1), -1)); }},
+    {"BesselY0", {"tf.math.special.bessel_y0", kX, "The Bessel function of the second kind and order 0. It is NaN below 0.", "tf.math.special.bessel_y0(2.0) -> 0.5104"},
+     [](Term x) { return special::BesselY(0, x); },
+     [](G g, V x, V) { return g * -Apply("BesselY1", {x}); }},
+    {"BesselY1", {"tf.math.special.bessel_y1", kX, "The Bessel function of the second kind and order 1. It is NaN below 0.", "tf.math.special.bessel_y1(1.0) -> -0.7812"},
+     [](Term x) { return special::BesselY(1, x); },
+     [](G g, V x, V y) { return g * (Apply("BesselY0", {x}) - y / x); }},
+    {"BesselK0", {"tf.math.special.bessel_k0", kX, "The modified Bessel function of the second kind and order 0. It is NaN below 0.", "tf.math.special.bessel_k0(1.0) -> 0.421"},
+     [](Term x) { return special::BesselK(0, false, x); },
+     [](G g, V x, V) { return g * -Apply("BesselK1", {x}); }},
+    {"BesselK0e", {"tf.math.special.bessel_k0e", kX, "`bessel_k0(x) * exp(x)`, with no underflow.", "tf.math.special.bessel_k0e(1.0) -> 1.1445"},
+     [](Term x) { return special::BesselK(0, true, x); },
+     [](G g, V x, V y) { return g * (y - Apply("BesselK1e", {x})); }},
+    {"BesselK1", {"tf.math.special.bessel_k1", kX, "The modified Bessel function of the second kind and order 1. It is NaN below 0.", "tf.math.special.bessel_k1(1.0) -> 0.6019"},
+     [](Term x) { return special::BesselK(1, false, x); },
+     [](G g, V x, V y) { return g * -(Apply("BesselK0", {x}) + y / x); }},
+    {"BesselK1e", {"tf.math.special.bessel_k1e", kX, "`bessel_k1(x) * exp(x)`, with no underflow.", "tf.math.special.bessel_k1e(1.0) -> 1.6362"},
+     [](Term x) { return special::BesselK(1, true, x); },
+     [](G g, V x, V y) { return g * (y - y / x - Apply("BesselK0e", {x})); }},
+    {"Dawsn", {"tf.math.special.dawsn", kX, "Dawson's integral: that of `exp(t * t - x * x)` from 0 to `x`.", "tf.math.special.dawsn(1.0) -> 0.5381"},
+     special::Dawson,
+     [](G g, V x, V y) { return g * (1 - x * y * 2); }},
+    {"Expint", {"tf.math.special.expint", kX, "The exponential integral: that of `exp(t) / t` up to `x`. It is NaN below 0.", "tf.math.special.expint(1.0) -> 1.8951"},
+     special::Expint,
+     [](G g, V x, V) { return g * (Exp(x) / x); }},
+    {"FresnelCos", {"tf.math.special.fresnel_cos", kX, "The integral of `cos(pi * t * t / 2)` from 0 to `x`.", "tf.math.special.fresnel_cos(1.0) -> 0.7799"},
+     [](Term x) { return special::Fresnel(false, x); },
+     [](G g, V x, V) { return g * Cos(x * x * (pi / 2)); }},
+    {"FresnelSin", {"tf.math.special.fresnel_sin", kX, "The integral of `sin(pi * t * t / 2)` from 0 to `x`.", "tf.math.special.fresnel_sin(1.0) -> 0.4383"},
+     [](Term x) { return special::Fresnel(true, x); },
+     [](G g, V x, V) { return g * Sin(x * x * (pi / 2)); }},
+    {"Spence", {"tf.math.special.spence", kX, "The integral of `log(t) / (1 - t)` from 1 to `x`: the dilogarithm of `1 - x`. It is NaN below 0.", "tf.math.special.spence(0.0) -> 1.6449"},
+     special::Spence,
+     SpenceGradient},
 });
 // clang-format on
 

@@ -17,6 +17,21 @@ ROWS = [
         Row(f"tf.math.{name}(a)", "float64", "gradient", a=EDGES)
         for name in "lgamma digamma erfinv erfcinv ndtri bessel_i0e bessel_i1e".split()
     ),
+    *(
+        Row(f"tf.math.special.{name}(x29 * 4)", WIDE)
+        for name in "bessel_j0 bessel_j1 dawsn fresnel_cos fresnel_sin".split()
+    ),
+    *(
+        Row(f"tf.math.special.{name}(u29 * u29 * 12)", WIDE)
+        for name in "bessel_k0 bessel_k0e bessel_k1 bessel_k1e bessel_y0 bessel_y1 spence".split()
+    ),
+    Row("tf.math.special.expint(u29 * 3), tf.math.log(tf.math.special.expint(u9 * 12 + 1))", WIDE),
+    Row(
+        "tf.math.special.expint(a), tf.math.special.spence(a)",
+        "float64",
+        "gradient",
+        a=[-1, 0, 1, np.nan],
+    ),
     # TensorFlow has no second derivative in `a`.
     Row("tf.math.igamma(u21 * 6, v3 * 6), tf.math.igammac(u21, v3 * 3)", WIDE, "second"),
     Row("tf.math.igamma(2.5, v3 * 6)"),

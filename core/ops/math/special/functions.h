@@ -19,6 +19,15 @@ Term Ndtri(Term p);
 
 // Of the order 0 or 1. If `is_scaled`, times exp(-|x|).
 Term BesselI(int order, bool is_scaled, Term x);
+// Likewise, times exp(x).
+Term BesselK(int order, bool is_scaled, Term x);
+Term BesselJ(int order, Term x);
+Term BesselY(int order, Term x);
+
+Term Dawson(Term x);
+Term Expint(Term x);
+Term Fresnel(bool is_sine, Term x);
+Term Spence(Term x);
 
 Term Igamma(Term a, Term x);
 Term Igammac(Term a, Term x);

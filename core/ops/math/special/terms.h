@@ -54,6 +54,13 @@ inline Term Polynomial(Term x, absl::Span<const double> coefficients) {
   return total;
 }
 
+// The real or the imaginary part of (a + i b) exp(i angle).
+inline Term TurnedPart(bool is_imaginary, Term a, Term b, Term angle) {
+  const Term cos = prim::Unary(TFN_OP_COS, angle);
+  const Term sin = prim::Unary(TFN_OP_SIN, angle);
+  return is_imaginary ? a * sin + b * cos : a * cos - b * sin;
+}
+
 // A function from `low` to `high`, as a polynomial for each dtype in a variable
 // that runs from -1 to 1 there.
 struct Fit {
