@@ -89,7 +89,7 @@ TEST(ImportTest, AsksForOutputsThatAreNotClear) {
 
 TEST(ImportTest, FeedsTheResultOfAnOpThatItLacks) {
   const std::string text =
-      Def("audio", "Mfcc", {"dangling"}) +
+      Def("audio", "NoSuchOp", {"dangling"}) +
       Def("y", "Neg", {"audio"}, Attr("T", "type: DT_FLOAT"));
   EXPECT_EQ(Outcome(text, {.inputs = Names{"audio:0"}}), "-3");
   EXPECT_THAT(Outcome(text, {Names{"audio:1"}, Names{"audio:1"}}),

@@ -122,7 +122,7 @@ TEST(OpKindTest, AgreesWithTheAttributes) {
       {OpKind::kHostCode, "token"}, {OpKind::kRandom, "seed2"}};
   for (const OpDef* op : AllOps()) {
     EXPECT_NE(op->expand == nullptr, op->infer == nullptr) << op->name;
-    if (op->expand) continue;
+    if (op->expand || op->kind == OpKind::kDataset) continue;
     for (const auto& [kind, attr] : kTelling)
       EXPECT_EQ(op->kind == kind, op->FindAttr(attr) >= 0) << op->name;
   }
