@@ -83,7 +83,7 @@ TEST(ImportTest, FindsInputsAndOutputsInAnyOrderOfNodes) {
 
 TEST(ImportTest, AsksForOutputsThatAreNotClear) {
   EXPECT_THAT(Outcome(Input("x") + Def("y", "Neg", {"x"}) +
-                      Def("train", "ApplyFtrl", {"x"})),
+                      Def("train", "NoSuchOp", {"x"})),
               AllOf(HasSubstr("name the outputs"), HasSubstr("`y`, `train`")));
 }
 
