@@ -223,6 +223,25 @@ absl::Status ReadExample(std::string_view input) {
       .status();
 }
 
+absl::Status ReadRaggedBox(std::string_view input) {
+  Options options(input);
+  const NamedAttr attrs[] = {
+      {"Tvalues", options.OneOf({DType::kInt32, DType::kString})},
+      {"ragged_rank", options.OneOf({1, 0, 2})},
+      {"Tsplits", options.OneOf({DType::kInt64, DType::kInt32})}};
+  const Value box = Tensor::Scalar(std::string(input));
+  ApplyN("UnboxRagged", {Apply("Pack", {box, box})}, attrs).IgnoreError();
+  TFN_ASSIGN_OR_RETURN(const Values parts, ApplyN("UnboxRagged", {box}, attrs));
+  TFN_ASSIGN_OR_RETURN(
+      const Values again,
+      ApplyN("UnboxRagged", {Apply("BoxRagged", parts)}, attrs));
+  for (size_t i = 0; i < parts.size(); ++i) {
+    Promise(SameBits(parts[i].tensor(), again[i].tensor()),
+            "a ragged tensor is unboxed as it was boxed");
+  }
+  return absl::OkStatus();
+}
+
 absl::Status ReadTensor(std::string_view input) {
   // A message starts with the tag of its dtype, and then that.
   const DType dtype = DTypeFromNumber(input.size() > 1 ? input[1] : 0)

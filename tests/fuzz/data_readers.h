@@ -15,6 +15,7 @@ absl::Status ReadExample(std::string_view input);
 absl::Status ReadImage(std::string_view input);
 absl::Status ReadIterator(std::string_view input);
 absl::Status ReadLines(std::string_view input);
+absl::Status ReadRaggedBox(std::string_view input);
 absl::Status ReadTensor(std::string_view input);
 absl::Status ReadTFRecord(std::string_view input);
 absl::Status ReadVocabularyFile(std::string_view input);

@@ -168,6 +168,7 @@ constexpr Reader kReaders[] = {
     {"lines", ReadLines},
     {"npy", ReadNpy},
     {"npz", ReadNpz},
+    {"ragged_box", ReadRaggedBox},
     {"saved_model", ReadSavedModel, true},
     {"tensor", ReadTensor},
     {"tf_record", ReadTFRecord},

@@ -35,6 +35,18 @@ def test_we_load_either_and_save_it_again(folder, found, name, tmp_path):
         assert list(cases.observe_signatures(tf, root)) == found["expected"]
 
 
+def test_a_gradient_through_their_map_over_ragged_rows_is_an_error(folder):
+    def slopes(name):
+        root = tf.saved_model.load(folder / name)
+        with tf.GradientTape() as tape:
+            total = tf.reduce_sum(root.sums(tf.ragged.constant([[1], [2]])))
+        return tf.convert_to_tensor(tape.gradient(total, root.table))[:, 0].numpy().tolist()
+
+    assert slopes("ours") == [0, 1, 1, 0, 0, 0]
+    with pytest.raises(tf.errors.UnimplementedError, match="map_fn over ragged rows"):
+        slopes("theirs")
+
+
 def test_we_serve_a_graph_of_tensorflow_1(folder):
     serve = tf.saved_model.load(folder / "graph").signatures["serving_default"]
     words = tf.ragged.constant([[1.0], [], [2.0]])

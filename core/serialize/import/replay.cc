@@ -185,6 +185,8 @@ absl::StatusOr<Values> Replayer::RunNode(const Plan::Step& step,
     TFN_RETURN_IF_ERROR(
         CheckPortAttrs(op->outputs, DTypesOf(outputs), node.attr()));
   }
+  if (op->name == "RaggedTensorFromVariant")
+    return WithoutUnboxedGradient(std::move(outputs));
   if (state_.gradients.contains(&node) || !HasOwnGradient(node)) return outputs;
   return WithoutGradient(node, std::move(outputs));
 }

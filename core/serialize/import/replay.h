@@ -93,6 +93,11 @@ class Replayer {
   absl::flat_hash_map<std::string_view, const Device*> devices_;
 };
 
+// For the parts of a ragged tensor that come out of a string, where a tape
+// would lose sight of them. Makes their gradient an error, for each input and
+// variable that the trace has used so far.
+absl::StatusOr<Values> WithoutUnboxedGradient(Values parts);
+
 // One error that lists the unsupported features of all the errors in `values`.
 absl::Status UnsupportedIn(ValueSpan values);
 

@@ -27,6 +27,30 @@ Value UnusedSeed(const Value& target) {
 
 }  // namespace
 
+absl::StatusOr<Values> WithoutUnboxedGradient(Values parts) {
+  Values sources;
+  for (const Trace* trace = Trace::Current(); trace != nullptr;
+       trace = trace->parent()) {
+    for (const Edge edge : trace->graph()->inputs()) {
+      const TensorSpec& spec = trace->graph()->info(edge);
+      if (IsInexact(spec.is_variable() ? spec.inner : spec.dtype))
+        sources.emplace_back(trace->graph(), edge);
+    }
+  }
+  if (sources.empty() || !IsInexact(parts.back().dtype())) return parts;
+  const auto backward = [](ValueSpan, ValueSpan) -> absl::StatusOr<Values> {
+    return Unimplemented(
+        "no gradient passes through a map_fn over ragged rows in a model that "
+        "TensorFlow saved. Trace that function with tracefn instead.");
+  };
+  const auto forward = [&]() -> absl::StatusOr<CustomResult> {
+    return CustomResult{{parts.back()}, backward};
+  };
+  TFN_ASSIGN_OR_RETURN(const Values values, CustomGradient(forward, sources));
+  parts.back() = values[0];
+  return parts;
+}
+
 absl::StatusOr<Values> Replayer::InlineGradient(const FileGradient& gradient,
                                                 ValueSpan seeds,
                                                 ValueSpan inputs) {
