@@ -199,7 +199,7 @@ PyObject* layout_name = nullptr;
 
 // The subclass has `_handle`, and in `_layout` a layout or a function of the
 // list of an element's tensors.
-PyObject* Next(PyObject* self) {
+PyObject* NextOrRaise(PyObject* self) {
   return Entry([&]() -> nb::object {
     const nb::object handle = Own(PyObject_GetAttr(self, handle_name));
     const Value* const value = AsValue(handle.ptr());
@@ -216,6 +216,17 @@ PyObject* Next(PyObject* self) {
     if (PyCallable_Check(layout.ptr()) == 0) return Pack(layout.ptr(), element);
     for (Tensor& tensor : element) tensor.MakeDistinct();
     return layout(WrapAll(Values(element.begin(), element.end())));
+  });
+}
+
+PyObject* Next(PyObject* self) {
+  PyObject* const element = NextOrRaise(self);
+  if (element != nullptr || PyErr_ExceptionMatches(PyExc_StopIteration) == 0)
+    return element;
+  // A callback raised it, and the caller would take it for the end.
+  const nb::python_error stop;
+  return Entry([&]() -> nb::object {
+    return nb::handle(self).attr("_refuse_stop")(stop.value());
   });
 }
 

@@ -82,6 +82,16 @@ def test_an_error_keeps_its_type_and_its_place(calls):
     assert listed(data.ignore_errors()) == [0, 1, 3]
 
 
+@pytest.mark.parametrize("calls", [None, 3])
+def test_a_stop_iteration_from_a_function_is_not_the_end(calls):
+    short = iter([7])
+    data = through_python(lambda x: x or next(short), Dataset.range(2), num_parallel_calls=calls)
+    assert listed(data) == [7, 1]
+    with pytest.raises(tf.errors.InvalidArgumentError, match="from_generator") as caught:
+        listed(data)
+    assert isinstance(caught.value.__cause__, StopIteration)
+
+
 def test_ignore_errors_passes_an_interrupt_on():
     def interrupt(_):
         raise KeyboardInterrupt
@@ -110,6 +120,21 @@ def test_a_generator_is_closed_with_its_iterator():
 def test_a_generator_must_fit_its_signature(value):
     with pytest.raises(tf.errors.InvalidArgumentError, match="does not fit"):
         list(Dataset.from_generator(lambda: [value], output_signature=SCALAR))
+
+
+@pytest.mark.parametrize(
+    ("value", "dtype"),
+    [(1.0, tf.int32), (1, tf.bool), (tf.constant(1), tf.float32), (tf.constant(1.0), tf.float64)],
+)
+def test_a_generator_may_yield_another_dtype_that_keeps_the_value(value, dtype):
+    (element,) = Dataset.from_generator(lambda: [value], output_signature=tf.TensorSpec([], dtype))
+    assert element.dtype == dtype and element.numpy() == 1
+
+
+def test_the_experimental_names_of_methods():
+    data = tf.data.experimental.Counter(1, 2, tf.int32).map(tf.range).take(3)
+    (batch,) = data.apply(tf.data.experimental.dense_to_ragged_batch(2, True, tf.int32))
+    assert batch.to_list() == [[0], [0, 1, 2]] and batch.row_splits.dtype == tf.int32
 
 
 def test_callbacks_live_as_long_as_what_needs_them():

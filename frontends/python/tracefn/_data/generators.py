@@ -35,6 +35,16 @@ def _declared(output_types: Any, output_shapes: Any, output_signature: Any) -> E
     return Elements(elements.map_leaves(lambda dtype: TensorSpec(next(shapes), dtype), kinds))
 
 
+def _converted(leaf: Any, dtype: Any) -> Tensor:
+    try:
+        return _core.convert(leaf, dtype)
+    except (TypeError, ValueError):
+        if dtype == dtypes.string:
+            raise
+    # Unlike a literal or a tensor, an array is cast, as 1.0 to an integer, if it keeps its values.
+    return _core.convert(np.asarray(leaf), dtype)
+
+
 class Source:
     """Owns the passes that are under way, each under a number. See native/data.cc."""
 
@@ -78,7 +88,7 @@ class Source:
         if spec.value_type is Tensor:
             if self._casts and spec.dtype != dtypes.string:
                 leaf = np.asarray(leaf, spec.dtype.as_numpy_dtype)
-            leaf = _core.convert(leaf, spec.dtype)
+            leaf = _converted(leaf, spec.dtype)
             if spec.shape.is_compatible_with(leaf.shape):
                 return leaf
             raise ValueError(f"it has the shape {leaf.shape} in place of {spec.shape}")

@@ -114,6 +114,13 @@ class Iterator(_core.IteratorBase, Resource, Stream):
             )
         return self._elements.from_tensors(self._next_tensors())
 
+    def _refuse_stop(self, stop: StopIteration) -> NoReturn:
+        message = (
+            "a function of the dataset raised StopIteration, which does not end the dataset. "
+            "To read a Python iterator to its end, use `Dataset.from_generator`."
+        )
+        raise errors.InvalidArgumentError(None, None, message) from stop
+
     def get_next(self) -> Any:
         """The next element. At the end it raises tf.errors.OutOfRangeError."""
         for element in self:

@@ -11,17 +11,25 @@ from tracefn._data.base import AUTOTUNE, INFINITE_CARDINALITY, UNKNOWN_CARDINALI
 from tracefn._data.dataset import Dataset
 from tracefn._data.files import CsvDataset
 from tracefn._data.options import AutoShardPolicy
+from tracefn._values import dtypes
 
 __all__ = [
     "AUTOTUNE",
     "INFINITE_CARDINALITY",
     "UNKNOWN_CARDINALITY",
     "AutoShardPolicy",
+    "Counter",
     "CsvDataset",
     "assert_cardinality",
     "cardinality",
+    "dense_to_ragged_batch",
     "ignore_errors",
 ]
+
+
+def Counter(start: Any = 0, step: Any = 1, dtype: Any = dtypes.int64) -> Dataset:
+    """The same as `Dataset.counter`."""
+    return Dataset.counter(start, step, dtype)
 
 
 def cardinality(dataset: Dataset) -> Tensor:
@@ -32,6 +40,13 @@ def cardinality(dataset: Dataset) -> Tensor:
 def assert_cardinality(expected_cardinality: Any) -> Callable[[Dataset], Dataset]:
     """For `Dataset.apply`: declares the number of elements. A pass fails if it finds another."""
     return lambda data: data._like("assert_cardinality", [handles.count(expected_cardinality)])
+
+
+def dense_to_ragged_batch(
+    batch_size: Any, drop_remainder: Any = False, row_splits_dtype: Any = dtypes.int64
+) -> Callable[[Dataset], Dataset]:
+    """For `Dataset.apply`: the same as `Dataset.ragged_batch`."""
+    return lambda data: data.ragged_batch(batch_size, drop_remainder, row_splits_dtype)
 
 
 def ignore_errors(log_warning: bool = False) -> Callable[[Dataset], Dataset]:
