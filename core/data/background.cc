@@ -149,9 +149,17 @@ class Background::Queue final : public Job,
     Lock lock(mutex_);
     if (has_no_thread_ && chunks_.empty() && !has_ended_) FillChunk(lock);
     TFN_RETURN_IF_ERROR(Await(lock, waiting, [&] {
-      return chunks_.empty() ? has_ended_ : chunks_.front().is_ready;
+      if (chunks_.empty()) return has_ended_;
+      return chunks_.front().is_ready || chunks_.front().HasOverdueItem();
     }));
     if (chunks_.empty()) return false;
+    if (Chunk& chunk = chunks_.front(); !chunk.is_ready) {
+      const int64_t index = chunk.first + chunk.taken;
+      items.push_back(std::move(chunk.storage[chunk.taken++]));
+      lock.unlock();
+      Apply(index, items);
+      return true;
+    }
     items.swap(chunks_.front().items);
     chunks_.pop_front();
     held_ -= std::ssize(items);
@@ -185,8 +193,22 @@ class Background::Queue final : public Job,
 
  private:
   using Lock = std::unique_lock<std::mutex>;
+  // The input may take any time over one element, as a filter of an endless
+  // stream does. The consumer then takes those before it one by one, and
+  // applies the function itself.
   struct Chunk {
+    bool HasOverdueItem() const {
+      return taken < offered.load(std::memory_order_acquire) &&
+             Clock::now() - start >= kPollTime;
+    }
+
     std::vector<Item> items;
+    Item* storage = nullptr;  // Of `items`. It stays put while they are read.
+    int64_t first = 0;        // The index of the first item.
+    Clock::time_point start = Clock::now();
+    // While it is being read, the items that the reader is done with.
+    std::atomic<int64_t> offered = 0;
+    int64_t taken = 0;
     bool is_ready = false;
   };
 
@@ -253,23 +275,26 @@ class Background::Queue final : public Job,
   void FillChunk(Lock& lock) {
     Chunk& chunk = chunks_.emplace_back();
     const int64_t size = chunk_size_;
+    chunk.items.reserve(size);
+    chunk.storage = chunk.items.data();
+    chunk.first = index_;
     ++busy_;
     is_reading_ = true;
     lock.unlock();
 
-    const Clock::time_point start = Clock::now();
-    const int64_t first = index_;
-    const bool has_more = Read(size, chunk.items);
-    const int64_t count = std::ssize(chunk.items);
+    const bool has_more = Read(size, chunk);
     lock.lock();
+    chunk.offered = 0;
+    const int64_t count = std::ssize(chunk.items) - chunk.taken;
     is_reading_ = false;
     has_ended_ = !has_more;
     held_ += count;
     if (options_.threads > 1 && MayRead()) Wake();
     lock.unlock();
 
-    const int64_t bytes = Apply(first, chunk.items);
-    const Clock::duration time = Clock::now() - start;
+    chunk.items.erase(chunk.items.begin(), chunk.items.begin() + chunk.taken);
+    const int64_t bytes = Apply(chunk.first + chunk.taken, chunk.items);
+    const Clock::duration time = Clock::now() - chunk.start;
     lock.lock();
     if (count > 0) Adapt(count, bytes, time);
     chunk.is_ready = true;
@@ -278,9 +303,10 @@ class Background::Queue final : public Job,
   }
 
   // Returns false if the input has ended.
-  bool Read(int64_t count, std::vector<Item>& items) {
-    items.reserve(count);
+  bool Read(int64_t count, Chunk& chunk) {
+    std::vector<Item>& items = chunk.items;
     for (int64_t bytes = 0; count-- > 0 && bytes < kMaxChunkBytes;) {
+      chunk.offered.store(std::ssize(items), std::memory_order_release);
       Item& item = items.emplace_back();
       const absl::StatusOr<bool> found = input_->Next(item.element);
       if (!found.ok()) {

@@ -92,6 +92,26 @@ def test_a_stop_iteration_from_a_function_is_not_the_end(calls):
     assert isinstance(caught.value.__cause__, StopIteration)
 
 
+@pytest.mark.parametrize("count", [2, 100, 1001])
+def test_threads_pass_on_what_they_have_while_the_input_gives_no_more(count):
+    data = Dataset.counter().filter(lambda x: x < count)
+    assert listed(data.prefetch(1).take(count)) == list(range(count))
+    assert listed(data.map(tf.negative, 2).take(count)) == list(range(0, -count, -1))
+
+
+def test_a_gap_in_the_input_changes_no_random_number():
+    def noise(calls):
+        data = Dataset.range(1_000_000).filter(lambda x: x % 400_000 < 100)
+        return listed(data.map(lambda _: tf.random.uniform([], seed=1), calls))
+
+    tf.random.set_seed(1)
+    expected = noise(None)
+    tf.random.set_seed(1)
+    found = noise(2)
+    tf.random.set_seed(None)
+    assert len(found) == 300 and found == expected
+
+
 def test_ignore_errors_passes_an_interrupt_on():
     def interrupt(_):
         raise KeyboardInterrupt
