@@ -13,11 +13,11 @@ tfn_library(
         exclude = ["testing.h"],
     ),
     deps = [
+        "//core/files",
         "//core/graph",
         "//core/ops",
         "//core/runtime:devices",
         "//core/runtime/runner",
-        "//core/serialize/files",
         "//core/tensor",
         "//core/threads",
         "//core/trace",

@@ -11,8 +11,8 @@
 
 #include "core/data/kit.h"
 #include "core/data/pace.h"
-#include "core/serialize/files/draft.h"
-#include "core/serialize/files/file.h"
+#include "core/files/draft.h"
+#include "core/files/file.h"
 #include "core/tensor/memory_limit.h"
 #include "core/threads/mutex.h"
 

@@ -7,7 +7,7 @@ tfn_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     deps = [
-        "//core/serialize/files",
+        "//core/files",
         "//core/tensor",
         "//core/threads",
         "@abseil",

@@ -7,7 +7,7 @@
 #include <cstring>
 #include <utility>
 
-#include "core/serialize/files/file.h"
+#include "core/files/file.h"
 #include "core/tensor/memory_limit.h"
 #include "core/tensor/status.h"
 #include "core/threads/cancel.h"

@@ -6,9 +6,9 @@
 #include <bit>
 #include <string>
 
-#include "absl/crc/crc32c.h"
-#include "core/formats/little_endian.h"
-#include "core/serialize/files/descriptor.h"
+#include "core/files/checksum.h"
+#include "core/files/descriptor.h"
+#include "core/files/little_endian.h"
 #include "core/tensor/status.h"
 
 namespace tfn {
@@ -129,8 +129,7 @@ class FileWriter : public RecordWriter {
 }  // namespace
 
 uint32_t RecordChecksum(std::string_view bytes) {
-  const auto crc = static_cast<uint32_t>(absl::ComputeCrc32c(bytes));
-  return std::rotr(crc, 15) + 0xa282ead8;
+  return Masked(absl::ComputeCrc32c(bytes));
 }
 
 absl::StatusOr<std::optional<std::string_view>> ReadRecord(ByteSource& source) {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "absl/strings/escaping.h"
-#include "core/formats/little_endian.h"
+#include "core/files/little_endian.h"
 #include "core/tensor/status.h"
 
 namespace tfn {

@@ -11,6 +11,7 @@ tfn_library(
     hdrs = glob(["**/*.h"]),
     deps = [
         "//core/compile:lower",
+        "//core/files",
         "//core/formats",
         "//core/formats/image",
         "//core/graph",
@@ -19,7 +20,6 @@ tfn_library(
         "//core/ops/text:hashes",
         "//core/runtime/inspect:profiler",
         "//core/runtime/runner",
-        "//core/serialize/files",
         "//core/tensor",
         "//core/threads",
         "//core/trace",

@@ -52,7 +52,7 @@ tfn_library(
     precompiled = "protobuf",
     visibility = ["//core:users"],
     deps = [
-        "//core/serialize/files",
+        "//core/files",
         "//core/threads",
         "//core/trace",
         "@abseil",
@@ -68,7 +68,7 @@ tfn_test(
     deps = [
         ":serialize",
         "//core",
-        "//core/serialize/files",
+        "//core/files",
         "//core/trace:testing",
         "@abseil",
         "@protobuf",

@@ -3,11 +3,11 @@
 #include <string>
 
 #include "absl/strings/str_join.h"
+#include "core/files/file.h"
 #include "core/ops/array/array.h"
 #include "core/ops/list/tensor_array.h"
 #include "core/ops/math/math.h"
 #include "core/ops/state/effects.h"
-#include "core/serialize/files/file.h"
 #include "core/serialize/graph_def.h"
 #include "core/tensor/elements.h"
 #include "core/trace/control_flow.h"

@@ -3,8 +3,8 @@
 #include <memory>
 #include <utility>
 
+#include "core/files/load_limits.h"
 #include "core/serialize/export/graph_writer.h"
-#include "core/serialize/files/load_limits.h"
 #include "core/serialize/import/importer.h"
 #include "core/trace/separate_trace.h"
 #include "google/protobuf/arena.h"

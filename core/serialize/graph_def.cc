@@ -4,9 +4,9 @@
 #include <system_error>
 
 #include "absl/strings/match.h"
+#include "core/files/file.h"
 #include "core/serialize/export/graph_writer.h"
 #include "core/serialize/export/output_names.h"
-#include "core/serialize/files/file.h"
 #include "core/serialize/import/graph_reader.h"
 #include "core/serialize/wire/message.h"
 #include "google/protobuf/arena.h"

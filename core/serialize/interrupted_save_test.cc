@@ -20,11 +20,11 @@
 #include <string>
 
 #include "absl/cleanup/cleanup.h"
+#include "core/files/file.h"
+#include "core/files/pinned_file.h"
 #include "core/ops/kit/builder.h"
 #include "core/ops/state/effects.h"
 #include "core/serialize/checkpoint/checkpoint.h"
-#include "core/serialize/files/file.h"
-#include "core/serialize/files/pinned_file.h"
 #include "core/serialize/graph_def.h"
 #include "core/serialize/saved_model/saved_model.h"
 #include "core/trace/testing.h"

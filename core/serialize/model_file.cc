@@ -6,8 +6,8 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/escaping.h"
+#include "core/files/file.h"
 #include "core/graph/file_ops.h"
-#include "core/serialize/files/file.h"
 #include "core/serialize/import/endpoints.h"
 #include "core/serialize/import/graph_reader.h"
 #include "core/serialize/import/importer.h"

@@ -16,7 +16,7 @@ tfn_library(
         "//tests/fuzz:__pkg__",
     ],
     deps = [
-        "//core/serialize/files",
+        "//core/files",
         "//core/tensor",
         "@abseil",
     ],
@@ -40,10 +40,10 @@ tfn_library(
     implementation_deps = [
         ":arrays",
         "//core",
+        "//core/files",
         "//core/runtime/inspect",
         "//core/runtime/inspect:text",
         "//core/serialize",
-        "//core/serialize/files",
         "//frontends/cli/values",
     ],
     deps = ["@abseil"],

@@ -9,8 +9,8 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "core/files/load_limits.h"
 #include "core/graph/spec.h"
-#include "core/serialize/files/load_limits.h"
 #include "frontends/cli/values/media.h"
 #include "frontends/cli/values/source.h"
 

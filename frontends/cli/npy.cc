@@ -13,7 +13,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
-#include "core/serialize/files/foreign_format.h"
+#include "core/files/foreign_format.h"
 #include "core/tensor/status.h"
 
 namespace tfn::cli {

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "core/serialize/files/load_limits.h"
+#include "core/files/load_limits.h"
 #include "core/tensor/tensor.h"
 
 namespace tfn::cli {

@@ -5,8 +5,8 @@
 #include <ostream>
 #include <set>
 
+#include "core/files/draft.h"
 #include "core/runtime/runner/device_scope.h"
-#include "core/serialize/files/draft.h"
 #include "core/tensor/elements.h"
 #include "frontends/cli/setup.h"
 #include "frontends/cli/values/files.h"

@@ -33,10 +33,10 @@ tfn_library(
     # The public headers need only the standard library.
     implementation_deps = [
         "//core",
+        "//core/files",
         "//core/plugin:abi",
         "//core/runtime/inspect",
         "//core/serialize",
-        "//core/serialize/files",
         "@abseil",
     ],
     strip_include_prefix = ".",

@@ -289,11 +289,171 @@ Tensor zeros_like(const Operand& input, std::optional<DType> dtype) {
   return Call("zeros_like", {input, dtype});
 }
 
+Tensor adjust_brightness(const Operand& image, const Operand& delta) {
+  return Call("adjust_brightness", {image, delta});
+}
+
+Tensor adjust_contrast(const Operand& images, const Operand& contrast_factor) {
+  return Call("adjust_contrast", {images, contrast_factor});
+}
+
+Tensor adjust_gamma(const Operand& image, const Operand& gamma,
+                    const Operand& gain) {
+  return Call("adjust_gamma", {image, gamma, gain});
+}
+
+Tensor adjust_hue(const Operand& image, const Operand& delta) {
+  return Call("adjust_hue", {image, delta});
+}
+
+Tensor adjust_jpeg_quality(const Operand& image, const Operand& jpeg_quality,
+                           std::string_view dct_method) {
+  return Call("adjust_jpeg_quality", {image, jpeg_quality, dct_method});
+}
+
+Tensor adjust_saturation(const Operand& image,
+                         const Operand& saturation_factor) {
+  return Call("adjust_saturation", {image, saturation_factor});
+}
+
+Tensor central_crop(const Operand& image, const Operand& central_fraction) {
+  return Call("central_crop", {image, central_fraction});
+}
+
+Detections combined_non_max_suppression(const Operand& boxes,
+    const Operand& scores, const Operand& max_output_size_per_class,
+    const Operand& max_total_size, const Operand& iou_threshold,
+    const Operand& score_threshold, bool pad_per_class, bool clip_boxes) {
+  const auto all = CallMany("combined_non_max_suppression", {boxes, scores,
+    max_output_size_per_class, max_total_size, iou_threshold, score_threshold,
+    pad_per_class, clip_boxes});
+  return {all.end()[-4], all.end()[-3], all.end()[-2], all.end()[-1]};
+}
+
+Tensor convert_image_dtype(const Operand& image, DType dtype, bool saturate) {
+  return Call("convert_image_dtype", {image, dtype, saturate});
+}
+
 Tensor crop_and_resize(const Operand& image, const Operand& boxes,
                        const Operand& box_indices, const Operand& crop_size,
                        std::string_view method, double extrapolation_value) {
   return Call("crop_and_resize", {image, boxes, box_indices, crop_size, method,
                                   extrapolation_value});
+}
+
+Tensor crop_to_bounding_box(const Operand& image, const Operand& offset_height,
+                            const Operand& offset_width,
+                            const Operand& target_height,
+                            const Operand& target_width) {
+  return Call("crop_to_bounding_box", {image, offset_height, offset_width,
+    target_height, target_width});
+}
+
+Tensor decode_and_crop_jpeg(const Operand& contents, const Operand& crop_window,
+                            int64_t channels, int64_t ratio,
+                            bool fancy_upscaling, bool try_recover_truncated,
+                            double acceptable_fraction,
+                            std::string_view dct_method) {
+  return Call("decode_and_crop_jpeg", {contents, crop_window, channels, ratio,
+    fancy_upscaling, try_recover_truncated, acceptable_fraction, dct_method});
+}
+
+Tensor decode_bmp(const Operand& contents, int64_t channels) {
+  return Call("decode_bmp", {contents, channels});
+}
+
+Tensor decode_gif(const Operand& contents) {
+  return Call("decode_gif", {contents});
+}
+
+Tensor decode_image(const Operand& contents, std::optional<int64_t> channels,
+                    DType dtype, bool expand_animations) {
+  return Call("decode_image", {contents, channels, dtype, expand_animations});
+}
+
+Tensor decode_jpeg(const Operand& contents, int64_t channels, int64_t ratio,
+                   bool fancy_upscaling, bool try_recover_truncated,
+                   double acceptable_fraction, std::string_view dct_method) {
+  return Call("decode_jpeg", {contents, channels, ratio, fancy_upscaling,
+                              try_recover_truncated, acceptable_fraction,
+                              dct_method});
+}
+
+Tensor decode_png(const Operand& contents, int64_t channels, DType dtype) {
+  return Call("decode_png", {contents, channels, dtype});
+}
+
+Tensor dilation2d(const Operand& input, const Operand& filters,
+                  const Operand& strides, std::string_view padding,
+                  const Operand& dilations) {
+  return Call("dilation2d", {input, filters, strides, padding, dilations});
+}
+
+Tensor draw_bounding_boxes(const Operand& images, const Operand& boxes,
+                           const Operand& colors) {
+  return Call("draw_bounding_boxes", {images, boxes, colors});
+}
+
+Tensor encode_jpeg(const Operand& image, std::string_view format,
+                   int64_t quality, bool progressive, bool optimize_size,
+                   bool chroma_downsampling, std::string_view density_unit,
+                   int64_t x_density, int64_t y_density,
+                   std::string_view xmp_metadata) {
+  return Call("encode_jpeg", {image, format, quality, progressive,
+                              optimize_size, chroma_downsampling, density_unit,
+                              x_density, y_density, xmp_metadata});
+}
+
+Tensor encode_png(const Operand& image, int64_t compression) {
+  return Call("encode_png", {image, compression});
+}
+
+Tensor erosion2d(const Operand& value, const Operand& filters,
+                 const Operand& strides, std::string_view padding,
+                 const Operand& dilations) {
+  return Call("erosion2d", {value, filters, strides, padding, dilations});
+}
+
+Tensor extract_glimpse(const Operand& input, const Operand& size,
+                       const Operand& offsets, bool centered, bool normalized,
+                       std::string_view noise) {
+  return Call("extract_glimpse", {input, size, offsets, centered, normalized,
+                                  noise});
+}
+
+Tensor extract_jpeg_shape(const Operand& contents, DType output_type) {
+  return Call("extract_jpeg_shape", {contents, output_type});
+}
+
+Tensor extract_patches(const Operand& images, const Operand& sizes,
+                       const Operand& strides, const Operand& rates,
+                       std::string_view padding) {
+  return Call("extract_patches", {images, sizes, strides, rates, padding});
+}
+
+Tensor flip_left_right(const Operand& image) {
+  return Call("flip_left_right", {image});
+}
+
+Tensor flip_up_down(const Operand& image) {
+  return Call("flip_up_down", {image});
+}
+
+Tensor grayscale_to_rgb(const Operand& images) {
+  return Call("grayscale_to_rgb", {images});
+}
+
+Tensor hsv_to_rgb(const Operand& images) {
+  return Call("hsv_to_rgb", {images});
+}
+
+std::pair<Tensor, Tensor> image_gradients(const Operand& image) {
+  const auto all = CallMany("image_gradients", {image});
+  return {all.end()[-2], all.end()[-1]};
+}
+
+Tensor is_jpeg(const Operand& contents) {
+  return Call("is_jpeg", {contents});
 }
 
 Tensor non_max_suppression(const Operand& boxes, const Operand& scores,
@@ -304,11 +464,300 @@ Tensor non_max_suppression(const Operand& boxes, const Operand& scores,
     iou_threshold, score_threshold});
 }
 
+Tensor non_max_suppression_overlaps(const Operand& overlaps,
+    const Operand& scores, const Operand& max_output_size,
+    const Operand& overlap_threshold, const Operand& score_threshold) {
+  return Call("non_max_suppression_overlaps", {overlaps, scores,
+    max_output_size, overlap_threshold, score_threshold});
+}
+
+std::pair<Tensor, Tensor> non_max_suppression_padded(const Operand& boxes,
+    const Operand& scores, const Operand& max_output_size,
+    const Operand& iou_threshold, const Operand& score_threshold,
+    bool pad_to_max_output_size, bool sorted_input) {
+  const auto all = CallMany("non_max_suppression_padded", {boxes, scores,
+    max_output_size, iou_threshold, score_threshold, pad_to_max_output_size,
+    sorted_input});
+  return {all.end()[-2], all.end()[-1]};
+}
+
+std::pair<Tensor, Tensor> non_max_suppression_with_scores(const Operand& boxes,
+    const Operand& scores, const Operand& max_output_size,
+    const Operand& iou_threshold, const Operand& score_threshold,
+    const Operand& soft_nms_sigma) {
+  const auto all = CallMany("non_max_suppression_with_scores", {boxes, scores,
+    max_output_size, iou_threshold, score_threshold, soft_nms_sigma});
+  return {all.end()[-2], all.end()[-1]};
+}
+
+Tensor pad_to_bounding_box(const Operand& image, const Operand& offset_height,
+                           const Operand& offset_width,
+                           const Operand& target_height,
+                           const Operand& target_width) {
+  return Call("pad_to_bounding_box", {image, offset_height, offset_width,
+    target_height, target_width});
+}
+
+Tensor per_image_standardization(const Operand& image) {
+  return Call("per_image_standardization", {image});
+}
+
+Tensor psnr(const Operand& a, const Operand& b, const Operand& max_val) {
+  return Call("psnr", {a, b, max_val});
+}
+
+Tensor random_brightness(const Operand& image, const Operand& max_delta,
+                         std::optional<int64_t> seed) {
+  return Call("random_brightness", {image, max_delta, seed});
+}
+
+Tensor random_contrast(const Operand& image, const Operand& lower,
+                       const Operand& upper, std::optional<int64_t> seed) {
+  return Call("random_contrast", {image, lower, upper, seed});
+}
+
+Tensor random_crop(const Operand& value, const Operand& size,
+                   std::optional<int64_t> seed) {
+  return Call("random_crop", {value, size, seed});
+}
+
+Tensor random_flip_left_right(const Operand& image,
+                              std::optional<int64_t> seed) {
+  return Call("random_flip_left_right", {image, seed});
+}
+
+Tensor random_flip_up_down(const Operand& image, std::optional<int64_t> seed) {
+  return Call("random_flip_up_down", {image, seed});
+}
+
+Tensor random_hue(const Operand& image, const Operand& max_delta,
+                  std::optional<int64_t> seed) {
+  return Call("random_hue", {image, max_delta, seed});
+}
+
+Tensor random_jpeg_quality(const Operand& image,
+                           const Operand& min_jpeg_quality,
+                           const Operand& max_jpeg_quality,
+                           std::optional<int64_t> seed) {
+  return Call("random_jpeg_quality", {image, min_jpeg_quality, max_jpeg_quality,
+    seed});
+}
+
+Tensor random_saturation(const Operand& image, const Operand& lower,
+                         const Operand& upper, std::optional<int64_t> seed) {
+  return Call("random_saturation", {image, lower, upper, seed});
+}
+
 Tensor resize(const Operand& images, const Operand& size,
               std::string_view method, bool preserve_aspect_ratio,
               bool antialias) {
   return Call("resize", {images, size, method, preserve_aspect_ratio,
                          antialias});
+}
+
+Tensor resize_with_crop_or_pad(const Operand& image,
+                               const Operand& target_height,
+                               const Operand& target_width) {
+  return Call("resize_with_crop_or_pad", {image, target_height, target_width});
+}
+
+Tensor resize_with_pad(const Operand& image, const Operand& target_height,
+                       const Operand& target_width, std::string_view method,
+                       bool antialias) {
+  return Call("resize_with_pad", {image, target_height, target_width, method,
+                                  antialias});
+}
+
+Tensor rgb_to_grayscale(const Operand& images) {
+  return Call("rgb_to_grayscale", {images});
+}
+
+Tensor rgb_to_hsv(const Operand& images) {
+  return Call("rgb_to_hsv", {images});
+}
+
+Tensor rgb_to_yiq(const Operand& images) {
+  return Call("rgb_to_yiq", {images});
+}
+
+Tensor rgb_to_yuv(const Operand& images) {
+  return Call("rgb_to_yuv", {images});
+}
+
+Tensor rot90(const Operand& image, const Operand& k) {
+  return Call("rot90", {image, k});
+}
+
+DistortedBox sample_distorted_bounding_box(const Operand& image_size,
+    const Operand& bounding_boxes, std::optional<int64_t> seed,
+    const Operand& min_object_covered, const Operand& aspect_ratio_range,
+    const Operand& area_range, std::optional<int64_t> max_attempts,
+    bool use_image_if_no_bounding_boxes) {
+  const auto all = CallMany("sample_distorted_bounding_box", {image_size,
+    bounding_boxes, seed, min_object_covered, aspect_ratio_range, area_range,
+    max_attempts, use_image_if_no_bounding_boxes});
+  return {all.end()[-3], all.end()[-2], all.end()[-1]};
+}
+
+Tensor sobel_edges(const Operand& image) {
+  return Call("sobel_edges", {image});
+}
+
+Tensor ssim(const Operand& img1, const Operand& img2, const Operand& max_val,
+            int64_t filter_size, double filter_sigma, double k1, double k2,
+            bool return_index_map) {
+  return Call("ssim", {img1, img2, max_val, filter_size, filter_sigma, k1, k2,
+                       return_index_map});
+}
+
+Tensor ssim_multiscale(const Operand& img1, const Operand& img2,
+                       const Operand& max_val, const Operand& power_factors,
+                       int64_t filter_size, double filter_sigma, double k1,
+                       double k2) {
+  return Call("ssim_multiscale", {img1, img2, max_val, power_factors,
+                                  filter_size, filter_sigma, k1, k2});
+}
+
+Tensor stateless_random_brightness(const Operand& image,
+                                   const Operand& max_delta,
+                                   const Operand& seed) {
+  return Call("stateless_random_brightness", {image, max_delta, seed});
+}
+
+Tensor stateless_random_contrast(const Operand& image, const Operand& lower,
+                                 const Operand& upper, const Operand& seed) {
+  return Call("stateless_random_contrast", {image, lower, upper, seed});
+}
+
+Tensor stateless_random_crop(const Operand& value, const Operand& size,
+                             const Operand& seed) {
+  return Call("stateless_random_crop", {value, size, seed});
+}
+
+Tensor stateless_random_flip_left_right(const Operand& image,
+    const Operand& seed) {
+  return Call("stateless_random_flip_left_right", {image, seed});
+}
+
+Tensor stateless_random_flip_up_down(const Operand& image,
+    const Operand& seed) {
+  return Call("stateless_random_flip_up_down", {image, seed});
+}
+
+Tensor stateless_random_hue(const Operand& image, const Operand& max_delta,
+                            const Operand& seed) {
+  return Call("stateless_random_hue", {image, max_delta, seed});
+}
+
+Tensor stateless_random_jpeg_quality(const Operand& image,
+    const Operand& min_jpeg_quality, const Operand& max_jpeg_quality,
+    const Operand& seed) {
+  return Call("stateless_random_jpeg_quality", {image, min_jpeg_quality,
+    max_jpeg_quality, seed});
+}
+
+Tensor stateless_random_saturation(const Operand& image, const Operand& lower,
+                                   const Operand& upper, const Operand& seed) {
+  return Call("stateless_random_saturation", {image, lower, upper, seed});
+}
+
+StatelessDistortedBox stateless_sample_distorted_bounding_box(
+    const Operand& image_size, const Operand& bounding_boxes,
+    const Operand& seed, const Operand& min_object_covered,
+    const Operand& aspect_ratio_range, const Operand& area_range,
+    std::optional<int64_t> max_attempts, bool use_image_if_no_bounding_boxes) {
+  const auto all = CallMany("stateless_sample_distorted_bounding_box", {
+    image_size, bounding_boxes, seed, min_object_covered, aspect_ratio_range,
+    area_range, max_attempts, use_image_if_no_bounding_boxes});
+  return {all.end()[-3], all.end()[-2], all.end()[-1]};
+}
+
+Tensor total_variation(const Operand& images) {
+  return Call("total_variation", {images});
+}
+
+Tensor transpose_image(const Operand& image) {
+  return Call("transpose_image", {image});
+}
+
+Tensor yiq_to_rgb(const Operand& images) {
+  return Call("yiq_to_rgb", {images});
+}
+
+Tensor yuv_to_rgb(const Operand& images) {
+  return Call("yuv_to_rgb", {images});
+}
+
+Tensor decode_base64(const Operand& input) {
+  return Call("decode_base64", {input});
+}
+
+Tensor decode_compressed(const Operand& bytes,
+                         std::string_view compression_type) {
+  return Call("decode_compressed", {bytes, compression_type});
+}
+
+std::vector<Tensor> decode_csv(const Operand& records,
+                               const Operands& record_defaults,
+                               std::string_view field_delim,
+                               bool use_quote_delim, std::string_view na_value,
+                               const Operand& select_cols) {
+  return CallMany("decode_csv", {records, record_defaults, field_delim,
+                                 use_quote_delim, na_value, select_cols});
+}
+
+Tensor decode_raw(const Operand& input_bytes, DType out_type,
+                  bool little_endian, const Operand& fixed_length) {
+  return Call("decode_raw", {input_bytes, out_type, little_endian,
+                             fixed_length});
+}
+
+DecodedWav decode_wav(const Operand& contents, int64_t desired_channels,
+                      int64_t desired_samples) {
+  const auto all = CallMany("decode_wav", {contents, desired_channels,
+    desired_samples});
+  return {all.end()[-2], all.end()[-1]};
+}
+
+Tensor encode_base64(const Operand& input, bool pad) {
+  return Call("encode_base64", {input, pad});
+}
+
+Tensor encode_wav(const Operand& audio, const Operand& sample_rate) {
+  return Call("encode_wav", {audio, sample_rate});
+}
+
+Tensor matching_files(const Operand& pattern) {
+  return Call("matching_files", {pattern});
+}
+
+Tensor parse_dense_feature(const Operand& serialized, std::string_view key,
+                           const Shape& shape, DType dtype,
+                           const Operand& default_value) {
+  return Call("parse_dense_feature", {serialized, key, shape, dtype,
+    default_value});
+}
+
+SparseFeature parse_sparse_feature(const Operand& serialized,
+                                   std::string_view key, DType dtype) {
+  const auto all = CallMany("parse_sparse_feature", {serialized, key, dtype});
+  return {all.end()[-3], all.end()[-2], all.end()[-1]};
+}
+
+Tensor parse_tensor(const Operand& serialized, DType out_type) {
+  return Call("parse_tensor", {serialized, out_type});
+}
+
+Tensor read_file(const Operand& filename) {
+  return Call("read_file", {filename});
+}
+
+Tensor serialize_tensor(const Operand& tensor) {
+  return Call("serialize_tensor", {tensor});
+}
+
+void write_file(const Operand& filename, const Operand& contents) {
+  Call("write_file", {filename, contents});
 }
 
 Tensor adjoint(const Operand& matrix) {
@@ -556,6 +1005,38 @@ Tensor bessel_i1e(const Operand& x) {
   return Call("bessel_i1e", {x});
 }
 
+Tensor bessel_j0(const Operand& x) {
+  return Call("bessel_j0", {x});
+}
+
+Tensor bessel_j1(const Operand& x) {
+  return Call("bessel_j1", {x});
+}
+
+Tensor bessel_k0(const Operand& x) {
+  return Call("bessel_k0", {x});
+}
+
+Tensor bessel_k0e(const Operand& x) {
+  return Call("bessel_k0e", {x});
+}
+
+Tensor bessel_k1(const Operand& x) {
+  return Call("bessel_k1", {x});
+}
+
+Tensor bessel_k1e(const Operand& x) {
+  return Call("bessel_k1e", {x});
+}
+
+Tensor bessel_y0(const Operand& x) {
+  return Call("bessel_y0", {x});
+}
+
+Tensor bessel_y1(const Operand& x) {
+  return Call("bessel_y1", {x});
+}
+
 Tensor betainc(const Operand& a, const Operand& b, const Operand& x) {
   return Call("betainc", {a, b, x});
 }
@@ -651,6 +1132,10 @@ Tensor cumulative_logsumexp(const Operand& x, const Operand& axis,
   return Call("cumulative_logsumexp", {x, axis, exclusive, reverse});
 }
 
+Tensor dawsn(const Operand& x) {
+  return Call("dawsn", {x});
+}
+
 Tensor digamma(const Operand& x) {
   return Call("digamma", {x});
 }
@@ -691,6 +1176,10 @@ Tensor exp(const Operand& x) {
   return Call("exp", {x});
 }
 
+Tensor expint(const Operand& x) {
+  return Call("expint", {x});
+}
+
 Tensor expm1(const Operand& x) {
   return Call("expm1", {x});
 }
@@ -705,6 +1194,14 @@ Tensor floordiv(const Operand& x, const Operand& y) {
 
 Tensor floormod(const Operand& x, const Operand& y) {
   return Call("floormod", {x, y});
+}
+
+Tensor fresnel_cos(const Operand& x) {
+  return Call("fresnel_cos", {x});
+}
+
+Tensor fresnel_sin(const Operand& x) {
+  return Call("fresnel_sin", {x});
 }
 
 Tensor global_norm(const Operands& t_list) {
@@ -1038,6 +1535,10 @@ Tensor softsign(const Operand& features) {
 
 Tensor sort(const Operand& values, int64_t axis, std::string_view direction) {
   return Call("sort", {values, axis, direction});
+}
+
+Tensor spence(const Operand& x) {
+  return Call("spence", {x});
 }
 
 Tensor sqrt(const Operand& x) {
@@ -1446,6 +1947,42 @@ std::pair<Tensor, Tensor> weighted_moments(const Operand& x,
   return {all.end()[-2], all.end()[-1]};
 }
 
+std::vector<Tensor> ragged_gather(const Operand& flat_values,
+                                  const Operands& nested_row_splits,
+                                  const Operand& indices) {
+  return CallMany("ragged_gather", {flat_values, nested_row_splits, indices});
+}
+
+std::vector<Tensor> ragged_range(const Operand& starts, const Operand& limits,
+                                 const Operand& deltas,
+                                 DType row_splits_dtype) {
+  return CallMany("ragged_range", {starts, limits, deltas, row_splits_dtype});
+}
+
+std::vector<Tensor> ragged_to_sparse(const Operand& flat_values,
+    const Operands& nested_row_splits) {
+  return CallMany("ragged_to_sparse", {flat_values, nested_row_splits});
+}
+
+Tensor ragged_to_tensor(const Operand& flat_values,
+                        const Operands& nested_row_splits,
+                        const Operand& default_value, const Operand& shape) {
+  return Call("ragged_to_tensor", {flat_values, nested_row_splits,
+                                   default_value, shape});
+}
+
+Tensor row_splits_to_segment_ids(const Operand& splits,
+                                 std::optional<DType> out_type) {
+  return Call("row_splits_to_segment_ids", {splits, out_type});
+}
+
+Tensor segment_ids_to_row_splits(const Operand& segment_ids,
+                                 const Operand& num_segments,
+                                 std::optional<DType> out_type) {
+  return Call("segment_ids_to_row_splits", {segment_ids, num_segments,
+    out_type});
+}
+
 Tensor random_categorical(const Operand& logits, const Operand& num_samples,
                           DType dtype, std::optional<int64_t> seed) {
   return Call("random_categorical", {logits, num_samples, dtype, seed});
@@ -1788,6 +2325,144 @@ void disable_check_numerics() {
 
 void enable_check_numerics() {
   Call("enable_check_numerics", {});
+}
+
+Tensor as_string(const Operand& input, int64_t precision, bool scientific,
+                 bool shortest, int64_t width, std::string_view fill) {
+  return Call("as_string", {input, precision, scientific, shortest, width,
+                            fill});
+}
+
+Tensor fingerprint(const Operand& data, const Operand& method) {
+  return Call("fingerprint", {data, method});
+}
+
+std::pair<Tensor, Tensor> ragged_cross(const Operands& parts,
+    std::string_view kinds, std::optional<int64_t> num_buckets,
+    std::optional<int64_t> hash_key) {
+  const auto all = CallMany("ragged_cross", {parts, kinds, num_buckets,
+    hash_key});
+  return {all.end()[-2], all.end()[-1]};
+}
+
+Tensor reduce_join(const Operand& inputs, const Operand& axis, bool keepdims,
+                   std::string_view separator) {
+  return Call("reduce_join", {inputs, axis, keepdims, separator});
+}
+
+Tensor regex_full_match(const Operand& input, const Operand& pattern) {
+  return Call("regex_full_match", {input, pattern});
+}
+
+Tensor regex_replace(const Operand& input, const Operand& pattern,
+                     const Operand& rewrite, bool replace_global) {
+  return Call("regex_replace", {input, pattern, rewrite, replace_global});
+}
+
+std::vector<Tensor> sparse_cross(const Operands& parts, std::string_view kinds,
+                                 const Operand& separator,
+                                 std::optional<int64_t> num_buckets,
+                                 std::optional<int64_t> hash_key) {
+  return CallMany("sparse_cross", {parts, kinds, separator, num_buckets,
+                                   hash_key});
+}
+
+std::pair<Tensor, Tensor> string_bytes_split(const Operand& input) {
+  const auto all = CallMany("string_bytes_split", {input});
+  return {all.end()[-2], all.end()[-1]};
+}
+
+Tensor string_format(std::string_view text, const Operands& inputs,
+                     std::string_view placeholder, int64_t summarize) {
+  return Call("string_format", {text, inputs, placeholder, summarize});
+}
+
+Tensor string_join(const Operands& inputs, std::string_view separator) {
+  return Call("string_join", {inputs, separator});
+}
+
+Tensor string_length(const Operand& input, std::string_view unit) {
+  return Call("string_length", {input, unit});
+}
+
+Tensor string_lower(const Operand& input, std::string_view encoding) {
+  return Call("string_lower", {input, encoding});
+}
+
+std::pair<Tensor, Tensor> string_ngrams(const Operand& data,
+    const Operand& row_splits, const Operand& widths,
+    std::string_view separator, std::string_view left_pad,
+    std::string_view right_pad, int64_t pad_width,
+    bool preserve_short_sequences) {
+  const auto all = CallMany("string_ngrams", {data, row_splits, widths,
+    separator, left_pad, right_pad, pad_width, preserve_short_sequences});
+  return {all.end()[-2], all.end()[-1]};
+}
+
+std::pair<Tensor, Tensor> string_split(const Operand& input, const Operand& sep,
+    int64_t maxsplit) {
+  const auto all = CallMany("string_split", {input, sep, maxsplit});
+  return {all.end()[-2], all.end()[-1]};
+}
+
+Tensor string_strip(const Operand& input) {
+  return Call("string_strip", {input});
+}
+
+Tensor string_to_hash_bucket(const Operand& input, int64_t num_buckets) {
+  return Call("string_to_hash_bucket", {input, num_buckets});
+}
+
+Tensor string_to_hash_bucket_fast(const Operand& input, int64_t num_buckets) {
+  return Call("string_to_hash_bucket_fast", {input, num_buckets});
+}
+
+Tensor string_to_hash_bucket_strong(const Operand& input, int64_t num_buckets,
+    const Operand& key) {
+  return Call("string_to_hash_bucket_strong", {input, num_buckets, key});
+}
+
+Tensor string_to_number(const Operand& input, DType out_type) {
+  return Call("string_to_number", {input, out_type});
+}
+
+Tensor string_upper(const Operand& input, std::string_view encoding) {
+  return Call("string_upper", {input, encoding});
+}
+
+Tensor substr(const Operand& input, const Operand& pos, const Operand& len,
+              std::string_view unit) {
+  return Call("substr", {input, pos, len, unit});
+}
+
+CodePoints unicode_decode(const Operand& input, std::string_view input_encoding,
+                          std::string_view errors, int64_t replacement_char,
+                          bool replace_control_characters) {
+  const auto all = CallMany("unicode_decode", {input, input_encoding, errors,
+    replacement_char, replace_control_characters});
+  return {all.end()[-3], all.end()[-2], all.end()[-1]};
+}
+
+Tensor unicode_encode(const Operand& input, const Operand& row_splits,
+                      std::string_view output_encoding, std::string_view errors,
+                      int64_t replacement_char) {
+  return Call("unicode_encode", {input, row_splits, output_encoding, errors,
+                                 replacement_char});
+}
+
+Tensor unicode_transcode(const Operand& input, std::string_view input_encoding,
+                         std::string_view output_encoding,
+                         std::string_view errors, int64_t replacement_char,
+                         bool replace_control_characters) {
+  return Call("unicode_transcode", {input, input_encoding, output_encoding,
+    errors, replacement_char, replace_control_characters});
+}
+
+Tensor unsorted_segment_join(const Operand& inputs, const Operand& segment_ids,
+                             const Operand& num_segments,
+                             std::string_view separator) {
+  return Call("unsorted_segment_join", {inputs, segment_ids, num_segments,
+    separator});
 }
 
 }  // namespace tracefn

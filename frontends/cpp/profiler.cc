@@ -1,8 +1,8 @@
 #include "tracefn/profiler.h"
 
+#include "core/files/file.h"
 #include "core/runtime/inspect/profile_report.h"
 #include "core/runtime/inspect/profiler.h"
-#include "core/serialize/files/file.h"
 #include "frontends/cpp/bridge.h"
 
 namespace tracefn::profiler {

@@ -13,7 +13,7 @@ tfn_py_extension(
         "//core:version",
         "//core/runtime/inspect",
         "//core/serialize",
-        "//core/serialize/files",
+        "//core/files",
         "@abseil",
         "@dlpack",
     ],

@@ -48,6 +48,6 @@ tfn_test(
     env = {"TRACEFN_DEVICE": "/device:REFERENCE:0"},
     deps = [
         ":readers",
-        "//core/serialize/files",
+        "//core/files",
     ],
 )

@@ -16,7 +16,7 @@
 #include <string>
 #include <vector>
 
-#include "core/serialize/files/file.h"
+#include "core/files/file.h"
 #include "gtest/gtest.h"
 #include "tests/fuzz/readers.h"
 
@@ -77,13 +77,15 @@ TEST_P(ReplayTest, ReadsItsCorpusAndTouchesNothingElse) {
   EXPECT_EXIT(replay(), testing::ExitedWithCode(0), "");
 }
 
-INSTANTIATE_TEST_SUITE_P(
-    Readers, ReplayTest,
-    testing::Values("checkpoint", "command_csv", "command_json",
-                    "command_literal", "command_text", "csv", "example",
-                    "graph_def", "image", "iterator", "lines", "npy", "npz",
-                    "saved_model", "tensor", "tf_record", "vocabulary", "wav"),
-    [](const auto& info) { return info.param; });
+INSTANTIATE_TEST_SUITE_P(Readers, ReplayTest,
+                         testing::Values("checkpoint", "command_csv",
+                                         "command_json", "command_literal",
+                                         "command_text", "csv", "example",
+                                         "graph_def", "image", "iterator",
+                                         "lines", "npy", "npz", "ragged_box",
+                                         "saved_model", "tensor", "tf_record",
+                                         "vocabulary", "wav"),
+                         [](const auto& info) { return info.param; });
 
 TEST(ReplayFilterTest, WouldCatchAReader) {
   const auto read = [] {

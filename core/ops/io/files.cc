@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
+#include "core/files/file.h"
 #include "core/ops/kit/host_op.h"
 #include "core/ops/kit/op_kit.h"
-#include "core/serialize/files/file.h"
 #include "core/tensor/memory_limit.h"
 
 namespace tfn {

@@ -7,9 +7,9 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "core/serialize/files/file.h"
-#include "core/serialize/files/folder.h"
-#include "core/serialize/files/foreign_format.h"
+#include "core/files/file.h"
+#include "core/files/folder.h"
+#include "core/files/foreign_format.h"
 #include "core/serialize/wire/attr_proto.h"
 #include "core/serialize/wire/coding.h"
 #include "core/serialize/wire/message.h"

@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "core/serialize/files/load_limits.h"
+#include "core/files/load_limits.h"
 #include "core/tensor/tensor.h"
 
 namespace tfn {

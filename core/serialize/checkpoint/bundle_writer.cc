@@ -3,10 +3,10 @@
 #include <system_error>
 
 #include "absl/strings/str_format.h"
+#include "core/files/draft.h"
+#include "core/files/file.h"
+#include "core/files/lock.h"
 #include "core/serialize/checkpoint/bundle.h"
-#include "core/serialize/files/draft.h"
-#include "core/serialize/files/file.h"
-#include "core/serialize/files/lock.h"
 #include "core/serialize/wire/coding.h"
 #include "core/serialize/wire/saved_model.pb.h"
 #include "core/serialize/wire/table.h"

@@ -4,9 +4,9 @@
 #include <system_error>
 
 #include "absl/strings/strip.h"
+#include "core/files/file.h"
+#include "core/files/folder.h"
 #include "core/serialize/checkpoint/object_proto.h"
-#include "core/serialize/files/file.h"
-#include "core/serialize/files/folder.h"
 #include "core/serialize/wire/coding.h"
 #include "core/serialize/wire/message.h"
 #include "core/serialize/wire/saved_model.pb.h"

@@ -11,10 +11,10 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
+#include "core/files/file.h"
+#include "core/files/lock.h"
 #include "core/serialize/checkpoint/bundle.h"
 #include "core/serialize/checkpoint/checkpoint.pb.h"
-#include "core/serialize/files/file.h"
-#include "core/serialize/files/lock.h"
 #include "core/serialize/wire/message.h"
 #include "core/tensor/status.h"
 #include "google/protobuf/text_format.h"

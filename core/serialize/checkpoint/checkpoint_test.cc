@@ -7,10 +7,10 @@
 #include <string>
 
 #include "core/autodiff/optimizer.h"
+#include "core/files/file.h"
+#include "core/files/folder.h"
 #include "core/serialize/checkpoint/checkpoint_state.h"
 #include "core/serialize/checkpoint/optimizer_state.h"
-#include "core/serialize/files/file.h"
-#include "core/serialize/files/folder.h"
 #include "core/serialize/wire/coding.h"
 #include "core/serialize/wire/table.h"
 #include "core/tensor/variable.h"

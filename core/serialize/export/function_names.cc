@@ -6,7 +6,7 @@
 #include "absl/crc/crc32c.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "core/serialize/files/load_limits.h"
+#include "core/files/load_limits.h"
 #include "core/serialize/wire/coding.h"
 
 namespace tfn {

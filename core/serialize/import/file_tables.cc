@@ -5,8 +5,8 @@
 #include <optional>
 #include <utility>
 
+#include "core/files/pinned_file.h"
 #include "core/ops/lookup/lookup.h"
-#include "core/serialize/files/pinned_file.h"
 #include "core/serialize/import/importer.h"
 #include "core/serialize/import/library.h"
 #include "core/serialize/wire/attr_proto.h"

@@ -10,7 +10,7 @@
 
 #include "absl/container/node_hash_map.h"
 #include "absl/status/statusor.h"
-#include "core/serialize/files/load_limits.h"
+#include "core/files/load_limits.h"
 #include "core/serialize/import/plan.h"
 #include "core/serialize/wire/graph_def.pb.h"
 #include "core/threads/mutex.h"

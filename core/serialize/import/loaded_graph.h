@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/serialize/files/load_limits.h"
+#include "core/files/load_limits.h"
 #include "core/trace/concrete_function.h"
 
 namespace tfn {

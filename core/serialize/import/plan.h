@@ -12,7 +12,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "core/serialize/files/load_limits.h"
+#include "core/files/load_limits.h"
 #include "core/serialize/import/block.h"
 #include "core/serialize/wire/graph_def.pb.h"
 #include "core/serialize/wire/tensor_name.h"

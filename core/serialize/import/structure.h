@@ -4,7 +4,7 @@
 #define CORE_SERIALIZE_IMPORT_STRUCTURE_H_
 
 #include "absl/status/status.h"
-#include "core/serialize/files/load_limits.h"
+#include "core/files/load_limits.h"
 #include "core/serialize/import/plan.h"
 
 namespace tfn {

@@ -4,9 +4,9 @@
 #include <cstdint>
 
 #include "absl/strings/ascii.h"
+#include "core/files/file.h"
+#include "core/files/folder.h"
 #include "core/serialize/checkpoint/bundle.h"
-#include "core/serialize/files/file.h"
-#include "core/serialize/files/folder.h"
 #include "core/serialize/saved_model/fingerprint.pb.h"
 #include "core/tensor/status.h"
 #include "farmhash.h"

@@ -4,10 +4,10 @@
 #include <string>
 
 #include "absl/strings/str_replace.h"
+#include "core/files/file.h"
 #include "core/ops/math/math.h"
 #include "core/ops/state/effects.h"
 #include "core/serialize/checkpoint/bundle.h"
-#include "core/serialize/files/file.h"
 #include "core/serialize/graph_def.h"
 #include "core/trace/testing.h"
 #include "gmock/gmock.h"

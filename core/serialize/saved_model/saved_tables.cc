@@ -9,9 +9,9 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_replace.h"
+#include "core/files/file.h"
 #include "core/formats/byte_source.h"
 #include "core/ops/lookup/lookup.h"
-#include "core/serialize/files/file.h"
 #include "core/serialize/saved_model/nest_proto.h"
 #include "core/tensor/elements.h"
 #include "core/trace/separate_trace.h"

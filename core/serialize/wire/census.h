@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "absl/status/status.h"
-#include "core/serialize/files/load_limits.h"
+#include "core/files/load_limits.h"
 #include "google/protobuf/descriptor.h"
 
 namespace tfn {

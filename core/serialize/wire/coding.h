@@ -4,30 +4,22 @@
 #define CORE_SERIALIZE_WIRE_CODING_H_
 
 #include <algorithm>
-#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <optional>
 #include <string>
 #include <string_view>
 
-#include "absl/crc/crc32c.h"
+#include "core/files/checksum.h"
+#include "core/files/little_endian.h"
 #include "core/tensor/status.h"
 #include "google/protobuf/io/coded_stream.h"
 
 namespace tfn {
 
-static_assert(std::endian::native == std::endian::little,
-              "numbers are copied as they are");
-
 template <typename... Parts>
 [[gnu::cold]] absl::Status DataLoss(const Parts&... parts) {
   return absl::DataLossError(absl::StrCat(parts...));
-}
-
-// The form in which a checksum is stored.
-inline uint32_t Masked(absl::crc32c_t crc) {
-  return std::rotr(static_cast<uint32_t>(crc), 15) + 0xa282ead8;
 }
 
 template <typename T>
@@ -37,9 +29,7 @@ std::string_view BytesOf(const T& number) {
 
 // From the first four of `bytes`.
 inline uint32_t Fixed32(std::string_view bytes) {
-  uint32_t number = 0;
-  std::memcpy(&number, bytes.data(), sizeof(number));
-  return number;
+  return LoadLittle<uint32_t>(bytes.data());
 }
 
 inline constexpr size_t kMaxVarintBytes = 10;

@@ -9,7 +9,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
-#include "core/serialize/files/foreign_format.h"
+#include "core/files/foreign_format.h"
 #include "core/serialize/wire/census.h"
 #include "core/serialize/wire/coding.h"
 #include "core/serialize/wire/saved_model.pb.h"

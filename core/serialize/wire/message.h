@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "absl/status/status.h"
-#include "core/serialize/files/load_limits.h"
+#include "core/files/load_limits.h"
 #include "core/serialize/wire/graph_def.pb.h"
 #include "google/protobuf/message.h"
 

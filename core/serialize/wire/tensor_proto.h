@@ -9,7 +9,7 @@
 
 #include "absl/crc/crc32c.h"
 #include "absl/status/statusor.h"
-#include "core/serialize/files/load_limits.h"
+#include "core/files/load_limits.h"
 #include "core/serialize/wire/graph_def.pb.h"
 #include "core/tensor/tensor.h"
 

@@ -17,8 +17,8 @@ tfn_library(
         "//tests/fuzz:__pkg__",
     ],
     deps = [
+        "//core/files",
         "//core/graph",
-        "//core/serialize/files",
         "//core/tensor",
         "//frontends/cli:arrays",
         "@abseil",

@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "core/serialize/files/load_limits.h"
+#include "core/files/load_limits.h"
 #include "frontends/cli/npz.h"
 #include "frontends/cli/values/media.h"
 #include "frontends/cli/values/source.h"

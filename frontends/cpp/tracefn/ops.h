@@ -284,6 +284,55 @@ Tensor zeros_like(const Operand& input, std::optional<DType> dtype = none);
 
 // ---- image
 
+// Adds `delta`, on a scale where white is 1. Integers are clipped to their
+// range, and floats are not.
+Tensor adjust_brightness(const Operand& image, const Operand& delta);
+
+// Multiplies each level's distance from the mean of its image and channel.
+Tensor adjust_contrast(const Operand& images, const Operand& contrast_factor);
+
+// `gain * image**gamma`, on a scale where white is 1.
+Tensor adjust_gamma(const Operand& image, const Operand& gamma = 1,
+                    const Operand& gain = 1);
+
+// Turns the hue of RGB by `delta`, from -1 to 1 whole turn.
+Tensor adjust_hue(const Operand& image, const Operand& delta);
+
+// An image after a trip through a JPEG file of this quality, from 0 to 100.
+Tensor adjust_jpeg_quality(const Operand& image, const Operand& jpeg_quality,
+                           std::string_view dct_method = "");
+
+// Multiplies the saturation of RGB, which stays in [0, 1].
+Tensor adjust_saturation(const Operand& image,
+                         const Operand& saturation_factor);
+
+// The middle of each image: at least this share of its rows and of its columns.
+Tensor central_crop(const Operand& image, const Operand& central_fraction);
+
+struct Detections {
+  Tensor nmsed_boxes;
+  Tensor nmsed_scores;
+  Tensor nmsed_classes;
+  Tensor valid_detections;
+};
+
+// `non_max_suppression` for each image and class, and then the best of each
+// image, padded with zeros.
+// `boxes` is [batch, count, 1 or classes, 4] and `scores` [batch, count,
+// classes]. With `pad_per_class` there are no more places than the classes can
+// fill. `clip_boxes` clips the results to [0, 1].
+Detections combined_non_max_suppression(const Operand& boxes,
+    const Operand& scores, const Operand& max_output_size_per_class,
+    const Operand& max_total_size, const Operand& iou_threshold = 0.5,
+    const Operand& score_threshold = -std::numeric_limits<double>::infinity(),
+    bool pad_per_class = false, bool clip_boxes = true);
+
+// Casts and scales: white is 1 in a float, and the greatest value in an
+// integer.
+// With `saturate`, levels that `dtype` cannot hold are clipped.
+Tensor convert_image_dtype(const Operand& image, DType dtype,
+                           bool saturate = false);
+
 // A float32 crop of `crop_size` for each box, by the method "bilinear" or
 // "nearest".
 // A box is [top, left, bottom, right], from 0 to 1 across the image that
@@ -294,6 +343,120 @@ Tensor crop_and_resize(const Operand& image, const Operand& boxes,
                        std::string_view method = "bilinear",
                        double extrapolation_value = 0.0);
 
+// The part of each image that has this top left corner and size.
+Tensor crop_to_bounding_box(const Operand& image, const Operand& offset_height,
+                            const Operand& offset_width,
+                            const Operand& target_height,
+                            const Operand& target_width);
+
+// As `decode_jpeg`, but decodes only the window [top, left, height, width].
+Tensor decode_and_crop_jpeg(const Operand& contents, const Operand& crop_window,
+                            int64_t channels = 0, int64_t ratio = 1,
+                            bool fancy_upscaling = true,
+                            bool try_recover_truncated = false,
+                            double acceptable_fraction = 1,
+                            std::string_view dct_method = "");
+
+// As `decode_image` for one frame.
+Tensor decode_bmp(const Operand& contents, int64_t channels = 0);
+
+// All frames of a GIF file, as [frames, height, width, 3]. Any other image is
+// one frame.
+Tensor decode_gif(const Operand& contents);
+
+// The pixels of a JPEG, PNG, GIF or BMP file, as [height, width, channels].
+// `channels` is 1, 3 or 4, or else as in the file. With `expand_animations` a
+// GIF has its frames along one more axis, so a trace does not know the rank;
+// without it, the result is the first frame. A file may unfold to 2**29
+// elements.
+Tensor decode_image(const Operand& contents,
+                    std::optional<int64_t> channels = none, DType dtype = uint8,
+                    bool expand_animations = true);
+
+// As `decode_image` for one frame, with options that only a JPEG file heeds.
+// `ratio` shrinks it by 1, 2, 4 or 8. `dct_method` is "INTEGER_FAST", the
+// default, or "INTEGER_ACCURATE". A file that is cut short is an error, unless
+// `try_recover_truncated` is set or it has `acceptable_fraction` of its rows.
+Tensor decode_jpeg(const Operand& contents, int64_t channels = 0,
+                   int64_t ratio = 1, bool fancy_upscaling = true,
+                   bool try_recover_truncated = false,
+                   double acceptable_fraction = 1,
+                   std::string_view dct_method = "");
+
+// As `decode_image` for one frame. `dtype` is uint8 or uint16.
+Tensor decode_png(const Operand& contents, int64_t channels = 0,
+                  DType dtype = uint8);
+
+// Grey-scale dilation: for each channel, the greatest sum of a pixel under the
+// window and the filter's number there.
+// `filters` is [height, width, channels].
+Tensor dilation2d(const Operand& input, const Operand& filters,
+                  const Operand& strides, std::string_view padding,
+                  const Operand& dilations);
+
+// A batch of float images with the outlines of their boxes.
+// `boxes` is [batch, count, 4], each [top, left, bottom, right] in [0, 1]. They
+// take the rows of `colors` in turn, or if it is None ten plain colours.
+Tensor draw_bounding_boxes(const Operand& images, const Operand& boxes,
+                           const Operand& colors);
+
+// The JPEG file of a uint8 image with 1 or 3 channels.
+Tensor encode_jpeg(const Operand& image, std::string_view format = "",
+                   int64_t quality = 95, bool progressive = false,
+                   bool optimize_size = false, bool chroma_downsampling = true,
+                   std::string_view density_unit = "in",
+                   int64_t x_density = 300, int64_t y_density = 300,
+                   std::string_view xmp_metadata = "");
+
+// The PNG file of each uint8 or uint16 image, with 1 to 4 channels.
+// `compression` is zlib's level.
+Tensor encode_png(const Operand& image, int64_t compression = -1);
+
+// Grey-scale erosion: the negative of `dilation2d` of `-value`, by the reversed
+// filter.
+Tensor erosion2d(const Operand& value, const Operand& filters,
+                 const Operand& strides, std::string_view padding,
+                 const Operand& dilations);
+
+// A window of `size` from each float32 image, at its own offset [y, x].
+// Offsets count from the image's middle if `centered`, and in units of its size
+// if `normalized`. With both they are in [-1, 1] and place the window's middle;
+// else they place its corner. Outside the image is `noise`: "uniform",
+// "gaussian" or "zero".
+Tensor extract_glimpse(const Operand& input, const Operand& size,
+                       const Operand& offsets, bool centered = true,
+                       bool normalized = true,
+                       std::string_view noise = "uniform");
+
+// The height, width and channels in the header of a JPEG file.
+Tensor extract_jpeg_shape(const Operand& contents, DType output_type = int32);
+
+// For each place of a window over a batch, all that lies under it, as channels.
+// `sizes`, `strides` and `rates` are each [1, rows, columns, 1]. `rates`
+// spreads the window out.
+Tensor extract_patches(const Operand& images, const Operand& sizes,
+                       const Operand& strides, const Operand& rates,
+                       std::string_view padding);
+
+// Reverses the columns of each image.
+Tensor flip_left_right(const Operand& image);
+
+// Reverses the rows of each image.
+Tensor flip_up_down(const Operand& image);
+
+// Repeats the one channel three times.
+Tensor grayscale_to_rgb(const Operand& images);
+
+// The inverse of `rgb_to_hsv`.
+Tensor hsv_to_rgb(const Operand& images);
+
+// For a batch, the steps to the next row and to the next column. The last of
+// each is 0.
+std::pair<Tensor, Tensor> image_gradients(const Operand& image);
+
+// Whether the bytes start as a JPEG file does.
+Tensor is_jpeg(const Operand& contents);
+
 // The indices of boxes that score above `score_threshold`, best first.
 // A box is left out if its intersection with a chosen one is more than
 // `iou_threshold` of their union. Each is [y1, x1, y2, x2]: any two opposite
@@ -302,6 +465,82 @@ Tensor non_max_suppression(const Operand& boxes, const Operand& scores,
                            const Operand& max_output_size,
                            const Operand& iou_threshold = 0.5,
                            const Operand& score_threshold = -std::numeric_limits<double>::infinity());
+
+// As `non_max_suppression`, from a matrix with the overlap of each pair of
+// boxes.
+Tensor non_max_suppression_overlaps(const Operand& overlaps,
+    const Operand& scores, const Operand& max_output_size,
+    const Operand& overlap_threshold = 0.5,
+    const Operand& score_threshold = -std::numeric_limits<double>::infinity());
+
+// As `non_max_suppression`, with the count of the chosen boxes.
+// With `pad_to_max_output_size`, zeros follow the indices, and there may be
+// axes of a batch in front. A box with no positive coordinate is padding, and
+// is never chosen.
+std::pair<Tensor, Tensor> non_max_suppression_padded(const Operand& boxes,
+    const Operand& scores, const Operand& max_output_size,
+    const Operand& iou_threshold = 0.5,
+    const Operand& score_threshold = -std::numeric_limits<double>::infinity(),
+    bool pad_to_max_output_size = false, bool sorted_input = false);
+
+// As `non_max_suppression`, with the scores of the chosen boxes.
+// If `soft_nms_sigma` is positive, an overlap lowers a box's score by a
+// Gaussian instead of ruling it out.
+std::pair<Tensor, Tensor> non_max_suppression_with_scores(const Operand& boxes,
+    const Operand& scores, const Operand& max_output_size,
+    const Operand& iou_threshold = 0.5,
+    const Operand& score_threshold = -std::numeric_limits<double>::infinity(),
+    const Operand& soft_nms_sigma = 0.0);
+
+// Each image at this offset, on zeros of this size.
+Tensor pad_to_bounding_box(const Operand& image, const Operand& offset_height,
+                           const Operand& offset_width,
+                           const Operand& target_height,
+                           const Operand& target_width);
+
+// Each image as float32 with mean 0 and deviation 1.
+// The divisor is at least `1 / sqrt(n)`, for an image of `n` levels.
+Tensor per_image_standardization(const Operand& image);
+
+// The peak signal-to-noise ratio of each pair of images, in decibels. `max_val`
+// is the range of their levels.
+Tensor psnr(const Operand& a, const Operand& b, const Operand& max_val);
+
+// `adjust_brightness` by one draw from [-max_delta, max_delta).
+Tensor random_brightness(const Operand& image, const Operand& max_delta,
+                         std::optional<int64_t> seed = none);
+
+// `adjust_contrast` by one draw from [lower, upper).
+Tensor random_contrast(const Operand& image, const Operand& lower,
+                       const Operand& upper,
+                       std::optional<int64_t> seed = none);
+
+// A block from a random place. `size` has a number for each axis.
+Tensor random_crop(const Operand& value, const Operand& size,
+                   std::optional<int64_t> seed = none);
+
+// Reverses the columns of each image, with a chance of one half.
+Tensor random_flip_left_right(const Operand& image,
+                              std::optional<int64_t> seed = none);
+
+// Reverses the rows of each image, with a chance of one half.
+Tensor random_flip_up_down(const Operand& image,
+                           std::optional<int64_t> seed = none);
+
+// `adjust_hue` by one draw from [-max_delta, max_delta).
+Tensor random_hue(const Operand& image, const Operand& max_delta,
+                  std::optional<int64_t> seed = none);
+
+// `adjust_jpeg_quality` by one draw from [min, max).
+Tensor random_jpeg_quality(const Operand& image,
+                           const Operand& min_jpeg_quality,
+                           const Operand& max_jpeg_quality,
+                           std::optional<int64_t> seed = none);
+
+// `adjust_saturation` by one draw from [lower, upper).
+Tensor random_saturation(const Operand& image, const Operand& lower,
+                         const Operand& upper,
+                         std::optional<int64_t> seed = none);
 
 // Resamples images, or one image, to a height and a width. `method` is
 // "bilinear", "nearest", "bicubic", "area", "lanczos3", "lanczos5", "gaussian"
@@ -312,6 +551,209 @@ Tensor non_max_suppression(const Operand& boxes, const Operand& scores,
 Tensor resize(const Operand& images, const Operand& size,
               std::string_view method = "bilinear",
               bool preserve_aspect_ratio = false, bool antialias = false);
+
+// Crops each image or pads it with zeros, evenly on both sides.
+Tensor resize_with_crop_or_pad(const Operand& image,
+                               const Operand& target_height,
+                               const Operand& target_width);
+
+// Resizes each image to fit the target in its own proportions, and centres it
+// on zeros.
+Tensor resize_with_pad(const Operand& image, const Operand& target_height,
+                       const Operand& target_width,
+                       std::string_view method = "bilinear",
+                       bool antialias = false);
+
+// The brightness of RGB, as one channel of the same dtype.
+Tensor rgb_to_grayscale(const Operand& images);
+
+// Float RGB as hue, saturation and value, along the last axis. All are in [0,
+// 1].
+Tensor rgb_to_hsv(const Operand& images);
+
+// Float RGB in [0, 1] as YIQ, along the last axis.
+Tensor rgb_to_yiq(const Operand& images);
+
+// Float RGB in [0, 1] as YUV, along the last axis.
+Tensor rgb_to_yuv(const Operand& images);
+
+// Turns each image counter-clockwise by `k` quarters.
+Tensor rot90(const Operand& image, const Operand& k = 1);
+
+struct DistortedBox {
+  Tensor begin;
+  Tensor size;
+  Tensor bboxes;
+};
+
+// A random crop that covers `min_object_covered` of one of the boxes: its
+// `begin` and `size` for `tf.slice`, and itself as a box.
+// By default its width over its height is in [0.75, 1.33], and its share of the
+// image in [0.05, 1]. After 100 attempts it is the whole image.
+DistortedBox sample_distorted_bounding_box(const Operand& image_size,
+    const Operand& bounding_boxes, std::optional<int64_t> seed = 0,
+    const Operand& min_object_covered = 0.1,
+    const Operand& aspect_ratio_range = none, const Operand& area_range = none,
+    std::optional<int64_t> max_attempts = none,
+    bool use_image_if_no_bounding_boxes = false);
+
+// Sobel's vertical and horizontal derivatives of a batch, along a new last
+// axis. The border is reflected.
+Tensor sobel_edges(const Operand& image);
+
+// The structural similarity of each pair of images, under a Gaussian window: 1
+// for equal ones.
+// With `return_index_map` there is a value for each place of the window.
+Tensor ssim(const Operand& img1, const Operand& img2, const Operand& max_val,
+            int64_t filter_size = 11, double filter_sigma = 1.5,
+            double k1 = 0.01, double k2 = 0.03, bool return_index_map = false);
+
+// As `ssim`, at a scale for each of `power_factors`. Each is half the one
+// before, and the last must hold the window.
+Tensor ssim_multiscale(const Operand& img1, const Operand& img2,
+                       const Operand& max_val,
+                       const Operand& power_factors = none,
+                       int64_t filter_size = 11, double filter_sigma = 1.5,
+                       double k1 = 0.01, double k2 = 0.03);
+
+// As `random_brightness`, decided by a `seed` of two integers.
+Tensor stateless_random_brightness(const Operand& image,
+                                   const Operand& max_delta,
+                                   const Operand& seed);
+
+// As `random_contrast`, decided by a `seed` of two integers.
+Tensor stateless_random_contrast(const Operand& image, const Operand& lower,
+                                 const Operand& upper, const Operand& seed);
+
+// As `random_crop`, decided by a `seed` of two integers.
+Tensor stateless_random_crop(const Operand& value, const Operand& size,
+                             const Operand& seed);
+
+// As `random_flip_left_right`, decided by a `seed` of two integers.
+Tensor stateless_random_flip_left_right(const Operand& image,
+    const Operand& seed);
+
+// As `random_flip_up_down`, decided by a `seed` of two integers.
+Tensor stateless_random_flip_up_down(const Operand& image, const Operand& seed);
+
+// As `random_hue`, decided by a `seed` of two integers.
+Tensor stateless_random_hue(const Operand& image, const Operand& max_delta,
+                            const Operand& seed);
+
+// As `random_jpeg_quality`, decided by a `seed` of two integers.
+Tensor stateless_random_jpeg_quality(const Operand& image,
+    const Operand& min_jpeg_quality, const Operand& max_jpeg_quality,
+    const Operand& seed);
+
+// As `random_saturation`, decided by a `seed` of two integers.
+Tensor stateless_random_saturation(const Operand& image, const Operand& lower,
+                                   const Operand& upper, const Operand& seed);
+
+struct StatelessDistortedBox {
+  Tensor begin;
+  Tensor size;
+  Tensor bboxes;
+};
+
+// As `sample_distorted_bounding_box`, decided by a `seed` of two integers.
+StatelessDistortedBox stateless_sample_distorted_bounding_box(
+    const Operand& image_size, const Operand& bounding_boxes,
+    const Operand& seed, const Operand& min_object_covered = 0.1,
+    const Operand& aspect_ratio_range = none, const Operand& area_range = none,
+    std::optional<int64_t> max_attempts = none,
+    bool use_image_if_no_bounding_boxes = false);
+
+// For each image, the sum of the absolute differences between neighbouring
+// pixels.
+Tensor total_variation(const Operand& images);
+
+// Swaps the rows and the columns of each image.
+Tensor transpose_image(const Operand& image);
+
+// The inverse of `rgb_to_yiq`.
+Tensor yiq_to_rgb(const Operand& images);
+
+// The inverse of `rgb_to_yuv`.
+Tensor yuv_to_rgb(const Operand& images);
+
+// ---- io
+
+// Undoes `encode_base64`, with or without padding.
+Tensor decode_base64(const Operand& input);
+
+// Unpacks each string from "GZIP" or "ZLIB", to at most 2 GiB.
+Tensor decode_compressed(const Operand& bytes,
+                         std::string_view compression_type = "");
+
+// A tensor for each column of the CSV `records`, with their shape. Each of
+// `record_defaults` gives a column's dtype, and the value of its empty fields;
+// one without elements makes it required.
+std::vector<Tensor> decode_csv(const Operand& records,
+                               const Operands& record_defaults,
+                               std::string_view field_delim = ",",
+                               bool use_quote_delim = true,
+                               std::string_view na_value = "",
+                               const Operand& select_cols = none);
+
+// The bytes of each string as numbers, along a new last axis. The strings are
+// of one length, or are padded with zeros or cut to `fixed_length` bytes.
+Tensor decode_raw(const Operand& input_bytes, DType out_type,
+                  bool little_endian = true,
+                  const Operand& fixed_length = none);
+
+struct DecodedWav {
+  Tensor audio;
+  Tensor sample_rate;
+};
+
+// The samples of a WAV file, of shape `[samples, channels]` with a full scale
+// of 1, and their rate. To reach a desired size, they are cut, or extended with
+// the last channel and with silence.
+DecodedWav decode_wav(const Operand& contents, int64_t desired_channels = -1,
+                      int64_t desired_samples = -1);
+
+// Each string in web-safe base64, which has `-` and `_` in place of `+` and
+// `/`.
+Tensor encode_base64(const Operand& input, bool pad = false);
+
+// A WAV file of 16-bit samples, from `audio` of shape `[samples, channels]`,
+// which is clipped to the range from -1 to 1.
+Tensor encode_wav(const Operand& audio, const Operand& sample_rate);
+
+// The sorted paths that match a shell's pattern, or a vector of them. A
+// function that calls this cannot be exported.
+Tensor matching_files(const Operand& pattern);
+
+// A feature of a serialized Example, or of a vector of them, as Python's
+// `FixedLenFeature` gives it. If the first size of `shape` is unknown, rows are
+// padded with `default_value`.
+Tensor parse_dense_feature(const Operand& serialized, std::string_view key,
+                           const Shape& shape, DType dtype,
+                           const Operand& default_value = none);
+
+struct SparseFeature {
+  Tensor indices;
+  Tensor values;
+  Tensor dense_shape;
+};
+
+// A feature of any length, as Python's `VarLenFeature` gives it.
+SparseFeature parse_sparse_feature(const Operand& serialized,
+                                   std::string_view key, DType dtype);
+
+// Undoes `serialize_tensor`. `out_type` must be the tensor's dtype. In a trace,
+// the result's shape is unknown.
+Tensor parse_tensor(const Operand& serialized, DType out_type);
+
+// All the bytes of a file. A function that calls this cannot be exported.
+Tensor read_file(const Operand& filename);
+
+// A string that holds the tensor, as TensorFlow's `TensorProto`.
+Tensor serialize_tensor(const Operand& tensor);
+
+// Replaces a file in one step, and makes the folders above it. A function that
+// calls this cannot be exported.
+void write_file(const Operand& filename, const Operand& contents);
 
 // ---- linalg
 
@@ -574,6 +1016,32 @@ Tensor bessel_i1(const Operand& x);
 // `bessel_i1(x) * exp(-abs(x))`, with no overflow.
 Tensor bessel_i1e(const Operand& x);
 
+// The Bessel function of the first kind and order 0.
+Tensor bessel_j0(const Operand& x);
+
+// The Bessel function of the first kind and order 1.
+Tensor bessel_j1(const Operand& x);
+
+// The modified Bessel function of the second kind and order 0. It is NaN below
+// 0.
+Tensor bessel_k0(const Operand& x);
+
+// `bessel_k0(x) * exp(x)`, with no underflow.
+Tensor bessel_k0e(const Operand& x);
+
+// The modified Bessel function of the second kind and order 1. It is NaN below
+// 0.
+Tensor bessel_k1(const Operand& x);
+
+// `bessel_k1(x) * exp(x)`, with no underflow.
+Tensor bessel_k1e(const Operand& x);
+
+// The Bessel function of the second kind and order 0. It is NaN below 0.
+Tensor bessel_y0(const Operand& x);
+
+// The Bessel function of the second kind and order 1. It is NaN below 0.
+Tensor bessel_y1(const Operand& x);
+
 // The regularized incomplete beta function: the chance that a beta variable is
 // below `x`. The inputs are scalars or have one shape. Only `x` has a gradient.
 Tensor betainc(const Operand& a, const Operand& b, const Operand& x);
@@ -661,6 +1129,9 @@ Tensor cumsum(const Operand& x, const Operand& axis = 0, bool exclusive = false,
 Tensor cumulative_logsumexp(const Operand& x, const Operand& axis = 0,
                             bool exclusive = false, bool reverse = false);
 
+// Dawson's integral: that of `exp(t * t - x * x)` from 0 to `x`.
+Tensor dawsn(const Operand& x);
+
 // The derivative of `lgamma`.
 Tensor digamma(const Operand& x);
 
@@ -691,6 +1162,9 @@ Tensor erfinv(const Operand& x);
 // `e ** x`.
 Tensor exp(const Operand& x);
 
+// The exponential integral: that of `exp(t) / t` up to `x`. It is NaN below 0.
+Tensor expint(const Operand& x);
+
 // `exp(x) - 1`, accurate near 0.
 Tensor expm1(const Operand& x);
 
@@ -702,6 +1176,12 @@ Tensor floordiv(const Operand& x, const Operand& y);
 
 // `x % y`, with the sign of `y`.
 Tensor floormod(const Operand& x, const Operand& y);
+
+// The integral of `cos(pi * t * t / 2)` from 0 to `x`.
+Tensor fresnel_cos(const Operand& x);
+
+// The integral of `sin(pi * t * t / 2)` from 0 to `x`.
+Tensor fresnel_sin(const Operand& x);
 
 // The Euclidean norm of all elements of a list of tensors, in which None is
 // left out.
@@ -974,6 +1454,10 @@ Tensor softsign(const Operand& features);
 // The elements in order along `axis`. The other direction is "DESCENDING".
 Tensor sort(const Operand& values, int64_t axis = -1,
             std::string_view direction = "ASCENDING");
+
+// The integral of `log(t) / (1 - t)` from 1 to `x`: the dilogarithm of `1 - x`.
+// It is NaN below 0.
+Tensor spence(const Operand& x);
 
 // The square root.
 Tensor sqrt(const Operand& x);
@@ -1373,6 +1857,42 @@ std::pair<Tensor, Tensor> weighted_moments(const Operand& x,
     const Operand& axes, const Operand& frequency_weights,
     bool keepdims = false);
 
+// ---- ragged
+
+// The rows of a ragged tensor at a vector of `indices`: the splits of each
+// ragged axis, and then the values. In Python it is `tf.gather`.
+std::vector<Tensor> ragged_gather(const Operand& flat_values,
+                                  const Operands& nested_row_splits,
+                                  const Operand& indices);
+
+// The row splits and the values of a ragged tensor whose rows are ranges. In
+// Python it is `tf.ragged.range`.
+std::vector<Tensor> ragged_range(const Operand& starts, const Operand& limits,
+                                 const Operand& deltas = 1,
+                                 DType row_splits_dtype = int64);
+
+// The indices, the values and the dense shape of a sparse tensor with the
+// elements of a ragged one. In Python it is `RaggedTensor.to_sparse`.
+std::vector<Tensor> ragged_to_sparse(const Operand& flat_values,
+    const Operands& nested_row_splits);
+
+// Pads a ragged tensor to a dense one. A size in `shape` other than -1 pads or
+// cuts its axis. In Python it is `RaggedTensor.to_tensor`.
+Tensor ragged_to_tensor(const Operand& flat_values,
+                        const Operands& nested_row_splits,
+                        const Operand& default_value = none,
+                        const Operand& shape = -1);
+
+// For each value of a ragged tensor, the number of its row.
+Tensor row_splits_to_segment_ids(const Operand& splits,
+                                 std::optional<DType> out_type = none);
+
+// Where each row starts, and then where the last ends, given the row of each
+// value in ascending order.
+Tensor segment_ids_to_row_splits(const Operand& segment_ids,
+                                 const Operand& num_segments = none,
+                                 std::optional<DType> out_type = none);
+
 // ---- random
 
 // For each row of `logits`, classes drawn with the chances `softmax(row)`;
@@ -1703,6 +2223,146 @@ void disable_check_numerics();
 // A function has the checks if it is traced while they are on. Each is a host
 // step, so they are slow.
 void enable_check_numerics();
+
+// ---- text
+
+// Each element as text, as `printf` writes it.
+// Floats have the format `%f`, or `%e` if `scientific`, or `%g` if `shortest`.
+// `fill` is one of its flags, such as "0".
+Tensor as_string(const Operand& input, int64_t precision = -1,
+                 bool scientific = false, bool shortest = false,
+                 int64_t width = -1, std::string_view fill = "");
+
+// The FarmHash fingerprint of each row of `data`, as 8 bytes.
+Tensor fingerprint(const Operand& data, const Operand& method = "farmhash64");
+
+// For each row, every way to take one feature from each of some matrices:
+// joined by "_X_", or hashed if `num_buckets` is given, which may be 0.
+// `kinds` has a letter for each matrix, which says what follows in `parts`: D
+// for a dense one, S for indices, values and a shape, or R for values and row
+// splits.
+std::pair<Tensor, Tensor> ragged_cross(const Operands& parts,
+    std::string_view kinds, std::optional<int64_t> num_buckets = none,
+    std::optional<int64_t> hash_key = none);
+
+// The strings along `axis`, joined. Several axes are joined in the order given,
+// and by default all are, from the last.
+Tensor reduce_join(const Operand& inputs, const Operand& axis = none,
+                   bool keepdims = false, std::string_view separator = "");
+
+// Whether all of each string matches `pattern`, in the syntax of RE2.
+Tensor regex_full_match(const Operand& input, const Operand& pattern);
+
+// Each string with `rewrite` in place of each match of `pattern`, or of only
+// the first.
+// In `rewrite`, a backslash and a digit stand for what that group matched.
+Tensor regex_replace(const Operand& input, const Operand& pattern,
+                     const Operand& rewrite, bool replace_global = true);
+
+// As `ragged_cross`, of sparse and dense matrices, in that order. It gives
+// indices, values and a shape.
+std::vector<Tensor> sparse_cross(const Operands& parts, std::string_view kinds,
+                                 const Operand& separator = none,
+                                 std::optional<int64_t> num_buckets = none,
+                                 std::optional<int64_t> hash_key = none);
+
+// The bytes of the strings, each as a string, with a row for each string.
+std::pair<Tensor, Tensor> string_bytes_split(const Operand& input);
+
+// `text`, with one of `inputs` at each placeholder. Each axis shows `summarize`
+// elements at either end, or all for -1.
+Tensor string_format(std::string_view text, const Operands& inputs,
+                     std::string_view placeholder = "{}",
+                     int64_t summarize = 3);
+
+// The elements at each place of a list of tensors, joined. Each tensor is a
+// scalar or has the shape of the result.
+Tensor string_join(const Operands& inputs, std::string_view separator = "");
+
+// The length of each string, in bytes or in the unit "UTF8_CHAR".
+Tensor string_length(const Operand& input, std::string_view unit = "BYTE");
+
+// Each string in lower case. Only ASCII letters change, unless `encoding` is
+// "utf-8".
+Tensor string_lower(const Operand& input, std::string_view encoding = "");
+
+// In each row, all runs of each of `widths` strings, joined.
+// With no `row_splits`, the rows lie along the last axis, in the result too. A
+// `pad_width` of -1 pads by one less than each width.
+std::pair<Tensor, Tensor> string_ngrams(const Operand& data,
+    const Operand& row_splits, const Operand& widths,
+    std::string_view separator = " ", std::string_view left_pad = "",
+    std::string_view right_pad = "", int64_t pad_width = 0,
+    bool preserve_short_sequences = false);
+
+// The pieces of the strings, with a row for each string. They are cut at `sep`,
+// or else at runs of white space, up to `maxsplit` times.
+std::pair<Tensor, Tensor> string_split(const Operand& input,
+    const Operand& sep = none, int64_t maxsplit = -1);
+
+// Each string without the ASCII white space at its ends.
+Tensor string_strip(const Operand& input);
+
+// The MurmurHash of each string, modulo `num_buckets`.
+Tensor string_to_hash_bucket(const Operand& input, int64_t num_buckets);
+
+// The FarmHash fingerprint of each string, modulo `num_buckets`.
+Tensor string_to_hash_bucket_fast(const Operand& input, int64_t num_buckets);
+
+// The SipHash of each string, modulo `num_buckets`. Without the `key` of two
+// integers, nobody can choose strings that collide.
+Tensor string_to_hash_bucket_strong(const Operand& input, int64_t num_buckets,
+    const Operand& key);
+
+// The number that each string spells, between any blanks.
+// It fails for any other text, and for an integer that `out_type` cannot hold.
+Tensor string_to_number(const Operand& input, DType out_type = float32);
+
+// Each string in upper case. Only ASCII letters change, unless `encoding` is
+// "utf-8".
+Tensor string_upper(const Operand& input, std::string_view encoding = "");
+
+// Up to `len` units of each string, from `pos` on. The other unit is
+// "UTF8_CHAR".
+// A negative `pos` counts from the end, and a negative `len` takes all the
+// rest. Those two have one shape, which is broadcast with that of `input`.
+Tensor substr(const Operand& input, const Operand& pos, const Operand& len,
+              std::string_view unit = "BYTE");
+
+struct CodePoints {
+  Tensor values;
+  Tensor offsets;
+  Tensor row_splits;
+};
+
+// The code points of the strings, and the byte at which each starts, with a row
+// for each string. `errors` may also be "strict" or "ignore".
+CodePoints unicode_decode(const Operand& input, std::string_view input_encoding,
+                          std::string_view errors = "replace",
+                          int64_t replacement_char = 65533,
+                          bool replace_control_characters = false);
+
+// A string for each row of code points, in "UTF-8", "UTF-16-BE" or "UTF-32-BE".
+// With no `row_splits`, the rows lie along the last axis.
+Tensor unicode_encode(const Operand& input, const Operand& row_splits,
+                      std::string_view output_encoding,
+                      std::string_view errors = "replace",
+                      int64_t replacement_char = 65533);
+
+// Each string in "UTF-8", "UTF-16-BE" or "UTF-32-BE".
+// Bytes that are no character become `replacement_char`, unless `errors` is
+// "strict" or "ignore".
+Tensor unicode_transcode(const Operand& input, std::string_view input_encoding,
+                         std::string_view output_encoding,
+                         std::string_view errors = "replace",
+                         int64_t replacement_char = 65533,
+                         bool replace_control_characters = false);
+
+// For each segment, the strings that `segment_ids` puts in it, joined. Empty
+// strings at its start are left out.
+Tensor unsorted_segment_join(const Operand& inputs, const Operand& segment_ids,
+                             const Operand& num_segments,
+                             std::string_view separator = "");
 
 }  // namespace tracefn
 

@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "core/files/file.h"
 #include "core/runtime/inspect/profile_report.h"
-#include "core/serialize/files/file.h"
 #include "frontends/python/native/module.h"
 
 namespace tfn::python {

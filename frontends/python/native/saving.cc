@@ -11,11 +11,11 @@
 #include <vector>
 
 #include "core/autodiff/optimizer.h"
+#include "core/files/pinned_file.h"
 #include "core/serialize/checkpoint/checkpoint.h"
 #include "core/serialize/checkpoint/checkpoint_manager.h"
 #include "core/serialize/checkpoint/checkpoint_state.h"
 #include "core/serialize/checkpoint/optimizer_state.h"
-#include "core/serialize/files/pinned_file.h"
 #include "core/serialize/saved_model/saved_model.h"
 #include "frontends/python/native/graph.h"
 

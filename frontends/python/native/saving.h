@@ -3,7 +3,7 @@
 #ifndef FRONTENDS_PYTHON_NATIVE_SAVING_H_
 #define FRONTENDS_PYTHON_NATIVE_SAVING_H_
 
-#include "core/serialize/files/load_limits.h"
+#include "core/files/load_limits.h"
 #include "frontends/python/native/binding.h"
 
 namespace tfn::python {

@@ -714,6 +714,130 @@ def zeros_like(
     return build.zeros_like(input, dtype, name)
 
 
+def adjust_brightness(image: Any, delta: Any) -> Tensor:
+    """Adds `delta`, on a scale where white is 1. Integers are clipped to their range, and floats
+    are not.
+
+        tf.image.adjust_brightness([[[0.25]]], 0.5)  # [[[0.75]]]
+    """
+    return build.adjust_brightness(image, delta)
+
+
+def adjust_contrast(images: Any, contrast_factor: Any) -> Tensor:
+    """Multiplies each level's distance from the mean of its image and channel.
+
+        tf.image.adjust_contrast([[[1.0], [3.0]]], 2)  # [[[0.0], [4.0]]]
+    """
+    return build.adjust_contrast(images, contrast_factor)
+
+
+def adjust_gamma(image: Any, gamma: Any = 1, gain: Any = 1) -> Tensor:
+    """`gain * image**gamma`, on a scale where white is 1.
+
+        tf.image.adjust_gamma([[[0.5]]], 2)  # [[[0.25]]]
+    """
+    return build.adjust_gamma(image, gamma, gain)
+
+
+def adjust_hue(image: Any, delta: Any, name: str | None = None) -> Tensor:
+    """Turns the hue of RGB by `delta`, from -1 to 1 whole turn.
+
+        tf.image.adjust_hue([[[1.0, 0.0, 0.0]]], 0.5)  # [[[0.0, 1.0, 1.0]]]
+    """
+    return build.adjust_hue(image, delta, name)
+
+
+def adjust_jpeg_quality(
+    image: Any,
+    jpeg_quality: Any,
+    dct_method: str = "",
+    name: str | None = None,
+) -> Tensor:
+    """An image after a trip through a JPEG file of this quality, from 0 to 100.
+
+        tf.image.adjust_jpeg_quality([[[1.0]]], 90)  # [[[1.0]]]
+    """
+    return build.adjust_jpeg_quality(
+        image,
+        jpeg_quality,
+        "" if dct_method is None else dct_method,
+        name,
+    )
+
+
+def adjust_saturation(image: Any, saturation_factor: Any, name: str | None = None) -> Tensor:
+    """Multiplies the saturation of RGB, which stays in [0, 1].
+
+        tf.image.adjust_saturation([[[1.0, 0.0, 0.0]]], 0.5)  # [[[1.0, 0.5, 0.5]]]
+    """
+    return build.adjust_saturation(image, saturation_factor, name)
+
+
+def central_crop(image: Any, central_fraction: Any) -> Tensor:
+    """The middle of each image: at least this share of its rows and of its columns.
+
+        tf.image.central_crop([[[1], [2], [3], [4]]], 0.5)  # [[[2], [3]]]
+    """
+    return build.central_crop(image, central_fraction)
+
+
+class CombinedNonMaxSuppression(NamedTuple):
+    """What `combined_non_max_suppression` gives."""
+
+    nmsed_boxes: Tensor
+    nmsed_scores: Tensor
+    nmsed_classes: Tensor
+    valid_detections: Tensor
+
+
+def combined_non_max_suppression(
+    boxes: Any,
+    scores: Any,
+    max_output_size_per_class: Any,
+    max_total_size: Any,
+    iou_threshold: Any = 0.5,
+    score_threshold: Any = -math.inf,
+    pad_per_class: bool = False,
+    clip_boxes: bool = True,
+    name: str | None = None,
+) -> CombinedNonMaxSuppression:
+    """`non_max_suppression` for each image and class, and then the best of each image, padded with
+    zeros.
+
+    `boxes` is [batch, count, 1 or classes, 4] and `scores` [batch, count, classes]. With
+    `pad_per_class` there are no more places than the classes can fill. `clip_boxes` clips the
+    results to [0, 1].
+
+        tf.image.combined_non_max_suppression([[[[0, 0, 1, 1]]]], [[[0.5, 0.8]]], 1, 3).nmsed_classes  # [[1.0, 0.0, 0.0]]
+    """
+    return CombinedNonMaxSuppression(*build.combined_non_max_suppression(
+        boxes,
+        scores,
+        max_output_size_per_class,
+        max_total_size,
+        iou_threshold,
+        score_threshold,
+        pad_per_class,
+        clip_boxes,
+        name,
+    ))
+
+
+def convert_image_dtype(
+    image: Any,
+    dtype: Any,
+    saturate: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Casts and scales: white is 1 in a float, and the greatest value in an integer.
+
+    With `saturate`, levels that `dtype` cannot hold are clipped.
+
+        tf.image.convert_image_dtype([0.5, 1.0], tf.uint8)  # [127, 255]
+    """
+    return build.convert_image_dtype(image, dtype, saturate, name)
+
+
 def crop_and_resize(
     image: Any,
     boxes: Any,
@@ -741,6 +865,343 @@ def crop_and_resize(
     )
 
 
+def crop_to_bounding_box(
+    image: Any,
+    offset_height: Any,
+    offset_width: Any,
+    target_height: Any,
+    target_width: Any,
+) -> Tensor:
+    """The part of each image that has this top left corner and size.
+
+        tf.image.crop_to_bounding_box([[[1], [2], [3]]], 0, 1, 1, 2)  # [[[2], [3]]]
+    """
+    return build.crop_to_bounding_box(
+        image,
+        offset_height,
+        offset_width,
+        target_height,
+        target_width,
+    )
+
+
+def decode_and_crop_jpeg(
+    contents: Any,
+    crop_window: Any,
+    channels: int = 0,
+    ratio: int = 1,
+    fancy_upscaling: bool = True,
+    try_recover_truncated: bool = False,
+    acceptable_fraction: float = 1,
+    dct_method: str = "",
+    name: str | None = None,
+) -> Tensor:
+    """As `decode_jpeg`, but decodes only the window [top, left, height, width].
+
+        tf.shape(tf.io.decode_and_crop_jpeg(tf.io.encode_jpeg(tf.zeros([8, 6, 3], tf.uint8)), [1, 2, 5, 4]))  # [5, 4, 3]
+    """
+    return build.decode_and_crop_jpeg(
+        contents,
+        crop_window,
+        0 if channels is None else channels,
+        1 if ratio is None else ratio,
+        fancy_upscaling,
+        try_recover_truncated,
+        1 if acceptable_fraction is None else acceptable_fraction,
+        "" if dct_method is None else dct_method,
+        name,
+    )
+
+
+def decode_bmp(contents: Any, channels: int = 0, name: str | None = None) -> Tensor:
+    """As `decode_image` for one frame.
+
+        tf.io.decode_bmp(tf.io.encode_png(tf.ones([1, 1, 1], tf.uint8)))  # [[[1]]]
+    """
+    return build.decode_bmp(contents, 0 if channels is None else channels, name)
+
+
+def decode_gif(contents: Any, name: str | None = None) -> Tensor:
+    """All frames of a GIF file, as [frames, height, width, 3]. Any other image is one frame.
+
+        tf.io.decode_gif(tf.io.encode_png(tf.ones([1, 1, 1], tf.uint8)))  # [[[[1, 1, 1]]]]
+    """
+    return build.decode_gif(contents, name)
+
+
+def decode_image(
+    contents: Any,
+    channels: int | None = None,
+    dtype: Any = dtypes.uint8,
+    name: str | None = None,
+    expand_animations: bool = True,
+) -> Tensor:
+    """The pixels of a JPEG, PNG, GIF or BMP file, as [height, width, channels].
+
+    `channels` is 1, 3 or 4, or else as in the file. With `expand_animations` a GIF has its
+    frames along one more axis, so a trace does not know the rank; without it, the result is the
+    first frame. A file may unfold to 2**29 elements.
+
+        tf.io.decode_image(tf.io.encode_png(tf.ones([1, 1, 1], tf.uint8)), 3)  # [[[1, 1, 1]]]
+    """
+    return build.decode_image(
+        contents,
+        channels,
+        dtypes.uint8 if dtype is None else dtype,
+        expand_animations,
+        name,
+    )
+
+
+def decode_jpeg(
+    contents: Any,
+    channels: int = 0,
+    ratio: int = 1,
+    fancy_upscaling: bool = True,
+    try_recover_truncated: bool = False,
+    acceptable_fraction: float = 1,
+    dct_method: str = "",
+    name: str | None = None,
+) -> Tensor:
+    """As `decode_image` for one frame, with options that only a JPEG file heeds.
+
+    `ratio` shrinks it by 1, 2, 4 or 8. `dct_method` is "INTEGER_FAST", the default, or
+    "INTEGER_ACCURATE". A file that is cut short is an error, unless `try_recover_truncated` is
+    set or it has `acceptable_fraction` of its rows.
+
+        tf.shape(tf.io.decode_jpeg(tf.io.encode_jpeg(tf.zeros([8, 6, 3], tf.uint8)), ratio=2))  # [4, 3, 3]
+    """
+    return build.decode_jpeg(
+        contents,
+        0 if channels is None else channels,
+        1 if ratio is None else ratio,
+        fancy_upscaling,
+        try_recover_truncated,
+        1 if acceptable_fraction is None else acceptable_fraction,
+        "" if dct_method is None else dct_method,
+        name,
+    )
+
+
+def decode_png(
+    contents: Any,
+    channels: int = 0,
+    dtype: Any = dtypes.uint8,
+    name: str | None = None,
+) -> Tensor:
+    """As `decode_image` for one frame. `dtype` is uint8 or uint16.
+
+        tf.io.decode_png(tf.io.encode_png(tf.ones([1, 1, 1], tf.uint8)), dtype=tf.uint16)  # [[[257]]]
+    """
+    return build.decode_png(
+        contents,
+        0 if channels is None else channels,
+        dtypes.uint8 if dtype is None else dtype,
+        name,
+    )
+
+
+def dilation2d(
+    input: Any,
+    filters: Any,
+    strides: Any,
+    padding: str,
+    data_format: Any,
+    dilations: Any,
+    name: str | None = None,
+) -> Tensor:
+    """Grey-scale dilation: for each channel, the greatest sum of a pixel under the window and the
+    filter's number there.
+
+    `filters` is [height, width, channels].
+
+        tf.nn.dilation2d([[[[1], [5], [2]]]], [[[0], [1]]], [1] * 4, 'VALID', 'NHWC', [1] * 4)  # [[[[6], [5]]]]
+    """
+    if data_format != None:
+        adapters.require('dilation2d', 'data_format', data_format, 'NHWC')
+    return build.dilation2d(input, filters, strides, padding, dilations, name)
+
+
+def draw_bounding_boxes(images: Any, boxes: Any, colors: Any, name: str | None = None) -> Tensor:
+    """A batch of float images with the outlines of their boxes.
+
+    `boxes` is [batch, count, 4], each [top, left, bottom, right] in [0, 1]. They take the rows
+    of `colors` in turn, or if it is None ten plain colours.
+
+        tf.image.draw_bounding_boxes(tf.zeros([1, 1, 3, 1]), [[[0, 0, 1, 0.5]]], [[7]])  # [[[[7.0], [7.0], [0.0]]]]
+    """
+    return build.draw_bounding_boxes(images, boxes, colors, name)
+
+
+def encode_jpeg(
+    image: Any,
+    format: str = "",
+    quality: int = 95,
+    progressive: bool = False,
+    optimize_size: bool = False,
+    chroma_downsampling: bool = True,
+    density_unit: str = "in",
+    x_density: int = 300,
+    y_density: int = 300,
+    xmp_metadata: str = "",
+    name: str | None = None,
+) -> Tensor:
+    """The JPEG file of a uint8 image with 1 or 3 channels.
+
+        tf.io.is_jpeg(tf.io.encode_jpeg([[[7]]]))  # True
+    """
+    return build.encode_jpeg(
+        image,
+        "" if format is None else format,
+        95 if quality is None else quality,
+        progressive,
+        optimize_size,
+        chroma_downsampling,
+        "in" if density_unit is None else density_unit,
+        300 if x_density is None else x_density,
+        300 if y_density is None else y_density,
+        "" if xmp_metadata is None else xmp_metadata,
+        name,
+    )
+
+
+def encode_png(image: Any, compression: int = -1, name: str | None = None) -> Tensor:
+    """The PNG file of each uint8 or uint16 image, with 1 to 4 channels. `compression` is zlib's
+    level.
+
+        tf.io.encode_png(tf.zeros([2, 8, 8, 3], tf.uint8)).shape  # [2]
+    """
+    return build.encode_png(image, -1 if compression is None else compression, name)
+
+
+def erosion2d(
+    value: Any,
+    filters: Any,
+    strides: Any,
+    padding: str,
+    data_format: Any,
+    dilations: Any,
+    name: str | None = None,
+) -> Tensor:
+    """Grey-scale erosion: the negative of `dilation2d` of `-value`, by the reversed filter.
+
+        tf.nn.erosion2d([[[[1], [5], [2]]]], [[[0], [0]]], [1] * 4, 'VALID', 'NHWC', [1] * 4)  # [[[[1], [2]]]]
+    """
+    if data_format != None:
+        adapters.require('erosion2d', 'data_format', data_format, 'NHWC')
+    return build.erosion2d(value, filters, strides, padding, dilations, name)
+
+
+def extract_glimpse(
+    input: Any,
+    size: Any,
+    offsets: Any,
+    centered: bool = True,
+    normalized: bool = True,
+    noise: str = "uniform",
+    name: str | None = None,
+) -> Tensor:
+    """A window of `size` from each float32 image, at its own offset [y, x].
+
+    Offsets count from the image's middle if `centered`, and in units of its size if
+    `normalized`. With both they are in [-1, 1] and place the window's middle; else they place
+    its corner. Outside the image is `noise`: "uniform", "gaussian" or "zero".
+
+        tf.image.extract_glimpse([[[[1], [2]]]], [1, 2], [[0, 1]], False, False, 'zero')  # [[[[2.0], [0.0]]]]
+    """
+    return build.extract_glimpse(
+        input,
+        size,
+        offsets,
+        centered,
+        normalized,
+        "uniform" if noise is None else noise,
+        name,
+    )
+
+
+def extract_jpeg_shape(
+    contents: Any,
+    output_type: Any = dtypes.int32,
+    name: str | None = None,
+) -> Tensor:
+    """The height, width and channels in the header of a JPEG file.
+
+        tf.io.extract_jpeg_shape(tf.io.encode_jpeg(tf.zeros([8, 6, 3], tf.uint8)))  # [8, 6, 3]
+    """
+    return build.extract_jpeg_shape(
+        contents,
+        dtypes.int32 if output_type is None else output_type,
+        name,
+    )
+
+
+def extract_patches(
+    images: Any,
+    sizes: Any,
+    strides: Any,
+    rates: Any,
+    padding: str,
+    name: str | None = None,
+) -> Tensor:
+    """For each place of a window over a batch, all that lies under it, as channels.
+
+    `sizes`, `strides` and `rates` are each [1, rows, columns, 1]. `rates` spreads the window
+    out.
+
+        tf.image.extract_patches([[[[1], [2], [3]]]], [1, 1, 2, 1], [1] * 4, [1] * 4, 'VALID')  # [[[[1, 2], [2, 3]]]]
+    """
+    return build.extract_patches(images, sizes, strides, rates, padding, name)
+
+
+def flip_left_right(image: Any) -> Tensor:
+    """Reverses the columns of each image.
+
+        tf.image.flip_left_right([[[1], [2]]])  # [[[2], [1]]]
+    """
+    return build.flip_left_right(image)
+
+
+def flip_up_down(image: Any) -> Tensor:
+    """Reverses the rows of each image.
+
+        tf.image.flip_up_down([[[1]], [[2]]])  # [[[2]], [[1]]]
+    """
+    return build.flip_up_down(image)
+
+
+def grayscale_to_rgb(images: Any, name: str | None = None) -> Tensor:
+    """Repeats the one channel three times.
+
+        tf.image.grayscale_to_rgb([[[7]]])  # [[[7, 7, 7]]]
+    """
+    return build.grayscale_to_rgb(images, name)
+
+
+def hsv_to_rgb(images: Any, name: str | None = None) -> Tensor:
+    """The inverse of `rgb_to_hsv`.
+
+        tf.image.hsv_to_rgb([0.5, 1.0, 0.5])  # [0.0, 0.5, 0.5]
+    """
+    return build.hsv_to_rgb(images, name)
+
+
+def image_gradients(image: Any) -> tuple[Tensor, Tensor]:
+    """For a batch, the steps to the next row and to the next column. The last of each is 0.
+
+        tf.image.image_gradients([[[[1], [4]]]])[1]  # [[[[3], [0]]]]
+    """
+    return tuple(build.image_gradients(image))
+
+
+def is_jpeg(contents: Any, name: str | None = None) -> Tensor:
+    """Whether the bytes start as a JPEG file does.
+
+        tf.io.is_jpeg('GIF89a')  # False
+    """
+    return build.is_jpeg(contents, name)
+
+
 def non_max_suppression(
     boxes: Any,
     scores: Any,
@@ -766,6 +1227,199 @@ def non_max_suppression(
     )
 
 
+def non_max_suppression_overlaps(
+    overlaps: Any,
+    scores: Any,
+    max_output_size: Any,
+    overlap_threshold: Any = 0.5,
+    score_threshold: Any = -math.inf,
+    name: str | None = None,
+) -> Tensor:
+    """As `non_max_suppression`, from a matrix with the overlap of each pair of boxes.
+
+        tf.image.non_max_suppression_overlaps([[1, 0.1], [0.1, 1]], [0.5, 0.8], 2)  # [1, 0]
+    """
+    return build.non_max_suppression_overlaps(
+        overlaps,
+        scores,
+        max_output_size,
+        overlap_threshold,
+        score_threshold,
+        name,
+    )
+
+
+def non_max_suppression_padded(
+    boxes: Any,
+    scores: Any,
+    max_output_size: Any,
+    iou_threshold: Any = 0.5,
+    score_threshold: Any = -math.inf,
+    pad_to_max_output_size: bool = False,
+    name: str | None = None,
+    sorted_input: bool = False,
+    canonicalized_coordinates: Any = False,
+    tile_size: Any = 512,
+) -> tuple[Tensor, Tensor]:
+    """As `non_max_suppression`, with the count of the chosen boxes.
+
+    With `pad_to_max_output_size`, zeros follow the indices, and there may be axes of a batch in
+    front. A box with no positive coordinate is padding, and is never chosen.
+
+        tf.image.non_max_suppression_padded([[0, 0, 1, 1]] * 2, [0.5, 0.8], 3, pad_to_max_output_size=True)[0]  # [1, 0, 0]
+    """
+    return tuple(build.non_max_suppression_padded(
+        boxes,
+        scores,
+        max_output_size,
+        iou_threshold,
+        score_threshold,
+        pad_to_max_output_size,
+        sorted_input,
+        name,
+    ))
+
+
+def non_max_suppression_with_scores(
+    boxes: Any,
+    scores: Any,
+    max_output_size: Any,
+    iou_threshold: Any = 0.5,
+    score_threshold: Any = -math.inf,
+    soft_nms_sigma: Any = 0.0,
+    name: str | None = None,
+) -> tuple[Tensor, Tensor]:
+    """As `non_max_suppression`, with the scores of the chosen boxes.
+
+    If `soft_nms_sigma` is positive, an overlap lowers a box's score by a Gaussian instead of
+    ruling it out.
+
+        tf.image.non_max_suppression_with_scores([[0, 0, 1, 1]] * 2, [0.25, 0.5], 2)[1]  # [0.5]
+    """
+    return tuple(build.non_max_suppression_with_scores(
+        boxes,
+        scores,
+        max_output_size,
+        iou_threshold,
+        score_threshold,
+        soft_nms_sigma,
+        name,
+    ))
+
+
+def pad_to_bounding_box(
+    image: Any,
+    offset_height: Any,
+    offset_width: Any,
+    target_height: Any,
+    target_width: Any,
+) -> Tensor:
+    """Each image at this offset, on zeros of this size.
+
+        tf.image.pad_to_bounding_box([[[7]]], 0, 1, 1, 3)  # [[[0], [7], [0]]]
+    """
+    return build.pad_to_bounding_box(
+        image,
+        offset_height,
+        offset_width,
+        target_height,
+        target_width,
+    )
+
+
+def per_image_standardization(image: Any) -> Tensor:
+    """Each image as float32 with mean 0 and deviation 1.
+
+    The divisor is at least `1 / sqrt(n)`, for an image of `n` levels.
+
+        tf.image.per_image_standardization([[[1], [5]]])  # [[[-1.0], [1.0]]]
+    """
+    return build.per_image_standardization(image)
+
+
+def psnr(a: Any, b: Any, max_val: Any, name: str | None = None) -> Tensor:
+    """The peak signal-to-noise ratio of each pair of images, in decibels. `max_val` is the range
+    of their levels.
+
+        tf.image.psnr([[[0.0]]], [[[0.1]]], 1.0)  # 20.0
+    """
+    return build.psnr(a, b, max_val, name)
+
+
+def random_brightness(image: Any, max_delta: Any, seed: Any = None) -> Tensor:
+    """`adjust_brightness` by one draw from [-max_delta, max_delta).
+
+        tf.image.random_brightness([[[0.5]]], 0.0)  # [[[0.5]]]
+    """
+    return build.random_brightness(image, max_delta, adapters.wrapped_seed(seed))
+
+
+def random_contrast(image: Any, lower: Any, upper: Any, seed: Any = None) -> Tensor:
+    """`adjust_contrast` by one draw from [lower, upper).
+
+        tf.image.random_contrast([[[0.5]]], 0.5, 2.0)  # [[[0.5]]]
+    """
+    return build.random_contrast(image, lower, upper, adapters.wrapped_seed(seed))
+
+
+def random_crop(value: Any, size: Any, seed: Any = None, name: str | None = None) -> Tensor:
+    """A block from a random place. `size` has a number for each axis.
+
+        tf.image.random_crop([7, 7, 7], [2])  # [7, 7]
+    """
+    return build.random_crop(value, size, adapters.wrapped_seed(seed), name)
+
+
+def random_flip_left_right(image: Any, seed: Any = None) -> Tensor:
+    """Reverses the columns of each image, with a chance of one half.
+
+        tf.image.random_flip_left_right([[[1]], [[2]]])  # [[[1]], [[2]]]
+    """
+    return build.random_flip_left_right(image, adapters.wrapped_seed(seed))
+
+
+def random_flip_up_down(image: Any, seed: Any = None) -> Tensor:
+    """Reverses the rows of each image, with a chance of one half.
+
+        tf.image.random_flip_up_down([[[1], [2]]])  # [[[1], [2]]]
+    """
+    return build.random_flip_up_down(image, adapters.wrapped_seed(seed))
+
+
+def random_hue(image: Any, max_delta: Any, seed: Any = None) -> Tensor:
+    """`adjust_hue` by one draw from [-max_delta, max_delta).
+
+        tf.image.random_hue([[[0.5, 0.5, 0.5]]], 0.2)  # [[[0.5, 0.5, 0.5]]]
+    """
+    return build.random_hue(image, max_delta, adapters.wrapped_seed(seed))
+
+
+def random_jpeg_quality(
+    image: Any,
+    min_jpeg_quality: Any,
+    max_jpeg_quality: Any,
+    seed: Any = None,
+) -> Tensor:
+    """`adjust_jpeg_quality` by one draw from [min, max).
+
+        tf.image.random_jpeg_quality([[[1.0]]], 90, 95)  # [[[1.0]]]
+    """
+    return build.random_jpeg_quality(
+        image,
+        min_jpeg_quality,
+        max_jpeg_quality,
+        adapters.wrapped_seed(seed),
+    )
+
+
+def random_saturation(image: Any, lower: Any, upper: Any, seed: Any = None) -> Tensor:
+    """`adjust_saturation` by one draw from [lower, upper).
+
+        tf.image.random_saturation([[[1.0, 0.0, 0.0]]], 1.0, 2.0)  # [[[1.0, 0.0, 0.0]]]
+    """
+    return build.random_saturation(image, lower, upper, adapters.wrapped_seed(seed))
+
+
 def resize(
     images: Any,
     size: Any,
@@ -784,6 +1438,440 @@ def resize(
         tf.image.resize([[[0], [8]]], [1, 4])  # [[[0.0], [2.0], [6.0], [8.0]]]
     """
     return build.resize(images, size, adapters.text(method), preserve_aspect_ratio, antialias, name)
+
+
+def resize_with_crop_or_pad(image: Any, target_height: Any, target_width: Any) -> Tensor:
+    """Crops each image or pads it with zeros, evenly on both sides.
+
+        tf.image.resize_with_crop_or_pad([[[1], [2], [3]]], 2, 1)  # [[[2]], [[0]]]
+    """
+    return build.resize_with_crop_or_pad(image, target_height, target_width)
+
+
+def resize_with_pad(
+    image: Any,
+    target_height: Any,
+    target_width: Any,
+    method: Any = "bilinear",
+    antialias: bool = False,
+) -> Tensor:
+    """Resizes each image to fit the target in its own proportions, and centres it on zeros.
+
+        tf.image.resize_with_pad([[[7]]], 1, 3)  # [[[0.0], [7.0], [0.0]]]
+    """
+    return build.resize_with_pad(
+        image,
+        target_height,
+        target_width,
+        adapters.text(method),
+        antialias,
+    )
+
+
+def rgb_to_grayscale(images: Any, name: str | None = None) -> Tensor:
+    """The brightness of RGB, as one channel of the same dtype.
+
+        tf.image.rgb_to_grayscale([0.0, 1.0, 0.0])  # [0.587]
+    """
+    return build.rgb_to_grayscale(images, name)
+
+
+def rgb_to_hsv(images: Any, name: str | None = None) -> Tensor:
+    """Float RGB as hue, saturation and value, along the last axis. All are in [0, 1].
+
+        tf.image.rgb_to_hsv([0.0, 0.5, 0.5])  # [0.5, 1.0, 0.5]
+    """
+    return build.rgb_to_hsv(images, name)
+
+
+def rgb_to_yiq(images: Any) -> Tensor:
+    """Float RGB in [0, 1] as YIQ, along the last axis.
+
+        tf.image.rgb_to_yiq([1.0, 0.0, 0.0])  # [0.299, 0.5959, 0.2115]
+    """
+    return build.rgb_to_yiq(images)
+
+
+def rgb_to_yuv(images: Any) -> Tensor:
+    """Float RGB in [0, 1] as YUV, along the last axis.
+
+        tf.image.rgb_to_yuv([0.0, 0.0, 1.0])  # [0.114, 0.43601, -0.10001]
+    """
+    return build.rgb_to_yuv(images)
+
+
+def rot90(image: Any, k: Any = 1, name: str | None = None) -> Tensor:
+    """Turns each image counter-clockwise by `k` quarters.
+
+        tf.image.rot90([[[1], [2]]])  # [[[2]], [[1]]]
+    """
+    return build.rot90(image, k, name)
+
+
+class SampleDistortedBoundingBoxV2(NamedTuple):
+    """What `sample_distorted_bounding_box` gives."""
+
+    begin: Tensor
+    size: Tensor
+    bboxes: Tensor
+
+
+def sample_distorted_bounding_box(
+    image_size: Any,
+    bounding_boxes: Any,
+    seed: Any = 0,
+    min_object_covered: Any = 0.1,
+    aspect_ratio_range: Any = None,
+    area_range: Any = None,
+    max_attempts: int | None = None,
+    use_image_if_no_bounding_boxes: bool | None = None,
+    name: str | None = None,
+) -> SampleDistortedBoundingBoxV2:
+    """A random crop that covers `min_object_covered` of one of the boxes: its `begin` and `size`
+    for `tf.slice`, and itself as a box.
+
+    By default its width over its height is in [0.75, 1.33], and its share of the image in
+    [0.05, 1]. After 100 attempts it is the whole image.
+
+        tf.image.sample_distorted_bounding_box([4, 4, 3], [[[0, 0, 1, 1]]], min_object_covered=1).size  # [4, 4, -1]
+    """
+    return SampleDistortedBoundingBoxV2(*build.sample_distorted_bounding_box(
+        image_size,
+        bounding_boxes,
+        adapters.wrapped_seed(seed),
+        min_object_covered,
+        aspect_ratio_range,
+        area_range,
+        max_attempts,
+        use_image_if_no_bounding_boxes,
+        name,
+    ))
+
+
+def sobel_edges(image: Any) -> Tensor:
+    """Sobel's vertical and horizontal derivatives of a batch, along a new last axis. The border is
+    reflected.
+
+        tf.image.sobel_edges(tf.ones([1, 4, 4, 3])).shape  # [1, 4, 4, 3, 2]
+    """
+    return build.sobel_edges(image)
+
+
+def ssim(
+    img1: Any,
+    img2: Any,
+    max_val: Any,
+    filter_size: int = 11,
+    filter_sigma: float = 1.5,
+    k1: float = 0.01,
+    k2: float = 0.03,
+    return_index_map: bool = False,
+) -> Tensor:
+    """The structural similarity of each pair of images, under a Gaussian window: 1 for equal ones.
+
+    With `return_index_map` there is a value for each place of the window.
+
+        tf.image.ssim(tf.zeros([11, 11, 1]), tf.zeros([11, 11, 1]), 1.0)  # 1.0
+    """
+    return build.ssim(
+        img1,
+        img2,
+        max_val,
+        11 if filter_size is None else filter_size,
+        1.5 if filter_sigma is None else filter_sigma,
+        0.01 if k1 is None else k1,
+        0.03 if k2 is None else k2,
+        return_index_map,
+    )
+
+
+def ssim_multiscale(
+    img1: Any,
+    img2: Any,
+    max_val: Any,
+    power_factors: Any = (0.0448, 0.2856, 0.3001, 0.2363, 0.1333),
+    filter_size: int = 11,
+    filter_sigma: float = 1.5,
+    k1: float = 0.01,
+    k2: float = 0.03,
+) -> Tensor:
+    """As `ssim`, at a scale for each of `power_factors`. Each is half the one before, and the last
+    must hold the window.
+
+        tf.image.ssim_multiscale(tf.zeros([22, 22, 1]), tf.zeros([22, 22, 1]), 1.0, [0.5, 0.5])  # 1.0
+    """
+    return build.ssim_multiscale(
+        img1,
+        img2,
+        max_val,
+        power_factors,
+        11 if filter_size is None else filter_size,
+        1.5 if filter_sigma is None else filter_sigma,
+        0.01 if k1 is None else k1,
+        0.03 if k2 is None else k2,
+    )
+
+
+def stateless_random_brightness(image: Any, max_delta: Any, seed: Any) -> Tensor:
+    """As `random_brightness`, decided by a `seed` of two integers.
+
+        tf.image.stateless_random_brightness([[[0.5]]], 0.0, [1, 2])  # [[[0.5]]]
+    """
+    return build.stateless_random_brightness(image, max_delta, seed)
+
+
+def stateless_random_contrast(image: Any, lower: Any, upper: Any, seed: Any) -> Tensor:
+    """As `random_contrast`, decided by a `seed` of two integers.
+
+        tf.image.stateless_random_contrast([[[0.5]]], 0.5, 2.0, [1, 2])  # [[[0.5]]]
+    """
+    return build.stateless_random_contrast(image, lower, upper, seed)
+
+
+def stateless_random_crop(value: Any, size: Any, seed: Any, name: str | None = None) -> Tensor:
+    """As `random_crop`, decided by a `seed` of two integers.
+
+        tf.image.stateless_random_crop([7, 7, 7], [2], [1, 2])  # [7, 7]
+    """
+    return build.stateless_random_crop(value, size, seed, name)
+
+
+def stateless_random_flip_left_right(image: Any, seed: Any) -> Tensor:
+    """As `random_flip_left_right`, decided by a `seed` of two integers.
+
+        tf.image.stateless_random_flip_left_right([[[1]], [[2]]], [1, 2])  # [[[1]], [[2]]]
+    """
+    return build.stateless_random_flip_left_right(image, seed)
+
+
+def stateless_random_flip_up_down(image: Any, seed: Any) -> Tensor:
+    """As `random_flip_up_down`, decided by a `seed` of two integers.
+
+        tf.image.stateless_random_flip_up_down([[[1], [2]]], [1, 2])  # [[[1], [2]]]
+    """
+    return build.stateless_random_flip_up_down(image, seed)
+
+
+def stateless_random_hue(image: Any, max_delta: Any, seed: Any) -> Tensor:
+    """As `random_hue`, decided by a `seed` of two integers.
+
+        tf.image.stateless_random_hue([[[0.5, 0.5, 0.5]]], 0.2, [1, 2])  # [[[0.5, 0.5, 0.5]]]
+    """
+    return build.stateless_random_hue(image, max_delta, seed)
+
+
+def stateless_random_jpeg_quality(
+    image: Any,
+    min_jpeg_quality: Any,
+    max_jpeg_quality: Any,
+    seed: Any,
+) -> Tensor:
+    """As `random_jpeg_quality`, decided by a `seed` of two integers.
+
+        tf.image.stateless_random_jpeg_quality([[[1.0]]], 90, 95, [1, 2])  # [[[1.0]]]
+    """
+    return build.stateless_random_jpeg_quality(image, min_jpeg_quality, max_jpeg_quality, seed)
+
+
+def stateless_random_saturation(image: Any, lower: Any, upper: Any, seed: Any = None) -> Tensor:
+    """As `random_saturation`, decided by a `seed` of two integers.
+
+        tf.image.stateless_random_saturation([[[1.0, 0.0, 0.0]]], 1.0, 2.0, [1, 2])  # [[[1.0, 0.0, 0.0]]]
+    """
+    return build.stateless_random_saturation(image, lower, upper, seed)
+
+
+class StatelessSampleDistortedBoundingBox(NamedTuple):
+    """What `stateless_sample_distorted_bounding_box` gives."""
+
+    begin: Tensor
+    size: Tensor
+    bboxes: Tensor
+
+
+def stateless_sample_distorted_bounding_box(
+    image_size: Any,
+    bounding_boxes: Any,
+    seed: Any,
+    min_object_covered: Any = 0.1,
+    aspect_ratio_range: Any = None,
+    area_range: Any = None,
+    max_attempts: int | None = None,
+    use_image_if_no_bounding_boxes: bool | None = None,
+    name: str | None = None,
+) -> StatelessSampleDistortedBoundingBox:
+    """As `sample_distorted_bounding_box`, decided by a `seed` of two integers.
+
+        tf.image.stateless_sample_distorted_bounding_box([4, 4, 3], [[[0, 0, 1, 1]]], [1, 2], 1).size  # [4, 4, -1]
+    """
+    return StatelessSampleDistortedBoundingBox(*build.stateless_sample_distorted_bounding_box(
+        image_size,
+        bounding_boxes,
+        seed,
+        min_object_covered,
+        aspect_ratio_range,
+        area_range,
+        max_attempts,
+        use_image_if_no_bounding_boxes,
+        name,
+    ))
+
+
+def total_variation(images: Any, name: str | None = None) -> Tensor:
+    """For each image, the sum of the absolute differences between neighbouring pixels.
+
+        tf.image.total_variation([[[1], [4], [2]]])  # 5
+    """
+    return build.total_variation(images, name)
+
+
+def transpose_image(image: Any, name: str | None = None) -> Tensor:
+    """Swaps the rows and the columns of each image.
+
+        tf.image.transpose([[[1], [2]]])  # [[[1]], [[2]]]
+    """
+    return build.transpose_image(image, name)
+
+
+transpose_image.__name__ = transpose_image.__qualname__ = "transpose"
+
+
+def yiq_to_rgb(images: Any) -> Tensor:
+    """The inverse of `rgb_to_yiq`.
+
+        tf.image.yiq_to_rgb([0.5, 0.0, 0.0])  # [0.5, 0.5, 0.5]
+    """
+    return build.yiq_to_rgb(images)
+
+
+def yuv_to_rgb(images: Any) -> Tensor:
+    """The inverse of `rgb_to_yuv`.
+
+        tf.image.yuv_to_rgb([0.5, 0.0, 0.0])  # [0.5, 0.5, 0.5]
+    """
+    return build.yuv_to_rgb(images)
+
+
+def decode_base64(input: Any, name: str | None = None) -> Tensor:
+    """Undoes `encode_base64`, with or without padding.
+
+        tf.io.decode_base64("YQ")  # b"a"
+    """
+    return build.decode_base64(input, name)
+
+
+def decode_compressed(bytes: Any, compression_type: str = "", name: str | None = None) -> Tensor:
+    """Unpacks each string from "GZIP" or "ZLIB", to at most 2 GiB.
+
+        tf.io.decode_compressed(bytes.fromhex("789c4b040000620062"), "ZLIB")  # b"a"
+    """
+    return build.decode_compressed(
+        bytes,
+        "" if compression_type is None else compression_type,
+        name,
+    )
+
+
+def decode_raw(
+    input_bytes: Any,
+    out_type: Any,
+    little_endian: bool = True,
+    fixed_length: Any = None,
+    name: str | None = None,
+) -> Tensor:
+    """The bytes of each string as numbers, along a new last axis. The strings are of one length,
+    or are padded with zeros or cut to `fixed_length` bytes.
+
+        tf.io.decode_raw(["AB"], tf.uint8)  # [[65, 66]]
+    """
+    return build.decode_raw(input_bytes, out_type, little_endian, fixed_length, name)
+
+
+class DecodeWav(NamedTuple):
+    """What `decode_wav` gives."""
+
+    audio: Tensor
+    sample_rate: Tensor
+
+
+def decode_wav(
+    contents: Any,
+    desired_channels: int = -1,
+    desired_samples: int = -1,
+    name: str | None = None,
+) -> DecodeWav:
+    """The samples of a WAV file, of shape `[samples, channels]` with a full scale of 1, and their
+    rate. To reach a desired size, they are cut, or extended with the last channel and with
+    silence.
+
+        tf.audio.decode_wav(tf.audio.encode_wav([[0.5]], 8000))  # [[[0.5]], 8000]
+    """
+    return DecodeWav(*build.decode_wav(
+        contents,
+        -1 if desired_channels is None else desired_channels,
+        -1 if desired_samples is None else desired_samples,
+        name,
+    ))
+
+
+def encode_base64(input: Any, pad: bool = False, name: str | None = None) -> Tensor:
+    """Each string in web-safe base64, which has `-` and `_` in place of `+` and `/`.
+
+        tf.io.encode_base64("a", pad=True)  # b"YQ=="
+    """
+    return build.encode_base64(input, pad, name)
+
+
+def encode_wav(audio: Any, sample_rate: Any, name: str | None = None) -> Tensor:
+    """A WAV file of 16-bit samples, from `audio` of shape `[samples, channels]`, which is clipped
+    to the range from -1 to 1.
+
+        tf.audio.decode_wav(tf.audio.encode_wav([[-2.0]], 8000))[0]  # [[-1.0]]
+    """
+    return build.encode_wav(audio, sample_rate, name)
+
+
+def matching_files(pattern: Any, name: str | None = None) -> Tensor:
+    """The sorted paths that match a shell's pattern, or a vector of them. A function that calls
+    this cannot be exported.
+
+        tf.io.matching_files("/no/such/*.txt")  # []
+    """
+    return build.matching_files(pattern, name)
+
+
+def parse_tensor(serialized: Any, out_type: Any, name: str | None = None) -> Tensor:
+    """Undoes `serialize_tensor`. `out_type` must be the tensor's dtype. In a trace, the result's
+    shape is unknown.
+
+        tf.io.parse_tensor(tf.io.serialize_tensor([1, 2]), tf.int32)  # [1, 2]
+    """
+    return build.parse_tensor(serialized, out_type, name)
+
+
+def read_file(filename: Any, name: str | None = None) -> Tensor:
+    """All the bytes of a file. A function that calls this cannot be exported.
+
+        tf.io.read_file("/no/such/file")  # NotFoundError
+    """
+    return build.read_file(filename, name)
+
+
+def serialize_tensor(tensor: Any, name: str | None = None) -> Tensor:
+    """A string that holds the tensor, as TensorFlow's `TensorProto`.
+
+        tf.io.parse_tensor(tf.io.serialize_tensor(["a"]), tf.string)  # [b"a"]
+    """
+    return build.serialize_tensor(tensor, name)
+
+
+def write_file(filename: Any, contents: Any, name: str | None = None) -> None:
+    """Replaces a file in one step, and makes the folders above it. A function that calls this
+    cannot be exported.
+
+        tf.io.write_file("", "text")  # InvalidArgumentError
+    """
+    build.write_file(filename, contents, name)
 
 
 def adjoint(matrix: Any, name: str | None = None) -> Tensor:
@@ -1453,6 +2541,70 @@ def bessel_i1e(x: Any, name: str | None = None) -> Tensor:
     return build.bessel_i1e(x, name)
 
 
+def bessel_j0(x: Any, name: str | None = None) -> Tensor:
+    """The Bessel function of the first kind and order 0.
+
+        tf.math.special.bessel_j0(1.0)  # 0.7652
+    """
+    return build.bessel_j0(x, name)
+
+
+def bessel_j1(x: Any, name: str | None = None) -> Tensor:
+    """The Bessel function of the first kind and order 1.
+
+        tf.math.special.bessel_j1(1.0)  # 0.4401
+    """
+    return build.bessel_j1(x, name)
+
+
+def bessel_k0(x: Any, name: str | None = None) -> Tensor:
+    """The modified Bessel function of the second kind and order 0. It is NaN below 0.
+
+        tf.math.special.bessel_k0(1.0)  # 0.421
+    """
+    return build.bessel_k0(x, name)
+
+
+def bessel_k0e(x: Any, name: str | None = None) -> Tensor:
+    """`bessel_k0(x) * exp(x)`, with no underflow.
+
+        tf.math.special.bessel_k0e(1.0)  # 1.1445
+    """
+    return build.bessel_k0e(x, name)
+
+
+def bessel_k1(x: Any, name: str | None = None) -> Tensor:
+    """The modified Bessel function of the second kind and order 1. It is NaN below 0.
+
+        tf.math.special.bessel_k1(1.0)  # 0.6019
+    """
+    return build.bessel_k1(x, name)
+
+
+def bessel_k1e(x: Any, name: str | None = None) -> Tensor:
+    """`bessel_k1(x) * exp(x)`, with no underflow.
+
+        tf.math.special.bessel_k1e(1.0)  # 1.6362
+    """
+    return build.bessel_k1e(x, name)
+
+
+def bessel_y0(x: Any, name: str | None = None) -> Tensor:
+    """The Bessel function of the second kind and order 0. It is NaN below 0.
+
+        tf.math.special.bessel_y0(2.0)  # 0.5104
+    """
+    return build.bessel_y0(x, name)
+
+
+def bessel_y1(x: Any, name: str | None = None) -> Tensor:
+    """The Bessel function of the second kind and order 1. It is NaN below 0.
+
+        tf.math.special.bessel_y1(1.0)  # -0.7812
+    """
+    return build.bessel_y1(x, name)
+
+
 def betainc(a: Any, b: Any, x: Any, name: str | None = None) -> Tensor:
     """The regularized incomplete beta function: the chance that a beta variable is below `x`. The
     inputs are scalars or have one shape. Only `x` has a gradient.
@@ -1693,6 +2845,14 @@ def cumulative_logsumexp(
     return build.cumulative_logsumexp(x, axis, exclusive, reverse, name)
 
 
+def dawsn(x: Any, name: str | None = None) -> Tensor:
+    """Dawson's integral: that of `exp(t * t - x * x)` from 0 to `x`.
+
+        tf.math.special.dawsn(1.0)  # 0.5381
+    """
+    return build.dawsn(x, name)
+
+
 def digamma(x: Any, name: str | None = None) -> Tensor:
     """The derivative of `lgamma`.
 
@@ -1773,6 +2933,14 @@ def exp(x: Any, name: str | None = None) -> Tensor:
     return build.exp(x, name)
 
 
+def expint(x: Any, name: str | None = None) -> Tensor:
+    """The exponential integral: that of `exp(t) / t` up to `x`. It is NaN below 0.
+
+        tf.math.special.expint(1.0)  # 1.8951
+    """
+    return build.expint(x, name)
+
+
 def expm1(x: Any, name: str | None = None) -> Tensor:
     """`exp(x) - 1`, accurate near 0.
 
@@ -1803,6 +2971,22 @@ def floormod(x: Any, y: Any, name: str | None = None) -> Tensor:
         tf.math.floormod(-7, 2)  # 1
     """
     return build.floormod(x, y, name)
+
+
+def fresnel_cos(x: Any, name: str | None = None) -> Tensor:
+    """The integral of `cos(pi * t * t / 2)` from 0 to `x`.
+
+        tf.math.special.fresnel_cos(1.0)  # 0.7799
+    """
+    return build.fresnel_cos(x, name)
+
+
+def fresnel_sin(x: Any, name: str | None = None) -> Tensor:
+    """The integral of `sin(pi * t * t / 2)` from 0 to `x`.
+
+        tf.math.special.fresnel_sin(1.0)  # 0.4383
+    """
+    return build.fresnel_sin(x, name)
 
 
 def global_norm(t_list: Any, name: str | None = None) -> Tensor:
@@ -2554,6 +3738,15 @@ def sort(
         "ASCENDING" if direction is None else direction,
         name,
     )
+
+
+def spence(x: Any, name: str | None = None) -> Tensor:
+    """The integral of `log(t) / (1 - t)` from 1 to `x`: the dilogarithm of `1 - x`. It is NaN
+    below 0.
+
+        tf.math.special.spence(0.0)  # 1.6449
+    """
+    return build.spence(x, name)
 
 
 def sqrt(x: Any, name: str | None = None) -> Tensor:
@@ -3810,6 +5003,28 @@ def weighted_moments(
     return tuple(build.weighted_moments(x, axes, frequency_weights, keepdims, name))
 
 
+def row_splits_to_segment_ids(splits: Any, name: str | None = None, out_type: Any = None) -> Tensor:
+    """For each value of a ragged tensor, the number of its row.
+
+        tf.ragged.row_splits_to_segment_ids([0, 2, 2, 3])  # [0, 0, 2]
+    """
+    return build.row_splits_to_segment_ids(splits, out_type, name)
+
+
+def segment_ids_to_row_splits(
+    segment_ids: Any,
+    num_segments: Any = None,
+    out_type: Any = None,
+    name: str | None = None,
+) -> Tensor:
+    """Where each row starts, and then where the last ends, given the row of each value in
+    ascending order.
+
+        tf.ragged.segment_ids_to_row_splits([0, 0, 2])  # [0, 2, 2, 3]
+    """
+    return build.segment_ids_to_row_splits(segment_ids, num_segments, out_type, name)
+
+
 def random_categorical(
     logits: Any,
     num_samples: Any,
@@ -4796,6 +6011,247 @@ def enable_check_numerics(stack_height_limit: Any = 30, path_length_limit: Any =
     build.enable_check_numerics()
 
 
+def as_string(
+    input: Any,
+    precision: int = -1,
+    scientific: bool = False,
+    shortest: bool = False,
+    width: int = -1,
+    fill: str = "",
+    name: str | None = None,
+) -> Tensor:
+    """Each element as text, as `printf` writes it.
+
+    Floats have the format `%f`, or `%e` if `scientific`, or `%g` if `shortest`. `fill` is one
+    of its flags, such as "0".
+
+        tf.as_string([7, 42], width=3, fill='0')  # [b'007', b'042']
+    """
+    return build.as_string(
+        input,
+        -1 if precision is None else precision,
+        scientific,
+        shortest,
+        -1 if width is None else width,
+        "" if fill is None else fill,
+        name,
+    )
+
+
+def fingerprint(data: Any, method: Any = "farmhash64", name: str | None = None) -> Tensor:
+    """The FarmHash fingerprint of each row of `data`, as 8 bytes.
+
+        tf.fingerprint(['a'])  # [[227, 117, 223, 182, 101, 66, 69, 179]]
+    """
+    return build.fingerprint(data, method, name)
+
+
+def reduce_join(
+    inputs: Any,
+    axis: Any = None,
+    keepdims: bool = False,
+    separator: str = "",
+    name: str | None = None,
+) -> Tensor:
+    """The strings along `axis`, joined. Several axes are joined in the order given, and by default
+    all are, from the last.
+
+        tf.strings.reduce_join([['a', 'b'], ['c', 'd']], 0)  # [b'ac', b'bd']
+    """
+    return build.reduce_join(inputs, axis, keepdims, "" if separator is None else separator, name)
+
+
+def regex_full_match(input: Any, pattern: Any, name: str | None = None) -> Tensor:
+    """Whether all of each string matches `pattern`, in the syntax of RE2.
+
+        tf.strings.regex_full_match(['ab', 'abc'], 'a.')  # [True, False]
+    """
+    return build.regex_full_match(input, pattern, name)
+
+
+def regex_replace(
+    input: Any,
+    pattern: Any,
+    rewrite: Any,
+    replace_global: bool = True,
+    name: str | None = None,
+) -> Tensor:
+    """Each string with `rewrite` in place of each match of `pattern`, or of only the first.
+
+    In `rewrite`, a backslash and a digit stand for what that group matched.
+
+        tf.strings.regex_replace(['a1b22'], '[0-9]+', '#')  # [b'a#b#']
+    """
+    return build.regex_replace(input, pattern, rewrite, replace_global, name)
+
+
+def string_join(inputs: Any, separator: str = "", name: str | None = None) -> Tensor:
+    """The elements at each place of a list of tensors, joined. Each tensor is a scalar or has the
+    shape of the result.
+
+        tf.strings.join([['a', 'b'], 'c'], '-')  # [b'a-c', b'b-c']
+    """
+    return build.string_join(inputs, "" if separator is None else separator, name)
+
+
+string_join.__name__ = string_join.__qualname__ = "join"
+
+
+def string_length(input: Any, unit: str = "BYTE", name: str | None = None) -> Tensor:
+    """The length of each string, in bytes or in the unit "UTF8_CHAR".
+
+        tf.strings.length(['', 'abc'])  # [0, 3]
+    """
+    return build.string_length(input, "BYTE" if unit is None else unit, name)
+
+
+string_length.__name__ = string_length.__qualname__ = "length"
+
+
+def string_lower(input: Any, encoding: str = "", name: str | None = None) -> Tensor:
+    """Each string in lower case. Only ASCII letters change, unless `encoding` is "utf-8".
+
+        tf.strings.lower(['Ab'])  # [b'ab']
+    """
+    return build.string_lower(input, "" if encoding is None else encoding, name)
+
+
+string_lower.__name__ = string_lower.__qualname__ = "lower"
+
+
+def string_strip(input: Any, name: str | None = None) -> Tensor:
+    """Each string without the ASCII white space at its ends.
+
+        tf.strings.strip([' a b '])  # [b'a b']
+    """
+    return build.string_strip(input, name)
+
+
+string_strip.__name__ = string_strip.__qualname__ = "strip"
+
+
+def string_to_hash_bucket(input: Any, num_buckets: int, name: str | None = None) -> Tensor:
+    """The MurmurHash of each string, modulo `num_buckets`.
+
+        tf.strings.to_hash_bucket(['Hello'], 3)  # [2]
+    """
+    return build.string_to_hash_bucket(input, num_buckets, name)
+
+
+string_to_hash_bucket.__name__ = string_to_hash_bucket.__qualname__ = "to_hash_bucket"
+
+
+def string_to_hash_bucket_fast(input: Any, num_buckets: int, name: str | None = None) -> Tensor:
+    """The FarmHash fingerprint of each string, modulo `num_buckets`.
+
+        tf.strings.to_hash_bucket_fast(['Hello'], 3)  # [0]
+    """
+    return build.string_to_hash_bucket_fast(input, num_buckets, name)
+
+
+string_to_hash_bucket_fast.__name__ = string_to_hash_bucket_fast.__qualname__ = "to_hash_bucket_fast"
+
+
+def string_to_hash_bucket_strong(
+    input: Any,
+    num_buckets: int,
+    key: Any,
+    name: str | None = None,
+) -> Tensor:
+    """The SipHash of each string, modulo `num_buckets`. Without the `key` of two integers, nobody
+    can choose strings that collide.
+
+        tf.strings.to_hash_bucket_strong(['Hello'], 3, [1, 2])  # [2]
+    """
+    return build.string_to_hash_bucket_strong(input, num_buckets, key, name)
+
+
+string_to_hash_bucket_strong.__name__ = string_to_hash_bucket_strong.__qualname__ = "to_hash_bucket_strong"
+
+
+def string_to_number(input: Any, out_type: Any = dtypes.float32, name: str | None = None) -> Tensor:
+    """The number that each string spells, between any blanks.
+
+    It fails for any other text, and for an integer that `out_type` cannot hold.
+
+        tf.strings.to_number(['1.5', ' -2 '])  # [1.5, -2.0]
+    """
+    return build.string_to_number(input, dtypes.float32 if out_type is None else out_type, name)
+
+
+string_to_number.__name__ = string_to_number.__qualname__ = "to_number"
+
+
+def string_upper(input: Any, encoding: str = "", name: str | None = None) -> Tensor:
+    """Each string in upper case. Only ASCII letters change, unless `encoding` is "utf-8".
+
+        tf.strings.upper(['Ab'])  # [b'AB']
+    """
+    return build.string_upper(input, "" if encoding is None else encoding, name)
+
+
+string_upper.__name__ = string_upper.__qualname__ = "upper"
+
+
+def substr(input: Any, pos: Any, len: Any, unit: str = "BYTE", name: str | None = None) -> Tensor:
+    """Up to `len` units of each string, from `pos` on. The other unit is "UTF8_CHAR".
+
+    A negative `pos` counts from the end, and a negative `len` takes all the rest. Those two
+    have one shape, which is broadcast with that of `input`.
+
+        tf.strings.substr(['hello'], -4, 2)  # [b'el']
+    """
+    return build.substr(input, pos, len, "BYTE" if unit is None else unit, name)
+
+
+def unicode_transcode(
+    input: Any,
+    input_encoding: str,
+    output_encoding: str,
+    errors: str = "replace",
+    replacement_char: int = 65533,
+    replace_control_characters: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """Each string in "UTF-8", "UTF-16-BE" or "UTF-32-BE".
+
+    Bytes that are no character become `replacement_char`, unless `errors` is "strict" or
+    "ignore".
+
+        tf.strings.unicode_transcode([bytes([0, 97])], 'UTF-16-BE', 'UTF-8')  # [b'a']
+    """
+    return build.unicode_transcode(
+        input,
+        input_encoding,
+        output_encoding,
+        "replace" if errors is None else errors,
+        65533 if replacement_char is None else replacement_char,
+        replace_control_characters,
+        name,
+    )
+
+
+def unsorted_segment_join(
+    inputs: Any,
+    segment_ids: Any,
+    num_segments: Any,
+    separator: str = "",
+    name: str | None = None,
+) -> Tensor:
+    """For each segment, the strings that `segment_ids` puts in it, joined. Empty strings at its
+    start are left out.
+
+        tf.strings.unsorted_segment_join(['a', 'b', 'c'], [1, 0, 1], 2)  # [b'b', b'ac']
+    """
+    return build.unsorted_segment_join(
+        inputs,
+        segment_ids,
+        num_segments,
+        "" if separator is None else separator,
+        name,
+    )
+
+
 __all__ = [
     "abs",
     "accumulate_n",
@@ -4804,10 +6260,17 @@ __all__ = [
     "add",
     "add_n",
     "adjoint",
+    "adjust_brightness",
+    "adjust_contrast",
+    "adjust_gamma",
+    "adjust_hue",
+    "adjust_jpeg_quality",
+    "adjust_saturation",
     "angle",
     "argmax",
     "argmin",
     "argsort",
+    "as_string",
     "asin",
     "asinh",
     "assert_all_finite",
@@ -4844,6 +6307,14 @@ __all__ = [
     "bessel_i0e",
     "bessel_i1",
     "bessel_i1e",
+    "bessel_j0",
+    "bessel_j1",
+    "bessel_k0",
+    "bessel_k0e",
+    "bessel_k1",
+    "bessel_k1e",
+    "bessel_y0",
+    "bessel_y1",
     "betainc",
     "bias_add",
     "bincount",
@@ -4856,12 +6327,14 @@ __all__ = [
     "broadcast_to",
     "cast",
     "ceil",
+    "central_crop",
     "check_numerics",
     "cholesky",
     "cholesky_solve",
     "clip_by_global_norm",
     "clip_by_norm",
     "clip_by_value",
+    "combined_non_max_suppression",
     "complex",
     "compute_average_loss",
     "concat",
@@ -4874,27 +6347,42 @@ __all__ = [
     "conv3d",
     "conv3d_transpose",
     "conv_transpose",
+    "convert_image_dtype",
     "convolution",
     "cos",
     "cosh",
     "count_nonzero",
     "crelu",
     "crop_and_resize",
+    "crop_to_bounding_box",
     "cross",
     "ctc_loss",
     "cumprod",
     "cumsum",
     "cumulative_logsumexp",
+    "dawsn",
     "dct",
+    "decode_and_crop_jpeg",
+    "decode_base64",
+    "decode_bmp",
+    "decode_compressed",
+    "decode_gif",
+    "decode_image",
+    "decode_jpeg",
+    "decode_png",
+    "decode_raw",
+    "decode_wav",
     "depth_to_space",
     "depthwise_conv2d",
     "det",
     "diag",
     "diag_part",
     "digamma",
+    "dilation2d",
     "disable_check_numerics",
     "divide",
     "divide_no_nan",
+    "draw_bounding_boxes",
     "dropout",
     "dynamic_partition",
     "dynamic_stitch",
@@ -4906,16 +6394,25 @@ __all__ = [
     "elu",
     "embedding_lookup",
     "enable_check_numerics",
+    "encode_base64",
+    "encode_jpeg",
+    "encode_png",
+    "encode_wav",
     "ensure_shape",
     "equal",
     "erf",
     "erfc",
     "erfcinv",
     "erfinv",
+    "erosion2d",
     "exp",
     "expand_dims",
+    "expint",
     "expm",
     "expm1",
+    "extract_glimpse",
+    "extract_jpeg_shape",
+    "extract_patches",
     "extract_volume_patches",
     "eye",
     "fake_quant_with_min_max_args",
@@ -4929,20 +6426,27 @@ __all__ = [
     "fft3d",
     "fftshift",
     "fill",
+    "fingerprint",
+    "flip_left_right",
+    "flip_up_down",
     "floor",
     "floordiv",
     "floormod",
     "frame",
+    "fresnel_cos",
+    "fresnel_sin",
     "gather",
     "gather_nd",
     "gelu",
     "global_norm",
+    "grayscale_to_rgb",
     "greater",
     "greater_equal",
     "hamming_window",
     "hann_window",
     "histogram_fixed_width",
     "histogram_fixed_width_bins",
+    "hsv_to_rgb",
     "idct",
     "identity",
     "identity_n",
@@ -4953,6 +6457,7 @@ __all__ = [
     "igamma",
     "igammac",
     "imag",
+    "image_gradients",
     "in_top_k",
     "inv",
     "invert",
@@ -4962,6 +6467,7 @@ __all__ = [
     "irfft3d",
     "is_finite",
     "is_inf",
+    "is_jpeg",
     "is_nan",
     "is_non_decreasing",
     "is_strictly_increasing",
@@ -4991,6 +6497,7 @@ __all__ = [
     "lstsq",
     "lu",
     "lu_solve",
+    "matching_files",
     "matmul",
     "matrix_rank",
     "matrix_transpose",
@@ -5011,6 +6518,9 @@ __all__ = [
     "negative",
     "nextafter",
     "non_max_suppression",
+    "non_max_suppression_overlaps",
+    "non_max_suppression_padded",
+    "non_max_suppression_with_scores",
     "norm",
     "normalize",
     "not_equal",
@@ -5019,23 +6529,36 @@ __all__ = [
     "ones_like",
     "overlap_and_add",
     "pad",
+    "pad_to_bounding_box",
+    "parse_tensor",
+    "per_image_standardization",
     "pinv",
     "polygamma",
     "polyval",
     "pool",
     "pow",
+    "psnr",
     "qr",
+    "random_brightness",
     "random_categorical",
+    "random_contrast",
+    "random_crop",
+    "random_flip_left_right",
+    "random_flip_up_down",
     "random_fold_in",
     "random_gamma",
+    "random_hue",
+    "random_jpeg_quality",
     "random_normal",
     "random_poisson",
+    "random_saturation",
     "random_shuffle",
     "random_split",
     "random_truncated_normal",
     "random_uniform",
     "range",
     "rank",
+    "read_file",
     "real",
     "realdiv",
     "reciprocal",
@@ -5043,6 +6566,7 @@ __all__ = [
     "reduce_all",
     "reduce_any",
     "reduce_euclidean_norm",
+    "reduce_join",
     "reduce_logsumexp",
     "reduce_max",
     "reduce_mean",
@@ -5051,27 +6575,39 @@ __all__ = [
     "reduce_std",
     "reduce_sum",
     "reduce_variance",
+    "regex_full_match",
+    "regex_replace",
     "relu",
     "relu6",
     "repeat",
     "required_space_to_batch_paddings",
     "reshape",
     "resize",
+    "resize_with_crop_or_pad",
+    "resize_with_pad",
     "reverse",
     "reverse_sequence",
     "rfft",
     "rfft2d",
     "rfft3d",
+    "rgb_to_grayscale",
+    "rgb_to_hsv",
+    "rgb_to_yiq",
+    "rgb_to_yuv",
     "right_shift",
     "rint",
     "roll",
+    "rot90",
     "round",
+    "row_splits_to_segment_ids",
     "rsqrt",
+    "sample_distorted_bounding_box",
     "saturate_cast",
     "scalar_mul",
     "scale_regularization_loss",
     "scatter_nd",
     "searchsorted",
+    "segment_ids_to_row_splits",
     "segment_max",
     "segment_mean",
     "segment_min",
@@ -5080,6 +6616,7 @@ __all__ = [
     "selu",
     "separable_conv2d",
     "sequence_mask",
+    "serialize_tensor",
     "set_diag",
     "set_random_seed",
     "shape",
@@ -5093,6 +6630,7 @@ __all__ = [
     "size",
     "slice",
     "slogdet",
+    "sobel_edges",
     "softmax",
     "softmax_cross_entropy_with_logits",
     "softplus",
@@ -5103,12 +6641,15 @@ __all__ = [
     "space_to_batch_nd",
     "space_to_depth",
     "sparse_softmax_cross_entropy_with_logits",
+    "spence",
     "split",
     "sqrt",
     "sqrtm",
     "square",
     "squared_difference",
     "squeeze",
+    "ssim",
+    "ssim_multiscale",
     "stack",
     "stateless_binomial",
     "stateless_categorical",
@@ -5116,10 +6657,29 @@ __all__ = [
     "stateless_gamma",
     "stateless_normal",
     "stateless_poisson",
+    "stateless_random_brightness",
+    "stateless_random_contrast",
+    "stateless_random_crop",
+    "stateless_random_flip_left_right",
+    "stateless_random_flip_up_down",
+    "stateless_random_hue",
+    "stateless_random_jpeg_quality",
+    "stateless_random_saturation",
+    "stateless_sample_distorted_bounding_box",
     "stateless_truncated_normal",
     "stateless_uniform",
     "stop_gradient",
     "strided_slice",
+    "string_join",
+    "string_length",
+    "string_lower",
+    "string_strip",
+    "string_to_hash_bucket",
+    "string_to_hash_bucket_fast",
+    "string_to_hash_bucket_strong",
+    "string_to_number",
+    "string_upper",
+    "substr",
     "subtract",
     "svd",
     "tan",
@@ -5134,15 +6694,19 @@ __all__ = [
     "tensordot",
     "tile",
     "top_k",
+    "total_variation",
     "trace",
     "transpose",
+    "transpose_image",
     "triangular_solve",
     "tridiagonal_solve",
     "truncatediv",
     "truncatemod",
+    "unicode_transcode",
     "unique",
     "unique_with_counts",
     "unravel_index",
+    "unsorted_segment_join",
     "unsorted_segment_max",
     "unsorted_segment_mean",
     "unsorted_segment_min",
@@ -5154,9 +6718,12 @@ __all__ = [
     "weighted_cross_entropy_with_logits",
     "weighted_moments",
     "where",
+    "write_file",
     "xdivy",
     "xlog1py",
     "xlogy",
+    "yiq_to_rgb",
+    "yuv_to_rgb",
     "zero_fraction",
     "zeros",
     "zeros_like",

@@ -1,7 +1,7 @@
 // A staging folder for files that will replace others.
 
-#ifndef CORE_SERIALIZE_FILES_DRAFT_H_
-#define CORE_SERIALIZE_FILES_DRAFT_H_
+#ifndef CORE_FILES_DRAFT_H_
+#define CORE_FILES_DRAFT_H_
 
 #include <memory>
 #include <string>
@@ -9,7 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "core/serialize/files/lock.h"
+#include "core/files/lock.h"
 
 namespace tfn {
 
@@ -61,4 +61,4 @@ void KeepPermissions(const std::string& old, const std::string& fresh);
 
 }  // namespace tfn
 
-#endif  // CORE_SERIALIZE_FILES_DRAFT_H_
+#endif  // CORE_FILES_DRAFT_H_

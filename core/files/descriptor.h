@@ -1,7 +1,7 @@
 // File descriptors.
 
-#ifndef CORE_SERIALIZE_FILES_DESCRIPTOR_H_
-#define CORE_SERIALIZE_FILES_DESCRIPTOR_H_
+#ifndef CORE_FILES_DESCRIPTOR_H_
+#define CORE_FILES_DESCRIPTOR_H_
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -14,7 +14,7 @@
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
-#include "core/serialize/files/file.h"
+#include "core/files/file.h"
 
 namespace tfn {
 
@@ -62,4 +62,4 @@ inline absl::Status SystemError(std::string_view verb, std::string_view path) {
 
 }  // namespace tfn
 
-#endif  // CORE_SERIALIZE_FILES_DESCRIPTOR_H_
+#endif  // CORE_FILES_DESCRIPTOR_H_

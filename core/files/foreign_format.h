@@ -1,7 +1,7 @@
 // Names the files that people mistake for the ones that tracefn reads.
 
-#ifndef CORE_SERIALIZE_FILES_FOREIGN_FORMAT_H_
-#define CORE_SERIALIZE_FILES_FOREIGN_FORMAT_H_
+#ifndef CORE_FILES_FOREIGN_FORMAT_H_
+#define CORE_FILES_FOREIGN_FORMAT_H_
 
 #include <cstddef>
 #include <string_view>
@@ -24,4 +24,4 @@ std::string_view ForeignFormatAt(std::string_view path);
 
 }  // namespace tfn
 
-#endif  // CORE_SERIALIZE_FILES_FOREIGN_FORMAT_H_
+#endif  // CORE_FILES_FOREIGN_FORMAT_H_

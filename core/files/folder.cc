@@ -7,7 +7,7 @@
 // Afterwards the files take the places of their links. A file system without
 // links has a second way, under kNext.
 
-#include "core/serialize/files/folder.h"
+#include "core/files/folder.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -21,8 +21,8 @@
 #include <utility>
 #include <vector>
 
-#include "core/serialize/files/draft.h"
-#include "core/serialize/files/lock.h"
+#include "core/files/draft.h"
+#include "core/files/lock.h"
 #include "core/tensor/status.h"
 
 namespace tfn {

@@ -1,8 +1,8 @@
 // Limits on the memory and work that loading a file may take. Exceeding one is
 // a RESOURCE_EXHAUSTED error that names it, raised before the work is done.
 
-#ifndef CORE_SERIALIZE_FILES_LOAD_LIMITS_H_
-#define CORE_SERIALIZE_FILES_LOAD_LIMITS_H_
+#ifndef CORE_FILES_LOAD_LIMITS_H_
+#define CORE_FILES_LOAD_LIMITS_H_
 
 #include <cstdint>
 #include <limits>
@@ -45,4 +45,4 @@ absl::Status CheckRank(int64_t rank, const LoadLimits& limits);
 
 }  // namespace tfn
 
-#endif  // CORE_SERIALIZE_FILES_LOAD_LIMITS_H_
+#endif  // CORE_FILES_LOAD_LIMITS_H_

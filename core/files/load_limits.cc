@@ -1,4 +1,4 @@
-#include "core/serialize/files/load_limits.h"
+#include "core/files/load_limits.h"
 
 #include <algorithm>
 

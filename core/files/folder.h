@@ -1,14 +1,14 @@
 // A folder whose files belong together, and may be replaced while it is read.
 
-#ifndef CORE_SERIALIZE_FILES_FOLDER_H_
-#define CORE_SERIALIZE_FILES_FOLDER_H_
+#ifndef CORE_FILES_FOLDER_H_
+#define CORE_FILES_FOLDER_H_
 
 #include <string>
 #include <string_view>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "core/serialize/files/file.h"
+#include "core/files/file.h"
 
 namespace tfn {
 
@@ -46,4 +46,4 @@ absl::Status CheckStaysBeside(std::string_view path, std::string_view anchor);
 
 }  // namespace tfn
 
-#endif  // CORE_SERIALIZE_FILES_FOLDER_H_
+#endif  // CORE_FILES_FOLDER_H_

@@ -1,7 +1,7 @@
 // Numbers in the bytes of a file.
 
-#ifndef CORE_FORMATS_LITTLE_ENDIAN_H_
-#define CORE_FORMATS_LITTLE_ENDIAN_H_
+#ifndef CORE_FILES_LITTLE_ENDIAN_H_
+#define CORE_FILES_LITTLE_ENDIAN_H_
 
 #include <bit>
 #include <cstring>
@@ -26,4 +26,4 @@ void AppendLittle(T number, std::string& out) {
 
 }  // namespace tfn
 
-#endif  // CORE_FORMATS_LITTLE_ENDIAN_H_
+#endif  // CORE_FILES_LITTLE_ENDIAN_H_

@@ -1,4 +1,4 @@
-#include "core/serialize/files/pinned_file.h"
+#include "core/files/pinned_file.h"
 
 #include <sys/mman.h>
 
@@ -7,8 +7,8 @@
 #include <mutex>
 #include <utility>
 
-#include "core/serialize/files/descriptor.h"
-#include "core/serialize/files/draft.h"
+#include "core/files/descriptor.h"
+#include "core/files/draft.h"
 #include "core/tensor/status.h"
 
 namespace tfn {

@@ -1,4 +1,4 @@
-#include "core/serialize/files/lock.h"
+#include "core/files/lock.h"
 
 #include <pthread.h>
 #include <sys/file.h>
@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/crc/crc32c.h"
-#include "core/serialize/files/descriptor.h"
+#include "core/files/descriptor.h"
 #include "core/tensor/status.h"
 #include "core/threads/cancel.h"
 #include "core/threads/mutex.h"

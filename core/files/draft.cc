@@ -1,4 +1,4 @@
-#include "core/serialize/files/draft.h"
+#include "core/files/draft.h"
 
 #include <dirent.h>
 
@@ -11,8 +11,8 @@
 #include <system_error>
 #include <vector>
 
-#include "core/serialize/files/descriptor.h"
-#include "core/serialize/files/file.h"
+#include "core/files/descriptor.h"
+#include "core/files/file.h"
 #include "core/tensor/status.h"
 
 namespace tfn {

@@ -1,7 +1,7 @@
 // Reads and writes files. Each error names the path.
 
-#ifndef CORE_SERIALIZE_FILES_FILE_H_
-#define CORE_SERIALIZE_FILES_FILE_H_
+#ifndef CORE_FILES_FILE_H_
+#define CORE_FILES_FILE_H_
 
 #include <cstdint>
 #include <memory>
@@ -11,7 +11,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "core/serialize/files/load_limits.h"
+#include "core/files/load_limits.h"
 
 namespace tfn {
 
@@ -66,4 +66,4 @@ absl::Status FileError(std::string_view verb, std::string_view path,
 
 }  // namespace tfn
 
-#endif  // CORE_SERIALIZE_FILES_FILE_H_
+#endif  // CORE_FILES_FILE_H_

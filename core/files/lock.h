@@ -1,7 +1,7 @@
 // Mutual exclusion between writers, whether they are threads or processes.
 
-#ifndef CORE_SERIALIZE_FILES_LOCK_H_
-#define CORE_SERIALIZE_FILES_LOCK_H_
+#ifndef CORE_FILES_LOCK_H_
+#define CORE_FILES_LOCK_H_
 
 #include <cstdint>
 #include <string>
@@ -52,4 +52,4 @@ class FileLock {
 
 }  // namespace tfn
 
-#endif  // CORE_SERIALIZE_FILES_LOCK_H_
+#endif  // CORE_FILES_LOCK_H_

@@ -12,11 +12,13 @@ tfn_library(
         "pinned_file.cc",
     ],
     hdrs = [
+        "checksum.h",
         "descriptor.h",
         "draft.h",
         "file.h",
         "folder.h",
         "foreign_format.h",
+        "little_endian.h",
         "load_limits.h",
         "lock.h",
         "pinned_file.h",

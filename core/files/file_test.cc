@@ -1,4 +1,4 @@
-#include "core/serialize/files/file.h"
+#include "core/files/file.h"
 
 #include <sys/resource.h>
 #include <unistd.h>
@@ -9,9 +9,9 @@
 #include <fstream>
 #include <string>
 
-#include "core/serialize/files/draft.h"
-#include "core/serialize/files/lock.h"
-#include "core/serialize/files/pinned_file.h"
+#include "core/files/draft.h"
+#include "core/files/lock.h"
+#include "core/files/pinned_file.h"
 #include "core/threads/cancel.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"

@@ -1,4 +1,4 @@
-#include "core/serialize/files/foreign_format.h"
+#include "core/files/foreign_format.h"
 
 #include <algorithm>
 #include <filesystem>
@@ -6,7 +6,7 @@
 #include <system_error>
 
 #include "absl/strings/match.h"
-#include "core/serialize/files/file.h"
+#include "core/files/file.h"
 
 namespace tfn {
 namespace {

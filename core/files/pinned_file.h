@@ -1,7 +1,7 @@
 // A file that stays readable after a later save has replaced it.
 
-#ifndef CORE_SERIALIZE_FILES_PINNED_FILE_H_
-#define CORE_SERIALIZE_FILES_PINNED_FILE_H_
+#ifndef CORE_FILES_PINNED_FILE_H_
+#define CORE_FILES_PINNED_FILE_H_
 
 #include <sys/stat.h>
 
@@ -41,4 +41,4 @@ class PinnedFile {
 
 }  // namespace tfn
 
-#endif  // CORE_SERIALIZE_FILES_PINNED_FILE_H_
+#endif  // CORE_FILES_PINNED_FILE_H_
