@@ -125,6 +125,23 @@ def test_some_functions_take_sparse_tensors():
     assert listed((x * [[10.0], [100.0]] / 2).values) == [5, 100]
 
 
+def test_a_slice_of_the_shape_has_the_axes_that_are_not_ragged():
+    x = tf.RaggedTensor.from_row_lengths(tf.zeros([3, 4, 5]), [1, 2])
+
+    def slices(x):
+        shape = tf.shape(x)
+        return shape[:1], shape[-2:], shape[::2], shape[tf.constant(3) :], shape[:0]
+
+    traced = tf.function(slices, [tf.RaggedTensorSpec([None] * 4, ragged_rank=1)])
+    for function in slices, traced:
+        assert [listed(each) for each in function(x)] == [[2], [4, 5], [2, 4], [5], []]
+    assert listed(tf.zeros(tf.shape(x)[:1])) == [0, 0]
+    with pytest.raises(ValueError, match="axis 1 is ragged"):
+        tf.shape(x)[:2]
+    with pytest.raises(ValueError, match="must be constant"):
+        tf.function(lambda end: tf.shape(x)[:end])(tf.constant(1))
+
+
 def test_specs():
     spec = tf.type_spec_from_value(ragged(NESTED))
     assert spec == tf.RaggedTensorSpec([3, None, None], tf.int32) and len({spec, spec}) == 1

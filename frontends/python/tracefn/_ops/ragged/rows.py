@@ -12,6 +12,7 @@ from tracefn._ops import build
 from tracefn._ops import generated as ops
 from tracefn._values import dtypes
 from tracefn._values.ragged import RaggedTensor, convert, count_rows, partitioned, positive_axis
+from tracefn._values.tensor import get_static_value
 
 ALL = slice(None)
 
@@ -273,11 +274,21 @@ class RaggedShape:
         """The number of axes, or None if that is not known."""
         return self._x.shape.rank
 
-    def __getitem__(self, axis: int) -> Tensor:
+    def _uniform(self, axis: Any) -> int:
         x, axis = self._x, positive_axis(axis, self.rank)
         if 0 < axis <= x.ragged_rank and x.shape[axis] is None:
             raise ValueError(f"the axis {axis} is ragged. Use `row_lengths` or `bounding_shape`.")
-        return x.bounding_shape(axis, out_type=self._dtype)
+        return axis
+
+    def __getitem__(self, key: Any) -> Tensor:
+        if not isinstance(key, slice):
+            return self._x.bounding_shape(self._uniform(key), out_type=self._dtype)
+        given = key.start, key.stop, key.step
+        known = [None if each is None else get_static_value(each) for each in given]
+        if any(a is not None and b is None for a, b in zip(given, known, strict=True)):
+            raise ValueError(f"a slice of a ragged tensor's shape must be constant, but is {key}")
+        axes = [self._uniform(axis) for axis in range(rank_of(self._x))[slice(*known)]]
+        return self._x.bounding_shape(_core.convert(axes, dtypes.int32), out_type=self._dtype)
 
     def __repr__(self) -> str:
         return f"<the shape {self._x.shape} of a ragged tensor>"
