@@ -16,6 +16,7 @@ from tracefn._staging import control_flow
 from tracefn._staging.context import traceable
 from tracefn._staging.streams import Stream
 from tracefn._values import nests
+from tracefn._values.scopes import Keeper
 from tracefn._values.shape import TensorShape, TensorSpec
 from tracefn._values.type_spec import TypeSpec
 
@@ -24,14 +25,13 @@ INFINITE_CARDINALITY = -1
 UNKNOWN_CARDINALITY = -2
 
 
-class Readable(nests.Composite, Stream):
+class Readable(nests.Composite, Stream, Keeper):
     """The base of Dataset."""
 
     _class: ClassVar[Any]  # Dataset.
 
     _handle: Any  # A tensor, or what stands for one in the signature of a trace.
     _elements: Elements
-    _kept: handles.Kept = ()
     _options: Options | None = None
 
     @classmethod

@@ -12,6 +12,7 @@ from tracefn._core import Tensor
 from tracefn._data import elements
 from tracefn._data.elements import Elements
 from tracefn._values import dtypes, nests
+from tracefn._values.scopes import Keeper
 from tracefn._values.shape import TensorSpec
 
 
@@ -62,6 +63,7 @@ class Source:
         self._generator = generator
         self._casts = output_signature is None
         self._passes: dict[int, Iterator[Any]] = {}
+        self._yielded: dict[int, Any] = {}  # The callbacks of the datasets that it has given.
         self.elements = _declared(output_types, output_shapes, output_signature)
 
     def start(self, number: int, arguments: list[Tensor]) -> None:
@@ -96,4 +98,6 @@ class Source:
             leaf is None or spec.is_compatible_with(leaf)
         ):
             raise TypeError(f"it has {leaf!r} in place of {spec!r}")
+        if isinstance(leaf, Keeper):
+            self._yielded.update((id(each), each) for each in leaf._kept)
         return leaf

@@ -33,7 +33,11 @@ def lend(kept: Kept) -> None:
 
 
 def all_lent() -> Kept:
-    """What a handle may need that a graph has returned, as it may be built on any of those."""
+    """What a handle of unknown origin may need, as it may be built on any of those.
+
+    Whoever knows the origin must narrow this with `hand_down`. Otherwise each dataset that a loop
+    makes would keep the callbacks of the one before it.
+    """
     return tuple(each for reference in _lent.valuerefs() if (each := reference()) is not None)
 
 

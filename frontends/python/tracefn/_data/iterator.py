@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import threading
 from collections.abc import Iterator as Items
 from collections.abc import Sequence
@@ -17,6 +18,7 @@ from tracefn._staging.context import refuse
 from tracefn._staging.streams import Stream
 from tracefn._values import nests
 from tracefn._values.resources import Resource
+from tracefn._values.scopes import Keeper, hand_down
 from tracefn._values.shape import TensorSpec
 from tracefn._values.sparse import SparseTensor
 from tracefn._values.trace_types import TraceType
@@ -63,12 +65,20 @@ class _IteratorType(TraceType):
         return Iterator(next(tensors), self._elements)
 
 
-class Iterator(_core.IteratorBase, Resource, Stream):
+def _element_of(of: Elements, kept: handles.Kept, tensors: Sequence[Tensor]) -> Any:
+    """The datasets in an element need no callbacks but those of its source."""
+    element = of.from_tensors(tensors)
+    hand_down(kept, elements.leaves_of(element))
+    return element
+
+
+class Iterator(_core.IteratorBase, Resource, Stream, Keeper):
     """One pass over a dataset, from `iter(dataset)`. A checkpoint saves where it is."""
 
     def __init__(self, handle: Tensor, of: Elements, kept: handles.Kept = ()) -> None:
         self._handle, self._elements, self._kept = handle, of, kept
-        self._layout = of.layout()
+        has_datasets = any(spec.dtype == handles.DATASET.dtype for spec in of.tensor_specs)
+        self._layout = functools.partial(_element_of, of, kept) if has_datasets else of.layout()
 
     @property
     def element_spec(self) -> Any:
@@ -181,7 +191,7 @@ class IteratorSpec(nests.Composite, TypeSpec):
         return isinstance(value, IteratorSpec) and self.is_compatible_with(value)
 
 
-class Optional(nests.Composite):
+class Optional(nests.Composite, Keeper):
     """An element, or none. It can be the state of a tensor loop."""
 
     def __init__(self, tensors: Sequence[Any], of: Elements, kept: handles.Kept) -> None:
@@ -199,9 +209,10 @@ class Optional(nests.Composite):
     def get_value(self, name: str | None = None) -> Any:
         """The element. If there is none, it raises tf.errors.InvalidArgumentError."""
         debugging.Assert(self.has_value(), ["the given optional does not have a value"])
-        return self._elements.from_tensors(self._tensors[1:])
+        return _element_of(self._elements, self._kept, self._tensors[1:])
 
     def _components(self) -> Sequence[Any]:
+        handles.lend(self._kept)
         return self._tensors
 
     def _with_components(self, components: Sequence[Any]) -> Optional:

@@ -18,7 +18,7 @@ from tracefn._function.writes import Writes
 from tracefn._values import drawing, nests
 from tracefn._values.graph import Graph, view_of
 from tracefn._values.resources import is_variable_handle
-from tracefn._values.scopes import keep
+from tracefn._values.scopes import Keeper, hand_down, keep, keeping
 from tracefn._values.shape import TensorSpec
 from tracefn._values.variable import Variable, from_handle
 
@@ -391,6 +391,33 @@ class WritingFunction(ConcreteFunction):
         return self._call_with(tensors, dict(parameters.named(call)))
 
 
+@_core.keep_vectorcall
+class KeepingFunction(WritingFunction):
+    """A concrete function that returns datasets. Like one that writes, it must see its arguments.
+
+    Its results keep the callbacks of those and of the trace, as they may be built on any of them.
+    """
+
+    def _call_with(self, tensors: Sequence[Any], given: Mapping[str, Any]) -> Any:
+        needed: list[Any] = []
+        with keeping(needed):
+            # A keeper passes its callbacks to `keep` when it is taken apart.
+            list(arguments.leaves(list(given.values())))
+            result = super()._call_with(tensors, given)
+        hand_down(needed, (leaf for _, leaf in nests.leaves_with_paths(result)))
+        return result
+
+
+def make_concrete(
+    parameters: Parameters, template: Call, structure: bytes, outputs: Any, writes: Writes | None
+) -> ConcreteFunction:
+    """One of the class that its results and its writes need."""
+    fields = parameters, template, structure, outputs
+    if any(isinstance(leaf, Keeper) for _, leaf in nests.leaves_with_paths(outputs)):
+        return KeepingFunction(*fields, writes or Writes((), ()))
+    return WritingFunction(*fields, writes) if writes else ConcreteFunction(*fields)
+
+
 @_pickling.restores("concrete function")
 @_pickling.restores("writing function")
 def _restore(
@@ -404,7 +431,7 @@ def _restore(
     template = Call(args, kwargs)
     outputs = _packer(holes)(iter(trace.native.graph().outputs()))
     fields = parameters, template, arguments.structure_of(template), outputs
-    concrete = WritingFunction(*fields, writes) if writes else ConcreteFunction(*fields)
+    concrete = make_concrete(*fields, writes)
     concrete._finish(trace.native)
     return concrete
 

@@ -12,7 +12,7 @@ from tracefn import _core, errors
 from tracefn._core import Tensor
 from tracefn._function import arguments, watching, writes
 from tracefn._function.arguments import Call, Hole, Parameters, TensorArgument
-from tracefn._function.concrete import ConcreteFunction, WritingFunction, tensors_in
+from tracefn._function.concrete import ConcreteFunction, make_concrete, tensors_in
 from tracefn._function.variable_inputs import DeferredTrace
 from tracefn._values import nests
 from tracefn._values.ragged import RaggedTensor
@@ -352,7 +352,7 @@ class Cache:
             for symbol, slot in zip(symbols, request.slots, strict=True)
         ]
         fields = parameters, request.template(holes, evictor), structure + state, outputs
-        concrete = WritingFunction(*fields, changes) if changes else ConcreteFunction(*fields)
+        concrete = make_concrete(*fields, changes)
         evictor.concrete = weakref.ref(concrete)
         if callbacks:
             concrete._callbacks = tracer.hold(concrete, callbacks)

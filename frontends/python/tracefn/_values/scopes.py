@@ -18,6 +18,20 @@ class _ThreadState(threading.local):
 _state = _ThreadState()
 
 
+class Keeper:
+    """A value, such as a dataset, whose graphs need the callbacks that it holds."""
+
+    _kept: tuple[Any, ...] = ()
+
+
+def hand_down(callbacks: Iterable[Any], leaves: Iterable[Any]) -> None:
+    """Makes `callbacks` all that the keepers among these new `leaves` hold."""
+    kept = tuple(callbacks)
+    for leaf in leaves:
+        if isinstance(leaf, Keeper):
+            leaf._kept = kept
+
+
 def keep(callbacks: Iterable[Any]) -> None:
     """Gives callbacks, which graphs hold only weakly, to the open traces and tapes."""
     for keeper in _state.keepers:
