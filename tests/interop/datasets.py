@@ -1,14 +1,16 @@
 """Pipelines that run in both TensorFlow and tracefn. As a script, it prints TensorFlow's results."""
 
 import collections
+import gzip
 import inspect
 import json
+import operator
 
 import numpy as np
 
 Pair = collections.namedtuple("Pair", "x y")
 
-# Expressions over `tf`, `D` for tf.data.Dataset, and what `names` gives.
+# Expressions over `tf`, what `names` gives, and the files of `write_files`.
 PIPELINES = """
     D.range(2, 11, 3, output_type=tf.float32)
     D.range(5, 0, -2).enumerate(3)
@@ -58,6 +60,29 @@ PIPELINES = """
     rows.ragged_batch(2).unbatch()
     rows.bucket_by_sequence_length(tf.size, [3], [2, 3])
     rows.bucket_by_sequence_length(tf.size, [3, 6], [2, 2, 2], pad_to_bucket_boundary=True)
+    rows.apply(E.bucket_by_sequence_length(tf.size, [3], [2, 2], None, np.int64(9), drop_remainder=True))
+    D.range(6).filter(lambda x: x > 0).enumerate().rejection_resample(lambda i, x: x % 2, [0.5, 0.5], [0.5, 0.5])
+    D.range(6).map(lambda x: {"x": x}).apply(E.rejection_resample(lambda e: e["x"] % 2, [0.0, 1.0], [0.5, 0.5]))
+    D.range(9).rejection_resample(lambda x: tf.cast(x % 3, tf.int32), [0, 1, 0], seed=2)
+    E.make_csv_dataset("a.csv", 2, num_epochs=1, shuffle=False)
+    E.make_csv_dataset("?.csv", 3, label_name="n", na_value="NA", shuffle_seed=3).take(5)
+    E.make_csv_dataset(["b.csv", "a.csv"], 4, select_columns=["x", 0], num_epochs=2, shuffle=False, num_parallel_reads=2)
+    E.make_csv_dataset("a.csv", 4, None, [tf.int64, ["?"]], "s", ["n", "s"], num_epochs=1, shuffle=False)
+    E.make_csv_dataset("?.csv", 9, None, [["?"], tf.float64], "s", ["x", "s"], num_epochs=1, shuffle=False, ignore_errors=True)
+    E.make_csv_dataset("b.csv", 4, list("abcd"), header=False, num_epochs=1, shuffle=False)
+    E.make_csv_dataset("a.csv", 4, None, [0, "", 0.0, 0], num_epochs=1, shuffle=False, ignore_errors=True)
+    E.make_csv_dataset("a.csv", 4, num_epochs=1, num_rows_for_inference=1)
+    E.make_csv_dataset("kinds.gz", 2, field_delim=";", use_quote_delim=False, compression_type="GZIP", shuffle=False).take(1)
+    E.make_csv_dataset("none*", 1)
+    E.make_csv_dataset("a.csv", 1, header=False)
+    E.make_csv_dataset("a.csv", 1, ["n", "s"])
+    E.make_csv_dataset(["a.csv", "other"], 1)
+    E.make_csv_dataset("a.csv", 1, select_columns=[4])
+    E.make_csv_dataset("a.csv", 1, select_columns=[0, "n"])
+    E.make_csv_dataset("a.csv", 1, select_columns=["s"], label_name="n")
+    E.make_batched_features_dataset("examples", 2, features, num_epochs=1, shuffle=False).map(lambda f: (f["n"], f["v"]))
+    E.make_batched_features_dataset("examples", 2, features, tf.data.TFRecordDataset, "n", [""], shuffle_seed=1).take(4).map(lambda f, n: ([*f], f["v"].values, n))
+    E.make_batched_features_dataset("examples", 2, features, label_key="none")
     D.range(7).window(3, 2)
     D.range(7).enumerate().window(2, 1, 2, True).flat_map(lambda a, b: D.zip(a, b).batch(2))
     D.range(9).group_by_window(lambda x: x % 2, lambda _, window: window.batch(9), 3)
@@ -93,10 +118,34 @@ def collatz(x):
     return steps
 
 
+FILES = {
+    "a.csv": b'n,s,x,e\n1,"a,\n""b",2,\n,c,2.5,NA\n3,,,\n',
+    "b.csv": b"n,s,x,e\r\n4,d,1e3,7\r\n5,e,-1,8",
+    "other": b"n,s,x,f\n",
+    "kinds.gz": gzip.compress(
+        b'a;b;c;d;e;f;g;h\n2147483647;2147483648;1e39;nan;-inf;;"1";99999999999999999999\n'
+        b"-2147483648;1;1;1;1;;1;1\n"
+    ),
+}
+
+
+def write_files(tf, folder):
+    for name, contents in FILES.items():
+        (folder / name).write_bytes(contents)
+    with tf.io.TFRecordWriter(str(folder / "examples")) as writer:
+        for n in range(5):
+            example = tf.train.Example()
+            example.features.feature["n"].int64_list.value.append(n)
+            example.features.feature["v"].int64_list.value.extend(range(n + 1))
+            writer.write(example.SerializeToString())
+
+
 def names(tf):
     return {
         "tf": tf,
         "D": tf.data.Dataset,
+        "E": tf.data.experimental,
+        "features": {"n": tf.io.FixedLenFeature([], tf.int64), "v": tf.io.VarLenFeature(tf.int64)},
         "rows": tf.data.Dataset.range(1, 6).map(tf.range),
         "ragged": tf.ragged.constant([[1, 2], [], [3]]),
         "sparse": tf.SparseTensor([[0, 1], [2, 0], [2, 3]], [1, 2, 3], [3, 4]),
@@ -133,15 +182,17 @@ def outcome(tf, code):
         return {"error": [kind.__name__ for kind in type(error).__mro__]}
 
 
-def parameters(tf, methods):
-    """The names of the parameters of each of Dataset's `methods`."""
-    return {m: list(inspect.signature(getattr(tf.data.Dataset, m)).parameters) for m in methods}
+def parameters(tf, paths):
+    """The names of the parameters of the function at each of these `paths` below tf.data."""
+    return {p: list(inspect.signature(operator.attrgetter(p)(tf.data)).parameters) for p in paths}
 
 
 if __name__ == "__main__":
+    import os
     import sys
 
     import tensorflow
 
+    os.chdir(sys.argv[1])
     results = {code: outcome(tensorflow, code) for code in PIPELINES}
-    print(json.dumps([results, parameters(tensorflow, sys.argv[1:])]))
+    print(json.dumps([results, parameters(tensorflow, sys.argv[2:])]))

@@ -11,19 +11,32 @@ from tests.interop.peer import run_peer
 
 # TensorFlow reads the keywords of `range` from `**kwargs`.
 METHODS = [
-    name
+    f"Dataset.{name}"
     for name, _ in inspect.getmembers(tf.data.Dataset, inspect.isfunction)
     if name[0] != "_" and name != "range"
+]
+METHODS += [
+    f"experimental.{name}"
+    for name in tf.data.experimental.__all__
+    if inspect.isfunction(getattr(tf.data.experimental, name))
 ]
 
 
 @pytest.fixture(scope="module")
-def peer():
-    return json.loads(run_peer("datasets.py", *METHODS).splitlines()[-1])
+def folder(tmp_path_factory):
+    path = tmp_path_factory.mktemp("datasets")
+    datasets.write_files(tf, path)
+    return path
+
+
+@pytest.fixture(scope="module")
+def peer(folder):
+    return json.loads(run_peer("datasets.py", folder, *METHODS).splitlines()[-1])
 
 
 @pytest.mark.parametrize("code", datasets.PIPELINES)
-def test_a_pipeline(peer, code):
+def test_a_pipeline(peer, folder, monkeypatch, code):
+    monkeypatch.chdir(folder)
     ours, theirs = datasets.outcome(tf, code), peer[0][code]
     if isinstance(theirs, dict):
         assert isinstance(ours, dict) and theirs["error"][0] in ours["error"], ours

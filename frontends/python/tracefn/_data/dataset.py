@@ -9,7 +9,7 @@ from typing import Any
 
 from tracefn import _core, debugging
 from tracefn._core import Tensor
-from tracefn._data import elements, handles, padding
+from tracefn._data import elements, handles, padding, resampling
 from tracefn._data.base import AUTOTUNE, DatasetSpec, Readable
 from tracefn._data.elements import Elements
 from tracefn._data.generators import Source
@@ -257,6 +257,17 @@ class Dataset(Readable):
     def ignore_errors(self, log_warning: bool = False, name: str | None = None) -> Dataset:
         """Leaves out the elements that fail."""
         return self._like("ignore_errors", [], bool(log_warning))
+
+    def rejection_resample(
+        self,
+        class_func: Function,
+        target_dist: Any,
+        initial_dist: Any = None,
+        seed: Any = None,
+        name: str | None = None,
+    ) -> Dataset:
+        """Pairs of a class and an element. It drops some, so that the classes fit `target_dist`."""
+        return resampling.resampled(self, class_func, target_dist, initial_dist, seed)
 
     def with_options(self, options: Options, name: str | None = None) -> Dataset:
         """The same elements, with these hints."""

@@ -162,16 +162,77 @@ def test_callbacks_live_as_long_as_what_needs_them():
         source = Dataset.from_generator(lambda: range(3), output_signature=SCALAR)
         return through_python(lambda x: x + 1, source)
 
+    def captured(data):
+        return tf.function(lambda: data.take(3))()
+
     others = {
         "iterator": iter(made()),
         "returned": tf.function(lambda data: data.take(3))(made()),
         "made in a trace": tf.function(made)(),
         "nested": Dataset.from_tensors(made()).flat_map(lambda data: data),
         "inner": next(iter(Dataset.range(1).map(lambda _: made()))),
+        "captured": captured(made()),
+        "yielded": next(
+            iter(Dataset.from_generator(lambda: [made()], output_signature=made()._type_spec))
+        ),
     }
     gc.collect()
     for name, each in others.items():
         assert list(each) == [1, 2, 3], name
+
+
+def optional_of(data):
+    return iter(Dataset.from_tensors(data)).get_next_as_optional()
+
+
+take_from_dict = tf.function(lambda given: [given["x"].take(1)])
+take_next = tf.function(lambda iterator: next(iterator))
+take_value = tf.function(lambda optional: optional.get_value())
+
+
+@pytest.mark.parametrize(
+    "derive",
+    [
+        tf.function(lambda data: data.batch(2)),
+        tf.function(lambda data: data.batch(2)).get_concrete_function(tf.data.DatasetSpec(SCALAR)),
+        lambda data: take_from_dict({"x": data})[0],
+        lambda data: take_next(iter(data.window(1))),
+        lambda data: take_value(optional_of(data)),
+        lambda data: next(iter(Dataset.from_tensors(data))),
+        lambda data: optional_of(data).get_value(),
+    ],
+    ids=["function", "concrete", "dict", "iterator", "passed optional", "element", "optional"],
+)
+def test_a_dataset_does_not_keep_the_callbacks_of_earlier_epochs(derive):
+    train = tf.function(lambda data: data.reduce(0, lambda n, _: n + 1))
+    generators = weakref.WeakSet()
+    for _ in range(10):
+
+        def numbers():
+            yield 1
+
+        generators.add(numbers)
+        data = derive(Dataset.from_generator(numbers, output_signature=SCALAR))
+        assert train(data) == 1
+    gc.collect()
+    assert len(generators) <= 2  # The last, and the one that was there for the traces.
+
+
+@pytest.mark.parametrize("initial", [None, [0.9, 0.1, 0.0]])
+def test_resampling_reaches_the_target_and_draws_anew_for_each_pass(initial):
+    source = Dataset.range(10_000).shuffle(1000, seed=1)
+    data = source.rejection_resample(lambda x: 1 if x % 10 == 0 else 0, [0.6, 0.4, 0], initial, 1)
+    (labels, first), (_, second) = data.batch(10_000).repeat(2).as_numpy_iterator()
+    assert labels.mean() == pytest.approx(0.4, abs=0.03)
+    assert len(set(first)) == len(first) == pytest.approx(2500, rel=0.1)
+    assert set(first) != set(second) and (labels == (first % 10 == 0)).all()
+
+
+def test_resampling_refuses_classes_that_do_not_fit():
+    with pytest.raises(ValueError, match="initial_dist"):
+        Dataset.range(3).rejection_resample(lambda x: x, [0.5, 0.5], [1.0])
+    with pytest.raises(tf.errors.InvalidArgumentError):
+        list(Dataset.range(3).rejection_resample(lambda x: x, [0.5, 0.5]))
 
 
 def test_an_object_that_feeds_its_own_dataset_is_freed():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tracefn._core import Tensor
@@ -11,6 +11,7 @@ from tracefn._data.base import AUTOTUNE, INFINITE_CARDINALITY, UNKNOWN_CARDINALI
 from tracefn._data.dataset import Dataset
 from tracefn._data.files import CsvDataset
 from tracefn._data.options import AutoShardPolicy
+from tracefn._data.readers import make_batched_features_dataset, make_csv_dataset
 from tracefn._values import dtypes
 
 __all__ = [
@@ -21,9 +22,13 @@ __all__ = [
     "Counter",
     "CsvDataset",
     "assert_cardinality",
+    "bucket_by_sequence_length",
     "cardinality",
     "dense_to_ragged_batch",
     "ignore_errors",
+    "make_batched_features_dataset",
+    "make_csv_dataset",
+    "rejection_resample",
 ]
 
 
@@ -52,3 +57,26 @@ def dense_to_ragged_batch(
 def ignore_errors(log_warning: bool = False) -> Callable[[Dataset], Dataset]:
     """For `Dataset.apply`: the same as `Dataset.ignore_errors`."""
     return lambda data: data.ignore_errors(log_warning)
+
+
+def bucket_by_sequence_length(
+    element_length_func: Callable[..., Any],
+    bucket_boundaries: Sequence[int],
+    bucket_batch_sizes: Sequence[int],
+    padded_shapes: Any = None,
+    padding_values: Any = None,
+    pad_to_bucket_boundary: bool = False,
+    no_padding: bool = False,
+    drop_remainder: Any = False,
+) -> Callable[[Dataset], Dataset]:
+    """For `Dataset.apply`: the same as `Dataset.bucket_by_sequence_length`."""
+    buckets = element_length_func, bucket_boundaries, bucket_batch_sizes
+    padding = padded_shapes, padding_values, pad_to_bucket_boundary, no_padding
+    return lambda data: data.bucket_by_sequence_length(*buckets, *padding, drop_remainder)
+
+
+def rejection_resample(
+    class_func: Callable[..., Any], target_dist: Any, initial_dist: Any = None, seed: Any = None
+) -> Callable[[Dataset], Dataset]:
+    """For `Dataset.apply`: the same as `Dataset.rejection_resample`."""
+    return lambda data: data.rejection_resample(class_func, target_dist, initial_dist, seed)
