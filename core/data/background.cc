@@ -332,8 +332,7 @@ class Background::Queue final : public Job,
         item.status = options_.function->Call(item.element, options_.roots,
                                               index++, results);
         if (!item.status.ok()) results.clear();
-        item.element = std::move(results);
-        results.clear();
+        item.element = std::exchange(results, {});
       }
       bytes += BytesOf(item.element);
     }

@@ -237,7 +237,7 @@ class PaddedBatchIterator final : public Iterator {
         return found;
       }
       if (!*found) break;
-      elements_.push_back(std::move(out));
+      elements_.push_back(std::exchange(out, {}));
     }
     const std::vector<Element> elements = std::exchange(elements_, {});
     if (!batching_.Keeps(std::ssize(elements))) return false;

@@ -58,8 +58,8 @@ class ShuffleIterator final : public SeededIterator {
     }
     if (buffer_.empty()) return false;
     Element& chosen = buffer_[words_.Next() % buffer_.size()];
-    out = std::move(chosen);
-    if (&chosen != &buffer_.front()) chosen = std::move(buffer_.front());
+    if (&chosen != &buffer_.front()) chosen.swap(buffer_.front());
+    out = std::move(buffer_.front());
     buffer_.pop_front();
     return true;
   }

@@ -30,7 +30,7 @@ class WindowIterator final : public Iterator {
       if (to_skip_ > 0) {
         --to_skip_;
       } else {
-        buffer_.push_back(std::move(out));
+        buffer_.push_back(std::exchange(out, {}));
       }
     }
     const int64_t size = std::ssize(buffer_);

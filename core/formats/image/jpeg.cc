@@ -240,7 +240,7 @@ absl::StatusOr<Tensor> codecs::DecodeJpeg(std::string_view bytes,
       Tensor::Allocate(DType::kUInt8,
                        {window.height, window.width, is_grey ? 1 : 3}));
   int64_t rows = 0;
-  const absl::Status status = ReadRows(reader, window, image, rows);
+  absl::Status status = ReadRows(reader, window, image, rows);
   if (status.ok()) return image;
   if (!source.has_ended || !absl::IsInvalidArgument(status) ||
       !(static_cast<double>(rows) >=

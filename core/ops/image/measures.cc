@@ -65,7 +65,7 @@ struct Pair {
                                  const Value& b, const Value& max_val) {
     TFN_RETURN_IF_ERROR(CheckImages(function, a));
     TFN_RETURN_IF_ERROR(CheckImages(function, b));
-    const absl::Status error = ValueError(
+    absl::Status error = ValueError(
         function, ": the images must have one size, but have shapes ",
         a.shape(), " and ", b.shape());
     TFN_RETURN_IF_ERROR(

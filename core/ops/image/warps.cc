@@ -104,7 +104,7 @@ Expansion ProjectiveTransform(const ExpandContext& c) {
 
 // What a glimpse of this shape shows outside its image.
 Value Noise(const Value& images, const Value& shape, std::string_view kind) {
-  const Value zero = Constant(DType::kFloat32, 0);
+  Value zero = Constant(DType::kFloat32, 0);
   if (kind == "zero") return zero;
   const Value x = StopGradient(images);
   const Dims axes = kind == "uniform" ? Dims{1, 2, 3} : Dims{1, 2};
