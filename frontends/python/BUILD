@@ -11,9 +11,9 @@ tfn_py_extension(
     deps = [
         "//core",
         "//core:version",
+        "//core/files",
         "//core/runtime/inspect",
         "//core/serialize",
-        "//core/files",
         "@abseil",
         "@dlpack",
     ],

@@ -57,6 +57,8 @@ def _check(function: str, parameter: Parameter) -> str | None:
         check = f"require({function!r}, {name!r}, {name}, {given})"
         if parameter.note == "checked":
             check = f"{given}({name})"
+        if parameter.default is None:
+            return f"adapters.{check}"
         return f"if {name} {differs} {parameter.default}:\n    adapters.{check}"
     if parameter.builder_default == "None" and parameter.kind == "int" and not parameter.optional:
         return f'if {name} is None:\n    raise TypeError("{function} needs `{name}`")'

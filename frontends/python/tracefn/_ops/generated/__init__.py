@@ -1017,8 +1017,7 @@ def dilation2d(
 
         tf.nn.dilation2d([[[[1], [5], [2]]]], [[[0], [1]]], [1] * 4, 'VALID', 'NHWC', [1] * 4)  # [[[[6], [5]]]]
     """
-    if data_format != None:
-        adapters.require('dilation2d', 'data_format', data_format, 'NHWC')
+    adapters.require('dilation2d', 'data_format', data_format, 'NHWC')
     return build.dilation2d(input, filters, strides, padding, dilations, name)
 
 
@@ -1087,8 +1086,7 @@ def erosion2d(
 
         tf.nn.erosion2d([[[[1], [5], [2]]]], [[[0], [0]]], [1] * 4, 'VALID', 'NHWC', [1] * 4)  # [[[[1], [2]]]]
     """
-    if data_format != None:
-        adapters.require('erosion2d', 'data_format', data_format, 'NHWC')
+    adapters.require('erosion2d', 'data_format', data_format, 'NHWC')
     return build.erosion2d(value, filters, strides, padding, dilations, name)
 
 
