@@ -9,7 +9,6 @@
 #include "core/ops/kit/op_kit.h"
 #include "core/ops/linalg/linalg.h"
 #include "core/ops/math/complex.h"
-#include "core/trace/expand_context.h"
 
 namespace tfn {
 namespace {
@@ -184,14 +183,6 @@ absl::StatusOr<Values> ClipByGlobalNorm(ValueSpan tensors,
 }
 
 const Registration kRegistration([] {
-  RegisterExpansion(
-      {.name = "EuclideanNorm",
-       .signature = "input: T, reduction_indices: Tidx -> output: T",
-       .types = {{"T", kFloats}},
-       .attrs = {{"keep_dims", false}}},
-      [](const ExpandContext& c) {
-        return Sqrt(ReduceSum(c[0] * c[0], c[1], c.attr<bool>("keep_dims")));
-      });
   RegisterApi(
       {.names = "tf.reduce_logsumexp tf.math.reduce_logsumexp",
        .parameters = "input_tensor, axis=None, keepdims=False, name=None",
