@@ -201,8 +201,16 @@ TEST(ExportTest, LeavesOutASeedOnlyIfNoResultNeedsIt) {
     });
   };
   EXPECT_EQ(AfterTrip(function(false)), "[1 2]");
-  EXPECT_THAT(SerializeGraphDef(function(true)).status().message(),
-              HasSubstr("writes to a variable"));
+  const auto called = [&](bool uses_seed) {
+    return FunctionOf([&](const Value& x) {
+      return function(uses_seed).Call(Values{x + 1}).value();
+    });
+  };
+  EXPECT_EQ(AfterTrip(called(false)), "[2 3]");
+  for (const ConcreteFunction& each : {function(true), called(true)}) {
+    EXPECT_THAT(SerializeGraphDef(each).status().message(),
+                HasSubstr("writes to a variable"));
+  }
 }
 
 TEST(ExportTest, KeepsTheNamesOfOutputs) {

@@ -15,6 +15,7 @@
 #include "core/ops/lookup/lookup.h"
 #include "core/runtime/device.h"
 #include "core/serialize/export/output_names.h"
+#include "core/serialize/export/seed_calls.h"
 #include "core/serialize/export/workarounds.h"
 #include "core/serialize/export/writer.h"
 #include "core/serialize/wire/attr_proto.h"
@@ -97,8 +98,7 @@ std::vector<bool> Writer::LiveNodes(const Graph& graph, bool drops_seeds) {
   const auto advances_seed = [&](const Node& node) {
     if (!drops_seeds || node.inputs.empty() || !node.graphs().empty())
       return false;
-    const TensorSpec& state = graph.info(node.inputs[0]);
-    return state.is_variable() && IsIn(state.inner, kIntegers) &&
+    return MayBeSeed(graph.info(node.inputs[0])) &&
            graph.node(node.inputs[0].node).op->kind == OpKind::kInput;
   };
   std::vector<int32_t> seeds;
@@ -481,8 +481,13 @@ absl::StatusOr<WrittenFunctions> WriteFunctions(
 absl::Status WriteGraphDef(const ConcreteFunction& function, bool freeze,
                            absl::Span<const std::string> outputs,
                            wire::GraphDef& out) {
-  absl::Status status = Writer(freeze ? Form::kFrozen : Form::kListing, out)
-                            .WriteMain(function, outputs);
+  const absl::StatusOr<ConcreteFunctionPtr> flat =
+      freeze ? WithSeedCallsWrittenOut(function) : nullptr;
+  absl::Status status = flat.status();
+  if (status.ok()) {
+    status = Writer(freeze ? Form::kFrozen : Form::kListing, out)
+                 .WriteMain(*flat != nullptr ? **flat : function, outputs);
+  }
   if (status.ok()) return status;
   return Prefixed(absl::StrCat("cannot export `", function.name(), "`"),
                   status);
