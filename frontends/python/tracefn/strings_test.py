@@ -21,6 +21,10 @@ def texts(tensor):
 
 def test_each_character_changes_case_as_in_python():
     known = [c for c in map(chr, range(0x20000)) if unicodedata.category(c) not in ("Cn", "Cs")]
+    if int(unicodedata.unidata_version.split(".")[0]) > 15:
+        # This Python has changes made since tracefn's Unicode 15.1. Its only older table is 3.2.
+        old, new = unicodedata.ucd_3_2_0.category, unicodedata.category
+        known = [c for c in known if all(old(x) == new(x) for x in c + c.lower() + c.upper())]
     words = [*known, *(f"{c}Σ" for c in known[:0x2B0]), "ΑΣ.Α", "Α.Σ", "ΑΣ\u0301"]
     for ours, theirs in (tf.strings.lower, str.lower), (tf.strings.upper, str.upper):
         changed = texts(ours(words, "utf-8"))
